@@ -1,0 +1,197 @@
+import type { Tensor, Variable } from "@tensorflow/tfjs-core";
+
+/** What matrix products round their operands to. Sums, activations and stored weights are always fp32. */
+export type Precision = "fp32" | "bf16";
+
+/** A learned tensor. Backward ops add to `gradient`, and leave a weight without one (a frozen one) alone. */
+export interface Weight {
+  readonly value: Variable;
+  readonly gradient?: Variable;
+}
+
+export interface Linear {
+  /** [outputs, inputs] */
+  readonly weight: Weight;
+  /** [outputs] */
+  readonly bias?: Weight;
+}
+
+export interface Norm {
+  /** `layer` subtracts each row's mean first, and `rms` does not. */
+  readonly kind: "layer" | "rms";
+  readonly epsilon: number;
+  /** [width] */
+  readonly gain: Weight;
+  /** [width] */
+  readonly bias?: Weight;
+}
+
+export interface Activation {
+  readonly kind: "gelu" | "gelu-tanh" | "relu" | "silu";
+  /** Each input row is a gate half and then an up half, and the output is f(gate) * up. */
+  readonly gated: boolean;
+}
+
+/** A packed row holds `heads` queries, then `kvHeads` keys, then `kvHeads` values, each of `headSize` numbers. */
+export interface Heads {
+  readonly heads: number;
+  /** Query head h reads key and value head floor(h / (heads / kvHeads)). */
+  readonly kvHeads: number;
+  readonly headSize: number;
+}
+
+/**
+ * Element (r, c) is dropped if `randomBits(key, firstRow + r, c)` is below `dropThreshold(rate)`, and is otherwise
+ * divided by 1 - rate. The mask is never stored: the backward pass draws it again.
+ */
+export interface Dropout {
+  readonly rate: number;
+  readonly key: RandomKey;
+  /** Where this call's rows start in the step's whole batch, so that masks do not depend on how it is split. */
+  readonly firstRow: number;
+}
+
+/** Two unsigned 32-bit words that name a stream of random numbers. */
+export type RandomKey = readonly [number, number];
+
+export interface Attention extends Heads {
+  /** The rows are whole sequences of this length, end to end. */
+  readonly sequenceLength: number;
+  /** On the probabilities, whose row is (sequence * heads + head) * sequenceLength + query, and column the key. */
+  readonly dropout?: Dropout;
+}
+
+export interface Attended {
+  /** [rows, heads * headSize] */
+  readonly output: Tensor;
+  /** Whatever else this backend's backward pass wants; never a sequence-by-sequence matrix. */
+  readonly saved: readonly Tensor[];
+}
+
+export interface LossSettings {
+  /** Gradients are those of `scale` times the sum of the rows' losses. */
+  readonly scale: number;
+  /** Divides the logits. */
+  readonly temperature: number;
+  /** Also weights each row's gradient by its top probability, held constant. The returned losses stay plain. */
+  readonly weightByConfidence: boolean;
+}
+
+export interface AdamWStep {
+  /** Counts from 1. */
+  readonly step: number;
+  readonly learningRate: number;
+  readonly beta1: number;
+  readonly beta2: number;
+  readonly epsilon: number;
+  readonly weightDecay: number;
+  /** Multiplies the gradient first, which is how clipping is applied. */
+  readonly gradientScale: number;
+}
+
+export interface MuonStep {
+  readonly learningRate: number;
+  readonly momentum: number;
+  readonly weightDecay: number;
+  readonly gradientScale: number;
+  /** Row counts of the matrices stacked in the weight (queries, keys and values, say). Each is orthogonalised alone. */
+  readonly rowBlocks: readonly number[];
+}
+
+/** Muon's Newton-Schulz iteration, X = aX + (bA + cAA)X with A = XXᵀ, from X / max(‖X‖, minNorm). */
+export const NEWTON_SCHULZ = { steps: 5, a: 3.4445, b: -4.775, c: 2.0315, minNorm: 1e-7 } as const;
+
+/**
+ * The fused ops that models are written against. Activations are float32 matrices with a row for each token.
+ *
+ * Ownership: the caller disposes every returned tensor. Arguments are borrowed, unless described as consumed: the op
+ * then reuses or disposes that tensor, and the caller must not touch it again. State that an op updates is a
+ * `Variable`, which one backend writes in place and another assigns to.
+ */
+export interface Ops {
+  /** Copies `values` into a new tensor. */
+  tensor(values: Float32Array, shape: readonly number[]): Tensor;
+  /** New state, filled with zeros. */
+  variable(shape: readonly number[]): Variable;
+  /** Copies `values` over all of `variable`. */
+  assign(variable: Variable, values: Float32Array): void;
+  /** A copy of the numbers on the host. Waits for the device. */
+  read(tensor: Tensor): Float32Array;
+  /** A copy of `count` rows of a matrix. */
+  sliceRows(input: Tensor, first: number, count: number): Tensor;
+  /** `sum` + `addend`. Consumes `sum`. */
+  add(sum: Tensor, addend: Tensor): Tensor;
+
+  /** Rows `ids` of `table` [entries, width]. */
+  embedding(table: Weight, ids: Int32Array): Tensor;
+  embeddingBackward(outputGradient: Tensor, table: Weight, ids: Int32Array): void;
+
+  norm(input: Tensor, layer: Norm): Tensor;
+  /** The input's gradient, plus `sum` if given. Consumes `sum`. */
+  normBackward(outputGradient: Tensor, input: Tensor, layer: Norm, sum?: Tensor): Tensor;
+
+  /** input · weightᵀ + bias + residual. */
+  linear(input: Tensor, layer: Linear, residual?: Tensor): Tensor;
+  linearBackward(outputGradient: Tensor, input: Tensor, layer: Linear): Tensor;
+
+  activation(input: Tensor, activation: Activation): Tensor;
+  activationBackward(outputGradient: Tensor, input: Tensor, activation: Activation): Tensor;
+
+  /**
+   * Rotates the query and key heads of `qkv`, which it consumes, pairing element i of a head with i + headSize / 2.
+   * `angles` is [period, headSize], cosines and then sines, and row r uses its row r % period.
+   */
+  rotary(qkv: Tensor, angles: Tensor, heads: Heads): Tensor;
+  /** The opposite rotation. Consumes `qkvGradient`. */
+  rotaryBackward(qkvGradient: Tensor, angles: Tensor, heads: Heads): Tensor;
+
+  /** Causal attention over packed rows, with scores divided by √headSize. */
+  attention(qkv: Tensor, attention: Attention): Attended;
+  /** The gradient of `qkv`. */
+  attentionBackward(outputGradient: Tensor, qkv: Tensor, attended: Attended, attention: Attention): Tensor;
+  /**
+   * Causal attention for the tokens of one sequence at positions `start` onwards. It first writes their keys and
+   * values into those rows of `cache`, [capacity, 2 * kvHeads * headSize], and reads no later row.
+   */
+  cachedAttention(qkv: Tensor, cache: Variable, start: number, heads: Heads): Tensor;
+
+  /**
+   * Drops elements, and multiplies the rows, as `groupScales.length` equal runs, by those scales. The op is linear,
+   * so the same call on a gradient is its backward pass.
+   */
+  dropout(input: Tensor, dropout: Dropout, groupScales?: Float32Array): Tensor;
+
+  /**
+   * Projects rows onto `output` [vocabulary, width] and takes the cross-entropy, forward and backward in one, a few
+   * rows at a time. `losses` is [rows]. A row whose target is negative has no loss and no gradient.
+   */
+  crossEntropy(
+    input: Tensor,
+    output: Weight,
+    targets: Int32Array,
+    settings: LossSettings,
+  ): { losses: Tensor; inputGradient: Tensor };
+  /** The same losses with no gradients, and each row's most likely token (the lowest id on a tie), on the host. */
+  score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array };
+
+  /** [tensors.length]: each tensor's sum of squares. */
+  sumsOfSquares(tensors: readonly Tensor[]): Tensor;
+  /** One step as `torch.optim.AdamW` takes it. Leaves the gradient at zero. */
+  adamw(weight: Required<Weight>, mean: Variable, variance: Variable, step: AdamWStep): void;
+  /**
+   * One step as `torch.optim.Muon` takes it, with Nesterov momentum and the update of an m x n matrix multiplied by
+   * 0.2 √max(m, n), so that AdamW's learning rates carry over. Leaves the gradient at zero.
+   */
+  muon(weight: Required<Weight>, momentum: Variable, step: MuonStep): void;
+}
+
+export type BackendName = "native" | "tensorflow" | "reference";
+
+export interface Backend extends Ops {
+  readonly name: BackendName;
+  readonly precision: Precision;
+  /** What really runs the ops, such as "CPU (avx512-bf16, 8 threads)" or "GPU 0". */
+  readonly device: string;
+  /** Whether tensors live in the host's memory. */
+  readonly onHost: boolean;
+}
