@@ -1,0 +1,85 @@
+import { Option, type Command as Parser } from "commander";
+import { type Command, usageOf } from "./command.js";
+import { readConfigFile } from "./config-file.js";
+import type { ConfigKey } from "./config-keys.js";
+import { InputError } from "./errors.js";
+import { COMMON_FLAGS, type Flag, keyAsShown } from "./flags.js";
+import { resolveConfig, type Setting } from "./resolve-config.js";
+import { unknownKeyError } from "./unknown-key.js";
+import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./value-type.js";
+
+export const GENERAL_GROUP = "General:";
+
+/** Teaches `parser` a command's flags and help. Once it has parsed a command line, `run` gets the resolved config. */
+export function attachCommand(parser: Parser, command: Command, run: (config: unknown) => Promise<void>): void {
+  const { argument, examples } = command;
+  parser.description(command.summary).usage(usageOf(command)).allowExcessArguments();
+  // Optional as far as the parser goes, because a config file may give it.
+  if (argument) parser.argument(`[${argument.name}]`, helpFor(argument.key));
+  if (examples.length > 0) parser.addHelpText("after", ["\nExamples:", ...examples].join("\n  "));
+
+  // The parser's own store of values would add defaults and lose the order, so its events are read instead.
+  function listen(usage: string, help: string, group: string, listener: (text: string) => void): void {
+    const option = new Option(usage.replace(/ (.+)/, " <$1>"), help).helpGroup(group);
+    parser.addOption(option).on(`option:${option.name()}`, listener);
+  }
+  const files: string[] = [];
+  const settings: Setting[] = [];
+  for (const flag of command.flags) {
+    const group = flag.group.replace(/^./, (initial) => initial.toUpperCase()).replace(/:?$/, ":");
+    listen(flag.usage, helpFor(keyAsShown(flag)), group, (text) => {
+      const previous = settings.findIndex(({ source }) => source === flag.name);
+      const [replaced] = previous < 0 ? [] : settings.splice(previous, 1);
+      settings.push(readFlag(flag, text, replaced));
+    });
+  }
+  listen("--config FILE", COMMON_FLAGS["--config FILE"], GENERAL_GROUP, (file) => files.push(file));
+  listen("--set KEY=VALUE", COMMON_FLAGS["--set KEY=VALUE"], GENERAL_GROUP, (assignment) => {
+    settings.push(readAssignment(command, assignment));
+  });
+
+  parser.action(async () => {
+    const positional = readPositional(command, parser.args);
+    const fromFiles = await Promise.all(files.map((file) => readConfigFile(command, file)));
+    await run(resolveConfig(command, [...fromFiles.flat(), ...positional, ...settings]));
+  });
+}
+
+function helpFor({ description, type, defaultValue, required }: ConfigKey): string {
+  const notes = [
+    choicesOf(itemTypeOf(type) ?? type).length > 0 && describeType(type),
+    defaultValue !== undefined && `default: ${formatValue(defaultValue)}`,
+    required && "required",
+  ].filter(Boolean);
+  return notes.length > 0 ? `${description} [${notes.join("; ")}]`.trim() : description;
+}
+
+function settingFromText(key: ConfigKey, text: string, source: string): Setting {
+  return { key: key.name, value: parseText(key.type, text), source, text };
+}
+
+function readFlag({ name, key, placeholder, variadic }: Flag, text: string, previous?: Setting): Setting {
+  if (!placeholder) return { key: key.name, value: !name.startsWith("--no-"), source: name };
+  if (!variadic) return settingFromText(key, text, name);
+  const items = (previous?.value ?? []) as unknown[];
+  return { key: key.name, value: [...items, parseText(itemTypeOf(key.type) ?? {}, text)], source: name };
+}
+
+function readAssignment(command: Command, assignment: string): Setting {
+  const [, name, text] = /^([^=]+)=(.*)$/s.exec(assignment) ?? [];
+  if (name === undefined || text === undefined) {
+    throw new InputError(`--set: expected KEY=VALUE, but got "${assignment}"`);
+  }
+  const key = command.keys.find((candidate) => candidate.name === name);
+  if (!key) throw unknownKeyError(command, name, "--set");
+  return settingFromText(key, text, `--set ${name}`);
+}
+
+function readPositional({ argument }: Command, words: readonly string[]): Setting[] {
+  const surplus = words[argument ? 1 : 0];
+  if (surplus !== undefined) {
+    const advice = "Put a value with spaces in quotes, and separate the items of a LIST with commas";
+    throw new InputError(`unexpected argument "${surplus}". ${advice}`);
+  }
+  return argument ? words.map((word) => settingFromText(argument.key, word, argument.name)) : [];
+}

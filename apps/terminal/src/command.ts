@@ -1,0 +1,59 @@
+import type { z } from "zod";
+import { type ConfigKey, listConfigKeys } from "./config-keys.js";
+import { declareFlag, type Flag } from "./flags.js";
+import type { Streams } from "./streams.js";
+
+export interface CommandDefinition<Schema extends z.ZodType> {
+  readonly name: string;
+  readonly summary: string;
+  /** Whole command lines. */
+  readonly examples?: readonly string[];
+  readonly schema: Schema;
+  readonly argument?: { readonly name: string; readonly key: string };
+  /** By the title of their group in the help: flags, such as "--layers N", and the dotted config keys they set. */
+  readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  /** Gives the exit status, which is 0 if undefined. */
+  run(config: z.output<Schema>, context: Streams): Promise<number | undefined>;
+}
+
+export interface Command {
+  readonly name: string;
+  readonly summary: string;
+  readonly examples: readonly string[];
+  readonly schema: z.ZodType;
+  readonly keys: readonly ConfigKey[];
+  readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
+  readonly flags: readonly Flag[];
+  run(config: unknown, context: Streams): Promise<number | undefined>;
+}
+
+export function defineCommand<Schema extends z.ZodType>(definition: CommandDefinition<Schema>): Command {
+  const { name, summary, examples = [], schema, argument, flags, run } = definition;
+  const keys = listConfigKeys(schema);
+
+  function keyNamed(keyName: string): ConfigKey {
+    const key = keys.find((candidate) => candidate.name === keyName);
+    if (!key) throw new Error(`The schema of ${name} has no key ${keyName}`);
+    return key;
+  }
+
+  return {
+    name,
+    summary,
+    examples,
+    schema,
+    keys,
+    argument: argument && { name: argument.name, key: keyNamed(argument.key) },
+    flags: Object.entries(flags).flatMap(([group, members]) =>
+      Object.entries(members).map(([usage, keyName]) => declareFlag(usage, group, keyNamed(keyName))),
+    ),
+    run,
+  };
+}
+
+/** What follows the command's name, such as "MODEL --data PATH... [options]". */
+export function usageOf({ argument, flags }: Command): string {
+  const positional = argument ? [argument.key.required ? argument.name : `[${argument.name}]`] : [];
+  const required = flags.filter((flag) => flag.key.required).map((flag) => flag.usage);
+  return [...positional, ...required, "[options]"].join(" ");
+}

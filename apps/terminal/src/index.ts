@@ -1,0 +1,8 @@
+export { type Command, defineCommand } from "./command.js";
+export { InputError } from "./errors.js";
+export { formatDuration, formatTable, printable } from "./format.js";
+export { runCommand, runProgram } from "./program.js";
+export { Progress } from "./progress.js";
+export { referencePage } from "./reference.js";
+export { watchStopSignals } from "./signals.js";
+export type { Output, Streams } from "./streams.js";

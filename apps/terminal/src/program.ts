@@ -1,0 +1,95 @@
+import { constants } from "node:os";
+import { inspect } from "node:util";
+import { CommanderError, Option, Command as Parser } from "commander";
+import type { Command } from "./command.js";
+import { attachCommand, GENERAL_GROUP } from "./command-line.js";
+import { printable } from "./format.js";
+import { CheckedOutput, type Output, type Streams } from "./streams.js";
+
+interface Identity {
+  readonly name: string;
+  readonly version: string;
+}
+
+interface Program extends Identity {
+  readonly description: string;
+  readonly commands: readonly Command[];
+}
+
+const EXIT_STATUS = { success: 0, failure: 1, badInput: 2 } as const;
+
+/** Runs the subcommand that `argv` names, and gives the exit status. */
+export function runProgram(program: Program, argv: readonly string[], streams: Streams = process): Promise<number> {
+  return parseAndRun(program, argv, streams, (parser, attach) => {
+    parser.description(program.description).usage("COMMAND [options]").enablePositionalOptions();
+    parser.helpCommand("help [COMMAND]", "Show a command's flags");
+    for (const command of program.commands) attach(parser.command(command.name), command);
+  });
+}
+
+/** Runs one command as a whole program, and gives the exit status. */
+export function runCommand(
+  command: Command,
+  identity: Identity,
+  argv: readonly string[],
+  streams: Streams = process,
+): Promise<number> {
+  return parseAndRun(identity, argv, streams, (parser, attach) => attach(parser, command));
+}
+
+async function parseAndRun(
+  { name, version }: Identity,
+  argv: readonly string[],
+  streams: Streams,
+  addCommands: (root: Parser, attach: (parser: Parser, command: Command) => void) => void,
+): Promise<number> {
+  const stdout = new CheckedOutput(streams.stdout);
+  const { stderr } = streams;
+  // Losing its progress lines is no reason to end a long run, and there is nowhere left to report it.
+  stderr.on?.("error", () => undefined);
+
+  let status: number | undefined;
+  try {
+    const root = createParser(name, { stdout, stderr });
+    addCommands(root, (parser, command) =>
+      attachCommand(parser, command, async (config) => {
+        status = await command.run(config, { stdout, stderr });
+      }),
+    );
+    // Last, so that the help lists the command's own groups first.
+    root.optionsGroup(GENERAL_GROUP).version(version, "--version", "Show the version");
+    await root.parseAsync(argv, { from: "user" });
+    await stdout.checkLastWrite();
+    return status ?? EXIT_STATUS.success;
+  } catch (error) {
+    return stdout.isClosedPipe(error) ? EXIT_STATUS.success : report(error, stderr);
+  }
+}
+
+function createParser(name: string, { stdout, stderr }: Streams): Parser {
+  return new Parser(name)
+    .exitOverride()
+    .addHelpOption(new Option("-h, --help", "Show this help").helpGroup(GENERAL_GROUP))
+    .configureHelp({
+      optionTerm: (option) => option.flags.replace(/[<>]/g, ""),
+      subcommandTerm: (parser) => [parser.name(), ...parser.registeredArguments.map((word) => word.name())].join(" "),
+    })
+    .configureOutput({
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(printable(text)),
+      getOutHelpWidth: () => Math.min(stdout.columns || 100, 120),
+      getErrHelpWidth: () => Math.min(stderr.columns || 100, 120),
+    });
+}
+
+/** Prints what went wrong, and gives the exit status. */
+function report(error: unknown, stderr: Output): number {
+  // The parser has already printed its help or its complaint.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT_STATUS.success : EXIT_STATUS.badInput;
+  const { code = "", syscall, message } = Object(error) as NodeJS.ErrnoException;
+  const isBadInput = code === "ERR_OFFRAMP_INPUT";
+  const isSystemError = syscall !== undefined || Object.hasOwn(constants.errno, code);
+  const isBug = !isBadInput && !isSystemError && code !== "ERR_OFFRAMP_RUN";
+  stderr.write(`error: ${printable(isBug ? inspect(error) : String(message))}\n`);
+  return isBadInput ? EXIT_STATUS.badInput : EXIT_STATUS.failure;
+}

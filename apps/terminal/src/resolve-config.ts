@@ -1,0 +1,91 @@
+import type { z } from "zod";
+import type { Command } from "./command.js";
+import { type ConfigKey, keysInSection } from "./config-keys.js";
+import { InputError } from "./errors.js";
+import { truncate } from "./format.js";
+import { accepts, describeType, itemTypeOf } from "./value-type.js";
+
+/** One value that the user gave. */
+export interface Setting {
+  readonly key: string;
+  readonly value: unknown;
+  /** Where it was given, for messages: "--steps", "--set model.layers" or "run.yaml, line 3: steps". */
+  readonly source: string;
+  /** As typed, if on the command line. */
+  readonly text?: string;
+}
+
+/** Stands in for zod's stock messages, which tells them apart from those that the schema's author wrote. */
+const STOCK_MESSAGE = "not allowed";
+
+/** Nests the settings, of which later ones win, and validates them. */
+export function resolveConfig(command: Command, settings: readonly Setting[]): unknown {
+  const input: Record<string, unknown> = {};
+  for (const { key, value } of settings) setNested(input, key.split("."), value);
+  const result = command.schema.safeParse(input, { error: () => STOCK_MESSAGE });
+  if (result.success) return result.data;
+  const messages = result.error.issues.flatMap((issue) => explain(issue, command, settings));
+  throw new InputError([...new Set(messages)].join("\n"));
+}
+
+function setNested(section: Record<string, unknown>, [name = "", ...rest]: string[], value: unknown): void {
+  if (rest.length === 0) {
+    section[name] = value;
+    return;
+  }
+  section[name] ??= {};
+  setNested(section[name] as Record<string, unknown>, rest, value);
+}
+
+function explain(issue: z.core.$ZodIssue, command: Command, settings: readonly Setting[]): string[] {
+  const path = issue.path.join(".");
+  const isStock = issue.message === STOCK_MESSAGE;
+  const key = command.keys.find(({ name }) => `${path}.`.startsWith(`${name}.`));
+  if (!key) {
+    const missing = issue.code === "invalid_type" ? keysInSection(command.keys, path).filter((k) => k.required) : [];
+    if (missing.length > 0) return missing.map((member) => explainMissing(command, member, settings));
+    return [path ? `${path}: ${issue.message}` : issue.message];
+  }
+
+  const setting = settings.findLast((candidate) => candidate.key === key.name);
+  if (!setting) {
+    const isMissing = isStock && key.defaultValue === undefined;
+    return [isMissing ? explainMissing(command, key, settings) : `${nameOf(command, key)}: ${issue.message}`];
+  }
+  const given = truncate(quote(setting.text ?? setting.value), 120);
+  if (!isStock || issue.code === "custom") return [`${setting.source}: ${issue.message} (got ${given})`];
+  return [`${setting.source}: expected ${describeType(key.type)}, but got ${given}${quotingAdvice(key, setting)}`];
+}
+
+function explainMissing(command: Command, key: ConfigKey, settings: readonly Setting[]): string {
+  const message = `${nameOf(command, key)} is required${key.description && `: ${key.description}`}`;
+  const greedy = command.flags.find((flag) => flag.variadic && settings.some(({ source }) => source === flag.name));
+  if (key !== command.argument?.key || !greedy) return message;
+  return `${message}\nPut ${command.argument.name} before ${greedy.name}, which takes all the values that follow it`;
+}
+
+/** The shortest way for a user to set a key. */
+function nameOf({ argument, flags }: Command, key: ConfigKey): string {
+  if (argument?.key === key) return argument.name;
+  return flags.find((flag) => flag.key === key)?.name ?? `--set ${key.name}`;
+}
+
+function quote(value: unknown): string {
+  if (value === null) return "no value";
+  // JSON would double the backslashes of a Windows path, and write infinity as null.
+  if (typeof value === "string") return `"${value}"`;
+  return typeof value === "number" ? String(value) : JSON.stringify(value);
+}
+
+/** YAML reads `prompt: 123` as a number, and `steps: "10"` as text. */
+function quotingAdvice({ type }: ConfigKey, { value, text }: Setting): string {
+  if (text !== undefined) return "";
+  const itemType = itemTypeOf(type) ?? type;
+  const items: unknown[] = [value].flat();
+  const takesText = accepts(itemType, "string");
+  const takesNumbers = accepts(itemType, "number") || accepts(itemType, "integer");
+  if (takesText && !takesNumbers && items.some((item) => typeof item === "number")) return "; put it in quotes";
+  const isQuotedNumber = (item: unknown): boolean =>
+    typeof item === "string" && Number.isFinite(Number(item || Number.NaN));
+  return takesNumbers && items.some(isQuotedNumber) ? "; write numbers without quotes" : "";
+}
