@@ -1,0 +1,124 @@
+import * as tf from "@tensorflow/tfjs-core";
+import type { Attention, Heads } from "../ops.js";
+import { dropper } from "./dropout.js";
+import { matrixShape, type Primitives } from "./primitives.js";
+
+// Products here are batched over (sequence, key head). The query heads that share a key head are stacked as extra
+// rows, so keys and values are never repeated, and the rows of scores fall in the order that dropout numbers them.
+
+type Projections = [queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor];
+
+/** Far enough below any score that its exponential is 0, and still finite when multiplied by a distance. */
+const MASKED = 1e30;
+
+export function attention(primitives: Primitives, qkv: tf.Tensor, settings: Attention): tf.Tensor {
+  return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
+    const [queries, keys, values] = unpack(rowsOf(qkv), chunk);
+    const probabilities = causalSoftmax(queries, keys, chunk.sequenceLength);
+    const drop = dropper(primitives, chunk.dropout, probabilities.shape);
+    return toRows(tf.matMul(drop(probabilities), values), chunk.heads, chunk);
+  });
+}
+
+/** Works the probabilities out again, so that nothing is kept from the forward pass. */
+export function attentionBackward(
+  primitives: Primitives,
+  outputGradient: tf.Tensor,
+  qkv: tf.Tensor,
+  settings: Attention,
+): tf.Tensor {
+  const { heads, kvHeads, headSize } = settings;
+  return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
+    const [queries, keys, values] = unpack(rowsOf(qkv), chunk);
+    const probabilities = causalSoftmax(queries, keys, chunk.sequenceLength);
+    const kept = dropper(primitives, chunk.dropout, probabilities.shape)(probabilities);
+    const gradient = toBatches(rowsOf(outputGradient), heads, chunk);
+
+    // Softmax's backward pass is p g - p Σ p g, and dropout's factor on g can go on p instead.
+    const weighted = tf.mul(kept, tf.matMul(gradient, values, false, true));
+    const scoresGradient = tf.sub(weighted, tf.mul(probabilities, tf.sum(weighted, 2, true)));
+    const scale = 1 / Math.sqrt(headSize);
+    return tf.concat(
+      [
+        toRows(tf.mul(tf.matMul(scoresGradient, keys), scale), heads, chunk),
+        toRows(tf.mul(tf.matMul(scoresGradient, queries, true), scale), kvHeads, chunk),
+        toRows(tf.matMul(kept, gradient, true), kvHeads, chunk),
+      ],
+      1,
+    );
+  });
+}
+
+export function cachedAttention(
+  primitives: Primitives,
+  qkv: tf.Tensor,
+  cache: tf.Variable,
+  start: number,
+  layout: Heads,
+): tf.Tensor {
+  const { heads, kvHeads, headSize } = layout;
+  const [rows] = matrixShape(qkv);
+  const [capacity] = matrixShape(cache);
+  if (start < 0 || start + rows > capacity) {
+    throw new RangeError(`Rows ${start} to ${start + rows - 1} are outside a cache of ${capacity} rows`);
+  }
+  const [queries, entries] = tf.split(qkv, [heads * headSize, 2 * kvHeads * headSize], 1) as [tf.Tensor, tf.Tensor];
+  primitives.writeRows(cache, start, entries);
+
+  const fresh = { ...layout, sequenceLength: rows };
+  const seen = { ...layout, sequenceLength: start + rows };
+  const [keys, values] = tf
+    .split(tf.slice(cache, 0, seen.sequenceLength), 2, 1)
+    .map((half) => toBatches(half, kvHeads, seen)) as [tf.Tensor, tf.Tensor];
+  return toRows(tf.matMul(causalSoftmax(toBatches(queries, heads, fresh), keys, rows), values), heads, fresh);
+}
+
+/** Joins the results of `compute` on a few sequences at a time, which bounds the memory that scores take. */
+function inChunks(
+  primitives: Primitives,
+  qkv: tf.Tensor,
+  settings: Attention,
+  compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Attention) => tf.Tensor,
+): tf.Tensor {
+  const { heads, sequenceLength, dropout } = settings;
+  const [rows] = matrixShape(qkv);
+  if (rows % sequenceLength !== 0) throw new RangeError(`${rows} rows are not whole sequences of ${sequenceLength}`);
+  const step = sequenceLength * Math.max(1, Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2)));
+  const results: tf.Tensor[] = [];
+  for (let first = 0; first < rows; first += step) {
+    const chunk = { ...settings, dropout: dropout && { ...dropout, firstRow: dropout.firstRow + first * heads } };
+    results.push(tf.tidy(() => compute((matrix) => tf.slice(matrix, first, Math.min(step, rows - first)), chunk)));
+  }
+  return tf.concat(results);
+}
+
+/** [batches, stacked queries, keys]. Each head's `queryCount` queries are at the last positions that have keys. */
+function causalSoftmax(queries: tf.Tensor, keys: tf.Tensor, queryCount: number): tf.Tensor {
+  const [, keyCount, headSize] = keys.shape as [number, number, number];
+  const scores = tf.matMul(tf.mul(queries, 1 / Math.sqrt(headSize)), keys, false, true);
+  if (queryCount === 1) return tf.softmax(scores);
+  const queryPositions = tf.reshape(tf.range(keyCount - queryCount, keyCount), [queryCount, 1]);
+  const penalties = tf.mul(tf.minimum(tf.sub(queryPositions, tf.range(0, keyCount)), 0), MASKED);
+  const masked = tf.add(tf.reshape(scores, [-1, queryCount * keyCount]), tf.reshape(penalties, [-1]));
+  return tf.softmax(tf.reshape(masked, scores.shape));
+}
+
+function unpack(qkv: tf.Tensor, settings: Attention): Projections {
+  const counts = [settings.heads, settings.kvHeads, settings.kvHeads];
+  const widths = counts.map((count) => count * settings.headSize);
+  return tf
+    .split(qkv, widths, 1)
+    .map((part, index) => toBatches(part, counts[index] as number, settings)) as Projections;
+}
+
+/** [sequences * length, count * headSize] to [sequences * kvHeads, count / kvHeads * length, headSize]. */
+function toBatches(matrix: tf.Tensor, count: number, { kvHeads, headSize, sequenceLength }: Attention): tf.Tensor {
+  const byHead = tf.transpose(tf.reshape(matrix, [-1, sequenceLength, count, headSize]), [0, 2, 1, 3]);
+  return tf.reshape(byHead, [-1, (count / kvHeads) * sequenceLength, headSize]);
+}
+
+/** Undoes `toBatches`. */
+function toRows(batches: tf.Tensor, count: number, { headSize, sequenceLength }: Attention): tf.Tensor {
+  const byToken = tf.transpose(tf.reshape(batches, [-1, count, sequenceLength, headSize]), [0, 2, 1, 3]);
+  return tf.reshape(byToken, [-1, count * headSize]);
+}

@@ -1,0 +1,53 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { type AdamWStep, type MuonStep, NEWTON_SCHULZ, type Weight } from "../ops.js";
+import { matrixShape, type Primitives } from "./primitives.js";
+
+export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {
+  const { step, beta1, beta2, epsilon, learningRate } = settings;
+  const gradient = tf.mul(weight.gradient, settings.gradientScale);
+  mean.assign(blend(mean, gradient, beta1));
+  variance.assign(blend(variance, tf.square(gradient), beta2));
+  const deviation = tf.add(tf.sqrt(tf.div(variance, 1 - beta2 ** step)), epsilon);
+  descend(weight, tf.mul(tf.div(mean, deviation), learningRate / (1 - beta1 ** step)), settings);
+}
+
+export function muon(primitives: Primitives, weight: Required<Weight>, momentum: tf.Variable, step: MuonStep): void {
+  const gradient = tf.mul(weight.gradient, step.gradientScale);
+  momentum.assign(blend(momentum, gradient, step.momentum));
+  const lookAhead = blend(momentum, gradient, step.momentum);
+  const updates = tf
+    .split(lookAhead, [...step.rowBlocks])
+    .map((block) =>
+      tf.tidy(() =>
+        tf.mul(orthogonalise(primitives, block), step.learningRate * 0.2 * Math.sqrt(Math.max(...block.shape))),
+      ),
+    );
+  descend(weight, tf.concat(updates), step);
+}
+
+/** One step of a moving average. */
+function blend(average: tf.Tensor, sample: tf.Tensor, decay: number): tf.Tensor {
+  return tf.add(tf.mul(average, decay), tf.mul(sample, 1 - decay));
+}
+
+/** Decays the weight, subtracts `update` and clears the gradient. */
+function descend({ value, gradient }: Required<Weight>, update: tf.Tensor, step: AdamWStep | MuonStep): void {
+  value.assign(tf.sub(tf.mul(value, 1 - step.learningRate * step.weightDecay), update));
+  gradient.assign(tf.zerosLike(gradient));
+}
+
+function orthogonalise({ operand, product, sumOfSquares }: Primitives, block: tf.Tensor): tf.Tensor {
+  const { steps, a, b, c, minNorm } = NEWTON_SCHULZ;
+  const [rows, columns] = matrixShape(block);
+  // A tall block is turned on its side, which makes XXᵀ the smaller of the two possible squares.
+  const lay = (matrix: tf.Tensor): tf.Tensor => (rows > columns ? tf.transpose(matrix) : matrix);
+  let x = tf.div(lay(block), tf.maximum(tf.sqrt(sumOfSquares(block)), minNorm));
+  for (let step = 0; step < steps; step++) {
+    const roundedX = operand(x);
+    const gram = product(roundedX, roundedX, { right: true });
+    const roundedGram = operand(gram);
+    const polynomial = tf.add(tf.mul(gram, b), tf.mul(product(roundedGram, roundedGram), c));
+    x = tf.add(tf.mul(x, a), product(operand(polynomial), roundedX));
+  }
+  return lay(x);
+}

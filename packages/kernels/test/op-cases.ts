@@ -1,0 +1,363 @@
+import { expect } from "vitest";
+import type {
+  Activation,
+  AdamWStep,
+  Attention,
+  Dropout,
+  Heads,
+  LossSettings,
+  MuonStep,
+  Norm,
+  Weight,
+} from "../src/ops.js";
+import { dropThreshold, randomBits, randomKey } from "../src/random.js";
+import { type Filling, type Fixture, type Outputs, relativeError } from "./op-fixture.js";
+
+export interface OpCase {
+  name: string;
+  /**
+   * How matrix products that follow the backend's precision reach the results, which sets the tolerance: directly,
+   * with one feeding another through a softmax, or in Muon's iteration.
+   */
+  products?: "direct" | "chained" | "iterated";
+  run(fixture: Fixture): Outputs;
+}
+
+const entry = (op: string, settings: unknown[], run: OpCase["run"], products?: OpCase["products"]): OpCase => ({
+  name: [op, ...settings.map((setting) => JSON.stringify(setting).replaceAll('"', ""))].join(" ").replace(" {}", ""),
+  products,
+  run,
+});
+
+const drop = (rate: number, firstRow = 0): Dropout => ({ rate, key: randomKey(7, "dropout"), firstRow });
+const layout = (heads: number, kvHeads: number, headSize: number): Heads => ({ heads, kvHeads, headSize });
+const packedWidth = ({ heads, kvHeads, headSize }: Heads) => (heads + 2 * kvHeads) * headSize;
+
+const storage = (rows: number, width: number, first: number, count: number) =>
+  entry("storage", [{ rows, width, first, count }], (f) => {
+    const { ops } = f;
+    const values = f.numbers([rows, width]);
+    const tensor = ops.tensor(values, [rows, width]);
+    const variable = ops.variable([rows, width]);
+    const zeros = ops.read(variable);
+    ops.assign(variable, values);
+    const sliceOfVariable = ops.sliceRows(variable, first, count);
+    ops.embeddingBackward(tensor, { value: variable, gradient: variable }, Int32Array.from(Array(rows).keys()));
+    // Nothing above may share memory with an array that the caller holds, or with state that changed afterwards.
+    const expected = values.slice();
+    values.fill(9);
+    ops.read(tensor).fill(9);
+    expect(ops.read(tensor)).toEqual(expected);
+    expect(ops.read(sliceOfVariable)).toEqual(expected.slice(first * width, (first + count) * width));
+    expect(zeros).toEqual(new Float32Array(rows * width));
+    const sum = ops.add(ops.sliceRows(tensor, first, count), f.input([count, width]));
+    return { tensor, variable, sliceOfVariable, sum };
+  });
+
+const embedding = (rows: number, entries: number, width: number, options: { frozen?: boolean } = {}) =>
+  entry("embedding", [{ rows, entries, width }, options], (f) => {
+    const table = f.weight("table", [entries, width], options);
+    const ids = f.ids(rows, entries);
+    f.ops.embeddingBackward(f.input([rows, width]), table, ids);
+    return { output: f.ops.embedding(table, ids) };
+  });
+
+type NormOptions = { bias?: boolean; frozen?: boolean; sum?: boolean; epsilon?: number; mean?: number };
+const norm = (kind: Norm["kind"], rows: number, width: number, options: NormOptions = {}) =>
+  entry("norm", [kind, { rows, width }, options], (f) => {
+    const { epsilon = 1e-5, mean = 0.5 } = options;
+    const gain = f.weight("gain", [width], options);
+    const layer = { kind, epsilon, gain, bias: options.bias ? f.weight("bias", [width], options) : undefined };
+    const input = f.input([rows, width], { map: (value) => value + mean });
+    const sum = options.sum ? f.consumed([rows, width]) : undefined;
+    return {
+      output: f.ops.norm(input, layer),
+      inputGradient: f.ops.normBackward(f.input([rows, width]), input, layer, sum),
+    };
+  });
+
+type LinearOptions = { bias?: boolean; residual?: boolean; frozen?: "weight" | "bias" };
+const linear = (rows: number, inputs: number, outputs: number, options: LinearOptions = {}) =>
+  entry(
+    "linear",
+    [{ rows, inputs, outputs }, options],
+    (f) => {
+      const layer = {
+        weight: f.weight("weight", [outputs, inputs], { frozen: options.frozen === "weight" }),
+        bias: options.bias ? f.weight("bias", [outputs], { frozen: options.frozen === "bias" }) : undefined,
+      };
+      const input = f.input([rows, inputs]);
+      return {
+        output: f.ops.linear(input, layer, options.residual ? f.input([rows, outputs]) : undefined),
+        inputGradient: f.ops.linearBackward(f.input([rows, outputs]), input, layer),
+      };
+    },
+    "direct",
+  );
+
+const activation = (settings: Activation, rows: number, width: number, deviation: number) =>
+  entry("activation", [settings, { rows, width, deviation }], (f) => {
+    // Exact zeros are where ReLU's slope is a matter of convention.
+    const map = (value: number, index: number) => (index % 11 === 10 ? 0 : value);
+    const input = f.input([rows, settings.gated ? 2 * width : width], { deviation, map });
+    return {
+      output: f.ops.activation(input, settings),
+      inputGradient: f.ops.activationBackward(f.input([rows, width]), input, settings),
+    };
+  });
+
+const rotary = (heads: Heads, rows: number, period: number) =>
+  entry("rotary", [heads, { rows, period }], (f) => {
+    const angles = f.input([period, heads.headSize]);
+    return {
+      output: f.ops.rotary(f.consumed([rows, packedWidth(heads)]), angles, heads),
+      inputGradient: f.ops.rotaryBackward(f.consumed([rows, packedWidth(heads)]), angles, heads),
+    };
+  });
+
+type AttentionOptions = { rate?: number; firstRow?: number; deviation?: number };
+const attention = (heads: Heads, sequences: number, sequenceLength: number, options: AttentionOptions = {}) =>
+  entry("attention", [heads, { sequences, sequenceLength }, options], (f) => {
+    const dropout = options.rate === undefined ? undefined : drop(options.rate, options.firstRow);
+    const settings: Attention = { ...heads, sequenceLength, dropout };
+    const qkv = f.input([sequences * sequenceLength, packedWidth(heads)], options);
+    const attended = f.ops.attention(qkv, settings);
+    for (const saved of attended.saved) expect(f.borrow(saved).size).toBeLessThanOrEqual(qkv.size);
+    const outputGradient = f.input(attended.output.shape);
+    return { output: attended.output, qkvGradient: f.ops.attentionBackward(outputGradient, qkv, attended, settings) };
+  });
+
+/** Feeds one sequence in pieces, each [start, rows], to a cache that starts full of NaN. */
+const cachedAttention = (heads: Heads, capacity: number, ...pieces: [number, number][]) =>
+  entry("cachedAttention", [heads, { capacity, pieces }], (f) => {
+    const sequenceLength = Math.max(...pieces.map(([start, rows]) => start + rows));
+    const qkv = f.input([sequenceLength, packedWidth(heads)]);
+    const cache = f.state("cache", [capacity, 2 * heads.kvHeads * heads.headSize], { map: () => Number.NaN });
+    const whole = f.ops.attention(qkv, { ...heads, sequenceLength });
+    for (const tensor of [whole.output, ...whole.saved]) f.borrow(tensor);
+    return Object.fromEntries(
+      pieces.map(([start, rows], index) => {
+        const output = f.ops.cachedAttention(f.borrow(f.ops.sliceRows(qkv, start, rows)), cache, start, heads);
+        const expected = f.borrow(f.ops.sliceRows(whole.output, start, rows));
+        expect(relativeError(f.ops.read(output), f.ops.read(expected))).toBeLessThan(1e-5);
+        return [`piece${index}`, output];
+      }),
+    );
+  });
+
+const dropout = (rows: number, width: number, rate: number, options: { firstRow?: number; scales?: number[] } = {}) =>
+  entry("dropout", [{ rows, width, rate }, options], (f) => {
+    const { key, firstRow } = drop(rate, options.firstRow);
+    const scales = options.scales && Float32Array.from(options.scales);
+    const output = f.ops.dropout(f.input([rows, width]), { rate, key, firstRow }, scales);
+    const misjudged = f.ops.read(output).findIndex((value, index) => {
+      const row = Math.floor(index / width);
+      const dropped = randomBits(key, firstRow + row, index % width) < dropThreshold(rate);
+      return (value === 0) !== (dropped || scales?.[Math.floor((row * scales.length) / rows)] === 0);
+    });
+    expect(misjudged).toBe(-1);
+    return { output };
+  });
+
+type LossOptions = Partial<LossSettings> & { frozen?: boolean; ignoreEvery?: number; logitOffset?: number };
+function lossArguments(f: Fixture, rows: number, width: number, vocabulary: number, options: LossOptions) {
+  const { ignoreEvery, logitOffset, frozen } = options;
+  // The offset comes from a first column that is constant on both sides.
+  const withOffset = (constant: number): Filling["map"] =>
+    logitOffset === undefined ? undefined : (value, index) => (index % width === 0 ? constant : value);
+  const input = f.input([rows, width], { map: withOffset(1) });
+  const deviation = 1 / Math.sqrt(width);
+  const output = f.weight("output", [vocabulary, width], { frozen, deviation, map: withOffset(logitOffset ?? 0) });
+  const targets = f.ids(rows, vocabulary).map((id, row) => (ignoreEvery && row % ignoreEvery === 0 ? -1 - row : id));
+  return [input, output, targets] as const;
+}
+
+const crossEntropy = (rows: number, width: number, vocabulary: number, options: LossOptions = {}) =>
+  entry(
+    "crossEntropy",
+    [{ rows, width, vocabulary }, options],
+    (f) => {
+      const { scale = 1, temperature = 1, weightByConfidence = false } = options;
+      const settings = { scale, temperature, weightByConfidence };
+      return f.ops.crossEntropy(...lossArguments(f, rows, width, vocabulary, options), settings);
+    },
+    "chained",
+  );
+
+const score = (rows: number, width: number, vocabulary: number, options: LossOptions = {}) =>
+  entry("score", [{ rows, width, vocabulary }, options], (f) =>
+    f.ops.score(...lossArguments(f, rows, width, vocabulary, options)),
+  );
+
+const scoreWithTies = entry("score", ["takes the lowest id on a tie"], (f) => {
+  const best = [21, 22, 37, 69];
+  const output = f.weight("output", [70, 1], { frozen: true, map: (_, id) => (best.includes(id) ? 2 : 1) });
+  const scored = f.ops.score(f.input([3, 1], { map: (_, row) => 1 - row }), output, f.ids(3, 70));
+  expect([...scored.topTokens]).toEqual([21, 0, 0]);
+  return scored;
+});
+
+const sumsOfSquares = (...shapes: number[][]) =>
+  entry("sumsOfSquares", [shapes], (f) => {
+    // Every sum is near 1, so that a large one does not hide an error in a small one.
+    const inputs = shapes.map((shape) => f.input(shape, { deviation: shape.reduce((a, b) => a * b) ** -0.5 }));
+    return { sums: f.ops.sumsOfSquares(inputs) };
+  });
+
+/** Two steps with fresh gradients. Weights are small and rates large, so that the updates dominate the result. */
+function optimize(
+  f: Fixture,
+  shape: number[],
+  deviation: number,
+  step: (weight: Required<Weight>, index: number) => void,
+) {
+  const weight = { value: f.state("value", shape, { deviation: 0.2 }), gradient: f.state("gradient", shape) };
+  for (const index of [0, 1]) {
+    f.ops.assign(weight.gradient, f.numbers(shape, { deviation }));
+    step(weight, index);
+    expect(f.ops.read(weight.gradient).every((value) => value === 0)).toBe(true);
+  }
+  return {};
+}
+
+const adamw = (shape: number[], options: Partial<AdamWStep> & { deviation?: number } = {}) =>
+  entry("adamw", [shape, options], (f) => {
+    const { deviation = 1, step = 1, ...overrides } = options;
+    const history = step === 1 ? 0 : deviation;
+    const mean = f.state("mean", shape, { deviation: history });
+    const variance = f.state("variance", shape, { deviation: history, map: (value) => value ** 2 });
+    const settings = { learningRate: 0.3, beta1: 0.9, beta2: 0.95, epsilon: 1e-8, weightDecay: 0.1, gradientScale: 1 };
+    return optimize(f, shape, deviation, (weight, index) =>
+      f.ops.adamw(weight, mean, variance, { ...settings, ...overrides, step: step + index }),
+    );
+  });
+
+const muon = (rowBlocks: number[], columns: number, options: Partial<MuonStep> & { deviation?: number } = {}) =>
+  entry(
+    "muon",
+    [{ rowBlocks, columns }, options],
+    (f) => {
+      const { deviation = 1, ...overrides } = options;
+      const shape = [rowBlocks.reduce((a, b) => a + b), columns];
+      const momentum = f.state("momentum", shape, { deviation: 0.1 * deviation });
+      const settings = { learningRate: 1, momentum: 0.95, weightDecay: 0.1, gradientScale: 1, rowBlocks, ...overrides };
+      return optimize(f, shape, deviation, (weight) => f.ops.muon(weight, momentum, settings));
+    },
+    "iterated",
+  );
+
+const activations = (["gelu", "gelu-tanh", "relu", "silu"] as const).flatMap((kind) =>
+  [false, true].map((gated): Activation => ({ kind, gated })),
+);
+
+export const opCases: OpCase[] = [
+  storage(1, 1, 0, 1),
+  storage(5, 33, 2, 3),
+  storage(70, 64, 16, 5),
+
+  embedding(1, 1, 1),
+  embedding(70, 5, 33),
+  embedding(9, 130, 7),
+  embedding(130, 33, 130),
+  embedding(5, 7, 70, { frozen: true }),
+
+  ...(["layer", "rms"] as const).flatMap((kind) => [
+    norm(kind, 1, 7),
+    // At width 1 the input's gradient is almost all cancellation, unless epsilon is large.
+    norm(kind, 3, 1, { bias: true, sum: true, epsilon: 0.5 }),
+    norm(kind, 5, 33, { bias: true }),
+    norm(kind, 130, 70, { bias: true, sum: true }),
+    norm(kind, 70, 130, { bias: true, frozen: true }),
+    // A variance taken as the mean square less the squared mean fails here.
+    norm(kind, 4, 64, { mean: 20 }),
+  ]),
+
+  linear(1, 1, 1, { bias: true, residual: true }),
+  linear(1, 130, 70),
+  linear(2, 33, 130, { bias: true }),
+  linear(5, 7, 33, { residual: true }),
+  linear(7, 70, 1, { bias: true }),
+  linear(33, 1, 7),
+  linear(16, 64, 128),
+  linear(70, 33, 130, { bias: true, residual: true }),
+  linear(130, 131, 70, { bias: true, frozen: "weight" }),
+  linear(13, 33, 7, { bias: true, frozen: "bias" }),
+  // A long inner dimension for each of the three products.
+  linear(13, 2101, 7, { bias: true, residual: true }),
+  linear(7, 5, 2101),
+  linear(2101, 7, 5, { bias: true }),
+
+  ...activations.flatMap((settings) => [
+    activation(settings, 1, 1, 1),
+    activation(settings, 70, 33, 2),
+    // Far enough out for a careless exponential to overflow.
+    activation(settings, 3, 130, 60),
+  ]),
+
+  rotary(layout(1, 1, 2), 1, 1),
+  rotary(layout(4, 2, 6), 15, 5),
+  rotary(layout(3, 1, 64), 70, 130),
+  rotary(layout(2, 2, 70), 7, 3),
+
+  attention(layout(1, 1, 1), 1, 1),
+  attention(layout(2, 2, 6), 3, 1),
+  attention(layout(4, 2, 6), 3, 5),
+  attention(layout(2, 2, 7), 2, 33, { deviation: 2 }),
+  attention(layout(3, 1, 64), 1, 70),
+  attention(layout(2, 1, 6), 2, 130),
+  attention(layout(1, 1, 130), 1, 33),
+  attention(layout(2, 1, 6), 2, 5, { rate: 0 }),
+  attention(layout(4, 2, 6), 3, 5, { rate: 0.5, firstRow: 40 }),
+  attention(layout(2, 1, 16), 4, 70, { rate: 0.1 }),
+  attention(layout(1, 1, 6), 1, 130, { rate: 0.3, firstRow: 2 ** 32 - 50 }),
+
+  cachedAttention(layout(1, 1, 1), 1, [0, 1]),
+  cachedAttention(layout(4, 2, 6), 9, [0, 3], [3, 1], [4, 1]),
+  cachedAttention(layout(2, 1, 64), 70, [0, 33], [33, 36], [69, 1]),
+  cachedAttention(layout(2, 2, 7), 140, [0, 1], [1, 124], [125, 5]),
+  // Going back, as after a rejected draft.
+  cachedAttention(layout(3, 1, 6), 9, [0, 7], [2, 2], [4, 4]),
+
+  dropout(1, 1, 0.1),
+  dropout(5, 7, 0),
+  dropout(70, 33, 0.1),
+  dropout(33, 130, 0.9, { firstRow: 1000 }),
+  dropout(7, 70, 0.5, { firstRow: 2 ** 32 - 3 }),
+  dropout(6, 33, 0, { scales: [0, 1.25, 2] }),
+  dropout(70, 7, 0.25, { firstRow: 70, scales: [1.5, 0] }),
+
+  crossEntropy(1, 7, 2),
+  crossEntropy(3, 7, 1),
+  crossEntropy(5, 1, 33, { scale: 0.2 }),
+  crossEntropy(70, 33, 130, { ignoreEvery: 3, scale: 0.37 }),
+  crossEntropy(5, 7, 33, { ignoreEvery: 1 }),
+  crossEntropy(33, 70, 70, { frozen: true, temperature: 2.5 }),
+  crossEntropy(33, 130, 7, { weightByConfidence: true, temperature: 0.8, ignoreEvery: 4, scale: 3 }),
+  crossEntropy(1030, 3, 33, { ignoreEvery: 7, weightByConfidence: true }),
+  crossEntropy(7, 6, 2101),
+
+  score(1, 1, 2),
+  score(70, 33, 130, { ignoreEvery: 3 }),
+  score(1030, 3, 33, { ignoreEvery: 7 }),
+  score(7, 70, 2101),
+  // The exponential of these logits overflows unless the largest is subtracted first.
+  score(5, 7, 33, { logitOffset: 96 }),
+  scoreWithTies,
+
+  sumsOfSquares([1]),
+  sumsOfSquares([7], [33, 70], [1, 1], [130, 131]),
+
+  adamw([1]),
+  adamw([33, 7], { gradientScale: 0.3 }),
+  adamw([130, 70], { step: 1000, weightDecay: 0 }),
+  adamw([70], { step: 3, beta1: 0.5, beta2: 0.75, deviation: 1e-3, epsilon: 1e-3 }),
+  adamw([7], { deviation: 0 }),
+
+  muon([1], 7),
+  muon([7], 1),
+  muon([7], 33, { gradientScale: 0.3 }),
+  muon([70], 7, { weightDecay: 0 }),
+  muon([33], 130),
+  muon([70, 6, 6], 33, { momentum: 0.5 }),
+  muon([5], 7, { deviation: 0 }),
+];

@@ -1,0 +1,67 @@
+import * as tf from "@tensorflow/tfjs-core";
+import { describe, expect, it } from "vitest";
+import type { Backend, Precision } from "../src/ops.js";
+import { openReferenceBackend } from "../src/reference/backend.js";
+import { backendsUnderTest } from "./backends.js";
+import { type OpCase, opCases } from "./op-cases.js";
+import { Fixture, type Result, relativeError } from "./op-fixture.js";
+
+/** The most that rounding to bf16 changes a number by, as a share of it. Neighbours are twice as far apart. */
+const BF16_ROUNDING = 2 ** -8;
+
+/** The allowed error, as a share of the result's largest magnitude. */
+function tolerance(backend: Backend, { products }: OpCase, result: string) {
+  const fp32 = 1e-5;
+  if (result === "topTokens" || result === "cache") return 0;
+  if (result === "momentum" || result === "biasGradient" || !products) return fp32;
+  if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
+
+  // TensorFlow's bf16 product rounds its result too.
+  const roundsResults = backend.name === "tensorflow";
+  // Operands that come straight from the arguments round the same way everywhere, so bf16 earns no slack.
+  if (products === "direct" || result === "losses") return roundsResults ? 2 * BF16_ROUNDING : fp32;
+  // An operand that was itself computed can differ in its last bit, and so round to the other neighbour.
+  if (products === "chained") return (roundsResults ? 4 : 2) * BF16_ROUNDING;
+  // Fifteen such products in a row, in an iteration whose slope reaches 3.4.
+  return 16 * BF16_ROUNDING;
+}
+
+function runCase(backend: Backend, opCase: OpCase) {
+  const before = tf.memory().numTensors;
+  const fixture = new Fixture(backend);
+  const results = fixture.finish(opCase.run(fixture));
+  expect(tf.memory().numTensors, "tensors alive").toBe(before);
+  return results;
+}
+
+describe.each<Precision>(["fp32", "bf16"])("%s", (precision) => {
+  const referenceResults = new Map<OpCase, Record<string, Result>>();
+  const expectedOf = (opCase: OpCase) => {
+    const results = referenceResults.get(opCase) ?? runCase(openReferenceBackend(precision), opCase);
+    referenceResults.set(opCase, results);
+    return results;
+  };
+
+  describe.each(backendsUnderTest.map((entry) => [entry.label, entry] as const))("%s", (_, { skip, open }) => {
+    let opened: Promise<Backend> | undefined;
+
+    for (const opCase of opCases) {
+      it(opCase.name, async (context) => {
+        context.skip(skip !== undefined, skip);
+        opened ??= open(precision);
+        const backend = await opened;
+        const expected = expectedOf(opCase);
+        // The reference has nothing to be compared with here, but must pass the case's own checks and stay finite.
+        const actual = backend.name === "reference" ? expected : runCase(backend, opCase);
+
+        expect(Object.keys(actual)).toEqual(Object.keys(expected));
+        for (const [name, { shape, values }] of Object.entries(actual)) {
+          expect(shape, `shape of ${name}`).toEqual(expected[name].shape);
+          if (name !== "cache") expect(values.every(Number.isFinite), `${name} is finite`).toBe(true);
+          const error = relativeError(values, expected[name].values);
+          expect.soft(error, `error in ${name}`).toBeLessThanOrEqual(tolerance(backend, opCase, name));
+        }
+      });
+    }
+  });
+});
