@@ -1,0 +1,41 @@
+import { InputError } from "./errors.js";
+
+const REMEDIES: Readonly<Record<string, string>> = {
+  EACCES: "permission was denied. Check the permissions of it and its folder.",
+  EDQUOT: "the disk quota is used up. Free some space, or use another disk.",
+  EEXIST: "part of the path is a file, not a folder. Check the path.",
+  EISDIR: "it is a folder, not a file. Check the path.",
+  ENOENT: "it does not exist. Check the path.",
+  ENOSPC: "the disk is full. Free some space, or use another disk.",
+  ENOTDIR: "part of the path is a file, not a folder. Check the path.",
+  EPERM: "permission was denied. Check its permissions, and that no other program has it open.",
+  EROFS: "the file system is read-only. Use another folder.",
+};
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes(codeOf(error));
+}
+
+/** Runs `work`, and turns the file system errors that a user can put right into an `InputError` about `path`. */
+export async function explainingFileErrors<T>(verb: string, path: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const remedy = REMEDIES[codeOf(error)];
+    throw remedy === undefined ? error : new InputError(`Cannot ${verb} ${path}: ${remedy}`, { cause: error });
+  }
+}
+
+/** Resolves to `undefined` if `attempt` failed because there is nothing at its path. */
+export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
+  try {
+    return await attempt;
+  } catch (error) {
+    if (hasCode(error, "ENOENT")) return undefined;
+    throw error;
+  }
+}
+
+function codeOf(error: unknown): string {
+  return String((error as NodeJS.ErrnoException | undefined)?.code);
+}

@@ -1,0 +1,30 @@
+/** Widens 16-bit floats to fp32, which holds every one of them exactly. Both arrays have the same length. */
+export type Widen = (words: Uint16Array, output: Float32Array) => void;
+
+/** A bf16 number is the top half of an fp32 one. */
+export function widenBf16(words: Uint16Array, output: Float32Array): void {
+  const bits = bitsOf(output);
+  for (let index = 0; index < words.length; index++) bits[index] = (words[index] as number) << 16;
+}
+
+/** An fp16 number has a sign bit, 5 exponent bits biased by 15, and 10 fraction bits. */
+export function widenF16(words: Uint16Array, output: Float32Array): void {
+  const bits = bitsOf(output);
+  for (let index = 0; index < words.length; index++) {
+    const word = words[index] as number;
+    const sign = word & 0x8000;
+    const exponent = (word >> 10) & 0x1f;
+    const fraction = word & 0x3ff;
+    if (exponent === 0) {
+      // Subnormal in fp16 but normal in fp32, so the bits cannot just be moved.
+      output[index] = (sign ? -fraction : fraction) * 2 ** -24;
+    } else {
+      const wideExponent = exponent === 0x1f ? 0xff : exponent - 15 + 127;
+      bits[index] = (sign << 16) | (wideExponent << 23) | (fraction << 13);
+    }
+  }
+}
+
+function bitsOf(values: Float32Array): Uint32Array {
+  return new Uint32Array(values.buffer, values.byteOffset, values.length);
+}

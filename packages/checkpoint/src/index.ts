@@ -1,0 +1,5 @@
+export { writeFileAtomically, writeFolderAtomically } from "./atomic.js";
+export { InputError } from "./errors.js";
+export { checkFormatVersion, readJsonFile } from "./json.js";
+export { openSafetensors, type SafetensorsFile, type TensorSource, writeSafetensors } from "./safetensors.js";
+export { type Checkpoint, CheckpointStore } from "./store.js";

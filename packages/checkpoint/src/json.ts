@@ -1,0 +1,50 @@
+import { readFile } from "node:fs/promises";
+import { InputError } from "./errors.js";
+import { explainingFileErrors } from "./file-errors.js";
+
+/** Reads JSON in UTF-8 or UTF-16, with or without a byte order mark: Windows tools write all of these. */
+export async function readJsonFile(path: string): Promise<unknown> {
+  const bytes = await explainingFileErrors("read", path, () => readFile(path));
+  try {
+    return parseJson(bytes);
+  } catch (error) {
+    throw new InputError(`${path} is not valid JSON (${(error as Error).message}). Correct or replace the file.`, {
+      cause: error,
+    });
+  }
+}
+
+/** Refuses a file whose format version, `found`, is missing or above `supported`. Versions count from 1. */
+export function checkFormatVersion(path: string, found: unknown, supported: number): void {
+  if (!isCount(found) || found === 0) {
+    const problem = found === undefined ? "no format version" : `the invalid format version ${JSON.stringify(found)}`;
+    throw new InputError(
+      `${path} has ${problem}, so it is damaged or was not written by Offramp. Restore it, or create it again.`,
+    );
+  }
+  if (found > supported) {
+    throw new InputError(
+      `${path} has format version ${found}, and this Offramp reads up to version ${supported}. Upgrade Offramp.`,
+    );
+  }
+}
+
+export function parseJson(bytes: Buffer): unknown {
+  return JSON.parse(decodeText(bytes).replace(/^\uFEFF/, ""));
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function isCount(value: unknown): value is number {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+function decodeText(bytes: Buffer): string {
+  // JSON starts with an ASCII character, so without a mark the zero byte beside it gives the order away.
+  const [first, second] = bytes;
+  if ((first === 0xff && second === 0xfe) || second === 0) return bytes.toString("utf16le");
+  if ((first === 0xfe && second === 0xff) || first === 0) return Buffer.from(bytes).swap16().toString("utf16le");
+  return bytes.toString("utf8");
+}

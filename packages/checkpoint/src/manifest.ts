@@ -1,0 +1,106 @@
+import { createHash } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { readFile, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { explainingFileErrors, unlessMissing } from "./file-errors.js";
+import { checkFormatVersion, isCount, isRecord, parseJson } from "./json.js";
+import { listFiles } from "./list-files.js";
+
+const MANIFEST_NAME: string = "manifest.json";
+const FORMAT_VERSION: number = 1;
+
+interface FileDigest {
+  readonly size: number;
+  readonly sha256: string;
+}
+
+export interface Manifest {
+  readonly formatVersion: number;
+  readonly step: number;
+  readonly score?: number;
+  /** By path within the checkpoint, with forward slashes. */
+  readonly files: Readonly<Record<string, FileDigest>>;
+}
+
+/** Why a checkpoint cannot be used, as a clause for a message. */
+export interface Damage {
+  readonly damage: string;
+}
+
+/** Describes every file that is in `folder` now. */
+export async function writeManifest(folder: string, step: number, score: number | undefined): Promise<void> {
+  const files: [string, FileDigest][] = [];
+  for (const name of await listFiles(folder)) {
+    if (name === MANIFEST_NAME) throw new Error(`A checkpoint cannot hold a ${MANIFEST_NAME} of its own.`);
+    const path = join(folder, name);
+    files.push([name, { size: (await stat(path)).size, sha256: await hashFile(path) }]);
+  }
+  const manifest: Manifest = { formatVersion: FORMAT_VERSION, step, score, files: Object.fromEntries(files) };
+  await writeFile(join(folder, MANIFEST_NAME), `${JSON.stringify(manifest, null, 2)}\n`);
+}
+
+/**
+ * A newer format or a denied permission throws. Neither is damage, and calling it so would get a good checkpoint
+ * skipped and then deleted.
+ */
+export async function readManifest(folder: string, step: number): Promise<Manifest | Damage> {
+  const path = join(folder, MANIFEST_NAME);
+  const bytes = await explainingFileErrors("read", path, () => unlessMissing(readFile(path)));
+  if (!bytes) return { damage: `${MANIFEST_NAME} is missing` };
+  let value: unknown;
+  try {
+    value = parseJson(bytes);
+  } catch {
+    return { damage: `${MANIFEST_NAME} is not valid JSON` };
+  }
+  if (isRecord(value) && isVersion(value.formatVersion)) checkFormatVersion(path, value.formatVersion, FORMAT_VERSION);
+  if (!isManifest(value)) return { damage: `${MANIFEST_NAME} is malformed` };
+  return value.step === step ? value : { damage: `${MANIFEST_NAME} is that of step ${value.step}` };
+}
+
+/** The quick check: finds files that are missing or were cut short, without reading them. */
+export async function checkSizes(folder: string, manifest: Manifest): Promise<Damage | undefined> {
+  for (const [name, { size }] of Object.entries(manifest.files)) {
+    const path = join(folder, name);
+    const found = await explainingFileErrors("read", path, () => unlessMissing(stat(path)));
+    if (!found?.isFile()) return { damage: `${name} is missing` };
+    if (found.size !== size) return { damage: `${name} has ${found.size} bytes instead of ${size}` };
+  }
+  return undefined;
+}
+
+export async function checkHashes(folder: string, manifest: Manifest): Promise<Damage | undefined> {
+  for (const [name, { sha256 }] of Object.entries(manifest.files)) {
+    const path = join(folder, name);
+    const found = await explainingFileErrors("read", path, () => hashFile(path));
+    if (found !== sha256) return { damage: `${name} does not match its checksum` };
+  }
+  return undefined;
+}
+
+async function hashFile(path: string): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+  return hash.digest("hex");
+}
+
+function isVersion(value: unknown): boolean {
+  return isCount(value) && value > 0;
+}
+
+function isManifest(value: unknown): value is Manifest {
+  return (
+    isRecord(value) &&
+    isVersion(value.formatVersion) &&
+    isCount(value.step) &&
+    (value.score === undefined || typeof value.score === "number") &&
+    isRecord(value.files) &&
+    Object.entries(value.files).every(
+      ([name, file]) => staysInside(name) && isRecord(file) && isCount(file.size) && typeof file.sha256 === "string",
+    )
+  );
+}
+
+function staysInside(name: string): boolean {
+  return !name.includes("\0") && !name.split(/[/\\]/).includes("..");
+}
