@@ -2,6 +2,8 @@ import { supportedInstructionSets } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import type { Backend, BackendName, Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
+import { openTensorflowBackend } from "../src/tensorflow/backend.js";
+import { findBinding } from "../src/tensorflow/installation.js";
 
 export interface BackendUnderTest {
   label: string;
@@ -9,6 +11,17 @@ export interface BackendUnderTest {
   /** Why it cannot run here, if it cannot. */
   skip: string | undefined;
   open(precision: Precision): Promise<Backend>;
+}
+
+/** Only a missing package or binding is a reason to skip. A binding that does not work must fail. */
+function reasonToSkipTensorflow() {
+  if (process.env.OFFRAMP_REQUIRE_ALL) return undefined;
+  try {
+    findBinding();
+    return undefined;
+  } catch (error) {
+    return (error as Error).message;
+  }
 }
 
 export const backendsUnderTest: BackendUnderTest[] = [
@@ -27,4 +40,10 @@ export const backendsUnderTest: BackendUnderTest[] = [
       open: (precision) => openNativeBackend({ precision, instructionSet, threads: 3 }),
     }),
   ),
+  {
+    label: "tensorflow",
+    name: "tensorflow",
+    skip: reasonToSkipTensorflow(),
+    open: (precision) => openTensorflowBackend({ precision, device: "auto" }),
+  },
 ];

@@ -1,0 +1,29 @@
+export interface Placement {
+  /** `auto` takes a GPU if TensorFlow can use one. `cuda` insists on it. */
+  readonly device: "auto" | "cpu" | "cuda";
+  /** The most threads that one op runs on. By default, as many as there are CPUs. */
+  readonly threads?: number;
+}
+
+/** Read at any time, so they stay set. A user's own values win. */
+export const DEFAULT_VARIABLES: Readonly<Record<string, string>> = {
+  TF_CPP_MIN_LOG_LEVEL: "3",
+  // Otherwise TensorFlow takes all of a GPU's memory at once.
+  TF_FORCE_GPU_ALLOW_GROWTH: "true",
+  // Otherwise a recent GPU rounds the operands of fp32 products to 11 bits.
+  NVIDIA_TF32_OVERRIDE: "0",
+};
+
+/** The binding takes no options, so devices and threads are chosen by these variables, which are read as it loads. */
+export function placementVariables({ device, threads }: Placement): Record<string, string> {
+  // With several GPUs in view, the binding would upload to the last while ops ran on the first.
+  const variables = { CUDA_VISIBLE_DEVICES: device === "cpu" ? "-1" : firstVisibleGpu() };
+  if (threads === undefined) return variables;
+  const count = String(threads);
+  return { ...variables, TF_NUM_INTRAOP_THREADS: count, OMP_NUM_THREADS: count, TF_NUM_INTEROP_THREADS: "1" };
+}
+
+/** Its index or UUID. */
+export function firstVisibleGpu(): string {
+  return process.env.CUDA_VISIBLE_DEVICES?.split(",")[0] ?? "0";
+}
