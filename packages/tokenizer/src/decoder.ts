@@ -1,0 +1,74 @@
+import { fromByteAlphabet, fromFallbackToken } from "./byte-alphabet.js";
+import { type Definition, type Step, stepsOf } from "./definition.js";
+import { libraryDecoder } from "./library.js";
+
+export interface StreamDecoder {
+  /** The text that this token completes: empty while a character still lacks bytes. */
+  push(id: number): string;
+  /** Ends the stream. A character that was cut short comes out as U+FFFD. */
+  flush(): string;
+}
+
+/** Turns ids into text in two stages: bytes into whole characters, and then tokens into running text. */
+export class Decoder {
+  /** By id: raw bytes, or the token's own text. Filled on first use. */
+  private readonly pieces: Map<number, Uint8Array | string> = new Map();
+  private readonly addedIds: ReadonlySet<number>;
+  private readonly toBytes: (token: string) => Uint8Array | undefined;
+  private readonly join: (tokens: string[]) => string;
+
+  constructor(
+    definition: Definition,
+    private readonly tokens: readonly (string | undefined)[],
+  ) {
+    const steps = stepsOf(definition.decoder);
+    const has = (type: string): boolean => steps.some((step) => step.type === type);
+    this.addedIds = new Set(has("ByteLevel") ? definition.added_tokens.map(({ id }) => id) : []);
+    this.toBytes = has("ByteLevel") ? fromByteAlphabet : has("ByteFallback") ? fromFallbackToken : () => undefined;
+    const textSteps = steps.filter(({ type }) => type !== "ByteLevel" && type !== "ByteFallback").map(forLibrary);
+    this.join = definition.decoder === null ? (parts) => parts.join(" ") : libraryDecoder(textSteps);
+  }
+
+  stream(promptIds: ArrayLike<number>): StreamDecoder {
+    const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+    let previous: string | undefined;
+    // A token's text depends on whether one came before it, so it is decoded behind that one.
+    const emit = (token: string): string => {
+      if (token === "") return "";
+      const text = previous === undefined ? this.join([token]) : this.textAfter(previous, token);
+      previous = token;
+      return text;
+    };
+    const flush = (): string => emit(utf8.decode());
+    const push = (id: number): string => {
+      const piece = this.pieceOf(id);
+      if (piece === undefined) return "";
+      return typeof piece === "string" ? flush() + emit(piece) : emit(utf8.decode(piece, { stream: true }));
+    };
+    for (let at = 0; at < promptIds.length; at++) push(promptIds[at] as number);
+    return { push, flush };
+  }
+
+  byteLength(id: number): number {
+    const piece = this.pieceOf(id) ?? new Uint8Array();
+    return typeof piece === "string" ? Buffer.byteLength(this.textAfter("a", piece)) : piece.length;
+  }
+
+  private textAfter(previous: string, token: string): string {
+    return this.join([previous, token]).slice(this.join([previous]).length);
+  }
+
+  private pieceOf(id: number): Uint8Array | string | undefined {
+    const token = this.tokens[id];
+    if (token === undefined) return undefined;
+    if (!this.pieces.has(id)) this.pieces.set(id, this.addedIds.has(id) ? token : (this.toBytes(token) ?? token));
+    return this.pieces.get(id);
+  }
+}
+
+/** The library's Metaspace always strips a leading space, even for a tokenizer that adds none. */
+function forLibrary(step: Step): Step {
+  const addsNoSpace = step.prepend_scheme === "never" || step.add_prefix_space === false;
+  if (step.type !== "Metaspace" || !addsNoSpace) return step;
+  return { type: "Replace", pattern: { String: step.replacement }, content: " " };
+}

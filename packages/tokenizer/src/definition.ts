@@ -1,0 +1,76 @@
+/** The parts of tokenizer.json that this package reads. Whatever else the file holds is saved back unchanged. */
+export interface Definition {
+  readonly added_tokens: readonly AddedToken[];
+  readonly normalizer: Step | null;
+  readonly pre_tokenizer: PreTokenizerStep | null;
+  readonly model: Model;
+  readonly post_processor: PostProcessorStep | null;
+  readonly decoder: Step | null;
+}
+
+export interface AddedToken {
+  readonly id: number;
+  readonly content: string;
+  readonly special: boolean;
+  /** Is matched after the normalizer has run, not before. */
+  readonly normalized: boolean;
+  readonly single_word: boolean;
+  /** Swallows the white space on its left. */
+  readonly lstrip: boolean;
+  readonly rstrip: boolean;
+}
+
+export interface Model {
+  /** Old files leave it out. */
+  readonly type?: string;
+  /** A Unigram model lists [token, score] in order of id. */
+  readonly vocab: Readonly<Record<string, number>> | readonly (readonly [string, number])[];
+  /** In order of rank. Old files join each pair with a space. */
+  readonly merges?: readonly (string | readonly [string, string])[];
+  readonly unk_token?: string | null;
+  readonly unk_id?: number | null;
+  readonly fuse_unk?: boolean;
+  readonly byte_fallback?: boolean;
+  readonly ignore_merges?: boolean;
+  readonly continuing_subword_prefix?: string | null;
+  readonly end_of_word_suffix?: string | null;
+}
+
+export interface Step {
+  readonly type: string;
+  readonly [setting: string]: unknown;
+}
+
+export type SplitBehavior = "Removed" | "Isolated" | "MergedWithPrevious" | "MergedWithNext" | "Contiguous";
+
+export interface PreTokenizerStep extends Step {
+  readonly add_prefix_space?: boolean;
+  readonly behavior?: SplitBehavior;
+  readonly invert?: boolean;
+  readonly replacement?: string;
+  readonly prepend_scheme?: "always" | "first" | "never";
+}
+
+export interface PostProcessorStep extends Step {
+  readonly single?: readonly { readonly SpecialToken?: { readonly id: string } }[];
+  readonly special_tokens?: Readonly<Record<string, { readonly ids: readonly number[] }>>;
+  readonly cls?: readonly [string, number];
+  readonly sep?: readonly [string, number];
+}
+
+/** The steps of a stage in order, with each `Sequence` replaced by its list. */
+export function stepsOf<S extends Step>(stage: S | null): S[] {
+  if (stage === null) return [];
+  if (stage.type !== "Sequence") return [stage];
+  const steps = stage.normalizers ?? stage.pretokenizers ?? stage.processors ?? stage.decoders;
+  return (steps as S[]).flatMap(stepsOf);
+}
+
+/** The model's own tokens, without the added ones. */
+export function modelVocabulary({ vocab }: Model): Map<string, number> {
+  return new Map(Array.isArray(vocab) ? vocab.map(([token], id) => [token, id]) : Object.entries(vocab));
+}
+
+export function specialToken(id: number, content: string): AddedToken {
+  return { id, content, single_word: false, lstrip: false, rstrip: false, normalized: false, special: true };
+}

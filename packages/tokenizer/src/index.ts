@@ -1,0 +1,6 @@
+export type { StreamDecoder } from "./decoder.js";
+export type { DocumentEncoder } from "./document-encoder.js";
+export { InputError } from "./errors.js";
+export { loadTokenizer } from "./load.js";
+export type { Tokenizer } from "./tokenizer.js";
+export { trainTokenizer } from "./train.js";

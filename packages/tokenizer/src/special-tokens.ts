@@ -1,0 +1,61 @@
+import { type AddedToken, type Definition, modelVocabulary, specialToken } from "./definition.js";
+import type { Settings } from "./save.js";
+
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+/** The files beside tokenizer.json, each empty if it is missing. */
+export interface Companions {
+  readonly tokenizerConfig: JsonObject;
+  readonly specialTokensMap: JsonObject;
+  readonly modelConfig: JsonObject;
+}
+
+/** Tried in order when no file names the token. */
+const WELL_KNOWN: Readonly<Record<string, readonly string[]>> = {
+  eos: ["<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[EOS]", "[SEP]"],
+  bos: ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "[BOS]", "[CLS]"],
+};
+const OTHER_ROLES = ["unk", "pad", "sep", "cls", "mask"];
+
+/**
+ * Finds the token for each role. Like transformers, it treats every token that the companions name as an added one;
+ * they go into the definition, which then says everything about encoding by itself.
+ */
+export function resolveSpecialTokens(
+  definition: Definition,
+  { tokenizerConfig, specialTokensMap, modelConfig }: Companions,
+): { definition: Definition; settings: Settings } {
+  const added = new Map(definition.added_tokens.map((token) => [token.content, token]));
+  const declared = (tokenizerConfig.added_tokens_decoder ?? {}) as Record<string, AddedToken>;
+  for (const [id, token] of Object.entries(declared)) {
+    added.set(token.content, { ...specialToken(Number(id), token.content), ...added.get(token.content), ...token });
+  }
+  const vocabulary = modelVocabulary(definition.model);
+  for (const { content, id } of added.values()) vocabulary.set(content, id);
+
+  const find = (role: string): string | null => {
+    for (const file of [tokenizerConfig, specialTokensMap]) {
+      const entry = file[`${role}_token`] as string | { content: string } | null | undefined;
+      if (entry === null) return null;
+      const name = typeof entry === "object" ? entry.content : entry;
+      if (name !== undefined && vocabulary.has(name)) return name;
+    }
+    // A model's config often holds its class's default ids, so only one that is a special token is believed.
+    const [modelId] = [modelConfig[`${role}_token_id`]].flat();
+    const byId = [...added.values()].find(({ id, special }) => special && id === modelId);
+    return byId?.content ?? WELL_KNOWN[role]?.find((name) => vocabulary.has(name)) ?? null;
+  };
+
+  const roles: Record<string, string> = {};
+  for (const role of ["eos", "bos", ...OTHER_ROLES]) {
+    const name = find(role);
+    if (name === null) continue;
+    roles[`${role}_token`] = name;
+    added.set(name, { ...(added.get(name) ?? specialToken(vocabulary.get(name) as number, name)), special: true });
+  }
+  const { model_max_length, chat_template } = tokenizerConfig;
+  return {
+    definition: { ...definition, added_tokens: [...added.values()].sort((a, b) => a.id - b.id) },
+    settings: { eos_token: null, bos_token: null, ...roles, model_max_length, chat_template },
+  };
+}

@@ -1,0 +1,63 @@
+import { createHash } from "node:crypto";
+import { Decoder, type StreamDecoder } from "./decoder.js";
+import type { Definition } from "./definition.js";
+import { createDocumentEncoder, type DocumentEncoder } from "./document-encoder.js";
+import { Encoder } from "./encoder.js";
+import { frameOf } from "./post-processor.js";
+import { type Settings, saveTokenizer } from "./save.js";
+import { WordModel } from "./word-model.js";
+
+export interface Tokenizer {
+  /** The highest id plus one. */
+  readonly vocabSize: number;
+  readonly endOfTextId: number | undefined;
+  readonly beginOfTextId: number | undefined;
+  /** Of the content, so it is the same after saving and loading. */
+  readonly hash: string;
+  /** For prompts: recognises special tokens, and adds those that the tokenizer's settings ask for. */
+  encode(text: string): number[];
+  /** For data: adds no special tokens, and text that spells one stays plain text. */
+  encodeDocument(text: string): number[];
+  /** `encodeDocument` for a document too large to hold. */
+  documentEncoder(): DocumentEncoder;
+  /** Special tokens are shown. An id with no token, as in a padded embedding, gives no text. */
+  decode(ids: ArrayLike<number>): string;
+  /** The chunks join to `decode` of the ids or, given the prompt, to what they add to its text. */
+  streamDecoder(promptIds?: ArrayLike<number>): StreamDecoder;
+  /** How many UTF-8 bytes the token stands for in the middle of a text. */
+  byteLength(id: number): number;
+  /** Writes tokenizer.json and tokenizer_config.json. */
+  save(folder: string): Promise<void>;
+}
+
+export function createTokenizer(definition: Definition, settings: Settings): Tokenizer {
+  const model = new WordModel(definition.model);
+  const tokens: (string | undefined)[] = [];
+  for (const [token, id] of model.vocabulary) tokens[id] = token;
+  for (const { content, id } of definition.added_tokens) tokens[id] = content;
+  const idOf = (token: string | null): number | undefined =>
+    definition.added_tokens.find(({ content }) => content === token)?.id;
+
+  const prompts = new Encoder(definition, model, "recognized");
+  const documents = new Encoder(definition, model, "plain text");
+  const frame = frameOf(definition.post_processor);
+  const decoder = new Decoder(definition, tokens);
+  const content = JSON.stringify([definition, settings.eos_token, settings.bos_token]);
+
+  return {
+    vocabSize: tokens.length,
+    endOfTextId: idOf(settings.eos_token),
+    beginOfTextId: idOf(settings.bos_token),
+    hash: createHash("sha256").update(content).digest("hex"),
+    encode: (text) => frame.before.concat(prompts.encode(text), frame.after),
+    encodeDocument: (text) => documents.encode(text),
+    documentEncoder: () => createDocumentEncoder((text) => documents.encode(text)),
+    decode(ids: ArrayLike<number>): string {
+      const stream = decoder.stream([]);
+      return Array.from(ids, (id) => stream.push(id)).join("") + stream.flush();
+    },
+    streamDecoder: (promptIds = []) => decoder.stream(promptIds),
+    byteLength: (id) => decoder.byteLength(id),
+    save: (folder) => saveTokenizer(folder, definition, settings),
+  };
+}
