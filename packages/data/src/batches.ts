@@ -1,0 +1,85 @@
+import { InputError } from "@offramp/tokenizer";
+import { formatCount, requireInteger } from "./errors.js";
+import { keyedPermutation } from "./permutation.js";
+import type { TokenStream } from "./token-stream.js";
+
+export interface Batch {
+  /** [sequences * sequenceLength] */
+  readonly inputs: Int32Array;
+  /** [sequences * sequenceLength]; -1 is not scored. */
+  readonly targets: Int32Array;
+  readonly sequences: number;
+  readonly sequenceLength: number;
+}
+
+/** Draws windows of sequenceLength + 1 tokens that overlap by one: each once an epoch, in a new order every epoch. */
+export class Sampler {
+  readonly samplesPerEpoch: number;
+  private readonly sequenceLength: number;
+  private readonly seed: number;
+
+  constructor(
+    private readonly stream: TokenStream,
+    { sequenceLength, seed }: { readonly sequenceLength: number; readonly seed: number },
+  ) {
+    requireInteger("--seq-length", sequenceLength, 1);
+    requireSample("The data", stream.length, sequenceLength);
+    this.samplesPerEpoch = Math.floor((stream.length - 1) / sequenceLength);
+    this.sequenceLength = sequenceLength;
+    this.seed = seed;
+  }
+
+  /** Sample numbers run on across epochs. A sample depends only on the seed and its number, so there is no state. */
+  batch(firstSample: number, count: number): Batch {
+    requireInteger("firstSample", firstSample, 0);
+    requireInteger("count", count, 0);
+    const { samplesPerEpoch, sequenceLength } = this;
+    const starts = Array.from({ length: count }, (_, row) => {
+      const sample = firstSample + row;
+      const shuffle = keyedPermutation(samplesPerEpoch, ["epoch", this.seed, Math.floor(sample / samplesPerEpoch)]);
+      return shuffle(sample % samplesPerEpoch) * sequenceLength;
+    });
+    return readWindows(this.stream, starts, sequenceLength);
+  }
+}
+
+/** The same windows in order, scoring every token but the first once. A last, short one is a batch of its own. */
+export function evaluationBatches(
+  stream: TokenStream,
+  { sequenceLength, batchSize }: { readonly sequenceLength: number; readonly batchSize: number },
+): Iterable<Batch> {
+  requireInteger("--seq-length", sequenceLength, 1);
+  requireInteger("--batch-size", batchSize, 1);
+  const scored = Math.max(stream.length - 1, 0);
+  const windows = Math.floor(scored / sequenceLength);
+  const rest = scored % sequenceLength;
+  return {
+    *[Symbol.iterator](): Generator<Batch> {
+      for (let first = 0; first < windows; first += batchSize) {
+        const length = Math.min(batchSize, windows - first);
+        const starts = Array.from({ length }, (_, row) => (first + row) * sequenceLength);
+        yield readWindows(stream, starts, sequenceLength);
+      }
+      if (rest > 0) yield readWindows(stream, [scored - rest], rest);
+    },
+  };
+}
+
+export function requireSample(subject: string, tokens: number, sequenceLength: number): void {
+  if (tokens > sequenceLength) return;
+  throw new InputError(
+    `${subject} is shorter than one sample: it has ${formatCount(tokens)} tokens, and a sample takes ` +
+      `${formatCount(sequenceLength + 1)}. Add text, or lower --seq-length from ${sequenceLength}.`,
+  );
+}
+
+function readWindows(stream: TokenStream, starts: readonly number[], sequenceLength: number): Batch {
+  const inputs = new Int32Array(starts.length * sequenceLength);
+  const targets = new Int32Array(inputs.length);
+  starts.forEach((start, row) => {
+    const window = stream.read(start, sequenceLength + 1);
+    inputs.set(window.subarray(0, sequenceLength), row * sequenceLength);
+    targets.set(window.subarray(1), row * sequenceLength);
+  });
+  return { inputs, targets, sequences: starts.length, sequenceLength };
+}

@@ -1,0 +1,21 @@
+import { InputError } from "@offramp/tokenizer";
+
+/** Makes a failure of the file system the user's to put right, and leaves any other error as it is. */
+export function explainFileError(error: unknown, failure: string, remedy: string): unknown {
+  if (!(error instanceof Error && "syscall" in error)) return error;
+  return new InputError(`${failure} (${error.message}). ${remedy}`, { cause: error });
+}
+
+export function unreadable(error: unknown, path: string): unknown {
+  return explainFileError(error, `${path} cannot be read`, "Check the path and its permissions.");
+}
+
+export function requireInteger(name: string, value: number, least: number): void {
+  if (!Number.isSafeInteger(value) || value < least) {
+    throw new InputError(`${name} must be a whole number of at least ${least}, not ${value}.`);
+  }
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
