@@ -1,0 +1,50 @@
+import { closeSync, fsyncSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { InputError } from "@offramp/checkpoint";
+
+/** A file that is written with no buffer in between, so that a reader sees each addition at once. */
+export class AppendOnlyFile {
+  readonly #path: string;
+  #descriptor: number | undefined;
+
+  /** Makes the file and its folder if they are missing. */
+  constructor(path: string) {
+    this.#path = path;
+    this.#descriptor = this.#explainingErrors(() => {
+      mkdirSync(dirname(path), { recursive: true });
+      return openSync(path, "a");
+    });
+  }
+
+  append(contents: string | Uint8Array): void {
+    const descriptor = this.#openDescriptor();
+    this.#explainingErrors(() => writeFileSync(descriptor, contents));
+  }
+
+  sync(): void {
+    const descriptor = this.#openDescriptor();
+    this.#explainingErrors(() => fsyncSync(descriptor));
+  }
+
+  close(): void {
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    // The number may soon belong to another file.
+    this.#descriptor = undefined;
+  }
+
+  #openDescriptor(): number {
+    if (this.#descriptor === undefined) throw new Error(`${this.#path} is already closed.`);
+    return this.#descriptor;
+  }
+
+  #explainingErrors<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw new InputError(
+        `Cannot write ${this.#path} (${(error as Error).message}). Check that its folder is writable and has space.`,
+        { cause: error },
+      );
+    }
+  }
+}

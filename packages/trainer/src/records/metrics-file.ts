@@ -1,0 +1,58 @@
+import { createReadStream, existsSync } from "node:fs";
+import { join } from "node:path";
+import { InputError } from "@offramp/checkpoint";
+import { type MetricsRecord, parseRecord } from "./metrics.js";
+
+const NEWLINE: number = 0x0a;
+/** Far above any record. A longer line is counted but not kept, so that a damaged file cannot exhaust memory. */
+const MAX_LINE_BYTES: number = 16 * 2 ** 20;
+
+export interface MetricsLine {
+  /** Counts from 1. */
+  readonly number: number;
+  /** `undefined` if the line is not a record. */
+  readonly record: MetricsRecord | undefined;
+  /** The byte offset just past the line and its newline. */
+  readonly end: number;
+  /** Only the last line can lack its newline. */
+  readonly terminated: boolean;
+}
+
+export function metricsPath(runFolder: string): string {
+  return join(runFolder, "metrics.jsonl");
+}
+
+/** The lines that are not blank, with flat memory. A missing file has none. */
+export async function* readLines(path: string): AsyncIterable<MetricsLine> {
+  if (!existsSync(path)) return;
+  let number = 0;
+  let start = 0;
+  let end = 0;
+  let pieces: Buffer[] = [];
+  const finishLine = (terminated: boolean): MetricsLine | undefined => {
+    const text = end - start > MAX_LINE_BYTES ? undefined : Buffer.concat(pieces).toString("utf8").trim();
+    number++;
+    start = end;
+    pieces = [];
+    if (text === "") return undefined;
+    return { number, record: text === undefined ? undefined : parseRecord(text), end, terminated };
+  };
+
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    for (let from = 0; from < chunk.length; ) {
+      const newline = chunk.indexOf(NEWLINE, from);
+      const to = newline < 0 ? chunk.length : newline + 1;
+      end += to - from;
+      if (end - start <= MAX_LINE_BYTES) pieces.push(chunk.subarray(from, to));
+      from = to;
+      const line = newline < 0 ? undefined : finishLine(true);
+      if (line) yield line;
+    }
+  }
+  const last = finishLine(false);
+  if (last) yield last;
+}
+
+export function damagedLine(path: string, line: MetricsLine): InputError {
+  return new InputError(`Line ${line.number} of ${path} is not a metrics record. Correct or delete that line.`);
+}

@@ -1,0 +1,78 @@
+import { z } from "zod";
+
+export interface ExitScore {
+  readonly layer: number;
+  readonly loss: number;
+  readonly perplexity: number;
+  readonly bitsPerByte: number;
+  /** The share of positions where this exit's top token is the full model's. */
+  readonly agreement: number;
+}
+
+export interface TrainRecord {
+  readonly type: "train";
+  /** Counts from 1. */
+  readonly step: number;
+  /** The final layer's mean cross-entropy. */
+  readonly loss: number;
+  /** By layer. An exit that was not trained in this step is absent. */
+  readonly exitLoss: Record<string, number>;
+  readonly gradNorm: number;
+  readonly lr: number;
+  /** This step's own, as is `seconds`. */
+  readonly tokens: number;
+  readonly seconds: number;
+  /** In seconds. */
+  readonly time: {
+    readonly data: number;
+    readonly forward: number;
+    readonly backward: number;
+    readonly optimizer: number;
+  };
+  readonly peakMemoryBytes: number;
+  readonly parameterNorms?: Record<string, { readonly weight: number; readonly gradient: number }>;
+}
+
+export interface ValidationRecord {
+  readonly type: "val";
+  readonly step: number;
+  /** The full model is last. */
+  readonly exits: ExitScore[];
+}
+
+export type MetricsRecord = TrainRecord | ValidationRecord;
+
+/** JSON has no NaN or infinity, so they are written as null, which is read as NaN. */
+const measured: z.ZodType<number> = z.union([z.number(), z.null().transform(() => Number.NaN)]);
+
+const recordSchema: z.ZodType<MetricsRecord> = z.discriminatedUnion("type", [
+  z.object({
+    type: z.literal("train"),
+    step: z.int().nonnegative(),
+    loss: measured,
+    exitLoss: z.record(z.string(), measured),
+    gradNorm: measured,
+    lr: measured,
+    tokens: measured,
+    seconds: measured,
+    time: z.object({ data: measured, forward: measured, backward: measured, optimizer: measured }),
+    peakMemoryBytes: measured,
+    parameterNorms: z.record(z.string(), z.object({ weight: measured, gradient: measured })).optional(),
+  }),
+  z.object({
+    type: z.literal("val"),
+    step: z.int().nonnegative(),
+    exits: z.array(
+      z.object({ layer: z.int(), loss: measured, perplexity: measured, bitsPerByte: measured, agreement: measured }),
+    ),
+  }),
+]);
+
+/** The record on one line of `metrics.jsonl`, or `undefined` if the line is not one. */
+export function parseRecord(line: string): MetricsRecord | undefined {
+  try {
+    return recordSchema.safeParse(JSON.parse(line)).data;
+  } catch {
+    return undefined;
+  }
+}

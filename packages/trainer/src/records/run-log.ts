@@ -1,0 +1,101 @@
+import { truncate } from "node:fs/promises";
+import { join } from "node:path";
+import { AppendOnlyFile } from "./append-only-file.js";
+import type { MetricsRecord } from "./metrics.js";
+import { damagedLine, type MetricsLine, metricsPath, readLines } from "./metrics-file.js";
+import { TensorBoardWriter } from "./tensorboard.js";
+
+/** A run's `metrics.jsonl`, which is the record, and its `tensorboard/`, which is a view of that record. */
+export class RunLog {
+  readonly #metrics: AppendOnlyFile;
+  readonly #tensorBoard: TensorBoardWriter;
+
+  private constructor(metrics: AppendOnlyFile, tensorBoard: TensorBoardWriter) {
+    this.#metrics = metrics;
+    this.#tensorBoard = tensorBoard;
+  }
+
+  /**
+   * Cuts the metrics back to `lastStep`, the step of the checkpoint being resumed, and rebuilds the TensorBoard events
+   * from what is left. 0 starts afresh, which also drops a validation from before the first step.
+   */
+  static async open(runFolder: string, lastStep: number): Promise<RunLog> {
+    const path = metricsPath(runFolder);
+    const { lastLine, seconds } = lastStep > 0 ? await findKept(path, lastStep) : { lastLine: undefined, seconds: 0 };
+    const metrics = new AppendOnlyFile(path);
+    let tensorBoard: TensorBoardWriter | undefined;
+    try {
+      await truncate(path, lastLine?.end ?? 0);
+      if (lastLine?.terminated === false) metrics.append("\n");
+
+      // Records hold no time of day, so the earlier steps are laid end to end, finishing now.
+      let wallTime = now() - seconds;
+      tensorBoard = new TensorBoardWriter(join(runFolder, "tensorboard"), wallTime);
+      for await (const record of readMetrics(runFolder)) {
+        wallTime += secondsOf(record);
+        tensorBoard.append(record, wallTime);
+      }
+      return new RunLog(metrics, tensorBoard);
+    } catch (error) {
+      metrics.close();
+      tensorBoard?.close();
+      throw error;
+    }
+  }
+
+  /** Records must come in order of step. Readers of either output see this one as soon as the call returns. */
+  append(record: MetricsRecord): void {
+    this.#metrics.append(`${JSON.stringify(record)}\n`);
+    this.#tensorBoard.append(record, now());
+  }
+
+  /** Call before saving a checkpoint, so that a power cut cannot leave the metrics behind it. */
+  sync(): void {
+    this.#metrics.sync();
+    this.#tensorBoard.sync();
+  }
+
+  close(): void {
+    this.#metrics.close();
+    this.#tensorBoard.close();
+  }
+}
+
+/**
+ * Streams a run's records, which is safe while it trains: a half-written last line is left out. Values that were not
+ * finite come back as NaN.
+ */
+export async function* readMetrics(runFolder: string): AsyncIterable<MetricsRecord> {
+  const path = metricsPath(runFolder);
+  for await (const line of readLines(path)) {
+    if (line.record) yield line.record;
+    else if (line.terminated) throw damagedLine(path, line);
+  }
+}
+
+/** The last line to keep, and the training time up to it. */
+async function findKept(path: string, lastStep: number): Promise<{ lastLine?: MetricsLine; seconds: number }> {
+  let lastLine: MetricsLine | undefined;
+  let firstDamaged: MetricsLine | undefined;
+  let seconds = 0;
+  for await (const line of readLines(path)) {
+    if (!line.record) {
+      firstDamaged ??= line;
+      continue;
+    }
+    if (line.record.step > lastStep) break;
+    // A crash can garble whatever followed the checkpoint. Damage before it has another cause, and is not ours to hide.
+    if (firstDamaged) throw damagedLine(path, firstDamaged);
+    lastLine = line;
+    seconds += secondsOf(line.record);
+  }
+  return { lastLine, seconds };
+}
+
+function secondsOf(record: MetricsRecord): number {
+  return (record.type === "train" && record.seconds) || 0;
+}
+
+function now(): number {
+  return Date.now() / 1000;
+}
