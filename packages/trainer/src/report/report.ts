@@ -1,0 +1,62 @@
+import { join } from "node:path";
+import { writeFileAtomically } from "@offramp/checkpoint";
+import { readMetrics } from "../records/run-log.js";
+import { chartStyles } from "./charts.js";
+import { History } from "./history.js";
+import { html, Markup } from "./html.js";
+import {
+  configListing,
+  factList,
+  headlineFigures,
+  instabilityNotice,
+  parameterTable,
+  plots,
+  timeBreakdown,
+  validationTable,
+} from "./sections.js";
+import { PAGE_STYLES } from "./styles.js";
+
+export interface RunSummary {
+  readonly name: string;
+  readonly status: "finished" | "interrupted" | "failed";
+  /** How many steps were planned. */
+  readonly totalSteps: number;
+  /** Labels and their values, such as the parameter count, the device and the data. */
+  readonly facts: Record<string, string>;
+  /** Shown as JSON. */
+  readonly config: unknown;
+}
+
+/** Turns the run's metrics into `report.html`, one page with no scripts or outside assets, and returns its path. */
+export async function writeReport(runFolder: string, summary: RunSummary): Promise<string> {
+  const history = new History();
+  for await (const record of readMetrics(runFolder)) history.add(record);
+  const path = join(runFolder, "report.html");
+  await writeFileAtomically(path, page(summary, history).source);
+  return path;
+}
+
+function page({ name, status, totalSteps, facts, config }: RunSummary, history: History): Markup {
+  const styles = new Markup(PAGE_STYLES + chartStyles(history.exitLayers().length + 1));
+  return html`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${name} · Offramp training report</title>
+<style>${styles}</style>
+</head>
+<body><main>
+<header><small>Offramp training report</small><h1>${name}</h1><span class="status ${status}">${status}</span></header>
+${instabilityNotice(history)}
+${headlineFigures(history, totalSteps)}
+${history.lastStep > 0 ? plots(history) : html`<p class="card">No training step has been recorded.</p>`}
+${validationTable(history)}
+<div class="columns">${timeBreakdown(history)}${factList(facts)}</div>
+${parameterTable(history)}
+${configListing(config)}
+</main></body>
+</html>
+`;
+}

@@ -1,0 +1,143 @@
+import { colorOf, type Line, lineChart, shareBar, sparkline, swatch } from "./charts.js";
+import {
+  formatBytes,
+  formatCompact,
+  formatDuration,
+  formatNumber,
+  formatShare,
+  formatWhole,
+  NO_VALUE,
+} from "./format.js";
+import type { History, LossCurves } from "./history.js";
+import { type Content, html, type Markup } from "./html.js";
+import type { Series } from "./series.js";
+
+const FULL_MODEL_COLOR: string = "var(--text)";
+
+export function headlineFigures(history: History, totalSteps: number): Markup {
+  const { lastValidation, tokens, seconds } = history;
+  const figures: [label: string, value: string, note?: string | false][] = [
+    ["Steps", formatWhole(history.lastStep), `of ${formatWhole(totalSteps)}`],
+    ["Training loss", formatNumber(history.trainingLoss.fullModel.last), history.recordedSteps > 0 && "last step"],
+    [
+      "Validation loss",
+      formatNumber(history.validationLoss.fullModel.last),
+      lastValidation && `step ${formatWhole(lastValidation.step)}`,
+    ],
+    ["Tokens", formatCompact(tokens), "trained on"],
+    ["Speed", formatWhole(tokens / seconds), "tokens/s"],
+    ["Time", formatDuration(seconds), "in training steps"],
+  ];
+  return html`<dl class="headlines">${figures.map(
+    ([label, value, note]) => html`<div class="card"><dt>${label}</dt><dd>${value}<small>${note}</small></dd></div>`,
+  )}</dl>`;
+}
+
+export function instabilityNotice({ unstable }: History): Content {
+  if (!unstable) return undefined;
+  const steps = unstable.steps === 1 ? "1 step" : `${formatWhole(unstable.steps)} steps`;
+  return html`<p class="notice">The loss or the gradient norm was not finite in ${steps}, first in step
+${formatWhole(unstable.firstStep)}. The plots leave those values out.</p>`;
+}
+
+export function validationTable(history: History): Content {
+  if (!history.lastValidation) return undefined;
+  const { step, exits } = history.lastValidation;
+  const layers = history.exitLayers();
+  const rows = exits.map((score, index) => {
+    const isFullModel = index === exits.length - 1;
+    const color = isFullModel ? FULL_MODEL_COLOR : colorOf(layers.indexOf(score.layer), layers.length);
+    const name = isFullModel ? html`Full model <small>layer ${score.layer}</small>` : `Layer ${score.layer}`;
+    const scores = [score.loss, score.perplexity, score.bitsPerByte].map(formatNumber);
+    return [html`${swatch(color)}${name}`, ...scores, formatShare(score.agreement)];
+  });
+  return html`<section class="card"><h2>Validation at step ${formatWhole(step)}</h2>
+${table(["Exit", "Loss", "Perplexity", "Bits per byte", "Agreement"], rows)}
+<small>Agreement is the share of positions where an exit's top token is the full model's.</small></section>`;
+}
+
+export function plots(history: History): Markup {
+  const { lastStep } = history;
+  const layers = history.exitLayers();
+  const lossChart = (title: string, curves: LossCurves): Markup =>
+    lineChart({ title, unit: "nats per token", lines: lossLines(curves, layers), lastStep });
+  const singleChart = (title: string, series: Series, options: { unit?: string; fromZero?: boolean }): Markup => {
+    const line: Line = { label: "Last", color: colorOf(0, 1), series, prominent: true };
+    return lineChart({ title, lines: [line], lastStep, ...options });
+  };
+  return html`<section class="columns losses" aria-label="Loss">${cards([
+    lossChart("Training loss", history.trainingLoss),
+    history.lastValidation && lossChart("Validation loss", history.validationLoss),
+  ])}</section>
+<section class="columns thirds" aria-label="Optimization">${cards([
+    singleChart("Learning rate", history.learningRate, { fromZero: true }),
+    singleChart("Gradient norm", history.gradientNorm, {}),
+    singleChart("Speed", history.tokensPerSecond, { unit: "tokens/s", fromZero: true }),
+  ])}</section>`;
+}
+
+export function timeBreakdown({ phaseSeconds, seconds, recordedSteps, peakMemoryBytes }: History): Content {
+  if (recordedSteps === 0) return undefined;
+  const { data, forward, backward, optimizer } = phaseSeconds;
+  const phases = Object.entries({ Data: data, Forward: forward, Backward: backward, Optimizer: optimizer }).map(
+    ([label, amount], index, all) => ({ label, amount, color: colorOf(index, all.length) }),
+  );
+  const attributed = data + forward + backward + optimizer;
+  const total = Math.max(seconds, attributed);
+  if (total - attributed > total / 1000) {
+    phases.push({ label: "Other", amount: total - attributed, color: "var(--muted)" });
+  }
+  const rows = phases.map(({ label, amount, color }) => [
+    html`${swatch(color)}${label}`,
+    formatDuration(amount),
+    formatDuration(amount / recordedSteps),
+    formatShare(amount / total),
+  ]);
+  return html`<section class="card"><h2>Time and memory</h2>${shareBar(phases)}
+${table(["Phase", "Total", "Per step", "Share"], rows)}
+<p>Peak memory <b>${peakMemoryBytes > 0 ? formatBytes(peakMemoryBytes) : NO_VALUE}</b></p></section>`;
+}
+
+export function factList(facts: Record<string, string>): Content {
+  const rows = Object.entries(facts).map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`);
+  return rows.length > 0 && html`<section class="card"><h2>Run</h2><dl class="facts">${rows}</dl></section>`;
+}
+
+export function parameterTable({ parameterNorms }: History): Content {
+  if (parameterNorms.size === 0) return undefined;
+  const rows = [...parameterNorms].map(([name, { weight, gradient }]) => [
+    html`<code>${name}</code>`,
+    ...[weight, gradient].map((series) => html`${formatNumber(series.last)}${sparkline(series)}`),
+  ]);
+  return html`<section class="card parameters"><h2>Parameter norms</h2>${table(["Parameter", "Weight", "Gradient"], rows)}
+<small>The latest values, and their course over the run. Each curve has its own scale.</small></section>`;
+}
+
+export function configListing(config: unknown): Markup {
+  return html`<details class="card"><summary><h2>Config</h2></summary>
+<pre>${JSON.stringify(config, null, 2)}</pre></details>`;
+}
+
+/** `layers` holds every exit of the run, so that an exit has one colour throughout the page. */
+function lossLines({ exits, fullModel }: LossCurves, layers: readonly number[]): Line[] {
+  const exitLines = layers.flatMap((layer, index) => {
+    const series = exits.get(layer);
+    return series ? [{ label: `Layer ${layer}`, color: colorOf(index, layers.length), series }] : [];
+  });
+  return [...exitLines, { label: "Full model", color: FULL_MODEL_COLOR, series: fullModel, prominent: true }];
+}
+
+function cards(contents: readonly (Markup | undefined)[]): Content {
+  return contents.map((content) => content && html`<div class="card">${content}</div>`);
+}
+
+/** Each row starts with its heading. The table scrolls inside its box if the screen is too narrow. */
+function table(headings: readonly string[], rows: readonly Content[][]): Markup {
+  const body = rows.map(
+    ([heading, ...cells]) =>
+      html`<tr><th scope="row">${heading}</th>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`,
+  );
+  return html`<div class="scroll"><table>
+<thead><tr>${headings.map((heading) => html`<th scope="col">${heading}</th>`)}</tr></thead>
+<tbody>${body}</tbody></table></div>`;
+}
