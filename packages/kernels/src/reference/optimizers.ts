@@ -4,11 +4,17 @@ import { matrixShape, type Primitives } from "./primitives.js";
 
 export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {
   const { step, beta1, beta2, epsilon, learningRate } = settings;
-  const gradient = tf.mul(weight.gradient, settings.gradientScale);
-  mean.assign(blend(mean, gradient, beta1));
-  variance.assign(blend(variance, tf.square(gradient), beta2));
-  const deviation = tf.add(tf.sqrt(tf.div(variance, 1 - beta2 ** step)), epsilon);
-  descend(weight, tf.mul(tf.div(mean, deviation), learningRate / (1 - beta1 ** step)), settings);
+  // Each temporary is as large as the weight, so they are freed in stages.
+  tf.tidy(() => {
+    const gradient = tf.mul(weight.gradient, settings.gradientScale);
+    mean.assign(blend(mean, gradient, beta1));
+    variance.assign(blend(variance, tf.square(gradient), beta2));
+  });
+  // The variance's bias correction is moved onto the scalars, which saves a pass.
+  const correction = Math.sqrt(1 - beta2 ** step);
+  const stepSize = (learningRate * correction) / (1 - beta1 ** step);
+  const update = tf.tidy(() => tf.mul(tf.div(mean, tf.add(tf.sqrt(variance), epsilon * correction)), stepSize));
+  descend(weight, update, settings);
 }
 
 export function muon(primitives: Primitives, weight: Required<Weight>, momentum: tf.Variable, step: MuonStep): void {
@@ -27,7 +33,7 @@ export function muon(primitives: Primitives, weight: Required<Weight>, momentum:
 
 /** One step of a moving average. */
 function blend(average: tf.Tensor, sample: tf.Tensor, decay: number): tf.Tensor {
-  return tf.add(tf.mul(average, decay), tf.mul(sample, 1 - decay));
+  return tf.tidy(() => tf.add(tf.mul(average, decay), tf.mul(sample, 1 - decay)));
 }
 
 /** Decays the weight, subtracts `update` and clears the gradient. */
