@@ -141,6 +141,9 @@ importers:
       node-api-headers:
         specifier: ^1.9.0
         version: 1.9.0
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
     devDependencies:
       '@tensorflow/tfjs-node-gpu':
         specifier: 4.22.0

@@ -1,0 +1,345 @@
+// The Node-API binding. src/native/addon.ts lists the same functions, with their arguments in the same order.
+#include <algorithm>
+#include <memory>
+
+#include "call.h"
+#include "cpu.h"
+#include "instruction_sets.h"
+
+namespace offramp {
+namespace {
+
+napi_value toNumber(Call& call, double number) {
+  napi_value value = nullptr;
+  napi_create_double(call.env, number, &value);
+  return value;
+}
+
+napi_value instructionSets(Call& call) {
+  napi_value list = nullptr, name = nullptr;
+  napi_create_array(call.env, &list);
+  uint32_t index = 0;
+  for (const InstructionSet& set : supportedInstructionSets()) {
+    napi_create_string_utf8(call.env, set.name.c_str(), NAPI_AUTO_LENGTH, &name);
+    napi_set_element(call.env, list, index++, name);
+  }
+  return list;
+}
+
+napi_value createEngine(Call& call) {
+  const std::string name = call.text("instructionSet");
+  const auto sets = supportedInstructionSets();
+  const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
+  Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
+  auto engine = std::make_unique<Engine>(*set->kernels, static_cast<int>(call.integer("threads", 1, 1024)));
+  const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
+  napi_value handle = nullptr;
+  if (napi_create_object(call.env, &handle) != napi_ok ||
+      napi_type_tag_object(call.env, handle, &kEngineTag) != napi_ok ||
+      napi_wrap(call.env, handle, engine.get(), destroy, nullptr, nullptr) != napi_ok) {
+    throw std::runtime_error("could not create an engine");
+  }
+  engine.release();
+  return handle;
+}
+
+napi_value prepareBuffer(Call& call) {
+  void* data;
+  size_t bytes;
+  Call::check(napi_get_arraybuffer_info(call.env, call.next(), &data, &bytes) == napi_ok, "buffer", "an ArrayBuffer");
+  const uintptr_t alignment = call.size("alignment");
+  preferHugePages(data, bytes);
+  return toNumber(call, (alignment - reinterpret_cast<uintptr_t>(data) % alignment) % alignment);
+}
+
+napi_value sumOfSquares(Call& call) {
+  Engine& engine = call.engine();
+  const int64_t count = call.word("count");
+  return toNumber(call, engine.kernels.sumOfSquares(engine.workspace, call.floats("values", {count}), count));
+}
+
+void matmul(Call& call, Engine& engine) {
+  MatmulArgs args;
+  args.rows = call.size("rows");
+  args.columns = call.size("columns");
+  args.depth = call.size("depth");
+  args.left = call.floats("left", {args.rows, args.depth});
+  args.leftTransposed = call.flag("leftTransposed");
+  args.right = call.floats("right", {args.depth, args.columns});
+  args.rightTransposed = call.flag("rightTransposed");
+  args.output = call.floats("output", {args.rows, args.columns});
+  args.bf16 = call.flag("bf16");
+  args.scale = call.number("scale");
+  args.addend = call.optionalFloats("addend", {args.rows, args.columns});
+  args.addendScale = call.number("addendScale");
+  args.bias = call.optionalFloats("bias", {args.columns});
+  engine.kernels.matmul(engine.workspace, args);
+}
+
+void combine(Call& call, Engine& engine) {
+  CombineArgs args;
+  args.count = call.word("count");
+  args.output = call.floats("output", {args.count});
+  args.first = call.floats("first", {args.count});
+  args.firstScale = call.number("firstScale");
+  args.second = call.optionalFloats("second", {args.count});
+  args.secondScale = call.number("secondScale");
+  engine.kernels.combine(engine.workspace, args);
+}
+
+void addColumnSums(Call& call, Engine& engine) {
+  const int64_t rows = call.size("rows");
+  const int64_t width = call.size("width");
+  const float* values = call.floats("values", {rows, width});
+  engine.kernels.addColumnSums(engine.workspace, values, rows, width, call.floats("sums", {width}));
+}
+
+RowsArgs readRows(Call& call, Engine& engine) {
+  RowsArgs args;
+  args.rows = call.size("rows");
+  args.width = call.size("width");
+  const int64_t entries = call.size("entries");
+  args.ids = call.indices(engine, "ids", args.rows, 0, entries);
+  args.table = call.floats("table", {entries, args.width});
+  args.values = call.floats("values", {args.rows, args.width});
+  return args;
+}
+
+void gatherRows(Call& call, Engine& engine) { engine.kernels.gatherRows(engine.workspace, readRows(call, engine)); }
+
+void scatterAddRows(Call& call, Engine& engine) {
+  engine.kernels.scatterAddRows(engine.workspace, readRows(call, engine));
+}
+
+NormArgs readNorm(Call& call) {
+  NormArgs args;
+  args.rows = call.size("rows");
+  args.width = call.size("width");
+  args.centred = call.flag("centred");
+  args.epsilon = call.number("epsilon");
+  args.input = call.floats("input", {args.rows, args.width});
+  args.gain = call.floats("gain", {args.width});
+  return args;
+}
+
+void norm(Call& call, Engine& engine) {
+  const NormArgs args = readNorm(call);
+  const float* bias = call.optionalFloats("bias", {args.width});
+  engine.kernels.norm(engine.workspace, args, bias, call.floats("output", {args.rows, args.width}));
+}
+
+void normBackward(Call& call, Engine& engine) {
+  const NormArgs args = readNorm(call);
+  NormGradients gradients;
+  gradients.output = call.floats("outputGradient", {args.rows, args.width});
+  gradients.input = call.floats("inputGradient", {args.rows, args.width});
+  gradients.addToInput = call.flag("addToInput");
+  gradients.gain = call.optionalFloats("gainGradient", {args.width});
+  engine.kernels.normBackward(engine.workspace, args, gradients);
+}
+
+ActivationArgs readActivation(Call& call) {
+  ActivationArgs args;
+  args.rows = call.size("rows");
+  args.width = call.size("width");
+  args.kind = static_cast<ActivationKind>(call.integer("kind", 0, static_cast<int>(ActivationKind::kCount) - 1));
+  args.gated = call.flag("gated");
+  args.input = call.floats("input", {args.rows, args.width, args.gated ? 2 : 1});
+  return args;
+}
+
+void activation(Call& call, Engine& engine) {
+  const ActivationArgs args = readActivation(call);
+  engine.kernels.activation(engine.workspace, args, call.floats("output", {args.rows, args.width}));
+}
+
+void activationBackward(Call& call, Engine& engine) {
+  const ActivationArgs args = readActivation(call);
+  const float* outputGradient = call.floats("outputGradient", {args.rows, args.width});
+  float* inputGradient = call.floats("inputGradient", {args.rows, args.width, args.gated ? 2 : 1});
+  engine.kernels.activationBackward(engine.workspace, args, outputGradient, inputGradient);
+}
+
+HeadShape readHeads(Call& call) {
+  HeadShape shape;
+  shape.heads = call.size("heads");
+  shape.kvHeads = call.size("kvHeads");
+  shape.headSize = call.size("headSize");
+  Call::check(shape.heads % shape.kvHeads == 0, "heads", "a multiple of kvHeads");
+  return shape;
+}
+
+float* readPacked(Call& call, const char* name, int64_t rows, const HeadShape& shape) {
+  return call.floats(name, {rows, shape.heads + 2 * shape.kvHeads, shape.headSize});
+}
+
+void rotary(Call& call, Engine& engine) {
+  RotaryArgs args;
+  args.rows = call.size("rows");
+  args.period = call.size("period");
+  args.shape = readHeads(call);
+  Call::check(args.shape.headSize % 2 == 0, "headSize", "even");
+  args.qkv = readPacked(call, "qkv", args.rows, args.shape);
+  args.angles = call.floats("angles", {args.period, args.shape.headSize});
+  args.inverse = call.flag("inverse");
+  engine.kernels.rotary(engine.workspace, args);
+}
+
+DropoutMask readMask(Call& call) {
+  DropoutMask mask;
+  mask.threshold = call.word("threshold");
+  mask.keptScale = call.number("keptScale");
+  mask.rowKey = call.word("rowKey");
+  mask.columnKey = call.word("columnKey");
+  return mask;
+}
+
+void dropout(Call& call, Engine& engine) {
+  DropoutArgs args;
+  args.rows = call.size("rows");
+  args.width = call.size("width");
+  args.groups = call.size("groups");
+  Call::check(args.rows % args.groups == 0, "rows", "a multiple of groups");
+  args.mask = readMask(call);
+  args.groupScales = call.floats("groupScales", {args.groups});
+  args.input = call.floats("input", {args.rows, args.width});
+  args.output = call.floats("output", {args.rows, args.width});
+  engine.kernels.dropout(engine.workspace, args);
+}
+
+// Whole sequences that attend to their own keys and values, with no dropout.
+AttentionArgs readSequences(Call& call) {
+  AttentionArgs args = {};
+  args.sequences = call.size("sequences");
+  args.length = call.size("length");
+  const HeadShape shape = args.shape = readHeads(call);
+  args.qkv = readPacked(call, "qkv", args.sequences * args.length, shape);
+  args.keysAndValues = args.qkv + shape.heads * shape.headSize;
+  args.keyStride = (shape.heads + 2 * shape.kvHeads) * shape.headSize;
+  args.output = call.floats("output", {args.sequences, args.length, shape.heads, shape.headSize});
+  return args;
+}
+
+AttentionArgs readAttention(Call& call) {
+  AttentionArgs args = readSequences(call);
+  args.logSumExp = call.floats("logSumExp", {args.sequences, args.shape.heads, args.length});
+  args.mask = readMask(call);
+  return args;
+}
+
+void attention(Call& call, Engine& engine) { engine.kernels.attention(engine.workspace, readAttention(call)); }
+
+void attentionBackward(Call& call, Engine& engine) {
+  const AttentionArgs args = readAttention(call);
+  const int64_t rows = args.sequences * args.length;
+  const float* outputGradient = call.floats("outputGradient", {rows, args.shape.heads, args.shape.headSize});
+  float* qkvGradient = readPacked(call, "qkvGradient", rows, args.shape);
+  engine.kernels.attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
+}
+
+void cachedAttention(Call& call, Engine& engine) {
+  AttentionArgs args = readSequences(call);
+  Call::check(args.sequences == 1, "sequences", "1");
+  const int64_t capacity = call.integer("capacity", args.length, INT32_MAX);
+  args.start = call.integer("start", 0, capacity - args.length);
+  const int64_t width = 2 * args.shape.kvHeads * args.shape.headSize;
+  float* cache = call.floats("cache", {capacity, width});
+  for (int64_t row = 0; row < args.length; row++) {
+    std::copy_n(args.keysAndValues + row * args.keyStride, width, cache + (args.start + row) * width);
+  }
+  args.keysAndValues = cache;
+  args.keyStride = width;
+  engine.kernels.attention(engine.workspace, args);
+}
+
+void softmaxLoss(Call& call, Engine& engine) {
+  SoftmaxLossArgs args;
+  args.rows = call.size("rows");
+  args.vocabulary = call.size("vocabulary");
+  args.logits = call.floats("logits", {args.rows, args.vocabulary});
+  args.targets = call.indices(engine, "targets", args.rows, INT32_MIN, args.vocabulary);
+  args.losses = call.floats("losses", {args.rows});
+  args.topTokens = call.optionalIntegers("topTokens", {args.rows});
+  args.gradientScale = call.number("gradientScale");
+  args.weightByConfidence = call.flag("weightByConfidence");
+  engine.kernels.softmaxLoss(engine.workspace, args);
+}
+
+void adamw(Call& call, Engine& engine) {
+  AdamWArgs args;
+  args.count = call.word("count");
+  args.weight = call.floats("weight", {args.count});
+  args.gradient = call.floats("gradient", {args.count});
+  args.mean = call.floats("mean", {args.count});
+  args.variance = call.floats("variance", {args.count});
+  args.step = call.size("step");
+  args.learningRate = call.number("learningRate");
+  args.beta1 = call.number("beta1");
+  args.beta2 = call.number("beta2");
+  args.epsilon = call.number("epsilon");
+  args.weightDecay = call.number("weightDecay");
+  args.gradientScale = call.number("gradientScale");
+  engine.kernels.adamw(engine.workspace, args);
+}
+
+// Turns C++ exceptions into JavaScript ones.
+template <napi_value (*Body)(Call&)>
+napi_value guarded(napi_env env, napi_callback_info info) {
+  try {
+    const FlushSubnormals flush;
+    Call call(env, info);
+    return Body(call);
+  } catch (const std::invalid_argument& error) {
+    napi_throw_type_error(env, nullptr, error.what());
+  } catch (const std::exception& error) {
+    napi_throw_error(env, nullptr, error.what());
+  }
+  return nullptr;
+}
+
+template <void (*Kernel)(Call&, Engine&)>
+napi_value onEngine(Call& call) {
+  Kernel(call, call.engine());
+  return nullptr;
+}
+
+napi_value define(napi_env env, napi_value exports) {
+  const struct {
+    const char* name;
+    napi_callback callback;
+  } functions[] = {
+      {"instructionSets", guarded<instructionSets>},
+      {"createEngine", guarded<createEngine>},
+      {"prepareBuffer", guarded<prepareBuffer>},
+      {"sumOfSquares", guarded<sumOfSquares>},
+      {"matmul", guarded<onEngine<matmul>>},
+      {"combine", guarded<onEngine<combine>>},
+      {"addColumnSums", guarded<onEngine<addColumnSums>>},
+      {"gatherRows", guarded<onEngine<gatherRows>>},
+      {"scatterAddRows", guarded<onEngine<scatterAddRows>>},
+      {"norm", guarded<onEngine<norm>>},
+      {"normBackward", guarded<onEngine<normBackward>>},
+      {"activation", guarded<onEngine<activation>>},
+      {"activationBackward", guarded<onEngine<activationBackward>>},
+      {"rotary", guarded<onEngine<rotary>>},
+      {"dropout", guarded<onEngine<dropout>>},
+      {"attention", guarded<onEngine<attention>>},
+      {"attentionBackward", guarded<onEngine<attentionBackward>>},
+      {"cachedAttention", guarded<onEngine<cachedAttention>>},
+      {"softmaxLoss", guarded<onEngine<softmaxLoss>>},
+      {"adamw", guarded<onEngine<adamw>>},
+  };
+  for (const auto& function : functions) {
+    napi_value value;
+    if (napi_create_function(env, function.name, NAPI_AUTO_LENGTH, function.callback, nullptr, &value) != napi_ok ||
+        napi_set_named_property(env, exports, function.name, value) != napi_ok) {
+      return nullptr;
+    }
+  }
+  return exports;
+}
+
+}  // namespace
+}  // namespace offramp
+
+NAPI_MODULE_INIT() { return offramp::define(env, exports); }

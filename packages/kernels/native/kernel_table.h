@@ -1,0 +1,143 @@
+#pragma once
+
+#include <cstdint>
+
+#include "workspace.h"
+
+// What the binding hands to kernels, after checking it. Matrices are dense and row-major; optional ones are null.
+namespace offramp {
+
+// output [rows, columns] = scale * left · right + addendScale * addend + bias. `addend` may be `output`.
+struct MatmulArgs {
+  int64_t rows, columns, depth;
+  const float* left;  // [rows, depth], or [depth, rows] if transposed
+  bool leftTransposed;
+  const float* right;  // [depth, columns], or [columns, depth] if transposed
+  bool rightTransposed;
+  float* output;
+  bool bf16;  // round both operands to bf16
+  float scale;
+  const float* addend;
+  float addendScale;
+  const float* bias;  // [columns]
+};
+
+// output = firstScale * first + secondScale * second. `output` may be either.
+struct CombineArgs {
+  int64_t count;
+  float* output;
+  const float* first;
+  float firstScale;
+  const float* second;  // optional
+  float secondScale;
+};
+
+// `values` is [rows, width], and row r belongs to row ids[r] of `table`.
+struct RowsArgs {
+  int64_t rows, width;
+  const int32_t* ids;
+  float* table;
+  float* values;
+};
+
+struct NormArgs {
+  int64_t rows, width;
+  bool centred;
+  float epsilon;
+  const float* input;
+  const float* gain;
+};
+
+struct NormGradients {
+  const float* output;
+  float* input;
+  bool addToInput;
+  float* gain;  // optional, added to
+};
+
+enum class ActivationKind { kGelu, kGeluTanh, kRelu, kSilu, kCount };
+
+struct ActivationArgs {
+  int64_t rows, width;  // of the output
+  ActivationKind kind;
+  bool gated;
+  const float* input;  // [rows, width], or [rows, 2 * width] if gated
+};
+
+struct HeadShape {
+  int64_t heads, kvHeads, headSize;
+};
+
+struct RotaryArgs {
+  int64_t rows, period;
+  HeadShape shape;
+  float* qkv;
+  const float* angles;  // [period, headSize]
+  bool inverse;
+};
+
+struct DropoutMask {
+  uint32_t threshold;  // 0 keeps everything
+  float keptScale;
+  uint32_t rowKey, columnKey;
+};
+
+struct DropoutArgs {
+  int64_t rows, width, groups;
+  DropoutMask mask;
+  const float* groupScales;  // [groups]
+  const float* input;
+  float* output;
+};
+
+// Each sequence has `length` queries, at positions `start` onwards, and start + length keys and values.
+struct AttentionArgs {
+  int64_t sequences, length, start;
+  HeadShape shape;
+  const float* qkv;
+  const float* keysAndValues;  // a row's key heads and then its value heads
+  int64_t keyStride;
+  float* output;     // [sequences * length, heads * headSize]
+  float* logSumExp;  // [sequences, heads, length]; optional in the forward pass
+  DropoutMask mask;
+};
+
+struct SoftmaxLossArgs {
+  int64_t rows, vocabulary;
+  float* logits;  // overwritten: with their gradient, unless `topTokens` is given
+  const int32_t* targets;
+  float* losses;
+  int32_t* topTokens;
+  float gradientScale;
+  bool weightByConfidence;
+};
+
+struct AdamWArgs {
+  int64_t count;
+  float *weight, *gradient, *mean, *variance;
+  double step, learningRate, beta1, beta2, epsilon, weightDecay, gradientScale;
+};
+
+struct KernelTable {
+  void (*matmul)(Workspace&, const MatmulArgs&);
+  void (*combine)(Workspace&, const CombineArgs&);
+  double (*sumOfSquares)(Workspace&, const float* values, int64_t count);
+  void (*addColumnSums)(Workspace&, const float* values, int64_t rows, int64_t width, float* sums);
+  void (*gatherRows)(Workspace&, const RowsArgs&);
+  void (*scatterAddRows)(Workspace&, const RowsArgs&);
+  void (*norm)(Workspace&, const NormArgs&, const float* bias, float* output);
+  void (*normBackward)(Workspace&, const NormArgs&, const NormGradients&);
+  void (*activation)(Workspace&, const ActivationArgs&, float* output);
+  void (*activationBackward)(Workspace&, const ActivationArgs&, const float* outputGradient, float* inputGradient);
+  void (*rotary)(Workspace&, const RotaryArgs&);
+  void (*dropout)(Workspace&, const DropoutArgs&);
+  void (*attention)(Workspace&, const AttentionArgs&);
+  void (*attentionBackward)(Workspace&, const AttentionArgs&, const float* outputGradient, float* qkvGradient);
+  void (*softmaxLoss)(Workspace&, const SoftmaxLossArgs&);
+  void (*adamw)(Workspace&, const AdamWArgs&);
+};
+
+// kernels/table.cc, compiled once for each instruction set.
+extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels, kAvx512Bf16Kernels;
+
+}  // namespace offramp

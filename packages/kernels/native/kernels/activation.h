@@ -1,0 +1,89 @@
+#pragma once
+
+#include "exponential.h"
+#include "parallel.h"
+
+namespace offramp {
+namespace {
+
+struct Activated {
+  Floats value, slope;
+};
+
+// x * sigmoid(u), and its slope given that of u.
+ALWAYS_INLINE inline Activated sigmoidWeighted(Floats x, Floats u, Floats uSlope) {
+  const Floats sigmoid = 1.0f / (1.0f + exponential(-u)), value = x * sigmoid;
+  return {value, multiplyAdd(value * (1.0f - sigmoid), uSlope, sigmoid)};
+}
+
+template <ActivationKind Kind>
+ALWAYS_INLINE inline Activated activate(Floats x) {
+  if constexpr (Kind == ActivationKind::kRelu) {
+    return {x < 0.0f ? Floats{} : x, x > 0.0f ? splat(1) : Floats{}};
+  } else if constexpr (Kind == ActivationKind::kSilu) {
+    return sigmoidWeighted(x, x, splat(1));
+  } else if constexpr (Kind == ActivationKind::kGeluTanh) {
+    // (1 + tanh z) / 2 = sigmoid(2z), with z = √(2/π) (x + 0.044715 x³).
+    constexpr float kLinear = 2 * 0.7978845608028654, kCubic = kLinear * 0.044715;
+    const Floats square = x * x;
+    return sigmoidWeighted(x, x * multiplyAdd(square, splat(kCubic), splat(kLinear)),
+                           multiplyAdd(square, splat(3 * kCubic), splat(kLinear)));
+  } else {
+    // The normal tail by Abramowitz and Stegun's formula 26.2.17, which is within 7.5e-8.
+    constexpr float kCoefficients[] = {-1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f};
+    const Floats t = 1.0f / multiplyAdd(maximum(x, -x), splat(0.2316419f), splat(1));
+    Floats series = splat(1.330274429f);
+    UNROLL for (const float coefficient : kCoefficients) series = multiplyAdd(series, t, splat(coefficient));
+    const Floats density = exponential(x * x * -0.5f) * 0.3989422804014327f, tail = density * series * t;
+    const Floats below = x < 0.0f ? tail : 1.0f - tail;
+    return {x * below, multiplyAdd(x, density, below)};
+  }
+}
+
+// Calls body(f(gate), gateIndex, outputIndex, count) for every vector. A gated row's up half is `width` further on.
+template <ActivationKind Kind, typename Body>
+void forActivated(Workspace& workspace, const ActivationArgs& args, const Body& body) {
+  parallelRows(workspace, args.rows, args.width, [args, body](int64_t row) {
+    const int64_t inputRow = row * args.width * (args.gated ? 2 : 1);
+    forVectors(args.width, [&](int64_t column, int count) ALWAYS_INLINE {
+      const int64_t gate = inputRow + column;
+      body(activate<Kind>(load(args.input + gate, count)), gate, row * args.width + column, count);
+    });
+  });
+}
+
+template <typename Body>
+void forActivated(Workspace& workspace, const ActivationArgs& args, const Body& body) {
+  switch (args.kind) {
+    case ActivationKind::kGelu:
+      return forActivated<ActivationKind::kGelu>(workspace, args, body);
+    case ActivationKind::kGeluTanh:
+      return forActivated<ActivationKind::kGeluTanh>(workspace, args, body);
+    case ActivationKind::kRelu:
+      return forActivated<ActivationKind::kRelu>(workspace, args, body);
+    default:
+      return forActivated<ActivationKind::kSilu>(workspace, args, body);
+  }
+}
+
+void activation(Workspace& workspace, const ActivationArgs& args, float* output) {
+  forActivated(workspace, args, [=](Activated f, int64_t gate, int64_t index, int count) ALWAYS_INLINE {
+    store(output + index, args.gated ? f.value * load(args.input + gate + args.width, count) : f.value, count);
+  });
+}
+
+void activationBackward(Workspace& workspace, const ActivationArgs& args, const float* outputGradient,
+                        float* inputGradient) {
+  forActivated(workspace, args, [=](Activated f, int64_t gate, int64_t index, int count) ALWAYS_INLINE {
+    Floats incoming = load(outputGradient + index, count);
+    if (args.gated) {
+      const Floats up = load(args.input + gate + args.width, count);
+      store(inputGradient + gate + args.width, incoming * f.value, count);
+      incoming *= up;
+    }
+    store(inputGradient + gate, incoming * f.slope, count);
+  });
+}
+
+}  // namespace
+}  // namespace offramp

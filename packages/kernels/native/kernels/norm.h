@@ -1,0 +1,70 @@
+#pragma once
+
+#include "sums.h"
+
+namespace offramp {
+namespace {
+
+struct RowStatistics {
+  float mean, inverseDeviation;
+};
+
+// The backward pass works these out again, which costs less than fetching stored ones.
+ALWAYS_INLINE inline RowStatistics rowStatistics(const NormArgs& args, const float* row) {
+  float mean = 0;
+  if (args.centred) {
+    Floats sums = {};
+    forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE { sums += load(row + index, count); });
+    mean = sumLanes(sums) / args.width;
+  }
+  Floats squares = {};
+  forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
+    const Floats deviations = keepLanes(load(row + index, count) - mean, count);
+    squares = multiplyAdd(deviations, deviations, squares);
+  });
+  return {mean, 1 / __builtin_sqrtf(sumLanes(squares) / args.width + args.epsilon)};
+}
+
+void norm(Workspace& workspace, const NormArgs& args, const float* bias, float* output) {
+  parallelRows(workspace, args.rows, args.width, [=](int64_t row) {
+    const float* input = args.input + row * args.width;
+    const RowStatistics statistics = rowStatistics(args, input);
+    forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
+      const Floats normed = (load(input + index, count) - statistics.mean) * statistics.inverseDeviation;
+      const Floats shift = bias ? load(bias + index, count) : Floats{};
+      store(output + row * args.width + index, multiplyAdd(normed, load(args.gain + index, count), shift), count);
+    });
+  });
+}
+
+// With n the normed row and g = dy * gain: dx = (g - n * mean(g * n) - mean(g)) / deviation, the last term only if
+// the norm is centred.
+void normBackward(Workspace& workspace, const NormArgs& args, const NormGradients& gradients) {
+  sumOverRows(workspace, args.rows, args.width, gradients.gain, [=](int64_t row, float* gainSums) {
+    const float* input = args.input + row * args.width;
+    const float* outputGradient = gradients.output + row * args.width;
+    float* inputGradient = gradients.input + row * args.width;
+    const RowStatistics statistics = rowStatistics(args, input);
+    const auto normedAt = [&](int64_t index, int count) ALWAYS_INLINE {
+      return (load(input + index, count) - statistics.mean) * statistics.inverseDeviation;
+    };
+    Floats sums = {}, projections = {};
+    forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
+      const Floats normed = normedAt(index, count), incoming = load(outputGradient + index, count);
+      const Floats scaled = incoming * load(args.gain + index, count);
+      sums += scaled;
+      projections = multiplyAdd(scaled, normed, projections);
+      store(gainSums + index, multiplyAdd(incoming, normed, load(gainSums + index, count)), count);
+    });
+    const float mean = args.centred ? sumLanes(sums) / args.width : 0, projection = sumLanes(projections) / args.width;
+    forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
+      const Floats scaled = load(outputGradient + index, count) * load(args.gain + index, count);
+      const Floats direction = multiplyAdd(normedAt(index, count), splat(-projection), scaled - mean);
+      const Floats earlier = gradients.addToInput ? load(inputGradient + index, count) : Floats{};
+      store(inputGradient + index, multiplyAdd(direction, splat(statistics.inverseDeviation), earlier), count);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,140 @@
+#pragma once
+
+#include "tile.h"
+
+// Copies blocks of a product's operands into the order and format in which tiles read them.
+namespace offramp {
+namespace {
+
+// A block of either operand. Its lines are the left one's rows, or the right one's columns.
+struct Operand {
+  const float* data;
+  int64_t stride;
+  bool alongDepth;  // whether a line is contiguous in memory
+  int64_t lines, depth;
+
+  Operand block(int64_t firstLine, int64_t lineCount, int64_t firstDepth, int64_t depthCount) const {
+    const int64_t offset = alongDepth ? firstLine * stride + firstDepth : firstDepth * stride + firstLine;
+    return {data + offset, stride, alongDepth, smaller(lineCount, lines - firstLine),
+            smaller(depthCount, depth - firstDepth)};
+  }
+};
+
+template <Format F>
+constexpr int kDepthPerStep = F == Format::kBf16Pair ? 2 : 1;
+
+template <Format F>
+ALWAYS_INLINE inline Floats roundTo(Floats values) {
+  if constexpr (F == Format::kFp32) return values;
+  const Words bits = (Words)values;
+  const Floats nearestEven = (Floats)((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+  return values == values ? nearestEven : values;
+}
+
+ALWAYS_INLINE inline int lanesOf(int64_t available) { return static_cast<int>(larger(0, smaller(kLanes, available))); }
+
+// A vector of steps of one line, which has `available` numbers left.
+template <Format F>
+ALWAYS_INLINE inline Floats wordsAlongDepth(const float* source, int64_t available) {
+#if defined(__AVX512BF16__)
+  if constexpr (F == Format::kBf16Pair) {
+    if (available >= 2 * kLanes) return (Floats)_mm512_cvtne2ps_pbh(load(source + kLanes), load(source));
+    return (Floats)_mm512_cvtne2ps_pbh(load(source + kLanes, lanesOf(available - kLanes)),
+                                       load(source, lanesOf(available)));
+  }
+#endif
+  return roundTo<F>(load(source, lanesOf(available)));
+}
+
+// One step of `count` neighbouring lines.
+template <Format F>
+ALWAYS_INLINE inline Floats wordsAcrossLines(const Operand& operand, int64_t step, int64_t line, int count) {
+  const float* source = operand.data + step * kDepthPerStep<F> * operand.stride + line;
+#if defined(__AVX512BF16__)
+  if constexpr (F == Format::kBf16Pair) {
+    const Floats second = 2 * step + 1 < operand.depth ? load(source + operand.stride, count) : Floats{};
+    const __m512i halves = (__m512i)_mm512_cvtne2ps_pbh(second, load(source, count));
+    return (Floats)_mm512_permutexvar_epi16((__m512i)(kLaneNumbers | (kLaneNumbers + kLanes) << 16), halves);
+  }
+#endif
+  return roundTo<F>(load(source, count));
+}
+
+// Panels of [steps, Width] words, `panelStride` apart, from an operand whose lines are not contiguous.
+template <Format F, int Width>
+void packAcrossLines(const Operand operand, float* packed, int64_t panelStride) {
+  // Each step is a short run far from the last, which the hardware does not foresee.
+  constexpr int64_t kPrefetchDepth = 16;
+  const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>), wholePanels = operand.lines / Width;
+  for (int64_t step = 0; step < steps; step++) {
+    const int64_t ahead = step * kDepthPerStep<F> + kPrefetchDepth;
+    for (int64_t depth = ahead; depth < smaller(ahead + kDepthPerStep<F>, operand.depth); depth++) {
+      const float* run = operand.data + depth * operand.stride;
+      for (int64_t line = 0; line < operand.lines; line += 16) __builtin_prefetch(run + line);
+      __builtin_prefetch(run + operand.lines - 1);
+    }
+    const auto packPanel = [&](int64_t panel, int64_t lines) ALWAYS_INLINE {
+      UNROLL for (int line = 0; line < Width; line += kLanes) {
+        const Floats words = wordsAcrossLines<F>(operand, step, panel * Width + line, lanesOf(lines - line));
+        store(packed + panel * panelStride + step * Width + line, words, lanesOf(Width - line));
+      }
+    };
+    for (int64_t panel = 0; panel < wholePanels; panel++) packPanel(panel, Width);
+    if (operand.lines % Width) packPanel(wholePanels, operand.lines % Width);
+  }
+}
+
+// Rows of words, `rowStride` apart and padded to whole vectors, from an operand whose lines are contiguous.
+template <Format F>
+void packRows(const Operand operand, float* packed, int64_t rowStride) {
+  for (int64_t line = 0; line < operand.lines; line++) {
+    const float* source = operand.data + line * operand.stride;
+    for (int64_t depth = 0; depth < operand.depth; depth += kLanes * kDepthPerStep<F>) {
+      UNROLL for (int part = 0; part < kDepthPerStep<F>; part++) {
+        __builtin_prefetch(source + 2 * operand.stride + depth + part * kLanes);
+      }
+      store(packed + line * rowStride + depth / kDepthPerStep<F>,
+            wordsAlongDepth<F>(source + depth, operand.depth - depth));
+    }
+  }
+}
+
+// Panels of [steps, kTileColumns] words from an operand whose lines are contiguous. Steps are padded to whole vectors.
+template <Format F>
+void packTransposed(const Operand operand, float* packed, int64_t panelStride) {
+  for (int64_t line = 0; line < operand.lines; line += kLanes) {
+    float* target = packed + line / kTileColumns * panelStride + line % kTileColumns;
+    const int64_t lastLine = operand.lines - 1 - line;
+    for (int64_t depth = 0; depth < operand.depth; depth += kLanes * kDepthPerStep<F>) {
+      Floats square[kLanes];
+      UNROLL for (int lane = 0; lane < kLanes; lane++) {
+        // Lanes past the last line repeat it; their sums are never stored.
+        const float* source = operand.data + (line + smaller(lane, lastLine)) * operand.stride + depth;
+        UNROLL for (int part = 0; part < kDepthPerStep<F>; part++) {
+          __builtin_prefetch(source + kLanes * operand.stride + part * kLanes, 0, 2);
+        }
+        square[lane] = wordsAlongDepth<F>(source, operand.depth - depth);
+      }
+      transpose(square);
+      UNROLL for (int lane = 0; lane < kLanes; lane++) {
+        store(target + (depth / kDepthPerStep<F> + lane) * kTileColumns, square[lane]);
+      }
+    }
+  }
+}
+
+// Both take `lineWords` words for each line, rounded up to whole panels.
+template <Format F>
+void packLeft(const Operand& operand, float* packed, int64_t lineWords) {
+  if (operand.alongDepth) return packRows<F>(operand, packed, lineWords);
+  packAcrossLines<F, kTileRows>(operand, packed, kTileRows * lineWords);
+}
+
+template <Format F>
+void packRight(const Operand& operand, float* packed, int64_t lineWords) {
+  if (operand.alongDepth) return packTransposed<F>(operand, packed, kTileColumns * lineWords);
+  packAcrossLines<F, kTileColumns>(operand, packed, kTileColumns * lineWords);
+}
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "exponential.h"
+#include "parallel.h"
+
+namespace offramp {
+namespace {
+
+inline int32_t firstLargest(const float* row, int64_t length) {
+  Floats peaks = splat(-INFINITY);
+  Ints positions = {};
+  forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
+    const Floats values = keepLanes(load(row + index, count), count, -INFINITY);
+    positions = values > peaks ? kLaneNumbers + static_cast<int32_t>(index) : positions;
+    peaks = maximum(values, peaks);
+  });
+  int best = 0;
+  for (int lane = 1; lane < kLanes; lane++) {
+    if (peaks[lane] > peaks[best] || (peaks[lane] == peaks[best] && positions[lane] < positions[best])) best = lane;
+  }
+  return positions[best];
+}
+
+void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
+  parallelRows(workspace, args.rows, args.vocabulary, [args](int64_t row) {
+    float* logits = args.logits + row * args.vocabulary;
+    const int32_t target = args.targets[row];
+    if (args.topTokens) args.topTokens[row] = firstLargest(logits, args.vocabulary);
+    if (target < 0) {
+      args.losses[row] = 0;
+      std::memset(logits, 0, args.vocabulary * sizeof(float));
+      return;
+    }
+    const float targetLogit = logits[target];
+    const Exponentiated softmax = exponentiateRow(logits, args.vocabulary);
+    args.losses[row] = __builtin_logf(softmax.total) - (targetLogit - softmax.peak);
+    if (args.topTokens) return;
+    // The top token's numerator is 1, so the top probability is 1 / total.
+    const float weight = args.weightByConfidence ? args.gradientScale / softmax.total : args.gradientScale;
+    const float factor = weight / softmax.total;
+    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
+      store(logits + index, load(logits + index, count) * factor, count);
+    });
+    logits[target] -= weight;
+  });
+}
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,22 @@
+// Every kernel, for one instruction set. The build compiles this file once for each, naming the table through
+// OFFRAMP_KERNEL_TABLE. All else has internal linkage, so the builds cannot mix.
+#include "activation.h"
+#include "adamw.h"
+#include "attention.h"
+#include "dropout.h"
+#include "matmul.h"
+#include "norm.h"
+#include "rotary.h"
+#include "rows.h"
+#include "softmax_loss.h"
+#include "sums.h"
+
+namespace offramp {
+
+const KernelTable OFFRAMP_KERNEL_TABLE = {
+    matmul,       combine,    sumOfSquares,       addColumnSums, gatherRows, scatterAddRows, norm,
+    normBackward, activation, activationBackward, rotary,        dropout,    attention,      attentionBackward,
+    softmaxLoss,  adamw,
+};
+
+}  // namespace offramp

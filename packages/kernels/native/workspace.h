@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+namespace offramp {
+
+class ThreadPool;
+
+// The threads and scratch memory that kernels run with.
+//
+// Nothing here is inline, and kernels use no standard templates: the linker keeps one copy of an inline function, and
+// could hand baseline code the one compiled for AVX-512.
+class Workspace {
+ public:
+  explicit Workspace(int threads);
+  ~Workspace();
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  int threads() const;
+  void run(int64_t tasks, void (*task)(const void* closure, int64_t task, int thread), const void* closure);
+  // At least `floats` numbers on a cache-line boundary, good until the next call. It only ever grows, so the steady
+  // state allocates nothing.
+  float* scratch(int64_t floats);
+
+ private:
+  ThreadPool* pool_;
+  float* scratch_ = nullptr;
+  int64_t capacity_ = 0;
+};
+
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kHugePageBytes = 2 << 20;
+
+// Asks for huge pages under the whole ones in a range, where the system has them. Strided reads of a matrix otherwise
+// spend much of their time on address translation.
+void preferHugePages(void* start, int64_t bytes);
+
+}  // namespace offramp

@@ -1,0 +1,89 @@
+import { createRequire } from "node:module";
+import { ensureAddon } from "./build.js";
+
+declare const engineBrand: unique symbol;
+/** A thread pool, scratch memory and one instruction set's kernels. */
+export type Engine = { readonly [engineBrand]: true };
+
+type Floats = Float32Array;
+type RowsArgs = [rows: number, width: number, entries: number, ids: Int32Array, table: Floats, values: Floats];
+type HeadArgs = [heads: number, kvHeads: number, headSize: number];
+export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: number, input: Floats, gain: Floats];
+export type ActivationArgs = [rows: number, width: number, kind: number, gated: boolean, input: Floats];
+export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, columnKey: number];
+export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
+
+/** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
+export interface Addon {
+  instructionSets(): string[];
+  createEngine(instructionSet: string, threads: number): Engine;
+  /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */
+  prepareBuffer(buffer: ArrayBuffer, alignment: number): number;
+  sumOfSquares(engine: Engine, count: number, values: Floats): number;
+  matmul(
+    engine: Engine,
+    ...args: [
+      ...[rows: number, columns: number, depth: number],
+      ...[left: Floats, leftTransposed: boolean, right: Floats, rightTransposed: boolean],
+      ...[output: Floats, bf16: boolean, scale: number],
+      ...[addend: Floats | undefined, addendScale: number, bias: Floats | undefined],
+    ]
+  ): void;
+  combine(
+    engine: Engine,
+    ...args: [count: number, output: Floats, a: Floats, aScale: number, b: Floats | undefined, bScale: number]
+  ): void;
+  addColumnSums(engine: Engine, rows: number, width: number, values: Floats, sums: Floats): void;
+  gatherRows(engine: Engine, ...args: RowsArgs): void;
+  scatterAddRows(engine: Engine, ...args: RowsArgs): void;
+  norm(engine: Engine, ...args: [...NormArgs, bias: Floats | undefined, output: Floats]): void;
+  normBackward(
+    engine: Engine,
+    ...args: [
+      ...NormArgs,
+      outputGradient: Floats,
+      inputGradient: Floats,
+      add: boolean,
+      gainGradient: Floats | undefined,
+    ]
+  ): void;
+  activation(engine: Engine, ...args: [...ActivationArgs, output: Floats]): void;
+  activationBackward(engine: Engine, ...args: [...ActivationArgs, outputGradient: Floats, inputGradient: Floats]): void;
+  rotary(
+    engine: Engine,
+    ...args: [rows: number, period: number, ...HeadArgs, qkv: Floats, angles: Floats, inverse: boolean]
+  ): void;
+  dropout(
+    engine: Engine,
+    ...args: [rows: number, width: number, groups: number, ...MaskArgs, scales: Floats, input: Floats, output: Floats]
+  ): void;
+  attention(engine: Engine, ...args: [...SequenceArgs, logSumExp: Floats, ...MaskArgs]): void;
+  attentionBackward(
+    engine: Engine,
+    ...args: [...SequenceArgs, logSumExp: Floats, ...MaskArgs, outputGradient: Floats, qkvGradient: Floats]
+  ): void;
+  cachedAttention(engine: Engine, ...args: [...SequenceArgs, capacity: number, start: number, cache: Floats]): void;
+  softmaxLoss(
+    engine: Engine,
+    ...args: [
+      ...[rows: number, vocabulary: number, logits: Floats, targets: Int32Array, losses: Floats],
+      ...[topTokens: Int32Array | undefined, gradientScale: number, weightByConfidence: boolean],
+    ]
+  ): void;
+  adamw(
+    engine: Engine,
+    ...args: [
+      ...[count: number, weight: Floats, gradient: Floats, mean: Floats, variance: Floats, step: number],
+      ...[learningRate: number, beta1: number, beta2: number, epsilon: number, decay: number, gradientScale: number],
+    ]
+  ): void;
+}
+
+export async function loadAddon(onBuild?: () => void): Promise<Addon> {
+  return createRequire(import.meta.url)(await ensureAddon(onBuild)) as Addon;
+}
+
+/** The builds of the kernels that this CPU can run, slowest first. */
+export async function supportedInstructionSets(): Promise<string[]> {
+  return (await loadAddon()).instructionSets();
+}

@@ -1,0 +1,50 @@
+import type { Addon } from "./addon.js";
+
+const CACHE_LINE_BYTES = 64;
+const HUGE_PAGE_BYTES = 2 ** 21;
+
+/** Rounds up to one of eight sizes for each doubling, so that lengths that keep changing still find buffers to reuse. */
+function sizeClass(length: number): number {
+  const step = 2 ** Math.max(4, Math.ceil(Math.log2(Math.max(1, length))) - 4);
+  return Math.ceil(length / step) * step;
+}
+
+/** Aligned arrays that are used again and again, so that a training step allocates nothing. */
+export class BufferPool {
+  readonly #addon: Addon;
+  readonly #free: Map<number, Float32Array[]> = new Map();
+  readonly #wholes: WeakMap<ArrayBufferLike, Float32Array> = new WeakMap();
+
+  constructor(addon: Addon) {
+    this.#addon = addon;
+  }
+
+  /** A zeroed array for long-lived state. It is never pooled: the garbage collector frees it. */
+  allocate(length: number): Float32Array {
+    const bytes = length * Float32Array.BYTES_PER_ELEMENT;
+    // The padding is never touched, so it takes no memory.
+    const alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
+    const buffer = new ArrayBuffer(bytes + alignment);
+    return new Float32Array(buffer, this.#addon.prepareBuffer(buffer, alignment), length);
+  }
+
+  /** An array with any contents: the one most recently given back, which is the likeliest to be in a cache. */
+  take(length: number): Float32Array {
+    const capacity = sizeClass(length);
+    let whole = this.#free.get(capacity)?.pop();
+    if (!whole) {
+      whole = this.allocate(capacity);
+      this.#wholes.set(whole.buffer, whole);
+    }
+    return length === capacity ? whole : whole.subarray(0, length);
+  }
+
+  /** Takes back what `take` gave, and ignores any other array. */
+  release(values: Float32Array): void {
+    const whole = this.#wholes.get(values.buffer);
+    if (!whole) return;
+    const free = this.#free.get(whole.length);
+    if (free) free.push(whole);
+    else this.#free.set(whole.length, [whole]);
+  }
+}

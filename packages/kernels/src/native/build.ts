@@ -1,0 +1,103 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
+import { availableParallelism, homedir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { addonFlags, compile, findCompiler, nodeApiInclude } from "./compiler.js";
+
+const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
+const SOURCES = join(PACKAGE, "native");
+
+const FLAGS = [
+  ...["-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-DNAPI_VERSION=8"],
+  ...["-ffp-contract=off", "-fno-math-errno", "-ftree-vectorize"],
+];
+const AVX2 = ["-mavx2", "-mfma"];
+const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
+
+/** The name of each instruction set's table in native/kernel_table.h, and the flags that it is compiled with. */
+const KERNEL_BUILDS: Record<string, readonly string[]> = {
+  ...(process.arch === "x64" && {
+    kAvx512Bf16Kernels: [...AVX512, "-mavx512bf16"],
+    kAvx512Kernels: AVX512,
+    kAvx2Kernels: AVX2,
+  }),
+  kBaselineKernels: [],
+};
+
+function userFlags(): string[] {
+  return (process.env.CXXFLAGS ?? "").split(/\s+/).filter(Boolean);
+}
+
+/** Named after all that goes into it, so a stale build is never loaded. */
+function addonName(): string {
+  const hash = createHash("sha256").update(JSON.stringify([FLAGS, KERNEL_BUILDS, userFlags()]));
+  const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) => /\.(cc|h)$/.test(file));
+  for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
+  return `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
+}
+
+/** In the package, or in the user's cache when the package is read-only. */
+function buildFolders(): string[] {
+  return [join(PACKAGE, "build"), join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "offramp", "addon")];
+}
+
+async function makeStagingFolder(): Promise<string> {
+  let failure: unknown;
+  for (const folder of buildFolders()) {
+    try {
+      await mkdir(folder, { recursive: true });
+      return await mkdtemp(join(folder, "staging-"));
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}
+
+async function compileObjects(compiler: string, staging: string): Promise<string[]> {
+  const units = [
+    ...Object.entries(KERNEL_BUILDS).map(([table, flags]) => [
+      ...flags,
+      `-DOFFRAMP_KERNEL_TABLE=${table}`,
+      join(SOURCES, "kernels", "table.cc"),
+    ]),
+    ...["addon.cc", "thread_pool.cc", "workspace.cc"].map((file) => [nodeApiInclude(), join(SOURCES, file)]),
+  ].map((args, index) => ({ args, object: join(staging, `${index}.o`) }));
+  const queue = units.values();
+  const lanes = await Promise.allSettled(
+    Array.from({ length: availableParallelism() }, async () => {
+      for (const { args, object } of queue) {
+        await compile(compiler, [...FLAGS, ...userFlags(), ...args, "-c", "-o", object]);
+      }
+    }),
+  );
+  for (const lane of lanes) if (lane.status === "rejected") throw lane.reason;
+  return units.map((unit) => unit.object);
+}
+
+/** The path of the addon, which is compiled first if these sources have not been. */
+export async function ensureAddon(onBuild?: () => void): Promise<string> {
+  const name = addonName();
+  const built = buildFolders()
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
+  if (built) return built;
+  const compiler = findCompiler();
+  if (!compiler) {
+    throw new Error(process.env.CXX ? `CXX names ${process.env.CXX}, which does not run` : "no C++ compiler was found");
+  }
+  onBuild?.();
+  const staging = await makeStagingFolder();
+  try {
+    const objects = await compileObjects(compiler, staging);
+    await compile(compiler, [...addonFlags(), "-pthread", ...userFlags(), ...objects, "-o", join(staging, name)]);
+    // A rename, so that processes that build at the same time each see a whole file.
+    const path = join(staging, "..", name);
+    await rename(join(staging, name), path);
+    return path;
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}

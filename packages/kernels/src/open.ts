@@ -1,0 +1,73 @@
+import { InputError } from "./errors.js";
+import { loadAddon } from "./native/addon.js";
+import { openNativeBackend } from "./native/backend.js";
+import { COMPILER_REMEDY } from "./native/compiler.js";
+import type { Backend, BackendName, Precision } from "./ops.js";
+import { openReferenceBackend } from "./reference/backend.js";
+import { openTensorflowBackend } from "./tensorflow/backend.js";
+
+export interface BackendOptions {
+  /** Default: `tensorflow` for the device `cuda`; else `native`, or `reference` if the addon cannot be built. */
+  readonly backend?: BackendName | undefined;
+  /** `auto` takes a GPU if the backend is `tensorflow` and finds one. `cuda` without one is an error. */
+  readonly device?: "auto" | "cpu" | "cuda" | undefined;
+  /** Default: the CPUs that this process may use. */
+  readonly threads?: number | undefined;
+  /** Default: `fp32`. `fastest` times both on this machine. */
+  readonly precision?: Precision | "fastest" | undefined;
+  /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
+  readonly onNotice?: ((message: string) => void) | undefined;
+}
+
+async function chooseBackend({ backend, device, onNotice }: BackendOptions): Promise<BackendName> {
+  if (device === "cuda") {
+    if (backend === undefined || backend === "tensorflow") return "tensorflow";
+    throw new InputError(`The ${backend} backend runs only on the CPU. For --device cuda, use --backend tensorflow.`);
+  }
+  if (backend !== undefined && backend !== "native") return backend;
+  try {
+    await loadAddon(() => onNotice?.("Compiling the native kernels. This happens once."));
+    return "native";
+  } catch (error) {
+    const cause = `the native kernels could not be built: ${(error as Error).message}. ${COMPILER_REMEDY}`;
+    if (backend === "native") throw new InputError(`--backend native cannot run, because ${cause}`);
+    onNotice?.(`Using the slow reference backend, in plain JavaScript, because ${cause}`);
+    return "reference";
+  }
+}
+
+/** The best time of a few mid-sized products, which is not disturbed by a slow start or a busy moment. */
+function timeProduct(backend: Backend): number {
+  const size = 512;
+  const matrix = backend.variable([size, size]);
+  backend.assign(matrix, new Float32Array(size * size).fill(0.5));
+  let best = Number.POSITIVE_INFINITY;
+  for (let trial = 0; trial < 12; trial++) {
+    const start = performance.now();
+    const product = backend.linear(matrix, { weight: { value: matrix } });
+    const row = backend.sliceRows(product, 0, 1);
+    backend.read(row);
+    best = Math.min(best, performance.now() - start);
+    product.dispose();
+    row.dispose();
+  }
+  matrix.dispose();
+  return best;
+}
+
+export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
+  const { device = "auto", threads, precision = "fp32" } = options;
+  const name = await chooseBackend(options);
+  const open = async (chosen: Precision): Promise<Backend> => {
+    if (name === "native") return openNativeBackend({ precision: chosen, threads });
+    if (name === "tensorflow") return openTensorflowBackend({ precision: chosen, device, threads });
+    return openReferenceBackend(chosen);
+  };
+  if (precision !== "fastest") return open(precision);
+  const fp32 = await open("fp32");
+  // The reference backend only imitates bf16, with extra work.
+  if (name === "reference") return fp32;
+  const bf16 = await open("bf16");
+  // A near tie goes to the more exact one, and so does not flip from run to run.
+  return timeProduct(bf16) < 0.85 * timeProduct(fp32) ? bf16 : fp32;
+}
