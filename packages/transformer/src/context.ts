@@ -1,0 +1,79 @@
+import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
+import type { TransformerConfig } from "./config.js";
+import type { KvCache } from "./kv-cache.js";
+
+/** Where a micro-batch stands in a run, which is all that its dropout masks depend on. */
+export interface TrainingPosition {
+  readonly seed: number;
+  readonly step: number;
+  /** Of the micro-batch, within the step's whole batch. */
+  readonly firstSequence: number;
+}
+
+export interface ContextOptions {
+  /** The rows of a pass are whole sequences of this length. */
+  readonly sequenceLength: number;
+  /** Turns dropout on. */
+  readonly training?: TrainingPosition;
+  /** The rows are one sequence, and follow the tokens in this cache. */
+  readonly cache?: KvCache;
+}
+
+/** [length, headSize]: cosines and then sines, rounded at the points where transformers rounds them. */
+function rotaryAngles(base: number, headSize: number, start: number, length: number): Float32Array {
+  const half = headSize / 2;
+  const angles = new Float32Array(length * headSize);
+  for (let pair = 0; pair < half; pair++) {
+    const frequency = Math.fround(1 / Math.fround(base ** Math.fround(pair / half)));
+    for (let row = 0; row < length; row++) {
+      const angle = Math.fround((start + row) * frequency);
+      angles[row * headSize + pair] = Math.cos(angle);
+      angles[row * headSize + half + pair] = Math.sin(angle);
+    }
+  }
+  return angles;
+}
+
+/** What all the layers of one pass share. */
+export class PassContext {
+  readonly sequenceLength: number;
+  readonly cache: KvCache | undefined;
+  /** The position of each sequence's first row. */
+  readonly start: number;
+  readonly angles: Tensor | undefined;
+  readonly #training: TrainingPosition | undefined;
+  readonly #dropoutRate: number;
+
+  constructor(
+    readonly ops: Ops,
+    config: TransformerConfig,
+    { sequenceLength, training, cache }: ContextOptions,
+  ) {
+    this.sequenceLength = sequenceLength;
+    this.cache = cache;
+    this.start = cache?.length ?? 0;
+    const limit = Math.min(config.maxPositions, cache?.capacity ?? Number.POSITIVE_INFINITY);
+    if (this.start + sequenceLength > limit) {
+      throw new RangeError(`${this.start + sequenceLength} tokens do not fit in a context of ${limit}`);
+    }
+    const { rotaryBase, headSize } = config;
+    this.angles =
+      rotaryBase === undefined
+        ? undefined
+        : ops.tensor(rotaryAngles(rotaryBase, headSize, this.start, sequenceLength), [sequenceLength, headSize]);
+    this.#training = training;
+    this.#dropoutRate = config.dropout;
+  }
+
+  /** The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. */
+  dropout(site: string, rowsPerToken: number = 1): Dropout | undefined {
+    if (!this.#training || this.#dropoutRate === 0) return undefined;
+    const { seed, step, firstSequence } = this.#training;
+    const firstRow = firstSequence * this.sequenceLength * rowsPerToken;
+    return { rate: this.#dropoutRate, key: randomKey(seed, site, step), firstRow };
+  }
+
+  dispose(): void {
+    this.angles?.dispose();
+  }
+}
