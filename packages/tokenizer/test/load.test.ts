@@ -1,0 +1,92 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { InputError, loadTokenizer, trainTokenizer } from "../src/index.js";
+import { folderOf, load, OTHER_KINDS, PROSE, SENTENCE_PIECE } from "./helpers.js";
+
+describe("special tokens", () => {
+  test("a prompt has one begin-of-text token, and a document none", async () => {
+    const tokenizer = await load(SENTENCE_PIECE);
+    expect(tokenizer.encode("the")).toEqual([1, ...tokenizer.encodeDocument("the")]);
+    expect(tokenizer.encodeDocument("the")).not.toContain(1);
+  });
+
+  test.each(["SentencePiece BPE", "Unigram"])("%s: a document that spells one stays plain text", async (kind) => {
+    const tokenizer = await load(OTHER_KINDS[kind]);
+    expect(tokenizer.encode("a</s>b").slice(0, -1)).toContain(2);
+    expect(tokenizer.encodeDocument("a</s>b")).not.toContain(2);
+    expect(tokenizer.decode(tokenizer.encodeDocument("a</s>b"))).toBe("a</s>b");
+  });
+
+  test.each([
+    ["a well-known name", {}, 2],
+    ["tokenizer_config.json", { "tokenizer_config.json": { eos_token: "<s>" }, "config.json": { eos_token_id: 0 } }, 1],
+    ["special_tokens_map.json", { "special_tokens_map.json": { eos_token: { content: "<unk>" } } }, 0],
+    ["config.json", { "tokenizer_config.json": {}, "config.json": { eos_token_id: [1, 2] } }, 1],
+    ["a well-known name, when config.json points at plain text", { "config.json": { eos_token_id: 100 } }, 2],
+    ["nowhere, when it is null", { "tokenizer_config.json": { eos_token: null } }, undefined],
+  ])("the end-of-text token comes from %s", async (_, companions, id) => {
+    expect((await load(SENTENCE_PIECE, companions)).endOfTextId).toBe(id);
+  });
+
+  test("tokens that only tokenizer_config.json declares are added", async () => {
+    const config = { eos_token: "<end>", added_tokens_decoder: { 400: { content: "<end>", special: true } } };
+    const tokenizer = await load(SENTENCE_PIECE, { "tokenizer_config.json": config });
+    expect(tokenizer).toMatchObject({ vocabSize: 401, endOfTextId: 400 });
+    expect(tokenizer.encode("<end>")).toEqual([1, 400]);
+  });
+});
+
+describe("saving", () => {
+  test.each([
+    ["a trained tokenizer", () => trainTokenizer(PROSE, { vocabSize: 400 })],
+    ...Object.entries(OTHER_KINDS).map(([name, definition]) => [name, () => load(definition)]),
+  ])("%s loads back the same, whatever config.json says", async (_, create) => {
+    const tokenizer = await create();
+    const folder = folderOf({ "config.json": { model_type: "llama", bos_token_id: 2, eos_token_id: 1 } });
+    await tokenizer.save(folder);
+    const loaded = await loadTokenizer(join(folder, "tokenizer.json"));
+    const { hash, vocabSize, endOfTextId, beginOfTextId } = tokenizer;
+    expect(loaded).toMatchObject({ hash, vocabSize, endOfTextId, beginOfTextId });
+    expect(loaded.encode("the ab 23")).toEqual(tokenizer.encode("the ab 23"));
+  });
+
+  test("names the class that changes nothing, and keeps the chat template", async () => {
+    const tokenizer = await load(SENTENCE_PIECE, {
+      "tokenizer_config.json": `\ufeff${JSON.stringify({ tokenizer_class: "LlamaTokenizer", legacy: true })}`,
+      "chat_template.jinja": "{{ messages }}",
+    });
+    const folder = join(folderOf(), "new");
+    await tokenizer.save(folder);
+    expect(JSON.parse(readFileSync(join(folder, "tokenizer_config.json"), "utf8"))).toEqual({
+      tokenizer_class: "PreTrainedTokenizerFast",
+      clean_up_tokenization_spaces: false,
+      model_input_names: ["input_ids", "attention_mask"],
+      eos_token: "</s>",
+      bos_token: "<s>",
+      chat_template: "{{ messages }}",
+    });
+  });
+});
+
+describe("bad input", () => {
+  const changed = (change) => ({ "tokenizer.json": { ...SENTENCE_PIECE, ...change } });
+
+  test.each([
+    [{ "vocab.json": {} }, /has no tokenizer\.json.*save_pretrained/],
+    [{ "tokenizer.json": '{"model": ' }, /tokenizer\.json is not valid JSON/],
+    [{ "tokenizer.json": "version https://git-lfs.github.com/spec/v1\n" }, /git lfs pull/],
+    [{ "tokenizer.json": "null" }, /has no model\.vocab/],
+    [{ ...changed({}), "tokenizer_config.json": "{" }, /tokenizer_config\.json is not valid JSON/],
+    [changed({ normalizer: { type: "Novel" } }), /tokenizer\.json cannot be used: .*Novel/],
+    [changed({ model: { vocab: { a: 0 }, merges: ["a q"] } }), /a merge needs "q"/],
+  ])("case %# names the cause", async (files, message) => {
+    const loading = loadTokenizer(folderOf(files));
+    await expect(loading).rejects.toThrow(InputError);
+    await expect(loading).rejects.toThrow(message);
+  });
+
+  test("a missing path is named", async () => {
+    await expect(loadTokenizer(join(folderOf(), "absent"))).rejects.toThrow(/absent does not exist/);
+  });
+});
