@@ -1,5 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { explainFileError } from "./errors.js";
@@ -40,10 +41,9 @@ export async function cached<Summary>(
   const found = existed ? await readEntry<Summary>(folder) : undefined;
   if (found) return found;
 
-  let draft: string | undefined;
+  const draft = `${folder}.${randomUUID()}.tmp`;
   try {
-    await mkdir(join(cacheDir, kind), { recursive: true });
-    draft = await mkdtemp(`${folder}.tmp-`);
+    await mkdir(draft, { recursive: true });
     const content = { summary: await build(draft), hashes: await hashFolder(draft) };
     await writeFile(join(draft, MANIFEST), JSON.stringify({ ...content, check: hashJson(content) }));
     if (existed && !(await readEntry(folder))) await rm(folder, { recursive: true, force: true });
@@ -54,7 +54,7 @@ export async function cached<Summary>(
   } catch (error) {
     throw explainFileError(error, `The cache ${cacheDir} cannot be written`, "Choose another with --cache-dir.");
   } finally {
-    if (draft) await rm(draft, { recursive: true, force: true });
+    if (existsSync(draft)) await rm(draft, { recursive: true, force: true });
   }
 }
 

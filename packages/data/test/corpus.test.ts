@@ -1,0 +1,114 @@
+import { gzipSync } from "node:zlib";
+import fc from "fast-check";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { openCorpus } from "../src/index.js";
+import { splitTokens } from "../src/split.js";
+import { joinSpans } from "../src/token-stream.js";
+import { countingStream, expectRefusal, filesOf, jsonLines, readAll, SEEDED, tokenizer, tokensOf } from "./helpers.js";
+
+const ONE_LINE = Array.from({ length: 2000 }, (_, number) => `cat ${number}`).join(" ");
+
+async function open(path, options = {}) {
+  const defaults = { tokenizer, sequenceLength: 8, validationFraction: 0.1, seed: 1, cacheDir: filesOf()() };
+  const corpus = await openCorpus({ paths: [path], ...defaults, ...options });
+  onTestFinished(() => corpus.close());
+  return corpus;
+}
+
+describe("holding out validation data", () => {
+  test("puts every token in exactly one part, each at least a sample long", () => {
+    const fraction = fc.double({ min: 1e-6, max: 0.45, noNaN: true });
+    const sizes = [fc.nat(1500), fc.integer({ min: 1, max: 20 })];
+    fc.assert(
+      fc.property(...sizes, fraction, fc.integer(), (spare, sequenceLength, validationFraction, seed) => {
+        const length = 2 * (sequenceLength + 1) + spare;
+        const spans = splitTokens("data", length, { sequenceLength, validationFraction, seed });
+        const [train, validation] = [spans.train, spans.validation].map((part) =>
+          readAll(joinSpans(countingStream(length), part)),
+        );
+        expect(validation).toHaveLength(Math.max(Math.round(length * validationFraction), sequenceLength + 1));
+        expect(train.length).toBeGreaterThan(sequenceLength);
+        expect(
+          Int32Array.from([...train, ...validation])
+            .sort()
+            .join(),
+        ).toBe(countingStream(length).read(0, length).join());
+      }),
+      SEEDED,
+    );
+  });
+
+  test("works on a file of one line", async () => {
+    const { train, validation, validationBytes, documents } = await open(filesOf({ "a.txt": ONE_LINE })("a.txt"));
+    expect(documents).toBe(1);
+    expect([...readAll(train), ...readAll(validation)].sort()).toEqual(tokensOf(ONE_LINE).sort());
+    expect(validation.length / (train.length + validation.length)).toBeCloseTo(0.1, 3);
+    expect(validationBytes).toBe(tokenizer.decode(readAll(validation).filter((id) => id !== 0)).length);
+    expect(Array.from(validation.read(50, 200))).toEqual(readAll(validation).slice(50, 250));
+  });
+
+  test("the hash follows the content and the seed, not the place or the form", async () => {
+    const at = filesOf({ "a.txt": ONE_LINE, "b.jsonl.gz": gzipSync(jsonLines(ONE_LINE)), "c.txt": `${ONE_LINE}!` });
+    const [corpus, moved, reseeded] = [
+      await open(at("a.txt")),
+      await open(at("b.jsonl.gz")),
+      await open(at("a.txt"), { seed: 2 }),
+    ];
+    expect(moved.hash).toBe(corpus.hash);
+    expect(readAll(moved.validation)).toEqual(readAll(corpus.validation));
+    expect(reseeded.hash).not.toBe(corpus.hash);
+    expect(readAll(reseeded.validation)).not.toEqual(readAll(corpus.validation));
+    expect((await open(at("c.txt"))).hash).not.toBe(corpus.hash);
+  });
+
+  test.each([0, 1, -1, Number.NaN])("a fraction of %d is refused", async (validationFraction) => {
+    await expectRefusal(open(filesOf({ "a.txt": ONE_LINE })(), { validationFraction }), /above 0 and below 1/);
+  });
+});
+
+describe("separate validation data", () => {
+  const files = {
+    "data/a.txt": ONE_LINE,
+    "data/held.jsonl": jsonLines("the café 123456789", ""),
+    "b.txt": "123456789",
+  };
+
+  test("is used whole, and is not trained on even if it lies in the training folder", async () => {
+    const at = filesOf(files);
+    const corpus = await open(at("data"), { validationPaths: [at("data/held.jsonl")] });
+    expect(readAll(corpus.train)).toEqual(tokensOf(ONE_LINE));
+    expect(readAll(corpus.validation)).toEqual(tokensOf("the café 123456789"));
+    expect(corpus).toMatchObject({ validationBytes: 19, documents: 2, skipped: 1 });
+    expect((await open(at("data/a.txt"), { validationPaths: [at("b.txt")] })).hash).not.toBe(corpus.hash);
+  });
+
+  test("the tokenizer is trained once, and each phase counts up to its total", async () => {
+    const at = filesOf(files);
+    const run = async (vocabSize) => {
+      const done = {};
+      const corpus = await open(at("data/a.txt"), {
+        validationPaths: [at("b.txt")],
+        tokenizer: { vocabSize },
+        cacheDir: at("cache"),
+        onProgress: ({ phase, doneBytes, totalBytes }) => Object.assign(done, { [phase]: doneBytes / totalBytes }),
+      });
+      return { corpus, done };
+    };
+    const first = await run(300);
+    expect(first.done).toEqual({ hashing: 1, "training tokenizer": 1, tokenizing: 1 });
+    expect(first.corpus.tokenizer.decode(readAll(first.corpus.train))).toBe(`${ONE_LINE}<|endoftext|>`);
+    const second = await run(300);
+    expect(second.done).toEqual({ hashing: 1 });
+    expect(second.corpus.hash).toBe(first.corpus.hash);
+    expect((await run(290)).corpus.tokenizer.vocabSize).toBe(290);
+  });
+});
+
+test("too little data is refused with the numbers and the remedy", async () => {
+  const at = filesOf({ "five.txt": "1234", "twelve.txt": "12345678901", "long.txt": ONE_LINE });
+  await expectRefusal(open(at("five.txt")), /five\.txt is shorter than one sample.* 5 tokens.* 9\..*--seq-length/);
+  await expectRefusal(open(at("twelve.txt")), /12 tokens, validation takes 9, and the 3 left for training.*--val-data/);
+  await expectRefusal(open(at("long.txt"), { validationFraction: 0.9999 }), /lower the validation fraction/);
+  await expectRefusal(open(at("long.txt"), { validationPaths: [at("five.txt")] }), /validation data in .*five\.txt/);
+  await expectRefusal(open(at("five.txt"), { validationPaths: [at("long.txt")] }), /training data in .*five\.txt/);
+});

@@ -1,0 +1,59 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { InputError, trainTokenizer } from "@offramp/tokenizer";
+import { expect, onTestFinished } from "vitest";
+import { openDataset } from "../src/index.js";
+
+export const SEEDED = { seed: 1, numRuns: 100 };
+
+export const tokenizer = await trainTokenizer(["the cat and the dog saw the café"], { vocabSize: 280 });
+
+/** Writes the files into a temporary folder, and returns a function that gives paths inside it. */
+export function filesOf(files = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "offramp-data-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const at = (name = "") => join(folder, name);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(at(name)), { recursive: true });
+    writeFileSync(at(name), content);
+  }
+  return at;
+}
+
+export function jsonLines(...texts) {
+  return texts.map((text) => `${JSON.stringify({ text })}\n`).join("");
+}
+
+export function tokensOf(...documents) {
+  return documents.flatMap((text) => [...tokenizer.encodeDocument(text), tokenizer.endOfTextId]);
+}
+
+export function readAll(stream) {
+  return Array.from(stream.read(0, stream.length));
+}
+
+/** The counts and all the ids of a dataset. */
+export async function read(path, options = {}) {
+  const { stream, ...counts } = await openDataset({ paths: [path], tokenizer, cacheDir: filesOf()(), ...options });
+  const ids = readAll(stream);
+  stream.close();
+  return { ...counts, ids };
+}
+
+/** A stream whose token at each position is that position, modulo 2^31. */
+export function countingStream(length) {
+  return {
+    length,
+    read(start, count) {
+      expect(start + count).toBeLessThanOrEqual(length);
+      return Int32Array.from({ length: count }, (_, at) => (start + at) % 2 ** 31);
+    },
+    close() {},
+  };
+}
+
+export async function expectRefusal(promise, message) {
+  await expect(promise).rejects.toThrow(InputError);
+  await expect(promise).rejects.toThrow(message);
+}

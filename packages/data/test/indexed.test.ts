@@ -1,0 +1,116 @@
+import { closeSync, ftruncateSync, openSync, readdirSync, readFileSync, writeFileSync, writeSync } from "node:fs";
+import { expect, test } from "vitest";
+import { prepareDataset } from "../src/index.js";
+import { openIndexed } from "../src/indexed-reader.js";
+import { IndexedWriter } from "../src/indexed-writer.js";
+import { expectRefusal, filesOf, jsonLines, readAll, tokenizer, tokensOf } from "./helpers.js";
+
+/** An index built straight from Megatron's description of it. */
+function megatronIndex(typeCode, lengths, offsets, boundaries) {
+  const i64 = (values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
+  return Buffer.concat([
+    Buffer.from("MMIDIDX\0\0"),
+    i64([1]),
+    Buffer.of(typeCode),
+    i64([lengths.length, boundaries.length]),
+    Buffer.from(Int32Array.from(lengths).buffer),
+    i64(offsets),
+    i64(boundaries),
+  ]);
+}
+
+function write(prefix, vocabSize, documents, longestSequence) {
+  const writer = new IndexedWriter(prefix, vocabSize, longestSequence);
+  try {
+    for (const ids of documents) {
+      writer.append(ids);
+      writer.endDocument();
+    }
+    writer.commit();
+  } finally {
+    writer.discard();
+  }
+}
+
+test("prepareDataset writes Megatron's two files", async () => {
+  const at = filesOf({ "a.jsonl": jsonLines("the café", "", "dog") });
+  const [first, second] = [tokensOf("the café"), tokensOf("dog")];
+  const counts = await prepareDataset({ paths: [at("a.jsonl")], tokenizer, prefix: at("out/set") });
+  expect(counts).toEqual({ documents: 2, tokens: first.length + second.length, skipped: 1, bytes: 12 });
+  expect(readdirSync(at("out")).sort()).toEqual(["set.bin", "set.idx"]);
+  expect(readFileSync(at("out/set.bin"))).toEqual(Buffer.from(Uint16Array.of(...first, ...second).buffer));
+  expect(readFileSync(at("out/set.idx"))).toEqual(
+    megatronIndex(8, [first.length, second.length], [0, 2 * first.length], [0, 1, 2]),
+  );
+});
+
+test("a failure leaves the earlier files as they were, and nothing else", async () => {
+  const content = `${jsonLines("the dog").repeat(20_000)}oops`;
+  const at = filesOf({ "a.jsonl": content, "out/set.bin": "old", "out/set.idx": "old" });
+  await expectRefusal(prepareDataset({ paths: [at("a.jsonl")], tokenizer, prefix: at("out/set") }), /line 20001/);
+  expect(readdirSync(at("out")).map((name) => readFileSync(at(`out/${name}`), "utf8"))).toEqual(["old", "old"]);
+});
+
+test("a prefix that cannot be used, or a tokenizer that cannot end a document, is refused", async () => {
+  const at = filesOf({ "a.txt": "a" });
+  const options = { paths: [at("a.txt")], tokenizer, prefix: at("set") };
+  await expectRefusal(prepareDataset({ ...options, prefix: at("a.txt/set") }), /cannot be written.*--out/);
+  await expectRefusal(prepareDataset({ ...options, prefix: `${at()}/` }), /names a folder/);
+  await expectRefusal(prepareDataset({ ...options, tokenizer: { ...tokenizer, endOfTextId: undefined } }), /eos_token/);
+});
+
+test.each([
+  [65_499, 8, [0, 32_768, 65_498]],
+  [65_500, 4, [65_499]],
+  [119_547, 4, [65_535, 65_536, 119_546]],
+])("a vocabulary of %d has type %d, and its ids round-trip", (vocabSize, typeCode, ids) => {
+  const at = filesOf();
+  write(at("set"), vocabSize, [ids]);
+  expect(readFileSync(at("set.idx"))[17]).toBe(typeCode);
+  const stream = openIndexed(at("set"));
+  expect(readAll(stream)).toEqual(ids);
+  expect(() => stream.read(1, ids.length)).toThrow(RangeError);
+  stream.close();
+  stream.close();
+  expect(() => stream.read(0, 1)).toThrow(/closed/);
+});
+
+test("an id that does not fit is rejected", () => {
+  expect(() => write(filesOf()("set"), 4096, [[65_536]])).toThrow(/65536 does not fit in 16 bits/);
+});
+
+test("a document too long for one sequence becomes several", () => {
+  const at = filesOf();
+  write(at("set"), 100, [[1, 2, 3, 4, 5], [6, 7], [8]], 2);
+  expect(readFileSync(at("set.idx"))).toEqual(megatronIndex(8, [2, 2, 1, 2, 1], [0, 4, 8, 10, 14], [0, 3, 4, 5]));
+});
+
+test("an index larger than the write buffer is whole", () => {
+  const at = filesOf();
+  const numbers = [...Array(70_000).keys()];
+  write(at("set"), 100, Array(numbers.length).fill([7]));
+  const offsets = numbers.map((number) => 2 * number);
+  const expected = megatronIndex(8, Array(numbers.length).fill(1), offsets, [...numbers, numbers.length]);
+  expect(readFileSync(at("set.idx")).equals(expected)).toBe(true);
+});
+
+test("files that do not match are refused", () => {
+  const at = filesOf({ "set.idx": megatronIndex(8, [3], [0], [0, 1]), "set.bin": "1234" });
+  expect(() => openIndexed(at("set"))).toThrow(/has 4 bytes, but its index describes 6/);
+  writeFileSync(at("set.idx"), "x".repeat(50));
+  expect(() => openIndexed(at("set"))).toThrow(/not a Megatron index/);
+});
+
+// Windows would write out the whole file, since a file there is not sparse unless it is marked so.
+test.skipIf(process.platform === "win32")("tokens past 4 GiB are read", () => {
+  const start = 2 ** 31 + 4;
+  const at = filesOf({ "set.idx": megatronIndex(8, [2 ** 31 - 1, 8], [0, 2 ** 32 - 2], [0, 1, 2]) });
+  const file = openSync(at("set.bin"), "w");
+  ftruncateSync(file, 2 * start);
+  writeSync(file, Uint16Array.of(7, 8, 9), 0, 6, 2 * start);
+  closeSync(file);
+  const stream = openIndexed(at("set"));
+  expect(stream.length).toBe(start + 3);
+  expect(Array.from(stream.read(start - 1, 4))).toEqual([0, 7, 8, 9]);
+  stream.close();
+});
