@@ -82,18 +82,15 @@ importers:
 
   apps/pretrain:
     dependencies:
-      '@offramp/kernels':
-        specifier: workspace:^
-        version: link:../../packages/kernels
       '@offramp/terminal':
         specifier: workspace:^
         version: link:../terminal
-      '@offramp/text-generation':
-        specifier: workspace:^
-        version: link:../../packages/text-generation
       '@offramp/trainer':
         specifier: workspace:^
         version: link:../../packages/trainer
+      yaml:
+        specifier: ^2.9.1
+        version: 2.9.1
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -187,9 +184,9 @@ importers:
       '@offramp/models':
         specifier: workspace:^
         version: link:../models
-      '@offramp/tokenizer':
+      '@offramp/transformer':
         specifier: workspace:^
-        version: link:../tokenizer
+        version: link:../transformer
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -255,6 +252,9 @@ importers:
       '@offramp/kernels':
         specifier: workspace:^
         version: link:../packages/kernels
+      '@offramp/terminal':
+        specifier: workspace:^
+        version: link:../apps/terminal
       '@offramp/trainer':
         specifier: workspace:^
         version: link:../packages/trainer

@@ -16,6 +16,7 @@ export async function* readRecords(
   path: string,
   chunks: AsyncIterable<string>,
   textField: string,
+  wrongFieldRemedy: string = "Name the one that holds the text with --text-field.",
 ): AsyncGenerator<TextRecord[]> {
   let line = 0;
   const parse = (lines: readonly string[]): TextRecord[] => {
@@ -24,7 +25,8 @@ export async function* readRecords(
       line++;
       // Trimming also removes the byte order marks that joining files leaves at the starts of lines.
       const json = source.trim();
-      if (json !== "") records.push({ text: textOf(json, textField, (problem) => fail(line, problem)), line });
+      if (json === "") continue;
+      records.push({ text: textOf(json, textField, wrongFieldRemedy, (problem) => fail(line, problem)), line });
     }
     return records;
   };
@@ -46,7 +48,7 @@ export async function* readRecords(
   yield parse([unfinished]);
 }
 
-function textOf(json: string, textField: string, fail: (problem: string) => never): string {
+function textOf(json: string, textField: string, wrongFieldRemedy: string, fail: (problem: string) => never): string {
   if (json.startsWith("[")) fail(`this is a JSON array. ${ONE_A_LINE}; \`jq -c '.[]'\` converts an array of them.`);
   if (json === "{") fail(`this object spans several lines. ${ONE_A_LINE}; \`jq -c .\` converts it.`);
   let record: unknown;
@@ -61,11 +63,11 @@ function textOf(json: string, textField: string, fail: (problem: string) => neve
   if (!Object.hasOwn(record, textField)) {
     const names = Object.keys(record).map((name) => JSON.stringify(name));
     const fields = names.length > 0 ? `Its fields are ${names.slice(0, 30).join(", ")}` : "It has no fields";
-    fail(`the record has no field ${field}. ${fields}. Name the one that holds the text with --text-field.`);
+    fail(`the record has no field ${field}. ${fields}. ${wrongFieldRemedy}`);
   }
   const text = (record as Record<string, unknown>)[textField] ?? "";
   if (typeof text !== "string") {
-    fail(`the field ${field} is ${kindOf(text)}, not a string. Mend the record, or name another with --text-field.`);
+    fail(`the field ${field} is ${kindOf(text)}, not a string. Mend the record. ${wrongFieldRemedy}`);
   }
   const half = /\p{Surrogate}/u.exec(text);
   if (half) fail(`the text holds ${JSON.stringify(half[0])}, which is half of a character. Mend or remove the record.`);

@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { ACTIVATION_NAMES, activation, type Family, fixed, size } from "./family.js";
+
+export const gpt2: Family = {
+  modelType: "gpt2",
+  describes: (config) =>
+    config.norm === "layer" &&
+    config.rotaryBase === undefined &&
+    config.bias &&
+    !config.gated &&
+    config.kvHeads === config.heads &&
+    config.heads * config.headSize === config.hidden,
+  schema: z
+    .object({
+      vocab_size: size,
+      n_layer: size,
+      n_embd: size,
+      n_head: size,
+      n_inner: size.nullish(),
+      n_positions: size,
+      layer_norm_epsilon: z.number().positive().default(1e-5),
+      activation_function: activation.prefault("gelu_new"),
+      tie_word_embeddings: z.boolean().default(true),
+      resid_pdrop: z.number().min(0).lt(1).default(0.1),
+      scale_attn_weights: fixed(true),
+      scale_attn_by_inverse_layer_idx: fixed(false),
+      add_cross_attention: fixed(false),
+    })
+    .refine((json) => json.n_embd % json.n_head === 0, { path: ["n_head"], error: "it must divide n_embd" })
+    .transform((json) => ({
+      vocabSize: json.vocab_size,
+      layers: json.n_layer,
+      hidden: json.n_embd,
+      heads: json.n_head,
+      kvHeads: json.n_head,
+      headSize: json.n_embd / json.n_head,
+      ffn: json.n_inner ?? 4 * json.n_embd,
+      maxPositions: json.n_positions,
+      norm: "layer",
+      normEpsilon: json.layer_norm_epsilon,
+      rotaryBase: undefined,
+      activation: json.activation_function,
+      gated: false,
+      bias: true,
+      tiedEmbeddings: json.tie_word_embeddings,
+      dropout: json.resid_pdrop,
+    })),
+  toJson: (config) => ({
+    architectures: ["GPT2LMHeadModel"],
+    vocab_size: config.vocabSize,
+    n_layer: config.layers,
+    n_embd: config.hidden,
+    n_head: config.heads,
+    n_inner: config.ffn,
+    n_positions: config.maxPositions,
+    layer_norm_epsilon: config.normEpsilon,
+    activation_function: ACTIVATION_NAMES[config.activation],
+    tie_word_embeddings: config.tiedEmbeddings,
+    embd_pdrop: config.dropout,
+    attn_pdrop: config.dropout,
+    resid_pdrop: config.dropout,
+  }),
+  prefix: "transformer.",
+  modules: {
+    embedding: { names: ["transformer.wte"] },
+    positions: { names: ["transformer.wpe"] },
+    "layers.N.attention.norm": { names: ["transformer.h.N.ln_1"] },
+    "layers.N.attention.qkv": { names: ["transformer.h.N.attn.c_attn"], transposed: true },
+    "layers.N.attention.output": { names: ["transformer.h.N.attn.c_proj"], transposed: true },
+    "layers.N.mlp.norm": { names: ["transformer.h.N.ln_2"] },
+    "layers.N.mlp.up": { names: ["transformer.h.N.mlp.c_fc"], transposed: true },
+    "layers.N.mlp.down": { names: ["transformer.h.N.mlp.c_proj"], transposed: true },
+    norm: { names: ["transformer.ln_f"] },
+    output: { names: ["lm_head"] },
+  },
+};

@@ -1,0 +1,2 @@
+export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.js";
+export { type LoadedModel, loadModel, loadWeights, saveModel } from "./model-folder.js";
