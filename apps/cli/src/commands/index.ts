@@ -1,0 +1,16 @@
+import { pretrainCommand } from "@offramp/pretrain";
+import type { Command } from "@offramp/terminal";
+import { doctorCommand } from "./doctor.js";
+import { evalCommand } from "./eval.js";
+import { generateCommand } from "./generate.js";
+import { prepareCommand } from "./prepare.js";
+import { setupTensorflowCommand } from "./setup-tensorflow.js";
+
+export const COMMANDS: readonly Command[] = [
+  pretrainCommand,
+  generateCommand,
+  evalCommand,
+  prepareCommand,
+  doctorCommand,
+  setupTensorflowCommand,
+];

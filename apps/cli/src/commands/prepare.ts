@@ -1,0 +1,39 @@
+import { prepareDataset } from "@offramp/data";
+import { locateModel } from "@offramp/models";
+import { type Command, dataProgress, defineCommand, jsonSetting, Progress, printable } from "@offramp/terminal";
+import { loadTokenizer } from "@offramp/tokenizer";
+import { dataSettings } from "@offramp/trainer";
+import { z } from "zod";
+
+export const prepareCommand: Command = defineCommand({
+  name: "prepare",
+  summary: "Tokenize text into Megatron's indexed format",
+  examples: ["offramp prepare --data corpus/ --tokenizer runs/demo --out corpus-tokens"],
+  schema: z.strictObject({
+    data: dataSettings.data,
+    textField: dataSettings.textField,
+    tokenizer: z.string().min(1).describe("A run, a model folder or a tokenizer.json"),
+    out: z.string().min(1).describe("Writes PREFIX.bin and PREFIX.idx"),
+    ...jsonSetting,
+  }),
+  flags: {
+    Data: {
+      "--data PATH...": "data",
+      "--text-field NAME": "textField",
+      "--tokenizer MODEL": "tokenizer",
+      "--out PREFIX": "out",
+    },
+    General: { "--json": "json" },
+  },
+  async run({ data: paths, textField, tokenizer: source, out: prefix, json }, { stdout, stderr }) {
+    const progress = new Progress(stderr);
+    const tokenizer = await loadTokenizer(await locateModel(source, { onNotice: (message) => progress.log(message) }));
+    const { documents, tokens, skipped } = await prepareDataset({
+      ...{ paths, textField, tokenizer, prefix },
+      onProgress: dataProgress(progress),
+    }).finally(() => progress.finish());
+    const sentence = `Wrote ${prefix}.bin and ${prefix}.idx. documents: ${documents}, tokens: ${tokens}, skipped: ${skipped}`;
+    stdout.write(`${json ? JSON.stringify({ documents, tokens, skipped }) : printable(sentence)}\n`);
+    return 0;
+  },
+});

@@ -1,0 +1,1 @@
+export { pretrainCommand } from "./command.js";

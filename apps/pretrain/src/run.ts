@@ -1,0 +1,76 @@
+import { dataProgress, formatScores, Progress, printable, type Streams, watchStopSignals } from "@offramp/terminal";
+import { dryRun, type PretrainHooks, type PretrainResult, type PretrainSettings, pretrain } from "@offramp/trainer";
+import { stringify } from "yaml";
+
+/** The share of the running speed that each new step replaces. */
+const SPEED_SMOOTHING = 0.1;
+
+export async function showDryRun(
+  settings: PretrainSettings,
+  json: boolean,
+  { stdout, stderr }: Streams,
+): Promise<number> {
+  const { warning, ...plan } = await dryRun(settings);
+  const figures =
+    `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
+    `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n`;
+  stdout.write(json ? `${JSON.stringify(plan)}\n` : figures + stringify(plan.config));
+  if (warning) stderr.write(`warning: ${warning}\n`);
+  return 0;
+}
+
+function progressHooks(progress: Progress): PretrainHooks {
+  let total = 0;
+  let secondsPerToken: number | undefined;
+  return {
+    onNotice: (message) => progress.log(message),
+    onData: dataProgress(progress),
+    onStart: ({ folder, step, steps, facts }) => {
+      total = steps;
+      progress.finish();
+      for (const [label, value] of Object.entries(facts)) progress.log(`${`${label}:`.padEnd(10)}${value}`);
+      if (step === steps) progress.log(`The run in ${folder} is already finished.`);
+      else if (step > 0) progress.log(`Resuming the run in ${folder} after step ${step}.`);
+    },
+    onStep: ({ step, loss, tokens, seconds }) => {
+      secondsPerToken ??= seconds / tokens;
+      secondsPerToken += SPEED_SMOOTHING * (seconds / tokens - secondsPerToken);
+      const detail = `loss ${loss.toFixed(3)}  ${Math.round(1 / secondsPerToken).toLocaleString("en-US")} tokens/s`;
+      progress.update({ label: "training", done: step, total, detail });
+    },
+    onValidation: ({ step, exits }) => {
+      const byLayer = exits.map(({ layer, bitsPerByte }) => `${bitsPerByte.toFixed(3)} at layer ${layer}`);
+      progress.log(
+        `step ${step}: validation loss ${exits.at(-1)?.loss.toFixed(3)}; bits per byte ${byLayer.join(", ")}`,
+      );
+    },
+  };
+}
+
+function summary({ model, report, validation }: PretrainResult): string {
+  const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
+  return printable(`${scores}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
+}
+
+export async function runPretraining(
+  settings: PretrainSettings,
+  json: boolean,
+  { stdout, stderr }: Streams,
+): Promise<number> {
+  const progress = new Progress(stderr);
+  const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
+  try {
+    const result = await pretrain(settings, { ...progressHooks(progress), signal: stop.signal });
+    progress.finish();
+    if (result.status === "interrupted")
+      progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
+    stdout.write(json ? `${JSON.stringify(result)}\n` : summary(result));
+    return result.status === "interrupted" ? (stop.exitStatus() as number) : 0;
+  } catch (error) {
+    if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus() as number;
+    throw error;
+  } finally {
+    progress.finish();
+    stop.dispose();
+  }
+}

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { formatTable } from "./format.js";
+import type { Progress } from "./progress.js";
+
+// What several commands say in the same way.
+
+export const jsonSetting = { json: z.boolean().default(false).describe("Print the result as JSON") };
+
+/** For a schema with the keys of the same names. */
+export const BACKEND_FLAGS: Readonly<Record<string, string>> = {
+  "--backend NAME": "backend",
+  "--device NAME": "device",
+  "--threads N": "threads",
+};
+
+/** For a schema with the keys of the same names. */
+export const DATA_FLAGS: Readonly<Record<string, string>> = {
+  "--data PATH...": "data",
+  "--text-field NAME": "textField",
+  "--cache-dir DIR": "cacheDir",
+};
+
+/** Shows the phases of reading data on a progress bar. */
+export function dataProgress(
+  progress: Progress,
+): (update: { phase: string; doneBytes: number; totalBytes: number }) => void {
+  return ({ phase, doneBytes, totalBytes }) =>
+    progress.update({ label: phase, done: doneBytes, total: totalBytes, unit: "bytes" });
+}
+
+/** A row for each exit, and last the full model. */
+export function formatScores(
+  scores: readonly { layer: number; loss: number; perplexity: number; bitsPerByte: number; agreement: number }[],
+): string {
+  return formatTable(
+    ["layer", "loss", "perplexity", "bits/byte", "agreement"],
+    scores.map(({ layer, loss, perplexity, bitsPerByte, agreement }, index) => [
+      `${layer} (${index < scores.length - 1 ? "exit" : "full"})`,
+      loss.toFixed(4),
+      perplexity.toFixed(2),
+      bitsPerByte.toFixed(4),
+      `${(100 * agreement).toFixed(1)}%`,
+    ]),
+  );
+}

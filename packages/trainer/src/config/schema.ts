@@ -1,0 +1,76 @@
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { backendSettings } from "@offramp/kernels";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { modelSettingsSchema } from "@offramp/transformer";
+import { z } from "zod";
+
+const count = z.int().min(1);
+const paths = z.array(z.string().min(1));
+
+/** The config keys of any command that reads text, for its schema to spread in. */
+export const dataSettings = {
+  data: paths.min(1).describe("Text or JSON Lines files, plain or gzipped, or folders of them"),
+  textField: z.string().default("text").describe("The field of a JSON Lines record that holds the text"),
+  cacheDir: z.string().min(1).optional().describe("Where tokenized data is kept. Default: offramp in the user's cache"),
+};
+
+const DURATION = /^(\d+(?:\.\d+)?)([smh])$/;
+
+/** The seconds in a time such as "10m". */
+export function secondsIn(duration: string): number {
+  const [, amount, unit] = DURATION.exec(duration) ?? [];
+  return Number(amount) * (unit === "h" ? 3600 : unit === "m" ? 60 : 1);
+}
+
+const trainingSchema = z.strictObject({
+  steps: count.optional().describe("Optimizer steps. Default: the preset's"),
+  epochs: z.number().positive().optional().describe("Passes over the data, in place of a number of steps"),
+  seqLength: count.optional().describe("Tokens in a sequence. Default: the preset's"),
+  batchSize: count.optional().describe("Sequences in a step. Default: the preset's"),
+  microBatchSize: count.optional().describe("Sequences in a forward pass; gradients add up. Default: as memory allows"),
+  precision: z
+    .enum(["fp32", "bf16"])
+    .optional()
+    .describe("Of matrix products' operands; sums and weights stay fp32. Default: the faster on this machine"),
+  seed: z.int().min(0).default(0).describe("Decides the initial weights, the data's order and split, and dropout"),
+  recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),
+});
+
+const savingSchema = z.strictObject({
+  every: z
+    .union([count, z.string().regex(DURATION, "a time needs a number and s, m or h, as in 10m")])
+    .default("10m")
+    .describe("Steps, or a time such as 90s, 10m or 2h, between checkpoints"),
+  keep: count.default(3).describe("How many of the last checkpoints to keep, besides the best"),
+});
+
+const loggingSchema = z.strictObject({
+  valEvery: count.optional().describe("Steps between validations. Default: a twentieth of the run, at least 100"),
+  valTokens: count.default(262_144).describe("A validation scores at most this many tokens"),
+  parameterNorms: z.boolean().default(false).describe("Record each parameter's weight and gradient norm at every step"),
+});
+
+export const pretrainSettingsSchema = z.strictObject({
+  preset: z.enum(["tiny", "gpt2", "smollm2-135m"]).default("tiny").describe("The sizes that other settings start from"),
+  ...dataSettings,
+  data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Needed, except in a dry run`),
+  valData: paths.optional().describe("Validation text. Default: a part of the data, held out"),
+  valFraction: z.number().gt(0).lt(1).default(0.02).describe("The share to hold out when there is no validation text"),
+  out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the data"),
+  tokenizer: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A run, a model folder or a tokenizer.json to take the tokenizer from. Default: train one on the data"),
+  model: modelSettingsSchema.prefault({}),
+  exits: exitSettingsSchema.prefault({}),
+  training: trainingSchema.prefault({}),
+  optimizer: optimizerSettingsSchema.prefault({}),
+  saving: savingSchema.prefault({}),
+  logging: loggingSchema.prefault({}),
+  ...backendSettings,
+});
+
+/** What a user gives: a config file's content. */
+export type PretrainSettings = z.input<typeof pretrainSettingsSchema>;
+export type ParsedSettings = z.output<typeof pretrainSettingsSchema>;

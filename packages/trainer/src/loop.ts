@@ -1,0 +1,102 @@
+import { setImmediate } from "node:timers/promises";
+import type { Checkpoint, CheckpointStore } from "@offramp/checkpoint";
+import type { RunConfig } from "./config/resolve.js";
+import { secondsIn } from "./config/schema.js";
+import type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";
+import type { RunLog } from "./records/run-log.js";
+import { type StepParts, trainStep } from "./step.js";
+import { saveTrainingState, type TrainingState } from "./training-state.js";
+
+/** Where a user's own logger or search plugs in. The loop waits for a hook's promise. */
+export interface LoopHooks {
+  readonly onStep?: (record: TrainRecord) => void | Promise<void>;
+  readonly onValidation?: (record: ValidationRecord) => void | Promise<void>;
+  readonly onSave?: (checkpoint: Checkpoint) => void | Promise<void>;
+  /** Aborting it makes the run finish its step, save and return. */
+  readonly signal?: AbortSignal;
+}
+
+export interface LoopParts extends StepParts, TrainingState {
+  readonly config: RunConfig;
+  readonly store: CheckpointStore;
+  readonly log: RunLog;
+  validate(): Promise<ExitScore[]>;
+}
+
+/** A loss or a gradient stopped being finite. The checkpoints from before that are untouched. */
+export class DivergenceError extends Error {
+  override readonly name: string = "DivergenceError";
+  readonly code: string = "ERR_OFFRAMP_RUN";
+
+  constructor(what: string, step: number, lastGood: Checkpoint | undefined) {
+    const kept = lastGood ? `The last good checkpoint is ${lastGood.path}.` : "No checkpoint had been saved yet.";
+    super(
+      `Training diverged: ${what} at step ${step}. ${kept} Try a lower --lr${lastGood ? ", with another --out" : ""}.`,
+    );
+  }
+}
+
+function nonFinite(values: Record<string, number>): string | undefined {
+  const found = Object.entries(values).find(([, value]) => !Number.isFinite(value));
+  return found && `${found[0]} is ${found[1]}`;
+}
+
+/** Trains from `resumed`, or from the start, until the last step or the signal. Gives the step that it has saved. */
+export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<number> {
+  const { config, store, log, ops, model } = parts;
+  const { steps } = config.training;
+  const { every, keep } = config.saving;
+  const valEvery = config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 20));
+  let saved = resumed;
+  let savedAt = performance.now();
+  let step = resumed?.step ?? 0;
+  const earlier = (await store.list()).filter((checkpoint) => checkpoint.step <= step);
+  let bestScore = Math.min(...earlier.map(({ score }) => score ?? Number.POSITIVE_INFINITY));
+
+  const requireFinite = (values: Record<string, number>): void => {
+    const problem = nonFinite(values);
+    if (problem) throw new DivergenceError(problem, step, saved);
+  };
+
+  const save = async (score: number | undefined): Promise<void> => {
+    // A step's loss says nothing of the weights that its update left, and those must not displace good ones.
+    const { inputs, targets, sequenceLength } = parts.batchAt(step + 1);
+    const probe = {
+      inputs: inputs.subarray(0, sequenceLength),
+      targets: targets.subarray(0, sequenceLength),
+      sequenceLength,
+    };
+    const losses = model.score(ops, probe).flatMap((head) => [...head.losses]);
+    requireFinite({ "the loss after the update": losses.reduce((sum, loss) => sum + loss, 0) });
+    log.sync();
+    saved = await store.save(step, (folder) => saveTrainingState(folder, parts), { score });
+    await store.prune({ keep, current: step });
+    savedAt = performance.now();
+    await hooks.onSave?.(saved);
+  };
+
+  while (step < steps && !hooks.signal?.aborted) {
+    const record = trainStep(parts, ++step);
+    const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);
+    requireFinite({ "the loss": record.loss, ...Object.fromEntries(exitLosses), "the gradient norm": record.gradNorm });
+    log.append(record);
+    await hooks.onStep?.(record);
+
+    let score: number | undefined;
+    if (step % valEvery === 0 || step === steps) {
+      const validation: ValidationRecord = { type: "val", step, exits: await parts.validate() };
+      score = (validation.exits.at(-1) as ExitScore).loss;
+      requireFinite({ "the validation loss": score });
+      log.append(validation);
+      await hooks.onValidation?.(validation);
+    }
+    // Signal handlers run only when the event loop turns.
+    await setImmediate();
+    const isBest = score !== undefined && score < bestScore;
+    const isDue =
+      typeof every === "number" ? step % every === 0 : performance.now() - savedAt >= 1000 * secondsIn(every);
+    if (isBest || isDue || step === steps || hooks.signal?.aborted) await save(score);
+    if (isBest) bestScore = score as number;
+  }
+  return step;
+}

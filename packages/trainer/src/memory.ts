@@ -1,0 +1,82 @@
+import { totalmem } from "node:os";
+import { EarlyExitModel } from "@offramp/early-exit";
+import { stateNames } from "@offramp/optimizer";
+import type { TransformerConfig } from "@offramp/transformer";
+import type { ShapedConfig } from "./config/resolve.js";
+
+/** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
+const RUNTIME_BYTES = 250e6;
+/** The loss works on this many rows of logits at a time. */
+const LOGIT_ROWS = 512;
+/** Larger micro-batches are no faster on a CPU. */
+const AMPLE_MICRO_BATCH_TOKENS = 2048;
+
+export interface MemoryPlan {
+  readonly parameters: number;
+  readonly microBatchSize: number;
+  /** The peak that the native backend is expected to reach. */
+  readonly expectedBytes: number;
+  /** The machine's memory, or the container's limit. */
+  readonly limitBytes: number;
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes < 1e9
+    ? `${Math.round(bytes / 1e6)} MB`
+    : `${Number((bytes / 1e9).toFixed(1)).toLocaleString("en-US")} GB`;
+}
+
+/** The floats that each token of a micro-batch holds at the start of the backward pass. */
+function floatsPerToken(architecture: TransformerConfig, { training, exits }: ShapedConfig): number {
+  const { layers, hidden, heads, kvHeads, headSize, ffn, gated } = architecture;
+  const inner = 2 * hidden + 2 * (heads + kvHeads) * headSize + (gated ? 3 : 2) * ffn;
+  const states = 2 * hidden;
+  // One layer's worth more for the gradients in flight, and one for a head with layers or a recomputed layer.
+  const extraLayers = exits.head === "mlp" || exits.head === "block" || training.recompute ? 2 : 1;
+  return layers * (training.recompute ? states : states + inner) + extraLayers * (states + inner);
+}
+
+/** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
+export function planMemory(architecture: TransformerConfig, config: ShapedConfig): MemoryPlan {
+  const { seqLength, batchSize } = config.training;
+  // Layers are all alike, so two small models tell the size of one of any depth.
+  const [one, two] = [1, 2].map((layers) => new EarlyExitModel({ ...architecture, layers }).parameters);
+  const oneExit = new EarlyExitModel({ ...architecture, layers: 2 }, { ...config.exits, layers: [1] }).exitParameters;
+  const total = (copies: (role: "matrix" | "table" | "vector") => number): number => {
+    const [first = 0, second = 0, exit = 0] = [one, two, oneExit].map((parameters) =>
+      parameters?.reduce((sum, { size, role }) => sum + size * copies(role), 0),
+    );
+    return first + (architecture.layers - 1) * (second - first) + config.exits.layers.length * exit;
+  };
+  // Weights, gradients and optimizer state; and two copies of the largest tensor while it is saved.
+  const stateFloats =
+    total((role) => 2 + stateNames(config.optimizer.kind, role).length) +
+    2 * architecture.vocabSize * architecture.hidden;
+  const bytesFor = (sequences: number): number => {
+    const tokens = sequences * seqLength;
+    const logits = Math.min(tokens, LOGIT_ROWS) * architecture.vocabSize;
+    return RUNTIME_BYTES + 4 * (stateFloats + logits + tokens * floatsPerToken(architecture, config));
+  };
+
+  const limitBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  let fitting = Math.min(batchSize, Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength));
+  while (fitting > 1 && bytesFor(fitting) > 0.75 * limitBytes) fitting--;
+  const microBatchSize = config.training.microBatchSize ?? Math.ceil(batchSize / Math.ceil(batchSize / fitting));
+  return { parameters: total(() => 1), microBatchSize, expectedBytes: bytesFor(microBatchSize), limitBytes };
+}
+
+/** Why the run cannot fit in memory, and what to do, if it cannot. */
+export function memoryProblem({
+  parameters,
+  microBatchSize,
+  expectedBytes,
+  limitBytes,
+}: MemoryPlan): string | undefined {
+  if (expectedBytes <= limitBytes) return undefined;
+  const remedies = [...(microBatchSize > 1 ? ["--micro-batch-size"] : []), "--layers", "--hidden", "--vocab-size"];
+  return (
+    `The model is too large for memory: training ${parameters.toLocaleString("en-US")} parameters needs about ` +
+    `${formatBytes(expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +
+    "--seq-length, or use --set training.recompute=true."
+  );
+}

@@ -1,0 +1,59 @@
+import { InputError } from "@offramp/kernels";
+import { locateModel } from "@offramp/models";
+import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import type { TransformerConfig } from "@offramp/transformer";
+import { z } from "zod";
+import { defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
+import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
+import { type MemoryPlan, memoryProblem, planMemory } from "./memory.js";
+import { type RunFile, readRunFile, withEarlierChoices } from "./run-file.js";
+
+export interface Plan {
+  readonly folder: string;
+  readonly config: ShapedConfig;
+  readonly architecture: TransformerConfig;
+  readonly memory: MemoryPlan;
+  /** The one that the settings name, if they do. */
+  readonly tokenizer: Tokenizer | undefined;
+  /** The run that is already in the folder, if it has saved anything. */
+  readonly earlier: RunFile | undefined;
+}
+
+/** Resolves and checks all that needs neither the data nor a backend, so that mistakes show at once. Writes nothing. */
+export async function makePlan(given: PretrainSettings): Promise<Plan> {
+  const { data: settings, error } = pretrainSettingsSchema.safeParse(given);
+  if (error) throw new InputError(z.prettifyError(error));
+  const folder = runFolder(settings);
+  const tokenizer = settings.tokenizer ? await loadTokenizer(await locateModel(settings.tokenizer)) : undefined;
+  const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
+  const earlier = await readRunFile(folder);
+  const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
+  return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };
+}
+
+export interface DryRun {
+  /** The precision, and the steps of `epochs`, stay open until the run measures the machine and reads the data. */
+  readonly config: PretrainSettings;
+  readonly parameters: number;
+  /** The peak that the native backend is expected to reach. */
+  readonly expectedMemoryBytes: number;
+  /** Why the run would be refused on this machine, if it would. */
+  readonly warning: string | undefined;
+}
+
+/** What `pretrain` would do with these settings. */
+export async function dryRun(settings: PretrainSettings): Promise<DryRun> {
+  const { config, memory } = await makePlan(settings);
+  const { steps } = config.training;
+  const warmupSteps = config.optimizer.warmupSteps ?? (steps === undefined ? undefined : defaultWarmupSteps(steps));
+  return {
+    config: {
+      ...config,
+      training: { ...config.training, microBatchSize: memory.microBatchSize },
+      optimizer: { ...config.optimizer, warmupSteps },
+    },
+    parameters: memory.parameters,
+    expectedMemoryBytes: memory.expectedBytes,
+    warning: memoryProblem(memory),
+  };
+}

@@ -1,0 +1,97 @@
+import { existsSync, statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { checkFormatVersion, InputError, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { z } from "zod";
+import type { RunConfig, ShapedConfig } from "./config/resolve.js";
+import { pretrainSettingsSchema } from "./config/schema.js";
+
+/** Covers run.json and metrics.jsonl. */
+const RUN_FORMAT_VERSION = 1;
+
+const runFileSchema = z.object({
+  config: pretrainSettingsSchema,
+  /** Of the training and validation tokens. */
+  dataHash: z.string(),
+  /** The step whose weights `model/` holds, once it exists. */
+  modelStep: z.int().optional(),
+});
+export type RunFile = z.output<typeof runFileSchema>;
+
+const OUTPUTS = ["checkpoints", "model", "metrics.jsonl", "report.html", "tensorboard"];
+
+/** Settings that leave the results alone, or are checked another way: the data by its hash, the steps by their number. */
+const MAY_CHANGE =
+  /^(preset|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|saving\..*|logging\..*|training\.(steps|epochs))$/;
+
+/** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
+export async function readRunFile(folder: string): Promise<RunFile | undefined> {
+  const path = join(folder, "run.json");
+  if (existsSync(folder) && !statSync(folder).isDirectory()) {
+    throw new InputError(`${folder} is a file, and a run needs a folder. Choose another --out.`);
+  }
+  if (!existsSync(path)) {
+    const taken = OUTPUTS.find((name) => existsSync(join(folder, name)));
+    if (taken)
+      throw new InputError(
+        `${folder} holds ${taken} but no run.json, so it is not ours to write. Choose another --out.`,
+      );
+    return undefined;
+  }
+  const json = await readJsonFile(path);
+  checkFormatVersion(path, (json as { formatVersion?: unknown } | null)?.formatVersion, RUN_FORMAT_VERSION);
+  const { data: run, error } = runFileSchema.safeParse(json);
+  if (error)
+    throw new InputError(`${path} is damaged. Restore it, or choose another --out.\n${z.prettifyError(error)}`);
+  const checkpoints = existsSync(join(folder, "checkpoints")) ? await readdir(join(folder, "checkpoints")) : [];
+  return checkpoints.some((name) => /^step-\d+$/.test(name)) || existsSync(join(folder, "model")) ? run : undefined;
+}
+
+export async function writeRunFile(folder: string, run: RunFile): Promise<void> {
+  const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
+  const json = { formatVersion: RUN_FORMAT_VERSION, packageVersion: version, ...run };
+  await writeFileAtomically(join(folder, "run.json"), `${JSON.stringify(json, null, 2)}\n`);
+}
+
+/** Dotted keys, and their values as JSON. */
+function flatten(value: unknown, key: string = ""): [string, string][] {
+  if (value === undefined) return [];
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return [[key, JSON.stringify(value)]];
+  return Object.entries(value).flatMap(([name, inner]) => flatten(inner, key ? `${key}.${name}` : name));
+}
+
+function refuse(folder: string, differences: readonly string[]): never {
+  throw new InputError(
+    `${folder} holds a run that this command does not continue:\n${differences.map((line) => `  ${line}\n`).join("")}` +
+      "Repeat that run's command to resume it, or choose another --out to start a new one.",
+  );
+}
+
+/** Takes over what the earlier run chose for itself, and refuses any other difference that would change its results. */
+export function withEarlierChoices(shaped: ShapedConfig, { config: earlier }: RunFile, folder: string): ShapedConfig {
+  const { precision = earlier.training.precision, microBatchSize = earlier.training.microBatchSize } = shaped.training;
+  const config = {
+    ...shaped,
+    training: { ...shaped.training, precision, microBatchSize },
+    optimizer: { ...shaped.optimizer, warmupSteps: shaped.optimizer.warmupSteps ?? earlier.optimizer.warmupSteps },
+  };
+  const before = new Map(flatten(earlier));
+  const now = new Map(flatten(config));
+  const differences = [...new Set([...before.keys(), ...now.keys()])]
+    .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
+    .map((key) => `${key} was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
+  if (earlier.tokenizer && !config.tokenizer) differences.push(`tokenizer was ${earlier.tokenizer} and is now not set`);
+  return differences.length > 0 ? refuse(folder, differences) : config;
+}
+
+/** The part of the comparison that has to wait for the data. */
+export function checkContinues(earlier: RunFile, config: RunConfig, dataHash: string, folder: string): void {
+  const { steps = 0 } = earlier.config.training;
+  if (dataHash !== earlier.dataHash) {
+    refuse(folder, [`the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ")}`]);
+  }
+  if (config.training.steps < steps) {
+    refuse(folder, [`training.steps was ${steps} and is now ${config.training.steps}; it may only grow`]);
+  }
+}
