@@ -1,0 +1,40 @@
+// Our side of `pnpm bench train`: an ordinary `pretrain` with the settings in the argument, paused between turns.
+import { createInterface } from "node:readline";
+import { dryRun, type PretrainSettings, pretrain, type TrainRecord } from "@offramp/trainer";
+import type { Turn } from "./contender.js";
+
+const settings = JSON.parse(process.argv[2] as string) as PretrainSettings;
+const requests: AsyncIterator<string> = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
+
+async function nextRequest(): Promise<number> {
+  const { value, done } = await requests.next();
+  return done ? process.exit(0) : Number(value);
+}
+
+const { parameters } = await dryRun(settings);
+let wanted: number = await nextRequest();
+let detail: string = "";
+let records: TrainRecord[] = [];
+let seconds: number[] = [];
+let stepStart: number = performance.now();
+
+await pretrain(settings, {
+  onStart: ({ facts }) => {
+    detail = facts.Device ?? "";
+  },
+  onStep: async (record) => {
+    // From hook to hook, so that logging and the rest of the loop count too.
+    seconds.push((performance.now() - stepStart) / 1000);
+    if (records.push(record) === wanted) {
+      const phases = Object.keys(record.time) as (keyof TrainRecord["time"])[];
+      const time = Object.fromEntries(
+        phases.map((phase) => [phase, records.reduce((sum, one) => sum + one.time[phase], 0)]),
+      );
+      const turn: Turn = { seconds, peakMemoryBytes: record.peakMemoryBytes, parameters, detail, time };
+      console.log(JSON.stringify(turn));
+      [records, seconds] = [[], []];
+      wanted = await nextRequest();
+    }
+    stepStart = performance.now();
+  },
+});

@@ -1,0 +1,20 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { $ } from "zx";
+import { ROOT } from "./workspace.js";
+
+export function pythonScript(name: string): string {
+  return join(ROOT, "tools", "python", name);
+}
+
+/** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
+export async function findPython(): Promise<string> {
+  if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
+  const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
+  if (!existsSync(python)) {
+    console.error("Installing PyTorch and transformers into .venv. Set OFFRAMP_PYTHON to use a Python that has them.");
+    await $`python3 -m venv ${join(ROOT, ".venv")}`;
+  }
+  await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
+  return python;
+}
