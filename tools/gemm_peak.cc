@@ -19,10 +19,11 @@ void repeatTile() {
   std::fill_n(operands, kTileColumns, 0.3f);
   // Every step reads the same words. Being volatile hides that from the compiler.
   volatile int64_t stepStride = 0;
+  Runs nothing = {};
   for (int repeat = 0; repeat < kRepeats; repeat++) {
     const Tile tile = {kSteps, operands,     1, stepStride, operands, stepStride,
                        output, kTileColumns, 1, nullptr,    0,        nullptr};
-    multiplyFixedTile<Paired, kTileRows, kTileVectors>(tile, kLanes);
+    multiplyFixedTile<Paired, kTileRows, kTileVectors>(tile, kLanes, nothing);
     asm volatile("" : : "r"(output) : "memory");
   }
 }

@@ -58,19 +58,26 @@ napi_value sumOfSquares(Call& call) {
   return toNumber(call, engine.kernels.sumOfSquares(engine.workspace, call.floats("values", {count}), count));
 }
 
+Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {
+  Factor factor;
+  factor.transposed = call.flag("transposed");
+  factor.stride = call.integer("stride", factor.transposed ? rows : columns, INT32_MAX);
+  factor.data = call.floats(name, {factor.transposed ? columns : rows, factor.stride});
+  return factor;
+}
+
 void matmul(Call& call, Engine& engine) {
   MatmulArgs args;
   args.rows = call.size("rows");
   args.columns = call.size("columns");
   args.depth = call.size("depth");
-  args.left = call.floats("left", {args.rows, args.depth});
-  args.leftTransposed = call.flag("leftTransposed");
-  args.right = call.floats("right", {args.depth, args.columns});
-  args.rightTransposed = call.flag("rightTransposed");
-  args.output = call.floats("output", {args.rows, args.columns});
+  args.left = readFactor(call, "left", args.rows, args.depth);
+  args.right = readFactor(call, "right", args.depth, args.columns);
+  args.outputStride = call.integer("outputStride", args.columns, INT32_MAX);
+  args.output = call.floats("output", {args.rows, args.outputStride});
   args.bf16 = call.flag("bf16");
   args.scale = call.number("scale");
-  args.addend = call.optionalFloats("addend", {args.rows, args.columns});
+  args.addend = call.optionalFloats("addend", {args.rows, args.outputStride});
   args.addendScale = call.number("addendScale");
   args.bias = call.optionalFloats("bias", {args.columns});
   engine.kernels.matmul(engine.workspace, args);
@@ -256,7 +263,8 @@ void softmaxLoss(Call& call, Engine& engine) {
   SoftmaxLossArgs args;
   args.rows = call.size("rows");
   args.vocabulary = call.size("vocabulary");
-  args.logits = call.floats("logits", {args.rows, args.vocabulary});
+  args.stride = call.integer("stride", args.vocabulary, INT32_MAX);
+  args.logits = call.floats("logits", {args.rows, args.stride});
   args.targets = call.indices(engine, "targets", args.rows, INT32_MIN, args.vocabulary);
   args.losses = call.floats("losses", {args.rows});
   args.topTokens = call.optionalIntegers("topTokens", {args.rows});

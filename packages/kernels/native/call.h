@@ -108,7 +108,7 @@ class Call {
   const napi_env env;
 
  private:
-  static constexpr size_t kMaxArguments = 16;
+  static constexpr size_t kMaxArguments = 18;
 
   napi_valuetype typeOf(napi_value value) {
     napi_valuetype type = napi_undefined;

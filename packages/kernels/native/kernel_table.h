@@ -7,17 +7,22 @@
 // What the binding hands to kernels, after checking it. Matrices are dense and row-major; optional ones are null.
 namespace offramp {
 
+struct Factor {
+  const float* data;
+  int64_t stride;  // between the rows of the matrix as it is stored
+  bool transposed;
+};
+
 // output [rows, columns] = scale * left · right + addendScale * addend + bias. `addend` may be `output`.
 struct MatmulArgs {
   int64_t rows, columns, depth;
-  const float* left;  // [rows, depth], or [depth, rows] if transposed
-  bool leftTransposed;
-  const float* right;  // [depth, columns], or [columns, depth] if transposed
-  bool rightTransposed;
+  Factor left;   // [rows, depth] once transposed
+  Factor right;  // [depth, columns] once transposed
   float* output;
-  bool bf16;  // round both operands to bf16
+  int64_t outputStride;
+  bool bf16;  // round both factors to bf16
   float scale;
-  const float* addend;
+  const float* addend;  // with the output's stride
   float addendScale;
   const float* bias;  // [columns]
 };
@@ -103,7 +108,7 @@ struct AttentionArgs {
 };
 
 struct SoftmaxLossArgs {
-  int64_t rows, vocabulary;
+  int64_t rows, vocabulary, stride;
   float* logits;  // overwritten: with their gradient, unless `topTokens` is given
   const int32_t* targets;
   float* losses;

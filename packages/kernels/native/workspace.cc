@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
+#include <vector>
 
 #if defined(__linux__)
 #include <sys/mman.h>
@@ -11,31 +13,57 @@
 
 namespace offramp {
 namespace {
-constexpr std::align_val_t kScratchAlignment{kHugePageBytes};
-}
 
-Workspace::Workspace(int threads) : pool_(new ThreadPool(threads)) {}
+// Equal buffers, each on its own huge pages.
+class Scratch {
+ public:
+  explicit Scratch(int buffers) : buffers_(buffers) {}
+  ~Scratch() { release(); }
 
-Workspace::~Workspace() {
-  delete pool_;
-  ::operator delete(scratch_, kScratchAlignment);
-}
-
-int Workspace::threads() const { return pool_->threads(); }
-
-void Workspace::run(int64_t tasks, ThreadPool::Task task, const void* closure) { pool_->run(tasks, task, closure); }
-
-float* Workspace::scratch(int64_t floats) {
-  if (floats > capacity_) {
+  float* const* reserve(int64_t floats) {
+    if (floats <= capacity_) return buffers_.data();
     const int64_t capacity = std::max<int64_t>({floats, 2 * capacity_, kHugePageBytes / sizeof(float)});
-    void* grown = ::operator new(capacity * sizeof(float), kScratchAlignment);
-    preferHugePages(grown, capacity * sizeof(float));
-    ::operator delete(scratch_, kScratchAlignment);
-    scratch_ = static_cast<float*>(grown);
+    release();
+    for (float*& buffer : buffers_) {
+      buffer = static_cast<float*>(::operator new(capacity * sizeof(float), kAlignment));
+      preferHugePages(buffer, capacity * sizeof(float));
+    }
     capacity_ = capacity;
+    return buffers_.data();
   }
-  return scratch_;
+
+ private:
+  static constexpr std::align_val_t kAlignment{kHugePageBytes};
+
+  void release() {
+    for (float*& buffer : buffers_) ::operator delete(std::exchange(buffer, nullptr), kAlignment);
+    capacity_ = 0;
+  }
+
+  std::vector<float*> buffers_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace
+
+struct Workspace::State {
+  ThreadPool pool;
+  Scratch shared, owned;
+};
+
+Workspace::Workspace(int threads) : state_(new State{ThreadPool(threads), Scratch(1), Scratch(threads)}) {}
+
+Workspace::~Workspace() { delete state_; }
+
+int Workspace::threads() const { return state_->pool.threads(); }
+
+void Workspace::run(int64_t tasks, ThreadPool::Task task, const void* closure) {
+  state_->pool.run(tasks, task, closure);
 }
+
+float* Workspace::sharedScratch(int64_t floats) { return *state_->shared.reserve(floats); }
+
+float* const* Workspace::threadScratch(int64_t floats) { return state_->owned.reserve(floats); }
 
 void preferHugePages([[maybe_unused]] void* start, [[maybe_unused]] int64_t bytes) {
 #if defined(__linux__)

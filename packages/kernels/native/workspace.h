@@ -4,8 +4,6 @@
 
 namespace offramp {
 
-class ThreadPool;
-
 // The threads and scratch memory that kernels run with.
 //
 // Nothing here is inline, and kernels use no standard templates: the linker keeps one copy of an inline function, and
@@ -19,17 +17,17 @@ class Workspace {
 
   int threads() const;
   void run(int64_t tasks, void (*task)(const void* closure, int64_t task, int thread), const void* closure);
-  // At least `floats` numbers on a cache-line boundary, good until the next call. It only ever grows, so the steady
-  // state allocates nothing.
-  float* scratch(int64_t floats);
+  // Scratch memory starts on a cache line and is good until the next request for its kind. It only ever grows, so the
+  // steady state allocates nothing.
+  float* sharedScratch(int64_t floats);
+  // A buffer for each thread. They never change hands, because moving a cache line between cores can take 250 ns.
+  float* const* threadScratch(int64_t floats);
 
  private:
-  ThreadPool* pool_;
-  float* scratch_ = nullptr;
-  int64_t capacity_ = 0;
+  struct State;
+  State* state_;
 };
 
-constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 // Asks for huge pages under the whole ones in a range, where the system has them. Strided reads of a matrix otherwise

@@ -47,7 +47,7 @@ void forActivated(Workspace& workspace, const ActivationArgs& args, const Body& 
     const int64_t inputRow = row * args.width * (args.gated ? 2 : 1);
     forVectors(args.width, [&](int64_t column, int count) ALWAYS_INLINE {
       const int64_t gate = inputRow + column;
-      body(activate<Kind>(load(args.input + gate, count)), gate, row * args.width + column, count);
+      body(activate<Kind>(streamLoad(args.input + gate, count)), gate, row * args.width + column, count);
     });
   });
 }
@@ -68,20 +68,21 @@ void forActivated(Workspace& workspace, const ActivationArgs& args, const Body& 
 
 void activation(Workspace& workspace, const ActivationArgs& args, float* output) {
   forActivated(workspace, args, [=](Activated f, int64_t gate, int64_t index, int count) ALWAYS_INLINE {
-    store(output + index, args.gated ? f.value * load(args.input + gate + args.width, count) : f.value, count);
+    streamStore(output + index, args.gated ? f.value * streamLoad(args.input + gate + args.width, count) : f.value,
+                count);
   });
 }
 
 void activationBackward(Workspace& workspace, const ActivationArgs& args, const float* outputGradient,
                         float* inputGradient) {
   forActivated(workspace, args, [=](Activated f, int64_t gate, int64_t index, int count) ALWAYS_INLINE {
-    Floats incoming = load(outputGradient + index, count);
+    Floats incoming = streamLoad(outputGradient + index, count);
     if (args.gated) {
-      const Floats up = load(args.input + gate + args.width, count);
-      store(inputGradient + gate + args.width, incoming * f.value, count);
+      const Floats up = streamLoad(args.input + gate + args.width, count);
+      streamStore(inputGradient + gate + args.width, incoming * f.value, count);
       incoming *= up;
     }
-    store(inputGradient + gate, incoming * f.slope, count);
+    streamStore(inputGradient + gate, incoming * f.slope, count);
   });
 }
 

@@ -12,12 +12,12 @@ void adamw(Workspace& workspace, const AdamWArgs& args) {
   const float stepSize = args.learningRate / (1 - __builtin_pow(args.beta1, args.step));
   const float deviationScale = 1 / __builtin_sqrt(1 - __builtin_pow(args.beta2, args.step));
   parallelVectors(workspace, args.count, [=](int64_t index, int count) ALWAYS_INLINE {
-    const Floats gradient = load(args.gradient + index, count) * gradientScale;
-    const Floats mean = multiplyAdd(load(args.mean + index, count), splat(beta1), gradient * meanRate);
+    const Floats gradient = streamLoad(args.gradient + index, count) * gradientScale;
+    const Floats mean = multiplyAdd(streamLoad(args.mean + index, count), splat(beta1), gradient * meanRate);
     const Floats variance =
-        multiplyAdd(load(args.variance + index, count), splat(beta2), gradient * gradient * varianceRate);
+        multiplyAdd(streamLoad(args.variance + index, count), splat(beta2), gradient * gradient * varianceRate);
     const Floats direction = mean / multiplyAdd(squareRoot(variance), splat(deviationScale), splat(epsilon));
-    store(args.weight + index, multiplyAdd(direction, splat(-stepSize), load(args.weight + index, count) * decay),
+    store(args.weight + index, multiplyAdd(direction, splat(-stepSize), streamLoad(args.weight + index, count) * decay),
           count);
     store(args.mean + index, mean, count);
     store(args.variance + index, variance, count);

@@ -1,161 +1,60 @@
 #pragma once
 
+#include "attention_task.h"
 #include "exponential.h"
-#include "pack.h"
-#include "parallel.h"
 #include "random.h"
 
-// Causal attention in fp32. A task takes one key and value head of one sequence, with the query heads that read it, so
-// no two tasks write the same gradient. It holds the scores of one strip of queries at a time.
+// Causal attention, in fp32.
 namespace offramp {
 namespace {
 
-constexpr int64_t kStripQueries = 48;
-
-// The right side of a small product, in panels as pack.h lays them out.
-struct Panels {
-  float* data;
-  int64_t lineWords;
-};
-
-// The left side, read where it lies.
-struct Strided {
-  const float* data;
-  int64_t rowStride, stepStride;
-};
-
-struct Target {
-  float* data;
-  int64_t stride;
-  bool accumulate;
-};
-
-inline void multiplySmall(int64_t rows, int64_t columns, int64_t depth, Strided left, Panels right, Target target,
-                          float scale = 1) {
-  const Tile corner = {depth,
-                       left.data,
-                       left.rowStride,
-                       left.stepStride,
-                       right.data,
-                       kTileColumns,
-                       target.data,
-                       target.stride,
-                       scale,
-                       target.accumulate ? target.data : nullptr,
-                       1,
-                       nullptr};
-  multiplyBlock<false>(corner, rows, columns, kTileRows * left.rowStride, kTileColumns * right.lineWords);
-}
-
-// The sizes of one call, and where a task's data lies.
-class AttentionTask {
- public:
-  AttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
-      : headSize(args.shape.headSize),
-        keys(args.start + args.length),
-        stripStride(roundUp(keys, 16) | 16),
-        qkvStride((args.shape.heads + 2 * args.shape.kvHeads) * headSize),
-        outputStride(args.shape.heads * headSize),
-        scale(1 / __builtin_sqrtf(headSize)),
-        sequence(task / args.shape.kvHeads),
-        kvHead(task % args.shape.kvHeads),
-        keyData(args.keysAndValues + sequence * keys * args.keyStride + kvHead * headSize),
-        valueData(keyData + args.shape.kvHeads * headSize),
-        args_(args),
-        scratch_(scratch) {}
-
-  // Calls body(task) for every task, with scratch for `pieces` calls of take().
-  template <typename Body>
-  static void forEach(Workspace& workspace, const AttentionArgs& args, int64_t pieces, const Body& body) {
-    const int64_t words = pieces * pieceWords(args);
-    float* scratch = workspace.scratch(workspace.threads() * words);
-    parallelTasks(workspace, args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
-      AttentionTask task(args, index, scratch + thread * words);
-      body(task);
-    });
-  }
-
-  // Room for a strip, or for a head's rows in either orientation.
-  float* take() { return (scratch_ += pieceWords(args_)) - pieceWords(args_); }
-
-  // A head's rows as the right side of a product that sums over them, or over their elements if transposed.
-  Panels pack(float* target, const float* source, int64_t stride, int64_t rows, bool transposed) const {
-    const Operand operand = {source, stride, transposed, transposed ? rows : headSize, transposed ? headSize : rows};
-    const Panels panels = {target, roundUp(operand.depth, kLanes)};
-    packRight<Format::kFp32>(operand, panels.data, panels.lineWords);
-    return panels;
-  }
-
-  struct Strip {
-    int64_t queries;
-    int64_t visible;       // keys that the last query sees; each earlier one sees one fewer
-    int64_t qkvOffset;     // of the first query
-    int64_t outputOffset;  // of its output
-    int64_t firstRow;      // of the log-sum-exps and the dropout mask
-  };
-
-  template <typename Body>
-  void forStrips(const Body& body) const {
-    const int64_t group = args_.shape.heads / args_.shape.kvHeads;
-    for (int64_t head = kvHead * group; head < (kvHead + 1) * group; head++) {
-      for (int64_t first = 0; first < args_.length; first += kStripQueries) {
-        const int64_t queries = smaller(kStripQueries, args_.length - first), token = sequence * args_.length + first;
-        body(Strip{queries, args_.start + first + queries, token * qkvStride + head * headSize,
-                   token * outputStride + head * headSize,
-                   (sequence * args_.shape.heads + head) * args_.length + first});
-      }
-    }
-  }
-
-  const int64_t headSize, keys, stripStride, qkvStride, outputStride;
-  const float scale;
-  const int64_t sequence, kvHead;
-  const float *const keyData, *const valueData;
-
- private:
-  static int64_t pieceWords(const AttentionArgs& args) {
-    return (roundUp(args.start + args.length, 64) + 16) * roundUp(args.shape.headSize, 64);
-  }
-
-  const AttentionArgs& args_;
-  float* scratch_;
-};
-
-// Stores body(key, count) for the `seen` keys of a query, and zeros for the rest of the strip's `visible` ones.
+// Calls body(key, count) for the keys that a query sees. Lanes from `count` on, which can be all of them, are keys
+// that only its neighbours in the tile see, and the body must store zeros there.
 template <typename Body>
-ALWAYS_INLINE inline void fillCausalRow(float* row, int64_t seen, int64_t visible, Body body) {
-  forVectors(seen, [&](int64_t key, int count) ALWAYS_INLINE { store(row + key, keepLanes(body(key), count)); });
-  for (int64_t key = roundUp(seen, kLanes); key < visible; key += kLanes) store(row + key, Floats{});
+ALWAYS_INLINE inline void forKeys(const Strip& strip, int64_t query, Body body) {
+  const int64_t seen = strip.position + query + 1, end = strip.keysOfTile(query);
+  int64_t key = 0;
+  for (; key + kLanes <= seen; key += kLanes) body(key, kLanes);
+  for (; key < end; key += kLanes) body(key, lanesOf(seen - key));
 }
 
 void attention(Workspace& workspace, const AttentionArgs& args) {
   AttentionTask::forEach(workspace, args, 3, [&](AttentionTask& task) {
     const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
     const Panels values = task.pack(task.take(), task.valueData, args.keyStride, task.keys, false);
-    float* scores = task.take();
+    const Rows scores = task.takeStrip();
     const DropoutMask mask = args.mask;
-    task.forStrips([&](const AttentionTask::Strip strip) {
-      multiplySmall(strip.queries, roundUp(strip.visible, kLanes), task.headSize,
-                    {args.qkv + strip.qkvOffset, task.qkvStride, 1}, keysT, {scores, task.stripStride, false},
-                    task.scale);
+    task.forStrips([&](const Strip strip) {
+      task.multiplyToScores(strip, args.qkv + strip.qkvOffset, task.qkvStride, keysT, scores, task.scale);
+      // Three loops over the queries, not one, so that one row's long chain of steps overlaps with the next row's.
+      float peaks[kStripQueries], totals[kStripQueries];
       for (int64_t query = 0; query < strip.queries; query++) {
-        float* row = scores + query * task.stripStride;
-        const int64_t seen = strip.visible - strip.queries + query + 1;
-        const Exponentiated softmax = exponentiateRow(row, seen);
-        if (args.logSumExp) args.logSumExp[strip.firstRow + query] = softmax.peak + __builtin_logf(softmax.total);
-        const float inverseTotal = 1 / softmax.total;
-        fillCausalRow(row, seen, strip.visible, [&](int64_t key) ALWAYS_INLINE {
-          const Floats probabilities = load(row + key) * inverseTotal;
-          return mask.threshold ? probabilities * dropoutFactors(mask, strip.firstRow + query, key) : probabilities;
-        });
+        peaks[query] = rowPeak(scores.data + query * scores.stride, strip.position + query + 1);
+        task.fetchNextOutput(args.output, strip, query);
       }
-      multiplySmall(strip.queries, task.headSize, strip.visible, {scores, task.stripStride, 1}, values,
-                    {args.output + strip.outputOffset, task.outputStride, false});
+      for (int64_t query = 0; query < strip.queries; query++) {
+        float* row = scores.data + query * scores.stride;
+        const float peak = peaks[query];
+        Floats sums = {};
+        forKeys(strip, query, [&](int64_t key, int count) ALWAYS_INLINE {
+          const Floats numerators = keepLanes(exponential(load(row + key) - peak), count);
+          sums += numerators;
+          store(row + key,
+                mask.threshold ? numerators * dropoutFactors(mask, strip.firstRow + query, key) : numerators);
+        });
+        totals[query] = sumLanes(sums);
+        task.fetchNextPacked(args.qkv, strip, query);
+      }
+      task.multiplyToQueries(strip, scores, values, {args.output + strip.outputOffset, task.outputStride}, 1);
+      for (int64_t query = 0; query < strip.queries; query++) {
+        scaleRow(args.output + strip.outputOffset + query * task.outputStride, task.headSize, 1 / totals[query]);
+        if (args.logSumExp) args.logSumExp[strip.firstRow + query] = peaks[query] + __builtin_logf(totals[query]);
+      }
     });
   });
 }
 
-inline float dot(const float* first, const float* second, int64_t length) {
+ALWAYS_INLINE inline float dot(const float* first, const float* second, int64_t length) {
   Floats sums = {};
   forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
     sums = multiplyAdd(load(first + index, count), load(second + index, count), sums);
@@ -167,55 +66,45 @@ inline float dot(const float* first, const float* second, int64_t length) {
 // dV = (P M)ᵀ dO, dS = P (M dO Vᵀ - dO·O), dQ = dS K and dK = dSᵀ Q, the last two times the scale.
 void attentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,
                        float* qkvGradient) {
-  AttentionTask::forEach(workspace, args, 9, [&](AttentionTask& task) {
-    const int64_t headSize = task.headSize, stride = task.stripStride;
-    const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
+  AttentionTask::forEach(workspace, args, 7, [&](AttentionTask& task) {
     const Panels keys = task.pack(task.take(), task.keyData, args.keyStride, task.keys, false);
+    const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
     const Panels valuesT = task.pack(task.take(), task.valueData, args.keyStride, task.keys, true);
-    float *probabilities = task.take(), *scoreGradients = task.take();
-    float *stripQueries = task.take(), *stripGradients = task.take();
-    const Target keyGradient = {task.take(), headSize, true}, valueGradient = {task.take(), headSize, true};
-    std::memset(keyGradient.data, 0, task.keys * headSize * sizeof(float));
-    std::memset(valueGradient.data, 0, task.keys * headSize * sizeof(float));
+    const Rows probabilities = task.takeStrip(), scoreGradients = task.takeStrip();
+    float *packedQueries = task.take(), *packedGradients = task.take();
+    const Rows keyGradient = {qkvGradient + (task.keyData - args.qkv), task.qkvStride};
+    const Rows valueGradient = {qkvGradient + (task.valueData - args.qkv), task.qkvStride};
     const DropoutMask mask = args.mask;
-    task.forStrips([&](const AttentionTask::Strip strip) {
+    task.forStrips([&](const Strip strip) {
       const float *queryData = args.qkv + strip.qkvOffset, *incoming = outputGradient + strip.outputOffset;
-      const Panels queries = task.pack(stripQueries, queryData, task.qkvStride, strip.queries, false);
-      const Panels gradients = task.pack(stripGradients, incoming, task.outputStride, strip.queries, false);
-      const int64_t columns = roundUp(strip.visible, kLanes);
-      multiplySmall(strip.queries, columns, headSize, {queryData, task.qkvStride, 1}, keysT,
-                    {probabilities, stride, false}, task.scale);
-      multiplySmall(strip.queries, columns, headSize, {incoming, task.outputStride, 1}, valuesT,
-                    {scoreGradients, stride, false});
+      const Panels queries = task.pack(packedQueries, queryData, task.qkvStride, strip.queries, false);
+      const Panels gradients = task.pack(packedGradients, incoming, task.outputStride, strip.queries, false);
+      float expectations[kStripQueries];
       for (int64_t query = 0; query < strip.queries; query++) {
-        float *row = probabilities + query * stride, *gradientRow = scoreGradients + query * stride;
-        const int64_t seen = strip.visible - strip.queries + query + 1, offset = query * task.outputStride;
-        const float logSumExp = args.logSumExp[strip.firstRow + query];
-        const float expected = dot(incoming + offset, args.output + strip.outputOffset + offset, headSize);
-        fillCausalRow(row, seen, strip.visible,
-                      [&](int64_t key) ALWAYS_INLINE { return exponential(load(row + key) - logSumExp); });
-        fillCausalRow(gradientRow, seen, strip.visible, [&](int64_t key) ALWAYS_INLINE {
-          const Floats probability = load(row + key);
-          Floats gradient = load(gradientRow + key);
-          if (mask.threshold) {
-            const Floats factors = dropoutFactors(mask, strip.firstRow + query, key);
-            store(row + key, probability * factors);
-            gradient *= factors;
-          }
-          return probability * (gradient - expected);
-        });
+        const int64_t offset = query * task.outputStride;
+        expectations[query] = dot(incoming + offset, args.output + strip.outputOffset + offset, task.headSize);
+        task.fetchNextOutput(args.output, strip, query);
       }
-      multiplySmall(strip.visible, headSize, strip.queries, {probabilities, 1, stride}, gradients, valueGradient);
-      multiplySmall(strip.visible, headSize, strip.queries, {scoreGradients, 1, stride}, queries, keyGradient,
-                    task.scale);
-      multiplySmall(strip.queries, headSize, strip.visible, {scoreGradients, stride, 1}, keys,
-                    {qkvGradient + strip.qkvOffset, task.qkvStride, false}, task.scale);
+      task.multiplyToScores(strip, queryData, task.qkvStride, keysT, probabilities, task.scale);
+      task.multiplyToScores(strip, incoming, task.outputStride, valuesT, scoreGradients, 1);
+      for (int64_t query = 0; query < strip.queries; query++) {
+        float* row = probabilities.data + query * probabilities.stride;
+        float* gradientRow = scoreGradients.data + query * scoreGradients.stride;
+        const float logSumExp = args.logSumExp[strip.firstRow + query], expected = expectations[query];
+        forKeys(strip, query, [&](int64_t key, int count) ALWAYS_INLINE {
+          const Floats probability = exponential(load(row + key) - logSumExp);
+          const Floats factors = mask.threshold ? dropoutFactors(mask, strip.firstRow + query, key) : splat(1);
+          const Floats centred = multiplyAdd(load(gradientRow + key), factors, splat(-expected));
+          store(row + key, keepLanes(probability * factors, count));
+          store(gradientRow + key, keepLanes(probability * centred, count));
+        });
+        task.fetchNextPacked(args.qkv, strip, query);
+        task.fetchNextOutput(outputGradient, strip, query);
+      }
+      task.multiplyToKeys(strip, probabilities, gradients, valueGradient, 1);
+      task.multiplyToKeys(strip, scoreGradients, queries, keyGradient, task.scale);
+      task.multiplyToQueries(strip, scoreGradients, keys, {qkvGradient + strip.qkvOffset, task.qkvStride}, task.scale);
     });
-    for (int64_t key = 0; key < task.keys; key++) {
-      float* target = qkvGradient + key * task.qkvStride;
-      std::memcpy(target + (task.keyData - args.qkv), keyGradient.data + key * headSize, headSize * sizeof(float));
-      std::memcpy(target + (task.valueData - args.qkv), valueGradient.data + key * headSize, headSize * sizeof(float));
-    }
   });
 }
 

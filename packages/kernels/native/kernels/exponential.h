@@ -22,24 +22,17 @@ ALWAYS_INLINE inline Floats exponential(Floats x) {
   return x < -87.0f ? Floats{} : series * twoToPower;
 }
 
-struct Exponentiated {
-  float peak, total;
-};
-
-// Replaces a row by e^(x - peak), the numerators of its softmax.
-inline Exponentiated exponentiateRow(float* row, int64_t length) {
+ALWAYS_INLINE inline float rowPeak(const float* row, int64_t length) {
   Floats peaks = splat(-INFINITY);
   forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
     peaks = maximum(peaks, keepLanes(load(row + index, count), count, -INFINITY));
   });
-  const float peak = maxLane(peaks);
-  Floats totals = {};
-  forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
-    const Floats numerators = keepLanes(exponential(load(row + index, count) - peak), count);
-    store(row + index, numerators, count);
-    totals += numerators;
-  });
-  return {peak, sumLanes(totals)};
+  return maxLane(peaks);
+}
+
+ALWAYS_INLINE inline void scaleRow(float* row, int64_t length, float factor) {
+  forVectors(length, [&](int64_t index, int count)
+                         ALWAYS_INLINE { store(row + index, load(row + index, count) * factor, count); });
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ ALWAYS_INLINE inline RowStatistics rowStatistics(const NormArgs& args, const flo
   }
   Floats squares = {};
   forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
-    const Floats deviations = keepLanes(load(row + index, count) - mean, count);
+    const Floats deviations = keepLanes(streamLoad(row + index, count) - mean, count);
     squares = multiplyAdd(deviations, deviations, squares);
   });
   return {mean, 1 / __builtin_sqrtf(sumLanes(squares) / args.width + args.epsilon)};
@@ -32,7 +32,7 @@ void norm(Workspace& workspace, const NormArgs& args, const float* bias, float* 
     forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
       const Floats normed = (load(input + index, count) - statistics.mean) * statistics.inverseDeviation;
       const Floats shift = bias ? load(bias + index, count) : Floats{};
-      store(output + row * args.width + index, multiplyAdd(normed, load(args.gain + index, count), shift), count);
+      streamStore(output + row * args.width + index, multiplyAdd(normed, load(args.gain + index, count), shift), count);
     });
   });
 }
@@ -50,7 +50,7 @@ void normBackward(Workspace& workspace, const NormArgs& args, const NormGradient
     };
     Floats sums = {}, projections = {};
     forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
-      const Floats normed = normedAt(index, count), incoming = load(outputGradient + index, count);
+      const Floats normed = normedAt(index, count), incoming = streamLoad(outputGradient + index, count);
       const Floats scaled = incoming * load(args.gain + index, count);
       sums += scaled;
       projections = multiplyAdd(scaled, normed, projections);
@@ -61,7 +61,7 @@ void normBackward(Workspace& workspace, const NormArgs& args, const NormGradient
       const Floats scaled = load(outputGradient + index, count) * load(args.gain + index, count);
       const Floats direction = multiplyAdd(normedAt(index, count), splat(-projection), scaled - mean);
       const Floats earlier = gradients.addToInput ? load(inputGradient + index, count) : Floats{};
-      store(inputGradient + index, multiplyAdd(direction, splat(statistics.inverseDeviation), earlier), count);
+      streamStore(inputGradient + index, multiplyAdd(direction, splat(statistics.inverseDeviation), earlier), count);
     });
   });
 }

@@ -18,6 +18,12 @@ struct Operand {
     return {data + offset, stride, alongDepth, smaller(lineCount, lines - firstLine),
             smaller(depthCount, depth - firstDepth)};
   }
+
+  Runs runs() const {
+    if (lines <= 0 || depth <= 0) return {};
+    const int64_t lead = reinterpret_cast<uintptr_t>(data) / sizeof(float) % kLineFloats;
+    return {data - lead, lead + (alongDepth ? depth : lines), stride, alongDepth ? lines : depth};
+  }
 };
 
 template <Format F>
@@ -50,6 +56,8 @@ ALWAYS_INLINE inline Floats wordsAlongDepth(const float* source, int64_t availab
 template <Format F>
 ALWAYS_INLINE inline Floats wordsAcrossLines(const Operand& operand, int64_t step, int64_t line, int count) {
   const float* source = operand.data + step * kDepthPerStep<F> * operand.stride + line;
+  // Each step is a short run far from the last, which the hardware does not foresee.
+  UNROLL for (int part = 0; part < kDepthPerStep<F>; part++) __builtin_prefetch(source + (8 + part) * operand.stride);
 #if defined(__AVX512BF16__)
   if constexpr (F == Format::kBf16Pair) {
     const Floats second = 2 * step + 1 < operand.depth ? load(source + operand.stride, count) : Floats{};
@@ -60,27 +68,40 @@ ALWAYS_INLINE inline Floats wordsAcrossLines(const Operand& operand, int64_t ste
   return roundTo<F>(load(source, count));
 }
 
-// Panels of [steps, Width] words, `panelStride` apart, from an operand whose lines are not contiguous.
-template <Format F, int Width>
+// Panels of [steps, kTileColumns] words, `panelStride` apart, from an operand whose lines are not contiguous.
+template <Format F>
 void packAcrossLines(const Operand operand, float* packed, int64_t panelStride) {
-  // Each step is a short run far from the last, which the hardware does not foresee.
-  constexpr int64_t kPrefetchDepth = 16;
-  const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>), wholePanels = operand.lines / Width;
+  const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>);
   for (int64_t step = 0; step < steps; step++) {
-    const int64_t ahead = step * kDepthPerStep<F> + kPrefetchDepth;
-    for (int64_t depth = ahead; depth < smaller(ahead + kDepthPerStep<F>, operand.depth); depth++) {
-      const float* run = operand.data + depth * operand.stride;
-      for (int64_t line = 0; line < operand.lines; line += 16) __builtin_prefetch(run + line);
-      __builtin_prefetch(run + operand.lines - 1);
-    }
-    const auto packPanel = [&](int64_t panel, int64_t lines) ALWAYS_INLINE {
-      UNROLL for (int line = 0; line < Width; line += kLanes) {
-        const Floats words = wordsAcrossLines<F>(operand, step, panel * Width + line, lanesOf(lines - line));
-        store(packed + panel * panelStride + step * Width + line, words, lanesOf(Width - line));
+    forVectors(operand.lines, [&](int64_t line, int count) ALWAYS_INLINE {
+      store(packed + line / kTileColumns * panelStride + step * kTileColumns + line % kTileColumns,
+            wordsAcrossLines<F>(operand, step, line, count));
+    });
+  }
+}
+
+// The same with panels of kTileRows, which no vector fits. A small block is converted in whole vectors and then dealt
+// out. Steps are padded to whole blocks.
+template <Format F>
+void packNarrowPanels(const Operand operand, float* packed, int64_t panelStride) {
+  constexpr int64_t kBlockSteps = 8, kBlockLines = 16 * kTileRows;
+  const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>);
+  alignas(64) float block[kBlockSteps][kBlockLines] = {};
+  for (int64_t firstStep = 0; firstStep < steps; firstStep += kBlockSteps) {
+    for (int64_t firstLine = 0; firstLine < operand.lines; firstLine += kBlockLines) {
+      const int64_t lines = smaller(kBlockLines, operand.lines - firstLine);
+      for (int64_t step = 0; step < smaller(kBlockSteps, steps - firstStep); step++) {
+        forVectors(lines, [&](int64_t line, int count) ALWAYS_INLINE {
+          store(block[step] + line, wordsAcrossLines<F>(operand, firstStep + step, firstLine + line, count));
+        });
       }
-    };
-    for (int64_t panel = 0; panel < wholePanels; panel++) packPanel(panel, Width);
-    if (operand.lines % Width) packPanel(wholePanels, operand.lines % Width);
+      float* panel = packed + firstLine / kTileRows * panelStride + firstStep * kTileRows;
+      for (int64_t line = 0; line < lines; line += kTileRows, panel += panelStride) {
+        UNROLL for (int step = 0; step < kBlockSteps; step++) {
+          std::memcpy(panel + step * kTileRows, block[step] + line, kTileRows * sizeof(float));
+        }
+      }
+    }
   }
 }
 
@@ -127,13 +148,13 @@ void packTransposed(const Operand operand, float* packed, int64_t panelStride) {
 template <Format F>
 void packLeft(const Operand& operand, float* packed, int64_t lineWords) {
   if (operand.alongDepth) return packRows<F>(operand, packed, lineWords);
-  packAcrossLines<F, kTileRows>(operand, packed, kTileRows * lineWords);
+  packNarrowPanels<F>(operand, packed, kTileRows * lineWords);
 }
 
 template <Format F>
 void packRight(const Operand& operand, float* packed, int64_t lineWords) {
   if (operand.alongDepth) return packTransposed<F>(operand, packed, kTileColumns * lineWords);
-  packAcrossLines<F, kTileColumns>(operand, packed, kTileColumns * lineWords);
+  packAcrossLines<F>(operand, packed, kTileColumns * lineWords);
 }
 
 }  // namespace

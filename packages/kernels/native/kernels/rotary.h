@@ -16,6 +16,8 @@ void rotary(Workspace& workspace, const RotaryArgs& args) {
       forVectors(half, [&](int64_t index, int count) ALWAYS_INLINE {
         const Floats cosine = load(angles + index, count);
         const Floats sine = load(angles + half + index, count) * (args.inverse ? -1.0f : 1.0f);
+        __builtin_prefetch(values + 2 * width + index, 1);
+        __builtin_prefetch(values + 2 * width + half + index, 1);
         const Floats first = load(values + index, count), second = load(values + half + index, count);
         store(values + index, multiplyAdd(first, cosine, -second * sine), count);
         store(values + half + index, multiplyAdd(second, cosine, first * sine), count);

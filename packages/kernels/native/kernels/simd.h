@@ -75,6 +75,19 @@ ALWAYS_INLINE inline void store(float* target, Floats vector, int count = kLanes
 #endif
 }
 
+// For loops that stream through arrays in the outer caches or in memory, which the hardware fetches too late.
+constexpr int64_t kStreamDistance = 1024;
+
+ALWAYS_INLINE inline Floats streamLoad(const float* source, int count) {
+  __builtin_prefetch(source + kStreamDistance);
+  return load(source, count);
+}
+
+ALWAYS_INLINE inline void streamStore(float* target, Floats vector, int count) {
+  __builtin_prefetch(target + kStreamDistance, 1);
+  store(target, vector, count);
+}
+
 // `vector` in the first `count` lanes, and `filler` in the rest.
 ALWAYS_INLINE inline Floats keepLanes(Floats vector, int count, float filler = 0) {
   return count == kLanes ? vector : kLaneNumbers < count ? vector : splat(filler);
@@ -101,7 +114,13 @@ ALWAYS_INLINE inline Floats multiplyAdd(Floats a, Floats b, Floats c) {
 #endif
 }
 
-ALWAYS_INLINE inline Floats maximum(Floats a, Floats b) { return a > b ? a : b; }
+ALWAYS_INLINE inline Floats maximum(Floats a, Floats b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_max_ps(0xffff, a, b);
+#else
+  return a > b ? a : b;
+#endif
+}
 
 ALWAYS_INLINE inline Floats squareRoot(Floats vector) {
   UNROLL for (int lane = 0; lane < kLanes; lane++) vector[lane] = __builtin_sqrtf(vector[lane]);

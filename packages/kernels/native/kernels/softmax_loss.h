@@ -23,7 +23,7 @@ inline int32_t firstLargest(const float* row, int64_t length) {
 
 void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
   parallelRows(workspace, args.rows, args.vocabulary, [args](int64_t row) {
-    float* logits = args.logits + row * args.vocabulary;
+    float* logits = args.logits + row * args.stride;
     const int32_t target = args.targets[row];
     if (args.topTokens) args.topTokens[row] = firstLargest(logits, args.vocabulary);
     if (target < 0) {
@@ -31,16 +31,21 @@ void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
       std::memset(logits, 0, args.vocabulary * sizeof(float));
       return;
     }
-    const float targetLogit = logits[target];
-    const Exponentiated softmax = exponentiateRow(logits, args.vocabulary);
-    args.losses[row] = __builtin_logf(softmax.total) - (targetLogit - softmax.peak);
+    const float targetLogit = logits[target], peak = rowPeak(logits, args.vocabulary);
+    Floats totals = {};
+    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
+      // This is the one pass with arithmetic to hide the next row's fetch behind.
+      __builtin_prefetch(logits + args.stride + index, 0, 2);
+      const Floats numerators = keepLanes(exponential(load(logits + index, count) - peak), count);
+      store(logits + index, numerators, count);
+      totals += numerators;
+    });
+    const float total = sumLanes(totals);
+    args.losses[row] = __builtin_logf(total) - (targetLogit - peak);
     if (args.topTokens) return;
     // The top token's numerator is 1, so the top probability is 1 / total.
-    const float weight = args.weightByConfidence ? args.gradientScale / softmax.total : args.gradientScale;
-    const float factor = weight / softmax.total;
-    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
-      store(logits + index, load(logits + index, count) * factor, count);
-    });
+    const float weight = args.weightByConfidence ? args.gradientScale / total : args.gradientScale;
+    scaleRow(logits, args.vocabulary, weight / total);
     logits[target] -= weight;
   });
 }

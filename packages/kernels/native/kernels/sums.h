@@ -15,11 +15,11 @@ void combine(Workspace& workspace, const CombineArgs& args) {
 
 double sumOfSquares(Workspace& workspace, const float* values, int64_t length) {
   const int64_t runs = divideUp(length, kTaskFloats);
-  float* runSums = workspace.scratch(runs);
+  float* runSums = workspace.sharedScratch(runs);
   parallelRuns(workspace, length, kTaskFloats, [&](int64_t first, int64_t runLength) {
     Floats sums = {};
     forVectors(runLength, [&](int64_t index, int count) ALWAYS_INLINE {
-      const Floats vector = load(values + first + index, count);
+      const Floats vector = streamLoad(values + first + index, count);
       sums = multiplyAdd(vector, vector, sums);
     });
     runSums[first / kTaskFloats] = sumLanes(sums);
@@ -42,7 +42,7 @@ inline void addRow(float* sums, const float* row, int64_t width) {
 template <typename Body>
 void sumOverRows(Workspace& workspace, int64_t rows, int64_t width, float* sums, const Body& body) {
   const int64_t runs = divideUp(rows, kRowsPerPartialSum), stride = roundUp(width, kLanes);
-  float* partials = workspace.scratch(runs * stride);
+  float* partials = workspace.sharedScratch(runs * stride);
   parallelRuns(workspace, rows, kRowsPerPartialSum, [&](int64_t first, int64_t count) {
     const Body local = body;
     float* partial = partials + first / kRowsPerPartialSum * stride;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lookahead.h"
 #include "simd.h"
 
 // The inner loop of every matrix product: a block of the output, summed in registers.
@@ -13,6 +14,7 @@ constexpr int kTileVectors = 4;
 #else
 constexpr int kTileVectors = 2;
 #endif
+constexpr int kStepsPerFetch = 4;
 constexpr int kTileColumns = kTileVectors * kLanes;
 
 // What an operand's 32-bit words hold. A step of the sum takes one word from each side.
@@ -47,7 +49,7 @@ ALWAYS_INLINE inline Floats accumulate(Floats sum, Floats left, Floats right) {
 
 // Each output is one sum in step order, whatever the tile's size. So a row never depends on its neighbours.
 template <bool Paired, int Rows, int Vectors>
-void multiplyFixedTile(const Tile& tile, int lastCount) {
+void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
   const int64_t rowStride = tile.leftRowStride, leftStep = tile.leftStepStride, rightStep = tile.rightStepStride;
   const int64_t outputStride = tile.outputStride;
   const float *left = tile.left, *right = tile.right, *addend = tile.addend, *bias = tile.bias;
@@ -60,8 +62,7 @@ void multiplyFixedTile(const Tile& tile, int lastCount) {
       if (addend && addend != output) __builtin_prefetch(addend + row * outputStride + vector * kLanes);
     }
   }
-  int64_t steps = tile.steps;
-  do {
+  const auto step = [&]() ALWAYS_INLINE {
     Floats rights[Vectors];
     UNROLL for (int vector = 0; vector < Vectors; vector++) rights[vector] = load(right + vector * kLanes);
     UNROLL for (int row = 0; row < Rows; row++) {
@@ -72,7 +73,17 @@ void multiplyFixedTile(const Tile& tile, int lastCount) {
     }
     left += leftStep;
     right += rightStep;
-  } while (--steps > 0);
+  };
+  int64_t steps = tile.steps;
+  if constexpr (Rows == kTileRows && Vectors == kTileVectors) {
+    Runs ahead = upcoming;
+    for (; steps >= kStepsPerFetch; steps -= kStepsPerFetch) {
+      ahead.fetchLine();
+      UNROLL for (int repeat = 0; repeat < kStepsPerFetch; repeat++) step();
+    }
+    upcoming = ahead;
+  }
+  for (; steps > 0; steps--) step();
   const Floats scale = splat(tile.scale), addendScale = splat(tile.addendScale);
   UNROLL for (int vector = 0; vector < Vectors; vector++) {
     const int count = vector == Vectors - 1 ? lastCount : kLanes;
@@ -88,21 +99,23 @@ void multiplyFixedTile(const Tile& tile, int lastCount) {
 
 // Picks the fixed-size loop for a tile of at most kTileRows by kTileColumns.
 template <bool Paired, int Rows = kTileRows, int Vectors = kTileVectors>
-ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t rows, int64_t columns) {
+ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t rows, int64_t columns, Lookahead& lookahead) {
   if constexpr (Rows > 1 && Vectors == kTileVectors) {
-    if (rows < Rows) return multiplyTile<Paired, Rows - 1, Vectors>(tile, rows, columns);
+    if (rows < Rows) return multiplyTile<Paired, Rows - 1, Vectors>(tile, rows, columns, lookahead);
   }
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<Paired, Rows, Vectors - 1>(tile, rows, columns);
+    if (columns <= (Vectors - 1) * kLanes)
+      return multiplyTile<Paired, Rows, Vectors - 1>(tile, rows, columns, lookahead);
   }
-  multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes);
+  multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes,
+                                           lookahead.current());
 }
 
 // Covers a block of the output with tiles, along its rows. `corner` describes the first tile, and the panel strides
 // say how far each operand moves from one tile to the next.
 template <bool Paired>
-void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t leftPanelStride,
-                   int64_t rightPanelStride) {
+void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t leftPanelStride, int64_t rightPanelStride,
+                   Lookahead& lookahead) {
   Tile tile = corner;
   for (int64_t row = 0; row < rows; row += kTileRows, tile.left += leftPanelStride) {
     tile.right = corner.right;
@@ -111,7 +124,7 @@ void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t le
       tile.output = corner.output + offset;
       if (corner.addend) tile.addend = corner.addend + offset;
       if (corner.bias) tile.bias = corner.bias + column;
-      multiplyTile<Paired>(tile, rows - row, smaller(kTileColumns, columns - column));
+      multiplyTile<Paired>(tile, rows - row, smaller(kTileColumns, columns - column), lookahead);
     }
   }
 }

@@ -24,8 +24,9 @@ export interface Addon {
     engine: Engine,
     ...args: [
       ...[rows: number, columns: number, depth: number],
-      ...[left: Floats, leftTransposed: boolean, right: Floats, rightTransposed: boolean],
-      ...[output: Floats, bf16: boolean, scale: number],
+      ...[leftTransposed: boolean, leftStride: number, left: Floats],
+      ...[rightTransposed: boolean, rightStride: number, right: Floats],
+      ...[outputStride: number, output: Floats, bf16: boolean, scale: number],
       ...[addend: Floats | undefined, addendScale: number, bias: Floats | undefined],
     ]
   ): void;
@@ -66,7 +67,7 @@ export interface Addon {
   softmaxLoss(
     engine: Engine,
     ...args: [
-      ...[rows: number, vocabulary: number, logits: Floats, targets: Int32Array, losses: Floats],
+      ...[rows: number, vocabulary: number, stride: number, logits: Floats, targets: Int32Array, losses: Floats],
       ...[topTokens: Int32Array | undefined, gradientScale: number, weightByConfidence: boolean],
     ]
   ): void;

@@ -1,27 +1,35 @@
 import type { Precision } from "../ops.js";
 import type { Addon, Engine } from "./addon.js";
 
-/** A row-major matrix, read as it is or transposed. `rows` and `columns` are what the product sees. */
-export interface Operand {
+/** A row-major matrix, read as it is or transposed. `rows` and `columns` are what a product sees. */
+export interface Matrix {
   readonly values: Float32Array;
   readonly rows: number;
   readonly columns: number;
+  /** Between the rows as they are stored. */
+  readonly stride: number;
   readonly transposed: boolean;
 }
 
-export function operand(values: Float32Array, columns: number): Operand {
-  return { values, rows: values.length / columns, columns, transposed: false };
+export function matrix(values: Float32Array, columns: number, stride: number = columns): Matrix {
+  return { values, rows: values.length / stride, columns, stride, transposed: false };
 }
 
-export function transpose({ values, rows, columns, transposed }: Operand): Operand {
-  return { values, rows: columns, columns: rows, transposed: !transposed };
+export function transpose({ values, rows, columns, stride, transposed }: Matrix): Matrix {
+  return { values, rows: columns, columns: rows, stride, transposed: !transposed };
 }
 
-interface Epilogue {
+interface ProductOptions {
   readonly scale?: number;
   readonly addend?: Float32Array;
   readonly addendScale?: number;
   readonly bias?: Float32Array;
+}
+
+/** A linear map's weight [outputs, inputs], and its gradient unless it is frozen. */
+export interface Projection {
+  readonly weight: Matrix;
+  readonly gradient: Float32Array | undefined;
 }
 
 /** The addon's general kernels, from which several ops are composed. */
@@ -33,12 +41,40 @@ export class Arithmetic {
   ) {}
 
   /** output = scale * left · right + addendScale * addend + bias. Only `addend` may be `output`. */
-  matmul(output: Float32Array, left: Operand, right: Operand, epilogue: Epilogue = {}): void {
-    const { scale = 1, addend, addendScale = 1, bias } = epilogue;
-    const sizes = [left.rows, right.columns, left.columns] as const;
-    const operands = [left.values, left.transposed, right.values, right.transposed] as const;
-    const bf16 = this.precision === "bf16";
-    this.addon.matmul(this.engine, ...sizes, ...operands, output, bf16, scale, addend, addendScale, bias);
+  matmul(output: Float32Array, left: Matrix, right: Matrix, options: ProductOptions = {}): void {
+    const { scale = 1, addend, addendScale = 1, bias } = options;
+    if (left.columns !== right.rows)
+      throw new TypeError(`cannot multiply ${left.columns} columns by ${right.rows} rows`);
+    this.addon.matmul(
+      this.engine,
+      left.rows,
+      right.columns,
+      left.columns,
+      left.transposed,
+      left.stride,
+      left.values,
+      right.transposed,
+      right.stride,
+      right.values,
+      output.length / left.rows,
+      output,
+      this.precision === "bf16",
+      scale,
+      addend,
+      addendScale,
+      bias,
+    );
+  }
+
+  /** The backward pass of input · weightᵀ. */
+  projectBackward(
+    inputGradient: Float32Array,
+    outputGradient: Matrix,
+    input: Matrix,
+    { weight, gradient }: Projection,
+  ): void {
+    if (gradient) this.matmul(gradient, transpose(outputGradient), input, { addend: gradient });
+    this.matmul(inputGradient, outputGradient, weight);
   }
 
   /** output = aScale * a + bScale * b. Either may be `output`. */

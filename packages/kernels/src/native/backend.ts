@@ -26,7 +26,8 @@ import {
   type NormArgs,
   type SequenceArgs,
 } from "./addon.js";
-import { Arithmetic, type Operand, operand, transpose } from "./arithmetic.js";
+import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
+import { projectedLoss } from "./loss.js";
 import { muonUpdate } from "./muon.js";
 import { NativeStorage } from "./storage.js";
 import { availableThreads } from "./threads.js";
@@ -34,12 +35,9 @@ import { availableThreads } from "./threads.js";
 /** In the order of ActivationKind in native/kernel_table.h. */
 const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", "relu", "silu"];
 
-/** Rows whose logits exist at one time. Fewer would spend too much of the time on reading the output matrix. */
-const LOSS_ROWS = 512;
-
-function sizesOf(matrix: Tensor): [rows: number, width: number] {
-  if (matrix.rank !== 2) throw new TypeError(`expected a matrix, not a tensor of shape [${matrix.shape}]`);
-  return matrix.shape as [number, number];
+function sizesOf(tensor: Tensor): [rows: number, width: number] {
+  if (tensor.rank !== 2) throw new TypeError(`expected a matrix, not a tensor of shape [${tensor.shape}]`);
+  return tensor.shape as [number, number];
 }
 
 function maskArgs(dropout: Dropout | undefined): MaskArgs {
@@ -77,8 +75,12 @@ class NativeBackend implements Backend {
     return tensor && this.#values(tensor);
   }
 
-  #operand(matrix: Tensor): Operand {
-    return operand(this.#values(matrix), sizesOf(matrix)[1]);
+  #matrix(tensor: Tensor): Matrix {
+    return matrix(this.#values(tensor), sizesOf(tensor)[1]);
+  }
+
+  #projection({ value, gradient }: Weight): Projection {
+    return { weight: this.#matrix(value), gradient: this.#optional(gradient) };
   }
 
   /** A new tensor that `fill` writes. */
@@ -163,24 +165,17 @@ class NativeBackend implements Backend {
   }
 
   linear(input: Tensor, { weight, bias }: Linear, residual?: Tensor): Tensor {
-    const right = transpose(this.#operand(weight.value));
+    const right = transpose(this.#matrix(weight.value));
     const epilogue = { addend: this.#optional(residual), bias: this.#optional(bias?.value) };
     return this.#compute([sizesOf(input)[0], right.columns], (output) =>
-      this.#math.matmul(output, this.#operand(input), right, epilogue),
+      this.#math.matmul(output, this.#matrix(input), right, epilogue),
     );
   }
 
   linearBackward(outputGradient: Tensor, input: Tensor, { weight, bias }: Linear): Tensor {
     this.#biasBackward(outputGradient, bias);
-    return this.#compute(input.shape, (inputGradient) =>
-      this.#projectionBackward(this.#operand(outputGradient), this.#operand(input), weight, inputGradient),
-    );
-  }
-
-  #projectionBackward(outputGradient: Operand, input: Operand, weight: Weight, inputGradient: Float32Array): void {
-    const sums = this.#optional(weight.gradient);
-    if (sums) this.#math.matmul(sums, transpose(outputGradient), input, { addend: sums });
-    this.#math.matmul(inputGradient, outputGradient, this.#operand(weight.value));
+    const factors = [this.#matrix(outputGradient), this.#matrix(input), this.#projection(weight)] as const;
+    return this.#compute(input.shape, (inputGradient) => this.#math.projectBackward(inputGradient, ...factors));
   }
 
   #activationArgs(input: Tensor, { kind, gated }: Activation): ActivationArgs {
@@ -256,50 +251,21 @@ class NativeBackend implements Backend {
     );
   }
 
-  /** Hands `use` the logits of each run of rows, and a function that picks those rows out of a per-row array. */
-  #forLogits(
-    input: Tensor,
-    output: Weight,
-    targets: Int32Array,
-    scale: number,
-    use: (logits: Operand, rowsOf: <T extends Float32Array | Int32Array>(all: T) => T) => void,
-  ): void {
-    const [rows, width] = sizesOf(input);
-    if (targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${targets.length}`);
-    const right = transpose(this.#operand(output.value));
-    const runRows = Math.ceil(rows / Math.ceil(rows / LOSS_ROWS));
-    const buffer = this.#storage.pool.take(runRows * right.columns);
-    for (let first = 0; first < rows; first += runRows) {
-      const end = Math.min(rows, first + runRows);
-      const rowsOf = <T extends Float32Array | Int32Array>(all: T): T =>
-        all.subarray(first * (all.length / rows), end * (all.length / rows)) as T;
-      const logits = buffer.subarray(0, (end - first) * right.columns);
-      this.#math.matmul(logits, operand(rowsOf(this.#values(input)), width), right, { scale });
-      use(operand(logits, right.columns), rowsOf);
-    }
-    this.#storage.pool.release(buffer);
-  }
-
   crossEntropy(
     input: Tensor,
     output: Weight,
     targets: Int32Array,
-    { scale, temperature, weightByConfidence }: LossSettings,
+    settings: LossSettings,
   ): { losses: Tensor; inputGradient: Tensor } {
     const losses = this.#storage.empty([targets.length]);
-    const inputGradient = this.#compute(input.shape, (gradients) =>
-      this.#forLogits(input, output, targets, 1 / temperature, (logits, rowsOf) => {
-        const args = [
-          logits.rows,
-          logits.columns,
-          logits.values,
-          rowsOf(targets),
-          rowsOf(this.#values(losses)),
-        ] as const;
-        this.#addon.softmaxLoss(this.#engine, ...args, undefined, scale / temperature, weightByConfidence);
-        const rows = operand(rowsOf(this.#values(input)), sizesOf(input)[1]);
-        this.#projectionBackward(logits, rows, output, rowsOf(gradients));
-      }),
+    const arrays = {
+      input: this.#matrix(input),
+      output: this.#projection(output),
+      targets,
+      losses: this.#values(losses),
+    };
+    const inputGradient = this.#compute(input.shape, (gradient) =>
+      projectedLoss(this.#math, this.#storage.pool, arrays, { inputGradient: gradient, settings }),
     );
     return { losses, inputGradient };
   }
@@ -307,10 +273,8 @@ class NativeBackend implements Backend {
   score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array } {
     const losses = new Float32Array(targets.length);
     const topTokens = new Int32Array(targets.length);
-    this.#forLogits(input, output, targets, 1, ({ rows, columns, values }, rowsOf) => {
-      const perRow = [rowsOf(targets), rowsOf(losses), rowsOf(topTokens)] as const;
-      this.#addon.softmaxLoss(this.#engine, rows, columns, values, ...perRow, 0, false);
-    });
+    const arrays = { input: this.#matrix(input), output: this.#projection(output), targets, losses };
+    projectedLoss(this.#math, this.#storage.pool, arrays, { topTokens });
     return { losses, topTokens };
   }
 
@@ -332,8 +296,8 @@ class NativeBackend implements Backend {
     for (const rows of step.rowBlocks) {
       const block = (tensor: Tensor): Float32Array =>
         this.#values(tensor).subarray(first * columns, (first + rows) * columns);
-      const matrix = { weight: block(value), gradient: block(gradient), momentum: block(momentum), columns };
-      muonUpdate(this.#math, this.#storage.pool, matrix, step);
+      const arrays = { weight: block(value), gradient: block(gradient), momentum: block(momentum), columns };
+      muonUpdate(this.#math, this.#storage.pool, arrays, step);
       first += rows;
     }
   }

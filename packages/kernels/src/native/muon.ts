@@ -1,15 +1,15 @@
 import { type MuonStep, NEWTON_SCHULZ } from "../ops.js";
-import { type Arithmetic, operand, transpose } from "./arithmetic.js";
+import { type Arithmetic, matrix, transpose } from "./arithmetic.js";
 import type { BufferPool } from "./buffer-pool.js";
 
 /** One Muon step on one matrix with `columns` columns. The gradient is used as scratch, and left at zero. */
 export function muonUpdate(
   math: Arithmetic,
   pool: BufferPool,
-  matrix: { weight: Float32Array; gradient: Float32Array; momentum: Float32Array; columns: number },
+  block: { weight: Float32Array; gradient: Float32Array; momentum: Float32Array; columns: number },
   step: MuonStep,
 ): void {
-  const { weight, gradient, momentum, columns } = matrix;
+  const { weight, gradient, momentum, columns } = block;
   const rows = weight.length / columns;
   const side = Math.min(rows, columns);
   const gram = pool.take(side * side);
@@ -25,11 +25,11 @@ export function muonUpdate(
   let [current, next] = [gradient, spare];
   for (let iteration = 0; iteration < steps; iteration++) {
     // The iteration commutes with transposing, so a tall matrix takes the smaller XᵀX and multiplies on the right.
-    const x = operand(current, columns);
+    const x = matrix(current, columns);
     const wide = rows <= columns ? x : transpose(x);
     math.matmul(gram, wide, transpose(wide));
-    math.matmul(polynomial, operand(gram, side), operand(gram, side), { scale: c, addend: gram, addendScale: b });
-    const factor = operand(polynomial, side);
+    math.matmul(polynomial, matrix(gram, side), matrix(gram, side), { scale: c, addend: gram, addendScale: b });
+    const factor = matrix(polynomial, side);
     math.matmul(next, wide === x ? factor : x, wide === x ? x : factor, { addend: current, addendScale: a });
     [current, next] = [next, current];
   }

@@ -1,0 +1,170 @@
+#pragma once
+
+#include "pack.h"
+#include "parallel.h"
+
+// How attention is shared out. A task takes one key and value head of one sequence, with the query heads that read it,
+// so no two tasks write the same gradient. It holds the scores of one strip of queries at a time.
+namespace offramp {
+namespace {
+
+constexpr int64_t kStripQueries = 8 * kTileRows;
+
+struct Strip {
+  int64_t queries;
+  int64_t position;      // of the first query, which sees position + 1 keys
+  int64_t qkvOffset;     // of the first query
+  int64_t outputOffset;  // of its output
+  int64_t firstRow;      // of the log-sum-exps and the dropout mask
+  bool isFirstHead;      // of those that share the task's keys
+
+  // The keys that some query in the tile of `query` sees.
+  int64_t keysOfTile(int64_t query) const { return position + smaller(queries, roundUp(query + 1, kTileRows)); }
+};
+
+// The right side of a product, as pack.h lays it out.
+struct Panels {
+  float* data;
+  int64_t lineWords;
+};
+
+// A matrix that is used where it lies.
+struct Rows {
+  float* data;
+  int64_t stride;
+};
+
+class AttentionTask {
+ public:
+  // Calls body(task) for every task, with scratch for `pieces` calls of take().
+  template <typename Body>
+  static void forEach(Workspace& workspace, const AttentionArgs& args, int64_t pieces, const Body& body) {
+    float* const* scratch = workspace.threadScratch(pieces * pieceWords(args));
+    parallelTasks(workspace, args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
+      AttentionTask task(args, index, scratch[thread]);
+      body(task);
+    });
+  }
+
+  // Room for a strip's scores, or for a head's rows in either orientation.
+  float* take() { return (scratch_ += pieceWords(args_)) - pieceWords(args_); }
+  Rows takeStrip() { return {take(), roundUp(keys, kLineFloats) | kLineFloats}; }
+
+  // A head's rows as the right side of a product that sums over them, or over their elements if transposed.
+  Panels pack(float* target, const float* source, int64_t stride, int64_t rows, bool transposed) const {
+    const Operand operand = {source, stride, transposed, transposed ? rows : headSize, transposed ? headSize : rows};
+    const Panels panels = {target, roundUp(operand.depth, kLanes)};
+    packRight<Format::kFp32>(operand, panels.data, panels.lineWords);
+    return panels;
+  }
+
+  template <typename Body>
+  void forStrips(const Body& body) const {
+    const int64_t group = args_.shape.heads / args_.shape.kvHeads;
+    for (int64_t head = kvHead_ * group; head < (kvHead_ + 1) * group; head++) {
+      for (int64_t first = 0; first < args_.length; first += kStripQueries) {
+        const int64_t token = sequence_ * args_.length + first;
+        body(Strip{smaller(kStripQueries, args_.length - first), args_.start + first,
+                   token * qkvStride + head * headSize, token * outputStride + head * headSize,
+                   (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group});
+      }
+    }
+  }
+
+  // The three products that attention is made of. Each skips the tiles that the causal mask would zero.
+
+  // scores [queries, keys] = factor * rows · right, for `rows` [queries, headSize].
+  void multiplyToScores(const Strip& strip, const float* rows, int64_t stride, Panels right, Rows scores,
+                        float factor) const {
+    for (int64_t query = 0; query < strip.queries; query += kTileRows) {
+      multiplyPanel(strip.queries - query, roundUp(strip.keysOfTile(query), kLanes), headSize, rows + query * stride,
+                    stride, 1, right, {scores.data + query * scores.stride, scores.stride}, factor, false);
+    }
+  }
+
+  // target [queries, headSize] = factor * scores · right.
+  void multiplyToQueries(const Strip& strip, Rows scores, Panels right, Rows target, float factor) const {
+    for (int64_t query = 0; query < strip.queries; query += kTileRows) {
+      multiplyPanel(strip.queries - query, headSize, strip.keysOfTile(query), scores.data + query * scores.stride,
+                    scores.stride, 1, right, {target.data + query * target.stride, target.stride}, factor, false);
+    }
+  }
+
+  // target [keys, headSize] += factor * scoresᵀ · right, starting from zero. Strips must start at whole tiles.
+  void multiplyToKeys(const Strip& strip, Rows scores, Panels right, Rows target, float factor) const {
+    const int64_t visible = strip.position + strip.queries;
+    for (int64_t key = 0; key < visible; key += kTileRows) {
+      const int64_t query = larger(0, key - strip.position);
+      multiplyPanel(visible - key, headSize, strip.queries - query, scores.data + query * scores.stride + key, 1,
+                    scores.stride, {right.data + query * kTileColumns, right.lineWords},
+                    {target.data + key * target.stride, target.stride}, factor,
+                    key < strip.position || !strip.isFirstHead);
+    }
+  }
+
+  // A head's rows are short and far apart, so the hardware does not fetch them in time. These fetch, a token at a time,
+  // what the next head will want: from an array of packed rows, and from one shaped like the output.
+  ALWAYS_INLINE void fetchNextPacked(const float* packed, const Strip& strip, int64_t query) const {
+    const int64_t next = nextHeadOffset(strip, qkvStride) + query * qkvStride;
+    fetchHead(packed + strip.qkvOffset + next);
+    if (!strip.isFirstHead) return;
+    const int64_t kvHeads = args_.shape.kvHeads, row = strip.qkvOffset / qkvStride + query;
+    const int64_t nextRow = kvHead_ + 1 < kvHeads ? row : row + args_.length;
+    const float* key = packed + nextRow * qkvStride + outputStride + (kvHead_ + 1) % kvHeads * headSize;
+    fetchHead(key);
+    fetchHead(key + kvHeads * headSize);
+  }
+
+  ALWAYS_INLINE void fetchNextOutput(const float* output, const Strip& strip, int64_t query) const {
+    fetchHead(output + strip.outputOffset + nextHeadOffset(strip, outputStride) + query * outputStride);
+  }
+
+  const int64_t headSize, keys, qkvStride, outputStride;
+  const float scale;
+  const float *const keyData, *const valueData;
+
+ private:
+  AttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
+      : headSize(args.shape.headSize),
+        keys(args.start + args.length),
+        qkvStride((args.shape.heads + 2 * args.shape.kvHeads) * headSize),
+        outputStride(args.shape.heads * headSize),
+        scale(1 / __builtin_sqrtf(headSize)),
+        keyData(args.keysAndValues + task / args.shape.kvHeads * keys * args.keyStride +
+                task % args.shape.kvHeads * headSize),
+        valueData(keyData + args.shape.kvHeads * headSize),
+        args_(args),
+        sequence_(task / args.shape.kvHeads),
+        kvHead_(task % args.shape.kvHeads),
+        scratch_(scratch) {}
+
+  static int64_t pieceWords(const AttentionArgs& args) {
+    return (roundUp(args.start + args.length, 64) + kLineFloats) * roundUp(args.shape.headSize, 64);
+  }
+
+  ALWAYS_INLINE int64_t nextHeadOffset(const Strip& strip, int64_t stride) const {
+    const bool isLastHead = strip.outputOffset % outputStride + headSize == outputStride;
+    return isLastHead ? args_.length * stride + headSize - outputStride : headSize;
+  }
+
+  ALWAYS_INLINE void fetchHead(const float* head) const {
+    for (int64_t index = 0; index < headSize; index += kLineFloats) __builtin_prefetch(head + index, 0, 2);
+  }
+
+  // Up to kTileRows rows of a product.
+  static void multiplyPanel(int64_t rows, int64_t columns, int64_t depth, const float* left, int64_t rowStride,
+                            int64_t stepStride, Panels right, Rows target, float factor, bool accumulate) {
+    const float* addend = accumulate ? target.data : nullptr;
+    const Tile corner = {depth,       left,          rowStride, stepStride, right.data, kTileColumns,
+                         target.data, target.stride, factor,    addend,     1,          nullptr};
+    Lookahead none = {};
+    multiplyBlock<false>(corner, smaller(rows, kTileRows), columns, 0, kTileColumns * right.lineWords, none);
+  }
+
+  const AttentionArgs& args_;
+  const int64_t sequence_, kvHead_;
+  float* scratch_;
+};
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "simd.h"
+
+// A matrix product's arithmetic leaves the memory system idle, so tiles fetch what comes next a cache line at a time.
+namespace offramp {
+namespace {
+
+constexpr int64_t kLineFloats = 16;
+
+// `count` runs of `length` numbers, `stride` apart.
+struct Runs {
+  const float* start;
+  int64_t length, stride, count;
+  int64_t position = 0;
+
+  ALWAYS_INLINE void fetchLine() {
+    if (count <= 0) return;
+    __builtin_prefetch(start + position, 0, 2);
+    position += kLineFloats;
+    const bool ended = position >= length;
+    position = ended ? 0 : position;
+    start += ended ? stride : 0;
+    count -= ended;
+  }
+
+  // One of `parts` near-equal groups of the runs.
+  Runs part(int64_t index, int64_t parts) const {
+    const int64_t first = count * index / parts;
+    return {start + first * stride, length, stride, count * (index + 1) / parts - first};
+  }
+};
+
+struct Lookahead {
+  Runs urgent, later;
+
+  Runs& current() { return urgent.count > 0 ? urgent : later; }
+};
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,53 @@
+import type { LossSettings } from "../ops.js";
+import { type Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
+import type { BufferPool } from "./buffer-pool.js";
+
+/** Rows whose logits exist at one time. Fewer would spend too much of the time on reading the output matrix. */
+const LOSS_ROWS = 512;
+const LINE_FLOATS = 16;
+
+export interface LossArrays {
+  readonly input: Matrix;
+  readonly output: Projection;
+  readonly targets: Int32Array;
+  readonly losses: Float32Array;
+}
+
+/** Writes each row's loss and then either its top token or, if training, the gradients. */
+export function projectedLoss(
+  math: Arithmetic,
+  pool: BufferPool,
+  { input, output, targets, losses }: LossArrays,
+  goal: { topTokens: Int32Array } | { inputGradient: Float32Array; settings: LossSettings },
+): void {
+  const { rows, columns: width } = input;
+  if (targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${targets.length}`);
+  const { scale = 0, temperature = 1, weightByConfidence = false } = "settings" in goal ? goal.settings : {};
+  const vocabulary = output.weight.rows;
+  // An odd number of cache lines, so that reading down a column does not crowd a few sets of the cache.
+  const stride = (Math.ceil(vocabulary / LINE_FLOATS) | 1) * LINE_FLOATS;
+  const runRows = Math.ceil(rows / Math.ceil(rows / LOSS_ROWS));
+  const buffer = pool.take(runRows * stride);
+  for (let first = 0; first < rows; first += runRows) {
+    const end = Math.min(rows, first + runRows);
+    const run = matrix(input.values.subarray(first * width, end * width), width);
+    const logits = matrix(buffer.subarray(0, run.rows * stride), vocabulary, stride);
+    math.matmul(logits.values, run, transpose(output.weight), { scale: 1 / temperature });
+    math.addon.softmaxLoss(
+      math.engine,
+      run.rows,
+      vocabulary,
+      stride,
+      logits.values,
+      targets.subarray(first, end),
+      losses.subarray(first, end),
+      "topTokens" in goal ? goal.topTokens.subarray(first, end) : undefined,
+      scale / temperature,
+      weightByConfidence,
+    );
+    if ("inputGradient" in goal) {
+      math.projectBackward(goal.inputGradient.subarray(first * width, end * width), logits, run, output);
+    }
+  }
+  pool.release(buffer);
+}
