@@ -48,7 +48,10 @@ export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel,
 export async function loadWeights(folder: string, ops: Ops, model: EarlyExitModel): Promise<void> {
   const family = familyOf(model.config);
   const place: Placer = (name) => placementIn(family, name);
-  await readWeights(join(folder, "model.safetensors"), ops, model.backbone.parameters, place, family.prefix);
+  await readWeights(join(folder, "model.safetensors"), ops, model.backbone.parameters, place, {
+    optionalPrefix: family.prefix,
+    unwanted: place(`layers.${model.config.layers + 1}.attention.norm.weight`).names,
+  });
   if (model.exitParameters.length === 0) return;
   await readWeights(join(folder, "exits.safetensors"), ops, model.exitParameters, underOwnName);
 }

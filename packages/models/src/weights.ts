@@ -62,23 +62,31 @@ export async function writeWeights(
   await writeSafetensors(path, tensors, { format: "pt" });
 }
 
-/** Fills the parameters, one tensor at a time. A name may be stored without `optionalPrefix`. */
+/**
+ * Fills the parameters, one tensor at a time. A name may be stored without `optionalPrefix`. `unwanted` names tensors
+ * that would show that the file has more layers than the model.
+ */
 export async function readWeights(
   path: string,
   ops: Ops,
   parameters: readonly Parameter[],
   place: Placer,
-  optionalPrefix: string = "",
+  { optionalPrefix = "", unwanted = [] }: { optionalPrefix?: string; unwanted?: readonly string[] } = {},
 ): Promise<void> {
   const file = await openSafetensors(path);
-  const storedName = ({ name, shape }: Piece): string => {
-    const stored = file.shape(name) || !name.startsWith(optionalPrefix) ? name : name.slice(optionalPrefix.length);
-    const found = file.shape(stored);
-    if (found?.join() === shape.join()) return stored;
-    const problem = found ? `has the shape [${found}], where the config needs [${shape}]` : "is missing";
+  const spelling = (name: string): string =>
+    file.shape(name) || !name.startsWith(optionalPrefix) ? name : name.slice(optionalPrefix.length);
+  const refuse = (name: string, problem: string): never => {
     throw new InputError(`In ${path}, the tensor ${name} ${problem}. The folder's files do not belong together.`);
   };
+  const storedName = ({ name, shape }: Piece): string => {
+    const stored = spelling(name);
+    const found = file.shape(stored);
+    if (found?.join() === shape.join()) return stored;
+    return refuse(name, found ? `has the shape [${found}], where the config needs [${shape}]` : "is missing");
+  };
   try {
+    for (const name of unwanted) if (file.shape(spelling(name))) refuse(name, "shows more layers than the config has");
     for (const parameter of parameters) {
       const pieces = piecesOf(parameter, place(parameter.name)).map((piece) => ({ ...piece, name: storedName(piece) }));
       const values = new Float32Array(parameter.size);
