@@ -1,0 +1,169 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { referencePage } from "@offramp/terminal";
+import { describe, expect, test } from "vitest";
+import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
+import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
+import { COMMANDS } from "../src/commands/index.js";
+
+const ROOT = join(import.meta.dirname, "..", "..", "..");
+const SMALL = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
+
+/** A folder with `text.txt`, and the real command to run in it. Words are split at spaces. */
+function project(files = {}) {
+  const cwd = dirname(smallRun().out);
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), content);
+  const start = (line, env = {}, program = [join(ROOT, "apps/cli/bin/offramp.js")], from = cwd) => {
+    const options = { cwd: from, env: { ...process.env, XDG_CACHE_HOME: join(cwd, "cache"), ...env } };
+    const child = spawn(process.execPath, [...program, ...line.split(" ")], options);
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"]) child[name].on("data", (chunk) => (output[name] += chunk));
+    return Object.assign(
+      once(child, "close").then(([status]) => ({ status, ...output })),
+      { child, output },
+    );
+  };
+  const json = async (line, env) => {
+    const { status, stdout, stderr } = await start(`${line} --json`, env);
+    expect(status, stderr).toBe(0);
+    return stdout
+      .trim()
+      .split("\n")
+      .map((record) => JSON.parse(record));
+  };
+  return { cwd, start, json };
+}
+
+test("pretrain, generate, eval and prepare work from text to text", async () => {
+  const { cwd, start, json } = project({ "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}' });
+  const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 ${SMALL}`);
+  expect(trained).toMatchObject({ status: 0, stdout: expect.stringContaining(join("runs", "text", "report.html")) });
+  expect(trained.stderr).toMatch(/native backend on CPU/);
+  expect(trained.stderr).not.toContain("\x1b");
+
+  const [first, second] = await json("generate runs/text --prompts prompts.jsonl --max-tokens 5 --temperature 0");
+  expect(first.text).toMatch(/^ (will keep|must build|has found) (peace|roads)\./);
+  expect(Object.keys(first)).toEqual(["text", "finishReason", "promptTokens", "weightType", "tokens", "stats"]);
+  expect(first.tokens[0]).toEqual({
+    id: expect.any(Number),
+    text: expect.any(String),
+    logprob: expect.any(Number),
+    source: "full",
+    exit: null,
+  });
+  expect(second.promptTokens).toBe(1);
+  expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toBe("the nation\n");
+
+  const [scores] = await json("eval runs/text --data text.txt --checkpoint best");
+  expect(Object.keys(scores)).toEqual(["documents", "tokens", "bytes", "weightType", "exits"]);
+  expect(Object.keys(scores.exits[2])).toEqual(["layer", "loss", "perplexity", "bitsPerByte", "agreement"]);
+  expect(await json("prepare --data text.txt --tokenizer runs/text --out tokens")).toEqual([
+    { documents: 1, tokens: scores.tokens, skipped: 0 },
+  ]);
+  expect(readFileSync(join(cwd, "tokens.bin")).length).toBe(2 * scores.tokens);
+
+  const [reused] = await json("pretrain --tokenizer runs/text --dry-run");
+  expect(reused.config.model.vocabSize).toBeLessThanOrEqual(340);
+});
+
+const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
+
+test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and names its device", async () => {
+  const { start, json } = project();
+  const trained = await start(
+    `pretrain --data text.txt --steps 30 --lr 0.02 --backend tensorflow --device cpu ${SMALL}`,
+  );
+  expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
+  const textOn = async (backend) =>
+    (await json(`generate runs/text --prompt our --seed 3 --backend ${backend}`))[0].text;
+  expect(await textOn("tensorflow")).toBe(await textOn("native"));
+});
+
+test.skipIf(process.platform === "win32").each([
+  ["SIGINT", 130],
+  ["SIGTERM", 143],
+])("%s saves and exits %i, and the same command then ends as an unbroken run does", async (signal, status) => {
+  const { cwd, start } = project();
+  const [line, run] = [
+    `pretrain --data text.txt --steps 400 --dropout 0.1 --precision fp32 ${SMALL}`,
+    { out: join(cwd, "run") },
+  ];
+  const running = start(`${line} --out run`);
+  await expect.poll(() => lossesOf(run).length, { interval: 5, timeout: 60_000 }).toBeGreaterThan(2);
+  running.child.kill(signal);
+  expect((await running).status).toBe(status);
+  expect(savedSteps(run).at(-1)).toBe(lossesOf(run).length);
+  const [resumed] = await Promise.all([start(`${line} --out run`), start(`${line} --out unbroken`)]);
+  expect(resumed).toMatchObject({ status: 0, stderr: expect.stringContaining("Resuming") });
+  expect(weightsOf(run)).toEqual(weightsOf({ out: join(cwd, "unbroken") }));
+});
+
+describe("bad input stops with status 2, its cause, and no run folder", () => {
+  const files = {
+    "empty.txt": "",
+    "binary.txt": Buffer.of(1, 0, 2, 255),
+    "short.txt": "Too short.",
+    "typo.yaml": "model:\n  layrs: 4\n",
+  };
+
+  test.each([
+    ["pretrain", /Give --data/],
+    ["pretrain --data empty.txt", /empty.txt .*empty/],
+    ["pretrain --data missing.txt", /missing.txt does not exist/],
+    ["pretrain --data binary.txt", /binary.txt is a binary file/],
+    ["pretrain --data short.txt", /short.txt is shorter than one sample/],
+    ["pretrain --data text.txt --heads 5", /5 heads do not divide the width of 256/],
+    ["pretrain --data text.txt --exits 2,9", /layer 9 is past the last layer/],
+    ["pretrain --data text.txt --config typo.yaml", /layrs[\s\S]*model.layers/],
+    ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
+    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/],
+    ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
+    ["generate nowhere --prompt a", /nowhere does not exist/],
+    ["generate . --prompts text.txt", /text.txt, line 1/],
+    ["generate .", /--prompt TEXT or --prompts FILE/],
+  ])("%s", async (line, message) => {
+    const { cwd, start } = project(files);
+    const { status, stdout, stderr } = await start(line, { CUDA_VISIBLE_DEVICES: "-1" });
+    expect({ status, stdout, stderr }).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(message) });
+    expect(stderr).not.toMatch(/^\s+at /m);
+    expect(existsSync(join(cwd, "runs"))).toBe(false);
+  });
+});
+
+test("a diverged run exits 1, with no stack trace", async () => {
+  const { status, stderr } = await project().start(`pretrain --data text.txt --lr 1e30 ${SMALL}`);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/error: Training diverged[^\n]*\n$/)]);
+});
+
+test("without a compiler, a run trains on the slow backend, and it and doctor say how to fix that", async () => {
+  const { start, json } = project();
+  // Other flags name a build that does not exist yet.
+  const env = { CXX: "no-such-compiler", CXXFLAGS: "-DNEVER_BUILT" };
+  const trained = await start(`pretrain --data text.txt --steps 2 ${SMALL}`, env);
+  expect(trained).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/slow reference backend.*Install a C\+\+ compiler/),
+  });
+  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor")]);
+  expect(without.backends.native).toEqual({
+    available: false,
+    detail: expect.stringContaining("Install a C++ compiler"),
+  });
+  expect(usual).toMatchObject({
+    backends: { native: { available: true } },
+    instructionSets: expect.arrayContaining(["baseline"]),
+  });
+});
+
+test("`pnpm pretrain` takes paths from where it was called", async () => {
+  const { cwd, start } = project();
+  const [, ...script] = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).scripts.pretrain.split(" ");
+  expect((await start(`--data text.txt --steps 1 ${SMALL}`, { INIT_CWD: cwd }, script, ROOT)).status).toBe(0);
+  expect(existsSync(join(cwd, "runs", "text", "model", "config.json"))).toBe(true);
+});
+
+test("docs/reference.md is current; `pnpm vitest run apps/cli -u` rewrites it", async () => {
+  await expect(referencePage("offramp", COMMANDS)).toMatchFileSnapshot(join(ROOT, "docs", "reference.md"));
+});

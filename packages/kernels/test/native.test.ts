@@ -1,0 +1,198 @@
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import * as tf from "@tensorflow/tfjs-core";
+import fc from "fast-check";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { loadAddon, supportedInstructionSets } from "../src/native/addon.js";
+import { openNativeBackend } from "../src/native/backend.js";
+import { openBackend } from "../src/open.js";
+import { randomKey, randomNormal } from "../src/random.js";
+import { openReferenceBackend } from "../src/reference/backend.js";
+import { relativeError } from "./closeness.js";
+
+const normal = (name, rows, columns) => randomNormal(randomKey(3, name), rows, columns, 1);
+
+function weight(ops, name, rows, columns) {
+  const made = { value: ops.variable([rows, columns]), gradient: ops.variable([rows, columns]) };
+  ops.assign(made.value, normal(name, rows, columns));
+  return made;
+}
+
+afterEach(() => vi.unstubAllEnvs());
+
+describe.each(await supportedInstructionSets())("%s", (instructionSet) => {
+  describe.each(["fp32", "bf16"])("%s", (precision) => {
+    test("results do not depend on the number of threads", async () => {
+      const [rows, width, vocabulary] = [600, 96, 1100];
+      const attention = { heads: 4, kvHeads: 2, headSize: 12, sequenceLength: 100 };
+      const results = [];
+      for (const threads of [1, 2, 5]) {
+        const ops = await openNativeBackend({ precision, instructionSet, threads });
+        const input = ops.tensor(normal("input", rows, width), [rows, width]);
+        const table = weight(ops, "table", vocabulary, width);
+        const gain = { value: ops.variable([width]), gradient: ops.variable([width]) };
+        const targets = Int32Array.from({ length: rows }, (_, row) => (row * 7) % 50);
+        const loss = ops.crossEntropy(input, table, targets, { scale: 1, temperature: 1, weightByConfidence: false });
+        ops.embeddingBackward(loss.inputGradient, table, targets);
+        ops.normBackward(loss.inputGradient, input, { kind: "layer", epsilon: 1e-5, gain });
+        const attended = ops.attention(input, attention);
+        const qkvGradient = ops.attentionBackward(attended.output, input, attended, attention);
+        const all = [loss.losses, loss.inputGradient, table.gradient, gain.gradient, qkvGradient];
+        results.push([...all, ops.sumsOfSquares(all)].map((tensor) => Buffer.from(ops.read(tensor).buffer)));
+      }
+      for (const other of results.slice(1)) {
+        expect(other.map((bytes, index) => bytes.equals(results[0][index]))).not.toContain(false);
+      }
+    });
+
+    test("a row's product does not depend on the other rows", async () => {
+      const ops = await openNativeBackend({ precision, instructionSet, threads: 2 });
+      const sizes = fc.tuple(
+        fc.integer({ min: 2, max: 150 }),
+        fc.integer({ min: 1, max: 1200 }),
+        fc.integer({ min: 1, max: 140 }),
+      );
+      const sameAlone = fc.property(sizes, fc.nat(), ([rows, inputs, outputs], pick) => {
+        const layer = { weight: weight(ops, "weight", outputs, inputs) };
+        const input = ops.tensor(normal("input", rows, inputs), [rows, inputs]);
+        const together = ops.sliceRows(ops.linear(input, layer), pick % rows, 1);
+        expect(ops.read(ops.linear(ops.sliceRows(input, pick % rows, 1), layer))).toEqual(ops.read(together));
+      });
+      fc.assert(sameAlone, { seed: 1, numRuns: 12 });
+    });
+  });
+
+  test("cached attention gives the same bits however the tokens are grouped", async () => {
+    const ops = await openNativeBackend({ precision: "fp32", instructionSet, threads: 2 });
+    const [length, heads] = [70, { heads: 2, kvHeads: 1, headSize: 20 }];
+    const qkv = ops.tensor(normal("qkv", length, 80), [length, 80]);
+    const inGroups = (size) => {
+      const cache = ops.variable([length, 40]);
+      const outputs = [];
+      for (let start = 0; start < length; start += size) {
+        const rows = ops.sliceRows(qkv, start, Math.min(size, length - start));
+        outputs.push(...ops.read(ops.cachedAttention(rows, cache, start, heads)));
+      }
+      return outputs;
+    };
+    for (const size of [1, 5, 33]) expect(inGroups(size)).toEqual(inGroups(length));
+  });
+
+  test("a product larger than the shared operand's limit on both sides is right", async () => {
+    const size = 3100;
+    const ops = await openNativeBackend({ precision: "fp32", instructionSet, threads: 2 });
+    for (const [rows, outputs] of [
+      [size + 1, size],
+      [size, size + 1],
+    ]) {
+      const [left, right] = [normal("left", rows, 1), normal("right", outputs, 1)];
+      const product = ops.linear(ops.tensor(left, [rows, 1]), { weight: weight(ops, "right", outputs, 1) });
+      const wrong = ops
+        .read(product)
+        .findIndex((value, at) => value !== Math.fround(left[Math.floor(at / outputs)] * right[at % outputs]));
+      expect(wrong).toBe(-1);
+      product.dispose();
+    }
+  });
+});
+
+describe("the binding", async () => {
+  const addon = await loadAddon();
+  const engine = addon.createEngine("baseline", 2);
+  const floats = (length) => new Float32Array(length);
+
+  test.each([
+    ["no engine", () => addon.sumOfSquares({}, 1, floats(1)), /engine must be/],
+    ["missing arguments", () => addon.matmul(engine), /rows must be a number/],
+    ["a wrong array type", () => addon.sumOfSquares(engine, 2, new Float64Array(2)), /must be a Float32Array/],
+    ["a short array", () => addon.combine(engine, 4, floats(3), floats(4), 1, undefined, 0), /hold 4 numbers, not 3/],
+    ["a fractional size", () => addon.addColumnSums(engine, 1.5, 2, floats(3), floats(2)), /rows must be an integer/],
+    [
+      "an id past the table",
+      () => addon.gatherRows(engine, 1, 2, 3, Int32Array.of(3), floats(6), floats(2)),
+      /holds 3/,
+    ],
+    ["a negative id", () => addon.scatterAddRows(engine, 1, 2, 3, Int32Array.of(-1), floats(6), floats(2)), /holds -1/],
+    [
+      "a target past the vocabulary",
+      () => addon.softmaxLoss(engine, 1, 2, 2, floats(2), Int32Array.of(2), floats(1), undefined, 1, false),
+      /targets holds 2/,
+    ],
+    [
+      "a write past the cache",
+      () => addon.cachedAttention(engine, 1, 2, 1, 1, 2, floats(12), floats(4), 3, 2, floats(12)),
+      /start must be an integer from 0 to 1/,
+    ],
+    [
+      "sizes whose product overflows",
+      () => addon.attention(engine, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
+      /qkv must be smaller/,
+    ],
+    ["an unknown instruction set", () => addon.createEngine("sse9", 1), /instructionSet must be/],
+  ])("refuses %s", (_, call, message) => {
+    expect(call).toThrow(message);
+  });
+
+  test("leaves subnormal numbers to JavaScript", () => {
+    addon.sumOfSquares(engine, 1, floats(1));
+    expect(Float64Array.of(Number.MIN_VALUE)[0] * 2).toBeGreaterThan(0);
+  });
+});
+
+describe("native tensors", () => {
+  test("work with stock ops, whose results outlive the pooled buffer", async () => {
+    const ops = await openNativeBackend({ precision: "fp32" });
+    const tensor = ops.tensor(Float32Array.of(1, 2, 3, 4), [2, 2]);
+    const [row, values] = [tf.slice(tensor, [1, 0], [1, 2]), tensor.dataSync()];
+    tensor.dispose();
+    ops.tensor(Float32Array.of(9, 9, 9, 9), [2, 2]);
+    expect([...row.dataSync(), ...values]).toEqual([3, 4, 1, 2, 3, 4]);
+  });
+
+  test("are refused once disposed, and so are another backend's", async () => {
+    const ops = await openNativeBackend({ precision: "fp32" });
+    const tensor = ops.tensor(Float32Array.of(1), [1, 1]);
+    tensor.dispose();
+    expect(() => ops.read(tensor)).toThrow(/disposed/);
+    expect(() => ops.read(openReferenceBackend("fp32").tensor(Float32Array.of(1), [1, 1]))).toThrow(/another backend/);
+  });
+
+  test("work in two worker threads at once, and in two more after those", async () => {
+    const script = `import(${JSON.stringify(import.meta.resolve("../dist/index.js"))}).then(async ({ openBackend }) => {
+      const ops = await openBackend({ backend: "native", threads: 2 });
+      const ones = ops.tensor(new Float32Array(1e5).fill(2), [1, 1e5]);
+      require("node:worker_threads").parentPort.postMessage(ops.read(ops.sumsOfSquares([ones])));
+    })`;
+    const run = async () => {
+      const worker = new Worker(script, { eval: true });
+      const [[sums]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);
+      return relativeError(sums, [4e5]);
+    };
+    for (let round = 0; round < 2; round++) expect(await Promise.all([run(), run()])).toEqual([0, 0]);
+  });
+});
+
+describe("openBackend", () => {
+  test("OFFRAMP_ISA forces an instruction set, and an unknown one is refused", async () => {
+    vi.stubEnv("OFFRAMP_ISA", "baseline");
+    expect((await openBackend({ threads: 1 })).device).toBe("CPU (baseline, 1 thread)");
+    vi.stubEnv("OFFRAMP_ISA", "neon9");
+    await expect(openBackend()).rejects.toThrow(/"neon9", but this CPU runs only baseline/);
+  });
+
+  test("without a compiler it falls back and says so, unless native was asked for", async () => {
+    // Other flags name a build that does not exist yet.
+    vi.stubEnv("CXXFLAGS", "-DNEVER_BUILT");
+    vi.stubEnv("CXX", "no-such-compiler");
+    const notices = [];
+    expect((await openBackend({ onNotice: (notice) => notices.push(notice) })).name).toBe("reference");
+    expect(notices).toEqual([
+      expect.stringMatching(/slow reference backend.*no-such-compiler.*Install a C\+\+ compiler/),
+    ]);
+    await expect(openBackend({ backend: "native" })).rejects.toThrow(/Install a C\+\+ compiler/);
+  });
+
+  test("a CPU backend refuses the device cuda", async () => {
+    await expect(openBackend({ backend: "native", device: "cuda" })).rejects.toThrow(/--backend tensorflow/);
+  });
+});

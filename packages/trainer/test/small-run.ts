@@ -1,0 +1,51 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratchFolder } from "../../checkpoint/test/scratch.js";
+
+const WORDS = ["the nation", "our people", "this congress", "will keep", "must build", "has found", "peace.", "roads."];
+
+/** Sentences with a simple grammar, which a model starts to learn within a few steps. */
+export function smallText(sentences = 300) {
+  const pick = (index, first, count) => WORDS[first + (Math.floor(1e4 * Math.abs(Math.sin(index + first))) % count)];
+  return Array.from({ length: sentences }, (_, at) => `${pick(at, 0, 3)} ${pick(at, 3, 3)} ${pick(at, 6, 2)}`).join(
+    " ",
+  );
+}
+
+/** The settings of a run that takes a fraction of a second, in a temporary folder. Sections merge one level deep. */
+export function smallRun(changes = {}, text = smallText()) {
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "text.txt"), text);
+  return withChanges(
+    {
+      ...{ data: [join(folder, "text.txt")], out: join(folder, "run"), cacheDir: join(folder, "cache"), threads: 1 },
+      model: { layers: 3, hidden: 16, heads: 2, ffn: 32, vocabSize: 300 },
+      training: { steps: 8, seqLength: 16, batchSize: 4, precision: "fp32" },
+      optimizer: { lr: 0.02 },
+    },
+    changes,
+  );
+}
+
+export function withChanges(settings, changes) {
+  const merge = ([key, value]) => [key, value?.constructor === Object ? { ...settings[key], ...value } : value];
+  return { ...settings, ...Object.fromEntries(Object.entries(changes).map(merge)) };
+}
+
+/** The run's records, without what depends on the machine. */
+export function metricsOf({ out }) {
+  const lines = readFileSync(join(out, "metrics.jsonl"), "utf8").split("\n").filter(Boolean);
+  return lines.map((line) => JSON.parse(line)).map(({ seconds, time, peakMemoryBytes, ...record }) => record);
+}
+
+export const lossesOf = (settings) => metricsOf(settings).flatMap(({ loss }) => loss ?? []);
+
+export function savedSteps({ out }) {
+  return readdirSync(join(out, "checkpoints"))
+    .map((name) => Number(name.slice(5)))
+    .sort((a, b) => a - b);
+}
+
+export function weightsOf({ out }) {
+  return ["model", "exits"].map((name) => readFileSync(join(out, "model", `${name}.safetensors`)).toString("base64"));
+}

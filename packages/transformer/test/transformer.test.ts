@@ -1,0 +1,126 @@
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
+import { describe, expect, test } from "vitest";
+import { backendsUnderTest } from "../../kernels/test/backends.js";
+import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
+import { consume, KvCache, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
+
+const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPositions: 10 };
+const ARCHITECTURES = [{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }];
+const IDS = Int32Array.of(3, 1, 4, 1, 5, 9, 2, 6, 5, 3);
+
+function build(ops, settings) {
+  const model = new Transformer(resolveTransformerConfig({ ...SIZES, ...settings }));
+  for (const parameter of model.parameters) {
+    parameter.set(ops, randomNormal(randomKey(0, parameter.name), 1, parameter.size, 0.4));
+    parameter.gradient = ops.variable(parameter.shape);
+  }
+  return model;
+}
+
+/** Trains on the sum of the last state times fixed numbers, and gives that sum. */
+function backpropagate(ops, model, options) {
+  const context = new PassContext(ops, model.config, {
+    sequenceLength: 5,
+    training: { seed: 1, step: 1, firstSequence: 0 },
+  });
+  const factors = randomNormal(randomKey(0, "factors"), IDS.length, SIZES.hidden, 1);
+  let loss = 0;
+  model.forward(
+    context,
+    IDS,
+    options,
+  )((depth, state) => {
+    if (depth < 2 * SIZES.layers) return undefined;
+    loss = ops.read(state).reduce((sum, value, index) => sum + value * factors[index], 0);
+    return ops.tensor(factors, state.shape);
+  });
+  context.dispose();
+  return loss;
+}
+
+describe.each(ARCHITECTURES)("$arch", (architecture) => {
+  const layerScales = (layer) => (layer === 1 ? Float32Array.of(0, 1.25) : undefined);
+
+  describe.each(backendsUnderTest)("$label", (backend) => {
+    test.skipIf(backend.skip)("the KV cache gives the logits of a pass over the whole sequence", async () => {
+      const ops = await backend.open("fp32");
+      const model = build(ops, architecture);
+      const context = new PassContext(ops, model.config, { sequenceLength: IDS.length });
+      const whole = ops.read(
+        ops.linear(ops.norm(model.apply(context, IDS), model.finalNorm), { weight: model.output }),
+      );
+      const before = await liveTensors();
+      const cache = new KvCache(IDS.length);
+      for (const end of [4, 5, 6, 9, 10]) {
+        const logits = model.nextLogits(ops, IDS.subarray(cache.length, end), cache);
+        expect(relativeError(logits, whole.subarray((end - 1) * SIZES.vocabSize, end * SIZES.vocabSize))).toBeLessThan(
+          1e-5,
+        );
+      }
+      expect(() => model.nextLogits(ops, IDS.subarray(0, 1), cache)).toThrow(/11 tokens do not fit/);
+      cache.dispose();
+      expect(await liveTensors()).toBe(before);
+    });
+  });
+
+  test("gradients with dropout and a dropped layer match finite differences", async () => {
+    const ops = await openBackend();
+    const model = build(ops, { ...architecture, dropout: 0.2 });
+    backpropagate(ops, model, { layerScales });
+    const gradients = model.parameters.map(({ gradient }) => ops.read(gradient));
+    for (const [index, parameter] of model.parameters.entries()) {
+      // Along the gradient, the slope is the gradient's length. The final norm is outside this loss.
+      const length = Math.hypot(...gradients[index]);
+      if (parameter.name.startsWith("norm.")) continue;
+      const original = ops.read(parameter.value);
+      const lossAt = (distance) => {
+        parameter.set(
+          ops,
+          original.map((value, at) => value + (distance * gradients[index][at]) / length),
+        );
+        return backpropagate(ops, model, { layerScales });
+      };
+      expect(relativeError([(lossAt(4e-3) - lossAt(-4e-3)) / 8e-3], [length]), parameter.name).toBeLessThan(3e-3);
+      parameter.set(ops, original);
+    }
+  });
+
+  test("recomputation gives the same gradients, and holds only the states", async () => {
+    const ops = await openBackend();
+    const [plain, recomputed] = [false, true].map((recompute) => {
+      const model = build(ops, { ...architecture, dropout: 0.2 });
+      backpropagate(ops, model, { recompute, layerScales });
+      return model.parameters.map(({ gradient }) => ops.read(gradient));
+    });
+    expect(recomputed).toEqual(plain);
+
+    const model = build(ops, architecture);
+    const context = new PassContext(ops, model.config, { sequenceLength: 5 });
+    const before = await liveTensors();
+    model.forward(context, IDS, { recompute: true });
+    expect((await liveTensors()) - before).toBe(2 * SIZES.layers + 1);
+  });
+
+  test("dropout acts only in training, and changes with the step", async () => {
+    const ops = await openBackend();
+    const state = (dropout, training) => {
+      const model = build(ops, { ...architecture, dropout });
+      const context = new PassContext(ops, model.config, { sequenceLength: 5, training });
+      return consume(model.apply(context, IDS), (last) => ops.read(last));
+    };
+    const atStep = (step) => state(0.5, { seed: 0, step, firstSequence: 0 });
+    expect(state(0.5, undefined)).toEqual(state(0, undefined));
+    expect(atStep(1)).toEqual(atStep(1));
+    expect(atStep(1)).not.toEqual(atStep(2));
+  });
+});
+
+test.each([
+  [{ arch: "llama", heads: 5 }, /5 heads do not divide the width of 12/],
+  [{ arch: "llama", heads: 6, kvHeads: 4 }, /4 key and value heads do not divide 6/],
+  [{ arch: "llama", heads: 4 }, /even size/],
+  [{ arch: "gpt2", kvHeads: 1 }, /no grouped-query attention/],
+  [{ arch: "gpt2", rotaryBase: 500 }, /learned positions/],
+])("refuses %j", (settings, message) => {
+  expect(() => resolveTransformerConfig({ ...SIZES, ...settings })).toThrow(message);
+});

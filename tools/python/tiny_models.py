@@ -1,0 +1,31 @@
+"""Tiny transformers models with random weights, for the scripts that make fixtures."""
+
+import torch
+from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+
+VOCABULARY, LAYERS, HIDDEN, HEADS, FFN, POSITIONS = 19, 3, 8, 2, 12, 9
+ACTIVATIONS = {"gelu": "gelu", "gelu-tanh": "gelu_new", "relu": "relu", "silu": "silu"}
+
+
+def make_model(arch, activation, tied, kv_heads=HEADS):
+    shared = {"vocab_size": VOCABULARY, "tie_word_embeddings": tied, "bos_token_id": 0, "eos_token_id": 0}
+    if arch == "gpt2":
+        config = GPT2Config(
+            n_layer=LAYERS, n_embd=HIDDEN, n_head=HEADS, n_inner=FFN, n_positions=POSITIONS,
+            activation_function=ACTIVATIONS[activation], embd_pdrop=0, attn_pdrop=0, resid_pdrop=0, **shared,
+        )  # fmt: skip
+        return GPT2LMHeadModel(config)
+    config = LlamaConfig(
+        num_hidden_layers=LAYERS, hidden_size=HIDDEN, num_attention_heads=HEADS, num_key_value_heads=kv_heads,
+        intermediate_size=FFN, max_position_embeddings=POSITIONS, hidden_act=ACTIVATIONS[activation],
+        rms_norm_eps=1e-5, rope_theta=100.0, **shared,
+    )  # fmt: skip
+    return LlamaForCausalLM(config)
+
+
+@torch.no_grad()
+def randomise(module):
+    """Moves gains off 1 and biases off 0, and makes matrices large, so that a misplaced one shows."""
+    for name, parameter in module.named_parameters():
+        is_gain = parameter.dim() == 1 and name.endswith("weight")
+        parameter.normal_(mean=1.0 if is_gain else 0.0, std=0.3)
