@@ -1,0 +1,11 @@
+// Biome on all the code and clang-format on the C++. `--write` fixes what can be fixed. The build runs tsc.
+import { $, argv, glob } from "zx";
+import { ROOT } from "./workspace.js";
+
+const run = $({ cwd: ROOT, stdio: "inherit", nothrow: true, preferLocal: true });
+const sources: string[] = await glob(["packages/*/native/**/*.{cc,h}", "tools/*.cc"], { cwd: ROOT });
+const results = [
+  await run`biome check --error-on-warnings ${argv.write ? ["--write"] : []}`,
+  await run`clang-format ${argv.write ? ["-i"] : ["--dry-run", "-Werror"]} ${sources}`,
+];
+process.exitCode = results.every((result) => result.ok) ? 0 : 1;

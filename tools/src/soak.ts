@@ -1,0 +1,37 @@
+// The checks that are too long for CI, or need Python. Name some to run only those.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { argv } from "zx";
+import { checkLevelMemory } from "./soak/memory.js";
+import { checkPeersRead } from "./soak/peers.js";
+import { checkAdamW, checkDemo } from "./soak/quality.js";
+
+/** Each gets an empty folder, prints what it measures, and throws if it fails. */
+const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
+  peers: checkPeersRead,
+  demo: checkDemo,
+  adamw: checkAdamW,
+  memory: checkLevelMemory,
+};
+
+const names: string[] = argv._.length > 0 ? argv._ : Object.keys(CHECKS);
+if (!names.every((name) => Object.hasOwn(CHECKS, name))) {
+  console.error(`Usage: pnpm soak [NAME...], where each NAME is one of: ${Object.keys(CHECKS).join(", ")}`);
+  process.exit(2);
+}
+let failed: number = 0;
+for (const name of names) {
+  console.log(`\n${name}`);
+  const scratch = await mkdtemp(join(tmpdir(), "offramp-soak-"));
+  try {
+    await CHECKS[name]?.(scratch);
+  } catch (error) {
+    console.error(error);
+    failed++;
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+console.log(`\n${names.length - failed} passed, ${failed} failed`);
+process.exitCode = failed > 0 ? 1 : 0;

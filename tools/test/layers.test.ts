@@ -1,0 +1,52 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { ROOT } from "../src/workspace.js";
+
+/** What each may import, besides whatever those may. */
+const BELOW = {
+  kernels: [],
+  tokenizer: [],
+  checkpoint: [],
+  data: ["tokenizer"],
+  transformer: ["kernels"],
+  optimizer: ["kernels"],
+  "early-exit": ["transformer"],
+  models: ["early-exit", "checkpoint", "tokenizer"],
+  "text-generation": ["models"],
+  trainer: ["data", "optimizer", "models"],
+  terminal: [],
+  pretrain: ["terminal", "trainer", "text-generation"],
+  cli: ["pretrain"],
+};
+
+const allowedFor = (name) => BELOW[name].flatMap((lower) => [lower, ...allowedFor(lower)]);
+const folders = ["packages", "apps"]
+  .flatMap((group) => readdirSync(join(ROOT, group)).map((name) => ({ name, folder: join(ROOT, group, name) })))
+  .filter(({ folder }) => existsSync(join(folder, "package.json")));
+
+describe.each(folders)("$name", ({ name, folder }) => {
+  const { dependencies = {}, peerDependencies = {} } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+
+  test("depends on nothing above it", () => {
+    const ours = Object.keys(dependencies).flatMap((dependency) => /^@offramp\/(.*)/.exec(dependency)?.[1] ?? []);
+    expect(allowedFor(name)).toEqual(expect.arrayContaining(ours));
+  });
+
+  test("imports only its own files and what it depends on", () => {
+    const strays = [];
+    for (const file of readdirSync(join(folder, "src"), { recursive: true }).filter((path) => path.endsWith(".ts"))) {
+      const source = readFileSync(join(folder, "src", file), "utf8");
+      for (const [, imported] of source.matchAll(
+        /(?:^import |(?:^(?:import|export) [^;]*|^\} )from |import\()"([^"]+)"/gm,
+      )) {
+        const fine = imported.startsWith(".")
+          ? join(folder, "src", file, "..", imported).startsWith(join(folder, "src"))
+          : isBuiltin(imported) || /^(@[^/]+\/)?[^/]+/.exec(imported)[0] in { ...dependencies, ...peerDependencies };
+        if (!fine) strays.push(`${file}: ${imported}`);
+      }
+    }
+    expect(strays).toEqual([]);
+  });
+});
