@@ -5,6 +5,7 @@
 #include "call.h"
 #include "cpu.h"
 #include "instruction_sets.h"
+#include "muon.h"
 
 namespace offramp {
 namespace {
@@ -31,7 +32,7 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine = std::make_unique<Engine>(*set->kernels, static_cast<int>(call.integer("threads", 1, 1024)));
+  auto engine = std::make_unique<Engine>(set->kernels, static_cast<int>(call.integer("threads", 1, 1024)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
   if (napi_create_object(call.env, &handle) != napi_ok ||
@@ -67,7 +68,7 @@ Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {
 }
 
 void matmul(Call& call, Engine& engine) {
-  MatmulArgs args;
+  MatmulArgs args = {};
   args.rows = call.size("rows");
   args.columns = call.size("columns");
   args.depth = call.size("depth");
@@ -75,12 +76,12 @@ void matmul(Call& call, Engine& engine) {
   args.right = readFactor(call, "right", args.depth, args.columns);
   args.outputStride = call.integer("outputStride", args.columns, INT32_MAX);
   args.output = call.floats("output", {args.rows, args.outputStride});
-  args.bf16 = call.flag("bf16");
+  const auto kernel = call.flag("bf16") ? engine.kernels.matmulBf16 : engine.kernels.matmul;
   args.scale = call.number("scale");
   args.addend = call.optionalFloats("addend", {args.rows, args.outputStride});
-  args.addendScale = call.number("addendScale");
+  args.addendScale = 1;
   args.bias = call.optionalFloats("bias", {args.columns});
-  engine.kernels.matmul(engine.workspace, args);
+  kernel(engine.workspace, args);
 }
 
 void combine(Call& call, Engine& engine) {
@@ -290,6 +291,28 @@ void adamw(Call& call, Engine& engine) {
   engine.kernels.adamw(engine.workspace, args);
 }
 
+void muon(Call& call, Engine& engine) {
+  MuonArgs args;
+  args.bf16 = call.flag("bf16");
+  args.learningRate = call.number("learningRate");
+  args.momentum = call.number("momentum");
+  args.weightDecay = call.number("weightDecay");
+  args.gradientScale = call.number("gradientScale");
+  args.iterations = call.size("iterations");
+  args.a = call.number("a");
+  args.b = call.number("b");
+  args.c = call.number("c");
+  args.minNorm = call.number("minNorm");
+  std::vector<MuonMatrix> matrices;
+  for (Call& item : call.argumentLists("matrices")) {
+    const int64_t rows = item.size("rows");
+    const int64_t columns = item.size("columns");
+    matrices.push_back({rows, columns, item.floats("weight", {rows, columns}), item.floats("gradient", {rows, columns}),
+                        item.floats("momentum", {rows, columns})});
+  }
+  offramp::muon(engine.kernels, engine.workspace, args, matrices);
+}
+
 // Turns C++ exceptions into JavaScript ones.
 template <napi_value (*Body)(Call&)>
 napi_value guarded(napi_env env, napi_callback_info info) {
@@ -336,6 +359,7 @@ napi_value define(napi_env env, napi_value exports) {
       {"cachedAttention", guarded<onEngine<cachedAttention>>},
       {"softmaxLoss", guarded<onEngine<softmaxLoss>>},
       {"adamw", guarded<onEngine<adamw>>},
+      {"muon", guarded<onEngine<muon>>},
   };
   for (const auto& function : functions) {
     napi_value value;

@@ -17,7 +17,7 @@ namespace offramp {
 struct Engine {
   Engine(const KernelTable& table, int threads) : kernels(table), workspace(threads) {}
 
-  const KernelTable& kernels;
+  const KernelTable kernels;
   Workspace workspace;
   // Indices are checked in this copy, which no output can overlap and no other thread can change.
   std::vector<int32_t> indices;
@@ -105,10 +105,32 @@ class Call {
     return engine.indices.data();
   }
 
+  // An array of arrays, each to be read as a call's arguments are. Reading an element can run JavaScript, which could
+  // free a buffer, so all are fetched here, and this must come before any array of numbers is read.
+  std::vector<Call> argumentLists(const char* name) {
+    const napi_value lists = next();
+    uint32_t count = 0;
+    check(napi_get_array_length(env, lists, &count) == napi_ok, name, "an array");
+    std::vector<Call> calls;
+    for (uint32_t index = 0; index < count; index++) {
+      Call call(env);
+      napi_value list;
+      bool readable = napi_get_element(env, lists, index, &list) == napi_ok;
+      for (uint32_t at = 0; readable && at < kMaxArguments; at++) {
+        readable = napi_get_element(env, list, at, &call.values_[at]) == napi_ok;
+      }
+      check(readable, name, "an array of arrays");
+      calls.push_back(call);
+    }
+    return calls;
+  }
+
   const napi_env env;
 
  private:
   static constexpr size_t kMaxArguments = 18;
+
+  explicit Call(napi_env environment) : env(environment) {}
 
   napi_valuetype typeOf(napi_value value) {
     napi_valuetype type = napi_undefined;

@@ -6,6 +6,10 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
+#if defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 #include "kernel_table.h"
 
@@ -13,25 +17,51 @@ namespace offramp {
 
 struct InstructionSet {
   std::string name;
-  const KernelTable* kernels;
+  KernelTable kernels;
 };
+
+#if defined(__x86_64__)
+// Older compilers have no names for these features, so they are read from CPUID's leaf 7.
+inline bool hasAvx512Bf16() {
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax >> 5 & 1);
+}
+
+// Linux lets a process use the tile registers only after it has asked to. Other systems have not been tried.
+inline bool enableAmx() {
+#if defined(__linux__)
+  constexpr unsigned kBf16AndTiles = 1 << 22 | 1 << 24;
+  constexpr long kRequestPermission = 0x1023, kTileData = 18;
+  unsigned eax, ebx, ecx, edx;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & kBf16AndTiles) == kBf16AndTiles &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+#endif
 
 // The builds that this CPU and operating system can run, slowest first.
 inline std::vector<InstructionSet> supportedInstructionSets() {
-  std::vector<InstructionSet> sets = {{"baseline", &kBaselineKernels}};
+  std::vector<InstructionSet> sets = {{"baseline", kBaselineKernels}};
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return sets;
-  sets.push_back({"avx2", &kAvx2Kernels});
+  sets.push_back({"avx2", kAvx2Kernels});
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
       !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
     return sets;
   }
-  sets.push_back({"avx512", &kAvx512Kernels});
-  // Older compilers have no name for this feature. It is bit 5 of EAX in CPUID leaf 7, subleaf 1.
-  unsigned eax, ebx, ecx, edx;
-  if (__get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax >> 5 & 1)) {
-    sets.push_back({"avx512-bf16", &kAvx512Bf16Kernels});
-  }
+  sets.push_back({"avx512", kAvx512Kernels});
+  [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
+  if (!hasAvx512Bf16()) return sets;
+#if defined(OFFRAMP_HAS_AVX512_BF16)
+  kernels.matmulBf16 = matmulAvx512Bf16;
+  sets.push_back({"avx512-bf16", kernels});
+#endif
+#if defined(OFFRAMP_HAS_AMX)
+  kernels.matmulBf16 = matmulAmx;
+  if (enableAmx()) sets.push_back({"amx", kernels});
+#endif
 #endif
   return sets;
 }

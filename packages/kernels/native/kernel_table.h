@@ -20,11 +20,11 @@ struct MatmulArgs {
   Factor right;  // [depth, columns] once transposed
   float* output;
   int64_t outputStride;
-  bool bf16;  // round both factors to bf16
   float scale;
   const float* addend;  // with the output's stride
   float addendScale;
   const float* bias;  // [columns]
+  bool symmetric;     // promises that the output is, so that only half need be worked out
 };
 
 // output = firstScale * first + secondScale * second. `output` may be either.
@@ -125,6 +125,7 @@ struct AdamWArgs {
 
 struct KernelTable {
   void (*matmul)(Workspace&, const MatmulArgs&);
+  void (*matmulBf16)(Workspace&, const MatmulArgs&);  // rounds both factors to bf16
   void (*combine)(Workspace&, const CombineArgs&);
   double (*sumOfSquares)(Workspace&, const float* values, int64_t count);
   void (*addColumnSums)(Workspace&, const float* values, int64_t rows, int64_t width, float* sums);
@@ -143,6 +144,10 @@ struct KernelTable {
 };
 
 // kernels/table.cc, compiled once for each instruction set.
-extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels, kAvx512Bf16Kernels;
+extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels;
+
+// What replaces the AVX-512 table's matmulBf16 on CPUs that multiply bf16 numbers.
+void matmulAvx512Bf16(Workspace&, const MatmulArgs&);
+void matmulAmx(Workspace&, const MatmulArgs&);
 
 }  // namespace offramp

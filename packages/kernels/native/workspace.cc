@@ -49,16 +49,26 @@ class Scratch {
 struct Workspace::State {
   ThreadPool pool;
   Scratch shared, owned;
+  std::vector<Workspace*> solos;
 };
 
-Workspace::Workspace(int threads) : state_(new State{ThreadPool(threads), Scratch(1), Scratch(threads)}) {}
+Workspace::Workspace(int threads) : state_(new State{ThreadPool(threads), Scratch(1), Scratch(threads), {}}) {}
 
-Workspace::~Workspace() { delete state_; }
+Workspace::~Workspace() {
+  for (Workspace* solo : state_->solos) delete solo;
+  delete state_;
+}
 
 int Workspace::threads() const { return state_->pool.threads(); }
 
 void Workspace::run(int64_t tasks, ThreadPool::Task task, const void* closure) {
   state_->pool.run(tasks, task, closure);
+}
+
+Workspace* const* Workspace::solos() {
+  state_->solos.reserve(threads());
+  while (static_cast<int>(state_->solos.size()) < threads()) state_->solos.push_back(new Workspace(1));
+  return state_->solos.data();
 }
 
 float* Workspace::sharedScratch(int64_t floats) { return *state_->shared.reserve(floats); }

@@ -6,7 +6,7 @@ namespace offramp {
 
 // The threads and scratch memory that kernels run with.
 //
-// Nothing here is inline, and kernels use no standard templates: the linker keeps one copy of an inline function, and
+// Little here is inline, and kernels use no standard templates: the linker keeps one copy of an inline function, and
 // could hand baseline code the one compiled for AVX-512.
 class Workspace {
  public:
@@ -17,6 +17,16 @@ class Workspace {
 
   int threads() const;
   void run(int64_t tasks, void (*task)(const void* closure, int64_t task, int thread), const void* closure);
+  // Calls body(task, thread) for every task. Each body is a lambda, so no two builds share a copy of this.
+  template <typename Body>
+  void forEach(int64_t tasks, const Body& body) {
+    const auto call = [](const void* closure, int64_t task, int thread) {
+      (*static_cast<const Body*>(closure))(task, thread);
+    };
+    run(tasks, call, &body);
+  }
+  // For each thread, a workspace of that thread alone, in which a task can call whole kernels.
+  Workspace* const* solos();
   // Scratch memory starts on a cache line and is good until the next request for its kind. It only ever grows, so the
   // steady state allocates nothing.
   float* sharedScratch(int64_t floats);

@@ -11,6 +11,7 @@ export type {
   Heads,
   Linear,
   LossSettings,
+  MuonWeight,
   Norm,
   Ops,
   Precision,

@@ -94,6 +94,10 @@ export interface MuonStep {
   readonly momentum: number;
   readonly weightDecay: number;
   readonly gradientScale: number;
+}
+
+export interface MuonWeight extends Required<Weight> {
+  readonly momentum: Variable;
   /** Row counts of the matrices stacked in the weight (queries, keys and values, say). Each is orthogonalised alone. */
   readonly rowBlocks: readonly number[];
 }
@@ -180,9 +184,10 @@ export interface Ops {
   adamw(weight: Required<Weight>, mean: Variable, variance: Variable, step: AdamWStep): void;
   /**
    * One step as `torch.optim.Muon` takes it, with Nesterov momentum and the update of an m x n matrix multiplied by
-   * 0.2 √max(m, n), so that AdamW's learning rates carry over. Leaves the gradient at zero.
+   * 0.2 √max(m, n), so that AdamW's learning rates carry over. Leaves the gradients at zero. It takes all the weights
+   * at once, so that small ones can be updated side by side.
    */
-  muon(weight: Required<Weight>, momentum: Variable, step: MuonStep): void;
+  muon(weights: readonly MuonWeight[], step: MuonStep): void;
 }
 
 export type BackendName = "native" | "tensorflow" | "reference";

@@ -37,7 +37,14 @@ describe.each(await supportedInstructionSets())("%s", (instructionSet) => {
         ops.normBackward(loss.inputGradient, input, { kind: "layer", epsilon: 1e-5, gain });
         const attended = ops.attention(input, attention);
         const qkvGradient = ops.attentionBackward(attended.output, input, attended, attention);
-        const all = [loss.losses, loss.inputGradient, table.gradient, gain.gradient, qkvGradient];
+        const stacked = { ...weight(ops, "stacked", 300, 150), momentum: weight(ops, "momentum", 300, 150).value };
+        ops.muon([{ ...stacked, rowBlocks: [200, 100] }], {
+          learningRate: 1,
+          momentum: 0.9,
+          weightDecay: 0,
+          gradientScale: 1,
+        });
+        const all = [loss.losses, loss.inputGradient, table.gradient, gain.gradient, qkvGradient, stacked.value];
         results.push([...all, ops.sumsOfSquares(all)].map((tensor) => Buffer.from(ops.read(tensor).buffer)));
       }
       for (const other of results.slice(1)) {
@@ -106,6 +113,16 @@ describe("the binding", async () => {
     ["missing arguments", () => addon.matmul(engine), /rows must be a number/],
     ["a wrong array type", () => addon.sumOfSquares(engine, 2, new Float64Array(2)), /must be a Float32Array/],
     ["a short array", () => addon.combine(engine, 4, floats(3), floats(4), 1, undefined, 0), /hold 4 numbers, not 3/],
+    [
+      "a short array in a list",
+      () => addon.muon(engine, false, ...Array(9).fill(1), [[2, 2, floats(4), floats(3)]]),
+      /gradient must hold 4/,
+    ],
+    [
+      "a hole in a list",
+      () => addon.muon(engine, false, ...Array(9).fill(1), [undefined]),
+      /array of arrays|convert undefined/,
+    ],
     ["a fractional size", () => addon.addColumnSums(engine, 1.5, 2, floats(3), floats(2)), /rows must be an integer/],
     [
       "an id past the table",

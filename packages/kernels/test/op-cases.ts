@@ -240,8 +240,8 @@ const muon = (rowBlocks: number[], columns: number, options: Partial<MuonStep> &
       const { deviation = 1, ...overrides } = options;
       const shape = [rowBlocks.reduce((a, b) => a + b), columns];
       const momentum = f.state("momentum", shape, { deviation: 0.1 * deviation });
-      const settings = { learningRate: 1, momentum: 0.95, weightDecay: 0.1, gradientScale: 1, rowBlocks, ...overrides };
-      return optimize(f, shape, deviation, (weight) => f.ops.muon(weight, momentum, settings));
+      const settings = { learningRate: 1, momentum: 0.95, weightDecay: 0.1, gradientScale: 1, ...overrides };
+      return optimize(f, shape, deviation, (weight) => f.ops.muon([{ ...weight, momentum, rowBlocks }], settings));
     },
     "iterated",
   );
@@ -358,6 +358,8 @@ export const opCases: OpCase[] = [
   muon([7], 33, { gradientScale: 0.3 }),
   muon([70], 7, { weightDecay: 0 }),
   muon([33], 130),
+  // Large enough for a symmetric product to leave out whole panels.
+  muon([140], 150),
   muon([70, 6, 6], 33, { momentum: 0.5 }),
   muon([5], 7, { deviation: 0 }),
 ];

@@ -258,7 +258,7 @@ describe("optimizers against formulas", () => {
     const lookAhead = combine(buffer, gradient, (old, g) => 0.8 * old + 0.2 * g);
     const update = [...orthogonalise(lookAhead.slice(0, 7)), ...orthogonalise(lookAhead.slice(7))];
     const expected = combine(value, update, (w, u) => w * (1 - 0.5 * 0.2) - 0.5 * u);
-    ops.muon(weight, momentum, { ...common, momentum: 0.8, rowBlocks: [7, 2] });
+    ops.muon([{ ...weight, momentum, rowBlocks: [7, 2] }], { ...common, momentum: 0.8 });
     expectClose(momentum, buffer);
     expectClose(weight.value, expected);
   });

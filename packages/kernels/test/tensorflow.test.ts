@@ -146,7 +146,7 @@ function tinyTrainer(ops: Backend) {
     for (const each of [table, gain, projection]) {
       ops.adamw(each, each.mean, each.variance, { ...rates, step, beta1: 0.9, beta2: 0.95, epsilon: 1e-8 });
     }
-    ops.muon(mixer, mixer.mean, { ...rates, momentum: 0.9, rowBlocks: [8] });
+    ops.muon([{ ...mixer, momentum: mixer.mean, rowBlocks: [8] }], { ...rates, momentum: 0.9 });
 
     const total = ops.read(hold(loss.losses)).reduce((sum, value) => sum + value);
     tf.dispose(alive);

@@ -1,4 +1,4 @@
-import type { Ops, Variable } from "@offramp/kernels";
+import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 import { learningRate } from "./schedule.js";
 
@@ -58,25 +58,23 @@ export class Optimizer {
     const rate = learningRate(config, step, this.totalSteps);
     const applied = Number.isFinite(gradientNorm);
     const gradientScale = config.clipNorm > 0 ? Math.min(1, config.clipNorm / (gradientNorm + 1e-6)) : 1;
-    for (const parameter of this.parameters) {
-      if (applied) this.#update(parameter, { step, learningRate: rate, gradientScale });
-      else ops.assign(parameter.gradient as Variable, new Float32Array(parameter.value.size));
-    }
+    if (applied) this.#update({ step, learningRate: rate, gradientScale });
+    else
+      for (const { value, gradient } of this.parameters) ops.assign(gradient as Variable, new Float32Array(value.size));
     return { applied, learningRate: rate, gradientNorm, gradientNorms: squares.map(Math.sqrt) };
   }
 
-  #update(parameter: Trainable, now: { step: number; learningRate: number; gradientScale: number }): void {
-    const { name, role, rowBlocks, value, gradient } = parameter;
-    const weight = { value, gradient: gradient as Variable };
-    const settings = {
-      ...this.config,
-      ...now,
-      rowBlocks,
-      weightDecay: role === "vector" ? 0 : this.config.weightDecay,
-    };
-    const buffer = (kind: string): Variable => this.state.get(`${name}.${kind}`) as Variable;
-    if (this.state.has(`${name}.momentum`)) this.ops.muon(weight, buffer("momentum"), settings);
-    else this.ops.adamw(weight, buffer("mean"), buffer("variance"), settings);
+  #update(now: { step: number; learningRate: number; gradientScale: number }): void {
+    const settings = { ...this.config, ...now };
+    const matrices: MuonWeight[] = [];
+    for (const { name, role, rowBlocks, value, gradient } of this.parameters) {
+      const weight = { value, gradient: gradient as Variable };
+      const buffer = (kind: string): Variable => this.state.get(`${name}.${kind}`) as Variable;
+      const weightDecay = role === "vector" ? 0 : settings.weightDecay;
+      if (this.state.has(`${name}.momentum`)) matrices.push({ ...weight, momentum: buffer("momentum"), rowBlocks });
+      else this.ops.adamw(weight, buffer("mean"), buffer("variance"), { ...settings, weightDecay });
+    }
+    this.ops.muon(matrices, settings);
   }
 
   /** Frees the state. The gradients belong to the parameters. */

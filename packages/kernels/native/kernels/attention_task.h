@@ -40,7 +40,7 @@ class AttentionTask {
   template <typename Body>
   static void forEach(Workspace& workspace, const AttentionArgs& args, int64_t pieces, const Body& body) {
     float* const* scratch = workspace.threadScratch(pieces * pieceWords(args));
-    parallelTasks(workspace, args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
+    workspace.forEach(args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
       AttentionTask task(args, index, scratch[thread]);
       body(task);
     });
@@ -54,7 +54,7 @@ class AttentionTask {
   Panels pack(float* target, const float* source, int64_t stride, int64_t rows, bool transposed) const {
     const Operand operand = {source, stride, transposed, transposed ? rows : headSize, transposed ? headSize : rows};
     const Panels panels = {target, roundUp(operand.depth, kLanes)};
-    packRight<Format::kFp32>(operand, panels.data, panels.lineWords);
+    packWidePanels<Format::kFp32>(operand, panels.data, kTileColumns * panels.lineWords);
     return panels;
   }
 
@@ -155,8 +155,13 @@ class AttentionTask {
   static void multiplyPanel(int64_t rows, int64_t columns, int64_t depth, const float* left, int64_t rowStride,
                             int64_t stepStride, Panels right, Rows target, float factor, bool accumulate) {
     const float* addend = accumulate ? target.data : nullptr;
-    const Tile corner = {depth,       left,          rowStride, stepStride, right.data, kTileColumns,
-                         target.data, target.stride, factor,    addend,     1,          nullptr};
+    const Tile corner = {depth,
+                         left,
+                         rowStride,
+                         stepStride,
+                         right.data,
+                         kTileColumns,
+                         {target.data, target.stride, factor, addend, 1, nullptr}};
     Lookahead none = {};
     multiplyBlock<false>(corner, smaller(rows, kTileRows), columns, 0, kTileColumns * right.lineWords, none);
   }

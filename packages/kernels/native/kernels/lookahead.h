@@ -24,6 +24,8 @@ struct Runs {
     count -= ended;
   }
 
+  int64_t lines() const { return count * divideUp(length, kLineFloats); }
+
   // One of `parts` near-equal groups of the runs.
   Runs part(int64_t index, int64_t parts) const {
     const int64_t first = count * index / parts;
@@ -33,7 +35,9 @@ struct Runs {
 
 struct Lookahead {
   Runs urgent, later;
+  int64_t lines, products;  // steps times outputs, over which the fetches can be spread
 
+  int64_t linesPerProducts(int64_t count) const { return divideUp(lines * count, products); }
   Runs& current() { return urgent.count > 0 ? urgent : later; }
 };
 

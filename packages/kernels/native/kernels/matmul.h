@@ -5,13 +5,10 @@
 
 // The matrix product. For each block of the depth, the smaller operand is packed once for all threads, and each task
 // packs its own slice of the larger one, so that the bulk of the data is read once and then stays in that core's cache.
+// A Tiling (register_tiling.h, amx_tiling.h) says how blocks are packed and multiplied.
 namespace offramp {
 namespace {
 
-// A left panel of kMaxSteps stays in L1 while it meets a block of right panels, which stays in L2.
-constexpr int64_t kMaxSteps = kLanes == 16 ? 512 : 256;
-constexpr int64_t kRightBlockWords = kLanes == 16 ? 48 * 1024 : 32 * 1024;
-constexpr int64_t kTaskRows = 16 * kTileRows;
 // Bounds the scratch memory, and keeps the shared operand in L3.
 constexpr int64_t kSharedLines = 3072;
 
@@ -39,36 +36,36 @@ struct Operands {
 };
 
 // Multiplies one block of the depth, for a part of the output that is small enough for its shared operand.
-template <Format F>
+template <typename Tiling>
 class PackedProduct {
  public:
   // `following` is the next block, which may be empty.
-  PackedProduct(const Operands& operands, const Operands& following, const Tile& epilogue)
-      : left_(operands.left), right_(operands.right), following_(following), corner_(epilogue) {
-    corner_.steps = divideUp(left_.depth, kDepthPerStep<F>);
-    // An odd number of cache lines, so that the rows of a panel fall in different sets.
-    lineWords_ = roundUp(corner_.steps, kLineFloats) | kLineFloats;
-    corner_.leftRowStride = left_.alongDepth ? lineWords_ : 1;
-    corner_.leftStepStride = left_.alongDepth ? 1 : kTileRows;
-    corner_.rightStepStride = kTileColumns;
-    blockColumns_ = larger(1, kRightBlockWords / corner_.steps / kTileColumns) * kTileColumns;
-  }
+  PackedProduct(const Operands& operands, const Operands& following, const Target& target)
+      : left_(operands.left),
+        right_(operands.right),
+        following_(following),
+        target_(target),
+        steps_(divideUp(left_.depth, Tiling::kStepDepth)),
+        lineWords_(Tiling::lineWords(steps_)),
+        blockColumns_(larger(1, Tiling::kRightBlockWords / steps_ / kPanelColumns) * kPanelColumns) {}
 
-  void shareRight(Workspace& workspace) const {
+  // `upperOnly` leaves out most of what lies below the diagonal.
+  void shareRight(Workspace& workspace, bool upperOnly) const {
     const int threads = workspace.threads();
-    float* shared = workspace.sharedScratch(roundUp(right_.lines, kTileColumns) * lineWords_);
+    float* shared = workspace.sharedScratch(roundUp(right_.lines, kPanelColumns) * lineWords_);
     float* const* owned = workspace.threadScratch(kTaskRows * lineWords_);
-    const Slices columns(right_.lines, kTileColumns, 4 * kTileColumns, threads);
-    const Slices rows(left_.lines, kTileRows, kTaskRows, threads);
-    parallelTasks(workspace, columns.count(), [&](int64_t task, int) {
-      packRight<F>(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, lineWords_);
+    const Slices columns(right_.lines, kPanelColumns, 4 * kPanelColumns, threads);
+    const Slices rows(left_.lines, kPanelRows, kTaskRows, threads);
+    workspace.forEach(columns.count(), [&](int64_t task, int) {
+      Tiling::packRight(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, lineWords_);
     });
-    parallelTasks(workspace, rows.count(), [&](int64_t task, int thread) {
+    workspace.forEach(rows.count(), [&](int64_t task, int thread) {
       const Operand slice = rows.of(left_, task);
       float* own = owned[thread];
-      packLeft<F>(slice, own, lineWords_);
+      Tiling::packLeft(slice, own, lineWords_);
       Lookahead lookahead = planLookahead(rows, task, threads, left_, following_.left, following_.right);
-      for (int64_t column = 0; column < right_.lines; column += blockColumns_) {
+      const int64_t firstColumn = upperOnly ? rows.firstLine(task) / kPanelColumns * kPanelColumns : 0;
+      for (int64_t column = firstColumn; column < right_.lines; column += blockColumns_) {
         multiply(own, rows.firstLine(task), slice.lines, shared + column * lineWords_, column,
                  smaller(blockColumns_, right_.lines - column), lookahead);
       }
@@ -77,17 +74,17 @@ class PackedProduct {
 
   void shareLeft(Workspace& workspace) const {
     const int threads = workspace.threads();
-    float* shared = workspace.sharedScratch(roundUp(left_.lines, kTileRows) * lineWords_);
+    float* shared = workspace.sharedScratch(roundUp(left_.lines, kPanelRows) * lineWords_);
     float* const* owned = workspace.threadScratch(blockColumns_ * lineWords_);
-    const Slices rows(left_.lines, kTileRows, 4 * kTaskRows, threads);
-    const Slices columns(right_.lines, kTileColumns, blockColumns_, threads);
-    parallelTasks(workspace, rows.count(), [&](int64_t task, int) {
-      packLeft<F>(rows.of(left_, task), shared + rows.firstLine(task) * lineWords_, lineWords_);
+    const Slices rows(left_.lines, kPanelRows, 4 * kTaskRows, threads);
+    const Slices columns(right_.lines, kPanelColumns, blockColumns_, threads);
+    workspace.forEach(rows.count(), [&](int64_t task, int) {
+      Tiling::packLeft(rows.of(left_, task), shared + rows.firstLine(task) * lineWords_, lineWords_);
     });
-    parallelTasks(workspace, columns.count(), [&](int64_t task, int thread) {
+    workspace.forEach(columns.count(), [&](int64_t task, int thread) {
       const Operand slice = columns.of(right_, task);
       float* own = owned[thread];
-      packRight<F>(slice, own, lineWords_);
+      Tiling::packRight(slice, own, lineWords_);
       Lookahead lookahead = planLookahead(columns, task, threads, right_, following_.right, following_.left);
       multiply(shared, 0, left_.lines, own, columns.firstLine(task), slice.lines, lookahead);
     });
@@ -103,70 +100,74 @@ class PackedProduct {
     // A thread packs the same share of the shared operand's lines as it has of the tasks.
     const int64_t shareLines = divideUp(nextShared.lines, threads);
     const Operand share = nextShared.block(task / tasksInShare * shareLines, shareLines, 0, nextShared.depth);
-    return {next.runs(), share.runs().part(task % tasksInShare, tasksInShare)};
+    const Runs urgent = next.runs(), later = share.runs().part(task % tasksInShare, tasksInShare);
+    return {urgent, later, urgent.lines() + later.lines(),
+            divideUp(left_.lines * right_.lines * steps_, slices.count())};
   }
 
   void multiply(const float* left, int64_t firstRow, int64_t rows, const float* right, int64_t firstColumn,
                 int64_t columns, Lookahead& lookahead) const {
-    Tile tile = corner_;
-    const int64_t offset = firstRow * tile.outputStride + firstColumn;
-    tile.left = left;
-    tile.right = right;
-    tile.output += offset;
-    if (tile.addend) tile.addend += offset;
-    if (tile.bias) tile.bias += firstColumn;
-    multiplyBlock<F == Format::kBf16Pair>(tile, rows, columns, kTileRows * lineWords_, kTileColumns * lineWords_,
-                                          lookahead);
+    Tiling::multiply(
+        {rows, columns, steps_, lineWords_, left, right, left_.alongDepth, target_.at(firstRow, firstColumn)},
+        lookahead);
   }
+
+  static constexpr int64_t kPanelRows = Tiling::kPanelRows, kPanelColumns = Tiling::kPanelColumns;
+  static constexpr int64_t kTaskRows = Tiling::kTaskRows;
 
   Operand left_, right_;
   Operands following_;
-  Tile corner_;
-  int64_t lineWords_, blockColumns_;
+  Target target_;
+  int64_t steps_, lineWords_, blockColumns_;
 };
 
-template <Format F>
-void matmulIn(Workspace& workspace, const MatmulArgs& args) {
+inline void mirrorUpperHalf(Workspace& workspace, float* matrix, int64_t side, int64_t stride) {
+  parallelRuns(workspace, side, kLanes, [=](int64_t firstRow, int64_t rows) {
+    float* band = matrix + firstRow * stride;
+    for (int64_t column = 0; column < firstRow; column += kLanes) {
+      Floats square[kLanes];
+      UNROLL for (int lane = 0; lane < kLanes; lane++) square[lane] =
+          load(matrix + (column + lane) * stride + firstRow, rows);
+      transpose(square);
+      UNROLL for (int row = 0; row < kLanes; row++) {
+        if (row < rows) store(band + row * stride + column, square[row]);
+      }
+    }
+    for (int64_t row = 1; row < rows; row++) {
+      for (int64_t above = 0; above < row; above++)
+        band[row * stride + firstRow + above] = band[above * stride + firstRow + row];
+    }
+  });
+}
+
+template <typename Tiling>
+void matmul(Workspace& workspace, const MatmulArgs& args) {
   const Operand left = {args.left.data, args.left.stride, !args.left.transposed, args.rows, args.depth};
   const Operand right = {args.right.data, args.right.stride, args.right.transposed, args.columns, args.depth};
   const bool shareRight = args.columns <= args.rows;
   const int64_t partRows = shareRight ? args.rows : kSharedLines;
   const int64_t partColumns = shareRight ? kSharedLines : args.columns;
   // Even blocks that depend on the depth alone, so the order of each sum does too.
-  const int64_t blocks = divideUp(args.depth, kMaxSteps * kDepthPerStep<F>);
+  const int64_t blocks = divideUp(args.depth, Tiling::kMaxSteps * Tiling::kStepDepth);
   const int64_t blockDepth = roundUp(divideUp(args.depth, blocks), 2 * kLineFloats);
+  const Target whole = {args.output, args.outputStride, args.scale, args.addend, args.addendScale, args.bias};
   for (int64_t row = 0; row < args.rows; row += partRows) {
     for (int64_t column = 0; column < args.columns; column += partColumns) {
-      const int64_t offset = row * args.outputStride + column;
-      Tile epilogue = {};
-      epilogue.output = args.output + offset;
-      epilogue.outputStride = args.outputStride;
-      epilogue.scale = args.scale;
-      epilogue.addend = args.addend ? args.addend + offset : nullptr;
-      epilogue.addendScale = args.addendScale;
-      epilogue.bias = args.bias ? args.bias + column : nullptr;
+      Target target = whole.at(row, column);
       const auto blockAt = [&](int64_t depth) -> Operands {
         return {left.block(row, partRows, depth, blockDepth), right.block(column, partColumns, depth, blockDepth)};
       };
       for (int64_t depth = 0; depth < args.depth; depth += blockDepth) {
-        const PackedProduct<F> product(blockAt(depth), blockAt(depth + blockDepth), epilogue);
-        shareRight ? product.shareRight(workspace) : product.shareLeft(workspace);
+        const PackedProduct<Tiling> product(blockAt(depth), blockAt(depth + blockDepth), target);
+        shareRight ? product.shareRight(workspace, args.symmetric && column == 0) : product.shareLeft(workspace);
         // Later blocks add to what the first one wrote.
-        epilogue.addend = epilogue.output;
-        epilogue.addendScale = 1;
-        epilogue.bias = nullptr;
+        target.addend = target.output;
+        target.addendScale = 1;
+        target.bias = nullptr;
       }
     }
   }
-}
-
-void matmul(Workspace& workspace, const MatmulArgs& args) {
-  if (!args.bf16) return matmulIn<Format::kFp32>(workspace, args);
-#if defined(__AVX512BF16__)
-  matmulIn<Format::kBf16Pair>(workspace, args);
-#else
-  matmulIn<Format::kBf16>(workspace, args);
-#endif
+  if (args.symmetric) mirrorUpperHalf(workspace, args.output, args.rows, args.outputStride);
 }
 
 }  // namespace

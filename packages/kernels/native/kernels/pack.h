@@ -39,14 +39,26 @@ ALWAYS_INLINE inline Floats roundTo(Floats values) {
 
 ALWAYS_INLINE inline int lanesOf(int64_t available) { return static_cast<int>(larger(0, smaller(kLanes, available))); }
 
+#if defined(__AVX512BF16__)
+// Two vectors, end to end, as words of two bf16 numbers.
+ALWAYS_INLINE inline Floats pairNeighbours(Floats first, Floats second) {
+  return (Floats)_mm512_cvtne2ps_pbh(second, first);
+}
+
+// The same, but each word has one lane of both.
+ALWAYS_INLINE inline Floats pairLanes(Floats first, Floats second) {
+  const __m512i order = (__m512i)(kLaneNumbers | (kLaneNumbers + kLanes) << 16);
+  return (Floats)_mm512_permutexvar_epi16(order, (__m512i)pairNeighbours(first, second));
+}
+#endif
+
 // A vector of steps of one line, which has `available` numbers left.
 template <Format F>
 ALWAYS_INLINE inline Floats wordsAlongDepth(const float* source, int64_t available) {
 #if defined(__AVX512BF16__)
   if constexpr (F == Format::kBf16Pair) {
-    if (available >= 2 * kLanes) return (Floats)_mm512_cvtne2ps_pbh(load(source + kLanes), load(source));
-    return (Floats)_mm512_cvtne2ps_pbh(load(source + kLanes, lanesOf(available - kLanes)),
-                                       load(source, lanesOf(available)));
+    if (available >= 2 * kLanes) return pairNeighbours(load(source), load(source + kLanes));
+    return pairNeighbours(load(source, lanesOf(available)), load(source + kLanes, lanesOf(available - kLanes)));
   }
 #endif
   return roundTo<F>(load(source, lanesOf(available)));
@@ -61,8 +73,7 @@ ALWAYS_INLINE inline Floats wordsAcrossLines(const Operand& operand, int64_t ste
 #if defined(__AVX512BF16__)
   if constexpr (F == Format::kBf16Pair) {
     const Floats second = 2 * step + 1 < operand.depth ? load(source + operand.stride, count) : Floats{};
-    const __m512i halves = (__m512i)_mm512_cvtne2ps_pbh(second, load(source, count));
-    return (Floats)_mm512_permutexvar_epi16((__m512i)(kLaneNumbers | (kLaneNumbers + kLanes) << 16), halves);
+    return pairLanes(load(source, count), second);
   }
 #endif
   return roundTo<F>(load(source, count));
@@ -144,18 +155,19 @@ void packTransposed(const Operand operand, float* packed, int64_t panelStride) {
   }
 }
 
-// Both take `lineWords` words for each line, rounded up to whole panels.
 template <Format F>
-void packLeft(const Operand& operand, float* packed, int64_t lineWords) {
-  if (operand.alongDepth) return packRows<F>(operand, packed, lineWords);
-  packNarrowPanels<F>(operand, packed, kTileRows * lineWords);
+void packWidePanels(const Operand& operand, float* packed, int64_t panelStride) {
+  if (operand.alongDepth) return packTransposed<F>(operand, packed, panelStride);
+  packAcrossLines<F>(operand, packed, panelStride);
 }
 
-template <Format F>
-void packRight(const Operand& operand, float* packed, int64_t lineWords) {
-  if (operand.alongDepth) return packTransposed<F>(operand, packed, kTileColumns * lineWords);
-  packAcrossLines<F>(operand, packed, kTileColumns * lineWords);
-}
+// The product of two packed blocks, each of which has `lineWords` words for a line, rounded up to whole panels.
+struct PackedBlock {
+  int64_t rows, columns, steps, lineWords;
+  const float *left, *right;
+  bool leftAlongDepth;  // before it was packed
+  Target target;
+};
 
 }  // namespace
 }  // namespace offramp

@@ -9,20 +9,11 @@ namespace {
 // Enough numbers to repay handing them to another thread.
 constexpr int64_t kTaskFloats = 16384;
 
-// Calls body(task, thread) for every task.
-template <typename Body>
-void parallelTasks(Workspace& workspace, int64_t tasks, const Body& body) {
-  const auto call = [](const void* closure, int64_t task, int thread) {
-    (*static_cast<const Body*>(closure))(task, thread);
-  };
-  workspace.run(tasks, call, &body);
-}
-
 // Calls body(first, count) for runs of `runLength` items. The runs do not depend on the number of threads.
 template <typename Body>
 void parallelRuns(Workspace& workspace, int64_t items, int64_t runLength, const Body& body) {
-  parallelTasks(workspace, divideUp(items, runLength),
-                [&](int64_t task, int) { body(task * runLength, smaller(runLength, items - task * runLength)); });
+  workspace.forEach(divideUp(items, runLength),
+                    [&](int64_t task, int) { body(task * runLength, smaller(runLength, items - task * runLength)); });
 }
 
 template <typename Body>

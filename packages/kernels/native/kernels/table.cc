@@ -6,6 +6,7 @@
 #include "dropout.h"
 #include "matmul.h"
 #include "norm.h"
+#include "register_tiling.h"
 #include "rotary.h"
 #include "rows.h"
 #include "softmax_loss.h"
@@ -14,9 +15,23 @@
 namespace offramp {
 
 const KernelTable OFFRAMP_KERNEL_TABLE = {
-    matmul,       combine,    sumOfSquares,       addColumnSums, gatherRows, scatterAddRows, norm,
-    normBackward, activation, activationBackward, rotary,        dropout,    attention,      attentionBackward,
-    softmaxLoss,  adamw,
+    matmul<RegisterTiling<Format::kFp32>>,
+    matmul<RegisterTiling<Format::kBf16>>,
+    combine,
+    sumOfSquares,
+    addColumnSums,
+    gatherRows,
+    scatterAddRows,
+    norm,
+    normBackward,
+    activation,
+    activationBackward,
+    rotary,
+    dropout,
+    attention,
+    attentionBackward,
+    softmaxLoss,
+    adamw,
 };
 
 }  // namespace offramp

@@ -24,19 +24,31 @@ enum class Format {
   kBf16Pair,  // two bf16 numbers, neighbours in the sum
 };
 
-// output = scale * left · right + addendScale * addend + bias. Strides count words.
+// Where a product goes: output = scale * product + addendScale * addend + bias.
+struct Target {
+  float* output;
+  int64_t stride;
+  float scale;
+  const float* addend;  // optional, with the output's stride
+  float addendScale;
+  const float* bias;  // optional
+
+  ALWAYS_INLINE Target at(int64_t row, int64_t column) const {
+    const int64_t offset = row * stride + column;
+    return {output + offset, stride,
+            scale,           addend ? addend + offset : nullptr,
+            addendScale,     bias ? bias + column : nullptr};
+  }
+};
+
+// Strides count words.
 struct Tile {
   int64_t steps;
   const float* left;
   int64_t leftRowStride, leftStepStride;
   const float* right;  // readable up to a whole vector past the last column
   int64_t rightStepStride;
-  float* output;
-  int64_t outputStride;
-  float scale;
-  const float* addend;  // optional, with the output's stride
-  float addendScale;
-  const float* bias;  // optional
+  Target target;
 };
 
 template <bool Paired>
@@ -51,9 +63,9 @@ ALWAYS_INLINE inline Floats accumulate(Floats sum, Floats left, Floats right) {
 template <bool Paired, int Rows, int Vectors>
 void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
   const int64_t rowStride = tile.leftRowStride, leftStep = tile.leftStepStride, rightStep = tile.rightStepStride;
-  const int64_t outputStride = tile.outputStride;
-  const float *left = tile.left, *right = tile.right, *addend = tile.addend, *bias = tile.bias;
-  float* output = tile.output;
+  const int64_t outputStride = tile.target.stride;
+  const float *left = tile.left, *right = tile.right, *addend = tile.target.addend, *bias = tile.target.bias;
+  float* output = tile.target.output;
   Floats sums[Rows][Vectors];
   UNROLL for (int row = 0; row < Rows; row++) {
     UNROLL for (int vector = 0; vector < Vectors; vector++) {
@@ -84,7 +96,7 @@ void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
     upcoming = ahead;
   }
   for (; steps > 0; steps--) step();
-  const Floats scale = splat(tile.scale), addendScale = splat(tile.addendScale);
+  const Floats scale = splat(tile.target.scale), addendScale = splat(tile.target.addendScale);
   UNROLL for (int vector = 0; vector < Vectors; vector++) {
     const int count = vector == Vectors - 1 ? lastCount : kLanes;
     const Floats shift = bias ? load(bias + vector * kLanes, count) : Floats{};
@@ -120,10 +132,7 @@ void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t le
   for (int64_t row = 0; row < rows; row += kTileRows, tile.left += leftPanelStride) {
     tile.right = corner.right;
     for (int64_t column = 0; column < columns; column += kTileColumns, tile.right += rightPanelStride) {
-      const int64_t offset = row * corner.outputStride + column;
-      tile.output = corner.output + offset;
-      if (corner.addend) tile.addend = corner.addend + offset;
-      if (corner.bias) tile.bias = corner.bias + column;
+      tile.target = corner.target.at(row, column);
       multiplyTile<Paired>(tile, rows - row, smaller(kTileColumns, columns - column), lookahead);
     }
   }

@@ -11,6 +11,7 @@ type HeadArgs = [heads: number, kvHeads: number, headSize: number];
 export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: number, input: Floats, gain: Floats];
 export type ActivationArgs = [rows: number, width: number, kind: number, gated: boolean, input: Floats];
 export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, columnKey: number];
+export type MuonMatrix = [rows: number, columns: number, weight: Floats, gradient: Floats, momentum: Floats];
 export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
 
 /** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
@@ -27,7 +28,7 @@ export interface Addon {
       ...[leftTransposed: boolean, leftStride: number, left: Floats],
       ...[rightTransposed: boolean, rightStride: number, right: Floats],
       ...[outputStride: number, output: Floats, bf16: boolean, scale: number],
-      ...[addend: Floats | undefined, addendScale: number, bias: Floats | undefined],
+      ...[addend: Floats | undefined, bias: Floats | undefined],
     ]
   ): void;
   combine(
@@ -76,6 +77,13 @@ export interface Addon {
     ...args: [
       ...[count: number, weight: Floats, gradient: Floats, mean: Floats, variance: Floats, step: number],
       ...[learningRate: number, beta1: number, beta2: number, epsilon: number, decay: number, gradientScale: number],
+    ]
+  ): void;
+  muon(
+    engine: Engine,
+    ...args: [
+      ...[bf16: boolean, learningRate: number, momentum: number, decay: number, gradientScale: number],
+      ...[iterations: number, a: number, b: number, c: number, minNorm: number, matrices: MuonMatrix[]],
     ]
   ): void;
 }

@@ -22,7 +22,6 @@ export function transpose({ values, rows, columns, stride, transposed }: Matrix)
 interface ProductOptions {
   readonly scale?: number;
   readonly addend?: Float32Array;
-  readonly addendScale?: number;
   readonly bias?: Float32Array;
 }
 
@@ -40,9 +39,9 @@ export class Arithmetic {
     private readonly precision: Precision,
   ) {}
 
-  /** output = scale * left · right + addendScale * addend + bias. Only `addend` may be `output`. */
+  /** output = scale * left · right + addend + bias. Only `addend` may be `output`. */
   matmul(output: Float32Array, left: Matrix, right: Matrix, options: ProductOptions = {}): void {
-    const { scale = 1, addend, addendScale = 1, bias } = options;
+    const { scale = 1, addend, bias } = options;
     if (left.columns !== right.rows)
       throw new TypeError(`cannot multiply ${left.columns} columns by ${right.rows} rows`);
     this.addon.matmul(
@@ -61,7 +60,6 @@ export class Arithmetic {
       this.precision === "bf16",
       scale,
       addend,
-      addendScale,
       bias,
     );
   }

@@ -12,10 +12,12 @@ import type {
   Linear,
   LossSettings,
   MuonStep,
+  MuonWeight,
   Norm,
   Precision,
   Weight,
 } from "../ops.js";
+import { NEWTON_SCHULZ } from "../ops.js";
 import { dropThreshold } from "../random.js";
 import {
   type ActivationArgs,
@@ -23,12 +25,12 @@ import {
   type Engine,
   loadAddon,
   type MaskArgs,
+  type MuonMatrix,
   type NormArgs,
   type SequenceArgs,
 } from "./addon.js";
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import { projectedLoss } from "./loss.js";
-import { muonUpdate } from "./muon.js";
 import { NativeStorage } from "./storage.js";
 import { availableThreads } from "./threads.js";
 
@@ -290,16 +292,19 @@ class NativeBackend implements Backend {
     this.#addon.adamw(this.#engine, value.size, ...arrays, step.step, ...settings, step.gradientScale);
   }
 
-  muon({ value, gradient }: Required<Weight>, momentum: Variable, step: MuonStep): void {
-    const [, columns] = sizesOf(value);
-    let first = 0;
-    for (const rows of step.rowBlocks) {
-      const block = (tensor: Tensor): Float32Array =>
-        this.#values(tensor).subarray(first * columns, (first + rows) * columns);
-      const arrays = { weight: block(value), gradient: block(gradient), momentum: block(momentum), columns };
-      muonUpdate(this.#math, this.#storage.pool, arrays, step);
-      first += rows;
-    }
+  muon(weights: readonly MuonWeight[], step: MuonStep): void {
+    const matrices = weights.flatMap(({ value, gradient, momentum, rowBlocks }) => {
+      const [, columns] = sizesOf(value);
+      let end = 0;
+      return rowBlocks.map((rows): MuonMatrix => {
+        end += rows * columns;
+        const block = (tensor: Tensor): Float32Array => this.#values(tensor).subarray(end - rows * columns, end);
+        return [rows, columns, block(value), block(gradient), block(momentum)];
+      });
+    });
+    const settings = [step.learningRate, step.momentum, step.weightDecay, step.gradientScale] as const;
+    const { steps, a, b, c, minNorm } = NEWTON_SCHULZ;
+    this.#addon.muon(this.#engine, this.precision === "bf16", ...settings, steps, a, b, c, minNorm, matrices);
   }
 }
 

@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { addonFlags, compile, findCompiler, nodeApiInclude } from "./compiler.js";
+import { acceptsFlags, addonFlags, compile, findCompiler, nodeApiInclude } from "./compiler.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
 const SOURCES = join(PACKAGE, "native");
@@ -15,16 +15,31 @@ const FLAGS = [
 ];
 const AVX2 = ["-mavx2", "-mfma"];
 const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
+const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
 
-/** The name of each instruction set's table in native/kernel_table.h, and the flags that it is compiled with. */
-const KERNEL_BUILDS: Record<string, readonly string[]> = {
-  ...(process.arch === "x64" && {
-    kAvx512Bf16Kernels: [...AVX512, "-mavx512bf16"],
-    kAvx512Kernels: AVX512,
-    kAvx2Kernels: AVX2,
-  }),
-  kBaselineKernels: [],
-};
+interface Unit {
+  readonly source: string;
+  readonly flags: readonly string[];
+  /** Makes it optional: a compiler too old for its flags leaves it out, and otherwise defines this for the rest. */
+  readonly macro?: string;
+}
+
+function kernelTable(name: string, flags: readonly string[]): Unit {
+  return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=${name}`] };
+}
+
+const X64_UNITS: readonly Unit[] = [
+  kernelTable("kAvx512Kernels", AVX512),
+  kernelTable("kAvx2Kernels", AVX2),
+  { source: "kernels/avx512_bf16_matmul.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
+  { source: "kernels/amx_matmul.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
+];
+
+const UNITS: readonly Unit[] = [
+  kernelTable("kBaselineKernels", []),
+  ...(process.arch === "x64" ? X64_UNITS : []),
+  ...["addon.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: [] })),
+];
 
 function userFlags(): string[] {
   return (process.env.CXXFLAGS ?? "").split(/\s+/).filter(Boolean);
@@ -32,7 +47,7 @@ function userFlags(): string[] {
 
 /** Named after all that goes into it, so a stale build is never loaded. */
 function addonName(): string {
-  const hash = createHash("sha256").update(JSON.stringify([FLAGS, KERNEL_BUILDS, userFlags()]));
+  const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, userFlags()]));
   const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) => /\.(cc|h)$/.test(file));
   for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
   return `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
@@ -57,14 +72,12 @@ async function makeStagingFolder(): Promise<string> {
 }
 
 async function compileObjects(compiler: string, staging: string): Promise<string[]> {
-  const units = [
-    ...Object.entries(KERNEL_BUILDS).map(([table, flags]) => [
-      ...flags,
-      `-DOFFRAMP_KERNEL_TABLE=${table}`,
-      join(SOURCES, "kernels", "table.cc"),
-    ]),
-    ...["addon.cc", "thread_pool.cc", "workspace.cc"].map((file) => [nodeApiInclude(), join(SOURCES, file)]),
-  ].map((args, index) => ({ args, object: join(staging, `${index}.o`) }));
+  const chosen = UNITS.filter(({ macro, flags }) => !macro || acceptsFlags(compiler, flags));
+  const common = [nodeApiInclude(), ...chosen.flatMap(({ macro }) => (macro ? [`-D${macro}`] : []))];
+  const units = chosen.map(({ source, flags }, index) => ({
+    args: [...common, ...flags, join(SOURCES, source)],
+    object: join(staging, `${index}.o`),
+  }));
   const queue = units.values();
   const lanes = await Promise.allSettled(
     Array.from({ length: availableParallelism() }, async () => {

@@ -8,6 +8,10 @@ export function findCompiler(): string | undefined {
   return candidates.find((name) => spawnSync(name, ["--version"], { stdio: "ignore" }).status === 0);
 }
 
+export function acceptsFlags(compiler: string, flags: readonly string[]): boolean {
+  return spawnSync(compiler, [...flags, "-E", "-x", "c++", "-"], { input: "" }).status === 0;
+}
+
 /** Runs the compiler. A failure's message holds its diagnostics. */
 export async function compile(compiler: string, args: readonly string[]): Promise<void> {
   try {

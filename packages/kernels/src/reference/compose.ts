@@ -74,6 +74,8 @@ export function composeOps(backendName: string, primitives: Primitives): Ops {
         return sums.length > 0 ? tf.stack(sums) : tf.zeros([0]);
       }),
     adamw: (...args) => run(() => adamw(...args)),
-    muon: (...args) => run(() => muon(primitives, ...args)),
+    muon: (weights, step) => {
+      for (const weight of weights) run(() => muon(primitives, weight, step));
+    },
   };
 }

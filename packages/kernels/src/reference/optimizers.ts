@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import { type AdamWStep, type MuonStep, NEWTON_SCHULZ, type Weight } from "../ops.js";
+import { type AdamWStep, type MuonStep, type MuonWeight, NEWTON_SCHULZ, type Weight } from "../ops.js";
 import { matrixShape, type Primitives } from "./primitives.js";
 
 export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {
@@ -17,12 +17,13 @@ export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.
   descend(weight, update, settings);
 }
 
-export function muon(primitives: Primitives, weight: Required<Weight>, momentum: tf.Variable, step: MuonStep): void {
+export function muon(primitives: Primitives, weight: MuonWeight, step: MuonStep): void {
+  const { momentum, rowBlocks } = weight;
   const gradient = tf.mul(weight.gradient, step.gradientScale);
   momentum.assign(blend(momentum, gradient, step.momentum));
   const lookAhead = blend(momentum, gradient, step.momentum);
   const updates = tf
-    .split(lookAhead, [...step.rowBlocks])
+    .split(lookAhead, [...rowBlocks])
     .map((block) =>
       tf.tidy(() =>
         tf.mul(orthogonalise(primitives, block), step.learningRate * 0.2 * Math.sqrt(Math.max(...block.shape))),
