@@ -1,4 +1,5 @@
-// Biome on all the code and clang-format on the C++. `--write` fixes what can be fixed. The build runs tsc.
+// Biome on all the code, clang-format on the C++ and tsc on the source. `--write` fixes what can be fixed.
+// The build leaves type checking to this, which takes a third off its time.
 import { $, argv, glob } from "zx";
 import { ROOT } from "./workspace.js";
 
@@ -7,5 +8,6 @@ const sources: string[] = await glob(["packages/*/native/**/*.{cc,h}", "tools/*.
 const results = [
   await run`biome check --error-on-warnings ${argv.write ? ["--write"] : []}`,
   await run`clang-format ${argv.write ? ["-i"] : ["--dry-run", "-Werror"]} ${sources}`,
+  await run`turbo run typecheck --output-logs=errors-only`,
 ];
 process.exitCode = results.every((result) => result.ok) ? 0 : 1;
