@@ -59,6 +59,10 @@ napi_value sumOfSquares(Call& call) {
   return toNumber(call, engine.kernels.sumOfSquares(engine.workspace, call.floats("values", {count}), count));
 }
 
+const ProductKernels& readPrecision(Call& call, const Engine& engine) {
+  return call.flag("bf16") ? engine.kernels.bf16 : engine.kernels.fp32;
+}
+
 Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {
   Factor factor;
   factor.transposed = call.flag("transposed");
@@ -76,12 +80,12 @@ void matmul(Call& call, Engine& engine) {
   args.right = readFactor(call, "right", args.depth, args.columns);
   args.outputStride = call.integer("outputStride", args.columns, INT32_MAX);
   args.output = call.floats("output", {args.rows, args.outputStride});
-  const auto kernel = call.flag("bf16") ? engine.kernels.matmulBf16 : engine.kernels.matmul;
+  const ProductKernels& kernels = readPrecision(call, engine);
   args.scale = call.number("scale");
   args.addend = call.optionalFloats("addend", {args.rows, args.outputStride});
   args.addendScale = 1;
   args.bias = call.optionalFloats("bias", {args.columns});
-  kernel(engine.workspace, args);
+  kernels.matmul(engine.workspace, args);
 }
 
 void combine(Call& call, Engine& engine) {
@@ -235,14 +239,18 @@ AttentionArgs readAttention(Call& call) {
   return args;
 }
 
-void attention(Call& call, Engine& engine) { engine.kernels.attention(engine.workspace, readAttention(call)); }
+void attention(Call& call, Engine& engine) {
+  const ProductKernels& kernels = readPrecision(call, engine);
+  kernels.attention(engine.workspace, readAttention(call));
+}
 
 void attentionBackward(Call& call, Engine& engine) {
+  const ProductKernels& kernels = readPrecision(call, engine);
   const AttentionArgs args = readAttention(call);
   const int64_t rows = args.sequences * args.length;
   const float* outputGradient = call.floats("outputGradient", {rows, args.shape.heads, args.shape.headSize});
   float* qkvGradient = readPacked(call, "qkvGradient", rows, args.shape);
-  engine.kernels.attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
+  kernels.attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
 }
 
 void cachedAttention(Call& call, Engine& engine) {
@@ -257,7 +265,7 @@ void cachedAttention(Call& call, Engine& engine) {
   }
   args.keysAndValues = cache;
   args.keyStride = width;
-  engine.kernels.attention(engine.workspace, args);
+  engine.kernels.fp32.attention(engine.workspace, args);
 }
 
 void softmaxLoss(Call& call, Engine& engine) {

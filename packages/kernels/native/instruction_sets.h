@@ -55,11 +55,11 @@ inline std::vector<InstructionSet> supportedInstructionSets() {
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
   if (!hasAvx512Bf16()) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)
-  kernels.matmulBf16 = matmulAvx512Bf16;
+  kernels.bf16.matmul = matmulAvx512Bf16;
   sets.push_back({"avx512-bf16", kernels});
 #endif
 #if defined(OFFRAMP_HAS_AMX)
-  kernels.matmulBf16 = matmulAmx;
+  kernels.bf16 = kAmxKernels;
   if (enableAmx()) sets.push_back({"amx", kernels});
 #endif
 #endif

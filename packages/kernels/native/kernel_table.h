@@ -123,9 +123,17 @@ struct AdamWArgs {
   double step, learningRate, beta1, beta2, epsilon, weightDecay, gradientScale;
 };
 
-struct KernelTable {
+// The kernels that are made of matrix products, in one precision.
+struct ProductKernels {
   void (*matmul)(Workspace&, const MatmulArgs&);
-  void (*matmulBf16)(Workspace&, const MatmulArgs&);  // rounds both factors to bf16
+  void (*attention)(Workspace&, const AttentionArgs&);
+  void (*attentionBackward)(Workspace&, const AttentionArgs&, const float* outputGradient, float* qkvGradient);
+};
+
+struct KernelTable {
+  ProductKernels fp32;
+  // Its matmul rounds both factors. Its attention may, and takes only whole sequences.
+  ProductKernels bf16;
   void (*combine)(Workspace&, const CombineArgs&);
   double (*sumOfSquares)(Workspace&, const float* values, int64_t count);
   void (*addColumnSums)(Workspace&, const float* values, int64_t rows, int64_t width, float* sums);
@@ -137,8 +145,6 @@ struct KernelTable {
   void (*activationBackward)(Workspace&, const ActivationArgs&, const float* outputGradient, float* inputGradient);
   void (*rotary)(Workspace&, const RotaryArgs&);
   void (*dropout)(Workspace&, const DropoutArgs&);
-  void (*attention)(Workspace&, const AttentionArgs&);
-  void (*attentionBackward)(Workspace&, const AttentionArgs&, const float* outputGradient, float* qkvGradient);
   void (*softmaxLoss)(Workspace&, const SoftmaxLossArgs&);
   void (*adamw)(Workspace&, const AdamWArgs&);
 };
@@ -146,8 +152,8 @@ struct KernelTable {
 // kernels/table.cc, compiled once for each instruction set.
 extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels;
 
-// What replaces the AVX-512 table's matmulBf16 on CPUs that multiply bf16 numbers.
+// What replaces the AVX-512 table's bf16 kernels on CPUs that multiply bf16 numbers.
 void matmulAvx512Bf16(Workspace&, const MatmulArgs&);
-void matmulAmx(Workspace&, const MatmulArgs&);
+extern const ProductKernels kAmxKernels;
 
 }  // namespace offramp

@@ -1,6 +1,9 @@
 import type { Tensor, Variable } from "@tensorflow/tfjs-core";
 
-/** What matrix products round their operands to. Sums, activations and stored weights are always fp32. */
+/**
+ * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
+ * `attention` are rounded only where that is faster, which is on AMX, and those in `cachedAttention` never.
+ */
 export type Precision = "fp32" | "bf16";
 
 /** A learned tensor. Backward ops add to `gradient`, and leave a weight without one (a frozen one) alone. */

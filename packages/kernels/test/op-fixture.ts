@@ -1,6 +1,6 @@
 import * as tf from "@tensorflow/tfjs-core";
 import { expect } from "vitest";
-import type { Ops, Weight } from "../src/ops.js";
+import type { Backend, Weight } from "../src/ops.js";
 import { randomBits, randomKey, randomNormal } from "../src/random.js";
 
 export interface Filling {
@@ -23,7 +23,7 @@ export class Fixture {
   private readonly borrowed: [tf.Tensor, Float32Array][] = [];
   private readonly updated: Record<string, tf.Variable> = {};
 
-  constructor(readonly ops: Ops) {}
+  constructor(readonly ops: Backend) {}
 
   numbers(shape: number[], { deviation = 1, map = (value) => value }: Filling = {}) {
     return randomNormal(randomKey(1, this.draws++), 1, tf.util.sizeFromShape(shape), deviation).map(map);

@@ -109,6 +109,15 @@ ALWAYS_INLINE inline void clearSums() {
   _tile_zero(3);
 }
 
+ALWAYS_INLINE inline void loadSums(const float* sums, int64_t stride) {
+  const int64_t rowBytes = stride * sizeof(float);
+  asm volatile("" : : : "memory");
+  _tile_loadd(0, sums, rowBytes);
+  _tile_loadd(1, sums + kSquare, rowBytes);
+  _tile_loadd(2, sums + kSquare * stride, rowBytes);
+  _tile_loadd(3, sums + kSquare * stride + kSquare, rowBytes);
+}
+
 ALWAYS_INLINE inline void storeSums(float* sums, int64_t stride) {
   const int64_t rowBytes = stride * sizeof(float);
   _tile_stored(0, sums, rowBytes);

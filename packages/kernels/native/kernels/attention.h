@@ -54,14 +54,6 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
   });
 }
 
-ALWAYS_INLINE inline float dot(const float* first, const float* second, int64_t length) {
-  Floats sums = {};
-  forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
-    sums = multiplyAdd(load(first + index, count), load(second + index, count), sums);
-  });
-  return sumLanes(sums);
-}
-
 // With P the probabilities, worked out again from the log-sum-exps, and M the dropout factors:
 // dV = (P M)ᵀ dO, dS = P (M dO Vᵀ - dO·O), dQ = dS K and dK = dSᵀ Q, the last two times the scale.
 void attentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,

@@ -161,6 +161,14 @@ ALWAYS_INLINE inline float sumLanes(Floats vector) {
   return reduceLanes(vector, [](Floats a, Floats b) { return a + b; });
 }
 
+ALWAYS_INLINE inline float dot(const float* first, const float* second, int64_t length) {
+  Floats sums = {};
+  forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
+    sums = multiplyAdd(load(first + index, count), load(second + index, count), sums);
+  });
+  return sumLanes(sums);
+}
+
 ALWAYS_INLINE inline float maxLane(Floats vector) {
   return reduceLanes(vector, [](Floats a, Floats b) { return maximum(a, b); });
 }

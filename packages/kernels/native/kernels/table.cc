@@ -14,24 +14,20 @@
 
 namespace offramp {
 
-const KernelTable OFFRAMP_KERNEL_TABLE = {
-    matmul<RegisterTiling<Format::kFp32>>,
-    matmul<RegisterTiling<Format::kBf16>>,
-    combine,
-    sumOfSquares,
-    addColumnSums,
-    gatherRows,
-    scatterAddRows,
-    norm,
-    normBackward,
-    activation,
-    activationBackward,
-    rotary,
-    dropout,
-    attention,
-    attentionBackward,
-    softmaxLoss,
-    adamw,
-};
+const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>, attention, attentionBackward},
+                                          {matmul<RegisterTiling<Format::kBf16>>, attention, attentionBackward},
+                                          combine,
+                                          sumOfSquares,
+                                          addColumnSums,
+                                          gatherRows,
+                                          scatterAddRows,
+                                          norm,
+                                          normBackward,
+                                          activation,
+                                          activationBackward,
+                                          rotary,
+                                          dropout,
+                                          softmaxLoss,
+                                          adamw};
 
 }  // namespace offramp

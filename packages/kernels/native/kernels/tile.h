@@ -109,18 +109,23 @@ void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
   }
 }
 
-// Picks the fixed-size loop for a tile of at most kTileRows by kTileColumns.
-template <bool Paired, int Rows = kTileRows, int Vectors = kTileVectors>
-ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t rows, int64_t columns, Lookahead& lookahead) {
-  if constexpr (Rows > 1 && Vectors == kTileVectors) {
-    if (rows < Rows) return multiplyTile<Paired, Rows - 1, Vectors>(tile, rows, columns, lookahead);
-  }
+// Picks the fixed-size loop for a tile of `Rows` by at most kTileColumns.
+template <bool Paired, int Rows, int Vectors = kTileVectors>
+ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t columns, Lookahead& lookahead) {
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes)
-      return multiplyTile<Paired, Rows, Vectors - 1>(tile, rows, columns, lookahead);
+    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<Paired, Rows, Vectors - 1>(tile, columns, lookahead);
   }
   multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes,
                                            lookahead.current());
+}
+
+// The rows that are left over go by twos, since a loop for each count would double the time to compile.
+template <bool Paired>
+void multiplyShortTile(Tile tile, int64_t rows, int64_t columns, Lookahead& lookahead) {
+  for (; rows >= 2; rows -= 2, tile.left += 2 * tile.leftRowStride, tile.target = tile.target.at(2, 0)) {
+    multiplyTile<Paired, 2>(tile, columns, lookahead);
+  }
+  if (rows == 1) multiplyTile<Paired, 1>(tile, columns, lookahead);
 }
 
 // Covers a block of the output with tiles, along its rows. `corner` describes the first tile, and the panel strides
@@ -133,7 +138,12 @@ void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t le
     tile.right = corner.right;
     for (int64_t column = 0; column < columns; column += kTileColumns, tile.right += rightPanelStride) {
       tile.target = corner.target.at(row, column);
-      multiplyTile<Paired>(tile, rows - row, smaller(kTileColumns, columns - column), lookahead);
+      const int64_t width = smaller(kTileColumns, columns - column);
+      if (rows - row >= kTileRows) {
+        multiplyTile<Paired, kTileRows>(tile, width, lookahead);
+      } else {
+        multiplyShortTile<Paired>(tile, rows - row, width, lookahead);
+      }
     }
   }
 }

@@ -59,10 +59,17 @@ export interface Addon {
     engine: Engine,
     ...args: [rows: number, width: number, groups: number, ...MaskArgs, scales: Floats, input: Floats, output: Floats]
   ): void;
-  attention(engine: Engine, ...args: [...SequenceArgs, logSumExp: Floats, ...MaskArgs]): void;
+  attention(engine: Engine, ...args: [bf16: boolean, ...SequenceArgs, logSumExp: Floats, ...MaskArgs]): void;
   attentionBackward(
     engine: Engine,
-    ...args: [...SequenceArgs, logSumExp: Floats, ...MaskArgs, outputGradient: Floats, qkvGradient: Floats]
+    ...args: [
+      bf16: boolean,
+      ...SequenceArgs,
+      logSumExp: Floats,
+      ...MaskArgs,
+      outputGradient: Floats,
+      qkvGradient: Floats,
+    ]
   ): void;
   cachedAttention(engine: Engine, ...args: [...SequenceArgs, capacity: number, start: number, cache: Floats]): void;
   softmaxLoss(

@@ -56,6 +56,7 @@ class NativeBackend implements Backend {
   readonly #engine: Engine;
   readonly #storage: NativeStorage;
   readonly #math: Arithmetic;
+  readonly #bf16: boolean;
 
   constructor(
     addon: Addon,
@@ -65,6 +66,7 @@ class NativeBackend implements Backend {
   ) {
     this.#addon = addon;
     this.#engine = engine;
+    this.#bf16 = precision === "bf16";
     this.#storage = NativeStorage.open(addon);
     this.#math = new Arithmetic(addon, engine, precision);
   }
@@ -220,7 +222,7 @@ class NativeBackend implements Backend {
     const logSumExp = this.#storage.empty([rows * attention.heads]);
     const output = this.#compute([rows, attention.heads * attention.headSize], (values) => {
       const args = this.#sequenceArgs(qkv, attention.sequenceLength, attention, values);
-      this.#addon.attention(this.#engine, ...args, this.#values(logSumExp), ...maskArgs(attention.dropout));
+      this.#addon.attention(this.#engine, this.#bf16, ...args, this.#values(logSumExp), ...maskArgs(attention.dropout));
     });
     return { output, saved: [logSumExp] };
   }
@@ -229,6 +231,7 @@ class NativeBackend implements Backend {
     return this.#compute(qkv.shape, (qkvGradient) =>
       this.#addon.attentionBackward(
         this.#engine,
+        this.#bf16,
         ...this.#sequenceArgs(qkv, attention.sequenceLength, attention, this.#values(output)),
         this.#values(saved[0] as Tensor),
         ...maskArgs(attention.dropout),
@@ -304,7 +307,7 @@ class NativeBackend implements Backend {
     });
     const settings = [step.learningRate, step.momentum, step.weightDecay, step.gradientScale] as const;
     const { steps, a, b, c, minNorm } = NEWTON_SCHULZ;
-    this.#addon.muon(this.#engine, this.precision === "bf16", ...settings, steps, a, b, c, minNorm, matrices);
+    this.#addon.muon(this.#engine, this.#bf16, ...settings, steps, a, b, c, minNorm, matrices);
   }
 }
 

@@ -32,13 +32,14 @@ const X64_UNITS: readonly Unit[] = [
   kernelTable("kAvx512Kernels", AVX512),
   kernelTable("kAvx2Kernels", AVX2),
   { source: "kernels/avx512_bf16_matmul.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
-  { source: "kernels/amx_matmul.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
+  { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
 ];
 
 const UNITS: readonly Unit[] = [
   kernelTable("kBaselineKernels", []),
   ...(process.arch === "x64" ? X64_UNITS : []),
-  ...["addon.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: [] })),
+  // No time is spent in these, so they are built quickly.
+  ...["addon.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: ["-O1"] })),
 ];
 
 function userFlags(): string[] {

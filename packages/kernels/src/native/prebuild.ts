@@ -1,4 +1,4 @@
-// The last step of the package's build. A failure is only a warning, because the reference backend still works.
+// Compiles the addon ahead of its first use. A failure is only a warning, because the reference backend still works.
 import { ensureAddon } from "./build.js";
 import { COMPILER_REMEDY } from "./compiler.js";
 

@@ -1,0 +1,129 @@
+#pragma once
+
+#include "amx.h"
+#include "parallel.h"
+
+// How attention on the tile unit is shared out. As in attention_task.h, a task takes one key and value head of one
+// sequence, with the query heads that read it.
+namespace offramp {
+namespace {
+
+// One head's rows of one sequence.
+struct HeadRows {
+  int64_t offset, stride;
+  int64_t next;  // from here to the head that this thread will probably take next
+
+  int64_t at(int64_t row) const { return offset + row * stride; }
+};
+
+// Panels as packSquares lays them out. A panel's rounds are contiguous.
+struct Squares {
+  float* data;
+  int64_t steps;
+
+  float* at(int64_t line, int64_t depth = 0) const { return data + line * steps + depth / 2 * kAmxPanel; }
+};
+
+class AmxAttentionTask {
+ public:
+  // Calls body(task) for every task, with scratch for `pieces` calls of take().
+  template <typename Body>
+  static void forEach(Workspace& workspace, const AttentionArgs& args, int64_t pieces, const Body& body) {
+    float* const* scratch = workspace.threadScratch(pieces * pieceWords(args));
+    workspace.forEach(args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
+      const TileRegisters claim;
+      AmxAttentionTask task(args, index, scratch[thread]);
+      body(task);
+    });
+  }
+
+  // Room for a strip, or for a head's rows in fp32, either way round.
+  float* take() { return (scratch_ += pieceWords(args_)) - pieceWords(args_); }
+
+  // A head as one side of a product that sums over its elements or, if `overRows`, over its rows.
+  template <bool Left>
+  Squares pack(float* target, const float* array, HeadRows head, bool overRows) const {
+    const Operand operand = {array + head.offset, head.stride, !overRows, overRows ? headSize : length,
+                             overRows ? length : headSize};
+    const Squares squares = {target, roundUp(operand.depth, kAmxPanel) / 2};
+    packSquares<Left>(operand, target, squares.steps);
+    return squares;
+  }
+
+  HeadRows queries(int64_t head) const { return rowsOf(packedStride(), 0, head, args_.shape.heads); }
+  HeadRows keys() const { return rowsOf(packedStride(), args_.shape.heads, kvHead_, args_.shape.kvHeads); }
+  HeadRows values() const {
+    return rowsOf(packedStride(), args_.shape.heads + args_.shape.kvHeads, kvHead_, args_.shape.kvHeads);
+  }
+  HeadRows outputs(int64_t head) const { return rowsOf(args_.shape.heads * headSize, 0, head, args_.shape.heads); }
+  // Of the log-sum-exps and the dropout mask.
+  int64_t firstRow(int64_t head) const { return (sequence_ * args_.shape.heads + head) * length; }
+
+  // A head's rows are short and far apart, so the hardware does not fetch them in time.
+  ALWAYS_INLINE void fetchNext(const float* array, HeadRows head, int64_t row) const {
+    const float* source = array + head.at(row) + head.next;
+    for (int64_t index = 0; index < headSize; index += kLineFloats) __builtin_prefetch(source + index, 0, 2);
+  }
+
+  // A panel of the head's rows, from `first` on, gets factor(row) * left · right over `depth` from `firstDepth` on.
+  template <typename Factor>
+  void multiplyToRows(const float* left, Squares right, int64_t firstDepth, int64_t depth, float* array, HeadRows head,
+                      int64_t first, bool accumulate, const Factor& factor) const {
+    alignas(64) float sums[kAmxPanel * kAmxPanel];
+    for (int64_t column = 0; column < headSize; column += kAmxPanel) {
+      multiplyPanels(left, right.at(column, firstDepth), depth, sums, kAmxPanel);
+      for (int64_t row = 0; row < smaller(kAmxPanel, length - first); row++) {
+        float* target = array + head.at(first + row) + column;
+        forVectors(smaller(kAmxPanel, headSize - column), [&](int64_t index, int count) ALWAYS_INLINE {
+          const Floats earlier = accumulate ? load(target + index, count) : Floats{};
+          store(target + index, multiplyAdd(load(sums + row * kAmxPanel + index), splat(factor(row)), earlier), count);
+        });
+      }
+    }
+  }
+
+  static void multiplyPanels(const float* left, const float* right, int64_t depth, float* sums, int64_t stride) {
+    clearSums();
+    for (int64_t word = 0; word < depth / 2 * kAmxPanel; word += kRoundWords) multiplyRound(left + word, right + word);
+    storeSums(sums, stride);
+  }
+
+  const int64_t length, headSize;
+  const int64_t paddedLength, paddedSize;  // in whole panels
+  const int64_t stripStride;
+  const int64_t firstHead, endHead;  // the query heads that read this task's keys
+  const float scale;
+
+ private:
+  AmxAttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
+      : length(args.length),
+        headSize(args.shape.headSize),
+        paddedLength(roundUp(length, kAmxPanel)),
+        paddedSize(roundUp(headSize, kAmxPanel)),
+        stripStride(paddedLength + kLineFloats),
+        firstHead(task % args.shape.kvHeads * (args.shape.heads / args.shape.kvHeads)),
+        endHead(firstHead + args.shape.heads / args.shape.kvHeads),
+        scale(1 / __builtin_sqrtf(headSize)),
+        args_(args),
+        sequence_(task / args.shape.kvHeads),
+        kvHead_(task % args.shape.kvHeads),
+        scratch_(scratch) {}
+
+  static int64_t pieceWords(const AttentionArgs& args) {
+    return (roundUp(args.length, kAmxPanel) + kLineFloats) * roundUp(args.shape.headSize, kAmxPanel);
+  }
+
+  int64_t packedStride() const { return (args_.shape.heads + 2 * args_.shape.kvHeads) * headSize; }
+
+  HeadRows rowsOf(int64_t stride, int64_t headsBefore, int64_t head, int64_t heads) const {
+    const int64_t next = head + 1 < heads ? headSize : length * stride - head * headSize;
+    return {sequence_ * length * stride + (headsBefore + head) * headSize, stride, next};
+  }
+
+  const AttentionArgs& args_;
+  const int64_t sequence_, kvHead_;
+  float* scratch_;
+};
+
+}  // namespace
+}  // namespace offramp
