@@ -27,7 +27,7 @@ void repeatTile() {
   for (int repeat = 0; repeat < kRepeats; repeat++) {
     const Tile tile = {
         kSteps, operands, 1, stepStride, operands, stepStride, {output, kTileColumns, 1, nullptr, 0, nullptr}};
-    multiplyFixedTile<Paired, kTileRows, kTileVectors>(tile, kLanes, nothing);
+    sumTile<Paired, kTileRows, kTileVectors>(tile, kLanes, &nothing);
     asm volatile("" : : "r"(output) : "memory");
   }
 }
@@ -66,7 +66,7 @@ int main(int argc, char** argv) {
   bf16 = bestRate(repeatTile<true>, 4 * kTileRows * kTileColumns, threads);
 #endif
 #if defined(__AMX_BF16__)
-  if (enableAmx()) bf16 = bestRate(repeatAmxRound, 4 * kAmxPanel * kAmxPanel, threads);
+  if (enableAmx()) bf16 = bestRate(repeatAmxRound, 4 * kSquarePanel * kSquarePanel, threads);
 #endif
   std::printf("%.0f %.0f\n", bestRate(repeatTile<false>, 2 * kTileRows * kTileColumns, threads), bf16);
 }

@@ -55,7 +55,7 @@ inline std::vector<InstructionSet> supportedInstructionSets() {
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
   if (!hasAvx512Bf16()) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)
-  kernels.bf16.matmul = matmulAvx512Bf16;
+  kernels.bf16 = kAvx512Bf16Kernels;
   sets.push_back({"avx512-bf16", kernels});
 #endif
 #if defined(OFFRAMP_HAS_AMX)

@@ -153,7 +153,6 @@ struct KernelTable {
 extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels;
 
 // What replaces the AVX-512 table's bf16 kernels on CPUs that multiply bf16 numbers.
-void matmulAvx512Bf16(Workspace&, const MatmulArgs&);
-extern const ProductKernels kAmxKernels;
+extern const ProductKernels kAvx512Bf16Kernels, kAmxKernels;
 
 }  // namespace offramp

@@ -2,7 +2,7 @@ import type { Tensor, Variable } from "@tensorflow/tfjs-core";
 
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
- * `attention` are rounded only where that is faster, which is on AMX, and those in `cachedAttention` never.
+ * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and those in `cachedAttention` never.
  */
 export type Precision = "fp32" | "bf16";
 

@@ -15,8 +15,8 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
   if (result === "topTokens" || result === "cache") return 0;
   if (result === "momentum" || result === "biasGradient" || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
-  // On AMX, attention rounds its probabilities and their gradients. Elsewhere it is in fp32.
-  if (products === "attention") return backend.device.includes("amx") ? 2 * BF16_ROUNDING : fp32;
+  // On CPUs that multiply bf16, attention rounds its probabilities and their gradients. Elsewhere it is in fp32.
+  if (products === "attention") return /amx|avx512-bf16/.test(backend.device) ? 2 * BF16_ROUNDING : fp32;
 
   // TensorFlow's bf16 product rounds its result too.
   const roundsResults = backend.name === "tensorflow";

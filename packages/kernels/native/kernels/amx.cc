@@ -1,10 +1,10 @@
 // The kernels that run on Intel's tile unit.
-#include "amx_attention.h"
 #include "amx_tiling.h"
+#include "bf16_attention.h"
 #include "matmul.h"
 
 namespace offramp {
 
-const ProductKernels kAmxKernels = {matmul<AmxTiling>, amxAttention, amxAttentionBackward};
+const ProductKernels kAmxKernels = {matmul<AmxTiling>, bf16Attention<AmxUnit>, bf16AttentionBackward<AmxUnit>};
 
 }  // namespace offramp

@@ -8,14 +8,14 @@ namespace {
 // Finished sums on their way to the output. They are written a few rows at a time while the tile unit works on the
 // next.
 struct PendingSums {
-  const float* sums;  // [kAmxPanel, kAmxPanel]
+  const float* sums;  // [kSquarePanel, kSquarePanel]
   Target target;
   int64_t rows = 0;
   int counts[2];
 
   ALWAYS_INLINE void write(int64_t maxRows) {
     const Floats scale = splat(target.scale), addendScale = splat(target.addendScale);
-    for (maxRows = smaller(maxRows, rows); maxRows > 0; maxRows--, rows--, sums += kAmxPanel) {
+    for (maxRows = smaller(maxRows, rows); maxRows > 0; maxRows--, rows--, sums += kSquarePanel) {
       UNROLL for (int half = 0; half < 2; half++) {
         const int64_t column = half * kSquare;
         const int count = counts[half];
@@ -41,8 +41,8 @@ ALWAYS_INLINE inline void fetchRows(const Target& target, int64_t firstRow, int6
 
 // How matmul.h packs and multiplies on the tile unit.
 struct AmxTiling {
-  static constexpr int64_t kPanelRows = kAmxPanel, kPanelColumns = kAmxPanel, kStepDepth = 2;
-  static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024, kTaskRows = 2 * kAmxPanel;
+  static constexpr int64_t kPanelRows = kSquarePanel, kPanelColumns = kSquarePanel, kStepDepth = 2;
+  static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024, kTaskRows = 2 * kSquarePanel;
   // More than this in a round would hold up the tile loads.
   static constexpr int64_t kMaxFetches = 8;
 
@@ -58,12 +58,12 @@ struct AmxTiling {
 
   static void multiply(const PackedBlock& block, Lookahead& lookahead) {
     const TileRegisters claim;
-    const int64_t rounds = block.lineWords / kSquare, rowsPerRound = divideUp(kAmxPanel, rounds);
-    const int64_t fetches = smaller(kMaxFetches, lookahead.linesPerProducts(kAmxPanel * kRoundWords));
-    alignas(64) float sums[kAmxPanel * kAmxPanel];
+    const int64_t rounds = block.lineWords / kSquare, rowsPerRound = divideUp(kSquarePanel, rounds);
+    const int64_t fetches = smaller(kMaxFetches, lookahead.linesPerProducts(kSquarePanel * kRoundWords));
+    alignas(64) float sums[kSquarePanel * kSquarePanel];
     PendingSums pending = {};
-    for (int64_t row = 0; row < block.rows; row += kAmxPanel) {
-      for (int64_t column = 0; column < block.columns; column += kAmxPanel) {
+    for (int64_t row = 0; row < block.rows; row += kSquarePanel) {
+      for (int64_t column = 0; column < block.columns; column += kSquarePanel) {
         const float *left = block.left + row * block.lineWords, *right = block.right + column * block.lineWords;
         const Target target = block.target.at(row, column);
         Runs ahead = lookahead.current();
@@ -71,16 +71,16 @@ struct AmxTiling {
         for (int64_t round = 0; round < rounds; round++) {
           multiplyRound(left + round * kRoundWords, right + round * kRoundWords);
           pending.write(rowsPerRound);
-          fetchRows(target, round * rowsPerRound, smaller(kAmxPanel, (round + 1) * rowsPerRound));
+          fetchRows(target, round * rowsPerRound, smaller(kSquarePanel, (round + 1) * rowsPerRound));
           for (int64_t fetch = 0; fetch < fetches; fetch++) ahead.fetchLine();
         }
         lookahead.current() = ahead;
-        storeSums(sums, kAmxPanel);
+        storeSums(sums, kSquarePanel);
         const int64_t columns = block.columns - column;
-        pending = {sums, target, smaller(kAmxPanel, block.rows - row), {lanesOf(columns), lanesOf(columns - kSquare)}};
+        pending = {sums, target, smaller(kSquarePanel, block.rows - row), {lanesOf(columns), lanesOf(columns - kSquare)}};
       }
     }
-    pending.write(kAmxPanel);
+    pending.write(kSquarePanel);
   }
 };
 

@@ -162,8 +162,7 @@ class AttentionTask {
                          right.data,
                          kTileColumns,
                          {target.data, target.stride, factor, addend, 1, nullptr}};
-    Lookahead none = {};
-    multiplyBlock<false>(corner, smaller(rows, kTileRows), columns, 0, kTileColumns * right.lineWords, none);
+    multiplyBlock<false>(corner, smaller(rows, kTileRows), columns, 0, kTileColumns * right.lineWords);
   }
 
   const AttentionArgs& args_;

@@ -26,10 +26,10 @@ struct Runs {
 
   int64_t lines() const { return count * divideUp(length, kLineFloats); }
 
-  // One of `parts` near-equal groups of the runs.
-  Runs part(int64_t index, int64_t parts) const {
-    const int64_t first = count * index / parts;
-    return {start + first * stride, length, stride, count * (index + 1) / parts - first};
+  // Groups `from` up to `to`, of `parts` near-equal groups of the runs.
+  Runs part(int64_t from, int64_t to, int64_t parts) const {
+    const int64_t first = count * from / parts;
+    return {start + first * stride, length, stride, count * to / parts - first};
   }
 };
 

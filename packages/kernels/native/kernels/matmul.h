@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pack.h"
 #include "parallel.h"
+#include "slices.h"
 
 // The matrix product. For each block of the depth, the smaller operand is packed once for all threads, and each task
 // packs its own slice of the larger one, so that the bulk of the data is read once and then stays in that core's cache.
@@ -11,24 +11,6 @@ namespace {
 
 // Bounds the scratch memory, and keeps the shared operand in L3.
 constexpr int64_t kSharedLines = 3072;
-
-// An operand's lines in even slices of whole panels, the same number for every thread.
-class Slices {
- public:
-  Slices(int64_t lines, int64_t panelLines, int64_t maxLines, int threads)
-      : panelLines_(panelLines),
-        panels_(divideUp(lines, panelLines)),
-        count_(smaller(panels_, roundUp(divideUp(lines, maxLines), threads))) {}
-
-  int64_t count() const { return count_; }
-  int64_t firstLine(int64_t slice) const { return panels_ * slice / count_ * panelLines_; }
-  Operand of(const Operand& operand, int64_t slice) const {
-    return operand.block(firstLine(slice), firstLine(slice + 1) - firstLine(slice), 0, operand.depth);
-  }
-
- private:
-  int64_t panelLines_, panels_, count_;
-};
 
 // One block of the depth.
 struct Operands {
@@ -55,12 +37,13 @@ class PackedProduct {
     float* shared = workspace.sharedScratch(roundUp(right_.lines, kPanelColumns) * lineWords_);
     float* const* owned = workspace.threadScratch(kTaskRows * lineWords_);
     const Slices columns(right_.lines, kPanelColumns, 4 * kPanelColumns, threads);
-    const Slices rows(left_.lines, kPanelRows, kTaskRows, threads);
+    const Slices rows(left_.lines, kPanelRows, kTaskRows, threads, true);
     workspace.forEach(columns.count(), [&](int64_t task, int) {
       Tiling::packRight(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, lineWords_);
     });
     workspace.forEach(rows.count(), [&](int64_t task, int thread) {
       const Operand slice = rows.of(left_, task);
+      if (slice.lines <= 0) return;
       float* own = owned[thread];
       Tiling::packLeft(slice, own, lineWords_);
       Lookahead lookahead = planLookahead(rows, task, threads, left_, following_.left, following_.right);
@@ -77,12 +60,15 @@ class PackedProduct {
     float* shared = workspace.sharedScratch(roundUp(left_.lines, kPanelRows) * lineWords_);
     float* const* owned = workspace.threadScratch(blockColumns_ * lineWords_);
     const Slices rows(left_.lines, kPanelRows, 4 * kTaskRows, threads);
-    const Slices columns(right_.lines, kPanelColumns, blockColumns_, threads);
+    // Slices of a single panel go by halves, or an odd number of them would leave a thread idle.
+    const int64_t granule = blockColumns_ == kPanelColumns ? kPanelColumns / 2 : kPanelColumns;
+    const Slices columns(right_.lines, granule, blockColumns_, threads, true);
     workspace.forEach(rows.count(), [&](int64_t task, int) {
       Tiling::packLeft(rows.of(left_, task), shared + rows.firstLine(task) * lineWords_, lineWords_);
     });
     workspace.forEach(columns.count(), [&](int64_t task, int thread) {
       const Operand slice = columns.of(right_, task);
+      if (slice.lines <= 0) return;
       float* own = owned[thread];
       Tiling::packRight(slice, own, lineWords_);
       Lookahead lookahead = planLookahead(columns, task, threads, right_, following_.right, following_.left);
@@ -94,15 +80,13 @@ class PackedProduct {
   // The slice that this thread will probably pack next, and the task's part of what all will want after this block.
   Lookahead planLookahead(const Slices& slices, int64_t task, int threads, const Operand& sliced,
                           const Operand& nextSliced, const Operand& nextShared) const {
-    const int64_t tasksInShare = larger(1, slices.count() / threads);
-    const bool endsShare = (task + 1) % tasksInShare == 0;
-    const Operand next = endsShare ? slices.of(nextSliced, task + 1 - tasksInShare) : slices.of(sliced, task + 1);
+    const Operand next = slices.endsShare(task) ? slices.of(nextSliced, slices.firstOfShare(task)) : slices.of(sliced, task + 1);
     // A thread packs the same share of the shared operand's lines as it has of the tasks.
     const int64_t shareLines = divideUp(nextShared.lines, threads);
-    const Operand share = nextShared.block(task / tasksInShare * shareLines, shareLines, 0, nextShared.depth);
-    const Runs urgent = next.runs(), later = share.runs().part(task % tasksInShare, tasksInShare);
-    return {urgent, later, urgent.lines() + later.lines(),
-            divideUp(left_.lines * right_.lines * steps_, slices.count())};
+    const Operand share = nextShared.block(slices.thread(task) * shareLines, shareLines, 0, nextShared.depth);
+    const Runs urgent = next.runs(), later = slices.partOf(share.runs(), task);
+    const int64_t outputs = slices.of(sliced, task).lines * (left_.lines + right_.lines - sliced.lines);
+    return {urgent, later, urgent.lines() + later.lines(), outputs * steps_};
   }
 
   void multiply(const float* left, int64_t firstRow, int64_t rows, const float* right, int64_t firstColumn,

@@ -28,10 +28,32 @@ struct RegisterTiling {
 
   static void multiply(const PackedBlock& block, Lookahead& lookahead) {
     const bool inRows = block.leftAlongDepth;
-    const Tile corner = {block.steps,  block.left,  inRows ? block.lineWords : 1, inRows ? 1 : kTileRows, block.right,
-                         kTileColumns, block.target};
-    multiplyBlock<F == Format::kBf16Pair>(corner, block.rows, block.columns, kTileRows * block.lineWords,
-                                          kTileColumns * block.lineWords, lookahead);
+    const int64_t rows = block.rows / kTileRows * kTileRows, columns = block.columns / kTileColumns * kTileColumns;
+    for (int64_t row = 0; row < rows; row += kTileRows) {
+      for (int64_t column = 0; column < columns; column += kTileColumns) {
+        (inRows ? multiplyWholeTile<true> : multiplyWholeTile<false>)(block, row, column, lookahead.current());
+      }
+    }
+    const auto multiplyEdge = [&](int64_t row, int64_t column, int64_t height, int64_t width) {
+      multiplyBlock<kPaired>(tileAt(block, row, column, inRows), height, width, kTileRows * block.lineWords,
+                             kTileColumns * block.lineWords);
+    };
+    multiplyEdge(0, columns, rows, block.columns - columns);
+    multiplyEdge(rows, 0, block.rows - rows, block.columns);
+  }
+
+ private:
+  static constexpr bool kPaired = F == Format::kBf16Pair;
+
+  ALWAYS_INLINE static Tile tileAt(const PackedBlock& block, int64_t row, int64_t column, bool inRows) {
+    return {block.steps, block.left + row * block.lineWords, inRows ? block.lineWords : 1, inRows ? 1 : kTileRows,
+            block.right + column * block.lineWords, kTileColumns, block.target.at(row, column)};
+  }
+
+  // With the strides known, the loop's state and the lookahead's all fit in registers.
+  template <bool InRows>
+  __attribute__((noinline)) static void multiplyWholeTile(const PackedBlock& block, int64_t row, int64_t column, Runs& upcoming) {
+    sumTile<kPaired, kTileRows, kTileVectors>(tileAt(block, row, column, InRows), kLanes, &upcoming);
   }
 };
 

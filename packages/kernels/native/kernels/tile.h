@@ -59,21 +59,55 @@ ALWAYS_INLINE inline Floats accumulate(Floats sum, Floats left, Floats right) {
   return multiplyAdd(left, right, sum);
 }
 
+// Hides where a row pointer came from. GCC otherwise works out every address of a tile first and keeps them on the stack.
+template <typename Pointer>
+ALWAYS_INLINE inline Pointer nextRow(Pointer row, int64_t stride) {
+  row += stride;
+  asm volatile("" : "+r"(row));
+  return row;
+}
+
+template <int Rows, int Vectors>
+ALWAYS_INLINE inline void fetchTile(const float* values, int64_t stride) {
+  UNROLL for (int row = 0; row < Rows; row++, values = nextRow(values, stride)) {
+    UNROLL for (int column = 0; column < Vectors * kLanes; column += kLineFloats) __builtin_prefetch(values + column);
+  }
+}
+
+template <int Rows, int Vectors>
+ALWAYS_INLINE inline void writeTile(const Floats (&sums)[Rows][Vectors], const Target target, int lastCount) {
+  const Floats scale = splat(target.scale), addendScale = splat(target.addendScale);
+  const auto countOf = [&](int vector) ALWAYS_INLINE { return vector == Vectors - 1 ? lastCount : kLanes; };
+  Floats shifts[Vectors] = {};
+  if (target.bias) {
+    UNROLL for (int vector = 0; vector < Vectors; vector++) shifts[vector] = load(target.bias + vector * kLanes, countOf(vector));
+  }
+  float* output = target.output;
+  const float* addend = target.addend;
+  const auto write = [&](bool adds) ALWAYS_INLINE {
+    UNROLL for (int row = 0; row < Rows; row++) {
+      UNROLL for (int vector = 0; vector < Vectors; vector++) {
+        Floats result = multiplyAdd(sums[row][vector], scale, shifts[vector]);
+        if (adds) result = multiplyAdd(load(addend + vector * kLanes, countOf(vector)), addendScale, result);
+        store(output + vector * kLanes, result, countOf(vector));
+      }
+      output = nextRow(output, target.stride);
+      if (adds) addend = nextRow(addend, target.stride);
+    }
+  };
+  addend ? write(true) : write(false);
+}
+
 // Each output is one sum in step order, whatever the tile's size. So a row never depends on its neighbours.
 template <bool Paired, int Rows, int Vectors>
-void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
+ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcoming = nullptr) {
   const int64_t rowStride = tile.leftRowStride, leftStep = tile.leftStepStride, rightStep = tile.rightStepStride;
-  const int64_t outputStride = tile.target.stride;
-  const float *left = tile.left, *right = tile.right, *addend = tile.target.addend, *bias = tile.target.bias;
-  float* output = tile.target.output;
-  Floats sums[Rows][Vectors];
-  UNROLL for (int row = 0; row < Rows; row++) {
-    UNROLL for (int vector = 0; vector < Vectors; vector++) {
-      sums[row][vector] = Floats{};
-      __builtin_prefetch(output + row * outputStride + vector * kLanes, 1);
-      if (addend && addend != output) __builtin_prefetch(addend + row * outputStride + vector * kLanes);
-    }
+  const float *left = tile.left, *right = tile.right;
+  fetchTile<Rows, Vectors>(tile.target.output, tile.target.stride);
+  if (tile.target.addend && tile.target.addend != tile.target.output) {
+    fetchTile<Rows, Vectors>(tile.target.addend, tile.target.stride);
   }
+  Floats sums[Rows][Vectors] = {};
   const auto step = [&]() ALWAYS_INLINE {
     Floats rights[Vectors];
     UNROLL for (int vector = 0; vector < Vectors; vector++) rights[vector] = load(right + vector * kLanes);
@@ -87,52 +121,45 @@ void multiplyFixedTile(const Tile& tile, int lastCount, Runs& upcoming) {
     right += rightStep;
   };
   int64_t steps = tile.steps;
-  if constexpr (Rows == kTileRows && Vectors == kTileVectors) {
-    Runs ahead = upcoming;
+  if (upcoming) {
+    Runs ahead = *upcoming;
     for (; steps >= kStepsPerFetch; steps -= kStepsPerFetch) {
       ahead.fetchLine();
       UNROLL for (int repeat = 0; repeat < kStepsPerFetch; repeat++) step();
     }
-    upcoming = ahead;
+    *upcoming = ahead;
   }
   for (; steps > 0; steps--) step();
-  const Floats scale = splat(tile.target.scale), addendScale = splat(tile.target.addendScale);
-  UNROLL for (int vector = 0; vector < Vectors; vector++) {
-    const int count = vector == Vectors - 1 ? lastCount : kLanes;
-    const Floats shift = bias ? load(bias + vector * kLanes, count) : Floats{};
-    UNROLL for (int row = 0; row < Rows; row++) {
-      const int64_t index = row * outputStride + vector * kLanes;
-      Floats result = multiplyAdd(sums[row][vector], scale, shift);
-      if (addend) result = multiplyAdd(load(addend + index, count), addendScale, result);
-      store(output + index, result, count);
-    }
-  }
+  writeTile(sums, tile.target, lastCount);
+}
+
+template <bool Paired, int Rows, int Vectors>
+void multiplyFixedTile(const Tile& tile, int lastCount) {
+  sumTile<Paired, Rows, Vectors>(tile, lastCount);
 }
 
 // Picks the fixed-size loop for a tile of `Rows` by at most kTileColumns.
 template <bool Paired, int Rows, int Vectors = kTileVectors>
-ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t columns, Lookahead& lookahead) {
+ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t columns) {
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<Paired, Rows, Vectors - 1>(tile, columns, lookahead);
+    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<Paired, Rows, Vectors - 1>(tile, columns);
   }
-  multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes,
-                                           lookahead.current());
+  multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes);
 }
 
 // The rows that are left over go by twos, since a loop for each count would double the time to compile.
 template <bool Paired>
-void multiplyShortTile(Tile tile, int64_t rows, int64_t columns, Lookahead& lookahead) {
+void multiplyShortTile(Tile tile, int64_t rows, int64_t columns) {
   for (; rows >= 2; rows -= 2, tile.left += 2 * tile.leftRowStride, tile.target = tile.target.at(2, 0)) {
-    multiplyTile<Paired, 2>(tile, columns, lookahead);
+    multiplyTile<Paired, 2>(tile, columns);
   }
-  if (rows == 1) multiplyTile<Paired, 1>(tile, columns, lookahead);
+  if (rows == 1) multiplyTile<Paired, 1>(tile, columns);
 }
 
 // Covers a block of the output with tiles, along its rows. `corner` describes the first tile, and the panel strides
 // say how far each operand moves from one tile to the next.
 template <bool Paired>
-void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t leftPanelStride, int64_t rightPanelStride,
-                   Lookahead& lookahead) {
+void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t leftPanelStride, int64_t rightPanelStride) {
   Tile tile = corner;
   for (int64_t row = 0; row < rows; row += kTileRows, tile.left += leftPanelStride) {
     tile.right = corner.right;
@@ -140,9 +167,9 @@ void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t le
       tile.target = corner.target.at(row, column);
       const int64_t width = smaller(kTileColumns, columns - column);
       if (rows - row >= kTileRows) {
-        multiplyTile<Paired, kTileRows>(tile, width, lookahead);
+        multiplyTile<Paired, kTileRows>(tile, width);
       } else {
-        multiplyShortTile<Paired>(tile, rows - row, width, lookahead);
+        multiplyShortTile<Paired>(tile, rows - row, width);
       }
     }
   }

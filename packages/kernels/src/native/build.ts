@@ -31,7 +31,7 @@ function kernelTable(name: string, flags: readonly string[]): Unit {
 const X64_UNITS: readonly Unit[] = [
   kernelTable("kAvx512Kernels", AVX512),
   kernelTable("kAvx2Kernels", AVX2),
-  { source: "kernels/avx512_bf16_matmul.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
+  { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
   { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
 ];
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "amx.h"
 #include "parallel.h"
+#include "squares.h"
 
-// How attention on the tile unit is shared out. As in attention_task.h, a task takes one key and value head of one
+// How attention in bf16 is shared out. As in attention_task.h, a task takes one key and value head of one
 // sequence, with the query heads that read it.
 namespace offramp {
 namespace {
@@ -21,18 +21,18 @@ struct Squares {
   float* data;
   int64_t steps;
 
-  float* at(int64_t line, int64_t depth = 0) const { return data + line * steps + depth / 2 * kAmxPanel; }
+  float* at(int64_t line, int64_t depth = 0) const { return data + line * steps + depth / 2 * kSquarePanel; }
 };
 
-class AmxAttentionTask {
+class Bf16AttentionTask {
  public:
   // Calls body(task) for every task, with scratch for `pieces` calls of take().
-  template <typename Body>
+  template <typename Unit, typename Body>
   static void forEach(Workspace& workspace, const AttentionArgs& args, int64_t pieces, const Body& body) {
     float* const* scratch = workspace.threadScratch(pieces * pieceWords(args));
     workspace.forEach(args.sequences * args.shape.kvHeads, [&](int64_t index, int thread) {
-      const TileRegisters claim;
-      AmxAttentionTask task(args, index, scratch[thread]);
+      [[maybe_unused]] const typename Unit::Claim claim;
+      Bf16AttentionTask task(args, index, scratch[thread]);
       body(task);
     });
   }
@@ -45,7 +45,7 @@ class AmxAttentionTask {
   Squares pack(float* target, const float* array, HeadRows head, bool overRows) const {
     const Operand operand = {array + head.offset, head.stride, !overRows, overRows ? headSize : length,
                              overRows ? length : headSize};
-    const Squares squares = {target, roundUp(operand.depth, kAmxPanel) / 2};
+    const Squares squares = {target, roundUp(operand.depth, kSquarePanel) / 2};
     packSquares<Left>(operand, target, squares.steps);
     return squares;
   }
@@ -66,26 +66,20 @@ class AmxAttentionTask {
   }
 
   // A panel of the head's rows, from `first` on, gets factor(row) * left · right over `depth` from `firstDepth` on.
-  template <typename Factor>
+  template <typename Unit, typename Factor>
   void multiplyToRows(const float* left, Squares right, int64_t firstDepth, int64_t depth, float* array, HeadRows head,
                       int64_t first, bool accumulate, const Factor& factor) const {
-    alignas(64) float sums[kAmxPanel * kAmxPanel];
-    for (int64_t column = 0; column < headSize; column += kAmxPanel) {
-      multiplyPanels(left, right.at(column, firstDepth), depth, sums, kAmxPanel);
-      for (int64_t row = 0; row < smaller(kAmxPanel, length - first); row++) {
+    alignas(64) float sums[kSquarePanel * kSquarePanel];
+    for (int64_t column = 0; column < headSize; column += kSquarePanel) {
+      Unit::multiplyPanels(left, right.at(column, firstDepth), depth, sums, kSquarePanel);
+      for (int64_t row = 0; row < smaller(kSquarePanel, length - first); row++) {
         float* target = array + head.at(first + row) + column;
-        forVectors(smaller(kAmxPanel, headSize - column), [&](int64_t index, int count) ALWAYS_INLINE {
+        forVectors(smaller(kSquarePanel, headSize - column), [&](int64_t index, int count) ALWAYS_INLINE {
           const Floats earlier = accumulate ? load(target + index, count) : Floats{};
-          store(target + index, multiplyAdd(load(sums + row * kAmxPanel + index), splat(factor(row)), earlier), count);
+          store(target + index, multiplyAdd(load(sums + row * kSquarePanel + index), splat(factor(row)), earlier), count);
         });
       }
     }
-  }
-
-  static void multiplyPanels(const float* left, const float* right, int64_t depth, float* sums, int64_t stride) {
-    clearSums();
-    for (int64_t word = 0; word < depth / 2 * kAmxPanel; word += kRoundWords) multiplyRound(left + word, right + word);
-    storeSums(sums, stride);
   }
 
   const int64_t length, headSize;
@@ -95,11 +89,11 @@ class AmxAttentionTask {
   const float scale;
 
  private:
-  AmxAttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
+  Bf16AttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
       : length(args.length),
         headSize(args.shape.headSize),
-        paddedLength(roundUp(length, kAmxPanel)),
-        paddedSize(roundUp(headSize, kAmxPanel)),
+        paddedLength(roundUp(length, kSquarePanel)),
+        paddedSize(roundUp(headSize, kSquarePanel)),
         stripStride(paddedLength + kLineFloats),
         firstHead(task % args.shape.kvHeads * (args.shape.heads / args.shape.kvHeads)),
         endHead(firstHead + args.shape.heads / args.shape.kvHeads),
@@ -110,7 +104,7 @@ class AmxAttentionTask {
         scratch_(scratch) {}
 
   static int64_t pieceWords(const AttentionArgs& args) {
-    return (roundUp(args.length, kAmxPanel) + kLineFloats) * roundUp(args.shape.headSize, kAmxPanel);
+    return (roundUp(args.length, kSquarePanel) + kLineFloats) * roundUp(args.shape.headSize, kSquarePanel);
   }
 
   int64_t packedStride() const { return (args_.shape.heads + 2 * args_.shape.kvHeads) * headSize; }

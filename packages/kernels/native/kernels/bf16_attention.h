@@ -1,16 +1,19 @@
 #pragma once
 
-#include "amx_attention_task.h"
+#include "bf16_attention_task.h"
 #include "exponential.h"
 #include "random.h"
 
-// Causal attention over whole sequences, with bf16 operands on the tile unit. It holds one strip of scores at a time: a
+// Causal attention over whole sequences, with bf16 operands. It holds one strip of scores at a time: a
 // panel of queries in the forward pass and of keys in the backward pass, so that they are the next product's left side.
+//
+// A Unit (amx.h, dot_product_unit.h) multiplies two panels, on a thread that holds its Claim.
 namespace offramp {
 namespace {
 
-inline void amxAttention(Workspace& workspace, const AttentionArgs& args) {
-  AmxAttentionTask::forEach(workspace, args, 5, [&](AmxAttentionTask& task) {
+template <typename Unit>
+void bf16Attention(Workspace& workspace, const AttentionArgs& args) {
+  Bf16AttentionTask::forEach<Unit>(workspace, args, 5, [&](Bf16AttentionTask& task) {
     const Squares keysT = task.pack<false>(task.take(), args.qkv, task.keys(), false);
     const Squares values = task.pack<false>(task.take(), args.qkv, task.values(), true);
     float *packedQueries = task.take(), *scores = task.take(), *numerators = task.take();
@@ -18,18 +21,18 @@ inline void amxAttention(Workspace& workspace, const AttentionArgs& args) {
     const float scale = task.scale;
     for (int64_t head = task.firstHead; head < task.endHead; head++) {
       const Squares queries = task.pack<true>(packedQueries, args.qkv, task.queries(head), false);
-      for (int64_t first = 0; first < task.length; first += kAmxPanel) {
-        const int64_t firstRow = task.firstRow(head) + first, end = first + kAmxPanel;
-        for (int64_t key = 0; key < end; key += kAmxPanel) {
-          task.multiplyPanels(queries.at(first), keysT.at(key), task.paddedSize, scores + key, task.stripStride);
+      for (int64_t first = 0; first < task.length; first += kSquarePanel) {
+        const int64_t firstRow = task.firstRow(head) + first, end = first + kSquarePanel;
+        for (int64_t key = 0; key < end; key += kSquarePanel) {
+          Unit::multiplyPanels(queries.at(first), keysT.at(key), task.paddedSize, scores + key, task.stripStride);
         }
-        float peaks[kAmxPanel], totals[kAmxPanel];
-        for (int64_t query = 0; query < kAmxPanel; query++) {
+        float peaks[kSquarePanel], totals[kSquarePanel];
+        for (int64_t query = 0; query < kSquarePanel; query++) {
           peaks[query] = scale * rowPeak(scores + query * task.stripStride, first + query + 1);
           task.fetchNext(args.qkv, task.queries(head), first + query);
           task.fetchNext(args.output, task.outputs(head), first + query);
         }
-        for (int64_t query = 0; query < kAmxPanel; query++) {
+        for (int64_t query = 0; query < kSquarePanel; query++) {
           const float *row = scores + query * task.stripStride, peak = peaks[query];
           Floats sums = {};
           const auto numeratorsAt = [&](int64_t key) ALWAYS_INLINE {
@@ -38,17 +41,17 @@ inline void amxAttention(Workspace& workspace, const AttentionArgs& args) {
             sums += seen;
             return mask.threshold ? seen * dropoutFactors(mask, firstRow + query, key) : seen;
           };
-          for (int64_t key = 0; key < end; key += kAmxPanel) {
+          for (int64_t key = 0; key < end; key += kSquarePanel) {
             const Floats low = numeratorsAt(key), high = numeratorsAt(key + kLanes);
-            store(numerators + key / 2 * kAmxPanel + query * kSquare, pairNeighbours(low, high));
+            store(numerators + key / 2 * kSquarePanel + query * kSquare, pairNeighbours(low, high));
           }
           totals[query] = sumLanes(sums);
           task.fetchNext(args.qkv, task.keys(), first + query);
           task.fetchNext(args.qkv, task.values(), first + query);
         }
-        task.multiplyToRows(numerators, values, 0, end, args.output, task.outputs(head), first, false,
+        task.multiplyToRows<Unit>(numerators, values, 0, end, args.output, task.outputs(head), first, false,
                             [&](int64_t query) { return 1 / totals[query]; });
-        for (int64_t query = 0; query < smaller(kAmxPanel, task.length - first); query++) {
+        for (int64_t query = 0; query < smaller(kSquarePanel, task.length - first); query++) {
           args.logSumExp[firstRow + query] = peaks[query] + __builtin_logf(totals[query]);
         }
       }
@@ -57,7 +60,7 @@ inline void amxAttention(Workspace& workspace, const AttentionArgs& args) {
 }
 
 // A head's rows get factor * the transpose of `source`, which is [paddedSize, paddedLength] with a strip's stride.
-inline void storeTransposed(const AmxAttentionTask& task, const float* source, float factor, float* array,
+inline void storeTransposed(const Bf16AttentionTask& task, const float* source, float factor, float* array,
                             HeadRows head) {
   for (int64_t first = 0; first < task.length; first += kLanes) {
     for (int64_t column = 0; column < task.headSize; column += kLanes) {
@@ -75,9 +78,10 @@ inline void storeTransposed(const AmxAttentionTask& task, const float* source, f
 
 // The equations of attention.h, with the scores transposed. dQᵀ = Kᵀ dSᵀ is summed over the strips and turned at the
 // end.
-inline void amxAttentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,
+template <typename Unit>
+void bf16AttentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,
                                  float* qkvGradient) {
-  AmxAttentionTask::forEach(workspace, args, 14, [&](AmxAttentionTask& task) {
+  Bf16AttentionTask::forEach<Unit>(workspace, args, 14, [&](Bf16AttentionTask& task) {
     const Squares keys = task.pack<true>(task.take(), args.qkv, task.keys(), false);
     const Squares keysT = task.pack<true>(task.take(), args.qkv, task.keys(), true);
     const Squares values = task.pack<true>(task.take(), args.qkv, task.values(), false);
@@ -102,14 +106,14 @@ inline void amxAttentionBackward(Workspace& workspace, const AttentionArgs& args
         expectations[query] = query < task.length ? dot(outputGradient + at, args.output + at, task.headSize) : 0;
         logSumExps[query] = query < task.length ? args.logSumExp[firstRow + query] : 0;
       }
-      for (int64_t first = 0; first < task.length; first += kAmxPanel) {
-        for (int64_t query = first; query < end; query += kAmxPanel) {
-          task.multiplyPanels(keys.at(first), queriesT.at(query), task.paddedSize, scores + query, stride);
-          task.multiplyPanels(values.at(first), gradientsT.at(query), task.paddedSize, products + query, stride);
+      for (int64_t first = 0; first < task.length; first += kSquarePanel) {
+        for (int64_t query = first; query < end; query += kSquarePanel) {
+          Unit::multiplyPanels(keys.at(first), queriesT.at(query), task.paddedSize, scores + query, stride);
+          Unit::multiplyPanels(values.at(first), gradientsT.at(query), task.paddedSize, products + query, stride);
         }
-        for (int64_t pair = 0; pair < kAmxPanel; pair += 2) {
-          for (int64_t query = first; query < end; query += kAmxPanel) {
-            const int64_t round = (query - first) / 2 * kAmxPanel;
+        for (int64_t pair = 0; pair < kSquarePanel; pair += 2) {
+          for (int64_t query = first; query < end; query += kSquarePanel) {
+            const int64_t round = (query - first) / 2 * kSquarePanel;
             Floats kept[2], slopes[2][2];
             UNROLL for (int odd = 0; odd < 2; odd++) {
               const int64_t key = pair + odd;
@@ -139,16 +143,14 @@ inline void amxAttentionBackward(Workspace& workspace, const AttentionArgs& args
           }
         }
         const bool accumulate = head > task.firstHead;
-        task.multiplyToRows(keptLeft, gradients, first, end - first, qkvGradient, task.values(), first, accumulate,
+        task.multiplyToRows<Unit>(keptLeft, gradients, first, end - first, qkvGradient, task.values(), first, accumulate,
                             [](int64_t) { return 1.0f; });
-        task.multiplyToRows(slopesLeft, queries, first, end - first, qkvGradient, task.keys(), first, accumulate,
+        task.multiplyToRows<Unit>(slopesLeft, queries, first, end - first, qkvGradient, task.keys(), first, accumulate,
                             [=](int64_t) { return scale; });
-        for (int64_t element = 0; element < task.paddedSize; element += kAmxPanel) {
-          for (int64_t query = first; query < end; query += kAmxPanel) {
-            float* sums = queryGradientT + element * stride + query;
-            first == 0 ? clearSums() : loadSums(sums, stride);
-            multiplyRound(keysT.at(element, first), slopesRight + (query - first) / 2 * kAmxPanel);
-            storeSums(sums, stride);
+        for (int64_t element = 0; element < task.paddedSize; element += kSquarePanel) {
+          for (int64_t query = first; query < end; query += kSquarePanel) {
+            Unit::multiplyPanels(keysT.at(element, first), slopesRight + (query - first) / 2 * kSquarePanel, kSquarePanel,
+                                 queryGradientT + element * stride + query, stride, first > 0);
           }
         }
       }
