@@ -142,7 +142,7 @@ describe("the binding", async () => {
     ],
     [
       "sizes whose product overflows",
-      () => addon.attention(engine, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
+      () => addon.attention(engine, false, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
       /qkv must be smaller/,
     ],
     ["an unknown instruction set", () => addon.createEngine("sse9", 1), /instructionSet must be/],

@@ -80,7 +80,8 @@ struct AmxUnit {
   static void multiplyPanels(const float* left, const float* right, int64_t depth, float* sums, int64_t stride,
                              bool accumulate = false) {
     accumulate ? loadSums(sums, stride) : clearSums();
-    for (int64_t word = 0; word < depth / 2 * kSquarePanel; word += kRoundWords) multiplyRound(left + word, right + word);
+    for (int64_t word = 0; word < depth / 2 * kSquarePanel; word += kRoundWords)
+      multiplyRound(left + word, right + word);
     storeSums(sums, stride);
   }
 };

@@ -43,6 +43,7 @@ ALWAYS_INLINE inline void fetchRows(const Target& target, int64_t firstRow, int6
 struct AmxTiling {
   static constexpr int64_t kPanelRows = kSquarePanel, kPanelColumns = kSquarePanel, kStepDepth = 2;
   static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024, kTaskRows = 2 * kSquarePanel;
+  static constexpr int64_t kBandRows = kPanelRows;
   // More than this in a round would hold up the tile loads.
   static constexpr int64_t kMaxFetches = 8;
 
@@ -77,7 +78,8 @@ struct AmxTiling {
         lookahead.current() = ahead;
         storeSums(sums, kSquarePanel);
         const int64_t columns = block.columns - column;
-        pending = {sums, target, smaller(kSquarePanel, block.rows - row), {lanesOf(columns), lanesOf(columns - kSquare)}};
+        pending = {
+            sums, target, smaller(kSquarePanel, block.rows - row), {lanesOf(columns), lanesOf(columns - kSquare)}};
       }
     }
     pending.write(kSquarePanel);

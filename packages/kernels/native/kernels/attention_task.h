@@ -162,7 +162,7 @@ class AttentionTask {
                          right.data,
                          kTileColumns,
                          {target.data, target.stride, factor, addend, 1, nullptr}};
-    multiplyBlock<false>(corner, smaller(rows, kTileRows), columns, 0, kTileColumns * right.lineWords);
+    multiplyAlongRows<false>(corner, rows, columns, kTileColumns * right.lineWords);
   }
 
   const AttentionArgs& args_;

@@ -50,7 +50,7 @@ void bf16Attention(Workspace& workspace, const AttentionArgs& args) {
           task.fetchNext(args.qkv, task.values(), first + query);
         }
         task.multiplyToRows<Unit>(numerators, values, 0, end, args.output, task.outputs(head), first, false,
-                            [&](int64_t query) { return 1 / totals[query]; });
+                                  [&](int64_t query) { return 1 / totals[query]; });
         for (int64_t query = 0; query < smaller(kSquarePanel, task.length - first); query++) {
           args.logSumExp[firstRow + query] = peaks[query] + __builtin_logf(totals[query]);
         }
@@ -80,7 +80,7 @@ inline void storeTransposed(const Bf16AttentionTask& task, const float* source, 
 // end.
 template <typename Unit>
 void bf16AttentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,
-                                 float* qkvGradient) {
+                           float* qkvGradient) {
   Bf16AttentionTask::forEach<Unit>(workspace, args, 14, [&](Bf16AttentionTask& task) {
     const Squares keys = task.pack<true>(task.take(), args.qkv, task.keys(), false);
     const Squares keysT = task.pack<true>(task.take(), args.qkv, task.keys(), true);
@@ -143,14 +143,14 @@ void bf16AttentionBackward(Workspace& workspace, const AttentionArgs& args, cons
           }
         }
         const bool accumulate = head > task.firstHead;
-        task.multiplyToRows<Unit>(keptLeft, gradients, first, end - first, qkvGradient, task.values(), first, accumulate,
-                            [](int64_t) { return 1.0f; });
+        task.multiplyToRows<Unit>(keptLeft, gradients, first, end - first, qkvGradient, task.values(), first,
+                                  accumulate, [](int64_t) { return 1.0f; });
         task.multiplyToRows<Unit>(slopesLeft, queries, first, end - first, qkvGradient, task.keys(), first, accumulate,
-                            [=](int64_t) { return scale; });
+                                  [=](int64_t) { return scale; });
         for (int64_t element = 0; element < task.paddedSize; element += kSquarePanel) {
           for (int64_t query = first; query < end; query += kSquarePanel) {
-            Unit::multiplyPanels(keysT.at(element, first), slopesRight + (query - first) / 2 * kSquarePanel, kSquarePanel,
-                                 queryGradientT + element * stride + query, stride, first > 0);
+            Unit::multiplyPanels(keysT.at(element, first), slopesRight + (query - first) / 2 * kSquarePanel,
+                                 kSquarePanel, queryGradientT + element * stride + query, stride, first > 0);
           }
         }
       }

@@ -76,7 +76,8 @@ class Bf16AttentionTask {
         float* target = array + head.at(first + row) + column;
         forVectors(smaller(kSquarePanel, headSize - column), [&](int64_t index, int count) ALWAYS_INLINE {
           const Floats earlier = accumulate ? load(target + index, count) : Floats{};
-          store(target + index, multiplyAdd(load(sums + row * kSquarePanel + index), splat(factor(row)), earlier), count);
+          store(target + index, multiplyAdd(load(sums + row * kSquarePanel + index), splat(factor(row)), earlier),
+                count);
         });
       }
     }

@@ -12,7 +12,8 @@ struct DotProductUnit {
 
   static void multiplyPanels(const float* left, const float* right, int64_t depth, float* sums, int64_t stride,
                              bool accumulate = false) {
-    for (int band = 0; band < kSquarePanel; band += kBandRows, left += kBandRows * kSquare, sums += kBandRows * stride) {
+    for (int band = 0; band < kSquarePanel;
+         band += kBandRows, left += kBandRows * kSquare, sums += kBandRows * stride) {
       Floats held[kBandRows][2];
       UNROLL for (int row = 0; row < kBandRows; row++) {
         UNROLL for (int half = 0; half < 2; half++) {
@@ -20,7 +21,7 @@ struct DotProductUnit {
         }
       }
       for (int64_t round = 0; round < depth / 2 * kSquarePanel; round += kRoundWords) {
-        for (int step = 0; step < kSquare; step++) {
+        _Pragma("GCC unroll 4") for (int step = 0; step < kSquare; step++) {
           const float* words = right + round + step * kSquare;
           const Floats rights[] = {load(words), load(words + kSquareWords)};
           UNROLL for (int row = 0; row < kBandRows; row++) {

@@ -24,6 +24,11 @@ ALWAYS_INLINE inline Floats exponential(Floats x) {
 
 ALWAYS_INLINE inline float rowPeak(const float* row, int64_t length) {
   Floats peaks = splat(-INFINITY);
+  // Four vectors at a time, because each maximum would otherwise wait for the last.
+  for (; length >= 4 * kLanes; length -= 4 * kLanes, row += 4 * kLanes) {
+    peaks = maximum(peaks, maximum(maximum(load(row), load(row + kLanes)),
+                                   maximum(load(row + 2 * kLanes), load(row + 3 * kLanes))));
+  }
   forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
     peaks = maximum(peaks, keepLanes(load(row + index, count), count, -INFINITY));
   });

@@ -57,9 +57,9 @@ class PackedProduct {
 
   void shareLeft(Workspace& workspace) const {
     const int threads = workspace.threads();
-    float* shared = workspace.sharedScratch(roundUp(left_.lines, kPanelRows) * lineWords_);
+    float* shared = workspace.sharedScratch(roundUp(left_.lines, Tiling::kBandRows) * lineWords_);
     float* const* owned = workspace.threadScratch(blockColumns_ * lineWords_);
-    const Slices rows(left_.lines, kPanelRows, 4 * kTaskRows, threads);
+    const Slices rows(left_.lines, Tiling::kBandRows, 4 * kTaskRows, threads);
     // Slices of a single panel go by halves, or an odd number of them would leave a thread idle.
     const int64_t granule = blockColumns_ == kPanelColumns ? kPanelColumns / 2 : kPanelColumns;
     const Slices columns(right_.lines, granule, blockColumns_, threads, true);
@@ -80,7 +80,8 @@ class PackedProduct {
   // The slice that this thread will probably pack next, and the task's part of what all will want after this block.
   Lookahead planLookahead(const Slices& slices, int64_t task, int threads, const Operand& sliced,
                           const Operand& nextSliced, const Operand& nextShared) const {
-    const Operand next = slices.endsShare(task) ? slices.of(nextSliced, slices.firstOfShare(task)) : slices.of(sliced, task + 1);
+    const Operand next =
+        slices.endsShare(task) ? slices.of(nextSliced, slices.firstOfShare(task)) : slices.of(sliced, task + 1);
     // A thread packs the same share of the shared operand's lines as it has of the tasks.
     const int64_t shareLines = divideUp(nextShared.lines, threads);
     const Operand share = nextShared.block(slices.thread(task) * shareLines, shareLines, 0, nextShared.depth);

@@ -79,40 +79,15 @@ ALWAYS_INLINE inline Floats wordsAcrossLines(const Operand& operand, int64_t ste
   return roundTo<F>(load(source, count));
 }
 
-// Panels of [steps, kTileColumns] words, `panelStride` apart, from an operand whose lines are not contiguous.
-template <Format F>
+// Panels of [steps, Width] words, `panelStride` apart, from an operand whose lines are not contiguous.
+template <Format F, int Width = kTileColumns>
 void packAcrossLines(const Operand operand, float* packed, int64_t panelStride) {
   const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>);
   for (int64_t step = 0; step < steps; step++) {
     forVectors(operand.lines, [&](int64_t line, int count) ALWAYS_INLINE {
-      store(packed + line / kTileColumns * panelStride + step * kTileColumns + line % kTileColumns,
+      store(packed + line / Width * panelStride + step * Width + line % Width,
             wordsAcrossLines<F>(operand, step, line, count));
     });
-  }
-}
-
-// The same with panels of kTileRows, which no vector fits. A small block is converted in whole vectors and then dealt
-// out. Steps are padded to whole blocks.
-template <Format F>
-void packNarrowPanels(const Operand operand, float* packed, int64_t panelStride) {
-  constexpr int64_t kBlockSteps = 8, kBlockLines = 16 * kTileRows;
-  const int64_t steps = divideUp(operand.depth, kDepthPerStep<F>);
-  alignas(64) float block[kBlockSteps][kBlockLines] = {};
-  for (int64_t firstStep = 0; firstStep < steps; firstStep += kBlockSteps) {
-    for (int64_t firstLine = 0; firstLine < operand.lines; firstLine += kBlockLines) {
-      const int64_t lines = smaller(kBlockLines, operand.lines - firstLine);
-      for (int64_t step = 0; step < smaller(kBlockSteps, steps - firstStep); step++) {
-        forVectors(lines, [&](int64_t line, int count) ALWAYS_INLINE {
-          store(block[step] + line, wordsAcrossLines<F>(operand, firstStep + step, firstLine + line, count));
-        });
-      }
-      float* panel = packed + firstLine / kTileRows * panelStride + firstStep * kTileRows;
-      for (int64_t line = 0; line < lines; line += kTileRows, panel += panelStride) {
-        UNROLL for (int step = 0; step < kBlockSteps; step++) {
-          std::memcpy(panel + step * kTileRows, block[step] + line, kTileRows * sizeof(float));
-        }
-      }
-    }
   }
 }
 

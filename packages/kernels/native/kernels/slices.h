@@ -6,8 +6,8 @@ namespace offramp {
 namespace {
 
 // An operand's lines in slices of whole panels, the same number for every thread. A thread that runs out of work waits
-// for the others to finish their slices, so a tapered share ends in a half and two quarters. With fewer
-// panels than threads, some slices are empty.
+// for the others to finish their slices, so a tapered share ends in a half and two quarters. With fewer panels than
+// threads, some slices are empty.
 class Slices {
  public:
   Slices(int64_t lines, int64_t panelLines, int64_t maxLines, int threads, bool tapered = false)

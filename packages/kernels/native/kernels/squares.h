@@ -2,7 +2,8 @@
 
 #include "pack.h"
 
-// Operands as squares of 16 by 16 bf16 pairs, which is how Intel's tile unit reads them. A round is 16 steps of a panel.
+// Operands as squares of 16 by 16 bf16 pairs, which is how Intel's tile unit reads them. A round is 16 steps of a
+// panel.
 namespace offramp {
 namespace {
 

@@ -59,7 +59,8 @@ ALWAYS_INLINE inline Floats accumulate(Floats sum, Floats left, Floats right) {
   return multiplyAdd(left, right, sum);
 }
 
-// Hides where a row pointer came from. GCC otherwise works out every address of a tile first and keeps them on the stack.
+// Hides where a row pointer came from. GCC otherwise works out every address of a tile first and keeps them on the
+// stack.
 template <typename Pointer>
 ALWAYS_INLINE inline Pointer nextRow(Pointer row, int64_t stride) {
   row += stride;
@@ -80,7 +81,8 @@ ALWAYS_INLINE inline void writeTile(const Floats (&sums)[Rows][Vectors], const T
   const auto countOf = [&](int vector) ALWAYS_INLINE { return vector == Vectors - 1 ? lastCount : kLanes; };
   Floats shifts[Vectors] = {};
   if (target.bias) {
-    UNROLL for (int vector = 0; vector < Vectors; vector++) shifts[vector] = load(target.bias + vector * kLanes, countOf(vector));
+    UNROLL for (int vector = 0; vector < Vectors; vector++) shifts[vector] =
+        load(target.bias + vector * kLanes, countOf(vector));
   }
   float* output = target.output;
   const float* addend = target.addend;
@@ -99,6 +101,7 @@ ALWAYS_INLINE inline void writeTile(const Floats (&sums)[Rows][Vectors], const T
 }
 
 // Each output is one sum in step order, whatever the tile's size. So a row never depends on its neighbours.
+// It fetches a line of `upcoming`, if given, every few steps.
 template <bool Paired, int Rows, int Vectors>
 ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcoming = nullptr) {
   const int64_t rowStride = tile.leftRowStride, leftStep = tile.leftStepStride, rightStep = tile.rightStepStride;
@@ -156,22 +159,14 @@ void multiplyShortTile(Tile tile, int64_t rows, int64_t columns) {
   if (rows == 1) multiplyTile<Paired, 1>(tile, columns);
 }
 
-// Covers a block of the output with tiles, along its rows. `corner` describes the first tile, and the panel strides
-// say how far each operand moves from one tile to the next.
+// Covers up to kTileRows rows of the output with tiles, from `corner` on. The right operand moves by a panel for each.
 template <bool Paired>
-void multiplyBlock(const Tile& corner, int64_t rows, int64_t columns, int64_t leftPanelStride, int64_t rightPanelStride) {
+void multiplyAlongRows(const Tile& corner, int64_t rows, int64_t columns, int64_t rightPanelStride) {
   Tile tile = corner;
-  for (int64_t row = 0; row < rows; row += kTileRows, tile.left += leftPanelStride) {
-    tile.right = corner.right;
-    for (int64_t column = 0; column < columns; column += kTileColumns, tile.right += rightPanelStride) {
-      tile.target = corner.target.at(row, column);
-      const int64_t width = smaller(kTileColumns, columns - column);
-      if (rows - row >= kTileRows) {
-        multiplyTile<Paired, kTileRows>(tile, width);
-      } else {
-        multiplyShortTile<Paired>(tile, rows - row, width);
-      }
-    }
+  for (int64_t column = 0; column < columns; column += kTileColumns, tile.right += rightPanelStride) {
+    tile.target = corner.target.at(0, column);
+    const int64_t width = smaller(kTileColumns, columns - column);
+    rows >= kTileRows ? multiplyTile<Paired, kTileRows>(tile, width) : multiplyShortTile<Paired>(tile, rows, width);
   }
 }
 
