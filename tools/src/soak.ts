@@ -5,13 +5,13 @@ import { join } from "node:path";
 import { argv } from "zx";
 import { checkLevelMemory } from "./soak/memory.js";
 import { checkPeersRead } from "./soak/peers.js";
-import { checkAdamW, checkDemo } from "./soak/quality.js";
+import { checkDemo, checkOptimizers } from "./soak/quality.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   peers: checkPeersRead,
   demo: checkDemo,
-  adamw: checkAdamW,
+  optimizers: checkOptimizers,
   memory: checkLevelMemory,
 };
 

@@ -21,7 +21,8 @@ export async function showDryRun(
 
 function progressHooks(progress: Progress): PretrainHooks {
   let total = 0;
-  let secondsPerToken: number | undefined;
+  let stepsSeen = 0;
+  let secondsPerToken = 0;
   return {
     onNotice: (message) => progress.log(message),
     onData: dataProgress(progress),
@@ -33,8 +34,9 @@ function progressHooks(progress: Progress): PretrainHooks {
       else if (step > 0) progress.log(`Resuming the run in ${folder} after step ${step}.`);
     },
     onStep: ({ step, loss, tokens, seconds }) => {
-      secondsPerToken ??= seconds / tokens;
-      secondsPerToken += SPEED_SMOOTHING * (seconds / tokens - secondsPerToken);
+      // The first step is slow, as it touches all its memory for the first time, so the second replaces it.
+      const share = Math.max(SPEED_SMOOTHING, 1 / Math.max(1, stepsSeen++));
+      secondsPerToken += share * (seconds / tokens - secondsPerToken);
       const detail = `loss ${loss.toFixed(3)}  ${Math.round(1 / secondsPerToken).toLocaleString("en-US")} tokens/s`;
       progress.update({ label: "training", done: step, total, detail });
     },

@@ -8,7 +8,7 @@ import { dryRun, type PretrainSettings } from "@offramp/trainer";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
 import { Contender, median, type Turn } from "./contender.js";
-import { measureGemmPeak } from "./gemm-peak.js";
+import { type GemmPeak, gemmPeakMeter } from "./gemm-peak.js";
 
 interface Case {
   readonly settings: PretrainSettings;
@@ -23,7 +23,7 @@ const CASES: Readonly<Record<string, Case>> = {
   },
 };
 
-const ROUNDS = 7;
+const ROUNDS = 11;
 const WARM_UP_STEPS = 3;
 
 /** glibc otherwise returns each large tensor to the system, and PyTorch then faults its pages in again at every step. */
@@ -80,7 +80,7 @@ function flopsPerToken({ model: { arch, layers, hidden, ffn, vocabSize }, exits,
   return 6 * (layers * layer + (exits.layers.length + 1) * vocabSize * hidden);
 }
 
-function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: { fp32: number; bf16: number }): void {
+function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: GemmPeak): void {
   const { batchSize, seqLength } = shape.training;
   const speed = (turns: Turn[]): number => (batchSize * seqLength) / median(turns.flatMap((turn) => turn.seconds));
   const memory = (turns: Turn[]): number => Math.round(Math.max(...turns.map((turn) => turn.peakMemoryBytes)) / 1e6);
@@ -126,6 +126,7 @@ export async function benchTrain(models: readonly string[]): Promise<void> {
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   try {
     const { train } = await writeDemoCorpus(scratch);
+    const measurePeak = await gemmPeakMeter(threads, scratch);
     for (const [name, { settings, stepsInTurn }] of Object.entries(CASES)) {
       if (models.length > 0 && !models.includes(name)) continue;
       const shape = (await dryRun(settings)).config as Shape;
@@ -156,13 +157,14 @@ export async function benchTrain(models: readonly string[]): Promise<void> {
           const spec = { model, ...training, exits: exits.layers, lossWeights: exits.lossWeights, threads, ...mode };
           const peer = new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify(spec)], env);
           peers.push(await duel(ours, peer, stepsInTurn));
+          await measurePeak();
         }
         for (const [label, change] of Object.entries(setUps))
           variants.push(await duel(ours, offramp(label, change), stepsInTurn));
       } finally {
         await ours.close();
       }
-      printResults(shape, peers, variants, await measureGemmPeak(threads, scratch));
+      printResults(shape, peers, variants, await measurePeak());
     }
   } finally {
     await rm(scratch, { recursive: true, force: true });

@@ -6,10 +6,12 @@ import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { ROOT } from "../workspace.js";
 
-async function requireBitsPerByte(run: string, validation: string, cacheDir: string, most: number): Promise<void> {
+async function requireBitsPerByte(run: string, validation: string, cacheDir: string, most: number): Promise<number> {
   const { exits } = await evaluate(run, { data: [validation], cacheDir });
   console.log(formatScores(exits));
-  assert.ok((exits.at(-1)?.bitsPerByte ?? Number.NaN) <= most, `the full model must reach ${most} bits per byte`);
+  const reached = exits.at(-1)?.bitsPerByte ?? Number.NaN;
+  assert.ok(reached <= most, `the full model must reach ${most} bits per byte`);
+  return reached;
 }
 
 /** The README's first command, in a fresh clone of the last commit, with empty caches but pnpm's own. */
@@ -25,9 +27,21 @@ export async function checkDemo(scratch: string): Promise<void> {
   await requireBitsPerByte(join(clone, "runs", "demo"), (await writeDemoCorpus(scratch)).validation, scratch, 1.43);
 }
 
-export async function checkAdamW(scratch: string): Promise<void> {
+/** AdamW reaches its own target, and Muon, the default, reaches AdamW's result in two thirds of the steps. */
+export async function checkOptimizers(scratch: string): Promise<void> {
   const { train, validation } = await writeDemoCorpus(scratch);
-  const out = join(scratch, "run");
-  await pretrain({ data: [train], valData: [validation], out, cacheDir: scratch, optimizer: { kind: "adamw" } });
-  await requireBitsPerByte(out, validation, scratch, 1.52);
+  const run = async (kind: "adamw" | "muon", steps: number, most: number): Promise<number> => {
+    const out = join(scratch, kind);
+    await pretrain({
+      data: [train],
+      valData: [validation],
+      out,
+      cacheDir: scratch,
+      optimizer: { kind },
+      training: { steps },
+    });
+    console.log(`${kind}, ${steps} steps`);
+    return requireBitsPerByte(out, validation, scratch, most);
+  };
+  await run("muon", 400, await run("adamw", 600, 1.52));
 }
