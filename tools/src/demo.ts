@@ -22,8 +22,19 @@ process.chdir(ROOT);
 const run: string = argv.out === undefined ? join("runs", "demo") : String(argv.out);
 const { train, validation } = await writeDemoCorpus(join("runs", "demo-data"));
 await offramp("pretrain", "--data", train, "--val-data", validation, "--out", run, ...process.argv.slice(2));
-for (const prompt of PROMPTS) {
+for (const [index, prompt] of PROMPTS.entries()) {
   console.log();
-  await offramp("generate", run, "--prompt", prompt, "--max-tokens", "64", "--top-p", "0.95", "--seed", "1");
+  await offramp(
+    "generate",
+    run,
+    "--prompt",
+    prompt,
+    "--max-tokens",
+    "64",
+    "--top-p",
+    "0.95",
+    "--seed",
+    String(index + 1),
+  );
 }
 console.log(`\nOpen the report: ${resolve(run, "report.html")}`);

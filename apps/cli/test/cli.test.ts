@@ -132,6 +132,27 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
   });
 });
 
+test("--epochs displaces a config file's steps, and an empty section turns its recipe on", async () => {
+  const { json } = project({ "a.yaml": "training: { steps: 10 }\nexits: { layerSkip: {}, progressiveLayerDrop: {} }" });
+  const [{ config }] = await json("pretrain --config a.yaml --epochs 2 --set exits.layerSkip.stride=2 --dry-run");
+  expect([config.training.steps, config.training.epochs]).toEqual([undefined, 2]);
+  expect(config.exits).toMatchObject({ layerSkip: { stride: 2 }, progressiveLayerDrop: { floor: 0.5 } });
+});
+
+test.each(COMMANDS.filter(({ name }) => name !== "setup-tensorflow"))("$name takes the common flags", ({ flags }) => {
+  expect(flags.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(["--backend", "--threads", "--cache-dir", "--json"]),
+  );
+});
+
+test.skipIf(process.platform === "win32")("Ctrl-C ends the reference backend's long first step", async () => {
+  const running = project().start("pretrain --data text.txt --backend reference");
+  await expect.poll(() => running.output.stderr, { timeout: 60_000 }).toContain("Device:");
+  running.child.kill("SIGINT");
+  await running;
+  expect(running.child.signalCode).toBe("SIGINT");
+});
+
 test("a diverged run exits 1, with no stack trace", async () => {
   const { status, stderr } = await project().start(`pretrain --data text.txt --lr 1e30 ${SMALL}`);
   expect([status, stderr]).toEqual([1, expect.stringMatching(/error: Training diverged[^\n]*\n$/)]);

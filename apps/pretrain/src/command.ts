@@ -8,7 +8,7 @@ export const pretrainCommand: Command = defineCommand({
   summary: "Train a new model with exits. Running the same command again resumes it",
   examples: [
     "offramp pretrain --data notes.txt",
-    "offramp pretrain --data corpus/ --layers 8 --exits 2,4,6 --exit-head mlp --steps 2000",
+    "offramp pretrain --data corpus/ --out runs/deeper --layers 8 --exits 2,4,6 --exit-head mlp --steps 2000",
     "offramp pretrain --preset gpt2 --dry-run",
   ],
   schema: pretrainSettingsSchema.extend({
@@ -52,5 +52,6 @@ export const pretrainCommand: Command = defineCommand({
     },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
+  alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun, json, ...settings }, streams) => (dryRun ? showDryRun : runPretraining)(settings, json, streams),
 });

@@ -61,8 +61,21 @@ export async function runPretraining(
 ): Promise<number> {
   const progress = new Progress(stderr);
   const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
+  const hooks = progressHooks(progress);
   try {
-    const result = await pretrain(settings, { ...progressHooks(progress), signal: stop.signal });
+    const result = await pretrain(settings, {
+      ...hooks,
+      signal: stop.signal,
+      // The reference backend's first step can take many minutes, in which no handler runs and there is nothing to save.
+      onStart: (start) => {
+        if (start.backend === "reference") stop.suspend();
+        hooks.onStart?.(start);
+      },
+      onStep: (record) => {
+        stop.resume();
+        return hooks.onStep?.(record);
+      },
+    });
     progress.finish();
     if (result.status === "interrupted")
       progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
@@ -73,6 +86,6 @@ export async function runPretraining(
     throw error;
   } finally {
     progress.finish();
-    stop.dispose();
+    stop.suspend();
   }
 }

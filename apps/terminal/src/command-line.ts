@@ -41,7 +41,9 @@ export function attachCommand(parser: Parser, command: Command, run: (config: un
   parser.action(async () => {
     const positional = readPositional(command, parser.args);
     const fromFiles = await Promise.all(files.map((file) => readConfigFile(command, file)));
-    await run(resolveConfig(command, [...fromFiles.flat(), ...positional, ...settings]));
+    const displaced = command.alternatives.filter((keys) => settings.some(({ key }) => keys.includes(key))).flat();
+    const kept = fromFiles.flat().filter(({ key }) => !displaced.includes(key));
+    await run(resolveConfig(command, [...kept, ...positional, ...settings]));
   });
 }
 
@@ -75,10 +77,10 @@ function readAssignment(command: Command, assignment: string): Setting {
   return settingFromText(key, text, `--set ${name}`);
 }
 
-function readPositional({ argument }: Command, words: readonly string[]): Setting[] {
+function readPositional({ argument, flags }: Command, words: readonly string[]): Setting[] {
   const surplus = words[argument ? 1 : 0];
   if (surplus !== undefined) {
-    const advice = "Put a value with spaces in quotes, and separate the items of a LIST with commas";
+    const advice = `Put ${flags[0] ? `a flag such as ${flags[0].name}` : "a flag"} before each value, quotes around one with spaces, and commas between the items of a LIST`;
     throw new InputError(`unexpected argument "${surplus}". ${advice}`);
   }
   return argument ? words.map((word) => settingFromText(argument.key, word, argument.name)) : [];

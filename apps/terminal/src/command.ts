@@ -12,6 +12,8 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   readonly argument?: { readonly name: string; readonly key: string };
   /** By the title of their group in the help: flags, such as "--layers N", and the dotted config keys they set. */
   readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  /** Groups of keys that say one thing in different ways. One on the command line displaces the others in a file. */
+  readonly alternatives?: readonly (readonly string[])[];
   /** Gives the exit status, which is 0 if undefined. */
   run(config: z.output<Schema>, context: Streams): Promise<number | undefined>;
 }
@@ -24,11 +26,12 @@ export interface Command {
   readonly keys: readonly ConfigKey[];
   readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
   readonly flags: readonly Flag[];
+  readonly alternatives: readonly (readonly string[])[];
   run(config: unknown, context: Streams): Promise<number | undefined>;
 }
 
 export function defineCommand<Schema extends z.ZodType>(definition: CommandDefinition<Schema>): Command {
-  const { name, summary, examples = [], schema, argument, flags, run } = definition;
+  const { name, summary, examples = [], schema, argument, flags, alternatives = [], run } = definition;
   const keys = listConfigKeys(schema);
 
   function keyNamed(keyName: string): ConfigKey {
@@ -47,6 +50,7 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
     flags: Object.entries(flags).flatMap(([group, members]) =>
       Object.entries(members).map(([usage, keyName]) => declareFlag(usage, group, keyNamed(keyName))),
     ),
+    alternatives,
     run,
   };
 }

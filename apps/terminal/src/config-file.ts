@@ -24,6 +24,7 @@ export async function readConfigFile(command: Command, file: string): Promise<Se
   if (problem) throw new InputError(`${placeAt(problem.pos[0])}: ${describeProblem(problem, text)}`);
 
   const settings: Setting[] = [];
+  const emptySections: Setting[] = [];
   function collect(section: object, sectionPath: string[]): void {
     for (const [part, value] of Object.entries(section)) {
       const path = [...sectionPath, part];
@@ -32,16 +33,19 @@ export async function readConfigFile(command: Command, file: string): Promise<Se
       const key = command.keys.find((candidate) => candidate.name === name);
       if (settings.some((setting) => setting.key === name)) throw new InputError(`${place}: ${name} is set twice`);
       if (key) settings.push({ key: name, value: asListIfNeeded(key, value), source: `${place}: ${name}` });
-      // A section whose keys are all commented out reads as null.
-      else if (keysInSection(command.keys, name).length > 0 && isSection(value ?? {})) collect(value ?? {}, path);
-      else throw unknownKeyError(command, name, place);
+      else if (keysInSection(command.keys, name).length === 0 || !isSection(value ?? {}))
+        throw unknownKeyError(command, name, place);
+      // A section whose keys are all commented out reads as null, and says nothing. `{}` asks for its defaults.
+      else if (value && Object.keys(value).length === 0)
+        emptySections.push({ key: name, value: {}, source: `${place}: ${name}` });
+      else collect(value ?? {}, path);
     }
   }
 
   const root = plainValueOf(document, file) ?? {};
   if (!isSection(root)) throw new InputError(`${file}: expected keys with values, written "key: value" or as JSON`);
   collect(root, []);
-  return settings;
+  return [...settings, ...emptySections];
 }
 
 async function readText(file: string): Promise<string> {

@@ -21,7 +21,11 @@ const STOCK_MESSAGE = "not allowed";
 /** Nests the settings, of which later ones win, and validates them. */
 export function resolveConfig(command: Command, settings: readonly Setting[]): unknown {
   const input: Record<string, unknown> = {};
-  for (const { key, value } of settings) setNested(input, key.split("."), value);
+  const isSection = ({ key }: Setting): boolean => !command.keys.some(({ name }) => name === key);
+  // Empty sections go first, so that they erase nothing.
+  const sections = settings.filter(isSection).toSorted((a, b) => a.key.length - b.key.length);
+  for (const { key, value } of [...sections, ...settings.filter((setting) => !isSection(setting))])
+    setNested(input, key.split("."), value);
   const result = command.schema.safeParse(input, { error: () => STOCK_MESSAGE });
   if (result.success) return result.data;
   const messages = result.error.issues.flatMap((issue) => explain(issue, command, settings));

@@ -8,10 +8,12 @@ export interface StopWatcher {
   readonly signal: AbortSignal;
   /** 130 after SIGINT and 143 after SIGTERM. */
   exitStatus(): number | undefined;
-  dispose(): void;
+  /** Gives the signals their usual effect again, which ends even a busy process. */
+  suspend(): void;
+  resume(): void;
 }
 
-/** The first SIGINT or SIGTERM aborts `signal`, so that a run can save. A later one exits at once. */
+/** The first SIGINT or SIGTERM aborts `signal`, so that a run can save. A later one exits without waiting for that. */
 export function watchStopSignals(onSignal?: (name: StopSignal) => void): StopWatcher {
   const controller = new AbortController();
   let status: number | undefined;
@@ -34,10 +36,15 @@ export function watchStopSignals(onSignal?: (name: StopSignal) => void): StopWat
 
   const onInterrupt = (): void => receive("SIGINT");
   const onTerminate = (): void => receive("SIGTERM");
-  process.on("SIGINT", onInterrupt).on("SIGTERM", onTerminate);
+  const resume = (): void => {
+    if (!process.listeners("SIGINT").includes(onInterrupt))
+      process.on("SIGINT", onInterrupt).on("SIGTERM", onTerminate);
+  };
+  resume();
   return {
     signal: controller.signal,
     exitStatus: () => status,
-    dispose: () => void process.off("SIGINT", onInterrupt).off("SIGTERM", onTerminate),
+    resume,
+    suspend: () => void process.off("SIGINT", onInterrupt).off("SIGTERM", onTerminate),
   };
 }

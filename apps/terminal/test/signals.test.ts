@@ -28,6 +28,6 @@ test.each([
   vi.advanceTimersByTime(2000);
   send();
   expect(exit).toHaveBeenCalledWith(status);
-  watcher.dispose();
+  watcher.suspend();
   expect(process.listeners(name)).toEqual(listenersBefore);
 });

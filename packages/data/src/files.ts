@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { InputError } from "@offramp/tokenizer";
 import { unreadable } from "./errors.js";
 
@@ -22,8 +23,13 @@ export interface Listing {
 /** Hidden entries, and what Windows and macOS leave in folders and archives. */
 const CLUTTER = /^(\..*|thumbs\.db|desktop\.ini|__macosx)$/i;
 
-/** Keeps the order of `paths`. A folder's entries are sorted by name, depth first. */
-export async function listFiles(paths: readonly string[]): Promise<Listing> {
+/** With `--data .`, a run is written among its own data, and has to find the same files when it resumes. */
+function isRunFolder(path: string): boolean {
+  return existsSync(join(path, "run.json")) && ["metrics.jsonl", "model"].some((name) => existsSync(join(path, name)));
+}
+
+/** Keeps the order of `paths`. A folder's entries are sorted by name, depth first, without `cacheDir` and any runs. */
+export async function listFiles(paths: readonly string[], cacheDir?: string): Promise<Listing> {
   if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with --data.");
   const files: DataFile[] = [];
   let ignored = 0;
@@ -43,8 +49,9 @@ export async function listFiles(paths: readonly string[]): Promise<Listing> {
         throw new InputError(`${path} links back to a folder that contains it. Remove the link.`);
       }
       for (const name of (await readdir(path)).sort(byPortableName)) {
-        if (CLUTTER.test(name)) ignored++;
-        else await visit(join(path, name), [...ancestors, realPath]);
+        const entry = join(path, name);
+        if (CLUTTER.test(name) || isRunFolder(entry) || (cacheDir && resolve(entry) === resolve(cacheDir))) ignored++;
+        else await visit(entry, [...ancestors, realPath]);
       }
     } catch (error) {
       throw (error as NodeJS.ErrnoException).code === "ENOENT" ? missing(path) : unreadable(error, path);

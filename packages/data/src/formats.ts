@@ -25,6 +25,7 @@ const UNSUPPORTED: readonly UnsupportedFormat[] = [
   { name: "a zip archive", extensions: [".zip"], signature: /^PK\p{Cc}{2}.\0/su, remedy: UNPACK },
   { name: "a tar archive", extensions: [".tar", ".tgz"], signature: /^.{256}\0ustar/s, remedy: "Unpack it first." },
   { name: "an indexed dataset", extensions: [".idx"], signature: /^MMIDIDX\0/, remedy: "Name the text it came from." },
+  { name: "a binary file", extensions: [".bin"], remedy: "If it is an indexed dataset, name the text it came from." },
   { name: "UTF-32 text", extensions: [], signature: /^(\xff\xfe\0\0|\0\0\xfe\xff)/, remedy: "Save it as UTF-8." },
   {
     name: "a Git LFS pointer",

@@ -18,8 +18,12 @@ export interface Source extends Listing {
 }
 
 /** Lists the files and reads the start of each, so that a bad one stops the job before any long work. */
-export async function findSource({ paths, textField = "text" }: SourceOptions): Promise<Source> {
-  const listing = await listFiles(paths);
+export async function findSource({
+  paths,
+  textField = "text",
+  cacheDir,
+}: SourceOptions & { readonly cacheDir?: string }): Promise<Source> {
+  const listing = await listFiles(paths, cacheDir);
   const name = paths.length > 3 ? `${paths[0]} and ${paths.length - 1} more` : paths.join(", ");
   let anyText = false;
   for (const { path, inFolder } of listing.files) {

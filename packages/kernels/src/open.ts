@@ -31,7 +31,7 @@ async function chooseBackend({ backend, device, onNotice }: BackendOptions): Pro
   } catch (error) {
     const cause = `the native kernels could not be built: ${(error as Error).message}. ${COMPILER_REMEDY}`;
     if (backend === "native") throw new InputError(`--backend native cannot run, because ${cause}`);
-    onNotice?.(`Using the slow reference backend, in plain JavaScript, because ${cause}`);
+    onNotice?.(`Using the slow reference backend, which suits only toy models, because ${cause}`);
     return "reference";
   }
 }

@@ -1,38 +1,48 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { CheckpointStore, InputError } from "@offramp/checkpoint";
+import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
   model: z.string().min(1).describe("A run folder or a model folder"),
   checkpoint: z
-    .union([z.literal("best"), z.int().min(1)])
+    .union([z.enum(["last", "best"]), z.int().min(1)])
     .optional()
-    .describe("Of a run: the one with the lowest validation loss, or a step. Default: the last"),
+    .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
 };
 
 export interface LocateOptions {
   /** Of a run folder. Default: the last. */
-  readonly checkpoint?: "best" | number | undefined;
+  readonly checkpoint?: "last" | "best" | number | undefined;
   /** Hears of damaged checkpoints that were passed over. */
   readonly onNotice?: ((message: string) => void) | undefined;
 }
 
-/** The model folder that `source` means: itself or, if it is a run, one of its checkpoints. */
-export async function locateModel(source: string, { checkpoint, onNotice }: LocateOptions = {}): Promise<string> {
+/** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
+async function modelStepOf(run: string): Promise<number> {
+  return z.object({ modelStep: z.int() }).safeParse(await readJsonFile(join(run, "run.json"))).data?.modelStep ?? 0;
+}
+
+/** The model folder that `source` means: itself or, if it is a run, its model or one of its checkpoints. */
+export async function locateModel(
+  source: string,
+  { checkpoint = "last", onNotice }: LocateOptions = {},
+): Promise<string> {
   if (existsSync(join(source, "run.json"))) {
-    const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint ?? "last", ({ path }, why) =>
+    const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );
+    const finished = join(source, "model");
+    if (checkpoint === "last" && existsSync(finished) && (!found || found.step < (await modelStepOf(source))))
+      return finished;
     if (found) return found.path;
-    if (checkpoint === undefined && existsSync(join(source, "model"))) return join(source, "model");
-    const kind = checkpoint === undefined ? "checkpoint" : "checkpoint with a validation score";
+    const kind = checkpoint === "last" ? "checkpoint" : "checkpoint with a validation score";
     throw new InputError(`The run in ${source} has no ${kind}. Run its pretrain command again to carry on training.`);
   }
   if (!existsSync(source)) {
     throw new InputError(`${source} does not exist. Give a run folder, or a folder that holds a Hugging Face model.`);
   }
-  if (checkpoint !== undefined) throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
+  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
   return source;
 }

@@ -35,7 +35,15 @@ export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel,
   };
   const config = { model_type: family.modelType, ...family.toJson(model.config), ...tokens, torch_dtype: "float32" };
   await writeJson(join(folder, "config.json"), config);
-  await writeJson(join(folder, "generation_config.json"), tokens);
+  // Rows of the embedding beyond the tokenizer's last id stand for no text.
+  const unused = Array.from(
+    { length: model.config.vocabSize - tokenizer.vocabSize },
+    (_, at) => tokenizer.vocabSize + at,
+  );
+  await writeJson(join(folder, "generation_config.json"), {
+    ...tokens,
+    ...(unused.length > 0 && { suppress_tokens: unused }),
+  });
   await tokenizer.save(folder);
   const { backbone, exitParameters, layout } = model;
   await writeWeights(join(folder, "model.safetensors"), ops, backbone.parameters, (name) => placementIn(family, name));

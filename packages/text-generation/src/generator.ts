@@ -55,6 +55,7 @@ export class TextGenerator {
   }
 
   #encode(prompt: string, subject: string = "The prompt"): number[] {
+    if (typeof prompt !== "string") throw new InputError(`${subject} must be a string.`);
     const { tokenizer } = this.#loaded;
     const ids = tokenizer.encode(prompt);
     if (ids.length > this.contextLength) {

@@ -12,7 +12,8 @@ export interface ScoringOptions {
   readonly sequenceLength: number;
   /** The UTF-8 length of the stream's text. */
   readonly bytes: number;
-  /** Called after each batch. Throwing from it ends the scoring. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called after each batch. */
   readonly onProgress?: ((doneTokens: number) => void) | undefined;
 }
 
@@ -21,12 +22,13 @@ export async function scoreStream(
   ops: Ops,
   model: EarlyExitModel,
   stream: TokenStream,
-  { sequenceLength, bytes, onProgress }: ScoringOptions,
+  { sequenceLength, bytes, signal, onProgress }: ScoringOptions,
 ): Promise<ExitScore[]> {
   const totals = model.heads.map(({ layer }) => ({ layer, loss: 0, agreeing: 0 }));
   let tokens = 0;
   const batchSize = Math.ceil(BATCH_TOKENS / sequenceLength);
   for (const batch of evaluationBatches(stream, { sequenceLength, batchSize })) {
+    signal?.throwIfAborted();
     const scores = model.score(ops, batch);
     const fullChoice = scores.at(-1)?.topTokens;
     for (const [index, { losses, topTokens }] of scores.entries()) {
@@ -83,7 +85,7 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     const dataset = await openDataset({ paths, textField, tokenizer, cacheDir, onProgress: options.onData });
     const { documents, tokens, bytes, skipped } = dataset;
     stream = dataset.stream;
-    if (skipped > 0) onNotice?.(`Left out ${skipped} empty records or hidden files.`);
+    if (skipped > 0) onNotice?.(`Left out ${skipped} empty records, hidden files or runs.`);
     onNotice?.(`Scoring with the ${backend.name} backend on ${backend.device}.`);
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
     const exits = await scoreStream(backend, model, stream, { sequenceLength, bytes, onProgress });

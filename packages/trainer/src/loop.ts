@@ -20,7 +20,17 @@ export interface LoopParts extends StepParts, TrainingState {
   readonly config: RunConfig;
   readonly store: CheckpointStore;
   readonly log: RunLog;
-  validate(): Promise<ExitScore[]>;
+  readonly valEvery: number;
+  /** The last step that the log has a validation for. */
+  readonly validatedStep: number | undefined;
+  /** Rejects with the signal's reason if it aborts. */
+  validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
+}
+
+export interface LoopEnd {
+  /** The last that was saved. */
+  readonly step: number;
+  readonly finished: boolean;
 }
 
 /** A loss or a gradient stopped being finite. The checkpoints from before that are untouched. */
@@ -41,17 +51,17 @@ function nonFinite(values: Record<string, number>): string | undefined {
   return found && `${found[0]} is ${found[1]}`;
 }
 
-/** Trains from `resumed`, or from the start, until the last step or the signal. Gives the step that it has saved. */
-export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<number> {
-  const { config, store, log, ops, model } = parts;
+/** Trains from `resumed`, or from the start, until the last step or the signal. */
+export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<LoopEnd> {
+  const { config, store, log, ops, model, valEvery } = parts;
+  const { signal } = hooks;
   const { steps } = config.training;
   const { every, keep } = config.saving;
-  const valEvery = config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 20));
+  let { validatedStep } = parts;
   let saved = resumed;
   let savedAt = performance.now();
   let step = resumed?.step ?? 0;
-  const earlier = (await store.list()).filter((checkpoint) => checkpoint.step <= step);
-  let bestScore = Math.min(...earlier.map(({ score }) => score ?? Number.POSITIVE_INFINITY));
+  let bestScore = (await store.open("best"))?.score ?? Number.POSITIVE_INFINITY;
 
   const requireFinite = (values: Record<string, number>): void => {
     const problem = nonFinite(values);
@@ -75,28 +85,42 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     await hooks.onSave?.(saved);
   };
 
-  while (step < steps && !hooks.signal?.aborted) {
-    const record = trainStep(parts, ++step);
+  const validateIfDue = async (): Promise<number | undefined> => {
+    if (step === validatedStep || (step % valEvery !== 0 && step !== steps)) return undefined;
+    const exits = await parts.validate(signal).catch((error: unknown) => {
+      if (!signal?.aborted || error !== signal.reason) throw error;
+    });
+    if (!exits) return undefined;
+    const validation: ValidationRecord = { type: "val", step, exits };
+    const score = (exits.at(-1) as ExitScore).loss;
+    requireFinite({ "the validation loss": score });
+    log.append(validation);
+    validatedStep = step;
+    await hooks.onValidation?.(validation);
+    return score;
+  };
+
+  const validateAndSave = async (): Promise<void> => {
+    const score = await validateIfDue();
+    // Signal handlers run only when the event loop turns.
+    await setImmediate();
+    if (score === undefined && saved?.step === step) return;
+    const isBest = score !== undefined && score < bestScore;
+    const isDue =
+      typeof every === "number" ? step % every === 0 : performance.now() - savedAt >= 1000 * secondsIn(every);
+    if (isBest || isDue || step === steps || signal?.aborted) await save(score);
+    if (isBest) bestScore = score as number;
+  };
+
+  // A stop does not wait for a validation, so the step that was saved may still owe one.
+  if (resumed) await validateAndSave();
+  while (step < steps && !signal?.aborted) {
+    const record = await trainStep(parts, ++step);
     const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);
     requireFinite({ "the loss": record.loss, ...Object.fromEntries(exitLosses), "the gradient norm": record.gradNorm });
     log.append(record);
     await hooks.onStep?.(record);
-
-    let score: number | undefined;
-    if (step % valEvery === 0 || step === steps) {
-      const validation: ValidationRecord = { type: "val", step, exits: await parts.validate() };
-      score = (validation.exits.at(-1) as ExitScore).loss;
-      requireFinite({ "the validation loss": score });
-      log.append(validation);
-      await hooks.onValidation?.(validation);
-    }
-    // Signal handlers run only when the event loop turns.
-    await setImmediate();
-    const isBest = score !== undefined && score < bestScore;
-    const isDue =
-      typeof every === "number" ? step % every === 0 : performance.now() - savedAt >= 1000 * secondsIn(every);
-    if (isBest || isDue || step === steps || hooks.signal?.aborted) await save(score);
-    if (isBest) bestScore = score as number;
+    await validateAndSave();
   }
-  return step;
+  return { step, finished: validatedStep === steps };
 }

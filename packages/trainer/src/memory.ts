@@ -52,10 +52,12 @@ export function planMemory(architecture: TransformerConfig, config: ShapedConfig
   const stateFloats =
     total((role) => 2 + stateNames(config.optimizer.kind, role).length) +
     2 * architecture.vocabSize * architecture.hidden;
+  // The inputs and targets of a whole step, and each head's losses.
+  const batchNumbers = batchSize * seqLength * (3 + config.exits.layers.length);
   const bytesFor = (sequences: number): number => {
     const tokens = sequences * seqLength;
     const logits = Math.min(tokens, LOGIT_ROWS) * architecture.vocabSize;
-    return RUNTIME_BYTES + 4 * (stateFloats + logits + tokens * floatsPerToken(architecture, config));
+    return RUNTIME_BYTES + 4 * (stateFloats + batchNumbers + logits + tokens * floatsPerToken(architecture, config));
   };
 
   const limitBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
@@ -73,7 +75,13 @@ export function memoryProblem({
   limitBytes,
 }: MemoryPlan): string | undefined {
   if (expectedBytes <= limitBytes) return undefined;
-  const remedies = [...(microBatchSize > 1 ? ["--micro-batch-size"] : []), "--layers", "--hidden", "--vocab-size"];
+  const remedies = [
+    ...(microBatchSize > 1 ? ["--micro-batch-size"] : []),
+    "--layers",
+    "--hidden",
+    "--vocab-size",
+    "--batch-size",
+  ];
   return (
     `The model is too large for memory: training ${parameters.toLocaleString("en-US")} parameters needs about ` +
     `${formatBytes(expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { InputError } from "@offramp/kernels";
 import { locateModel } from "@offramp/models";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
@@ -24,9 +26,14 @@ export async function makePlan(given: PretrainSettings): Promise<Plan> {
   const { data: settings, error } = pretrainSettingsSchema.safeParse(given);
   if (error) throw new InputError(z.prettifyError(error));
   const folder = runFolder(settings);
-  const tokenizer = settings.tokenizer ? await loadTokenizer(await locateModel(settings.tokenizer)) : undefined;
-  const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
+  if ([...(settings.data ?? []), ...(settings.valData ?? [])].some((path) => resolve(path) === resolve(folder))) {
+    throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
+  }
   const earlier = await readRunFile(folder);
+  // A run holds its own copy of the tokenizer, so it can resume when the original has gone.
+  const source = earlier && settings.tokenizer && !existsSync(settings.tokenizer) ? folder : settings.tokenizer;
+  const tokenizer = source ? await loadTokenizer(await locateModel(source)) : undefined;
+  const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
   const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
   return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };
 }

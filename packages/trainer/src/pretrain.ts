@@ -4,20 +4,23 @@ import { basename, join, resolve } from "node:path";
 import { type Checkpoint, CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
 import { type Corpus, defaultCacheDir, openCorpus, type Progress, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
-import { type Backend, InputError, openBackend } from "@offramp/kernels";
+import { type Backend, type BackendName, InputError, openBackend } from "@offramp/kernels";
 import { loadWeights, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
 import { loadTokenizer } from "@offramp/tokenizer";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
 import { scoreStream } from "./evaluate.js";
-import { type LoopHooks, runLoop } from "./loop.js";
+import { type LoopEnd, type LoopHooks, runLoop } from "./loop.js";
 import { memoryProblem } from "./memory.js";
+import { epochsOf, overfittingNotice, validationInterval } from "./overfitting.js";
 import { makePlan, type Plan } from "./plan.js";
 import type { ValidationRecord } from "./records/metrics.js";
+import { metricsPath } from "./records/metrics-file.js";
 import { RunLog, readMetrics } from "./records/run-log.js";
 import { type RunSummary, writeReport } from "./report/report.js";
 import { checkContinues, writeRunFile } from "./run-file.js";
+import { isWholeModel, setOutputsAside } from "./run-folder.js";
 import { loadOptimizerState } from "./training-state.js";
 import { validationSet } from "./validation.js";
 
@@ -26,6 +29,7 @@ export interface RunStart {
   /** Steps already taken: 0 for a new run, and `steps` for a finished one. */
   readonly step: number;
   readonly steps: number;
+  readonly backend: BackendName;
   /** Labels and their values: the model, the data and the device really in use. */
   readonly facts: Readonly<Record<string, string>>;
 }
@@ -105,8 +109,8 @@ export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks 
 function factsOf({ config, architecture, memory, backend, corpus }: Run): Record<string, string> {
   const count = (number: number): string => number.toLocaleString("en-US");
   const { exits, training, optimizer } = config;
-  const epochs = (training.steps * training.batchSize * training.seqLength) / corpus.train.length;
-  const leftOut = corpus.skipped > 0 ? `; ${count(corpus.skipped)} empty records or hidden files left out` : "";
+  const epochs = epochsOf(config, corpus.train.length);
+  const leftOut = corpus.skipped > 0 ? `; ${count(corpus.skipped)} empty records, hidden files or runs left out` : "";
   return {
     Model: `${config.model.arch}, ${architecture.layers} layers of width ${architecture.hidden}, ${count(memory.parameters)} parameters`,
     Exits: exits.layers.length > 0 ? `${exits.head} heads at layers ${exits.layers.join(", ")}` : "none",
@@ -121,7 +125,10 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
   const { folder, config, corpus, earlier, resumed } = run;
   const { steps } = config.training;
   const modelFolder = join(folder, "model");
-  const modelStep = existsSync(modelFolder) ? earlier?.modelStep : undefined;
+  // An incomplete model folder is written again, but only from a checkpoint that is as far on.
+  const canRewrite = (resumed?.step ?? 0) >= (earlier?.modelStep ?? 0);
+  const hasModel = canRewrite ? isWholeModel(modelFolder, config.exits) : existsSync(modelFolder);
+  const modelStep = hasModel ? earlier?.modelStep : undefined;
   if (modelStep !== undefined && modelStep < steps && !resumed) {
     throw new InputError(
       `The run in ${folder} has no checkpoint left, so it cannot be extended. Choose another --out.`,
@@ -131,13 +138,29 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
   const report = (status: RunSummary["status"]): Promise<string> =>
     writeReport(folder, { name: basename(resolve(folder)), status, totalSteps: steps, facts, config });
 
-  let step = modelStep === steps ? steps : (resumed?.step ?? 0);
+  let end: LoopEnd =
+    modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
+  if (end.step === 0 && (await run.store.list()).length > 0) {
+    hooks.onNotice?.(
+      `No checkpoint is sound, so the run starts again. Its files are now in ${await setOutputsAside(folder)}.`,
+    );
+  }
   await mkdir(folder, { recursive: true });
   await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep });
-  hooks.onStart?.({ folder, step, steps, facts });
-  const log = await RunLog.open(folder, step);
+  hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend.name, facts });
+  const outcome = async (reportPath: string): Promise<PretrainResult> => ({
+    ...{ status: end.finished ? "finished" : "interrupted", folder, step: end.step },
+    ...{ model: end.finished ? modelFolder : undefined, report: reportPath, validation: await lastValidation(folder) },
+  });
+  // Without the metrics, the report and TensorBoard's events are the last copies of the history.
+  if (end.finished && !existsSync(metricsPath(folder))) {
+    const path = join(folder, "report.html");
+    return outcome(existsSync(path) ? path : await report("finished"));
+  }
+
+  const log = await RunLog.open(folder, end.step);
   try {
-    if (modelStep !== steps) step = await train(run, log, modelFolder, hooks);
+    if (!end.finished) end = await train(run, log, modelFolder, hooks);
   } catch (error) {
     // The first failure is the one to tell of.
     await report("failed").catch(() => undefined);
@@ -145,20 +168,23 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
   } finally {
     log.close();
   }
-
-  const finished = step === steps;
-  if (finished) await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep: steps });
-  let validation: ValidationRecord | undefined;
-  for await (const record of readMetrics(folder)) if (record.type === "val") validation = record;
-  const status = finished ? "finished" : "interrupted";
-  return { status, folder, step, model: finished ? modelFolder : undefined, report: await report(status), validation };
+  if (end.finished) await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep: steps });
+  return outcome(await report(end.finished ? "finished" : "interrupted"));
 }
 
-/** Builds the model, runs the loop and, if that reaches the last step, writes the model. Gives the step reached. */
-async function train(run: Run, log: RunLog, modelFolder: string, hooks: PretrainHooks): Promise<number> {
+async function lastValidation(folder: string): Promise<ValidationRecord | undefined> {
+  let validation: ValidationRecord | undefined;
+  for await (const record of readMetrics(folder)) if (record.type === "val") validation = record;
+  return validation;
+}
+
+/** Builds the model, runs the loop and, if that finishes, writes the model. */
+async function train(run: Run, log: RunLog, modelFolder: string, hooks: PretrainHooks): Promise<LoopEnd> {
   const { config, backend: ops, corpus, sampler, store, resumed } = run;
   const { steps, batchSize, microBatchSize, seqLength: sequenceLength, seed, recompute } = config.training;
   const { tokenizer } = corpus;
+  const notice = overfittingNotice(config, corpus.train.length);
+  if (notice) hooks.onNotice?.(notice);
   const model = new EarlyExitModel(run.architecture, config.exits);
   let optimizer: Optimizer | undefined;
   try {
@@ -166,20 +192,22 @@ async function train(run: Run, log: RunLog, modelFolder: string, hooks: Pretrain
     else model.initialise(ops, seed);
     optimizer = new Optimizer(ops, model.parameters, config.optimizer, steps);
     if (resumed) await loadOptimizerState(resumed.path, ops, optimizer);
-    const { stream, bytes } = validationSet(corpus, config.logging.valTokens);
-    const step = await runLoop(
+    const { stream, bytes } = validationSet(corpus, config.valTokens);
+    const end = await runLoop(
       {
         ...{ config, store, log, ops, model, tokenizer, optimizer, microBatchSize },
         objective: new Objective(model, config.exits, { seed, totalSteps: steps, recompute }),
         parameterNorms: config.logging.parameterNorms,
         batchAt: (at) => sampler.batch((at - 1) * batchSize, batchSize),
-        validate: () => scoreStream(ops, model, stream, { sequenceLength, bytes }),
+        valEvery: validationInterval(config, corpus.train.length),
+        validatedStep: (await lastValidation(run.folder))?.step,
+        validate: (signal) => scoreStream(ops, model, stream, { sequenceLength, bytes, signal }),
       },
       resumed,
       hooks,
     );
-    if (step === steps) await writeFolderAtomically(modelFolder, (draft) => saveModel(draft, ops, model, tokenizer));
-    return step;
+    if (end.finished) await writeFolderAtomically(modelFolder, (draft) => saveModel(draft, ops, model, tokenizer));
+    return end;
   } finally {
     optimizer?.dispose();
     model.dispose();

@@ -6,6 +6,7 @@ import { checkFormatVersion, InputError, readJsonFile, writeFileAtomically } fro
 import { z } from "zod";
 import type { RunConfig, ShapedConfig } from "./config/resolve.js";
 import { pretrainSettingsSchema } from "./config/schema.js";
+import { OUTPUTS } from "./run-folder.js";
 
 /** Covers run.json and metrics.jsonl. */
 const RUN_FORMAT_VERSION = 1;
@@ -18,8 +19,6 @@ const runFileSchema = z.object({
   modelStep: z.int().optional(),
 });
 export type RunFile = z.output<typeof runFileSchema>;
-
-const OUTPUTS = ["checkpoints", "model", "metrics.jsonl", "report.html", "tensorboard"];
 
 /** Settings that leave the results alone, or are checked another way: the data by its hash, the steps by their number. */
 const MAY_CHANGE =
@@ -45,7 +44,8 @@ export async function readRunFile(folder: string): Promise<RunFile | undefined> 
   if (error)
     throw new InputError(`${path} is damaged. Restore it, or choose another --out.\n${z.prettifyError(error)}`);
   const checkpoints = existsSync(join(folder, "checkpoints")) ? await readdir(join(folder, "checkpoints")) : [];
-  return checkpoints.some((name) => /^step-\d+$/.test(name)) || existsSync(join(folder, "model")) ? run : undefined;
+  const hasWeights = checkpoints.some((name) => /^step-\d+$/.test(name)) || existsSync(join(folder, "model"));
+  return hasWeights || run.modelStep !== undefined ? run : undefined;
 }
 
 export async function writeRunFile(folder: string, run: RunFile): Promise<void> {
@@ -92,6 +92,8 @@ export function checkContinues(earlier: RunFile, config: RunConfig, dataHash: st
     refuse(folder, [`the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ")}`]);
   }
   if (config.training.steps < steps) {
-    refuse(folder, [`training.steps was ${steps} and is now ${config.training.steps}; it may only grow`]);
+    refuse(folder, [
+      `training.steps was ${steps} and is now ${config.training.steps}; it may only grow, unless you edit run.json`,
+    ]);
   }
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { EarlyExitModel, Objective, TokenBatch } from "@offramp/early-exit";
 import type { Ops, Tensor } from "@offramp/kernels";
 import type { Optimizer } from "@offramp/optimizer";
@@ -26,7 +27,7 @@ function normsByName({ ops, model }: StepParts, gradientNorms: Float32Array): Tr
 }
 
 /** One optimizer step. Losses stay on the device until it is over. */
-export function trainStep(parts: StepParts, step: number): TrainRecord {
+export async function trainStep(parts: StepParts, step: number): Promise<TrainRecord> {
   const { ops, model, objective, optimizer, microBatchSize } = parts;
   const start = performance.now();
   const time = { data: 0, forward: 0, backward: 0, optimizer: 0 };
@@ -41,6 +42,8 @@ export function trainStep(parts: StepParts, step: number): TrainRecord {
   const stepTokens = targets.reduce((count, target) => count + (target >= 0 ? 1 : 0), 0);
   const rowLosses: [layer: number, losses: Tensor][] = [];
   for (let firstSequence = 0; firstSequence * sequenceLength < inputs.length; firstSequence += microBatchSize) {
+    // A step can take minutes, and signal handlers run only when the event loop turns.
+    if (firstSequence > 0) await setImmediate();
     const rows = [firstSequence * sequenceLength, (firstSequence + microBatchSize) * sequenceLength] as const;
     const microBatch = { inputs: inputs.subarray(...rows), targets: targets.subarray(...rows), sequenceLength };
     const backward = timed("forward", () => objective.forward(ops, microBatch, { step, firstSequence, stepTokens }));

@@ -14,16 +14,7 @@ import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { DivergenceError, dryRun, evaluate, pretrain } from "../src/index.js";
-import { lossesOf, metricsOf, savedSteps, smallRun, smallText, weightsOf, withChanges } from "./small-run.js";
-
-async function stopAt(settings, lastStep) {
-  const controller = new AbortController();
-  const onStep = ({ step }) => void (step === lastStep && controller.abort());
-  expect(await pretrain(settings, { signal: controller.signal, onStep })).toMatchObject({
-    status: "interrupted",
-    step: lastStep,
-  });
-}
+import { lossesOf, metricsOf, savedSteps, smallRun, smallText, stopAt, weightsOf, withChanges } from "./small-run.js";
 
 async function factsOfRun(settings) {
   const starts = [];
@@ -83,7 +74,7 @@ describe("a run", () => {
 
   test("scores only the first `valTokens`, against their own bytes", async () => {
     const [whole, part] = await Promise.all(
-      [1e6, 400].map((valTokens) => pretrain(smallRun({ valFraction: 0.5, logging: { valTokens } }))),
+      [1e6, 400].map((valTokens) => pretrain(smallRun({ valFraction: 0.5, valTokens }))),
     );
     const [all, some] = [whole, part].map(({ validation }) => validation.exits.at(-1));
     expect(some.loss).not.toBe(all.loss);
@@ -125,6 +116,17 @@ describe("a run", () => {
       scores[39],
       scores[40],
     ]);
+  });
+
+  test("warns of many epochs, validates each, and keeps transformers from sampling unused rows", async () => {
+    const settings = smallRun({ model: { vocabSize: 500 }, training: { steps: 110 } }, smallText(45));
+    const notices = [];
+    await pretrain(settings, { onNotice: (notice) => notices.push(notice) });
+    expect(notices).toEqual([expect.stringMatching(/reads the data \d+ times.*--checkpoint best/)]);
+    expect(metricsOf(settings).filter(({ type }) => type === "val")).toHaveLength(11);
+    const used = Object.keys(readJson(settings.out, "model", "tokenizer.json").model.vocab).length;
+    const unused = readJson(settings.out, "model", "generation_config.json").suppress_tokens;
+    expect([unused[0], unused.at(-1), unused.length]).toEqual([used, 499, 500 - used]);
   });
 
   test("saves by the clock", async () => {
@@ -230,6 +232,7 @@ describe("resuming", () => {
       { optimizer: { lr: 0.5 }, model: { layers: 4 } },
       /model.layers was 3 and is now 4[\s\S]*optimizer.lr was 0.02 and is now 0.5/,
     ],
+    [{ valTokens: 20 }, /valTokens was/],
     [{ training: { precision: "bf16" } }, /training.precision was "fp32"/],
     [{ training: { steps: 7 } }, /training.steps was 8 and is now 7/],
     [{ data: [import.meta.filename] }, /the data or its tokenizer is not the same/],

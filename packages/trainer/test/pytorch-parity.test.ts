@@ -64,7 +64,7 @@ describe.each(backendsUnderTest)("$label", (backend) => {
       const parts = setUp(ops, fixture, kind);
       const before = await liveTensors();
       for (const [index, expected] of fixture.steps[kind].entries()) {
-        const { loss, exitLoss, gradNorm } = trainStep(parts, index + 1);
+        const { loss, exitLoss, gradNorm } = await trainStep(parts, index + 1);
         const losses = { ...exitLoss, [fixture.model.layers]: loss };
         expect(Object.keys(losses)).toEqual(Object.keys(expected.losses));
         expect(relativeError(Object.values(losses), Object.values(expected.losses))).toBeLessThan(TOLERANCE);

@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { expect } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { pretrain } from "../src/index.js";
 
 const WORDS = ["the nation", "our people", "this congress", "will keep", "must build", "has found", "peace.", "roads."];
 
@@ -30,6 +32,15 @@ export function smallRun(changes = {}, text = smallText()) {
 export function withChanges(settings, changes) {
   const merge = ([key, value]) => [key, value?.constructor === Object ? { ...settings[key], ...value } : value];
   return { ...settings, ...Object.fromEntries(Object.entries(changes).map(merge)) };
+}
+
+export async function stopAt(settings, lastStep) {
+  const controller = new AbortController();
+  const onStep = ({ step }) => void (step === lastStep && controller.abort());
+  expect(await pretrain(settings, { signal: controller.signal, onStep })).toMatchObject({
+    status: "interrupted",
+    step: lastStep,
+  });
 }
 
 /** The run's records, without what depends on the machine. */

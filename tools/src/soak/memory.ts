@@ -30,6 +30,6 @@ export async function checkLevelMemory(scratch: string): Promise<void> {
     ...{ ...common, out: join(scratch, "tensorflow"), backend: "tensorflow" },
     model: { layers: 2, hidden: 64, dropout: 0.1 },
     training: { steps: STEPS, batchSize: 2, seqLength: 64 },
-    logging: { valTokens: 2048 },
+    valTokens: 2048,
   });
 }

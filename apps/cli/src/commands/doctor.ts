@@ -1,8 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { totalmem } from "node:os";
-import { nativeStatus, openBackend, tensorflowStatus } from "@offramp/kernels";
+import { backendSettings, nativeStatus, openBackend, tensorflowStatus } from "@offramp/kernels";
 import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
 import { z } from "zod";
+import { COMMON_FLAGS, unusedCacheSetting } from "./unused-settings.js";
 
 interface Finding {
   readonly available: boolean;
@@ -32,16 +33,23 @@ function findMpi(): Finding {
 export const doctorCommand: Command = defineCommand({
   name: "doctor",
   summary: "List what this machine offers, and how to get what is missing",
-  schema: z.strictObject(jsonSetting),
-  flags: { General: { "--json": "json" } },
-  async run({ json }, { stdout }) {
+  schema: z.strictObject({
+    backend: backendSettings.backend.describe("The backend whose precisions to time. Default: native"),
+    threads: backendSettings.threads.describe("CPU threads to time them on. Default: all that this process may use"),
+    ...unusedCacheSetting,
+    ...jsonSetting,
+  }),
+  flags: { General: COMMON_FLAGS },
+  async run({ json, backend, threads: timedThreads }, { stdout }) {
     const [{ instructionSets, threads, ...native }, tensorflow] = await Promise.all([
       nativeStatus(),
       tensorflowStatus(),
     ]);
     const reference = { available: true, detail: "plain JavaScript; slow, for small models and for checking" };
     const backends: Record<string, Finding> = { native, tensorflow, reference };
-    const precision = native.available ? (await openBackend({ precision: "fastest" })).precision : "fp32";
+    const precision = backends[backend ?? "native"]?.available
+      ? (await openBackend({ backend, threads: timedThreads, precision: "fastest" })).precision
+      : "fp32";
     const [gpu, mpi] = [findGpu(), findMpi()];
     const node = `${process.version} on ${process.platform} ${process.arch}`;
     if (json) {

@@ -4,6 +4,7 @@ import { modelSourceSettings } from "@offramp/models";
 import { BACKEND_FLAGS, type Command, defineCommand, InputError, jsonSetting, printable } from "@offramp/terminal";
 import { type Generation, generationSettings, loadGenerator } from "@offramp/text-generation";
 import { z } from "zod";
+import { COMMON_FLAGS, unusedCacheSetting } from "./unused-settings.js";
 
 function describeSpeed({ tokens, stats }: Generation): string {
   const seconds = stats.prefillSeconds + stats.decodeSeconds;
@@ -21,6 +22,7 @@ export const generateCommand: Command = defineCommand({
     prompts: z.string().min(1).optional().describe('A JSON Lines file with a {"prompt": …} on each line'),
     ...generationSettings,
     ...backendSettings,
+    ...unusedCacheSetting,
     ...jsonSetting,
   }),
   flags: {
@@ -33,10 +35,22 @@ export const generateCommand: Command = defineCommand({
       "--top-p P": "topP",
       "--seed N": "seed",
     },
-    General: { ...BACKEND_FLAGS, "--json": "json" },
+    General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
+  alternatives: [["prompt", "prompts"]],
   async run(config, { stdout, stderr }) {
-    const { model, checkpoint, prompt, prompts: file, backend, device, threads, json, ...request } = config;
+    const {
+      model,
+      checkpoint,
+      prompt,
+      prompts: file,
+      backend,
+      device,
+      threads,
+      json,
+      cacheDir: _,
+      ...request
+    } = config;
     if ((prompt === undefined) === (file === undefined))
       throw new InputError("Give either --prompt TEXT or --prompts FILE.");
     const prompts = file === undefined ? [{ text: prompt as string, line: 0 }] : await readPrompts(file);

@@ -4,6 +4,7 @@ import { type Command, dataProgress, defineCommand, jsonSetting, Progress, print
 import { loadTokenizer } from "@offramp/tokenizer";
 import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
+import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
 
 export const prepareCommand: Command = defineCommand({
   name: "prepare",
@@ -14,6 +15,8 @@ export const prepareCommand: Command = defineCommand({
     textField: dataSettings.textField,
     tokenizer: z.string().min(1).describe("A run, a model folder or a tokenizer.json"),
     out: z.string().min(1).describe("Writes PREFIX.bin and PREFIX.idx"),
+    ...unusedBackendSettings,
+    ...unusedCacheSetting,
     ...jsonSetting,
   }),
   flags: {
@@ -23,7 +26,7 @@ export const prepareCommand: Command = defineCommand({
       "--tokenizer MODEL": "tokenizer",
       "--out PREFIX": "out",
     },
-    General: { "--json": "json" },
+    General: COMMON_FLAGS,
   },
   async run({ data: paths, textField, tokenizer: source, out: prefix, json }, { stdout, stderr }) {
     const progress = new Progress(stderr);

@@ -24,7 +24,7 @@ export function secondsIn(duration: string): number {
 
 const trainingSchema = z.strictObject({
   steps: count.optional().describe("Optimizer steps. Default: the preset's"),
-  epochs: z.number().positive().optional().describe("Passes over the data, in place of a number of steps"),
+  epochs: z.number().positive().max(1e6).optional().describe("Passes over the data, in place of a number of steps"),
   seqLength: count.optional().describe("Tokens in a sequence. Default: the preset's"),
   batchSize: count.optional().describe("Sequences in a step. Default: the preset's"),
   microBatchSize: count.optional().describe("Sequences in a forward pass; gradients add up. Default: as memory allows"),
@@ -45,8 +45,9 @@ const savingSchema = z.strictObject({
 });
 
 const loggingSchema = z.strictObject({
-  valEvery: count.optional().describe("Steps between validations. Default: a twentieth of the run, at least 100"),
-  valTokens: count.default(262_144).describe("A validation scores at most this many tokens"),
+  valEvery: count
+    .optional()
+    .describe("Steps between validations. Default: a twentieth of the run, at least 100; each epoch if there are many"),
   parameterNorms: z.boolean().default(false).describe("Record each parameter's weight and gradient norm at every step"),
 });
 
@@ -56,6 +57,7 @@ export const pretrainSettingsSchema = z.strictObject({
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Needed, except in a dry run`),
   valData: paths.optional().describe("Validation text. Default: a part of the data, held out"),
   valFraction: z.number().gt(0).lt(1).default(0.02).describe("The share to hold out when there is no validation text"),
+  valTokens: count.default(262_144).describe("A validation scores at most this many tokens"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the data"),
   tokenizer: z
     .string()
