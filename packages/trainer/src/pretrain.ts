@@ -141,9 +141,8 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
   let end: LoopEnd =
     modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
   if (end.step === 0 && (await run.store.list()).length > 0) {
-    hooks.onNotice?.(
-      `No checkpoint is sound, so the run starts again. Its files are now in ${await setOutputsAside(folder)}.`,
-    );
+    const aside = await setOutputsAside(folder);
+    hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
   }
   await mkdir(folder, { recursive: true });
   await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep });

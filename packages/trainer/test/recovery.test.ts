@@ -45,6 +45,15 @@ test("with no sound checkpoint, a run starts again and keeps the old files", asy
   expect([savedSteps(aside), lossesOf(aside)]).toEqual([[3, 6], lossesOf(settings).slice(0, 6)]);
 });
 
+test("the old files are kept when nobody listens for notices, too", async () => {
+  const settings = smallRun();
+  await stopAt(settings, 3);
+  remove(settings, "checkpoints", "step-3", "manifest.json");
+  await pretrain(settings);
+  const asides = readdirSync(settings.out).filter((name) => name.startsWith("damaged-"));
+  expect(asides.map((name) => savedSteps({ out: join(settings.out, name) }))).toEqual([[3]]);
+});
+
 test("a finished run whose weights were moved away is not overwritten by another", async () => {
   const settings = smallRun();
   await pretrain(settings);
