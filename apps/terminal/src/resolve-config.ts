@@ -21,24 +21,23 @@ const STOCK_MESSAGE = "not allowed";
 /** Nests the settings, of which later ones win, and validates them. */
 export function resolveConfig(command: Command, settings: readonly Setting[]): unknown {
   const input: Record<string, unknown> = {};
-  const isSection = ({ key }: Setting): boolean => !command.keys.some(({ name }) => name === key);
-  // Empty sections go first, so that they erase nothing.
-  const sections = settings.filter(isSection).toSorted((a, b) => a.key.length - b.key.length);
-  for (const { key, value } of [...sections, ...settings.filter((setting) => !isSection(setting))])
-    setNested(input, key.split("."), value);
+  for (const { key, value } of settings) {
+    const path = key.split(".");
+    // A setting that names a section asks only that it be there.
+    if (keysInSection(command.keys, key).length > 0) sectionAt(input, path);
+    else sectionAt(input, path.slice(0, -1))[path.at(-1) as string] = value;
+  }
   const result = command.schema.safeParse(input, { error: () => STOCK_MESSAGE });
   if (result.success) return result.data;
   const messages = result.error.issues.flatMap((issue) => explain(issue, command, settings));
   throw new InputError([...new Set(messages)].join("\n"));
 }
 
-function setNested(section: Record<string, unknown>, [name = "", ...rest]: string[], value: unknown): void {
-  if (rest.length === 0) {
-    section[name] = value;
-    return;
-  }
+/** Makes any sections on the way that are missing. */
+function sectionAt(section: Record<string, unknown>, [name, ...rest]: readonly string[]): Record<string, unknown> {
+  if (name === undefined) return section;
   section[name] ??= {};
-  setNested(section[name] as Record<string, unknown>, rest, value);
+  return sectionAt(section[name] as Record<string, unknown>, rest);
 }
 
 function explain(issue: z.core.$ZodIssue, command: Command, settings: readonly Setting[]): string[] {

@@ -45,13 +45,16 @@ export async function listFiles(paths: readonly string[], cacheDir?: string): Pr
         files.push({ path, realPath, size: status.size, modifiedMs: status.mtimeMs, inFolder: ancestors.length > 0 });
         return;
       }
+      if (ancestors.length > 0 && (isRunFolder(path) || (cacheDir && resolve(path) === resolve(cacheDir)))) {
+        ignored++;
+        return;
+      }
       if (ancestors.includes(realPath)) {
         throw new InputError(`${path} links back to a folder that contains it. Remove the link.`);
       }
       for (const name of (await readdir(path)).sort(byPortableName)) {
-        const entry = join(path, name);
-        if (CLUTTER.test(name) || isRunFolder(entry) || (cacheDir && resolve(entry) === resolve(cacheDir))) ignored++;
-        else await visit(entry, [...ancestors, realPath]);
+        if (CLUTTER.test(name)) ignored++;
+        else await visit(join(path, name), [...ancestors, realPath]);
       }
     } catch (error) {
       throw (error as NodeJS.ErrnoException).code === "ENOENT" ? missing(path) : unreadable(error, path);

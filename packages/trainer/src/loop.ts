@@ -21,8 +21,6 @@ export interface LoopParts extends StepParts, TrainingState {
   readonly store: CheckpointStore;
   readonly log: RunLog;
   readonly valEvery: number;
-  /** The last step that the log has a validation for. */
-  readonly validatedStep: number | undefined;
   /** Rejects with the signal's reason if it aborts. */
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
 }
@@ -57,7 +55,6 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
   const { signal } = hooks;
   const { steps } = config.training;
   const { every, keep } = config.saving;
-  let { validatedStep } = parts;
   let saved = resumed;
   let savedAt = performance.now();
   let step = resumed?.step ?? 0;
@@ -86,7 +83,7 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
   };
 
   const validateIfDue = async (): Promise<number | undefined> => {
-    if (step === validatedStep || (step % valEvery !== 0 && step !== steps)) return undefined;
+    if (step === log.lastValidation?.step || (step % valEvery !== 0 && step !== steps)) return undefined;
     const exits = await parts.validate(signal).catch((error: unknown) => {
       if (!signal?.aborted || error !== signal.reason) throw error;
     });
@@ -95,7 +92,6 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     const score = (exits.at(-1) as ExitScore).loss;
     requireFinite({ "the validation loss": score });
     log.append(validation);
-    validatedStep = step;
     await hooks.onValidation?.(validation);
     return score;
   };
@@ -122,5 +118,5 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     await hooks.onStep?.(record);
     await validateAndSave();
   }
-  return { step, finished: validatedStep === steps };
+  return { step, finished: log.lastValidation?.step === steps };
 }

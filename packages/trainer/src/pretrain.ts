@@ -17,7 +17,7 @@ import { epochsOf, overfittingNotice, validationInterval } from "./overfitting.j
 import { makePlan, type Plan } from "./plan.js";
 import type { ValidationRecord } from "./records/metrics.js";
 import { metricsPath } from "./records/metrics-file.js";
-import { RunLog, readMetrics } from "./records/run-log.js";
+import { RunLog } from "./records/run-log.js";
 import { type RunSummary, writeReport } from "./report/report.js";
 import { checkContinues, writeRunFile } from "./run-file.js";
 import { isWholeModel, setOutputsAside } from "./run-folder.js";
@@ -147,9 +147,13 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
   await mkdir(folder, { recursive: true });
   await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep });
   hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend.name, facts });
-  const outcome = async (reportPath: string): Promise<PretrainResult> => ({
-    ...{ status: end.finished ? "finished" : "interrupted", folder, step: end.step },
-    ...{ model: end.finished ? modelFolder : undefined, report: reportPath, validation: await lastValidation(folder) },
+  const outcome = (reportPath: string, validation?: ValidationRecord): PretrainResult => ({
+    status: end.finished ? "finished" : "interrupted",
+    folder,
+    step: end.step,
+    model: end.finished ? modelFolder : undefined,
+    report: reportPath,
+    validation,
   });
   // Without the metrics, the report and TensorBoard's events are the last copies of the history.
   if (end.finished && !existsSync(metricsPath(folder))) {
@@ -168,13 +172,7 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
     log.close();
   }
   if (end.finished) await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep: steps });
-  return outcome(await report(end.finished ? "finished" : "interrupted"));
-}
-
-async function lastValidation(folder: string): Promise<ValidationRecord | undefined> {
-  let validation: ValidationRecord | undefined;
-  for await (const record of readMetrics(folder)) if (record.type === "val") validation = record;
-  return validation;
+  return outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
 }
 
 /** Builds the model, runs the loop and, if that finishes, writes the model. */
@@ -199,7 +197,6 @@ async function train(run: Run, log: RunLog, modelFolder: string, hooks: Pretrain
         parameterNorms: config.logging.parameterNorms,
         batchAt: (at) => sampler.batch((at - 1) * batchSize, batchSize),
         valEvery: validationInterval(config, corpus.train.length),
-        validatedStep: (await lastValidation(run.folder))?.step,
         validate: (signal) => scoreStream(ops, model, stream, { sequenceLength, bytes, signal }),
       },
       resumed,

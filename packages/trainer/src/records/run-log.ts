@@ -1,7 +1,7 @@
 import { truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
-import type { MetricsRecord } from "./metrics.js";
+import type { MetricsRecord, ValidationRecord } from "./metrics.js";
 import { damagedLine, type MetricsLine, metricsPath, readLines } from "./metrics-file.js";
 import { TensorBoardWriter } from "./tensorboard.js";
 
@@ -9,6 +9,7 @@ import { TensorBoardWriter } from "./tensorboard.js";
 export class RunLog {
   readonly #metrics: AppendOnlyFile;
   readonly #tensorBoard: TensorBoardWriter;
+  #lastValidation: ValidationRecord | undefined;
 
   private constructor(metrics: AppendOnlyFile, tensorBoard: TensorBoardWriter) {
     this.#metrics = metrics;
@@ -31,11 +32,12 @@ export class RunLog {
       // Records hold no time of day, so the earlier steps are laid end to end, finishing now.
       let wallTime = now() - seconds;
       tensorBoard = new TensorBoardWriter(join(runFolder, "tensorboard"), wallTime);
+      const log = new RunLog(metrics, tensorBoard);
       for await (const record of readMetrics(runFolder)) {
         wallTime += secondsOf(record);
-        tensorBoard.append(record, wallTime);
+        log.#updateViews(record, wallTime);
       }
-      return new RunLog(metrics, tensorBoard);
+      return log;
     } catch (error) {
       metrics.close();
       tensorBoard?.close();
@@ -46,7 +48,16 @@ export class RunLog {
   /** Records must come in order of step. Readers of either output see this one as soon as the call returns. */
   append(record: MetricsRecord): void {
     this.#metrics.append(`${JSON.stringify(record)}\n`);
-    this.#tensorBoard.append(record, now());
+    this.#updateViews(record, now());
+  }
+
+  get lastValidation(): ValidationRecord | undefined {
+    return this.#lastValidation;
+  }
+
+  #updateViews(record: MetricsRecord, wallTime: number): void {
+    this.#tensorBoard.append(record, wallTime);
+    if (record.type === "val") this.#lastValidation = record;
   }
 
   /** Call before saving a checkpoint, so that a power cut cannot leave the metrics behind it. */
