@@ -7,22 +7,33 @@ export function widenBf16(words: Uint16Array, output: Float32Array): void {
   for (let index = 0; index < words.length; index++) bits[index] = (words[index] as number) << 16;
 }
 
-/** An fp16 number has a sign bit, 5 exponent bits biased by 15, and 10 fraction bits. */
+/** The fp32 bits of every fp16 number, made on first use. */
+let f16Table: Uint32Array | undefined;
+
 export function widenF16(words: Uint16Array, output: Float32Array): void {
+  f16Table ??= tabulateF16();
+  const table = f16Table;
   const bits = bitsOf(output);
-  for (let index = 0; index < words.length; index++) {
-    const word = words[index] as number;
+  for (let index = 0; index < words.length; index++) bits[index] = table[words[index] as number] as number;
+}
+
+/** An fp16 number has a sign bit, 5 exponent bits biased by 15, and 10 fraction bits. */
+function tabulateF16(): Uint32Array {
+  const values = new Float32Array(1 << 16);
+  const bits = bitsOf(values);
+  for (let word = 0; word < values.length; word++) {
     const sign = word & 0x8000;
     const exponent = (word >> 10) & 0x1f;
     const fraction = word & 0x3ff;
     if (exponent === 0) {
       // Subnormal in fp16 but normal in fp32, so the bits cannot just be moved.
-      output[index] = (sign ? -fraction : fraction) * 2 ** -24;
+      values[word] = (sign ? -fraction : fraction) * 2 ** -24;
     } else {
       const wideExponent = exponent === 0x1f ? 0xff : exponent - 15 + 127;
-      bits[index] = (sign << 16) | (wideExponent << 23) | (fraction << 13);
+      bits[word] = (sign << 16) | (wideExponent << 23) | (fraction << 13);
     }
   }
+  return bits;
 }
 
 function bitsOf(values: Float32Array): Uint32Array {

@@ -1,5 +1,11 @@
 export { writeFileAtomically, writeFolderAtomically } from "./atomic.js";
 export { InputError } from "./errors.js";
 export { checkFormatVersion, readJsonFile } from "./json.js";
-export { openSafetensors, type SafetensorsFile, type TensorSource, writeSafetensors } from "./safetensors.js";
+export {
+  openSafetensors,
+  type SafetensorsFile,
+  type StoredTensor,
+  type TensorSource,
+  writeSafetensors,
+} from "./safetensors.js";
 export { type Checkpoint, CheckpointStore } from "./store.js";

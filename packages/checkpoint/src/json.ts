@@ -8,6 +8,9 @@ export async function readJsonFile(path: string): Promise<unknown> {
   try {
     return parseJson(bytes);
   } catch (error) {
+    if (bytes.toString("latin1", 0, 64).startsWith("version https://git-lfs")) {
+      throw new InputError(`${path} is a Git LFS pointer, not the file itself. Run "git lfs pull" in its repository.`);
+    }
     throw new InputError(`${path} is not valid JSON (${(error as Error).message}). Correct or replace the file.`, {
       cause: error,
     });

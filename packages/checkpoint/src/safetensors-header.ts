@@ -7,6 +7,10 @@ const METADATA_KEY: string = "__metadata__";
 /** The format's own limit. It also keeps a file of another kind from being read whole as a header. */
 const MAX_HEADER_BYTES: number = 100_000_000;
 
+/** The types that can be read and written, and the bytes in one number of each. */
+export const FLOAT_BYTES = { F32: 4, F16: 2, BF16: 2 } as const;
+export type FloatType = keyof typeof FLOAT_BYTES;
+
 export interface TensorEntry {
   readonly dtype: string;
   readonly shape: readonly number[];
@@ -25,18 +29,18 @@ export function elementCount(shape: readonly number[]): number {
   return shape.reduce((count, size) => count * size, 1);
 }
 
-/** All that comes before the data, for F32 tensors stored in the given order. */
+/** All that comes before the data, for tensors stored in the given order. */
 export function encodeHeader(
-  tensors: readonly { readonly name: string; readonly shape: readonly number[] }[],
+  tensors: readonly { readonly name: string; readonly shape: readonly number[]; readonly dtype?: FloatType }[],
   metadata: Record<string, string> | undefined,
 ): Buffer {
   const entries = new Map<string, unknown>(metadata && [[METADATA_KEY, metadata]]);
   let offset = 0;
-  for (const { name, shape } of tensors) {
+  for (const { name, shape, dtype = "F32" } of tensors) {
     if (name === METADATA_KEY || entries.has(name)) throw new Error(`The tensor name "${name}" is already taken.`);
     if (shape.some((size) => !isCount(size))) throw new Error(`Tensor "${name}" has the invalid shape [${shape}].`);
-    const end = offset + elementCount(shape) * Float32Array.BYTES_PER_ELEMENT;
-    entries.set(name, { dtype: "F32", shape, data_offsets: [offset, end] });
+    const end = offset + elementCount(shape) * FLOAT_BYTES[dtype];
+    entries.set(name, { dtype, shape, data_offsets: [offset, end] });
     offset = end;
   }
   const json = JSON.stringify(Object.fromEntries(entries));

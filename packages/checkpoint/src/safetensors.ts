@@ -3,11 +3,14 @@ import { replaceFile } from "./atomic.js";
 import { InputError } from "./errors.js";
 import { explainingFileErrors } from "./file-errors.js";
 import { type Widen, widenBf16, widenF16 } from "./half-floats.js";
+import { isCount } from "./json.js";
 import {
   decodeHeader,
   decodeHeaderLength,
   elementCount,
   encodeHeader,
+  FLOAT_BYTES,
+  type FloatType,
   type Header,
   invalidFile,
   LENGTH_BYTES,
@@ -25,7 +28,16 @@ export interface TensorSource {
   readonly name: string;
   readonly shape: readonly number[];
   /** Row-major values. Called once, and only after the tensor before this one has been written. */
-  read(): Float32Array;
+  read(): Float32Array | Promise<Float32Array>;
+}
+
+/** A tensor as a file holds it, which can be written to another file without being converted or held whole. */
+export interface StoredTensor {
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly dtype: FloatType;
+  /** Each chunk is overwritten by the next. */
+  bytes(): AsyncIterable<Uint8Array>;
 }
 
 export interface SafetensorsFile {
@@ -36,13 +48,17 @@ export interface SafetensorsFile {
   shape(name: string): number[] | undefined;
   /** Row-major values of an F32, F16 or BF16 tensor, in a new array. Reads may overlap in time. */
   read(name: string): Promise<Float32Array>;
+  /** Fills `target` with the tensor's values from the `first` on, in row-major order. */
+  readInto(name: string, target: Float32Array, first: number): Promise<void>;
+  /** Reads nothing yet, but refuses a tensor that is missing or of another type than F32, F16 and BF16. */
+  stored(name: string): StoredTensor;
   close(): Promise<void>;
 }
 
-/** Writes F32 tensors atomically, holding one in memory at a time. */
+/** Writes tensors atomically, holding one in memory at a time. Those given as values are written as F32. */
 export async function writeSafetensors(
   path: string,
-  tensors: readonly TensorSource[],
+  tensors: readonly (TensorSource | StoredTensor)[],
   metadata?: Record<string, string>,
 ): Promise<void> {
   const header = encodeHeader(tensors, metadata);
@@ -50,7 +66,11 @@ export async function writeSafetensors(
     // On a handle, writeFile carries on from the current position, and unlike write it never stops short.
     await file.writeFile(header);
     for (const tensor of tensors) {
-      const values = tensor.read();
+      if ("bytes" in tensor) {
+        for await (const chunk of tensor.bytes()) await file.writeFile(chunk);
+        continue;
+      }
+      const values = await tensor.read();
       if (values.length !== elementCount(tensor.shape)) {
         throw new Error(`Tensor "${tensor.name}" has shape [${tensor.shape.join(", ")}] but ${values.length} values.`);
       }
@@ -93,27 +113,51 @@ class SafetensorsReader implements SafetensorsFile {
     return this.#tensors.get(name)?.shape.slice();
   }
 
-  async read(name: string): Promise<Float32Array> {
+  #readable(name: string): TensorEntry & { readonly dtype: FloatType } {
     const entry = this.#tensors.get(name);
     if (!entry) throw new InputError(`${this.#path} has no tensor "${name}". Check that it belongs to this model.`);
-    const widen = WIDENERS.get(entry.dtype);
-    if (!widen && entry.dtype !== "F32") {
+    if (!Object.hasOwn(FLOAT_BYTES, entry.dtype)) {
       throw new InputError(
         `Tensor "${name}" in ${this.#path} has type ${entry.dtype}, and only F32, F16 and BF16 can be read. ` +
           "Use a copy of the weights that is not quantized.",
       );
     }
+    return { ...entry, dtype: entry.dtype as FloatType };
+  }
 
-    const values = new Float32Array(elementCount(entry.shape));
-    const staging = new Uint16Array(widen ? Math.min(values.length, CHUNK_ELEMENTS) : 0);
-    for (let first = 0; first < values.length; first += CHUNK_ELEMENTS) {
-      const chunk = values.subarray(first, first + CHUNK_ELEMENTS);
+  async read(name: string): Promise<Float32Array> {
+    const values = new Float32Array(elementCount(this.#readable(name).shape));
+    await this.readInto(name, values, 0);
+    return values;
+  }
+
+  async readInto(name: string, target: Float32Array, first: number): Promise<void> {
+    const { dtype, shape, start } = this.#readable(name);
+    if (!isCount(first) || first + target.length > elementCount(shape)) {
+      throw new RangeError(`Tensor "${name}" of shape [${shape}] has no ${target.length} values from ${first} on.`);
+    }
+    const widen = WIDENERS.get(dtype);
+    const staging = new Uint16Array(widen ? Math.min(target.length, CHUNK_ELEMENTS) : 0);
+    for (let done = 0; done < target.length; done += CHUNK_ELEMENTS) {
+      const chunk = target.subarray(done, done + CHUNK_ELEMENTS);
       const words = staging.subarray(0, chunk.length);
-      const stored = widen ? words : chunk;
-      await fill(this.#path, this.#file, bytesOf(stored), entry.start + first * stored.BYTES_PER_ELEMENT);
+      await fill(this.#path, this.#file, bytesOf(widen ? words : chunk), start + (first + done) * FLOAT_BYTES[dtype]);
       widen?.(words, chunk);
     }
-    return values;
+  }
+
+  stored(name: string): StoredTensor {
+    const { dtype, shape, start, end } = this.#readable(name);
+    return { name, shape, dtype, bytes: () => this.#chunks(start, end) };
+  }
+
+  async *#chunks(start: number, end: number): AsyncGenerator<Uint8Array> {
+    const buffer = new Uint8Array(Math.min(end - start, CHUNK_ELEMENTS * FLOAT_BYTES.F32));
+    for (let position = start; position < end; position += buffer.length) {
+      const chunk = buffer.subarray(0, end - position);
+      await fill(this.#path, this.#file, chunk, position);
+      yield chunk;
+    }
   }
 
   close(): Promise<void> {

@@ -15,9 +15,9 @@ export class Head {
     readonly layer: number,
     /** Where it reads the stream, in sublayers passed. */
     readonly depth: number,
-    private readonly sublayers: readonly Sublayer[],
-    private readonly norm: NormLayer | undefined,
-    private readonly output: Parameter,
+    readonly sublayers: readonly Sublayer[],
+    readonly norm: NormLayer | undefined,
+    readonly output: Parameter,
   ) {}
 
   /** The forward and backward pass in one: each row's loss, and the gradient of `state`. */

@@ -185,6 +185,30 @@ float* readPacked(Call& call, const char* name, int64_t rows, const HeadShape& s
   return call.floats(name, {rows, shape.heads + 2 * shape.kvHeads, shape.headSize});
 }
 
+QueryKeyNormArgs readQueryKeyNorm(Call& call) {
+  QueryKeyNormArgs args;
+  args.rows = call.size("rows");
+  args.shape = readHeads(call);
+  args.epsilon = call.number("epsilon");
+  args.qkv = readPacked(call, "qkv", args.rows, args.shape);
+  args.queryGain = call.floats("queryGain", {args.shape.headSize});
+  args.keyGain = call.floats("keyGain", {args.shape.headSize});
+  return args;
+}
+
+void queryKeyNorm(Call& call, Engine& engine) {
+  const QueryKeyNormArgs args = readQueryKeyNorm(call);
+  engine.kernels.queryKeyNorm(engine.workspace, args, readPacked(call, "output", args.rows, args.shape));
+}
+
+void queryKeyNormBackward(Call& call, Engine& engine) {
+  const QueryKeyNormArgs args = readQueryKeyNorm(call);
+  float* gradient = readPacked(call, "gradient", args.rows, args.shape);
+  float* queryGainGradient = call.optionalFloats("queryGainGradient", {args.shape.headSize});
+  float* keyGainGradient = call.optionalFloats("keyGainGradient", {args.shape.headSize});
+  engine.kernels.queryKeyNormBackward(engine.workspace, args, gradient, queryGainGradient, keyGainGradient);
+}
+
 void rotary(Call& call, Engine& engine) {
   RotaryArgs args;
   args.rows = call.size("rows");
@@ -360,6 +384,8 @@ napi_value define(napi_env env, napi_value exports) {
       {"normBackward", guarded<onEngine<normBackward>>},
       {"activation", guarded<onEngine<activation>>},
       {"activationBackward", guarded<onEngine<activationBackward>>},
+      {"queryKeyNorm", guarded<onEngine<queryKeyNorm>>},
+      {"queryKeyNormBackward", guarded<onEngine<queryKeyNormBackward>>},
       {"rotary", guarded<onEngine<rotary>>},
       {"dropout", guarded<onEngine<dropout>>},
       {"attention", guarded<onEngine<attention>>},

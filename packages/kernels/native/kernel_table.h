@@ -73,6 +73,14 @@ struct HeadShape {
   int64_t heads, kvHeads, headSize;
 };
 
+struct QueryKeyNormArgs {
+  int64_t rows;
+  HeadShape shape;
+  float epsilon;
+  const float* qkv;
+  const float *queryGain, *keyGain;  // [headSize]
+};
+
 struct RotaryArgs {
   int64_t rows, period;
   HeadShape shape;
@@ -143,6 +151,10 @@ struct KernelTable {
   void (*normBackward)(Workspace&, const NormArgs&, const NormGradients&);
   void (*activation)(Workspace&, const ActivationArgs&, float* output);
   void (*activationBackward)(Workspace&, const ActivationArgs&, const float* outputGradient, float* inputGradient);
+  void (*queryKeyNorm)(Workspace&, const QueryKeyNormArgs&, float* output);
+  // Turns the output's gradient into that of `qkv`, in place. The gains' gradients are optional, and added to.
+  void (*queryKeyNormBackward)(Workspace&, const QueryKeyNormArgs&, float* gradient, float* queryGainGradient,
+                               float* keyGainGradient);
   void (*rotary)(Workspace&, const RotaryArgs&);
   void (*dropout)(Workspace&, const DropoutArgs&);
   void (*softmaxLoss)(Workspace&, const SoftmaxLossArgs&);

@@ -15,6 +15,7 @@ export type {
   Norm,
   Ops,
   Precision,
+  QueryKeyNorm,
   Weight,
 } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";

@@ -43,6 +43,13 @@ export interface Heads {
   readonly headSize: number;
 }
 
+/** An RMS norm of each query head and each key head. The heads of a kind share their gain, [headSize]. */
+export interface QueryKeyNorm {
+  readonly query: Weight;
+  readonly key: Weight;
+  readonly epsilon: number;
+}
+
 /**
  * Element (r, c) is dropped if `randomBits(key, firstRow + r, c)` is below `dropThreshold(rate)`, and is otherwise
  * divided by 1 - rate. The mask is never stored: the backward pass draws it again.
@@ -143,6 +150,11 @@ export interface Ops {
 
   activation(input: Tensor, activation: Activation): Tensor;
   activationBackward(outputGradient: Tensor, input: Tensor, activation: Activation): Tensor;
+
+  /** Packed rows with their query and key heads normed, and their values as they were. */
+  queryKeyNorm(qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor;
+  /** The gradient of `qkv`. Consumes `outputGradient`. */
+  queryKeyNormBackward(outputGradient: Tensor, qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor;
 
   /**
    * Rotates the query and key heads of `qkv`, which it consumes, pairing element i of a head with i + headSize / 2.

@@ -106,6 +106,17 @@ const activation = (settings: Activation, rows: number, width: number, deviation
     };
   });
 
+const queryKeyNorm = (heads: Heads, rows: number, options: { frozen?: "query" | "key" } = {}) =>
+  entry("queryKeyNorm", [heads, { rows }, options], (f) => {
+    const gain = (name: string) => f.weight(name, [heads.headSize], { frozen: options.frozen === name });
+    const layer = { query: gain("query"), key: gain("key"), epsilon: 0.01 };
+    const qkv = f.input([rows, packedWidth(heads)]);
+    return {
+      output: f.ops.queryKeyNorm(qkv, layer, heads),
+      inputGradient: f.ops.queryKeyNormBackward(f.consumed(qkv.shape), qkv, layer, heads),
+    };
+  });
+
 const rotary = (heads: Heads, rows: number, period: number) =>
   entry("rotary", [heads, { rows, period }], (f) => {
     const angles = f.input([period, heads.headSize]);
@@ -308,6 +319,11 @@ export const opCases: OpCase[] = [
     // Far enough out for a careless exponential to overflow.
     activation(settings, 3, 130, 60),
   ]),
+
+  queryKeyNorm(layout(1, 1, 2), 1),
+  queryKeyNorm(layout(4, 2, 6), 15, { frozen: "query" }),
+  queryKeyNorm(layout(3, 1, 64), 130),
+  queryKeyNorm(layout(2, 2, 70), 7, { frozen: "key" }),
 
   rotary(layout(1, 1, 2), 1, 1),
   rotary(layout(4, 2, 6), 15, 5),

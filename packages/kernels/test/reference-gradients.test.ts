@@ -124,6 +124,23 @@ describe("forward and backward against formulas", () => {
   const heads: Heads = { heads: 4, kvHeads: 2, headSize: 4 };
   const headOf = (row: number[], head: number) => row.slice(4 * head, 4 * head + 4);
 
+  it("query and key norm", () => {
+    const f = new Fixture(ops);
+    const layer = { query: f.weight("query", [4]), key: f.weight("key", [4]), epsilon: 0.01 };
+    const qkv = f.input([3, 32]);
+    const formula = (rows: Matrix, [queryGain]: Matrix, [keyGain]: Matrix) =>
+      rows.map((row) =>
+        range(8).flatMap((head) => {
+          const [values, gain] = [headOf(row, head), head < 4 ? queryGain : keyGain];
+          if (head >= 6) return values;
+          return values.map((value, c) => (value / Math.sqrt(dot(values, values) / 4 + 0.01)) * gain[c]);
+        }),
+      );
+    expectMatchesFormula([qkv, layer.query, layer.key], formula, ops.queryKeyNorm(qkv, layer, heads), (gradient) =>
+      ops.queryKeyNormBackward(tf.clone(gradient), qkv, layer, heads),
+    );
+  });
+
   it("rotary", () => {
     const f = new Fixture(ops);
     const [qkv, angles] = [f.input([5, 32]), f.input([3, 4])];

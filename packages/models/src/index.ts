@@ -1,2 +1,4 @@
+export { loadModel, loadWeights } from "./load-model.js";
 export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.js";
-export { type LoadedModel, loadModel, loadWeights, saveModel } from "./model-folder.js";
+export { type LoadedModel, type OpenModel, openModel } from "./open-model.js";
+export { saveModel } from "./save-model.js";

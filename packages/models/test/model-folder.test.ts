@@ -77,13 +77,11 @@ test("GPT-2's tensors load without their prefix, beside its old mask buffers", a
 test.each([
   ["llama", { model_type: "mamba" }, /model_type "mamba"/],
   ["llama", { rope_scaling: { rope_type: "llama3" } }, /rope_scaling/],
-  ["llama", { rope_parameters: { rope_type: "yarn" } }, /rope_type/],
-  ["llama", { attention_bias: true }, /attention_bias/],
   ["llama", { intermediate_size: 13 }, /gate_proj.weight has the shape \[12,8\], where the config needs \[13,8\]/],
   ["gpt2", { scale_attn_by_inverse_layer_idx: true }, /scale_attn_by_inverse_layer_idx/],
   ["gpt2", { n_layer: 4 }, /transformer.h.3.ln_1.weight is missing/],
-  ["gpt2", { n_layer: 2 }, /transformer.h.2.*more layers/],
-  ["gpt2", { vocab_size: 5 }, /tokenizer .* has 19 tokens/],
+  ["gpt2", { n_layer: 2 }, /transformer.h.2.*has no place/],
+  ["gpt2", { vocab_size: 5 }, /wte.weight has the shape \[19,8\]/],
 ])("a %s config with %j is refused", async (family, fields, message) => {
   await expect(loadModel(tinyModel(family, { "config.json": fields }), ops)).rejects.toThrow(message);
 });

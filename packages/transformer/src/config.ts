@@ -1,6 +1,32 @@
 import { type Activation, InputError } from "@offramp/kernels";
 import { z } from "zod";
 
+/** How rotary frequencies are lowered, so that a model reaches `factor` times as far as it was first trained to. */
+export type RotaryScaling =
+  | { readonly kind: "linear"; readonly factor: number }
+  | {
+      readonly kind: "llama3";
+      readonly factor: number;
+      readonly originalPositions: number;
+      /** A pair that turns fewer times than this in the original context is slowed in full. */
+      readonly lowFrequencyFactor: number;
+      /** One that turns more times than this is left alone. */
+      readonly highFrequencyFactor: number;
+    }
+  | {
+      readonly kind: "yarn";
+      readonly factor: number;
+      readonly originalPositions: number;
+      /** A pair that turns fewer times than this in the original context is slowed in full. */
+      readonly betaSlow: number;
+      /** One that turns more times than this is left alone. */
+      readonly betaFast: number;
+      /** Whether the blend between those two starts and ends on whole pairs. */
+      readonly truncate: boolean;
+      /** Multiplies the cosines and sines. */
+      readonly attentionFactor: number;
+    };
+
 /** Everything that decides a model's arithmetic. Architectures differ by these values alone. */
 export interface TransformerConfig {
   readonly vocabSize: number;
@@ -15,10 +41,18 @@ export interface TransformerConfig {
   readonly normEpsilon: number;
   /** The base of the rotary frequencies, or undefined for a learned table of positions. */
   readonly rotaryBase: number | undefined;
+  readonly rotaryScaling?: RotaryScaling | undefined;
+  /** Whether each query and key head passes through an RMS norm before it is rotated. */
+  readonly queryKeyNorm: boolean;
   readonly activation: Activation["kind"];
   readonly gated: boolean;
-  /** Whether norms and linear layers have biases. The output matrix never has. */
-  readonly bias: boolean;
+  /** Which layers have biases. The output matrix never has. */
+  readonly biases: {
+    readonly norm: boolean;
+    readonly qkv: boolean;
+    readonly attentionOutput: boolean;
+    readonly mlp: boolean;
+  };
   readonly tiedEmbeddings: boolean;
   /** In training: on the embeddings, the attention probabilities and both residual branches. */
   readonly dropout: number;
@@ -89,9 +123,10 @@ export function resolveTransformerConfig(settings: CompleteModelSettings): Trans
     norm: llama ? "rms" : "layer",
     normEpsilon,
     rotaryBase: llama ? (rotaryBase ?? 10_000) : undefined,
+    queryKeyNorm: false,
     activation: activation ?? (llama ? "silu" : "gelu-tanh"),
     gated: llama,
-    bias: !llama,
+    biases: { norm: !llama, qkv: !llama, attentionOutput: !llama, mlp: !llama },
     tiedEmbeddings,
     dropout,
   };

@@ -1,6 +1,7 @@
 import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 import type { KvCache } from "./kv-cache.js";
+import { RotaryAngles } from "./rotary.js";
 
 /** Where a micro-batch stands in a run, which is all that its dropout masks depend on. */
 export interface TrainingPosition {
@@ -19,19 +20,12 @@ export interface ContextOptions {
   readonly cache?: KvCache;
 }
 
-/** [length, headSize]: cosines and then sines, rounded at the points where transformers rounds them. */
-function rotaryAngles(base: number, headSize: number, start: number, length: number): Float32Array {
-  const half = headSize / 2;
-  const angles = new Float32Array(length * headSize);
-  for (let pair = 0; pair < half; pair++) {
-    const frequency = Math.fround(1 / Math.fround(base ** Math.fround(pair / half)));
-    for (let row = 0; row < length; row++) {
-      const angle = Math.fround((start + row) * frequency);
-      angles[row * headSize + pair] = Math.cos(angle);
-      angles[row * headSize + half + pair] = Math.sin(angle);
-    }
-  }
-  return angles;
+/** [length, headSize] */
+function anglesTensor(ops: Ops, config: TransformerConfig, start: number, length: number): Tensor {
+  const angles = new RotaryAngles(config);
+  const values = new Float32Array(length * config.headSize);
+  for (let row = 0; row < length; row++) angles.write(start + row, values, row * config.headSize);
+  return ops.tensor(values, [length, config.headSize]);
 }
 
 /** What all the layers of one pass share. */
@@ -56,11 +50,7 @@ export class PassContext {
     if (this.start + sequenceLength > limit) {
       throw new RangeError(`${this.start + sequenceLength} tokens do not fit in a context of ${limit}`);
     }
-    const { rotaryBase, headSize } = config;
-    this.angles =
-      rotaryBase === undefined
-        ? undefined
-        : ops.tensor(rotaryAngles(rotaryBase, headSize, this.start, sequenceLength), [sequenceLength, headSize]);
+    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, this.start, sequenceLength);
     this.#training = training;
     this.#dropoutRate = config.dropout;
   }

@@ -1,4 +1,4 @@
-import { type Ops, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
+import { type Ops, type QueryKeyNorm, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 
 /** The deviation of initial matrices and tables, as in GPT-2. */
@@ -9,7 +9,7 @@ export interface ParameterSpec {
   readonly shape: readonly number[];
   /** A `matrix` maps features to features, a `table` has a row for each token or position. Optimizers go by this. */
   readonly role: "matrix" | "table" | "vector";
-  /** The row counts of the matrices that are stacked in this one. */
+  /** The row counts of the matrices, or the lengths of the biases, that are stacked in this one. */
   readonly rowBlocks?: readonly number[];
   readonly initial: { readonly deviation: number } | { readonly constant: number };
 }
@@ -70,6 +70,11 @@ export interface NormLayer {
   readonly bias?: Parameter;
 }
 
+export interface QueryKeyNormLayer extends QueryKeyNorm {
+  readonly query: Parameter;
+  readonly key: Parameter;
+}
+
 export interface LinearLayer {
   readonly weight: Parameter;
   readonly bias?: Parameter;
@@ -87,9 +92,8 @@ export class LayerFactory {
     return parameter;
   }
 
-  #bias(name: string, width: number): Parameter | undefined {
-    if (!this.config.bias) return undefined;
-    return this.#declare({ name: `${name}.bias`, shape: [width], role: "vector", initial: { constant: 0 } });
+  #vector(name: string, width: number, constant: number): Parameter {
+    return this.#declare({ name, shape: [width], role: "vector", initial: { constant } });
   }
 
   table(name: string, entries: number): Parameter {
@@ -98,25 +102,39 @@ export class LayerFactory {
   }
 
   norm(name: string): NormLayer {
-    const { norm: kind, normEpsilon: epsilon, hidden } = this.config;
-    const gain = this.#declare({ name: `${name}.weight`, shape: [hidden], role: "vector", initial: { constant: 1 } });
-    return { kind, epsilon, gain, bias: this.#bias(name, hidden) };
+    const { norm: kind, normEpsilon: epsilon, hidden, biases } = this.config;
+    const gain = this.#vector(`${name}.weight`, hidden, 1);
+    return { kind, epsilon, gain, bias: biases.norm ? this.#vector(`${name}.bias`, hidden, 0) : undefined };
+  }
+
+  /** For the attention sublayer `name`, if the architecture has one. */
+  queryKeyNorm(name: string): QueryKeyNormLayer | undefined {
+    const { queryKeyNorm, normEpsilon: epsilon, headSize } = this.config;
+    if (!queryKeyNorm) return undefined;
+    const query = this.#vector(`${name}.queryNorm.weight`, headSize, 1);
+    return { query, key: this.#vector(`${name}.keyNorm.weight`, headSize, 1), epsilon };
   }
 
   /** From the residual stream to several stacked outputs. */
-  expansion(name: string, rowBlocks: readonly number[]): LinearLayer {
-    return this.#linear(name, rowBlocks, this.config.hidden, INITIAL_DEVIATION);
+  expansion(name: string, rowBlocks: readonly number[], biased: boolean): LinearLayer {
+    return this.#linear(name, rowBlocks, this.config.hidden, INITIAL_DEVIATION, biased);
   }
 
   /** Back into the residual stream, starting small enough that the stream's size does not grow with depth. */
-  contraction(name: string, inputs: number): LinearLayer {
-    return this.#linear(name, [this.config.hidden], inputs, INITIAL_DEVIATION / Math.sqrt(2 * this.config.layers));
+  contraction(name: string, inputs: number, biased: boolean): LinearLayer {
+    const { hidden, layers } = this.config;
+    return this.#linear(name, [hidden], inputs, INITIAL_DEVIATION / Math.sqrt(2 * layers), biased);
   }
 
-  #linear(name: string, rowBlocks: readonly number[], inputs: number, deviation: number): LinearLayer {
+  #linear(name: string, rowBlocks: readonly number[], inputs: number, deviation: number, biased: boolean): LinearLayer {
     const outputs = rowBlocks.reduce((sum, rows) => sum + rows, 0);
     const shape = [outputs, inputs];
     const weight = this.#declare({ name: `${name}.weight`, shape, role: "matrix", rowBlocks, initial: { deviation } });
-    return { weight, bias: this.#bias(name, outputs) };
+    if (!biased) return { weight };
+    const initial = { constant: 0 };
+    return {
+      weight,
+      bias: this.#declare({ name: `${name}.bias`, shape: [outputs], role: "vector", rowBlocks, initial }),
+    };
   }
 }

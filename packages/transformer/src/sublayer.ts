@@ -1,5 +1,6 @@
 import type { Dropout, Tensor } from "@offramp/kernels";
 import type { PassContext } from "./context.js";
+import { type Mixing, mix } from "./mixing.js";
 import type { LinearLayer, NormLayer } from "./parameter.js";
 
 /** A forward pass whose backward pass is still to come. The caller owns `output`, and keeps the input until then. */
@@ -8,12 +9,6 @@ export interface OpenPass {
   /** Consumes the output's gradient, adds to the parameters' gradients, frees what was saved and gives the input's. */
   backward(outputGradient: Tensor): Tensor;
 }
-
-/** The step between a sublayer's two projections. It consumes its input, and lists all it holds in `saved`. */
-export type Mixer = (
-  context: PassContext,
-  expanded: Tensor,
-) => { output: Tensor; saved: readonly Tensor[]; backward(outputGradient: Tensor): Tensor };
 
 const KEEP_ALL: Dropout = { rate: 0, key: [0, 0], firstRow: 0 };
 
@@ -33,11 +28,11 @@ export function consume<Result>(tensor: Tensor, use: (tensor: Tensor) => Result)
 /** Half of a pre-norm block, attention or MLP: x + dropout(contract(mix(expand(norm(x))))). */
 export class Sublayer {
   constructor(
-    private readonly name: string,
+    readonly name: string,
     readonly norm: NormLayer,
-    private readonly expand: LinearLayer,
-    private readonly mix: Mixer,
-    private readonly contract: LinearLayer,
+    readonly expand: LinearLayer,
+    readonly mixing: Mixing,
+    readonly contract: LinearLayer,
   ) {}
 
   /** The output alone, with nothing saved. `scales` multiplies each sequence's branch, which is how layers drop. */
@@ -68,7 +63,7 @@ export class Sublayer {
     const dropout = context.dropout(this.name) ?? (scales && KEEP_ALL);
     const drop = dropout && ((branch: Tensor): Tensor => ops.dropout(branch, dropout, scales));
     const normed = ops.norm(input, this.norm);
-    const mixed = this.mix(context, ops.linear(normed, this.expand));
+    const mixed = mix(context, this.name, this.mixing, ops.linear(normed, this.expand));
     const output = drop
       ? ops.add(consume(ops.linear(mixed.output, this.contract), drop), input)
       : ops.linear(mixed.output, this.contract, input);

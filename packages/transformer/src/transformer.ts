@@ -23,31 +23,33 @@ export class Transformer {
   readonly finalNorm: NormLayer;
   /** [vocabSize, hidden] */
   readonly output: Parameter;
-  readonly #embedding: Parameter;
-  readonly #positions: Parameter | undefined;
+  /** [vocabSize, hidden] */
+  readonly embedding: Parameter;
+  /** [maxPositions, hidden], unless positions are rotary. */
+  readonly positions: Parameter | undefined;
 
   constructor(readonly config: TransformerConfig) {
     const factory = new LayerFactory(config);
-    this.#embedding = factory.table("embedding", config.vocabSize);
-    this.#positions = config.rotaryBase === undefined ? factory.table("positions", config.maxPositions) : undefined;
+    this.embedding = factory.table("embedding", config.vocabSize);
+    this.positions = config.rotaryBase === undefined ? factory.table("positions", config.maxPositions) : undefined;
     this.sublayers = Array.from({ length: config.layers }, (_, index) => block(factory, `layers.${index + 1}`)).flat();
     this.finalNorm = factory.norm("norm");
-    this.output = config.tiedEmbeddings ? this.#embedding : factory.table("output", config.vocabSize);
+    this.output = config.tiedEmbeddings ? this.embedding : factory.table("output", config.vocabSize);
     this.parameters = factory.parameters;
   }
 
   #embed(context: PassContext, ids: Int32Array): { output: Tensor; backward(outputGradient: Tensor): void } {
     const { ops, start, sequenceLength } = context;
-    const table = this.#positions;
+    const table = this.positions;
     const positions = ids.map((_, row) => start + (row % sequenceLength));
     const dropout = context.dropout("embedding");
     const drop = (values: Tensor): Tensor => (dropout ? consume(values, () => ops.dropout(values, dropout)) : values);
-    const tokens = ops.embedding(this.#embedding, ids);
+    const tokens = ops.embedding(this.embedding, ids);
     return {
       output: drop(table ? consume(ops.embedding(table, positions), (rows) => ops.add(tokens, rows)) : tokens),
       backward: (outputGradient) =>
         consume(drop(outputGradient), (gradient) => {
-          ops.embeddingBackward(gradient, this.#embedding, ids);
+          ops.embeddingBackward(gradient, this.embedding, ids);
           if (table) ops.embeddingBackward(gradient, table, positions);
         }),
     };

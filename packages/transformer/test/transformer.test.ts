@@ -5,11 +5,15 @@ import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { consume, KvCache, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
 
 const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPositions: 10 };
-const ARCHITECTURES = [{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }];
+const ARCHITECTURES = [
+  { arch: "llama", kvHeads: 1 },
+  { arch: "gpt2" },
+  { arch: "llama", kvHeads: 1, queryKeyNorm: true },
+];
 const IDS = Int32Array.of(3, 1, 4, 1, 5, 9, 2, 6, 5, 3);
 
-function build(ops, settings) {
-  const model = new Transformer(resolveTransformerConfig({ ...SIZES, ...settings }));
+function build(ops, { queryKeyNorm = false, ...settings }) {
+  const model = new Transformer({ ...resolveTransformerConfig({ ...SIZES, ...settings }), queryKeyNorm });
   for (const parameter of model.parameters) {
     parameter.set(ops, randomNormal(randomKey(0, parameter.name), 1, parameter.size, 0.4));
     parameter.gradient = ops.variable(parameter.shape);
@@ -38,7 +42,7 @@ function backpropagate(ops, model, options) {
   return loss;
 }
 
-describe.each(ARCHITECTURES)("$arch", (architecture) => {
+describe.each(ARCHITECTURES)("%j", (architecture) => {
   const layerScales = (layer) => (layer === 1 ? Float32Array.of(0, 1.25) : undefined);
 
   describe.each(backendsUnderTest)("$label", (backend) => {

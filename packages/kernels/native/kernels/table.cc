@@ -6,6 +6,7 @@
 #include "dropout.h"
 #include "matmul.h"
 #include "norm.h"
+#include "query_key_norm.h"
 #include "register_tiling.h"
 #include "rotary.h"
 #include "rows.h"
@@ -25,6 +26,8 @@ const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>
                                           normBackward,
                                           activation,
                                           activationBackward,
+                                          queryKeyNorm,
+                                          queryKeyNormBackward,
                                           rotary,
                                           dropout,
                                           softmaxLoss,

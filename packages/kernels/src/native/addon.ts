@@ -12,6 +12,7 @@ export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: 
 export type ActivationArgs = [rows: number, width: number, kind: number, gated: boolean, input: Floats];
 export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, columnKey: number];
 export type MuonMatrix = [rows: number, columns: number, weight: Floats, gradient: Floats, momentum: Floats];
+export type QueryKeyNormArgs = [rows: number, ...HeadArgs, epsilon: number, qkv: Floats, query: Floats, key: Floats];
 export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
 
 /** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
@@ -51,6 +52,11 @@ export interface Addon {
   ): void;
   activation(engine: Engine, ...args: [...ActivationArgs, output: Floats]): void;
   activationBackward(engine: Engine, ...args: [...ActivationArgs, outputGradient: Floats, inputGradient: Floats]): void;
+  queryKeyNorm(engine: Engine, ...args: [...QueryKeyNormArgs, output: Floats]): void;
+  queryKeyNormBackward(
+    engine: Engine,
+    ...args: [...QueryKeyNormArgs, gradient: Floats, queryGradient: Floats | undefined, keyGradient: Floats | undefined]
+  ): void;
   rotary(
     engine: Engine,
     ...args: [rows: number, period: number, ...HeadArgs, qkv: Floats, angles: Floats, inverse: boolean]

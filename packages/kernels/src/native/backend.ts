@@ -15,6 +15,7 @@ import type {
   MuonWeight,
   Norm,
   Precision,
+  QueryKeyNorm,
   Weight,
 } from "../ops.js";
 import { NEWTON_SCHULZ } from "../ops.js";
@@ -27,6 +28,7 @@ import {
   type MaskArgs,
   type MuonMatrix,
   type NormArgs,
+  type QueryKeyNormArgs,
   type SequenceArgs,
 } from "./addon.js";
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
@@ -197,6 +199,23 @@ class NativeBackend implements Backend {
     return this.#compute(input.shape, (inputGradient) =>
       this.#addon.activationBackward(this.#engine, ...args, this.#values(outputGradient), inputGradient),
     );
+  }
+
+  #queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, { heads, kvHeads, headSize }: Heads): QueryKeyNormArgs {
+    const gains = [this.#values(layer.query.value), this.#values(layer.key.value)] as const;
+    return [sizesOf(qkv)[0], heads, kvHeads, headSize, layer.epsilon, this.#values(qkv), ...gains];
+  }
+
+  queryKeyNorm(qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor {
+    const args = this.#queryKeyNormArgs(qkv, layer, heads);
+    return this.#compute(qkv.shape, (output) => this.#addon.queryKeyNorm(this.#engine, ...args, output));
+  }
+
+  queryKeyNormBackward(outputGradient: Tensor, qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor {
+    const args = this.#queryKeyNormArgs(qkv, layer, heads);
+    const gainGradients = [this.#optional(layer.query.gradient), this.#optional(layer.key.gradient)] as const;
+    this.#addon.queryKeyNormBackward(this.#engine, ...args, this.#values(outputGradient), ...gainGradients);
+    return outputGradient;
   }
 
   #rotate(qkv: Tensor, angles: Tensor, { heads, kvHeads, headSize }: Heads, inverse: boolean): Tensor {

@@ -9,6 +9,7 @@ import { crossEntropy, score } from "./loss.js";
 import { norm, normBackward } from "./norm.js";
 import { adamw, muon } from "./optimizers.js";
 import { checkIds, type Primitives } from "./primitives.js";
+import { queryKeyNorm, queryKeyNormBackward } from "./query-key-norm.js";
 import { rotate } from "./rotary.js";
 
 /** Runs one op on the TensorFlow.js backend `backendName`, and then disposes its temporaries and `consumed`. */
@@ -54,6 +55,9 @@ export function composeOps(backendName: string, primitives: Primitives): Ops {
 
     activation: (...args) => run(() => activation(...args)),
     activationBackward: (...args) => run(() => activationBackward(...args)),
+
+    queryKeyNorm: (...args) => run(() => queryKeyNorm(...args)),
+    queryKeyNormBackward: (gradient, ...args) => run(() => queryKeyNormBackward(gradient, ...args), gradient),
 
     rotary: (qkv, angles, heads) => run(() => rotate(qkv, angles, heads, 1), qkv),
     rotaryBackward: (gradient, angles, heads) => run(() => rotate(gradient, angles, heads, -1), gradient),

@@ -1,5 +1,6 @@
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
+import type { JsonObject } from "../model-files.js";
 
 /** Where one of our parameters lies in a safetensors file. */
 export interface Placement {
@@ -13,22 +14,39 @@ export interface Placement {
 export interface Family {
   /** `model_type` in config.json. */
   readonly modelType: string;
+  /** The class with the language-model head, and the one without. */
+  readonly classes: readonly [causal: string, bare: string];
   /** Whether this family can express the config. */
   describes(config: TransformerConfig): boolean;
+  /** Gives the fields of config.json that have several names their usual one. */
+  respell?(json: JsonObject): JsonObject;
   /** Reads config.json. A field that changes the arithmetic is honoured or refused, never ignored. */
   readonly schema: z.ZodType<TransformerConfig>;
-  toJson(config: TransformerConfig): Record<string, unknown>;
+  toJson(config: TransformerConfig): JsonObject;
+  /** The field of config.json that counts the layers. */
+  readonly layersField: string;
   /** Starts every name but the output matrix's. Files saved from a model without its head lack it. */
   readonly prefix: string;
+  /** Matches the tensors that older versions of transformers saved, though they follow from the config. */
+  readonly buffers: RegExp;
   /** `module` is a parameter's name without ".weight" or ".bias", and with "N" for its layer's number. */
   readonly modules: Readonly<Record<string, Placement>>;
 }
 
 export const size = z.int().min(1);
 
+/** The limit is far beyond any real model. It keeps a damaged config from filling the memory with empty layers. */
+export const layerCount = size.max(4096, "no model has so many layers");
+
 /** A field that we can read only at its default. */
-export function fixed(value: boolean | null): z.ZodType {
-  return z.literal(value, `only ${value} is supported`).optional();
+export function fixed(value: boolean | number): z.ZodOptional {
+  return z.literal(value, `only ${value} is supported`).nullish();
+}
+
+/** Fails a schema's transform because of one field. */
+export function refuse(context: z.RefinementCtx, field: string, message: string): never {
+  context.addIssue({ code: "custom", path: [field], message });
+  return z.NEVER;
 }
 
 export const ACTIVATION_NAMES: Readonly<Record<TransformerConfig["activation"], string>> = {
@@ -41,6 +59,8 @@ export const ACTIVATION_NAMES: Readonly<Record<TransformerConfig["activation"], 
 const ACTIVATIONS = {
   gelu: "gelu",
   gelu_new: "gelu-tanh",
+  gelu_fast: "gelu-tanh",
+  gelu_python: "gelu",
   gelu_pytorch_tanh: "gelu-tanh",
   relu: "relu",
   silu: "silu",

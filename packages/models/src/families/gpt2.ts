@@ -1,28 +1,47 @@
 import { z } from "zod";
-import { ACTIVATION_NAMES, activation, type Family, fixed, size } from "./family.js";
+import { ACTIVATION_NAMES, activation, type Family, fixed, layerCount, size } from "./family.js";
+
+/** The names that other families use. transformers takes them for GPT-2 too, and lets them win. */
+const ALIASES: ReadonlyMap<string, string> = new Map([
+  ["hidden_size", "n_embd"],
+  ["max_position_embeddings", "n_positions"],
+  ["num_attention_heads", "n_head"],
+  ["num_hidden_layers", "n_layer"],
+]);
 
 export const gpt2: Family = {
   modelType: "gpt2",
+  classes: ["GPT2LMHeadModel", "GPT2Model"],
   describes: (config) =>
     config.norm === "layer" &&
     config.rotaryBase === undefined &&
-    config.bias &&
+    Object.values(config.biases).every(Boolean) &&
+    !config.queryKeyNorm &&
     !config.gated &&
     config.kvHeads === config.heads &&
     config.heads * config.headSize === config.hidden,
+  respell: (json) => {
+    const fields = Object.entries(json);
+    return Object.fromEntries([
+      // The oldest configs give the context as n_ctx, which later ones keep beside n_positions and do not use.
+      ...(json.n_ctx === undefined ? [] : [["n_positions", json.n_ctx]]),
+      ...fields.filter(([name]) => !ALIASES.has(name)),
+      ...fields.filter(([name]) => ALIASES.has(name)).map(([name, value]) => [ALIASES.get(name), value]),
+    ]);
+  },
   schema: z
     .object({
-      vocab_size: size,
-      n_layer: size,
-      n_embd: size,
-      n_head: size,
+      vocab_size: size.default(50_257),
+      n_layer: layerCount.default(12),
+      n_embd: size.default(768),
+      n_head: size.default(12),
       n_inner: size.nullish(),
-      n_positions: size,
+      n_positions: size.default(1024),
       layer_norm_epsilon: z.number().positive().default(1e-5),
       activation_function: activation.prefault("gelu_new"),
       tie_word_embeddings: z.boolean().default(true),
       resid_pdrop: z.number().min(0).lt(1).default(0.1),
-      scale_attn_weights: fixed(true),
+      scale_attn_weights: z.literal(true, "only true is supported").optional(),
       scale_attn_by_inverse_layer_idx: fixed(false),
       add_cross_attention: fixed(false),
     })
@@ -41,12 +60,12 @@ export const gpt2: Family = {
       rotaryBase: undefined,
       activation: json.activation_function,
       gated: false,
-      bias: true,
+      queryKeyNorm: false,
+      biases: { norm: true, qkv: true, attentionOutput: true, mlp: true },
       tiedEmbeddings: json.tie_word_embeddings,
       dropout: json.resid_pdrop,
     })),
   toJson: (config) => ({
-    architectures: ["GPT2LMHeadModel"],
     vocab_size: config.vocabSize,
     n_layer: config.layers,
     n_embd: config.hidden,
@@ -60,7 +79,9 @@ export const gpt2: Family = {
     attn_pdrop: config.dropout,
     resid_pdrop: config.dropout,
   }),
+  layersField: "n_layer",
   prefix: "transformer.",
+  buffers: /(^|\.)h\.\d+\.attn\.(masked_)?bias$/,
   modules: {
     embedding: { names: ["transformer.wte"] },
     positions: { names: ["transformer.wpe"] },

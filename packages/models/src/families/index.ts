@@ -3,15 +3,9 @@ import type { TransformerConfig } from "@offramp/transformer";
 import type { Family, Placement } from "./family.js";
 import { gpt2 } from "./gpt2.js";
 import { llama } from "./llama.js";
+import { qwen2, qwen3 } from "./qwen.js";
 
-const FAMILIES: readonly Family[] = [gpt2, llama];
-
-export function familyNamed(modelType: string, path: string): Family {
-  const family = FAMILIES.find((candidate) => candidate.modelType === modelType);
-  if (family) return family;
-  const known = FAMILIES.map((candidate) => candidate.modelType).join(" and ");
-  throw new InputError(`${path} has the model_type "${modelType}". Offramp reads ${known} models.`);
-}
+export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3];
 
 export function familyOf(config: TransformerConfig): Family {
   const family = FAMILIES.find((candidate) => candidate.describes(config));

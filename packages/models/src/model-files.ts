@@ -1,0 +1,94 @@
+import { readdir, realpath, stat, writeFile } from "node:fs/promises";
+import { basename, dirname, join, sep } from "node:path";
+import { InputError, readJsonFile } from "@offramp/checkpoint";
+import { z } from "zod";
+
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
+
+/** Checks what was read from `path`, and names each field that is wrong. */
+export function parseFile<Output>(schema: z.ZodType<Output>, json: unknown, path: string): Output {
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
+  const problems = error.issues
+    .slice(0, 5)
+    .map((issue) => `${issue.path.join(".") || "its content"}: ${issue.message}`);
+  throw new InputError(
+    `Offramp cannot use ${path}. ${problems.join("; ")}. Correct the file if it is mistaken, or use another model.`,
+  );
+}
+
+export async function writeJson(path: string, json: JsonObject): Promise<void> {
+  await writeFile(path, `${JSON.stringify(json, null, 2)}\n`);
+}
+
+/** A snapshot in the Hub's cache links to the blobs of its repository, which may link to those of the whole cache. */
+function blobFoldersOf(folder: string): string[] {
+  const repository = dirname(dirname(folder));
+  if (basename(dirname(folder)) !== "snapshots" || !basename(repository).startsWith("models--")) return [];
+  return [join(repository, "blobs"), join(dirname(repository), "blobs")];
+}
+
+function unreadable(path: string): (cause: NodeJS.ErrnoException) => never {
+  return (cause) => {
+    const remedy = cause.code === "ENOTDIR" ? "Give the folder that holds the model" : "Check its path and permissions";
+    throw new InputError(`Cannot read the folder ${path} (${cause.code}). ${remedy}.`, { cause });
+  };
+}
+
+/**
+ * The way to the files of a model folder. A downloaded folder can hold links to anywhere, so this hands out only
+ * regular files that really lie inside it, or in the cache of which it is a snapshot.
+ */
+export class ModelFiles {
+  readonly #roots: readonly string[];
+
+  private constructor(
+    readonly folder: string,
+    /** All that is directly in the folder. */
+    readonly names: readonly string[],
+    realFolder: string,
+  ) {
+    this.#roots = [realFolder, ...blobFoldersOf(realFolder)].map((root) => join(root, sep));
+  }
+
+  static async open(folder: string): Promise<ModelFiles> {
+    const names = await readdir(folder).catch(unreadable(folder));
+    return new ModelFiles(folder, names.sort(), await realpath(folder));
+  }
+
+  has(name: string): boolean {
+    return this.names.includes(name);
+  }
+
+  async #resolve(name: string): Promise<string> {
+    const path = join(this.folder, name);
+    const real = await realpath(path).catch((cause: unknown) => {
+      throw new InputError(`${path} is missing, or is a broken link. Download or copy the model again.`, { cause });
+    });
+    if (this.#roots.some((root) => real.startsWith(root))) return real;
+    throw new InputError(
+      `${path} is a link to ${real}, outside the model's folder. If you trust that file, put it in the link's place.`,
+    );
+  }
+
+  /** The path of a file that is safe to read. */
+  async path(name: string): Promise<string> {
+    const path = join(this.folder, name);
+    if ((await stat(await this.#resolve(name))).isFile()) return path;
+    throw new InputError(`${path} is not a regular file. Download or copy the model again.`);
+  }
+
+  /** What is in a subfolder, as names for `path`. */
+  async namesIn(subfolder: string): Promise<string[]> {
+    if (!this.has(subfolder)) return [];
+    const names = await readdir(await this.#resolve(subfolder)).catch(unreadable(join(this.folder, subfolder)));
+    return names.map((name) => join(subfolder, name));
+  }
+
+  async json<Output>(name: string, schema: z.ZodType<Output>): Promise<Output> {
+    const path = await this.path(name);
+    return parseFile(schema, await readJsonFile(path), path);
+  }
+}

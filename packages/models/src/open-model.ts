@@ -1,0 +1,96 @@
+import { InputError } from "@offramp/checkpoint";
+import { EarlyExitModel } from "@offramp/early-exit";
+import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import type { Parameter } from "@offramp/transformer";
+import { z } from "zod";
+import { readExitLayout } from "./exits-file.js";
+import { type ModelConfig, readModelConfig } from "./model-config.js";
+import { ModelFiles } from "./model-files.js";
+import { type RowChunk, StoredWeights } from "./stored-weights.js";
+import { checkHasWeights } from "./weight-files.js";
+
+export interface LoadedModel {
+  readonly model: EarlyExitModel;
+  readonly tokenizer: Tokenizer;
+  /** Every id that the config, the generation config or the tokenizer says ends a text. */
+  readonly endTokens: ReadonlySet<number>;
+}
+
+/** A model whose parameters are not allocated: their values are in its files, which stay open until `close`. */
+export interface OpenModel extends LoadedModel {
+  /**
+   * A parameter's values as fp32, in order, in chunks of whole rows and at most about 16 MB. A vector is one chunk.
+   * The next chunk may overwrite `values`.
+   */
+  rows(parameter: Parameter): AsyncIterable<RowChunk>;
+  close(): Promise<void>;
+}
+
+/** All that is known of a model folder. The caller closes `weights`. */
+export interface OpenFolder extends LoadedModel, Omit<ModelConfig, "config"> {
+  readonly files: ModelFiles;
+  readonly weights: StoredWeights;
+  /** The names of the files that hold the tokenizer and its chat templates. */
+  readonly tokenizerFiles: readonly string[];
+}
+
+const TOKENIZER_FILES: readonly string[] = [
+  "tokenizer.json",
+  "tokenizer_config.json",
+  "special_tokens_map.json",
+  "added_tokens.json",
+  "vocab.json",
+  "merges.txt",
+  "tokenizer.model",
+  "chat_template.jinja",
+  "chat_template.json",
+];
+
+const endTokensSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
+
+async function readTokens(
+  files: ModelFiles,
+  vocabSize: number,
+): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles" | "endTokens">> {
+  const templates = (await files.namesIn("additional_chat_templates")).filter((name) => name.endsWith(".jinja"));
+  const tokenizerFiles = [...TOKENIZER_FILES.filter((name) => files.has(name)), ...templates];
+  // The tokenizer opens its files itself, so they are vetted first.
+  for (const name of tokenizerFiles) await files.path(name);
+  const tokenizer = await loadTokenizer(files.folder);
+  if (tokenizer.vocabSize > vocabSize) {
+    throw new InputError(
+      `The tokenizer in ${files.folder} has ${tokenizer.vocabSize} tokens, but the model only ${vocabSize}. ` +
+        "The folder's files do not belong together.",
+    );
+  }
+  const configs = ["generation_config.json", "config.json"].filter((name) => files.has(name));
+  const declared = await Promise.all(configs.map((name) => files.json(name, endTokensSchema)));
+  const ids = [...declared.map((json) => json.eos_token_id), tokenizer.endOfTextId].flatMap((id) => id ?? []);
+  return { tokenizer, tokenizerFiles, endTokens: new Set(ids.filter((id) => id >= 0 && id < vocabSize)) };
+}
+
+export async function openFolder(folder: string): Promise<OpenFolder> {
+  const files = await ModelFiles.open(folder);
+  // Before the config, which an adapter or a GGUF file comes without.
+  checkHasWeights(files);
+  const { family, config, json } = await readModelConfig(files);
+  const layout = await readExitLayout(files);
+  const declared = new EarlyExitModel(config, layout);
+  const weights = await StoredWeights.open(files, family, declared);
+  try {
+    const tokens = await readTokens(files, config.vocabSize);
+    // As in transformers, two matrices that differ outweigh a config that ties them.
+    const isUntied = config.tiedEmbeddings && (await weights.hasOwnOutput());
+    const model = isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }, layout) : declared;
+    return { files, family, json, model, weights, ...tokens };
+  } catch (error) {
+    await weights.close();
+    throw error;
+  }
+}
+
+/** Opens a Hugging Face model folder, with or without our exits, and checks every tensor's name, shape and type. */
+export async function openModel(folder: string): Promise<OpenModel> {
+  const { model, tokenizer, endTokens, weights } = await openFolder(folder);
+  return { model, tokenizer, endTokens, rows: (parameter) => weights.rows(parameter), close: () => weights.close() };
+}

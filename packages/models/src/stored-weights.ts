@@ -1,0 +1,183 @@
+import { InputError, type SafetensorsFile } from "@offramp/checkpoint";
+import type { EarlyExitModel } from "@offramp/early-exit";
+import type { Parameter } from "@offramp/transformer";
+import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
+import type { Family } from "./families/family.js";
+import { placementIn } from "./families/index.js";
+import type { ModelFiles } from "./model-files.js";
+import { type Piece, piecesOf, transpose } from "./pieces.js";
+import { openTensorFile, openWeightFiles, type TensorFiles } from "./weight-files.js";
+
+/** 16 MiB of fp32. */
+const CHUNK_VALUES = 1 << 22;
+
+/** Whole rows of a parameter, which is [outputs, inputs] if it is a matrix. */
+export interface RowChunk {
+  readonly firstRow: number;
+  readonly values: Float32Array;
+}
+
+/** A piece under the name that its file has for it. */
+export interface StoredPiece extends Piece {
+  readonly file: SafetensorsFile;
+}
+
+/** Hands out each tensor of some files to the piece that it belongs to, and notices those that are left over. */
+class Claims {
+  readonly #unclaimed: Set<string>;
+
+  constructor(
+    private readonly tensors: TensorFiles,
+    /** The file that says what the tensors should be. */
+    private readonly described: string,
+    private readonly optionalPrefix: string = "",
+  ) {
+    this.#unclaimed = new Set(tensors.fileOf.keys());
+  }
+
+  #refuse(name: string, problem: string): never {
+    throw new InputError(
+      `In ${this.tensors.path}, the tensor ${name} ${problem}. The folder's files do not belong together: ` +
+        `correct ${this.described}, or download or copy the model again.`,
+    );
+  }
+
+  #spelling(name: string): string {
+    const isBare = !this.tensors.fileOf.has(name) && name.startsWith(this.optionalPrefix);
+    return isBare ? name.slice(this.optionalPrefix.length) : name;
+  }
+
+  has(piece: Piece): boolean {
+    return this.tensors.fileOf.has(this.#spelling(piece.name));
+  }
+
+  claim(piece: Piece): StoredPiece {
+    const name = this.#spelling(piece.name);
+    const file = this.tensors.fileOf.get(name) ?? this.#refuse(piece.name, "is missing");
+    const { shape } = file.stored(name);
+    if (shape.join() !== piece.shape.join()) {
+      this.#refuse(name, `has the shape [${shape}], where the config needs [${piece.shape}]`);
+    }
+    this.#unclaimed.delete(name);
+    return { ...piece, name, file };
+  }
+
+  /** A tensor that nothing reads, such as a bias or a further layer, means that we would run another model. */
+  refuseLeftovers(harmless?: RegExp): void {
+    const name = [...this.#unclaimed].find((candidate) => !harmless?.test(candidate));
+    if (name !== undefined) this.#refuse(name, `has no place in the model that ${this.described} describes`);
+  }
+}
+
+/** Fills `target` with a parameter's values from the `first` on. No piece is transposed. */
+async function readRun(pieces: readonly StoredPiece[], target: Float32Array, first: number): Promise<void> {
+  for (const { file, name, offset, size } of pieces) {
+    const [start, end] = [Math.max(first, offset), Math.min(first + target.length, offset + size)];
+    if (start < end) await file.readInto(name, target.subarray(start - first, end - first), start - offset);
+  }
+}
+
+async function haveSameValues(one: StoredPiece, other: StoredPiece): Promise<boolean> {
+  const length = Math.min(one.size, CHUNK_VALUES);
+  const [ones, others] = [new Float32Array(length), new Float32Array(length)];
+  for (let first = 0; first < one.size; first += length) {
+    // After a short last run, the rest of both buffers is still equal.
+    await Promise.all([readRun([one], ones, first), readRun([other], others, first)]);
+    if (!Buffer.from(ones.buffer).equals(Buffer.from(others.buffer))) return false;
+  }
+  return true;
+}
+
+/** A model's parameters in its open files, with every name, shape and type checked. */
+export class StoredWeights {
+  readonly #opened: TensorFiles[] = [];
+  /** By the parameter's name. */
+  readonly #pieces: Map<string, readonly StoredPiece[]> = new Map();
+
+  private constructor() {}
+
+  static async open(files: ModelFiles, family: Family, model: EarlyExitModel): Promise<StoredWeights> {
+    const weights = new StoredWeights();
+    try {
+      await weights.#findBackbone(files, family, model);
+      if (model.exitParameters.length > 0) await weights.#findExits(files, model);
+      return weights;
+    } catch (error) {
+      await weights.close();
+      throw error;
+    }
+  }
+
+  async #findBackbone(files: ModelFiles, family: Family, { backbone, config }: EarlyExitModel): Promise<void> {
+    const tensors = await openWeightFiles(files);
+    this.#opened.push(tensors);
+    const claims = new Claims(tensors, "config.json", family.prefix);
+    // A tied matrix may be stored under either of its names, or under both.
+    const [input, output] = [backbone.embedding.name, "output.weight"].flatMap((name) =>
+      piecesOf(backbone.embedding, placementIn(family, name)),
+    ) as [Piece, Piece];
+    const hasTiedOutput = config.tiedEmbeddings && claims.has(output);
+    for (const parameter of backbone.parameters) {
+      const isOnlyOutput = parameter === backbone.embedding && hasTiedOutput && !claims.has(input);
+      const pieces = isOnlyOutput ? [output] : piecesOf(parameter, placementIn(family, parameter.name));
+      this.#pieces.set(
+        parameter.name,
+        pieces.map((piece) => claims.claim(piece)),
+      );
+    }
+    if (hasTiedOutput && claims.has(input)) this.#pieces.set("output.weight", [claims.claim(output)]);
+    claims.refuseLeftovers(family.buffers);
+  }
+
+  async #findExits(files: ModelFiles, { exitParameters }: EarlyExitModel): Promise<void> {
+    const tensors = await openTensorFile(files, EXIT_WEIGHTS_FILE);
+    this.#opened.push(tensors);
+    const claims = new Claims(tensors, "exits.json");
+    for (const parameter of exitParameters) {
+      this.#pieces.set(
+        parameter.name,
+        piecesOf(parameter).map((piece) => claims.claim(piece)),
+      );
+    }
+    claims.refuseLeftovers();
+  }
+
+  /** Whether the files hold an output matrix that differs from the embedding, whatever the config says. */
+  async hasOwnOutput(): Promise<boolean> {
+    const [embedding, output] = ["embedding.weight", "output.weight"].map((name) => this.#pieces.get(name)?.[0]);
+    return embedding !== undefined && output !== undefined && !(await haveSameValues(embedding, output));
+  }
+
+  piecesOf({ name }: Parameter): readonly StoredPiece[] {
+    const pieces = this.#pieces.get(name);
+    if (!pieces) throw new Error(`${name} is not a parameter of this model`);
+    return pieces;
+  }
+
+  /** All of the parameter's values, in our layout. */
+  async read(parameter: Parameter): Promise<Float32Array> {
+    const pieces = this.piecesOf(parameter);
+    const values = new Float32Array(parameter.size);
+    await readRun(pieces, values, 0);
+    // A transposed tensor is always a whole parameter.
+    return pieces[0]?.transposed ? transpose(values, parameter.shape[1] as number) : values;
+  }
+
+  async *rows(parameter: Parameter): AsyncGenerator<RowChunk> {
+    const pieces = this.piecesOf(parameter);
+    const { size } = parameter;
+    const rowSize = parameter.shape[1] ?? size;
+    const step = Math.min(size, rowSize * Math.max(1, Math.floor(CHUNK_VALUES / rowSize)));
+    const whole = pieces[0]?.transposed ? await this.read(parameter) : undefined;
+    const buffer = new Float32Array(whole ? 0 : step);
+    for (let first = 0; first < size; first += step) {
+      const values = whole ? whole.subarray(first, first + step) : buffer.subarray(0, size - first);
+      if (!whole) await readRun(pieces, values, first);
+      yield { firstRow: first / rowSize, values };
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#opened.splice(0).map((tensors) => tensors.close()));
+  }
+}

@@ -1,0 +1,99 @@
+import { join } from "node:path";
+import { InputError, openSafetensors, type SafetensorsFile } from "@offramp/checkpoint";
+import { z } from "zod";
+import type { ModelFiles } from "./model-files.js";
+
+export const WEIGHTS_FILE = "model.safetensors";
+const INDEX_FILE = "model.safetensors.index.json";
+
+/** No separator, drive or control character, so it can only name something directly in the folder. */
+const SHARD_NAME = /^[^/\\:\p{Cc}]+\.safetensors$/u;
+
+const indexSchema = z.object({
+  weight_map: z.record(
+    z.string(),
+    z.string().regex(SHARD_NAME, {
+      error: ({ input }) => `${JSON.stringify(input)} is not the name of a .safetensors file in the model's folder`,
+    }),
+  ),
+});
+
+/** Tensors by name, wherever they lie. */
+export interface TensorFiles {
+  /** The file that lists them, for messages. */
+  readonly path: string;
+  readonly fileOf: ReadonlyMap<string, SafetensorsFile>;
+  close(): Promise<void>;
+}
+
+/** What a folder may hold instead of weights that we read, and what to do then. The first that matches is reported. */
+const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
+  [
+    /^adapter_(config\.json|model\.)/,
+    "which is an adapter, not a whole model. Merge it into its base model with PEFT's merge_and_unload(), and save that.",
+  ],
+  [/-\d+-of-\d+\.safetensors$/, `but not the ${INDEX_FILE} that lists the shards. Download or copy the model again.`],
+  [/\.safetensors$/, `which is not a name that is read. If it holds the whole model, rename it to ${WEIGHTS_FILE}.`],
+  [
+    /^pytorch_model.*\.bin(\.index\.json)?$|\.(pt|pth|ckpt|pkl)$/,
+    "a pickle, which Offramp never reads because pickles can run code. If you trust it, convert it to safetensors " +
+      "with transformers: AutoModelForCausalLM.from_pretrained(folder).save_pretrained(folder).",
+  ],
+  [/\.gguf$/i, "and Offramp does not read GGUF. Use the safetensors model that it was made from."],
+];
+
+/** Refuses a folder that has no weights in a form that we read, going by its files' names alone. */
+export function checkHasWeights(files: ModelFiles): void {
+  if (files.has(WEIGHTS_FILE) || files.has(INDEX_FILE)) return;
+  const missing = `${files.folder} has no ${WEIGHTS_FILE}.`;
+  for (const [pattern, advice] of OTHER_FORMATS) {
+    const found = files.names.find((name) => pattern.test(name) && name !== "exits.safetensors");
+    if (found) throw new InputError(`${missing} It has ${found}, ${advice}`);
+  }
+  throw new InputError(`${missing} Give a folder that holds a Hugging Face model with safetensors weights.`);
+}
+
+export async function openTensorFile(files: ModelFiles, name: string): Promise<TensorFiles> {
+  const path = await files.path(name);
+  const file = await openSafetensors(path);
+  return { path, fileOf: new Map(file.names.map((tensor) => [tensor, file])), close: () => file.close() };
+}
+
+async function openShards(files: ModelFiles, shardOf: ReadonlyMap<string, string>): Promise<TensorFiles> {
+  const path = join(files.folder, INDEX_FILE);
+  const shards = new Map<string, SafetensorsFile>();
+  const close = async (): Promise<void> => {
+    await Promise.all([...shards.values()].map((file) => file.close()));
+  };
+  try {
+    for (const shard of new Set(shardOf.values())) {
+      if (!files.has(shard)) {
+        throw new InputError(`The shard ${shard}, which ${path} lists, is missing. Download or copy the model again.`);
+      }
+      shards.set(shard, await openSafetensors(await files.path(shard)));
+    }
+    // A tensor that the index leaves out still counts, as it does in transformers.
+    const fileOf = new Map([...shards.values()].flatMap((file) => file.names.map((name) => [name, file] as const)));
+    for (const [name, shard] of shardOf) {
+      const file = shards.get(shard);
+      if (!file?.shape(name)) {
+        throw new InputError(`${path} puts ${name} in ${shard}, which lacks it. Download or copy the model again.`);
+      }
+      fileOf.set(name, file);
+    }
+    return { path, fileOf, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** The backbone's tensors: in the shards that the index lists or, without one, in a single file. */
+export async function openWeightFiles(files: ModelFiles): Promise<TensorFiles> {
+  checkHasWeights(files);
+  if (!files.has(INDEX_FILE)) return openTensorFile(files, WEIGHTS_FILE);
+  const shardOf = new Map(Object.entries((await files.json(INDEX_FILE, indexSchema)).weight_map));
+  // Saving a model whole over a sharded one deletes the shards, but can leave their index behind.
+  const isStale = files.has(WEIGHTS_FILE) && ![...shardOf.values()].some((shard) => files.has(shard));
+  return isStale ? openTensorFile(files, WEIGHTS_FILE) : openShards(files, shardOf);
+}
