@@ -1,13 +1,13 @@
 """Tiny transformers models with random weights, for the scripts that make fixtures."""
 
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
 VOCABULARY, LAYERS, HIDDEN, HEADS, FFN, POSITIONS = 19, 3, 8, 2, 12, 9
 ACTIVATIONS = {"gelu": "gelu", "gelu-tanh": "gelu_new", "relu": "relu", "silu": "silu"}
 
 
-def make_model(arch, activation, tied, kv_heads=HEADS):
+def make_model(arch, activation, tied, kv_heads=HEADS, **fields):
     shared = {"vocab_size": VOCABULARY, "tie_word_embeddings": tied, "bos_token_id": 0, "eos_token_id": 0}
     if arch == "gpt2":
         config = GPT2Config(
@@ -15,12 +15,13 @@ def make_model(arch, activation, tied, kv_heads=HEADS):
             activation_function=ACTIVATIONS[activation], embd_pdrop=0, attn_pdrop=0, resid_pdrop=0, **shared,
         )  # fmt: skip
         return GPT2LMHeadModel(config)
-    config = LlamaConfig(
+    config = AutoConfig.for_model(
+        arch,
         num_hidden_layers=LAYERS, hidden_size=HIDDEN, num_attention_heads=HEADS, num_key_value_heads=kv_heads,
         intermediate_size=FFN, max_position_embeddings=POSITIONS, hidden_act=ACTIVATIONS[activation],
-        rms_norm_eps=1e-5, rope_theta=100.0, **shared,
+        rms_norm_eps=1e-5, rope_theta=100.0, **shared, **fields,
     )  # fmt: skip
-    return LlamaForCausalLM(config)
+    return AutoModelForCausalLM.from_config(config)
 
 
 @torch.no_grad()

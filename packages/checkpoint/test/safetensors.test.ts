@@ -105,6 +105,24 @@ describe("reading", () => {
     await expectInputError(file.read("ids"), '"ids"', dtype, path);
   });
 
+  test("a run of a tensor's values, but none past its end", async () => {
+    const words = Uint16Array.of(0x3f80, 0xc000, 0x4780, 0x3f80);
+    const file = await opened(rawFile({ a: entry("BF16", [3], 0, 6), b: entry("BF16", [1], 6, 8) }, words));
+    const target = new Float32Array(2);
+    await file.readInto("a", target, 1);
+    expect([...target]).toEqual([-2, 65536]);
+    await expect(file.readInto("a", target, 2)).rejects.toThrow(RangeError);
+  });
+
+  test("a stored tensor of more than one chunk is copied bit for bit", async () => {
+    const words = Uint16Array.from({ length: 2_200_001 }, (_, index) => index % 65_521);
+    const file = await opened(rawFile({ a: entry("F16", [words.length], 0, words.byteLength) }, words));
+    const path = scratchFile();
+    await writeSafetensors(path, [{ ...file.stored("a"), name: "b" }]);
+    expect((await opened(path)).stored("b")).toMatchObject({ dtype: "F16", shape: [words.length] });
+    expect(readFileSync(path).subarray(-words.byteLength).equals(bytesOf(words))).toBe(true);
+  });
+
   test("an absent tensor has no shape and cannot be read", async () => {
     const file = await opened(rawFile({ __metadata__: null }));
     expect([file.names, file.metadata, file.shape("toString")]).toEqual([[], {}, undefined]);

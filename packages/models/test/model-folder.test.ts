@@ -1,38 +1,28 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openSafetensors, writeSafetensors } from "@offramp/checkpoint";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openBackend } from "@offramp/kernels";
-import { KvCache } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { relativeError } from "../../kernels/test/closeness.js";
-import { loadModel, locateModel, saveModel } from "../src/index.js";
-import { expectedOf, readJson, tinyModel } from "./tiny-model.js";
+import { backendsUnderTest } from "../../kernels/test/backends.js";
+import { loadModel, loadWeights, locateModel, saveModel } from "../src/index.js";
+import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
+import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
 
-const ops = await openBackend();
+test.each(VARIANTS)("%s gives transformers' logits, also once it has been saved", async (variant) => {
+  const [original, saved] = [tinyModel(variant), scratchFolder()];
+  await expectLogitsOf(variant, original);
+  const { model, tokenizer } = await loadModel(original, ops);
+  await saveModel(saved, ops, model, tokenizer);
+  expect((await expectLogitsOf(variant, saved)).config).toEqual(model.config);
+});
 
-async function tensorsIn(folder) {
-  const file = await openSafetensors(join(folder, "model.safetensors"));
-  const tensors = {};
-  for (const name of file.names) tensors[name] = { shape: file.shape(name), values: await file.read(name) };
-  await file.close();
-  return tensors;
-}
-
-async function logitsError(folder, family) {
-  const { model } = await loadModel(folder, ops);
-  const { ids, logits } = expectedOf(family);
-  const cache = new KvCache(ids.length);
-  const ours = ids.flatMap((id) => [...model.backbone.nextLogits(ops, Int32Array.of(id), cache)]);
-  return relativeError(ours, logits.flat());
-}
-
-describe.each(["gpt2", "llama"])("%s", (family) => {
-  test("a folder from transformers gives its logits", async () => {
-    expect(await logitsError(tinyModel(family), family)).toBeLessThan(1e-5);
+describe.each(backendsUnderTest)("$label", (backend) => {
+  test.skipIf(backend.skip)("gives transformers' logits for Qwen3", async () => {
+    await expectLogitsOf("qwen3", tinyModel("qwen3"), await backend.open("fp32"));
   });
+});
 
+describe.each(["gpt2", "llama", "qwen3"])("%s", (family) => {
   test("saving gives the tensors and the config that transformers wrote", async () => {
     const [original, saved] = [tinyModel(family), scratchFolder()];
     const { model, tokenizer } = await loadModel(original, ops);
@@ -42,7 +32,6 @@ describe.each(["gpt2", "llama"])("%s", (family) => {
     const { torch_dtype, rope_theta, ...config } = readJson(saved, "config.json");
     const rope = rope_theta && { rope_parameters: { rope_theta } };
     expect(readJson(original, "config.json")).toMatchObject({ ...config, dtype: torch_dtype, ...rope });
-    expect(await logitsError(saved, family)).toBeLessThan(1e-5);
     expect(readdirSync(saved)).not.toContain("exits.json");
   });
 
@@ -59,31 +48,27 @@ describe.each(["gpt2", "llama"])("%s", (family) => {
   });
 });
 
-test("GPT-2's tensors load without their prefix, beside its old mask buffers", async () => {
-  const folder = tinyModel("gpt2");
-  const mask = { shape: [1], values: Float32Array.of(1) };
-  const tensors = { ...(await tensorsIn(folder)), "h.0.attn.bias": mask, "h.0.attn.masked_bias": mask };
-  await writeSafetensors(
-    join(folder, "model.safetensors"),
-    Object.entries(tensors).map(([name, { shape, values }]) => ({
-      name: name.replace("transformer.", ""),
-      shape,
-      read: () => values,
-    })),
-  );
-  expect(await logitsError(folder, "gpt2")).toBeLessThan(1e-5);
+test("every end token counts: the config's, the generation config's and the tokenizer's", async () => {
+  const folder = tinyModel("llama", {
+    "config.json": { eos_token_id: 2 },
+    "generation_config.json": { eos_token_id: [2, 7, -1] },
+  });
+  writeFileSync(join(folder, "tokenizer_config.json"), JSON.stringify({ eos_token: "i" }));
+  expect((await loadModel(folder, ops)).endTokens).toEqual(new Set([2, 7, 9]));
 });
 
-test.each([
-  ["llama", { model_type: "mamba" }, /model_type "mamba"/],
-  ["llama", { rope_scaling: { rope_type: "llama3" } }, /rope_scaling/],
-  ["llama", { intermediate_size: 13 }, /gate_proj.weight has the shape \[12,8\], where the config needs \[13,8\]/],
-  ["gpt2", { scale_attn_by_inverse_layer_idx: true }, /scale_attn_by_inverse_layer_idx/],
-  ["gpt2", { n_layer: 4 }, /transformer.h.3.ln_1.weight is missing/],
-  ["gpt2", { n_layer: 2 }, /transformer.h.2.*has no place/],
-  ["gpt2", { vocab_size: 5 }, /wte.weight has the shape \[19,8\]/],
-])("a %s config with %j is refused", async (family, fields, message) => {
-  await expect(loadModel(tinyModel(family, { "config.json": fields }), ops)).rejects.toThrow(message);
+test("a tokenizer with more tokens than the model is refused", async () => {
+  const folder = await rewriteTensors(tinyModel("gpt2", { "config.json": { vocab_size: 5 } }), (tensors) => ({
+    ...tensors,
+    "transformer.wte.weight": { shape: [5, 8], values: new Float32Array(40) },
+  }));
+  await expectRefusal(folder, /tokenizer .* has 19 tokens/);
+});
+
+test("an output matrix of its own is not loaded into a tied model", async () => {
+  const { model } = await loadModel(tinyModel("llama"), ops);
+  const tied = new EarlyExitModel({ ...model.config, tiedEmbeddings: true });
+  await expect(loadWeights(tinyModel("llama"), ops, tied)).rejects.toThrow(/its own output matrix/);
 });
 
 test("exits of a newer format are refused by their version", async () => {
