@@ -139,6 +139,18 @@ test("--epochs displaces a config file's steps, and an empty section turns its r
   expect(config.exits).toMatchObject({ layerSkip: { stride: 2 }, progressiveLayerDrop: { floor: 0.5 } });
 });
 
+test("export writes a run's model, whole or cut, and never over another", async () => {
+  const { cwd, start, json } = project();
+  await json(`pretrain --data text.txt --steps 2 ${SMALL}`);
+  expect(await json("export runs/text --out whole")).toMatchObject([{ out: "whole", layers: 3, exits: [1, 2] }]);
+  expect((await start("export whole --out cut --cut-at 2")).stdout).toMatch(/^Wrote cut. layers: 2, exits: none/);
+  expect(existsSync(join(cwd, "cut", "model.safetensors"))).toBe(true);
+  expect(await start("export whole --out cut")).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/not empty/),
+  });
+});
+
 test.each(COMMANDS.filter(({ name }) => name !== "setup-tensorflow"))("$name takes the common flags", ({ flags }) => {
   expect(flags.map(({ name }) => name)).toEqual(
     expect.arrayContaining(["--backend", "--threads", "--cache-dir", "--json"]),

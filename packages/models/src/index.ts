@@ -1,3 +1,4 @@
+export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
 export { loadModel, loadWeights } from "./load-model.js";
 export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.js";
 export { type LoadedModel, type OpenModel, openModel } from "./open-model.js";

@@ -2,6 +2,7 @@ import { pretrainCommand } from "@offramp/pretrain";
 import type { Command } from "@offramp/terminal";
 import { doctorCommand } from "./doctor.js";
 import { evalCommand } from "./eval.js";
+import { exportCommand } from "./export.js";
 import { generateCommand } from "./generate.js";
 import { prepareCommand } from "./prepare.js";
 import { setupTensorflowCommand } from "./setup-tensorflow.js";
@@ -11,6 +12,7 @@ export const COMMANDS: readonly Command[] = [
   generateCommand,
   evalCommand,
   prepareCommand,
+  exportCommand,
   doctorCommand,
   setupTensorflowCommand,
 ];

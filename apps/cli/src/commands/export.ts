@@ -1,0 +1,32 @@
+import { exportModel, locateModel, modelSourceSettings } from "@offramp/models";
+import { type Command, defineCommand, jsonSetting, Progress, printable } from "@offramp/terminal";
+import { z } from "zod";
+import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
+
+export const exportCommand: Command = defineCommand({
+  name: "export",
+  summary: "Write a self-contained Hugging Face model with its exits",
+  examples: ["offramp export runs/demo --out demo-model", "offramp export runs/demo --cut-at 4 --out demo-4-layers"],
+  argument: { name: "MODEL", key: "model" },
+  schema: z.strictObject({
+    ...modelSourceSettings,
+    out: z.string().min(1).describe("The folder to write, which must be absent or empty"),
+    cutAt: z.int().min(1).optional().describe("Write a plain model that ends at the exit on this layer"),
+    ...unusedBackendSettings,
+    ...unusedCacheSetting,
+    ...jsonSetting,
+  }),
+  flags: {
+    Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint" },
+    General: COMMON_FLAGS,
+  },
+  async run({ model, checkpoint, out, cutAt, json }, { stdout, stderr }) {
+    const progress = new Progress(stderr);
+    const folder = await locateModel(model, { checkpoint, onNotice: (message) => progress.log(message) });
+    const result = await exportModel(folder, out, { cutAt });
+    const { layers, exits, parameters } = result;
+    const sentence = `Wrote ${out}. layers: ${layers}, exits: ${exits.join(",") || "none"}, parameters: ${parameters.toLocaleString("en-US")}`;
+    stdout.write(`${json ? JSON.stringify({ out, ...result }) : printable(sentence)}\n`);
+    return 0;
+  },
+});

@@ -1,0 +1,126 @@
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import {
+  InputError,
+  type StoredTensor,
+  type TensorSource,
+  writeFolderAtomically,
+  writeSafetensors,
+} from "@offramp/checkpoint";
+import type { Parameter } from "@offramp/transformer";
+import { type Cut, cutModel } from "./cut.js";
+import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
+import { placementIn } from "./families/index.js";
+import { identityOf } from "./model-config.js";
+import { type JsonObject, jsonObject, writeJson } from "./model-files.js";
+import { type OpenFolder, openFolder } from "./open-model.js";
+import { type Piece, piecesOf, tensorOf } from "./pieces.js";
+import type { StoredWeights } from "./stored-weights.js";
+import { WEIGHTS_FILE } from "./weight-files.js";
+
+export interface ExportOptions {
+  /** Write a plain model that ends at the exit on this layer or, if there are no exits, at the model's own head there. */
+  readonly cutAt?: number | undefined;
+}
+
+export interface ExportedModel {
+  readonly layers: number;
+  /** The layers that have one. */
+  readonly exits: readonly number[];
+  readonly parameters: number;
+}
+
+type Tensor = StoredTensor | TensorSource;
+
+async function checkIsFree(out: string): Promise<void> {
+  // Whatever else keeps the folder from being listed is reported when it is written.
+  const names = await readdir(out).catch(() => []);
+  if (names.length > 0) throw new InputError(`${out} is not empty. Choose another --out, or delete that folder first.`);
+}
+
+/** The stored bytes of `source`. Only an exit's parameter that joins the backbone may need to be laid out anew. */
+function tensorsFor(weights: StoredWeights, source: Parameter, pieces: readonly Piece[]): Tensor[] {
+  const stored = weights.piecesOf(source);
+  return pieces.map((piece, index) => {
+    const twin = stored[index];
+    const isAsStored = twin?.size === piece.size && twin.transposed === piece.transposed;
+    return isAsStored
+      ? { ...twin.file.stored(twin.name), name: piece.name }
+      : tensorOf(piece, () => weights.read(source));
+  });
+}
+
+async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<void> {
+  // Wide types go first, so that every tensor is aligned for readers that map the file into memory.
+  const isNarrow = (tensor: Tensor): number => Number("dtype" in tensor && tensor.dtype !== "F32");
+  await writeSafetensors(
+    path,
+    tensors.toSorted((a, b) => isNarrow(a) - isNarrow(b)),
+    { format: "pt" },
+  );
+}
+
+/** The source's own, so that the fields that we do not read survive. */
+function configJson({ family, json }: OpenFolder, { config }: Cut): JsonObject {
+  const { transformers_weights: _, ...fields } = json;
+  return {
+    ...fields,
+    ...identityOf(family),
+    [family.layersField]: config.layers,
+    ...(Array.isArray(json.layer_types) && { layer_types: json.layer_types.slice(0, config.layers) }),
+    tie_word_embeddings: config.tiedEmbeddings,
+  };
+}
+
+async function generationJson({ files, json, endTokens }: OpenFolder): Promise<JsonObject> {
+  const { _from_model_config: _, ...fields }: JsonObject = files.has("generation_config.json")
+    ? await files.json("generation_config.json", jsonObject)
+    : { bos_token_id: json.bos_token_id, pad_token_id: json.pad_token_id };
+  const ids = [...endTokens];
+  return { ...fields, eos_token_id: ids.length > 1 ? ids : ids[0] };
+}
+
+async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Promise<void> {
+  const { files, family, weights } = source;
+  await writeJson(join(folder, "config.json"), configJson(source, cut));
+  await writeJson(join(folder, "generation_config.json"), await generationJson(source));
+  for (const name of source.tokenizerFiles) {
+    await mkdir(dirname(join(folder, name)), { recursive: true });
+    // Not copyFile, which would also copy the permissions of a read-only cache.
+    await writeFile(join(folder, name), await readFile(await files.path(name)));
+  }
+  const tensors = [...cut.sources].flatMap(([target, parameter]) =>
+    tensorsFor(weights, parameter, piecesOf(target, placementIn(family, target.name))),
+  );
+  await writeTensors(join(folder, WEIGHTS_FILE), tensors);
+}
+
+async function writeExits(folder: string, { model, weights }: OpenFolder): Promise<void> {
+  await writeExitLayout(folder, model.layout);
+  const tensors = model.exitParameters.flatMap((parameter) => tensorsFor(weights, parameter, piecesOf(parameter)));
+  await writeTensors(join(folder, EXIT_WEIGHTS_FILE), tensors);
+}
+
+/**
+ * Writes the model in `folder` as a self-contained Hugging Face folder, `out`, which must be absent or empty and
+ * appears whole or not at all. Tensors keep the type that they are stored in.
+ */
+export async function exportModel(folder: string, out: string, { cutAt }: ExportOptions = {}): Promise<ExportedModel> {
+  await checkIsFree(out);
+  const source = await openFolder(folder);
+  try {
+    const { model } = source;
+    const cut = cutModel(model, cutAt ?? model.config.layers);
+    const exits = cutAt === undefined ? model.layout.layers : [];
+    await writeFolderAtomically(out, async (draft) => {
+      await writePlainModel(draft, source, cut);
+      if (exits.length > 0) await writeExits(draft, source);
+      // A large model takes minutes, and what is at `out` is about to be replaced.
+      await checkIsFree(out);
+    });
+    const written = exits.length > 0 ? model.parameters : [...cut.sources.keys()];
+    return { layers: cut.config.layers, exits, parameters: written.reduce((sum, { size }) => sum + size, 0) };
+  } finally {
+    await source.weights.close();
+  }
+}
