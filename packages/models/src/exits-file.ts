@@ -9,12 +9,17 @@ const FORMAT_VERSION = 1;
 
 type ExitLayout = EarlyExitModel["layout"];
 
-export async function readExitLayout(files: ModelFiles): Promise<ExitLayout | undefined> {
+/** For a model of `depth` layers. */
+export async function readExitLayout(files: ModelFiles, depth: number): Promise<ExitLayout | undefined> {
   if (!files.has(EXITS_FILE)) return undefined;
   const path = join(files.folder, EXITS_FILE);
   const json = await files.json(EXITS_FILE, jsonObject);
   checkFormatVersion(path, json.formatVersion, FORMAT_VERSION);
-  return parseFile(exitLayoutSchema, json, path);
+  const schema = exitLayoutSchema.refine(
+    ({ layers }) => layers.every((layer, index) => layer < (layers[index + 1] ?? depth)),
+    { path: ["layers"], error: `they must rise, and stay below the model's ${depth}` },
+  );
+  return parseFile(schema, json, path);
 }
 
 export async function writeExitLayout(folder: string, layout: ExitLayout): Promise<void> {

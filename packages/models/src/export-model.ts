@@ -19,7 +19,7 @@ import type { StoredWeights } from "./stored-weights.js";
 import { WEIGHTS_FILE } from "./weight-files.js";
 
 export interface ExportOptions {
-  /** Write a plain model that ends at the exit on this layer or, if there are no exits, at the model's own head there. */
+  /** Write a plain model that ends at the exit on this layer or, without exits, at the model's own head there. */
   readonly cutAt?: number | undefined;
 }
 
@@ -62,9 +62,8 @@ async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<v
 
 /** The source's own, so that the fields that we do not read survive. */
 function configJson({ family, json }: OpenFolder, { config }: Cut): JsonObject {
-  const { transformers_weights: _, ...fields } = json;
   return {
-    ...fields,
+    ...json,
     ...identityOf(family),
     [family.layersField]: config.layers,
     ...(Array.isArray(json.layer_types) && { layer_types: json.layer_types.slice(0, config.layers) }),

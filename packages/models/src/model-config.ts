@@ -35,7 +35,7 @@ const unsupportedSchema = z.object({
   per_layer_config: unused("layers that differ from each other are not supported"),
   attention_chunk_size: unused("chunked attention is not supported"),
   configuration_files: unused("only config.json is read"),
-  transformers_weights: z.enum(["model.safetensors", "model.safetensors.index.json"]).nullish(),
+  transformers_weights: unused("only model.safetensors, or the shards in its index, are read"),
   is_causal: fixed(true),
   is_encoder_decoder: fixed(false),
 });

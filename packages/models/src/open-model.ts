@@ -74,7 +74,7 @@ export async function openFolder(folder: string): Promise<OpenFolder> {
   // Before the config, which an adapter or a GGUF file comes without.
   checkHasWeights(files);
   const { family, config, json } = await readModelConfig(files);
-  const layout = await readExitLayout(files);
+  const layout = await readExitLayout(files, config.layers);
   const declared = new EarlyExitModel(config, layout);
   const weights = await StoredWeights.open(files, family, declared);
   try {

@@ -30,7 +30,7 @@ export interface TensorFiles {
 const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
   [
     /^adapter_(config\.json|model\.)/,
-    "which is an adapter, not a whole model. Merge it into its base model with PEFT's merge_and_unload(), and save that.",
+    "part of an adapter, not a whole model. Merge that into its base model with PEFT's merge_and_unload(), and save it.",
   ],
   [/-\d+-of-\d+\.safetensors$/, `but not the ${INDEX_FILE} that lists the shards. Download or copy the model again.`],
   [/\.safetensors$/, `which is not a name that is read. If it holds the whole model, rename it to ${WEIGHTS_FILE}.`],

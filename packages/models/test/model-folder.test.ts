@@ -77,6 +77,13 @@ test("exits of a newer format are refused by their version", async () => {
   await expect(loadModel(folder, ops)).rejects.toThrow(/exits.json has format version 2/);
 });
 
+test("exits that belong to a deeper model are refused", async () => {
+  const folder = tinyModel("llama");
+  const layout = { formatVersion: 1, layers: [1, 3], head: "shared", tied: true, norm: true };
+  writeFileSync(join(folder, "exits.json"), JSON.stringify(layout));
+  await expectRefusal(folder, /exits.json. layers: .*below the model's 3/);
+});
+
 test("a path that is no model or no run is named", async () => {
   await expect(locateModel("no/such-model")).rejects.toThrow(/no\/such-model does not exist/);
   await expect(locateModel(tinyModel("gpt2"), { checkpoint: "best" })).rejects.toThrow(/--checkpoint needs a run/);

@@ -15,7 +15,7 @@ export const readJson = (...path) => JSON.parse(readFileSync(join(...path), "utf
 /** What transformers computes with the model: `logits` for `ids`, and the `greedy` tokens after the first two. */
 export const expectedOf = (variant) => readJson(FIXTURES, `${variant}.json`);
 
-/** A temporary copy of a tiny model that transformers saved, with fields of its JSON files changed or (as undefined) removed. */
+/** A temporary copy of a tiny model that transformers saved, with fields of its JSON files changed or removed. */
 export function tinyModel(variant, changes = {}) {
   const folder = scratchFolder();
   cpSync(join(FIXTURES, variant), folder, { recursive: true });

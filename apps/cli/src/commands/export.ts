@@ -24,8 +24,8 @@ export const exportCommand: Command = defineCommand({
     const progress = new Progress(stderr);
     const folder = await locateModel(model, { checkpoint, onNotice: (message) => progress.log(message) });
     const result = await exportModel(folder, out, { cutAt });
-    const { layers, exits, parameters } = result;
-    const sentence = `Wrote ${out}. layers: ${layers}, exits: ${exits.join(",") || "none"}, parameters: ${parameters.toLocaleString("en-US")}`;
+    const [exits, parameters] = [result.exits.join(",") || "none", result.parameters.toLocaleString("en-US")];
+    const sentence = `Wrote ${out}. layers: ${result.layers}, exits: ${exits}, parameters: ${parameters}`;
     stdout.write(`${json ? JSON.stringify({ out, ...result }) : printable(sentence)}\n`);
     return 0;
   },
