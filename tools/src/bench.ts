@@ -1,13 +1,37 @@
-import { argv } from "zx";
+import { parseArgs } from "node:util";
+import { nativeStatus } from "@offramp/kernels";
+import type { BenchOptions } from "./bench/options.js";
 import { benchTrain } from "./bench/train.js";
 
-const BENCHMARKS: Readonly<Record<string, (models: readonly string[]) => Promise<void>>> = { train: benchTrain };
+const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<void>>> = { train: benchTrain };
+const DEFAULT_ROUNDS = 11;
 
-const [name = "", ...models] = argv._;
-const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
-if (benchmark) {
-  await benchmark(models);
-} else {
-  console.error(`Usage: pnpm bench NAME [MODEL...], where NAME is one of: ${Object.keys(BENCHMARKS).join(", ")}`);
-  process.exitCode = 2;
+function exitWithUsage(problem: string): never {
+  const names = Object.keys(BENCHMARKS).join("|");
+  console.error(`${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]`);
+  process.exit(2);
 }
+
+function countOf(flag: string, text: string): number {
+  return /^[1-9]\d*$/.test(text) ? Number(text) : exitWithUsage(`--${flag} takes a whole number above 0.`);
+}
+
+function readArguments(): { values: Partial<Record<"rounds" | "threads" | "only", string>>; positionals: string[] } {
+  const text = { type: "string" } as const;
+  try {
+    return parseArgs({ options: { rounds: text, threads: text, only: text }, allowPositionals: true });
+  } catch (error) {
+    return exitWithUsage((error as Error).message);
+  }
+}
+
+const { values, positionals } = readArguments();
+const [name = "", ...models] = positionals;
+const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
+if (!benchmark) exitWithUsage("Name a benchmark.");
+await benchmark({
+  models,
+  rounds: values.rounds === undefined ? DEFAULT_ROUNDS : countOf("rounds", values.rounds),
+  threads: values.threads === undefined ? (await nativeStatus()).threads : countOf("threads", values.threads),
+  only: values.only?.split(","),
+});

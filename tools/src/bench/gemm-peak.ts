@@ -1,6 +1,5 @@
-import { join } from "node:path";
 import { $ } from "zx";
-import { ROOT } from "../workspace.js";
+import { compileTool } from "./compile.js";
 
 /** The most GFLOP/s that these cores reach in a matrix product's inner loop. bf16 is 0 on a CPU without it. */
 export interface GemmPeak {
@@ -10,9 +9,7 @@ export interface GemmPeak {
 
 /** Gives a function that measures the peak again, and returns the best so far: a shared machine has slow minutes. */
 export async function gemmPeakMeter(threads: number, scratch: string): Promise<() => Promise<GemmPeak>> {
-  const program = join(scratch, "gemm_peak");
-  const source = join(ROOT, "tools", "gemm_peak.cc");
-  await $`${process.env.CXX ?? "c++"} -std=c++17 -O2 -march=native -pthread ${source} -o ${program}`;
+  const program = await compileTool("gemm_peak", scratch);
   let best: GemmPeak = { fp32: 0, bf16: 0 };
   return async () => {
     const [fp32 = 0, bf16 = 0] = (await $`${program} ${threads}`).stdout.split(" ").map(Number);

@@ -1,7 +1,7 @@
 // Our side of `pnpm bench train`: an ordinary `pretrain` with the settings in the argument, paused between turns.
 import { createInterface } from "node:readline";
 import { dryRun, type PretrainSettings, pretrain, type TrainRecord } from "@offramp/trainer";
-import type { Turn } from "./contender.js";
+import type { Turn } from "./train-turn.js";
 
 const settings = JSON.parse(process.argv[2] as string) as PretrainSettings;
 const requests: AsyncIterator<string> = createInterface({ input: process.stdin })[Symbol.asyncIterator]();

@@ -2,13 +2,18 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { nativeStatus, tensorflowStatus } from "@offramp/kernels";
+import { tensorflowStatus } from "@offramp/kernels";
 import { formatTable } from "@offramp/terminal";
 import { dryRun, type PretrainSettings } from "@offramp/trainer";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
-import { Contender, median, type Turn } from "./contender.js";
+import { Contender } from "./contender.js";
 import { type GemmPeak, gemmPeakMeter } from "./gemm-peak.js";
+import { interleave } from "./interleave.js";
+import type { BenchOptions } from "./options.js";
+import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
+import type { Turn } from "./train-turn.js";
+import { TUNED_MALLOC } from "./tuned-malloc.js";
 
 interface Case {
   readonly settings: PretrainSettings;
@@ -23,13 +28,7 @@ const CASES: Readonly<Record<string, Case>> = {
   },
 };
 
-const ROUNDS = 11;
 const WARM_UP_STEPS = 3;
-
-/** glibc otherwise returns each large tensor to the system, and PyTorch then faults its pages in again at every step. */
-const TUNED_MALLOC: Readonly<Record<string, string>> = {
-  GLIBC_TUNABLES: `glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=${2 ** 36}:glibc.malloc.hugetlb=1`,
-};
 
 const PYTORCH_MODES: readonly { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] = [
   { label: "PyTorch fp32", bf16: false, compiled: false },
@@ -47,22 +46,14 @@ interface Duel {
   readonly ratios: number[];
 }
 
-/** The two take turns, and swap who goes first, so that a change in the machine's speed falls on both. */
-async function duel(ours: Contender, rival: Contender, steps: number): Promise<Duel> {
+async function duel(ours: Contender, rival: Contender, steps: number, rounds: number): Promise<Duel> {
   console.error(`  against ${rival.label}`);
-  const result: Duel = { label: rival.label, ours: [], theirs: [], ratios: [] };
   try {
-    const { parameters } = await rival.run(WARM_UP_STEPS);
-    if (parameters !== (await ours.run(1)).parameters) throw new Error(`${rival.label} has built another model`);
-    for (let round = 0; round < ROUNDS; round++) {
-      const first = round % 2 === 0 ? await ours.run(steps) : undefined;
-      const theirs = await rival.run(steps);
-      const own = first ?? (await ours.run(steps));
-      result.ours.push(own);
-      result.theirs.push(theirs);
-      result.ratios.push(median(theirs.seconds) / median(own.seconds));
-    }
-    return result;
+    const { parameters } = await rival.ask<Turn>(WARM_UP_STEPS);
+    if (parameters !== (await ours.ask<Turn>(1)).parameters) throw new Error(`${rival.label} has built another model`);
+    const [own = [], theirs = []] = await interleave([ours, rival], rounds, (one) => one.ask<Turn>(steps));
+    const stepSeconds = (turns: Turn[]): number[] => turns.map((turn) => median(turn.seconds));
+    return { label: rival.label, ours: own, theirs, ratios: ratiosOf(stepSeconds(theirs), stepSeconds(own)) };
   } finally {
     await rival.close();
   }
@@ -90,12 +81,12 @@ function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: GemmP
     label,
     ...[speed(theirs), speed(ours)].map((tokens) => tokens.toFixed(0)),
     median(ratios).toFixed(2),
-    `${Math.min(...ratios).toFixed(2)}-${Math.max(...ratios).toFixed(2)}`,
+    formatRange(ratios),
     String(memory(theirs)),
   ]);
   console.log(formatTable(["against", "its tokens/s", "our tokens/s", "ratio", "range", "its peak MB"], rows));
 
-  const fastest = peers.reduce((best, one) => (median(one.ratios) < median(best.ratios) ? one : best));
+  const fastest = withLeastMedian(peers, (one) => one.ratios);
   const detail = own[0]?.detail ?? "";
   const rate = (speed(own) * flopsPerToken(shape)) / 1e9;
   const ceiling = (detail.endsWith("bf16") && peak.bf16) || peak.fp32;
@@ -116,11 +107,11 @@ function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: GemmP
 }
 
 /** Trains each model with our native backend and AdamW, in turns with every PyTorch mode and our other set-ups. */
-export async function benchTrain(models: readonly string[]): Promise<void> {
+export async function benchTrain({ models, rounds, threads, only }: BenchOptions): Promise<void> {
+  if (only) throw new Error("The training benchmark always runs every contender. Leave out --only.");
   const unknown = models.find((name) => !Object.hasOwn(CASES, name));
   if (unknown) throw new Error(`There is no model "${unknown}" here. Choose from ${Object.keys(CASES).join(", ")}.`);
   const python = await findPython();
-  const { threads } = await nativeStatus();
   const tensorflow = await tensorflowStatus();
   if (!tensorflow.available) console.log(`Leaving out the tensorflow backend: ${tensorflow.detail}`);
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
@@ -152,15 +143,15 @@ export async function benchTrain(models: readonly string[]): Promise<void> {
       const ours = offramp("Offramp", { backend: "native" });
       const [peers, variants]: [Duel[], Duel[]] = [[], []];
       try {
-        await ours.run(WARM_UP_STEPS);
+        await ours.ask<Turn>(WARM_UP_STEPS);
         for (const { label, env, ...mode } of PYTORCH_MODES) {
           const spec = { model, ...training, exits: exits.layers, lossWeights: exits.lossWeights, threads, ...mode };
           const peer = new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify(spec)], env);
-          peers.push(await duel(ours, peer, stepsInTurn));
+          peers.push(await duel(ours, peer, stepsInTurn, rounds));
           await measurePeak();
         }
         for (const [label, change] of Object.entries(setUps))
-          variants.push(await duel(ours, offramp(label, change), stepsInTurn));
+          variants.push(await duel(ours, offramp(label, change), stepsInTurn, rounds));
       } finally {
         await ours.close();
       }

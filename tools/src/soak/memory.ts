@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { tensorflowStatus } from "@offramp/kernels";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
-import { median } from "../bench/contender.js";
+import { median } from "../bench/statistics.js";
 import { writeDemoCorpus } from "../demo-corpus.js";
 
 const STEPS = 2000;
