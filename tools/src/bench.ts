@@ -1,9 +1,13 @@
 import { parseArgs } from "node:util";
 import { nativeStatus } from "@offramp/kernels";
+import { benchDecode } from "./bench/decode.js";
 import type { BenchOptions } from "./bench/options.js";
 import { benchTrain } from "./bench/train.js";
 
-const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<void>>> = { train: benchTrain };
+const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<void>>> = {
+  train: benchTrain,
+  decode: benchDecode,
+};
 const DEFAULT_ROUNDS = 11;
 
 function exitWithUsage(problem: string): never {

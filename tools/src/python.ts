@@ -8,7 +8,7 @@ export function pythonScript(name: string): string {
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython(): Promise<string> {
+export async function findPython({ llamaCpp = false }: { llamaCpp?: boolean } = {}): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -16,5 +16,11 @@ export async function findPython(): Promise<string> {
     await $`python3 -m venv ${join(ROOT, ".venv")}`;
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
+  if (llamaCpp) {
+    console.error("Checking for llama-cpp-python in .venv. Compiling it takes some minutes, the first time.");
+    const forThisCpu = $({ env: { ...process.env, CMAKE_ARGS: "-DGGML_NATIVE=ON" } });
+    // pip's cache could hold a wheel that was built with other flags.
+    await forThisCpu`${python} -m pip install --quiet --no-cache-dir -r ${pythonScript("requirements-llama.txt")}`;
+  }
   return python;
 }

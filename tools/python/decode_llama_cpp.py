@@ -1,0 +1,90 @@
+"""A llama.cpp built for this CPU in `pnpm bench decode`, called through its C interface and not the `Llama` class.
+
+The arguments are the GGUF file and the thread count.
+"""
+
+import ctypes
+import functools
+import sys
+
+import llama_cpp
+import numpy as np
+from decode_protocol import serve
+
+path, threads = sys.argv[1], int(sys.argv[2])
+# The bindings leave out thread pools. ggml's functions are found through the library that depends on it.
+library = llama_cpp.llama_cpp._lib
+GGML_MAX_N_THREADS = 512
+GGML_LOG_LEVEL_ERROR = 4
+
+
+class ThreadPoolParams(ctypes.Structure):
+    _fields_ = [
+        ("cpumask", ctypes.c_bool * GGML_MAX_N_THREADS),
+        ("n_threads", ctypes.c_int),
+        ("prio", ctypes.c_int),
+        ("poll", ctypes.c_uint32),
+        ("strict_cpu", ctypes.c_bool),
+        ("paused", ctypes.c_bool),
+    ]
+
+
+@llama_cpp.llama_log_callback
+def log_errors(level, text, _):
+    if level == GGML_LOG_LEVEL_ERROR:
+        sys.stderr.write(text.decode(errors="replace"))
+
+
+@functools.cache
+def thread_pool():
+    library.ggml_threadpool_params_default.restype = ThreadPoolParams
+    library.ggml_threadpool_new.restype = ctypes.c_void_p
+    return ctypes.c_void_p(library.ggml_threadpool_new(ctypes.byref(library.ggml_threadpool_params_default(threads))))
+
+
+@functools.cache
+def load_model(mmap, repack):
+    params = llama_cpp.llama_model_default_params()
+    params.n_gpu_layers = 0
+    params.load_mode = llama_cpp.LLAMA_LOAD_MODE_MMAP if mmap else llama_cpp.LLAMA_LOAD_MODE_NONE
+    params.use_extra_bufts = repack
+    return llama_cpp.llama_model_load_from_file(path.encode(), params) or sys.exit(f"llama.cpp cannot load {path}.")
+
+
+@functools.cache
+def open_context(*, contextSize, microBatch, flashAttention, cacheType, threadPool, mmap, repack):
+    params = llama_cpp.llama_context_default_params()
+    params.n_ctx = params.n_batch = contextSize
+    params.n_ubatch = microBatch
+    params.n_threads = params.n_threads_batch = threads
+    params.flash_attn_type = (
+        llama_cpp.LLAMA_FLASH_ATTN_TYPE_ENABLED if flashAttention else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    )
+    params.type_k = params.type_v = {"f32": 0, "f16": 1, "bf16": 30}[cacheType]
+    params.offload_kqv = params.op_offload = False
+    params.no_perf = True
+    context = llama_cpp.llama_init_from_model(load_model(mmap, repack), params) or sys.exit("llama.cpp has no context.")
+    if threadPool:
+        library.llama_attach_threadpool(ctypes.c_void_p(context), thread_pool(), thread_pool())
+    return context
+
+
+def start_sequence(settings):
+    context = open_context(**dict(sorted(settings.items())))
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+    vocab_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(llama_cpp.llama_get_model(context)))
+
+    def forward(ids):
+        tokens = (llama_cpp.llama_token * len(ids))(*ids)
+        if status := llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(tokens, len(ids))):
+            sys.exit(f"llama_decode returned {status}.")
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(context, -1), (vocab_size,))
+
+    return forward
+
+
+llama_cpp.llama_log_set(log_errors, None)
+llama_cpp.llama_backend_init()
+# The features show whether it really was built for this CPU.
+features = llama_cpp.llama_print_system_info().decode().replace(" = 1 |", "").strip()
+serve(f"{llama_cpp.__version__}, llama.cpp {llama_cpp.llama_version().decode()}, {features}", start_sequence)
