@@ -24,7 +24,7 @@ def load_model(dtype):
 def start_sequence(settings):
     model = load_model(settings["dtype"])
     cache = transformers.DynamicCache(config=model.config)
-    return lambda ids: model(torch.tensor([ids]), past_key_values=cache, logits_to_keep=1).logits[0, -1]
+    return lambda ids: model(torch.tensor([ids]), cache=cache, logits_to_keep=1).logits[0, -1]
 
 
 def encode(text):

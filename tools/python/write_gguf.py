@@ -55,7 +55,7 @@ def tensors_in_gguf_layout(model):
 def write_gguf(folder, path):
     config = AutoConfig.from_pretrained(folder)
     if config.model_type not in ARCHITECTURES:
-        sys.exit(f"{folder} holds a {config.model_type} model. Only these can be converted: {', '.join(ARCHITECTURES)}.")
+        sys.exit(f"{folder} holds a {config.model_type} model. Only {' and '.join(ARCHITECTURES)} can be converted.")
     architecture, describe = ARCHITECTURES[config.model_type]
     unfinished = f"{path}.{os.getpid()}.partial"
     writer = gguf.GGUFWriter(unfinished, gguf.MODEL_ARCH_NAMES[architecture])

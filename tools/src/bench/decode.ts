@@ -50,7 +50,7 @@ async function benchModel(launch: Launch, { entrants, memory, text, rounds }: Co
       const decoder = entrant === TRANSFORMERS ? reference : await start(entrant);
       for (const measure of MEASURES) {
         await tune(decoder, measure, workload, Math.ceil(rounds / 3));
-        // bf16 alone can move GPT-2's large logits by more than the check allows, and transformers is only listed.
+        // transformers is the judge, and no target depends on its speed.
         if (decoder !== reference) await checkAgreement(decoder, decoder.settings[measure]);
       }
       decoders.push(decoder);

@@ -3,9 +3,9 @@ import type { Settings } from "./protocol.js";
 import type { RequestOf, Workload } from "./workload.js";
 
 /** A broken model can hit a common word by chance, but not after every one of these. */
-const PROMPTS = 4;
-/** 8-bit arithmetic moves a logit by some tenths, which can swap two tokens that are nearly tied. */
-const LOGIT_MARGIN = 1;
+const PROMPTS = 6;
+/** Rounding to 8 bits reorders close tokens. On GPT-2, llama.cpp's first choice can be 1.4 below the true first. */
+const LOGIT_MARGIN = 2;
 
 /** Throws unless the contender, with those settings, gives the model's answers. */
 export type AgreementCheck = (decoder: Decoder, settings: Settings) => Promise<void>;
