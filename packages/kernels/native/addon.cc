@@ -2,19 +2,12 @@
 #include <algorithm>
 #include <memory>
 
-#include "call.h"
-#include "cpu.h"
+#include "binding.h"
 #include "instruction_sets.h"
 #include "muon.h"
 
 namespace offramp {
 namespace {
-
-napi_value toNumber(Call& call, double number) {
-  napi_value value = nullptr;
-  napi_create_double(call.env, number, &value);
-  return value;
-}
 
 napi_value instructionSets(Call& call) {
   napi_value list = nullptr, name = nullptr;
@@ -32,7 +25,7 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine = std::make_unique<Engine>(set->kernels, static_cast<int>(call.integer("threads", 1, 1024)));
+  auto engine = std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, kMaxThreads)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
   if (napi_create_object(call.env, &handle) != napi_ok ||
@@ -170,19 +163,6 @@ void activationBackward(Call& call, Engine& engine) {
   const float* outputGradient = call.floats("outputGradient", {args.rows, args.width});
   float* inputGradient = call.floats("inputGradient", {args.rows, args.width, args.gated ? 2 : 1});
   engine.kernels.activationBackward(engine.workspace, args, outputGradient, inputGradient);
-}
-
-HeadShape readHeads(Call& call) {
-  HeadShape shape;
-  shape.heads = call.size("heads");
-  shape.kvHeads = call.size("kvHeads");
-  shape.headSize = call.size("headSize");
-  Call::check(shape.heads % shape.kvHeads == 0, "heads", "a multiple of kvHeads");
-  return shape;
-}
-
-float* readPacked(Call& call, const char* name, int64_t rows, const HeadShape& shape) {
-  return call.floats(name, {rows, shape.heads + 2 * shape.kvHeads, shape.headSize});
 }
 
 QueryKeyNormArgs readQueryKeyNorm(Call& call) {
@@ -345,32 +325,8 @@ void muon(Call& call, Engine& engine) {
   offramp::muon(engine.kernels, engine.workspace, args, matrices);
 }
 
-// Turns C++ exceptions into JavaScript ones.
-template <napi_value (*Body)(Call&)>
-napi_value guarded(napi_env env, napi_callback_info info) {
-  try {
-    const FlushSubnormals flush;
-    Call call(env, info);
-    return Body(call);
-  } catch (const std::invalid_argument& error) {
-    napi_throw_type_error(env, nullptr, error.what());
-  } catch (const std::exception& error) {
-    napi_throw_error(env, nullptr, error.what());
-  }
-  return nullptr;
-}
-
-template <void (*Kernel)(Call&, Engine&)>
-napi_value onEngine(Call& call) {
-  Kernel(call, call.engine());
-  return nullptr;
-}
-
 napi_value define(napi_env env, napi_value exports) {
-  const struct {
-    const char* name;
-    napi_callback callback;
-  } functions[] = {
+  const std::initializer_list<Function> functions = {
       {"instructionSets", guarded<instructionSets>},
       {"createEngine", guarded<createEngine>},
       {"prepareBuffer", guarded<prepareBuffer>},
@@ -395,14 +351,7 @@ napi_value define(napi_env env, napi_value exports) {
       {"adamw", guarded<onEngine<adamw>>},
       {"muon", guarded<onEngine<muon>>},
   };
-  for (const auto& function : functions) {
-    napi_value value;
-    if (napi_create_function(env, function.name, NAPI_AUTO_LENGTH, function.callback, nullptr, &value) != napi_ok ||
-        napi_set_named_property(env, exports, function.name, value) != napi_ok) {
-      return nullptr;
-    }
-  }
-  return exports;
+  return defineFunctions(env, exports, functions) && defineDecoding(env, exports) ? exports : nullptr;
 }
 
 }  // namespace

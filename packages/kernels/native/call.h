@@ -9,18 +9,21 @@
 #include <string>
 #include <vector>
 
+#include "decoding/table.h"
 #include "kernel_table.h"
 
 namespace offramp {
 
 // One opened backend. It belongs to the JavaScript thread that made it; the addon has no state of its own.
 struct Engine {
-  Engine(const KernelTable& table, int threads) : kernels(table), workspace(threads) {}
+  Engine(const KernelTable& table, const DecodingKernels& decodingTable, int threads) : kernels(table), decoding(decodingTable), workspace(threads) {}
 
   const KernelTable kernels;
+  const DecodingKernels decoding;
   Workspace workspace;
   // Indices are checked in this copy, which no output can overlap and no other thread can change.
   std::vector<int32_t> indices;
+  std::vector<Segment> segments;
 };
 
 constexpr napi_type_tag kEngineTag = {0x6f666672616d7001, 0x9d3c51a7e48b26f0};

@@ -38,6 +38,7 @@ class Workspace {
   State* state_;
 };
 
+constexpr int kMaxThreads = 1024;
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 // Asks for huge pages under the whole ones in a range, where the system has them. Strided reads of a matrix otherwise

@@ -1,4 +1,6 @@
 export type { Tensor, Variable } from "@tensorflow/tfjs-core";
+export { type DecodingOptions, openDecoding } from "./decoding/open.js";
+export { type Attend, CACHE_BLOCK_TOKENS, type CachedAttention, type DecodingOps, type Fusion, type PackedMatrix, type SamplingOps, type Segment, type WeightType } from "./decoding/ops.js";
 export { InputError } from "./errors.js";
 export { nativeStatus } from "./native/status.js";
 export { type BackendOptions, openBackend } from "./open.js";
@@ -19,5 +21,5 @@ export type {
   Weight,
 } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";
-export { backendSettings } from "./settings.js";
+export { backendSettings, weightTypeSetting } from "./settings.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";

@@ -19,7 +19,7 @@ export interface BackendOptions {
   readonly onNotice?: ((message: string) => void) | undefined;
 }
 
-async function chooseBackend({ backend, device, onNotice }: BackendOptions): Promise<BackendName> {
+export async function chooseBackend({ backend, device, onNotice }: BackendOptions): Promise<BackendName> {
   if (device === "cuda") {
     if (backend === undefined || backend === "tensorflow") return "tensorflow";
     throw new InputError(`The ${backend} backend runs only on the CPU. For --device cuda, use --backend tensorflow.`);

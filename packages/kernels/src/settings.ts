@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { WEIGHT_TYPES } from "./decoding/ops.js";
 
 /** The config keys that choose a backend, for any schema to spread in. */
 export const backendSettings = {
@@ -12,3 +13,8 @@ export const backendSettings = {
     .describe("auto takes a GPU if the tensorflow backend finds one; cuda without one is an error"),
   threads: z.int().min(1).max(1024).optional().describe("CPU threads. Default: all that this process may use"),
 };
+
+export const weightTypeSetting = z
+  .enum(WEIGHT_TYPES)
+  .optional()
+  .describe("What weights are rounded to as they load. Default: int8 on the native backend, and fp32 on the others");

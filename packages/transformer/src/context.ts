@@ -1,6 +1,5 @@
 import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
-import type { KvCache } from "./kv-cache.js";
 import { RotaryAngles } from "./rotary.js";
 
 /** Where a micro-batch stands in a run, which is all that its dropout masks depend on. */
@@ -16,24 +15,19 @@ export interface ContextOptions {
   readonly sequenceLength: number;
   /** Turns dropout on. */
   readonly training?: TrainingPosition;
-  /** The rows are one sequence, and follow the tokens in this cache. */
-  readonly cache?: KvCache;
 }
 
 /** [length, headSize] */
-function anglesTensor(ops: Ops, config: TransformerConfig, start: number, length: number): Tensor {
+function anglesTensor(ops: Ops, config: TransformerConfig, length: number): Tensor {
   const angles = new RotaryAngles(config);
   const values = new Float32Array(length * config.headSize);
-  for (let row = 0; row < length; row++) angles.write(start + row, values, row * config.headSize);
+  for (let row = 0; row < length; row++) angles.write(row, values, row * config.headSize);
   return ops.tensor(values, [length, config.headSize]);
 }
 
 /** What all the layers of one pass share. */
 export class PassContext {
   readonly sequenceLength: number;
-  readonly cache: KvCache | undefined;
-  /** The position of each sequence's first row. */
-  readonly start: number;
   readonly angles: Tensor | undefined;
   readonly #training: TrainingPosition | undefined;
   readonly #dropoutRate: number;
@@ -41,16 +35,13 @@ export class PassContext {
   constructor(
     readonly ops: Ops,
     config: TransformerConfig,
-    { sequenceLength, training, cache }: ContextOptions,
+    { sequenceLength, training }: ContextOptions,
   ) {
     this.sequenceLength = sequenceLength;
-    this.cache = cache;
-    this.start = cache?.length ?? 0;
-    const limit = Math.min(config.maxPositions, cache?.capacity ?? Number.POSITIVE_INFINITY);
-    if (this.start + sequenceLength > limit) {
-      throw new RangeError(`${this.start + sequenceLength} tokens do not fit in a context of ${limit}`);
+    if (sequenceLength > config.maxPositions) {
+      throw new RangeError(`${sequenceLength} tokens do not fit in a context of ${config.maxPositions}`);
     }
-    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, this.start, sequenceLength);
+    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, sequenceLength);
     this.#training = training;
     this.#dropoutRate = config.dropout;
   }

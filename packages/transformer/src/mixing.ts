@@ -20,18 +20,10 @@ function attend(
   { heads, queryKeyNorm }: Extract<Mixing, { kind: "attention" }>,
   projected: Tensor,
 ): Mixed {
-  const { ops, angles, cache, sequenceLength } = context;
+  const { ops, angles, sequenceLength } = context;
   const normed = queryKeyNorm ? ops.queryKeyNorm(projected, queryKeyNorm, heads) : projected;
   const qkv = angles ? ops.rotary(normed, angles, heads) : normed;
   const inputs = queryKeyNorm ? [projected, qkv] : [qkv];
-  if (cache) {
-    const buffer = cache.buffer(ops, name, 2 * heads.kvHeads * heads.headSize);
-    const output = ops.cachedAttention(qkv, buffer, context.start, heads);
-    const backward = (): never => {
-      throw new Error("a pass over a KV cache has no backward pass");
-    };
-    return { output, saved: [...inputs, output], backward };
-  }
   const attention = { ...heads, sequenceLength, dropout: context.dropout(`${name}.probabilities`, heads.heads) };
   const attended = ops.attention(qkv, attention);
   return {

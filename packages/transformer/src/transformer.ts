@@ -1,8 +1,7 @@
-import type { Ops, Tensor } from "@offramp/kernels";
+import type { Tensor } from "@offramp/kernels";
 import { block } from "./block.js";
 import type { TransformerConfig } from "./config.js";
-import { PassContext } from "./context.js";
-import type { KvCache } from "./kv-cache.js";
+import type { PassContext } from "./context.js";
 import { LayerFactory, type NormLayer, type Parameter } from "./parameter.js";
 import { consume, type OpenPass, type Sublayer } from "./sublayer.js";
 
@@ -39,9 +38,9 @@ export class Transformer {
   }
 
   #embed(context: PassContext, ids: Int32Array): { output: Tensor; backward(outputGradient: Tensor): void } {
-    const { ops, start, sequenceLength } = context;
+    const { ops, sequenceLength } = context;
     const table = this.positions;
-    const positions = ids.map((_, row) => start + (row % sequenceLength));
+    const positions = ids.map((_, row) => row % sequenceLength);
     const dropout = context.dropout("embedding");
     const drop = (values: Tensor): Tensor => (dropout ? consume(values, () => ops.dropout(values, dropout)) : values);
     const tokens = ops.embedding(this.embedding, ids);
@@ -97,19 +96,5 @@ export class Transformer {
       embedded.output.dispose();
       embedded.backward(gradient as Tensor);
     };
-  }
-
-  /** Appends `ids` to the sequence in `cache`, and gives the logits of the token that follows. */
-  nextLogits(ops: Ops, ids: Int32Array, cache: KvCache): Float32Array {
-    const context = new PassContext(ops, this.config, { sequenceLength: ids.length, cache });
-    try {
-      const last = consume(this.apply(context, ids), (state) => ops.sliceRows(state, ids.length - 1, 1));
-      cache.length += ids.length;
-      const normed = consume(last, () => ops.norm(last, this.finalNorm));
-      const logits = consume(normed, () => ops.linear(normed, { weight: this.output }));
-      return consume(logits, () => ops.read(logits));
-    } finally {
-      context.dispose();
-    }
   }
 }

@@ -2,7 +2,7 @@ import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
-import { consume, KvCache, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
+import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
 
 const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPositions: 10 };
 const ARCHITECTURES = [
@@ -44,28 +44,6 @@ function backpropagate(ops, model, options) {
 
 describe.each(ARCHITECTURES)("%j", (architecture) => {
   const layerScales = (layer) => (layer === 1 ? Float32Array.of(0, 1.25) : undefined);
-
-  describe.each(backendsUnderTest)("$label", (backend) => {
-    test.skipIf(backend.skip)("the KV cache gives the logits of a pass over the whole sequence", async () => {
-      const ops = await backend.open("fp32");
-      const model = build(ops, architecture);
-      const context = new PassContext(ops, model.config, { sequenceLength: IDS.length });
-      const whole = ops.read(
-        ops.linear(ops.norm(model.apply(context, IDS), model.finalNorm), { weight: model.output }),
-      );
-      const before = await liveTensors();
-      const cache = new KvCache(IDS.length);
-      for (const end of [4, 5, 6, 9, 10]) {
-        const logits = model.nextLogits(ops, IDS.subarray(cache.length, end), cache);
-        expect(relativeError(logits, whole.subarray((end - 1) * SIZES.vocabSize, end * SIZES.vocabSize))).toBeLessThan(
-          1e-5,
-        );
-      }
-      expect(() => model.nextLogits(ops, IDS.subarray(0, 1), cache)).toThrow(/11 tokens do not fit/);
-      cache.dispose();
-      expect(await liveTensors()).toBe(before);
-    });
-  });
 
   test("gradients with dropout and a dropped layer match finite differences", async () => {
     const ops = await openBackend();

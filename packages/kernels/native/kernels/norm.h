@@ -1,32 +1,13 @@
 #pragma once
 
+#include "row_statistics.h"
 #include "sums.h"
 
 namespace offramp {
 namespace {
 
-struct RowStatistics {
-  float mean, inverseDeviation;
-};
-
-// The backward pass works these out again, which costs less than fetching stored ones.
-ALWAYS_INLINE inline RowStatistics rowStatistics(const NormArgs& args, const float* row) {
-  float mean = 0;
-  if (args.centred) {
-    Floats sums = {};
-    forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE { sums += load(row + index, count); });
-    mean = sumLanes(sums) / args.width;
-  }
-  Floats squares = {};
-  forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
-    const Floats deviations = keepLanes(streamLoad(row + index, count) - mean, count);
-    squares = multiplyAdd(deviations, deviations, squares);
-  });
-  return {mean, 1 / __builtin_sqrtf(sumLanes(squares) / args.width + args.epsilon)};
-}
-
 ALWAYS_INLINE inline void normRow(const NormArgs& args, const float* input, const float* bias, float* output) {
-  const RowStatistics statistics = rowStatistics(args, input);
+  const RowStatistics statistics = rowStatistics(input, args.width, args.centred, args.epsilon);
   forVectors(args.width, [&](int64_t index, int count) ALWAYS_INLINE {
     const Floats normed = (load(input + index, count) - statistics.mean) * statistics.inverseDeviation;
     const Floats shift = bias ? load(bias + index, count) : Floats{};
@@ -42,7 +23,7 @@ void norm(Workspace& workspace, const NormArgs& args, const float* bias, float* 
 // With n the normed row and g = dy * gain: dx = (g - n * mean(g * n) - mean(g)) / deviation, the last term only if
 // the norm is centred. `gradients` are this row's, and the input's may overwrite the output's.
 ALWAYS_INLINE inline void normRowBackward(const NormArgs& args, const float* input, const NormGradients gradients) {
-  const RowStatistics statistics = rowStatistics(args, input);
+  const RowStatistics statistics = rowStatistics(input, args.width, args.centred, args.epsilon);
   const auto normedAt = [&](int64_t index, int count) ALWAYS_INLINE {
     return (load(input + index, count) - statistics.mean) * statistics.inverseDeviation;
   };

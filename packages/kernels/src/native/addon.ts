@@ -1,9 +1,14 @@
 import { createRequire } from "node:module";
+import type { DecodingAddon } from "../decoding/addon.js";
+import type { Activation } from "../ops.js";
 import { ensureAddon } from "./build.js";
 
 declare const engineBrand: unique symbol;
 /** A thread pool, scratch memory and one instruction set's kernels. */
 export type Engine = { readonly [engineBrand]: true };
+
+/** In the order of ActivationKind in native/kernel_table.h. */
+export const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", "relu", "silu"];
 
 type Floats = Float32Array;
 type RowsArgs = [rows: number, width: number, entries: number, ids: Int32Array, table: Floats, values: Floats];
@@ -16,7 +21,7 @@ export type QueryKeyNormArgs = [rows: number, ...HeadArgs, epsilon: number, qkv:
 export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
 
 /** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
-export interface Addon {
+export interface Addon extends DecodingAddon {
   instructionSets(): string[];
   createEngine(instructionSet: string, threads: number): Engine;
   /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */

@@ -1,5 +1,4 @@
 import type { Tensor, Variable } from "@tensorflow/tfjs-core";
-import { InputError } from "../errors.js";
 import type {
   Activation,
   AdamWStep,
@@ -24,7 +23,7 @@ import {
   type ActivationArgs,
   type Addon,
   type Engine,
-  loadAddon,
+  ACTIVATIONS,
   type MaskArgs,
   type MuonMatrix,
   type NormArgs,
@@ -34,10 +33,7 @@ import {
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import { projectedLoss } from "./loss.js";
 import { NativeStorage } from "./storage.js";
-import { availableThreads } from "./threads.js";
-
-/** In the order of ActivationKind in native/kernel_table.h. */
-const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", "relu", "silu"];
+import { type EngineOptions, openEngine } from "./engine.js";
 
 function sizesOf(tensor: Tensor): [rows: number, width: number] {
   if (tensor.rank !== 2) throw new TypeError(`expected a matrix, not a tensor of shape [${tensor.shape}]`);
@@ -330,19 +326,7 @@ class NativeBackend implements Backend {
   }
 }
 
-export async function openNativeBackend(options: {
-  precision: Precision;
-  /** Default: `OFFRAMP_ISA`, or else the best that the CPU has. */
-  instructionSet?: string;
-  threads?: number;
-}): Promise<Backend> {
-  const addon = await loadAddon();
-  const supported = addon.instructionSets();
-  const instructionSet = options.instructionSet ?? (process.env.OFFRAMP_ISA || (supported.at(-1) as string));
-  if (!supported.includes(instructionSet)) {
-    throw new InputError(`OFFRAMP_ISA is "${instructionSet}", but this CPU runs only ${supported.join(", ")}.`);
-  }
-  const threads = options.threads ?? availableThreads();
-  const device = `CPU (${instructionSet}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
-  return new NativeBackend(addon, addon.createEngine(instructionSet, threads), options.precision, device);
+export async function openNativeBackend(options: EngineOptions & { precision: Precision }): Promise<Backend> {
+  const { addon, engine, device } = await openEngine(options);
+  return new NativeBackend(addon, engine, options.precision, device);
 }

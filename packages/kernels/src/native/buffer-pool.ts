@@ -9,6 +9,14 @@ function sizeClass(length: number): number {
   return Math.ceil(length / step) * step;
 }
 
+/** A zeroed array that the garbage collector frees. Pages that are never touched take no memory. */
+export function alignedFloats(addon: Addon, length: number): Float32Array {
+  const bytes = length * Float32Array.BYTES_PER_ELEMENT;
+  const alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
+  const buffer = new ArrayBuffer(bytes + alignment);
+  return new Float32Array(buffer, addon.prepareBuffer(buffer, alignment), length);
+}
+
 /** Aligned arrays that are used again and again, so that a training step allocates nothing. */
 export class BufferPool {
   readonly #addon: Addon;
@@ -19,13 +27,9 @@ export class BufferPool {
     this.#addon = addon;
   }
 
-  /** A zeroed array for long-lived state. It is never pooled: the garbage collector frees it. */
+  /** A zeroed array for long-lived state. It is never pooled. */
   allocate(length: number): Float32Array {
-    const bytes = length * Float32Array.BYTES_PER_ELEMENT;
-    // The padding is never touched, so it takes no memory.
-    const alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
-    const buffer = new ArrayBuffer(bytes + alignment);
-    return new Float32Array(buffer, this.#addon.prepareBuffer(buffer, alignment), length);
+    return alignedFloats(this.#addon, length);
   }
 
   /** An array with any contents: the one most recently given back, which is the likeliest to be in a cache. */

@@ -13,7 +13,7 @@ const FLAGS = [
   ...["-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-DNAPI_VERSION=8"],
   ...["-ffp-contract=off", "-fno-math-errno", "-ftree-vectorize"],
 ];
-const AVX2 = ["-mavx2", "-mfma"];
+const AVX2 = ["-mavx2", "-mfma", "-mf16c"];
 const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
 const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
 
@@ -28,18 +28,26 @@ function kernelTable(name: string, flags: readonly string[]): Unit {
   return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=${name}`] };
 }
 
+function decodingTable(name: string, flags: readonly string[]): Unit {
+  return { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=${name}`] };
+}
+
 const X64_UNITS: readonly Unit[] = [
   kernelTable("kAvx512Kernels", AVX512),
   kernelTable("kAvx2Kernels", AVX2),
+  decodingTable("kAvx512VnniDecoding", [...AVX512, "-mavx512vnni"]),
+  decodingTable("kAvx2Decoding", AVX2),
+  { ...decodingTable("kAvx2VnniDecoding", [...AVX2, "-mavxvnni"]), macro: "OFFRAMP_HAS_AVX2_VNNI" },
   { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
   { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
 ];
 
 const UNITS: readonly Unit[] = [
   kernelTable("kBaselineKernels", []),
+  decodingTable("kBaselineDecoding", []),
   ...(process.arch === "x64" ? X64_UNITS : []),
   // No time is spent in these, so they are built quickly.
-  ...["addon.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: ["-O1"] })),
+  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: ["-O1"] })),
 ];
 
 function userFlags(): string[] {

@@ -1,0 +1,132 @@
+// The decoding kernels' part of the binding. src/decoding/addon.ts lists the same functions.
+#include "../binding.h"
+
+namespace offramp {
+namespace {
+
+PackedMatrix readMatrixShape(Call& call) {
+  PackedMatrix matrix = {};
+  matrix.type = static_cast<WeightType>(call.integer("type", 0, static_cast<int>(WeightType::kCount) - 1));
+  matrix.outputs = call.size("outputs");
+  matrix.inputs = call.size("inputs");
+  matrix.gated = call.flag("gated");
+  Call::check(!matrix.gated || matrix.outputs % 2 == 0, "outputs", "even in a gated matrix");
+  return matrix;
+}
+
+PackedMatrix readMatrix(Call& call, const Engine& engine) {
+  PackedMatrix matrix = readMatrixShape(call);
+  matrix.words = call.floats("words", {engine.decoding.packedWords(matrix)});
+  matrix.inputScales = call.optionalFloats("inputScales", {matrix.inputs});
+  return matrix;
+}
+
+napi_value packedWords(Call& call) {
+  const Engine& engine = call.engine();
+  return toNumber(call, engine.decoding.packedWords(readMatrixShape(call)));
+}
+
+void packRows(Call& call, Engine& engine) {
+  const PackedMatrix matrix = readMatrix(call, engine);
+  const int64_t firstRow = call.integer("firstRow", 0, matrix.outputs - 1);
+  const int64_t rows = call.integer("rows", 1, matrix.outputs - firstRow);
+  engine.decoding.packRows(engine.workspace, matrix, firstRow, rows, call.floats("values", {rows, matrix.inputs}));
+}
+
+void lookUp(Call& call, Engine& engine) {
+  const PackedMatrix matrix = readMatrix(call, engine);
+  Call::check(!matrix.gated, "gated", "false for a table");
+  const int64_t rows = call.size("rows");
+  const int32_t* ids = call.indices(engine, "ids", rows, 0, matrix.outputs);
+  const bool accumulate = call.flag("accumulate");
+  engine.decoding.lookUp(engine.workspace, matrix, ids, rows, accumulate, call.floats("output", {rows, matrix.inputs}));
+}
+
+void project(Call& call, Engine& engine) {
+  ProjectArgs args;
+  const PackedMatrix& matrix = args.matrix = readMatrix(call, engine);
+  args.gain = call.optionalFloats("gain", {matrix.inputs});
+  args.normBias = call.optionalFloats("normBias", {matrix.inputs});
+  args.centred = call.flag("centred");
+  args.epsilon = call.number("epsilon");
+  args.bias = call.optionalFloats("bias", {matrix.outputs});
+  args.activation = static_cast<ActivationKind>(call.integer("activation", 0, static_cast<int>(ActivationKind::kCount)));
+  args.accumulate = call.flag("accumulate");
+  args.rows = call.size("rows");
+  args.input = call.floats("input", {args.rows, matrix.inputs});
+  args.output = call.floats("output", {args.rows, matrix.gated ? matrix.outputs / 2 : matrix.outputs});
+  engine.decoding.project(engine.workspace, args);
+}
+
+// For each segment, the plan holds its rows, its start, and the blocks up to its last token's. Gives the rows in all.
+int64_t readPlan(Call& call, Engine& engine, int64_t blocks) {
+  const int64_t length = call.size("planLength");
+  const int32_t* plan = call.indices(engine, "plan", length, 0, INT32_MAX);
+  engine.segments.clear();
+  int64_t rows = 0;
+  for (int64_t at = 0; at < length;) {
+    Call::check(at + 2 < length && plan[at] > 0, "plan", "made of whole segments");
+    const Segment segment = {rows, plan[at], plan[at + 1], plan + at + 2};
+    const int64_t end = at + 2 + (segment.start + segment.rows + kCacheBlockTokens - 1) / kCacheBlockTokens;
+    Call::check(end <= length, "plan", "made of whole segments");
+    for (at += 2; at < end; at++) Call::check(plan[at] < blocks, "plan", "within the cache");
+    engine.segments.push_back(segment);
+    rows += segment.rows;
+  }
+  return rows;
+}
+
+void attend(Call& call, Engine& engine) {
+  PagedAttentionArgs args;
+  const HeadShape shape = args.shape = readHeads(call);
+  args.halfCache = call.flag("halfCache");
+  const int64_t blocks = call.size("blocks");
+  args.cache = call.floats("cache", {blocks, shape.kvHeads, kCacheBlockTokens, cachedHeadSize(shape.headSize), args.halfCache ? 1 : 2});
+  args.queryGain = call.optionalFloats("queryGain", {shape.headSize});
+  args.keyGain = call.optionalFloats("keyGain", {shape.headSize});
+  args.epsilon = call.number("epsilon");
+  const int64_t rows = readPlan(call, engine, blocks);
+  args.segments = engine.segments.data();
+  args.segmentCount = engine.segments.size();
+  args.angles = call.optionalFloats("angles", {rows, shape.headSize});
+  Call::check(!args.angles || shape.headSize % 2 == 0, "headSize", "even");
+  args.qkv = readPacked(call, "qkv", rows, shape);
+  args.output = call.floats("output", {rows, shape.heads, shape.headSize});
+  engine.decoding.attend(engine.workspace, args);
+}
+
+Candidates readCandidates(Call& call) {
+  Candidates candidates;
+  candidates.count = call.size("count");
+  candidates.logits = call.floats("logits", {candidates.count});
+  candidates.temperature = call.number("temperature");
+  candidates.floor = call.number("floor");
+  return candidates;
+}
+
+napi_value logSumExp(Call& call) {
+  const Engine& engine = call.engine();
+  return toNumber(call, engine.decoding.logSumExp(readCandidates(call)));
+}
+
+napi_value draw(Call& call) {
+  const Engine& engine = call.engine();
+  const Candidates candidates = readCandidates(call);
+  const uint32_t rowKey = call.word("rowKey");
+  return toNumber(call, engine.decoding.draw(candidates, rowKey, call.word("columnKey")));
+}
+
+}  // namespace
+
+bool defineDecoding(napi_env env, napi_value exports) {
+  return defineFunctions(env, exports,
+                         {{"packedWords", guarded<packedWords>},
+                          {"packRows", guarded<onEngine<packRows>>},
+                          {"lookUp", guarded<onEngine<lookUp>>},
+                          {"project", guarded<onEngine<project>>},
+                          {"attend", guarded<onEngine<attend>>},
+                          {"logSumExp", guarded<logSumExp>},
+                          {"draw", guarded<draw>}});
+}
+
+}  // namespace offramp

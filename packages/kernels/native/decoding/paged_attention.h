@@ -1,0 +1,160 @@
+#pragma once
+
+#include "../kernels/exponential.h"
+#include "cached_head.h"
+
+// Attention over a cache of blocks. Queries that read the same kv head go through it together, each with its own sums.
+namespace offramp {
+namespace {
+
+constexpr int kTileQueries = kLanes == 16 ? 6 : 3;
+// A segment this short is one task for each kv head, which needs no pause between writing the cache and reading it.
+constexpr int64_t kShortSegment = 8;
+
+template <int64_t Bytes>
+ALWAYS_INLINE inline void prefetchBytes(const void* start) {
+  UNROLL for (int64_t at = 0; at < Bytes; at += 64) __builtin_prefetch(static_cast<const char*>(start) + at);
+}
+
+struct QueryTile {
+  const float* queries[kTileQueries];
+  float* outputs[kTileQueries];
+  int64_t lengths[kTileQueries];  // how many keys each sees; never falling
+  float* weights;                 // [queries, stride]
+  int64_t stride;
+};
+
+template <typename Number, int Queries>
+void scoreKeys(const CachedHead<Number>& cached, int64_t headSize, const QueryTile& tile) {
+  const int64_t blocks = divideUp(tile.lengths[Queries - 1], kCacheBlockTokens);
+  for (int64_t block = 0; block < blocks; block++) {
+    const Number* next = block + 1 < blocks ? cached.keys(block + 1) : cached.values(0);
+    for (int64_t token = 0; token < kCacheBlockTokens; token += 2 * kLanes) {
+      const Number* keys = cached.keys(block) + token;
+      // Even and odd elements have separate sums, so that a lone query does not wait on each addition.
+      Floats sums[Queries][2][2] = {};
+      const auto add = [&](int64_t element, int parity) ALWAYS_INLINE {
+        if (token == 0) prefetchBytes<kCacheBlockTokens * sizeof(Number)>(next + element * kCacheBlockTokens);
+        const Floats low = loadCached(keys + element * kCacheBlockTokens);
+        const Floats high = loadCached(keys + element * kCacheBlockTokens + kLanes);
+        UNROLL for (int query = 0; query < Queries; query++) {
+          const Floats factor = splat(tile.queries[query][element]);
+          sums[query][parity][0] = multiplyAdd(factor, low, sums[query][parity][0]);
+          sums[query][parity][1] = multiplyAdd(factor, high, sums[query][parity][1]);
+        }
+      };
+      for (int64_t element = 0; element + 1 < headSize; element += 2) add(element, 0), add(element + 1, 1);
+      if (headSize % 2) add(headSize - 1, 0);
+      UNROLL for (int at = 0; at < 2 * Queries; at++) {
+        float* scores = tile.weights + at / 2 * tile.stride + block * kCacheBlockTokens + token + at % 2 * kLanes;
+        store(scores, sums[at / 2][0][at % 2] + sums[at / 2][1][at % 2]);
+      }
+    }
+  }
+}
+
+// Turns `length` scores into weights, followed by zeros up to `padded`, and gives the inverse of their sum.
+inline float weigh(float* scores, int64_t length, int64_t padded, float scale) {
+  const float peak = rowPeak(scores, length);
+  Floats totals = {};
+  forVectors(length, [&](int64_t at, int count) ALWAYS_INLINE {
+    const Floats weights = keepLanes(exponential((load(scores + at, count) - peak) * scale), count);
+    store(scores + at, weights, count);
+    totals += weights;
+  });
+  for (int64_t at = length; at < padded; at++) scores[at] = 0;
+  return 1 / sumLanes(totals);
+}
+
+// Elements `first` onwards of the outputs, `Vectors` wide.
+template <typename Number, int Queries, int Vectors>
+void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize, const QueryTile& tile,
+               const float* factors) {
+  const int64_t length = tile.lengths[Queries - 1];
+  Floats sums[Queries][Vectors] = {};
+  for (int64_t start = 0, block = 0; start < length; start += kCacheBlockTokens, block++) {
+    const Number* values = cached.values(block) + first;
+    // After the last block come the next head's first keys.
+    const Number* next = (start + kCacheBlockTokens < length ? cached.values(block + 1) : cached.values(0) + cached.part) + first;
+    for (int64_t token = start; token < smaller(length, start + kCacheBlockTokens); token++) {
+      prefetchBytes<Vectors * kLanes * sizeof(Number)>(next);
+      Floats loaded[Vectors];
+      UNROLL for (int at = 0; at < Vectors; at++) loaded[at] = loadCached(values + at * kLanes);
+      UNROLL for (int query = 0; query < Queries; query++) {
+        const Floats weight = splat(tile.weights[query * tile.stride + token]);
+        UNROLL for (int at = 0; at < Vectors; at++) sums[query][at] = multiplyAdd(weight, loaded[at], sums[query][at]);
+      }
+      values += cached.size, next += cached.size;
+    }
+  }
+  const int count = Vectors > 1 ? kLanes : static_cast<int>(smaller(kLanes, headSize - first));
+  UNROLL for (int query = 0; query < Queries; query++) {
+    UNROLL for (int at = 0; at < Vectors; at++) {
+      store(tile.outputs[query] + first + at * kLanes, sums[query][at] * factors[query], count);
+    }
+  }
+}
+
+template <typename Number, int Queries = kTileQueries>
+void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize, const QueryTile& tile) {
+  if constexpr (Queries > 1) {
+    if (queries < Queries) return attendTile<Number, Queries - 1>(queries, cached, headSize, tile);
+  }
+  scoreKeys<Number, Queries>(cached, headSize, tile);
+  const float scale = 1 / __builtin_sqrtf(headSize);
+  float factors[Queries];
+  for (int query = 0; query < Queries; query++) {
+    factors[query] = weigh(tile.weights + query * tile.stride, tile.lengths[query], tile.lengths[Queries - 1], scale);
+  }
+  int64_t first = 0;
+  for (; first + 4 * kLanes <= headSize; first += 4 * kLanes) mixValues<Number, Queries, 4>(cached, first, headSize, tile, factors);
+  for (; first < headSize; first += kLanes) mixValues<Number, Queries, 1>(cached, first, headSize, tile, factors);
+}
+
+template <typename Number>
+void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
+  const int64_t heads = args.shape.heads, kvHeads = args.shape.kvHeads, headSize = args.shape.headSize;
+  const int64_t group = heads / kvHeads, pairs = args.segmentCount * kvHeads;
+  const auto tilesOf = [&](const Segment& segment) { return divideUp(segment.rows * group, kTileQueries); };
+  int64_t longest = 0, mostRows = 0, tiles = 0;
+  for (const Segment* segment = args.segments; segment < args.segments + args.segmentCount; segment++) {
+    longest = larger(longest, segment->start + segment->rows);
+    mostRows = larger(mostRows, segment->rows);
+    tiles += tilesOf(*segment) * kvHeads;
+  }
+  const int64_t stride = roundUp(longest, kCacheBlockTokens);
+  float* const* scratch = workspace.threadScratch(kTileQueries * stride);
+
+  const auto runTile = [&](const Segment& segment, int64_t kvHead, int64_t index, int thread) {
+    QueryTile tile = {{}, {}, {}, scratch[thread], stride};
+    const int queries = static_cast<int>(smaller(kTileQueries, segment.rows * group - index * kTileQueries));
+    for (int at = 0; at < queries; at++) {
+      const int64_t query = index * kTileQueries + at, row = segment.firstRow + query / group;
+      const int64_t head = kvHead * group + query % group;
+      tile.queries[at] = args.qkv + (row * (heads + 2 * kvHeads) + head) * headSize;
+      tile.outputs[at] = args.output + (row * heads + head) * headSize;
+      tile.lengths[at] = segment.start + query / group + 1;
+    }
+    attendTile(queries, CachedHead<Number>(args, segment, kvHead), headSize, tile);
+  };
+
+  const bool together = mostRows <= kShortSegment && (pairs >= workspace.threads() || pairs == tiles);
+  workspace.forEach(pairs, [&](int64_t pair, int thread) {
+    const Segment& segment = args.segments[pair / kvHeads];
+    appendToCache<Number>(args, segment, pair % kvHeads);
+    for (int64_t index = 0; together && index < tilesOf(segment); index++) runTile(segment, pair % kvHeads, index, thread);
+  });
+  if (together) return;
+  workspace.forEach(tiles, [&](int64_t task, int thread) {
+    const Segment* segment = args.segments;
+    for (; task >= tilesOf(*segment) * kvHeads; segment++) task -= tilesOf(*segment) * kvHeads;
+    runTile(*segment, task / tilesOf(*segment), task % tilesOf(*segment), thread);
+  });
+}
+
+void attend(Workspace& workspace, const PagedAttentionArgs& args) {
+  (args.halfCache ? attendAs<Half> : attendAs<float>)(workspace, args);
+}
+
+}  // namespace
+}  // namespace offramp

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "../kernel_table.h"
+
+#ifndef OFFRAMP_LOCALITY
+#define OFFRAMP_LOCALITY 3
+#endif
+#ifndef OFFRAMP_DISTANCE
+#define OFFRAMP_DISTANCE 4096
+#endif
+
+// What the binding hands to the decoding kernels, after checking it. In all of them, a row's result depends neither
+// on the other rows in the call nor on the number of threads.
+namespace offramp {
+
+enum class WeightType { kFp32, kBf16, kInt8, kInt4, kCount };
+
+// [outputs, inputs], laid out as panels.h describes.
+struct PackedMatrix {
+  WeightType type;
+  int64_t outputs, inputs;
+  bool gated;  // the first half of the outputs are gates for the second
+  float* words;
+  // Optional, [inputs]. Inputs are multiplied by these, and the stored columns divided, before either is rounded.
+  const float* inputScales;
+};
+
+// output = activation(norm(input) · matrixᵀ + bias), or output += the same.
+struct ProjectArgs {
+  PackedMatrix matrix;
+  int64_t rows;
+  const float* input;
+  const float* gain;  // optional: without it there is no norm
+  const float* normBias;
+  bool centred;
+  float epsilon;
+  const float* bias;
+  ActivationKind activation;  // kCount for none
+  bool accumulate;
+  float* output;
+};
+
+constexpr int64_t kCacheBlockTokens = 32;
+
+// A head's keys and its values each take this many numbers for a token.
+constexpr int64_t cachedHeadSize(int64_t headSize) { return (headSize + 15) / 16 * 16; }
+
+// Rows that are consecutive tokens of one sequence, from position `start` on.
+struct Segment {
+  int64_t firstRow, rows, start;
+  const int32_t* blocks;  // the cache block of each kCacheBlockTokens positions
+};
+
+struct PagedAttentionArgs {
+  HeadShape shape;
+  const Segment* segments;
+  int64_t segmentCount;
+  float* qkv;  // its queries and keys are normed and rotated in place
+  const float* angles;                // optional, [rows, headSize]
+  const float *queryGain, *keyGain;  // optional, [headSize]
+  float epsilon;
+  // For each block and kv head: keys as [cachedHeadSize, tokens], and then values as [tokens, cachedHeadSize].
+  float* cache;
+  bool halfCache;  // whether it holds fp16 numbers
+  float* output;
+};
+
+// The tokens whose logits are at least `floor`, at a temperature.
+struct Candidates {
+  const float* logits;
+  int64_t count;
+  double temperature;
+  float floor;
+};
+
+struct DecodingKernels {
+  int64_t (*packedWords)(const PackedMatrix&);
+  void (*packRows)(Workspace&, const PackedMatrix&, int64_t firstRow, int64_t rows, const float* values);
+  void (*lookUp)(Workspace&, const PackedMatrix&, const int32_t* ids, int64_t rows, bool accumulate, float* output);
+  void (*project)(Workspace&, const ProjectArgs&);
+  void (*attend)(Workspace&, const PagedAttentionArgs&);
+  double (*logSumExp)(const Candidates&);
+  int64_t (*draw)(const Candidates&, uint32_t rowKey, uint32_t columnKey);
+};
+
+// decoding/table.cc, compiled once for each instruction set.
+extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding;
+
+}  // namespace offramp

@@ -1,0 +1,92 @@
+import { ACTIVATIONS } from "../native/addon.js";
+import { alignedFloats } from "../native/buffer-pool.js";
+import { type EngineOptions, type OpenEngine, openEngine } from "../native/engine.js";
+import type { Heads } from "../ops.js";
+import {
+  type Attend,
+  CACHE_BLOCK_TOKENS,
+  type DecodingOps,
+  type MatrixSpec,
+  type PackedMatrix,
+  type Segment,
+  WEIGHT_TYPES,
+  type WeightType,
+} from "./ops.js";
+
+const ARENA_FLOATS = 2 ** 24;
+const CACHE_LINE_FLOATS = 16;
+
+/** Lays matrices end to end, so that small ones share huge pages and a read ahead of one finds the next. */
+function createArena({ addon }: OpenEngine): (length: number) => Float32Array {
+  let rest: Float32Array = new Float32Array(0);
+  return (length) => {
+    if (length > rest.length) rest = alignedFloats(addon, Math.max(length, ARENA_FLOATS));
+    const taken = rest.subarray(0, length);
+    rest = rest.subarray(Math.ceil(length / CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS);
+    return taken;
+  };
+}
+
+// Arguments are spelt out below, because spreading them would cost more than the calls do.
+function packedMatrix({ addon, engine }: OpenEngine, spec: MatrixSpec, take: (length: number) => Float32Array): PackedMatrix {
+  const { outputs, inputs, gated = false } = spec;
+  const type = WEIGHT_TYPES.indexOf(spec.type);
+  const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;
+  const words = take(addon.packedWords(engine, type, outputs, inputs, gated));
+  return {
+    bytes: words.byteLength,
+    setRows: (firstRow, values) =>
+      addon.packRows(engine, type, outputs, inputs, gated, words, scales, firstRow, values.length / inputs, values),
+    lookUp: (ids, output, accumulate = false) =>
+      addon.lookUp(engine, type, outputs, inputs, gated, words, scales, ids.length, ids, accumulate, output),
+    project: (input, output, { norm, bias, activation, accumulate = false }) => {
+      const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
+      // biome-ignore format: a line for each group of arguments
+      addon.project(
+        engine, type, outputs, inputs, gated, words, scales,
+        norm?.gain, norm?.bias, norm?.kind === "layer", norm?.epsilon ?? 0,
+        bias, kind, accumulate, input.length / inputs, input, output,
+      );
+    },
+  };
+}
+
+function encodePlan(segments: readonly Segment[]): Int32Array {
+  const plan: number[] = [];
+  for (const { rows, start, blocks } of segments) {
+    plan.push(rows, start);
+    for (let block = 0; block * CACHE_BLOCK_TOKENS < start + rows; block++) plan.push(blocks[block] ?? -1);
+  }
+  return Int32Array.from(plan);
+}
+
+export async function openNativeDecoding(weightType: WeightType, options: EngineOptions): Promise<DecodingOps> {
+  const opened = await openEngine(options);
+  const { addon, engine, device } = opened;
+  const take = createArena(opened);
+  // With several sequences, reading the cache costs as much as reading rounded weights.
+  const halfCache = weightType !== "fp32";
+  const cacheBlockFloats = ({ kvHeads, headSize }: Heads): number =>
+    (halfCache ? 1 : 2) * kvHeads * CACHE_BLOCK_TOKENS * Math.ceil(headSize / 16) * 16;
+  return {
+    name: "native",
+    device,
+    weightType,
+    allocate: (length) => alignedFloats(addon, length),
+    matrix: (spec) => packedMatrix(opened, spec, take),
+    cacheBlockFloats,
+    attention(segments: readonly Segment[], angles: Float32Array | undefined): Attend {
+      const plan = encodePlan(segments);
+      return ({ heads, queryKeyNorm: norm }, cache, qkv, output) =>
+        // biome-ignore format: a line for each group of arguments
+        addon.attend(
+          engine, heads.heads, heads.kvHeads, heads.headSize, halfCache, cache.length / cacheBlockFloats(heads), cache,
+          norm?.query, norm?.key, norm?.epsilon ?? 0, plan.length, plan, angles, qkv, output,
+        );
+    },
+    logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
+    draw: (logits, temperature, floor, key, position) =>
+      addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1]),
+    dispose: () => {},
+  };
+}

@@ -1,0 +1,27 @@
+import { InputError } from "../errors.js";
+import { type Addon, type Engine, loadAddon } from "./addon.js";
+import { availableThreads } from "./threads.js";
+
+export interface EngineOptions {
+  /** Default: `OFFRAMP_ISA`, or else the best that the CPU has. */
+  readonly instructionSet?: string | undefined;
+  readonly threads?: number | undefined;
+}
+
+export interface OpenEngine {
+  readonly addon: Addon;
+  readonly engine: Engine;
+  readonly device: string;
+}
+
+export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
+  const addon = await loadAddon();
+  const supported = addon.instructionSets();
+  const instructionSet = options.instructionSet ?? (process.env.OFFRAMP_ISA || (supported.at(-1) as string));
+  if (!supported.includes(instructionSet)) {
+    throw new InputError(`OFFRAMP_ISA is "${instructionSet}", but this CPU runs only ${supported.join(", ")}.`);
+  }
+  const threads = options.threads ?? availableThreads();
+  const device = `CPU (${instructionSet}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
+  return { addon, engine: addon.createEngine(instructionSet, threads), device };
+}
