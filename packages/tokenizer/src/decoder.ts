@@ -7,6 +7,8 @@ export interface StreamDecoder {
   push(id: number): string;
   /** Ends the stream. A character that was cut short comes out as U+FFFD. */
   flush(): string;
+  /** Whether it holds the bytes of an unfinished character. */
+  readonly pending: boolean;
 }
 
 /** Turns ids into text in two stages: bytes into whole characters, and then tokens into running text. */
@@ -39,14 +41,27 @@ export class Decoder {
       previous = token;
       return text;
     };
-    const flush = (): string => emit(utf8.decode());
+    /** The latest bytes since a flush. An unfinished character has at most three. */
+    let tail: number[] = [];
+    const flush = (): string => {
+      tail = [];
+      return emit(utf8.decode());
+    };
     const push = (id: number): string => {
       const piece = this.pieceOf(id);
       if (piece === undefined) return "";
-      return typeof piece === "string" ? flush() + emit(piece) : emit(utf8.decode(piece, { stream: true }));
+      if (typeof piece === "string") return flush() + emit(piece);
+      tail = [...tail, ...piece.subarray(-3)].slice(-3);
+      return emit(utf8.decode(piece, { stream: true }));
     };
     for (let at = 0; at < promptIds.length; at++) push(promptIds[at] as number);
-    return { push, flush };
+    return {
+      push,
+      flush,
+      get pending(): boolean {
+        return endsInsideCharacter(tail);
+      },
+    };
   }
 
   byteLength(id: number): number {
@@ -64,6 +79,13 @@ export class Decoder {
     if (!this.pieces.has(id)) this.pieces.set(id, this.addedIds.has(id) ? token : (this.toBytes(token) ?? token));
     return this.pieces.get(id);
   }
+}
+
+function endsInsideCharacter(bytes: readonly number[]): boolean {
+  if ((bytes.at(-1) ?? 0) < 0x80) return false;
+  const probe = new TextDecoder();
+  probe.decode(Uint8Array.from(bytes), { stream: true });
+  return probe.decode() !== "";
 }
 
 /** The library's Metaspace always strips a leading space, even for a tokenizer that adds none. */

@@ -35,9 +35,10 @@ export class Encoder {
     this.forbidden = new Map(inactive.map(({ id, content }) => [id, content]));
   }
 
-  encode(text: string): number[] {
+  /** Some tokenizers put a space before the start of the input, but not before text that follows a special token. */
+  encode(text: string, startsInput: boolean = true): number[] {
     const ids: number[] = [];
-    let atStart = true;
+    let atStart = startsInput;
     for (const raw of this.splitRaw(text)) {
       for (const part of typeof raw === "number" ? [raw] : this.splitNormalized(this.normalize(raw))) {
         if (typeof part === "number") ids.push(part);

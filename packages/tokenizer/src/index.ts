@@ -1,3 +1,4 @@
+export type { ChatMessage, ChatOptions } from "./chat-encoder.js";
 export type { StreamDecoder } from "./decoder.js";
 export type { DocumentEncoder } from "./document-encoder.js";
 export { InputError } from "./errors.js";

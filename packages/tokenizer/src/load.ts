@@ -22,12 +22,13 @@ export async function loadTokenizer(path: string): Promise<Tokenizer> {
   }
 
   const beside = (name: string): string => join(dirname(file), name);
-  const chatTemplate = await readText(beside("chat_template.jinja"));
+  const tokenizerConfig = await readJson(beside("tokenizer_config.json"));
+  const chatTemplate =
+    (await readText(beside("chat_template.jinja"))) ||
+    tokenizerConfig?.chat_template ||
+    (await readJson(beside("chat_template.json")))?.chat_template;
   const companions = {
-    tokenizerConfig: {
-      ...(await readJson(beside("tokenizer_config.json"))),
-      ...(chatTemplate && { chat_template: chatTemplate }),
-    },
+    tokenizerConfig: { ...tokenizerConfig, chat_template: chatTemplate },
     specialTokensMap: (await readJson(beside("special_tokens_map.json"))) ?? {},
     modelConfig: (await readJson(beside("config.json"))) ?? {},
   };

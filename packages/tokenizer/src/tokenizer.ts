@@ -1,4 +1,6 @@
 import { createHash } from "node:crypto";
+import { ChatEncoder, type ChatMessage, type ChatOptions } from "./chat-encoder.js";
+import { ChatTemplates } from "./chat-template.js";
 import { Decoder, type StreamDecoder } from "./decoder.js";
 import type { Definition } from "./definition.js";
 import { createDocumentEncoder, type DocumentEncoder } from "./document-encoder.js";
@@ -14,8 +16,11 @@ export interface Tokenizer {
   readonly beginOfTextId: number | undefined;
   /** Of the content, so it is the same after saving and loading. */
   readonly hash: string;
+  readonly hasChatTemplate: boolean;
   /** For prompts: recognises special tokens, and adds those that the tokenizer's settings ask for. */
   encode(text: string): number[];
+  /** A conversation, through the chat template. Only the template writes special tokens: messages stay plain text. */
+  encodeChat(messages: readonly ChatMessage[], options?: ChatOptions): number[];
   /** For data: adds no special tokens, and text that spells one stays plain text. */
   encodeDocument(text: string): number[];
   /** `encodeDocument` for a document too large to hold. */
@@ -26,7 +31,7 @@ export interface Tokenizer {
   streamDecoder(promptIds?: ArrayLike<number>): StreamDecoder;
   /** How many UTF-8 bytes the token stands for in the middle of a text. */
   byteLength(id: number): number;
-  /** Writes tokenizer.json and tokenizer_config.json. */
+  /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
 }
 
@@ -42,14 +47,24 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
   const documents = new Encoder(definition, model, "plain text");
   const frame = frameOf(definition.post_processor);
   const decoder = new Decoder(definition, tokens);
-  const content = JSON.stringify([definition, settings.eos_token, settings.bos_token]);
+  const templates = new ChatTemplates(settings);
+  const chats = new ChatEncoder(templates, definition.added_tokens, prompts, documents);
+  let hash: string | undefined;
 
   return {
     vocabSize: tokens.length,
     endOfTextId: idOf(settings.eos_token),
     beginOfTextId: idOf(settings.bos_token),
-    hash: createHash("sha256").update(content).digest("hex"),
+    // Writing out a large vocabulary is slow, and generating never needs it.
+    get hash(): string {
+      hash ??= createHash("sha256")
+        .update(JSON.stringify([definition, settings.eos_token, settings.bos_token]))
+        .digest("hex");
+      return hash;
+    },
+    hasChatTemplate: templates.hasDefault,
     encode: (text) => frame.before.concat(prompts.encode(text), frame.after),
+    encodeChat: (messages, options) => chats.encode(messages, options),
     encodeDocument: (text) => documents.encode(text),
     documentEncoder: () => createDocumentEncoder((text) => documents.encode(text)),
     decode(ids: ArrayLike<number>): string {

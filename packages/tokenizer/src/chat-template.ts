@@ -1,0 +1,53 @@
+import { InputError } from "./errors.js";
+import { compileTemplate, type Render, TemplateRefusal } from "./jinja.js";
+import type { Settings } from "./save.js";
+
+/** A tokenizer's templates, by name. Each is compiled on first use, so a broken one does not stop plain prompts. */
+export class ChatTemplates {
+  private readonly sources: ReadonlyMap<unknown, unknown>;
+  private readonly compiled: Map<string, Render> = new Map();
+  /** `bos_token` and the like. A role with no token stays undefined, as in transformers. */
+  private readonly specialTokens: Readonly<Record<string, unknown>>;
+
+  constructor(settings: Settings) {
+    const given = settings.chat_template;
+    const named = Array.isArray(given) ? given : [{ name: "default", template: given }];
+    this.sources = new Map(named.map((entry) => [entry?.name, entry?.template]));
+    this.specialTokens = Object.fromEntries(
+      Object.entries(settings).filter(([key, token]) => key.endsWith("_token") && token !== null),
+    );
+  }
+
+  get hasDefault(): boolean {
+    return this.sourceOf("default") !== undefined;
+  }
+
+  render(variables: Readonly<Record<string, unknown>>): string {
+    const source = (variables.tools ? this.sourceOf("tool_use") : undefined) ?? this.sourceOf("default");
+    if (source === undefined) {
+      throw new InputError(
+        "This model has no default chat template, so it cannot take chat messages. Give it a plain prompt, use the " +
+          "model's instruct version, or put a chat_template.jinja in its folder.",
+      );
+    }
+    try {
+      const render = this.compiled.get(source) ?? compileTemplate(source);
+      this.compiled.set(source, render);
+      return render({ ...this.specialTokens, tools: null, documents: null, ...variables });
+    } catch (cause) {
+      const reason = (cause as Error).message.slice(0, 500).replace(/\.$/, "");
+      throw new InputError(
+        cause instanceof TemplateRefusal
+          ? `The model's chat template refuses these messages: ${reason}. Change the messages to suit it.`
+          : `The model's chat template failed: ${reason}. Give a plain prompt, or put a working chat_template.jinja ` +
+              "in the model's folder.",
+        { cause },
+      );
+    }
+  }
+
+  private sourceOf(name: string): string | undefined {
+    const source = this.sources.get(name);
+    return typeof source === "string" && source !== "" ? source : undefined;
+  }
+}
