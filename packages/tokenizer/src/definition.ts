@@ -68,7 +68,19 @@ export function stepsOf<S extends Step>(stage: S | null): S[] {
 
 /** The model's own tokens, without the added ones. */
 export function modelVocabulary({ vocab }: Model): Map<string, number> {
-  return new Map(Array.isArray(vocab) ? vocab.map(([token], id) => [token, id]) : Object.entries(vocab));
+  if (Array.isArray(vocab)) return new Map(vocab.map(([token], id) => [token, id]));
+  // Several times as fast as Object.entries on a large vocabulary.
+  const ids = vocab as Readonly<Record<string, number>>;
+  const vocabulary = new Map<string, number>();
+  for (const token of Object.keys(ids)) vocabulary.set(token, ids[token] as number);
+  return vocabulary;
+}
+
+/** Looks up one token without building the whole vocabulary. */
+export function modelTokenId({ vocab }: Model, token: string): number | undefined {
+  if (!Array.isArray(vocab)) return Object.hasOwn(vocab, token) ? (vocab as Record<string, number>)[token] : undefined;
+  const id = vocab.findLastIndex(([piece]) => piece === token);
+  return id < 0 ? undefined : id;
 }
 
 export function specialToken(id: number, content: string): AddedToken {

@@ -34,7 +34,7 @@ const LONGEST_RANGE = 100_000;
 const WORK = { base: 2_000_000, perInputCharacter: 10 } as const;
 const TEXT_LENGTH = { base: 1_000_000, perInputCharacter: 16 } as const;
 /** For what the count of work cannot see, such as the inside of one filter. */
-const TIME_LIMIT_SECONDS = 5;
+const TIME_LIMIT_SECONDS = 3;
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: Python counts the four ASCII separators as white space.
 const PYTHON_SPACE = /[\p{White_Space}\u001c-\u001f]/u;
@@ -97,12 +97,12 @@ const GLOBALS: Readonly<Record<string, unknown>> = {
 const CALL_TASK: Script = new Script("task()");
 
 /** `node:vm` is here for its timeout alone, which is the only way to interrupt synchronous code. */
-function withinTimeLimit<Result>(context: Context, task: () => Result): Result {
+function withinTimeLimit<Result>(context: Context, seconds: number, task: () => Result): Result {
   try {
-    return CALL_TASK.runInContext(Object.assign(context, { task }), { timeout: 1000 * TIME_LIMIT_SECONDS });
+    return CALL_TASK.runInContext(Object.assign(context, { task }), { timeout: 1000 * seconds });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    throw new Error(`it runs for more than ${TIME_LIMIT_SECONDS} seconds`);
+    throw new Error(`it runs for more than ${seconds} seconds`);
   } finally {
     context.task = undefined;
   }
@@ -111,16 +111,20 @@ function withinTimeLimit<Result>(context: Context, task: () => Result): Result {
 /** The variables must be JSON data. */
 export type Render = (variables: Readonly<Record<string, unknown>>) => string;
 
-export function compileTemplate(source: string): Render {
+export function compileTemplate(source: string, seconds: number = TIME_LIMIT_SECONDS): Render {
   const context = createContext();
   // Jinja reads every kind of line ending as a line feed.
-  const program: SyntaxNode = withinTimeLimit(context, () => new Template(source.replace(/\r\n?/g, "\n")).parsed);
+  const program: SyntaxNode = withinTimeLimit(
+    context,
+    seconds,
+    () => new Template(source.replace(/\r\n?/g, "\n")).parsed,
+  );
   return (variables) => {
     const globals: Scope = new Environment();
     for (const [name, value] of Object.entries(GLOBALS)) globals.set(name, value);
     const scope: Scope = new Environment(globals);
     for (const [name, value] of Object.entries(variables)) scope.set(name, value);
     const interpreter = new BoundedInterpreter(scope, JSON.stringify(variables).length);
-    return withinTimeLimit(context, () => String(interpreter.run(program).value));
+    return withinTimeLimit(context, seconds, () => String(interpreter.run(program).value));
   };
 }

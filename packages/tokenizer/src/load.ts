@@ -1,52 +1,77 @@
+import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Definition } from "./definition.js";
+import type { AddedToken, Definition } from "./definition.js";
 import { InputError } from "./errors.js";
-import { type JsonObject, resolveSpecialTokens } from "./special-tokens.js";
+import { framingStage } from "./post-processor.js";
+import { type Companions, type JsonObject, resolveSpecialTokens } from "./special-tokens.js";
 import { createTokenizer, type Tokenizer } from "./tokenizer.js";
+import { definitionFromVocabulary, withLlamaSettings } from "./tokenizer-class.js";
 
-/** Loads a tokenizer.json, or the one in a folder, with the settings in the files beside it. */
+/** Loads a tokenizer.json, or the tokenizer in a folder, with the settings in the files beside it. */
 export async function loadTokenizer(path: string): Promise<Tokenizer> {
   const status = await stat(path).catch(() => undefined);
   if (!status) throw new InputError(`${path} does not exist. Give a tokenizer.json file, or a folder that holds one.`);
   const file = status.isDirectory() ? join(path, "tokenizer.json") : path;
-  const json = await readJson(file);
-  if (!json) {
-    throw new InputError(
-      `${path} has no tokenizer.json. transformers writes one from the older formats: ` +
-        "AutoTokenizer.from_pretrained(folder).save_pretrained(folder).",
-    );
+  const whole = await readDefinition(file);
+  const companions = await readCompanions(dirname(file));
+  const found = whole ?? (await readVocabularyFiles(path, companions));
+  try {
+    const { definition, settings } = resolveSpecialTokens(withLlamaSettings(found, companions), companions);
+    if (whole) return createTokenizer(definition, settings);
+    // As in transformers, add_bos_token and add_eos_token count only where there is no tokenizer.json to say.
+    const framing = (role: "bos" | "eos"): AddedToken | undefined =>
+      companions.tokenizerConfig[`add_${role}_token`]
+        ? definition.added_tokens.find(({ content }) => content === settings[`${role}_token`])
+        : undefined;
+    return createTokenizer({ ...definition, post_processor: framingStage(framing("bos"), framing("eos")) }, settings);
+  } catch (cause) {
+    const culprit = whole ? file : `The tokenizer in ${path}`;
+    const reason = (cause as Error).message;
+    throw new InputError(`${culprit} cannot be used: ${reason}. Save it again with transformers.`, { cause });
   }
+}
+
+async function readDefinition(file: string): Promise<Definition | undefined> {
+  const json = await readJson(file);
+  if (!json) return undefined;
   if (!(json.model as JsonObject | undefined)?.vocab) {
     throw new InputError(`${file} is not a tokenizer.json: it has no model.vocab. Give that file, or its folder.`);
   }
-
-  const beside = (name: string): string => join(dirname(file), name);
-  const tokenizerConfig = await readJson(beside("tokenizer_config.json"));
-  const chatTemplate =
-    (await readText(beside("chat_template.jinja"))) ||
-    tokenizerConfig?.chat_template ||
-    (await readJson(beside("chat_template.json")))?.chat_template;
-  const companions = {
-    tokenizerConfig: { ...tokenizerConfig, chat_template: chatTemplate },
-    specialTokensMap: (await readJson(beside("special_tokens_map.json"))) ?? {},
-    modelConfig: (await readJson(beside("config.json"))) ?? {},
-  };
-  const complete = {
+  return {
     ...json,
     added_tokens: json.added_tokens ?? [],
     normalizer: json.normalizer ?? null,
     pre_tokenizer: json.pre_tokenizer ?? null,
     post_processor: json.post_processor ?? null,
     decoder: json.decoder ?? null,
+  } as Definition;
+}
+
+async function readCompanions(folder: string): Promise<Companions> {
+  const tokenizerConfig = await readJson(join(folder, "tokenizer_config.json"));
+  const chatTemplate =
+    (await readText(join(folder, "chat_template.jinja"))) ||
+    tokenizerConfig?.chat_template ||
+    (await readJson(join(folder, "chat_template.json")))?.chat_template;
+  return {
+    tokenizerConfig: { ...tokenizerConfig, chat_template: chatTemplate },
+    specialTokensMap: (await readJson(join(folder, "special_tokens_map.json"))) ?? {},
+    modelConfig: (await readJson(join(folder, "config.json"))) ?? {},
   };
-  try {
-    const { definition, settings } = resolveSpecialTokens(complete as Definition, companions);
-    return createTokenizer(definition, settings);
-  } catch (cause) {
-    const reason = (cause as Error).message;
-    throw new InputError(`${file} cannot be used: ${reason}. Save it again with transformers.`, { cause });
-  }
+}
+
+async function readVocabularyFiles(folder: string, companions: Companions): Promise<Definition> {
+  const vocab = await readJson(join(folder, "vocab.json"));
+  const merges = await readText(join(folder, "merges.txt"));
+  const addedTokens = (await readJson(join(folder, "added_tokens.json"))) ?? {};
+  const definition = vocab && merges && definitionFromVocabulary({ vocab, merges, addedTokens }, companions);
+  if (definition) return definition;
+  const instead = existsSync(join(folder, "tokenizer.model")) ? ", only SentencePiece's tokenizer.model" : "";
+  throw new InputError(
+    `${folder} has no tokenizer.json${instead}. transformers writes one from the older formats: ` +
+      "AutoTokenizer.from_pretrained(folder).save_pretrained(folder).",
+  );
 }
 
 async function readText(file: string): Promise<string | undefined> {

@@ -1,4 +1,4 @@
-import { type AddedToken, type Definition, modelVocabulary, specialToken } from "./definition.js";
+import { type AddedToken, type Definition, modelTokenId, specialToken } from "./definition.js";
 import type { Settings } from "./save.js";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
@@ -17,6 +17,12 @@ const WELL_KNOWN: Readonly<Record<string, readonly string[]>> = {
 };
 const OTHER_ROLES = ["unk", "pad", "sep", "cls", "mask"];
 
+/** A file gives a token as its text, or as an object that holds it. */
+function nameOf(entry: unknown): string | undefined {
+  const name = (entry as JsonObject | null | undefined)?.content ?? entry;
+  return typeof name === "string" ? name : undefined;
+}
+
 /**
  * Finds the token for each role. Like transformers, it treats every token that the companions name as an added one;
  * they go into the definition, which then says everything about encoding by itself.
@@ -30,20 +36,23 @@ export function resolveSpecialTokens(
   for (const [id, token] of Object.entries(declared)) {
     added.set(token.content, { ...specialToken(Number(id), token.content), ...added.get(token.content), ...token });
   }
-  const vocabulary = modelVocabulary(definition.model);
-  for (const { content, id } of added.values()) vocabulary.set(content, id);
+  const idOf = (name: string): number | undefined => added.get(name)?.id ?? modelTokenId(definition.model, name);
+  const isToken = (name: string | undefined): name is string => name !== undefined && idOf(name) !== undefined;
+  const markSpecial = (name: string): void => {
+    added.set(name, { ...(added.get(name) ?? specialToken(idOf(name) as number, name)), special: true });
+  };
 
   const find = (role: string): string | null => {
     for (const file of [tokenizerConfig, specialTokensMap]) {
-      const entry = file[`${role}_token`] as string | { content: string } | null | undefined;
+      const entry = file[`${role}_token`];
       if (entry === null) return null;
-      const name = typeof entry === "object" ? entry.content : entry;
-      if (name !== undefined && vocabulary.has(name)) return name;
+      const name = nameOf(entry);
+      if (isToken(name)) return name;
     }
     // A model's config often holds its class's default ids, so only one that is a special token is believed.
     const [modelId] = [modelConfig[`${role}_token_id`]].flat();
     const byId = [...added.values()].find(({ id, special }) => special && id === modelId);
-    return byId?.content ?? WELL_KNOWN[role]?.find((name) => vocabulary.has(name)) ?? null;
+    return byId?.content ?? WELL_KNOWN[role]?.find(isToken) ?? null;
   };
 
   const roles: Record<string, string> = {};
@@ -51,7 +60,11 @@ export function resolveSpecialTokens(
     const name = find(role);
     if (name === null) continue;
     roles[`${role}_token`] = name;
-    added.set(name, { ...(added.get(name) ?? specialToken(vocabulary.get(name) as number, name)), special: true });
+    markSpecial(name);
+  }
+  for (const { additional_special_tokens, extra_special_tokens } of [tokenizerConfig, specialTokensMap]) {
+    const entries = [additional_special_tokens, extra_special_tokens].flatMap((list) => Object.values(list ?? []));
+    for (const name of entries.map(nameOf).filter(isToken)) markSpecial(name);
   }
   const { model_max_length, chat_template } = tokenizerConfig;
   return {

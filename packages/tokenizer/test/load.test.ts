@@ -74,6 +74,9 @@ describe("bad input", () => {
 
   test.each([
     [{ "vocab.json": {} }, /has no tokenizer\.json.*save_pretrained/],
+    [{ "tokenizer.model": "" }, /only SentencePiece's tokenizer\.model.*save_pretrained/],
+    [{ "vocab.json": {}, "merges.txt": "a b", "config.json": { model_type: "clip" } }, /has no tokenizer\.json/],
+    [{ "vocab.json": {}, "merges.txt": "a b" }, /The tokenizer in .* a merge needs "a"/],
     [{ "tokenizer.json": '{"model": ' }, /tokenizer\.json is not valid JSON/],
     [{ "tokenizer.json": "version https://git-lfs.github.com/spec/v1\n" }, /git lfs pull/],
     [{ "tokenizer.json": "null" }, /has no model\.vocab/],

@@ -33,6 +33,17 @@ describe("decoding", () => {
     expect(chunks(tokenizer, ids.slice(2), ids.slice(0, 2))).toEqual(["", "\u{10ffff}", ""]);
   });
 
+  test.each(LOSSLESS)("%s says when it is inside a character", async (_, create) => {
+    const tokenizer = await create();
+    const ids = tokenizer.encodeDocument("\u{10ffff}").slice(-4);
+    const pendingAfter = (prompt) => tokenizer.streamDecoder(prompt).pending;
+    expect([0, 1, 2, 3, 4].map((count) => pendingAfter(ids.slice(0, count)))).toEqual([false, true, true, true, false]);
+    expect([ids.slice(1, 2), [ids[0], tokenizer.endOfTextId]].map(pendingAfter)).toEqual([false, false]);
+    const decoder = tokenizer.streamDecoder(ids.slice(0, 2));
+    decoder.flush();
+    expect(decoder.pending).toBe(false);
+  });
+
   test("the prompt keeps a reply's leading space", async () => {
     const tokenizer = await load(SENTENCE_PIECE);
     const reply = tokenizer.encodeDocument("the");

@@ -1,0 +1,15 @@
+import { expect, test } from "vitest";
+import { loadTokenizer } from "../src/index.js";
+import { FIXTURE, loadFamily } from "./families.js";
+import { folderOf } from "./helpers.js";
+
+test.each(Object.entries(FIXTURE.families))("%s gives transformers' ids, also once saved", async (name, expected) => {
+  const original = await loadFamily(name);
+  const folder = folderOf();
+  await original.save(folder);
+  for (const tokenizer of [original, await loadTokenizer(folder)]) {
+    expect(FIXTURE.texts.map((text) => tokenizer.encode(text))).toEqual(expected.ids);
+    const chats = tokenizer.hasChatTemplate ? FIXTURE.chats : [];
+    expect(chats.map(({ messages, ...options }) => tokenizer.encodeChat(messages, options))).toEqual(expected.chatIds);
+  }
+});
