@@ -120,7 +120,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
     ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/],
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
-    ["generate nowhere --prompt a", /nowhere does not exist/],
+    ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
     ["generate .", /--prompt TEXT or --prompts FILE/],
   ])("%s", async (line, message) => {

@@ -1,4 +1,12 @@
-import { dataProgress, formatScores, Progress, printable, type Streams, watchStopSignals } from "@offramp/terminal";
+import {
+  dataProgress,
+  downloadProgress,
+  formatScores,
+  Progress,
+  printable,
+  type Streams,
+  watchStopSignals,
+} from "@offramp/terminal";
 import { dryRun, type PretrainHooks, type PretrainResult, type PretrainSettings, pretrain } from "@offramp/trainer";
 import { stringify } from "yaml";
 
@@ -10,7 +18,8 @@ export async function showDryRun(
   json: boolean,
   { stdout, stderr }: Streams,
 ): Promise<number> {
-  const { warning, ...plan } = await dryRun(settings);
+  const progress = new Progress(stderr);
+  const { warning, ...plan } = await dryRun(settings, progressHooks(progress)).finally(() => progress.finish());
   const figures =
     `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
     `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n`;
@@ -26,6 +35,7 @@ function progressHooks(progress: Progress): PretrainHooks {
   return {
     onNotice: (message) => progress.log(message),
     onData: dataProgress(progress),
+    onDownload: downloadProgress(progress),
     onStart: ({ folder, step, steps, facts }) => {
       total = steps;
       progress.finish();

@@ -28,6 +28,16 @@ export function dataProgress(
     progress.update({ label: phase, done: doneBytes, total: totalBytes, unit: "bytes" });
 }
 
+/** Shows the download of a model's files on a progress bar, which goes when a file is complete. */
+export function downloadProgress(
+  progress: Progress,
+): (update: { file: string; doneBytes: number; totalBytes: number }) => void {
+  return ({ file, doneBytes, totalBytes }) => {
+    progress.update({ label: `downloading ${file}`, done: doneBytes, total: totalBytes, unit: "bytes" });
+    if (doneBytes === totalBytes) progress.finish();
+  };
+}
+
 /** A row for each exit, and last the full model. */
 export function formatScores(
   scores: readonly { layer: number; loss: number; perplexity: number; bitsPerByte: number; agreement: number }[],

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Progress } from "../src/index.js";
+import { downloadProgress, Progress } from "../src/index.js";
 import { recorder } from "./harness.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -22,6 +22,15 @@ test.each([{}, { isTTY: true }])("plain lines are sparse and end with the last, 
   for (let second = 0; second <= 10; second++) at(second, 90 + second, { detail: "loss 3" });
   progress.finish();
   expect(stream.text).toBe("train  91/100  loss 3  9s left\ntrain  96/100  loss 3  4s left\ntrain  100/100  loss 3\n");
+});
+
+test("a download is shown in megabytes until its file is complete", () => {
+  const { progress, lastDrawn } = setUp({ isTTY: true, columns: 100 });
+  const show = downloadProgress(progress);
+  show({ file: "model.safetensors", doneBytes: 137e6, totalBytes: 548e6 });
+  expect(lastDrawn()).toMatch(/^downloading model\.safetensors .* 137\.0\/548\.0 MB/);
+  show({ file: "model.safetensors", doneBytes: 548e6, totalBytes: 548e6 });
+  expect(lastDrawn()).toBe("");
 });
 
 test("a brief phase prints nothing, and an interrupted one prints where it stopped", () => {

@@ -2,21 +2,21 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
+import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
+import { parseModelId } from "./hub/model-id.js";
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
-  model: z.string().min(1).describe("A run folder or a model folder"),
+  model: z.string().min(1).describe("A run folder, a model folder or a Hugging Face id"),
   checkpoint: z
     .union([z.enum(["last", "best"]), z.int().min(1)])
     .optional()
     .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
 };
 
-export interface LocateOptions {
+export interface LocateOptions extends HubOptions {
   /** Of a run folder. Default: the last. */
   readonly checkpoint?: "last" | "best" | number | undefined;
-  /** Hears of damaged checkpoints that were passed over. */
-  readonly onNotice?: ((message: string) => void) | undefined;
 }
 
 /** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
@@ -24,11 +24,12 @@ async function modelStepOf(run: string): Promise<number> {
   return z.object({ modelStep: z.int() }).safeParse(await readJsonFile(join(run, "run.json"))).data?.modelStep ?? 0;
 }
 
-/** The model folder that `source` means: itself or, if it is a run, its model or one of its checkpoints. */
-export async function locateModel(
-  source: string,
-  { checkpoint = "last", onNotice }: LocateOptions = {},
-): Promise<string> {
+/**
+ * The model folder that `source` means: itself; if it is a run, its model or one of its checkpoints; and if it is no
+ * path but a Hugging Face id, its snapshot in the cache, which is downloaded first if need be.
+ */
+export async function locateModel(source: string, options: LocateOptions = {}): Promise<string> {
+  const { checkpoint = "last", onNotice } = options;
   if (existsSync(join(source, "run.json"))) {
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
@@ -40,9 +41,14 @@ export async function locateModel(
     const kind = checkpoint === "last" ? "checkpoint" : "checkpoint with a validation score";
     throw new InputError(`The run in ${source} has no ${kind}. Run its pretrain command again to carry on training.`);
   }
-  if (!existsSync(source)) {
-    throw new InputError(`${source} does not exist. Give a run folder, or a folder that holds a Hugging Face model.`);
+  const isLocal = existsSync(source);
+  const id = isLocal ? undefined : parseModelId(source);
+  if (!isLocal && !id) {
+    throw new InputError(
+      `${source} does not exist. Give a run folder, a model folder, or a Hugging Face id such as openai-community/gpt2 ` +
+        "(with @main after it, if a folder here has its owner's name).",
+    );
   }
   if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
-  return source;
+  return id ? fetchModel(id, options) : source;
 }

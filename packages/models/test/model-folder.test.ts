@@ -95,6 +95,6 @@ test("exits of a newer format are refused by their version", async () => {
 });
 
 test("a path that is no model or no run is named", async () => {
-  await expect(locateModel("no/such-model")).rejects.toThrow(/no\/such-model does not exist/);
+  await expect(locateModel("./no/such-model")).rejects.toThrow(/no\/such-model does not exist/);
   await expect(locateModel(tinyModel("gpt2"), { checkpoint: "best" })).rejects.toThrow(/--checkpoint needs a run/);
 });

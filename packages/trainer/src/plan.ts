@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "@offramp/kernels";
-import { locateModel } from "@offramp/models";
+import { type LocateOptions, locateModel } from "@offramp/models";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
@@ -21,8 +21,14 @@ export interface Plan {
   readonly earlier: RunFile | undefined;
 }
 
-/** Resolves and checks all that needs neither the data nor a backend, so that mistakes show at once. Writes nothing. */
-export async function makePlan(given: PretrainSettings): Promise<Plan> {
+/** For a tokenizer that comes from the Hub. */
+export type PlanHooks = Pick<LocateOptions, "signal" | "onDownload" | "onNotice">;
+
+/**
+ * Resolves and checks all that needs neither the data nor a backend, so that mistakes show at once. Writes nothing but
+ * a downloaded tokenizer.
+ */
+export async function makePlan(given: PretrainSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<Plan> {
   const { data: settings, error } = pretrainSettingsSchema.safeParse(given);
   if (error) throw new InputError(z.prettifyError(error));
   const folder = runFolder(settings);
@@ -30,9 +36,18 @@ export async function makePlan(given: PretrainSettings): Promise<Plan> {
     throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
   }
   const earlier = await readRunFile(folder);
-  // A run holds its own copy of the tokenizer, so it can resume when the original has gone.
-  const source = earlier && settings.tokenizer && !existsSync(settings.tokenizer) ? folder : settings.tokenizer;
-  const tokenizer = source ? await loadTokenizer(await locateModel(source)) : undefined;
+  // A run holds its own copy of the tokenizer, so it can resume when the original has gone or is on the Hub.
+  const named = settings.tokenizer;
+  const source = named && named === earlier?.config.tokenizer && !existsSync(named) ? folder : named;
+  // The run's own damaged checkpoints are reported when it resumes.
+  const options = {
+    tokenizerOnly: true,
+    cacheDir: settings.cacheDir,
+    signal,
+    onDownload,
+    onNotice: source === folder ? undefined : onNotice,
+  };
+  const tokenizer = source ? await loadTokenizer(await locateModel(source, options)) : undefined;
   const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
   const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
   return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };
@@ -49,8 +64,8 @@ export interface DryRun {
 }
 
 /** What `pretrain` would do with these settings. */
-export async function dryRun(settings: PretrainSettings): Promise<DryRun> {
-  const { config, memory } = await makePlan(settings);
+export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}): Promise<DryRun> {
+  const { config, memory } = await makePlan(settings, hooks);
   const { steps } = config.training;
   const warmupSteps = config.optimizer.warmupSteps ?? (steps === undefined ? undefined : defaultWarmupSteps(steps));
   return {

@@ -14,7 +14,7 @@ import { scoreStream } from "./evaluate.js";
 import { type LoopEnd, type LoopHooks, runLoop } from "./loop.js";
 import { memoryProblem } from "./memory.js";
 import { epochsOf, overfittingNotice, validationInterval } from "./overfitting.js";
-import { makePlan, type Plan } from "./plan.js";
+import { makePlan, type Plan, type PlanHooks } from "./plan.js";
 import type { ValidationRecord } from "./records/metrics.js";
 import { metricsPath } from "./records/metrics-file.js";
 import { RunLog } from "./records/run-log.js";
@@ -38,6 +38,7 @@ export interface PretrainHooks extends LoopHooks {
   /** Hears what a user should be told, such as that the slow backend is in use. */
   readonly onNotice?: (message: string) => void;
   readonly onData?: (progress: Progress) => void;
+  readonly onDownload?: PlanHooks["onDownload"];
   readonly onStart?: (start: RunStart) => void;
 }
 
@@ -67,7 +68,7 @@ interface Run extends Plan {
  * prepared, there is nothing to save, and the promise rejects with the signal's reason.
  */
 export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks = {}): Promise<PretrainResult> {
-  const plan = await makePlan(settings);
+  const plan = await makePlan(settings, hooks);
   const { folder, config: shaped, memory, earlier } = plan;
   const { onNotice, signal } = hooks;
   if (!shaped.data) throw new InputError("There is nothing to train on. Give --data a file or a folder of text.");

@@ -1,10 +1,18 @@
 import { prepareDataset } from "@offramp/data";
 import { locateModel } from "@offramp/models";
-import { type Command, dataProgress, defineCommand, jsonSetting, Progress, printable } from "@offramp/terminal";
+import {
+  type Command,
+  dataProgress,
+  defineCommand,
+  downloadProgress,
+  jsonSetting,
+  Progress,
+  printable,
+} from "@offramp/terminal";
 import { loadTokenizer } from "@offramp/tokenizer";
 import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
-import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
+import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 
 export const prepareCommand: Command = defineCommand({
   name: "prepare",
@@ -13,10 +21,10 @@ export const prepareCommand: Command = defineCommand({
   schema: z.strictObject({
     data: dataSettings.data,
     textField: dataSettings.textField,
-    tokenizer: z.string().min(1).describe("A run, a model folder or a tokenizer.json"),
+    tokenizer: z.string().min(1).describe("A run, a model folder, a Hugging Face id or a tokenizer.json"),
     out: z.string().min(1).describe("Writes PREFIX.bin and PREFIX.idx"),
     ...unusedBackendSettings,
-    ...unusedCacheSetting,
+    cacheDir: dataSettings.cacheDir.describe("Downloads go to its hub folder. Default: the Hugging Face cache"),
     ...jsonSetting,
   }),
   flags: {
@@ -28,9 +36,15 @@ export const prepareCommand: Command = defineCommand({
     },
     General: COMMON_FLAGS,
   },
-  async run({ data: paths, textField, tokenizer: source, out: prefix, json }, { stdout, stderr }) {
+  async run({ data: paths, textField, tokenizer: source, out: prefix, cacheDir, json }, { stdout, stderr }) {
     const progress = new Progress(stderr);
-    const tokenizer = await loadTokenizer(await locateModel(source, { onNotice: (message) => progress.log(message) }));
+    const folder = await locateModel(source, {
+      tokenizerOnly: true,
+      cacheDir,
+      onDownload: downloadProgress(progress),
+      onNotice: (message) => progress.log(message),
+    }).finally(() => progress.finish());
+    const tokenizer = await loadTokenizer(folder);
     const { documents, tokens, skipped } = await prepareDataset({
       ...{ paths, textField, tokenizer, prefix },
       onProgress: dataProgress(progress),

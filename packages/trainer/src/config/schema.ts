@@ -63,7 +63,9 @@ export const pretrainSettingsSchema = z.strictObject({
     .string()
     .min(1)
     .optional()
-    .describe("A run, a model folder or a tokenizer.json to take the tokenizer from. Default: train one on the data"),
+    .describe(
+      "A run, a model folder, a Hugging Face id or a tokenizer.json to take the tokenizer from. Default: train one on the data",
+    ),
   model: modelSettingsSchema.prefault({}),
   exits: exitSettingsSchema.prefault({}),
   training: trainingSchema.prefault({}),

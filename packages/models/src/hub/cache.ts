@@ -1,0 +1,86 @@
+import { randomBytes } from "node:crypto";
+import { copyFile, link, mkdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { dirname, join, relative } from "node:path";
+
+export function isCommit(text: unknown): text is string {
+  return typeof text === "string" && /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(text);
+}
+
+/** Undefined if there is no such file, or only a link to one that has gone. */
+export async function sizeOf(path: string): Promise<number | undefined> {
+  return (await stat(path).catch(() => undefined))?.size;
+}
+
+/**
+ * One model's part of the cache, laid out as huggingface_hub does it:
+ *
+ *     models--OWNER--NAME/blobs/ETAG               a file's content
+ *     models--OWNER--NAME/snapshots/COMMIT/FILE    a link to the blob
+ *     models--OWNER--NAME/refs/REVISION            the commit
+ *
+ * Callers check the names that they pass.
+ */
+export class RepositoryCache {
+  readonly #name: string;
+
+  constructor(
+    readonly root: string,
+    repository: string,
+  ) {
+    this.#name = `models--${repository.replace("/", "--")}`;
+  }
+
+  blob(etag: string): string {
+    return join(this.root, this.#name, "blobs", etag);
+  }
+
+  /** Not Python's `ETAG.lock`, which it holds with flock. Node has no flock, so the two keep their drafts apart. */
+  lock(etag: string): string {
+    return join(this.root, ".locks", this.#name, `${etag}.offramp`);
+  }
+
+  draft(etag: string): string {
+    return `${this.blob(etag)}.offramp.incomplete`;
+  }
+
+  snapshot(commit: string): string {
+    return join(this.root, this.#name, "snapshots", commit);
+  }
+
+  async commitOf(revision: string): Promise<string | undefined> {
+    if (isCommit(revision)) return revision;
+    const commit = (await readFile(this.#ref(revision), "utf8").catch(() => "")).trim();
+    return isCommit(commit) ? commit : undefined;
+  }
+
+  async setCommit(revision: string, commit: string): Promise<void> {
+    if ((await this.commitOf(revision)) === commit) return;
+    await this.#publish(this.#ref(revision), (temporary) => writeFile(temporary, commit));
+  }
+
+  async addToSnapshot(commit: string, name: string, etag: string): Promise<void> {
+    const blob = this.blob(etag);
+    // Windows allows symbolic links only to some users, and FAT has no links at all.
+    await this.#publish(join(this.snapshot(commit), name), (temporary) =>
+      symlink(relative(this.snapshot(commit), blob), temporary)
+        .catch(() => link(blob, temporary))
+        .catch(() => copyFile(blob, temporary)),
+    );
+  }
+
+  #ref(revision: string): string {
+    return join(this.root, this.#name, "refs", revision);
+  }
+
+  /** Unlike `writeFileAtomically`, it allows several writers at once, and replaces a link instead of following it. */
+  async #publish(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
+    const temporary = `${path}.${randomBytes(6).toString("hex")}.incomplete`;
+    await mkdir(dirname(path), { recursive: true });
+    try {
+      await create(temporary);
+      await rename(temporary, path);
+    } finally {
+      await rm(temporary, { force: true });
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { InputError } from "@offramp/checkpoint";
+import type { ModelId } from "./model-id.js";
+import type { Connection } from "./settings.js";
+
+interface FaultDetails {
+  readonly status?: number;
+  /** The Hub's X-Error-Code, such as GatedRepo. */
+  readonly hubCode?: string | undefined;
+  readonly retryAfterSeconds?: number | undefined;
+}
+
+/**
+ * The Hub did not give what was asked. The message is a clause for `explainFault`, and never holds the server's own
+ * words, which could repeat the token.
+ */
+export class HubFault extends Error {
+  /** Set if a download had begun. */
+  file: string | undefined;
+
+  constructor(
+    reason: string,
+    readonly details: FaultDetails = {},
+  ) {
+    super(reason);
+  }
+
+  get mayPass(): boolean {
+    const { status } = this.details;
+    return status === undefined || status === 408 || status === 429 || (status >= 500 && status !== 501);
+  }
+}
+
+const RETRIES = 3;
+const FIRST_WAIT_SECONDS = 0.25;
+const LONGEST_WAIT_SECONDS = 20;
+
+/** Tries again after a fault that may pass. An attempt that takes `reached` further than ever renews the retries. */
+export async function retrying<Result>(
+  attempt: () => Promise<Result>,
+  signal: AbortSignal | undefined,
+  reached: () => number = () => 0,
+): Promise<Result> {
+  for (let failures = 0, furthest = reached(); ; failures++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (reached() > furthest) [failures, furthest] = [0, reached()];
+      if (!(error instanceof HubFault && error.mayPass) || failures === RETRIES) throw error;
+      const seconds = error.details.retryAfterSeconds ?? FIRST_WAIT_SECONDS * 2 ** failures;
+      await sleep(1000 * Math.min(seconds, LONGEST_WAIT_SECONDS), undefined, { signal });
+    }
+  }
+}
+
+export function explainFault(fault: HubFault, id: ModelId, { endpoint, token }: Connection): InputError {
+  const { status, hubCode } = fault.details;
+  const page = `${endpoint}/${id.repository}`;
+  const logIn = token
+    ? "check that your token (HF_TOKEN, or that of `hf auth login`) is valid and may read it"
+    : "set HF_TOKEN or run `hf auth login`";
+  const say = (message: string): InputError => new InputError(message);
+  if (hubCode === "GatedRepo") return say(`${id.repository} is gated. Accept its terms at ${page}, then ${logIn}.`);
+  if (hubCode === "RevisionNotFound") {
+    return say(`${id.repository} has no revision "${id.revision}". Give a branch, tag or commit that ${page} lists.`);
+  }
+  if (status === 403) {
+    return say(`${endpoint} refuses access to ${id.text} (HTTP 403). Check the id and, if it is right, ${logIn}.`);
+  }
+  if (fault.file === undefined && (status === 401 || status === 404)) {
+    return say(
+      `${id.text} does not exist, as a folder or as a model that ${endpoint} shows you. Check the spelling: an id ` +
+        `looks like openai-community/gpt2. If the model is private, ${logIn}.`,
+    );
+  }
+  const remedy =
+    status === 401
+      ? `If the model is private or gated, ${logIn}`
+      : status === 429
+        ? `That is its rate limit: wait a few minutes${token ? "" : ", or set HF_TOKEN"}`
+        : "Check the network and HF_ENDPOINT";
+  return say(
+    fault.file === undefined
+      ? `${id.text} is not a folder or in the cache, and ${endpoint} could not supply it: ${fault.message}. ${remedy}.`
+      : `The download of ${fault.file} of ${id.text} was interrupted: ${fault.message}. ${remedy}. ` +
+          "Run the same command again to resume.",
+  );
+}
+
+/** The cache cannot take a download. */
+export class CacheError extends InputError {}
+
+export function diskFull(folder: string, detail: string = ""): CacheError {
+  return new CacheError(
+    `The disk that holds ${folder} is too full${detail}. Free some space and run the same command again to resume, ` +
+      "or choose another disk with --cache-dir or HF_HOME.",
+  );
+}
+
+/** Any error that is not the file system's comes back as it is. */
+export function explainDiskError(error: unknown, folder: string): unknown {
+  const { code, syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  if (code === "ENOSPC" || code === "EDQUOT") return diskFull(folder);
+  if (syscall === undefined) return error;
+  const message = `The cache ${folder} cannot be written (${code}). Choose another with --cache-dir or HF_HOME.`;
+  return new CacheError(message, { cause: error });
+}

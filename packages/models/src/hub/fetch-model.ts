@@ -1,0 +1,114 @@
+import { mkdir, statfs } from "node:fs/promises";
+import { join } from "node:path";
+import { InputError } from "@offramp/checkpoint";
+import { RepositoryCache, sizeOf } from "./cache.js";
+import { type DownloadOptions, downloadBlob } from "./download.js";
+import { CacheError, diskFull, explainDiskError, explainFault, HubFault } from "./faults.js";
+import { type Listing, listRepository, type RemoteFile } from "./listing.js";
+import type { ModelId } from "./model-id.js";
+import { type FileSource, gatherModel, gatherTokenizer } from "./needed-files.js";
+import { type Connection, hubCacheFolder, offlineVariable, readConnection } from "./settings.js";
+
+export interface HubOptions extends DownloadOptions {
+  /** Downloads go to its `hub` folder. Default: the standard Hugging Face cache. */
+  readonly cacheDir?: string | undefined;
+  /** Fetches no weights, and accepts any architecture. */
+  readonly tokenizerOnly?: boolean | undefined;
+  /** Hears of damaged checkpoints that were passed over, and of a cached model that the Hub could not confirm. */
+  readonly onNotice?: ((message: string) => void) | undefined;
+}
+
+type Gather = (source: FileSource) => Promise<void>;
+
+/** The snapshot folder of a model on the Hub, once it holds what is needed. */
+export async function fetchModel(id: ModelId, options: HubOptions): Promise<string> {
+  const { signal, tokenizerOnly, onNotice } = options;
+  signal?.throwIfAborted();
+  const cache = new RepositoryCache(hubCacheFolder(options.cacheDir), id.repository);
+  const gather = tokenizerOnly ? gatherTokenizer : gatherModel;
+
+  const offline = offlineVariable();
+  const cached = await completeSnapshot(cache, id, gather);
+  if (offline) {
+    if (cached) return cached;
+    throw new InputError(
+      `${id.text} does not exist as a folder, the cache ${cache.root} has no complete copy of it that Offramp can ` +
+        `use, and ${offline} forbids a download. Unset ${offline}, or give the --cache-dir or HF_HOME that holds it.`,
+    );
+  }
+
+  const connection = await readConnection();
+  try {
+    const listing = await listRepository(connection, id, { signal, impatient: cached !== undefined });
+    await gather(remoteSource(connection, cache, id, listing, options));
+    // The ref moves last, and a tokenizer never takes it from a whole model, so what opened offline still does.
+    const keepsRef = tokenizerOnly && (await completeSnapshot(cache, id, gatherModel));
+    if (!keepsRef) await cache.setCommit(id.revision, listing.commit);
+    return cache.snapshot(listing.commit);
+  } catch (error) {
+    signal?.throwIfAborted();
+    const explained =
+      error instanceof HubFault ? explainFault(error, id, connection) : explainDiskError(error, cache.root);
+    // A full or read-only cache, like a missing network, is no reason to refuse what is already there.
+    if (!cached || !(error instanceof HubFault || explained instanceof CacheError)) throw explained;
+    const reason =
+      error instanceof HubFault ? `${connection.endpoint}: ${error.message}` : "the cache cannot be written";
+    onNotice?.(`Using the cached ${id.text}, which could not be brought up to date (${reason}).`);
+    return cached;
+  }
+}
+
+async function completeSnapshot(cache: RepositoryCache, id: ModelId, gather: Gather): Promise<string | undefined> {
+  const commit = await cache.commitOf(id.revision);
+  if (commit === undefined) return undefined;
+  const folder = cache.snapshot(commit);
+  const has = async (file: string): Promise<boolean> => (await sizeOf(join(folder, file))) !== undefined;
+  const provide = async (files: readonly string[]): Promise<void> => {
+    for (const file of files) if (!(await has(file))) throw new Error(`${file} is not cached`);
+  };
+  return gather({ name: id.text, folder, has, provide }).then(
+    () => folder,
+    () => undefined,
+  );
+}
+
+function remoteSource(
+  connection: Connection,
+  cache: RepositoryCache,
+  id: ModelId,
+  listing: Listing,
+  options: DownloadOptions,
+): FileSource {
+  const folder = cache.snapshot(listing.commit);
+  return {
+    name: id.text,
+    folder,
+    has: listing.has,
+    async provide(names: readonly string[]): Promise<void> {
+      const missing: RemoteFile[] = [];
+      for (const name of names) {
+        const file = await listing.describe(name);
+        if ((await sizeOf(join(folder, name))) !== file.size) missing.push(file);
+      }
+      if (missing.length > 0) await requireSpace(cache, missing);
+      for (const file of missing) {
+        await downloadBlob(connection, cache, file, options);
+        await cache.addToSnapshot(listing.commit, file.name, file.etag);
+      }
+    },
+  };
+}
+
+async function requireSpace(cache: RepositoryCache, files: readonly RemoteFile[]): Promise<void> {
+  let needed = 0;
+  for (const { size, etag } of files) {
+    needed += size - ((await sizeOf(cache.blob(etag))) ?? (await sizeOf(cache.draft(etag))) ?? 0);
+  }
+  await mkdir(cache.root, { recursive: true });
+  const disk = await statfs(cache.root).catch(() => undefined);
+  // Some network file systems report no size at all.
+  const free = disk?.blocks ? disk.bavail * disk.bsize : Number.POSITIVE_INFINITY;
+  const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1e6).toLocaleString("en-US")} MB`;
+  if (needed > free)
+    throw diskFull(cache.root, `: ${megabytes(needed)} must be fetched, and ${megabytes(free)} are free`);
+}

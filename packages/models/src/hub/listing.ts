@@ -1,0 +1,137 @@
+import { InputError } from "@offramp/checkpoint";
+import { isCommit } from "./cache.js";
+import { HubFault, retrying } from "./faults.js";
+import { Deadline, fileAddress, request } from "./http.js";
+import type { ModelId } from "./model-id.js";
+import type { Connection } from "./settings.js";
+
+export interface RemoteFile {
+  readonly name: string;
+  readonly address: string;
+  readonly size: number;
+  /** Names the blob in the cache. On the Hub it is a hash of the content. */
+  readonly etag: string;
+}
+
+/** The top folder of a repository at one commit. The commit and the etags are safe to use as file names. */
+export interface Listing {
+  readonly commit: string;
+  has(name: string): Promise<boolean>;
+  describe(name: string): Promise<RemoteFile>;
+}
+
+interface Entry {
+  readonly size: unknown;
+  readonly etag: unknown;
+}
+
+interface Found {
+  readonly commit: string;
+  entry(name: string): Promise<Entry | undefined>;
+}
+
+interface ListingOptions {
+  readonly signal: AbortSignal | undefined;
+  /** A cached copy will do, so the Hub gets one short try. */
+  readonly impatient: boolean;
+}
+
+const IMPATIENT_SECONDS = 3;
+
+export async function listRepository(
+  connection: Connection,
+  id: ModelId,
+  { signal, impatient }: ListingOptions,
+): Promise<Listing> {
+  // Loaded here, since it takes a tenth of a second that local models need not spend.
+  const hub = await import("@huggingface/hub");
+  const seconds = Math.min(connection.listingSeconds, impatient ? IMPATIENT_SECONDS : Number.POSITIVE_INFINITY);
+
+  function ask<Answer>(question: (signal: AbortSignal) => Promise<Answer>): Promise<Answer> {
+    const attempt = async (): Promise<Answer> => {
+      const deadline = new Deadline(seconds, signal);
+      try {
+        return await question(deadline.signal);
+      } catch (error) {
+        throw deadline.explain(error);
+      } finally {
+        deadline.end();
+      }
+    };
+    return impatient ? attempt() : retrying(attempt, signal);
+  }
+
+  async function throughApi(signal: AbortSignal): Promise<Found> {
+    // The library is not given the token: it refuses those of mirrors, and would send it wherever a next page is.
+    // Nor does it see other headers than the next page's, because it prints the warnings in them.
+    const guarded: typeof fetch = async (address) => {
+      const { body, headers } = await request(connection, String(address), { signal });
+      return new Response(body, { headers: { link: headers.get("link") ?? "" } });
+    };
+    const common = { hubUrl: connection.endpoint, fetch: guarded };
+    const { repository: name, revision } = id;
+    const commit = checkedCommit((await hub.modelInfo({ ...common, name, revision, additionalFields: ["sha"] })).sha);
+    const entries = new Map<string, Entry>();
+    for await (const file of hub.listFiles({ ...common, repo: { type: "model", name }, revision: commit })) {
+      if (file.type === "file") entries.set(file.path, { size: file.size, etag: file.lfs?.oid ?? file.oid });
+    }
+    return { commit, entry: async (path) => entries.get(path) };
+  }
+
+  /** Some mirrors serve files and no API. */
+  async function fileByFile(): Promise<Found> {
+    const head = async (revision: string, name: string): Promise<Headers> => {
+      const address = fileAddress(connection, id.repository, revision, name);
+      const options = { method: "HEAD", headers: { "accept-encoding": "identity" } } as const;
+      return (await ask((signal) => request(connection, address, { ...options, signal }))).headers;
+    };
+    const commit = checkedCommit((await head(id.revision, "config.json")).get("x-repo-commit"));
+    const entries = new Map<string, Promise<Entry | undefined>>();
+    const unlessAbsent = (error: unknown): undefined => {
+      if (!(error instanceof HubFault && error.details.status === 404)) throw error;
+    };
+    return {
+      commit,
+      entry(name: string): Promise<Entry | undefined> {
+        if (!entries.has(name)) entries.set(name, head(commit, name).then(entryIn, unlessAbsent));
+        return entries.get(name) as Promise<Entry | undefined>;
+      },
+    };
+  }
+
+  const { commit, entry } = await ask(throughApi).catch((error) => {
+    if (!lacksRoute(error)) throw error;
+    return fileByFile();
+  });
+  return {
+    commit,
+    has: async (name) => (await entry(name)) !== undefined,
+    async describe(name: string): Promise<RemoteFile> {
+      const found = await entry(name);
+      if (!found) throw new InputError(`${id.text} lacks ${name}. Choose another @revision, or tell its author.`);
+      const { size, etag } = found;
+      if (typeof etag !== "string" || !/^[\w-]{1,128}$/.test(etag) || !Number.isSafeInteger(size) || Number(size) < 0) {
+        throw new HubFault(`it gave no valid size and hash for ${name}`);
+      }
+      return { name, address: fileAddress(connection, id.repository, commit, name), size: Number(size), etag };
+    },
+  };
+}
+
+function checkedCommit(commit: unknown): string {
+  if (!isCommit(commit)) throw new HubFault("it named no valid commit");
+  return commit;
+}
+
+function entryIn(headers: Headers): Entry {
+  return {
+    size: Number(headers.get("x-linked-size") ?? headers.get("content-length") ?? Number.NaN),
+    etag: (headers.get("x-linked-etag") ?? headers.get("etag"))?.replace(/^W\/|"/g, ""),
+  };
+}
+
+function lacksRoute(error: unknown): boolean {
+  return (
+    error instanceof HubFault && !error.details.hubCode && [400, 404, 405, 501].includes(error.details.status ?? 0)
+  );
+}

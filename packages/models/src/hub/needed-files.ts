@@ -1,0 +1,106 @@
+import { join } from "node:path";
+import { InputError, readJsonFile } from "@offramp/checkpoint";
+import { z } from "zod";
+import { familyNamed } from "../families/index.js";
+
+/** A repository at one commit: on the Hub, or as much of it as the cache holds. */
+export interface FileSource {
+  /** For messages. */
+  readonly name: string;
+  readonly folder: string;
+  has(file: string): Promise<boolean>;
+  /** Makes the files appear in `folder`, in order, or throws. */
+  provide(files: readonly string[]): Promise<void>;
+}
+
+const TOKENIZER_SETTINGS = [
+  "tokenizer_config.json",
+  "special_tokens_map.json",
+  "chat_template.jinja",
+  "chat_template.json",
+];
+const MODEL_EXTRAS = ["generation_config.json", "exits.safetensors", "exits.json"];
+const WHOLE_WEIGHTS = "model.safetensors";
+const SHARD_INDEX = "model.safetensors.index.json";
+const PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
+const SHARD_NAME: RegExp = /^\w[\w.+= -]{0,180}\.safetensors$/;
+
+const configSchema = z.object({ model_type: z.string() });
+const indexSchema = z.object({ weight_map: z.record(z.string(), z.string()) });
+
+async function present(source: FileSource, files: readonly string[]): Promise<string[]> {
+  const found = await Promise.all(files.map((file) => source.has(file)));
+  return files.filter((_, at) => found[at]);
+}
+
+// In both of these the files that must be there come last. So a snapshot that has them has the optional ones too, even
+// if a download was interrupted.
+
+export async function gatherTokenizer(source: FileSource): Promise<void> {
+  // On its own, so that a gated model is reported as that before anything else.
+  await source.provide(await present(source, ["config.json"]));
+  const vocabulary = await vocabularyFiles(source);
+  await source.provide([...(await present(source, TOKENIZER_SETTINGS)), ...vocabulary]);
+}
+
+/** Whatever can rule the model out is checked before its weights are asked for. */
+export async function gatherModel(source: FileSource): Promise<void> {
+  if (!(await source.has("config.json"))) {
+    throw new InputError(
+      `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter or a GGUF ` +
+        "conversion, give the id of the model that it was made from.",
+    );
+  }
+  const { model_type } = await provideJson(source, "config.json", configSchema, "model_type");
+  familyNamed(model_type, `The config.json of ${source.name}`);
+  const weights = await weightFiles(source);
+  await gatherTokenizer(source);
+  await source.provide([...(await present(source, MODEL_EXTRAS)), ...weights]);
+}
+
+async function vocabularyFiles(source: FileSource): Promise<string[]> {
+  if (await source.has("tokenizer.json")) return ["tokenizer.json"];
+  const older = await present(source, ["added_tokens.json", "vocab.json", "merges.txt"]);
+  if (older.includes("vocab.json") && older.includes("merges.txt")) return older;
+  throw new InputError(
+    `${source.name} has no tokenizer.json. If it has an older format, such as tokenizer.model, save the model and ` +
+      "its tokenizer to a folder with transformers' save_pretrained, and give that folder.",
+  );
+}
+
+async function weightFiles(source: FileSource): Promise<string[]> {
+  if (await source.has(WHOLE_WEIGHTS)) return [WHOLE_WEIGHTS];
+  if (!(await source.has(SHARD_INDEX))) {
+    const [pickle] = await present(source, PICKLES);
+    throw new InputError(
+      pickle
+        ? `${source.name} has its weights only as a pickle (${pickle}), which can run code, so Offramp does not read ` +
+            "it. Choose a revision with safetensors, such as a conversion's @refs/pr/N, or save the model to a folder " +
+            "with transformers' save_pretrained."
+        : `${source.name} has no ${WHOLE_WEIGHTS} or ${SHARD_INDEX}. Choose a model with safetensors weights.`,
+    );
+  }
+  const { weight_map } = await provideJson(source, SHARD_INDEX, indexSchema, "weight_map");
+  const shards = [...new Set(Object.values(weight_map))].sort();
+  const stray = shards.find((shard) => !SHARD_NAME.test(shard));
+  if (stray !== undefined) {
+    throw new InputError(
+      `The ${SHARD_INDEX} of ${source.name} names ${JSON.stringify(stray.slice(0, 200))}, which is not a ` +
+        ".safetensors file beside it. Choose another model or @revision.",
+    );
+  }
+  return shards;
+}
+
+async function provideJson<Json>(
+  source: FileSource,
+  file: string,
+  schema: z.ZodType<Json>,
+  key: string,
+): Promise<Json> {
+  await source.provide([file]);
+  const { data, error } = schema.safeParse(await readJsonFile(join(source.folder, file)));
+  if (error)
+    throw new InputError(`The ${file} of ${source.name} has no valid ${key}. Choose another model or @revision.`);
+  return data;
+}
