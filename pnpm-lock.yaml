@@ -204,7 +204,7 @@ importers:
   packages/tokenizer:
     dependencies:
       '@huggingface/jinja':
-        specifier: ^0.5.13
+        specifier: 0.5.13
         version: 0.5.13
       '@huggingface/tokenizers':
         specifier: ^0.2.0

@@ -1,5 +1,6 @@
 // The one place that touches @huggingface/jinja, whose typings resolve to `any` under nodenext. It interprets a template
 // over maps and lists of its own, so a template reaches no JavaScript object. This file adds limits on time and memory.
+// They override a method that the library keeps private, which is why its version is pinned.
 import { type Context, createContext, Script } from "node:vm";
 import { Environment, Interpreter, Template } from "@huggingface/jinja";
 import { strftime } from "./strftime.js";
@@ -24,9 +25,14 @@ interface Scope {
   set(name: string, value: unknown): Value;
 }
 
-const BaseInterpreter: new (
-  scope: Scope,
-) => { run(program: SyntaxNode): Value; evaluate(node: SyntaxNode | undefined, scope: Scope): Value } = Interpreter;
+declare class LibraryInterpreter {
+  constructor(scope: Scope);
+  run(program: SyntaxNode): Value;
+  evaluate(node: SyntaxNode | undefined, scope: Scope): Value;
+  renderBlock(statements: readonly SyntaxNode[], scope: Scope): string;
+}
+
+const BaseInterpreter: typeof LibraryInterpreter = Interpreter;
 
 /** As in Jinja's own sandbox. */
 const LONGEST_RANGE = 100_000;
@@ -53,10 +59,20 @@ class BoundedInterpreter extends BaseInterpreter {
     const result = (node && this.evaluateStrip(node, scope)) ?? super.evaluate(node, scope);
     // A variable's value was paid for when it was made. The library gives no result at all for `[] | first`.
     const made = node?.type === "Identifier" ? undefined : result?.value;
-    if (typeof made === "string" && made.length > this.longestText) throw new Error("it writes too much text");
+    if (typeof made === "string") this.checked(made);
     this.workLeft -= 1 + (typeof made === "string" ? made.length / 64 : Array.isArray(made) ? made.length : 0);
     if (this.workLeft < 0) throw new Error("it takes too many steps");
     return result;
+  }
+
+  /** The text of a `set` or `filter` block becomes a value without passing through `evaluate`. */
+  override renderBlock(statements: readonly SyntaxNode[], scope: Scope): string {
+    return this.checked(super.renderBlock(statements, scope));
+  }
+
+  private checked(text: string): string {
+    if (text.length > this.longestText) throw new Error("it writes too much text");
+    return text;
   }
 
   /** The library ignores the argument of `strip("\n")`, which Qwen3 needs, and strips JavaScript's white space. */

@@ -55,9 +55,9 @@ export function definitionFromVocabulary(files: VocabularyFiles, companions: Com
   const add_prefix_space = companions.tokenizerConfig.add_prefix_space === true;
   const byteLevel = { type: "ByteLevel", add_prefix_space, trim_offsets: false, use_regex: !isQwen };
   const qwenSplit = { type: "Split", pattern: { Regex: QWEN_WORDS }, behavior: "Isolated", invert: false };
-  const merges = files.merges.split(/\r?\n/).filter((line) => line !== "" && !line.startsWith("#version"));
+  const merges = files.merges.split(/[\r\n]/).filter((line) => line.trim() !== "" && !line.startsWith("#version"));
   const toAddedToken = ([content, id]: [string, unknown]): AddedToken => ({
-    ...specialToken(Number(id), content),
+    ...specialToken(id as number, content),
     special: false,
   });
   return {

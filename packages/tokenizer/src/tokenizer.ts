@@ -38,8 +38,12 @@ export interface Tokenizer {
 export function createTokenizer(definition: Definition, settings: Settings): Tokenizer {
   const model = new WordModel(definition.model);
   const tokens: (string | undefined)[] = [];
-  for (const [token, id] of model.vocabulary) tokens[id] = token;
-  for (const { content, id } of definition.added_tokens) tokens[id] = content;
+  const place = (id: number, token: string): void => {
+    if (!Number.isInteger(id) || id < 0) throw new Error(`the id of ${JSON.stringify(token)} is not a whole number`);
+    tokens[id] = token;
+  };
+  model.vocabulary.forEach(place);
+  for (const { content, id } of definition.added_tokens) place(id, content);
   const idOf = (token: string | null): number | undefined =>
     definition.added_tokens.find(({ content }) => content === token)?.id;
 

@@ -95,8 +95,9 @@ describe("templates", () => {
     ["{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", /too many steps/],
     ["{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", /call stack/],
     [doubling("'a'"), /too much text/],
+    [`{% set s %}{% for i in range(9999) %}${"a".repeat(200)}{% endfor %}{% endset %}`, /too much text/],
     [doubling("[1]"), /too many steps/],
-  ])("%s is an error", async (template, message) => {
+  ])("bad template %# is an error", async (template, message) => {
     const tokenizer = await withTemplate(template);
     expect(tokenizer.encode("the")).not.toEqual([]);
     const error = await render(template).catch((thrown) => thrown);

@@ -77,6 +77,7 @@ describe("bad input", () => {
     [{ "tokenizer.model": "" }, /only SentencePiece's tokenizer\.model.*save_pretrained/],
     [{ "vocab.json": {}, "merges.txt": "a b", "config.json": { model_type: "clip" } }, /has no tokenizer\.json/],
     [{ "vocab.json": {}, "merges.txt": "a b" }, /The tokenizer in .* a merge needs "a"/],
+    [{ "vocab.json": { a: null }, "merges.txt": "#version: 0.2\r \r" }, /the id of "a" is not a whole number/],
     [{ "tokenizer.json": '{"model": ' }, /tokenizer\.json is not valid JSON/],
     [{ "tokenizer.json": "version https://git-lfs.github.com/spec/v1\n" }, /git lfs pull/],
     [{ "tokenizer.json": "null" }, /has no model\.vocab/],
