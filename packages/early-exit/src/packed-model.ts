@@ -7,6 +7,7 @@ import {
   Packer,
   packSublayers,
   Scratch,
+  type TransformerConfig,
   type WeightSource,
 } from "@offramp/transformer";
 import type { Head } from "./head.js";
@@ -103,11 +104,16 @@ export class PackedModel {
     return new PackedModel(ops, backbone, exits, head);
   }
 
+  get config(): TransformerConfig {
+    return this.backbone.config;
+  }
+
   /** As `EarlyExitModel.score`, through the kernels that generation uses. */
   score({ inputs, targets, sequenceLength: rows }: TokenBatch): HeadScores[] {
     const { ops } = this;
     const blocks = Array.from({ length: Math.ceil(rows / CACHE_BLOCK_TOKENS) }, (_, block) => block);
-    if (!this.#scoringCache || this.#scoringCache.blocks < blocks.length) this.#scoringCache = new KvCache(ops, blocks.length);
+    if (!this.#scoringCache || this.#scoringCache.blocks < blocks.length)
+      this.#scoringCache = new KvCache(ops, blocks.length);
     const scored = [...this.exits, this.head].map((head) => ({
       head,
       losses: new Float32Array(inputs.length),

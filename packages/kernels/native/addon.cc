@@ -25,7 +25,8 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine = std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, kMaxThreads)));
+  auto engine =
+      std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, kMaxThreads)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
   if (napi_create_object(call.env, &handle) != napi_ok ||

@@ -16,7 +16,8 @@ namespace offramp {
 
 // One opened backend. It belongs to the JavaScript thread that made it; the addon has no state of its own.
 struct Engine {
-  Engine(const KernelTable& table, const DecodingKernels& decodingTable, int threads) : kernels(table), decoding(decodingTable), workspace(threads) {}
+  Engine(const KernelTable& table, const DecodingKernels& decodingTable, int threads)
+      : kernels(table), decoding(decodingTable), workspace(threads) {}
 
   const KernelTable kernels;
   const DecodingKernels decoding;

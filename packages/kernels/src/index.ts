@@ -1,6 +1,16 @@
 export type { Tensor, Variable } from "@tensorflow/tfjs-core";
 export { type DecodingOptions, openDecoding } from "./decoding/open.js";
-export { type Attend, CACHE_BLOCK_TOKENS, type CachedAttention, type DecodingOps, type Fusion, type PackedMatrix, type SamplingOps, type Segment, type WeightType } from "./decoding/ops.js";
+export {
+  type Attend,
+  CACHE_BLOCK_TOKENS,
+  type CachedAttention,
+  type DecodingOps,
+  type Fusion,
+  type PackedMatrix,
+  type SamplingOps,
+  type Segment,
+  type WeightType,
+} from "./decoding/ops.js";
 export { InputError } from "./errors.js";
 export { nativeStatus } from "./native/status.js";
 export { type BackendOptions, openBackend } from "./open.js";

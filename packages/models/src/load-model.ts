@@ -1,6 +1,6 @@
 import { InputError } from "@offramp/checkpoint";
-import type { EarlyExitModel } from "@offramp/early-exit";
-import type { Ops } from "@offramp/kernels";
+import { type EarlyExitModel, PackedModel } from "@offramp/early-exit";
+import type { DecodingOps, Ops } from "@offramp/kernels";
 import { familyOf } from "./families/index.js";
 import { ModelFiles } from "./model-files.js";
 import { type LoadedModel, openFolder } from "./open-model.js";
@@ -32,6 +32,23 @@ export async function loadModel(folder: string, ops: Ops): Promise<LoadedModel> 
   } catch (error) {
     model.dispose();
     throw error;
+  } finally {
+    await weights.close();
+  }
+}
+
+/**
+ * Reads a model folder for decoding, rounding it a few rows at a time, so that no fp32 copy exists. `exitLayers` picks
+ * the exits to load. Default: all.
+ */
+export async function loadPackedModel(
+  folder: string,
+  ops: DecodingOps,
+  exitLayers?: readonly number[],
+): Promise<LoadedModel<PackedModel>> {
+  const { model, tokenizer, endTokens, weights } = await openFolder(folder);
+  try {
+    return { model: await PackedModel.pack(ops, model, weights, exitLayers), tokenizer, endTokens };
   } finally {
     await weights.close();
   }

@@ -9,8 +9,8 @@ import { ModelFiles } from "./model-files.js";
 import { type RowChunk, StoredWeights } from "./stored-weights.js";
 import { checkHasWeights } from "./weight-files.js";
 
-export interface LoadedModel {
-  readonly model: EarlyExitModel;
+export interface LoadedModel<Model = EarlyExitModel> {
+  readonly model: Model;
   readonly tokenizer: Tokenizer;
   /** Every id that the config, the generation config or the tokenizer says ends a text. */
   readonly endTokens: ReadonlySet<number>;

@@ -1,153 +1,110 @@
-import { randomInt } from "node:crypto";
-import { setImmediate } from "node:timers/promises";
-import { type Backend, type BackendOptions, InputError, openBackend } from "@offramp/kernels";
-import { type LoadedModel, type LocateOptions, loadModel, locateModel } from "@offramp/models";
-import { KvCache } from "@offramp/transformer";
+import { backendSettings, type DecodingOptions, type WeightType, weightTypeSetting } from "@offramp/kernels";
+import { type LocateOptions, locateModel } from "@offramp/models";
 import { z } from "zod";
-import { generationSettings, logSumExp, sample } from "./sampling.js";
+import type { Prompt } from "./prompt.js";
+import type { GeneratedToken, Generation } from "./results.js";
+import { engineSchema, parseSettings, requestSchema } from "./settings.js";
+import { startProcess, startThread } from "./worker/host.js";
+import { Link } from "./worker/link.js";
+import type { EngineFacts } from "./worker/messages.js";
 
-const requestSchema = z.strictObject(generationSettings);
-export type GenerationOptions = z.input<typeof requestSchema>;
+export type GenerationOptions = z.input<typeof requestSchema> & {
+  /** Stops the request, which then throws the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
+};
 
-export interface GeneratedToken {
-  readonly id: number;
-  /** What the token adds to the text. A character that spans tokens comes whole with the last of them. */
-  readonly text: string;
-  /** The full model's, before temperature. */
-  readonly logprob: number;
-  readonly source: "full";
-  readonly exit: null;
-}
+export type GeneratorOptions = DecodingOptions & Omit<LocateOptions, "tokenizerOnly"> & z.input<typeof engineSchema>;
 
-export interface Generation {
-  /** The continuation, without the prompt. */
-  readonly text: string;
-  /** `stop` for an end-of-text token, which is left out; `length` for `maxTokens` or the end of the context. */
-  readonly finishReason: "stop" | "length";
-  readonly promptTokens: number;
-  readonly weightType: "fp32";
-  readonly tokens: readonly GeneratedToken[];
-  readonly stats: { prefillSeconds: number; decodeSeconds: number; drafted: number; accepted: number };
-}
+const backendSchema = z.object({ ...backendSettings, weightType: weightTypeSetting });
 
-export class TextGenerator {
-  readonly #backend: Backend;
-  readonly #loaded: LoadedModel;
-
-  constructor(backend: Backend, loaded: LoadedModel) {
-    this.#backend = backend;
-    this.#loaded = loaded;
-  }
-
-  /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
-  get device(): string {
-    return `${this.#backend.name} backend on ${this.#backend.device}`;
-  }
-
-  /** The most tokens, prompt included, that the model can read. */
-  get contextLength(): number {
-    return this.#loaded.model.config.maxPositions;
-  }
-
-  /** Throws what `stream` would for a prompt that the model cannot take. The message calls it `subject`. */
-  checkPrompt(prompt: string, subject?: string): void {
-    this.#encode(prompt, subject);
-  }
-
-  #encode(prompt: string, subject: string = "The prompt"): number[] {
-    if (typeof prompt !== "string") throw new InputError(`${subject} must be a string.`);
-    const { tokenizer } = this.#loaded;
-    const ids = tokenizer.encode(prompt);
-    if (ids.length > this.contextLength) {
-      throw new InputError(
-        `${subject} has ${ids.length} tokens, but the model reads at most ${this.contextLength}. Shorten it.`,
-      );
-    }
-    if (ids.length > 0) return ids;
-    const documentStart = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;
-    if (documentStart === undefined) throw new InputError(`${subject} is empty, and this model has no start token.`);
-    return [documentStart];
-  }
-
-  /** Yields the tokens that follow `prompt`, and returns the whole result. An empty prompt starts a new document. */
-  async *stream(prompt: string, options: GenerationOptions = {}): AsyncGenerator<GeneratedToken, Generation> {
-    const { data: request, error } = requestSchema.safeParse(options);
-    if (error) throw new InputError(z.prettifyError(error));
-    const { model, tokenizer, endTokens } = this.#loaded;
-    const sampling = { ...request, seed: request.seed ?? randomInt(2 ** 32) };
-    const promptIds = this.#encode(prompt);
-    // The last token is never fed back, so it needs no position.
-    const limit = Math.min(request.maxTokens, this.contextLength - promptIds.length + 1);
-    const decoder = tokenizer.streamDecoder(promptIds);
-    const cache = new KvCache(promptIds.length + Math.max(0, limit - 1));
-    const tokens: GeneratedToken[] = [];
-    const stats = { prefillSeconds: 0, decodeSeconds: 0, drafted: 0, accepted: 0 };
-    let finishReason: Generation["finishReason"] = "length";
+/** Runs a stream to its end. If `onItem` throws, so does this, and the stream is ended. */
+async function drain<Item, Result>(
+  stream: AsyncGenerator<Item, Result>,
+  onItem?: (item: Item) => void,
+): Promise<Result> {
+  for (let next = await stream.next(); ; next = await stream.next()) {
+    if (next.done) return next.value;
     try {
-      while (tokens.length < limit) {
-        const previous = tokens.at(-1);
-        const start = performance.now();
-        const logits = model.backbone.nextLogits(
-          this.#backend,
-          Int32Array.from(previous ? [previous.id] : promptIds),
-          cache,
-        );
-        // Rows of the embedding beyond the tokenizer's last id stand for no text.
-        const id = sample(logits.subarray(0, tokenizer.vocabSize), cache.length, sampling);
-        const logprob = (logits[id] as number) - logSumExp(logits);
-        stats[previous ? "decodeSeconds" : "prefillSeconds"] += (performance.now() - start) / 1000;
-        if (Number.isNaN(logprob)) throw new InputError("The model's output is not a number: its weights are damaged.");
-        if (endTokens.has(id) && !request.ignoreEos) {
-          finishReason = "stop";
-          break;
+      onItem?.(next.value);
+    } catch (error) {
+      await stream.throw(error);
+    }
+  }
+}
+
+/** A loaded model. Requests that are open at the same time run as one batch, off the caller's thread. */
+export class TextGenerator {
+  /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
+  readonly device: string;
+  readonly weightType: WeightType;
+  /** The most tokens that a prompt may have: the model's context, or what `kvMemory` holds if that is less. */
+  readonly contextLength: number;
+  readonly #link: Link;
+
+  constructor(link: Link, { device, weightType, contextLength }: EngineFacts) {
+    this.#link = link;
+    this.device = device;
+    this.weightType = weightType;
+    this.contextLength = contextLength;
+  }
+
+  /** The ids that the model would read. It throws what `stream` would for a prompt that the model cannot take. */
+  async encode(
+    prompt: Prompt,
+    { signal, ...options }: Pick<GenerationOptions, "chatVariables" | "signal"> = {},
+  ): Promise<number[]> {
+    return drain(this.#link.call({ kind: "encode", prompt, settings: parseSettings(requestSchema, options) }, signal));
+  }
+
+  /** Yields the tokens that follow `prompt`, and returns the whole result. Leaving the loop stops the request. */
+  async *stream(
+    prompt: Prompt,
+    { signal, ...options }: GenerationOptions = {},
+  ): AsyncGenerator<GeneratedToken, Generation> {
+    const call = this.#link.call({ kind: "generate", prompt, settings: parseSettings(requestSchema, options) }, signal);
+    const tokens: GeneratedToken[] = [];
+    try {
+      for (let next = await call.next(); ; next = await call.next()) {
+        if (next.done) {
+          const { stats, ...ending } = next.value;
+          return { text: tokens.map((token) => token.text).join(""), ...ending, tokens, stats };
         }
-        // Tokens go out one late, so that the last can carry the remains of a character that was cut short.
-        if (previous) yield previous;
-        tokens.push({ id, text: decoder.push(id), logprob, source: "full", exit: null });
-        await setImmediate();
+        tokens.push(next.value as GeneratedToken);
+        yield next.value as GeneratedToken;
       }
     } finally {
-      cache.dispose();
+      await call.return(undefined as never);
     }
-    const last = tokens.pop();
-    if (last) {
-      const completed = { ...last, text: last.text + decoder.flush() };
-      tokens.push(completed);
-      yield completed;
-    }
-    const text = tokens.map((token) => token.text).join("");
-    return { text, finishReason, promptTokens: promptIds.length, weightType: "fp32", tokens, stats };
   }
 
   /** `stream`, run to its end. */
-  async generate(
-    prompt: string,
-    options: GenerationOptions = {},
+  generate(
+    prompt: Prompt,
+    options?: GenerationOptions,
     onToken?: (token: GeneratedToken) => void,
   ): Promise<Generation> {
-    const stream = this.stream(prompt, options);
-    for (let next = await stream.next(); ; next = await stream.next()) {
-      if (next.done) return next.value;
-      try {
-        onToken?.(next.value);
-      } catch (error) {
-        // Ends the stream, which frees its cache.
-        await stream.throw(error);
-      }
-    }
+    return drain(this.stream(prompt, options), onToken);
   }
 
-  async dispose(): Promise<void> {
-    this.#loaded.model.dispose();
+  /** Fails any open request, and gives back the model's memory and threads. */
+  dispose(): Promise<void> {
+    return this.#link.close();
   }
 }
 
-/** Opens a run folder or a model folder. */
-export async function loadGenerator(
-  model: string,
-  options: Omit<BackendOptions, "precision"> & LocateOptions = {},
-): Promise<TextGenerator> {
+/** Opens a run folder, a model folder or a Hugging Face id. */
+export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
+  const [backend, settings] = [parseSettings(backendSchema, options), parseSettings(engineSchema, options)];
   const folder = await locateModel(model, options);
-  const backend = await openBackend({ ...options, precision: "fp32" });
-  return new TextGenerator(backend, await loadModel(folder, backend));
+  const link = new Link(backend.backend === "tensorflow" || backend.device === "cuda" ? startProcess : startThread);
+  try {
+    const loading = link.call({ kind: "load", folder, backend, settings }, options.signal);
+    return new TextGenerator(
+      link,
+      await drain(loading, (update) => "notice" in update && options.onNotice?.(update.notice)),
+    );
+  } catch (error) {
+    await link.close();
+    throw error;
+  }
 }

@@ -1,8 +1,4 @@
-export {
-  type GeneratedToken,
-  type Generation,
-  type GenerationOptions,
-  loadGenerator,
-  type TextGenerator,
-} from "./generator.js";
-export { generationSettings } from "./sampling.js";
+export { type GenerationOptions, type GeneratorOptions, loadGenerator, type TextGenerator } from "./generator.js";
+export type { Prompt } from "./prompt.js";
+export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
+export { engineSettings, generationSettings } from "./settings.js";

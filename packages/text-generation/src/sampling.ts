@@ -1,62 +1,87 @@
-import { randomKey, randomUniform } from "@offramp/kernels";
-import { z } from "zod";
+import { randomKey, type SamplingOps } from "@offramp/kernels";
+import type { RequestSettings } from "./settings.js";
+import { topTokens } from "./top-tokens.js";
 
-/** The config keys of one request, for any schema to spread in. */
-export const generationSettings = {
-  maxTokens: z.int().min(0).default(100).describe("Most tokens to write; the model's context may end it sooner"),
-  temperature: z.number().min(0).default(0.8).describe("0 always takes the most likely token"),
-  topK: z.int().min(0).default(0).describe("Sample from this many most likely tokens; 0 is all"),
-  topP: z.number().gt(0).max(1).default(1).describe("Sample from the most likely tokens that make up this probability"),
-  seed: z.int().min(0).optional().describe("The same seed gives the same text. Default: a random one"),
-  ignoreEos: z.boolean().default(false).describe("Carry on past end-of-text tokens"),
-};
+export type Sampling = Pick<
+  RequestSettings,
+  "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty" | "presencePenalty" | "frequencyPenalty" | "logitBias"
+> & { readonly seed: number };
 
-export interface Sampling {
-  readonly temperature: number;
-  readonly topK: number;
-  readonly topP: number;
-  readonly seed: number;
-}
+/** Lower temperatures count as 0. */
+const COLDEST = 1e-6;
+/** The kernels take fp32 numbers below this for zero. */
+const LEAST_NORMAL = 2 ** -126;
 
-/** ln Σ exp(value / temperature) */
-export function logSumExp(values: Float32Array, temperature: number = 1): number {
-  let peak = Number.NEGATIVE_INFINITY;
-  for (const value of values) peak = Math.max(peak, value);
-  let total = 0;
-  for (const value of values) total += Math.exp((value - peak) / temperature);
-  return peak / temperature + Math.log(total);
-}
+const float = new Float32Array(1);
+const bits = new Int32Array(float.buffer);
 
-/** The lowest logit that top-k, and then top-p among those, let through. */
-function lowestAllowed(logits: Float32Array, { temperature, topK, topP }: Sampling): number {
-  if (topK === 0 && topP === 1) return Number.NEGATIVE_INFINITY;
-  const descending = logits.toSorted().reverse();
-  const best = topK > 0 ? descending.subarray(0, topK) : descending;
-  const normaliser = logSumExp(best, temperature);
-  let mass = 0;
-  for (const logit of best) {
-    mass += Math.exp(logit / temperature - normaliser);
-    if (mass >= topP) return logit;
-  }
-  return best.at(-1) as number;
+function nextFloatAbove(value: number): number {
+  if (Math.abs(value) < LEAST_NORMAL) return LEAST_NORMAL;
+  float[0] = value;
+  bits[0] = (bits[0] as number) + Math.sign(value);
+  return float[0];
 }
 
 /**
- * Draws the token at `position`: the largest of logit / temperature + Gumbel noise. The noise is keyed by seed,
- * position and token id, so a draw does not depend on any other.
+ * Chooses one request's tokens: the largest of logit / temperature + Gumbel noise, among those that pass the filters.
+ * The noise is keyed by seed, position and token id, so a draw does not depend on any other.
  */
-export function sample(logits: Float32Array, position: number, sampling: Sampling): number {
-  const { temperature, seed } = sampling;
-  const lowest = temperature === 0 ? Number.NEGATIVE_INFINITY : lowestAllowed(logits, sampling);
-  const key = randomKey(seed, "sampling");
-  let chosen = 0;
-  let highest = Number.NEGATIVE_INFINITY;
-  for (let id = 0; id < logits.length; id++) {
-    const logit = logits[id] as number;
-    if (logit < lowest) continue;
-    const score =
-      temperature === 0 ? logit : logit - temperature * Math.log(-Math.log(randomUniform(key, position, id)));
-    if (score > highest) [chosen, highest] = [id, score];
+export class Sampler {
+  readonly #ops: SamplingOps;
+  readonly #settings: Sampling;
+  readonly #key: ReturnType<typeof randomKey>;
+  readonly #biases: readonly (readonly [id: number, bias: number])[];
+  /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
+  readonly #counts: Map<number, number> | undefined;
+  #adjusted: Float32Array | undefined;
+
+  constructor(ops: SamplingOps, settings: Sampling, promptIds: readonly number[]) {
+    const { seed, logitBias = {}, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
+    this.#ops = ops;
+    this.#settings = settings;
+    this.#key = randomKey(seed, "sampling");
+    this.#biases = Object.entries(logitBias).map(([id, bias]) => [Number(id), bias]);
+    const penalises = repetitionPenalty !== 1 || presencePenalty !== 0 || frequencyPenalty !== 0;
+    this.#counts = penalises ? new Map(promptIds.map((id) => [id, 0])) : undefined;
   }
-  return chosen;
+
+  /** Tells the penalties that the reply has grown. */
+  record(id: number): void {
+    this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
+  }
+
+  #adjust(logits: Float32Array): Float32Array {
+    if (!this.#counts && this.#biases.length === 0) return logits;
+    const { repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
+    this.#adjusted ??= new Float32Array(logits.length);
+    const adjusted = this.#adjusted;
+    adjusted.set(logits);
+    for (const [id, bias] of this.#biases) adjusted[id] = (adjusted[id] as number) + bias;
+    for (const [id, count] of this.#counts ?? []) {
+      const logit = adjusted[id] as number;
+      const scaled = logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty;
+      adjusted[id] = scaled - (count > 0 ? presencePenalty + count * frequencyPenalty : 0);
+    }
+    return adjusted;
+  }
+
+  /** The token at `position`. The logits, which must be finite, are left as they are. */
+  sample(modelLogits: Float32Array, position: number): number {
+    const { temperature, topK, topP, minP } = this.#settings;
+    const [ops, key, logits] = [this.#ops, this.#key, this.#adjust(modelLogits)];
+    const best = (): number => ops.draw(logits, 0, -Infinity, key, position);
+    if (temperature < COLDEST) return best();
+    const kthLogit =
+      topK > 0 && topK < logits.length ? (logits[topTokens(logits, topK)[0] as number] as number) : -Infinity;
+    if (topP === 1 && minP === 0) return ops.draw(logits, temperature, kthLogit, key, position);
+    const peak = logits[best()] as number;
+    const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + ops.logSumExp(logits, temperature, kthLogit);
+    // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
+    // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
+    for (let floor = Math.max(kthLogit, peak + temperature * Math.log(minP)); ; ) {
+      const id = ops.draw(logits, temperature, floor, key, position);
+      floor = nextFloatAbove(logits[id] as number);
+      if (topP === 1 || floor > peak || ops.logSumExp(logits, temperature, floor) < logMassAllowed) return id;
+    }
+  }
 }

@@ -1,8 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
-import type { EarlyExitModel } from "@offramp/early-exit";
-import { type BackendOptions, InputError, type Ops, openBackend } from "@offramp/kernels";
-import { type LocateOptions, loadModel, locateModel } from "@offramp/models";
+import type { HeadScores, TokenBatch } from "@offramp/early-exit";
+import { type DecodingOptions, InputError, openBackend, openDecoding, type WeightType } from "@offramp/kernels";
+import { type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
+import type { Tokenizer } from "@offramp/tokenizer";
 import type { ExitScore } from "./records/metrics.js";
 
 const BATCH_TOKENS = 2048;
@@ -19,20 +20,20 @@ export interface ScoringOptions {
 
 /** Scores every head on every token of the stream but the first. */
 export async function scoreStream(
-  ops: Ops,
-  model: EarlyExitModel,
+  score: (batch: TokenBatch) => HeadScores[],
   stream: TokenStream,
   { sequenceLength, bytes, signal, onProgress }: ScoringOptions,
 ): Promise<ExitScore[]> {
-  const totals = model.heads.map(({ layer }) => ({ layer, loss: 0, agreeing: 0 }));
+  const totals: Map<number, { loss: number; agreeing: number }> = new Map();
   let tokens = 0;
   const batchSize = Math.ceil(BATCH_TOKENS / sequenceLength);
   for (const batch of evaluationBatches(stream, { sequenceLength, batchSize })) {
     signal?.throwIfAborted();
-    const scores = model.score(ops, batch);
+    const scores = score(batch);
     const fullChoice = scores.at(-1)?.topTokens;
-    for (const [index, { losses, topTokens }] of scores.entries()) {
-      const total = totals[index] as (typeof totals)[number];
+    for (const { layer, losses, topTokens } of scores) {
+      const total = totals.get(layer) ?? { loss: 0, agreeing: 0 };
+      totals.set(layer, total);
       total.loss += losses.reduce((sum, loss) => sum + loss, 0);
       total.agreeing += topTokens.filter((token, row) => token === fullChoice?.[row]).length;
     }
@@ -40,7 +41,7 @@ export async function scoreStream(
     await setImmediate();
     onProgress?.(tokens);
   }
-  return totals.map(({ layer, loss, agreeing }) => ({
+  return [...totals].map(([layer, { loss, agreeing }]) => ({
     layer,
     loss: loss / tokens,
     perplexity: Math.exp(loss / tokens),
@@ -49,7 +50,9 @@ export async function scoreStream(
   }));
 }
 
-export interface EvaluateOptions extends Omit<BackendOptions, "precision">, LocateOptions {
+export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly"> {
+  /** Default: `fp32`. The others are scored by the kernels that generation uses. */
+  readonly weightType?: WeightType | undefined;
   readonly data: readonly string[];
   readonly textField?: string | undefined;
   /** Default: the model's context, up to 1,024. */
@@ -64,20 +67,52 @@ export interface Evaluation {
   /** In the stream, end-of-text tokens included. All but the first are scored. */
   readonly tokens: number;
   readonly bytes: number;
-  readonly weightType: "fp32";
+  readonly weightType: WeightType;
   /** The full model is last. */
   readonly exits: ExitScore[];
 }
 
-/** Scores every exit of a run or a model folder on text, in fp32. */
+interface Scorer {
+  readonly tokenizer: Tokenizer;
+  readonly maxPositions: number;
+  readonly backend: { readonly name: string; readonly device: string };
+  score(batch: TokenBatch): HeadScores[];
+  dispose(): void;
+}
+
+async function openScorer(folder: string, options: DecodingOptions): Promise<Scorer> {
+  if ((options.weightType ?? "fp32") === "fp32") {
+    const backend = await openBackend({ ...options, precision: "fp32" });
+    const { model, tokenizer } = await loadModel(folder, backend);
+    const { maxPositions } = model.config;
+    return {
+      tokenizer,
+      maxPositions,
+      backend,
+      score: (batch) => model.score(backend, batch),
+      dispose: () => model.dispose(),
+    };
+  }
+  const backend = await openDecoding(options);
+  try {
+    const { model, tokenizer } = await loadPackedModel(folder, backend);
+    const { maxPositions } = model.config;
+    return { tokenizer, maxPositions, backend, score: (batch) => model.score(batch), dispose: () => backend.dispose() };
+  } catch (error) {
+    backend.dispose();
+    throw error;
+  }
+}
+
+/** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
-  const { data: paths, textField, cacheDir = defaultCacheDir(), onNotice } = options;
-  const folder = await locateModel(source, options);
-  const backend = await openBackend({ ...options, precision: "fp32" });
-  const { model, tokenizer } = await loadModel(folder, backend);
+  const { data: paths, textField, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
+  const { tokenizer, maxPositions, backend, score, dispose } = await openScorer(
+    await locateModel(source, options),
+    options,
+  );
   let stream: TokenStream | undefined;
   try {
-    const { maxPositions } = model.config;
     const sequenceLength = options.seqLength ?? Math.min(maxPositions, LONGEST_DEFAULT_WINDOW);
     if (sequenceLength > maxPositions) {
       throw new InputError(`--seq-length ${sequenceLength} is more than the model's context of ${maxPositions}.`);
@@ -88,10 +123,10 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     if (skipped > 0) onNotice?.(`Left out ${skipped} empty records, hidden files or runs.`);
     onNotice?.(`Scoring with the ${backend.name} backend on ${backend.device}.`);
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
-    const exits = await scoreStream(backend, model, stream, { sequenceLength, bytes, onProgress });
-    return { documents, tokens, bytes, weightType: "fp32", exits };
+    const exits = await scoreStream(score, stream, { sequenceLength, bytes, signal, onProgress });
+    return { documents, tokens, bytes, weightType, exits };
   } finally {
     stream?.close();
-    model.dispose();
+    dispose();
   }
 }

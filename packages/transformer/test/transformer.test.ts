@@ -1,6 +1,5 @@
 import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
-import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
 

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { openBackend } from "@offramp/kernels";
-import { loadModel } from "@offramp/models";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
-import { KvCache } from "@offramp/transformer";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
+import { largestDifference, logitsOf } from "./logits.js";
 
 const TEXTS: readonly string[] = [
   "The state of the union is strong, and we must keep it so.",
@@ -34,7 +34,7 @@ interface PeerReading {
 export async function checkPeersRead(scratch: string): Promise<void> {
   const python = await findPython();
   const { train } = await writeDemoCorpus(scratch);
-  const ops = await openBackend();
+  const ops = await openDecoding({ weightType: "fp32" });
   for (const [name, settings] of Object.entries(MODELS)) {
     const out = join(scratch, name);
     const losses: number[] = [];
@@ -45,20 +45,14 @@ export async function checkPeersRead(scratch: string): Promise<void> {
     const peer = (await $({ input: JSON.stringify(TEXTS) })`${python} ${pythonScript("read_run.py")} ${out}`).stdout;
     const { ids, logits, scalars } = JSON.parse(peer) as PeerReading;
 
-    const { model, tokenizer } = await loadModel(join(out, "model"), ops);
+    const { model, tokenizer } = await loadPackedModel(join(out, "model"), ops);
     assert.deepEqual(
       TEXTS.map((text) => tokenizer.encode(text)),
       ids,
     );
-    let largest = 0;
-    for (const [index, tokens] of ids.entries()) {
-      const cache = new KvCache(tokens.length);
-      const ours = tokens.flatMap((id) => [...model.backbone.nextLogits(ops, Int32Array.of(id), cache)]);
-      for (const [at, logit] of ours.entries())
-        largest = Math.max(largest, Math.abs(logit - (logits[index]?.[at] as number)));
-      cache.dispose();
-    }
-    model.dispose();
+    const largest = Math.max(
+      ...ids.map((tokens, index) => largestDifference(logitsOf(model, tokens), logits[index] ?? [])),
+    );
     console.log(`${name}: the same token ids; logits differ from transformers' by at most ${largest.toExponential(1)}`);
     assert.ok(largest < 1e-4);
     assert.deepEqual(scalars["train/loss"], losses);

@@ -1,4 +1,4 @@
-import { backendSettings } from "@offramp/kernels";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels";
 import { modelSourceSettings } from "@offramp/models";
 import {
   BACKEND_FLAGS,
@@ -6,6 +6,7 @@ import {
   DATA_FLAGS,
   dataProgress,
   defineCommand,
+  downloadProgress,
   formatScores,
   jsonSetting,
   Progress,
@@ -22,11 +23,13 @@ export const evalCommand: Command = defineCommand({
     ...modelSourceSettings,
     ...dataSettings,
     seqLength: z.int().min(1).optional().describe("Tokens in a window. Default: the model's context, up to 1024"),
+    weightType: weightTypeSetting.describe("What weights are rounded to, as in generate. Default: fp32"),
     ...backendSettings,
     ...jsonSetting,
   }),
   flags: {
     Input: { ...DATA_FLAGS, "--seq-length N": "seqLength", "--checkpoint WHICH": "checkpoint" },
+    Decoding: { "--weight-type TYPE": "weightType" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   async run({ model, json, ...options }, { stdout, stderr }) {
@@ -34,6 +37,7 @@ export const evalCommand: Command = defineCommand({
     const result = await evaluate(model, {
       ...options,
       onNotice: (message) => progress.log(message),
+      onDownload: downloadProgress(progress),
       onData: dataProgress(progress),
       onProgress: (done, total) => progress.update({ label: "scoring", done, total }),
     }).finally(() => progress.finish());

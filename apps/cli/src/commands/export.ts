@@ -1,7 +1,7 @@
 import { exportModel, locateModel, modelSourceSettings } from "@offramp/models";
-import { type Command, defineCommand, jsonSetting, Progress, printable } from "@offramp/terminal";
+import { type Command, defineCommand, downloadProgress, jsonSetting, Progress, printable } from "@offramp/terminal";
 import { z } from "zod";
-import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
+import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 
 export const exportCommand: Command = defineCommand({
   name: "export",
@@ -13,16 +13,20 @@ export const exportCommand: Command = defineCommand({
     out: z.string().min(1).describe("The folder to write, which must be absent or empty"),
     cutAt: z.int().min(1).optional().describe("Write a plain model that ends at the exit on this layer"),
     ...unusedBackendSettings,
-    ...unusedCacheSetting,
     ...jsonSetting,
   }),
   flags: {
     Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint" },
     General: COMMON_FLAGS,
   },
-  async run({ model, checkpoint, out, cutAt, json }, { stdout, stderr }) {
+  async run({ model, checkpoint, cacheDir, out, cutAt, json }, { stdout, stderr }) {
     const progress = new Progress(stderr);
-    const folder = await locateModel(model, { checkpoint, onNotice: (message) => progress.log(message) });
+    const folder = await locateModel(model, {
+      checkpoint,
+      cacheDir,
+      onNotice: (message) => progress.log(message),
+      onDownload: downloadProgress(progress),
+    }).finally(() => progress.finish());
     const result = await exportModel(folder, out, { cutAt });
     const [exits, parameters] = [result.exits.join(",") || "none", result.parameters.toLocaleString("en-US")];
     const sentence = `Wrote ${out}. layers: ${result.layers}, exits: ${exits}, parameters: ${parameters}`;

@@ -1,73 +1,148 @@
 import { readPrompts } from "@offramp/data";
-import { backendSettings } from "@offramp/kernels";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels";
 import { modelSourceSettings } from "@offramp/models";
-import { BACKEND_FLAGS, type Command, defineCommand, InputError, jsonSetting, printable } from "@offramp/terminal";
-import { type Generation, generationSettings, loadGenerator } from "@offramp/text-generation";
+import {
+  BACKEND_FLAGS,
+  type Command,
+  defineCommand,
+  downloadProgress,
+  InputError,
+  jsonSetting,
+  Progress,
+  printable,
+} from "@offramp/terminal";
+import {
+  engineSettings,
+  type Generation,
+  type GenerationOptions,
+  generationSettings,
+  loadGenerator,
+  type TextGenerator,
+} from "@offramp/text-generation";
 import { z } from "zod";
-import { COMMON_FLAGS, unusedCacheSetting } from "./unused-settings.js";
+import { COMMON_FLAGS } from "./unused-settings.js";
 
-function describeSpeed({ tokens, stats }: Generation): string {
-  const seconds = stats.prefillSeconds + stats.decodeSeconds;
-  return `${tokens.length} tokens${tokens.length > 0 ? `, ${Math.round(tokens.length / seconds)} tokens/s` : ""}`;
+function describeSpeed({ tokens, promptTokens, stats }: Generation): string {
+  const rate = (count: number, seconds: number): string =>
+    count > 0 && seconds > 0 ? ` (${Math.round(count / seconds).toLocaleString("en-US")}/s)` : "";
+  const read = `${promptTokens}${rate(promptTokens - stats.reusedTokens, stats.prefillSeconds)}`;
+  return `tokens read: ${read}, written: ${tokens.length}${rate(tokens.length - 1, stats.decodeSeconds)}`;
+}
+
+/**
+ * Runs up to `window` prompts at once, and gives their results in order. `onText` hears the text of the one whose
+ * result is next, as it is written.
+ */
+async function* generateInOrder(
+  generator: TextGenerator,
+  prompts: readonly { readonly ids: number[]; readonly echo: string }[],
+  request: GenerationOptions,
+  window: number,
+  onText: (text: string) => void,
+): AsyncGenerator<Generation> {
+  const open: { unshown: string; result: Promise<Generation> }[] = [];
+  for (let started = 0; started < prompts.length || open.length > 0; open.shift()) {
+    for (const { ids, echo } of prompts.slice(started, started + window - open.length)) {
+      const reply = {
+        unshown: echo,
+        result: generator.generate(ids, request, ({ text }) => {
+          if (open[0] === reply) onText(text);
+          else reply.unshown += text;
+        }),
+      };
+      // A failure is reported when its turn comes.
+      reply.result.catch(() => {});
+      open.push(reply);
+      started++;
+    }
+    const { unshown, result } = open[0] as (typeof open)[number];
+    onText(unshown);
+    yield await result;
+  }
 }
 
 export const generateCommand: Command = defineCommand({
   name: "generate",
   summary: "Write text with a model",
-  examples: ['offramp generate runs/demo --prompt "The state of the union"'],
+  examples: [
+    'offramp generate openai-community/gpt2 --prompt "The state of the union"',
+    'offramp generate HuggingFaceTB/SmolLM2-135M-Instruct --chat --prompt "Why is the sky blue?"',
+  ],
   argument: { name: "MODEL", key: "model" },
   schema: z.strictObject({
     ...modelSourceSettings,
-    prompt: z.string().optional().describe("The text to continue; an empty one starts a new document"),
-    prompts: z.string().min(1).optional().describe('A JSON Lines file with a {"prompt": …} on each line'),
+    prompt: z.string().optional().describe("The text to continue. An empty one, or none, starts a new document"),
+    prompts: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('A JSON Lines file with a {"prompt": …} on each line; they run as a batch'),
+    chat: z
+      .boolean()
+      .default(false)
+      .describe("Send each prompt as a user's message, through the model's chat template"),
+    system: z.string().optional().describe("A system message to put first, with --chat"),
     ...generationSettings,
+    weightType: weightTypeSetting,
+    ...engineSettings,
     ...backendSettings,
-    ...unusedCacheSetting,
     ...jsonSetting,
   }),
   flags: {
-    Input: { "--prompt TEXT": "prompt", "--prompts FILE": "prompts", "--checkpoint WHICH": "checkpoint" },
+    Input: {
+      "--prompt TEXT": "prompt",
+      "--prompts FILE": "prompts",
+      "--chat": "chat",
+      "--system TEXT": "system",
+      "--checkpoint WHICH": "checkpoint",
+    },
     Sampling: {
       "--max-tokens N": "maxTokens",
       "--ignore-eos": "ignoreEos",
+      "--stop TEXT...": "stop",
       "--temperature T": "temperature",
       "--top-k N": "topK",
       "--top-p P": "topP",
+      "--min-p P": "minP",
+      "--repetition-penalty X": "repetitionPenalty",
       "--seed N": "seed",
     },
+    Decoding: { "--weight-type TYPE": "weightType" },
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],
   async run(config, { stdout, stderr }) {
-    const {
-      model,
-      checkpoint,
-      prompt,
-      prompts: file,
-      backend,
-      device,
-      threads,
-      json,
-      cacheDir: _,
-      ...request
-    } = config;
-    if ((prompt === undefined) === (file === undefined))
-      throw new InputError("Give either --prompt TEXT or --prompts FILE.");
-    const prompts = file === undefined ? [{ text: prompt as string, line: 0 }] : await readPrompts(file);
-    const onNotice = (message: string): void => void stderr.write(`${printable(message)}\n`);
-    const show = (text: string): void => void stdout.write(stdout.isTTY ? printable(text) : text);
-    const generator = await loadGenerator(model, { checkpoint, backend, device, threads, onNotice });
+    const { prompt, prompts: file, chat, system, json } = config;
+    if (prompt !== undefined && file !== undefined)
+      throw new InputError("Give --prompt TEXT or --prompts FILE, not both.");
+    if (chat && (prompt ?? file) === undefined) throw new InputError("--chat needs --prompt TEXT or --prompts FILE.");
+    if (!chat && (system ?? config.chatVariables) !== undefined) {
+      throw new InputError(`${system === undefined ? "chatVariables" : "--system"} needs --chat.`);
+    }
+    const request = z.object(generationSettings).parse(config);
+    const texts = file === undefined ? [{ text: prompt ?? "", line: 0 }] : await readPrompts(file);
+    const progress = new Progress(stderr);
+    const onNotice = (message: string): void => progress.log(message);
+    const loading = loadGenerator(config.model, { ...config, onNotice, onDownload: downloadProgress(progress) });
+    const generator = await loading.finally(() => progress.finish());
     try {
-      // Before any output, so that a bad line cannot leave half of the results written.
-      for (const { text, line } of prompts)
-        generator.checkPrompt(text, file && `The prompt on line ${line} of ${file}`);
-      onNotice(`Generating with the ${generator.device}.`);
-      for (const { text } of prompts) {
-        if (!json) show(text);
-        const result = await generator.generate(text, request, json ? undefined : (token) => show(token.text));
+      // All before any output, so that a bad line cannot leave half of the results written.
+      const prompts: { ids: number[]; echo: string }[] = [];
+      const opening = system === undefined ? [] : [{ role: "system", content: system }];
+      for (const { text, line } of texts) {
+        const ids = await generator
+          .encode(chat ? [...opening, { role: "user", content: text }] : text, { chatVariables: request.chatVariables })
+          .catch((error: Error) => {
+            throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
+          });
+        prompts.push({ ids, echo: chat ? "" : text });
+      }
+      onNotice(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
+      const show = (text: string): void => void (json || stdout.write(stdout.isTTY ? printable(text) : text));
+      for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
         stdout.write(json ? `${JSON.stringify(result)}\n` : "\n");
         if (result.finishReason === "length" && result.tokens.length < request.maxTokens) {
-          onNotice(`Stopped at the end of the model's context of ${generator.contextLength} tokens.`);
+          onNotice(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
         }
         if (!json) onNotice(describeSpeed(result));
       }

@@ -50,7 +50,8 @@ void project(Call& call, Engine& engine) {
   args.centred = call.flag("centred");
   args.epsilon = call.number("epsilon");
   args.bias = call.optionalFloats("bias", {matrix.outputs});
-  args.activation = static_cast<ActivationKind>(call.integer("activation", 0, static_cast<int>(ActivationKind::kCount)));
+  args.activation =
+      static_cast<ActivationKind>(call.integer("activation", 0, static_cast<int>(ActivationKind::kCount)));
   args.accumulate = call.flag("accumulate");
   args.rows = call.size("rows");
   args.input = call.floats("input", {args.rows, matrix.inputs});
@@ -81,7 +82,8 @@ void attend(Call& call, Engine& engine) {
   const HeadShape shape = args.shape = readHeads(call);
   args.halfCache = call.flag("halfCache");
   const int64_t blocks = call.size("blocks");
-  args.cache = call.floats("cache", {blocks, shape.kvHeads, kCacheBlockTokens, cachedHeadSize(shape.headSize), args.halfCache ? 1 : 2});
+  args.cache = call.floats(
+      "cache", {blocks, shape.kvHeads, kCacheBlockTokens, cachedHeadSize(shape.headSize), args.halfCache ? 1 : 2});
   args.queryGain = call.optionalFloats("queryGain", {shape.headSize});
   args.keyGain = call.optionalFloats("keyGain", {shape.headSize});
   args.epsilon = call.number("epsilon");

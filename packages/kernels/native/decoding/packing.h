@@ -143,7 +143,8 @@ void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids
     float* source = matrix.words + id / panels.step * panels.words + id % kLanes;
     float* target = output + row * matrix.inputs;
     for (int64_t index = 0; index < panels.blocks; index++) {
-      Block block = unpackBlock(matrix.type, {source + index * blockWords(matrix.type), static_cast<int>(id / kLanes % 2)});
+      Block block =
+          unpackBlock(matrix.type, {source + index * blockWords(matrix.type), static_cast<int>(id / kLanes % 2)});
       block.forPresent(index * kBlock, matrix.inputs, [&](Floats& vector, int64_t at, int count) {
         if (matrix.inputScales) vector *= load(matrix.inputScales + at, count);
         store(target + at, accumulate ? load(target + at, count) + vector : vector, count);

@@ -75,7 +75,8 @@ void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize
   for (int64_t start = 0, block = 0; start < length; start += kCacheBlockTokens, block++) {
     const Number* values = cached.values(block) + first;
     // After the last block come the next head's first keys.
-    const Number* next = (start + kCacheBlockTokens < length ? cached.values(block + 1) : cached.values(0) + cached.part) + first;
+    const Number* next =
+        (start + kCacheBlockTokens < length ? cached.values(block + 1) : cached.values(0) + cached.part) + first;
     for (int64_t token = start; token < smaller(length, start + kCacheBlockTokens); token++) {
       prefetchBytes<Vectors * kLanes * sizeof(Number)>(next);
       Floats loaded[Vectors];
@@ -107,7 +108,8 @@ void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize,
     factors[query] = weigh(tile.weights + query * tile.stride, tile.lengths[query], tile.lengths[Queries - 1], scale);
   }
   int64_t first = 0;
-  for (; first + 4 * kLanes <= headSize; first += 4 * kLanes) mixValues<Number, Queries, 4>(cached, first, headSize, tile, factors);
+  for (; first + 4 * kLanes <= headSize; first += 4 * kLanes)
+    mixValues<Number, Queries, 4>(cached, first, headSize, tile, factors);
   for (; first < headSize; first += kLanes) mixValues<Number, Queries, 1>(cached, first, headSize, tile, factors);
 }
 
@@ -142,7 +144,8 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
   workspace.forEach(pairs, [&](int64_t pair, int thread) {
     const Segment& segment = args.segments[pair / kvHeads];
     appendToCache<Number>(args, segment, pair % kvHeads);
-    for (int64_t index = 0; together && index < tilesOf(segment); index++) runTile(segment, pair % kvHeads, index, thread);
+    for (int64_t index = 0; together && index < tilesOf(segment); index++)
+      runTile(segment, pair % kvHeads, index, thread);
   });
   if (together) return;
   workspace.forEach(tiles, [&](int64_t task, int thread) {

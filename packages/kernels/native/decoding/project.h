@@ -8,7 +8,8 @@ namespace {
 
 // Far enough ahead to cover the memory's latency.
 constexpr int64_t kPrefetchBytes = OFFRAMP_DISTANCE;
-// Up to this many rows, every thread prepares its own copy of the inputs, which is quicker than waiting for a shared one.
+// Up to this many rows, every thread prepares its own copy of the inputs, which is quicker than waiting for a shared
+// one.
 constexpr int64_t kPrivateRows = 16;
 
 inline Floats activated(ActivationKind kind, Floats values) {

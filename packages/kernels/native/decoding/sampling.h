@@ -60,7 +60,8 @@ int64_t draw(const Candidates& candidates, uint32_t rowKey, uint32_t columnKey) 
   for (int64_t first = 0; first < count; first += kLanes) {
     const int lanes = static_cast<int>(smaller(kLanes, count - first));
     const Floats values = keepLanes(load(logits + first, lanes), lanes, -INFINITY);
-    const Floats lead = values < floor ? splat(-INFINITY) : (values - peak) * inverse - static_cast<float>(best - kMargin);
+    const Floats lead =
+        values < floor ? splat(-INFINITY) : (values - peak) * inverse - static_cast<float>(best - kMargin);
     if (!anyAtLeast(lead, splat(-kMostNoise))) continue;
     const Words bits = mix(mix((Words)kLaneNumbers + (static_cast<uint32_t>(first) + columnKey)) ^ rowBits);
     const Floats distance = __builtin_convertvector((Ints)(~bits >> 1), Floats) * 0x1p-31f, bound = exponential(lead);

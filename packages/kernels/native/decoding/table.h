@@ -55,8 +55,8 @@ struct PagedAttentionArgs {
   HeadShape shape;
   const Segment* segments;
   int64_t segmentCount;
-  float* qkv;  // its queries and keys are normed and rotated in place
-  const float* angles;                // optional, [rows, headSize]
+  float* qkv;                        // its queries and keys are normed and rotated in place
+  const float* angles;               // optional, [rows, headSize]
   const float *queryGain, *keyGain;  // optional, [headSize]
   float epsilon;
   // For each block and kv head: keys as [cachedHeadSize, tokens], and then values as [tokens, cachedHeadSize].

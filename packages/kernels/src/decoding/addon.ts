@@ -10,7 +10,10 @@ type Candidates = [count: number, logits: Floats, temperature: number, floor: nu
 export interface DecodingAddon {
   packedWords(engine: Engine, ...args: MatrixShape): number;
   packRows(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, values: Floats]): void;
-  lookUp(engine: Engine, ...args: [...Matrix, rows: number, ids: Int32Array, accumulate: boolean, output: Floats]): void;
+  lookUp(
+    engine: Engine,
+    ...args: [...Matrix, rows: number, ids: Int32Array, accumulate: boolean, output: Floats]
+  ): void;
   project(
     engine: Engine,
     ...args: [

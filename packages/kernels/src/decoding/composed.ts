@@ -24,7 +24,11 @@ function roundToBf16(values: Float32Array): void {
 }
 
 /** Passes a tensor through steps that each borrow theirs, and reads the result. */
-function runSteps(ops: Backend, input: Tensor, steps: readonly (((tensor: Tensor) => Tensor) | undefined)[]): Float32Array {
+function runSteps(
+  ops: Backend,
+  input: Tensor,
+  steps: readonly (((tensor: Tensor) => Tensor) | undefined)[],
+): Float32Array {
   let current = input;
   for (const step of steps) {
     const next = step ? step(current) : current;
@@ -37,7 +41,8 @@ function runSteps(ops: Backend, input: Tensor, steps: readonly (((tensor: Tensor
 }
 
 function put(values: Float32Array, output: Float32Array, accumulate: boolean | undefined): void {
-  for (let at = 0; at < output.length; at++) output[at] = (values[at] as number) + (accumulate ? (output[at] as number) : 0);
+  for (let at = 0; at < output.length; at++)
+    output[at] = (values[at] as number) + (accumulate ? (output[at] as number) : 0);
 }
 
 /**
@@ -140,7 +145,11 @@ export class ComposedDecoding implements DecodingOps {
     const ops = this.#ops;
     return (layer, cache, qkv, output) => {
       const { heads, kvHeads, headSize } = layer.heads;
-      const [queries, width, blockFloats] = [heads * headSize, 2 * kvHeads * headSize, this.cacheBlockFloats(layer.heads)];
+      const [queries, width, blockFloats] = [
+        heads * headSize,
+        2 * kvHeads * headSize,
+        this.cacheBlockFloats(layer.heads),
+      ];
       let row = 0;
       for (const { rows, start, blocks } of segments) {
         const used = blocks.slice(0, Math.ceil((start + rows) / CACHE_BLOCK_TOKENS));

@@ -28,7 +28,11 @@ function createArena({ addon }: OpenEngine): (length: number) => Float32Array {
 }
 
 // Arguments are spelt out below, because spreading them would cost more than the calls do.
-function packedMatrix({ addon, engine }: OpenEngine, spec: MatrixSpec, take: (length: number) => Float32Array): PackedMatrix {
+function packedMatrix(
+  { addon, engine }: OpenEngine,
+  spec: MatrixSpec,
+  take: (length: number) => Float32Array,
+): PackedMatrix {
   const { outputs, inputs, gated = false } = spec;
   const type = WEIGHT_TYPES.indexOf(spec.type);
   const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;

@@ -14,7 +14,9 @@ export async function openDecoding(options: DecodingOptions = {}): Promise<Decod
   if (backend === "native") return openNativeDecoding(options.weightType ?? "int8", options);
   const { weightType = "fp32" } = options;
   if (weightType === "int8" || weightType === "int4") {
-    throw new InputError(`${weightType} weights need the native backend. With ${backend}, use --weight-type fp32 or bf16.`);
+    throw new InputError(
+      `${weightType} weights need the native backend. With ${backend}, use --weight-type fp32 or bf16.`,
+    );
   }
   return new ComposedDecoding(await openBackend({ ...options, backend, precision: "fp32" }), weightType);
 }

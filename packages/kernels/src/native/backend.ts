@@ -20,10 +20,10 @@ import type {
 import { NEWTON_SCHULZ } from "../ops.js";
 import { dropThreshold } from "../random.js";
 import {
+  ACTIVATIONS,
   type ActivationArgs,
   type Addon,
   type Engine,
-  ACTIVATIONS,
   type MaskArgs,
   type MuonMatrix,
   type NormArgs,
@@ -31,9 +31,9 @@ import {
   type SequenceArgs,
 } from "./addon.js";
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
+import { type EngineOptions, openEngine } from "./engine.js";
 import { projectedLoss } from "./loss.js";
 import { NativeStorage } from "./storage.js";
-import { type EngineOptions, openEngine } from "./engine.js";
 
 function sizesOf(tensor: Tensor): [rows: number, width: number] {
   if (tensor.rank !== 2) throw new TypeError(`expected a matrix, not a tensor of shape [${tensor.shape}]`);

@@ -47,7 +47,10 @@ const UNITS: readonly Unit[] = [
   decodingTable("kBaselineDecoding", []),
   ...(process.arch === "x64" ? X64_UNITS : []),
   // No time is spent in these, so they are built quickly.
-  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({ source, flags: ["-O1"] })),
+  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({
+    source,
+    flags: ["-O1"],
+  })),
 ];
 
 function userFlags(): string[] {

@@ -11,7 +11,11 @@ const paths = z.array(z.string().min(1));
 export const dataSettings = {
   data: paths.min(1).describe("Text or JSON Lines files, plain or gzipped, or folders of them"),
   textField: z.string().default("text").describe("The field of a JSON Lines record that holds the text"),
-  cacheDir: z.string().min(1).optional().describe("Where tokenized data is kept. Default: offramp in the user's cache"),
+  cacheDir: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("Where tokenized data and downloads are kept. Default: the user's caches"),
 };
 
 const DURATION = /^(\d+(?:\.\d+)?)([smh])$/;
@@ -63,7 +67,9 @@ export const pretrainSettingsSchema = z.strictObject({
     .string()
     .min(1)
     .optional()
-    .describe("A run, a model folder or a tokenizer.json to take the tokenizer from. Default: train one on the data"),
+    .describe(
+      "A run, a model folder, a Hugging Face id or a tokenizer.json to take the tokenizer from. Default: train one on the data",
+    ),
   model: modelSettingsSchema.prefault({}),
   exits: exitSettingsSchema.prefault({}),
   training: trainingSchema.prefault({}),

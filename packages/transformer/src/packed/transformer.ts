@@ -25,7 +25,10 @@ export class PackedTransformer {
     this.#scratch = { state: scratch(), angles: scratch(), qkv: scratch(), attended: scratch(), activated: scratch() };
   }
 
-  static async pack(packer: Packer, { config, embedding, positions, sublayers }: Transformer): Promise<PackedTransformer> {
+  static async pack(
+    packer: Packer,
+    { config, embedding, positions, sublayers }: Transformer,
+  ): Promise<PackedTransformer> {
     return new PackedTransformer(
       packer.ops,
       config,

@@ -20,7 +20,7 @@ export type Request =
   | { readonly kind: "rows"; readonly ids: Ids; readonly rows: number }
   /** Ours only: all of `prompts` at once through the public API, with `tokens` new tokens for each. */
   | { readonly kind: "requests"; readonly prompts: readonly Ids[]; readonly tokens: number }
-  /** Ours only: decodes after `ids`, timing the kernels. */
+  /** Ours only: decodes after `ids`, and again with the same calls on next to no arithmetic. */
   | { readonly kind: "calls"; readonly ids: Ids }
   /** transformers only. */
   | { readonly kind: "encode"; readonly text: string }
@@ -35,7 +35,7 @@ export interface Replies {
   readonly rows: { readonly seconds: number };
   /** `seconds` includes `prefillSeconds`. */
   readonly requests: { readonly seconds: number; readonly prefillSeconds: number };
-  /** The part of a token's time that is spent outside kernels, from 0 to 1. */
+  /** At most this part of a token's time is spent outside kernels. */
   readonly calls: { readonly share: number };
   readonly encode: { readonly ids: number[] };
   readonly nearTop: { readonly tokens: number[] };

@@ -1,0 +1,62 @@
+import type { StreamDecoder } from "@offramp/tokenizer";
+import type { GeneratedToken } from "./results.js";
+
+/** Where the longest end of `text` that `stop` begins with starts, or the text's length. */
+function startOfPartialMatch(text: string, stop: string): number {
+  let start = Math.max(0, text.length - stop.length + 1);
+  while (start < text.length && !stop.startsWith(text.slice(start))) start++;
+  return start;
+}
+
+/** Gives a reply's tokens their text, and holds each back for as long as a later one could change it. */
+export class Reply {
+  /** Whether a stop string has been met. */
+  stopped: boolean = false;
+  readonly #decoder: StreamDecoder;
+  readonly #stops: readonly string[];
+  #held: GeneratedToken[] = [];
+
+  constructor(decoder: StreamDecoder, stops: readonly string[]) {
+    this.#decoder = decoder;
+    this.#stops = stops;
+  }
+
+  /** Gives the tokens that are now settled. */
+  push(token: GeneratedToken): GeneratedToken[] {
+    this.#held.push({ ...token, text: this.#decoder.push(token.id) });
+    const text = this.#cutAtStop();
+    if (this.stopped) return this.#held.splice(0);
+    const safe = this.#stops.reduce((least, stop) => Math.min(least, startOfPartialMatch(text, stop)), text.length);
+    // The last token would have to carry the remains of a character that is cut short.
+    const candidates = this.#decoder.pending ? this.#held.slice(0, -1) : this.#held;
+    let end = 0;
+    const unsettled = candidates.findIndex((held) => {
+      end += held.text.length;
+      return end > safe;
+    });
+    return this.#held.splice(0, unsettled < 0 ? candidates.length : unsettled);
+  }
+
+  /** Gives the rest. */
+  finish(): GeneratedToken[] {
+    const last = this.#held.pop();
+    if (last) this.#held.push({ ...last, text: last.text + this.#decoder.flush() });
+    this.#cutAtStop();
+    return this.#held.splice(0);
+  }
+
+  /** Gives the held text, as it was before any cut. */
+  #cutAtStop(): string {
+    const text = this.#held.map((token) => token.text).join("");
+    const matches = this.#stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
+    if (matches.length === 0) return text;
+    this.stopped = true;
+    let room = matches.reduce((first, at) => Math.min(first, at));
+    this.#held = this.#held.map((token) => {
+      const kept = token.text.slice(0, room);
+      room -= kept.length;
+      return { ...token, text: kept };
+    });
+    return text;
+  }
+}

@@ -1,0 +1,47 @@
+import type { WeightType } from "@offramp/kernels";
+
+export interface ScoredToken {
+  readonly id: number;
+  readonly text: string;
+  /** The model's own, before temperature, penalties and bias. */
+  readonly logprob: number;
+}
+
+export interface GeneratedToken extends ScoredToken {
+  /** What the token adds to the text. A character that spans tokens comes whole with the last of them. */
+  readonly text: string;
+  readonly source: "full";
+  readonly exit: null;
+  /** With `topLogprobs`: the most likely tokens at this position, best first. */
+  readonly top?: readonly ScoredToken[];
+}
+
+export interface PromptToken extends Pick<GeneratedToken, "id" | "text" | "top"> {
+  /** Null for the first token, which nothing predicts. */
+  readonly logprob: number | null;
+}
+
+export interface Generation {
+  /** The continuation, without the prompt. */
+  readonly text: string;
+  /** `stop` for an end token or a stop string, which are left out; `length` for `maxTokens` or the context's end. */
+  readonly finishReason: "stop" | "length";
+  readonly promptTokens: number;
+  readonly weightType: WeightType;
+  /** Their texts join to `text`, so those that spelt a stop string have lost theirs. */
+  readonly tokens: readonly GeneratedToken[];
+  /** The end token, if one stopped the reply. */
+  readonly endToken?: GeneratedToken;
+  /** With `promptLogprobs`. */
+  readonly prompt?: readonly PromptToken[];
+  readonly stats: {
+    /** From when the request left the queue to its first token. */
+    readonly prefillSeconds: number;
+    /** From its first token to its last. */
+    readonly decodeSeconds: number;
+    /** Tokens of the prompt that another request had already put in the cache. */
+    readonly reusedTokens: number;
+    readonly drafted: number;
+    readonly accepted: number;
+  };
+}

@@ -1,0 +1,77 @@
+import { InputError } from "@offramp/kernels";
+import { z } from "zod";
+
+const penalty = z.number().min(-100).max(100).default(0);
+
+/** The config keys of one request, for any schema to spread in. */
+export const generationSettings = {
+  maxTokens: z.int().min(0).default(100).describe("Most tokens to write; the model's context may end it sooner"),
+  temperature: z.number().min(0).max(1000).default(0.8).describe("0 always takes the most likely token"),
+  topK: z.int().min(0).default(0).describe("Sample from this many most likely tokens; 0 is all"),
+  topP: z.number().gt(0).max(1).default(1).describe("Sample from the most likely tokens that make up this probability"),
+  minP: z.number().min(0).max(1).default(0).describe("Sample from tokens at least this fraction as likely as the best"),
+  repetitionPenalty: z
+    .number()
+    .min(0.01)
+    .max(100)
+    .default(1)
+    .describe("Divides the logits of tokens in the prompt or the reply, or multiplies them if negative; 1 is off"),
+  presencePenalty: penalty.describe("Taken from the logit of each token that is already in the reply"),
+  frequencyPenalty: penalty.describe("Taken from a token's logit for each time that it is in the reply"),
+  logitBias: z
+    .record(z.string().regex(/^(0|[1-9]\d*)$/, "a key must be a token id"), z.number().min(-100).max(100))
+    .optional()
+    .describe('Added to logits, by token id, such as {"13": -100}'),
+  seed: z.int().min(0).optional().describe("The same seed gives the same text. Default: a random one"),
+  stop: z.array(z.string().min(1)).default([]).describe("Strings that end the reply, and are left out of it"),
+  ignoreEos: z.boolean().default(false).describe("Carry on past end-of-text tokens"),
+  topLogprobs: z.int().min(0).max(100).default(0).describe("List this many most likely tokens beside each token"),
+  promptLogprobs: z.boolean().default(false).describe("Score the prompt's tokens too"),
+  chatVariables: z
+    .record(z.string(), z.json())
+    .optional()
+    .describe('Variables for the chat template, such as {"enable_thinking": false}'),
+};
+
+const BYTE_SIZE = /^(\d+(?:\.\d+)?) ?([KMGT])(i?)B?$/i;
+
+/** The config keys that size an engine, for any schema to spread in. */
+export const engineSettings = {
+  kvMemory: z
+    .union([z.int().min(1), z.string().regex(BYTE_SIZE, "give bytes, or a size such as 512MB or 2GiB")])
+    .optional()
+    .describe("Most memory for keys and values, in bytes or as 512MB. Default: a quarter of the machine's"),
+  maxSequences: z.int().min(1).max(4096).default(32).describe("Most requests that run at once; the others wait"),
+  prefillChunk: z
+    .int()
+    .min(1)
+    .max(8192)
+    .default(128)
+    .describe("Most prompt tokens that are read between two new tokens"),
+  prefixCacheTokens: z
+    .int()
+    .min(0)
+    .default(8192)
+    .describe("Tokens of finished requests that are kept, for later ones that start the same way"),
+};
+
+export const requestSchema = z.strictObject(generationSettings);
+export const engineSchema = z.object(engineSettings);
+
+export type RequestSettings = z.output<typeof requestSchema>;
+export type EngineSettings = z.output<typeof engineSchema>;
+
+export function parseSettings<Output>(schema: z.ZodType<Output>, settings: unknown): Output {
+  const { data, error } = schema.safeParse(settings);
+  if (!error) return data;
+  const problems = error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${path.join(".")}: ${message}` : message,
+  );
+  throw new InputError(`${problems.join("; ")}.`);
+}
+
+export function bytesOf(size: number | string): number {
+  if (typeof size === "number") return size;
+  const [, count, unit = "", binary] = BYTE_SIZE.exec(size) ?? [];
+  return Math.floor(Number(count) * (binary ? 1024 : 1000) ** (1 + "KMGT".indexOf(unit.toUpperCase())));
+}

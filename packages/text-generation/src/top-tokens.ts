@@ -1,0 +1,26 @@
+/**
+ * The ids of the `count` largest logits, lower ids first on a tie, as a heap with the least of them first. Most logits
+ * cost one comparison.
+ */
+export function topTokens(logits: Float32Array, count: number): Int32Array {
+  const heap = new Int32Array(Math.min(count, logits.length)).map((_, id) => id);
+  const isWorse = (first: number, second: number): boolean =>
+    (logits[first] as number) < (logits[second] as number) || (logits[first] === logits[second] && first > second);
+  const sink = (start: number, id: number): void => {
+    let at = start;
+    for (let child = 2 * at + 1; child < heap.length; at = child, child = 2 * at + 1) {
+      if (child + 1 < heap.length && isWorse(heap[child + 1] as number, heap[child] as number)) child++;
+      if (!isWorse(heap[child] as number, id)) break;
+      heap[at] = heap[child] as number;
+    }
+    heap[at] = id;
+  };
+  for (let at = (heap.length >> 1) - 1; at >= 0; at--) sink(at, at);
+  let least = logits[heap[0] as number] as number;
+  for (let id = heap.length; id < logits.length; id++) {
+    if ((logits[id] as number) <= least) continue;
+    sink(0, id);
+    least = logits[heap[0] as number] as number;
+  }
+  return heap;
+}

@@ -1,0 +1,56 @@
+import { fork } from "node:child_process";
+import { Worker } from "node:worker_threads";
+import type { FromWorker, ToWorker } from "./messages.js";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const MAIN = new URL("../../dist/worker/main.js", import.meta.url);
+
+export interface HostEvents {
+  messages(messages: readonly FromWorker[]): void;
+  /** May come more than once. */
+  ended(cause: string): void;
+}
+
+/** Where the engine runs. */
+export interface Host {
+  post(message: ToWorker): void;
+  /** Whether it keeps the caller's process from exiting. */
+  keepAlive(keep: boolean): void;
+  /** Resolves once its memory has been given back. */
+  stop(): Promise<void>;
+}
+
+// Both pass no `execArgv`: the caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
+
+export function startThread({ messages, ended }: HostEvents): Host {
+  const worker = new Worker(MAIN, { execArgv: [] });
+  worker.on("message", messages);
+  worker.on("error", (error: Error) => ended(error.message));
+  worker.on("exit", (code) => ended(`its thread exited with status ${code}`));
+  return {
+    post: (message) => worker.postMessage(message),
+    keepAlive: (keep) => (keep ? worker.ref() : worker.unref()),
+    stop: async () => void (await worker.terminate()),
+  };
+}
+
+/** For TensorFlow, whose binding works only on a process's main thread. */
+export function startProcess({ messages, ended }: HostEvents): Host {
+  const child = fork(MAIN, { execArgv: [], serialization: "advanced", stdio: ["ignore", "ignore", "inherit", "ipc"] });
+  const gone = new Promise<string>((resolve) => {
+    child.on("error", (error) => resolve(error.message));
+    child.on("exit", (code, signal) => resolve(`its process ended with ${signal ?? `status ${code}`}`));
+  }).then(ended);
+  child.on("message", messages);
+  return {
+    post: (message) => void child.send(message),
+    keepAlive: (keep) => {
+      for (const handle of [child, child.channel]) handle?.[keep ? "ref" : "unref"]();
+    },
+    stop: () => {
+      child.ref();
+      child.kill("SIGKILL");
+      return gone;
+    },
+  };
+}

@@ -1,0 +1,39 @@
+import type { DecodingOptions, WeightType } from "@offramp/kernels";
+import type { Prompt } from "../prompt.js";
+import type { GeneratedToken } from "../results.js";
+import type { Ending } from "../sequence.js";
+import type { EngineSettings, RequestSettings } from "../settings.js";
+
+export interface EngineFacts {
+  readonly device: string;
+  readonly weightType: WeightType;
+  readonly contextLength: number;
+}
+
+/** What the caller's thread asks of the worker. `load` comes first. */
+export type Call =
+  | {
+      readonly kind: "load";
+      readonly folder: string;
+      readonly backend: Omit<DecodingOptions, "onNotice">;
+      readonly settings: EngineSettings;
+    }
+  | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };
+
+export interface Results {
+  readonly load: EngineFacts;
+  readonly encode: number[];
+  readonly generate: Ending;
+}
+
+export type ToWorker = { readonly id: number } & (Call | { readonly kind: "cancel" });
+
+/** What comes before a call's result. */
+export type Update = GeneratedToken | { readonly notice: string };
+
+/** The worker sends lists of these. A call ends with a result or an error. */
+export type FromWorker = { readonly id: number } & (
+  | { readonly update: Update }
+  | { readonly result: Results[keyof Results] }
+  | { readonly error: { readonly name: string; readonly message: string; readonly stack?: string | undefined } }
+);
