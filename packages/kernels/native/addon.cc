@@ -26,7 +26,7 @@ napi_value createEngine(Call& call) {
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
   auto engine =
-      std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, kMaxThreads)));
+      std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, 1024)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
   if (napi_create_object(call.env, &handle) != napi_ok ||

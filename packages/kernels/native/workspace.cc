@@ -47,12 +47,18 @@ class Scratch {
 }  // namespace
 
 struct Workspace::State {
+  struct alignas(128) Count {
+    uint64_t value = 0;
+  };
+
+  Count calls;
+  std::vector<Count> joined;
   ThreadPool pool;
   Scratch shared, owned;
   std::vector<Workspace*> solos;
 };
 
-Workspace::Workspace(int threads) : state_(new State{ThreadPool(threads), Scratch(1), Scratch(threads), {}}) {}
+Workspace::Workspace(int threads) : state_(new State{{}, std::vector<State::Count>(threads), ThreadPool(threads), Scratch(1), Scratch(threads), {}}) {}
 
 Workspace::~Workspace() {
   for (Workspace* solo : state_->solos) delete solo;
@@ -63,6 +69,14 @@ int Workspace::threads() const { return state_->pool.threads(); }
 
 void Workspace::run(int64_t tasks, ThreadPool::Task task, const void* closure) {
   state_->pool.run(tasks, task, closure);
+}
+
+uint64_t Workspace::newCall() { return ++state_->calls.value; }
+
+bool Workspace::joins(uint64_t call, int thread) { return std::exchange(state_->joined[thread].value, call) != call; }
+
+void Workspace::readAheadWhenIdle(int thread, const void* start, int64_t bytes) {
+  state_->pool.readAheadWhenIdle(thread, start, bytes);
 }
 
 Workspace* const* Workspace::solos() {

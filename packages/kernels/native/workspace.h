@@ -25,6 +25,11 @@ class Workspace {
     };
     run(tasks, call, &body);
   }
+  // Lets threads set themselves up once in a call: `joins` is true the first time that a thread asks about it.
+  uint64_t newCall();
+  bool joins(uint64_t call, int thread);
+  // Has the thread fetch this memory whenever it waits for the others or for work. Only that thread may call this.
+  void readAheadWhenIdle(int thread, const void* start, int64_t bytes);
   // For each thread, a workspace of that thread alone, in which a task can call whole kernels.
   Workspace* const* solos();
   // Scratch memory starts on a cache line and is good until the next request for its kind. It only ever grows, so the
@@ -38,7 +43,6 @@ class Workspace {
   State* state_;
 };
 
-constexpr int kMaxThreads = 1024;
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 // Asks for huge pages under the whole ones in a range, where the system has them. Strided reads of a matrix otherwise

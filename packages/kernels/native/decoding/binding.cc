@@ -56,6 +56,7 @@ void project(Call& call, Engine& engine) {
   args.rows = call.size("rows");
   args.input = call.floats("input", {args.rows, matrix.inputs});
   args.output = call.floats("output", {args.rows, matrix.gated ? matrix.outputs / 2 : matrix.outputs});
+  args.followingWords = call.integer("followingWords", 0, INT32_MAX);
   engine.decoding.project(engine.workspace, args);
 }
 

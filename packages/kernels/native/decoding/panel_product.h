@@ -23,7 +23,7 @@ struct Prefetcher {
   ALWAYS_INLINE void keepUp(int step) {
     constexpr int kBytes = Vectors * sizeof(Floats);
     if (step * kBytes % 64 != 0) return;
-    UNROLL for (int line = 0; line < divideUp(kBytes, 64); line++) {
+    UNROLL for (int line = 0; line < kBytes; line += 64) {
       __builtin_prefetch(next, 0, OFFRAMP_LOCALITY);
       next += bytesPerLine;
     }

@@ -8,6 +8,8 @@ namespace {
 
 // Far enough ahead to cover the memory's latency.
 constexpr int64_t kPrefetchBytes = OFFRAMP_DISTANCE;
+// How much of the next matrix a waiting thread fetches: a part of its second-level cache.
+constexpr int64_t kIdleBytes = OFFRAMP_IDLE << 10;
 // Up to this many rows, every thread prepares its own copy of the inputs, which is quicker than waiting for a shared
 // one.
 constexpr int64_t kPrivateRows = 16;
@@ -24,6 +26,14 @@ inline Floats activated(ActivationKind kind, Floats values) {
       return activate<ActivationKind::kSilu>(values).value;
     default:
       return values;
+  }
+}
+
+// Takes a tile's output lines from the cores that last read them, and fetches its bias, while the sums are worked out.
+ALWAYS_INLINE inline void claimOutputs(const ProjectArgs& args, const Panels& panels, int64_t panel, int64_t firstRow, int rows) {
+  for (int64_t at = panel * panels.step; at < (panel + 1) * panels.step; at += 16) {
+    if (args.bias) __builtin_prefetch(args.bias + at);
+    for (int row = 0; row < rows; row++) __builtin_prefetch(args.output + (firstRow + row) * panels.width + at, 1);
   }
 }
 
@@ -46,44 +56,72 @@ inline void finishTile(const ProjectArgs& args, const Panels& panels, int64_t pa
   }
 }
 
+// One call's work. It holds copies, so that another core fetches it all at once and follows no pointers.
 template <WeightType Type>
-void projectAs(Workspace& workspace, const ProjectArgs& args) {
+struct alignas(64) Projection {
   using Inputs = InputsFor<Type>;
-  const Panels panels(args.matrix);
-  const int64_t tiles = divideUp(args.rows, kTileRows), tileInputs = kTileRows * panels.blocks;
-  const int64_t floats = args.rows * panels.blocks * sizeof(Inputs) / sizeof(float);
-  const auto rowsOf = [&](int64_t tile) { return static_cast<int>(smaller(kTileRows, args.rows - tile * kTileRows)); };
-  const auto prepare = [&](int64_t tile, Inputs* inputs) {
-    prepareInputs(args, tile * kTileRows, rowsOf(tile), inputs + tile * tileInputs);
-  };
 
-  Inputs* shared = nullptr;
-  if (args.rows > kPrivateRows) {
-    shared = reinterpret_cast<Inputs*>(workspace.sharedScratch(floats));
-    workspace.forEach(tiles, [&](int64_t tile, int) { prepare(tile, shared); });
+  Projection(Workspace& threads, const ProjectArgs& given)
+      : args(given), panels(given.matrix), tiles(divideUp(given.rows, kTileRows)), workspace(threads) {
+    const int64_t floats = args.rows * panels.blocks * sizeof(Inputs) / sizeof(float);
+    if (args.rows > kPrivateRows) {
+      shared = reinterpret_cast<Inputs*>(workspace.sharedScratch(floats));
+      workspace.forEach(tiles, [this](int64_t tile, int) { prepare(tile, shared); });
+    } else {
+      scratch = workspace.threadScratch(floats);
+    }
+    call = workspace.newCall();
   }
-  float* const* scratch = workspace.threadScratch(shared ? 1 : floats);
-  const int64_t panelBytes = panels.words * sizeof(float);
-  bool prepared[kMaxThreads];
-  std::memset(prepared, shared != nullptr, workspace.threads());
-  workspace.forEach(panels.count, [&](int64_t panel, int thread) {
+
+  int rowsOf(int64_t tile) const { return static_cast<int>(smaller(kTileRows, args.rows - tile * kTileRows)); }
+
+  void prepare(int64_t tile, Inputs* inputs) const {
+    prepareInputs(args, tile * kTileRows, rowsOf(tile), inputs + tile * kTileRows * panels.blocks);
+  }
+
+  // Memory would otherwise rest while threads meet, attend and return to JavaScript, which takes a third of a token.
+  void planReadAhead(int thread) const {
+    const int64_t share = args.followingWords / workspace.threads();
+    const float* start = args.matrix.words + panels.count * panels.words + thread * share;
+    workspace.readAheadWhenIdle(thread, start, smaller(kIdleBytes, share * sizeof(float)));
+  }
+
+  void operator()(int64_t panel, int thread) const {
     const float* weights = args.matrix.words + panel * panels.words;
     const char* bytes = reinterpret_cast<const char*>(weights);
     Inputs* inputs = shared ? shared : reinterpret_cast<Inputs*>(scratch[thread]);
-    if (!prepared[thread]) {
-      prepared[thread] = true;
-      for (int64_t at = 0; at < kPrefetchBytes; at += 64) __builtin_prefetch(bytes + at, 0, OFFRAMP_LOCALITY);
-      for (int64_t tile = 0; tile < tiles; tile++) prepare(tile, inputs);
+    if (workspace.joins(call, thread)) {
+      // These lines are in other cores' caches, and asking for them together overlaps the waits.
+      for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16) __builtin_prefetch(args.input + at);
+      for (int64_t at = 0; at < kPrefetchBytes; at += 64) __builtin_prefetch(bytes + at);
+      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs);
+      planReadAhead(thread);
     }
+    const int64_t panelBytes = panels.words * sizeof(float);
     for (int64_t tile = 0; tile < tiles; tile++) {
       // Several tiles read this panel from the cache, and share out the fetching of the next.
       const Prefetcher ahead = {bytes + (tiles == 1 ? kPrefetchBytes : panelBytes + panelBytes * tile / tiles),
                                 divideUp(64, tiles)};
       Floats sums[2 * kTileRows];
-      panelProduct<Type>(rowsOf(tile), weights, panels.blocks, inputs + tile * tileInputs, ahead, sums);
+      claimOutputs(args, panels, panel, tile * kTileRows, rowsOf(tile));
+      panelProduct<Type>(rowsOf(tile), weights, panels.blocks, inputs + tile * kTileRows * panels.blocks, ahead, sums);
       finishTile(args, panels, panel, tile * kTileRows, rowsOf(tile), sums);
     }
-  });
+  }
+
+  const ProjectArgs args;
+  const Panels panels;
+  const int64_t tiles;
+  Workspace& workspace;
+  Inputs* shared = nullptr;
+  float* const* scratch = nullptr;
+  uint64_t call;
+};
+
+template <WeightType Type>
+void projectAs(Workspace& workspace, const ProjectArgs& args) {
+  const Projection<Type> projection(workspace, args);
+  workspace.forEach(projection.panels.count, projection);
 }
 
 void project(Workspace& workspace, const ProjectArgs& args) {

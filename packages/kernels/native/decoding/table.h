@@ -2,6 +2,9 @@
 
 #include "../kernel_table.h"
 
+#ifndef OFFRAMP_IDLE
+#define OFFRAMP_IDLE 256
+#endif
 #ifndef OFFRAMP_LOCALITY
 #define OFFRAMP_LOCALITY 3
 #endif
@@ -38,6 +41,8 @@ struct ProjectArgs {
   ActivationKind activation;  // kCount for none
   bool accumulate;
   float* output;
+  // The size of the matrix that lies right after this one and is likely to be used next, or 0.
+  int64_t followingWords;
 };
 
 constexpr int64_t kCacheBlockTokens = 32;

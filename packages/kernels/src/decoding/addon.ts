@@ -20,6 +20,7 @@ export interface DecodingAddon {
       ...Matrix,
       ...[gain: Optional, normBias: Optional, centred: boolean, epsilon: number],
       ...[bias: Optional, activation: number, accumulate: boolean, rows: number, input: Floats, output: Floats],
+      followingWords: number,
     ]
   ): void;
   attend(

@@ -13,17 +13,24 @@ import {
   type WeightType,
 } from "./ops.js";
 
-const ARENA_FLOATS = 2 ** 24;
-const CACHE_LINE_FLOATS = 16;
+const ARENA_FLOATS = 2 ** 26;
 
-/** Lays matrices end to end, so that small ones share huge pages and a read ahead of one finds the next. */
-function createArena({ addon }: OpenEngine): (length: number) => Float32Array {
+interface Place {
+  readonly words: Float32Array;
+  /** The length of what lies right after it, or 0. */
+  following: number;
+}
+
+/** Lays matrices end to end, so that small ones share huge pages and threads can read ahead into the next. */
+function createArena({ addon }: OpenEngine): (length: number) => Place {
   let rest: Float32Array = new Float32Array(0);
+  let last: Place | undefined;
   return (length) => {
     if (length > rest.length) rest = alignedFloats(addon, Math.max(length, ARENA_FLOATS));
-    const taken = rest.subarray(0, length);
-    rest = rest.subarray(Math.ceil(length / CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS);
-    return taken;
+    else if (last) last.following = length;
+    last = { words: rest.subarray(0, length), following: 0 };
+    rest = rest.subarray(length);
+    return last;
   };
 }
 
@@ -31,12 +38,13 @@ function createArena({ addon }: OpenEngine): (length: number) => Float32Array {
 function packedMatrix(
   { addon, engine }: OpenEngine,
   spec: MatrixSpec,
-  take: (length: number) => Float32Array,
+  take: (length: number) => Place,
 ): PackedMatrix {
   const { outputs, inputs, gated = false } = spec;
   const type = WEIGHT_TYPES.indexOf(spec.type);
   const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;
-  const words = take(addon.packedWords(engine, type, outputs, inputs, gated));
+  const place = take(addon.packedWords(engine, type, outputs, inputs, gated));
+  const { words } = place;
   return {
     bytes: words.byteLength,
     setRows: (firstRow, values) =>
@@ -49,7 +57,7 @@ function packedMatrix(
       addon.project(
         engine, type, outputs, inputs, gated, words, scales,
         norm?.gain, norm?.bias, norm?.kind === "layer", norm?.epsilon ?? 0,
-        bias, kind, accumulate, input.length / inputs, input, output,
+        bias, kind, accumulate, input.length / inputs, input, output, place.following,
       );
     },
   };
