@@ -6,10 +6,15 @@ import { argv } from "zx";
 import { checkLevelMemory } from "./soak/memory.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
+import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
+import { checkRequestMemory } from "./soak/requests.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   peers: checkPeersRead,
+  logits: checkRealModels,
+  rounding: checkRoundingCost,
+  requests: checkRequestMemory,
   demo: checkDemo,
   optimizers: checkOptimizers,
   memory: checkLevelMemory,

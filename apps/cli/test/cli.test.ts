@@ -54,11 +54,23 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
     exit: null,
   });
   expect(second.promptTokens).toBe(1);
-  expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toBe("the nation\n");
+  expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
+
+  const sampled = "--max-tokens 20 --seed 2 --stop roads --stop .";
+  const alone = await start(`generate runs/text ${sampled} --set prompt=`);
+  const batch = await start(`generate runs/text --prompts prompts.jsonl ${sampled}`);
+  expect(batch.stdout).toMatch(/^the nation (will keep|must build|has found) (peace)?\n/);
+  expect(batch.stdout.endsWith(`\n${alone.stdout}`)).toBe(true);
 
   const [scores] = await json("eval runs/text --data text.txt --checkpoint best");
   expect(Object.keys(scores)).toEqual(["documents", "tokens", "bytes", "weightType", "exits"]);
   expect(Object.keys(scores.exits[2])).toEqual(["layer", "loss", "perplexity", "bitsPerByte", "agreement"]);
+  const [rounded] = await json("eval runs/text --data text.txt --checkpoint best --weight-type int8");
+  expect(rounded.weightType).toBe("int8");
+  for (const [index, { loss }] of rounded.exits.entries()) {
+    expect(loss).not.toBe(scores.exits[index].loss);
+    expect(loss / scores.exits[index].loss).toBeCloseTo(1, 2);
+  }
   expect(await json("prepare --data text.txt --tokenizer runs/text --out tokens")).toEqual([
     { documents: 1, tokens: scores.tokens, skipped: 0 },
   ]);
@@ -77,7 +89,7 @@ test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and n
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>
-    (await json(`generate runs/text --prompt our --seed 3 --backend ${backend}`))[0].text;
+    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
 });
 
@@ -122,7 +134,10 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
-    ["generate .", /--prompt TEXT or --prompts FILE/],
+    ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
+    ["generate . --chat", /--chat needs --prompt/],
+    ["generate . --system a", /--system needs --chat/],
+    ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],
   ])("%s", async (line, message) => {
     const { cwd, start } = project(files);
     const { status, stdout, stderr } = await start(line, { CUDA_VISIBLE_DEVICES: "-1" });

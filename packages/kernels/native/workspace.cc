@@ -58,7 +58,9 @@ struct Workspace::State {
   std::vector<Workspace*> solos;
 };
 
-Workspace::Workspace(int threads) : state_(new State{{}, std::vector<State::Count>(threads), ThreadPool(threads), Scratch(1), Scratch(threads), {}}) {}
+Workspace::Workspace(int threads)
+    : state_(new State{{}, std::vector<State::Count>(threads), ThreadPool(threads), Scratch(1), Scratch(threads), {}}) {
+}
 
 Workspace::~Workspace() {
   for (Workspace* solo : state_->solos) delete solo;

@@ -24,6 +24,9 @@ function reasonToSkipTensorflow() {
   }
 }
 
+/** The VNNI sets differ from those below them in decoding alone. */
+export const trainingInstructionSets = (await supportedInstructionSets()).filter((name) => !name.endsWith("-vnni"));
+
 export const backendsUnderTest: BackendUnderTest[] = [
   {
     label: "reference",
@@ -31,7 +34,7 @@ export const backendsUnderTest: BackendUnderTest[] = [
     skip: undefined,
     open: async (precision) => openReferenceBackend(precision),
   },
-  ...(await supportedInstructionSets()).map(
+  ...trainingInstructionSets.map(
     (instructionSet): BackendUnderTest => ({
       label: `native ${instructionSet}`,
       name: "native",

@@ -3,11 +3,12 @@ import { Worker } from "node:worker_threads";
 import * as tf from "@tensorflow/tfjs-core";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { loadAddon, supportedInstructionSets } from "../src/native/addon.js";
+import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import { openBackend } from "../src/open.js";
 import { randomKey, randomNormal } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
+import { trainingInstructionSets } from "./backends.js";
 import { relativeError } from "./closeness.js";
 
 const normal = (name, rows, columns) => randomNormal(randomKey(3, name), rows, columns, 1);
@@ -20,7 +21,7 @@ function weight(ops, name, rows, columns) {
 
 afterEach(() => vi.unstubAllEnvs());
 
-describe.each(await supportedInstructionSets())("%s", (instructionSet) => {
+describe.each(trainingInstructionSets)("%s", (instructionSet) => {
   describe.each(["fp32", "bf16"])("%s", (precision) => {
     test("results do not depend on the number of threads", async () => {
       const [rows, width, vocabulary] = [600, 96, 1100];

@@ -1,12 +1,11 @@
 import { InputError } from "@offramp/checkpoint";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
-import type { Parameter } from "@offramp/transformer";
 import { z } from "zod";
 import { readExitLayout } from "./exits-file.js";
 import { type ModelConfig, readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
-import { type RowChunk, StoredWeights } from "./stored-weights.js";
+import { StoredWeights } from "./stored-weights.js";
 import { checkHasWeights } from "./weight-files.js";
 
 export interface LoadedModel<Model = EarlyExitModel> {
@@ -14,16 +13,6 @@ export interface LoadedModel<Model = EarlyExitModel> {
   readonly tokenizer: Tokenizer;
   /** Every id that the config, the generation config or the tokenizer says ends a text. */
   readonly endTokens: ReadonlySet<number>;
-}
-
-/** A model whose parameters are not allocated: their values are in its files, which stay open until `close`. */
-export interface OpenModel extends LoadedModel {
-  /**
-   * A parameter's values as fp32, in order, in chunks of whole rows and at most about 16 MB. A vector is one chunk.
-   * The next chunk may overwrite `values`.
-   */
-  rows(parameter: Parameter): AsyncIterable<RowChunk>;
-  close(): Promise<void>;
 }
 
 /** All that is known of a model folder. The caller closes `weights`. */
@@ -69,6 +58,7 @@ async function readTokens(
   return { tokenizer, tokenizerFiles, endTokens: new Set(ids.filter((id) => id >= 0 && id < vocabSize)) };
 }
 
+/** Opens a Hugging Face model folder, with or without our exits, and checks every tensor's name, shape and type. */
 export async function openFolder(folder: string): Promise<OpenFolder> {
   const files = await ModelFiles.open(folder);
   // Before the config, which an adapter or a GGUF file comes without.
@@ -87,10 +77,4 @@ export async function openFolder(folder: string): Promise<OpenFolder> {
     await weights.close();
     throw error;
   }
-}
-
-/** Opens a Hugging Face model folder, with or without our exits, and checks every tensor's name, shape and type. */
-export async function openModel(folder: string): Promise<OpenModel> {
-  const { model, tokenizer, endTokens, weights } = await openFolder(folder);
-  return { model, tokenizer, endTokens, rows: (parameter) => weights.rows(parameter), close: () => weights.close() };
 }

@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { RotaryAngles } from "@offramp/transformer";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { relativeError } from "../../kernels/test/closeness.js";
+import { RotaryAngles } from "../../transformer/src/rotary.js";
 import { readModelConfig } from "../src/model-config.js";
 import { ModelFiles } from "../src/model-files.js";
 import { expectLogitsOf, expectRefusal } from "./helpers.js";

@@ -4,7 +4,8 @@ import { openBackend } from "@offramp/kernels";
 import { PassContext } from "@offramp/transformer";
 import { expect } from "vitest";
 import { relativeError } from "../../kernels/test/closeness.js";
-import { loadModel, openModel } from "../src/index.js";
+import { loadModel } from "../src/index.js";
+import { openFolder } from "../src/open-model.js";
 import { expectedOf } from "./tiny-model.js";
 
 export const ops = await openBackend();
@@ -30,7 +31,7 @@ export async function expectLogitsOf(variant, folder, backend = ops) {
 
 export async function expectRefusal(folder, message) {
   const error = { code: "ERR_OFFRAMP_INPUT", message: expect.stringMatching(message) };
-  await expect(openModel(folder)).rejects.toMatchObject(error);
+  await expect(openFolder(folder)).rejects.toMatchObject(error);
 }
 
 export async function tensorsIn(folder, name = "model.safetensors") {

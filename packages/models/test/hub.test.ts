@@ -301,7 +301,7 @@ describe("refusals", () => {
 
   test.each([
     [{ ...MODEL, "config.json": '{"model_type": "novel"}' }, /"novel"/],
-    [{ ...MODEL, "config.json": "[]" }, /no valid model_type/],
+    [{ ...MODEL, "config.json": "[]" }, /cannot use .*config\.json/],
     [{ "model.safetensors": WEIGHTS }, /has no config\.json/],
     [{ ...SMALL_FILES, "pytorch_model.bin": "p" }, /only as a pickle.*save_pretrained/],
     [SMALL_FILES, /has no model\.safetensors/],

@@ -14,7 +14,8 @@ import {
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { loadModel, openModel } from "../src/index.js";
+import { loadModel } from "../src/index.js";
+import { openFolder } from "../src/open-model.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
 
@@ -26,8 +27,8 @@ const ONE = { shape: [1], values: Float32Array.of(1) };
 const NORM = { shape: [8], values: new Float32Array(8) };
 
 async function opened(folder) {
-  const source = await openModel(folder);
-  onTestFinished(() => source.close());
+  const source = await openFolder(folder);
+  onTestFinished(() => source.weights.close());
   return source;
 }
 

@@ -1,3 +1,11 @@
+/** The first id from `start` on whose logit is above `least`, or the number of logits. */
+function nextAbove(logits: Float32Array, start: number, least: number): number {
+  const end = logits.length;
+  let id = start;
+  while (id < end && (logits[id] as number) <= least) id++;
+  return id;
+}
+
 /**
  * The ids of the `count` largest logits, lower ids first on a tie, as a heap with the least of them first. Most logits
  * cost one comparison.
@@ -16,11 +24,10 @@ export function topTokens(logits: Float32Array, count: number): Int32Array {
     heap[at] = id;
   };
   for (let at = (heap.length >> 1) - 1; at >= 0; at--) sink(at, at);
-  let least = logits[heap[0] as number] as number;
-  for (let id = heap.length; id < logits.length; id++) {
-    if ((logits[id] as number) <= least) continue;
+  for (let id = heap.length; ; id++) {
+    id = nextAbove(logits, id, logits[heap[0] as number] as number);
+    if (id === logits.length) break;
     sink(0, id);
-    least = logits[heap[0] as number] as number;
   }
   return heap;
 }

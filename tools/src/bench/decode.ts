@@ -3,6 +3,7 @@ import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { locateModel } from "@offramp/models";
 import { findPython } from "../python.js";
+import { REAL_MODELS } from "../workspace.js";
 import { compileTool } from "./compile.js";
 import { Contender } from "./contender.js";
 import { prepareAgreementCheck } from "./decode/agreement.js";
@@ -14,8 +15,6 @@ import { formatReport } from "./decode/report.js";
 import { tune } from "./decode/tune.js";
 import { readDemoText, Workload } from "./decode/workload.js";
 import type { BenchOptions } from "./options.js";
-
-const MODELS: readonly string[] = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"];
 
 interface Contest {
   readonly entrants: readonly Entrant[];
@@ -68,7 +67,7 @@ async function benchModel(launch: Launch, { entrants, memory, text, rounds }: Co
 export async function benchDecode({ models, rounds, threads, only }: BenchOptions): Promise<void> {
   const entrants = chooseEntrants(only);
   const folders = new Map<string, string>();
-  for (const model of models.length > 0 ? models : MODELS) folders.set(model, await locateModel(model));
+  for (const model of models.length > 0 ? models : REAL_MODELS) folders.set(model, await locateModel(model));
   const python = await findPython({ llamaCpp: entrants.some(({ role }) => role === "llama.cpp") });
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   let memory: Contender | undefined;

@@ -25,47 +25,57 @@ ALWAYS_INLINE inline Floats nearestWhole(Floats values) { return (values + kRoun
 // Of whole numbers. Unlike a conversion, it is defined for NaN.
 ALWAYS_INLINE inline Ints toInts(Floats whole) { return (Ints)((Words)(whole + kRounder) - (Words)splat(kRounder)); }
 
+// Each lane swapped with the one whose number differs in `Bit`.
+template <int Bit, int... Lane>
+ALWAYS_INLINE inline Floats swapLanes(Floats vector, std::integer_sequence<int, Lane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(vector, vector, (Lane ^ Bit)...);
+#else
+  return __builtin_shuffle(vector, Ints{(Lane ^ Bit)...});
+#endif
+}
+
+// Replaces the vector with combine(vector, swapped, bit) for each bit of a lane's number.
+template <int Bit = 1, typename Combine>
+ALWAYS_INLINE inline Floats acrossLanes(Floats vector, Combine combine) {
+  vector = combine(vector, swapLanes<Bit>(vector, kLaneSequence), Bit);
+  if constexpr (2 * Bit < kLanes) return acrossLanes<2 * Bit>(vector, combine);
+  return vector;
+}
+
+// Calls body(vector, index, count) for each vector of the block at `first` that lies in a row of `width` numbers.
+template <typename Body>
+ALWAYS_INLINE inline void forBlockVectors(int64_t first, int64_t width, Body body) {
+  forVectors(smaller(kBlock, width - first),
+             [&](int64_t at, int count) ALWAYS_INLINE { body(at / kLanes, first + at, count); });
+}
+
 struct Block {
   Floats vectors[kBlockVectors];
-
-  // Calls body(vector, index, count) for those that hold part of a row of `width` numbers, from `first` on.
-  template <typename Body>
-  ALWAYS_INLINE void forPresent(int64_t first, int64_t width, Body body) {
-    if (first + kBlock <= width) {
-      UNROLL for (int at = 0; at < kBlockVectors; at++) body(vectors[at], first + at * kLanes, kLanes);
-      return;
-    }
-    Block partial = *this;
-    for (int at = 0; first + at * kLanes < width; at++) {
-      body(partial.vectors[at], first + at * kLanes, static_cast<int>(smaller(kLanes, width - first - at * kLanes)));
-    }
-    *this = partial;
-  }
 
   // The Walsh-Hadamard transform, which keeps dot products and is its own inverse. It spreads an outlier over the
   // block, so that one large number no longer sets the rounding step of its neighbours.
   ALWAYS_INLINE void rotate() {
-    UNROLL for (int round = 0; round < __builtin_ctz(kBlock); round++) {
-      Block next;
-      UNROLL for (int at = 0; at < kBlockVectors / 2; at++) {
-        const Floats a = vectors[at], b = vectors[at + kBlockVectors / 2];
-        next.vectors[2 * at] = zip<0>(a + b, a - b, kLaneSequence);
-        next.vectors[2 * at + 1] = zip<1>(a + b, a - b, kLaneSequence);
-      }
-      UNROLL for (int at = 0; at < kBlockVectors; at++) vectors[at] = next.vectors[at];
+    UNROLL for (Floats& vector : vectors) {
+      vector = acrossLanes(vector * 0.125f, [](Floats own, Floats other, int bit) ALWAYS_INLINE {
+        return multiplyAdd(own, (kLaneNumbers & bit) == 0 ? splat(1) : splat(-1), other);
+      });
     }
-    UNROLL for (Floats& vector : vectors) vector *= 0.125f;
+    UNROLL for (int round = 0; round < __builtin_ctz(kBlockVectors); round++) {
+      UNROLL for (int at = 0; at < kBlockVectors; at++) {
+        if (at >> round & 1) continue;
+        const Floats a = vectors[at], b = vectors[at + (1 << round)];
+        vectors[at] = a + b;
+        vectors[at + (1 << round)] = a - b;
+      }
+    }
   }
 
-  // NaN if any number is not finite, so that damage shows in the output.
-  ALWAYS_INLINE float largestMagnitude() const {
-    Floats peaks = {}, poison = {};
-    UNROLL for (const Floats vector : vectors) {
-      peaks = maximum(peaks, maximum(vector, -vector));
-      poison += vector * 0.0f;
-    }
-    // Any outlier has reached every lane by now, and the maximum of NaNs is NaN.
-    return maxLane(peaks + poison);
+  // Of a rotated block, in every lane. Any NaN has spread to all its numbers, and so shows here.
+  ALWAYS_INLINE Floats largestMagnitude() const {
+    Floats peaks = (Floats)((Words)vectors[0] & 0x7fffffff);
+    UNROLL for (int at = 1; at < kBlockVectors; at++) peaks = maximum(peaks, (Floats)((Words)vectors[at] & 0x7fffffff));
+    return acrossLanes(peaks, [](Floats own, Floats other, int) ALWAYS_INLINE { return maximum(own, other); });
   }
 };
 

@@ -8,11 +8,14 @@
 namespace offramp {
 namespace {
 
+// Blocks that go through each stage together. One block alone would be a long chain of dependent steps.
+constexpr int kRunBlocks = 12;
+
 struct FloatInputs {
   float values[kBlock];
 
-  ALWAYS_INLINE void set(const Block& block) {
-    UNROLL for (int at = 0; at < kBlockVectors; at++) store(values + at * kLanes, block.vectors[at]);
+  static void set(FloatInputs* target, int stride, Block* blocks, int count) {
+    for (int at = 0; at < count; at++) std::memcpy(target[at * stride].values, &blocks[at], sizeof(Block));
   }
 };
 
@@ -21,21 +24,32 @@ struct RoundedInputs {
   float scale;
   int32_t correction;  // takes away what the weights' offset adds to the sum
 
-  ALWAYS_INLINE void set(Block block) {
+  static void set(RoundedInputs* target, int stride, Block* blocks, int count) {
     typedef RoundedInput Narrow __attribute__((vector_size(sizeof(RoundedInput) * kLanes)));
-    block.rotate();
-    const float peak = block.largestMagnitude();
-    // Below this, the inverse would overflow.
-    const float inverse = peak < 1e-30f ? 0 : 127 / peak;
-    Floats sums = {};
-    UNROLL for (int at = 0; at < kBlockVectors; at++) {
-      const Floats levels = nearestWhole(block.vectors[at] * inverse);
-      const Narrow narrow = __builtin_convertvector(toInts(levels), Narrow);
-      std::memcpy(values + at * kLanes, &narrow, sizeof narrow);
-      sums += levels;
+    float inverses[kRunBlocks];
+    for (int at = 0; at < count; at++) {
+      Block block = blocks[at];
+      block.rotate();
+      UNROLL for (int part = 0; part < kBlockVectors; part++) blocks[at].vectors[part] = block.vectors[part];
     }
-    scale = peak * (1.0f / 127);
-    correction = peak == peak ? static_cast<int32_t>(sumLanes(sums)) * -kWeightOffset : 0;
+    for (int at = 0; at < count; at++) {
+      const float peak = blocks[at].largestMagnitude()[0];
+      target[at * stride].scale = peak * (1.0f / 127);
+      inverses[at] = 127 / (peak < 1e-30f ? 1e-30f : peak);
+    }
+    for (int at = 0; at < count; at++) {
+      Words sums = {};
+      UNROLL for (int part = 0; part < kBlockVectors; part++) {
+        // Its low byte is the level, and so are the low bits of a sum of these.
+        const Words bits = (Words)(blocks[at].vectors[part] * inverses[at] + kRounder);
+        const Narrow narrow = __builtin_convertvector((Ints)bits, Narrow);
+        std::memcpy(target[at * stride].values + part * kLanes, &narrow, sizeof narrow);
+        sums += bits;
+      }
+      const Floats total = acrossLanes((Floats)sums, [](Floats own, Floats other, int)
+                                                         ALWAYS_INLINE { return (Floats)((Words)own + (Words)other); });
+      target[at * stride].correction = static_cast<int16_t>(((Words)total)[0]) * -kWeightOffset;
+    }
   }
 };
 
@@ -47,17 +61,22 @@ void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* 
   for (int row = 0; row < rows; row++) {
     const float* input = args.input + (firstRow + row) * width;
     const RowStatistics statistics = gain ? rowStatistics(input, width, args.centred, args.epsilon) : RowStatistics{};
-    for (int64_t first = 0; first < width; first += kBlock) {
-      Block block = {};
-      block.forPresent(first, width, [&](Floats& vector, int64_t at, int count) ALWAYS_INLINE {
-        vector = load(input + at, count);
+    for (int64_t first = 0; first < width; first += kRunBlocks * kBlock) {
+      const int64_t length = smaller(kRunBlocks * kBlock, width - first);
+      const int count = static_cast<int>(divideUp(length, kBlock));
+      Block blocks[kRunBlocks];
+      float* run = reinterpret_cast<float*>(blocks);
+      UNROLL for (Floats& padding : blocks[count - 1].vectors) padding = Floats{};
+      forVectors(length, [&](int64_t index, int lanes) ALWAYS_INLINE {
+        const int64_t at = first + index;
+        Floats vector = load(input + at, lanes);
         if (gain) {
           const Floats normed = (vector - statistics.mean) * statistics.inverseDeviation;
-          vector = multiplyAdd(normed, load(gain + at, count), bias ? load(bias + at, count) : Floats{});
+          vector = multiplyAdd(normed, load(gain + at, lanes), bias ? load(bias + at, lanes) : Floats{});
         }
-        if (scales) vector *= load(scales + at, count);
+        store(run + index, scales ? vector * load(scales + at, lanes) : vector);
       });
-      target[first / kBlock * rows + row].set(block);
+      Inputs::set(target + first / kBlock * rows + row, rows, blocks, count);
     }
   }
 }

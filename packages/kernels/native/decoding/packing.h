@@ -60,7 +60,7 @@ void packBlock(Block block, const Lane lane) {
     constexpr bool kNibbles = Type == WeightType::kInt4;
     constexpr int kSpacing = kNibbles ? 16 : 1;
     block.rotate();
-    const float peak = block.largestMagnitude();
+    const float peak = block.largestMagnitude()[0];
     const float step = kNibbles ? bestInt4Step(block, peak) : fromBf16(toBf16(peak / 127));
     lane.setBf16(0, toBf16(step / kSpacing));
     Words stored[kBlockVectors];
@@ -122,8 +122,8 @@ void packRows(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow
         if (row < 0 || row >= rows) continue;
         for (int64_t index = 0; index < panels.blocks; index++) {
           Block block = {};
-          block.forPresent(index * kBlock, matrix.inputs, [&](Floats& vector, int64_t at, int count) {
-            vector = load(values + row * matrix.inputs + at, count);
+          forBlockVectors(index * kBlock, matrix.inputs, [&](int64_t part, int64_t at, int count) {
+            Floats& vector = block.vectors[part] = load(values + row * matrix.inputs + at, count);
             if (matrix.inputScales) vector /= keepLanes(load(matrix.inputScales + at, count), count, 1);
           });
           float* target = matrix.words + panel * panels.words + index * blockWords(matrix.type);
@@ -145,7 +145,8 @@ void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids
     for (int64_t index = 0; index < panels.blocks; index++) {
       Block block =
           unpackBlock(matrix.type, {source + index * blockWords(matrix.type), static_cast<int>(id / kLanes % 2)});
-      block.forPresent(index * kBlock, matrix.inputs, [&](Floats& vector, int64_t at, int count) {
+      forBlockVectors(index * kBlock, matrix.inputs, [&](int64_t part, int64_t at, int count) {
+        Floats vector = block.vectors[part];
         if (matrix.inputScales) vector *= load(matrix.inputScales + at, count);
         store(target + at, accumulate ? load(target + at, count) + vector : vector, count);
       });

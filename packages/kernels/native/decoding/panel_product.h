@@ -24,11 +24,18 @@ struct Prefetcher {
     constexpr int kBytes = Vectors * sizeof(Floats);
     if (step * kBytes % 64 != 0) return;
     UNROLL for (int line = 0; line < kBytes; line += 64) {
-      __builtin_prefetch(next, 0, OFFRAMP_LOCALITY);
+      __builtin_prefetch(next);
       next += bytesPerLine;
     }
   }
 };
+
+// GCC would otherwise put off a block's products until after all of its prefetches, which then stall in a burst.
+ALWAYS_INLINE inline void keepInOrder([[maybe_unused]] Ints& first, [[maybe_unused]] Ints& second) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(first), "+v"(second));
+#endif
+}
 
 template <WeightType Type, int Rows>
 void floatProduct(const float* weights, int64_t blocks, const FloatInputs* inputs, Prefetcher ahead, Floats* result) {
@@ -69,6 +76,7 @@ void integerProduct(const float* weights, int64_t blocks, const RoundedInputs* i
       UNROLL for (int row = 0; row < Rows; row++) {
         sums[row][0] = low.addProducts(sums[row][0], inputs[row].values + 4 * step);
         sums[row][1] = high.addProducts(sums[row][1], inputs[row].values + 4 * step);
+        keepInOrder(sums[row][0], sums[row][1]);
       }
     }
     UNROLL for (int at = 0; at < 2 * Rows; at++) {

@@ -7,9 +7,9 @@ namespace offramp {
 namespace {
 
 // Far enough ahead to cover the memory's latency.
-constexpr int64_t kPrefetchBytes = OFFRAMP_DISTANCE;
+constexpr int64_t kPrefetchBytes = 4096;
 // How much of the next matrix a waiting thread fetches: a part of its second-level cache.
-constexpr int64_t kIdleBytes = OFFRAMP_IDLE << 10;
+constexpr int64_t kIdleBytes = 256 << 10;
 // Up to this many rows, every thread prepares its own copy of the inputs, which is quicker than waiting for a shared
 // one.
 constexpr int64_t kPrivateRows = 16;
@@ -30,7 +30,8 @@ inline Floats activated(ActivationKind kind, Floats values) {
 }
 
 // Takes a tile's output lines from the cores that last read them, and fetches its bias, while the sums are worked out.
-ALWAYS_INLINE inline void claimOutputs(const ProjectArgs& args, const Panels& panels, int64_t panel, int64_t firstRow, int rows) {
+ALWAYS_INLINE inline void claimOutputs(const ProjectArgs& args, const Panels& panels, int64_t panel, int64_t firstRow,
+                                       int rows) {
   for (int64_t at = panel * panels.step; at < (panel + 1) * panels.step; at += 16) {
     if (args.bias) __builtin_prefetch(args.bias + at);
     for (int row = 0; row < rows; row++) __builtin_prefetch(args.output + (firstRow + row) * panels.width + at, 1);
@@ -92,7 +93,8 @@ struct alignas(64) Projection {
     Inputs* inputs = shared ? shared : reinterpret_cast<Inputs*>(scratch[thread]);
     if (workspace.joins(call, thread)) {
       // These lines are in other cores' caches, and asking for them together overlaps the waits.
-      for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16) __builtin_prefetch(args.input + at);
+      for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16)
+        __builtin_prefetch(args.input + at);
       for (int64_t at = 0; at < kPrefetchBytes; at += 64) __builtin_prefetch(bytes + at);
       for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs);
       planReadAhead(thread);

@@ -2,16 +2,6 @@
 
 #include "../kernel_table.h"
 
-#ifndef OFFRAMP_IDLE
-#define OFFRAMP_IDLE 256
-#endif
-#ifndef OFFRAMP_LOCALITY
-#define OFFRAMP_LOCALITY 3
-#endif
-#ifndef OFFRAMP_DISTANCE
-#define OFFRAMP_DISTANCE 4096
-#endif
-
 // What the binding hands to the decoding kernels, after checking it. In all of them, a row's result depends neither
 // on the other rows in the call nor on the number of threads.
 namespace offramp {

@@ -35,11 +35,7 @@ function createArena({ addon }: OpenEngine): (length: number) => Place {
 }
 
 // Arguments are spelt out below, because spreading them would cost more than the calls do.
-function packedMatrix(
-  { addon, engine }: OpenEngine,
-  spec: MatrixSpec,
-  take: (length: number) => Place,
-): PackedMatrix {
+function packedMatrix({ addon, engine }: OpenEngine, spec: MatrixSpec, take: (length: number) => Place): PackedMatrix {
   const { outputs, inputs, gated = false } = spec;
   const type = WEIGHT_TYPES.indexOf(spec.type);
   const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;

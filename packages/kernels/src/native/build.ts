@@ -35,9 +35,9 @@ function decodingTable(name: string, flags: readonly string[]): Unit {
 const X64_UNITS: readonly Unit[] = [
   kernelTable("kAvx512Kernels", AVX512),
   kernelTable("kAvx2Kernels", AVX2),
-  decodingTable("kAvx512VnniDecoding", [...AVX512, "-mavx512vnni"]),
+  decodingTable("kAvx512VnniDecoding", [...AVX512, "-mavx512vnni", "-mprfchw"]),
   decodingTable("kAvx2Decoding", AVX2),
-  { ...decodingTable("kAvx2VnniDecoding", [...AVX2, "-mavxvnni"]), macro: "OFFRAMP_HAS_AVX2_VNNI" },
+  { ...decodingTable("kAvx2VnniDecoding", [...AVX2, "-mavxvnni", "-mprfchw"]), macro: "OFFRAMP_HAS_AVX2_VNNI" },
   { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
   { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
 ];

@@ -1,0 +1,54 @@
+import { EarlyExitModel } from "@offramp/early-exit";
+import { openBackend, openDecoding, randomKey, randomNormal } from "@offramp/kernels";
+import { KvCache } from "@offramp/transformer";
+import { describe, expect, test } from "vitest";
+import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { relativeError } from "../../kernels/test/closeness.js";
+import { loadModel, loadPackedModel, saveModel } from "../src/index.js";
+import { expectedOf, tinyModel, VARIANTS } from "./tiny-model.js";
+
+describe.each(VARIANTS)("%s", (variant) => {
+  test.each([
+    ["native", "fp32", 1e-5],
+    ["native", "bf16", 0.03],
+    ["native", "int8", 0.05],
+    ["reference", "fp32", 1e-5],
+  ])("decodes to transformers' logits on %s in %s", async (backend, weightType, tolerance) => {
+    const { ids, logits } = expectedOf(variant);
+    const ops = await openDecoding({ backend, weightType, threads: 1 });
+    const { model } = await loadPackedModel(tinyModel(variant), ops);
+    const [cache, ours] = [new KvCache(ops, 1), []];
+    for (const end of [4, 5, ids.length]) {
+      const segment = { start: ours.length, rows: end - ours.length, blocks: [0] };
+      const states = model.backbone.apply(cache, [segment], Int32Array.from(ids.slice(ours.length, end)));
+      model.head.forLogits(states, (row) => ours.push([...row]));
+    }
+    expect(relativeError(ours.flat(), logits.flat())).toBeLessThan(tolerance);
+  });
+});
+
+test.each(["embedding", "norm", "mlp", "block", "shared"])(
+  "packed %s exits score as their tensors do",
+  async (head) => {
+    const [ops, folder] = [await openBackend(), scratchFolder()];
+    const { model: base, tokenizer } = await loadModel(tinyModel("qwen3"), ops);
+    const model = new EarlyExitModel(base.config, {
+      layers: [1, 2],
+      head,
+      tied: head !== "mlp",
+      norm: head !== "embedding",
+    });
+    for (const parameter of model.parameters)
+      parameter.set(ops, randomNormal(randomKey(0, parameter.name), 1, parameter.size, 0.5));
+    await saveModel(folder, ops, model, tokenizer);
+    const inputs = Int32Array.of(3, 1, 4, 1, 5, 9, 2, 6);
+    const batch = { inputs, targets: inputs.toReversed().with(2, -1), sequenceLength: 4 };
+    const packed = (await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }))).model.score(batch);
+    const expected = model.score(ops, batch);
+    expect(packed.map(({ layer, topTokens }) => [layer, topTokens])).toEqual(
+      expected.map(({ layer, topTokens }) => [layer, topTokens]),
+    );
+    for (const [index, { losses }] of packed.entries())
+      expect(relativeError(losses, expected[index].losses)).toBeLessThan(1e-5);
+  },
+);

@@ -1,0 +1,164 @@
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
+import fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { Engine } from "../src/engine.js";
+import { engineSchema, requestSchema } from "../src/settings.js";
+import { byteModel } from "./byte-model.js";
+
+async function load(options = {}, sizes = {}, edit = undefined) {
+  return loadPackedModel(await byteModel(sizes, edit), await openDecoding({ threads: 1, ...options }));
+}
+
+/** With a cache of `blocks` blocks. */
+const engineOf = (loaded, { blocks = 100, ...settings } = {}) =>
+  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.backbone.cacheBlockBytes }));
+
+function submit(engine, prompt, settings = {}) {
+  const result = { tokens: [] };
+  const cancel = engine.submit(prompt, requestSchema.parse({ seed: 1, ignoreEos: true, ...settings }), {
+    tokens: (tokens) => result.tokens.push(...tokens),
+    finish: (ending) => Object.assign(result, ending),
+    fail: (error) => Object.assign(result, { error }),
+  });
+  return Object.defineProperty(result, "cancel", { value: cancel });
+}
+
+function run(engine, ...requests) {
+  const results = requests.map((request) => submit(engine, ...request));
+  for (let steps = 0; engine.busy; steps++) {
+    if (steps > 5000) throw new Error("the engine makes no progress");
+    engine.step();
+  }
+  return results;
+}
+
+const promptOf = (story, length) =>
+  Array.from({ length }, (_, at) => 1 + ((at * at + (at > 35 ? story : 0) * 31) % 250));
+const withoutStats = ({ stats: _, ...result }) => result;
+
+const requests = fc.array(
+  fc.record({
+    story: fc.nat(2),
+    length: fc.oneof(fc.integer({ min: 1, max: 100 }), fc.constantFrom(32, 33, 64, 65)),
+    arrival: fc.nat(12),
+    cancelAfter: fc.option(fc.nat(10), { freq: 2 }).map((steps) => (steps % 2 ? steps : null)),
+    settings: fc.record({
+      seed: fc.nat(),
+      maxTokens: fc.nat(40),
+      temperature: fc.constantFrom(0, 1),
+      topP: fc.constantFrom(1, 0.8),
+      repetitionPenalty: fc.constantFrom(1, 1.3),
+      promptLogprobs: fc.constantFrom(false, false, false, true),
+    }),
+  }),
+  { minLength: 2, maxLength: 7 },
+);
+const engines = fc.record({
+  blocks: fc.constantFrom(5, 6, 9, 100),
+  maxSequences: fc.constantFrom(2, 32),
+  prefillChunk: fc.constantFrom(5, 32, 128),
+  prefixCacheTokens: fc.constantFrom(0, 64, 8192),
+});
+
+describe.each([
+  ...["fp32", "bf16", "int8", "int4"].map((weightType) => ({ backend: "native", weightType, numRuns: 40 })),
+  { backend: "reference", weightType: "fp32", numRuns: 1 },
+])("$backend, $weightType", ({ numRuns, ...options }) => {
+  test.each([{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }])(
+    "$arch gives a seeded request the same tokens and log-probabilities alone, in a batch and after prefix reuse",
+    async (sizes) => {
+      const loaded = await load(options, sizes);
+      fc.assert(
+        fc.property(requests, engines, (plans, settings) => {
+          const asked = plans.map(({ story, length, settings }) => [promptOf(story, length), settings]);
+          const alone = asked.map((request) => withoutStats(run(engineOf(loaded), request)[0]));
+          const engine = engineOf(loaded, settings);
+          const batched = [];
+          for (let step = 0; step <= 22; step++) {
+            for (const [index, { arrival, cancelAfter }] of plans.entries()) {
+              if (step === arrival) batched[index] = submit(engine, ...asked[index]);
+              if (cancelAfter !== null && step === arrival + cancelAfter) batched[index].cancel();
+            }
+            engine.step();
+          }
+          run(engine);
+          for (const [index, result] of batched.entries()) {
+            if (plans[index].cancelAfter === null) expect(withoutStats(result)).toEqual(alone[index]);
+            else expect(result.tokens).toEqual(alone[index].tokens.slice(0, result.tokens.length));
+          }
+          expect(run(engine, ...asked).map(withoutStats)).toEqual(alone);
+          // It needs every block of a small cache, so none has leaked.
+          expect(
+            run(engine, [promptOf(5, Math.min(200, engine.contextLength)), { maxTokens: 1 }])[0].tokens,
+          ).toHaveLength(1);
+        }),
+        { seed: 1, numRuns },
+      );
+    },
+  );
+});
+
+/** The rows of each segment, for each pass from now on. */
+function watchPasses({ model }) {
+  const { mock } = vi.spyOn(model.backbone, "apply");
+  return () => mock.calls.splice(0).map(([, segments]) => segments.map(({ rows }) => rows));
+}
+
+test("a long prompt is read in chunks, between the tokens of a running request", async () => {
+  const loaded = await load();
+  const [engine, passes] = [engineOf(loaded, { prefillChunk: 40 }), watchPasses(loaded)];
+  submit(engine, [7, 8], { maxTokens: 6 });
+  engine.step();
+  run(engine, [promptOf(0, 100), { maxTokens: 2 }]);
+  expect(passes()).toEqual([[2], [1, 40], [1, 40], [1, 20], [1, 1], [1]]);
+});
+
+test("a shared prefix is read once, by requests that come together or later, until it is pushed out", async () => {
+  const loaded = await load();
+  const [engine, passes] = [engineOf(loaded, { prefixCacheTokens: 96 }), watchPasses(loaded)];
+  const reused = (...prompts) =>
+    run(engine, ...prompts.map((prompt) => [prompt, { maxTokens: 1 }])).map(({ stats }) => stats.reusedTokens);
+  expect(reused(promptOf(0, 70), promptOf(0, 70), promptOf(1, 70))).toEqual([0, 64, 32]);
+  expect(passes()).toEqual([[70], [6, 38]]);
+  expect(reused(promptOf(1, 65), promptOf(0, 64))).toEqual([64, 32]);
+  reused(new Array(100).fill(9));
+  expect(reused(promptOf(0, 70))).toEqual([0]);
+});
+
+test("when the cache fills, the newest request gives way and later carries on", async () => {
+  const loaded = await load();
+  const asked = [0, 1].map((id) => [[id + 1], { maxTokens: 128 }]);
+  const roomy = run(engineOf(loaded), ...asked).map(withoutStats);
+  const [engine, passes] = [engineOf(loaded, { blocks: 4 }), watchPasses(loaded)];
+  expect(run(engine, ...asked).map(withoutStats)).toEqual(roomy);
+  const distinct = passes()
+    .map(String)
+    .filter((rows, at, all) => rows !== all[at - 1]);
+  expect(distinct).toEqual(["1,1", "1", "65", "1"]);
+});
+
+test("a cancelled request leaves at once, running or waiting", async () => {
+  const engine = engineOf(await load(), { maxSequences: 1 });
+  const [running, waiting] = [submit(engine, [1]), submit(engine, [2])];
+  engine.step();
+  running.cancel();
+  waiting.cancel();
+  expect([engine.busy, waiting.tokens]).toEqual([false, []]);
+});
+
+test("a small cache shortens the context, and one too small for a block is refused", async () => {
+  const loaded = await load();
+  const engine = engineOf(loaded, { blocks: 1 });
+  expect(run(engine, [promptOf(0, 30)])[0]).toMatchObject({ finishReason: "length", tokens: { length: 3 } });
+  expect(() => submit(engine, promptOf(0, 33))).toThrow(/33 tokens, but the KV cache holds only 32.*kvMemory/);
+  expect(() => new Engine(loaded, engineSchema.parse({ kvMemory: "1KiB" }))).toThrow(/kvMemory is 1024 bytes/);
+});
+
+test.each(["fp32", "bf16", "int8", "int4"])("a NaN in %s weights fails the request", async (weightType) => {
+  for (const damaged of ["layers.1.mlp.up.weight", "layers.2.attention.qkv.weight"]) {
+    // In the second, it is in the values, which reach the output only through the cache.
+    const loaded = await load({ weightType }, {}, (name, values) => name === damaged && values.fill(Number.NaN, -1));
+    expect(run(engineOf(loaded), [[1, 2]])[0].error?.message).toMatch(/not a number/);
+  }
+});

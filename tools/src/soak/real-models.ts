@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel, locateModel } from "@offramp/models";
+import { loadGenerator } from "@offramp/text-generation";
+import { evaluate } from "@offramp/trainer";
+import { $ } from "zx";
+import { writeDemoCorpus } from "../demo-corpus.js";
+import { findPython, pythonScript } from "../python.js";
+import { REAL_MODELS } from "../workspace.js";
+import { largestDifference, logitsOf } from "./logits.js";
+
+const GREEDY_TOKENS = 64;
+
+const TEXTS: readonly string[] = [
+  "The state of the union is strong, and it's our duty to keep it so. In 1,024 days, we will",
+  "def fibonacci(n):\n    if n < 2:\n        return n\n\treturn fib(n - 1) +  fib(n - 2)  # O(2**n)\r\n\nclass",
+  "早期終了は言語モデルを速くします。提前退出可以节省计算。조기 종료는",
+  "Good morning 🙂👍🏽 👨‍👩‍👧 🇫🇷 naïve café — and",
+  Array.from({ length: 60 }, (_, at) => `Day ${at + 1} brought ${(at * 37) % 101} ships.`).join(" "),
+];
+
+interface Reading {
+  readonly ids: number[];
+  readonly reply: string;
+  readonly chatIds: number[] | null;
+}
+
+/** Token ids, fp32 logits and greedy text must be those of transformers. */
+export async function checkRealModels(scratch: string): Promise<void> {
+  const python = await findPython();
+  for (const id of REAL_MODELS) {
+    const folder = await locateModel(id);
+    const peer = await $({
+      input: JSON.stringify(TEXTS),
+    })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} ${GREEDY_TOKENS}`.quiet();
+    const { model } = await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }));
+    const generator = await loadGenerator(folder, { weightType: "fp32" });
+    let [largest, positions] = [0, 0];
+    for (const [index, { ids, reply, chatIds }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
+      const content = TEXTS[index] as string;
+      assert.deepEqual(await generator.encode(content), ids);
+      if (chatIds) assert.deepEqual(await generator.encode([{ role: "user", content }]), chatIds);
+      assert.equal((await generator.generate(content, { temperature: 0, maxTokens: GREEDY_TOKENS })).text, reply);
+      const theirs = new Float32Array(Uint8Array.from(await readFile(join(scratch, `${index}.f32`))).buffer);
+      largest = Math.max(largest, largestDifference(logitsOf(model, ids), theirs));
+      positions += ids.length;
+    }
+    await generator.dispose();
+    console.log(
+      `${id}: the same ids and greedy text; over ${positions} positions, logits differ by at most ${largest.toExponential(1)}`,
+    );
+    assert.ok(largest < 1e-3);
+  }
+}
+
+/** What each weight type costs in perplexity, on the demo's validation text. */
+export async function checkRoundingCost(scratch: string): Promise<void> {
+  const { validation } = await writeDemoCorpus(scratch);
+  for (const id of REAL_MODELS) {
+    const folder = await locateModel(id);
+    let exact: number | undefined;
+    for (const weightType of ["fp32", "bf16", "int8", "int4"] as const) {
+      const { tokens, exits } = await evaluate(folder, { data: [validation], cacheDir: scratch, weightType });
+      const perplexity = exits.at(-1)?.perplexity as number;
+      exact ??= perplexity;
+      const cost = perplexity / exact - 1;
+      console.log(
+        `${id}, ${weightType}: perplexity ${perplexity.toFixed(3)} on ${tokens} tokens, ${(100 * cost).toFixed(2)}% over fp32`,
+      );
+      assert.ok(weightType === "int4" || cost <= 0.01);
+    }
+  }
+}
