@@ -14,17 +14,20 @@ folder, out, steps = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 # AutoTokenizer rebuilds some tokenizers from their class's defaults, and this one follows tokenizer.json.
 tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
 model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+eager = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
 readings = []
 for index, text in enumerate(json.load(sys.stdin)):
     ids = tokenizer(text).input_ids
     tokens = torch.tensor([ids])
     with torch.no_grad():
-        model(tokens).logits.numpy().tofile(out / f"{index}.f32")
+        logits = model(tokens).logits
+        logits.numpy().tofile(out / f"{index}.f32")
+        spread = (eager(tokens).logits - logits).abs().max().item()
         written = model.generate(tokens, attention_mask=torch.ones_like(tokens), do_sample=False, max_new_tokens=steps)
     reply = tokenizer.decode(written[0, len(ids) :], skip_special_tokens=True, clean_up_tokenization_spaces=False)
     messages = [{"role": "user", "content": text}]
     chat = tokenizer.chat_template and tokenizer.apply_chat_template(
         messages, add_generation_prompt=True, return_dict=False
     )
-    readings.append({"ids": ids, "reply": reply, "chatIds": chat})
+    readings.append({"ids": ids, "reply": reply, "chatIds": chat, "spread": spread})
 print(json.dumps(readings))

@@ -66,10 +66,10 @@ const shapesIn = async (folder) =>
 describe("rows", () => {
   test.each(VARIANTS)("of %s are its parameters, which stay unallocated", async (variant) => {
     const folder = tinyModel(variant);
-    const [{ model, rows }, loaded] = [await opened(folder), await loadModel(folder, ops)];
+    const [{ model, weights }, loaded] = [await opened(folder), await loadModel(folder, ops)];
     for (const [index, parameter] of model.parameters.entries()) {
       const chunks = [];
-      for await (const chunk of rows(parameter)) chunks.push(chunk);
+      for await (const chunk of weights.rows(parameter)) chunks.push(chunk);
       expect(chunks).toEqual([{ firstRow: 0, values: ops.read(loaded.model.parameters[index].value) }]);
       expect(() => parameter.value).toThrow(/no values yet/);
     }
@@ -87,9 +87,9 @@ describe("rows", () => {
       [up, 8 * ffn - 1, 0x4780],
     ];
     writeSparseWeights(folder, shapes, { marks });
-    const { model, rows } = await opened(folder);
+    const { model, weights } = await opened(folder);
     const [chunks, found] = [[], {}];
-    for await (const { firstRow, values } of rows(model.backbone.sublayers[1].expand.weight)) {
+    for await (const { firstRow, values } of weights.rows(model.backbone.sublayers[1].expand.weight)) {
       chunks.push([firstRow, values.length / 8]);
       for (let at = 0; at < values.length; at++) if (values[at] !== 0) found[8 * firstRow + at] = values[at];
     }

@@ -13,45 +13,49 @@ import { largestDifference, logitsOf } from "./logits.js";
 
 const GREEDY_TOKENS = 64;
 
-const TEXTS: readonly string[] = [
-  "The state of the union is strong, and it's our duty to keep it so. In 1,024 days, we will",
-  "def fibonacci(n):\n    if n < 2:\n        return n\n\treturn fib(n - 1) +  fib(n - 2)  # O(2**n)\r\n\nclass",
-  "早期終了は言語モデルを速くします。提前退出可以节省计算。조기 종료는",
-  "Good morning 🙂👍🏽 👨‍👩‍👧 🇫🇷 naïve café — and",
-  Array.from({ length: 60 }, (_, at) => `Day ${at + 1} brought ${(at * 37) % 101} ships.`).join(" "),
-];
+const SHORT_TEXTS: Readonly<Record<string, string>> = {
+  English: "The state of the union is strong, and it's our duty to keep it so. In 1,024 days, we will",
+  code: "def fibonacci(n):\n    if n < 2:\n        return n\n\treturn fib(n - 1) +  fib(n - 2)  # O(2**n)\r\n\nclass",
+  CJK: "早期終了は言語モデルを速くします。提前退出可以节省计算。조기 종료는",
+  emoji: "Good morning 🙂👍🏽 👨‍👩‍👧 🇫🇷 naïve café — and",
+  repetitive: Array.from({ length: 60 }, (_, at) => `Day ${at + 1} brought ${(at * 37) % 101} ships.`).join(" "),
+};
 
 interface Reading {
   readonly ids: number[];
   readonly reply: string;
   readonly chatIds: number[] | null;
+  /** The largest difference between the logits of transformers' own two kinds of attention. */
+  readonly spread: number;
 }
 
 /** Token ids, fp32 logits and greedy text must be those of transformers. */
 export async function checkRealModels(scratch: string): Promise<void> {
   const python = await findPython();
+  const [address = ""] = (await readFile((await writeDemoCorpus(scratch)).validation, "utf8")).split("\n");
+  const texts = Object.entries({ ...SHORT_TEXTS, "long prose": (JSON.parse(address).text as string).slice(0, 4000) });
   for (const id of REAL_MODELS) {
     const folder = await locateModel(id);
     const peer = await $({
-      input: JSON.stringify(TEXTS),
+      input: JSON.stringify(texts.map(([, text]) => text)),
     })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} ${GREEDY_TOKENS}`.quiet();
     const { model } = await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }));
     const generator = await loadGenerator(folder, { weightType: "fp32" });
-    let [largest, positions] = [0, 0];
-    for (const [index, { ids, reply, chatIds }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
-      const content = TEXTS[index] as string;
+    for (const [index, { ids, reply, chatIds, spread }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
+      const [name, content] = texts[index] as [string, string];
       assert.deepEqual(await generator.encode(content), ids);
       if (chatIds) assert.deepEqual(await generator.encode([{ role: "user", content }]), chatIds);
       assert.equal((await generator.generate(content, { temperature: 0, maxTokens: GREEDY_TOKENS })).text, reply);
       const theirs = new Float32Array(Uint8Array.from(await readFile(join(scratch, `${index}.f32`))).buffer);
-      largest = Math.max(largest, largestDifference(logitsOf(model, ids), theirs));
-      positions += ids.length;
+      const largest = largestDifference(logitsOf(model, ids), theirs);
+      console.log(
+        `${id}, ${name}, ${ids.length} tokens: the same ids and greedy text; logits differ by at most ` +
+          `${largest.toExponential(1)}, and transformers' own by ${spread.toExponential(1)}`,
+      );
+      // A text can amplify fp32's rounding until transformers misses the tolerance against itself.
+      assert.ok(largest < (spread < 1e-3 ? 1e-3 : 2 * spread));
     }
     await generator.dispose();
-    console.log(
-      `${id}: the same ids and greedy text; over ${positions} positions, logits differ by at most ${largest.toExponential(1)}`,
-    );
-    assert.ok(largest < 1e-3);
   }
 }
 

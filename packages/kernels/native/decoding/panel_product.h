@@ -40,8 +40,10 @@ ALWAYS_INLINE inline void keepInOrder([[maybe_unused]] Ints& first, [[maybe_unus
 template <WeightType Type, int Rows>
 void floatProduct(const float* weights, int64_t blocks, const FloatInputs* inputs, Prefetcher ahead, Floats* result) {
   constexpr int kVectors = Type == WeightType::kFp32 ? 2 : 1;
-  Floats sums[Rows][2] = {};
+  UNROLL for (int at = 0; at < 2 * Rows; at++) result[at] = Floats{};
   for (int64_t block = 0; block < blocks; block++, inputs += Rows) {
+    // Each block starts from zero, because one long sum would round three times as badly.
+    Floats sums[Rows][2] = {};
     for (int first = 0; first < kBlock; first += 4) {
       UNROLL for (int step = 0; step < 4; step++, weights += kVectors * kLanes) {
         ahead.keepUp<kVectors>(step);
@@ -54,8 +56,8 @@ void floatProduct(const float* weights, int64_t blocks, const FloatInputs* input
         }
       }
     }
+    UNROLL for (int at = 0; at < 2 * Rows; at++) result[at] += sums[at / 2][at % 2];
   }
-  UNROLL for (int at = 0; at < 2 * Rows; at++) result[at] = sums[at / 2][at % 2];
 }
 
 template <WeightType Type, int Rows>
