@@ -1,7 +1,7 @@
 import { InputError } from "@offramp/kernels";
 import { z } from "zod";
 
-const headKind = z.enum(["embedding", "norm", "mlp", "block", "shared"]);
+const headKind = z.enum(["embedding", "norm", "mlp", "block", "shared", "lens", "adapter"]);
 
 /** The exits that a model has, as opposed to how they are trained. */
 export const exitLayoutSchema = z.object({
@@ -10,6 +10,20 @@ export const exitLayoutSchema = z.object({
   tied: z.boolean(),
   /** Whether the head ends in a norm. */
   norm: z.boolean(),
+  /** A head that only drafts, below the others. It also reads the last state of the position before. */
+  drafter: z
+    .object({
+      /** 0 reads the embedding. */
+      layer: z.int().min(0),
+      attention: z.boolean(),
+      /** The width of its MLP, or 0 for none. */
+      ffn: z.int().min(0),
+    })
+    .optional(),
+  /** The ids over which exits draft, and decide whether to try emitting. Default: all. */
+  vocabulary: z.array(z.int().min(0)).min(1).optional(),
+  /** The confidence at which an exit emits, and the share of tokens that then differed from the full model's. */
+  calibration: z.object({ threshold: z.number().min(0), disagreement: z.number().min(0).max(1) }).optional(),
 });
 export type ExitLayout = z.output<typeof exitLayoutSchema>;
 
@@ -70,7 +84,7 @@ export const exitSettingsSchema = z.strictObject({
 
 export type ExitSettings = z.input<typeof exitSettingsSchema>;
 /** Settings with the layout decided. Each list that is present has one entry for each exit. */
-export type ExitConfig = z.output<typeof exitSettingsSchema> & ExitLayout;
+export type ExitConfig = z.output<typeof exitSettingsSchema> & Pick<ExitLayout, "layers" | "head" | "tied" | "norm">;
 
 export function checkExitLayers(layers: readonly number[], depth: number): void {
   for (const [index, layer] of layers.entries()) {

@@ -1,6 +1,7 @@
 import type { LossSettings, Tensor } from "@offramp/kernels";
 import {
   consume,
+  type LinearLayer,
   type NormLayer,
   type OpenPass,
   type Parameter,
@@ -8,17 +9,110 @@ import {
   type Sublayer,
 } from "@offramp/transformer";
 
-/** Turns the residual stream at one depth into a prediction: its own sublayers, a norm, then an output matrix. */
+/** A normed input, projected to the width of the residual stream. */
+export interface Reading {
+  readonly norm: NormLayer;
+  readonly linear: LinearLayer;
+}
+
+/** What a head does to the state before its sublayers. */
+export type Entry =
+  /** state + linear(state) */
+  | { readonly kind: "lens"; readonly linear: LinearLayer }
+  /** A new stream: a reading of the state, plus one of the previous position's last state. */
+  | { readonly kind: "drafter"; readonly state: Reading; readonly previous: Reading };
+
+export interface HeadPass extends OpenPass {
+  /** What the head's last norm reads. Like `output`, it lasts until `backward` or `dispose`. */
+  readonly features: Tensor;
+  /** In place of `backward`. Only for a pass that was made without `training`. */
+  dispose(): void;
+}
+
+function normPass({ ops }: PassContext, input: Tensor, norm: NormLayer): OpenPass {
+  return {
+    output: ops.norm(input, norm),
+    backward: (gradient) => consume(gradient, () => ops.normBackward(gradient, input, norm)),
+  };
+}
+
+function lensPass({ ops }: PassContext, state: Tensor, linear: LinearLayer): OpenPass {
+  return {
+    output: ops.linear(state, linear, state),
+    backward: (gradient) => consume(gradient, () => ops.add(ops.linearBackward(gradient, state, linear), gradient)),
+  };
+}
+
+function drafterPass(
+  { ops }: PassContext,
+  state: Tensor,
+  previous: Tensor,
+  entry: Extract<Entry, { kind: "drafter" }>,
+): OpenPass {
+  const read = (input: Tensor, { norm, linear }: Reading, sum?: Tensor): Tensor =>
+    consume(ops.norm(input, norm), (normed) => ops.linear(normed, linear, sum));
+  const readBackward = (gradient: Tensor, input: Tensor, { norm, linear }: Reading): Tensor => {
+    const normedGradient = consume(ops.norm(input, norm), (normed) => ops.linearBackward(gradient, normed, linear));
+    return consume(normedGradient, () => ops.normBackward(normedGradient, input, norm));
+  };
+  return {
+    output: consume(read(previous, entry.previous), (sum) => read(state, entry.state, sum)),
+    backward: (gradient) =>
+      consume(gradient, () => {
+        readBackward(gradient, previous, entry.previous).dispose();
+        return readBackward(gradient, state, entry.state);
+      }),
+  };
+}
+
+/** Turns the residual stream at one depth into a prediction: an entry, its own sublayers, a norm, an output matrix. */
 export class Head {
   constructor(
-    /** Counts from 1. The full model's head is on the last layer. */
+    /** Counts from 1, and 0 is the embedding. The full model's head is on the last layer. */
     readonly layer: number,
     /** Where it reads the stream, in sublayers passed. */
     readonly depth: number,
     readonly sublayers: readonly Sublayer[],
     readonly norm: NormLayer | undefined,
     readonly output: Parameter,
+    readonly entry?: Entry,
   ) {}
+
+  /**
+   * All but the output matrix. A drafter also needs `previous`: for each row, the last state of the position before it,
+   * or zeros. `backward` consumes its gradient, frees the pass, its output included, and gives the gradient of `state`.
+   */
+  forward(
+    context: PassContext,
+    state: Tensor,
+    options: { training: boolean; previous?: Tensor | undefined },
+  ): HeadPass {
+    const { entry, norm } = this;
+    const passes: (Pick<OpenPass, "output"> & Partial<OpenPass>)[] = [];
+    const top = (): Tensor => passes.at(-1)?.output ?? state;
+    if (entry?.kind === "lens") passes.push(lensPass(context, state, entry.linear));
+    if (entry?.kind === "drafter") {
+      if (!options.previous) throw new Error("a drafter needs the previous positions' last states");
+      passes.push(drafterPass(context, state, options.previous, entry));
+    }
+    for (const sublayer of this.sublayers) {
+      passes.push(options.training ? sublayer.forward(context, top()) : { output: sublayer.apply(context, top()) });
+    }
+    const features = top();
+    if (norm) passes.push(normPass(context, features, norm));
+    return {
+      features,
+      output: top(),
+      backward: (outputGradient) =>
+        (passes as OpenPass[]).reduceRight((gradient, pass) => {
+          pass.output.dispose();
+          return pass.backward(gradient);
+        }, outputGradient),
+      dispose: () => {
+        for (const pass of passes) pass.output.dispose();
+      },
+    };
+  }
 
   /** The forward and backward pass in one: each row's loss, and the gradient of `state`. */
   train(
@@ -27,33 +121,30 @@ export class Head {
     targets: Int32Array,
     settings: LossSettings,
   ): { losses: Tensor; stateGradient: Tensor } {
-    const { ops } = context;
-    const { norm } = this;
-    const passes: OpenPass[] = [];
-    const top = (): Tensor => passes.at(-1)?.output ?? state;
-    for (const sublayer of this.sublayers) passes.push(sublayer.forward(context, top()));
-    if (norm) {
-      const input = top();
-      const backward = (gradient: Tensor): Tensor => consume(gradient, () => ops.normBackward(gradient, input, norm));
-      passes.push({ output: ops.norm(input, norm), backward });
-    }
-    const { losses, inputGradient } = ops.crossEntropy(top(), this.output, targets, settings);
-    const stateGradient = passes.reduceRight((gradient, pass) => {
-      pass.output.dispose();
-      return pass.backward(gradient);
-    }, inputGradient);
-    return { losses, stateGradient };
+    const pass = this.forward(context, state, { training: true });
+    const { losses, inputGradient } = context.ops.crossEntropy(pass.output, this.output, targets, settings);
+    return { losses, stateGradient: pass.backward(inputGradient) };
   }
 
   /** Each row's loss and most likely token. */
-  score(context: PassContext, state: Tensor, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array } {
-    const { ops } = context;
-    const made: Tensor[] = [];
-    const top = (): Tensor => made.at(-1) ?? state;
-    for (const sublayer of this.sublayers) made.push(sublayer.apply(context, top()));
-    if (this.norm) made.push(ops.norm(top(), this.norm));
-    const scores = ops.score(top(), this.output, targets);
-    for (const tensor of made) tensor.dispose();
+  score(
+    context: PassContext,
+    state: Tensor,
+    targets: Int32Array,
+    previous?: Tensor,
+  ): { losses: Float32Array; topTokens: Int32Array } {
+    const pass = this.forward(context, state, { training: false, previous });
+    const scores = context.ops.score(pass.output, this.output, targets);
+    pass.dispose();
     return scores;
   }
+}
+
+/** `states` is whole sequences, [rows, width]. Each row gets the one before it, and a sequence's first gets zeros. */
+export function previousRows(states: Float32Array, width: number, sequenceLength: number): Float32Array {
+  const shifted = new Float32Array(states.length);
+  const span = sequenceLength * width;
+  for (let first = 0; first < states.length; first += span)
+    shifted.set(states.subarray(first, first + span - width), first + width);
+  return shifted;
 }

@@ -1,4 +1,7 @@
-export { type ExitConfig, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
+export { type ExitConfig, type ExitLayout, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
+export { confidenceOf } from "./exit-rule.js";
+export { type Head, previousRows } from "./head.js";
 export { EarlyExitModel, type HeadScores, type TokenBatch } from "./model.js";
 export { Objective } from "./objective.js";
-export { PackedModel } from "./packed-model.js";
+export type { PackedHead } from "./packed-head.js";
+export { PackedModel, type PackedScores } from "./packed-model.js";

@@ -1,6 +1,8 @@
-import type { Ops } from "@offramp/kernels";
+import { InputError, type Ops, type Tensor } from "@offramp/kernels";
 import {
+  attentionSublayer,
   block,
+  consume,
   LayerFactory,
   mlpSublayer,
   type Parameter,
@@ -9,8 +11,8 @@ import {
   Transformer,
   type TransformerConfig,
 } from "@offramp/transformer";
-import { checkExitLayers, type ExitLayout } from "./config.js";
-import { Head } from "./head.js";
+import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
+import { Head, previousRows, type Reading } from "./head.js";
 
 /** Whole sequences end to end. A negative target is not scored. */
 export interface TokenBatch {
@@ -33,16 +35,45 @@ function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayo
   const sublayers: Sublayer[] = [];
   if (layout.head === "mlp") sublayers.push(mlpSublayer(factory, `${name}.mlp`, backbone.sublayers[depth]?.norm));
   if (layout.head === "block") sublayers.push(...block(factory, name));
+  if (layout.head === "adapter") sublayers.push(attentionSublayer(factory, `${name}.attention`));
+  const entry =
+    layout.head === "lens" ? ({ kind: "lens", linear: factory.correction(`${name}.lens`) } as const) : undefined;
   const norm = layout.norm ? factory.norm(`${name}.norm`) : undefined;
   const output = layout.tied ? backbone.output : factory.table(`${name}.output`, backbone.config.vocabSize);
-  return new Head(layer, depth, sublayers, norm, output);
+  return new Head(layer, depth, sublayers, norm, output, entry);
+}
+
+function drafterHead(
+  backbone: Transformer,
+  factory: LayerFactory,
+  { layer, attention, ffn }: NonNullable<ExitLayout["drafter"]>,
+): Head {
+  const reading = (name: string): Reading => ({
+    norm: factory.norm(`drafter.${name}.norm`),
+    linear: factory.expansion(`drafter.${name}`, [backbone.config.hidden], false),
+  });
+  const entry = { kind: "drafter", state: reading("state"), previous: reading("previous") } as const;
+  const sublayers: Sublayer[] = [];
+  if (attention) sublayers.push(attentionSublayer(factory, "drafter.attention"));
+  if (ffn > 0) sublayers.push(mlpSublayer(factory, "drafter.mlp"));
+  return new Head(layer, 2 * layer, sublayers, factory.norm("drafter.norm"), backbone.output, entry);
+}
+
+function checkDrafting({ layers, drafter, vocabulary }: ExitLayout, config: TransformerConfig): void {
+  const [above = config.layers] = layers;
+  if (drafter && drafter.layer >= above) {
+    throw new InputError(`The drafter must be below layer ${above}, but is at layer ${drafter.layer}.`);
+  }
+  if (vocabulary?.some((id, at) => id >= (vocabulary[at + 1] ?? config.vocabSize))) {
+    throw new InputError(`The ids of a reduced vocabulary must rise, and stay below ${config.vocabSize}.`);
+  }
 }
 
 /** A transformer and its exits. It holds no memory until its parameters are initialised or loaded. */
 export class EarlyExitModel {
   readonly backbone: Transformer;
   readonly layout: ExitLayout;
-  /** The exits from shallow to deep, and last the full model's own head. */
+  /** Any drafter, the exits from shallow to deep, and last the full model's own head. */
   readonly heads: readonly Head[];
   /** Those that the exits do not share with the backbone. */
   readonly exitParameters: readonly Parameter[];
@@ -50,19 +81,23 @@ export class EarlyExitModel {
 
   constructor(
     readonly config: TransformerConfig,
-    { layers, head, tied, norm }: ExitLayout = { layers: [], head: "norm", tied: true, norm: true },
+    given: ExitLayout = { layers: [], head: "norm", tied: true, norm: true },
   ) {
+    this.layout = exitLayoutSchema.parse(given);
+    const { layers, drafter } = this.layout;
     checkExitLayers(layers, config.layers);
+    checkDrafting(this.layout, config);
     const backbone = new Transformer(config);
     const factory = new LayerFactory(config);
     this.backbone = backbone;
-    this.layout = { layers, head, tied, norm };
+    const drafterFactory = new LayerFactory({ ...config, ffn: drafter?.ffn ?? 0, layers: 1 });
     this.heads = [
+      ...(drafter ? [drafterHead(backbone, drafterFactory, drafter)] : []),
       ...layers.map((layer) => exitHead(backbone, factory, this.layout, layer)),
       new Head(config.layers, 2 * config.layers, [], backbone.finalNorm, backbone.output),
     ];
-    this.exitParameters = factory.parameters;
-    this.parameters = [...backbone.parameters, ...factory.parameters];
+    this.exitParameters = [...drafterFactory.parameters, ...factory.parameters];
+    this.parameters = [...backbone.parameters, ...this.exitParameters];
   }
 
   initialise(ops: Ops, seed: number): void {
@@ -73,10 +108,21 @@ export class EarlyExitModel {
   score(ops: Ops, { inputs, targets, sequenceLength }: TokenBatch): HeadScores[] {
     const context = new PassContext(ops, this.config, { sequenceLength });
     const scores: HeadScores[] = [];
+    let drafterState: Tensor | undefined;
     const last = this.backbone.apply(context, inputs, (depth, state) => {
       const head = this.heads.find((candidate) => candidate.depth === depth);
-      if (head) scores.push({ layer: head.layer, ...head.score(context, state, targets) });
+      if (head?.entry?.kind === "drafter") drafterState = ops.sliceRows(state, 0, inputs.length);
+      else if (head) scores.push({ layer: head.layer, ...head.score(context, state, targets) });
     });
+    if (drafterState) {
+      const [drafter, state] = [this.heads[0] as Head, drafterState];
+      const shifted = ops.tensor(previousRows(ops.read(last), this.config.hidden, sequenceLength), last.shape);
+      scores.unshift({
+        layer: drafter.layer,
+        ...consume(shifted, () => drafter.score(context, state, targets, shifted)),
+      });
+      state.dispose();
+    }
     last.dispose();
     context.dispose();
     return scores;

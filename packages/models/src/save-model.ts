@@ -43,7 +43,7 @@ export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel,
   await tokenizer.save(folder);
   const { backbone, exitParameters, layout } = model;
   await writeWeights(join(folder, WEIGHTS_FILE), ops, backbone.parameters, family);
-  if (layout.layers.length === 0) return;
+  if (model.heads.length === 1) return;
   await writeExitLayout(folder, layout);
   await writeWeights(join(folder, EXIT_WEIGHTS_FILE), ops, exitParameters);
 }

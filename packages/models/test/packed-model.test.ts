@@ -27,7 +27,7 @@ describe.each(VARIANTS)("%s", (variant) => {
   });
 });
 
-test.each(["embedding", "norm", "mlp", "block", "shared"])(
+test.each(["embedding", "norm", "mlp", "block", "shared", "lens", "adapter"])(
   "packed %s exits score as their tensors do",
   async (head) => {
     const [ops, folder] = [await openBackend(), scratchFolder()];
@@ -36,6 +36,7 @@ test.each(["embedding", "norm", "mlp", "block", "shared"])(
       layers: [1, 2],
       head,
       tied: head !== "mlp",
+      drafter: { layer: 0, attention: head === "block", ffn: head === "norm" ? 0 : 5 },
       norm: head !== "embedding",
     });
     for (const parameter of model.parameters)

@@ -30,10 +30,10 @@ export class Engine {
     const idleBlocks = Math.floor(settings.prefixCacheTokens / CACHE_BLOCK_TOKENS);
     const useful =
       settings.maxSequences * (Math.ceil(backbone.config.maxPositions / CACHE_BLOCK_TOKENS) + 1) + idleBlocks;
-    const blocks = Math.min(Math.floor(budget / backbone.cacheBlockBytes), useful);
+    const blocks = Math.min(Math.floor(budget / model.cacheBlockBytes), useful);
     if (blocks === 0) {
       throw new InputError(
-        `kvMemory is ${budget} bytes, but this model needs ${backbone.cacheBlockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
+        `kvMemory is ${budget} bytes, but this model needs ${model.cacheBlockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
       );
     }
     this.contextLength = Math.min(backbone.config.maxPositions, blocks * CACHE_BLOCK_TOKENS);

@@ -34,6 +34,8 @@ export interface Generation {
   readonly endToken?: GeneratedToken;
   /** With `promptLogprobs`. */
   readonly prompt?: readonly PromptToken[];
+  /** For each of `stateDepths`, [positions, hidden]: the prompt's, and those of the tokens that were fed back. */
+  readonly states?: readonly Float32Array[];
   readonly stats: {
     /** From when the request left the queue to its first token. */
     readonly prefillSeconds: number;

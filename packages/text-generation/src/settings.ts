@@ -55,7 +55,11 @@ export const engineSettings = {
     .describe("Tokens of finished requests that are kept, for later ones that start the same way"),
 };
 
-export const requestSchema = z.strictObject(generationSettings);
+export const requestSchema = z.strictObject({
+  ...generationSettings,
+  /** Depths, in sublayers passed, whose residual states the result is to hold. Layer n's output is at depth 2n. */
+  stateDepths: z.array(z.int().min(0)).optional(),
+});
 export const engineSchema = z.object(engineSettings);
 
 export type RequestSettings = z.output<typeof requestSchema>;

@@ -12,7 +12,7 @@ async function load(options = {}, sizes = {}, edit = undefined) {
 
 /** With a cache of `blocks` blocks. */
 const engineOf = (loaded, { blocks = 100, ...settings } = {}) =>
-  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.backbone.cacheBlockBytes }));
+  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.cacheBlockBytes }));
 
 function submit(engine, prompt, settings = {}) {
   const result = { tokens: [] };

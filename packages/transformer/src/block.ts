@@ -1,7 +1,7 @@
 import type { LayerFactory, NormLayer } from "./parameter.js";
 import { Sublayer } from "./sublayer.js";
 
-function attentionSublayer(factory: LayerFactory, name: string): Sublayer {
+export function attentionSublayer(factory: LayerFactory, name: string): Sublayer {
   const { heads, kvHeads, headSize, biases } = factory.config;
   return new Sublayer(
     name,

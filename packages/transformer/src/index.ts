@@ -1,4 +1,4 @@
-export { block, mlpSublayer } from "./block.js";
+export { attentionSublayer, block, mlpSublayer } from "./block.js";
 export { modelSettingsSchema, type RotaryScaling, resolveTransformerConfig, type TransformerConfig } from "./config.js";
 export { PassContext, type TrainingPosition } from "./context.js";
 export { KvCache } from "./packed/kv-cache.js";

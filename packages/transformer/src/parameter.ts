@@ -126,6 +126,11 @@ export class LayerFactory {
     return this.#linear(name, [hidden], inputs, INITIAL_DEVIATION / Math.sqrt(2 * layers), biased);
   }
 
+  /** From the residual stream to itself, starting at zero. */
+  correction(name: string): LinearLayer {
+    return this.#linear(name, [this.config.hidden], this.config.hidden, 0, true);
+  }
+
   #linear(name: string, rowBlocks: readonly number[], inputs: number, deviation: number, biased: boolean): LinearLayer {
     const outputs = rowBlocks.reduce((sum, rows) => sum + rows, 0);
     const shape = [outputs, inputs];

@@ -57,6 +57,7 @@ export class Transformer {
   /** The last state, [ids.length, hidden], with nothing saved. `visit` may borrow the state at each depth. */
   apply(context: PassContext, ids: Int32Array, visit?: (depth: number, state: Tensor) => void): Tensor {
     let state = this.#embed(context, ids).output;
+    visit?.(0, state);
     for (const [index, sublayer] of this.sublayers.entries()) {
       state = consume(state, (input) => sublayer.apply(context, input));
       visit?.(index + 1, state);

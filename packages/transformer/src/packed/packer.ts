@@ -19,6 +19,7 @@ function evenOut(gain: Float32Array): Float32Array {
 export class Packer {
   readonly #source: WeightSource;
   readonly #matrices: Map<Parameter, PackedMatrix> = new Map();
+  readonly #reduced: Map<Parameter, PackedMatrix> = new Map();
 
   constructor(
     readonly ops: DecodingOps,
@@ -50,9 +51,30 @@ export class Packer {
     return matrix;
   }
 
-  /** A matrix with a row for each token, read through `gain` if it is an output. Four bits are too few for these. */
+  /** Four bits are too few for a matrix with a row for each token. An output matrix is read through `gain`. */
+  #vocabularySpec(gain: Float32Array | undefined): { type: WeightType; inputScales: Float32Array | undefined } {
+    return { type: this.ops.weightType === "int4" ? "int8" : this.ops.weightType, inputScales: gain && evenOut(gain) };
+  }
+
   vocabulary(parameter: Parameter, gain?: Float32Array): Promise<PackedMatrix> {
-    const type = this.ops.weightType === "int4" ? "int8" : this.ops.weightType;
-    return this.matrix(parameter, { type, inputScales: gain && evenOut(gain) });
+    return this.matrix(parameter, this.#vocabularySpec(gain));
+  }
+
+  /** Rows `ids` of such a matrix. Every call for a parameter must give the same ids. */
+  async someRows(parameter: Parameter, ids: readonly number[], gain?: Float32Array): Promise<PackedMatrix> {
+    const known = this.#reduced.get(parameter);
+    if (known) return known;
+    const inputs = parameter.shape[1] as number;
+    const chosen = new Float32Array(ids.length * inputs);
+    for await (const { firstRow, values } of this.#source.rows(parameter)) {
+      for (const [row, id] of ids.entries()) {
+        const start = (id - firstRow) * inputs;
+        if (start >= 0 && start < values.length) chosen.set(values.subarray(start, start + inputs), row * inputs);
+      }
+    }
+    const matrix = this.ops.matrix({ ...this.#vocabularySpec(gain), outputs: ids.length, inputs });
+    matrix.setRows(0, chosen);
+    this.#reduced.set(parameter, matrix);
+    return matrix;
   }
 }

@@ -21,11 +21,13 @@ async function packSublayer(packer: Packer, sublayer: Sublayer): Promise<PackedS
     activation: activation?.kind,
   };
   const aroundDown = { bias: contract.bias && (await packer.vector(contract.bias)), accumulate: true };
+  const [expandedWidth, mixedWidth] = [expand.weight.shape[0] as number, contract.weight.shape[1] as number];
   const bytes = up.bytes + down.bytes;
   if (mixing.kind === "mlp") {
     return {
       bytes,
-      apply: ({ activated }, state) => {
+      apply: ({ positions, scratch }, state) => {
+        const activated = scratch.activated.take(positions.length * mixedWidth);
         up.project(state, activated, aroundUp);
         down.project(activated, state, aroundDown);
       },
@@ -38,7 +40,9 @@ async function packSublayer(packer: Packer, sublayer: Sublayer): Promise<PackedS
   };
   return {
     bytes,
-    apply: ({ qkv, attend, cache, attended }, state) => {
+    apply: ({ positions, attend, cache, scratch }, state) => {
+      const qkv = scratch.qkv.take(positions.length * expandedWidth);
+      const attended = scratch.attended.take(positions.length * mixedWidth);
       up.project(state, qkv, aroundUp);
       attend(attention, cache.arrayOf(attention), qkv, attended);
       down.project(attended, state, aroundDown);

@@ -38,41 +38,37 @@ export class PackedTransformer {
     );
   }
 
-  /** What a block of a KvCache takes, over all layers. */
-  get cacheBlockBytes(): number {
-    return this.config.layers * this.ops.cacheBlockFloats(this.config) * Float32Array.BYTES_PER_ELEMENT;
-  }
-
-  /**
-   * Adds `ids`, the segments' tokens end to end, to their sequences in `cache`. It gives the last state, [rows, hidden],
-   * which is good until the next pass. `visit` may read the state at each depth.
-   */
-  apply(
-    cache: KvCache,
-    segments: readonly Segment[],
-    ids: Int32Array,
-    visit?: (depth: number, state: Float32Array, pass: DecodingPass) => void,
-  ): Float32Array {
-    const { hidden, heads, kvHeads, headSize, ffn } = this.config;
-    const rows = ids.length;
-    const positions = new Int32Array(rows);
+  /** For the segments' rows, end to end. It is good until the next is made. */
+  passOver(cache: KvCache, segments: readonly Segment[]): DecodingPass {
+    const positions = new Int32Array(segments.reduce((sum, { rows }) => sum + rows, 0));
     let row = 0;
     for (const segment of segments) for (let at = 0; at < segment.rows; at++) positions[row++] = segment.start + at;
-    const pass: DecodingPass = {
+    return {
+      positions,
       cache,
       attend: this.ops.attention(segments, this.#anglesAt(positions)),
-      qkv: this.#scratch.qkv.take(rows * (heads + 2 * kvHeads) * headSize),
-      attended: this.#scratch.attended.take(rows * heads * headSize),
-      activated: this.#scratch.activated.take(rows * ffn),
+      scratch: this.#scratch,
     };
-    const state = this.#scratch.state.take(rows * hidden);
+  }
+
+  /** The state at depth 0, [rows, hidden], in an array that the next call uses again. */
+  embed({ positions }: Pick<DecodingPass, "positions">, ids: Int32Array): Float32Array {
+    const state = this.#scratch.state.take(ids.length * this.config.hidden);
     this.embedding.lookUp(ids, state);
     this.positions?.lookUp(positions, state, true);
-    let depth = 0;
-    for (const sublayer of this.sublayers) {
-      sublayer.apply(pass, state);
-      visit?.(++depth, state, pass);
-    }
+    return state;
+  }
+
+  /** Takes `state` from one depth to another, in place, and adds its keys and values to the cache on the way. */
+  run(pass: DecodingPass, state: Float32Array, from: number, to: number): void {
+    for (let depth = from; depth < to; depth++) (this.sublayers[depth] as PackedSublayer).apply(pass, state);
+  }
+
+  /** Embeds the segments' tokens and runs every layer. */
+  apply(cache: KvCache, segments: readonly Segment[], ids: Int32Array): Float32Array {
+    const pass = this.passOver(cache, segments);
+    const state = this.embed(pass, ids);
+    this.run(pass, state, 0, this.sublayers.length);
     return state;
   }
 
