@@ -287,6 +287,18 @@ void softmaxLoss(Call& call, Engine& engine) {
   engine.kernels.softmaxLoss(engine.workspace, args);
 }
 
+void softTargetLoss(Call& call, Engine& engine) {
+  SoftTargetLossArgs args;
+  args.rows = call.size("rows");
+  args.vocabulary = call.size("vocabulary");
+  args.stride = call.integer("stride", args.vocabulary, INT32_MAX);
+  args.logits = call.floats("logits", {args.rows, args.stride});
+  args.targetLogits = call.floats("targetLogits", {args.rows, args.stride});
+  args.losses = call.floats("losses", {args.rows});
+  args.gradientScale = call.number("gradientScale");
+  engine.kernels.softTargetLoss(engine.workspace, args);
+}
+
 void adamw(Call& call, Engine& engine) {
   AdamWArgs args;
   args.count = call.word("count");
@@ -349,6 +361,7 @@ napi_value define(napi_env env, napi_value exports) {
       {"attentionBackward", guarded<onEngine<attentionBackward>>},
       {"cachedAttention", guarded<onEngine<cachedAttention>>},
       {"softmaxLoss", guarded<onEngine<softmaxLoss>>},
+      {"softTargetLoss", guarded<onEngine<softTargetLoss>>},
       {"adamw", guarded<onEngine<adamw>>},
       {"muon", guarded<onEngine<muon>>},
   };

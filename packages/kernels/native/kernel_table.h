@@ -125,6 +125,15 @@ struct SoftmaxLossArgs {
   bool weightByConfidence;
 };
 
+// Both matrices are [rows, stride].
+struct SoftTargetLossArgs {
+  int64_t rows, vocabulary, stride;
+  float* logits;  // overwritten with their gradient
+  const float* targetLogits;
+  float* losses;
+  float gradientScale;
+};
+
 struct AdamWArgs {
   int64_t count;
   float *weight, *gradient, *mean, *variance;
@@ -158,6 +167,7 @@ struct KernelTable {
   void (*rotary)(Workspace&, const RotaryArgs&);
   void (*dropout)(Workspace&, const DropoutArgs&);
   void (*softmaxLoss)(Workspace&, const SoftmaxLossArgs&);
+  void (*softTargetLoss)(Workspace&, const SoftTargetLossArgs&);
   void (*adamw)(Workspace&, const AdamWArgs&);
 };
 

@@ -87,6 +87,30 @@ export interface LossSettings {
   readonly weightByConfidence: boolean;
 }
 
+/** Rows, and the matrix [vocabulary, width] that turns them into logits. */
+export interface Prediction {
+  readonly input: Tensor;
+  readonly output: Weight;
+}
+
+export interface Student extends Prediction {
+  /** Gradients are those of `scale` times the sum of the rows' losses. */
+  readonly scale: number;
+}
+
+export interface Distillation {
+  /** The softmaxes are over these rows of the output matrices alone. */
+  readonly ids: Int32Array;
+  /** Divides the teacher's logits and the students'. */
+  readonly temperature: number;
+}
+
+export interface RowLosses {
+  /** [rows] */
+  readonly losses: Tensor;
+  readonly inputGradient: Tensor;
+}
+
 export interface AdamWStep {
   /** Counts from 1. */
   readonly step: number;
@@ -182,16 +206,18 @@ export interface Ops {
 
   /**
    * Projects rows onto `output` [vocabulary, width] and takes the cross-entropy, forward and backward in one, a few
-   * rows at a time. `losses` is [rows]. A row whose target is negative has no loss and no gradient.
+   * rows at a time. A row whose target is negative has no loss and no gradient.
    */
   crossEntropy(
     input: Tensor,
     output: Weight,
     targets: Int32Array,
     settings: LossSettings,
-  ): { losses: Tensor; inputGradient: Tensor };
+  ): RowLosses;
   /** The same losses with no gradients, and each row's most likely token (the lowest id on a tie), on the host. */
   score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array };
+  /** As `crossEntropy`, for each student, with the teacher's probabilities as targets. The teacher gets no gradient. */
+  distil(teacher: Prediction, students: readonly Student[], settings: Distillation): RowLosses[];
 
   /** [tensors.length]: each tensor's sum of squares. */
   sumsOfSquares(tensors: readonly Tensor[]): Tensor;

@@ -215,6 +215,29 @@ const score = (rows: number, width: number, vocabulary: number, options: LossOpt
     f.ops.score(...lossArguments(f, rows, width, vocabulary, options)),
   );
 
+/** One student shares the teacher's frozen matrix, and one learns its own. */
+const distil = (rows: number, width: number, vocabulary: number, { temperature = 1, every = 1 } = {}) =>
+  entry(
+    "distil",
+    [
+      { rows, width, vocabulary },
+      { temperature, every },
+    ],
+    (f) => {
+      const filling = { deviation: 2 * width ** -0.5 };
+      const shared = f.weight("shared", [vocabulary, width], { ...filling, frozen: true });
+      const own = f.weight("own", [vocabulary, width], filling);
+      const ids = Int32Array.from({ length: Math.ceil(vocabulary / every) }, (_, at) => vocabulary - 1 - at * every);
+      const students = [shared, own].map((output, at) => ({ input: f.input([rows, width]), output, scale: at + 0.5 }));
+      const [first, second] = f.ops.distil({ input: f.input([rows, width]), output: shared }, students, {
+        ids,
+        temperature,
+      });
+      return { ...first, secondLosses: second.losses, secondGradient: second.inputGradient };
+    },
+    "chained",
+  );
+
 const scoreWithTies = entry("score", ["takes the lowest id on a tie"], (f) => {
   const best = [21, 22, 37, 69];
   const output = f.weight("output", [70, 1], { frozen: true, map: (_, id) => (best.includes(id) ? 2 : 1) });
@@ -374,6 +397,11 @@ export const opCases: OpCase[] = [
   // The exponential of these logits overflows unless the largest is subtracted first.
   score(5, 7, 33, { logitOffset: 96 }),
   scoreWithTies,
+
+  distil(1, 3, 2),
+  distil(70, 33, 130, { temperature: 0.7, every: 3 }),
+  distil(1030, 3, 33),
+  distil(7, 70, 2101, { temperature: 1.5, every: 2 }),
 
   sumsOfSquares([1]),
   sumsOfSquares([7], [33, 70], [1, 1], [130, 131]),

@@ -219,6 +219,24 @@ describe("forward and backward against formulas", () => {
     );
   });
 
+  it("distil", () => {
+    const f = new Fixture(ops);
+    const teacher = { input: f.input([4, 3]), output: f.weight("teacher", [6, 3], { frozen: true }) };
+    const [input, output, ids] = [f.input([4, 3]), f.weight("output", [6, 3]), [5, 0, 2, 3]];
+    const probabilities = (rows: Matrix, matrix: Matrix) =>
+      timesTransposed(rows, matrix).map((logits) => softmax(ids.map((id) => logits[id] / 0.8)));
+    const targets = probabilities(toMatrix(teacher.input), toMatrix(teacher.output.value));
+    const distil = (weight: Weight) =>
+      ops.distil(teacher, [{ input, output: weight, scale: 0.7 }], { ids: Int32Array.from(ids), temperature: 0.8 })[0];
+    expectMatchesFormula(
+      [input, output],
+      (rows, matrix) => [probabilities(rows, matrix).map((row, r) => -dot(targets[r], row.map(Math.log)))],
+      distil({ value: output.value }).losses,
+      () => distil(output).inputGradient,
+      tf.fill([4], 0.7),
+    );
+  });
+
   it("score, over more rows than it takes at once", () => {
     const f = new Fixture(ops);
     const [input, output] = [f.input([600, 3]), f.weight("output", [6, 3])];

@@ -50,5 +50,31 @@ void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
   });
 }
 
+void softTargetLoss(Workspace& workspace, const SoftTargetLossArgs& args) {
+  parallelRows(workspace, args.rows, args.vocabulary, [args](int64_t row) {
+    float* logits = args.logits + row * args.stride;
+    const float* targetLogits = args.targetLogits + row * args.stride;
+    const float peak = rowPeak(logits, args.vocabulary), targetPeak = rowPeak(targetLogits, args.vocabulary);
+    const auto targetNumerators = [&](int64_t index, int count) ALWAYS_INLINE {
+      return keepLanes(exponential(load(targetLogits + index, count) - targetPeak), count);
+    };
+    Floats totals = {}, targetTotals = {}, weightedLogits = {};
+    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
+      const Floats shifted = load(logits + index, count) - peak;
+      const Floats numerators = keepLanes(exponential(shifted), count), targets = targetNumerators(index, count);
+      store(logits + index, numerators, count);
+      totals += numerators;
+      targetTotals += targets;
+      weightedLogits += targets * shifted;
+    });
+    const float total = sumLanes(totals), targetTotal = sumLanes(targetTotals);
+    args.losses[row] = __builtin_logf(total) - sumLanes(weightedLogits) / targetTotal;
+    const float weight = args.gradientScale / total, targetWeight = args.gradientScale / targetTotal;
+    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
+      store(logits + index, load(logits + index, count) * weight - targetNumerators(index, count) * targetWeight, count);
+    });
+  });
+}
+
 }  // namespace
 }  // namespace offramp

@@ -31,6 +31,7 @@ const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>
                                           rotary,
                                           dropout,
                                           softmaxLoss,
+                                          softTargetLoss,
                                           adamw};
 
 }  // namespace offramp

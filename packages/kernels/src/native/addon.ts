@@ -90,6 +90,13 @@ export interface Addon extends DecodingAddon {
       ...[topTokens: Int32Array | undefined, gradientScale: number, weightByConfidence: boolean],
     ]
   ): void;
+  softTargetLoss(
+    engine: Engine,
+    ...args: [
+      ...[rows: number, vocabulary: number, stride: number, logits: Floats, targetLogits: Floats, losses: Floats],
+      gradientScale: number,
+    ]
+  ): void;
   adamw(
     engine: Engine,
     ...args: [

@@ -6,6 +6,7 @@ import type {
   Attention,
   Backend,
   BackendName,
+  Distillation,
   Dropout,
   Heads,
   Linear,
@@ -14,7 +15,10 @@ import type {
   MuonWeight,
   Norm,
   Precision,
+  Prediction,
   QueryKeyNorm,
+  RowLosses,
+  Student,
   Weight,
 } from "../ops.js";
 import { NEWTON_SCHULZ } from "../ops.js";
@@ -32,7 +36,7 @@ import {
 } from "./addon.js";
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import { type EngineOptions, openEngine } from "./engine.js";
-import { projectedLoss } from "./loss.js";
+import { distilledLoss, projectedLoss } from "./loss.js";
 import { NativeStorage } from "./storage.js";
 
 function sizesOf(tensor: Tensor): [rows: number, width: number] {
@@ -276,7 +280,7 @@ class NativeBackend implements Backend {
     output: Weight,
     targets: Int32Array,
     settings: LossSettings,
-  ): { losses: Tensor; inputGradient: Tensor } {
+  ): RowLosses {
     const losses = this.#storage.empty([targets.length]);
     const arrays = {
       input: this.#matrix(input),
@@ -296,6 +300,32 @@ class NativeBackend implements Backend {
     const arrays = { input: this.#matrix(input), output: this.#projection(output), targets, losses };
     projectedLoss(this.#math, this.#storage.pool, arrays, { topTokens });
     return { losses, topTokens };
+  }
+
+  distil(teacher: Prediction, students: readonly Student[], { ids, temperature }: Distillation): RowLosses[] {
+    const { shape } = teacher.input;
+    if (students.some(({ input }) => input.shape.join() !== shape.join())) {
+      throw new TypeError(`expected every student's input to have the teacher's shape, [${shape}]`);
+    }
+    const learning = new Set(students.map(({ output }) => output).filter(({ gradient }) => gradient));
+    const gradients = new Map([...learning].map((output) => [output, this.variable([ids.length, shape[1] as number])]));
+    const outputs = new Set([teacher, ...students].map(({ output }) => output));
+    const chosenRows = new Map([...outputs].map((output) => [output, this.embedding(output, ids)]));
+    const arraysOf = ({ input, output }: Prediction): { input: Matrix; output: Projection } => ({
+      input: this.#matrix(input),
+      output: { weight: this.#matrix(chosenRows.get(output) as Tensor), gradient: this.#optional(gradients.get(output)) },
+    });
+    const results: RowLosses[] = [];
+    const studentArrays = students.map((student) => {
+      const [losses, inputGradient] = [this.#storage.empty(shape.slice(0, 1)), this.#storage.empty(shape)];
+      results.push({ losses, inputGradient });
+      const written = { losses: this.#values(losses), inputGradient: this.#values(inputGradient) };
+      return { ...arraysOf(student), ...written, scale: student.scale };
+    });
+    distilledLoss(this.#math, this.#storage.pool, arraysOf(teacher), studentArrays, temperature);
+    for (const [output, gradient] of gradients) this.embeddingBackward(gradient, output, ids);
+    for (const tensor of [...chosenRows.values(), ...gradients.values()]) tensor.dispose();
+    return results;
   }
 
   sumsOfSquares(tensors: readonly Tensor[]): Tensor {

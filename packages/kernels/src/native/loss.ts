@@ -13,6 +13,14 @@ export interface LossArrays {
   readonly losses: Float32Array;
 }
 
+function logitLayout(rows: number, vocabulary: number): { stride: number; runRows: number } {
+  return {
+    // An odd number of cache lines, so that reading down a column does not crowd a few sets of the cache.
+    stride: (Math.ceil(vocabulary / LINE_FLOATS) | 1) * LINE_FLOATS,
+    runRows: Math.ceil(rows / Math.ceil(rows / LOSS_ROWS)),
+  };
+}
+
 /** Writes each row's loss and then either its top token or, if training, the gradients. */
 export function projectedLoss(
   math: Arithmetic,
@@ -24,9 +32,7 @@ export function projectedLoss(
   if (targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${targets.length}`);
   const { scale = 0, temperature = 1, weightByConfidence = false } = "settings" in goal ? goal.settings : {};
   const vocabulary = output.weight.rows;
-  // An odd number of cache lines, so that reading down a column does not crowd a few sets of the cache.
-  const stride = (Math.ceil(vocabulary / LINE_FLOATS) | 1) * LINE_FLOATS;
-  const runRows = Math.ceil(rows / Math.ceil(rows / LOSS_ROWS));
+  const { stride, runRows } = logitLayout(rows, vocabulary);
   const buffer = pool.take(runRows * stride);
   for (let first = 0; first < rows; first += runRows) {
     const end = Math.min(rows, first + runRows);
@@ -50,4 +56,41 @@ export function projectedLoss(
     }
   }
   pool.release(buffer);
+}
+
+export interface StudentArrays extends Omit<LossArrays, "targets"> {
+  readonly scale: number;
+  readonly inputGradient: Float32Array;
+}
+
+/** Writes each student's losses and gradients. A run of the teacher's logits is worked out once for them all. */
+export function distilledLoss(
+  math: Arithmetic,
+  pool: BufferPool,
+  teacher: Pick<LossArrays, "input" | "output">,
+  students: readonly StudentArrays[],
+  temperature: number,
+): void {
+  const { rows, columns: width } = teacher.input;
+  const vocabulary = teacher.output.weight.rows;
+  const { stride, runRows } = logitLayout(rows, vocabulary);
+  const [teacherBuffer, studentBuffer] = [pool.take(runRows * stride), pool.take(runRows * stride)];
+  for (let first = 0; first < rows; first += runRows) {
+    const end = Math.min(rows, first + runRows);
+    const runOf = (values: Float32Array): Matrix => matrix(values.subarray(first * width, end * width), width);
+    const project = ({ input, output }: typeof teacher, buffer: Float32Array): Matrix => {
+      const logits = matrix(buffer.subarray(0, (end - first) * stride), vocabulary, stride);
+      math.matmul(logits.values, runOf(input.values), transpose(output.weight), { scale: 1 / temperature });
+      return logits;
+    };
+    const targets = project(teacher, teacherBuffer);
+    for (const student of students) {
+      const logits = project(student, studentBuffer);
+      const arrays = [logits.values, targets.values, student.losses.subarray(first, end)] as const;
+      math.addon.softTargetLoss(math.engine, logits.rows, vocabulary, stride, ...arrays, student.scale / temperature);
+      math.projectBackward(runOf(student.inputGradient).values, logits, runOf(student.input.values), student.output);
+    }
+  }
+  pool.release(teacherBuffer);
+  pool.release(studentBuffer);
 }

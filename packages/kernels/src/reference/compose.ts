@@ -5,7 +5,7 @@ import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward, cachedAttention } from "./attention.js";
 import { dropout } from "./dropout.js";
 import { linear, linearBackward } from "./linear.js";
-import { crossEntropy, score } from "./loss.js";
+import { crossEntropy, distil, score } from "./loss.js";
 import { norm, normBackward } from "./norm.js";
 import { adamw, muon } from "./optimizers.js";
 import { checkIds, type Primitives } from "./primitives.js";
@@ -71,6 +71,7 @@ export function composeOps(backendName: string, primitives: Primitives): Ops {
 
     crossEntropy: (...args) => run(() => crossEntropy(primitives, ...args)),
     score: (...args) => run(() => score(primitives, ...args)),
+    distil: (...args) => run(() => distil(primitives, ...args)),
 
     sumsOfSquares: (tensors) =>
       run(() => {

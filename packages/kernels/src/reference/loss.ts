@@ -1,5 +1,5 @@
 import * as tf from "@tensorflow/tfjs-core";
-import type { LossSettings, Weight } from "../ops.js";
+import type { Distillation, LossSettings, Prediction, RowLosses, Student, Weight } from "../ops.js";
 import { accumulate, checkIds, matrixShape, type Primitives } from "./primitives.js";
 
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */
@@ -19,7 +19,7 @@ export function crossEntropy(
   output: Weight,
   targets: Int32Array,
   { scale, temperature, weightByConfidence }: LossSettings,
-): { losses: tf.Tensor; inputGradient: tf.Tensor } {
+): RowLosses {
   const projection = operand(output.value);
   const [losses, inputGradient] = inChunks(input, output, targets, (chunk) => {
     const rows = operand(chunk.rows);
@@ -49,6 +49,39 @@ export function score(
     return [tf.mul(softmaxLoss(logits, chunk.targets).losses, chunk.counted), tf.argMax(logits, 1)];
   });
   return { losses: losses.dataSync<"float32">(), topTokens: topTokens.dataSync<"int32">() };
+}
+
+export function distil(
+  { operand, product, addToRows }: Primitives,
+  teacher: Prediction,
+  students: readonly Student[],
+  { ids, temperature }: Distillation,
+): RowLosses[] {
+  const [rows] = matrixShape(teacher.input);
+  const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) => {
+    checkIds(ids, output.value);
+    return operand(tf.gather(output.value, tf.tensor1d(ids)));
+  }) as [tf.Tensor, ...tf.Tensor[]];
+  const logProbabilities = (chunk: tf.Tensor, projection: tf.Tensor): tf.Tensor =>
+    tf.logSoftmax(tf.div(product(chunk, projection, { right: true }), temperature));
+  const chunks = Array.from({ length: Math.ceil(rows / ROWS_PER_CHUNK) }, (_, chunk) =>
+    tf.tidy(() => {
+      const first = chunk * ROWS_PER_CHUNK;
+      const chunkOf = (input: tf.Tensor): tf.Tensor =>
+        operand(tf.slice(input, first, Math.min(ROWS_PER_CHUNK, rows - first)));
+      const targets = tf.exp(logProbabilities(chunkOf(teacher.input), teacherProjection));
+      return students.map(({ input, output, scale }, index) => {
+        const [inputs, projection] = [chunkOf(input), projections[index] as tf.Tensor];
+        const predicted = logProbabilities(inputs, projection);
+        const gradient = operand(tf.mul(tf.sub(tf.exp(predicted), targets), scale / temperature));
+        if (output.gradient) addToRows(output.gradient, ids, product(gradient, inputs, { left: true }));
+        return { losses: tf.neg(tf.sum(tf.mul(targets, predicted), 1)), inputGradient: product(gradient, projection) };
+      });
+    }),
+  );
+  const joined = (index: number, part: keyof RowLosses): tf.Tensor =>
+    tf.concat(chunks.map((chunk) => (chunk[index] as RowLosses)[part]));
+  return students.map((_, index) => ({ losses: joined(index, "losses"), inputGradient: joined(index, "inputGradient") }));
 }
 
 /** Runs `compute` on a few rows at a time, and joins each of its two results. */
