@@ -7,7 +7,7 @@ import {
   type Streams,
   watchStopSignals,
 } from "@offramp/terminal";
-import { dryRun, type PretrainHooks, type PretrainResult, type PretrainSettings, pretrain } from "@offramp/trainer";
+import { dryRun, type RunHooks, type RunResult, type PretrainSettings, pretrain } from "@offramp/trainer";
 import { stringify } from "yaml";
 
 /** The share of the running speed that each new step replaces. */
@@ -28,7 +28,7 @@ export async function showDryRun(
   return 0;
 }
 
-function progressHooks(progress: Progress): PretrainHooks {
+function progressHooks(progress: Progress): RunHooks {
   let total = 0;
   let stepsSeen = 0;
   let secondsPerToken = 0;
@@ -59,7 +59,7 @@ function progressHooks(progress: Progress): PretrainHooks {
   };
 }
 
-function summary({ model, report, validation }: PretrainResult): string {
+function summary({ model, report, validation }: RunResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
   return printable(`${scores}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
 }

@@ -7,6 +7,12 @@ export function widenBf16(words: Uint16Array, output: Float32Array): void {
   for (let index = 0; index < words.length; index++) bits[index] = (words[index] as number) << 16;
 }
 
+/** Rounds to the nearest bf16 number, and halfway cases away from zero. */
+export function narrowToBf16(values: Float32Array, words: Uint16Array): void {
+  const bits = bitsOf(values);
+  for (let index = 0; index < bits.length; index++) words[index] = ((bits[index] as number) + 0x8000) >>> 16;
+}
+
 /** The fp32 bits of every fp16 number, made on first use. */
 let f16Table: Uint32Array | undefined;
 

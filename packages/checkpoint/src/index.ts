@@ -1,5 +1,6 @@
 export { writeFileAtomically, writeFolderAtomically } from "./atomic.js";
 export { InputError } from "./errors.js";
+export { narrowToBf16, widenBf16 } from "./half-floats.js";
 export { checkFormatVersion, readJsonFile } from "./json.js";
 export {
   openSafetensors,

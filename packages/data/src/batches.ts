@@ -12,6 +12,11 @@ export interface Batch {
   readonly sequenceLength: number;
 }
 
+/** Which of an epoch's samples has this number. The numbers run on across epochs, each of which has its own order. */
+export function shuffledSample(sample: number, samplesPerEpoch: number, seed: number): number {
+  return keyedPermutation(samplesPerEpoch, ["epoch", seed, Math.floor(sample / samplesPerEpoch)])(sample % samplesPerEpoch);
+}
+
 /** Draws windows of sequenceLength + 1 tokens that overlap by one: each once an epoch, in a new order every epoch. */
 export class Sampler {
   readonly samplesPerEpoch: number;
@@ -34,11 +39,7 @@ export class Sampler {
     requireInteger("firstSample", firstSample, 0);
     requireInteger("count", count, 0);
     const { samplesPerEpoch, sequenceLength } = this;
-    const starts = Array.from({ length: count }, (_, row) => {
-      const sample = firstSample + row;
-      const shuffle = keyedPermutation(samplesPerEpoch, ["epoch", this.seed, Math.floor(sample / samplesPerEpoch)]);
-      return shuffle(sample % samplesPerEpoch) * sequenceLength;
-    });
+    const starts = Array.from({ length: count }, (_, row) => shuffledSample(firstSample + row, samplesPerEpoch, this.seed) * sequenceLength);
     return readWindows(this.stream, starts, sequenceLength);
   }
 }

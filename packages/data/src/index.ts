@@ -1,4 +1,4 @@
-export { type Batch, evaluationBatches, Sampler } from "./batches.js";
+export { type Batch, evaluationBatches, Sampler, shuffledSample } from "./batches.js";
 export { defaultCacheDir } from "./cache.js";
 export { type Corpus, type CorpusOptions, openCorpus } from "./corpus.js";
 export { type Dataset, openDataset } from "./dataset.js";

@@ -35,7 +35,7 @@ export class Optimizer {
 
   constructor(
     private readonly ops: Ops,
-    private readonly parameters: readonly Trainable[],
+    readonly parameters: readonly Trainable[],
     private readonly config: OptimizerConfig,
     private readonly totalSteps: number,
   ) {

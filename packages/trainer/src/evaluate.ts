@@ -18,16 +18,28 @@ export interface ScoringOptions {
   readonly onProgress?: ((doneTokens: number) => void) | undefined;
 }
 
+export function sumOfLosses(scores: readonly HeadScores[]): number {
+  return scores.flatMap(({ losses }) => [...losses]).reduce((sum, loss) => sum + loss, 0);
+}
+
 /** Scores every head on every token of the stream but the first. */
-export async function scoreStream(
+export function scoreStream(
   score: (batch: TokenBatch) => HeadScores[],
   stream: TokenStream,
-  { sequenceLength, bytes, signal, onProgress }: ScoringOptions,
+  { sequenceLength, ...options }: ScoringOptions,
+): Promise<ExitScore[]> {
+  const batchSize = Math.ceil(BATCH_TOKENS / sequenceLength);
+  return scoreBatches(score, evaluationBatches(stream, { sequenceLength, batchSize }), options);
+}
+
+export async function scoreBatches<Batch extends TokenBatch>(
+  score: (batch: Batch) => HeadScores[],
+  batches: Iterable<Batch>,
+  { bytes, signal, onProgress }: Omit<ScoringOptions, "sequenceLength">,
 ): Promise<ExitScore[]> {
   const totals: Map<number, { loss: number; agreeing: number }> = new Map();
   let tokens = 0;
-  const batchSize = Math.ceil(BATCH_TOKENS / sequenceLength);
-  for (const batch of evaluationBatches(stream, { sequenceLength, batchSize })) {
+  for (const batch of batches) {
     signal?.throwIfAborted();
     const scores = score(batch);
     const fullChoice = scores.at(-1)?.topTokens;

@@ -2,5 +2,6 @@ export { dataSettings, type PretrainSettings, pretrainSettingsSchema } from "./c
 export { type EvaluateOptions, type Evaluation, evaluate } from "./evaluate.js";
 export { DivergenceError } from "./loop.js";
 export { type DryRun, dryRun } from "./plan.js";
-export { type PretrainHooks, type PretrainResult, pretrain } from "./pretrain.js";
+export { pretrain } from "./pretrain.js";
+export type { RunHooks, RunResult } from "./run.js";
 export type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";

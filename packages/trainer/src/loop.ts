@@ -1,11 +1,10 @@
 import { setImmediate } from "node:timers/promises";
 import type { Checkpoint, CheckpointStore } from "@offramp/checkpoint";
-import type { RunConfig } from "./config/resolve.js";
-import { secondsIn } from "./config/schema.js";
+import { type ParsedSettings, secondsIn } from "./config/schema.js";
 import type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";
 import type { RunLog } from "./records/run-log.js";
 import { type StepParts, trainStep } from "./step.js";
-import { saveTrainingState, type TrainingState } from "./training-state.js";
+import { saveOptimizerState } from "./training-state.js";
 
 /** Where a user's own logger or search plugs in. The loop waits for a hook's promise. */
 export interface LoopHooks {
@@ -16,13 +15,19 @@ export interface LoopHooks {
   readonly signal?: AbortSignal;
 }
 
-export interface LoopParts extends StepParts, TrainingState {
-  readonly config: RunConfig;
+export interface LoopParts extends StepParts {
+  readonly config: Pick<ParsedSettings, "saving"> & { readonly training: { readonly steps: number } };
   readonly store: CheckpointStore;
   readonly log: RunLog;
   readonly valEvery: number;
   /** Rejects with the signal's reason if it aborts. */
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
+  /** The loss by which the best checkpoint is chosen. */
+  lossOf(validation: readonly ExitScore[]): number;
+  /** The sum of every head's losses on the first sequence of that step, with no update. */
+  probe(step: number): number;
+  /** Fills a checkpoint's folder with what `model/` would hold. */
+  saveWeights(folder: string): Promise<void>;
 }
 
 export interface LoopEnd {
@@ -51,7 +56,7 @@ function nonFinite(values: Record<string, number>): string | undefined {
 
 /** Trains from `resumed`, or from the start, until the last step or the signal. */
 export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<LoopEnd> {
-  const { config, store, log, ops, model, valEvery } = parts;
+  const { config, store, log, ops, optimizer, valEvery } = parts;
   const { signal } = hooks;
   const { steps } = config.training;
   const { every, keep } = config.saving;
@@ -67,16 +72,13 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
 
   const save = async (score: number | undefined): Promise<void> => {
     // A step's loss says nothing of the weights that its update left, and those must not displace good ones.
-    const { inputs, targets, sequenceLength } = parts.batchAt(step + 1);
-    const probe = {
-      inputs: inputs.subarray(0, sequenceLength),
-      targets: targets.subarray(0, sequenceLength),
-      sequenceLength,
-    };
-    const losses = model.score(ops, probe).flatMap((head) => [...head.losses]);
-    requireFinite({ "the loss after the update": losses.reduce((sum, loss) => sum + loss, 0) });
+    requireFinite({ "the loss after the update": parts.probe(step + 1) });
     log.sync();
-    saved = await store.save(step, (folder) => saveTrainingState(folder, parts), { score });
+    const write = async (folder: string): Promise<void> => {
+      await parts.saveWeights(folder);
+      await saveOptimizerState(folder, ops, optimizer);
+    };
+    saved = await store.save(step, write, { score });
     await store.prune({ keep, current: step });
     savedAt = performance.now();
     await hooks.onSave?.(saved);
@@ -89,7 +91,7 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     });
     if (!exits) return undefined;
     const validation: ValidationRecord = { type: "val", step, exits };
-    const score = (exits.at(-1) as ExitScore).loss;
+    const score = parts.lossOf(exits);
     requireFinite({ "the validation loss": score });
     log.append(validation);
     await hooks.onValidation?.(validation);

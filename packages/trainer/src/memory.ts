@@ -5,11 +5,11 @@ import type { TransformerConfig } from "@offramp/transformer";
 import type { ShapedConfig } from "./config/resolve.js";
 
 /** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
-const RUNTIME_BYTES = 250e6;
+export const RUNTIME_BYTES = 250e6;
 /** The loss works on this many rows of logits at a time. */
 const LOGIT_ROWS = 512;
 /** Larger micro-batches are no faster on a CPU. */
-const AMPLE_MICRO_BATCH_TOKENS = 2048;
+export const AMPLE_MICRO_BATCH_TOKENS = 2048;
 
 export interface MemoryPlan {
   readonly parameters: number;
@@ -18,6 +18,10 @@ export interface MemoryPlan {
   readonly expectedBytes: number;
   /** The machine's memory, or the container's limit. */
   readonly limitBytes: number;
+}
+
+export function memoryLimit(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
 
 export function formatBytes(bytes: number): string {
@@ -60,7 +64,7 @@ export function planMemory(architecture: TransformerConfig, config: ShapedConfig
     return RUNTIME_BYTES + 4 * (stateFloats + batchNumbers + logits + tokens * floatsPerToken(architecture, config));
   };
 
-  const limitBytes = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const limitBytes = memoryLimit();
   let fitting = Math.min(batchSize, Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength));
   while (fitting > 1 && bytesFor(fitting) > 0.75 * limitBytes) fitting--;
   const microBatchSize = config.training.microBatchSize ?? Math.ceil(batchSize / Math.ceil(batchSize / fitting));

@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { InputError } from "@offramp/kernels";
 import { type LocateOptions, locateModel } from "@offramp/models";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
-import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
+import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { type MemoryPlan, memoryProblem, planMemory } from "./memory.js";
 import { type RunFile, readRunFile, withEarlierChoices } from "./run-file.js";
+import { checkIsNotData } from "./run-folder.js";
 
 export interface Plan {
   readonly folder: string;
@@ -18,7 +18,7 @@ export interface Plan {
   /** The one that the settings name, if they do. */
   readonly tokenizer: Tokenizer | undefined;
   /** The run that is already in the folder, if it has saved anything. */
-  readonly earlier: RunFile | undefined;
+  readonly earlier: RunFile<ParsedSettings> | undefined;
 }
 
 /** For a tokenizer that comes from the Hub. */
@@ -32,10 +32,8 @@ export async function makePlan(given: PretrainSettings, { signal, onDownload, on
   const { data: settings, error } = pretrainSettingsSchema.safeParse(given);
   if (error) throw new InputError(z.prettifyError(error));
   const folder = runFolder(settings);
-  if ([...(settings.data ?? []), ...(settings.valData ?? [])].some((path) => resolve(path) === resolve(folder))) {
-    throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
-  }
-  const earlier = await readRunFile(folder);
+  checkIsNotData(folder, settings);
+  const earlier = await readRunFile(folder, "pretrain", pretrainSettingsSchema);
   // A run holds its own copy of the tokenizer, so it can resume when the original has gone or is on the Hub.
   const named = settings.tokenizer;
   const source = named && named === earlier?.config.tokenizer && !existsSync(named) ? folder : named;
@@ -53,9 +51,9 @@ export async function makePlan(given: PretrainSettings, { signal, onDownload, on
   return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };
 }
 
-export interface DryRun {
+export interface DryRun<Settings = PretrainSettings> {
   /** The precision, and the steps of `epochs`, stay open until the run measures the machine and reads the data. */
-  readonly config: PretrainSettings;
+  readonly config: Settings;
   readonly parameters: number;
   /** The peak that the native backend is expected to reach. */
   readonly expectedMemoryBytes: number;

@@ -1,73 +1,37 @@
-import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
-import { type Checkpoint, CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
-import { type Corpus, defaultCacheDir, openCorpus, type Progress, Sampler } from "@offramp/data";
+import { writeFolderAtomically } from "@offramp/checkpoint";
+import { type Corpus, defaultCacheDir, openCorpus, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
-import { type Backend, type BackendName, InputError, openBackend } from "@offramp/kernels";
+import { type Backend, InputError, openBackend } from "@offramp/kernels";
 import { loadWeights, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
 import { loadTokenizer } from "@offramp/tokenizer";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
-import { scoreStream } from "./evaluate.js";
-import { type LoopEnd, type LoopHooks, runLoop } from "./loop.js";
+import { scoreStream, sumOfLosses } from "./evaluate.js";
+import { type LoopEnd, runLoop } from "./loop.js";
 import { memoryProblem } from "./memory.js";
 import { epochsOf, overfittingNotice, validationInterval } from "./overfitting.js";
-import { makePlan, type Plan, type PlanHooks } from "./plan.js";
-import type { ValidationRecord } from "./records/metrics.js";
-import { metricsPath } from "./records/metrics-file.js";
-import { RunLog } from "./records/run-log.js";
-import { type RunSummary, writeReport } from "./report/report.js";
-import { checkContinues, writeRunFile } from "./run-file.js";
-import { isWholeModel, setOutputsAside } from "./run-folder.js";
+import { makePlan, type Plan } from "./plan.js";
+import type { ExitScore } from "./records/metrics.js";
+import type { RunLog } from "./records/run-log.js";
+import { type Checkpoints, carryOut, openCheckpoints, type RunHooks, type RunResult } from "./run.js";
+import { checkContinues } from "./run-file.js";
+import { modelFilesOf } from "./run-folder.js";
 import { loadOptimizerState } from "./training-state.js";
 import { validationSet } from "./validation.js";
 
-export interface RunStart {
-  readonly folder: string;
-  /** Steps already taken: 0 for a new run, and `steps` for a finished one. */
-  readonly step: number;
-  readonly steps: number;
-  readonly backend: BackendName;
-  /** Labels and their values: the model, the data and the device really in use. */
-  readonly facts: Readonly<Record<string, string>>;
-}
-
-export interface PretrainHooks extends LoopHooks {
-  /** Hears what a user should be told, such as that the slow backend is in use. */
-  readonly onNotice?: (message: string) => void;
-  readonly onData?: (progress: Progress) => void;
-  readonly onDownload?: PlanHooks["onDownload"];
-  readonly onStart?: (start: RunStart) => void;
-}
-
-export interface PretrainResult {
-  readonly status: "finished" | "interrupted";
-  readonly folder: string;
-  /** The steps taken in all. */
-  readonly step: number;
-  /** A Hugging Face model folder, once the run is finished. */
-  readonly model: string | undefined;
-  readonly report: string;
-  /** The latest. */
-  readonly validation: ValidationRecord | undefined;
-}
-
-interface Run extends Plan {
+interface Pretraining extends Plan, Checkpoints {
   readonly config: RunConfig;
   readonly backend: Backend;
   readonly corpus: Corpus;
   readonly sampler: Sampler;
-  readonly store: CheckpointStore;
-  readonly resumed: Checkpoint | undefined;
 }
 
 /**
  * Trains a new model, or resumes the run that is in its folder. If the signal aborts while the data is still being
  * prepared, there is nothing to save, and the promise rejects with the signal's reason.
  */
-export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks = {}): Promise<PretrainResult> {
+export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {}): Promise<RunResult> {
   const plan = await makePlan(settings, hooks);
   const { folder, config: shaped, memory, earlier } = plan;
   const { onNotice, signal } = hooks;
@@ -76,10 +40,7 @@ export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks 
   const tooLarge = backend.onHost && memoryProblem(memory);
   if (tooLarge) throw new InputError(tooLarge);
 
-  const store = new CheckpointStore(join(folder, "checkpoints"));
-  const resumed = await store.open("last", ({ path }, why) =>
-    onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
-  );
+  const { store, resumed } = await openCheckpoints(folder, hooks);
   const { seqLength: sequenceLength, seed } = shaped.training;
   const corpus = await openCorpus({
     paths: shaped.data,
@@ -101,13 +62,23 @@ export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks 
     const found = { precision: backend.precision, microBatchSize: memory.microBatchSize };
     const config = completeConfig(shaped, { ...found, samplesPerEpoch: sampler.samplesPerEpoch });
     if (earlier) checkContinues(earlier, config, corpus.hash, folder);
-    return await carryOut({ ...plan, config, backend, corpus, sampler, store, resumed }, hooks);
+    const run = { ...plan, config, backend, corpus, sampler, store, resumed };
+    return await carryOut(
+      {
+        ...run,
+        file: { command: "pretrain", config, dataHash: corpus.hash },
+        facts: factsOf(run),
+        modelFiles: modelFilesOf(config.exits),
+        train: (log, modelFolder) => train(run, log, modelFolder, hooks),
+      },
+      hooks,
+    );
   } finally {
     corpus.close();
   }
 }
 
-function factsOf({ config, architecture, memory, backend, corpus }: Run): Record<string, string> {
+function factsOf({ config, architecture, memory, backend, corpus }: Pretraining): Record<string, string> {
   const count = (number: number): string => number.toLocaleString("en-US");
   const { exits, training, optimizer } = config;
   const epochs = epochsOf(config, corpus.train.length);
@@ -121,69 +92,15 @@ function factsOf({ config, architecture, memory, backend, corpus }: Run): Record
   };
 }
 
-/** Trains whatever steps remain, and writes whatever outputs are missing. */
-async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult> {
-  const { folder, config, corpus, earlier, resumed } = run;
-  const { steps } = config.training;
-  const modelFolder = join(folder, "model");
-  // An incomplete model folder is written again, but only from a checkpoint that is as far on.
-  const canRewrite = (resumed?.step ?? 0) >= (earlier?.modelStep ?? 0);
-  const hasModel = canRewrite ? isWholeModel(modelFolder, config.exits) : existsSync(modelFolder);
-  const modelStep = hasModel ? earlier?.modelStep : undefined;
-  if (modelStep !== undefined && modelStep < steps && !resumed) {
-    throw new InputError(
-      `The run in ${folder} has no checkpoint left, so it cannot be extended. Choose another --out.`,
-    );
-  }
-  const facts = factsOf(run);
-  const report = (status: RunSummary["status"]): Promise<string> =>
-    writeReport(folder, { name: basename(resolve(folder)), status, totalSteps: steps, facts, config });
-
-  let end: LoopEnd =
-    modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
-  if (end.step === 0 && (await run.store.list()).length > 0) {
-    const aside = await setOutputsAside(folder);
-    hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
-  }
-  await mkdir(folder, { recursive: true });
-  await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep });
-  hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend.name, facts });
-  const outcome = (reportPath: string, validation?: ValidationRecord): PretrainResult => ({
-    status: end.finished ? "finished" : "interrupted",
-    folder,
-    step: end.step,
-    model: end.finished ? modelFolder : undefined,
-    report: reportPath,
-    validation,
-  });
-  // Without the metrics, the report and TensorBoard's events are the last copies of the history.
-  if (end.finished && !existsSync(metricsPath(folder))) {
-    const path = join(folder, "report.html");
-    return outcome(existsSync(path) ? path : await report("finished"));
-  }
-
-  const log = await RunLog.open(folder, end.step);
-  try {
-    if (!end.finished) end = await train(run, log, modelFolder, hooks);
-  } catch (error) {
-    // The first failure is the one to tell of.
-    await report("failed").catch(() => undefined);
-    throw error;
-  } finally {
-    log.close();
-  }
-  if (end.finished) await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep: steps });
-  return outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
-}
-
 /** Builds the model, runs the loop and, if that finishes, writes the model. */
-async function train(run: Run, log: RunLog, modelFolder: string, hooks: PretrainHooks): Promise<LoopEnd> {
+async function train(run: Pretraining, log: RunLog, modelFolder: string, hooks: RunHooks): Promise<LoopEnd> {
   const { config, backend: ops, corpus, sampler, store, resumed } = run;
   const { steps, batchSize, microBatchSize, seqLength: sequenceLength, seed, recompute } = config.training;
   const { tokenizer } = corpus;
   const notice = overfittingNotice(config, corpus.train.length);
   if (notice) hooks.onNotice?.(notice);
   const model = new EarlyExitModel(run.architecture, config.exits);
+  const saveWeights = (folder: string): Promise<void> => saveModel(folder, ops, model, tokenizer);
   let optimizer: Optimizer | undefined;
   try {
     if (resumed) await loadWeights(resumed.path, ops, model);
@@ -193,18 +110,21 @@ async function train(run: Run, log: RunLog, modelFolder: string, hooks: Pretrain
     const { stream, bytes } = validationSet(corpus, config.valTokens);
     const end = await runLoop(
       {
-        ...{ config, store, log, ops, model, tokenizer, optimizer, microBatchSize },
+        ...{ config, store, log, ops, model, optimizer, microBatchSize },
         objective: new Objective(model, config.exits, { seed, totalSteps: steps, recompute }),
         parameterNorms: config.logging.parameterNorms,
         batchAt: (at) => sampler.batch((at - 1) * batchSize, batchSize),
         valEvery: validationInterval(config, corpus.train.length),
         validate: (signal) =>
           scoreStream((batch) => model.score(ops, batch), stream, { sequenceLength, bytes, signal }),
+        lossOf: (validation) => (validation.at(-1) as ExitScore).loss,
+        probe: (at) => sumOfLosses(model.score(ops, sampler.batch((at - 1) * batchSize, 1))),
+        saveWeights,
       },
       resumed,
       hooks,
     );
-    if (end.finished) await writeFolderAtomically(modelFolder, (draft) => saveModel(draft, ops, model, tokenizer));
+    if (end.finished) await writeFolderAtomically(modelFolder, saveWeights);
     return end;
   } finally {
     optimizer?.dispose();

@@ -4,28 +4,37 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { checkFormatVersion, InputError, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
 import { z } from "zod";
-import type { RunConfig, ShapedConfig } from "./config/resolve.js";
-import { pretrainSettingsSchema } from "./config/schema.js";
+import type { ParsedSettings } from "./config/schema.js";
 import { OUTPUTS } from "./run-folder.js";
 
 /** Covers run.json and metrics.jsonl. */
 const RUN_FORMAT_VERSION = 1;
 
 const runFileSchema = z.object({
-  config: pretrainSettingsSchema,
+  command: z.string().default("pretrain"),
   /** Of the training and validation tokens. */
   dataHash: z.string(),
+  /** Of the model that exits are tuned on. */
+  baseHash: z.string().optional(),
   /** The step whose weights `model/` holds, once it exists. */
   modelStep: z.int().optional(),
 });
-export type RunFile = z.output<typeof runFileSchema>;
+export type RunFile<Config> = z.output<typeof runFileSchema> & { readonly config: Config };
 
-/** Settings that leave the results alone, or are checked another way: the data by its hash, the steps by their number. */
+/** The settings of any run that are not simply compared. */
+interface Choices {
+  readonly data?: readonly string[] | undefined;
+  readonly tokenizer?: string | undefined;
+  readonly training: Partial<Pick<ParsedSettings["training"], "steps" | "precision" | "microBatchSize">>;
+  readonly optimizer: { readonly warmupSteps?: number | undefined };
+}
+
+/** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|saving\..*|logging\..*|training\.(steps|epochs))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
-export async function readRunFile(folder: string): Promise<RunFile | undefined> {
+export async function readRunFile<Config>(folder: string, command: string, settings: z.ZodType<Config>): Promise<RunFile<Config> | undefined> {
   const path = join(folder, "run.json");
   if (existsSync(folder) && !statSync(folder).isDirectory()) {
     throw new InputError(`${folder} is a file, and a run needs a folder. Choose another --out.`);
@@ -40,7 +49,9 @@ export async function readRunFile(folder: string): Promise<RunFile | undefined> 
   }
   const json = await readJsonFile(path);
   checkFormatVersion(path, (json as { formatVersion?: unknown } | null)?.formatVersion, RUN_FORMAT_VERSION);
-  const { data: run, error } = runFileSchema.safeParse(json);
+  const earlierCommand = runFileSchema.safeParse(json).data?.command ?? command;
+  if (earlierCommand !== command) refuse(folder, [`it was started by ${earlierCommand}`]);
+  const { data: run, error } = runFileSchema.extend({ config: settings }).safeParse(json);
   if (error)
     throw new InputError(`${path} is damaged. Restore it, or choose another --out.\n${z.prettifyError(error)}`);
   const checkpoints = existsSync(join(folder, "checkpoints")) ? await readdir(join(folder, "checkpoints")) : [];
@@ -48,7 +59,7 @@ export async function readRunFile(folder: string): Promise<RunFile | undefined> 
   return hasWeights || run.modelStep !== undefined ? run : undefined;
 }
 
-export async function writeRunFile(folder: string, run: RunFile): Promise<void> {
+export async function writeRunFile(folder: string, run: RunFile<unknown>): Promise<void> {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
   const json = { formatVersion: RUN_FORMAT_VERSION, packageVersion: version, ...run };
   await writeFileAtomically(join(folder, "run.json"), `${JSON.stringify(json, null, 2)}\n`);
@@ -61,7 +72,7 @@ function flatten(value: unknown, key: string = ""): [string, string][] {
   return Object.entries(value).flatMap(([name, inner]) => flatten(inner, key ? `${key}.${name}` : name));
 }
 
-function refuse(folder: string, differences: readonly string[]): never {
+export function refuse(folder: string, differences: readonly string[]): never {
   throw new InputError(
     `${folder} holds a run that this command does not continue:\n${differences.map((line) => `  ${line}\n`).join("")}` +
       "Repeat that run's command to resume it, or choose another --out to start a new one.",
@@ -69,7 +80,7 @@ function refuse(folder: string, differences: readonly string[]): never {
 }
 
 /** Takes over what the earlier run chose for itself, and refuses any other difference that would change its results. */
-export function withEarlierChoices(shaped: ShapedConfig, { config: earlier }: RunFile, folder: string): ShapedConfig {
+export function withEarlierChoices<Config extends Choices>(shaped: Config, { config: earlier }: RunFile<Choices>, folder: string): Config {
   const { precision = earlier.training.precision, microBatchSize = earlier.training.microBatchSize } = shaped.training;
   const config = {
     ...shaped,
@@ -86,10 +97,10 @@ export function withEarlierChoices(shaped: ShapedConfig, { config: earlier }: Ru
 }
 
 /** The part of the comparison that has to wait for the data. */
-export function checkContinues(earlier: RunFile, config: RunConfig, dataHash: string, folder: string): void {
+export function checkContinues(earlier: RunFile<Choices>, config: { readonly training: { readonly steps: number } }, dataHash: string, folder: string): void {
   const { steps = 0 } = earlier.config.training;
   if (dataHash !== earlier.dataHash) {
-    refuse(folder, [`the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ")}`]);
+    refuse(folder, [`the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ") ?? "the model's own"}`]);
   }
   if (config.training.steps < steps) {
     refuse(folder, [

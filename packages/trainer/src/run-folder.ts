@@ -1,12 +1,15 @@
 import { existsSync } from "node:fs";
 import { mkdtemp, rename } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { InputError } from "@offramp/checkpoint";
 import type { ExitConfig } from "@offramp/early-exit";
 
 /** What a run writes in its folder, besides run.json. */
 export const OUTPUTS: readonly string[] = ["checkpoints", "model", "metrics.jsonl", "report.html", "tensorboard"];
 
-export function isWholeModel(folder: string, exits: ExitConfig): boolean {
+export const EXIT_FILES: readonly string[] = ["exits.json", "exits.safetensors"];
+
+export function modelFilesOf(exits: ExitConfig): string[] {
   const names = [
     "config.json",
     "generation_config.json",
@@ -14,8 +17,7 @@ export function isWholeModel(folder: string, exits: ExitConfig): boolean {
     "tokenizer.json",
     "tokenizer_config.json",
   ];
-  if (exits.layers.length > 0) names.push("exits.json", "exits.safetensors");
-  return names.every((name) => existsSync(join(folder, name)));
+  return exits.layers.length > 0 ? [...names, ...EXIT_FILES] : names;
 }
 
 /** Moves the outputs into a new folder, which it names, so that starting again destroys nothing that could be saved. */
@@ -23,4 +25,10 @@ export async function setOutputsAside(folder: string): Promise<string> {
   const aside = await mkdtemp(join(folder, "damaged-"));
   for (const name of OUTPUTS) if (existsSync(join(folder, name))) await rename(join(folder, name), join(aside, name));
   return aside;
+}
+
+export function checkIsNotData(folder: string, settings: { data?: string[]; valData?: string[] }): void {
+  if ([...(settings.data ?? []), ...(settings.valData ?? [])].some((path) => resolve(path) === resolve(folder))) {
+    throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
+  }
 }

@@ -8,7 +8,7 @@ import type { TrainRecord } from "./records/metrics.js";
 export interface StepParts {
   readonly ops: Ops;
   readonly model: EarlyExitModel;
-  readonly objective: Objective;
+  readonly objective: Pick<Objective, "forward">;
   readonly optimizer: Optimizer;
   /** All the sequences of a step, which counts from 1. */
   batchAt(step: number): TokenBatch;
@@ -16,10 +16,10 @@ export interface StepParts {
   readonly parameterNorms: boolean;
 }
 
-function normsByName({ ops, model }: StepParts, gradientNorms: Float32Array): TrainRecord["parameterNorms"] {
-  const squares = consume(ops.sumsOfSquares(model.parameters.map(({ value }) => value)), (sums) => ops.read(sums));
+function normsByName({ ops, optimizer }: StepParts, gradientNorms: Float32Array): TrainRecord["parameterNorms"] {
+  const squares = consume(ops.sumsOfSquares(optimizer.parameters.map(({ value }) => value)), (sums) => ops.read(sums));
   return Object.fromEntries(
-    model.parameters.map(({ name }, index) => [
+    optimizer.parameters.map(({ name }, index) => [
       name,
       { weight: Math.sqrt(squares[index] as number), gradient: gradientNorms[index] as number },
     ]),
@@ -56,7 +56,9 @@ export async function trainStep(parts: StepParts, step: number): Promise<TrainRe
     const sum = consume(losses, () => ops.read(losses)).reduce((total, loss) => total + loss, 0);
     meanLosses[layer] = (meanLosses[layer] ?? 0) + sum / Math.max(1, stepTokens);
   }
-  const { [model.config.layers]: loss = Number.NaN, ...exitLoss } = meanLosses;
+  const { [model.config.layers]: finalLoss, ...exitLoss } = meanLosses;
+  const exitLosses = Object.values(exitLoss);
+  const loss = finalLoss ?? exitLosses.reduce((sum, one) => sum + one, 0) / exitLosses.length;
   const parameterNorms = parts.parameterNorms ? normsByName(parts, update.gradientNorms) : undefined;
   return {
     type: "train",

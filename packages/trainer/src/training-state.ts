@@ -1,26 +1,14 @@
 import { join } from "node:path";
 import { InputError, openSafetensors, writeSafetensors } from "@offramp/checkpoint";
-import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
-import { saveModel } from "@offramp/models";
 import type { Optimizer } from "@offramp/optimizer";
-import type { Tokenizer } from "@offramp/tokenizer";
 
 // A checkpoint is a model folder with the optimizer's state beside it. The data's order, the dropout masks and the
 // schedules are all functions of the step, so nothing else needs saving.
 
-export interface TrainingState {
-  readonly ops: Ops;
-  readonly model: EarlyExitModel;
-  readonly tokenizer: Tokenizer;
-  readonly optimizer: Optimizer;
-}
-
 const OPTIMIZER_FILE = "optimizer.safetensors";
 
-export async function saveTrainingState(folder: string, state: TrainingState): Promise<void> {
-  const { ops, model, tokenizer, optimizer } = state;
-  await saveModel(folder, ops, model, tokenizer);
+export async function saveOptimizerState(folder: string, ops: Ops, optimizer: Optimizer): Promise<void> {
   const buffers = [...optimizer.state].map(([name, buffer]) => ({
     name,
     shape: buffer.shape,

@@ -54,9 +54,14 @@ export class Transformer {
     };
   }
 
+  /** The state at depth 0, [ids.length, hidden]. */
+  embed(context: PassContext, ids: Int32Array): Tensor {
+    return this.#embed(context, ids).output;
+  }
+
   /** The last state, [ids.length, hidden], with nothing saved. `visit` may borrow the state at each depth. */
   apply(context: PassContext, ids: Int32Array, visit?: (depth: number, state: Tensor) => void): Tensor {
-    let state = this.#embed(context, ids).output;
+    let state = this.embed(context, ids);
     visit?.(0, state);
     for (const [index, sublayer] of this.sublayers.entries()) {
       state = consume(state, (input) => sublayer.apply(context, input));

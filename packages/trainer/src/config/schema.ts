@@ -26,7 +26,7 @@ export function secondsIn(duration: string): number {
   return Number(amount) * (unit === "h" ? 3600 : unit === "m" ? 60 : 1);
 }
 
-const trainingSchema = z.strictObject({
+export const trainingSchema = z.strictObject({
   steps: count.optional().describe("Optimizer steps. Default: the preset's"),
   epochs: z.number().positive().max(1e6).optional().describe("Passes over the data, in place of a number of steps"),
   seqLength: count.optional().describe("Tokens in a sequence. Default: the preset's"),
@@ -40,7 +40,7 @@ const trainingSchema = z.strictObject({
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),
 });
 
-const savingSchema = z.strictObject({
+export const savingSchema = z.strictObject({
   every: z
     .union([count, z.string().regex(DURATION, "a time needs a number and s, m or h, as in 10m")])
     .default("10m")
@@ -48,7 +48,7 @@ const savingSchema = z.strictObject({
   keep: count.default(3).describe("How many of the last checkpoints to keep, besides the best"),
 });
 
-const loggingSchema = z.strictObject({
+export const loggingSchema = z.strictObject({
   valEvery: count
     .optional()
     .describe("Steps between validations. Default: a twentieth of the run, at least 100; each epoch if there are many"),

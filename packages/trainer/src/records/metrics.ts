@@ -13,7 +13,7 @@ export interface TrainRecord {
   readonly type: "train";
   /** Counts from 1. */
   readonly step: number;
-  /** The final layer's mean cross-entropy. */
+  /** The final layer's mean cross-entropy or, if only exits are trained, the mean of theirs. */
   readonly loss: number;
   /** By layer. An exit that was not trained in this step is absent. */
   readonly exitLoss: Record<string, number>;

@@ -1,0 +1,127 @@
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
+import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
+import type { Progress } from "@offramp/data";
+import { type Backend, type BackendName, InputError } from "@offramp/kernels";
+import type { LocateOptions } from "@offramp/models";
+import type { LoopEnd, LoopHooks } from "./loop.js";
+import type { ValidationRecord } from "./records/metrics.js";
+import { metricsPath } from "./records/metrics-file.js";
+import { RunLog } from "./records/run-log.js";
+import { type RunSummary, writeReport } from "./report/report.js";
+import { type RunFile, writeRunFile } from "./run-file.js";
+import { setOutputsAside } from "./run-folder.js";
+
+export interface RunStart {
+  readonly folder: string;
+  /** Steps already taken: 0 for a new run, and `steps` for a finished one. */
+  readonly step: number;
+  readonly steps: number;
+  readonly backend: BackendName;
+  /** Labels and their values: the model, the data and the device really in use. */
+  readonly facts: Readonly<Record<string, string>>;
+}
+
+export interface RunHooks extends LoopHooks {
+  /** Hears what a user should be told, such as that the slow backend is in use. */
+  readonly onNotice?: (message: string) => void;
+  readonly onData?: (progress: Progress) => void;
+  readonly onDownload?: LocateOptions["onDownload"];
+  readonly onStart?: (start: RunStart) => void;
+}
+
+export interface RunResult {
+  readonly status: "finished" | "interrupted";
+  readonly folder: string;
+  /** The steps taken in all. */
+  readonly step: number;
+  /** The model folder, once the run is finished. */
+  readonly model: string | undefined;
+  readonly report: string;
+  /** The latest. */
+  readonly validation: ValidationRecord | undefined;
+}
+
+export interface Checkpoints {
+  readonly store: CheckpointStore;
+  /** The last that is sound. */
+  readonly resumed: Checkpoint | undefined;
+}
+
+export interface Run extends Checkpoints {
+  readonly folder: string;
+  /** What run.json is to say. */
+  readonly file: RunFile<{ readonly training: { readonly steps: number } }>;
+  readonly earlier: RunFile<unknown> | undefined;
+  readonly backend: Backend;
+  readonly facts: RunStart["facts"];
+  /** The names of the files in a complete `model/`. */
+  readonly modelFiles: readonly string[];
+  /** Runs the loop and, if that finishes, writes the model. */
+  train(log: RunLog, modelFolder: string): Promise<LoopEnd>;
+}
+
+export async function openCheckpoints(folder: string, { onNotice }: RunHooks): Promise<Checkpoints> {
+  const store = new CheckpointStore(join(folder, "checkpoints"));
+  const resumed = await store.open("last", ({ path }, why) =>
+    onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
+  );
+  return { store, resumed };
+}
+
+/** Trains whatever steps remain, and writes whatever outputs are missing. */
+export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
+  const { folder, file, facts, earlier, resumed } = run;
+  const { config } = file;
+  const { steps } = config.training;
+  const modelFolder = join(folder, "model");
+  // An incomplete model folder is written again, but only from a checkpoint that is as far on.
+  const canRewrite = (resumed?.step ?? 0) >= (earlier?.modelStep ?? 0);
+  const hasModel = canRewrite ? run.modelFiles.every((name) => existsSync(join(modelFolder, name))) : existsSync(modelFolder);
+  const modelStep = hasModel ? earlier?.modelStep : undefined;
+  if (modelStep !== undefined && modelStep < steps && !resumed) {
+    throw new InputError(
+      `The run in ${folder} has no checkpoint left, so it cannot be extended. Choose another --out.`,
+    );
+  }
+  const report = (status: RunSummary["status"]): Promise<string> =>
+    writeReport(folder, { name: basename(resolve(folder)), status, totalSteps: steps, facts, config });
+
+  let end: LoopEnd =
+    modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
+  if (end.step === 0 && (await run.store.list()).length > 0) {
+    const aside = await setOutputsAside(folder);
+    hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
+  }
+  await mkdir(folder, { recursive: true });
+  await writeRunFile(folder, { ...file, modelStep });
+  hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend.name, facts });
+  const outcome = (reportPath: string, validation?: ValidationRecord): RunResult => ({
+    status: end.finished ? "finished" : "interrupted",
+    folder,
+    step: end.step,
+    model: end.finished ? modelFolder : undefined,
+    report: reportPath,
+    validation,
+  });
+  // Without the metrics, the report and TensorBoard's events are the last copies of the history.
+  if (end.finished && !existsSync(metricsPath(folder))) {
+    const path = join(folder, "report.html");
+    return outcome(existsSync(path) ? path : await report("finished"));
+  }
+
+  const log = await RunLog.open(folder, end.step);
+  try {
+    if (!end.finished) end = await run.train(log, modelFolder);
+  } catch (error) {
+    // The first failure is the one to tell of.
+    await report("failed").catch(() => undefined);
+    throw error;
+  } finally {
+    log.close();
+  }
+  if (end.finished) await writeRunFile(folder, { ...file, modelStep: steps });
+  return outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
+}
+
