@@ -1,5 +1,5 @@
 import { InputError } from "@offramp/checkpoint";
-import type { EarlyExitModel } from "@offramp/early-exit";
+import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import { type Parameter, type Sublayer, Transformer, type TransformerConfig } from "@offramp/transformer";
 
 /** A plain model made of some of another's parameters. */
@@ -10,7 +10,7 @@ export interface Cut {
 }
 
 type Route = Pick<Transformer, "embedding" | "positions" | "sublayers" | "finalNorm" | "output">;
-type Ending = Pick<EarlyExitModel["heads"][number], "depth" | "sublayers" | "norm" | "output">;
+type Ending = Pick<Head, "depth" | "sublayers" | "norm" | "output">;
 
 function parametersOf({ norm, expand, mixing, contract }: Sublayer): (Parameter | undefined)[] {
   const gains = mixing.kind === "attention" ? [mixing.queryKeyNorm?.query, mixing.queryKeyNorm?.key] : [];
@@ -23,12 +23,20 @@ function parametersAlong({ embedding, positions, sublayers, finalNorm, output }:
   return all.filter((parameter) => parameter !== undefined);
 }
 
+/** Whether the head and the layers below it are whole layers, with nothing between them. */
+function isPlain({ entry, depth, sublayers }: Head): boolean {
+  return entry === undefined && (depth + sublayers.length) % 2 === 0;
+}
+
 function endingAt({ backbone, config, heads, layout }: EarlyExitModel, layer: number): Ending {
   const head = heads.find((candidate) => candidate.layer === layer);
-  if (head) return head;
-  if (layout.layers.length > 0) {
-    const layers = heads.map((candidate) => candidate.layer).join(", ");
-    throw new InputError(`The model has no exit at layer ${layer}. Give --cut-at one of ${layers}.`);
+  if (head && isPlain(head)) return head;
+  if (heads.length > 1) {
+    const layers = heads.flatMap((candidate) => (isPlain(candidate) ? candidate.layer : [])).join(", ");
+    const problem = head
+      ? `A plain model has nothing like the ${head.entry?.kind ?? layout.head} head at layer ${layer}`
+      : `The model has no exit at layer ${layer}`;
+    throw new InputError(`${problem}. Give --cut-at one of ${layers}.`);
   }
   if (!Number.isInteger(layer) || layer < 1 || layer > config.layers) {
     throw new InputError(`The model has no layer ${layer}. Give --cut-at a layer from 1 to ${config.layers}.`);

@@ -1,27 +1,53 @@
 import { join } from "node:path";
-import { checkFormatVersion } from "@offramp/checkpoint";
-import { type EarlyExitModel, exitLayoutSchema } from "@offramp/early-exit";
-import { jsonObject, type ModelFiles, parseFile, writeJson } from "./model-files.js";
+import { checkFormatVersion, writeFileAtomically } from "@offramp/checkpoint";
+import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit";
+import { z } from "zod";
+import { type JsonObject, jsonObject, ModelFiles, parseFile, writeJson } from "./model-files.js";
 
-const EXITS_FILE = "exits.json";
+export const EXITS_FILE = "exits.json";
 export const EXIT_WEIGHTS_FILE = "exits.safetensors";
 const FORMAT_VERSION = 1;
 
-type ExitLayout = EarlyExitModel["layout"];
+/** The model that some exits were tuned on. */
+export interface BaseModel {
+  /** A Hugging Face id, or an absolute path. */
+  readonly model: string;
+  /** The commit, if `model` is an id. */
+  readonly revision?: string | undefined;
+  readonly hash: string;
+}
+
+const baseSchema = z.object({
+  base: z.object({ model: z.string().min(1), revision: z.string().min(1).optional(), hash: z.string() }).optional(),
+});
+
+async function readJson(files: ModelFiles): Promise<JsonObject> {
+  const json = await files.json(EXITS_FILE, jsonObject);
+  checkFormatVersion(join(files.folder, EXITS_FILE), json.formatVersion, FORMAT_VERSION);
+  return json;
+}
 
 /** For a model of `depth` layers. */
 export async function readExitLayout(files: ModelFiles, depth: number): Promise<ExitLayout | undefined> {
   if (!files.has(EXITS_FILE)) return undefined;
-  const path = join(files.folder, EXITS_FILE);
-  const json = await files.json(EXITS_FILE, jsonObject);
-  checkFormatVersion(path, json.formatVersion, FORMAT_VERSION);
   const schema = exitLayoutSchema.refine(
     ({ layers }) => layers.every((layer, index) => layer < (layers[index + 1] ?? depth)),
     { path: ["layers"], error: `they must rise, and stay below the model's ${depth}` },
   );
-  return parseFile(schema, json, path);
+  return parseFile(schema, await readJson(files), join(files.folder, EXITS_FILE));
 }
 
-export async function writeExitLayout(folder: string, layout: ExitLayout): Promise<void> {
-  await writeJson(join(folder, EXITS_FILE), { formatVersion: FORMAT_VERSION, ...layout });
+export async function readBase(files: ModelFiles): Promise<BaseModel | undefined> {
+  if (!files.has(EXITS_FILE)) return undefined;
+  return parseFile(baseSchema, await readJson(files), join(files.folder, EXITS_FILE)).base;
+}
+
+export async function writeExitLayout(folder: string, layout: ExitLayout, base?: BaseModel): Promise<void> {
+  await writeJson(join(folder, EXITS_FILE), { formatVersion: FORMAT_VERSION, base, ...layout });
+}
+
+/** Replaces the calibration of the exits in `folder`, atomically. */
+export async function saveCalibration(folder: string, calibration: ExitLayout["calibration"]): Promise<void> {
+  const json = { ...(await readJson(await ModelFiles.open(folder))), calibration };
+  await writeFileAtomically(join(folder, EXITS_FILE), `${JSON.stringify(json, null, 2)}\n`);
 }

@@ -11,6 +11,7 @@ import type { Parameter } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { placementIn } from "./families/index.js";
+import type { LocatedModel } from "./located-model.js";
 import { identityOf } from "./model-config.js";
 import { type JsonObject, jsonObject, writeJson } from "./model-files.js";
 import { type OpenFolder, openFolder } from "./open-model.js";
@@ -25,7 +26,7 @@ export interface ExportOptions {
 
 export interface ExportedModel {
   readonly layers: number;
-  /** The layers that have one. */
+  /** The layers that have an exit or the drafter. */
   readonly exits: readonly number[];
   readonly parameters: number;
 }
@@ -101,16 +102,20 @@ async function writeExits(folder: string, { model, weights }: OpenFolder): Promi
 }
 
 /**
- * Writes the model in `folder` as a self-contained Hugging Face folder, `out`, which must be absent or empty and
+ * Writes a model as a self-contained Hugging Face folder, `out`, which must be absent or empty and
  * appears whole or not at all. Tensors keep the type that they are stored in.
  */
-export async function exportModel(folder: string, out: string, { cutAt }: ExportOptions = {}): Promise<ExportedModel> {
+export async function exportModel(
+  located: LocatedModel,
+  out: string,
+  { cutAt }: ExportOptions = {},
+): Promise<ExportedModel> {
   await checkIsFree(out);
-  const source = await openFolder(folder);
+  const source = await openFolder(located);
   try {
     const { model } = source;
     const cut = cutModel(model, cutAt ?? model.config.layers);
-    const exits = cutAt === undefined ? model.layout.layers : [];
+    const exits = cutAt === undefined ? model.heads.slice(0, -1).map(({ layer }) => layer) : [];
     await writeFolderAtomically(out, async (draft) => {
       await writePlainModel(draft, source, cut);
       if (exits.length > 0) await writeExits(draft, source);

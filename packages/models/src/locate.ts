@@ -4,6 +4,8 @@ import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
+import { baseNamedIn, locateBase } from "./locate-base.js";
+import { foldersOf, type LocatedModel } from "./located-model.js";
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
@@ -12,12 +14,15 @@ export const modelSourceSettings = {
     .union([z.enum(["last", "best"]), z.int().min(1)])
     .optional()
     .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
+  base: z.string().min(1).optional().describe("Of tuned exits: where their base model is. Default: where it was"),
   cacheDir: z.string().min(1).optional().describe("Downloads go to its hub folder. Default: the Hugging Face cache"),
 };
 
 export interface LocateOptions extends HubOptions {
   /** Of a run folder. Default: the last. */
   readonly checkpoint?: "last" | "best" | number | undefined;
+  /** Of tuned exits: a run, a folder or an id that holds their base model. Default: the one that they name. */
+  readonly base?: string | undefined;
 }
 
 /** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
@@ -29,18 +34,19 @@ async function modelStepOf(run: string): Promise<number> {
  * The model folder that `source` means: itself; if it is a run, its model or one of its checkpoints; and if it is no
  * path but a Hugging Face id, its snapshot in the cache, which is downloaded first if need be.
  */
-export async function locateModel(source: string, options: LocateOptions = {}): Promise<string> {
+async function locateFolder(source: string, options: LocateOptions): Promise<string> {
   const { checkpoint = "last", onNotice } = options;
   if (existsSync(join(source, "run.json"))) {
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );
     const finished = join(source, "model");
-    if (checkpoint === "last" && existsSync(finished) && (!found || found.step < (await modelStepOf(source))))
+    // Of two with the same weights, only the finished model has calibrated exits.
+    if (checkpoint === "last" && existsSync(finished) && (!found || found.step <= (await modelStepOf(source))))
       return finished;
     if (found) return found.path;
     const kind = checkpoint === "last" ? "checkpoint" : "checkpoint with a validation score";
-    throw new InputError(`The run in ${source} has no ${kind}. Run its pretrain command again to carry on training.`);
+    throw new InputError(`The run in ${source} has no ${kind}. Run its command again to carry on training.`);
   }
   const isLocal = existsSync(source);
   const id = isLocal ? undefined : parseModelId(source);
@@ -52,4 +58,27 @@ export async function locateModel(source: string, options: LocateOptions = {}): 
   }
   if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
   return id ? fetchModel(id, options) : source;
+}
+
+/**
+ * Finds the files of a run, a model folder or a Hugging Face id, downloading them if need be. For tuned exits it also
+ * finds their base, and with `tokenizerOnly` gives that folder alone.
+ */
+export function locateModel(source: string, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
+export function locateModel(source: string, options?: LocateOptions): Promise<LocatedModel>;
+export async function locateModel(
+  source: string,
+  { base: given, ...options }: LocateOptions = {},
+): Promise<LocatedModel> {
+  const folder = await locateFolder(source, options);
+  const named = await baseNamedIn(folder);
+  if (!named) {
+    if (given === undefined) return folder;
+    throw new InputError(`--base is for a folder of tuned exits alone, which ${source} is not. Leave it out.`);
+  }
+  const base =
+    given === undefined
+      ? await locateBase(folder, named, options)
+      : foldersOf(await locateModel(given, { ...options, checkpoint: "last" })).base;
+  return options.tokenizerOnly ? base : { exits: folder, base };
 }

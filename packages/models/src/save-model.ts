@@ -4,7 +4,7 @@ import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Parameter } from "@offramp/transformer";
-import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
+import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import type { Family } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { identityOf } from "./model-config.js";
@@ -41,9 +41,12 @@ export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel,
     ...(unused.length > 0 && { suppress_tokens: unused }),
   });
   await tokenizer.save(folder);
-  const { backbone, exitParameters, layout } = model;
-  await writeWeights(join(folder, WEIGHTS_FILE), ops, backbone.parameters, family);
-  if (model.heads.length === 1) return;
-  await writeExitLayout(folder, layout);
-  await writeWeights(join(folder, EXIT_WEIGHTS_FILE), ops, exitParameters);
+  await writeWeights(join(folder, WEIGHTS_FILE), ops, model.backbone.parameters, family);
+  if (model.heads.length > 1) await saveExits(folder, ops, model);
+}
+
+/** Writes only the exits into an existing folder. With `base`, the folder opens as that model with these exits. */
+export async function saveExits(folder: string, ops: Ops, model: EarlyExitModel, base?: BaseModel): Promise<void> {
+  await writeExitLayout(folder, model.layout, base);
+  await writeWeights(join(folder, EXIT_WEIGHTS_FILE), ops, model.exitParameters);
 }

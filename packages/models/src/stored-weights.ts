@@ -96,11 +96,23 @@ export class StoredWeights {
 
   private constructor() {}
 
+  /** Finds the parameters of the model's exits, and none of its backbone. */
+  static async openExits(files: ModelFiles, model: EarlyExitModel): Promise<StoredWeights> {
+    const weights = new StoredWeights();
+    try {
+      await weights.findExits(files, model);
+      return weights;
+    } catch (error) {
+      await weights.close();
+      throw error;
+    }
+  }
+
   static async open(files: ModelFiles, family: Family, model: EarlyExitModel): Promise<StoredWeights> {
     const weights = new StoredWeights();
     try {
       await weights.#findBackbone(files, family, model);
-      if (model.exitParameters.length > 0) await weights.#findExits(files, model);
+      await weights.findExits(files, model);
       return weights;
     } catch (error) {
       await weights.close();
@@ -129,7 +141,9 @@ export class StoredWeights {
     claims.refuseLeftovers(family.buffers);
   }
 
-  async #findExits(files: ModelFiles, { exitParameters }: EarlyExitModel): Promise<void> {
+  /** Adds the parameters of the model's exits, which may be in another folder than its backbone. */
+  async findExits(files: ModelFiles, { exitParameters }: EarlyExitModel): Promise<void> {
+    if (exitParameters.length === 0) return;
     const tensors = await openTensorFile(files, EXIT_WEIGHTS_FILE);
     this.#opened.push(tensors);
     const claims = new Claims(tensors, "exits.json");

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
 import { type DecodingOptions, InputError, openBackend, openDecoding, type WeightType } from "@offramp/kernels";
-import { type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
+import { type LocatedModel, type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { ExitScore } from "./records/metrics.js";
 
@@ -80,7 +80,7 @@ interface Scorer {
   dispose(): void;
 }
 
-async function openScorer(folder: string, options: DecodingOptions): Promise<Scorer> {
+async function openScorer(folder: LocatedModel, options: DecodingOptions): Promise<Scorer> {
   if ((options.weightType ?? "fp32") === "fp32") {
     const backend = await openBackend({ ...options, precision: "fp32" });
     const { model, tokenizer } = await loadModel(folder, backend);

@@ -41,7 +41,7 @@ export async function makePlan(given: PretrainSettings, { signal, onDownload, on
   const source = named && named === earlier?.config.tokenizer && !existsSync(named) ? folder : named;
   // The run's own damaged checkpoints are reported when it resumes.
   const options = {
-    tokenizerOnly: true,
+    tokenizerOnly: true as const,
     cacheDir: settings.cacheDir,
     signal,
     onDownload,

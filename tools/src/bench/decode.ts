@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { locateModel } from "@offramp/models";
+import { foldersOf, locateModel } from "@offramp/models";
 import { findPython } from "../python.js";
 import { REAL_MODELS } from "../workspace.js";
 import { compileTool } from "./compile.js";
@@ -67,7 +67,8 @@ async function benchModel(launch: Launch, { entrants, memory, text, rounds }: Co
 export async function benchDecode({ models, rounds, threads, only }: BenchOptions): Promise<void> {
   const entrants = chooseEntrants(only);
   const folders = new Map<string, string>();
-  for (const model of models.length > 0 ? models : REAL_MODELS) folders.set(model, await locateModel(model));
+  for (const model of models.length > 0 ? models : REAL_MODELS)
+    folders.set(model, foldersOf(await locateModel(model)).base);
   const python = await findPython({ llamaCpp: entrants.some(({ role }) => role === "llama.cpp") });
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   let memory: Contender | undefined;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { openDecoding } from "@offramp/kernels";
-import { loadPackedModel, locateModel } from "@offramp/models";
+import { foldersOf, loadPackedModel, locateModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { evaluate } from "@offramp/trainer";
 import { $ } from "zx";
@@ -35,7 +35,7 @@ export async function checkRealModels(scratch: string): Promise<void> {
   const [address = ""] = (await readFile((await writeDemoCorpus(scratch)).validation, "utf8")).split("\n");
   const texts = Object.entries({ ...SHORT_TEXTS, "long prose": (JSON.parse(address).text as string).slice(0, 4000) });
   for (const id of REAL_MODELS) {
-    const folder = await locateModel(id);
+    const folder = foldersOf(await locateModel(id)).base;
     const peer = await $({
       input: JSON.stringify(texts.map(([, text]) => text)),
     })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} ${GREEDY_TOKENS}`.quiet();
@@ -63,7 +63,7 @@ export async function checkRealModels(scratch: string): Promise<void> {
 export async function checkRoundingCost(scratch: string): Promise<void> {
   const { validation } = await writeDemoCorpus(scratch);
   for (const id of REAL_MODELS) {
-    const folder = await locateModel(id);
+    const folder = foldersOf(await locateModel(id)).base;
     let exact: number | undefined;
     for (const weightType of ["fp32", "bf16", "int8", "int4"] as const) {
       const { tokens, exits } = await evaluate(folder, { data: [validation], cacheDir: scratch, weightType });

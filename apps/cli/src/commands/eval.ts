@@ -28,7 +28,7 @@ export const evalCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: {
-    Input: { ...DATA_FLAGS, "--seq-length N": "seqLength", "--checkpoint WHICH": "checkpoint" },
+    Input: { ...DATA_FLAGS, "--seq-length N": "seqLength", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
     Decoding: { "--weight-type TYPE": "weightType" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },

@@ -16,12 +16,13 @@ export const exportCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: {
-    Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint" },
+    Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
     General: COMMON_FLAGS,
   },
-  async run({ model, checkpoint, cacheDir, out, cutAt, json }, { stdout, stderr }) {
+  async run({ model, base, checkpoint, cacheDir, out, cutAt, json }, { stdout, stderr }) {
     const progress = new Progress(stderr);
     const folder = await locateModel(model, {
+      base,
       checkpoint,
       cacheDir,
       onNotice: (message) => progress.log(message),

@@ -20,7 +20,8 @@ const TOKENIZER_SETTINGS = [
   "chat_template.jinja",
   "chat_template.json",
 ];
-const MODEL_EXTRAS = ["generation_config.json", "exits.safetensors", "exits.json"];
+const EXITS = ["exits.safetensors", "exits.json"];
+const MODEL_EXTRAS = ["generation_config.json", ...EXITS];
 const WHOLE_WEIGHTS = "model.safetensors";
 const SHARD_INDEX = "model.safetensors.index.json";
 const PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
@@ -33,10 +34,16 @@ async function present(source: FileSource, files: readonly string[]): Promise<st
   return files.filter((_, at) => found[at]);
 }
 
+/** Such a repository names its base, which has the tokenizer and the weights. */
+async function hasOnlyExits(source: FileSource): Promise<boolean> {
+  return !(await source.has("config.json")) && (await present(source, EXITS)).length === EXITS.length;
+}
+
 // In both of these the files that must be there come last. So a snapshot that has them has the optional ones too, even
 // if a download was interrupted.
 
 export async function gatherTokenizer(source: FileSource): Promise<void> {
+  if (await hasOnlyExits(source)) return source.provide(EXITS);
   // On its own, so that a gated model is reported as that before anything else.
   await source.provide(await present(source, ["config.json"]));
   const vocabulary = await vocabularyFiles(source);
@@ -45,6 +52,7 @@ export async function gatherTokenizer(source: FileSource): Promise<void> {
 
 /** Whatever can rule the model out is checked before its weights are asked for. */
 export async function gatherModel(source: FileSource): Promise<void> {
+  if (await hasOnlyExits(source)) return source.provide(EXITS);
   if (!(await source.has("config.json"))) {
     throw new InputError(
       `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter or a GGUF ` +

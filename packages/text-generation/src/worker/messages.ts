@@ -1,4 +1,5 @@
 import type { DecodingOptions, WeightType } from "@offramp/kernels";
+import type { LocatedModel } from "@offramp/models";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
@@ -14,7 +15,7 @@ export interface EngineFacts {
 export type Call =
   | {
       readonly kind: "load";
-      readonly folder: string;
+      readonly folder: LocatedModel;
       readonly backend: Omit<DecodingOptions, "onNotice">;
       readonly settings: EngineSettings;
     }

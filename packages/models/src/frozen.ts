@@ -1,0 +1,36 @@
+// A base model as tuning sees it: read, never written, and without any exits of its own.
+import { resolve } from "node:path";
+import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import { hashBackbone } from "./base-hash.js";
+import type { BaseModel } from "./exits-file.js";
+import { snapshotAt } from "./hub/cache.js";
+import { foldersOf, type LocatedModel } from "./located-model.js";
+import { type LoadedModel, openBackbone } from "./open-model.js";
+
+export interface FrozenModel extends Omit<LoadedModel, "model"> {
+  readonly config: TransformerConfig;
+  /** The values of the backbone's parameter of that name. */
+  read(parameter: Parameter): Promise<Float32Array>;
+  close(): Promise<void>;
+}
+
+export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
+  const { model, tokenizer, endTokens, weights } = await openBackbone(foldersOf(located).base);
+  return {
+    config: model.config,
+    tokenizer,
+    endTokens,
+    read: (parameter) => weights.read(parameter),
+    close: () => weights.close(),
+  };
+}
+
+/** How exits are to name the backbone of `located`, which is what `locateModel` made of `source`. */
+export async function identifyBase(source: string, located: LocatedModel): Promise<BaseModel> {
+  const folder = resolve(foldersOf(located).base);
+  const { model, weights } = await openBackbone(folder);
+  const hash = await hashBackbone(model, weights).finally(() => weights.close());
+  // A snapshot that was given by its path may be in a cache where its id would not be looked for.
+  const snapshot = resolve(source) === folder ? undefined : snapshotAt(folder);
+  return snapshot ? { model: snapshot.repository, revision: snapshot.commit, hash } : { model: folder, hash };
+}

@@ -1,0 +1,34 @@
+import { existsSync } from "node:fs";
+import { realpath } from "node:fs/promises";
+import { isAbsolute, join } from "node:path";
+import { InputError } from "@offramp/checkpoint";
+import { type BaseModel, EXITS_FILE, readBase } from "./exits-file.js";
+import { snapshotAt } from "./hub/cache.js";
+import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
+import { parseModelId } from "./hub/model-id.js";
+import { ModelFiles } from "./model-files.js";
+
+/** The base that a folder names, if it holds only exits. */
+export async function baseNamedIn(folder: string): Promise<BaseModel | undefined> {
+  const hasOnlyExits = existsSync(join(folder, EXITS_FILE)) && !existsSync(join(folder, "config.json"));
+  return hasOnlyExits ? readBase(await ModelFiles.open(folder)) : undefined;
+}
+
+export function nameOf({ model, revision }: BaseModel): string {
+  return revision === undefined ? model : `${model}@${revision}`;
+}
+
+/** The folder of the base that the exits in `folder` name. */
+export async function locateBase(folder: string, base: BaseModel, options: HubOptions): Promise<string> {
+  const id = base.revision === undefined ? undefined : parseModelId(nameOf(base));
+  if (id) return fetchModel(id, options);
+  const refuse = (problem: string): never => {
+    const remedy = options.tokenizerOnly ? "Take the tokenizer from that model" : "Say where that model is with --base";
+    throw new InputError(`The exits in ${folder} were tuned on ${nameOf(base)}, ${problem}. ${remedy}.`);
+  };
+  // Whoever published the exits must not choose which of this machine's folders is read.
+  if (snapshotAt(await realpath(folder))) refuse("but a path in a downloaded file is never followed");
+  if (!isAbsolute(base.model)) refuse("which is neither an absolute path nor a Hugging Face id with a revision");
+  if (!existsSync(base.model)) refuse("which is no longer there");
+  return base.model;
+}
