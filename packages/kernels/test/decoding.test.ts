@@ -131,7 +131,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
       return ops.attention(keep(state), { ...shape, sequenceLength: length }).output;
     });
 
-    const ops = await open();
+    let ops = await open();
     // What an earlier sequence left in a block must not show.
     const cache = ops.allocate(6 * ops.cacheBlockFloats(shape)).fill(Number.NaN);
     const attend = (segments) => {
@@ -150,6 +150,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
     };
     const whole = attend([{ rows: length, start: 0, blocks: [4, 0, 2] }]);
     expect(relativeError(whole, expected)).toBeLessThan(type === "fp32" ? 1e-5 : 3e-3);
+    ops = await open(1);
     for (
       let start = 0, rows = 1;
       start < length;
@@ -160,6 +161,10 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
       expect(both.subarray(outWidth)).toEqual(whole.subarray(start * outWidth, (start + rows) * outWidth));
       expect(both.subarray(0, outWidth)).toEqual(whole.subarray(-outWidth));
     }
+    qkv.fill(Number.NaN, -inWidth);
+    expect(attend([{ rows: length, start: 0, blocks: [4, 0, 2] }]).subarray(0, -outWidth)).toEqual(
+      whole.subarray(0, -outWidth),
+    );
   });
 });
 

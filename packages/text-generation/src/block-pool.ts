@@ -1,5 +1,13 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 
+export interface Holder {
+  readonly tokens: readonly number[];
+  /** Its blocks. */
+  readonly table: number[];
+  /** Blocks are shared only between sequences of the same kind. It is not a number. */
+  readonly blockKind: string;
+}
+
 /** A full block, which any sequence that starts with the same tokens may read. */
 interface SharedBlock {
   readonly block: number;
@@ -11,7 +19,7 @@ interface SharedBlock {
 
 /**
  * Hands out the blocks of a KV cache, and finds those that already hold the start of a sequence. Sharing is exact,
- * because a token's keys and values do not depend on the pass that made them. A sequence's blocks are its `table`.
+ * because a token's keys and values do not depend on the pass that made them.
  */
 export class BlockPool {
   readonly #capacity: number;
@@ -36,8 +44,8 @@ export class BlockPool {
   }
 
   /** Names block `index` of `tokens`. The table's earlier blocks must be shared ones. */
-  keyOf(table: readonly number[], tokens: readonly number[], index: number): string {
-    const parent = this.#byBlock.get(table[index - 1] as number)?.serial ?? 0;
+  keyOf({ table, tokens, blockKind }: Holder, index: number): string {
+    const parent = this.#byBlock.get(table[index - 1] as number)?.serial ?? blockKind;
     return `${parent}:${tokens.slice(index * CACHE_BLOCK_TOKENS, (index + 1) * CACHE_BLOCK_TOKENS)}`;
   }
 
@@ -55,8 +63,9 @@ export class BlockPool {
   }
 
   /** Offers a block that has just been filled to other sequences, or swaps it for its twin. */
-  share(table: number[], tokens: readonly number[], index: number): void {
-    const [key, block] = [this.keyOf(table, tokens, index), table[index] as number];
+  share(holder: Holder, index: number): void {
+    const { table } = holder;
+    const [key, block] = [this.keyOf(holder, index), table[index] as number];
     const twin = this.#byKey.get(key);
     if (twin) {
       this.#free.push(block);

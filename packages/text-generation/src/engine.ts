@@ -1,18 +1,18 @@
-import { totalmem } from "node:os";
 import type { PackedModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
-import { KvCache, Scratch } from "@offramp/transformer";
 import { BlockPool } from "./block-pool.js";
-import { encodePrompt, type Prompt } from "./prompt.js";
+import { createCache } from "./cache-budget.js";
+import { tryExit } from "./early-exit.js";
+import { headsOf, resolveMode } from "./mode.js";
+import { Passes } from "./passes.js";
+import { cannotFit, encodePrompt, type Prompt } from "./prompt.js";
 import { Scheduler } from "./scheduler.js";
 import { type Listener, Sequence, type SequenceContext } from "./sequence.js";
-import { bytesOf, type EngineSettings, type RequestSettings } from "./settings.js";
-
-/** The machine's or, if it is less, the container's. */
-function memoryLimit(): number {
-  return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-}
+import type { EngineSettings, RequestSettings } from "./settings.js";
+import { type Costs, measureCosts } from "./speculation/costs.js";
+import { DraftPolicy } from "./speculation/policy.js";
+import { Speculator } from "./speculation/speculator.js";
 
 /** Runs any number of requests together, a pass at a time, on the caller's thread. */
 export class Engine {
@@ -20,35 +20,33 @@ export class Engine {
   readonly contextLength: number;
   readonly #model: PackedModel;
   readonly #context: SequenceContext;
-  readonly #cache: KvCache;
   readonly #scheduler: Scheduler<Sequence>;
-  readonly #wantedStates: Scratch;
+  readonly #passes: Passes;
+  readonly #speculator: Speculator;
 
-  constructor({ model, tokenizer, endTokens }: LoadedModel<PackedModel>, settings: EngineSettings) {
+  constructor({ model, tokenizer, endTokens }: LoadedModel<PackedModel>, settings: EngineSettings, costs?: Costs) {
     const { ops, backbone } = model;
-    const budget = settings.kvMemory === undefined ? memoryLimit() / 4 : bytesOf(settings.kvMemory);
+    const cache = createCache(model, settings);
+    const { blocks } = cache;
     const idleBlocks = Math.floor(settings.prefixCacheTokens / CACHE_BLOCK_TOKENS);
-    const useful =
-      settings.maxSequences * (Math.ceil(backbone.config.maxPositions / CACHE_BLOCK_TOKENS) + 1) + idleBlocks;
-    const blocks = Math.min(Math.floor(budget / model.cacheBlockBytes), useful);
-    if (blocks === 0) {
-      throw new InputError(
-        `kvMemory is ${budget} bytes, but this model needs ${model.cacheBlockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
-      );
-    }
     this.contextLength = Math.min(backbone.config.maxPositions, blocks * CACHE_BLOCK_TOKENS);
     const before = tokenizer.encodeDocument("a");
+    const texts: Map<number, string> = new Map();
     const textOf = (id: number): string => {
-      const decoder = tokenizer.streamDecoder(before);
-      return decoder.push(id) + decoder.flush();
+      const decoder = texts.has(id) ? undefined : tokenizer.streamDecoder(before);
+      if (decoder) texts.set(id, decoder.push(id) + decoder.flush());
+      return texts.get(id) as string;
     };
     this.#model = model;
     this.#context = { ops, tokenizer, endTokens, contextLength: this.contextLength, textOf };
-    this.#cache = new KvCache(ops, blocks);
     this.#scheduler = new Scheduler(new BlockPool(blocks, idleBlocks), settings);
-    this.#wantedStates = new Scratch(ops);
-    // So that the first request does not wait while the cache's address space is set aside.
-    backbone.apply(this.#cache, [{ rows: 1, start: 0, blocks: [0] }], Int32Array.of(0));
+    this.#passes = new Passes(model, cache);
+    this.#speculator = new Speculator(
+      this.#context,
+      this.#passes,
+      this.#scheduler,
+      new DraftPolicy(costs ?? measureCosts(model, cache)),
+    );
   }
 
   get busy(): boolean {
@@ -57,13 +55,16 @@ export class Engine {
 
   /** The ids that the model would read. It throws for a prompt that does not fit. */
   encode(prompt: Prompt, { chatVariables }: Pick<RequestSettings, "chatVariables">): number[] {
-    const ids = encodePrompt(this.#context.tokenizer, prompt, chatVariables);
-    if (ids.length <= this.contextLength) return ids;
+    const { tokenizer } = this.#context;
+    const ids = cannotFit(tokenizer, prompt, this.contextLength)
+      ? undefined
+      : encodePrompt(tokenizer, prompt, chatVariables);
+    if (ids && ids.length <= this.contextLength) return ids;
     const cause =
       this.contextLength === this.#model.backbone.config.maxPositions
         ? `the model reads at most ${this.contextLength}. Shorten it.`
         : `the KV cache holds only ${this.contextLength}. Shorten it, or raise kvMemory.`;
-    throw new InputError(`The prompt has ${ids.length} tokens, but ${cause}`);
+    throw new InputError(`The prompt has ${ids?.length ?? `more than ${this.contextLength}`} tokens, but ${cause}`);
   }
 
   /** Queues a request, and gives the function that cancels it. */
@@ -71,36 +72,63 @@ export class Engine {
     const { vocabSize } = this.#context.tokenizer;
     const unknown = Object.keys(settings.logitBias ?? {}).find((id) => Number(id) >= vocabSize);
     if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
-    const sequence = new Sequence(this.#context, this.encode(prompt, settings), settings, listener);
+    const sequence = new Sequence(
+      this.#context,
+      this.encode(prompt, settings),
+      settings,
+      resolveMode(this.#model, settings),
+      listener,
+    );
     if (!sequence.done) this.#scheduler.add(sequence);
     return () => this.#scheduler.remove(sequence);
   }
 
-  /** One pass through the model. */
+  /** One pass through the model, which stops at each depth where some sequence has business. */
   step(): void {
-    const turns = this.#scheduler.plan();
-    if (turns.length === 0) return;
-    const { backbone, head } = this.#model;
-    const { hidden } = backbone.config;
-    const ids: number[] = [];
-    const wanted: { sequence: Sequence; row: number }[] = [];
-    const segments = turns.map(({ sequence, rows }) => {
-      const { filled: start, table: blocks, tokens } = sequence;
-      for (let position = start; position < start + rows; position++) {
-        if (position >= sequence.firstWanted) wanted.push({ sequence, row: ids.length });
-        ids.push(tokens[position] as number);
-      }
-      return { rows, start, blocks };
+    const { ops, exits, head } = this.#model;
+    const passes = this.#passes;
+    const sequences = this.#scheduler.plan().map(({ sequence, rows }) => {
+      const start = sequence.filled + sequence.rows.length;
+      passes.feed(sequence, sequence.tokens.slice(start, start + rows));
+      return sequence;
     });
-    const states = backbone.apply(this.#cache, segments, Int32Array.from(ids));
-    for (const turn of turns) this.#scheduler.advance(turn);
-    const features = this.#wantedStates.take(wanted.length * hidden);
-    for (const [index, { row }] of wanted.entries())
-      features.set(states.subarray(row * hidden, (row + 1) * hidden), index * hidden);
-    head.forLogits(features, (logits, index) => {
-      const { sequence } = wanted[index] as (typeof wanted)[number];
-      if (!sequence.done) sequence.accept(logits);
+    this.#speculator.start(sequences);
+    const stops = sequences.flatMap(({ mode, settings }) => [
+      ...headsOf(mode).map(({ depth }) => depth),
+      ...(settings.stateDepths ?? []),
+    ]);
+    const running = new Set(sequences);
+    let reached = 0;
+    for (const depth of [...new Set([...stops, head.depth])].sort((first, second) => first - second)) {
+      passes.advance(running, reached, depth);
+      reached = depth;
+      const exit = exits.find((candidate) => candidate.depth === depth);
+      if (!exit) continue;
+      this.#speculator.draftAt(exit);
+      for (const sequence of tryExit(ops, passes, exit, running)) running.delete(sequence);
+    }
+    this.#settle([...running]);
+    for (const sequence of sequences) if (sequence.done) this.#scheduler.remove(sequence);
+  }
+
+  /** Gives sequences whose rows have passed every layer their logits, and drops their wrong drafts. */
+  #settle(sequences: readonly Sequence[]): void {
+    const { head } = this.#model;
+    const wanted = sequences.flatMap((sequence) => {
+      sequence.recordStates();
+      return sequence.rows.filter(({ position }) => position >= sequence.firstWanted).map((row) => ({ sequence, row }));
     });
-    for (const { sequence } of turns) if (sequence.done) this.#scheduler.remove(sequence);
+    head.forLogits(this.#passes.stack(wanted.map(({ row }) => row.states[head.depth])), (logits, at) => {
+      const { sequence, row } = wanted[at] as (typeof wanted)[number];
+      sequence.accept(row, logits);
+    });
+    const verified = new Map(
+      sequences.map((sequence) => [
+        sequence,
+        sequence.rows.splice(0).filter(({ id, position }) => id === sequence.tokens[position]),
+      ]),
+    );
+    this.#speculator.finish(verified);
+    for (const [sequence, rows] of verified) this.#scheduler.advance(sequence, rows.length);
   }
 }

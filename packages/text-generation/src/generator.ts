@@ -1,7 +1,7 @@
 import { backendSettings, type DecodingOptions, type WeightType, weightTypeSetting } from "@offramp/kernels";
 import { type LocateOptions, locateModel } from "@offramp/models";
 import { z } from "zod";
-import type { Prompt } from "./prompt.js";
+import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
 import { engineSchema, parseSettings, requestSchema } from "./settings.js";
 import { startProcess, startThread } from "./worker/host.js";
@@ -13,9 +13,12 @@ export type GenerationOptions = z.input<typeof requestSchema> & {
   readonly signal?: AbortSignal | undefined;
 };
 
-export type GeneratorOptions = DecodingOptions & Omit<LocateOptions, "tokenizerOnly"> & z.input<typeof engineSchema>;
+export type GeneratorOptions = DecodingOptions &
+  Omit<LocateOptions, "tokenizerOnly"> &
+  z.input<typeof engineSchema> &
+  Pick<GenerationOptions, "exits">;
 
-const backendSchema = z.object({ ...backendSettings, weightType: weightTypeSetting });
+const backendSchema = z.object({ ...backendSettings, weightType: weightTypeSetting, exits: requestSchema.shape.exits });
 
 /** Runs a stream to its end. If `onItem` throws, so does this, and the stream is ended. */
 async function drain<Item, Result>(
@@ -39,13 +42,16 @@ export class TextGenerator {
   readonly weightType: WeightType;
   /** The most tokens that a prompt may have: the model's context, or what `kvMemory` holds if that is less. */
   readonly contextLength: number;
+  /** The layers of the exits that are loaded. */
+  readonly exits: readonly number[];
   readonly #link: Link;
 
-  constructor(link: Link, { device, weightType, contextLength }: EngineFacts) {
+  constructor(link: Link, { device, weightType, contextLength, exits }: EngineFacts) {
     this.#link = link;
     this.device = device;
     this.weightType = weightType;
     this.contextLength = contextLength;
+    this.exits = exits;
   }
 
   /** The ids that the model would read. It throws what `stream` would for a prompt that the model cannot take. */
@@ -53,7 +59,12 @@ export class TextGenerator {
     prompt: Prompt,
     { signal, ...options }: Pick<GenerationOptions, "chatVariables" | "signal"> = {},
   ): Promise<number[]> {
-    return drain(this.#link.call({ kind: "encode", prompt, settings: parseSettings(requestSchema, options) }, signal));
+    return drain(
+      this.#link.call(
+        { kind: "encode", prompt: plainPrompt(prompt), settings: parseSettings(requestSchema, options) },
+        signal,
+      ),
+    );
   }
 
   /** Yields the tokens that follow `prompt`, and returns the whole result. Leaving the loop stops the request. */
@@ -61,7 +72,10 @@ export class TextGenerator {
     prompt: Prompt,
     { signal, ...options }: GenerationOptions = {},
   ): AsyncGenerator<GeneratedToken, Generation> {
-    const call = this.#link.call({ kind: "generate", prompt, settings: parseSettings(requestSchema, options) }, signal);
+    const call = this.#link.call(
+      { kind: "generate", prompt: plainPrompt(prompt), settings: parseSettings(requestSchema, options) },
+      signal,
+    );
     const tokens: GeneratedToken[] = [];
     try {
       for (let next = await call.next(); ; next = await call.next()) {
@@ -94,11 +108,14 @@ export class TextGenerator {
 
 /** Opens a run folder, a model folder or a Hugging Face id. */
 export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
-  const [backend, settings] = [parseSettings(backendSchema, options), parseSettings(engineSchema, options)];
+  const [{ exits, ...backend }, settings] = [
+    parseSettings(backendSchema, options),
+    parseSettings(engineSchema, options),
+  ];
   const folder = await locateModel(model, options);
   const link = new Link(backend.backend === "tensorflow" || backend.device === "cuda" ? startProcess : startThread);
   try {
-    const loading = link.call({ kind: "load", folder, backend, settings }, options.signal);
+    const loading = link.call({ kind: "load", folder, backend, exits, settings }, options.signal);
     return new TextGenerator(
       link,
       await drain(loading, (update) => "notice" in update && options.onNotice?.(update.notice)),

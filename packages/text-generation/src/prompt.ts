@@ -4,8 +4,42 @@ import type { ChatMessage, Tokenizer } from "@offramp/tokenizer";
 /** Text to continue, token ids, or a conversation to answer. */
 export type Prompt = string | readonly number[] | readonly ChatMessage[];
 
+/** So few characters take no time to encode, and the error can then give their tokens. */
+const ALWAYS_ENCODED = 100_000;
+
 const isChatMessage = (value: unknown): boolean =>
   typeof (value as ChatMessage | null)?.role === "string" && typeof (value as ChatMessage).content === "string";
+
+const isChat = (prompt: Prompt): prompt is readonly ChatMessage[] => typeof prompt[0] === "object";
+
+/** Checks what a caller gave, and copies it to plain data that can go to another thread. */
+export function plainPrompt(prompt: unknown): Prompt {
+  if (typeof prompt === "string") return prompt;
+  const items: unknown[] | undefined = Array.isArray(prompt) ? [...prompt] : undefined;
+  if (items?.every((item) => typeof item === "number")) return items;
+  if (items?.every(isChatMessage)) return JSON.parse(JSON.stringify(items)) as ChatMessage[];
+  throw new InputError("The prompt must be a string, a list of token ids, or a list of { role, content } strings.");
+}
+
+const longestTokens: WeakMap<Tokenizer, number> = new WeakMap();
+
+/** Whether the text is too long even for the longest tokens. Encoding it would hold up every other request. */
+export function cannotFit(tokenizer: Tokenizer, prompt: Prompt, tokens: number): boolean {
+  const texts =
+    typeof prompt === "string"
+      ? [prompt]
+      : isChat(prompt)
+        ? prompt.flatMap(({ role, content }) => [role, content])
+        : [];
+  const characters = texts.reduce((sum, text) => sum + text.length, 0);
+  if (characters <= Math.max(ALWAYS_ENCODED, 8 * tokens)) return false;
+  if (!longestTokens.has(tokenizer)) {
+    let longest = 1;
+    for (let id = 0; id < tokenizer.vocabSize; id++) longest = Math.max(longest, tokenizer.byteLength(id));
+    longestTokens.set(tokenizer, longest);
+  }
+  return characters > tokens * (longestTokens.get(tokenizer) as number);
+}
 
 /** An empty prompt starts a new document. */
 export function encodePrompt(
@@ -26,12 +60,8 @@ function idsOf(
   variables: Readonly<Record<string, unknown>> | undefined,
 ): number[] {
   if (typeof prompt === "string") return tokenizer.encode(prompt);
-  const items: unknown[] | undefined = Array.isArray(prompt) ? [...prompt] : undefined;
-  if (items?.every((item) => typeof item === "number")) {
-    const bad = items.find((id) => !Number.isInteger(id) || id < 0 || id >= tokenizer.vocabSize);
-    if (bad === undefined) return items;
-    throw new InputError(`The prompt holds ${bad}, but token ids are whole numbers below ${tokenizer.vocabSize}.`);
-  }
-  if (items?.every(isChatMessage)) return tokenizer.encodeChat(items as ChatMessage[], variables && { variables });
-  throw new InputError("The prompt must be a string, a list of token ids, or a list of { role, content } strings.");
+  if (isChat(prompt)) return tokenizer.encodeChat(prompt, variables && { variables });
+  const bad = prompt.find((id) => !Number.isInteger(id) || id < 0 || id >= tokenizer.vocabSize);
+  if (bad === undefined) return [...prompt];
+  throw new InputError(`The prompt holds ${bad}, but token ids are whole numbers below ${tokenizer.vocabSize}.`);
 }

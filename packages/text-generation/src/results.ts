@@ -3,15 +3,17 @@ import type { WeightType } from "@offramp/kernels";
 export interface ScoredToken {
   readonly id: number;
   readonly text: string;
-  /** The model's own, before temperature, penalties and bias. */
+  /** The full model's or, for an `early` token, its exit's: before temperature, penalties and bias. */
   readonly logprob: number;
 }
 
 export interface GeneratedToken extends ScoredToken {
   /** What the token adds to the text. A character that spans tokens comes whole with the last of them. */
   readonly text: string;
-  readonly source: "full";
-  readonly exit: null;
+  /** `draft` and `lookup` tokens were guessed, and then chosen by the full model too. `early` ones were not checked. */
+  readonly source: "full" | "draft" | "lookup" | "early";
+  /** The layer whose exit drafted or emitted it. */
+  readonly exit: number | null;
   /** With `topLogprobs`: the most likely tokens at this position, best first. */
   readonly top?: readonly ScoredToken[];
 }
@@ -43,6 +45,7 @@ export interface Generation {
     readonly decodeSeconds: number;
     /** Tokens of the prompt that another request had already put in the cache. */
     readonly reusedTokens: number;
+    /** Drafts that were checked, and those of them that were right. */
     readonly drafted: number;
     readonly accepted: number;
   };

@@ -8,7 +8,7 @@ export type Sampling = Pick<
 > & { readonly seed: number };
 
 /** Lower temperatures count as 0. */
-const COLDEST = 1e-6;
+export const COLDEST: number = 1e-6;
 /** The kernels take fp32 numbers below this for zero. */
 const LEAST_NORMAL = 2 ** -126;
 

@@ -1,27 +1,38 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
-import type { BlockPool } from "./block-pool.js";
+import type { BlockPool, Holder } from "./block-pool.js";
 import type { EngineSettings } from "./settings.js";
 
 /** A sequence, as the scheduler sees it. */
-export interface Scheduled {
-  /** The prompt and then the reply so far. */
-  readonly tokens: readonly number[];
-  /** The first position whose logits it still needs. */
-  readonly firstWanted: number;
-  readonly table: number[];
-  /** How many tokens have their keys and values in the table's blocks. */
+export interface Scheduled extends Holder {
+  /** How many of its tokens can be fed now. */
+  readonly readable: number;
+  /** The first position that it needs run, and not only cached. */
+  readonly firstNeeded: number;
+  /** How many tokens have their keys and values in the table's blocks, for every layer. */
   filled: number;
+  /** Those after them that are part of the way through. */
+  readonly rows: unknown[];
   startedAt: number | undefined;
   reusedTokens: number;
 }
 
-/** The next `rows` tokens of a sequence, from `filled` on. */
+/** The next `rows` tokens of a sequence. */
 export interface Turn<Sequence> {
   readonly sequence: Sequence;
   readonly rows: number;
 }
 
 const blocksFor = (tokens: number): number => Math.ceil(tokens / CACHE_BLOCK_TOKENS);
+
+/** The blocks that a sequence holds, or will share with an older one that starts the same way. */
+function blocksInHand({ tokens, table, firstNeeded, blockKind }: Scheduled, older: readonly Scheduled[]): number {
+  if (firstNeeded < (table.length + 1) * CACHE_BLOCK_TOKENS) return table.length;
+  return older.reduce((most, other) => {
+    let common = 0;
+    while (other.blockKind === blockKind && common < firstNeeded && tokens[common] === other.tokens[common]) common++;
+    return Math.max(most, Math.floor(common / CACHE_BLOCK_TOKENS));
+  }, table.length);
+}
 
 /**
  * Decides what goes into each pass, first come first served. When the cache is full the newest sequence gives up its
@@ -67,7 +78,7 @@ export class Scheduler<Sequence extends Scheduled> {
       const missing = this.#reusePrefix(sequence);
       // An older sequence is about to fill the same block, so this one waits for it.
       if (missing !== undefined && underway.has(missing)) continue;
-      const pending = sequence.tokens.length - sequence.filled;
+      const pending = sequence.readable - sequence.filled - sequence.rows.length;
       const rows = pending === 1 ? 1 : Math.min(pending, promptRows);
       if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
       if (missing !== undefined) underway.add(missing);
@@ -78,37 +89,45 @@ export class Scheduler<Sequence extends Scheduled> {
     return turns;
   }
 
-  /** Records that the turn's pass has run. */
-  advance({ sequence, rows }: Turn<Sequence>): void {
+  /** Makes room for drafts, if that pushes no other sequence out. */
+  reserve({ table }: Sequence, tokens: number): boolean {
+    if (table.length < blocksFor(tokens) && this.#pool.available > 0) this.#pool.extend(table);
+    return table.length >= blocksFor(tokens);
+  }
+
+  /** Records that more of the sequence's tokens have passed every layer. */
+  advance(sequence: Sequence, rows: number): void {
     const first = Math.floor(sequence.filled / CACHE_BLOCK_TOKENS);
     sequence.filled += rows;
     for (let index = first; (index + 1) * CACHE_BLOCK_TOKENS <= sequence.filled; index++) {
-      this.#pool.share(sequence.table, sequence.tokens, index);
+      this.#pool.share(sequence, index);
     }
   }
 
   #admit(): void {
-    // With a block to spare for each, so that one that has just given way is not let straight back in.
-    const lacking = ({ tokens, table }: Sequence): number => blocksFor(tokens.length) + 1 - table.length;
-    let room = this.#running.reduce((rest, sequence) => rest - lacking(sequence), this.#pool.available);
-    for (
-      let next = this.#waiting[0];
-      next && this.#running.length < this.#settings.maxSequences;
-      next = this.#waiting[0]
-    ) {
-      room -= lacking(next);
-      if (room < 0 && this.#running.length > 0) return;
+    const running = this.#running;
+    while (this.#waiting[0] && running.length < this.#settings.maxSequences) {
+      const all = [...running, this.#waiting[0]];
+      // With a block to spare for each, so that one that has just given way is not let straight back in.
+      const lacking = all.reduce(
+        (sum, one, at) => sum + blocksFor(one.tokens.length) + 1 - blocksInHand(one, all.slice(0, at)),
+        0,
+      );
+      if (lacking > this.#pool.available && running.length > 0) return;
+      const next = this.#waiting.shift() as Sequence;
       next.startedAt ??= performance.now();
-      this.#running.push(next);
-      this.#waiting.shift();
+      running.push(next);
     }
   }
 
   /** Takes the blocks that the cache already holds, and gives the key of the next that it could have used. */
   #reusePrefix(sequence: Sequence): string | undefined {
-    const { table, tokens } = sequence;
-    while (sequence.filled % CACHE_BLOCK_TOKENS === 0 && sequence.filled + CACHE_BLOCK_TOKENS <= sequence.firstWanted) {
-      const key = this.#pool.keyOf(table, tokens, table.length);
+    const { table } = sequence;
+    while (
+      sequence.filled === table.length * CACHE_BLOCK_TOKENS &&
+      sequence.filled + CACHE_BLOCK_TOKENS <= sequence.firstNeeded
+    ) {
+      const key = this.#pool.keyOf(sequence, table.length);
       if (!this.#pool.reuse(table, key)) return key;
       sequence.filled += CACHE_BLOCK_TOKENS;
       if (!this.#begun.has(sequence)) sequence.reusedTokens = sequence.filled;
@@ -118,7 +137,7 @@ export class Scheduler<Sequence extends Scheduled> {
 
   /** False if the sequence itself had to give way. */
   #makeRoom(sequence: Sequence, rows: number): boolean {
-    while (sequence.table.length < blocksFor(sequence.filled + rows)) {
+    while (sequence.table.length < blocksFor(sequence.filled + sequence.rows.length + rows)) {
       if (this.#pool.available > 0) {
         this.#pool.extend(sequence.table);
         continue;
@@ -126,6 +145,7 @@ export class Scheduler<Sequence extends Scheduled> {
       const newest = this.#running.pop() as Sequence;
       this.#pool.release(newest.table);
       newest.filled = 0;
+      newest.rows.length = 0;
       this.#waiting.unshift(newest);
       if (newest === sequence) return false;
     }

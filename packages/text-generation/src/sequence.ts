@@ -1,9 +1,11 @@
 import { randomInt } from "node:crypto";
 import { type DecodingOps, InputError } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
+import { blockKindOf, type Mode } from "./mode.js";
+import type { Origin, Row, Track } from "./passes.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
-import { Sampler } from "./sampling.js";
+import { COLDEST, Sampler } from "./sampling.js";
 import type { Scheduled } from "./scheduler.js";
 import type { RequestSettings } from "./settings.js";
 import { topTokens } from "./top-tokens.js";
@@ -28,41 +30,97 @@ export interface SequenceContext {
 }
 
 /** One request: it takes logits as they come, and makes the reply. */
-export class Sequence implements Scheduled {
+export class Sequence implements Scheduled, Track {
+  /** The prompt, and then the reply so far. */
   readonly tokens: number[];
   readonly table: number[] = [];
+  readonly rows: Row[] = [];
+  readonly blockKind: string;
+  readonly sampler: Sampler;
   filled: number = 0;
+  /** The first position whose logits it still needs. */
   firstWanted: number;
+  drafted: number = 0;
   startedAt: number | undefined;
   reusedTokens: number = 0;
   done: boolean = false;
   readonly #context: SequenceContext;
-  readonly #settings: RequestSettings;
   readonly #listener: Listener;
   readonly #promptLength: number;
   readonly #limit: number;
-  readonly #sampler: Sampler;
   readonly #reply: Reply;
   readonly #promptScores: Pick<PromptToken, "logprob" | "top">[] = [{ logprob: null }];
+  /** With `stateDepths`, for each position. */
+  readonly #states: Row["states"][] = [];
   #firstTokenAt: number | undefined;
+  #accepted: number = 0;
 
-  constructor(context: SequenceContext, promptIds: readonly number[], settings: RequestSettings, listener: Listener) {
+  constructor(
+    context: SequenceContext,
+    promptIds: readonly number[],
+    readonly settings: RequestSettings,
+    readonly mode: Mode,
+    listener: Listener,
+  ) {
     this.#context = context;
-    this.#settings = settings;
+    this.blockKind = blockKindOf(mode);
     this.#listener = listener;
     this.tokens = [...promptIds];
     this.#promptLength = promptIds.length;
     // The last token is never fed back, so it needs no position.
     this.#limit = Math.min(settings.maxTokens, context.contextLength - promptIds.length + 1);
     this.firstWanted = settings.promptLogprobs ? 0 : promptIds.length - 1;
-    this.#sampler = new Sampler(context.ops, { ...settings, seed: settings.seed ?? randomInt(2 ** 32) }, promptIds);
+    this.sampler = new Sampler(context.ops, { ...settings, seed: settings.seed ?? randomInt(2 ** 32) }, promptIds);
     this.#reply = new Reply(context.tokenizer.streamDecoder(promptIds), settings.stop);
     this.#finishIfNothingToWrite();
   }
 
-  /** Takes the logits that follow the token at `firstWanted`. */
-  accept(logits: Float32Array): void {
-    const { ops, tokenizer, endTokens, textOf } = this.#context;
+  /** A prompt that is being scored keeps its last token back, so that the reply starts after the scores are in. */
+  get readable(): number {
+    return this.tokens.length - (this.firstWanted < this.#promptLength - 1 ? 1 : 0);
+  }
+
+  get firstNeeded(): number {
+    return this.settings.stateDepths ? this.#states.length : this.firstWanted;
+  }
+
+  /** Whether the next token is to be chosen from its newest row. */
+  get awaitsToken(): boolean {
+    return !this.done && this.filled + this.rows.length === this.tokens.length;
+  }
+
+  /** The most tokens that it may still write. */
+  get remaining(): number {
+    return this.#promptLength + this.#limit - this.tokens.length;
+  }
+
+  get isGreedy(): boolean {
+    return this.settings.temperature < COLDEST;
+  }
+
+  endsAt(id: number): boolean {
+    return this.#context.endTokens.has(id) && !this.settings.ignoreEos;
+  }
+
+  /** Hears that its rows have passed every layer, before any of their logits come. */
+  recordStates(): void {
+    if (this.settings.stateDepths) for (const { position, states } of this.rows) this.#states[position] = states;
+  }
+
+  /** Takes a row's logits from the full model, unless that row or an earlier one was a wrong draft. */
+  accept({ id, position }: Row, logits: Float32Array): void {
+    if (this.done || position !== this.firstWanted || id !== this.tokens[position]) return;
+    const next = this.rows[position + 1 - this.filled];
+    this.#take(logits, (chosen) => (chosen === next?.id && next.origin) || { source: "full", exit: null });
+  }
+
+  /** Takes the newest row's logits from the exit at `layer`. */
+  acceptEarly(logits: Float32Array, layer: number): void {
+    this.#take(logits, () => ({ source: "early", exit: layer }));
+  }
+
+  #take(logits: Float32Array, originOf: (id: number) => Origin): void {
+    const { ops, tokenizer, textOf } = this.#context;
     const normaliser = ops.logSumExp(logits, 1, -Infinity);
     if (!Number.isFinite(normaliser)) {
       this.done = true;
@@ -72,8 +130,8 @@ export class Sequence implements Scheduled {
     // Rows of the embedding beyond the tokenizer's last id stand for no text.
     const textual = logits.subarray(0, tokenizer.vocabSize);
     const logprobOf = (id: number): number => (logits[id] as number) - normaliser;
-    const alternatives = this.#settings.topLogprobs > 0 && {
-      top: Array.from(topTokens(textual, this.#settings.topLogprobs))
+    const alternatives = this.settings.topLogprobs > 0 && {
+      top: Array.from(topTokens(textual, this.settings.topLogprobs))
         .sort((first, second) => logprobOf(second) - logprobOf(first) || first - second)
         .map((id): ScoredToken => ({ id, text: textOf(id), logprob: logprobOf(id) })),
     };
@@ -83,18 +141,19 @@ export class Sequence implements Scheduled {
       this.#finishIfNothingToWrite();
       return;
     }
-    const id = this.#sampler.sample(textual, position);
-    const token: GeneratedToken = { id, text: "", logprob: logprobOf(id), source: "full", exit: null, ...alternatives };
+    const id = this.sampler.sample(textual, position);
+    const token: GeneratedToken = { id, text: "", logprob: logprobOf(id), ...originOf(id), ...alternatives };
+    if (token.source === "draft" || token.source === "lookup") this.#accepted++;
     this.#firstTokenAt ??= performance.now();
-    if (endTokens.has(id) && !this.#settings.ignoreEos) this.#finish({ ...token, text: textOf(id) });
+    if (this.endsAt(id)) this.#finish({ ...token, text: textOf(id) });
     else this.#append(token);
   }
 
   #append(token: GeneratedToken): void {
     this.tokens.push(token.id);
-    this.#sampler.record(token.id);
+    this.sampler.record(token.id);
     this.#listener.tokens(this.#reply.push(token));
-    if (this.#reply.stopped || this.tokens.length === this.#promptLength + this.#limit) this.#finish();
+    if (this.#reply.stopped || this.remaining === 0) this.#finish();
   }
 
   #finishIfNothingToWrite(): void {
@@ -105,8 +164,15 @@ export class Sequence implements Scheduled {
     const decoder = this.#context.tokenizer.streamDecoder();
     return this.#promptScores.map((score, position) => {
       const id = this.tokens[position] as number;
-      return { id, text: decoder.push(id), ...score };
+      return { id, text: decoder.push(id) + (position === this.#promptLength - 1 ? decoder.flush() : ""), ...score };
     });
+  }
+
+  #statesAt(depth: number): Float32Array {
+    const hidden = this.#states[0]?.[depth]?.length ?? 0;
+    const all = new Float32Array(this.#states.length * hidden);
+    for (const [position, states] of this.#states.entries()) all.set(states[depth] as Float32Array, position * hidden);
+    return all;
   }
 
   #finish(endToken?: GeneratedToken): void {
@@ -119,13 +185,14 @@ export class Sequence implements Scheduled {
       promptTokens: this.#promptLength,
       weightType: this.#context.ops.weightType,
       ...(endToken && { endToken }),
-      ...(this.#settings.promptLogprobs && { prompt: this.#scoredPrompt() }),
+      ...(this.settings.promptLogprobs && { prompt: this.#scoredPrompt() }),
+      ...(this.settings.stateDepths && { states: this.settings.stateDepths.map((depth) => this.#statesAt(depth)) }),
       stats: {
         prefillSeconds: (firstTokenAt - (this.startedAt ?? now)) / 1000,
         decodeSeconds: (now - firstTokenAt) / 1000,
         reusedTokens: this.reusedTokens,
-        drafted: 0,
-        accepted: 0,
+        drafted: this.drafted,
+        accepted: this.#accepted,
       },
     });
   }

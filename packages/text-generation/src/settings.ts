@@ -27,6 +27,34 @@ export const generationSettings = {
   ignoreEos: z.boolean().default(false).describe("Carry on past end-of-text tokens"),
   topLogprobs: z.int().min(0).max(100).default(0).describe("List this many most likely tokens beside each token"),
   promptLogprobs: z.boolean().default(false).describe("Score the prompt's tokens too"),
+  mode: z
+    .enum(["full", "speculative", "early-exit"])
+    .optional()
+    .describe(
+      "speculative gives full's tokens sooner; early-exit may differ. Default: speculative with exits, else full",
+    ),
+  exits: z
+    .array(z.int().min(0))
+    .optional()
+    .describe("The layers whose exits to use, or none; on a plain model, its own head there. Default: all it has"),
+  threshold: z
+    .number()
+    .min(0)
+    .optional()
+    .describe("For early-exit: the top probability at which an exit emits. Default: the calibrated one"),
+  maxPending: z
+    .int()
+    .min(0)
+    .max(256)
+    .default(7)
+    .describe("For early-exit: most tokens that may wait for the deeper layers"),
+  draftLength: z
+    .int()
+    .min(1)
+    .max(64)
+    .default(7)
+    .describe("For speculative: most drafts in a pass; it takes fewer when they do not pay"),
+  promptLookup: z.boolean().default(true).describe("For speculative: also draft by copying from earlier in the text"),
   chatVariables: z
     .record(z.string(), z.json())
     .optional()

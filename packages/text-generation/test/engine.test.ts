@@ -1,41 +1,8 @@
-import { openDecoding } from "@offramp/kernels";
-import { loadPackedModel } from "@offramp/models";
 import fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { Engine } from "../src/engine.js";
-import { engineSchema, requestSchema } from "../src/settings.js";
-import { byteModel } from "./byte-model.js";
-
-async function load(options = {}, sizes = {}, edit = undefined) {
-  return loadPackedModel(await byteModel(sizes, edit), await openDecoding({ threads: 1, ...options }));
-}
-
-/** With a cache of `blocks` blocks. */
-const engineOf = (loaded, { blocks = 100, ...settings } = {}) =>
-  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.cacheBlockBytes }));
-
-function submit(engine, prompt, settings = {}) {
-  const result = { tokens: [] };
-  const cancel = engine.submit(prompt, requestSchema.parse({ seed: 1, ignoreEos: true, ...settings }), {
-    tokens: (tokens) => result.tokens.push(...tokens),
-    finish: (ending) => Object.assign(result, ending),
-    fail: (error) => Object.assign(result, { error }),
-  });
-  return Object.defineProperty(result, "cancel", { value: cancel });
-}
-
-function run(engine, ...requests) {
-  const results = requests.map((request) => submit(engine, ...request));
-  for (let steps = 0; engine.busy; steps++) {
-    if (steps > 5000) throw new Error("the engine makes no progress");
-    engine.step();
-  }
-  return results;
-}
-
-const promptOf = (story, length) =>
-  Array.from({ length }, (_, at) => 1 + ((at * at + (at > 35 ? story : 0) * 31) % 250));
-const withoutStats = ({ stats: _, ...result }) => result;
+import { engineSchema } from "../src/settings.js";
+import { engineOf, load, promptOf, run, submit, watchPasses, withoutStats } from "./engine-harness.js";
 
 const requests = fc.array(
   fc.record({
@@ -89,21 +56,13 @@ describe.each([
           }
           expect(run(engine, ...asked).map(withoutStats)).toEqual(alone);
           // It needs every block of a small cache, so none has leaked.
-          expect(
-            run(engine, [promptOf(5, Math.min(200, engine.contextLength)), { maxTokens: 1 }])[0].tokens,
-          ).toHaveLength(1);
+          expect(run(engine, [promptOf(5, engine.contextLength), { maxTokens: 1 }])[0].tokens).toHaveLength(1);
         }),
         { seed: 1, numRuns },
       );
     },
   );
 });
-
-/** The rows of each segment, for each pass from now on. */
-function watchPasses({ model }) {
-  const { mock } = vi.spyOn(model.backbone, "apply");
-  return () => mock.calls.splice(0).map(([, segments]) => segments.map(({ rows }) => rows));
-}
 
 test("a long prompt is read in chunks, between the tokens of a running request", async () => {
   const loaded = await load();
@@ -124,6 +83,21 @@ test("a shared prefix is read once, by requests that come together or later, unt
   expect(reused(promptOf(1, 65), promptOf(0, 64))).toEqual([64, 32]);
   reused(new Array(100).fill(9));
   expect(reused(promptOf(0, 70))).toEqual([0]);
+});
+
+test("requests that fit together only by sharing a prefix run together", async () => {
+  const loaded = await load();
+  const [engine, passes] = [engineOf(loaded, { blocks: 14 }), watchPasses(loaded)];
+  run(engine, ...[1, 2, 3, 4].map((id) => [[...promptOf(0, 192), id], { maxTokens: 5 }]));
+  expect(passes()).toContainEqual([1, 1, 1, 1]);
+});
+
+test("a cache that the system refuses is cut down by default, and otherwise an error", async () => {
+  const loaded = await load();
+  const { allocate } = loaded.model.ops;
+  loaded.model.ops.allocate = (length) => (length > 20_000 ? new Float32Array(-1) : allocate(length));
+  expect(run(new Engine(loaded, engineSchema.parse({})), [[1], { maxTokens: 2 }])[0].tokens).toHaveLength(2);
+  expect(() => engineOf(loaded)).toThrow(/Lower kvMemory/);
 });
 
 test("when the cache fills, the newest request gives way and later carries on", async () => {

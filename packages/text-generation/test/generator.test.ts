@@ -2,7 +2,8 @@ import { execFile } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { Worker } from "node:worker_threads";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../src/index.js";
@@ -86,6 +87,7 @@ test("the context ends a reply, a longer prompt is refused, and an empty one sta
     expect(await reply(empty, 1)).toMatchObject({ promptTokens: 1, finishReason: "length" });
   for (const [prompt, options, message] of [
     ["a b c d e f g h i j", {}, /10 tokens, but the model reads at most 9/],
+    ["a ".repeat(1e7), {}, /more than 9 tokens/],
     ["a", { topP: 2 }, /topP/],
     ["a", { max_tokens: 2 }, /max_tokens/],
     ["a", { logitBias: { 19: 1 } }, /logitBias names the token 19/],
@@ -108,7 +110,7 @@ test("messages go through the chat template", async () => {
   );
   const generator = await open(folder);
   const [messages, chatVariables] = [[{ role: "user", content: "hi" }], { mark: ":" }];
-  expect(await generator.encode(messages, { chatVariables })).toEqual(byteTokenizer.encode("user:hi"));
+  expect(await generator.encode(new Proxy(messages, {}), { chatVariables })).toEqual(byteTokenizer.encode("user:hi"));
   const { tokens } = await generator.generate("user:hi", { seed: 1 });
   expect((await generator.generate(messages, { seed: 1, chatVariables })).tokens).toEqual(tokens);
 });
@@ -157,6 +159,17 @@ test.skipIf(process.platform !== "linux")("dispose, and a load that fails, leave
     code: "ERR_OFFRAMP_INPUT",
   });
   await expect.poll(threads).toBeLessThanOrEqual(before);
+});
+
+test("if the engine dies, open and later requests fail", async () => {
+  const posts = vi.spyOn(Worker.prototype, "postMessage");
+  const generator = await open(await byteModel({ maxPositions: 1e6 }));
+  const [worker] = posts.mock.contexts;
+  posts.mockRestore();
+  await expect(generator.generate("x", { maxTokens: 1e6, ignoreEos: true }, () => worker.terminate())).rejects.toThrow(
+    /engine stopped/,
+  );
+  await expect(generator.generate("x")).rejects.toThrow(/Load the model again/);
 });
 
 test("a script that forgets to dispose still ends", async () => {

@@ -53,8 +53,8 @@ void scoreKeys(const CachedHead<Number>& cached, int64_t headSize, const QueryTi
   }
 }
 
-// Turns `length` scores into weights, followed by zeros up to `padded`, and gives the inverse of their sum.
-inline float weigh(float* scores, int64_t length, int64_t padded, float scale) {
+// Turns `length` scores into weights, and gives the inverse of their sum.
+inline float weigh(float* scores, int64_t length, float scale) {
   const float peak = rowPeak(scores, length);
   Floats totals = {};
   forVectors(length, [&](int64_t at, int count) ALWAYS_INLINE {
@@ -62,7 +62,6 @@ inline float weigh(float* scores, int64_t length, int64_t padded, float scale) {
     store(scores + at, weights, count);
     totals += weights;
   });
-  for (int64_t at = length; at < padded; at++) scores[at] = 0;
   return 1 / sumLanes(totals);
 }
 
@@ -70,8 +69,17 @@ inline float weigh(float* scores, int64_t length, int64_t padded, float scale) {
 template <typename Number, int Queries, int Vectors>
 void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize, const QueryTile& tile,
                const float* factors) {
-  const int64_t length = tile.lengths[Queries - 1];
+  const int64_t length = tile.lengths[0];
   Floats sums[Queries][Vectors] = {};
+  const auto add = [&](const Number* values, int64_t token, bool seenByAll) ALWAYS_INLINE {
+    Floats loaded[Vectors];
+    UNROLL for (int at = 0; at < Vectors; at++) loaded[at] = loadCached(values + at * kLanes);
+    UNROLL for (int query = 0; query < Queries; query++) {
+      if (!seenByAll && token >= tile.lengths[query]) continue;
+      const Floats weight = splat(tile.weights[query * tile.stride + token]);
+      UNROLL for (int at = 0; at < Vectors; at++) sums[query][at] = multiplyAdd(weight, loaded[at], sums[query][at]);
+    }
+  };
   for (int64_t start = 0, block = 0; start < length; start += kCacheBlockTokens, block++) {
     const Number* values = cached.values(block) + first;
     // After the last block come the next head's first keys.
@@ -79,14 +87,13 @@ void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize
         (start + kCacheBlockTokens < length ? cached.values(block + 1) : cached.values(0) + cached.part) + first;
     for (int64_t token = start; token < smaller(length, start + kCacheBlockTokens); token++) {
       prefetchBytes<Vectors * kLanes * sizeof(Number)>(next);
-      Floats loaded[Vectors];
-      UNROLL for (int at = 0; at < Vectors; at++) loaded[at] = loadCached(values + at * kLanes);
-      UNROLL for (int query = 0; query < Queries; query++) {
-        const Floats weight = splat(tile.weights[query * tile.stride + token]);
-        UNROLL for (int at = 0; at < Vectors; at++) sums[query][at] = multiplyAdd(weight, loaded[at], sums[query][at]);
-      }
+      add(values, token, true);
       values += cached.size, next += cached.size;
     }
+  }
+  // A weight of zero would not do for these, because a later token's value may be NaN.
+  for (int64_t token = length; token < tile.lengths[Queries - 1]; token++) {
+    add(cached.values(token / kCacheBlockTokens) + token % kCacheBlockTokens * cached.size + first, token, false);
   }
   const int count = Vectors > 1 ? kLanes : static_cast<int>(smaller(kLanes, headSize - first));
   UNROLL for (int query = 0; query < Queries; query++) {
@@ -105,7 +112,7 @@ void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize,
   const float scale = 1 / __builtin_sqrtf(headSize);
   float factors[Queries];
   for (int query = 0; query < Queries; query++) {
-    factors[query] = weigh(tile.weights + query * tile.stride, tile.lengths[query], tile.lengths[Queries - 1], scale);
+    factors[query] = weigh(tile.weights + query * tile.stride, tile.lengths[query], scale);
   }
   int64_t first = 0;
   for (; first + 4 * kLanes <= headSize; first += 4 * kLanes)

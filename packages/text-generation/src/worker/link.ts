@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { InputError } from "@offramp/kernels";
 import type { Host, HostEvents } from "./host.js";
 import type { Call, FromWorker, Results, Update } from "./messages.js";
@@ -46,6 +47,8 @@ export class Link {
     this.#host.post({ ...call, id });
     this.#inboxes.set(id, inbox);
     this.#host.keepAlive(true);
+    // One signal may stand for any number of requests, and each removes its listener.
+    if (signal) setMaxListeners(0, signal);
     signal?.addEventListener("abort", abort);
     try {
       for (;;) {

@@ -44,17 +44,22 @@ function step(): void {
   if (stepping) setImmediate(step);
 }
 
-async function load(id: number, { folder, backend, settings }: Extract<Call, { kind: "load" }>): Promise<EngineFacts> {
+async function load(
+  id: number,
+  { folder, backend, exits, settings }: Extract<Call, { kind: "load" }>,
+): Promise<EngineFacts> {
   const onNotice = (notice: string): void => {
     outbox.push({ id, update: { notice } });
     send();
   };
   const ops = await openDecoding({ ...backend, onNotice });
-  engine = new Engine(await loadPackedModel(folder, ops, []), settings);
+  const loaded = await loadPackedModel(folder, ops, exits);
+  engine = new Engine(loaded, settings);
   return {
     device: `${ops.name} backend on ${ops.device}`,
     weightType: ops.weightType,
     contextLength: engine.contextLength,
+    exits: loaded.model.exits.map(({ layer }) => layer),
   };
 }
 

@@ -8,6 +8,7 @@ export interface EngineFacts {
   readonly device: string;
   readonly weightType: WeightType;
   readonly contextLength: number;
+  readonly exits: readonly number[];
 }
 
 /** What the caller's thread asks of the worker. `load` comes first. */
@@ -16,6 +17,7 @@ export type Call =
       readonly kind: "load";
       readonly folder: string;
       readonly backend: Omit<DecodingOptions, "onNotice">;
+      readonly exits: readonly number[] | undefined;
       readonly settings: EngineSettings;
     }
   | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };

@@ -1,0 +1,120 @@
+import type { PackedHead, PackedModel } from "@offramp/early-exit";
+import type { Segment } from "@offramp/kernels";
+import { type KvCache, Scratch } from "@offramp/transformer";
+import type { GeneratedToken } from "./results.js";
+
+export type Origin = Pick<GeneratedToken, "source" | "exit">;
+
+/** A token on its way through the layers. */
+export interface Row {
+  readonly id: number;
+  readonly position: number;
+  /** Of a draft, which is not yet one of the sequence's tokens. */
+  readonly origin: Origin | undefined;
+  /** In sublayers passed. */
+  depth: number;
+  /** Its state at each depth where it has stopped. */
+  readonly states: Float32Array[];
+}
+
+/** A sequence, as a pass sees it. */
+export interface Track {
+  readonly table: readonly number[];
+  /** How many tokens have passed every layer. */
+  readonly filled: number;
+  /** Those that follow, each no deeper than the one before. So every layer has a filled length of its own. */
+  readonly rows: Row[];
+}
+
+/** Consecutive positions of one sequence, for a head to read. */
+export interface HeadInput {
+  readonly track: Track;
+  readonly start: number;
+  readonly states: readonly Float32Array[];
+  /** For a drafter: each position's predecessor's last state. */
+  readonly previous?: readonly (Float32Array | undefined)[];
+}
+
+/** Gathers rows from many sequences, so that each read of the weights serves them all. */
+export class Passes {
+  readonly #model: PackedModel;
+  readonly #cache: KvCache;
+  readonly #hidden: number;
+  readonly #states: Scratch;
+  readonly #previous: Scratch;
+
+  constructor(model: PackedModel, cache: KvCache) {
+    this.#model = model;
+    this.#cache = cache;
+    this.#hidden = model.config.hidden;
+    this.#states = new Scratch(model.ops);
+    this.#previous = new Scratch(model.ops);
+  }
+
+  /** The states end to end, with zeros for any that is missing. Good until the next pass. */
+  stack(states: readonly (Float32Array | undefined)[], scratch: Scratch = this.#states): Float32Array {
+    const stacked = scratch.take(states.length * this.#hidden);
+    for (const [row, state] of states.entries()) {
+      if (state) stacked.set(state, row * this.#hidden);
+      else stacked.fill(0, row * this.#hidden, (row + 1) * this.#hidden);
+    }
+    return stacked;
+  }
+
+  /** Copies them, and gives a view of each row. */
+  #unstack(stacked: Float32Array): Float32Array[] {
+    const [copy, hidden] = [stacked.slice(), this.#hidden];
+    return Array.from({ length: copy.length / hidden }, (_, row) => copy.subarray(row * hidden, (row + 1) * hidden));
+  }
+
+  /** Adds tokens to the track, at depth 0. Its table must have room for them. */
+  feed({ rows, filled }: Track, ids: readonly number[], origin?: Origin): void {
+    const start = filled + rows.length;
+    const positions = Int32Array.from(ids, (_, at) => start + at);
+    const states = this.#unstack(this.#model.backbone.embed({ positions }, Int32Array.from(ids)));
+    for (const [at, id] of ids.entries())
+      rows.push({ id, position: start + at, origin, depth: 0, states: [states[at] as Float32Array] });
+  }
+
+  /** Takes every row that is at depth `from` to depth `to`. */
+  advance(tracks: Iterable<Track>, from: number, to: number): void {
+    if (from === to) return;
+    const moving: Row[] = [];
+    const segments: Segment[] = [];
+    for (const { rows, table } of tracks) {
+      const ready = rows.filter(({ depth }) => depth === from);
+      if (ready[0]) segments.push({ rows: ready.length, start: ready[0].position, blocks: table });
+      moving.push(...ready);
+    }
+    if (moving.length === 0) return;
+    const { backbone } = this.#model;
+    const state = this.stack(moving.map(({ states }) => states[from]));
+    backbone.run(backbone.passOver(this.#cache, segments), state, from, to);
+    for (const [at, moved] of this.#unstack(state).entries()) {
+      const row = moving[at] as Row;
+      row.states[to] = moved;
+      row.depth = to;
+    }
+  }
+
+  /** Runs all of a head but its norm and output matrix, and gives each input's last row. */
+  features(head: PackedHead, inputs: readonly HeadInput[]): Float32Array[] {
+    if (inputs.length === 0) return [];
+    const segments = inputs.map(({ track, start, states }) => ({ rows: states.length, start, blocks: track.table }));
+    const stacked = head.features(
+      this.#model.backbone.passOver(this.#cache, segments),
+      this.stack(inputs.flatMap(({ states }) => states)),
+      head.isDrafter
+        ? this.stack(
+            inputs.flatMap(({ previous }) => previous ?? []),
+            this.#previous,
+          )
+        : undefined,
+    );
+    let end = 0;
+    return segments.map(({ rows }) => {
+      end += rows * this.#hidden;
+      return stacked.slice(end - this.#hidden, end);
+    });
+  }
+}

@@ -1,0 +1,203 @@
+import type { PackedHead } from "@offramp/early-exit";
+import type { HeadInput, Passes, Row } from "../passes.js";
+import type { Scheduler } from "../scheduler.js";
+import type { Sequence, SequenceContext } from "../sequence.js";
+import type { Acceptance } from "./acceptance.js";
+import { findContinuation } from "./lookup.js";
+import { type DraftPolicy, gradeOfConfidence, gradeOfMatch } from "./policy.js";
+
+/** A head with a cache reads verified tokens along with its next draft, or by itself once this many have gathered. */
+const MOST_UNREAD = 16;
+/** The logit of a token outside the reduced vocabulary. It is finite, as the sampler needs. */
+const NEVER = -1e30;
+
+/** A prediction, which is scored once the true token is known, even if it was not worth a row. */
+interface Guess {
+  readonly id: number;
+  readonly record: Acceptance;
+  readonly grade: number;
+}
+
+/** One sequence's drafting in one step. */
+interface Round {
+  readonly sequence: Sequence;
+  /** Of the first draft. */
+  readonly position: number;
+  readonly limit: number;
+  readonly fromLookup: Guess[];
+  readonly fromHead: Guess[];
+  /** The head that is to be asked next, if any. */
+  head: PackedHead | undefined;
+  /** The chance that all the drafts so far are right. */
+  chain: number;
+  /** Stands in for the last state of the position before the newest row. */
+  previous: Float32Array | undefined;
+}
+
+/** What a sequence's head needs of its verified tokens. */
+interface History {
+  /** The position after them. */
+  end: number;
+  lastState: Float32Array | undefined;
+  readonly unread: { readonly state: Float32Array; readonly previous: Float32Array | undefined }[];
+}
+
+/** Adds drafts to the rows of sequences, for the same pass to check. */
+export class Speculator {
+  readonly #histories: WeakMap<Sequence, History> = new WeakMap();
+  readonly #widened: Float32Array;
+  #rounds: Round[] = [];
+
+  constructor(
+    private readonly context: SequenceContext,
+    private readonly passes: Passes,
+    private readonly scheduler: Scheduler<Sequence>,
+    private readonly policy: DraftPolicy,
+  ) {
+    this.#widened = new Float32Array(context.tokenizer.vocabSize).fill(NEVER);
+  }
+
+  /** Chooses each sequence's source of drafts, and adds those that the context supplies. */
+  start(sequences: readonly Sequence[]): void {
+    const { policy } = this;
+    const writing = sequences.filter((sequence) => sequence.awaitsToken);
+    policy.startStep(writing.length);
+    this.#rounds = writing.flatMap((sequence) => {
+      const { mode, tokens } = sequence;
+      if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
+      const limit = Math.min(mode.draftLength, sequence.remaining - 1);
+      if (limit === 0) return [];
+      const { guesses, worthChecking, gain } = this.#lookUp(mode.promptLookup ? tokens : [], limit);
+      const headGain = mode.head
+        ? policy.gainOfAsking(mode.head, policy.recordOf(mode.head, true, sequence.isGreedy), 1)
+        : 0;
+      const asks = mode.head && (headGain > gain || (gain === 0 && policy.probes(mode.head)));
+      if (!asks) for (const { id } of guesses.slice(0, worthChecking)) if (!this.#add(sequence, id, null)) break;
+      const { lastState: previous } = this.#historyOf(sequence);
+      const head = asks ? mode.head : undefined;
+      return [
+        { sequence, position: tokens.length, limit, fromLookup: guesses, fromHead: [], head, chain: 1, previous },
+      ];
+    });
+  }
+
+  /** Drafts for the sequences whose rows have just reached `head`, and brings each draft to the same depth. */
+  draftAt(head: PackedHead): void {
+    const { passes } = this;
+    for (;;) {
+      const rounds = this.#rounds.filter((round) => round.head === head);
+      if (rounds.length === 0) return;
+      const features = passes.features(
+        head,
+        rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous })),
+      );
+      head.forReducedLogits(passes.stack(features), (logits, at) => {
+        const round = rounds[at] as Round;
+        round.previous = features[at];
+        if (!this.#draft(round, head, logits)) round.head = undefined;
+      });
+      passes.advance(
+        rounds.map(({ sequence }) => sequence),
+        0,
+        head.depth,
+      );
+    }
+  }
+
+  /** Learns from the step's outcome. `verified` are the rows of each sequence that turned out to be its tokens. */
+  finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
+    for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
+      for (const guesses of [fromLookup, fromHead]) {
+        for (const [at, { id, record, grade }] of guesses.entries()) {
+          const actual = sequence.tokens[position + at];
+          if (actual !== undefined) record.observe(grade, id === actual);
+          if (id !== actual) break;
+        }
+      }
+    }
+    for (const [sequence, rows] of verified) {
+      const head = sequence.mode.kind === "speculative" && sequence.mode.head;
+      if (!head || sequence.done) continue;
+      const history = this.#historyOf(sequence);
+      for (const { states, depth } of rows) {
+        if (head.cachedSublayers > 0)
+          history.unread.push({ state: states[head.depth] as Float32Array, previous: history.lastState });
+        history.lastState = states[depth];
+        history.end++;
+      }
+      if (history.unread.length >= MOST_UNREAD) this.passes.features(head, [this.#takeUnread(sequence, head)]);
+    }
+  }
+
+  /** A new one if the sequence has skipped a cached prefix or lost its blocks, which only makes drafts worse. */
+  #historyOf(sequence: Sequence): History {
+    const known = this.#histories.get(sequence);
+    if (known?.end === sequence.filled) return known;
+    const history = { end: sequence.filled, lastState: undefined, unread: [] };
+    this.#histories.set(sequence, history);
+    return history;
+  }
+
+  /** The verified tokens that the head has not read and then, given its `previous`, the newest row. */
+  #takeUnread(track: Sequence, head: PackedHead, newest?: { previous: Float32Array | undefined }): HeadInput {
+    const history = this.#histories.get(track) as History;
+    const inputs = history.unread.splice(0);
+    const row = track.rows.at(-1) as Row;
+    if (newest) inputs.push({ state: row.states[head.depth] as Float32Array, ...newest });
+    const start = (newest ? row.position + 1 : history.end) - inputs.length;
+    return { track, start, states: inputs.map(({ state }) => state), previous: inputs.map(({ previous }) => previous) };
+  }
+
+  #lookUp(tokens: readonly number[], limit: number): { guesses: Guess[]; worthChecking: number; gain: number } {
+    const { policy } = this;
+    const found = findContinuation(tokens);
+    const guesses: Guess[] = [];
+    let [chain, gain, worthChecking] = [1, 0, 0];
+    while (found && guesses.length === worthChecking && guesses.length < limit) {
+      // A match near the end runs on into its own guesses, as a loop does.
+      const from = found.next + guesses.length;
+      const id = tokens[from] ?? (guesses[from - tokens.length] as Guess).id;
+      const grade = gradeOfMatch(found.matched + guesses.length);
+      guesses.push({ id, record: policy.lookup, grade });
+      chain *= policy.lookup.rate(grade);
+      if (policy.gainOfChecking(chain) > 0)
+        [gain, worthChecking] = [gain + policy.gainOfChecking(chain), worthChecking + 1];
+    }
+    return { guesses, worthChecking, gain };
+  }
+
+  /** Picks a draft with the noise that the full model will use. False if the head is not to be asked again. */
+  #draft(round: Round, head: PackedHead, logits: Float32Array): boolean {
+    const { sequence, fromHead } = round;
+    const { policy } = this;
+    const temperature = sequence.isGreedy ? 1 : sequence.settings.temperature;
+    const normaliser = this.context.ops.logSumExp(logits, temperature, -Infinity);
+    if (!Number.isFinite(normaliser)) return false;
+    const all = this.#widen(logits, head.vocabulary);
+    const id = sequence.sampler.sample(all, round.position + fromHead.length);
+    const record = policy.recordOf(head, fromHead.length === 0, sequence.isGreedy);
+    const grade = gradeOfConfidence(Math.exp((all[id] as number) / temperature - normaliser));
+    fromHead.push({ id, record, grade });
+    round.chain *= record.rate(grade);
+    if (policy.gainOfChecking(round.chain, head) <= 0 || !this.#add(sequence, id, head.layer)) return false;
+    const next = policy.recordOf(head, false, sequence.isGreedy);
+    return fromHead.length < round.limit && (policy.gainOfAsking(head, next, round.chain) > 0 || policy.probes(head));
+  }
+
+  /** Logits by token id. */
+  #widen(logits: Float32Array, vocabulary: readonly number[] | undefined): Float32Array {
+    const all = this.#widened;
+    if (!vocabulary) return logits.subarray(0, all.length);
+    for (let at = 0; at < vocabulary.length; at++) all[vocabulary[at] as number] = logits[at] as number;
+    return all;
+  }
+
+  /** False if nothing can follow the draft, or the cache has no room for it. */
+  #add(sequence: Sequence, id: number, exit: number | null): boolean {
+    if (sequence.endsAt(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
+      return false;
+    this.passes.feed(sequence, [id], { source: exit === null ? "lookup" : "draft", exit });
+    sequence.drafted++;
+    return true;
+  }
+}

@@ -1,0 +1,46 @@
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
+import { vi } from "vitest";
+import { Engine } from "../src/engine.js";
+import { engineSchema, requestSchema } from "../src/settings.js";
+import { byteModel } from "./byte-model.js";
+
+/** Makes every draft worth trying. */
+const FREE = { row: 0, ofExit: () => ({ layers: 0, head: 0 }) };
+
+export async function load(options = {}, sizes = {}, edit = undefined, layout = undefined) {
+  return loadPackedModel(await byteModel(sizes, edit, layout), await openDecoding({ threads: 1, ...options }));
+}
+
+/** With a cache of `blocks` blocks. */
+export const engineOf = (loaded, { blocks = 100, costs = FREE, ...settings } = {}) =>
+  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.cacheBlockBytes }), costs);
+
+export function submit(engine, prompt, settings = {}) {
+  const result = { tokens: [] };
+  const cancel = engine.submit(prompt, requestSchema.parse({ seed: 1, ignoreEos: true, ...settings }), {
+    tokens: (tokens) => result.tokens.push(...tokens),
+    finish: (ending) => Object.assign(result, ending),
+    fail: (error) => Object.assign(result, { error }),
+  });
+  return Object.defineProperty(result, "cancel", { value: cancel });
+}
+
+export function run(engine, ...requests) {
+  const results = requests.map((request) => submit(engine, ...request));
+  for (let steps = 0; engine.busy; steps++) {
+    if (steps > 5000) throw new Error("the engine makes no progress");
+    engine.step();
+  }
+  return results;
+}
+
+export const promptOf = (story, length) =>
+  Array.from({ length }, (_, at) => 1 + ((at * at + (at > 35 ? story : 0) * 31) % 250));
+export const withoutStats = ({ stats: _, ...result }) => result;
+
+/** The rows of each segment, for each pass from now on. */
+export function watchPasses({ model }) {
+  const { mock } = vi.spyOn(model.backbone, "passOver");
+  return () => mock.calls.splice(0).map(([, segments]) => segments.map(({ rows }) => rows));
+}

@@ -1,0 +1,259 @@
+import { KvCache } from "@offramp/transformer";
+import fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { Sampler } from "../src/sampling.js";
+import { requestSchema } from "../src/settings.js";
+import { findContinuation } from "../src/speculation/lookup.js";
+import { engineOf, load, promptOf, run, submit } from "./engine-harness.js";
+
+const VOCABULARY = Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3));
+const exits = (head, more = {}) => ({ layers: [1, 2], head, tied: true, norm: true, ...more });
+
+/** The layers add little and all norms are alike, so the exits often agree with the full model, and often do not. */
+function similarHeads(name, values) {
+  if (/(output|down|lens)\.(weight|bias)/.test(name)) values.set(values.map((value) => value / 25));
+  if (/^(exits\.\d\.|drafter\.(state\.)?)?norm\./.test(name)) values.fill(name.endsWith("weight") ? 2 : 0);
+  if (name === "exits.2.norm.weight") values.fill(2.5);
+  if (name === "drafter.state.weight") values.set(values.map((_, at) => (at % 25 === 0 ? 1 : 0)));
+  if (name === "drafter.previous.weight") values.set(values.map((value) => value / 8));
+}
+
+const loadWith = (layout, options = {}, sizes = {}) =>
+  load(options, { layers: 3, tiedEmbeddings: false, ...sizes }, similarHeads, layout);
+const repliesOf = (results) =>
+  results.map(({ tokens, finishReason, prompt, endToken }) => ({
+    tokens: tokens.map(({ id, text, logprob }) => ({ id, text, logprob })),
+    ...{ finishReason, prompt, end: endToken?.id },
+  }));
+
+const plans = (more) =>
+  fc.array(
+    fc
+      .record({
+        story: fc.nat(1),
+        length: fc.oneof(fc.integer({ min: 1, max: 70 }), fc.constantFrom(31, 32, 65)),
+        settings: fc.record({
+          seed: fc.nat(),
+          maxTokens: fc.nat(30),
+          temperature: fc.constantFrom(0, 0.7),
+          frequencyPenalty: fc.constantFrom(0, 0.5),
+          promptLogprobs: fc.constantFrom(false, false, true),
+          ignoreEos: fc.boolean(),
+          ...more,
+        }),
+      })
+      .map(({ story, length, settings }) => [promptOf(story, length), settings]),
+    { minLength: 1, maxLength: 4 },
+  );
+const engines = fc.record({ blocks: fc.constantFrom(4, 6, 100), prefillChunk: fc.constantFrom(7, 128) });
+
+const LAYOUTS = [
+  exits("norm"),
+  exits("block", { vocabulary: VOCABULARY }),
+  exits("mlp"),
+  exits("lens", { vocabulary: VOCABULARY, drafter: { layer: 0, attention: false, ffn: 10 } }),
+  exits("adapter", { layers: [2], drafter: { layer: 1, attention: true, ffn: 0 } }),
+];
+
+describe.each(LAYOUTS)("$head exits", (layout) => {
+  test.each(["fp32", "bf16", "int8", "int4"])(
+    "speculative gives full's tokens and log-probabilities in %s",
+    async (weightType) => {
+      const loaded = await loadWith(layout, { weightType }, { arch: weightType === "bf16" ? "gpt2" : "llama" });
+      const seen = { draft: 0, lookup: 0, refused: 0 };
+      fc.assert(
+        fc.property(
+          plans({ draftLength: fc.constantFrom(1, 3, 7), promptLookup: fc.boolean() }),
+          engines,
+          (asked, settings) => {
+            const engine = engineOf(loaded, settings);
+            const full = repliesOf(
+              run(engineOf(loaded), ...asked.map(([prompt, request]) => [prompt, { ...request, mode: "full" }])),
+            );
+            // The second time, from cached prefixes.
+            for (const results of [run(engine, ...asked), run(engine, ...asked)]) {
+              expect(repliesOf(results)).toEqual(full);
+              for (const { tokens, stats } of results) {
+                const guessed = tokens.filter(({ source }) => source !== "full");
+                expect(stats.accepted).toBe(guessed.length);
+                seen.refused += stats.drafted - stats.accepted;
+                for (const { source, exit } of guessed) {
+                  expect(exit).toBe(source === "draft" ? (layout.drafter?.layer ?? 1) : null);
+                  seen[source]++;
+                }
+              }
+            }
+          },
+        ),
+        { seed: 1, numRuns: 12 },
+      );
+      expect(Math.min(seen.draft, seen.refused)).toBeGreaterThan(30);
+    },
+  );
+
+  test("early-exit takes the first confident exit of a whole pass with no cache, beside other modes", async () => {
+    const loaded = await loadWith(layout);
+    const { ops, backbone, head: last, config } = loaded.model;
+    const cache = new KvCache(ops, 4);
+    const confidence = (logits) =>
+      1 / logits.reduce((sum, logit, _, all) => sum + Math.exp(logit - Math.max(...all)), 0);
+    function oracle(prompt, request) {
+      const settings = requestSchema.parse(request);
+      const [ids, tokens, sampler] = [[...prompt], [], new Sampler(ops, settings, prompt)];
+      while (tokens.length < settings.maxTokens) {
+        const pass = backbone.passOver(cache, [{ rows: ids.length, start: 0, blocks: [0, 1, 2, 3] }]);
+        const state = backbone.embed(pass, Int32Array.from(ids));
+        let depth = 0;
+        for (const head of [...loaded.model.exits.filter(({ isDrafter }) => !isDrafter), last]) {
+          backbone.run(pass, state, depth, head.depth);
+          depth = head.depth;
+          const logits = new Float32Array(config.vocabSize);
+          head.forLogits(head.features(pass, state).slice(-config.hidden), (row) => logits.set(row));
+          const views = [logits, layout.vocabulary?.map((id) => logits[id]) ?? logits];
+          if (head !== last && views.some((view) => confidence(view) < settings.threshold)) continue;
+          ids.push(sampler.sample(logits.subarray(0, 257), ids.length));
+          sampler.record(ids.at(-1));
+          tokens.push([ids.at(-1), head === last ? null : head.layer]);
+          break;
+        }
+      }
+      return tokens;
+    }
+    const seen = new Set();
+    const early = {
+      mode: fc.constant("early-exit"),
+      ignoreEos: fc.constant(true),
+      threshold: fc.constantFrom(0, 0.3, 0.45, 2),
+      maxPending: fc.constantFrom(0, 2, 7, 100),
+    };
+    fc.assert(
+      fc.property(plans(early), engines, (asked, settings) => {
+        const engine = engineOf(loaded, settings);
+        // These fill blocks for the same prompts first, with no keys for the exits.
+        for (const mode of ["full", "speculative"]) submit(engine, asked[0][0], { mode, maxTokens: 12 });
+        const results = run(engine, ...asked).map(({ tokens }) => tokens.map(({ id, exit }) => [id, exit]));
+        expect(results).toEqual(asked.map((request) => oracle(...request)));
+        for (const [, exit] of results.flat()) seen.add(exit);
+      }),
+      { seed: 1, numRuns: 8 },
+    );
+    expect(seen).toEqual(new Set([...layout.layers, null]));
+  });
+});
+
+/** How many rows have entered each sublayer, and in how many passes. */
+function countWork({ model }) {
+  const spies = model.backbone.sublayers.map((sublayer) => vi.spyOn(sublayer, "apply"));
+  return () => spies.map(({ mock }) => mock.calls.splice(0).map(([{ positions }]) => positions.length));
+}
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+test("no layer sees a token twice, and the deep ones are read less often", async () => {
+  const loaded = await loadWith(exits("norm"));
+  const work = countWork(loaded);
+  const [{ stats }] = run(engineOf(loaded), [[5], { maxTokens: 60, promptLookup: false }]);
+  const speculative = work();
+  expect(speculative.map(sum)).toEqual(new Array(6).fill(60 + stats.drafted - stats.accepted));
+  expect(speculative[5]).toHaveLength(60 - stats.accepted);
+
+  run(engineOf(loaded), [[5], { maxTokens: 10, mode: "early-exit", threshold: 0, maxPending: 3 }]);
+  expect(work().slice(1, 3)).toEqual([new Array(10).fill(1), [4, 4]]);
+});
+
+test("a head with a cache drafts as it scores a whole sequence", async () => {
+  for (const layout of [LAYOUTS[1], LAYOUTS[4]]) {
+    const loaded = await loadWith({ ...layout, vocabulary: undefined }, {}, { vocabSize: 257 });
+    const prompt = promptOf(0, 40);
+    const [{ tokens }] = run(engineOf(loaded), [
+      prompt,
+      { maxTokens: 90, temperature: 0, draftLength: 1, promptLookup: false },
+    ]);
+    const inputs = Int32Array.from([...prompt, ...tokens.map(({ id }) => id)]);
+    const [{ topTokens }] = loaded.model.score({ inputs, targets: inputs, sequenceLength: inputs.length });
+    const drafted = tokens.map((_, at) => at > 0 && at < 89 && tokens[at - 1].source === "full");
+    const right = tokens.map(({ id }, at) => drafted[at] && topTokens[prompt.length + at - 1] === id);
+    expect(tokens.map(({ source }) => source === "draft")).toEqual(right);
+    expect(right).toContain(true);
+  }
+});
+
+describe("the draft length", () => {
+  const costs = { row: 0.06, ofExit: () => ({ layers: 0.05, head: 0.1 }) };
+  const draftsFor = (loaded, requests, settings = {}) => {
+    const asked = Array.from({ length: requests }, (_, seed) => [
+      [seed + 1],
+      { seed, maxTokens: 100, promptLookup: false, ...settings },
+    ]);
+    return (
+      sum(run(engineOf(loaded, { costs, blocks: 400, maxSequences: 64 }), ...asked).map(({ stats }) => stats.drafted)) /
+      requests
+    );
+  };
+
+  test("falls with the load", async () => {
+    const loaded = await loadWith(exits("norm"));
+    expect(draftsFor(loaded, 1)).toBeGreaterThan(2 * draftsFor(loaded, 64));
+  });
+
+  test("falls to nothing for an exit that is never right, which then costs under 3%", async () => {
+    const wrong = (name, values) => (name === "exits.1.norm.weight" ? values.fill(-2) : similarHeads(name, values));
+    const loaded = await load({}, { layers: 3, tiedEmbeddings: false }, wrong, exits("norm"));
+    const asks = vi.spyOn(loaded.model.exits[0], "forReducedLogits");
+    const engine = engineOf(loaded, { costs });
+    const spent = [1, 2, 3, 4].map((seed) => {
+      const [{ stats }] = run(engine, [[seed], { seed, maxTokens: 250, promptLookup: false }]);
+      console.log(stats, asks.mock.calls.length);
+      return (0.1 * asks.mock.calls.splice(0).length + 0.11 * stats.drafted) / 250;
+    });
+    expect(Math.max(...spent.slice(1))).toBeLessThan(0.02);
+    expect(sum(spent) / 4).toBeLessThan(0.03);
+  });
+});
+
+test("lookup finds the longest match, and drafts a loop on a model with no exits", async () => {
+  expect(findContinuation([1, 2, 3, 9, 2, 4, 1, 2])).toEqual({ next: 2, matched: 2 });
+  expect(findContinuation([1, 2, 3])).toBeUndefined();
+  const engine = engineOf(await load());
+  const [{ tokens, stats }] = run(engine, [[7], { mode: "speculative", maxTokens: 18, logitBias: { 7: 100 } }]);
+  expect(tokens.map(({ source }) => source[0]).join("")).toBe("flllllllflllllllff");
+  expect(stats).toMatchObject({ drafted: 14, accepted: 14 });
+});
+
+test("a request gives the states of its tokens", async () => {
+  const loaded = await loadWith(exits("norm"));
+  const [engine, prompt] = [engineOf(loaded, { blocks: 3 }), promptOf(0, 40)];
+  run(engine, [prompt, { maxTokens: 1 }]);
+  const { tokens, states } = run(
+    engine,
+    [[1], { maxTokens: 50 }],
+    [prompt, { maxTokens: 20, stateDepths: [6, 0, 3] }],
+  )[1];
+  const { ops, backbone } = loaded.model;
+  const ids = Int32Array.from([...prompt, ...tokens.slice(0, -1).map(({ id }) => id)]);
+  for (const [index, depth] of [6, 0, 3].entries()) {
+    const pass = backbone.passOver(new KvCache(ops, 2), [{ rows: ids.length, start: 0, blocks: [0, 1] }]);
+    const state = backbone.embed(pass, ids);
+    backbone.run(pass, state, 0, depth);
+    expect(states[index]).toEqual(state.slice());
+  }
+});
+
+test.each([
+  [undefined, { mode: "early-exit" }, /needs an exit that can emit/],
+  [undefined, { mode: "speculative", promptLookup: false }, /needs an exit or prompt lookup/],
+  [LAYOUTS[3], { mode: "early-exit", exits: [0] }, /needs an exit that can emit/],
+  [LAYOUTS[0], { mode: "early-exit" }, /no calibrated threshold/],
+  [LAYOUTS[0], { threshold: 0.5 }, /needs --mode early-exit/],
+  [LAYOUTS[0], { exits: [3] }, /no exit at layer 3.*1, 2/],
+  [LAYOUTS[0], { stateDepths: [7] }, /at most 6/],
+])("refuses mode %#", async (layout, request, message) => {
+  const engine = engineOf(await loadWith(layout));
+  expect(() => submit(engine, [1], request)).toThrow(message);
+});
+
+test("the calibrated threshold is the default", async () => {
+  const engine = engineOf(await loadWith(exits("norm", { calibration: { threshold: 0, disagreement: 0.5 } })));
+  expect(run(engine, [[1], { mode: "early-exit", exits: [2], maxTokens: 1 }])[0].tokens).toMatchObject([
+    { source: "early", exit: 2 },
+  ]);
+});
