@@ -11,7 +11,7 @@ const exits = (head, more = {}) => ({ layers: [1, 2], head, tied: true, norm: tr
 
 /** The layers add little and all norms are alike, so the exits often agree with the full model, and often do not. */
 function similarHeads(name, values) {
-  if (/(output|down|lens)\.(weight|bias)/.test(name)) values.set(values.map((value) => value / 25));
+  if (/\.(output|down|lens)\.(weight|bias)/.test(name)) values.set(values.map((value) => value / 25));
   if (/^(exits\.\d\.|drafter\.(state\.)?)?norm\./.test(name)) values.fill(name.endsWith("weight") ? 2 : 0);
   if (name === "exits.2.norm.weight") values.fill(2.5);
   if (name === "drafter.state.weight") values.set(values.map((_, at) => (at % 25 === 0 ? 1 : 0)));
@@ -150,13 +150,13 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 test("no layer sees a token twice, and the deep ones are read less often", async () => {
   const loaded = await loadWith(exits("norm"));
-  const work = countWork(loaded);
-  const [{ stats }] = run(engineOf(loaded), [[5], { maxTokens: 60, promptLookup: false }]);
+  const [engine, work] = [engineOf(loaded), countWork(loaded)];
+  const [{ stats }] = run(engine, [[5], { maxTokens: 60, promptLookup: false }]);
   const speculative = work();
   expect(speculative.map(sum)).toEqual(new Array(6).fill(60 + stats.drafted - stats.accepted));
   expect(speculative[5]).toHaveLength(60 - stats.accepted);
 
-  run(engineOf(loaded), [[5], { maxTokens: 10, mode: "early-exit", threshold: 0, maxPending: 3 }]);
+  run(engine, [[5], { maxTokens: 10, mode: "early-exit", threshold: 0, maxPending: 3 }]);
   expect(work().slice(1, 3)).toEqual([new Array(10).fill(1), [4, 4]]);
 });
 
@@ -202,7 +202,6 @@ describe("the draft length", () => {
     const engine = engineOf(loaded, { costs });
     const spent = [1, 2, 3, 4].map((seed) => {
       const [{ stats }] = run(engine, [[seed], { seed, maxTokens: 250, promptLookup: false }]);
-      console.log(stats, asks.mock.calls.length);
       return (0.1 * asks.mock.calls.splice(0).length + 0.11 * stats.drafted) / 250;
     });
     expect(Math.max(...spent.slice(1))).toBeLessThan(0.02);
