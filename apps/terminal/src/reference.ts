@@ -10,7 +10,8 @@ export function referencePage(programName: string, commands: readonly Command[])
     `# ${programName} reference`,
     "This page is generated from the commands' schemas. Every command takes these flags:",
     table(["Flag", "Description"], commonRows),
-    "A dot in a key is a level of nesting in a config file. On the command line, a list is comma-separated and `none` " +
+    "A dot in a key is a level of nesting in a config file. `--set` takes keys with values, and lists of text, as JSON too. " +
+      "On the command line, a list is comma-separated and `none` " +
       "is the empty list, except that a flag shown with `...` takes its values as separate words.",
     ...commands.flatMap((command) => commandBlocks(`${programName} ${command.name}`, command)),
   ];

@@ -3,7 +3,7 @@ import type { Command } from "./command.js";
 import { type ConfigKey, keysInSection } from "./config-keys.js";
 import { InputError } from "./errors.js";
 import { truncate } from "./format.js";
-import { accepts, describeType, itemTypeOf } from "./value-type.js";
+import { accepts, describeType, entryTypeOf, itemTypeOf, type ValueType } from "./value-type.js";
 
 /** One value that the user gave. */
 export interface Setting {
@@ -55,9 +55,18 @@ function explain(issue: z.core.$ZodIssue, command: Command, settings: readonly S
     const isMissing = isStock && key.defaultValue === undefined;
     return [isMissing ? explainMissing(command, key, settings) : `${nameOf(command, key)}: ${issue.message}`];
   }
+  const entryType = entryTypeOf(key.type);
+  if (entryType && path !== key.name) return [explainEntry(issue, entryType, setting)];
   const given = truncate(quote(setting.text ?? setting.value), 120);
   if (!isStock || issue.code === "custom") return [`${setting.source}: ${issue.message} (got ${given})`];
   return [`${setting.source}: expected ${describeType(key.type)}, but got ${given}${quotingAdvice(key, setting)}`];
+}
+
+function explainEntry(issue: z.core.$ZodIssue, type: ValueType, { key, value, source }: Setting): string {
+  const name = String(issue.path[key.split(".").length]);
+  if (issue.code === "invalid_key") return `${source}: ${issue.issues[0]?.message} (got ${quote(name)})`;
+  const given = truncate(quote((value as Record<string, unknown>)[name]), 120);
+  return `${source}: expected ${describeType(type)} for ${quote(name)}, but got ${given}`;
 }
 
 function explainMissing(command: Command, key: ConfigKey, settings: readonly Setting[]): string {

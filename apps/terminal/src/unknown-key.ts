@@ -1,7 +1,7 @@
 import type { Command } from "./command.js";
 import { keysInSection } from "./config-keys.js";
 import { InputError } from "./errors.js";
-import { listOf } from "./value-type.js";
+import { accepts, listOf } from "./value-type.js";
 
 const MOST_SUGGESTIONS = 3;
 
@@ -9,6 +9,11 @@ const MOST_SUGGESTIONS = 3;
 export function unknownKeyError(command: Command, name: string, place: string): InputError {
   const [member] = keysInSection(command.keys, name);
   if (member) return new InputError(`${place}: "${name}" is a section; set a key inside it, such as ${member.name}`);
+  const owner = command.keys.find((key) => accepts(key.type, "object") && name.startsWith(`${key.name}.`));
+  if (owner) {
+    const entry = JSON.stringify(name.slice(owner.name.length + 1));
+    return new InputError(`${place}: unknown key "${name}". Set ${owner.name} as a whole, to {${entry}: VALUE}`);
+  }
   const nearest = nearestKeys(command, name).map((key) => `"${key}"`);
   const siblings = namesBeside(command, name).join(", ");
   const remedy = nearest.length > 0 ? `Did you mean ${listOf(nearest)}?` : `The keys here are: ${siblings}`;

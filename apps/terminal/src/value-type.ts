@@ -1,3 +1,4 @@
+import { parseDocument } from "yaml";
 import type { z } from "zod";
 
 /** What a config key accepts. JSON Schema is zod's stable account of that, with every wrapper already unwrapped. */
@@ -31,6 +32,22 @@ export function itemTypeOf(type: ValueType): ValueType | undefined {
   return list && (typeof list.items === "object" && !Array.isArray(list.items) ? list.items : {});
 }
 
+/** What a key that takes entries, such as a number for each token id, accepts as their values. */
+export function entryTypeOf(type: ValueType): ValueType | undefined {
+  const entry = alternativesOf(type).find((alternative) => alternative.type === "object")?.additionalProperties;
+  return typeof entry === "object" ? entry : undefined;
+}
+
+/** Reads JSON, or YAML such as `{13: -100}`. Anything else stays text. */
+function parseData(text: string): unknown {
+  const document = parseDocument(text, { logLevel: "silent" });
+  try {
+    return document.errors.length + document.warnings.length > 0 ? text : document.toJS();
+  } catch {
+    return text;
+  }
+}
+
 /** Reads text from the command line. Text that fits no alternative is returned as it is, for the schema to refuse. */
 export function parseText(type: ValueType, text: string): unknown {
   const choice = choicesOf(type).find((value) => String(value) === text);
@@ -39,8 +56,10 @@ export function parseText(type: ValueType, text: string): unknown {
   if (/^(true|false)$/.test(text) && accepts(type, "boolean")) return text === "true";
   if (accepts(type, "string")) return text;
   if (text === "null" && accepts(type, "null")) return null;
+  if (accepts(type, "object") && text.startsWith("{")) return parseData(text);
   const itemType = itemTypeOf(type);
   if (!itemType) return text;
+  if (/^\[\s*["']/.test(text)) return parseData(text);
   if (text === "none" || text === "[]") return [];
   // Brackets around numbers can only mean a list, but in text they can be part of a glob or an IPv6 address.
   const items = accepts(itemType, "string") ? text : text.replace(/^\[(.*)\]$/, "$1");
@@ -78,7 +97,7 @@ function describeKind(type: ValueType): string {
     case "array":
       return `a ${type.minItems ? "non-empty " : ""}list, each item ${describeType(itemTypeOf(type) ?? {})}`;
     case "object":
-      return "keys with values";
+      return 'keys with values, written {"key": value}';
     default:
       return String(type.type ?? "any value");
   }

@@ -18,6 +18,8 @@ test.each([
   [["--set", "training.saveEvery=10m"], { training: { steps: 600, saveEvery: "10m" } }],
   [["--set", "prompt=a=b", "--set", "json=false"], { prompt: "a=b", json: false }],
   [["--set", "model.exits=[2,4]"], { model: { exits: [2, 4] } }],
+  [["--set", 'data=["a, b", "\\n"]'], { data: ["a, b", "\n"] }],
+  [["--set", "data=[ab].txt,c"], { data: ["[ab].txt", "c"] }],
   [["--steps", "1", "--set", "training.steps=2", "--steps", "3"], { training: { steps: 3 } }],
 ])("%j gives its values, the defaults and nothing else", async (argv, expected) => {
   expect(await configFrom(argv)).toEqual({ training: { steps: 600 }, ...expected });
@@ -93,4 +95,22 @@ test.each([
   [{ "a N": "a" }, "is not written like"],
 ])("declaring %j fails at once", (flags, message) => {
   expect(() => define(z.strictObject({ a: z.int() }), flags)).toThrow(message);
+});
+
+test("a record is set as JSON or YAML, and its bad entry is named", async () => {
+  const bias = z.record(z.string().regex(/^\d+$/, "a key must be an id"), z.number().max(100));
+  const run = async (config, { stdout }) => void stdout.write(JSON.stringify(config));
+  const command = defineCommand({ name: "x", summary: "", schema: z.strictObject({ bias }), flags: {}, run });
+  const set = (assignment) => invoke(["--set", assignment], command);
+  for (const text of ['{"13":-100}', "{13: -100}"]) {
+    expect(JSON.parse((await set(`bias=${text}`)).stdout)).toEqual({ bias: { 13: -100 } });
+  }
+  for (const [assignment, message] of [
+    ['bias={"13": 101}', 'expected a number (at most 100) for "13", but got 101'],
+    ['bias={"a": 1}', 'a key must be an id (got "a")'],
+    ['bias={"13": 1', 'expected keys with values, written {"key": value}'],
+    ["bias.13=1", 'Set bias as a whole, to {"13": VALUE}'],
+  ]) {
+    expect(await set(assignment)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  }
 });

@@ -105,7 +105,7 @@ test("the reference page has every flag and key", () => {
     | \`--config FILE\` | Read config keys from a YAML or JSON file; flags win |
     | \`--set KEY=VALUE\` | Set any config key by its dotted name; repeatable |
 
-    A dot in a key is a level of nesting in a config file. On the command line, a list is comma-separated and \`none\` is the empty list, except that a flag shown with \`...\` takes its values as separate words.
+    A dot in a key is a level of nesting in a config file. \`--set\` takes keys with values, and lists of text, as JSON too. On the command line, a list is comma-separated and \`none\` is the empty list, except that a flag shown with \`...\` takes its values as separate words.
 
     ## offramp train
 
