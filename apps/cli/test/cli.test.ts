@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { referencePage } from "@offramp/terminal";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
+import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
 import { COMMANDS } from "../src/commands/index.js";
 
@@ -214,4 +215,28 @@ test("`pnpm pretrain` takes paths from where it was called", async () => {
 
 test("docs/reference.md is current; `pnpm vitest run apps/cli -u` rewrites it", async () => {
   await expect(referencePage("offramp", COMMANDS)).toMatchFileSnapshot(join(ROOT, "docs", "reference.md"));
+});
+
+test.skipIf(process.platform === "win32")("--tokenizer follows no link out of the folder", async () => {
+  const { cwd, start } = project();
+  const moveOut = (name) => {
+    const folder = `linked-${name}`;
+    cpSync(tinyModel("gpt2"), join(cwd, folder), { recursive: true });
+    renameSync(join(cwd, folder, name), join(cwd, name));
+    symlinkSync(join(cwd, name), join(cwd, folder, name));
+    return folder;
+  };
+  const [linkedTokenizer, linkedConfig] = [moveOut("tokenizer.json"), moveOut("config.json")];
+  const prepare = "prepare --data text.txt --out tokens --tokenizer";
+  for (const line of [
+    `${prepare} ${linkedTokenizer}`,
+    `${prepare} ${join(linkedConfig, "tokenizer.json")}`,
+    `pretrain --dry-run --tokenizer ${linkedConfig}`,
+  ]) {
+    expect(await start(line)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("outside the model's folder"),
+    });
+  }
+  expect((await start(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
 });

@@ -6,6 +6,7 @@ import { readExitLayout } from "./exits-file.js";
 import { type ModelConfig, readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
 import { StoredWeights } from "./stored-weights.js";
+import { vetTokenizerFiles } from "./tokenizer-files.js";
 import { checkHasWeights } from "./weight-files.js";
 
 export interface LoadedModel<Model = EarlyExitModel> {
@@ -23,28 +24,13 @@ export interface OpenFolder extends LoadedModel, Omit<ModelConfig, "config"> {
   readonly tokenizerFiles: readonly string[];
 }
 
-const TOKENIZER_FILES: readonly string[] = [
-  "tokenizer.json",
-  "tokenizer_config.json",
-  "special_tokens_map.json",
-  "added_tokens.json",
-  "vocab.json",
-  "merges.txt",
-  "tokenizer.model",
-  "chat_template.jinja",
-  "chat_template.json",
-];
-
 const endTokensSchema = z.object({ eos_token_id: z.union([z.int(), z.array(z.int())]).nullish() });
 
 async function readTokens(
   files: ModelFiles,
   vocabSize: number,
 ): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles" | "endTokens">> {
-  const templates = (await files.namesIn("additional_chat_templates")).filter((name) => name.endsWith(".jinja"));
-  const tokenizerFiles = [...TOKENIZER_FILES.filter((name) => files.has(name)), ...templates];
-  // The tokenizer opens its files itself, so they are vetted first.
-  for (const name of tokenizerFiles) await files.path(name);
+  const tokenizerFiles = await vetTokenizerFiles(files);
   const tokenizer = await loadTokenizer(files.folder);
   if (tokenizer.vocabSize > vocabSize) {
     throw new InputError(

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "@offramp/kernels";
-import { type LocateOptions, locateModel } from "@offramp/models";
-import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import { type LocateOptions, openTokenizer } from "@offramp/models";
+import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
@@ -41,13 +41,12 @@ export async function makePlan(given: PretrainSettings, { signal, onDownload, on
   const source = named && named === earlier?.config.tokenizer && !existsSync(named) ? folder : named;
   // The run's own damaged checkpoints are reported when it resumes.
   const options = {
-    tokenizerOnly: true,
     cacheDir: settings.cacheDir,
     signal,
     onDownload,
     onNotice: source === folder ? undefined : onNotice,
   };
-  const tokenizer = source ? await loadTokenizer(await locateModel(source, options)) : undefined;
+  const tokenizer = source ? await openTokenizer(source, options) : undefined;
   const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
   const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
   return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };

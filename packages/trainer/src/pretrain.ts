@@ -5,9 +5,8 @@ import { type Checkpoint, CheckpointStore, writeFolderAtomically } from "@offram
 import { type Corpus, defaultCacheDir, openCorpus, type Progress, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
 import { type Backend, type BackendName, InputError, openBackend } from "@offramp/kernels";
-import { loadWeights, saveModel } from "@offramp/models";
+import { loadWeights, openTokenizer, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
-import { loadTokenizer } from "@offramp/tokenizer";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
 import { scoreStream } from "./evaluate.js";
@@ -87,7 +86,7 @@ export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks 
     validationFraction: shaped.valFraction,
     textField: shaped.textField,
     tokenizer:
-      plan.tokenizer ?? (resumed ? await loadTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
+      plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
     cacheDir: shaped.cacheDir ?? defaultCacheDir(),
     sequenceLength,
     seed,

@@ -1,5 +1,5 @@
 import { prepareDataset } from "@offramp/data";
-import { locateModel } from "@offramp/models";
+import { openTokenizer } from "@offramp/models";
 import {
   type Command,
   dataProgress,
@@ -9,7 +9,6 @@ import {
   Progress,
   printable,
 } from "@offramp/terminal";
-import { loadTokenizer } from "@offramp/tokenizer";
 import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
@@ -38,13 +37,11 @@ export const prepareCommand: Command = defineCommand({
   },
   async run({ data: paths, textField, tokenizer: source, out: prefix, cacheDir, json }, { stdout, stderr }) {
     const progress = new Progress(stderr);
-    const folder = await locateModel(source, {
-      tokenizerOnly: true,
+    const tokenizer = await openTokenizer(source, {
       cacheDir,
       onDownload: downloadProgress(progress),
       onNotice: (message) => progress.log(message),
     }).finally(() => progress.finish());
-    const tokenizer = await loadTokenizer(folder);
     const { documents, tokens, skipped } = await prepareDataset({
       ...{ paths, textField, tokenizer, prefix },
       onProgress: dataProgress(progress),

@@ -1,0 +1,40 @@
+import { stat } from "node:fs/promises";
+import { basename, dirname } from "node:path";
+import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import { type LocateOptions, locateModel } from "./locate.js";
+import { ModelFiles } from "./model-files.js";
+
+const TOKENIZER_FILES: readonly string[] = [
+  "tokenizer.json",
+  "tokenizer_config.json",
+  "special_tokens_map.json",
+  "added_tokens.json",
+  "vocab.json",
+  "merges.txt",
+  "tokenizer.model",
+  "chat_template.jinja",
+  "chat_template.json",
+];
+
+/** Names the files of the tokenizer and its chat templates, and checks all that `loadTokenizer` opens by itself. */
+export async function vetTokenizerFiles(files: ModelFiles, trusted?: string): Promise<string[]> {
+  const templates = (await files.namesIn("additional_chat_templates")).filter((name) => name.endsWith(".jinja"));
+  const names = [...TOKENIZER_FILES.filter((name) => files.has(name)), ...templates];
+  for (const name of files.has("config.json") ? [...names, "config.json"] : names) {
+    if (name !== trusted) await files.path(name);
+  }
+  return names;
+}
+
+/** The tokenizer of a run, a model folder or a Hugging Face id, or a tokenizer.json with the settings beside it. */
+export async function openTokenizer(
+  source: string,
+  options: Omit<LocateOptions, "tokenizerOnly"> = {},
+): Promise<Tokenizer> {
+  const path = await locateModel(source, { ...options, tokenizerOnly: true });
+  const isFolder = (await stat(path)).isDirectory();
+  const files = await ModelFiles.open(isFolder ? path : dirname(path));
+  // A file that the user names may be a link to anywhere, as a folder may.
+  await vetTokenizerFiles(files, isFolder ? undefined : basename(path));
+  return loadTokenizer(path);
+}
