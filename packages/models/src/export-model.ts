@@ -1,4 +1,4 @@
-import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import {
   InputError,
@@ -36,6 +36,10 @@ async function checkIsFree(out: string): Promise<void> {
   // Whatever else keeps the folder from being listed is reported when it is written.
   const names = await readdir(out).catch(() => []);
   if (names.length > 0) throw new InputError(`${out} is not empty. Choose another --out, or delete that folder first.`);
+  // The finished folder takes the empty one's place, which would leave the user's shell in a deleted one.
+  if ((await realpath(out).catch(() => undefined)) === process.cwd()) {
+    throw new InputError(`${out} is the working folder, which cannot be replaced. Give --out a new folder inside it.`);
+  }
 }
 
 /** The stored bytes of `source`. Only an exit's parameter that joins the backbone may need to be laid out anew. */

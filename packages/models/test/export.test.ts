@@ -2,7 +2,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFile
 import { dirname, join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { randomKey, randomNormal } from "@offramp/kernels";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { exportModel, loadModel, saveModel } from "../src/index.js";
 import { expectLogitsOf, logitsOf, ops, tensorsIn } from "./helpers.js";
@@ -110,4 +110,11 @@ test("neither a folder with files nor a file is overwritten", async () => {
   await expect(exportModel(folder, folder, { cutAt: 1 })).rejects.toThrow(/is not empty/);
   await expect(exportModel(folder, join(folder, "config.json"))).rejects.toThrow(/a file has that name/);
   await expectLogitsOf("gpt2", folder);
+});
+
+test("the working folder is not replaced", async () => {
+  const [before, folder] = [process.cwd(), tinyModel("gpt2")];
+  process.chdir(scratchFolder());
+  onTestFinished(() => process.chdir(before));
+  await expect(exportModel(folder, ".")).rejects.toThrow(/is the working folder/);
 });
