@@ -4,6 +4,7 @@ import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
+import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
@@ -31,7 +32,9 @@ async function modelStepOf(run: string): Promise<number> {
  */
 export async function locateModel(source: string, options: LocateOptions = {}): Promise<string> {
   const { checkpoint = "last", onNotice } = options;
-  if (existsSync(join(source, "run.json"))) {
+  const has = (name: string): boolean => existsSync(join(source, name));
+  // Other tools leave a run.json beside their weights. A run of ours has none at its top.
+  if (has("run.json") && !has(WEIGHTS_FILE) && !has(INDEX_FILE)) {
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );
@@ -50,6 +53,6 @@ export async function locateModel(source: string, options: LocateOptions = {}): 
         "(with @main after it, if a folder here has its owner's name).",
     );
   }
-  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
+  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} is not one.`);
   return id ? fetchModel(id, options) : source;
 }

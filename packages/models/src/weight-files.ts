@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { ModelFiles } from "./model-files.js";
 
 export const WEIGHTS_FILE = "model.safetensors";
-const INDEX_FILE = "model.safetensors.index.json";
+export const INDEX_FILE = "model.safetensors.index.json";
 
 /** No separator, drive or control character, so it can only name something directly in the folder. */
 const SHARD_NAME = /^[^/\\:\p{Cc}]+\.safetensors$/u;

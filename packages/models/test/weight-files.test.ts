@@ -14,7 +14,7 @@ import {
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { loadModel } from "../src/index.js";
+import { loadModel, locateModel } from "../src/index.js";
 import { openFolder } from "../src/open-model.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
@@ -248,4 +248,10 @@ describe.skipIf(process.platform === "win32")("links", () => {
       await expectRefusal(folder, `${name} is a link to .*outside the model's folder`);
     },
   );
+});
+
+test("another tool's run.json does not make a model folder a run", async () => {
+  const folder = tinyModel("gpt2");
+  writeFileSync(join(folder, "run.json"), "{}");
+  expect(await locateModel(folder)).toBe(folder);
 });

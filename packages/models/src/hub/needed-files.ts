@@ -3,6 +3,7 @@ import { InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { readModelConfig } from "../model-config.js";
 import { ModelFiles } from "../model-files.js";
+import { INDEX_FILE, WEIGHTS_FILE } from "../weight-files.js";
 
 /** A repository at one commit: on the Hub, or as much of it as the cache holds. */
 export interface FileSource {
@@ -21,8 +22,6 @@ const TOKENIZER_SETTINGS = [
   "chat_template.json",
 ];
 const MODEL_EXTRAS = ["generation_config.json", "exits.safetensors", "exits.json"];
-const WHOLE_WEIGHTS = "model.safetensors";
-const SHARD_INDEX = "model.safetensors.index.json";
 const PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
 const SHARD_NAME: RegExp = /^\w[\w.+= -]{0,180}\.safetensors$/;
 
@@ -69,28 +68,28 @@ async function vocabularyFiles(source: FileSource): Promise<string[]> {
 }
 
 async function weightFiles(source: FileSource): Promise<string[]> {
-  if (await source.has(WHOLE_WEIGHTS)) return [WHOLE_WEIGHTS];
-  if (!(await source.has(SHARD_INDEX))) {
+  if (await source.has(WEIGHTS_FILE)) return [WEIGHTS_FILE];
+  if (!(await source.has(INDEX_FILE))) {
     const [pickle] = await present(source, PICKLES);
     throw new InputError(
       pickle
         ? `${source.name} has its weights only as a pickle (${pickle}), which can run code, so Offramp does not read ` +
             "it. Choose a revision with safetensors, such as a conversion's @refs/pr/N, or save the model to a folder " +
             "with transformers' save_pretrained."
-        : `${source.name} has no ${WHOLE_WEIGHTS} or ${SHARD_INDEX}. Choose a model with safetensors weights.`,
+        : `${source.name} has no ${WEIGHTS_FILE} or ${INDEX_FILE}. Choose a model with safetensors weights.`,
     );
   }
-  await source.provide([SHARD_INDEX]);
-  const index = indexSchema.safeParse(await readJsonFile(join(source.folder, SHARD_INDEX))).data;
+  await source.provide([INDEX_FILE]);
+  const index = indexSchema.safeParse(await readJsonFile(join(source.folder, INDEX_FILE))).data;
   if (!index)
     throw new InputError(
-      `The ${SHARD_INDEX} of ${source.name} has no valid weight_map. Choose another model or @revision.`,
+      `The ${INDEX_FILE} of ${source.name} has no valid weight_map. Choose another model or @revision.`,
     );
   const shards = [...new Set(Object.values(index.weight_map))].sort();
   const stray = shards.find((shard) => !SHARD_NAME.test(shard));
   if (stray !== undefined) {
     throw new InputError(
-      `The ${SHARD_INDEX} of ${source.name} names ${JSON.stringify(stray.slice(0, 200))}, which is not a ` +
+      `The ${INDEX_FILE} of ${source.name} names ${JSON.stringify(stray.slice(0, 200))}, which is not a ` +
         ".safetensors file beside it. Choose another model or @revision.",
     );
   }
