@@ -48,7 +48,10 @@ export class ChatEncoder {
 
   encode(messages: readonly ChatMessage[], { addGenerationPrompt = true, variables }: ChatOptions = {}): number[] {
     checkMessages(messages);
-    const given = { ...variables, messages, add_generation_prompt: addGenerationPrompt };
+    const conversation = { messages, add_generation_prompt: addGenerationPrompt };
+    const taken = Object.keys(conversation).find((name) => variables?.[name] !== undefined);
+    if (taken) throw new InputError(`The chat template's variable ${taken} is set by Offramp. Leave it out.`);
+    const given = { ...variables, ...conversation };
     const mask = (text: string): string => text.replace(this.maskable, (first) => MASK + first.codePointAt(0) + MASK);
     const data: Record<string, unknown> = JSON.parse(JSON.stringify(given));
 

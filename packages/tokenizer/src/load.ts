@@ -51,7 +51,7 @@ async function readDefinition(file: string): Promise<Definition | undefined> {
 async function readCompanions(folder: string): Promise<Companions> {
   const tokenizerConfig = await readJson(join(folder, "tokenizer_config.json"));
   const chatTemplate =
-    (await readText(join(folder, "chat_template.jinja"))) ||
+    (await readTemplateFiles(folder)) ||
     tokenizerConfig?.chat_template ||
     (await readJson(join(folder, "chat_template.json")))?.chat_template;
   return {
@@ -59,6 +59,17 @@ async function readCompanions(folder: string): Promise<Companions> {
     specialTokensMap: (await readJson(join(folder, "special_tokens_map.json"))) ?? {},
     modelConfig: (await readJson(join(folder, "config.json"))) ?? {},
   };
+}
+
+/** transformers saves a named list as a file for each template. Only these two names are ever chosen. */
+async function readTemplateFiles(folder: string): Promise<string | JsonObject[] | undefined> {
+  const template = await readText(join(folder, "chat_template.jinja"));
+  const forTools = await readText(join(folder, "additional_chat_templates", "tool_use.jinja"));
+  if (!template || !forTools) return template;
+  return [
+    { name: "default", template },
+    { name: "tool_use", template: forTools },
+  ];
 }
 
 async function readVocabularyFiles(folder: string, companions: Companions): Promise<Definition> {

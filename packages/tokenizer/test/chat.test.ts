@@ -1,6 +1,9 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { InputError } from "../src/index.js";
+import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { InputError, loadTokenizer } from "../src/index.js";
 import { compileTemplate } from "../src/jinja.js";
 import { loadFamily } from "./families.js";
 import { awkwardText, SEEDED } from "./helpers.js";
@@ -60,6 +63,24 @@ describe("templates", () => {
     const tokenizer = await loadFamily("GPT-2", { "chat_template.json": { chat_template } });
     expect(tokenizer.decode(tokenizer.encodeChat(user("")))).toBe("default");
     expect(tokenizer.decode(tokenizer.encodeChat(user(""), { variables: { tools: [] } }))).toBe("tool_use");
+  });
+
+  test("a tool_use template in a file of its own is found, and saved", async () => {
+    const [folder, copy] = [scratchFolder(), scratchFolder()];
+    await (await loadFamily("GPT-2")).save(folder);
+    mkdirSync(join(folder, "additional_chat_templates"));
+    writeFileSync(join(folder, "chat_template.jinja"), "plain");
+    writeFileSync(join(folder, "additional_chat_templates", "tool_use.jinja"), "tools");
+    await (await loadTokenizer(folder)).save(copy);
+    const tokenizer = await loadTokenizer(copy);
+    expect(tokenizer.decode(tokenizer.encodeChat(user("")))).toBe("plain");
+    expect(tokenizer.decode(tokenizer.encodeChat(user(""), { variables: { tools: [] } }))).toBe("tools");
+  });
+
+  test("a variable that would be overwritten is refused", async () => {
+    const tokenizer = await loadFamily("GPT-2", { "chat_template.json": { chat_template: "x" } });
+    const variables = { add_generation_prompt: false };
+    expect(() => tokenizer.encodeChat(user(""), { variables })).toThrow(/add_generation_prompt is set by/);
   });
 
   test("see the special tokens and the date", async () => {
