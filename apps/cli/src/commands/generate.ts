@@ -125,6 +125,12 @@ export const generateCommand: Command = defineCommand({
     const onNotice = (message: string): void => progress.log(message);
     const loading = loadGenerator(config.model, { ...config, onNotice, onDownload: downloadProgress(progress) });
     const generator = await loading.finally(() => progress.finish());
+    let isMidLine = false;
+    const show = (text: string): void => {
+      if (json || text === "") return;
+      stdout.write(stdout.isTTY ? printable(text) : text);
+      isMidLine = !text.endsWith("\n");
+    };
     try {
       // All before any output, so that a bad line cannot leave half of the results written.
       const prompts: { ids: number[]; echo: string }[] = [];
@@ -138,9 +144,9 @@ export const generateCommand: Command = defineCommand({
         prompts.push({ ids, echo: chat ? "" : text });
       }
       onNotice(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
-      const show = (text: string): void => void (json || stdout.write(stdout.isTTY ? printable(text) : text));
       for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
-        stdout.write(json ? `${JSON.stringify(result)}\n` : "\n");
+        if (json) stdout.write(`${JSON.stringify(result)}\n`);
+        show("\n");
         if (result.finishReason === "length" && result.tokens.length < request.maxTokens) {
           onNotice(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
         }
@@ -149,6 +155,8 @@ export const generateCommand: Command = defineCommand({
       return 0;
     } finally {
       await generator.dispose();
+      // So that an error's message starts its own line.
+      if (isMidLine) show("\n");
     }
   },
 });
