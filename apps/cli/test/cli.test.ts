@@ -249,3 +249,11 @@ test("generate takes logitBias from --set, and ends its line before an error", a
   expect(tokens.map(({ id }) => id)).toEqual([5, 5]);
   expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "a\n" });
 });
+
+test("a null prompt is not taken for an empty one", async () => {
+  const { start } = project({ "prompts.jsonl": '{"prompt": ""}\n{"prompt": null}' });
+  expect(await start("generate ./model --prompts prompts.jsonl")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('line 2: the field "prompt" is null'),
+  });
+});

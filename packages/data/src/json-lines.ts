@@ -11,12 +11,23 @@ export interface TextRecord {
 const LONGEST_LINE = 100_000_000;
 const ONE_A_LINE = "JSON Lines has one whole object on each line";
 
+interface RecordRules {
+  readonly wrongFieldRemedy: string;
+  /** Whether null counts as an empty text. */
+  readonly allowsNull: boolean;
+}
+
+const DATA_RULES: RecordRules = {
+  wrongFieldRemedy: "Name the one that holds the text with --text-field.",
+  allowsNull: true,
+};
+
 /** The records of each chunk of text, together. Blank lines are not records. */
 export async function* readRecords(
   path: string,
   chunks: AsyncIterable<string>,
   textField: string,
-  wrongFieldRemedy: string = "Name the one that holds the text with --text-field.",
+  rules: RecordRules = DATA_RULES,
 ): AsyncGenerator<TextRecord[]> {
   let line = 0;
   const parse = (lines: readonly string[]): TextRecord[] => {
@@ -26,7 +37,7 @@ export async function* readRecords(
       // Trimming also removes the byte order marks that joining files leaves at the starts of lines.
       const json = source.trim();
       if (json === "") continue;
-      records.push({ text: textOf(json, textField, wrongFieldRemedy, (problem) => fail(line, problem)), line });
+      records.push({ text: textOf(json, textField, rules, (problem) => fail(line, problem)), line });
     }
     return records;
   };
@@ -48,7 +59,12 @@ export async function* readRecords(
   yield parse([unfinished]);
 }
 
-function textOf(json: string, textField: string, wrongFieldRemedy: string, fail: (problem: string) => never): string {
+function textOf(
+  json: string,
+  textField: string,
+  { wrongFieldRemedy, allowsNull }: RecordRules,
+  fail: (problem: string) => never,
+): string {
   if (json.startsWith("[")) fail(`this is a JSON array. ${ONE_A_LINE}; \`jq -c '.[]'\` converts an array of them.`);
   if (json === "{") fail(`this object spans several lines. ${ONE_A_LINE}; \`jq -c .\` converts it.`);
   let record: unknown;
@@ -65,7 +81,7 @@ function textOf(json: string, textField: string, wrongFieldRemedy: string, fail:
     const fields = names.length > 0 ? `Its fields are ${names.slice(0, 30).join(", ")}` : "It has no fields";
     fail(`the record has no field ${field}. ${fields}. ${wrongFieldRemedy}`);
   }
-  const text = (record as Record<string, unknown>)[textField] ?? "";
+  const text = (record as Record<string, unknown>)[textField] ?? (allowsNull ? "" : null);
   if (typeof text !== "string") {
     fail(`the field ${field} is ${kindOf(text)}, not a string. Mend the record. ${wrongFieldRemedy}`);
   }
