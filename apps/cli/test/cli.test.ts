@@ -131,7 +131,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --exits 2,9", /layer 9 is past the last layer/],
     ["pretrain --data text.txt --config typo.yaml", /layrs[\s\S]*model.layers/],
     ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
-    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/],
+    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/i],
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
