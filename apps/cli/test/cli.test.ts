@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { referencePage } from "@offramp/terminal";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
+import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
 import { COMMANDS } from "../src/commands/index.js";
 
@@ -130,7 +131,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --exits 2,9", /layer 9 is past the last layer/],
     ["pretrain --data text.txt --config typo.yaml", /layrs[\s\S]*model.layers/],
     ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
-    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/],
+    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/i],
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
@@ -214,4 +215,45 @@ test("`pnpm pretrain` takes paths from where it was called", async () => {
 
 test("docs/reference.md is current; `pnpm vitest run apps/cli -u` rewrites it", async () => {
   await expect(referencePage("offramp", COMMANDS)).toMatchFileSnapshot(join(ROOT, "docs", "reference.md"));
+});
+
+test.skipIf(process.platform === "win32")("--tokenizer follows no link out of the folder", async () => {
+  const { cwd, start } = project();
+  const moveOut = (name) => {
+    const folder = `linked-${name}`;
+    cpSync(tinyModel("gpt2"), join(cwd, folder), { recursive: true });
+    renameSync(join(cwd, folder, name), join(cwd, name));
+    symlinkSync(join(cwd, name), join(cwd, folder, name));
+    return folder;
+  };
+  const [linkedTokenizer, linkedConfig] = [moveOut("tokenizer.json"), moveOut("config.json")];
+  const prepare = "prepare --data text.txt --out tokens --tokenizer";
+  for (const line of [
+    `${prepare} ${linkedTokenizer}`,
+    `${prepare} ${join(linkedConfig, "tokenizer.json")}`,
+    `pretrain --dry-run --tokenizer ${linkedConfig}`,
+  ]) {
+    expect(await start(line)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("outside the model's folder"),
+    });
+  }
+  expect((await start(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
+});
+
+test("generate takes logitBias from --set, and ends its line before an error", async () => {
+  const { cwd, start, json } = project();
+  cpSync(tinyModel("gpt2"), join(cwd, "model"), { recursive: true });
+  const generate = "generate ./model --prompt a --max-tokens 2 --threads 1 --set";
+  const [{ tokens }] = await json(`${generate} logitBias={"5":100}`);
+  expect(tokens.map(({ id }) => id)).toEqual([5, 5]);
+  expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "a\n" });
+});
+
+test("a null prompt is not taken for an empty one", async () => {
+  const { start } = project({ "prompts.jsonl": '{"prompt": ""}\n{"prompt": null}' });
+  expect(await start("generate ./model --prompts prompts.jsonl")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('line 2: the field "prompt" is null'),
+  });
 });

@@ -2,9 +2,8 @@ import { writeFolderAtomically } from "@offramp/checkpoint";
 import { type Corpus, defaultCacheDir, openCorpus, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
 import { type Backend, InputError, openBackend } from "@offramp/kernels";
-import { loadWeights, saveModel } from "@offramp/models";
+import { loadWeights, openTokenizer, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
-import { loadTokenizer } from "@offramp/tokenizer";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
 import { scoreStream, sumOfLosses } from "./evaluate.js";
@@ -48,7 +47,7 @@ export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {})
     validationFraction: shaped.valFraction,
     textField: shaped.textField,
     tokenizer:
-      plan.tokenizer ?? (resumed ? await loadTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
+      plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
     cacheDir: shaped.cacheDir ?? defaultCacheDir(),
     sequenceLength,
     seed,
