@@ -5,3 +5,7 @@ export { type DryRun, dryRun } from "./plan.js";
 export { pretrain } from "./pretrain.js";
 export type { RunHooks, RunResult } from "./run.js";
 export type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";
+export type { TuningHooks } from "./tuning/hooks.js";
+export { dryRunTuning } from "./tuning/plan.js";
+export { type TuningSettings, tuningSettingsSchema } from "./tuning/settings.js";
+export { tuneExits } from "./tuning/tune-exits.js";

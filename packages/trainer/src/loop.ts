@@ -24,7 +24,7 @@ export interface LoopParts extends StepParts {
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
   /** The loss by which the best checkpoint is chosen. */
   lossOf(validation: readonly ExitScore[]): number;
-  /** The sum of every head's losses on the first sequence of that step, with no update. */
+  /** The sum of every head's losses on one sequence, just before that step. */
   probe(step: number): number;
   /** Fills a checkpoint's folder with what `model/` would hold. */
   saveWeights(folder: string): Promise<void>;

@@ -1,11 +1,12 @@
 import { writeFolderAtomically } from "@offramp/checkpoint";
-import { type Corpus, defaultCacheDir, openCorpus, Sampler } from "@offramp/data";
+import { type Corpus, openCorpus, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
 import { type Backend, InputError, openBackend } from "@offramp/kernels";
 import { loadWeights, openTokenizer, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
+import { corpusOptions } from "./corpus-options.js";
 import { scoreStream, sumOfLosses } from "./evaluate.js";
 import { type LoopEnd, runLoop } from "./loop.js";
 import { memoryProblem } from "./memory.js";
@@ -33,7 +34,7 @@ interface Pretraining extends Plan, Checkpoints {
 export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {}): Promise<RunResult> {
   const plan = await makePlan(settings, hooks);
   const { folder, config: shaped, memory, earlier } = plan;
-  const { onNotice, signal } = hooks;
+  const { onNotice } = hooks;
   if (!shaped.data) throw new InputError("There is nothing to train on. Give --data a file or a folder of text.");
   const backend = await openBackend({ ...shaped, precision: shaped.training.precision ?? "fastest", onNotice });
   const tooLarge = backend.onHost && memoryProblem(memory);
@@ -42,19 +43,8 @@ export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {})
   const { store, resumed } = await openCheckpoints(folder, hooks);
   const { seqLength: sequenceLength, seed } = shaped.training;
   const corpus = await openCorpus({
-    paths: shaped.data,
-    validationPaths: shaped.valData,
-    validationFraction: shaped.valFraction,
-    textField: shaped.textField,
-    tokenizer:
-      plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
-    cacheDir: shaped.cacheDir ?? defaultCacheDir(),
-    sequenceLength,
-    seed,
-    onProgress: (progress) => {
-      signal?.throwIfAborted();
-      hooks.onData?.(progress);
-    },
+    ...corpusOptions(shaped.data, shaped, hooks),
+    tokenizer: plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
   });
   try {
     const sampler = new Sampler(corpus.train, { sequenceLength, seed });

@@ -1,0 +1,129 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { type Corpus, shuffledSample, type TokenStream } from "@offramp/data";
+import { InputError, type Ops } from "@offramp/kernels";
+import { formatBytes } from "../memory.js";
+import { type Example, readThrough } from "./frozen-backbone.js";
+import type { TuningHooks } from "./hooks.js";
+import { SEQUENCES_AT_ONCE } from "./memory.js";
+import { type Writer, writeExample } from "./own-text.js";
+import type { TuningPlan } from "./plan.js";
+import { exampleBytes, StateFile, type StateShape } from "./state-file.js";
+
+const STATE_FILE = /^states-[0-9a-f]{16}\.bin$/;
+
+export interface Sources extends TuningPlan {
+  readonly ops: Ops;
+  /** Without one, the model writes the text. */
+  readonly corpus: Corpus | undefined;
+}
+
+/** The sequences of a run. In `file`, those that are held out come first, and then any that are trained on. */
+export interface Examples {
+  readonly file: StateFile;
+  readonly heldOut: number;
+  readonly training: number;
+  /** Of a training sequence, counting from 0. */
+  tokens(index: number): Int32Array;
+}
+
+/** At most `sequences` for training, and no more than `seconds` buy. */
+export interface Allowance {
+  readonly sequences: number;
+  readonly seconds: number;
+}
+
+export function windowsIn(stream: TokenStream, sequenceLength: number): number {
+  return Math.floor((stream.length - 1) / sequenceLength);
+}
+
+function shapeOf({ model, config }: Sources): StateShape {
+  // The embedding is quicker to look up than to read.
+  const depths = model.heads.map(({ depth }) => depth).filter((depth) => depth > 0);
+  return { sequenceLength: config.training.seqLength, hidden: model.config.hidden, depths };
+}
+
+function heldOutCount({ config, corpus }: Sources): number {
+  const wanted = Math.ceil(config.valTokens / config.training.seqLength);
+  return Math.min(wanted, corpus ? windowsIn(corpus.validation, config.training.seqLength) : wanted);
+}
+
+/** Of all that decides the file's content, so that no other run's is ever taken for this one's. */
+function fileNameOf(sources: Sources): string {
+  const { identity, corpus, config } = sources;
+  const key = [identity.hash, corpus?.hash, config.training.seed, heldOutCount(sources), shapeOf(sources)];
+  return `states-${createHash("sha256").update(JSON.stringify(key)).digest("hex").slice(0, 16)}.bin`;
+}
+
+export async function removeStateFiles(folder: string, except?: string): Promise<void> {
+  const names = existsSync(folder) ? await readdir(folder) : [];
+  for (const name of names) if (STATE_FILE.test(name) && name !== except) await rm(join(folder, name));
+}
+
+/** How many training sequences the disk budget holds. Labels need no states of theirs. */
+function roomFor(sources: Sources): number {
+  const { states } = sources.config;
+  if (!states) return 0;
+  const [bytes, heldOut] = [exampleBytes(shapeOf(sources)), heldOutCount(sources)];
+  const room = Math.floor((states.gigabytes * 1e9) / bytes) - heldOut;
+  const least = states.sequences ?? 1;
+  if (room >= least) return room;
+  throw new InputError(
+    `The states need at least ${formatBytes((heldOut + least) * bytes)}, but states.gigabytes is ${states.gigabytes}. ` +
+      "Raise that, or lower states.sequences or valTokens.",
+  );
+}
+
+/** Makes whatever examples the run's folder does not hold yet. The caller closes their file. */
+export async function openExamples(sources: Sources, allowance: Allowance, hooks: TuningHooks): Promise<Examples> {
+  const { ops, base, corpus, config, folder } = sources;
+  const { seqLength, seed } = config.training;
+  const { signal } = hooks;
+  const [shape, heldOut, name] = [shapeOf(sources), heldOutCount(sources), fileNameOf(sources)];
+  const windows = corpus ? windowsIn(corpus.train, seqLength) : Number.POSITIVE_INFINITY;
+  const most = heldOut + Math.min(allowance.sequences, roomFor(sources), windows);
+  const windowOf = (stream: TokenStream, index: number): Int32Array => stream.read(index * seqLength, seqLength + 1);
+
+  let writer: Writer | undefined;
+  const make = async (indices: number[]): Promise<Example[]> => {
+    if (!corpus) {
+      return Promise.all(indices.map((at) => writeExample(writer as Writer, base.tokenizer, at, { ...shape, seed, signal })));
+    }
+    const sequences = indices.map((at) =>
+      at < heldOut ? windowOf(corpus.validation, at) : windowOf(corpus.train, shuffledSample(at - heldOut, windows, seed)),
+    );
+    return readThrough(ops, base, sequences, { depths: shape.depths, signal });
+  };
+
+  await mkdir(folder, { recursive: true });
+  await removeStateFiles(folder, name);
+  const file = new StateFile(join(folder, name), shape);
+  let total = most;
+  try {
+    if (!corpus && file.length < total) writer = await openWriter(sources, hooks);
+    const [found, start] = [file.length, performance.now()];
+    while (file.length < total) {
+      const count = Math.min(SEQUENCES_AT_ONCE, total - file.length);
+      file.append(await make(Array.from({ length: count }, (_, at) => file.length + at)));
+      // Those that an interrupted attempt left count as if they had taken as long.
+      const affordable = Math.floor((1000 * allowance.seconds * (file.length - found)) / (performance.now() - start));
+      total = Math.min(most, Math.max(affordable, file.length, heldOut + 1));
+      hooks.onStates?.({ source: corpus ? "data" : "model", done: file.length, total });
+    }
+  } catch (error) {
+    file.close();
+    throw error;
+  } finally {
+    await writer?.dispose();
+  }
+  if (config.states) return { file, heldOut, training: total - heldOut, tokens: (at) => file.tokens(heldOut + at) };
+  return { file, heldOut, training: windows, tokens: (at) => windowOf((corpus as Corpus).train, at) };
+}
+
+function openWriter({ baseFolder, config }: Sources, { loadGenerator, signal }: TuningHooks): Promise<Writer> {
+  const { backend, device, threads } = config;
+  const batching = { maxSequences: SEQUENCES_AT_ONCE, prefillChunk: 512, prefixCacheTokens: 0 };
+  return loadGenerator(baseFolder, { backend, device, threads, signal, ...batching });
+}

@@ -1,0 +1,39 @@
+import type { EarlyExitModel } from "@offramp/early-exit";
+import type { Ops } from "@offramp/kernels";
+import type { FrozenModel } from "@offramp/models";
+import type { Parameter } from "@offramp/transformer";
+
+const EXIT_WEIGHT = /^exits\.(\d+)\.(.*)$/;
+
+/** The backbone's parameter that this one of a head starts as, under copy init. */
+function originalOf({ backbone, layout, config }: EarlyExitModel, { name }: Parameter): Parameter | undefined {
+  const named = (wanted: string): Parameter | undefined => backbone.parameters.find((one) => one.name === wanted);
+  const [, layer, part] = EXIT_WEIGHT.exec(name) ?? [];
+  if (part === undefined) return named(name.replace(/^drafter\./, ""));
+  if (part === "output.weight") return backbone.output;
+  // An mlp head stands in for its own layer's MLP, and an adapter for the attention that would run next.
+  const copiedLayer = layout.head === "block" ? config.layers : Number(layer) + (layout.head === "adapter" ? 1 : 0);
+  return named(part) ?? named(`layers.${copiedLayer}.${part}`);
+}
+
+/** Gives the exits and the drafter the weights that tuning starts from. */
+export async function initialiseExits(
+  ops: Ops,
+  model: EarlyExitModel,
+  base: FrozenModel,
+  { init, seed }: { readonly init: "copy" | "random"; readonly seed: number },
+): Promise<void> {
+  for (const parameter of model.exitParameters) {
+    const original = init === "copy" ? originalOf(model, parameter) : undefined;
+    if (original) {
+      parameter.set(ops, await base.read(original));
+      continue;
+    }
+    parameter.initialise(ops, seed);
+    const [, layer, part] = EXIT_WEIGHT.exec(parameter.name) ?? [];
+    if (part !== "mlp.down.weight" && part !== "attention.output.weight") continue;
+    // What writes to the stream is scaled for the exit's depth, not the model's.
+    const scale = Math.sqrt(model.config.layers / Number(layer));
+    parameter.set(ops, ops.read(parameter.value).map((value) => value * scale));
+  }
+}

@@ -1,0 +1,43 @@
+import type { EarlyExitModel, Head } from "@offramp/early-exit";
+import { stateNames } from "@offramp/optimizer";
+import type { Parameter } from "@offramp/transformer";
+import { formatBytes, memoryLimit, RUNTIME_BYTES } from "../memory.js";
+import { residentWeights } from "./frozen-backbone.js";
+import { microBatchSizeOf, type ShapedTuning } from "./resolve.js";
+
+/** Sequences that go through the model together, while their states are made. */
+export const SEQUENCES_AT_ONCE = 64;
+
+/** How far training runs the backbone. Distillation reads its states from disk. */
+export function liveDepth({ heads }: EarlyExitModel, { targets }: ShapedTuning): number {
+  return targets === "model" ? 0 : (heads.at(-2) as Head).depth;
+}
+
+/** The parameters that learn, and the higher of two peaks on the native backend: in making states and in training. */
+export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): { parameters: number; expectedBytes: number } {
+  const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
+  const { seqLength } = config.training;
+  const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
+  const learning = model.exitParameters.reduce(
+    (sum, { size, role }) => sum + size * (2 + stateNames(config.optimizer.kind, role).length),
+    0,
+  );
+  const activations = microBatchSizeOf(config) * seqLength * model.heads.length * (8 * hidden + 3 * ffn);
+  // A run of logits, and a second copy of the output matrix while it loads.
+  const scratch = (512 + hidden) * vocabSize;
+  const training = 4 * (sizeOf(residentWeights(model, liveDepth(model, config))) + learning + activations + scratch);
+
+  const rows = SEQUENCES_AT_ONCE * seqLength;
+  // A generator holds int8 weights, and fp16 keys and values.
+  const source = config.data ? 8 * vocabSize * hidden : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
+  const making = source + 4 * rows * hidden * (model.heads.length + 1);
+  return { parameters: sizeOf(model.exitParameters), expectedBytes: RUNTIME_BYTES + Math.max(training, making) };
+}
+
+export function tuningMemoryProblem(expectedBytes: number): string | undefined {
+  if (expectedBytes <= memoryLimit()) return undefined;
+  return (
+    `Tuning needs about ${formatBytes(expectedBytes)} of memory, and this machine has ${formatBytes(memoryLimit())}. ` +
+    "Lower --seq-length or --micro-batch-size, or use fewer or shallower --exits."
+  );
+}

@@ -1,0 +1,85 @@
+import { existsSync, realpathSync } from "node:fs";
+import { resolve, sep } from "node:path";
+import { EarlyExitModel } from "@offramp/early-exit";
+import { InputError } from "@offramp/kernels";
+import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
+import { z } from "zod";
+import type { DryRun, PlanHooks } from "../plan.js";
+import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";
+import { checkIsNotData } from "../run-folder.js";
+import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
+import { layoutOf, microBatchSizeOf, type ShapedTuning, shapeTuning, tuningFolder } from "./resolve.js";
+import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
+
+export const COMMAND = "tune-exits";
+
+export interface TuningPlan {
+  readonly folder: string;
+  readonly config: ShapedTuning;
+  readonly baseFolder: string;
+  readonly identity: BaseModel;
+  /** The caller closes it. */
+  readonly base: FrozenModel;
+  /** The base with the new heads, holding no weights. */
+  readonly model: EarlyExitModel;
+  /** The run that is already in the folder, if it has saved anything. */
+  readonly earlier: RunFile<ParsedTuning> | undefined;
+}
+
+/** A run that `--minutes` began may be given more `--steps`, and keeps the sequences that it had. */
+function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder: string): ShapedTuning {
+  const { minutes, states } = shaped;
+  const config = {
+    ...shaped,
+    minutes: minutes ?? earlier.config.minutes,
+    states: states && { ...states, sequences: states.sequences ?? earlier.config.states?.sequences },
+    training: minutes ? { ...shaped.training, steps: earlier.config.training.steps } : shaped.training,
+  };
+  return withEarlierChoices(config, earlier, folder);
+}
+
+function checkIsOutside(folder: string, baseFolder: string): void {
+  const real = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path)) + sep;
+  if (real(folder).startsWith(real(baseFolder))) {
+    throw new InputError(`${folder} is in the model's own folder, which tuning never writes to. Choose another --out.`);
+  }
+}
+
+/** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model. */
+export async function planTuning(given: TuningSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<TuningPlan> {
+  const { data: settings, error } = tuningSettingsSchema.safeParse(given);
+  if (error) throw new InputError(z.prettifyError(error));
+  const folder = tuningFolder(settings);
+  checkIsNotData(folder, settings);
+  const located = await locateModel(settings.model, { ...settings, signal, onDownload, onNotice });
+  const baseFolder = foldersOf(located).base;
+  checkIsOutside(folder, baseFolder);
+  const earlier = await readRunFile(folder, COMMAND, tuningSettingsSchema);
+  const identity = await identifyBase(settings.model, located);
+  if (earlier && earlier.baseHash !== identity.hash) {
+    refuse(folder, [`the model's weights are not the same; the model was ${earlier.config.model}`]);
+  }
+  const base = await openFrozen(located);
+  try {
+    const shaped = shapeTuning(settings, base.config);
+    const config = earlier ? continuing(shaped, earlier, folder) : shaped;
+    const model = new EarlyExitModel(base.config, layoutOf(config));
+    return { folder, config, baseFolder, identity, base, model, earlier };
+  } catch (error) {
+    await base.close();
+    throw error;
+  }
+}
+
+/** What `tuneExits` would do with these settings. The parameters are those that it would train. */
+export async function dryRunTuning(settings: TuningSettings, hooks: PlanHooks = {}): Promise<DryRun<TuningSettings>> {
+  const { config, model, base } = await planTuning(settings, hooks);
+  await base.close();
+  const { parameters, expectedBytes } = planTuningMemory(model, config);
+  return {
+    config: { ...config, training: { ...config.training, microBatchSize: microBatchSizeOf(config) } },
+    parameters,
+    expectedMemoryBytes: expectedBytes,
+    warning: tuningMemoryProblem(expectedBytes),
+  };
+}

@@ -1,0 +1,108 @@
+import { basename, join, resolve } from "node:path";
+import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
+import { InputError, type Precision } from "@offramp/kernels";
+import type { OptimizerConfig } from "@offramp/optimizer";
+import type { TransformerConfig } from "@offramp/transformer";
+import { defaultWarmupSteps } from "../config/resolve.js";
+import { AMPLE_MICRO_BATCH_TOKENS } from "../memory.js";
+import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
+
+const DEFAULT_MINUTES = 10;
+const LONGEST_DEFAULT_SEQUENCE = 256;
+
+/** Settings with all that follows from the model filled in. `distillation` and `states` are there if it distils. */
+export interface ShapedTuning extends ParsedTuning {
+  readonly out: string;
+  readonly exits: ParsedTuning["exits"] & Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[] };
+  readonly training: ParsedTuning["training"] & { seqLength: number };
+  readonly optimizer: ParsedTuning["optimizer"] & { lr: number };
+}
+
+/** Settings with nothing open. */
+export interface TuningConfig extends ShapedTuning {
+  readonly training: ShapedTuning["training"] & { steps: number; microBatchSize: number; precision: Precision };
+  readonly optimizer: OptimizerConfig;
+}
+
+function refuseIf(conflict: unknown, message: string): void {
+  if (conflict) throw new InputError(message);
+}
+
+export function tuningFolder({ out, model }: ParsedTuning): string {
+  return out ?? join("runs", `${basename(resolve(model)).replace(/@.*/, "")}-exits`);
+}
+
+function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerConfig): ShapedTuning["exits"] {
+  const depth = architecture.layers;
+  const { head, tied, drafter: given } = exits;
+  const usual = [...new Set([0.5, 0.75].map((share) => Math.round(share * depth)))].filter((layer) => layer < depth);
+  const { layers = usual, lossWeights = layers.map(() => 1) } = exits;
+  const { norm } = resolveExitConfig({ layers, head, tied, norm: exits.norm, lossWeights }, depth);
+  refuseIf(head === "embedding" && tied, "A tied embedding head has no weights to tune. Add --set exits.tied=false.");
+
+  const { enabled = targets === "model", ...shape } = given;
+  refuseIf(enabled && targets === "data", "A drafter learns from the full model. Use --targets model, or no drafter.");
+  refuseIf(
+    !enabled && Object.values(shape).some((value) => value !== undefined),
+    "There is no drafter for the exits.drafter settings to shape. Remove them, or enable it.",
+  );
+  refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
+  const { layer = 0, attention = false, ffn = architecture.ffn } = shape;
+  return { ...exits, layers, norm, lossWeights, drafter: enabled ? { enabled, layer, attention, ffn } : { enabled } };
+}
+
+/** Fills in the defaults for this model, and refuses settings that clash or would do nothing. */
+export function shapeTuning(settings: ParsedTuning, architecture: TransformerConfig): ShapedTuning {
+  const { data, training, optimizer, distillation, states } = settings;
+  const { steps, epochs, batchSize, microBatchSize = 1 } = training;
+  const { maxPositions } = architecture;
+  const { seqLength = Math.min(maxPositions, LONGEST_DEFAULT_SEQUENCE) } = training;
+  const lengths = [settings.minutes, steps, epochs].filter((length) => length !== undefined);
+  const distils = settings.targets === "model";
+  refuseIf(lengths.length > 1, "Give only one of --minutes, --steps and --epochs.");
+  refuseIf(seqLength > maxPositions, `--seq-length ${seqLength} is more than the model's context of ${maxPositions}.`);
+  refuseIf(microBatchSize > batchSize, `--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
+  refuseIf(!distils && !data, "--targets data needs text. Give --data a file or a folder.");
+  refuseIf(!distils && (distillation || states), "The distillation and states settings need --targets model.");
+  refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");
+  refuseIf(
+    epochs && !data && !states?.sequences,
+    "--epochs needs --data, or --set states.sequences=N to say how much the model should write.",
+  );
+  return {
+    ...settings,
+    out: tuningFolder(settings),
+    minutes: lengths.length === 0 ? DEFAULT_MINUTES : settings.minutes,
+    exits: shapeExits(settings, architecture),
+    ...(distils && {
+      distillation: distillation ?? distillationSchema.parse({}),
+      states: states ?? statesSchema.parse({}),
+    }),
+    training: { ...training, seqLength },
+    optimizer: { ...optimizer, lr: optimizer.lr ?? (optimizer.kind === "muon" ? 2e-3 : 1e-3) },
+  };
+}
+
+export function layoutOf({ exits }: ShapedTuning, vocabulary?: number[]): ExitLayout {
+  const { layers, head, tied, norm } = exits;
+  const { enabled, ...drafter } = exits.drafter;
+  return { layers, head, tied, norm, drafter: enabled ? (drafter as ExitLayout["drafter"]) : undefined, vocabulary };
+}
+
+export function microBatchSizeOf({ training: { microBatchSize, batchSize, seqLength } }: ShapedTuning): number {
+  return microBatchSize ?? Math.min(batchSize, Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength));
+}
+
+/** Closes what `shapeTuning` left open, once the machine has been measured. */
+export function completeTuning(
+  config: ShapedTuning,
+  { precision, steps, sequences }: { precision: Precision; steps: number; sequences: number | undefined },
+): TuningConfig {
+  const { epochs: _, ...training } = config.training;
+  return {
+    ...config,
+    states: config.states && { ...config.states, sequences },
+    training: { ...training, steps, precision, microBatchSize: microBatchSizeOf(config) },
+    optimizer: { ...config.optimizer, warmupSteps: config.optimizer.warmupSteps ?? defaultWarmupSteps(steps) },
+  };
+}

@@ -1,0 +1,97 @@
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { backendSettings } from "@offramp/kernels";
+import { modelSourceSettings } from "@offramp/models";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { z } from "zod";
+import { dataSettings, loggingSchema, pretrainSettingsSchema, savingSchema, trainingSchema } from "../config/schema.js";
+
+const count = z.int().min(1);
+const [exit, training, optimizer] = [exitSettingsSchema.shape, trainingSchema.shape, optimizerSettingsSchema.shape];
+
+const drafterSchema = z.strictObject({
+  enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
+  layer: z.int().min(0).optional().describe("The layer that the drafter reads. Default: 0, the embedding"),
+  attention: z.boolean().optional().describe("Give the drafter an attention sublayer. Default: false"),
+  ffn: z.int().min(0).optional().describe("Width of the drafter's MLP, or 0 for none. Default: the model's"),
+});
+
+const exitsSchema = z.strictObject({
+  layers: exit.layers.describe("Layers that have an exit, or none. Default: at a half and three quarters of the depth"),
+  head: z
+    .enum(["lens", "adapter", "embedding", "norm", "mlp", "block"])
+    .default("lens")
+    .describe("What an exit puts before its output matrix"),
+  tied: exit.tied,
+  norm: exit.norm,
+  init: z.enum(["copy", "random"]).default("copy").describe("Whether exits start as copies of the model's own layers"),
+  lossWeights: exit.lossWeights.describe("The weight of each exit's loss. Default: 1, as the drafter's is"),
+  vocabSize: count.default(8192).describe("How many of the most frequent tokens are drafted and tried as exits"),
+  drafter: drafterSchema.prefault({}),
+});
+
+export const distillationSchema = z.strictObject({
+  temperature: z.number().positive().default(0.7).describe("Divides the model's logits and the heads' in the loss"),
+  tokens: z.int().min(2).default(4096).describe("How much of the vocabulary a step's loss covers"),
+  ownFeatures: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0.25)
+    .describe("The share of rows in which the drafter reads its own features, as it does after a first draft"),
+});
+
+export const statesSchema = z.strictObject({
+  sequences: count.optional().describe("Training sequences to cache the states of. Default: as time and space allow"),
+  timeShare: z.number().gt(0).lt(1).default(0.45).describe("The share of the minutes that goes to making states"),
+  gigabytes: z.number().positive().default(8).describe("Most disk space that the states may take"),
+  keep: z.boolean().default(false).describe("Keep them after the run has finished, for one with more steps"),
+});
+
+export const tuningSettingsSchema = z.strictObject({
+  ...modelSourceSettings,
+  minutes: z
+    .number()
+    .positive()
+    .optional()
+    .describe("Time for writing text and training, in place of a number of steps. Default: 10"),
+  targets: z
+    .enum(["model", "data"])
+    .default("model")
+    .describe("What heads learn: the full model's probabilities, or the data's next tokens as in EE-Tuning"),
+  ...dataSettings,
+  data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Default: the model writes its own`),
+  valData: pretrainSettingsSchema.shape.valData,
+  valFraction: pretrainSettingsSchema.shape.valFraction,
+  valTokens: count.default(8192).describe("Most tokens that are held out for validation and calibration"),
+  out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the model"),
+  exits: exitsSchema.prefault({}),
+  distillation: distillationSchema.optional(),
+  states: statesSchema.optional(),
+  training: z
+    .strictObject({
+      steps: training.steps.describe("Optimizer steps, in place of a time"),
+      epochs: training.epochs.describe("Passes over the training text, in place of a time"),
+      seqLength: training.seqLength.describe("Tokens in a sequence. Default: 256, or the model's context if less"),
+      batchSize: count.default(4).describe("Sequences in a step"),
+      microBatchSize: training.microBatchSize.describe("Sequences in a forward pass. Default: up to 2,048 tokens"),
+      precision: training.precision,
+      seed: training.seed.describe("Decides the initial weights, the model's own text, and the order of sequences"),
+    })
+    .prefault({}),
+  optimizer: optimizerSettingsSchema
+    .extend({
+      lr: optimizer.lr.describe("Peak learning rate. Default: 2e-3 for muon and 1e-3 for adamw"),
+      weightDecay: z.number().min(0).default(0.01).describe(optimizer.weightDecay.description as string),
+    })
+    .prefault({}),
+  saving: savingSchema.prefault({}),
+  logging: loggingSchema
+    .extend({ valEvery: count.optional().describe("Steps between validations. Default: a quarter of the run") })
+    .prefault({}),
+  ...backendSettings,
+});
+
+/** What a user gives: a config file's content. */
+export type TuningSettings = z.input<typeof tuningSettingsSchema>;
+export type ParsedTuning = z.output<typeof tuningSettingsSchema>;
+export type DistillationConfig = z.output<typeof distillationSchema>;

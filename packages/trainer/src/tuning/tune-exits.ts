@@ -1,0 +1,106 @@
+import { writeFolderAtomically } from "@offramp/checkpoint";
+import { type Corpus, openCorpus } from "@offramp/data";
+import { type Backend, InputError, openBackend } from "@offramp/kernels";
+import { corpusOptions } from "../corpus-options.js";
+import { type LoopEnd, runLoop } from "../loop.js";
+import type { RunLog } from "../records/run-log.js";
+import { carryOut, openCheckpoints, type RunResult } from "../run.js";
+import { checkContinues } from "../run-file.js";
+import { EXIT_FILES } from "../run-folder.js";
+import { affordableSteps, allowanceOf, stepsIn } from "./budget.js";
+import { type Examples, openExamples, removeStateFiles, type Sources, windowsIn } from "./examples.js";
+import type { TuningHooks } from "./hooks.js";
+import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
+import { COMMAND, planTuning } from "./plan.js";
+import { completeTuning, type TuningConfig } from "./resolve.js";
+import type { TuningSettings } from "./settings.js";
+import { withTuner } from "./tuner.js";
+
+interface Tuning extends Sources {
+  readonly ops: Backend;
+}
+
+/**
+ * Tunes exits onto a model, whose own files and weights stay as they are, or resumes the run that is in the folder. If
+ * the signal aborts before the first step, the promise rejects with its reason, and the states made so far are kept.
+ */
+export async function tuneExits(settings: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
+  const plan = await planTuning(settings, hooks);
+  const { config, model, base } = plan;
+  let corpus: Corpus | undefined;
+  try {
+    const precision = config.training.precision ?? "fastest";
+    const ops = await openBackend({ ...config, precision, onNotice: hooks.onNotice });
+    const tooLarge = ops.onHost && tuningMemoryProblem(planTuningMemory(model, config).expectedBytes);
+    if (tooLarge) throw new InputError(tooLarge);
+    corpus = config.data && (await openCorpus({ ...corpusOptions(config.data, config, hooks), tokenizer: base.tokenizer }));
+    return await tune({ ...plan, ops, corpus }, hooks);
+  } finally {
+    corpus?.close();
+    await base.close();
+  }
+}
+
+function trainingSequences({ corpus }: Tuning, { states, training }: Sources["config"]): number {
+  return states?.sequences ?? windowsIn((corpus as Corpus).train, training.seqLength);
+}
+
+function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
+  const count = (number: number): string => number.toLocaleString("en-US");
+  const { identity, model, ops } = tuning;
+  const { exits, training, optimizer } = config;
+  const sequences = trainingSequences(tuning, config);
+  const epochs = Number(((training.steps * training.batchSize) / sequences).toPrecision(2));
+  const heads = [
+    ...(exits.drafter.enabled ? [`a drafter at layer ${exits.drafter.layer}`] : []),
+    ...(exits.layers.length > 0 ? [`${exits.head} heads at layers ${exits.layers.join(", ")}`] : []),
+  ];
+  return {
+    Model: `${identity.model}, ${model.config.layers} layers of width ${model.config.hidden}, frozen`,
+    Exits: `${heads.join(" and ")}, ${count(planTuningMemory(model, config).parameters)} parameters`,
+    Data: `${count(sequences * training.seqLength)} tokens ${config.data ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
+    Training: `${count(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${count(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
+    Device: `${ops.name} backend on ${ops.device}, ${ops.precision}`,
+  };
+}
+
+/** A new run has to make its examples to know its length. One that resumes was measured when it began. */
+async function settle(tuning: Tuning, examples: () => Promise<Examples>, signal: AbortSignal | undefined): Promise<TuningConfig> {
+  const { config, earlier, ops: { precision } } = tuning;
+  const { minutes, training } = config;
+  const startedAt = performance.now();
+  const sequences = earlier ? trainingSequences(tuning, config) : (await examples()).training;
+  const steps =
+    training.steps ??
+    (training.epochs
+      ? stepsIn(training.epochs, sequences, config)
+      : await affordableSteps(tuning, await examples(), { minutes: minutes as number, startedAt, precision, signal }));
+  return completeTuning(config, { precision, steps, sequences });
+}
+
+async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
+  const { folder, earlier, identity, corpus } = tuning;
+  const { store, resumed } = await openCheckpoints(folder, hooks);
+  // A finished run needs no examples, so they are made only when asked for.
+  let opened: Examples | undefined;
+  const examples = async (): Promise<Examples> => (opened ??= await openExamples(tuning, allowanceOf(tuning.config), hooks));
+  let result: RunResult;
+  try {
+    const config = await settle(tuning, examples, hooks.signal);
+    const dataHash = corpus?.hash ?? identity.hash;
+    if (earlier) checkContinues(earlier, config, dataHash, folder);
+    const train = async (log: RunLog, modelFolder: string): Promise<LoopEnd> =>
+      withTuner(tuning, { config, examples: await examples(), checkpoint: resumed?.path }, async (tuner) => {
+        const end = await runLoop({ ...tuner, store, log }, resumed, hooks);
+        if (end.finished) await writeFolderAtomically(modelFolder, tuner.saveWeights);
+        return end;
+      });
+    const file = { command: COMMAND, config, dataHash, baseHash: identity.hash };
+    const run = { folder, file, earlier, store, resumed, backend: tuning.ops, modelFiles: EXIT_FILES, train };
+    result = await carryOut({ ...run, facts: factsOf(tuning, config) }, hooks);
+  } finally {
+    opened?.file.close();
+  }
+  if (result.status === "finished" && !tuning.config.states?.keep) await removeStateFiles(folder);
+  return result;
+}

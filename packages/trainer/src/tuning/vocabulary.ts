@@ -1,0 +1,37 @@
+import { randomKey, randomUniform } from "@offramp/kernels";
+
+/** Every id, the most frequent first. Ties go to the lower id, which a BPE tokenizer gives to the more common token. */
+export function rankTokens(sequences: Iterable<Int32Array>, vocabSize: number): Int32Array {
+  const counts = new Float64Array(vocabSize);
+  for (const tokens of sequences) for (const id of tokens) (counts[id] as number)++;
+  return Int32Array.from(counts.keys()).sort((a, b) => (counts[b] as number) - (counts[a] as number) || a - b);
+}
+
+/** The rising ids of the end tokens and the most frequent others, or `undefined` if that would be all of them. */
+export function reducedVocabulary(ranking: Int32Array, endTokens: ReadonlySet<number>, size: number): number[] | undefined {
+  if (size >= ranking.length) return undefined;
+  const ids = new Set(endTokens);
+  for (let rank = 0; ids.size < size; rank++) ids.add(ranking[rank] as number);
+  return [...ids].sort((a, b) => a - b);
+}
+
+/**
+ * The `size` ids that one step's loss covers: the most frequent, the step's own targets, and a sample of the rest that
+ * thins out with rank. Teacher and students are both normalised over them, so the best student is still the teacher.
+ */
+export function idsOfStep(
+  ranking: Int32Array,
+  targets: Int32Array,
+  { size, seed, step }: { readonly size: number; readonly seed: number; readonly step: number },
+): Int32Array {
+  if (size >= ranking.length) return ranking;
+  const frequent = Math.floor(size / 2);
+  const ids = new Set(ranking.subarray(0, frequent));
+  for (const id of targets) if (ids.size < size) ids.add(id);
+  const key = randomKey(seed, "distilled ids");
+  for (let draw = 0; ids.size < size; draw++) {
+    const rank = Math.floor(frequent * (ranking.length / frequent) ** randomUniform(key, step, draw));
+    ids.add(ranking[rank] as number);
+  }
+  return Int32Array.from(ids);
+}
