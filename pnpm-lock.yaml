@@ -85,6 +85,9 @@ importers:
       '@offramp/terminal':
         specifier: workspace:^
         version: link:../terminal
+      '@offramp/text-generation':
+        specifier: workspace:^
+        version: link:../../packages/text-generation
       '@offramp/trainer':
         specifier: workspace:^
         version: link:../../packages/trainer

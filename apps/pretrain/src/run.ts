@@ -1,12 +1,15 @@
 import {
+  assessmentProgress,
   dataProgress,
   downloadProgress,
+  formatAssessment,
   formatScores,
   Progress,
   printable,
   type Streams,
   watchStopSignals,
 } from "@offramp/terminal";
+import { loadGenerator } from "@offramp/text-generation";
 import { dryRun, type PretrainHooks, type PretrainResult, type PretrainSettings, pretrain } from "@offramp/trainer";
 import { stringify } from "yaml";
 
@@ -34,6 +37,7 @@ function progressHooks(progress: Progress): PretrainHooks {
   let secondsPerToken = 0;
   return {
     onNotice: (message) => progress.log(message),
+    onAssess: assessmentProgress(progress),
     onData: dataProgress(progress),
     onDownload: downloadProgress(progress),
     onStart: ({ folder, step, steps, facts }) => {
@@ -59,9 +63,10 @@ function progressHooks(progress: Progress): PretrainHooks {
   };
 }
 
-function summary({ model, report, validation }: PretrainResult): string {
+function summary({ model, report, validation, assessment }: PretrainResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
-  return printable(`${scores}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
+  const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
+  return printable(`${scores}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
 }
 
 export async function runPretraining(
@@ -75,6 +80,7 @@ export async function runPretraining(
   try {
     const result = await pretrain(settings, {
       ...hooks,
+      loadGenerator,
       signal: stop.signal,
       // The reference backend's first step can take many minutes, in which no handler runs and there is nothing to save.
       onStart: (start) => {

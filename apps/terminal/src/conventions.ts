@@ -40,16 +40,28 @@ export function downloadProgress(
 
 /** A row for each exit, and last the full model. */
 export function formatScores(
-  scores: readonly { layer: number; loss: number; perplexity: number; bitsPerByte: number; agreement: number }[],
+  scores: readonly {
+    layer: number;
+    loss: number;
+    perplexity: number;
+    bitsPerByte: number;
+    agreement: number;
+    drafter?: true | undefined;
+  }[],
 ): string {
   return formatTable(
     ["layer", "loss", "perplexity", "bits/byte", "agreement"],
-    scores.map(({ layer, loss, perplexity, bitsPerByte, agreement }, index) => [
-      `${layer} (${index < scores.length - 1 ? "exit" : "full"})`,
+    scores.map(({ layer, loss, perplexity, bitsPerByte, agreement, drafter }, index) => [
+      `${layer} (${drafter ? "drafter" : index < scores.length - 1 ? "exit" : "full"})`,
       loss.toFixed(4),
       perplexity.toFixed(2),
       bitsPerByte.toFixed(4),
       `${(100 * agreement).toFixed(1)}%`,
     ]),
   );
+}
+
+/** Shows the phases of calibrating and measuring exits on a progress bar. */
+export function assessmentProgress(progress: Progress): (phase: string, share: number) => void {
+  return (label, share) => progress.update({ label, done: Math.floor(100 * share), total: 100 });
 }

@@ -1,5 +1,14 @@
+export { formatAssessment } from "./assessment.js";
 export { type Command, defineCommand } from "./command.js";
-export { BACKEND_FLAGS, DATA_FLAGS, dataProgress, downloadProgress, formatScores, jsonSetting } from "./conventions.js";
+export {
+  assessmentProgress,
+  BACKEND_FLAGS,
+  DATA_FLAGS,
+  dataProgress,
+  downloadProgress,
+  formatScores,
+  jsonSetting,
+} from "./conventions.js";
 export { InputError } from "./errors.js";
 export { formatDuration, formatTable, printable } from "./format.js";
 export { runCommand, runProgram } from "./program.js";

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
@@ -5,6 +6,7 @@ import { type DecodingOptions, InputError, openBackend, openDecoding, type Weigh
 import { type LocatedModel, type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { ExitScore } from "./records/metrics.js";
+import { PredictionsFile } from "./records/predictions.js";
 
 const BATCH_TOKENS = 2048;
 const LONGEST_DEFAULT_WINDOW = 1024;
@@ -14,6 +16,7 @@ export interface ScoringOptions {
   /** The UTF-8 length of the stream's text. */
   readonly bytes: number;
   readonly signal?: AbortSignal | undefined;
+  readonly onBatch?: ((batch: TokenBatch, scores: readonly HeadScores[]) => Promise<void>) | undefined;
   /** Called after each batch. */
   readonly onProgress?: ((doneTokens: number) => void) | undefined;
 }
@@ -22,7 +25,7 @@ export interface ScoringOptions {
 export async function scoreStream(
   score: (batch: TokenBatch) => HeadScores[],
   stream: TokenStream,
-  { sequenceLength, bytes, signal, onProgress }: ScoringOptions,
+  { sequenceLength, bytes, signal, onBatch, onProgress }: ScoringOptions,
 ): Promise<ExitScore[]> {
   const totals: Map<number, { loss: number; agreeing: number }> = new Map();
   let tokens = 0;
@@ -30,6 +33,7 @@ export async function scoreStream(
   for (const batch of evaluationBatches(stream, { sequenceLength, batchSize })) {
     signal?.throwIfAborted();
     const scores = score(batch);
+    await onBatch?.(batch, scores);
     const fullChoice = scores.at(-1)?.topTokens;
     for (const { layer, losses, topTokens } of scores) {
       const total = totals.get(layer) ?? { loss: 0, agreeing: 0 };
@@ -53,6 +57,10 @@ export async function scoreStream(
 export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly"> {
   /** Default: `fp32`. The others are scored by the kernels that generation uses. */
   readonly weightType?: WeightType | undefined;
+  /** Picks among the model's exits or, if it has none, reads its own head at these layers. Default: all that it has. */
+  readonly exits?: readonly number[] | undefined;
+  /** A file to write each head's top token and loss at every position to. */
+  readonly predictions?: string | undefined;
   readonly data: readonly string[];
   readonly textField?: string | undefined;
   /** Default: the model's context, up to 1,024. */
@@ -75,19 +83,22 @@ export interface Evaluation {
 interface Scorer {
   readonly tokenizer: Tokenizer;
   readonly maxPositions: number;
+  /** Whether the first head only drafts. */
+  readonly hasDrafter: boolean;
   readonly backend: { readonly name: string; readonly device: string };
   score(batch: TokenBatch): HeadScores[];
   dispose(): void;
 }
 
-async function openScorer(folder: LocatedModel, options: DecodingOptions): Promise<Scorer> {
+async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promise<Scorer> {
   if ((options.weightType ?? "fp32") === "fp32") {
     const backend = await openBackend({ ...options, precision: "fp32" });
-    const { model, tokenizer } = await loadModel(folder, backend);
+    const { model, tokenizer } = await loadModel(folder, backend, options.exits);
     const { maxPositions } = model.config;
     return {
       tokenizer,
       maxPositions,
+      hasDrafter: model.layout.drafter !== undefined,
       backend,
       score: (batch) => model.score(backend, batch),
       dispose: () => model.dispose(),
@@ -95,9 +106,17 @@ async function openScorer(folder: LocatedModel, options: DecodingOptions): Promi
   }
   const backend = await openDecoding(options);
   try {
-    const { model, tokenizer } = await loadPackedModel(folder, backend);
+    const { model, tokenizer } = await loadPackedModel(folder, backend, options.exits);
     const { maxPositions } = model.config;
-    return { tokenizer, maxPositions, backend, score: (batch) => model.score(batch), dispose: () => backend.dispose() };
+    const hasDrafter = model.exits.some((exit) => exit.isDrafter);
+    return {
+      tokenizer,
+      maxPositions,
+      hasDrafter,
+      backend,
+      score: (batch) => model.score(batch),
+      dispose: () => backend.dispose(),
+    };
   } catch (error) {
     backend.dispose();
     throw error;
@@ -107,11 +126,16 @@ async function openScorer(folder: LocatedModel, options: DecodingOptions): Promi
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
   const { data: paths, textField, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
-  const { tokenizer, maxPositions, backend, score, dispose } = await openScorer(
+  const predictionsPath = options.predictions;
+  if (predictionsPath && paths.some((path) => resolve(path) === resolve(predictionsPath))) {
+    throw new InputError(`${predictionsPath} is the data, which would be lost. Give --predictions another file.`);
+  }
+  const { tokenizer, maxPositions, hasDrafter, backend, score, dispose } = await openScorer(
     await locateModel(source, options),
     options,
   );
   let stream: TokenStream | undefined;
+  let predictions: PredictionsFile | undefined;
   try {
     const sequenceLength = options.seqLength ?? Math.min(maxPositions, LONGEST_DEFAULT_WINDOW);
     if (sequenceLength > maxPositions) {
@@ -123,10 +147,14 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     if (skipped > 0) onNotice?.(`Left out ${skipped} empty records, hidden files or runs.`);
     onNotice?.(`Scoring with the ${backend.name} backend on ${backend.device}.`);
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
-    const exits = await scoreStream(score, stream, { sequenceLength, bytes, signal, onProgress });
+    if (predictionsPath) predictions = await PredictionsFile.create(predictionsPath);
+    const onBatch = predictions?.append.bind(predictions);
+    const exits = await scoreStream(score, stream, { sequenceLength, bytes, signal, onBatch, onProgress });
+    if (hasDrafter) exits[0] = { ...(exits[0] as ExitScore), drafter: true };
     return { documents, tokens, bytes, weightType, exits };
   } finally {
     stream?.close();
     dispose();
+    await predictions?.close();
   }
 }

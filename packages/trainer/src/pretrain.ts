@@ -8,6 +8,9 @@ import { type Backend, type BackendName, InputError, openBackend } from "@offram
 import { loadWeights, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
 import { loadTokenizer } from "@offramp/tokenizer";
+import { type AssessmentHooks, assessAfterTraining } from "./assessment/assess.js";
+import type { Assessment } from "./assessment/assessment-file.js";
+import { type HeldOutSequence, heldOutWindows } from "./assessment/held-out.js";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
 import { scoreStream } from "./evaluate.js";
@@ -34,7 +37,7 @@ export interface RunStart {
   readonly facts: Readonly<Record<string, string>>;
 }
 
-export interface PretrainHooks extends LoopHooks {
+export interface PretrainHooks extends LoopHooks, Pick<AssessmentHooks, "loadGenerator" | "onAssess"> {
   /** Hears what a user should be told, such as that the slow backend is in use. */
   readonly onNotice?: (message: string) => void;
   readonly onData?: (progress: Progress) => void;
@@ -52,6 +55,8 @@ export interface PretrainResult {
   readonly report: string;
   /** The latest. */
   readonly validation: ValidationRecord | undefined;
+  /** What the exits buy, once the run is finished. */
+  readonly assessment?: Assessment | undefined;
 }
 
 interface Run extends Plan {
@@ -173,7 +178,14 @@ async function carryOut(run: Run, hooks: PretrainHooks): Promise<PretrainResult>
     log.close();
   }
   if (end.finished) await writeRunFile(folder, { config, dataHash: corpus.hash, modelStep: steps });
-  return outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
+  const heldOut = (): HeldOutSequence[] =>
+    heldOutWindows(corpus.validation, config.training.seqLength, config.calibration.tokens);
+  const { assessment, interrupted } =
+    end.finished && config.exits.layers.length > 0
+      ? await assessAfterTraining({ folder, step: steps, config, heldOut }, hooks)
+      : {};
+  const result = outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
+  return { ...result, assessment, status: interrupted ? "interrupted" : result.status };
 }
 
 /** Builds the model, runs the loop and, if that finishes, writes the model. */

@@ -22,7 +22,7 @@ export type RunFile = z.output<typeof runFileSchema>;
 
 /** Settings that leave the results alone, or are checked another way: the data by its hash, the steps by their number. */
 const MAY_CHANGE =
-  /^(preset|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
 export async function readRunFile(folder: string): Promise<RunFile | undefined> {

@@ -2,9 +2,17 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { ExitConfig } from "@offramp/early-exit";
+import { ASSESSMENT_FILE } from "./assessment/assessment-file.js";
 
 /** What a run writes in its folder, besides run.json. */
-export const OUTPUTS: readonly string[] = ["checkpoints", "model", "metrics.jsonl", "report.html", "tensorboard"];
+export const OUTPUTS: readonly string[] = [
+  "checkpoints",
+  "model",
+  "metrics.jsonl",
+  "report.html",
+  "tensorboard",
+  ASSESSMENT_FILE,
+];
 
 export function isWholeModel(folder: string, exits: ExitConfig): boolean {
   const names = [

@@ -35,6 +35,7 @@ describe("a run", () => {
     expect(await liveTensors()).toBe(before);
     expect(heard.slice(19, 23)).toEqual(["step 20", "val 20", "save 20", "step 21"]);
     expect(readdirSync(settings.out)).toEqual([
+      "assessment.json",
       "checkpoints",
       "metrics.jsonl",
       "model",

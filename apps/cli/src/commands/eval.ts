@@ -23,13 +23,19 @@ export const evalCommand: Command = defineCommand({
     ...modelSourceSettings,
     ...dataSettings,
     seqLength: z.int().min(1).optional().describe("Tokens in a window. Default: the model's context, up to 1024"),
+    exits: z
+      .array(z.int().min(0))
+      .optional()
+      .describe("The exits to score or, of a model that has none, layers to read its own head at. Default: all"),
+    predictions: z.string().min(1).optional().describe("Write each exit's top token and loss at every position here"),
     weightType: weightTypeSetting.describe("What weights are rounded to, as in generate. Default: fp32"),
     ...backendSettings,
     ...jsonSetting,
   }),
   flags: {
     Input: { ...DATA_FLAGS, "--seq-length N": "seqLength", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
-    Decoding: { "--weight-type TYPE": "weightType" },
+    Decoding: { "--weight-type TYPE": "weightType", "--exits LIST": "exits" },
+    Output: { "--predictions FILE": "predictions" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   async run({ model, json, ...options }, { stdout, stderr }) {

@@ -3,6 +3,7 @@ import { backendSettings } from "@offramp/kernels";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
+import { calibrationSettingsSchema } from "../assessment/settings.js";
 
 const count = z.int().min(1);
 const paths = z.array(z.string().min(1));
@@ -74,6 +75,7 @@ export const pretrainSettingsSchema = z.strictObject({
   exits: exitSettingsSchema.prefault({}),
   training: trainingSchema.prefault({}),
   optimizer: optimizerSettingsSchema.prefault({}),
+  calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema.prefault({}),
   ...backendSettings,

@@ -7,6 +7,8 @@ export interface ExitScore {
   readonly bitsPerByte: number;
   /** The share of positions where this exit's top token is the full model's. */
   readonly agreement: number;
+  /** Present on a head that only drafts. */
+  readonly drafter?: true | undefined;
 }
 
 export interface TrainRecord {

@@ -26,7 +26,8 @@ export interface LineChart {
   readonly unit?: string;
   /** Later lines are drawn over earlier ones. */
   readonly lines: readonly Line[];
-  readonly lastStep: number;
+  /** The last step, for values against steps. The legend then gives each line's latest value. */
+  readonly across: number | { readonly title: string; readonly axis: Axis };
   readonly fromZero?: boolean;
 }
 
@@ -43,14 +44,14 @@ export function colorOf(index: number, count: number): string {
   return `color-mix(in oklab, var(--ramp-${end}) ${Math.round(100 * weight)}%, var(--ramp-middle))`;
 }
 
-/** Values against steps, with a legend that gives each line's latest value. */
-export function lineChart({ title, unit, lines, lastStep, fromZero }: LineChart): Markup {
+export function lineChart({ title, unit, lines, across, fromZero }: LineChart): Markup {
   const extent = extentOf(lines.flatMap(drawnValues));
   if (!extent) {
     return html`<figure class="chart"><figcaption><h3>${title}</h3></figcaption>
 <p class="empty">Nothing to plot.</p></figure>`;
   }
-  const x = countAxis(lastStep);
+  const isBySteps = typeof across === "number";
+  const { title: xTitle, axis: x } = isBySteps ? { title: "Step", axis: countAxis(across) } : across;
   const y = valueAxis(fromZero ? Math.min(0, extent.low) : extent.low, extent.high);
   const averaged = Math.max(...lines.map(({ series }) => series.samplesPerPoint));
   const notes = [unit, y.logarithmic && "log scale", averaged > 1 && `means of ${formatWhole(averaged)} values`];
@@ -64,14 +65,14 @@ export function lineChart({ title, unit, lines, lastStep, fromZero }: LineChart)
   );
   const legend = lines.map(
     ({ label, color, series }, index) =>
-      html`<li class="line-${index}" tabindex="0">${swatch(color)}${label} <b>${formatNumber(series.last)}</b></li>`,
+      html`<li class="line-${index}" tabindex="0">${swatch(color)}${label} ${isBySteps && html`<b>${formatNumber(series.last)}</b>`}</li>`,
   );
   return html`<figure class="chart">
 <figcaption><h3>${title}</h3><small>${notes.filter(Boolean).join(" · ")}</small></figcaption>
 <div class="plot"><div class="y-labels" aria-hidden="true">${yLabels}</div>
-<svg viewBox="0 0 ${SIZE} ${SIZE}" preserveAspectRatio="none" role="img" aria-label="${title} by step">
+<svg viewBox="0 0 ${SIZE} ${SIZE}" preserveAspectRatio="none" role="img" aria-label="${title} by ${xTitle.toLowerCase()}">
 <path class="grid" d="${grid}"/>${lines.map((line, index) => drawLine(line, index, x, y))}</svg>
-<div class="x-labels" aria-hidden="true">${xLabels}<small>Step</small></div></div>
+<div class="x-labels" aria-hidden="true">${xLabels}<small>${xTitle}</small></div></div>
 <ul class="legend">${legend}</ul></figure>`;
 }
 

@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { writeFileAtomically } from "@offramp/checkpoint";
+import { type Assessment, readAssessment } from "../assessment/assessment-file.js";
 import { readMetrics } from "../records/run-log.js";
 import { chartStyles } from "./charts.js";
+import { EXIT_STYLES, exitSections } from "./exit-sections.js";
 import { History } from "./history.js";
 import { html, Markup } from "./html.js";
 import {
@@ -27,17 +29,22 @@ export interface RunSummary {
   readonly config: unknown;
 }
 
-/** Turns the run's metrics into `report.html`, one page with no scripts or outside assets, and returns its path. */
+/** Turns the run's metrics and assessment into `report.html`, one page with no scripts or outside assets, and returns its path. */
 export async function writeReport(runFolder: string, summary: RunSummary): Promise<string> {
   const history = new History();
   for await (const record of readMetrics(runFolder)) history.add(record);
+  const assessment = await readAssessment(runFolder, summary.totalSteps);
   const path = join(runFolder, "report.html");
-  await writeFileAtomically(path, page(summary, history).source);
+  await writeFileAtomically(path, page(summary, history, assessment).source);
   return path;
 }
 
-function page({ name, status, totalSteps, facts, config }: RunSummary, history: History): Markup {
-  const styles = new Markup(PAGE_STYLES + chartStyles(history.exitLayers().length + 1));
+function page(
+  { name, status, totalSteps, facts, config }: RunSummary,
+  history: History,
+  assessment?: Assessment,
+): Markup {
+  const styles = new Markup(PAGE_STYLES + chartStyles(Math.max(3, history.exitLayers().length + 1)) + EXIT_STYLES);
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -51,6 +58,7 @@ function page({ name, status, totalSteps, facts, config }: RunSummary, history: 
 <header><small>Offramp training report</small><h1>${name}</h1><span class="status ${status}">${status}</span></header>
 ${instabilityNotice(history)}
 ${headlineFigures(history, totalSteps)}
+${assessment && exitSections(assessment)}
 ${history.lastStep > 0 ? plots(history) : html`<p class="card">No training step has been recorded.</p>`}
 ${validationTable(history)}
 <div class="columns">${timeBreakdown(history)}${factList(facts)}</div>

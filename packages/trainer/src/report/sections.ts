@@ -12,7 +12,7 @@ import type { History, LossCurves } from "./history.js";
 import { type Content, html, type Markup } from "./html.js";
 import type { Series } from "./series.js";
 
-const FULL_MODEL_COLOR: string = "var(--text)";
+export const FULL_MODEL_COLOR: string = "var(--text)";
 
 export function headlineFigures(history: History, totalSteps: number): Markup {
   const { lastValidation, tokens, seconds } = history;
@@ -60,10 +60,10 @@ export function plots(history: History): Markup {
   const { lastStep } = history;
   const layers = history.exitLayers();
   const lossChart = (title: string, curves: LossCurves): Markup =>
-    lineChart({ title, unit: "nats per token", lines: lossLines(curves, layers), lastStep });
+    lineChart({ title, unit: "nats per token", lines: lossLines(curves, layers), across: lastStep });
   const singleChart = (title: string, series: Series, options: { unit?: string; fromZero?: boolean }): Markup => {
     const line: Line = { label: "Last", color: colorOf(0, 1), series, prominent: true };
-    return lineChart({ title, lines: [line], lastStep, ...options });
+    return lineChart({ title, lines: [line], across: lastStep, ...options });
   };
   return html`<section class="columns losses" aria-label="Loss">${cards([
     lossChart("Training loss", history.trainingLoss),
@@ -127,12 +127,12 @@ function lossLines({ exits, fullModel }: LossCurves, layers: readonly number[]):
   return [...exitLines, { label: "Full model", color: FULL_MODEL_COLOR, series: fullModel, prominent: true }];
 }
 
-function cards(contents: readonly (Markup | undefined)[]): Content {
+export function cards(contents: readonly (Markup | undefined)[]): Content {
   return contents.map((content) => content && html`<div class="card">${content}</div>`);
 }
 
 /** Each row starts with its heading. The table scrolls inside its box if the screen is too narrow. */
-function table(headings: readonly string[], rows: readonly Content[][]): Markup {
+export function table(headings: readonly string[], rows: readonly Content[][]): Markup {
   const body = rows.map(
     ([heading, ...cells]) =>
       html`<tr><th scope="row">${heading}</th>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`,

@@ -1,0 +1,120 @@
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel, locateModel, saveCalibration } from "@offramp/models";
+import { loadTokenizer } from "@offramp/tokenizer";
+import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
+import { calibrate, type Watching } from "./calibrate.js";
+import type { LoadGenerator, OpeningOptions } from "./generator.js";
+import { type HeldOutSequence, promptOf } from "./held-out.js";
+import { measureSpeed, timeable } from "./measure.js";
+import type { CalibrationSettings } from "./settings.js";
+
+export interface AssessmentHooks {
+  readonly signal?: AbortSignal | undefined;
+  readonly onNotice?: ((message: string) => void) | undefined;
+  /** `loadGenerator` of @offramp/text-generation. Without it the exits are calibrated, but no speed is measured. */
+  readonly loadGenerator?: LoadGenerator | undefined;
+  /** `share` is how much of the phase is done, from 0 to 1. */
+  readonly onAssess?: ((phase: "calibrating" | "measuring speed", share: number) => void) | undefined;
+}
+
+export interface FinishedRun {
+  /** Its `model/` has exits. */
+  readonly folder: string;
+  /** The step whose weights `model/` holds. */
+  readonly step: number;
+  /** Its `backend`, `device`, `threads`, `cacheDir` and `base` say how to open the model. */
+  readonly config: Omit<OpeningOptions, "signal"> & { readonly calibration: CalibrationSettings };
+  /** Called only if something is left to do. */
+  heldOut(): readonly HeldOutSequence[] | Promise<readonly HeldOutSequence[]>;
+}
+
+interface Job {
+  readonly model: string;
+  readonly opening: OpeningOptions;
+  readonly sequences: readonly HeldOutSequence[];
+}
+
+async function calibrateModel(
+  { model, opening, sequences }: Job,
+  target: Calibration["target"],
+  watching: Watching,
+): Promise<Omit<Calibration, "step">> {
+  const located = await locateModel(model, opening);
+  const ops = await openDecoding(opening);
+  try {
+    return await calibrate((await loadPackedModel(located, ops)).model, sequences, target, watching);
+  } finally {
+    ops.dispose();
+  }
+}
+
+async function measureModel(
+  { model, opening, sequences: all }: Job,
+  calibration: Calibration,
+  loadGenerator: LoadGenerator,
+  options: Watching & { readonly seconds: number },
+): Promise<Speed | undefined> {
+  const sequences = timeable(all);
+  if (!sequences[0]) return undefined;
+  const tokenizer = await loadTokenizer(await locateModel(model, { ...opening, tokenizerOnly: true }));
+  const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
+  const generator = await loadGenerator(model, opening);
+  try {
+    return { ...(await measureSpeed(generator, calibration, sequences, options)), samplePrompt };
+  } finally {
+    await generator.dispose();
+  }
+}
+
+/**
+ * Calibrates the exits of a run's model, storing the threshold with them, and measures each decoding mode. Each result
+ * is saved in the run's folder as soon as it is known, and what is already there is not done again.
+ */
+export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {}): Promise<Assessment> {
+  const { folder, step } = run;
+  const { backend, device, threads, cacheDir, base, calibration: settings } = run.config;
+  const { measureSeconds: seconds, ...target } = settings;
+  const { signal, loadGenerator, onAssess } = hooks;
+  const model = join(folder, "model");
+  let job: Job | undefined;
+  const openJob = async (): Promise<Job> => {
+    job ??= { model, opening: { backend, device, threads, cacheDir, base, signal }, sequences: await run.heldOut() };
+    return job;
+  };
+
+  let assessment = await readAssessment(folder, step);
+  if (!assessment || !isDeepStrictEqual(assessment.target, target)) {
+    const onProgress = (share: number): void => onAssess?.("calibrating", share);
+    assessment = { step, ...(await calibrateModel(await openJob(), target, { signal, onProgress })) };
+    await writeAssessment(folder, assessment);
+  }
+  // Also after an earlier calibration, as the model may since have been written again from its checkpoint.
+  const { calibrated } = assessment;
+  if (calibrated)
+    await saveCalibration(model, { threshold: calibrated.threshold, disagreement: calibrated.disagreement });
+
+  if (assessment.speed || !loadGenerator || seconds === 0) return assessment;
+  const onProgress = (share: number): void => onAssess?.("measuring speed", share);
+  const speed = await measureModel(await openJob(), assessment, loadGenerator, { seconds, signal, onProgress });
+  await writeAssessment(folder, { ...assessment, speed });
+  return { ...assessment, speed };
+}
+
+/** As `assessExits`, for the end of training: the model is safe, so a stop or a failure is told of and not thrown. */
+export async function assessAfterTraining(
+  run: FinishedRun,
+  hooks: AssessmentHooks,
+): Promise<{ readonly assessment?: Assessment; readonly interrupted?: boolean }> {
+  try {
+    return { assessment: await assessExits(run, hooks) };
+  } catch (error) {
+    if (hooks.signal?.aborted) return { interrupted: true };
+    hooks.onNotice?.(
+      "The model is saved, but calibrating and measuring its exits failed. Run the same command to try again. " +
+        `The cause: ${error instanceof Error ? error.message : error}`,
+    );
+    return {};
+  }
+}

@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { z } from "zod";
+
+export const ASSESSMENT_FILE = "assessment.json";
+const FORMAT_VERSION = 1;
+
+/** What early-exit mode does at a threshold. Shares are of all tokens. */
+const outcomeSchema = z.object({
+  threshold: z.number(),
+  disagreement: z.number(),
+  /** The share that each head emits, in the order of `heads`. */
+  emitted: z.array(z.number()),
+});
+export type Outcome = z.output<typeof outcomeSchema>;
+
+const calibrationSchema = z.object({
+  /** The step of the run whose weights were assessed. */
+  step: z.int(),
+  /** The settings that were asked for. */
+  target: z.object({ disagreement: z.number(), tokens: z.int() }),
+  tokens: z.int(),
+  weightType: z.string(),
+  /** Any drafter, and the exits from shallow to deep. */
+  heads: z.array(z.object({ layer: z.int(), drafter: z.boolean(), agreement: z.number() })),
+  /** At the stored threshold. Absent, and the lists empty, if the only head is a drafter. */
+  calibrated: outcomeSchema.optional(),
+  /** At thresholds from 0 to 1. */
+  curve: z.array(outcomeSchema),
+  /** At the thresholds whose speed is measured, from strict to loose. `calibrated` is one of them. */
+  landmarks: z.array(outcomeSchema),
+});
+export type Calibration = z.output<typeof calibrationSchema>;
+
+const modeSpeedSchema = z.object({
+  mode: z.enum(["full", "speculative", "early-exit"]),
+  /** In early-exit mode. */
+  threshold: z.number().optional(),
+  /** On the held-out text. 0 in the modes that verify every token. */
+  disagreement: z.number(),
+  /** Whether it is the mode as `generate` runs it, and not at another threshold. */
+  isDefault: z.boolean(),
+  tokensPerSecond: z.number(),
+  speedUp: z.number(),
+  /** Whether the gain is more than timing noise would give. */
+  pays: z.boolean(),
+  /** The share of tokens that an exit drafted or emitted. */
+  fromExits: z.number(),
+  /** The share of drafts that the full model accepted, if there were any. */
+  acceptance: z.number().optional(),
+  /** The first reply, with the layer that drafted or emitted each token. */
+  sample: z.array(z.object({ text: z.string(), exit: z.int().nullable() })),
+});
+export type ModeSpeed = z.output<typeof modeSpeedSchema>;
+
+const speedSchema = z.object({
+  device: z.string(),
+  temperature: z.number(),
+  prompts: z.int(),
+  /** In each mode. */
+  tokens: z.int(),
+  /** The text that the samples continue. */
+  samplePrompt: z.string(),
+  /** `full` is first. */
+  modes: z.array(modeSpeedSchema),
+});
+export type Speed = z.output<typeof speedSchema>;
+
+const assessmentSchema = calibrationSchema.extend({ speed: speedSchema.optional() });
+export type Assessment = z.output<typeof assessmentSchema>;
+
+/** That of the run's model at `step`. A damaged file counts as none, since it can be measured again. */
+export async function readAssessment(runFolder: string, step: number): Promise<Assessment | undefined> {
+  const path = join(runFolder, ASSESSMENT_FILE);
+  const json = existsSync(path) ? await readJsonFile(path).catch(() => undefined) : undefined;
+  const version = z.object({ formatVersion: z.int().min(1) }).safeParse(json).data?.formatVersion;
+  if (version === undefined) return undefined;
+  checkFormatVersion(path, version, FORMAT_VERSION);
+  const { data } = assessmentSchema.safeParse(json);
+  return data?.step === step ? data : undefined;
+}
+
+export async function writeAssessment(runFolder: string, assessment: Assessment): Promise<void> {
+  const json = JSON.stringify({ formatVersion: FORMAT_VERSION, ...assessment });
+  await writeFileAtomically(join(runFolder, ASSESSMENT_FILE), `${json}\n`);
+}

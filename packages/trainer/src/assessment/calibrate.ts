@@ -1,0 +1,81 @@
+import { setImmediate } from "node:timers/promises";
+import type { PackedModel, PackedScores } from "@offramp/early-exit";
+import { InputError } from "@offramp/kernels";
+import type { Calibration, Outcome } from "./assessment-file.js";
+import type { HeldOutSequence } from "./held-out.js";
+import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";
+
+const CURVE_INTERVALS = 50;
+/** Besides the target, the disagreements at which speed is measured. */
+const LANDMARK_SHARES: readonly number[] = [0.01, 0.05, 0.1, 0.2];
+
+export interface Watching {
+  readonly signal?: AbortSignal | undefined;
+  /** Hears how much of the work is done, from 0 to 1. */
+  readonly onProgress: (share: number) => void;
+}
+
+/** The row that predicts the first token after the prompt. */
+function firstRowOf({ promptLength = 1 }: HeldOutSequence): number {
+  return promptLength - 1;
+}
+
+/** Every head's prediction at up to `maxTokens` positions, the drafter's included. */
+async function predict(
+  model: PackedModel,
+  sequences: readonly HeldOutSequence[],
+  maxTokens: number,
+  { signal, onProgress }: Watching,
+): Promise<Predictions> {
+  const available = sequences.reduce((sum, sequence) => sum + sequence.tokens.length - firstRowOf(sequence), 0);
+  const wanted = Math.min(maxTokens, available);
+  const predictions: Prediction[][] = [];
+  for (const sequence of sequences) {
+    if (predictions.length >= wanted) break;
+    signal?.throwIfAborted();
+    const first = firstRowOf(sequence);
+    const inputs = sequence.tokens.subarray(0, first + wanted - predictions.length);
+    const scores = model.score({ inputs, targets: inputs.map(() => -1), sequenceLength: inputs.length });
+    const full = scores.pop() as PackedScores;
+    for (let row = first; row < inputs.length; row++) {
+      predictions.push(
+        scores.map(({ confidences, topTokens }, head) => ({
+          head,
+          confidence: confidences[row] as number,
+          differs: topTokens[row] !== full.topTokens[row],
+        })),
+      );
+    }
+    await setImmediate();
+    onProgress(predictions.length / wanted);
+  }
+  if (predictions.length > 0) return predictions;
+  throw new InputError("There is no held-out text to calibrate the exits on. Give some with --val-data.");
+}
+
+/** Compares the exits with the full model, and finds the threshold that meets `target`. */
+export async function calibrate(
+  model: PackedModel,
+  sequences: readonly HeldOutSequence[],
+  target: Calibration["target"],
+  watching: Watching,
+): Promise<Omit<Calibration, "step">> {
+  const all = await predict(model, sequences, target.tokens, watching);
+  const heads = model.exits.map(({ layer, isDrafter }, head) => ({
+    layer,
+    drafter: isDrafter,
+    agreement: all.filter((token) => !token[head]?.differs).length / all.length,
+  }));
+  const found = { target, tokens: all.length, weightType: model.ops.weightType, heads };
+  if (heads.every(({ drafter }) => drafter)) return { ...found, curve: [], landmarks: [] };
+
+  const predictions = all.map((token) => token.filter(({ head }) => !heads[head]?.drafter));
+  const at = (threshold: number): Outcome => outcomeAt(predictions, heads.length, threshold);
+  const thresholds = [target.disagreement, ...LANDMARK_SHARES].map((share) => lowestThreshold(predictions, share));
+  return {
+    ...found,
+    calibrated: at(thresholds[0] as number),
+    curve: Array.from({ length: CURVE_INTERVALS + 1 }, (_, index) => at(index / CURVE_INTERVALS)),
+    landmarks: [...new Set(thresholds)].sort((one, other) => other - one).map(at),
+  };
+}

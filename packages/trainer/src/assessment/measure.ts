@@ -1,0 +1,92 @@
+import type { Calibration, ModeSpeed, Speed } from "./assessment-file.js";
+import type { Watching } from "./calibrate.js";
+import type { Generator, Reply } from "./generator.js";
+import { type HeldOutSequence, promptOf } from "./held-out.js";
+
+/** Greedy replies fall into loops, which exits predict unusually well. */
+const TEMPERATURE = 0.7;
+const MOST_PROMPTS = 12;
+/** Replies are cut short so that about this many prompts fit in the time. */
+const FEWEST_PROMPTS = 4;
+const REPLY_TOKENS = { least: 8, most: 96 } as const;
+/** A smaller gain cannot be told from the noise of so short a measurement. */
+const LEAST_PAYING_SPEED_UP = 1.05;
+
+type Trial = Pick<ModeSpeed, "mode" | "threshold" | "disagreement" | "isDefault"> & { readonly replies: Reply[] };
+
+function trialsOf({ calibrated, landmarks }: Calibration): Trial[] {
+  const verified = (["full", "speculative"] as const).map((mode) => ({ mode, disagreement: 0, isDefault: true }));
+  const early = landmarks.map(({ threshold, disagreement }) => ({
+    ...{ mode: "early-exit" as const, threshold, disagreement },
+    isDefault: threshold === calibrated?.threshold,
+  }));
+  return [...verified, ...early].map((trial) => ({ ...trial, replies: [] }));
+}
+
+function sum(replies: readonly Reply[], amountOf: (reply: Reply) => number): number {
+  return replies.reduce((total, reply) => total + amountOf(reply), 0);
+}
+
+function tokensPerSecondOf(replies: readonly Reply[]): number {
+  return sum(replies, ({ tokens }) => tokens.length - 1) / sum(replies, ({ stats }) => stats.decodeSeconds);
+}
+
+function speedOf({ replies, ...trial }: Trial, full: Trial): ModeSpeed {
+  const tokensPerSecond = tokensPerSecondOf(replies);
+  const speedUp = tokensPerSecond / tokensPerSecondOf(full.replies);
+  const tokens = replies.flatMap((reply) => reply.tokens);
+  const drafted = sum(replies, ({ stats }) => stats.drafted);
+  return {
+    ...{ ...trial, tokensPerSecond, speedUp, pays: speedUp >= LEAST_PAYING_SPEED_UP },
+    fromExits: tokens.filter(({ exit }) => exit !== null).length / tokens.length,
+    acceptance: drafted > 0 ? sum(replies, ({ stats }) => stats.accepted) / drafted : undefined,
+    sample: (replies[0] as Reply).tokens.map(({ text, exit }) => ({ text, exit })),
+  };
+}
+
+/** The sequences with room for a timed reply. One ends where its sequence does, within the length that was trained on. */
+export function timeable(sequences: readonly HeldOutSequence[]): HeldOutSequence[] {
+  return sequences.filter((sequence) => sequence.tokens.length - promptOf(sequence).length >= 2).slice(0, MOST_PROMPTS);
+}
+
+/** Times every mode on one prompt after another, so that a change in the machine's load falls on all of them alike. */
+export async function measureSpeed(
+  generator: Generator,
+  calibration: Calibration,
+  sequences: readonly HeldOutSequence[],
+  { seconds, signal, onProgress }: Watching & { readonly seconds: number },
+): Promise<Omit<Speed, "samplePrompt">> {
+  const started = performance.now();
+  const spent = (): number => (performance.now() - started) / 1000 / seconds;
+  const reply = ({ mode, threshold }: Trial, seed: number, mostTokens: number): Promise<Reply> => {
+    const sequence = sequences[seed] as HeldOutSequence;
+    const prompt = promptOf(sequence);
+    const maxTokens = Math.min(mostTokens, sequence.tokens.length - prompt.length);
+    const fixed = { promptLookup: false, temperature: TEMPERATURE, ignoreEos: true };
+    return generator.generate(prompt, { ...fixed, mode, threshold, seed, maxTokens, signal });
+  };
+
+  const trials = trialsOf(calibration);
+  const warmUps: Reply[] = [];
+  for (const trial of trials) warmUps.push(await reply(trial, 0, REPLY_TOKENS.least));
+  const affordable = Math.floor((seconds * tokensPerSecondOf(warmUps)) / (trials.length * FEWEST_PROMPTS));
+  const replyTokens = Math.max(REPLY_TOKENS.least, Math.min(REPLY_TOKENS.most, affordable));
+
+  let prompts = 0;
+  do {
+    // Each mode takes its turn at going first.
+    for (const turn of trials.keys()) {
+      const trial = trials[(prompts + turn) % trials.length] as Trial;
+      trial.replies.push(await reply(trial, prompts, replyTokens));
+      onProgress(Math.min(1, Math.max(spent(), (prompts + (turn + 1) / trials.length) / sequences.length)));
+    }
+    prompts++;
+  } while (prompts < sequences.length && spent() < 1);
+
+  const full = trials[0] as Trial;
+  return {
+    ...{ device: generator.device, temperature: TEMPERATURE, prompts },
+    tokens: sum(full.replies, ({ tokens }) => tokens.length),
+    modes: trials.map((trial) => speedOf(trial, full)),
+  };
+}

@@ -1,0 +1,38 @@
+import { type FileHandle, open } from "node:fs/promises";
+import type { HeadScores, TokenBatch } from "@offramp/early-exit";
+import { InputError } from "@offramp/kernels";
+
+function unwritable(path: string): (cause: NodeJS.ErrnoException) => never {
+  return (cause) => {
+    const remedy = "Give --predictions a file in a folder that exists, can be written and has room.";
+    throw new InputError(`Cannot write ${path} (${cause.code}). ${remedy}`, { cause });
+  };
+}
+
+/** JSON Lines, with a line for each scored token. */
+export class PredictionsFile {
+  #position: number = 1;
+
+  private constructor(
+    private readonly path: string,
+    private readonly file: FileHandle,
+  ) {}
+
+  static async create(path: string): Promise<PredictionsFile> {
+    return new PredictionsFile(path, await open(path, "w").catch(unwritable(path)));
+  }
+
+  /** Batches must come in the order of the stream. */
+  async append({ targets }: TokenBatch, scores: readonly HeadScores[]): Promise<void> {
+    const lines = Array.from(targets, (target, row) => {
+      const exits = scores.map(({ layer, topTokens, losses }) => ({ layer, top: topTokens[row], loss: losses[row] }));
+      return `${JSON.stringify({ position: this.#position + row, target, exits })}\n`;
+    });
+    this.#position += targets.length;
+    await this.file.writeFile(lines.join("")).catch(unwritable(this.path));
+  }
+
+  close(): Promise<void> {
+    return this.file.close();
+  }
+}
