@@ -57,6 +57,13 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
   expect(second.promptTokens).toBe(1);
   expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
 
+  const inMode = async (flags) => (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 ${flags}`))[0];
+  expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
+  expect((await inMode("--mode early-exit --threshold 0 --exits 2")).tokens[0]).toMatchObject({
+    source: "early",
+    exit: 2,
+  });
+
   const sampled = "--max-tokens 20 --seed 2 --stop roads --stop .";
   const alone = await start(`generate runs/text ${sampled} --set prompt=`);
   const batch = await start(`generate runs/text --prompts prompts.jsonl ${sampled}`);
@@ -136,6 +143,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
     ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
+    ["generate . --mode full --exits 1", /uses no exits/],
     ["generate . --chat", /--chat needs --prompt/],
     ["generate . --system a", /--system needs --chat/],
     ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],

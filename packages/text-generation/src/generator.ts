@@ -54,11 +54,8 @@ export class TextGenerator {
     this.exits = exits;
   }
 
-  /** The ids that the model would read. It throws what `stream` would for a prompt that the model cannot take. */
-  async encode(
-    prompt: Prompt,
-    { signal, ...options }: Pick<GenerationOptions, "chatVariables" | "signal"> = {},
-  ): Promise<number[]> {
+  /** The ids that the model would read. It throws what `stream` would for a prompt or options that the model cannot take. */
+  async encode(prompt: Prompt, { signal, ...options }: GenerationOptions = {}): Promise<number[]> {
     return drain(
       this.#link.call(
         { kind: "encode", prompt: plainPrompt(prompt), settings: parseSettings(requestSchema, options) },

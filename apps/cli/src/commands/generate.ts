@@ -20,14 +20,8 @@ import {
   type TextGenerator,
 } from "@offramp/text-generation";
 import { z } from "zod";
+import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
-
-function describeSpeed({ tokens, promptTokens, stats }: Generation): string {
-  const rate = (count: number, seconds: number): string =>
-    count > 0 && seconds > 0 ? ` (${Math.round(count / seconds).toLocaleString("en-US")}/s)` : "";
-  const read = `${promptTokens}${rate(promptTokens - stats.reusedTokens, stats.prefillSeconds)}`;
-  return `tokens read: ${read}, written: ${tokens.length}${rate(tokens.length - 1, stats.decodeSeconds)}`;
-}
 
 /**
  * Runs up to `window` prompts at once, and gives their results in order. `onText` hears the text of the one whose
@@ -38,16 +32,16 @@ async function* generateInOrder(
   prompts: readonly { readonly ids: number[]; readonly echo: string }[],
   request: GenerationOptions,
   window: number,
-  onText: (text: string) => void,
+  onText: (piece: Piece) => void,
 ): AsyncGenerator<Generation> {
-  const open: { unshown: string; result: Promise<Generation> }[] = [];
+  const open: { unshown: Piece[]; result: Promise<Generation> }[] = [];
   for (let started = 0; started < prompts.length || open.length > 0; open.shift()) {
     for (const { ids, echo } of prompts.slice(started, started + window - open.length)) {
       const reply = {
-        unshown: echo,
-        result: generator.generate(ids, request, ({ text }) => {
-          if (open[0] === reply) onText(text);
-          else reply.unshown += text;
+        unshown: [{ text: echo }] as Piece[],
+        result: generator.generate(ids, request, (token) => {
+          if (open[0] === reply) onText(token);
+          else reply.unshown.push(token);
         }),
       };
       // A failure is reported when its turn comes.
@@ -56,7 +50,7 @@ async function* generateInOrder(
       started++;
     }
     const { unshown, result } = open[0] as (typeof open)[number];
-    onText(unshown);
+    for (const piece of unshown) onText(piece);
     yield await result;
   }
 }
@@ -95,6 +89,7 @@ export const generateCommand: Command = defineCommand({
       "--chat": "chat",
       "--system TEXT": "system",
       "--checkpoint WHICH": "checkpoint",
+      "--base PATH": "base",
     },
     Sampling: {
       "--max-tokens N": "maxTokens",
@@ -107,7 +102,14 @@ export const generateCommand: Command = defineCommand({
       "--repetition-penalty X": "repetitionPenalty",
       "--seed N": "seed",
     },
-    Decoding: { "--weight-type TYPE": "weightType" },
+    Decoding: {
+      "--mode NAME": "mode",
+      "--exits LIST": "exits",
+      "--threshold P": "threshold",
+      "--draft-length N": "draftLength",
+      "--no-prompt-lookup": "promptLookup",
+      "--weight-type TYPE": "weightType",
+    },
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],
@@ -119,25 +121,30 @@ export const generateCommand: Command = defineCommand({
     if (!chat && (system ?? config.chatVariables) !== undefined) {
       throw new InputError(`${system === undefined ? "chatVariables" : "--system"} needs --chat.`);
     }
+    if (config.mode === "full" && config.exits?.length)
+      throw new InputError("--mode full uses no exits. Leave out --exits.");
     const request = z.object(generationSettings).parse(config);
     const texts = file === undefined ? [{ text: prompt ?? "", line: 0 }] : await readPrompts(file);
     const progress = new Progress(stderr);
     const onNotice = (message: string): void => progress.log(message);
-    const loading = loadGenerator(config.model, { ...config, onNotice, onDownload: downloadProgress(progress) });
+    const exits = config.mode === "full" ? [] : config.exits;
+    const loading = loadGenerator(config.model, { ...config, exits, onNotice, onDownload: downloadProgress(progress) });
     const generator = await loading.finally(() => progress.finish());
     let isMidLine = false;
-    const show = (text: string): void => {
+    const show = ({ text, source }: Piece): void => {
       if (json || text === "") return;
-      stdout.write(stdout.isTTY ? printable(text) : text);
+      stdout.write(stdout.isTTY ? coloured({ text: printable(text), source }) : text);
       isMidLine = !text.endsWith("\n");
     };
     try {
+      // An error in the options belongs to no line.
+      await generator.encode([0], request);
       // All before any output, so that a bad line cannot leave half of the results written.
       const prompts: { ids: number[]; echo: string }[] = [];
       const opening = system === undefined ? [] : [{ role: "system", content: system }];
       for (const { text, line } of texts) {
         const ids = await generator
-          .encode(chat ? [...opening, { role: "user", content: text }] : text, { chatVariables: request.chatVariables })
+          .encode(chat ? [...opening, { role: "user", content: text }] : text, request)
           .catch((error: Error) => {
             throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
           });
@@ -146,7 +153,7 @@ export const generateCommand: Command = defineCommand({
       onNotice(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
       for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
         if (json) stdout.write(`${JSON.stringify(result)}\n`);
-        show("\n");
+        show({ text: "\n" });
         if (result.finishReason === "length" && result.tokens.length < request.maxTokens) {
           onNotice(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
         }
@@ -156,7 +163,7 @@ export const generateCommand: Command = defineCommand({
     } finally {
       await generator.dispose();
       // So that an error's message starts its own line.
-      if (isMidLine) show("\n");
+      if (isMidLine) show({ text: "\n" });
     }
   },
 });
