@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { referencePage } from "@offramp/terminal";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
+import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
 import { COMMANDS } from "../src/commands/index.js";
 
@@ -55,6 +56,13 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
   });
   expect(second.promptTokens).toBe(1);
   expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
+
+  const inMode = async (flags) => (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 ${flags}`))[0];
+  expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
+  expect((await inMode("--mode early-exit --threshold 0 --exits 2")).tokens[0]).toMatchObject({
+    source: "early",
+    exit: 2,
+  });
 
   const sampled = "--max-tokens 20 --seed 2 --stop roads --stop .";
   const alone = await start(`generate runs/text ${sampled} --set prompt=`);
@@ -130,11 +138,12 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --exits 2,9", /layer 9 is past the last layer/],
     ["pretrain --data text.txt --config typo.yaml", /layrs[\s\S]*model.layers/],
     ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
-    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/],
+    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/i],
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],
     ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
+    ["generate . --mode full --exits 1", /uses no exits/],
     ["generate . --chat", /--chat needs --prompt/],
     ["generate . --system a", /--system needs --chat/],
     ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],
@@ -214,4 +223,45 @@ test("`pnpm pretrain` takes paths from where it was called", async () => {
 
 test("docs/reference.md is current; `pnpm vitest run apps/cli -u` rewrites it", async () => {
   await expect(referencePage("offramp", COMMANDS)).toMatchFileSnapshot(join(ROOT, "docs", "reference.md"));
+});
+
+test.skipIf(process.platform === "win32")("--tokenizer follows no link out of the folder", async () => {
+  const { cwd, start } = project();
+  const moveOut = (name) => {
+    const folder = `linked-${name}`;
+    cpSync(tinyModel("gpt2"), join(cwd, folder), { recursive: true });
+    renameSync(join(cwd, folder, name), join(cwd, name));
+    symlinkSync(join(cwd, name), join(cwd, folder, name));
+    return folder;
+  };
+  const [linkedTokenizer, linkedConfig] = [moveOut("tokenizer.json"), moveOut("config.json")];
+  const prepare = "prepare --data text.txt --out tokens --tokenizer";
+  for (const line of [
+    `${prepare} ${linkedTokenizer}`,
+    `${prepare} ${join(linkedConfig, "tokenizer.json")}`,
+    `pretrain --dry-run --tokenizer ${linkedConfig}`,
+  ]) {
+    expect(await start(line)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("outside the model's folder"),
+    });
+  }
+  expect((await start(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
+});
+
+test("generate takes logitBias from --set, and ends its line before an error", async () => {
+  const { cwd, start, json } = project();
+  cpSync(tinyModel("gpt2"), join(cwd, "model"), { recursive: true });
+  const generate = "generate ./model --prompt a --max-tokens 2 --threads 1 --set";
+  const [{ tokens }] = await json(`${generate} logitBias={"5":100}`);
+  expect(tokens.map(({ id }) => id)).toEqual([5, 5]);
+  expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "a\n" });
+});
+
+test("a null prompt is not taken for an empty one", async () => {
+  const { start } = project({ "prompts.jsonl": '{"prompt": ""}\n{"prompt": null}' });
+  expect(await start("generate ./model --prompts prompts.jsonl")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('line 2: the field "prompt" is null'),
+  });
 });

@@ -7,3 +7,4 @@ export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.j
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
 export { saveExits, saveModel } from "./save-model.js";
+export { openTokenizer } from "./tokenizer-files.js";

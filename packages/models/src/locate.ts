@@ -1,11 +1,12 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, join, sep } from "node:path";
 import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
 import { baseNamedIn, locateBase } from "./locate-base.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
+import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
@@ -25,6 +26,9 @@ export interface LocateOptions extends HubOptions {
   readonly base?: string | undefined;
 }
 
+const leaves = (folder: string, path: string): boolean =>
+  !realpathSync(path).startsWith(join(realpathSync(folder), sep));
+
 /** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
 async function modelStepOf(run: string): Promise<number> {
   return z.object({ modelStep: z.int() }).safeParse(await readJsonFile(join(run, "run.json"))).data?.modelStep ?? 0;
@@ -36,7 +40,16 @@ async function modelStepOf(run: string): Promise<number> {
  */
 async function locateFolder(source: string, options: LocateOptions): Promise<string> {
   const { checkpoint = "last", onNotice } = options;
-  if (existsSync(join(source, "run.json"))) {
+  const has = (name: string): boolean => existsSync(join(source, name));
+  // Other tools leave a run.json beside their weights. A run of ours has none at its top.
+  if (has("run.json") && !has(WEIGHTS_FILE) && !has(INDEX_FILE)) {
+    const link = ["model", "checkpoints"]
+      .map((name) => join(source, name))
+      .find((path) => has(basename(path)) && leaves(source, path));
+    if (link)
+      throw new InputError(
+        `${link} is a link that leaves the run's folder. If you trust it, give the model folder that it leads to.`,
+      );
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );
@@ -56,7 +69,7 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
         "(with @main after it, if a folder here has its owner's name).",
     );
   }
-  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} has no run.json.`);
+  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} is not one.`);
   return id ? fetchModel(id, options) : source;
 }
 

@@ -5,9 +5,8 @@ import { type Checkpoint, CheckpointStore, writeFolderAtomically } from "@offram
 import { type Corpus, defaultCacheDir, openCorpus, type Progress, Sampler } from "@offramp/data";
 import { EarlyExitModel, Objective } from "@offramp/early-exit";
 import { type Backend, type BackendName, InputError, openBackend } from "@offramp/kernels";
-import { loadWeights, saveModel } from "@offramp/models";
+import { loadWeights, openTokenizer, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
-import { loadTokenizer } from "@offramp/tokenizer";
 import { type AssessmentHooks, assessAfterTraining } from "./assessment/assess.js";
 import type { Assessment } from "./assessment/assessment-file.js";
 import { type HeldOutSequence, heldOutWindows } from "./assessment/held-out.js";
@@ -92,7 +91,7 @@ export async function pretrain(settings: PretrainSettings, hooks: PretrainHooks 
     validationFraction: shaped.valFraction,
     textField: shaped.textField,
     tokenizer:
-      plan.tokenizer ?? (resumed ? await loadTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
+      plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
     cacheDir: shaped.cacheDir ?? defaultCacheDir(),
     sequenceLength,
     seed,

@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { openDecoding } from "@offramp/kernels";
-import { loadPackedModel, locateModel, saveCalibration } from "@offramp/models";
-import { loadTokenizer } from "@offramp/tokenizer";
+import { loadPackedModel, locateModel, openTokenizer, saveCalibration } from "@offramp/models";
 import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
 import { calibrate, type Watching } from "./calibrate.js";
 import type { LoadGenerator, OpeningOptions } from "./generator.js";
@@ -58,7 +57,7 @@ async function measureModel(
 ): Promise<Speed | undefined> {
   const sequences = timeable(all);
   if (!sequences[0]) return undefined;
-  const tokenizer = await loadTokenizer(await locateModel(model, { ...opening, tokenizerOnly: true }));
+  const tokenizer = await openTokenizer(await locateModel(model, { ...opening, tokenizerOnly: true }));
   const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
   const generator = await loadGenerator(model, opening);
   try {
