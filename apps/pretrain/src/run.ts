@@ -10,7 +10,7 @@ import {
   watchStopSignals,
 } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRun, type PretrainHooks, type PretrainResult, type PretrainSettings, pretrain } from "@offramp/trainer";
+import { dryRun, type PretrainSettings, pretrain, type RunHooks, type RunResult } from "@offramp/trainer";
 import { stringify } from "yaml";
 
 /** The share of the running speed that each new step replaces. */
@@ -31,7 +31,7 @@ export async function showDryRun(
   return 0;
 }
 
-function progressHooks(progress: Progress): PretrainHooks {
+function progressHooks(progress: Progress): RunHooks {
   let total = 0;
   let stepsSeen = 0;
   let secondsPerToken = 0;
@@ -63,7 +63,7 @@ function progressHooks(progress: Progress): PretrainHooks {
   };
 }
 
-function summary({ model, report, validation, assessment }: PretrainResult): string {
+function summary({ model, report, validation, assessment }: RunResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
   const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
   return printable(`${scores}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);

@@ -29,7 +29,9 @@ const filesIn = (folder) =>
 
 describe("a base's hash", () => {
   test("never changes, since tuned models store it", async () => {
-    expect(await hashOf(tinyModel("llama"))).toMatchInlineSnapshot(`"7ae17681c2541c65e3bb7677e42c691d8998627a5ee6859a53c0950f814764cc"`);
+    expect(await hashOf(tinyModel("llama"))).toMatchInlineSnapshot(
+      `"7ae17681c2541c65e3bb7677e42c691d8998627a5ee6859a53c0950f814764cc"`,
+    );
   });
 
   test.each(VARIANTS)("is the same for %s, its export and a widened copy", async (variant) => {
