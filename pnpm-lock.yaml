@@ -76,6 +76,9 @@ importers:
       '@offramp/trainer':
         specifier: workspace:^
         version: link:../../packages/trainer
+      '@offramp/tune-exits':
+        specifier: workspace:^
+        version: link:../tune-exits
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -85,15 +88,12 @@ importers:
       '@offramp/terminal':
         specifier: workspace:^
         version: link:../terminal
+      '@offramp/text-generation':
+        specifier: workspace:^
+        version: link:../../packages/text-generation
       '@offramp/trainer':
         specifier: workspace:^
         version: link:../../packages/trainer
-      yaml:
-        specifier: ^2.9.1
-        version: 2.9.1
-      zod:
-        specifier: ^4.6.7
-        version: 4.6.7
 
   apps/terminal:
     dependencies:
@@ -106,6 +106,18 @@ importers:
       zod:
         specifier: ^4.6.7
         version: 4.6.7
+
+  apps/tune-exits:
+    dependencies:
+      '@offramp/terminal':
+        specifier: workspace:^
+        version: link:../terminal
+      '@offramp/text-generation':
+        specifier: workspace:^
+        version: link:../../packages/text-generation
+      '@offramp/trainer':
+        specifier: workspace:^
+        version: link:../../packages/trainer
 
   packages/checkpoint: {}
 

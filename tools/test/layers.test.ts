@@ -18,7 +18,8 @@ const BELOW = {
   trainer: ["data", "optimizer", "models"],
   terminal: [],
   pretrain: ["terminal", "trainer", "text-generation"],
-  cli: ["pretrain"],
+  "tune-exits": ["terminal", "trainer", "text-generation"],
+  cli: ["pretrain", "tune-exits"],
 };
 
 const allowedFor = (name) => BELOW[name].flatMap((lower) => [lower, ...allowedFor(lower)]);

@@ -1,7 +1,17 @@
-import { BACKEND_FLAGS, type Command, DATA_FLAGS, defineCommand, jsonSetting } from "@offramp/terminal";
-import { pretrainSettingsSchema } from "@offramp/trainer";
-import { z } from "zod";
-import { runPretraining, showDryRun } from "./run.js";
+import {
+  BACKEND_FLAGS,
+  type Command,
+  DATA_FLAGS,
+  defineCommand,
+  dryRunSetting,
+  EXIT_FLAGS,
+  jsonSetting,
+  showDryRun,
+  showTraining,
+  TRAINING_FLAGS,
+} from "@offramp/terminal";
+import { loadGenerator } from "@offramp/text-generation";
+import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer";
 
 export const pretrainCommand: Command = defineCommand({
   name: "pretrain",
@@ -11,13 +21,7 @@ export const pretrainCommand: Command = defineCommand({
     "offramp pretrain --data corpus/ --out runs/deeper --layers 8 --exits 2,4,6 --exit-head mlp --steps 2000",
     "offramp pretrain --preset gpt2 --dry-run",
   ],
-  schema: pretrainSettingsSchema.extend({
-    dryRun: z
-      .boolean()
-      .default(false)
-      .describe("Print the resolved config, the parameter count and the expected memory"),
-    ...jsonSetting,
-  }),
+  schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
   flags: {
     Data: { ...DATA_FLAGS, "--val-data PATH...": "valData", "--out DIR": "out" },
     Model: {
@@ -32,26 +36,13 @@ export const pretrainCommand: Command = defineCommand({
       "--tokenizer MODEL": "tokenizer",
       "--dropout P": "model.dropout",
     },
-    Exits: {
-      "--exits LIST": "exits.layers",
-      "--exit-loss-weights LIST": "exits.lossWeights",
-      "--exit-head KIND": "exits.head",
-    },
-    Training: {
-      "--steps N": "training.steps",
-      "--epochs N": "training.epochs",
-      "--seq-length N": "training.seqLength",
-      "--batch-size N": "training.batchSize",
-      "--micro-batch-size N": "training.microBatchSize",
-      "--lr RATE": "optimizer.lr",
-      "--optimizer NAME": "optimizer.kind",
-      "--precision NAME": "training.precision",
-      "--seed N": "training.seed",
-      "--save-every WHEN": "saving.every",
-      "--dry-run": "dryRun",
-    },
+    Exits: EXIT_FLAGS,
+    Training: TRAINING_FLAGS,
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   alternatives: [["training.steps", "training.epochs"]],
-  run: ({ dryRun, json, ...settings }, streams) => (dryRun ? showDryRun : runPretraining)(settings, json, streams),
+  run: ({ dryRun: isDry, json, ...settings }, streams) =>
+    isDry
+      ? showDryRun((hooks) => dryRun(settings, hooks), json, streams)
+      : showTraining((hooks) => pretrain(settings, { ...hooks, loadGenerator }), json, streams),
 });

@@ -208,12 +208,7 @@ export interface Ops {
    * Projects rows onto `output` [vocabulary, width] and takes the cross-entropy, forward and backward in one, a few
    * rows at a time. A row whose target is negative has no loss and no gradient.
    */
-  crossEntropy(
-    input: Tensor,
-    output: Weight,
-    targets: Int32Array,
-    settings: LossSettings,
-  ): RowLosses;
+  crossEntropy(input: Tensor, output: Weight, targets: Int32Array, settings: LossSettings): RowLosses;
   /** The same losses with no gradients, and each row's most likely token (the lowest id on a tie), on the host. */
   score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array };
   /** As `crossEntropy`, for each student, with the teacher's probabilities as targets. The teacher gets no gradient. */

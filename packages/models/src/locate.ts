@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, join, sep } from "node:path";
 import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
@@ -26,6 +26,9 @@ export interface LocateOptions extends HubOptions {
   readonly base?: string | undefined;
 }
 
+const leaves = (folder: string, path: string): boolean =>
+  !realpathSync(path).startsWith(join(realpathSync(folder), sep));
+
 /** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
 async function modelStepOf(run: string): Promise<number> {
   return z.object({ modelStep: z.int() }).safeParse(await readJsonFile(join(run, "run.json"))).data?.modelStep ?? 0;
@@ -40,6 +43,13 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
   const has = (name: string): boolean => existsSync(join(source, name));
   // Other tools leave a run.json beside their weights. A run of ours has none at its top.
   if (has("run.json") && !has(WEIGHTS_FILE) && !has(INDEX_FILE)) {
+    const link = ["model", "checkpoints"]
+      .map((name) => join(source, name))
+      .find((path) => has(basename(path)) && leaves(source, path));
+    if (link)
+      throw new InputError(
+        `${link} is a link that leaves the run's folder. If you trust it, give the model folder that it leads to.`,
+      );
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );

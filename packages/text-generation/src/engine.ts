@@ -53,12 +53,16 @@ export class Engine {
     return this.#scheduler.busy;
   }
 
-  /** The ids that the model would read. It throws for a prompt that does not fit. */
-  encode(prompt: Prompt, { chatVariables }: Pick<RequestSettings, "chatVariables">): number[] {
+  /** The ids that the model would read. It throws for any request that `submit` would refuse. */
+  encode(prompt: Prompt, settings: RequestSettings): number[] {
+    const { vocabSize } = this.#context.tokenizer;
+    const unknown = Object.keys(settings.logitBias ?? {}).find((id) => Number(id) >= vocabSize);
+    if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
+    resolveMode(this.#model, settings);
     const { tokenizer } = this.#context;
     const ids = cannotFit(tokenizer, prompt, this.contextLength)
       ? undefined
-      : encodePrompt(tokenizer, prompt, chatVariables);
+      : encodePrompt(tokenizer, prompt, settings.chatVariables);
     if (ids && ids.length <= this.contextLength) return ids;
     const cause =
       this.contextLength === this.#model.backbone.config.maxPositions
@@ -69,9 +73,6 @@ export class Engine {
 
   /** Queues a request, and gives the function that cancels it. */
   submit(prompt: Prompt, settings: RequestSettings, listener: Listener): () => void {
-    const { vocabSize } = this.#context.tokenizer;
-    const unknown = Object.keys(settings.logitBias ?? {}).find((id) => Number(id) >= vocabSize);
-    if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
     const sequence = new Sequence(
       this.#context,
       this.encode(prompt, settings),

@@ -7,7 +7,11 @@ type DataConfig = Pick<ParsedSettings, "valData" | "valFraction" | "textField" |
 };
 
 /** How a run opens its data, but for the tokenizer. The signal ends the work at its next report of progress. */
-export function corpusOptions(paths: readonly string[], config: DataConfig, hooks: RunHooks): Omit<CorpusOptions, "tokenizer"> {
+export function corpusOptions(
+  paths: readonly string[],
+  config: DataConfig,
+  hooks: RunHooks,
+): Omit<CorpusOptions, "tokenizer"> {
   return {
     paths,
     validationPaths: config.valData,

@@ -4,6 +4,7 @@ import { EarlyExitModel, Objective } from "@offramp/early-exit";
 import { type Backend, InputError, openBackend } from "@offramp/kernels";
 import { loadWeights, openTokenizer, saveModel } from "@offramp/models";
 import { Optimizer } from "@offramp/optimizer";
+import { type HeldOutSequence, heldOutWindows } from "./assessment/held-out.js";
 import { completeConfig, type RunConfig } from "./config/resolve.js";
 import type { PretrainSettings } from "./config/schema.js";
 import { corpusOptions } from "./corpus-options.js";
@@ -44,7 +45,8 @@ export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {})
   const { seqLength: sequenceLength, seed } = shaped.training;
   const corpus = await openCorpus({
     ...corpusOptions(shaped.data, shaped, hooks),
-    tokenizer: plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
+    tokenizer:
+      plan.tokenizer ?? (resumed ? await openTokenizer(resumed.path) : { vocabSize: plan.architecture.vocabSize }),
   });
   try {
     const sampler = new Sampler(corpus.train, { sequenceLength, seed });
@@ -52,12 +54,15 @@ export async function pretrain(settings: PretrainSettings, hooks: RunHooks = {})
     const config = completeConfig(shaped, { ...found, samplesPerEpoch: sampler.samplesPerEpoch });
     if (earlier) checkContinues(earlier, config, corpus.hash, folder);
     const run = { ...plan, config, backend, corpus, sampler, store, resumed };
+    const heldOut = (): HeldOutSequence[] =>
+      heldOutWindows(corpus.validation, sequenceLength, config.calibration.tokens);
     return await carryOut(
       {
         ...run,
         file: { command: "pretrain", config, dataHash: corpus.hash },
         facts: factsOf(run),
         modelFiles: modelFilesOf(config.exits),
+        assessing: config.exits.layers.length > 0 ? { config, heldOut } : undefined,
         train: (log, modelFolder) => train(run, log, modelFolder, hooks),
       },
       hooks,

@@ -31,10 +31,14 @@ interface Choices {
 
 /** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
-export async function readRunFile<Config>(folder: string, command: string, settings: z.ZodType<Config>): Promise<RunFile<Config> | undefined> {
+export async function readRunFile<Config>(
+  folder: string,
+  command: string,
+  settings: z.ZodType<Config>,
+): Promise<RunFile<Config> | undefined> {
   const path = join(folder, "run.json");
   if (existsSync(folder) && !statSync(folder).isDirectory()) {
     throw new InputError(`${folder} is a file, and a run needs a folder. Choose another --out.`);
@@ -80,7 +84,11 @@ export function refuse(folder: string, differences: readonly string[]): never {
 }
 
 /** Takes over what the earlier run chose for itself, and refuses any other difference that would change its results. */
-export function withEarlierChoices<Config extends Choices>(shaped: Config, { config: earlier }: RunFile<Choices>, folder: string): Config {
+export function withEarlierChoices<Config extends Choices>(
+  shaped: Config,
+  { config: earlier }: RunFile<Choices>,
+  folder: string,
+): Config {
   const { precision = earlier.training.precision, microBatchSize = earlier.training.microBatchSize } = shaped.training;
   const config = {
     ...shaped,
@@ -97,10 +105,17 @@ export function withEarlierChoices<Config extends Choices>(shaped: Config, { con
 }
 
 /** The part of the comparison that has to wait for the data. */
-export function checkContinues(earlier: RunFile<Choices>, config: { readonly training: { readonly steps: number } }, dataHash: string, folder: string): void {
+export function checkContinues(
+  earlier: RunFile<Choices>,
+  config: { readonly training: { readonly steps: number } },
+  dataHash: string,
+  folder: string,
+): void {
   const { steps = 0 } = earlier.config.training;
   if (dataHash !== earlier.dataHash) {
-    refuse(folder, [`the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ") ?? "the model's own"}`]);
+    refuse(folder, [
+      `the data or its tokenizer is not the same; the data was ${earlier.config.data?.join(", ") ?? "the model's own"}`,
+    ]);
   }
   if (config.training.steps < steps) {
     refuse(folder, [

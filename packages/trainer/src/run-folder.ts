@@ -3,9 +3,17 @@ import { mkdtemp, rename } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { InputError } from "@offramp/checkpoint";
 import type { ExitConfig } from "@offramp/early-exit";
+import { ASSESSMENT_FILE } from "./assessment/assessment-file.js";
 
 /** What a run writes in its folder, besides run.json. */
-export const OUTPUTS: readonly string[] = ["checkpoints", "model", "metrics.jsonl", "report.html", "tensorboard"];
+export const OUTPUTS: readonly string[] = [
+  "checkpoints",
+  "model",
+  "metrics.jsonl",
+  "report.html",
+  "tensorboard",
+  ASSESSMENT_FILE,
+];
 
 export const EXIT_FILES: readonly string[] = ["exits.json", "exits.safetensors"];
 

@@ -5,6 +5,8 @@ import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import type { Progress } from "@offramp/data";
 import { type Backend, type BackendName, InputError } from "@offramp/kernels";
 import type { LocateOptions } from "@offramp/models";
+import { type AssessmentHooks, assessAfterTraining, type FinishedRun } from "./assessment/assess.js";
+import type { Assessment } from "./assessment/assessment-file.js";
 import type { LoopEnd, LoopHooks } from "./loop.js";
 import type { ValidationRecord } from "./records/metrics.js";
 import { metricsPath } from "./records/metrics-file.js";
@@ -23,7 +25,7 @@ export interface RunStart {
   readonly facts: Readonly<Record<string, string>>;
 }
 
-export interface RunHooks extends LoopHooks {
+export interface RunHooks extends LoopHooks, Pick<AssessmentHooks, "loadGenerator" | "onAssess"> {
   /** Hears what a user should be told, such as that the slow backend is in use. */
   readonly onNotice?: (message: string) => void;
   readonly onData?: (progress: Progress) => void;
@@ -41,6 +43,8 @@ export interface RunResult {
   readonly report: string;
   /** The latest. */
   readonly validation: ValidationRecord | undefined;
+  /** What the exits buy, once the run is finished. */
+  readonly assessment?: Assessment | undefined;
 }
 
 export interface Checkpoints {
@@ -58,6 +62,8 @@ export interface Run extends Checkpoints {
   readonly facts: RunStart["facts"];
   /** The names of the files in a complete `model/`. */
   readonly modelFiles: readonly string[];
+  /** How to calibrate and measure the finished model, if it has exits. */
+  readonly assessing?: Pick<FinishedRun, "config" | "heldOut"> | undefined;
   /** Runs the loop and, if that finishes, writes the model. */
   train(log: RunLog, modelFolder: string): Promise<LoopEnd>;
 }
@@ -78,7 +84,9 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
   const modelFolder = join(folder, "model");
   // An incomplete model folder is written again, but only from a checkpoint that is as far on.
   const canRewrite = (resumed?.step ?? 0) >= (earlier?.modelStep ?? 0);
-  const hasModel = canRewrite ? run.modelFiles.every((name) => existsSync(join(modelFolder, name))) : existsSync(modelFolder);
+  const hasModel = canRewrite
+    ? run.modelFiles.every((name) => existsSync(join(modelFolder, name)))
+    : existsSync(modelFolder);
   const modelStep = hasModel ? earlier?.modelStep : undefined;
   if (modelStep !== undefined && modelStep < steps && !resumed) {
     throw new InputError(
@@ -122,6 +130,8 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     log.close();
   }
   if (end.finished) await writeRunFile(folder, { ...file, modelStep: steps });
-  return outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
+  const { assessment, interrupted } =
+    end.finished && run.assessing ? await assessAfterTraining({ ...run.assessing, folder, step: steps }, hooks) : {};
+  const result = outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
+  return { ...result, assessment, status: interrupted ? "interrupted" : result.status };
 }
-

@@ -27,8 +27,8 @@ async function smallTuning(changes = {}, arch = "llama") {
   return withChanges(
     {
       ...{ model, data: base.data, out: join(scratchFolder(), "tuned"), cacheDir: base.cacheDir, threads: 1 },
-      ...{ valTokens: 64, valFraction: 0.05, exits: { vocabSize: 40 } },
-      training: { steps: 12, batchSize: 4, precision: "fp32" },
+      ...{ valTokens: 64, valFraction: 0.05, exits: { vocabSize: 40 }, calibration: { measureSeconds: 0 } },
+      training: { steps: 12, seqLength: 16, batchSize: 4, precision: "fp32" },
       optimizer: { lr: 0.02 },
     },
     changes,
@@ -47,7 +47,12 @@ describe.each(["gpt2", "qwen3"])("copy init on %s", (variant) => {
   async function lossesWith(layout, init = "copy") {
     const ops = await openBackend({ threads: 1 });
     const base = await openFrozen(tinyModel(variant));
-    const model = new EarlyExitModel(base.config, { layers: [base.config.layers - 1], tied: false, norm: true, ...layout });
+    const model = new EarlyExitModel(base.config, {
+      layers: [base.config.layers - 1],
+      tied: false,
+      norm: true,
+      ...layout,
+    });
     await loadFrozen(ops, base, model.backbone.parameters);
     await initialiseExits(ops, model, base, { init, seed: 0 });
     const ids = Int32Array.of(5, 9, 2, 7, 7, 1, 3);
@@ -74,7 +79,12 @@ test("training holds no layer above the deepest exit, and none at all if it dist
   await base.close();
   const model = new EarlyExitModel(base.config, { layers: [2], head: "mlp", tied: false, norm: true });
   const layersAt = (depth) => residentWeights(model, depth).flatMap(({ name }) => /^layers\.\d\.\w+/.exec(name) ?? []);
-  expect([...new Set(layersAt(3))]).toEqual(["layers.1.attention", "layers.1.mlp", "layers.2.attention", "layers.2.mlp"]);
+  expect([...new Set(layersAt(3))]).toEqual([
+    "layers.1.attention",
+    "layers.1.mlp",
+    "layers.2.attention",
+    "layers.2.mlp",
+  ]);
   expect(layersAt(0)).toEqual(["layers.2.mlp"]);
 });
 
@@ -86,14 +96,21 @@ const RECIPES = {
 
 describe.each(Object.entries(RECIPES))("with %s", (_, recipe) => {
   test("every head learns, the base is untouched, and only exits are saved", async () => {
-    const settings = await smallTuning(withChanges(recipe, { training: { steps: 40 }, logging: { valEvery: 1 } }), "gpt2");
+    // Every step sees the same four sequences, so that their losses compare.
+    const repeating = recipe.targets ? {} : { states: { sequences: 4 }, distillation: { tokens: 1000 } };
+    const changes = { ...repeating, training: { steps: 24 }, logging: { valEvery: 2 } };
+    const settings = await smallTuning(withChanges(recipe, changes), "gpt2");
     const [baseFiles, tensors] = [filesOf(settings.model), await liveTensors()];
     const { model, validation } = await tuneExits(settings, hooks);
     expect(await liveTensors()).toBe(tensors);
     expect(filesOf(settings.model)).toEqual(baseFiles);
     expect(readdirSync(model)).toEqual(["exits.json", "exits.safetensors"]);
     expect(stateFiles(settings)).toEqual([]);
-    expect(readJson(model, "exits.json")).toMatchObject({ layers: [2, 3], vocabulary: { length: 40 } });
+    expect(readJson(model, "exits.json")).toMatchObject({
+      layers: [2, 3],
+      vocabulary: { length: 40 },
+      calibration: {},
+    });
 
     const first = metricsOf(settings).find(({ type }) => type === "val").exits;
     expect(validation.exits.at(-1)).toEqual(first.at(-1));
@@ -141,10 +158,10 @@ test("validation on cached states agrees with scoring the saved exits", async ()
 });
 
 test("what the minutes buy is measured once, and a resumed run keeps to it", async () => {
-  const timed = await smallTuning({ data: undefined, minutes: 0.01, training: { steps: undefined } });
+  const timed = await smallTuning({ data: undefined, minutes: 0.005, training: { steps: undefined } });
   await stopAt(timed, 2);
   const { training, states } = readJson(timed.out, "run.json").config;
-  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/minutes was 0.01 and is now 1/);
+  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/minutes was 0.005 and is now 1/);
   expect(await tuneExits(timed, hooks)).toMatchObject({ status: "finished", step: training.steps });
 
   const counted = { ...timed, out: join(scratchFolder(), "counted"), minutes: undefined, training, states };
@@ -153,6 +170,9 @@ test("what the minutes buy is measured once, and a resumed run keeps to it", asy
 
   const onStates = () => expect.unreachable("a finished run writes no text");
   expect(await tuneExits(timed, { ...hooks, onStates })).toMatchObject({ status: "finished" });
+  const stricter = withChanges(timed, { calibration: { disagreement: 0.01 } });
+  expect((await tuneExits(stricter, hooks)).assessment.calibrated.disagreement).toBeLessThanOrEqual(0.01);
+  expect(stateFiles(timed)).toEqual([]);
   const longer = withChanges(timed, { minutes: undefined, training: { steps: training.steps + 2 } });
   expect(await tuneExits(longer, hooks)).toMatchObject({ step: training.steps + 2 });
 });
@@ -186,7 +206,9 @@ test("the reduced vocabulary is the end tokens and the most frequent, and a step
   const ranking = rankTokens([Int32Array.of(70, 70, 70, 9), Int32Array.of(30, 30)], 1000);
   expect(reducedVocabulary(ranking, new Set([999]), 5)).toEqual([0, 9, 30, 70, 999]);
   expect(reducedVocabulary(ranking, new Set([999]), 1000)).toBeUndefined();
-  const [first, second] = [1, 2].map((step) => [...idsOfStep(ranking, Int32Array.of(500, 9), { size: 8, seed: 0, step })]);
+  const [first, second] = [1, 2].map((step) => [
+    ...idsOfStep(ranking, Int32Array.of(500, 9), { size: 8, seed: 0, step }),
+  ]);
   expect(first.slice(0, 5)).toEqual([70, 30, 9, 0, 500]);
   expect(new Set(first).size).toBe(8);
   expect(second).not.toEqual(first);
@@ -194,7 +216,8 @@ test("the reduced vocabulary is the end tokens and the most frequent, and a step
 
 test("settings that clash, or that another run does not share, are refused with the remedy", async () => {
   const settings = await smallTuning();
-  const refused = (changes, message) => expect(tuneExits(withChanges(settings, changes), hooks)).rejects.toThrow(message);
+  const refused = (changes, message) =>
+    expect(tuneExits(withChanges(settings, changes), hooks)).rejects.toThrow(message);
   await refused({ minutes: 1 }, /only one of --minutes/);
   await refused({ data: undefined, targets: "data" }, /needs text. Give --data/);
   await refused({ targets: "data", exits: { drafter: { enabled: true } } }, /Use --targets model/);

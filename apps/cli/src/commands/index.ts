@@ -1,5 +1,6 @@
 import { pretrainCommand } from "@offramp/pretrain";
 import type { Command } from "@offramp/terminal";
+import { tuneExitsCommand } from "@offramp/tune-exits";
 import { doctorCommand } from "./doctor.js";
 import { evalCommand } from "./eval.js";
 import { exportCommand } from "./export.js";
@@ -9,6 +10,7 @@ import { setupTensorflowCommand } from "./setup-tensorflow.js";
 
 export const COMMANDS: readonly Command[] = [
   pretrainCommand,
+  tuneExitsCommand,
   generateCommand,
   evalCommand,
   prepareCommand,

@@ -71,7 +71,8 @@ void softTargetLoss(Workspace& workspace, const SoftTargetLossArgs& args) {
     args.losses[row] = __builtin_logf(total) - sumLanes(weightedLogits) / targetTotal;
     const float weight = args.gradientScale / total, targetWeight = args.gradientScale / targetTotal;
     forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
-      store(logits + index, load(logits + index, count) * weight - targetNumerators(index, count) * targetWeight, count);
+      store(logits + index, load(logits + index, count) * weight - targetNumerators(index, count) * targetWeight,
+            count);
     });
   });
 }

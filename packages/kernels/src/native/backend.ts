@@ -275,12 +275,7 @@ class NativeBackend implements Backend {
     );
   }
 
-  crossEntropy(
-    input: Tensor,
-    output: Weight,
-    targets: Int32Array,
-    settings: LossSettings,
-  ): RowLosses {
+  crossEntropy(input: Tensor, output: Weight, targets: Int32Array, settings: LossSettings): RowLosses {
     const losses = this.#storage.empty([targets.length]);
     const arrays = {
       input: this.#matrix(input),
@@ -313,7 +308,10 @@ class NativeBackend implements Backend {
     const chosenRows = new Map([...outputs].map((output) => [output, this.embedding(output, ids)]));
     const arraysOf = ({ input, output }: Prediction): { input: Matrix; output: Projection } => ({
       input: this.#matrix(input),
-      output: { weight: this.#matrix(chosenRows.get(output) as Tensor), gradient: this.#optional(gradients.get(output)) },
+      output: {
+        weight: this.#matrix(chosenRows.get(output) as Tensor),
+        gradient: this.#optional(gradients.get(output)),
+      },
     });
     const results: RowLosses[] = [];
     const studentArrays = students.map((student) => {

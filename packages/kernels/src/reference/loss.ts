@@ -81,7 +81,10 @@ export function distil(
   );
   const joined = (index: number, part: keyof RowLosses): tf.Tensor =>
     tf.concat(chunks.map((chunk) => (chunk[index] as RowLosses)[part]));
-  return students.map((_, index) => ({ losses: joined(index, "losses"), inputGradient: joined(index, "inputGradient") }));
+  return students.map((_, index) => ({
+    losses: joined(index, "losses"),
+    inputGradient: joined(index, "inputGradient"),
+  }));
 }
 
 /** Runs `compute` on a few rows at a time, and joins each of its two results. */

@@ -7,6 +7,8 @@ export interface ExitScore {
   readonly bitsPerByte: number;
   /** The share of positions where this exit's top token is the full model's. */
   readonly agreement: number;
+  /** Present on a head that only drafts. */
+  readonly drafter?: true | undefined;
 }
 
 export interface TrainRecord {
@@ -63,7 +65,14 @@ const recordSchema: z.ZodType<MetricsRecord> = z.discriminatedUnion("type", [
     type: z.literal("val"),
     step: z.int().nonnegative(),
     exits: z.array(
-      z.object({ layer: z.int(), loss: measured, perplexity: measured, bitsPerByte: measured, agreement: measured }),
+      z.object({
+        layer: z.int(),
+        loss: measured,
+        perplexity: measured,
+        bitsPerByte: measured,
+        agreement: measured,
+        drafter: z.literal(true).optional(),
+      }),
     ),
   }),
 ]);

@@ -22,7 +22,12 @@ export function allowanceOf({ minutes, states, training: { steps, batchSize } }:
 }
 
 /** The median of a few steps, on heads that are then thrown away. */
-function timeStep(sources: Sources, examples: Examples, precision: Precision, signal: AbortSignal | undefined): Promise<number> {
+function timeStep(
+  sources: Sources,
+  examples: Examples,
+  precision: Precision,
+  signal: AbortSignal | undefined,
+): Promise<number> {
   const config = completeTuning(sources.config, { precision, steps: TIMED_STEPS, sequences: examples.training });
   return withTuner(sources, { config, examples }, async (tuner) => {
     const seconds: number[] = [];
@@ -49,5 +54,8 @@ export async function affordableSteps(
   const seconds = 60 * budget.minutes;
   // On a slow machine the first states alone can overrun, and training must not be left with nothing.
   const left = Math.max(seconds - (performance.now() - budget.startedAt) / 1000, seconds / 4);
-  return Math.min(Math.ceil((SHARE_IN_STEPS * left) / secondsEach), stepsIn(MOST_EPOCHS, examples.training, sources.config));
+  return Math.min(
+    Math.ceil((SHARE_IN_STEPS * left) / secondsEach),
+    stepsIn(MOST_EPOCHS, examples.training, sources.config),
+  );
 }

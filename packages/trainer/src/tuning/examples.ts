@@ -4,7 +4,7 @@ import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Corpus, shuffledSample, type TokenStream } from "@offramp/data";
 import { InputError, type Ops } from "@offramp/kernels";
-import { formatBytes } from "../memory.js";
+import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
 import { type Example, readThrough } from "./frozen-backbone.js";
 import type { TuningHooks } from "./hooks.js";
 import { SEQUENCES_AT_ONCE } from "./memory.js";
@@ -71,7 +71,7 @@ function roomFor(sources: Sources): number {
   const least = states.sequences ?? 1;
   if (room >= least) return room;
   throw new InputError(
-    `The states need at least ${formatBytes((heldOut + least) * bytes)}, but states.gigabytes is ${states.gigabytes}. ` +
+    `The states need at least ${Number((((heldOut + least) * bytes) / 1e9).toPrecision(2))} GB, but states.gigabytes is ${states.gigabytes}. ` +
       "Raise that, or lower states.sequences or valTokens.",
   );
 }
@@ -89,10 +89,14 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   let writer: Writer | undefined;
   const make = async (indices: number[]): Promise<Example[]> => {
     if (!corpus) {
-      return Promise.all(indices.map((at) => writeExample(writer as Writer, base.tokenizer, at, { ...shape, seed, signal })));
+      return Promise.all(
+        indices.map((at) => writeExample(writer as Writer, base.tokenizer, at, { ...shape, seed, signal })),
+      );
     }
     const sequences = indices.map((at) =>
-      at < heldOut ? windowOf(corpus.validation, at) : windowOf(corpus.train, shuffledSample(at - heldOut, windows, seed)),
+      at < heldOut
+        ? windowOf(corpus.validation, at)
+        : windowOf(corpus.train, shuffledSample(at - heldOut, windows, seed)),
     );
     return readThrough(ops, base, sequences, { depths: shape.depths, signal });
   };
@@ -120,6 +124,22 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   }
   if (config.states) return { file, heldOut, training: total - heldOut, tokens: (at) => file.tokens(heldOut + at) };
   return { file, heldOut, training: windows, tokens: (at) => windowOf((corpus as Corpus).train, at) };
+}
+
+/** For calibration. A finished run has removed its states, and then makes these few again. */
+export async function heldOutSequences(sources: Sources, hooks: TuningHooks): Promise<HeldOutSequence[]> {
+  const { corpus, config } = sources;
+  const { seqLength } = config.training;
+  if (corpus) return heldOutWindows(corpus.validation, seqLength, config.calibration.tokens);
+  const { file, heldOut } = await openExamples(sources, { sequences: 0, seconds: Number.POSITIVE_INFINITY }, hooks);
+  try {
+    return Array.from({ length: Math.min(heldOut, Math.ceil(config.calibration.tokens / seqLength)) }, (_, at) => ({
+      tokens: file.tokens(at).subarray(0, seqLength),
+      promptLength: file.promptLength(at),
+    }));
+  } finally {
+    file.close();
+  }
 }
 
 function openWriter({ baseFolder, config }: Sources, { loadGenerator, signal }: TuningHooks): Promise<Writer> {

@@ -8,6 +8,8 @@ import { consume, type Parameter, PassContext, type Sublayer, Transformer } from
 /** A sequence, with the token that follows it, and the model's states at some depths: [tokens - 1, hidden] each. */
 export interface Example {
   readonly tokens: Int32Array;
+  /** Of the tokens, if the rest are the model's reply. */
+  readonly promptLength?: number;
   readonly states: readonly Float32Array[];
 }
 

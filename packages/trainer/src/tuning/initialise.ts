@@ -34,6 +34,9 @@ export async function initialiseExits(
     if (part !== "mlp.down.weight" && part !== "attention.output.weight") continue;
     // What writes to the stream is scaled for the exit's depth, not the model's.
     const scale = Math.sqrt(model.config.layers / Number(layer));
-    parameter.set(ops, ops.read(parameter.value).map((value) => value * scale));
+    parameter.set(
+      ops,
+      ops.read(parameter.value).map((value) => value * scale),
+    );
   }
 }

@@ -14,7 +14,10 @@ export function liveDepth({ heads }: EarlyExitModel, { targets }: ShapedTuning):
 }
 
 /** The parameters that learn, and the higher of two peaks on the native backend: in making states and in training. */
-export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): { parameters: number; expectedBytes: number } {
+export function planTuningMemory(
+  model: EarlyExitModel,
+  config: ShapedTuning,
+): { parameters: number; expectedBytes: number } {
   const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
   const { seqLength } = config.training;
   const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
@@ -29,7 +32,9 @@ export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): {
 
   const rows = SEQUENCES_AT_ONCE * seqLength;
   // A generator holds int8 weights, and fp16 keys and values.
-  const source = config.data ? 8 * vocabSize * hidden : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
+  const source = config.data
+    ? 8 * vocabSize * hidden
+    : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
   const making = source + 4 * rows * hidden * (model.heads.length + 1);
   return { parameters: sizeOf(model.exitParameters), expectedBytes: RUNTIME_BYTES + Math.max(training, making) };
 }

@@ -1,6 +1,6 @@
+import { shuffledSample } from "@offramp/data";
 import { type EarlyExitModel, type Head, type HeadScores, previousRows, type TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
-import { shuffledSample } from "@offramp/data";
 import { consume, PassContext } from "@offramp/transformer";
 import type { Examples } from "./examples.js";
 import { statesAt } from "./frozen-backbone.js";
@@ -44,7 +44,9 @@ export class TuningObjective {
 
   #sequencesAt(step: number): number[] {
     const { batchSize, seed } = this.config.training;
-    return Array.from({ length: batchSize }, (_, at) => shuffledSample((step - 1) * batchSize + at, this.examples.training, seed));
+    return Array.from({ length: batchSize }, (_, at) =>
+      shuffledSample((step - 1) * batchSize + at, this.examples.training, seed),
+    );
   }
 
   batchAt(step: number): TokenBatch {
@@ -77,7 +79,10 @@ export class TuningObjective {
   forward(ops: Ops, batch: TokenBatch, position: Position): () => Map<number, Tensor> {
     const { distillation } = this.config;
     const { step, firstSequence } = position;
-    const sequences = this.#sequencesAt(step).slice(firstSequence, firstSequence + batch.inputs.length / batch.sequenceLength);
+    const sequences = this.#sequencesAt(step).slice(
+      firstSequence,
+      firstSequence + batch.inputs.length / batch.sequenceLength,
+    );
     const inputs = this.#inputs(ops, batch, distillation && sequences.map((index) => this.examples.heldOut + index));
     return () => {
       const losses = distillation ? this.#distil(inputs, position, distillation) : this.#learn(inputs, batch, position);
@@ -100,7 +105,11 @@ export class TuningObjective {
     });
   }
 
-  #distil(inputs: Inputs, position: Position, { temperature, tokens: size, ownFeatures }: DistillationConfig): Tensor[] {
+  #distil(
+    inputs: Inputs,
+    position: Position,
+    { temperature, tokens: size, ownFeatures }: DistillationConfig,
+  ): Tensor[] {
     const { context, stateOf } = inputs;
     const { step } = position;
     const drafter = this.#students.find(isDrafter);
@@ -135,7 +144,8 @@ export class TuningObjective {
     });
     const key = randomKey(this.config.training.seed, "own features");
     for (let row = 0; row < rows; row++) {
-      if (row % sequenceLength === 0 || randomUniform(key, step, firstSequence * sequenceLength + row) >= share) continue;
+      if (row % sequenceLength === 0 || randomUniform(key, step, firstSequence * sequenceLength + row) >= share)
+        continue;
       previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
     }
     return ops.tensor(previous, state.shape);

@@ -38,7 +38,10 @@ const REQUESTS: readonly string[] = [
 /** All that the chat template writes before the words of a first user's turn. */
 function userTurnStart(tokenizer: Tokenizer): number[] {
   const [one = [], other = []] = ["A", "7"].map((content) => tokenizer.encodeChat([{ role: "user", content }]));
-  return one.slice(0, one.findIndex((id, at) => id !== other[at]));
+  return one.slice(
+    0,
+    one.findIndex((id, at) => id !== other[at]),
+  );
 }
 
 /** Example number `index` of a seed: a prompt that the model makes up, and then its reply. */
@@ -77,5 +80,5 @@ export async function writeExample(
     signal,
   });
   if (!states) throw new Error("the generator did not return the states that it was asked for");
-  return { tokens: Int32Array.from([...prompt, ...tokens.map(({ id }) => id)]), states };
+  return { tokens: Int32Array.from([...prompt, ...tokens.map(({ id }) => id)]), promptLength: prompt.length, states };
 }

@@ -46,7 +46,10 @@ function checkIsOutside(folder: string, baseFolder: string): void {
 }
 
 /** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model. */
-export async function planTuning(given: TuningSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<TuningPlan> {
+export async function planTuning(
+  given: TuningSettings,
+  { signal, onDownload, onNotice }: PlanHooks,
+): Promise<TuningPlan> {
   const { data: settings, error } = tuningSettingsSchema.safeParse(given);
   if (error) throw new InputError(z.prettifyError(error));
   const folder = tuningFolder(settings);

@@ -61,7 +61,10 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   const distils = settings.targets === "model";
   refuseIf(lengths.length > 1, "Give only one of --minutes, --steps and --epochs.");
   refuseIf(seqLength > maxPositions, `--seq-length ${seqLength} is more than the model's context of ${maxPositions}.`);
-  refuseIf(microBatchSize > batchSize, `--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
+  refuseIf(
+    microBatchSize > batchSize,
+    `--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`,
+  );
   refuseIf(!distils && !data, "--targets data needs text. Give --data a file or a folder.");
   refuseIf(!distils && (distillation || states), "The distillation and states settings need --targets model.");
   refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");

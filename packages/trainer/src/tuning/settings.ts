@@ -3,6 +3,7 @@ import { backendSettings } from "@offramp/kernels";
 import { modelSourceSettings } from "@offramp/models";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
+import { calibrationSettingsSchema } from "../assessment/settings.js";
 import { dataSettings, loggingSchema, pretrainSettingsSchema, savingSchema, trainingSchema } from "../config/schema.js";
 
 const count = z.int().min(1);
@@ -81,9 +82,14 @@ export const tuningSettingsSchema = z.strictObject({
   optimizer: optimizerSettingsSchema
     .extend({
       lr: optimizer.lr.describe("Peak learning rate. Default: 2e-3 for muon and 1e-3 for adamw"),
-      weightDecay: z.number().min(0).default(0.01).describe(optimizer.weightDecay.description as string),
+      weightDecay: z
+        .number()
+        .min(0)
+        .default(0.01)
+        .describe(optimizer.weightDecay.description as string),
     })
     .prefault({}),
+  calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema
     .extend({ valEvery: count.optional().describe("Steps between validations. Default: a quarter of the run") })

@@ -10,7 +10,7 @@ export interface StateShape {
 }
 
 export function exampleBytes({ sequenceLength, hidden, depths }: StateShape): number {
-  return 4 * (sequenceLength + 1) + 2 * depths.length * sequenceLength * hidden;
+  return 4 * (sequenceLength + 2) + 2 * depths.length * sequenceLength * hidden;
 }
 
 /** `sequences` each end in one token more than the batch's sequences have. */
@@ -23,8 +23,8 @@ export function batchOf(sequences: readonly Int32Array[]): TokenBatch {
 }
 
 /**
- * Examples on disk, end to end: each one's tokens, and then its states in bf16, because some models' overflow fp16.
- * The file only grows, so whatever a crash leaves of it is good up to the last whole example.
+ * Examples on disk, end to end: each one's prompt length or 0, its tokens, and its states in bf16, because some models'
+ * overflow fp16. The file only grows, so whatever a crash leaves of it is good up to the last whole example.
  */
 export class StateFile {
   length: number;
@@ -45,8 +45,8 @@ export class StateFile {
   }
 
   append(examples: readonly Example[]): void {
-    for (const { tokens, states } of examples) {
-      writeFileSync(this.#file, tokens);
+    for (const { promptLength = 0, tokens, states } of examples) {
+      writeFileSync(this.#file, Int32Array.from([promptLength, ...tokens]));
       for (const state of states) {
         narrowToBf16(state, this.#words);
         writeFileSync(this.#file, this.#words);
@@ -64,13 +64,17 @@ export class StateFile {
   }
 
   tokens(index: number): Int32Array {
-    return this.#read(new Int32Array(this.shape.sequenceLength + 1), index, 0);
+    return this.#read(new Int32Array(this.shape.sequenceLength + 1), index, 4);
+  }
+
+  promptLength(index: number): number | undefined {
+    return this.#read(new Int32Array(1), index, 0)[0] || undefined;
   }
 
   /** Of those examples, end to end: [indices.length * sequenceLength, hidden]. */
   states(indices: readonly number[], depth: number): Float32Array {
     const words = this.#words;
-    const offset = 4 * (this.shape.sequenceLength + 1) + this.shape.depths.indexOf(depth) * words.byteLength;
+    const offset = 4 * (this.shape.sequenceLength + 2) + this.shape.depths.indexOf(depth) * words.byteLength;
     const states = new Float32Array(indices.length * words.length);
     for (const [at, index] of indices.entries()) {
       widenBf16(this.#read(words, index, offset), states.subarray(at * words.length, (at + 1) * words.length));

@@ -8,7 +8,14 @@ import { carryOut, openCheckpoints, type RunResult } from "../run.js";
 import { checkContinues } from "../run-file.js";
 import { EXIT_FILES } from "../run-folder.js";
 import { affordableSteps, allowanceOf, stepsIn } from "./budget.js";
-import { type Examples, openExamples, removeStateFiles, type Sources, windowsIn } from "./examples.js";
+import {
+  type Examples,
+  heldOutSequences,
+  openExamples,
+  removeStateFiles,
+  type Sources,
+  windowsIn,
+} from "./examples.js";
 import type { TuningHooks } from "./hooks.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
 import { COMMAND, planTuning } from "./plan.js";
@@ -33,7 +40,8 @@ export async function tuneExits(settings: TuningSettings, hooks: TuningHooks): P
     const ops = await openBackend({ ...config, precision, onNotice: hooks.onNotice });
     const tooLarge = ops.onHost && tuningMemoryProblem(planTuningMemory(model, config).expectedBytes);
     if (tooLarge) throw new InputError(tooLarge);
-    corpus = config.data && (await openCorpus({ ...corpusOptions(config.data, config, hooks), tokenizer: base.tokenizer }));
+    corpus =
+      config.data && (await openCorpus({ ...corpusOptions(config.data, config, hooks), tokenizer: base.tokenizer }));
     return await tune({ ...plan, ops, corpus }, hooks);
   } finally {
     corpus?.close();
@@ -65,8 +73,16 @@ function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
 }
 
 /** A new run has to make its examples to know its length. One that resumes was measured when it began. */
-async function settle(tuning: Tuning, examples: () => Promise<Examples>, signal: AbortSignal | undefined): Promise<TuningConfig> {
-  const { config, earlier, ops: { precision } } = tuning;
+async function settle(
+  tuning: Tuning,
+  examples: () => Promise<Examples>,
+  signal: AbortSignal | undefined,
+): Promise<TuningConfig> {
+  const {
+    config,
+    earlier,
+    ops: { precision },
+  } = tuning;
   const { minutes, training } = config;
   const startedAt = performance.now();
   const sequences = earlier ? trainingSequences(tuning, config) : (await examples()).training;
@@ -83,7 +99,8 @@ async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
   const { store, resumed } = await openCheckpoints(folder, hooks);
   // A finished run needs no examples, so they are made only when asked for.
   let opened: Examples | undefined;
-  const examples = async (): Promise<Examples> => (opened ??= await openExamples(tuning, allowanceOf(tuning.config), hooks));
+  const examples = async (): Promise<Examples> =>
+    (opened ??= await openExamples(tuning, allowanceOf(tuning.config), hooks));
   let result: RunResult;
   try {
     const config = await settle(tuning, examples, hooks.signal);
@@ -96,8 +113,9 @@ async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
         return end;
       });
     const file = { command: COMMAND, config, dataHash, baseHash: identity.hash };
+    const assessing = { config, heldOut: () => heldOutSequences(tuning, hooks) };
     const run = { folder, file, earlier, store, resumed, backend: tuning.ops, modelFiles: EXIT_FILES, train };
-    result = await carryOut({ ...run, facts: factsOf(tuning, config) }, hooks);
+    result = await carryOut({ ...run, assessing, facts: factsOf(tuning, config) }, hooks);
   } finally {
     opened?.file.close();
   }

@@ -23,16 +23,30 @@ function* sampleOf({ training, tokens, file }: Examples): Generator<Int32Array> 
   for (let index = 0; index < training; index += stride) yield tokens(index);
 }
 
-function validationOf({ ops, base }: Sources, examples: Examples, objective: TuningObjective, microBatchSize: number): Pick<Tuner, "validate" | "probe" | "lossOf"> {
+function validationOf(
+  { ops, base, model }: Sources,
+  examples: Examples,
+  objective: TuningObjective,
+  microBatchSize: number,
+): Pick<Tuner, "validate" | "probe" | "lossOf"> {
   const { tokenizer, endTokens } = base;
   const sequences = Array.from({ length: examples.heldOut }, (_, index) => examples.file.tokens(index));
   const batches = Array.from({ length: Math.ceil(sequences.length / microBatchSize) }, (_, batch) => {
     const stored = [...sequences.keys()].slice(batch * microBatchSize, (batch + 1) * microBatchSize);
     return { ...batchOf(stored.map((index) => sequences[index] as Int32Array)), stored };
   });
-  const bytes = batchOf(sequences).targets.reduce((sum, id) => sum + (endTokens.has(id) ? 0 : tokenizer.byteLength(id)), 0);
+  const bytes = batchOf(sequences).targets.reduce(
+    (sum, id) => sum + (endTokens.has(id) ? 0 : tokenizer.byteLength(id)),
+    0,
+  );
   return {
-    validate: (signal) => scoreBatches((batch) => objective.score(ops, batch, batch.stored), batches, { bytes, signal }),
+    validate: async (signal) => {
+      const scores = await scoreBatches((batch) => objective.score(ops, batch, batch.stored), batches, {
+        bytes,
+        signal,
+      });
+      return scores.map((score) => (score.layer === model.layout.drafter?.layer ? { ...score, drafter: true } : score));
+    },
     probe: () => sumOfLosses(objective.score(ops, batchOf(sequences.slice(0, 1)), [0])),
     lossOf: (scores) => scores.slice(0, -1).reduce((sum, { loss }) => sum + loss, 0) / (scores.length - 1),
   };

@@ -8,7 +8,11 @@ export function rankTokens(sequences: Iterable<Int32Array>, vocabSize: number): 
 }
 
 /** The rising ids of the end tokens and the most frequent others, or `undefined` if that would be all of them. */
-export function reducedVocabulary(ranking: Int32Array, endTokens: ReadonlySet<number>, size: number): number[] | undefined {
+export function reducedVocabulary(
+  ranking: Int32Array,
+  endTokens: ReadonlySet<number>,
+  size: number,
+): number[] | undefined {
   if (size >= ranking.length) return undefined;
   const ids = new Set(endTokens);
   for (let rank = 0; ids.size < size; rank++) ids.add(ranking[rank] as number);

@@ -1,0 +1,162 @@
+// What the commands that train have in common. The types are the parts of the trainer's that the terminal shows.
+import { stringify } from "yaml";
+import { z } from "zod";
+import { formatAssessment } from "./assessment.js";
+import { assessmentProgress, dataProgress, downloadProgress, formatScores } from "./conventions.js";
+import { printable } from "./format.js";
+import { Progress } from "./progress.js";
+import { watchStopSignals } from "./signals.js";
+import type { Streams } from "./streams.js";
+
+interface Validation {
+  readonly step: number;
+  readonly exits: Parameters<typeof formatScores>[0];
+}
+
+interface RunHooks {
+  readonly signal?: AbortSignal;
+  readonly onNotice: (message: string) => void;
+  readonly onAssess: ReturnType<typeof assessmentProgress>;
+  readonly onData: ReturnType<typeof dataProgress>;
+  readonly onDownload: ReturnType<typeof downloadProgress>;
+  onStart(start: { folder: string; step: number; steps: number; backend: string; facts: Record<string, string> }): void;
+  onStep(record: { step: number; loss: number; tokens: number; seconds: number }): void;
+  onValidation(validation: Validation): void;
+}
+
+interface RunResult {
+  readonly status: "finished" | "interrupted";
+  readonly step: number;
+  readonly model: string | undefined;
+  readonly report: string;
+  readonly validation: Validation | undefined;
+  readonly assessment?: Parameters<typeof formatAssessment>[0] | undefined;
+}
+
+interface DryRun {
+  readonly config: unknown;
+  readonly parameters: number;
+  readonly expectedMemoryBytes: number;
+  readonly warning: string | undefined;
+}
+
+export const dryRunSetting = {
+  dryRun: z.boolean().default(false).describe("Print the resolved config, the parameter count and the expected memory"),
+};
+
+/** For a schema with the trainer's keys, as is `TRAINING_FLAGS`. */
+export const EXIT_FLAGS: Readonly<Record<string, string>> = {
+  "--exits LIST": "exits.layers",
+  "--exit-loss-weights LIST": "exits.lossWeights",
+  "--exit-head KIND": "exits.head",
+};
+
+export const TRAINING_FLAGS: Readonly<Record<string, string>> = {
+  "--steps N": "training.steps",
+  "--epochs N": "training.epochs",
+  "--seq-length N": "training.seqLength",
+  "--batch-size N": "training.batchSize",
+  "--micro-batch-size N": "training.microBatchSize",
+  "--lr RATE": "optimizer.lr",
+  "--optimizer NAME": "optimizer.kind",
+  "--precision NAME": "training.precision",
+  "--seed N": "training.seed",
+  "--save-every WHEN": "saving.every",
+  "--dry-run": "dryRun",
+};
+
+/** The share of the running speed that each new step replaces. */
+const SPEED_SMOOTHING = 0.1;
+
+export async function showDryRun(
+  dryRun: (hooks: RunHooks) => Promise<DryRun>,
+  json: boolean,
+  { stdout, stderr }: Streams,
+): Promise<number> {
+  const progress = new Progress(stderr);
+  const { warning, ...plan } = await dryRun(progressHooks(progress)).finally(() => progress.finish());
+  const figures =
+    `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
+    `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n`;
+  stdout.write(json ? `${JSON.stringify(plan)}\n` : figures + stringify(plan.config));
+  if (warning) stderr.write(`warning: ${warning}\n`);
+  return 0;
+}
+
+function progressHooks(progress: Progress): RunHooks {
+  let total = 0;
+  let stepsSeen = 0;
+  let secondsPerToken = 0;
+  return {
+    onNotice: (message) => progress.log(message),
+    onAssess: assessmentProgress(progress),
+    onData: dataProgress(progress),
+    onDownload: downloadProgress(progress),
+    onStart: ({ folder, step, steps, facts }) => {
+      total = steps;
+      progress.finish();
+      for (const [label, value] of Object.entries(facts)) progress.log(`${`${label}:`.padEnd(10)}${value}`);
+      if (step === steps) progress.log(`The run in ${folder} is already finished.`);
+      else if (step > 0) progress.log(`Resuming the run in ${folder} after step ${step}.`);
+    },
+    onStep: ({ step, loss, tokens, seconds }) => {
+      // The first step is slow, as it touches all its memory for the first time, so the second replaces it.
+      const share = Math.max(SPEED_SMOOTHING, 1 / Math.max(1, stepsSeen++));
+      secondsPerToken += share * (seconds / tokens - secondsPerToken);
+      const detail = `loss ${loss.toFixed(3)}  ${Math.round(1 / secondsPerToken).toLocaleString("en-US")} tokens/s`;
+      progress.update({ label: "training", done: step, total, detail });
+    },
+    onValidation: ({ step, exits }) => {
+      const byLayer = exits.map(({ layer, bitsPerByte }) => `${bitsPerByte.toFixed(3)} at layer ${layer}`);
+      progress.log(
+        `step ${step}: validation loss ${exits.at(-1)?.loss.toFixed(3)}; bits per byte ${byLayer.join(", ")}`,
+      );
+    },
+  };
+}
+
+function summary({ model, report, validation, assessment }: RunResult): string {
+  const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
+  const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
+  return printable(`${scores}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
+}
+
+/** Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. */
+export async function showTraining(
+  train: (hooks: RunHooks, progress: Progress) => Promise<RunResult>,
+  json: boolean,
+  { stdout, stderr }: Streams,
+): Promise<number> {
+  const progress = new Progress(stderr);
+  const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
+  const hooks = progressHooks(progress);
+  try {
+    const result = await train(
+      {
+        ...hooks,
+        signal: stop.signal,
+        // The reference backend's first step can take many minutes, in which no handler runs and there is nothing to save.
+        onStart: (start) => {
+          if (start.backend === "reference") stop.suspend();
+          hooks.onStart(start);
+        },
+        onStep: (record) => {
+          stop.resume();
+          hooks.onStep(record);
+        },
+      },
+      progress,
+    );
+    progress.finish();
+    if (result.status === "interrupted")
+      progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
+    stdout.write(json ? `${JSON.stringify(result)}\n` : summary(result));
+    return result.status === "interrupted" ? (stop.exitStatus() as number) : 0;
+  } catch (error) {
+    if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus() as number;
+    throw error;
+  } finally {
+    progress.finish();
+    stop.suspend();
+  }
+}

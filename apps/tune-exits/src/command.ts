@@ -1,0 +1,64 @@
+import {
+  BACKEND_FLAGS,
+  type Command,
+  DATA_FLAGS,
+  defineCommand,
+  dryRunSetting,
+  EXIT_FLAGS,
+  jsonSetting,
+  type Progress,
+  showDryRun,
+  showTraining,
+  TRAINING_FLAGS,
+} from "@offramp/terminal";
+import { loadGenerator } from "@offramp/text-generation";
+import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer";
+
+function tuningHooks(progress: Progress): TuningHooks {
+  return {
+    loadGenerator,
+    onStates: ({ source, done, total }) =>
+      progress.update({
+        label: source === "model" ? "writing text" : "reading the data",
+        done,
+        total,
+        detail: "sequences",
+      }),
+    // The full model's loss never changes here, and agreement is what buys speed.
+    onValidation: ({ step, exits }) => {
+      const byLayer = exits
+        .slice(0, -1)
+        .map(({ layer, agreement }) => `${(100 * agreement).toFixed(1)}% at layer ${layer}`);
+      progress.log(`step ${step}: agreement ${byLayer.join(", ")}`);
+    },
+  };
+}
+
+export const tuneExitsCommand: Command = defineCommand({
+  name: "tune-exits",
+  summary: "Add exits to a model, to make it faster with the same answers. Running the same command again resumes it",
+  examples: [
+    "offramp tune-exits openai-community/gpt2",
+    "offramp tune-exits HuggingFaceTB/SmolLM2-135M-Instruct --minutes 60 --out runs/smol",
+    "offramp tune-exits openai-community/gpt2 --data corpus/ --targets data --exits 3 --exit-head mlp --steps 2000",
+  ],
+  schema: tuningSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  argument: { name: "MODEL", key: "model" },
+  flags: {
+    Tuning: {
+      "--minutes N": "minutes",
+      "--targets SOURCE": "targets",
+      "--checkpoint WHICH": "checkpoint",
+      "--base PATH": "base",
+    },
+    Data: { ...DATA_FLAGS, "--val-data PATH...": "valData", "--out DIR": "out" },
+    Exits: EXIT_FLAGS,
+    Training: TRAINING_FLAGS,
+    General: { ...BACKEND_FLAGS, "--json": "json" },
+  },
+  alternatives: [["minutes", "training.steps", "training.epochs"]],
+  run: ({ dryRun, json, ...settings }, streams) =>
+    dryRun
+      ? showDryRun((hooks) => dryRunTuning(settings, hooks), json, streams)
+      : showTraining((hooks, progress) => tuneExits(settings, { ...hooks, ...tuningHooks(progress) }), json, streams),
+});
