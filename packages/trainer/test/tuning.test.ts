@@ -144,11 +144,18 @@ test.each(["distilling on data", "EE-Tuning's recipe"])("micro-batches change no
   expect(relativeError(one, other)).toBeLessThan(1e-4);
 });
 
+test("fitted heads start closer to the full model than copied ones", async () => {
+  const fitted = await smallTuning({ training: { steps: 1 } });
+  const copied = withChanges(fitted, { out: join(scratchFolder(), "copied"), exits: { init: "copy" } });
+  for (const settings of [fitted, copied]) await tuneExits(settings, hooks);
+  expect(metricsOf(fitted)[0].loss).toBeLessThan(metricsOf(copied)[0].loss);
+});
+
 test("validation on cached states agrees with scoring the saved exits", async () => {
   const valData = [join(scratchFolder(), "held-out.txt")];
   writeFileSync(valData[0], "the nation will keep peace. our people must build roads. this congress has found peace.");
   const settings = await smallTuning({ valData });
-  const { tokens } = await evaluate(settings.model, { ...settings, data: valData });
+  const { tokens } = await evaluate(settings.model, { data: valData, cacheDir: settings.cacheDir });
   const seqLength = tokens - 1;
   const { validation } = await tuneExits(withChanges(settings, { training: { seqLength } }), hooks);
   const { exits } = await evaluate(settings.out, { data: valData, seqLength, cacheDir: settings.cacheDir });

@@ -16,15 +16,15 @@ function originalOf({ backbone, layout, config }: EarlyExitModel, { name }: Para
   return named(part) ?? named(`layers.${copiedLayer}.${part}`);
 }
 
-/** Gives the exits and the drafter the weights that tuning starts from. */
+/** Gives the exits and the drafter the weights that tuning starts from, or that are then fitted. */
 export async function initialiseExits(
   ops: Ops,
   model: EarlyExitModel,
   base: FrozenModel,
-  { init, seed }: { readonly init: "copy" | "random"; readonly seed: number },
+  { init, seed }: { readonly init: "fitted" | "copy" | "random"; readonly seed: number },
 ): Promise<void> {
   for (const parameter of model.exitParameters) {
-    const original = init === "copy" ? originalOf(model, parameter) : undefined;
+    const original = init === "random" ? undefined : originalOf(model, parameter);
     if (original) {
       parameter.set(ops, await base.read(original));
       continue;

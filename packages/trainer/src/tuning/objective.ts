@@ -3,11 +3,14 @@ import { type EarlyExitModel, type Head, type HeadScores, previousRows, type Tok
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
 import { consume, PassContext } from "@offramp/transformer";
 import type { Examples } from "./examples.js";
+import { fitHeads } from "./fit.js";
 import { statesAt } from "./frozen-backbone.js";
 import type { TuningConfig } from "./resolve.js";
 import type { DistillationConfig } from "./settings.js";
 import { batchOf } from "./state-file.js";
 import { idsOfStep } from "./vocabulary.js";
+
+const FITTED_TOKENS = 2048;
 
 interface Position {
   readonly step: number;
@@ -149,6 +152,19 @@ export class TuningObjective {
       previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
     }
     return ops.tensor(previous, state.shape);
+  }
+
+  /** Suits new heads to the states of the first training sequences. */
+  fit(ops: Ops): void {
+    const { file, heldOut, training } = this.examples;
+    const { seqLength } = this.config.training;
+    const stored = Array.from(
+      { length: Math.min(training, Math.ceil(FITTED_TOKENS / seqLength)) },
+      (_, at) => heldOut + at,
+    );
+    const inputs = this.#inputs(ops, batchOf(stored.map((index) => file.tokens(index))), stored);
+    fitHeads(ops, this.model, inputs.stateOf, seqLength);
+    inputs.dispose();
   }
 
   /** Every head's scores over the whole vocabulary, on a batch that is at `stored` in the state file. */

@@ -13,7 +13,8 @@ const LONGEST_DEFAULT_SEQUENCE = 256;
 /** Settings with all that follows from the model filled in. `distillation` and `states` are there if it distils. */
 export interface ShapedTuning extends ParsedTuning {
   readonly out: string;
-  readonly exits: ParsedTuning["exits"] & Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[] };
+  readonly exits: ParsedTuning["exits"] &
+    Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[]; init: "fitted" | "copy" | "random" };
   readonly training: ParsedTuning["training"] & { seqLength: number };
   readonly optimizer: ParsedTuning["optimizer"] & { lr: number };
 }
@@ -39,6 +40,8 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
   const { layers = usual, lossWeights = layers.map(() => 1) } = exits;
   const { norm } = resolveExitConfig({ layers, head, tied, norm: exits.norm, lossWeights }, depth);
   refuseIf(head === "embedding" && tied, "A tied embedding head has no weights to tune. Add --set exits.tied=false.");
+  const { init = targets === "model" ? "fitted" : "copy" } = exits;
+  refuseIf(init === "fitted" && targets === "data", "Fitted init needs --targets model. Use copy or random.");
 
   const { enabled = targets === "model", ...shape } = given;
   refuseIf(enabled && targets === "data", "A drafter learns from the full model. Use --targets model, or no drafter.");
@@ -48,7 +51,14 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
   );
   refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
   const { layer = 0, attention = false, ffn = architecture.ffn } = shape;
-  return { ...exits, layers, norm, lossWeights, drafter: enabled ? { enabled, layer, attention, ffn } : { enabled } };
+  return {
+    ...exits,
+    layers,
+    norm,
+    init,
+    lossWeights,
+    drafter: enabled ? { enabled, layer, attention, ffn } : { enabled },
+  };
 }
 
 /** Fills in the defaults for this model, and refuses settings that clash or would do nothing. */
@@ -82,7 +92,7 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
       states: states ?? statesSchema.parse({}),
     }),
     training: { ...training, seqLength },
-    optimizer: { ...optimizer, lr: optimizer.lr ?? (optimizer.kind === "muon" ? 2e-3 : 1e-3) },
+    optimizer: { ...optimizer, lr: optimizer.lr ?? (distils ? 2e-3 : 1e-4) },
   };
 }
 

@@ -24,7 +24,12 @@ const exitsSchema = z.strictObject({
     .describe("What an exit puts before its output matrix"),
   tied: exit.tied,
   norm: exit.norm,
-  init: z.enum(["copy", "random"]).default("copy").describe("Whether exits start as copies of the model's own layers"),
+  init: z
+    .enum(["fitted", "copy", "random"])
+    .optional()
+    .describe(
+      "copy starts from the model's own layers; fitted also from its states. Default: fitted if distilling, else copy",
+    ),
   lossWeights: exit.lossWeights.describe("The weight of each exit's loss. Default: 1, as the drafter's is"),
   vocabSize: count.default(8192).describe("How many of the most frequent tokens are drafted and tried as exits"),
   drafter: drafterSchema.prefault({}),
@@ -73,7 +78,7 @@ export const tuningSettingsSchema = z.strictObject({
       steps: training.steps.describe("Optimizer steps, in place of a time"),
       epochs: training.epochs.describe("Passes over the training text, in place of a time"),
       seqLength: training.seqLength.describe("Tokens in a sequence. Default: 256, or the model's context if less"),
-      batchSize: count.default(4).describe("Sequences in a step"),
+      batchSize: count.default(2).describe("Sequences in a step"),
       microBatchSize: training.microBatchSize.describe("Sequences in a forward pass. Default: up to 2,048 tokens"),
       precision: training.precision,
       seed: training.seed.describe("Decides the initial weights, the model's own text, and the order of sequences"),
@@ -81,7 +86,11 @@ export const tuningSettingsSchema = z.strictObject({
     .prefault({}),
   optimizer: optimizerSettingsSchema
     .extend({
-      lr: optimizer.lr.describe("Peak learning rate. Default: 2e-3 for muon and 1e-3 for adamw"),
+      lr: optimizer.lr.describe("Peak learning rate. Default: 2e-3 if distilling, else 1e-4"),
+      kind: optimizer.kind
+        .unwrap()
+        .default("adamw")
+        .describe(optimizer.kind.description as string),
       weightDecay: z
         .number()
         .min(0)

@@ -69,6 +69,7 @@ export async function withTuner<Result>(
     await loadFrozen(ops, base, residentWeights(model, liveDepth(model, config)));
     if (checkpoint) await loadExitWeights(checkpoint, ops, model);
     else await initialiseExits(ops, model, base, { init: config.exits.init, seed });
+    if (!checkpoint && config.exits.init === "fitted") objective.fit(ops);
     optimizer = new Optimizer(ops, model.exitParameters, config.optimizer, steps);
     if (checkpoint) await loadOptimizerState(checkpoint, ops, optimizer);
     return await use({

@@ -1,0 +1,93 @@
+// Starting weights from the statistics of real states. A last state is mostly a few huge features that hardly vary, and
+// a head that must find those by gradient descent spends most of a short run on them.
+import type { EarlyExitModel, Head } from "@offramp/early-exit";
+import type { Ops, Tensor } from "@offramp/kernels";
+import { consume, type NormLayer, type Parameter } from "@offramp/transformer";
+
+/** A drafter's features start as these multiples of the normed last state before them, and of the mean of those. */
+const PREVIOUS_WEIGHT = 2;
+const MEAN_WEIGHT = 3;
+/** Multiplies the random weights of its entry. */
+const NOISE_WEIGHT = 0.25;
+const LEAST_SQUARE = 1e-4;
+
+/** Of each feature. */
+interface Moments {
+  readonly means: Float32Array;
+  readonly squares: Float32Array;
+}
+
+/** Leaves out each sequence's first position, whose state is like no other. */
+function momentsOf(values: Float32Array, width: number, sequenceLength: number): Moments {
+  const rows = Array.from({ length: values.length / width }, (_, row) => row).filter((row) => row % sequenceLength > 0);
+  const moment = (power: number): Float32Array =>
+    Float32Array.from({ length: width }, (_, column) =>
+      rows.reduce((sum, row) => sum + (values[row * width + column] as number) ** power / rows.length, 0),
+    );
+  return { means: moment(1), squares: moment(2) };
+}
+
+function medianDeviation({ means, squares }: Moments): number {
+  const variances = squares.map((square, at) => square - (means[at] as number) ** 2).sort();
+  return Math.sqrt(Math.max(variances[variances.length >> 1] as number, Number.EPSILON));
+}
+
+/** Changes each of a matrix's values, given its place. */
+function update(ops: Ops, matrix: Parameter, change: (value: number, row: number, column: number) => number): void {
+  const columns = matrix.shape[1] as number;
+  matrix.set(
+    ops,
+    ops.read(matrix.value).map((value, at) => change(value, Math.floor(at / columns), at % columns)),
+  );
+}
+
+/** Changes the drafter and any lenses, which have their first weights, to suit `stateOf` some whole sequences. */
+export function fitHeads(
+  ops: Ops,
+  model: EarlyExitModel,
+  stateOf: (head: Head) => Tensor,
+  sequenceLength: number,
+): void {
+  const last = stateOf(model.heads.at(-1) as Head);
+  const measure = (state: Tensor): Moments => momentsOf(ops.read(state), model.config.hidden, sequenceLength);
+  const lastMoments = measure(last);
+
+  /** Sets the gains so that every feature comes out of the norm at the same size, and says what those were. */
+  function evenOut(state: Tensor, norm: NormLayer): { means: Float32Array; sizes: Float32Array } {
+    const { means, squares } = consume(ops.norm(state, norm), measure);
+    const sizes = squares.map((square) => Math.sqrt(square + LEAST_SQUARE));
+    norm.gain.set(
+      ops,
+      sizes.map((size) => 1 / size),
+    );
+    return { means, sizes };
+  }
+
+  for (const head of model.heads) {
+    const { entry } = head;
+    if (entry?.kind === "lens") {
+      // Moves the state's mean to where the model's last norm expects it.
+      const own = measure(stateOf(head));
+      const scale = medianDeviation(own) / medianDeviation(lastMoments);
+      entry.linear.bias?.set(
+        ops,
+        own.means.map((mean, at) => scale * (lastMoments.means[at] as number) - mean),
+      );
+    }
+    if (entry?.kind !== "drafter") continue;
+    evenOut(stateOf(head), entry.state.norm);
+    update(ops, entry.state.linear.weight, (value) => NOISE_WEIGHT * value);
+    for (const { contract } of head.sublayers) update(ops, contract.weight, () => 0);
+
+    // With no bias to hold the mean, it is read off the input's component along the input's own mean.
+    const { means, sizes } = evenOut(last, entry.previous.norm);
+    const direction = means.map((mean, at) => mean / (sizes[at] as number));
+    const squaredLength = direction.reduce((sum, value) => sum + value ** 2, LEAST_SQUARE);
+    update(ops, entry.previous.linear.weight, (value, row, column) => {
+      const mean = ((means[row] as number) * (direction[column] as number)) / squaredLength;
+      return (
+        NOISE_WEIGHT * value + MEAN_WEIGHT * mean + (row === column ? PREVIOUS_WEIGHT * (sizes[row] as number) : 0)
+      );
+    });
+  }
+}
