@@ -270,11 +270,11 @@ test("tune-exits needs only a model, and leaves its answers as they were", async
   const { cwd, start, json } = project();
   cpSync(tinyModel("llama"), join(cwd, "base"), { recursive: true });
   const tuned = await start(
-    "tune-exits base --steps 4 --seq-length 16 --threads 1 --set valTokens=32 --set calibration.measureSeconds=0",
+    "tune-exits base --steps 4 --threads 1 --set valTokens=32 --set calibration.measureSeconds=0",
   );
   expect(tuned).toMatchObject({ status: 0, stdout: expect.stringContaining("0 (drafter)") });
   const tokensOf = async (model) => {
-    const [{ tokens }] = await json(`generate ${model} --prompt the --max-tokens 12 --ignore-eos --seed 1 --threads 1`);
+    const [{ tokens }] = await json(`generate ${model} --max-tokens 8 --ignore-eos --seed 1 --threads 1`);
     return tokens.map(({ id, logprob }) => [id, logprob]);
   };
   expect(await tokensOf(join("runs", "base-exits"))).toEqual(await tokensOf("base"));

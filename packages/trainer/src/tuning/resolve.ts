@@ -50,7 +50,7 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
     "There is no drafter for the exits.drafter settings to shape. Remove them, or enable it.",
   );
   refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
-  const { layer = 0, attention = false, ffn = architecture.ffn } = shape;
+  const { layer = 0, attention = false, ffn = Math.ceil(architecture.ffn / 2) } = shape;
   return {
     ...exits,
     layers,

@@ -13,7 +13,7 @@ const drafterSchema = z.strictObject({
   enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
   layer: z.int().min(0).optional().describe("The layer that the drafter reads. Default: 0, the embedding"),
   attention: z.boolean().optional().describe("Give the drafter an attention sublayer. Default: false"),
-  ffn: z.int().min(0).optional().describe("Width of the drafter's MLP, or 0 for none. Default: the model's"),
+  ffn: z.int().min(0).optional().describe("Width of the drafter's MLP, or 0 for none. Default: half the model's"),
 });
 
 const exitsSchema = z.strictObject({
@@ -48,7 +48,7 @@ export const distillationSchema = z.strictObject({
 
 export const statesSchema = z.strictObject({
   sequences: count.optional().describe("Training sequences to cache the states of. Default: as time and space allow"),
-  timeShare: z.number().gt(0).lt(1).default(0.45).describe("The share of the minutes that goes to making states"),
+  timeShare: z.number().gt(0).lt(1).default(0.65).describe("The share of the minutes that goes to making states"),
   gigabytes: z.number().positive().default(8).describe("Most disk space that the states may take"),
   keep: z.boolean().default(false).describe("Keep them after the run has finished, for one with more steps"),
 });
