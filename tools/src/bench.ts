@@ -1,6 +1,7 @@
 import { parseArgs } from "node:util";
 import { nativeStatus } from "@offramp/kernels";
 import { benchDecode } from "./bench/decode.js";
+import { benchExits } from "./bench/exits.js";
 import type { BenchOptions } from "./bench/options.js";
 import { benchTrain } from "./bench/train.js";
 
@@ -12,7 +13,10 @@ const DEFAULT_ROUNDS = 11;
 
 function exitWithUsage(problem: string): never {
   const names = Object.keys(BENCHMARKS).join("|");
-  console.error(`${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]`);
+  console.error(
+    `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
+      "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]",
+  );
   process.exit(2);
 }
 
@@ -20,10 +24,16 @@ function countOf(flag: string, text: string): number {
   return /^[1-9]\d*$/.test(text) ? Number(text) : exitWithUsage(`--${flag} takes a whole number above 0.`);
 }
 
-function readArguments(): { values: Partial<Record<"rounds" | "threads" | "only", string>>; positionals: string[] } {
+function readArguments(): {
+  values: Partial<Record<"rounds" | "threads" | "only", string> & { exits: boolean }>;
+  positionals: string[];
+} {
   const text = { type: "string" } as const;
   try {
-    return parseArgs({ options: { rounds: text, threads: text, only: text }, allowPositionals: true });
+    return parseArgs({
+      options: { rounds: text, threads: text, only: text, exits: { type: "boolean" } },
+      allowPositionals: true,
+    });
   } catch (error) {
     return exitWithUsage((error as Error).message);
   }
@@ -33,9 +43,13 @@ const { values, positionals } = readArguments();
 const [name = "", ...models] = positionals;
 const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
 if (!benchmark) exitWithUsage("Name a benchmark.");
-await benchmark({
-  models,
-  rounds: values.rounds === undefined ? DEFAULT_ROUNDS : countOf("rounds", values.rounds),
-  threads: values.threads === undefined ? (await nativeStatus()).threads : countOf("threads", values.threads),
-  only: values.only?.split(","),
-});
+const rounds: number | undefined = values.rounds === undefined ? undefined : countOf("rounds", values.rounds);
+const threads: number =
+  values.threads === undefined ? (await nativeStatus()).threads : countOf("threads", values.threads);
+if (values.exits) {
+  if (name !== "decode" || models.length === 0 || values.only)
+    exitWithUsage("--exits is for decode, with runs and no --only.");
+  await benchExits(models, threads, rounds);
+} else {
+  await benchmark({ models, rounds: rounds ?? DEFAULT_ROUNDS, threads, only: values.only?.split(",") });
+}
