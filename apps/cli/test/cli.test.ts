@@ -249,13 +249,13 @@ test.skipIf(process.platform === "win32")("--tokenizer follows no link out of th
   expect((await start(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
 });
 
-test("generate takes logitBias from --set, and ends its line before an error", async () => {
+test("generate takes logitBias from --set, and checks it before printing", async () => {
   const { cwd, start, json } = project();
   cpSync(tinyModel("gpt2"), join(cwd, "model"), { recursive: true });
   const generate = "generate ./model --prompt a --max-tokens 2 --threads 1 --set";
   const [{ tokens }] = await json(`${generate} logitBias={"5":100}`);
   expect(tokens.map(({ id }) => id)).toEqual([5, 5]);
-  expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "a\n" });
+  expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "" });
 });
 
 test("a null prompt is not taken for an empty one", async () => {

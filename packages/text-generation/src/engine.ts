@@ -10,7 +10,7 @@ import { cannotFit, encodePrompt, type Prompt } from "./prompt.js";
 import { Scheduler } from "./scheduler.js";
 import { type Listener, Sequence, type SequenceContext } from "./sequence.js";
 import type { EngineSettings, RequestSettings } from "./settings.js";
-import { type Costs, measureCosts } from "./speculation/costs.js";
+import { Costs } from "./speculation/costs.js";
 import { DraftPolicy } from "./speculation/policy.js";
 import { Speculator } from "./speculation/speculator.js";
 
@@ -45,7 +45,7 @@ export class Engine {
       this.#context,
       this.#passes,
       this.#scheduler,
-      new DraftPolicy(costs ?? measureCosts(model, cache)),
+      new DraftPolicy(costs ?? new Costs(model, cache)),
     );
   }
 

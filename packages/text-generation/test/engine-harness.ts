@@ -5,8 +5,11 @@ import { Engine } from "../src/engine.js";
 import { engineSchema, requestSchema } from "../src/settings.js";
 import { byteModel } from "./byte-model.js";
 
+/** In place of timings, which would differ from run to run. */
+export const fixedCosts = (row, exit) => ({ row, ofExit: () => exit, observeStep() {}, observeDrafting() {} });
+
 /** Makes every draft worth trying. */
-const FREE = { row: 0, ofExit: () => ({ layers: 0, head: 0 }) };
+const FREE = fixedCosts(0, { layers: 0, head: 0 });
 
 export async function load(options = {}, sizes = {}, edit = undefined, layout = undefined) {
   return loadPackedModel(await byteModel(sizes, edit, layout), await openDecoding({ threads: 1, ...options }));

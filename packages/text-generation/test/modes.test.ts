@@ -3,8 +3,9 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
+import { Costs } from "../src/speculation/costs.js";
 import { findContinuation } from "../src/speculation/lookup.js";
-import { engineOf, load, promptOf, run, submit } from "./engine-harness.js";
+import { engineOf, fixedCosts, load, promptOf, run, submit } from "./engine-harness.js";
 
 const VOCABULARY = Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3));
 const exits = (head, more = {}) => ({ layers: [1, 2], head, tied: true, norm: true, ...more });
@@ -178,7 +179,7 @@ test("a head with a cache drafts as it scores a whole sequence", async () => {
 });
 
 describe("the draft length", () => {
-  const costs = { row: 0.06, ofExit: () => ({ layers: 0.05, head: 0.1 }) };
+  const costs = fixedCosts(0.06, { layers: 0.05, head: 0.1 });
   const draftsFor = (loaded, requests, settings = {}) => {
     const asked = Array.from({ length: requests }, (_, seed) => [
       [seed + 1],
@@ -207,6 +208,17 @@ describe("the draft length", () => {
     expect(Math.max(...spent.slice(1))).toBeLessThan(0.02);
     expect(sum(spent) / 4).toBeLessThan(0.03);
   });
+});
+
+test("costs follow the timings of steps, through pauses", async () => {
+  const { model } = await loadWith(exits("norm"));
+  const [costs, [head]] = [new Costs(model, new KvCache(model.ops, 1)), model.exits];
+  for (let step = 0; step < 3000; step++) {
+    const [rows, pause] = [1 + (step % 4), step % 499 === 0 ? 1000 : 0];
+    costs.observeStep(rows, 4 * (1 + 0.2 * (rows - 1)) + pause);
+    costs.observeDrafting(head, "head", 1, 1 + pause);
+  }
+  expect([costs.row, costs.ofExit(head).head]).toEqual([expect.closeTo(0.2, 1), expect.closeTo(0.25, 1)]);
 });
 
 test("lookup finds the longest match, and drafts a loop on a model with no exits", async () => {

@@ -1,36 +1,73 @@
 import type { PackedHead, PackedModel } from "@offramp/early-exit";
 import type { KvCache } from "@offramp/transformer";
 
-/** In units of a pass over one row. */
-export interface Costs {
-  /** Each further row of a pass. */
-  readonly row: number;
-  /** The layers below an exit, and its prediction. */
-  ofExit(head: PackedHead): { readonly layers: number; readonly head: number };
+export interface ExitCosts {
+  /** Making a draft. */
+  head: number;
+  /** Taking it through the layers below the exit. */
+  layers: number;
 }
 
 const TRIALS = 3;
 const MANY_ROWS = 6;
-/** Choosing a draft, and the bookkeeping around it. */
-const DRAFT_OVERHEAD = 0.02;
 /** Below this, a timing is more likely noise than the truth. */
-const LEAST_ROW_COST = 0.03;
+const LEAST_ROW_COST = 0.02;
+/** The weight of each new timing. */
+const PACE = 0.05;
+/** The machine's speed drifts, so a pass is compared only with a one-row pass that is at most this many steps old. */
+const FRESH_STEPS = 16;
 
-/** Times passes on this machine, which overwrites the cache's first block. An exit's costs follow from its bytes. */
-export function measureCosts({ backbone, head, config }: PackedModel, cache: KvCache): Costs {
-  const time = (rows: number): number => {
-    const start = performance.now();
-    head.forLogits(backbone.apply(cache, [{ rows, start: 0, blocks: [0] }], new Int32Array(rows)), () => {});
-    return performance.now() - start;
-  };
-  const rows = Math.min(MANY_ROWS, config.maxPositions);
-  let [one, many] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
-  for (let trial = 0; trial < TRIALS; trial++) [one, many] = [Math.min(one, time(1)), Math.min(many, time(rows))];
-  const bytesBelow = (depth: number): number =>
-    backbone.sublayers.slice(0, depth).reduce((sum, { bytes }) => sum + bytes, 0);
-  const all = bytesBelow(head.depth) + head.bytes;
-  return {
-    row: Math.max(LEAST_ROW_COST, (many / one - 1) / Math.max(1, rows - 1)),
-    ofExit: (exit) => ({ layers: bytesBelow(exit.depth) / all, head: exit.bytes / all + DRAFT_OVERHEAD }),
-  };
+/** A pause of the collector or the system can make one timing any size, so each counts as at most double. */
+const blend = (estimate: number, timing: number): number =>
+  estimate + PACE * (Math.min(timing, 2 * estimate) - estimate);
+
+/** What drafting costs here and now, in units of a pass over one row. It follows the timings of real steps. */
+export class Costs {
+  /** Each further row of a pass. */
+  row: number;
+  readonly #exits: Map<PackedHead, ExitCosts>;
+  #unitMs: number;
+  #stepsSinceOneRow: number = FRESH_STEPS;
+
+  /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
+  constructor({ backbone, exits, head, config }: PackedModel, cache: KvCache) {
+    const time = (rows: number): number => {
+      const start = performance.now();
+      head.forLogits(backbone.apply(cache, [{ rows, start: 0, blocks: [0] }], new Int32Array(rows)), () => {});
+      return performance.now() - start;
+    };
+    const rows = Math.min(MANY_ROWS, config.maxPositions);
+    let [one, many] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
+    for (let trial = 0; trial < TRIALS; trial++) [one, many] = [Math.min(one, time(1)), Math.min(many, time(rows))];
+    this.#unitMs = one;
+    this.row = Math.max(2 * LEAST_ROW_COST, (many / one - 1) / Math.max(1, rows - 1));
+    const bytesBelow = (depth: number): number =>
+      backbone.sublayers.slice(0, depth).reduce((sum, { bytes }) => sum + bytes, 0);
+    const shareOf = (bytes: number): number => 0.01 + bytes / (bytesBelow(head.depth) + head.bytes);
+    this.#exits = new Map(
+      exits.map((exit) => [exit, { head: shareOf(exit.bytes), layers: shareOf(bytesBelow(exit.depth)) }]),
+    );
+  }
+
+  ofExit(head: PackedHead): Readonly<ExitCosts> {
+    return this.#exits.get(head) as ExitCosts;
+  }
+
+  /** A step that read no prompt and took every row to the last layer, without the time of its drafting. */
+  observeStep(rows: number, ms: number): void {
+    this.#stepsSinceOneRow = rows === 1 ? 0 : this.#stepsSinceOneRow + 1;
+    if (rows === 1 || this.#stepsSinceOneRow > FRESH_STEPS) {
+      this.#unitMs = blend(this.#unitMs, ms / (1 + this.row * (rows - 1)));
+    } else {
+      this.row = Math.max(
+        LEAST_ROW_COST,
+        this.row + (PACE / 4) * ((Math.min(ms / this.#unitMs, rows) - 1) / (rows - 1) - this.row),
+      );
+    }
+  }
+
+  observeDrafting(head: PackedHead, part: keyof ExitCosts, rows: number, ms: number): void {
+    const costs = this.#exits.get(head) as ExitCosts;
+    costs[part] = blend(costs[part], ms / this.#unitMs / (1 + this.row * (rows - 1)));
+  }
 }

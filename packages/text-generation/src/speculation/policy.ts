@@ -19,20 +19,17 @@ export const gradeOfMatch = (matched: number): number => Math.min(LONGEST_MATCH,
  */
 export class DraftPolicy {
   readonly lookup: Acceptance = new Acceptance(Array.from({ length: LONGEST_MATCH }, (_, grade) => (grade + 1) / 10));
-  readonly #costs: Costs;
   readonly #records: Map<string, Acceptance> = new Map();
   #sequences: number = 1;
   #tokenWorth: number = 1;
   #probeCredit: number = 0;
 
-  constructor(costs: Costs) {
-    this.#costs = costs;
-  }
+  constructor(readonly costs: Costs) {}
 
   /** The busier a pass is, the less a token costs in it, and the less there is to gain. */
   startStep(writingSequences: number): void {
     this.#sequences = Math.max(1, writingSequences);
-    this.#tokenWorth = (1 + this.#costs.row * (this.#sequences - 1)) / this.#sequences / MARGIN;
+    this.#tokenWorth = (1 + this.costs.row * (this.#sequences - 1)) / this.#sequences / MARGIN;
     this.#probeCredit = Math.min(1, this.#probeCredit + PROBING);
   }
 
@@ -48,7 +45,7 @@ export class DraftPolicy {
 
   /** Of checking a draft that has this chance. One from a head takes a pass of its own through the layers below. */
   gainOfChecking(chance: number, head?: PackedHead): number {
-    return chance * this.#tokenWorth - this.#costs.row - (head ? this.#costs.ofExit(head).layers / this.#sequences : 0);
+    return chance * this.#tokenWorth - this.costs.row - (head ? this.costs.ofExit(head).layers / this.#sequences : 0);
   }
 
   /** Of asking a head for a draft, after drafts that are all right with the chance `chain`. */
@@ -58,12 +55,12 @@ export class DraftPolicy {
 
   /** Whether to ask a head that is not expected to pay. */
   probes(head: PackedHead): boolean {
-    if (this.#probeCredit < Math.min(1, this.#costs.ofExit(head).head)) return false;
+    if (this.#probeCredit < Math.min(1, this.costs.ofExit(head).head)) return false;
     this.#probeCredit = 0;
     return true;
   }
 
   #costOfAsking(head: PackedHead): number {
-    return (this.#costs.ofExit(head).head * (1 + this.#costs.row * (this.#sequences - 1))) / this.#sequences;
+    return (this.costs.ofExit(head).head * (1 + this.costs.row * (this.#sequences - 1))) / this.#sequences;
   }
 }

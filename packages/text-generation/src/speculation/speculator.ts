@@ -47,6 +47,9 @@ export class Speculator {
   readonly #histories: WeakMap<Sequence, History> = new WeakMap();
   readonly #widened: Float32Array;
   #rounds: Round[] = [];
+  /** When the step began, moved on by the time that its drafting has taken. Undefined if it says nothing of costs. */
+  #timedFrom: number | undefined;
+  #rows: number = 0;
 
   constructor(
     private readonly context: SequenceContext,
@@ -62,6 +65,11 @@ export class Speculator {
     const { policy } = this;
     const writing = sequences.filter((sequence) => sequence.awaitsToken);
     policy.startStep(writing.length);
+    const isPlain = sequences.every(
+      ({ awaitsToken, rows, mode }) => awaitsToken && rows.length === 1 && mode.kind !== "early-exit",
+    );
+    this.#timedFrom = isPlain && sequences.length > 0 ? performance.now() : undefined;
+    this.#rows = sequences.length;
     this.#rounds = writing.flatMap((sequence) => {
       const { mode, tokens } = sequence;
       if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
@@ -87,6 +95,8 @@ export class Speculator {
     for (;;) {
       const rounds = this.#rounds.filter((round) => round.head === head);
       if (rounds.length === 0) return;
+      const start = performance.now();
+      const rowsBefore = this.#rows;
       const features = passes.features(
         head,
         rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous })),
@@ -96,16 +106,23 @@ export class Speculator {
         round.previous = features[at];
         if (!this.#draft(round, head, logits)) round.head = undefined;
       });
+      const drafted = performance.now();
       passes.advance(
         rounds.map(({ sequence }) => sequence),
         0,
         head.depth,
       );
+      const end = performance.now();
+      this.policy.costs.observeDrafting(head, "head", rounds.length, drafted - start);
+      if (this.#rows > rowsBefore)
+        this.policy.costs.observeDrafting(head, "layers", this.#rows - rowsBefore, end - drafted);
+      if (this.#timedFrom !== undefined) this.#timedFrom += end - start;
     }
   }
 
   /** Learns from the step's outcome. `verified` are the rows of each sequence that turned out to be its tokens. */
   finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
+    if (this.#timedFrom !== undefined) this.policy.costs.observeStep(this.#rows, performance.now() - this.#timedFrom);
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
       for (const guesses of [fromLookup, fromHead]) {
         for (const [at, { id, record, grade }] of guesses.entries()) {
@@ -198,6 +215,7 @@ export class Speculator {
       return false;
     this.passes.feed(sequence, [id], { source: exit === null ? "lookup" : "draft", exit });
     sequence.drafted++;
+    this.#rows++;
     return true;
   }
 }
