@@ -25,6 +25,8 @@ export interface RunSummary {
   readonly totalSteps: number;
   /** Labels and their values, such as the parameter count, the device and the data. */
   readonly facts: Record<string, string>;
+  /** Whether only exits are trained, so that a step's loss is their mean. */
+  readonly isFrozen?: boolean;
   /** Shown as JSON. */
   readonly config: unknown;
 }
@@ -40,7 +42,7 @@ export async function writeReport(runFolder: string, summary: RunSummary): Promi
 }
 
 function page(
-  { name, status, totalSteps, facts, config }: RunSummary,
+  { name, status, totalSteps, facts, config, isFrozen = false }: RunSummary,
   history: History,
   assessment?: Assessment,
 ): Markup {
@@ -57,9 +59,9 @@ function page(
 <body><main>
 <header><small>Offramp training report</small><h1>${name}</h1><span class="status ${status}">${status}</span></header>
 ${instabilityNotice(history)}
-${headlineFigures(history, totalSteps)}
+${headlineFigures(history, totalSteps, isFrozen)}
 ${assessment && exitSections(assessment)}
-${history.lastStep > 0 ? plots(history) : html`<p class="card">No training step has been recorded.</p>`}
+${history.lastStep > 0 ? plots(history, isFrozen) : html`<p class="card">No training step has been recorded.</p>`}
 ${validationTable(history)}
 <div class="columns">${timeBreakdown(history)}${factList(facts)}</div>
 ${parameterTable(history)}

@@ -14,13 +14,13 @@ import type { Series } from "./series.js";
 
 export const FULL_MODEL_COLOR: string = "var(--text)";
 
-export function headlineFigures(history: History, totalSteps: number): Markup {
+export function headlineFigures(history: History, totalSteps: number, isFrozen: boolean): Markup {
   const { lastValidation, tokens, seconds } = history;
   const figures: [label: string, value: string, note?: string | false][] = [
     ["Steps", formatWhole(history.lastStep), `of ${formatWhole(totalSteps)}`],
     ["Training loss", formatNumber(history.trainingLoss.fullModel.last), history.recordedSteps > 0 && "last step"],
     [
-      "Validation loss",
+      isFrozen ? "The frozen model's loss" : "Validation loss",
       formatNumber(history.validationLoss.fullModel.last),
       lastValidation && `step ${formatWhole(lastValidation.step)}`,
     ],
@@ -56,17 +56,17 @@ ${table(["Exit", "Loss", "Perplexity", "Bits per byte", "Agreement"], rows)}
 <small>Agreement is the share of positions where an exit's top token is the full model's.</small></section>`;
 }
 
-export function plots(history: History): Markup {
+export function plots(history: History, isFrozen: boolean): Markup {
   const { lastStep } = history;
   const layers = history.exitLayers();
-  const lossChart = (title: string, curves: LossCurves): Markup =>
-    lineChart({ title, unit: "nats per token", lines: lossLines(curves, layers), across: lastStep });
+  const lossChart = (title: string, curves: LossCurves, label: string = "Full model"): Markup =>
+    lineChart({ title, unit: "nats per token", lines: lossLines(curves, layers, label), across: lastStep });
   const singleChart = (title: string, series: Series, options: { unit?: string; fromZero?: boolean }): Markup => {
     const line: Line = { label: "Last", color: colorOf(0, 1), series, prominent: true };
     return lineChart({ title, lines: [line], across: lastStep, ...options });
   };
   return html`<section class="columns losses" aria-label="Loss">${cards([
-    lossChart("Training loss", history.trainingLoss),
+    lossChart("Training loss", history.trainingLoss, isFrozen ? "Mean of the heads" : undefined),
     history.lastValidation && lossChart("Validation loss", history.validationLoss),
   ])}</section>
 <section class="columns thirds" aria-label="Optimization">${cards([
@@ -119,12 +119,12 @@ export function configListing(config: unknown): Markup {
 }
 
 /** `layers` holds every exit of the run, so that an exit has one colour throughout the page. */
-function lossLines({ exits, fullModel }: LossCurves, layers: readonly number[]): Line[] {
+function lossLines({ exits, fullModel }: LossCurves, layers: readonly number[], label: string): Line[] {
   const exitLines = layers.flatMap((layer, index) => {
     const series = exits.get(layer);
     return series ? [{ label: `Layer ${layer}`, color: colorOf(index, layers.length), series }] : [];
   });
-  return [...exitLines, { label: "Full model", color: FULL_MODEL_COLOR, series: fullModel, prominent: true }];
+  return [...exitLines, { label, color: FULL_MODEL_COLOR, series: fullModel, prominent: true }];
 }
 
 export function cards(contents: readonly (Markup | undefined)[]): Content {
