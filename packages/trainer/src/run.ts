@@ -94,7 +94,14 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     );
   }
   const report = (status: RunSummary["status"]): Promise<string> =>
-    writeReport(folder, { name: basename(resolve(folder)), status, totalSteps: steps, facts, config, isFrozen: run.file.command === "tune-exits" });
+    writeReport(folder, {
+      name: basename(resolve(folder)),
+      status,
+      totalSteps: steps,
+      facts,
+      config,
+      isFrozen: run.file.command === "tune-exits",
+    });
 
   let end: LoopEnd =
     modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
