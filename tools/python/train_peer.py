@@ -1,6 +1,8 @@
-"""The PyTorch side of `pnpm bench train`: the same model and step as Offramp's, written for speed.
+"""The PyTorch side of `pnpm bench train` and `pnpm bench tune`: the same model and step as Offramp's, written for speed.
 
-Takes a JSON spec as its argument. For each number on standard input it runs that many steps and prints a JSON line.
+Takes a JSON spec as its argument: `model`, `batchSize`, `seqLength`, `threads`, `bf16`, `compiled`, and either `exits`
+and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. For each number on standard
+input it runs that many steps and prints a JSON line.
 """
 
 import json
@@ -30,57 +32,96 @@ def rotate(x, cos, sin):
     return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
 
 
-class Block(nn.Module):
+class Attention(nn.Module):
     def __init__(self):
         super().__init__()
-        self.attention_norm, self.mlp_norm = make_norm(), make_norm()
+        self.norm = make_norm()
         self.qkv = nn.Linear(HIDDEN, 3 * HIDDEN, bias=not LLAMA)
         self.output = nn.Linear(HIDDEN, HIDDEN, bias=not LLAMA)
+        angles = torch.outer(torch.arange(LENGTH), 10000.0 ** -(torch.arange(0, HEAD_SIZE, 2) / HEAD_SIZE))
+        self.cos, self.sin = angles.cos(), angles.sin()
+
+    def forward(self, x):
+        parts = self.qkv(self.norm(x)).split(HIDDEN, dim=-1)
+        q, k, v = (part.unflatten(-1, (HEADS, HEAD_SIZE)).transpose(1, 2) for part in parts)
+        if LLAMA:
+            q, k = rotate(q, self.cos, self.sin), rotate(k, self.cos, self.sin)
+        return x + self.output(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+
+
+class Mlp(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = make_norm()
         self.up = nn.Linear(HIDDEN, 2 * FFN if LLAMA else FFN, bias=not LLAMA)
         self.down = nn.Linear(FFN, HIDDEN, bias=not LLAMA)
 
-    def forward(self, x, cos, sin):
-        parts = self.qkv(self.attention_norm(x)).split(HIDDEN, dim=-1)
-        q, k, v = (part.unflatten(-1, (HEADS, HEAD_SIZE)).transpose(1, 2) for part in parts)
-        if LLAMA:
-            q, k = rotate(q, cos, sin), rotate(k, cos, sin)
-        x = x + self.output(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
-        up = self.up(self.mlp_norm(x))
+    def forward(self, x):
+        up = self.up(self.norm(x))
         if not LLAMA:
             return x + self.down(F.gelu(up, approximate="tanh"))
         gate, up = up.chunk(2, dim=-1)
         return x + self.down(F.silu(gate) * up)
 
 
-class Model(nn.Module):
+class Embedding(nn.Module):
     def __init__(self):
         super().__init__()
-        self.embedding = nn.Embedding(shape["vocabSize"], HIDDEN)
+        self.tokens = nn.Embedding(shape["vocabSize"], HIDDEN)
         self.positions = None if LLAMA else nn.Embedding(shape["maxPositions"], HIDDEN)
-        self.blocks = nn.ModuleList(Block() for _ in range(shape["layers"]))
+
+    def forward(self, inputs):
+        return self.tokens(inputs) if LLAMA else self.tokens(inputs) + self.positions.weight[:LENGTH]
+
+
+def make_layers(count):
+    return [nn.Sequential(Attention(), Mlp()) for _ in range(count)]
+
+
+def loss_of(logits, targets):
+    return F.cross_entropy(logits.flatten(0, 1), targets.flatten())
+
+
+class Pretraining(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = Embedding()
+        self.layers = nn.ModuleList(make_layers(shape["layers"]))
         self.loss_weights = {**dict(zip(spec["exits"], spec["lossWeights"])), shape["layers"]: 1.0}
         self.head_norms = nn.ModuleDict({str(layer): make_norm() for layer in self.loss_weights})
-        angles = torch.outer(torch.arange(LENGTH), 10000.0 ** -(torch.arange(0, HEAD_SIZE, 2) / HEAD_SIZE))
-        self.cos, self.sin = angles.cos(), angles.sin()
-        for parameter in self.parameters():
-            if parameter.dim() == 2:
-                nn.init.normal_(parameter, std=0.02)
 
     def forward(self, inputs, targets):
         x = self.embedding(inputs)
-        if self.positions is not None:
-            x = x + self.positions.weight[:LENGTH]
         loss = 0
-        for layer, block in enumerate(self.blocks, start=1):
-            x = block(x, self.cos, self.sin)
+        for layer, block in enumerate(self.layers, start=1):
+            x = block(x)
             if layer in self.loss_weights:
-                logits = F.linear(self.head_norms[str(layer)](x), self.embedding.weight)
-                loss = loss + self.loss_weights[layer] * F.cross_entropy(logits.flatten(0, 1), targets.flatten())
+                logits = F.linear(self.head_norms[str(layer)](x), self.embedding.tokens.weight)
+                loss = loss + self.loss_weights[layer] * loss_of(logits, targets)
         return loss
 
 
-model = Model()
-parameters = list(model.parameters())
+class Tuning(nn.Module):
+    """Only the layers below the exit exist. Its MLP stands in for its layer's, behind that layer's frozen norm."""
+
+    def __init__(self):
+        super().__init__()
+        self.backbone = nn.Sequential(Embedding(), *make_layers(spec["tunedExit"] - 1), Attention())
+        self.backbone.requires_grad_(False).to(torch.bfloat16 if spec["bf16"] else torch.float32)
+        self.head = nn.Sequential(Mlp(), make_norm(), nn.Linear(HIDDEN, shape["vocabSize"], bias=False))
+        self.head[0].norm.requires_grad_(False)
+
+    def forward(self, inputs, targets):
+        with torch.no_grad():
+            x = self.backbone(inputs).float()
+        return loss_of(self.head(x), targets)
+
+
+model = Tuning() if "tunedExit" in spec else Pretraining()
+for parameter in model.parameters():
+    if parameter.dim() == 2:
+        nn.init.normal_(parameter, std=0.02)
+parameters = [p for p in model.parameters() if p.requires_grad]
 groups = [
     {"params": [p for p in parameters if p.dim() == 2], "weight_decay": 0.1},
     {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0.0},

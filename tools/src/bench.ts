@@ -4,9 +4,11 @@ import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";
 import type { BenchOptions } from "./bench/options.js";
 import { benchTrain } from "./bench/train.js";
+import { benchTune } from "./bench/tune.js";
 
 const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<void>>> = {
   train: benchTrain,
+  tune: benchTune,
   decode: benchDecode,
 };
 const DEFAULT_ROUNDS = 11;

@@ -1,9 +1,11 @@
-// Our side of `pnpm bench train`: an ordinary `pretrain` with the settings in the argument, paused between turns.
+// Our side of `pnpm bench train` and `tune`: an ordinary run of the command and settings given, paused between turns.
 import { createInterface } from "node:readline";
-import { dryRun, type PretrainSettings, pretrain, type TrainRecord } from "@offramp/trainer";
+import { loadGenerator } from "@offramp/text-generation";
+import { dryRun, dryRunTuning, pretrain, type TrainRecord, type TuningSettings, tuneExits } from "@offramp/trainer";
 import type { Turn } from "./train-turn.js";
 
-const settings = JSON.parse(process.argv[2] as string) as PretrainSettings;
+const [plan, run] = process.argv[2] === "pretrain" ? [dryRun, pretrain] : [dryRunTuning, tuneExits];
+const settings = JSON.parse(process.argv[3] as string) as TuningSettings & Parameters<typeof pretrain>[0];
 const requests: AsyncIterator<string> = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 
 async function nextRequest(): Promise<number> {
@@ -11,14 +13,15 @@ async function nextRequest(): Promise<number> {
   return done ? process.exit(0) : Number(value);
 }
 
-const { parameters } = await dryRun(settings);
+const { parameters } = await plan(settings);
 let wanted: number = await nextRequest();
 let detail: string = "";
 let records: TrainRecord[] = [];
 let seconds: number[] = [];
 let stepStart: number = performance.now();
 
-await pretrain(settings, {
+await run(settings, {
+  loadGenerator,
   onStart: ({ facts }) => {
     detail = facts.Device ?? "";
   },

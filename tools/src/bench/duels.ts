@@ -1,0 +1,94 @@
+// What the benchmarks of training and of tuning share: a run of ours takes turns with one rival after another.
+import { fileURLToPath } from "node:url";
+import { formatTable } from "@offramp/terminal";
+import type { PretrainSettings, TuningSettings } from "@offramp/trainer";
+import { pythonScript } from "../python.js";
+import { Contender } from "./contender.js";
+import { interleave } from "./interleave.js";
+import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
+import type { Turn } from "./train-turn.js";
+import { TUNED_MALLOC } from "./tuned-malloc.js";
+
+export const WARM_UP_STEPS: number = 3;
+
+const PYTORCH_MODES: readonly { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] = [
+  { label: "PyTorch fp32", bf16: false, compiled: false },
+  { label: "PyTorch bf16", bf16: true, compiled: false },
+  { label: "PyTorch bf16, compiled", bf16: true, compiled: true },
+  { label: "PyTorch bf16, tuned malloc", bf16: true, compiled: false, env: TUNED_MALLOC },
+  { label: "PyTorch bf16, compiled, tuned malloc", bf16: true, compiled: true, env: TUNED_MALLOC },
+];
+
+export interface Duel {
+  readonly label: string;
+  readonly ours: Turn[];
+  readonly theirs: Turn[];
+  /** Their time over ours, in each round. */
+  readonly ratios: number[];
+}
+
+export async function duel(ours: Contender, rival: Contender, steps: number, rounds: number): Promise<Duel> {
+  console.error(`  against ${rival.label}`);
+  try {
+    const { parameters } = await rival.ask<Turn>(WARM_UP_STEPS);
+    if (parameters !== (await ours.ask<Turn>(1)).parameters) throw new Error(`${rival.label} has built another model`);
+    const [own = [], theirs = []] = await interleave([ours, rival], rounds, (one) => one.ask<Turn>(steps));
+    const stepSeconds = (turns: Turn[]): number[] => turns.map((turn) => median(turn.seconds));
+    return { label: rival.label, ours: own, theirs, ratios: ratiosOf(stepSeconds(theirs), stepSeconds(own)) };
+  } finally {
+    await rival.close();
+  }
+}
+
+/** So long a run neither validates nor saves while it is measured. */
+export const ENDLESS: number = 1e6;
+
+export function offrampRun(
+  label: string,
+  command: "pretrain" | "tune-exits",
+  settings: PretrainSettings | TuningSettings,
+): Contender {
+  const script = fileURLToPath(new URL("train-ours.js", import.meta.url));
+  return new Contender(label, [process.execPath, script, command, JSON.stringify(settings)]);
+}
+
+/** Starts the peer in each of its modes, one at a time. train_peer.py says what `spec` holds. */
+export function* pytorchRuns(python: string, spec: object): Generator<Contender> {
+  for (const { label, env, ...mode } of PYTORCH_MODES)
+    yield new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify({ ...spec, ...mode })], env);
+}
+
+/** `variants` are other set-ups of ours, which are not peers. It gives our tokens/s and the device that reached them. */
+export function printDuels(
+  stepTokens: number,
+  peers: readonly Duel[],
+  variants: readonly Duel[] = [],
+): { tokensPerSecond: number; device: string } {
+  const speed = (turns: Turn[]): number => stepTokens / median(turns.flatMap((turn) => turn.seconds));
+  const memory = (turns: Turn[]): number => Math.round(Math.max(...turns.map((turn) => turn.peakMemoryBytes)) / 1e6);
+  const duels = [...peers, ...variants];
+  const own = duels.flatMap((one) => one.ours);
+  const rows = duels.map(({ label, ours, theirs, ratios }) => [
+    label,
+    ...[speed(theirs), speed(ours)].map((tokens) => tokens.toFixed(0)),
+    median(ratios).toFixed(2),
+    formatRange(ratios),
+    String(memory(theirs)),
+  ]);
+  console.log(formatTable(["against", "its tokens/s", "our tokens/s", "ratio", "range", "its peak MB"], rows));
+
+  const fastest = withLeastMedian(peers, (one) => one.ratios);
+  const detail = own[0]?.detail ?? "";
+  const phases = Object.keys(own[0]?.time ?? {}).map((phase) => {
+    const milliseconds = 1000 * median(own.map((turn) => (turn.time?.[phase] ?? 0) / turn.seconds.length));
+    return `${phase} ${milliseconds.toFixed(1)} ms`;
+  });
+  console.log(`Ours: AdamW, ${detail}. ${speed(own).toFixed(0)} tokens/s; a step is ${phases.join(", ")}.`);
+  console.log(
+    `Speed: ${median(fastest.ratios).toFixed(2)}x the fastest peer, ${fastest.label} (${fastest.theirs[0]?.detail}).`,
+  );
+  console.log(
+    `Peak memory: ${memory(own)} MB, and ${Math.min(...peers.map((one) => memory(one.theirs)))} MB for the leanest peer.`,
+  );
+  return { tokensPerSecond: speed(own), device: detail };
+}
