@@ -1,6 +1,6 @@
 export { type ExitConfig, type ExitLayout, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
-export { confidenceOf } from "./exit-rule.js";
-export { type Head, previousRows } from "./head.js";
+export { confidenceOf, promiseOf } from "./exit-rule.js";
+export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type TokenBatch } from "./model.js";
 export { Objective } from "./objective.js";
 export type { PackedHead } from "./packed-head.js";

@@ -1,7 +1,7 @@
 import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels";
 import { KvCache, PackedTransformer, Packer, type TransformerConfig, type WeightSource } from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
-import { confidenceOf, topToken } from "./exit-rule.js";
+import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
 import { type Head, previousRows } from "./head.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
 import { PackedHead } from "./packed-head.js";
@@ -84,7 +84,7 @@ export class PackedModel {
         });
         if (!head.vocabulary || head.isDrafter) continue;
         head.forReducedLogits(features, (logits, row) => {
-          confidences[first + row] = Math.min(confidences[first + row] as number, confidenceOf(ops, logits));
+          confidences[first + row] = Math.min(confidences[first + row] as number, promiseOf(ops, logits));
         });
       }
     }

@@ -47,7 +47,7 @@ const PROJECTIONS = [
 
 const ATTENTIONS = [
   { heads: 2, kvHeads: 2, headSize: 5, length: 33 },
-  { heads: 6, kvHeads: 2, headSize: 6, length: 12, rotary: true, normed: true },
+  { heads: 6, kvHeads: 2, headSize: 6, length: 13, rotary: true, normed: true },
   { heads: 7, kvHeads: 1, headSize: 82, length: 70, rotary: true },
 ];
 
@@ -137,7 +137,9 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
     const attend = (segments) => {
       const rowsOf = (values, width) =>
         Float32Array.from(
-          segments.flatMap(({ start, rows }) => [...values.subarray(start * width, (start + rows) * width)]),
+          segments
+            .flatMap(({ start, rows, tokens }) => tokens ?? Array.from({ length: rows }, (_, row) => start + row))
+            .flatMap((token) => [...values.subarray(token * width, (token + 1) * width)]),
         );
       const output = rowsOf(expected, outWidth).fill(0);
       ops.attention(segments, angles && rowsOf(angles, headSize))(
@@ -161,6 +163,20 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
       expect(both.subarray(outWidth)).toEqual(whole.subarray(start * outWidth, (start + rows) * outWidth));
       expect(both.subarray(0, outWidth)).toEqual(whole.subarray(-outWidth));
     }
+
+    // A chain that goes wrong at its third token, and then the true tokens for two of its places, as alternatives.
+    const [start, blocks] = [length - 5, [1, 5, 3]];
+    const rowOf = (values, row) => values.subarray(row * outWidth, (row + 1) * outWidth);
+    const [tokens, positions] = [
+      [0, 1, -7, -6, 2, 1],
+      [0, 1, 2, 3, 2, 1],
+    ].map((list) => list.map((at) => start + at));
+    const branched = attend([{ rows: 6, start, blocks, tokens, positions }]);
+    for (const row of [0, 1, 4, 5]) expect(rowOf(branched, row)).toEqual(rowOf(whole, tokens[row]));
+    const placeOf = (slot) => 32 * blocks[slot >> 5] + (slot % 32);
+    ops.copyCached(shape, cache, placeOf(start + 4), placeOf(start + 2));
+    expect(attend([{ rows: 1, start: start + 3, blocks }])).toEqual(rowOf(whole, start + 3));
+
     qkv.fill(Number.NaN, -inWidth);
     expect(attend([{ rows: length, start: 0, blocks: [4, 0, 2] }]).subarray(0, -outWidth)).toEqual(
       whole.subarray(0, -outWidth),
@@ -185,6 +201,11 @@ test.each(decodersUnderTest.filter(({ label }) => /native.*fp32/.test(label)))(
         const args = [logits, temperature, floored ? logits[0] : Number.NEGATIVE_INFINITY];
         const key = randomKey(position);
         expect(ops.draw(...args, key, position)).toBe(hostSampling.draw(...args, key, position));
+        const ids = Int32Array.from(logits, (_, place) => 3 * place + 1);
+        const scattered = new Float32Array(3 * count).fill(-1e30);
+        for (const [place, id] of ids.entries()) scattered[id] = logits[place];
+        const wide = hostSampling.draw(scattered, ...args.slice(1), key, position);
+        for (const { draw } of [ops, hostSampling]) expect(ids[draw(...args, key, position, ids)]).toBe(wide);
         if (temperature > 0) expect(ops.logSumExp(...args)).toBeCloseTo(hostSampling.logSumExp(...args), 5);
       }),
       { seed: 1, numRuns: 300 },
@@ -224,6 +245,8 @@ test("a wrong call throws", async () => {
     () => attend({ rows: 0, start: 1, blocks: [0] }, 0),
     () => attend({ rows: 2, start: 0, blocks: [0] }),
     () => attend({ rows: 1, start: 0, blocks: [0] }, 1, floats(1)),
+    () => attend({ rows: 1, start: 0, positions: [1], blocks: [0] }),
+    () => ops.draw(floats(2), 1, 0, [0, 0], 0, Int32Array.of(1)),
     () => ops.draw(floats(0), 1, 0, [0, 0], 0),
   ];
   for (const call of calls) expect(call, String(call)).toThrow(TypeError);

@@ -1,4 +1,4 @@
-import { confidenceOf, type PackedHead } from "@offramp/early-exit";
+import { confidenceOf, type PackedHead, promiseOf } from "@offramp/early-exit";
 import type { SamplingOps } from "@offramp/kernels";
 import type { Passes } from "./passes.js";
 import type { Sequence } from "./sequence.js";
@@ -23,17 +23,16 @@ export function tryExit(ops: SamplingOps, passes: Passes, head: PackedHead, runn
     reader.track.awaitsToken ? [{ ...reader, features: features[at] }] : [],
   );
   const stacked = (): Float32Array => passes.stack(candidates.map((candidate) => candidate.features));
-  const isConfident = (logits: Float32Array, at: number): boolean =>
-    confidenceOf(ops, logits) >= (candidates[at]?.mode.threshold as number);
+  const thresholdAt = (at: number): number => candidates[at]?.mode.threshold as number;
 
   if (head.vocabulary) {
     const promising: boolean[] = [];
-    head.forReducedLogits(stacked(), (logits, at) => promising.push(isConfident(logits, at)));
+    head.forReducedLogits(stacked(), (logits, at) => promising.push(promiseOf(ops, logits) >= thresholdAt(at)));
     candidates = candidates.filter((_, at) => promising[at]);
   }
   const stopping: Sequence[] = [];
   head.forLogits(stacked(), (logits, at) => {
-    if (!isConfident(logits, at)) return;
+    if (!(confidenceOf(ops, logits) >= thresholdAt(at))) return;
     const { track, mode } = candidates[at] as (typeof candidates)[number];
     track.acceptEarly(logits, head.layer);
     // At the cap the rows go on, only to fill the cache, so the text does not depend on the cap.

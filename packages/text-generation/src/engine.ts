@@ -124,11 +124,9 @@ export class Engine {
       sequence.accept(row, logits);
     });
     const verified = new Map(
-      sequences.map((sequence) => [
-        sequence,
-        sequence.rows.splice(0).filter(({ id, position }) => id === sequence.tokens[position]),
-      ]),
+      sequences.map((sequence) => [sequence, sequence.rows.splice(0).filter((row) => sequence.isOwn(row))]),
     );
+    for (const [sequence, rows] of verified) for (const row of rows) this.#passes.keep(sequence, row);
     this.#speculator.finish(verified);
     for (const [sequence, rows] of verified) this.#scheduler.advance(sequence, rows.length);
   }

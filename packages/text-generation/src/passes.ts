@@ -5,12 +5,20 @@ import type { GeneratedToken } from "./results.js";
 
 export type Origin = Pick<GeneratedToken, "source" | "exit">;
 
+export interface Draft {
+  readonly origin: Origin;
+  /** The row that it is meant to follow. */
+  readonly parent: Row;
+}
+
 /** A token on its way through the layers. */
 export interface Row {
   readonly id: number;
   readonly position: number;
+  /** Where its keys and values are. That is its position, unless another draft took that first. */
+  readonly slot: number;
   /** Of a draft, which is not yet one of the sequence's tokens. */
-  readonly origin: Origin | undefined;
+  readonly draft?: Draft;
   /** In sublayers passed. */
   depth: number;
   /** Its state at each depth where it has stopped. */
@@ -67,13 +75,27 @@ export class Passes {
     return Array.from({ length: copy.length / hidden }, (_, row) => copy.subarray(row * hidden, (row + 1) * hidden));
   }
 
-  /** Adds tokens to the track, at depth 0. Its table must have room for them. */
-  feed({ rows, filled }: Track, ids: readonly number[], origin?: Origin): void {
-    const start = filled + rows.length;
+  #embed(ids: readonly number[], start: number): Float32Array[] {
     const positions = Int32Array.from(ids, (_, at) => start + at);
-    const states = this.#unstack(this.#model.backbone.embed({ positions }, Int32Array.from(ids)));
-    for (const [at, id] of ids.entries())
-      rows.push({ id, position: start + at, origin, depth: 0, states: [states[at] as Float32Array] });
+    return this.#unstack(this.#model.backbone.embed({ positions }, Int32Array.from(ids)));
+  }
+
+  /** Adds tokens to the track, at depth 0. Its table must have room for them. */
+  feed({ rows, filled }: Track, ids: readonly number[]): void {
+    const start = filled + rows.length;
+    for (const [at, state] of this.#embed(ids, start).entries())
+      rows.push({ id: ids[at] as number, position: start + at, slot: start + at, depth: 0, states: [state] });
+  }
+
+  /** The same for a draft. Its parent's slot must be its position. */
+  feedDraft({ rows, filled }: Track, id: number, draft: Draft): void {
+    const position = draft.parent.position + 1;
+    rows.push({ id, position, slot: filled + rows.length, draft, depth: 0, states: this.#embed([id], position) });
+  }
+
+  /** Puts the keys and values of a row that has turned out to be the track's token where later tokens will look. */
+  keep({ table }: Track, { slot, position }: Row): void {
+    if (slot !== position) this.#cache.copy(table, slot, position);
   }
 
   /** Takes every row that is at depth `from` to depth `to`. */
@@ -83,7 +105,8 @@ export class Passes {
     const segments: Segment[] = [];
     for (const { rows, table } of tracks) {
       const ready = rows.filter(({ depth }) => depth === from);
-      if (ready[0]) segments.push({ rows: ready.length, start: ready[0].position, blocks: table });
+      const positions = ready.map(({ position }) => position);
+      if (ready[0]) segments.push({ rows: ready.length, start: ready[0].slot, positions, blocks: table });
       moving.push(...ready);
     }
     if (moving.length === 0) return;

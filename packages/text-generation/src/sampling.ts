@@ -7,6 +7,12 @@ export type Sampling = Pick<
   "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty" | "presencePenalty" | "frequencyPenalty" | "logitBias"
 > & { readonly seed: number };
 
+/** Some of the tokens: the id at each place in a row of their logits, and the reverse. */
+export interface Subset {
+  readonly ids: Int32Array;
+  readonly places: ReadonlyMap<number, number>;
+}
+
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
 /** The kernels take fp32 numbers below this for zero. */
@@ -33,7 +39,7 @@ export class Sampler {
   readonly #biases: readonly (readonly [id: number, bias: number])[];
   /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
   readonly #counts: Map<number, number> | undefined;
-  #adjusted: Float32Array | undefined;
+  #adjusted: Float32Array = new Float32Array(0);
 
   constructor(ops: SamplingOps, settings: Sampling, promptIds: readonly number[]) {
     const { seed, logitBias = {}, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
@@ -50,36 +56,42 @@ export class Sampler {
     this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
   }
 
-  #adjust(logits: Float32Array): Float32Array {
+  #adjust(logits: Float32Array, subset: Subset | undefined): Float32Array {
     if (!this.#counts && this.#biases.length === 0) return logits;
     const { repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
-    this.#adjusted ??= new Float32Array(logits.length);
-    const adjusted = this.#adjusted;
+    if (this.#adjusted.length < logits.length) this.#adjusted = new Float32Array(logits.length);
+    const adjusted = this.#adjusted.subarray(0, logits.length);
     adjusted.set(logits);
-    for (const [id, bias] of this.#biases) adjusted[id] = (adjusted[id] as number) + bias;
+    const placeOf = (id: number): number | undefined => (subset ? subset.places.get(id) : id);
+    for (const [id, bias] of this.#biases) {
+      const place = placeOf(id);
+      if (place !== undefined) adjusted[place] = (adjusted[place] as number) + bias;
+    }
     for (const [id, count] of this.#counts ?? []) {
-      const logit = adjusted[id] as number;
+      const place = placeOf(id);
+      if (place === undefined) continue;
+      const logit = adjusted[place] as number;
       const scaled = logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty;
-      adjusted[id] = scaled - (count > 0 ? presencePenalty + count * frequencyPenalty : 0);
+      adjusted[place] = scaled - (count > 0 ? presencePenalty + count * frequencyPenalty : 0);
     }
     return adjusted;
   }
 
-  /** The token at `position`. The logits, which must be finite, are left as they are. */
-  sample(modelLogits: Float32Array, position: number): number {
+  /** The token at `position`, or its place if the logits are a subset's. They must be finite, and are left as they are. */
+  sample(modelLogits: Float32Array, position: number, subset?: Subset): number {
     const { temperature, topK, topP, minP } = this.#settings;
-    const [ops, key, logits] = [this.#ops, this.#key, this.#adjust(modelLogits)];
+    const [ops, key, logits] = [this.#ops, this.#key, this.#adjust(modelLogits, subset)];
     const best = (): number => ops.draw(logits, 0, -Infinity, key, position);
     if (temperature < COLDEST) return best();
     const kthLogit =
       topK > 0 && topK < logits.length ? (logits[topTokens(logits, topK)[0] as number] as number) : -Infinity;
-    if (topP === 1 && minP === 0) return ops.draw(logits, temperature, kthLogit, key, position);
+    if (topP === 1 && minP === 0) return ops.draw(logits, temperature, kthLogit, key, position, subset?.ids);
     const peak = logits[best()] as number;
     const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + ops.logSumExp(logits, temperature, kthLogit);
     // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
     // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
     for (let floor = Math.max(kthLogit, peak + temperature * Math.log(minP)); ; ) {
-      const id = ops.draw(logits, temperature, floor, key, position);
+      const id = ops.draw(logits, temperature, floor, key, position, subset?.ids);
       floor = nextFloatAbove(logits[id] as number);
       if (topP === 1 || floor > peak || ops.logSumExp(logits, temperature, floor) < logMassAllowed) return id;
     }

@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { type DecodingOps, InputError } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { blockKindOf, type Mode } from "./mode.js";
-import type { Origin, Row, Track } from "./passes.js";
+import type { Draft, Origin, Row, Track } from "./passes.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
 import { COLDEST, Sampler } from "./sampling.js";
@@ -107,11 +107,17 @@ export class Sequence implements Scheduled, Track {
     if (this.settings.stateDepths) for (const { position, states } of this.rows) this.#states[position] = states;
   }
 
-  /** Takes a row's logits from the full model, unless that row or an earlier one was a wrong draft. */
-  accept({ id, position }: Row, logits: Float32Array): void {
-    if (this.done || position !== this.firstWanted || id !== this.tokens[position]) return;
-    const next = this.rows[position + 1 - this.filled];
-    this.#take(logits, (chosen) => (chosen === next?.id && next.origin) || { source: "full", exit: null });
+  /** False for a draft that is not known to be right, or that follows such a one. */
+  isOwn({ id, position, draft }: Row): boolean {
+    return id === this.tokens[position] && (!draft || this.isOwn(draft.parent));
+  }
+
+  /** Takes a row's logits from the full model, unless it is a wrong draft. */
+  accept(row: Row, logits: Float32Array): void {
+    if (this.done || row.position !== this.firstWanted || !this.isOwn(row)) return;
+    const draftOf = (chosen: number): Draft | undefined =>
+      this.rows.find(({ id, draft }) => id === chosen && draft?.parent === row)?.draft;
+    this.#take(logits, (chosen) => draftOf(chosen)?.origin ?? { source: "full", exit: null });
   }
 
   /** Takes the newest row's logits from the exit at `layer`. */

@@ -110,8 +110,8 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
           depth = head.depth;
           const logits = new Float32Array(config.vocabSize);
           head.forLogits(head.features(pass, state).slice(-config.hidden), (row) => logits.set(row));
-          const views = [logits, layout.vocabulary?.map((id) => logits[id]) ?? logits];
-          if (head !== last && views.some((view) => confidence(view) < settings.threshold)) continue;
+          const promise = layout.vocabulary ? confidence(layout.vocabulary.map((id) => logits[id])) ** 2 : 1;
+          if (head !== last && Math.min(promise, confidence(logits)) < settings.threshold) continue;
           ids.push(sampler.sample(logits.subarray(0, 257), ids.length));
           sampler.record(ids.at(-1));
           tokens.push([ids.at(-1), head === last ? null : head.layer]);
@@ -160,6 +160,18 @@ test("no layer sees a token twice, and the deep ones are read less often", async
   run(engine, [[5], { maxTokens: 10, mode: "early-exit", threshold: 0, maxPending: 3 }]);
   expect(work().slice(1, 3)).toEqual([new Array(10).fill(1), [4, 4]]);
 });
+
+test.each(["native", "reference"])(
+  "a head's later choices stand in when its first is wrong, on %s",
+  async (backend) => {
+    const loaded = await loadWith(exits("norm"), { backend });
+    const copies = vi.spyOn(loaded.model.ops, "copyCached");
+    const replyWith = (settings) =>
+      run(engineOf(loaded), [promptOf(0, 25), { maxTokens: 16, promptLookup: false, ...settings }]);
+    expect(repliesOf(replyWith({}))).toEqual(repliesOf(replyWith({ mode: "full" })));
+    expect(copies).toHaveBeenCalled();
+  },
+);
 
 test("a head with a cache drafts as it scores a whole sequence", async () => {
   for (const layout of [LAYOUTS[1], LAYOUTS[4]]) {

@@ -43,6 +43,19 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     expect(chiSquare).toBeLessThan(18.47);
   });
 
+  test("a subset's logits give the token that the whole would, with the others ruled out", () => {
+    const sampler = samplerWith({ logitBias: { 1: 1, 4: 0.5 }, frequencyPenalty: 0.5, topP: 0.9 });
+    for (const id of [0, 3, 1]) sampler.record(id);
+    const ids = Int32Array.of(4, 0, 3);
+    const subset = { ids, places: new Map([...ids].map((id, place) => [id, place])) };
+    const [some, masked] = [
+      Float32Array.from(ids, (id) => logits[id]),
+      logits.map((logit, id) => (ids.includes(id) ? logit : -1e30)),
+    ];
+    for (let position = 0; position < 100; position++)
+      expect(ids[sampler.sample(some, position, subset)]).toBe(sampler.sample(masked, position));
+  });
+
   test("over seeds, a wide vocabulary passes a chi-square test", () => {
     const [size, draws] = [200, 20_000];
     const weights = Array.from({ length: size }, (_, id) => 1 + ((id * 7) % 20));

@@ -60,18 +60,22 @@ void project(Call& call, Engine& engine) {
   engine.decoding.project(engine.workspace, args);
 }
 
-// For each segment, the plan holds its rows, its start, and the blocks up to its last token's. Gives the rows in all.
+// For each segment, the plan holds its rows, its start, their positions, and the blocks up to its last slot's.
+// Gives the rows in all.
 int64_t readPlan(Call& call, Engine& engine, int64_t blocks) {
   const int64_t length = call.size("planLength");
   const int32_t* plan = call.indices(engine, "plan", length, 0, INT32_MAX);
   engine.segments.clear();
   int64_t rows = 0;
   for (int64_t at = 0; at < length;) {
-    Call::check(at + 2 < length && plan[at] > 0, "plan", "made of whole segments");
-    const Segment segment = {rows, plan[at], plan[at + 1], plan + at + 2};
-    const int64_t end = at + 2 + (segment.start + segment.rows + kCacheBlockTokens - 1) / kCacheBlockTokens;
+    Call::check(plan[at] > 0 && at + 2 + plan[at] < length, "plan", "made of whole segments");
+    const Segment segment = {rows, plan[at], plan[at + 1], plan + at + 2, plan + at + 2 + plan[at]};
+    const int64_t end =
+        at + 2 + segment.rows + (segment.start + segment.rows + kCacheBlockTokens - 1) / kCacheBlockTokens;
     Call::check(end <= length, "plan", "made of whole segments");
-    for (at += 2; at < end; at++) Call::check(plan[at] < blocks, "plan", "within the cache");
+    for (int64_t row = 0; row < segment.rows; row++)
+      Call::check(segment.positions[row] <= segment.start + row, "plan", "free of positions beyond their slots");
+    for (at += 2 + segment.rows; at < end; at++) Call::check(plan[at] < blocks, "plan", "within the cache");
     engine.segments.push_back(segment);
     rows += segment.rows;
   }
@@ -113,10 +117,11 @@ napi_value logSumExp(Call& call) {
 }
 
 napi_value draw(Call& call) {
-  const Engine& engine = call.engine();
+  Engine& engine = call.engine();
   const Candidates candidates = readCandidates(call);
-  const uint32_t rowKey = call.word("rowKey");
-  return toNumber(call, engine.decoding.draw(candidates, rowKey, call.word("columnKey")));
+  const uint32_t rowKey = call.word("rowKey"), columnKey = call.word("columnKey");
+  const int32_t* ids = call.flag("hasIds") ? call.indices(engine, "ids", candidates.count, 0, INT32_MAX) : nullptr;
+  return toNumber(call, engine.decoding.draw(candidates, ids, rowKey, columnKey));
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ void appendToCache(const PagedAttentionArgs& args, const Segment& segment, int64
   const int64_t group = heads / kvHeads;
   const CachedHead<Number> cached(args, segment, kvHead);
   for (int64_t index = 0; index < segment.rows; index++) {
-    const int64_t row = segment.firstRow + index, position = segment.start + index;
+    const int64_t row = segment.firstRow + index;
     float* queries = args.qkv + row * (heads + 2 * kvHeads) * headSize;
     float* key = queries + (heads + kvHead) * headSize;
     const float* value = key + kvHeads * headSize;
@@ -63,7 +63,8 @@ void appendToCache(const PagedAttentionArgs& args, const Segment& segment, int64
       positionHead(args, row, args.queryGain, queries + head * headSize);
     }
     positionHead(args, row, args.keyGain, key);
-    const int64_t block = position / kCacheBlockTokens, slot = position % kCacheBlockTokens;
+    const int64_t block = (segment.start + index) / kCacheBlockTokens,
+                  slot = (segment.start + index) % kCacheBlockTokens;
     Number *keys = cached.keys(block) + slot, *values = cached.values(block) + slot * cached.size;
     forVectors(headSize, [&](int64_t at, int count) {
       Number narrowed[kLanes];

@@ -11,10 +11,20 @@ namespace {
 // Blocks that go through each stage together. One block alone would be a long chain of dependent steps.
 constexpr int kRunBlocks = 12;
 
+// Keeps the memory busy with the weights that come next, at about the rate that it can deliver them.
+struct WeightFetcher {
+  const char* next;  // or null
+
+  ALWAYS_INLINE void step() {
+    if (!next) return;
+    UNROLL for (int line = 0; line < 5; line++, next += 64) __builtin_prefetch(next, 0, 2);
+  }
+};
+
 struct FloatInputs {
   float values[kBlock];
 
-  static void set(FloatInputs* target, int stride, Block* blocks, int count) {
+  static void set(FloatInputs* target, int stride, Block* blocks, int count, WeightFetcher&) {
     for (int at = 0; at < count; at++) std::memcpy(target[at * stride].values, &blocks[at], sizeof(Block));
   }
 };
@@ -24,20 +34,23 @@ struct RoundedInputs {
   float scale;
   int32_t correction;  // takes away what the weights' offset adds to the sum
 
-  static void set(RoundedInputs* target, int stride, Block* blocks, int count) {
+  static void set(RoundedInputs* target, int stride, Block* blocks, int count, WeightFetcher& fetcher) {
     typedef RoundedInput Narrow __attribute__((vector_size(sizeof(RoundedInput) * kLanes)));
     float inverses[kRunBlocks];
     for (int at = 0; at < count; at++) {
       Block block = blocks[at];
+      fetcher.step();
       block.rotate();
       UNROLL for (int part = 0; part < kBlockVectors; part++) blocks[at].vectors[part] = block.vectors[part];
     }
     for (int at = 0; at < count; at++) {
+      fetcher.step();
       const float peak = blocks[at].largestMagnitude()[0];
       target[at * stride].scale = peak * (1.0f / 127);
       inverses[at] = 127 / (peak < 1e-30f ? 1e-30f : peak);
     }
     for (int at = 0; at < count; at++) {
+      fetcher.step();
       Words sums = {};
       UNROLL for (int part = 0; part < kBlockVectors; part++) {
         // Its low byte is the level, and so are the low bits of a sum of these.
@@ -55,7 +68,7 @@ struct RoundedInputs {
 
 // Writes `rows` rows, from `firstRow` on, as [blocks, rows].
 template <typename Inputs>
-void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* target) {
+void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* target, WeightFetcher fetcher) {
   const int64_t width = args.matrix.inputs;
   const float *gain = args.gain, *bias = args.normBias, *scales = args.matrix.inputScales;
   for (int row = 0; row < rows; row++) {
@@ -76,7 +89,7 @@ void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* 
         }
         store(run + index, scales ? vector * load(scales + at, lanes) : vector);
       });
-      Inputs::set(target + first / kBlock * rows + row, rows, blocks, count);
+      Inputs::set(target + first / kBlock * rows + row, rows, blocks, count, fetcher);
     }
   }
 }

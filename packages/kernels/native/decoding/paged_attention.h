@@ -19,14 +19,15 @@ ALWAYS_INLINE inline void prefetchBytes(const void* start) {
 struct QueryTile {
   const float* queries[kTileQueries];
   float* outputs[kTileQueries];
-  int64_t lengths[kTileQueries];  // how many keys each sees; never falling
-  float* weights;                 // [queries, stride]
+  int64_t positions[kTileQueries];  // each sees the slots below this, and then its own
+  int64_t slots[kTileQueries];      // never falling
+  float* weights;                   // [queries, stride]
   int64_t stride;
 };
 
 template <typename Number, int Queries>
 void scoreKeys(const CachedHead<Number>& cached, int64_t headSize, const QueryTile& tile) {
-  const int64_t blocks = divideUp(tile.lengths[Queries - 1], kCacheBlockTokens);
+  const int64_t blocks = divideUp(tile.slots[Queries - 1] + 1, kCacheBlockTokens);
   for (int64_t block = 0; block < blocks; block++) {
     const Number* next = block + 1 < blocks ? cached.keys(block + 1) : cached.values(0);
     for (int64_t token = 0; token < kCacheBlockTokens; token += 2 * kLanes) {
@@ -69,13 +70,19 @@ inline float weigh(float* scores, int64_t length, float scale) {
 template <typename Number, int Queries, int Vectors>
 void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize, const QueryTile& tile,
                const float* factors) {
-  const int64_t length = tile.lengths[0];
+  int64_t length = tile.positions[0], longest = length;
+  UNROLL for (int query = 1; query < Queries; query++) {
+    length = smaller(length, tile.positions[query]), longest = larger(longest, tile.positions[query]);
+  }
+  const auto valuesAt = [&](int64_t slot) ALWAYS_INLINE {
+    return cached.values(slot / kCacheBlockTokens) + slot % kCacheBlockTokens * cached.size + first;
+  };
   Floats sums[Queries][Vectors] = {};
   const auto add = [&](const Number* values, int64_t token, bool seenByAll) ALWAYS_INLINE {
     Floats loaded[Vectors];
     UNROLL for (int at = 0; at < Vectors; at++) loaded[at] = loadCached(values + at * kLanes);
     UNROLL for (int query = 0; query < Queries; query++) {
-      if (!seenByAll && token >= tile.lengths[query]) continue;
+      if (!seenByAll && token >= tile.positions[query]) continue;
       const Floats weight = splat(tile.weights[query * tile.stride + token]);
       UNROLL for (int at = 0; at < Vectors; at++) sums[query][at] = multiplyAdd(weight, loaded[at], sums[query][at]);
     }
@@ -92,13 +99,14 @@ void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize
     }
   }
   // A weight of zero would not do for these, because a later token's value may be NaN.
-  for (int64_t token = length; token < tile.lengths[Queries - 1]; token++) {
-    add(cached.values(token / kCacheBlockTokens) + token % kCacheBlockTokens * cached.size + first, token, false);
-  }
+  for (int64_t token = length; token < longest; token++) add(valuesAt(token), token, false);
   const int count = Vectors > 1 ? kLanes : static_cast<int>(smaller(kLanes, headSize - first));
   UNROLL for (int query = 0; query < Queries; query++) {
+    const Number* own = valuesAt(tile.slots[query]);
+    const Floats weight = splat(tile.weights[query * tile.stride + tile.positions[query]]);
     UNROLL for (int at = 0; at < Vectors; at++) {
-      store(tile.outputs[query] + first + at * kLanes, sums[query][at] * factors[query], count);
+      const Floats sum = multiplyAdd(weight, loadCached(own + at * kLanes), sums[query][at]);
+      store(tile.outputs[query] + first + at * kLanes, sum * factors[query], count);
     }
   }
 }
@@ -112,7 +120,10 @@ void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize,
   const float scale = 1 / __builtin_sqrtf(headSize);
   float factors[Queries];
   for (int query = 0; query < Queries; query++) {
-    factors[query] = weigh(tile.weights + query * tile.stride, tile.lengths[query], scale);
+    float* scores = tile.weights + query * tile.stride;
+    // Sums then run in the same order wherever the row's slot is.
+    scores[tile.positions[query]] = scores[tile.slots[query]];
+    factors[query] = weigh(scores, tile.positions[query] + 1, scale);
   }
   int64_t first = 0;
   for (; first + 4 * kLanes <= headSize; first += 4 * kLanes)
@@ -135,14 +146,15 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
   float* const* scratch = workspace.threadScratch(kTileQueries * stride);
 
   const auto runTile = [&](const Segment& segment, int64_t kvHead, int64_t index, int thread) {
-    QueryTile tile = {{}, {}, {}, scratch[thread], stride};
+    QueryTile tile = {{}, {}, {}, {}, scratch[thread], stride};
     const int queries = static_cast<int>(smaller(kTileQueries, segment.rows * group - index * kTileQueries));
     for (int at = 0; at < queries; at++) {
       const int64_t query = index * kTileQueries + at, row = segment.firstRow + query / group;
       const int64_t head = kvHead * group + query % group;
       tile.queries[at] = args.qkv + (row * (heads + 2 * kvHeads) + head) * headSize;
       tile.outputs[at] = args.output + (row * heads + head) * headSize;
-      tile.lengths[at] = segment.start + query / group + 1;
+      tile.positions[at] = segment.positions[query / group];
+      tile.slots[at] = segment.start + query / group;
     }
     attendTile(queries, CachedHead<Number>(args, segment, kvHead), headSize, tile);
   };

@@ -67,7 +67,7 @@ struct alignas(64) Projection {
     const int64_t floats = args.rows * panels.blocks * sizeof(Inputs) / sizeof(float);
     if (args.rows > kPrivateRows) {
       shared = reinterpret_cast<Inputs*>(workspace.sharedScratch(floats));
-      workspace.forEach(tiles, [this](int64_t tile, int) { prepare(tile, shared); });
+      workspace.forEach(tiles, [this](int64_t tile, int) { prepare(tile, shared, {}); });
     } else {
       scratch = workspace.threadScratch(floats);
     }
@@ -76,8 +76,8 @@ struct alignas(64) Projection {
 
   int rowsOf(int64_t tile) const { return static_cast<int>(smaller(kTileRows, args.rows - tile * kTileRows)); }
 
-  void prepare(int64_t tile, Inputs* inputs) const {
-    prepareInputs(args, tile * kTileRows, rowsOf(tile), inputs + tile * kTileRows * panels.blocks);
+  void prepare(int64_t tile, Inputs* inputs, WeightFetcher fetcher) const {
+    prepareInputs(args, tile * kTileRows, rowsOf(tile), inputs + tile * kTileRows * panels.blocks, fetcher);
   }
 
   // Memory would otherwise rest while threads meet, attend and return to JavaScript, which takes a third of a token.
@@ -96,7 +96,7 @@ struct alignas(64) Projection {
       for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16)
         __builtin_prefetch(args.input + at);
       for (int64_t at = 0; at < kPrefetchBytes; at += 64) __builtin_prefetch(bytes + at);
-      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs);
+      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs, {bytes + kPrefetchBytes});
       planReadAhead(thread);
     }
     const int64_t panelBytes = panels.words * sizeof(float);

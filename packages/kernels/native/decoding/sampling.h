@@ -38,8 +38,8 @@ double logSumExp(const Candidates& candidates) {
   return peak / temperature + __builtin_log(total);
 }
 
-// The first id with the largest logit + temperature * Gumbel noise.
-int64_t draw(const Candidates& candidates, uint32_t rowKey, uint32_t columnKey) {
+// The first place with the largest logit + temperature * Gumbel noise. The noise is keyed by `ids`, or else by place.
+int64_t draw(const Candidates& candidates, const int32_t* ids, uint32_t rowKey, uint32_t columnKey) {
   const auto [logits, count, temperature, floor] = candidates;
   const float peak = rowPeak(logits, count), inverse = inverseOf(temperature);
   int64_t chosen = 0;
@@ -50,9 +50,10 @@ int64_t draw(const Candidates& candidates, uint32_t rowKey, uint32_t columnKey) 
   // Scores are (logit - peak) / temperature - ln(-ln u). As -ln u ≥ 1 - u, only a token with 1 - u at most
   // exp((logit - peak) / temperature - best) can win, which spares nearly all of them the logarithms.
   const uint32_t rowBits = mix(rowKey);
-  const auto scoreOf = [&](int64_t id) {
-    const double uniform = (mix(rowBits ^ mix(static_cast<uint32_t>(id) + columnKey)) + 0.5) / 0x1p32;
-    return (double{candidates.logits[id]} - peak) / candidates.temperature - __builtin_log(-__builtin_log(uniform));
+  const auto scoreOf = [&](int64_t place) {
+    const uint32_t id = static_cast<uint32_t>(ids ? ids[place] : place);
+    const double uniform = (mix(rowBits ^ mix(id + columnKey)) + 0.5) / 0x1p32;
+    return (double{candidates.logits[place]} - peak) / candidates.temperature - __builtin_log(-__builtin_log(uniform));
   };
   // The noise is below 23, and rounding in the bound is far below the margin.
   constexpr float kMostNoise = 23, kMargin = 0.01f;
@@ -63,7 +64,10 @@ int64_t draw(const Candidates& candidates, uint32_t rowKey, uint32_t columnKey) 
     const Floats lead =
         values < floor ? splat(-INFINITY) : (values - peak) * inverse - static_cast<float>(best - kMargin);
     if (!anyAtLeast(lead, splat(-kMostNoise))) continue;
-    const Words bits = mix(mix((Words)kLaneNumbers + (static_cast<uint32_t>(first) + columnKey)) ^ rowBits);
+    Words keyed = (Words)kLaneNumbers + static_cast<uint32_t>(first);
+    if (ids && lanes == kLanes) std::memcpy(&keyed, ids + first, sizeof keyed);
+    for (int lane = 0; ids && lanes < kLanes && lane < lanes; lane++) keyed[lane] = ids[first + lane];
+    const Words bits = mix(mix(keyed + columnKey) ^ rowBits);
     const Floats distance = __builtin_convertvector((Ints)(~bits >> 1), Floats) * 0x1p-31f, bound = exponential(lead);
     if (!anyAtLeast(bound, distance)) continue;
     for (int lane = 0; lane < lanes; lane++) {

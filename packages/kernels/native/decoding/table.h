@@ -40,10 +40,11 @@ constexpr int64_t kCacheBlockTokens = 32;
 // A head's keys and its values each take this many numbers for a token.
 constexpr int64_t cachedHeadSize(int64_t headSize) { return (headSize + 15) / 16 * 16; }
 
-// Rows that are consecutive tokens of one sequence, from position `start` on.
+// Rows of one sequence that take consecutive slots of its cache, from `start` on.
 struct Segment {
   int64_t firstRow, rows, start;
-  const int32_t* blocks;  // the cache block of each kCacheBlockTokens positions
+  const int32_t* positions;  // of each row, at most its slot; a row sees the slots below this, and then its own
+  const int32_t* blocks;     // the cache block of each kCacheBlockTokens slots
 };
 
 struct PagedAttentionArgs {
@@ -75,7 +76,7 @@ struct DecodingKernels {
   void (*project)(Workspace&, const ProjectArgs&);
   void (*attend)(Workspace&, const PagedAttentionArgs&);
   double (*logSumExp)(const Candidates&);
-  int64_t (*draw)(const Candidates&, uint32_t rowKey, uint32_t columnKey);
+  int64_t (*draw)(const Candidates&, const int32_t* ids, uint32_t rowKey, uint32_t columnKey);
 };
 
 // decoding/table.cc, compiled once for each instruction set.

@@ -32,5 +32,8 @@ export interface DecodingAddon {
     ]
   ): void;
   logSumExp(engine: Engine, ...args: Candidates): number;
-  draw(engine: Engine, ...args: [...Candidates, rowKey: number, columnKey: number]): number;
+  draw(
+    engine: Engine,
+    ...args: [...Candidates, rowKey: number, columnKey: number, hasIds: boolean, ids: Int32Array | undefined]
+  ): number;
 }

@@ -151,35 +151,54 @@ export class ComposedDecoding implements DecodingOps {
         this.cacheBlockFloats(layer.heads),
       ];
       let row = 0;
-      for (const { rows, start, blocks } of segments) {
+      for (const { rows, start, positions, blocks } of segments) {
         const used = blocks.slice(0, Math.ceil((start + rows) / CACHE_BLOCK_TOKENS));
-        const gathered = new Float32Array(used.length * blockFloats);
-        for (const [index, block] of used.entries()) {
-          gathered.set(cache.subarray(block * blockFloats, (block + 1) * blockFloats), index * blockFloats);
-        }
-        const history = this.#upload(gathered, [used.length * CACHE_BLOCK_TOKENS, width]);
-        for (let position = start; position < start + rows; position++, row++) {
+        const gather = (): Variable => {
+          const gathered = new Float32Array(used.length * blockFloats);
+          for (const [index, block] of used.entries()) {
+            gathered.set(cache.subarray(block * blockFloats, (block + 1) * blockFloats), index * blockFloats);
+          }
+          return this.#upload(gathered, [used.length * CACHE_BLOCK_TOKENS, width]);
+        };
+        let history: Variable | undefined;
+        for (let slot = start; slot < start + rows; slot++, row++) {
+          const position = positions?.[slot - start] ?? slot;
           const packed = this.#position(
             layer,
             qkv.subarray(row * (queries + width), (row + 1) * (queries + width)),
             angles?.subarray(row * headSize, (row + 1) * headSize),
           );
-          const block = used[Math.floor(position / CACHE_BLOCK_TOKENS)] as number;
-          cache.set(packed.subarray(queries), block * blockFloats + (position % CACHE_BLOCK_TOKENS) * width);
-          const attend = (tensor: Tensor): Tensor => ops.cachedAttention(tensor, history, position, layer.heads);
+          const block = used[Math.floor(slot / CACHE_BLOCK_TOKENS)] as number;
+          cache.set(packed.subarray(queries), block * blockFloats + (slot % CACHE_BLOCK_TOKENS) * width);
+          const seen: Variable = history ?? gather();
+          const attend = (tensor: Tensor): Tensor => ops.cachedAttention(tensor, seen, position, layer.heads);
           output.set(runSteps(ops, ops.tensor(packed, [1, packed.length]), [attend]), row * queries);
+          // The row has written itself at its position, where later rows may need another.
+          history = position === slot ? seen : void seen.dispose();
         }
-        history.dispose();
+        history?.dispose();
       }
     };
+  }
+
+  copyCached({ kvHeads, headSize }: Heads, cache: Float32Array, from: number, to: number): void {
+    const width = 2 * kvHeads * headSize;
+    cache.copyWithin(to * width, from * width, (from + 1) * width);
   }
 
   logSumExp(logits: Float32Array, temperature: number, floor: number): number {
     return hostSampling.logSumExp(logits, temperature, floor);
   }
 
-  draw(logits: Float32Array, temperature: number, floor: number, key: RandomKey, position: number): number {
-    return hostSampling.draw(logits, temperature, floor, key, position);
+  draw(
+    logits: Float32Array,
+    temperature: number,
+    floor: number,
+    key: RandomKey,
+    position: number,
+    ids?: Int32Array,
+  ): number {
+    return hostSampling.draw(logits, temperature, floor, key, position, ids);
   }
 
   dispose(): void {

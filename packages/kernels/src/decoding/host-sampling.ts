@@ -17,16 +17,23 @@ export const hostSampling: SamplingOps = {
     return peak / temperature + Math.log(total);
   },
 
-  draw(logits: Float32Array, temperature: number, floor: number, key: RandomKey, position: number): number {
+  draw(
+    logits: Float32Array,
+    temperature: number,
+    floor: number,
+    key: RandomKey,
+    position: number,
+    ids?: Int32Array,
+  ): number {
     const [peak, lowest] = [peakOf(logits), Math.fround(floor)];
     let chosen = logits.indexOf(peak);
     if (temperature === 0) return chosen;
     let best = Number.NEGATIVE_INFINITY;
-    for (let id = 0; id < logits.length; id++) {
-      const logit = logits[id] as number;
+    for (let place = 0; place < logits.length; place++) {
+      const [logit, id] = [logits[place] as number, ids?.[place] ?? place];
       if (logit < lowest) continue;
       const score = (logit - peak) / temperature - Math.log(-Math.log(randomUniform(key, position, id)));
-      if (score > best) [chosen, best] = [id, score];
+      if (score > best) [chosen, best] = [place, score];
     }
     return chosen;
   },

@@ -61,11 +61,29 @@ function packedMatrix({ addon, engine }: OpenEngine, spec: MatrixSpec, take: (le
 
 function encodePlan(segments: readonly Segment[]): Int32Array {
   const plan: number[] = [];
-  for (const { rows, start, blocks } of segments) {
+  for (const { rows, start, positions, blocks } of segments) {
     plan.push(rows, start);
+    for (let row = 0; row < rows; row++) plan.push(positions?.[row] ?? start + row);
     for (let block = 0; block * CACHE_BLOCK_TOKENS < start + rows; block++) plan.push(blocks[block] ?? -1);
   }
   return Int32Array.from(plan);
+}
+
+const cachedHeadSize = (headSize: number): number => Math.ceil(headSize / 16) * 16;
+
+/** `numbers` is a cache, laid out as native/decoding/table.h says. */
+function copyCached({ kvHeads, headSize }: Heads, numbers: Uint16Array | Uint32Array, from: number, to: number): void {
+  const size = cachedHeadSize(headSize);
+  const part = size * CACHE_BLOCK_TOKENS;
+  const [fromSlot, toSlot] = [from % CACHE_BLOCK_TOKENS, to % CACHE_BLOCK_TOKENS];
+  for (let head = 0; head < kvHeads; head++) {
+    const source = 2 * ((from - fromSlot) * size * kvHeads + head * part);
+    const target = 2 * ((to - toSlot) * size * kvHeads + head * part);
+    for (let at = 0; at < headSize * CACHE_BLOCK_TOKENS; at += CACHE_BLOCK_TOKENS)
+      numbers[target + at + toSlot] = numbers[source + at + fromSlot] as number;
+    const values = source + part + fromSlot * size;
+    numbers.copyWithin(target + part + toSlot * size, values, values + size);
+  }
 }
 
 export async function openNativeDecoding(weightType: WeightType, options: EngineOptions): Promise<DecodingOps> {
@@ -75,7 +93,7 @@ export async function openNativeDecoding(weightType: WeightType, options: Engine
   // With several sequences, reading the cache costs as much as reading rounded weights.
   const halfCache = weightType !== "fp32";
   const cacheBlockFloats = ({ kvHeads, headSize }: Heads): number =>
-    (halfCache ? 1 : 2) * kvHeads * CACHE_BLOCK_TOKENS * Math.ceil(headSize / 16) * 16;
+    (halfCache ? 1 : 2) * kvHeads * CACHE_BLOCK_TOKENS * cachedHeadSize(headSize);
   return {
     name: "native",
     device,
@@ -83,6 +101,12 @@ export async function openNativeDecoding(weightType: WeightType, options: Engine
     allocate: (length) => alignedFloats(addon, length),
     matrix: (spec) => packedMatrix(opened, spec, take),
     cacheBlockFloats,
+    copyCached: (heads, { buffer, byteOffset, length }, from, to) => {
+      const numbers = halfCache
+        ? new Uint16Array(buffer, byteOffset, 2 * length)
+        : new Uint32Array(buffer, byteOffset, length);
+      copyCached(heads, numbers, from, to);
+    },
     attention(segments: readonly Segment[], angles: Float32Array | undefined): Attend {
       const plan = encodePlan(segments);
       return ({ heads, queryKeyNorm: norm }, cache, qkv, output) =>
@@ -93,8 +117,18 @@ export async function openNativeDecoding(weightType: WeightType, options: Engine
         );
     },
     logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
-    draw: (logits, temperature, floor, key, position) =>
-      addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1]),
+    draw: (logits, temperature, floor, key, position, ids) =>
+      addon.draw(
+        engine,
+        logits.length,
+        logits,
+        temperature,
+        floor,
+        (key[0] + position) >>> 0,
+        key[1],
+        ids !== undefined,
+        ids,
+      ),
     dispose: () => {},
   };
 }

@@ -47,12 +47,17 @@ export interface PackedMatrix {
   project(input: Float32Array, output: Float32Array, fusion: Fusion): void;
 }
 
-/** Rows that are consecutive tokens of one sequence. */
+/** Rows of one sequence that take consecutive slots of its cache. */
 export interface Segment {
   readonly rows: number;
-  /** The position of the first. The cache holds all earlier ones. */
+  /** The slot of the first. The cache holds all earlier ones. */
   readonly start: number;
-  /** The cache block of each CACHE_BLOCK_TOKENS positions, at least as far as the last row's. */
+  /**
+   * Each row's position. Default: its slot. A row sees the slots below its position and then itself, so one with a lower
+   * position is an alternative to the token in that slot, and gets the very result that it would have got there.
+   */
+  readonly positions?: readonly number[] | undefined;
+  /** The cache block of each CACHE_BLOCK_TOKENS slots, at least as far as the last row's. */
   readonly blocks: readonly number[];
 }
 
@@ -75,10 +80,18 @@ export interface SamplingOps {
   /** ln Σ exp(logit / temperature) */
   logSumExp(logits: Float32Array, temperature: number, floor: number): number;
   /**
-   * The token with the largest logit + temperature * Gumbel noise, which is a draw from the softmax. The noise is
-   * -ln(-ln `randomUniform(key, position, id)`). At temperature 0 it is the first of the largest logits.
+   * The place of the largest logit + temperature * Gumbel noise, which is a draw from the softmax. The noise is
+   * -ln(-ln `randomUniform(key, position, id)`), where an id is the place unless `ids` gives one for each logit. At
+   * temperature 0 it is the first of the largest logits.
    */
-  draw(logits: Float32Array, temperature: number, floor: number, key: RandomKey, position: number): number;
+  draw(
+    logits: Float32Array,
+    temperature: number,
+    floor: number,
+    key: RandomKey,
+    position: number,
+    ids?: Int32Array,
+  ): number;
 }
 
 /**
@@ -95,6 +108,8 @@ export interface DecodingOps extends SamplingOps {
   matrix(spec: MatrixSpec): PackedMatrix;
   /** The length of one block of one layer's cache. */
   cacheBlockFloats(heads: Heads): number;
+  /** Copies one token's keys and values. Each place is a block's number times CACHE_BLOCK_TOKENS, plus a slot in it. */
+  copyCached(heads: Heads, cache: Float32Array, from: number, to: number): void;
   /** For all the layers of a pass over these segments, end to end. `angles` is [rows, headSize], as for `rotary`. */
   attention(segments: readonly Segment[], angles: Float32Array | undefined): Attend;
   /** Frees what the garbage collector would not. */

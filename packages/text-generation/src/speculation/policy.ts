@@ -1,5 +1,6 @@
 import type { PackedHead } from "@offramp/early-exit";
 import { Acceptance } from "./acceptance.js";
+import { CANDIDATES } from "./candidates.js";
 import type { Costs } from "./costs.js";
 import { LONGEST_MATCH } from "./lookup.js";
 
@@ -9,8 +10,15 @@ const MARGIN = 1.2;
 /** The share of the time that goes on asking a head that does not pay, in case it has begun to. */
 const PROBING = 0.01;
 
+/** Finer at the low end, where the decisions are close. */
 export const gradeOfConfidence = (confidence: number): number =>
-  Math.min(CONFIDENCE_GRADES - 1, Math.floor(confidence * CONFIDENCE_GRADES));
+  Math.min(CONFIDENCE_GRADES - 1, Math.floor(Math.sqrt(confidence) * CONFIDENCE_GRADES));
+/** Until there are outcomes: a candidate's probability, moved towards what is usual at its rank. */
+const priorsOf = (rank: number): number[] =>
+  Array.from(
+    { length: CONFIDENCE_GRADES },
+    (_, grade) => (((grade + 0.5) / CONFIDENCE_GRADES) ** 2 + 0.2) / (1.2 + rank),
+  );
 export const gradeOfMatch = (matched: number): number => Math.min(LONGEST_MATCH, matched) - 1;
 
 /**
@@ -19,7 +27,7 @@ export const gradeOfMatch = (matched: number): number => Math.min(LONGEST_MATCH,
  */
 export class DraftPolicy {
   readonly lookup: Acceptance = new Acceptance(Array.from({ length: LONGEST_MATCH }, (_, grade) => (grade + 1) / 10));
-  readonly #records: Map<string, Acceptance> = new Map();
+  readonly #records: Map<string, readonly Acceptance[]> = new Map();
   #sequences: number = 1;
   #tokenWorth: number = 1;
   #probeCredit: number = 0;
@@ -33,24 +41,30 @@ export class DraftPolicy {
     this.#probeCredit = Math.min(1, this.#probeCredit + PROBING);
   }
 
-  /** A first draft reads verified states and later ones do not, and greedy choices are graded on another scale. */
-  recordOf(head: PackedHead, isFirst: boolean, isGreedy: boolean): Acceptance {
+  /**
+   * One for each of a head's candidates. A first draft reads verified states and later ones do not, and greedy choices
+   * are graded on another scale.
+   */
+  recordsOf(head: PackedHead, isFirst: boolean, isGreedy: boolean): readonly Acceptance[] {
     const key = `${head.layer} ${isFirst} ${isGreedy}`;
-    const record =
-      this.#records.get(key) ??
-      new Acceptance(Array.from({ length: CONFIDENCE_GRADES }, (_, grade) => (grade + 0.5) / CONFIDENCE_GRADES));
-    this.#records.set(key, record);
-    return record;
+    const records =
+      this.#records.get(key) ?? Array.from({ length: CANDIDATES }, (_, rank) => new Acceptance(priorsOf(rank)));
+    this.#records.set(key, records);
+    return records;
   }
 
-  /** Of checking a draft that has this chance. One from a head takes a pass of its own through the layers below. */
+  /** Of checking a draft that has this chance. A head's first choice takes a pass through the layers below. */
   gainOfChecking(chance: number, head?: PackedHead): number {
     return chance * this.#tokenWorth - this.costs.row - (head ? this.costs.ofExit(head).layers / this.#sequences : 0);
   }
 
   /** Of asking a head for a draft, after drafts that are all right with the chance `chain`. */
-  gainOfAsking(head: PackedHead, record: Acceptance, chain: number): number {
-    return record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, head))) - this.#costOfAsking(head);
+  gainOfAsking(head: PackedHead, records: readonly Acceptance[], chain: number): number {
+    return records.reduce(
+      (sum, record, rank) =>
+        sum + record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rank === 0 ? head : undefined))),
+      -this.#costOfAsking(head),
+    );
   }
 
   /** Whether to ask a head that is not expected to pay. */

@@ -1,15 +1,14 @@
 import type { PackedHead } from "@offramp/early-exit";
-import type { HeadInput, Passes, Row } from "../passes.js";
+import type { Draft, HeadInput, Passes, Row } from "../passes.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence, SequenceContext } from "../sequence.js";
 import type { Acceptance } from "./acceptance.js";
+import { candidatesOf } from "./candidates.js";
 import { findContinuation } from "./lookup.js";
 import { type DraftPolicy, gradeOfConfidence, gradeOfMatch } from "./policy.js";
 
 /** A head with a cache reads verified tokens along with its next draft, or by itself once this many have gathered. */
 const MOST_UNREAD = 16;
-/** The logit of a token outside the reduced vocabulary. It is finite, as the sampler needs. */
-const NEVER = -1e30;
 
 /** A prediction, which is scored once the true token is known, even if it was not worth a row. */
 interface Guess {
@@ -18,14 +17,24 @@ interface Guess {
   readonly grade: number;
 }
 
+/** A draft beside the chain, for a position where the chain may be wrong. Nothing is drafted after it. */
+interface Alternative extends Draft {
+  readonly id: number;
+  readonly chance: number;
+}
+
 /** One sequence's drafting in one step. */
 interface Round {
   readonly sequence: Sequence;
   /** Of the first draft. */
   readonly position: number;
+  /** On the length of the chain. */
   readonly limit: number;
   readonly fromLookup: Guess[];
-  readonly fromHead: Guess[];
+  /** For each position, with the chain's first. */
+  readonly fromHead: Guess[][];
+  /** They get their rows once the chain has ended. */
+  readonly alternatives: Alternative[];
   /** The head that is to be asked next, if any. */
   head: PackedHead | undefined;
   /** The chance that all the drafts so far are right. */
@@ -42,10 +51,14 @@ interface History {
   readonly unread: { readonly state: Float32Array; readonly previous: Float32Array | undefined }[];
 }
 
+/** `exit` is the layer of the head that made it, if one did. */
+function draftAfterLast({ rows }: Sequence, exit: number | null): Draft {
+  return { origin: { source: exit === null ? "lookup" : "draft", exit }, parent: rows.at(-1) as Row };
+}
+
 /** Adds drafts to the rows of sequences, for the same pass to check. */
 export class Speculator {
   readonly #histories: WeakMap<Sequence, History> = new WeakMap();
-  readonly #widened: Float32Array;
   #rounds: Round[] = [];
   /** When the step began, moved on by the time that its drafting has taken. Undefined if it says nothing of costs. */
   #timedFrom: number | undefined;
@@ -56,9 +69,7 @@ export class Speculator {
     private readonly passes: Passes,
     private readonly scheduler: Scheduler<Sequence>,
     private readonly policy: DraftPolicy,
-  ) {
-    this.#widened = new Float32Array(context.tokenizer.vocabSize).fill(NEVER);
-  }
+  ) {}
 
   /** Chooses each sequence's source of drafts, and adds those that the context supplies. */
   start(sequences: readonly Sequence[]): void {
@@ -77,15 +88,17 @@ export class Speculator {
       if (limit === 0) return [];
       const { guesses, worthChecking, gain } = this.#lookUp(mode.promptLookup ? tokens : [], limit);
       const headGain = mode.head
-        ? policy.gainOfAsking(mode.head, policy.recordOf(mode.head, true, sequence.isGreedy), 1)
+        ? policy.gainOfAsking(mode.head, policy.recordsOf(mode.head, true, sequence.isGreedy), 1)
         : 0;
       const asks = mode.head && (headGain > gain || (gain === 0 && policy.probes(mode.head)));
-      if (!asks) for (const { id } of guesses.slice(0, worthChecking)) if (!this.#add(sequence, id, null)) break;
+      const copied = guesses.slice(0, worthChecking);
+      if (!asks) for (const { id } of copied) if (!this.#add(sequence, id, draftAfterLast(sequence, null))) break;
+      const alternatives = copied
+        .slice(0, asks ? 1 : 0)
+        .map(({ id, record, grade }) => ({ ...draftAfterLast(sequence, null), id, chance: record.rate(grade) }));
       const { lastState: previous } = this.#historyOf(sequence);
-      const head = asks ? mode.head : undefined;
-      return [
-        { sequence, position: tokens.length, limit, fromLookup: guesses, fromHead: [], head, chain: 1, previous },
-      ];
+      const [position, head] = [tokens.length, asks ? mode.head : undefined];
+      return [{ sequence, position, limit, fromLookup: guesses, fromHead: [], alternatives, head, chain: 1, previous }];
     });
   }
 
@@ -104,7 +117,9 @@ export class Speculator {
       head.forReducedLogits(passes.stack(features), (logits, at) => {
         const round = rounds[at] as Round;
         round.previous = features[at];
-        if (!this.#draft(round, head, logits)) round.head = undefined;
+        if (this.#draft(round, head, logits)) return;
+        round.head = undefined;
+        this.#addAlternatives(round);
       });
       const drafted = performance.now();
       passes.advance(
@@ -124,11 +139,11 @@ export class Speculator {
   finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
     if (this.#timedFrom !== undefined) this.policy.costs.observeStep(this.#rows, performance.now() - this.#timedFrom);
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
-      for (const guesses of [fromLookup, fromHead]) {
-        for (const [at, { id, record, grade }] of guesses.entries()) {
+      for (const chain of [fromLookup.map((guess) => [guess]), fromHead]) {
+        for (const [at, guesses] of chain.entries()) {
           const actual = sequence.tokens[position + at];
-          if (actual !== undefined) record.observe(grade, id === actual);
-          if (id !== actual) break;
+          if (actual !== undefined) for (const { id, record, grade } of guesses) record.observe(grade, id === actual);
+          if (guesses[0]?.id !== actual) break;
         }
       }
     }
@@ -183,37 +198,43 @@ export class Speculator {
     return { guesses, worthChecking, gain };
   }
 
-  /** Picks a draft with the noise that the full model will use. False if the head is not to be asked again. */
+  /** Lengthens the chain by the head's first choice, and notes its others. False if it is not to be asked again. */
   #draft(round: Round, head: PackedHead, logits: Float32Array): boolean {
     const { sequence, fromHead } = round;
     const { policy } = this;
-    const temperature = sequence.isGreedy ? 1 : sequence.settings.temperature;
-    const normaliser = this.context.ops.logSumExp(logits, temperature, -Infinity);
-    if (!Number.isFinite(normaliser)) return false;
-    const all = this.#widen(logits, head.vocabulary);
-    const id = sequence.sampler.sample(all, round.position + fromHead.length);
-    const record = policy.recordOf(head, fromHead.length === 0, sequence.isGreedy);
-    const grade = gradeOfConfidence(Math.exp((all[id] as number) / temperature - normaliser));
-    fromHead.push({ id, record, grade });
-    round.chain *= record.rate(grade);
-    if (policy.gainOfChecking(round.chain, head) <= 0 || !this.#add(sequence, id, head.layer)) return false;
-    const next = policy.recordOf(head, false, sequence.isGreedy);
+    const records = policy.recordsOf(head, fromHead.length === 0, sequence.isGreedy);
+    const guesses = candidatesOf(this.context.ops, sequence, head, logits, round.position + fromHead.length).map(
+      ({ id, probability }, rank) => ({
+        id,
+        record: records[rank] as Acceptance,
+        grade: gradeOfConfidence(probability),
+      }),
+    );
+    const [first, ...others] = guesses;
+    if (!first) return false;
+    fromHead.push(guesses);
+    const draft = draftAfterLast(sequence, head.layer);
+    for (const { id, record, grade } of others)
+      round.alternatives.push({ ...draft, id, chance: round.chain * record.rate(grade) });
+    round.chain *= first.record.rate(first.grade);
+    if (policy.gainOfChecking(round.chain, head) <= 0 || !this.#add(sequence, first.id, draft)) return false;
+    const next = policy.recordsOf(head, false, sequence.isGreedy);
     return fromHead.length < round.limit && (policy.gainOfAsking(head, next, round.chain) > 0 || policy.probes(head));
   }
 
-  /** Logits by token id. */
-  #widen(logits: Float32Array, vocabulary: readonly number[] | undefined): Float32Array {
-    const all = this.#widened;
-    if (!vocabulary) return logits.subarray(0, all.length);
-    for (let at = 0; at < vocabulary.length; at++) all[vocabulary[at] as number] = logits[at] as number;
-    return all;
+  #addAlternatives({ sequence, alternatives }: Round): void {
+    const { rows, settings } = sequence;
+    for (const { id, chance, ...draft } of alternatives.sort((one, other) => other.chance - one.chance)) {
+      if (rows.length > settings.draftLength || this.policy.gainOfChecking(chance) <= 0) return;
+      if (!rows.some((row) => row.id === id && row.draft?.parent === draft.parent)) this.#add(sequence, id, draft);
+    }
   }
 
   /** False if nothing can follow the draft, or the cache has no room for it. */
-  #add(sequence: Sequence, id: number, exit: number | null): boolean {
+  #add(sequence: Sequence, id: number, draft: Draft): boolean {
     if (sequence.endsAt(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
       return false;
-    this.passes.feed(sequence, [id], { source: exit === null ? "lookup" : "draft", exit });
+    this.passes.feedDraft(sequence, id, draft);
     sequence.drafted++;
     this.#rows++;
     return true;

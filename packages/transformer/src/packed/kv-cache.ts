@@ -1,9 +1,9 @@
-import type { DecodingOps, Heads } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS, type DecodingOps, type Heads } from "@offramp/kernels";
 
 /** Keys and values in numbered blocks, the same in every attention sublayer. A block takes memory once it is written. */
 export class KvCache {
   readonly #ops: DecodingOps;
-  readonly #arrays: Map<object, Float32Array> = new Map();
+  readonly #arrays: Map<{ readonly heads: Heads }, Float32Array> = new Map();
 
   constructor(
     ops: DecodingOps,
@@ -19,5 +19,12 @@ export class KvCache {
       this.#arrays.set(layer, array);
     }
     return array;
+  }
+
+  /** Copies a token's keys and values from one slot to another of the sequence that has these blocks. */
+  copy(blocks: readonly number[], from: number, to: number): void {
+    const placeOf = (slot: number): number =>
+      (blocks[Math.floor(slot / CACHE_BLOCK_TOKENS)] as number) * CACHE_BLOCK_TOKENS + (slot % CACHE_BLOCK_TOKENS);
+    for (const [{ heads }, array] of this.#arrays) this.#ops.copyCached(heads, array, placeOf(from), placeOf(to));
   }
 }

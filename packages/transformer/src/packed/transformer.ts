@@ -42,7 +42,8 @@ export class PackedTransformer {
   passOver(cache: KvCache, segments: readonly Segment[]): DecodingPass {
     const positions = new Int32Array(segments.reduce((sum, { rows }) => sum + rows, 0));
     let row = 0;
-    for (const segment of segments) for (let at = 0; at < segment.rows; at++) positions[row++] = segment.start + at;
+    for (const segment of segments)
+      for (let at = 0; at < segment.rows; at++) positions[row++] = segment.positions?.[at] ?? segment.start + at;
     return {
       positions,
       cache,
