@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
@@ -5,6 +6,8 @@ export default defineConfig({
     include: ["{packages,apps}/*/test/**/*.test.ts", "tools/test/**/*.test.ts"],
     // Processes, not threads: TensorFlow's binding works in only one thread of a process.
     pool: "forks",
+    // By default one core is left idle, which on two doubles the time.
+    maxWorkers: availableParallelism(),
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
