@@ -3,6 +3,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkHeads } from "./soak/heads.js";
+import { checkLossless } from "./soak/lossless.js";
 import { checkLevelMemory } from "./soak/memory.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
@@ -15,6 +17,8 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   logits: checkRealModels,
   rounding: checkRoundingCost,
   requests: checkRequestMemory,
+  lossless: checkLossless,
+  heads: checkHeads,
   demo: checkDemo,
   optimizers: checkOptimizers,
   memory: checkLevelMemory,

@@ -103,6 +103,8 @@ export interface Distillation {
   readonly ids: Int32Array;
   /** Divides the teacher's logits and the students'. */
   readonly temperature: number;
+  /** Then added to both, for each id: the logarithm of how many tokens it stands for. */
+  readonly offsets: Float32Array;
 }
 
 export interface RowLosses {

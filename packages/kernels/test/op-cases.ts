@@ -232,6 +232,7 @@ const distil = (rows: number, width: number, vocabulary: number, { temperature =
       const [first, second] = f.ops.distil({ input: f.input([rows, width]), output: shared }, students, {
         ids,
         temperature,
+        offsets: Float32Array.from(ids, (id) => id % 3),
       });
       return { ...first, secondLosses: second.losses, secondGradient: second.inputGradient };
     },

@@ -224,10 +224,14 @@ describe("forward and backward against formulas", () => {
     const teacher = { input: f.input([4, 3]), output: f.weight("teacher", [6, 3], { frozen: true }) };
     const [input, output, ids] = [f.input([4, 3]), f.weight("output", [6, 3]), [5, 0, 2, 3]];
     const probabilities = (rows: Matrix, matrix: Matrix) =>
-      timesTransposed(rows, matrix).map((logits) => softmax(ids.map((id) => logits[id] / 0.8)));
+      timesTransposed(rows, matrix).map((logits) => softmax(ids.map((id) => logits[id] / 0.8 + id / 4)));
     const targets = probabilities(toMatrix(teacher.input), toMatrix(teacher.output.value));
     const distil = (weight: Weight) =>
-      ops.distil(teacher, [{ input, output: weight, scale: 0.7 }], { ids: Int32Array.from(ids), temperature: 0.8 })[0];
+      ops.distil(teacher, [{ input, output: weight, scale: 0.7 }], {
+        ids: Int32Array.from(ids),
+        temperature: 0.8,
+        offsets: Float32Array.from(ids, (id) => id / 4),
+      })[0];
     expectMatchesFormula(
       [input, output],
       (rows, matrix) => [probabilities(rows, matrix).map((row, r) => -dot(targets[r], row.map(Math.log)))],

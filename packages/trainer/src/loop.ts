@@ -111,7 +111,7 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
   };
 
   // A stop does not wait for a validation, so the step that was saved may still owe one.
-  if (resumed) await validateAndSave();
+  if (resumed || steps === 0) await validateAndSave();
   while (step < steps && !signal?.aborted) {
     const record = await trainStep(parts, ++step);
     const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);

@@ -105,7 +105,8 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
 
   let end: LoopEnd =
     modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
-  if (end.step === 0 && (await run.store.list()).length > 0) {
+  const isFresh = !resumed && !end.finished;
+  if (isFresh && (await run.store.list()).length > 0) {
     const aside = await setOutputsAside(folder);
     hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
   }
@@ -126,7 +127,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     return outcome(existsSync(path) ? path : await report("finished"));
   }
 
-  const log = await RunLog.open(folder, end.step);
+  const log = await RunLog.open(folder, end.step, isFresh);
   try {
     if (!end.finished) end = await run.train(log, modelFolder);
   } catch (error) {

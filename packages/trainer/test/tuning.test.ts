@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
 import { openFrozen } from "@offramp/models";
+import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
@@ -12,6 +13,7 @@ import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/index.js";
 import { loadFrozen, residentWeights } from "../src/tuning/frozen-backbone.js";
 import { initialiseExits } from "../src/tuning/initialise.js";
 import { writeExample } from "../src/tuning/own-text.js";
+import { batchOf, pieceLengthOf, piecesAt } from "../src/tuning/pieces.js";
 import { idsOfStep, rankTokens, reducedVocabulary } from "../src/tuning/vocabulary.js";
 import { metricsOf, smallRun, withChanges } from "./small-run.js";
 
@@ -151,6 +153,20 @@ test("fitted heads start closer to the full model than copied ones", async () =>
   expect(metricsOf(fitted)[0].loss).toBeLessThan(metricsOf(copied)[0].loss);
 });
 
+test("0 steps save the heads as they start, and running that again changes nothing", async () => {
+  const settings = await smallTuning({ training: { steps: 0 }, exits: { head: "norm", init: "copy" } });
+  const { status, model } = await tuneExits(settings, hooks);
+  expect(status).toBe("finished");
+  const scoring = { data: settings.data, cacheDir: settings.cacheDir, exits: [2] };
+  const [[untuned], [own]] = [(await evaluate(model, scoring)).exits, (await evaluate(settings.model, scoring)).exits];
+  expect(untuned).toEqual(own);
+
+  const [weights, metrics] = [exitsOf(settings), metricsOf(settings)];
+  await tuneExits(settings, hooks);
+  expect([exitsOf(settings), metricsOf(settings)]).toEqual([weights, metrics]);
+  await expect(tuneExits(withChanges(settings, { training: { steps: 5 } }), hooks)).rejects.toThrow(/has 0 steps/);
+});
+
 test("validation on cached states agrees with scoring the saved exits", async () => {
   const valData = [join(scratchFolder(), "held-out.txt")];
   writeFileSync(valData[0], "the nation will keep peace. our people must build roads. this congress has found peace.");
@@ -214,11 +230,41 @@ test("the reduced vocabulary is the end tokens and the most frequent, and a step
   expect(reducedVocabulary(ranking, new Set([999]), 5)).toEqual([0, 9, 30, 70, 999]);
   expect(reducedVocabulary(ranking, new Set([999]), 1000)).toBeUndefined();
   const [first, second] = [1, 2].map((step) => [
-    ...idsOfStep(ranking, Int32Array.of(500, 9), { size: 8, seed: 0, step }),
+    ...idsOfStep(ranking, Int32Array.of(500, 9), { size: 8, seed: 0, step }).ids,
   ]);
   expect(first.slice(0, 5)).toEqual([70, 30, 9, 0, 500]);
   expect(new Set(first).size).toBe(8);
   expect(second).not.toEqual(first);
+});
+
+test.each([
+  [256, "lens", 8],
+  [20, "lens", 10],
+  [5, "lens", 5],
+  [256, "adapter", 256],
+])("an epoch of %i-token sequences for %s heads takes each piece of %i once", (seqLength, head, length) => {
+  const model = new EarlyExitModel(
+    resolveTransformerConfig({ arch: "gpt2", layers: 2, hidden: 8, heads: 1, vocabSize: 9, maxPositions: 256 }),
+    { layers: [1], head, tied: true, norm: true },
+  );
+  const config = { distillation: {}, training: { seqLength, batchSize: 2, seed: 0 } };
+  expect(pieceLengthOf(model.heads.slice(0, -1), config)).toBe(length);
+  const pieces = [1, 2, 3].flatMap((step) => piecesAt(step, 6, length, config));
+  const numbered = (sequence) => Int32Array.from({ length: seqLength + 1 }, (_, at) => sequence * seqLength + at);
+  const { inputs, targets } = batchOf(pieces, numbered, seqLength);
+  expect(targets).toEqual(inputs.map((id) => id + 1));
+  expect(inputs.toSorted()).toEqual(inputs.map((_, at) => at));
+});
+
+test("a step's ids, with their offsets, stand for the whole vocabulary", () => {
+  const ranking = rankTokens([], 5000);
+  const counts = Array.from({ length: 50 }, (_, step) =>
+    idsOfStep(ranking, Int32Array.of(4000), { size: 400, seed: 0, step }).offsets.reduce(
+      (sum, offset) => sum + Math.exp(offset),
+      0,
+    ),
+  );
+  expect(counts.reduce((sum, count) => sum + count) / counts.length / 5000).toBeCloseTo(1, 1);
 });
 
 test("settings that clash, or that another run does not share, are refused with the remedy", async () => {

@@ -37,10 +37,13 @@ export class Transformer {
     this.parameters = factory.parameters;
   }
 
-  #embed(context: PassContext, ids: Int32Array): { output: Tensor; backward(outputGradient: Tensor): void } {
-    const { ops, sequenceLength } = context;
+  #embed(
+    context: PassContext,
+    ids: Int32Array,
+    positions: Int32Array = ids.map((_, row) => row % context.sequenceLength),
+  ): { output: Tensor; backward(outputGradient: Tensor): void } {
+    const { ops } = context;
     const table = this.positions;
-    const positions = ids.map((_, row) => row % sequenceLength);
     const dropout = context.dropout("embedding");
     const drop = (values: Tensor): Tensor => (dropout ? consume(values, () => ops.dropout(values, dropout)) : values);
     const tokens = ops.embedding(this.embedding, ids);
@@ -54,9 +57,9 @@ export class Transformer {
     };
   }
 
-  /** The state at depth 0, [ids.length, hidden]. */
-  embed(context: PassContext, ids: Int32Array): Tensor {
-    return this.#embed(context, ids).output;
+  /** The state at depth 0, [ids.length, hidden]. By default the rows' positions are those of whole sequences. */
+  embed(context: PassContext, ids: Int32Array, positions?: Int32Array): Tensor {
+    return this.#embed(context, ids, positions).output;
   }
 
   /** The last state, [ids.length, hidden], with nothing saved. `visit` may borrow the state at each depth. */

@@ -297,7 +297,8 @@ class NativeBackend implements Backend {
     return { losses, topTokens };
   }
 
-  distil(teacher: Prediction, students: readonly Student[], { ids, temperature }: Distillation): RowLosses[] {
+  distil(teacher: Prediction, students: readonly Student[], distillation: Distillation): RowLosses[] {
+    const { ids } = distillation;
     const { shape } = teacher.input;
     if (students.some(({ input }) => input.shape.join() !== shape.join())) {
       throw new TypeError(`expected every student's input to have the teacher's shape, [${shape}]`);
@@ -320,7 +321,7 @@ class NativeBackend implements Backend {
       const written = { losses: this.#values(losses), inputGradient: this.#values(inputGradient) };
       return { ...arraysOf(student), ...written, scale: student.scale };
     });
-    distilledLoss(this.#math, this.#storage.pool, arraysOf(teacher), studentArrays, temperature);
+    distilledLoss(this.#math, this.#storage.pool, arraysOf(teacher), studentArrays, distillation);
     for (const [output, gradient] of gradients) this.embeddingBackward(gradient, output, ids);
     for (const tensor of [...chosenRows.values(), ...gradients.values()]) tensor.dispose();
     return results;

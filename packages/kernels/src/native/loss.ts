@@ -1,4 +1,4 @@
-import type { LossSettings } from "../ops.js";
+import type { Distillation, LossSettings } from "../ops.js";
 import { type Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import type { BufferPool } from "./buffer-pool.js";
 
@@ -69,7 +69,7 @@ export function distilledLoss(
   pool: BufferPool,
   teacher: Pick<LossArrays, "input" | "output">,
   students: readonly StudentArrays[],
-  temperature: number,
+  { temperature, offsets }: Distillation,
 ): void {
   const { rows, columns: width } = teacher.input;
   const vocabulary = teacher.output.weight.rows;
@@ -80,7 +80,10 @@ export function distilledLoss(
     const runOf = (values: Float32Array): Matrix => matrix(values.subarray(first * width, end * width), width);
     const project = ({ input, output }: typeof teacher, buffer: Float32Array): Matrix => {
       const logits = matrix(buffer.subarray(0, (end - first) * stride), vocabulary, stride);
-      math.matmul(logits.values, runOf(input.values), transpose(output.weight), { scale: 1 / temperature });
+      math.matmul(logits.values, runOf(input.values), transpose(output.weight), {
+        scale: 1 / temperature,
+        bias: offsets,
+      });
       return logits;
     };
     const targets = project(teacher, teacherBuffer);

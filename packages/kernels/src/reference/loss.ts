@@ -55,7 +55,7 @@ export function distil(
   { operand, product, addToRows }: Primitives,
   teacher: Prediction,
   students: readonly Student[],
-  { ids, temperature }: Distillation,
+  { ids, temperature, offsets }: Distillation,
 ): RowLosses[] {
   const [rows] = matrixShape(teacher.input);
   const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) => {
@@ -63,7 +63,7 @@ export function distil(
     return operand(tf.gather(output.value, tf.tensor1d(ids)));
   }) as [tf.Tensor, ...tf.Tensor[]];
   const logProbabilities = (chunk: tf.Tensor, projection: tf.Tensor): tf.Tensor =>
-    tf.logSoftmax(tf.div(product(chunk, projection, { right: true }), temperature));
+    tf.logSoftmax(tf.add(tf.div(product(chunk, projection, { right: true }), temperature), offsets));
   const chunks = Array.from({ length: Math.ceil(rows / ROWS_PER_CHUNK) }, (_, chunk) =>
     tf.tidy(() => {
       const first = chunk * ROWS_PER_CHUNK;

@@ -18,11 +18,11 @@ export class RunLog {
 
   /**
    * Cuts the metrics back to `lastStep`, the step of the checkpoint being resumed, and rebuilds the TensorBoard events
-   * from what is left. 0 starts afresh, which also drops a validation from before the first step.
+   * from what is left. Starting afresh also drops a validation from before the first step.
    */
-  static async open(runFolder: string, lastStep: number): Promise<RunLog> {
+  static async open(runFolder: string, lastStep: number, afresh: boolean = lastStep === 0): Promise<RunLog> {
     const path = metricsPath(runFolder);
-    const { lastLine, seconds } = lastStep > 0 ? await findKept(path, lastStep) : { lastLine: undefined, seconds: 0 };
+    const { lastLine, seconds } = afresh ? { lastLine: undefined, seconds: 0 } : await findKept(path, lastStep);
     const metrics = new AppendOnlyFile(path);
     let tensorBoard: TensorBoardWriter | undefined;
     try {

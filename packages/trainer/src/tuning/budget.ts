@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Precision } from "@offramp/kernels";
 import { trainStep } from "../step.js";
 import type { Allowance, Examples, Sources } from "./examples.js";
+import { FITTED_TOKENS } from "./fit.js";
 import { completeTuning, type ShapedTuning } from "./resolve.js";
 import { withTuner } from "./tuner.js";
 
@@ -14,10 +15,11 @@ const MOST_EPOCHS = 12;
 const SHARE_IN_STEPS = 0.9;
 const TIMED_STEPS = 5;
 
-export function allowanceOf({ minutes, states, training: { steps, batchSize } }: ShapedTuning): Allowance {
+export function allowanceOf({ minutes, states, training: { steps, batchSize, seqLength } }: ShapedTuning): Allowance {
   const endless = Number.POSITIVE_INFINITY;
   if (states?.sequences) return { sequences: states.sequences, seconds: endless };
   if (minutes && states) return { sequences: endless, seconds: 60 * minutes * states.timeShare };
+  if (steps === 0) return { sequences: Math.ceil(FITTED_TOKENS / seqLength), seconds: endless };
   return { sequences: steps ? Math.ceil((steps * batchSize) / USUAL_EPOCHS) : endless, seconds: endless };
 }
 

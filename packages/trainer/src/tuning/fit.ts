@@ -4,6 +4,8 @@ import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import type { Ops, Tensor } from "@offramp/kernels";
 import { consume, type NormLayer, type Parameter } from "@offramp/transformer";
 
+/** Enough for the statistics. */
+export const FITTED_TOKENS: number = 2048;
 /** A drafter's features start as these multiples of the normed last state before them, and of the mean of those. */
 const PREVIOUS_WEIGHT = 2;
 const MEAN_WEIGHT = 3;

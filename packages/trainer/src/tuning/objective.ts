@@ -1,16 +1,13 @@
-import { shuffledSample } from "@offramp/data";
-import { type EarlyExitModel, type Head, type HeadScores, previousRows, type TokenBatch } from "@offramp/early-exit";
+import type { EarlyExitModel, Head, HeadScores, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
 import { consume, PassContext } from "@offramp/transformer";
 import type { Examples } from "./examples.js";
-import { fitHeads } from "./fit.js";
+import { FITTED_TOKENS, fitHeads } from "./fit.js";
 import { statesAt } from "./frozen-backbone.js";
+import { batchOf, type Piece, pieceLengthOf, piecesAt, wholeSequence } from "./pieces.js";
 import type { TuningConfig } from "./resolve.js";
 import type { DistillationConfig } from "./settings.js";
-import { batchOf } from "./state-file.js";
 import { idsOfStep } from "./vocabulary.js";
-
-const FITTED_TOKENS = 2048;
 
 interface Position {
   readonly step: number;
@@ -27,12 +24,17 @@ interface Inputs {
   dispose(): void;
 }
 
+export interface StoredBatch extends TokenBatch {
+  readonly stored: readonly Piece[];
+}
+
 const isDrafter = (head: Head): boolean => head.entry?.kind === "drafter";
 
 /** The weighted sum of the exits' losses. Gradients stop at the states that they read. */
 export class TuningObjective {
   readonly #students: readonly Head[];
   readonly #teacher: Head;
+  readonly #pieceLength: number;
 
   constructor(
     private readonly model: EarlyExitModel,
@@ -43,26 +45,34 @@ export class TuningObjective {
   ) {
     this.#students = model.heads.slice(0, -1);
     this.#teacher = model.heads.at(-1) as Head;
+    this.#pieceLength = pieceLengthOf(this.#students, config);
   }
 
-  #sequencesAt(step: number): number[] {
-    const { batchSize, seed } = this.config.training;
-    return Array.from({ length: batchSize }, (_, at) =>
-      shuffledSample((step - 1) * batchSize + at, this.examples.training, seed),
-    );
+  #piecesAt(step: number): Piece[] {
+    return piecesAt(step, this.examples.training, this.#pieceLength, this.config);
   }
 
   batchAt(step: number): TokenBatch {
-    return batchOf(this.#sequencesAt(step).map((index) => this.examples.tokens(index)));
+    return batchOf(this.#piecesAt(step), this.examples.tokens, this.config.training.seqLength);
   }
 
-  /** `stored` is where the batch's sequences are in the state file. Without it, the backbone runs as far as need be. */
-  #inputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, stored: readonly number[] | undefined): Inputs {
+  /** Whole sequences of the state file. */
+  storedBatch(sequences: readonly number[]): StoredBatch {
+    const { seqLength } = this.config.training;
+    const stored = sequences.map((sequence) => wholeSequence(sequence, seqLength));
+    return { ...batchOf(stored, (sequence) => this.examples.file.tokens(sequence), seqLength), stored };
+  }
+
+  /** `stored` is where the batch's rows are in the state file. Without it, the backbone runs as far as need be. */
+  #inputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, stored: readonly Piece[] | undefined): Inputs {
     const { backbone, config } = this.model;
     const { file } = this.examples;
     const context = new PassContext(ops, config, { sequenceLength });
-    const live = this.#students.map(({ depth }) => depth).filter((depth) => !stored || depth === 0);
-    const states = statesAt(context, backbone, inputs, live);
+    const states = statesAt(context, backbone, inputs, stored ? [] : this.#students.map(({ depth }) => depth));
+    if (stored && this.#students[0]?.depth === 0) {
+      const positions = stored.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
+      states.set(0, backbone.embed(context, inputs, Int32Array.from(positions)));
+    }
     const stateOf = ({ depth }: Head): Tensor => {
       const state = states.get(depth) ?? ops.tensor(file.states(stored ?? [], depth), [inputs.length, config.hidden]);
       states.set(depth, state);
@@ -71,7 +81,11 @@ export class TuningObjective {
     return {
       context,
       stateOf,
-      previous: () => previousRows(ops.read(stateOf(this.#teacher)), config.hidden, sequenceLength),
+      previous: () =>
+        file.states(
+          (stored ?? []).map((piece) => ({ ...piece, start: piece.start - 1 })),
+          this.#teacher.depth,
+        ),
       dispose: () => {
         for (const part of [...states.values(), context]) part.dispose();
       },
@@ -82,11 +96,11 @@ export class TuningObjective {
   forward(ops: Ops, batch: TokenBatch, position: Position): () => Map<number, Tensor> {
     const { distillation } = this.config;
     const { step, firstSequence } = position;
-    const sequences = this.#sequencesAt(step).slice(
-      firstSequence,
-      firstSequence + batch.inputs.length / batch.sequenceLength,
-    );
-    const inputs = this.#inputs(ops, batch, distillation && sequences.map((index) => this.examples.heldOut + index));
+    const first = (firstSequence * batch.sequenceLength) / this.#pieceLength;
+    const stored = this.#piecesAt(step)
+      .slice(first, first + batch.inputs.length / this.#pieceLength)
+      .map((piece) => ({ ...piece, sequence: this.examples.heldOut + piece.sequence }));
+    const inputs = this.#inputs(ops, batch, distillation && stored);
     return () => {
       const losses = distillation ? this.#distil(inputs, position, distillation) : this.#learn(inputs, batch, position);
       inputs.dispose();
@@ -122,9 +136,13 @@ export class TuningObjective {
       const pass = head.forward(context, stateOf(head), { training: true, previous });
       return { pass, input: pass.output, output: head.output, scale: this.#scaleOf(head, position) };
     });
-    const ids = idsOfStep(this.ranking, this.batchAt(step).targets, { size, seed: this.config.training.seed, step });
+    const covered = idsOfStep(this.ranking, this.batchAt(step).targets, {
+      size,
+      seed: this.config.training.seed,
+      step,
+    });
     const teacher = { input: teaching.output, output: this.#teacher.output };
-    const results = context.ops.distil(teacher, students, { ids, temperature });
+    const results = context.ops.distil(teacher, students, { ...covered, temperature });
     for (const [index, { inputGradient }] of results.entries()) students[index]?.pass.backward(inputGradient).dispose();
     teaching.dispose();
     previous?.dispose();
@@ -147,7 +165,7 @@ export class TuningObjective {
     });
     const key = randomKey(this.config.training.seed, "own features");
     for (let row = 0; row < rows; row++) {
-      if (row % sequenceLength === 0 || randomUniform(key, step, firstSequence * sequenceLength + row) >= share)
+      if (row % this.#pieceLength === 0 || randomUniform(key, step, firstSequence * sequenceLength + row) >= share)
         continue;
       previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
     }
@@ -156,20 +174,18 @@ export class TuningObjective {
 
   /** Suits new heads to the states of the first training sequences. */
   fit(ops: Ops): void {
-    const { file, heldOut, training } = this.examples;
+    const { heldOut, training } = this.examples;
     const { seqLength } = this.config.training;
-    const stored = Array.from(
-      { length: Math.min(training, Math.ceil(FITTED_TOKENS / seqLength)) },
-      (_, at) => heldOut + at,
-    );
-    const inputs = this.#inputs(ops, batchOf(stored.map((index) => file.tokens(index))), stored);
+    const count = Math.min(training, Math.ceil(FITTED_TOKENS / seqLength));
+    const batch = this.storedBatch(Array.from({ length: count }, (_, at) => heldOut + at));
+    const inputs = this.#inputs(ops, batch, batch.stored);
     fitHeads(ops, this.model, inputs.stateOf, seqLength);
     inputs.dispose();
   }
 
-  /** Every head's scores over the whole vocabulary, on a batch that is at `stored` in the state file. */
-  score(ops: Ops, batch: TokenBatch, stored: readonly number[]): HeadScores[] {
-    const inputs = this.#inputs(ops, batch, stored);
+  /** Every head's scores over the whole vocabulary. */
+  score(ops: Ops, batch: StoredBatch): HeadScores[] {
+    const inputs = this.#inputs(ops, batch, batch.stored);
     const previous = ops.tensor(inputs.previous(), inputs.stateOf(this.#teacher).shape);
     const scores = this.model.heads.map((head) => ({
       layer: head.layer,

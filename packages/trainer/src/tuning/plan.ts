@@ -29,6 +29,8 @@ export interface TuningPlan {
 /** A run that `--minutes` began may be given more `--steps`, and keeps the sequences that it had. */
 function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder: string): ShapedTuning {
   const { minutes, states } = shaped;
+  if (earlier.config.training.steps === 0 && shaped.training.steps !== 0)
+    refuse(folder, ["it has 0 steps, and so too little text to be extended"]);
   const config = {
     ...shaped,
     minutes: minutes ?? earlier.config.minutes,

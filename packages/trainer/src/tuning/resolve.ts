@@ -16,7 +16,7 @@ export interface ShapedTuning extends ParsedTuning {
   readonly exits: ParsedTuning["exits"] &
     Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[]; init: "fitted" | "copy" | "random" };
   readonly training: ParsedTuning["training"] & { seqLength: number };
-  readonly optimizer: ParsedTuning["optimizer"] & { lr: number };
+  readonly optimizer: ParsedTuning["optimizer"] & { lr: number; finalLrRatio: number };
 }
 
 /** Settings with nothing open. */
@@ -50,7 +50,7 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
     "There is no drafter for the exits.drafter settings to shape. Remove them, or enable it.",
   );
   refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
-  const { layer = 0, attention = false, ffn = Math.ceil(architecture.ffn / 2) } = shape;
+  const { layer = 0, attention = false, ffn = Math.ceil(architecture.hidden / 2) } = shape;
   return {
     ...exits,
     layers,
@@ -92,7 +92,11 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
       states: states ?? statesSchema.parse({}),
     }),
     training: { ...training, seqLength },
-    optimizer: { ...optimizer, lr: optimizer.lr ?? (distils ? 2e-3 : 1e-4) },
+    optimizer: {
+      ...optimizer,
+      lr: optimizer.lr ?? (distils ? 2e-3 : 1e-4),
+      finalLrRatio: optimizer.finalLrRatio ?? (distils ? 0.01 : 0.1),
+    },
   };
 }
 

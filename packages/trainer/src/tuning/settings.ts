@@ -13,7 +13,7 @@ const drafterSchema = z.strictObject({
   enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
   layer: z.int().min(0).optional().describe("The layer that the drafter reads. Default: 0, the embedding"),
   attention: z.boolean().optional().describe("Give the drafter an attention sublayer. Default: false"),
-  ffn: z.int().min(0).optional().describe("Width of the drafter's MLP, or 0 for none. Default: half the model's"),
+  ffn: z.int().min(0).optional().describe("Width of the drafter's MLP, or 0 for none. Default: half the model's width"),
 });
 
 const exitsSchema = z.strictObject({
@@ -31,13 +31,13 @@ const exitsSchema = z.strictObject({
       "copy starts from the model's own layers; fitted also from its states. Default: fitted if distilling, else copy",
     ),
   lossWeights: exit.lossWeights.describe("The weight of each exit's loss. Default: 1, as the drafter's is"),
-  vocabSize: count.default(8192).describe("How many of the most frequent tokens are drafted and tried as exits"),
+  vocabSize: count.default(2048).describe("How many of the most frequent tokens are drafted and tried as exits"),
   drafter: drafterSchema.prefault({}),
 });
 
 export const distillationSchema = z.strictObject({
   temperature: z.number().positive().default(0.7).describe("Divides the model's logits and the heads' in the loss"),
-  tokens: z.int().min(2).default(4096).describe("How much of the vocabulary a step's loss covers"),
+  tokens: z.int().min(2).default(2048).describe("How much of the vocabulary a step's loss covers"),
   ownFeatures: z
     .number()
     .min(0)
@@ -75,7 +75,7 @@ export const tuningSettingsSchema = z.strictObject({
   states: statesSchema.optional(),
   training: z
     .strictObject({
-      steps: training.steps.describe("Optimizer steps, in place of a time"),
+      steps: z.int().min(0).optional().describe("Optimizer steps, in place of a time; 0 saves the heads as they start"),
       epochs: training.epochs.describe("Passes over the training text, in place of a time"),
       seqLength: training.seqLength.describe("Tokens in a sequence. Default: 256, or the model's context if less"),
       batchSize: count.default(2).describe("Sequences in a step"),
@@ -91,6 +91,14 @@ export const tuningSettingsSchema = z.strictObject({
         .unwrap()
         .default("adamw")
         .describe(optimizer.kind.description as string),
+      schedule: optimizer.schedule
+        .unwrap()
+        .default("linear")
+        .describe(optimizer.schedule.description as string),
+      finalLrRatio: optimizer.finalLrRatio
+        .unwrap()
+        .optional()
+        .describe(`${optimizer.finalLrRatio.description}. Default: 0.01 if distilling, else 0.1`),
       weightDecay: z
         .number()
         .min(0)
@@ -101,7 +109,7 @@ export const tuningSettingsSchema = z.strictObject({
   calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema
-    .extend({ valEvery: count.optional().describe("Steps between validations. Default: a quarter of the run") })
+    .extend({ valEvery: count.optional().describe("Steps between validations. Default: half of the run") })
     .prefault({}),
   ...backendSettings,
 });

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs";
 import { narrowToBf16, widenBf16 } from "@offramp/checkpoint";
-import type { TokenBatch } from "@offramp/early-exit";
 import type { Example } from "./frozen-backbone.js";
+import type { Piece } from "./pieces.js";
 
 export interface StateShape {
   readonly sequenceLength: number;
@@ -11,15 +11,6 @@ export interface StateShape {
 
 export function exampleBytes({ sequenceLength, hidden, depths }: StateShape): number {
   return 4 * (sequenceLength + 2) + 2 * depths.length * sequenceLength * hidden;
-}
-
-/** `sequences` each end in one token more than the batch's sequences have. */
-export function batchOf(sequences: readonly Int32Array[]): TokenBatch {
-  return {
-    inputs: Int32Array.from(sequences.flatMap((tokens) => [...tokens.subarray(0, -1)])),
-    targets: Int32Array.from(sequences.flatMap((tokens) => [...tokens.subarray(1)])),
-    sequenceLength: (sequences[0] as Int32Array).length - 1,
-  };
 }
 
 /**
@@ -71,13 +62,17 @@ export class StateFile {
     return this.#read(new Int32Array(1), index, 0)[0] || undefined;
   }
 
-  /** Of those examples, end to end: [indices.length * sequenceLength, hidden]. */
-  states(indices: readonly number[], depth: number): Float32Array {
-    const words = this.#words;
-    const offset = 4 * (this.shape.sequenceLength + 2) + this.shape.depths.indexOf(depth) * words.byteLength;
-    const states = new Float32Array(indices.length * words.length);
-    for (const [at, index] of indices.entries()) {
-      widenBf16(this.#read(words, index, offset), states.subarray(at * words.length, (at + 1) * words.length));
+  /** Of those pieces of examples, end to end: [rows, hidden]. A piece may start at -1, whose state is zeros. */
+  states(pieces: readonly Piece[], depth: number): Float32Array {
+    const { sequenceLength, hidden, depths } = this.shape;
+    const offset = 4 * (sequenceLength + 2) + depths.indexOf(depth) * this.#words.byteLength;
+    const states = new Float32Array(pieces.reduce((sum, { length }) => sum + length * hidden, 0));
+    let end = 0;
+    for (const { sequence, start, length } of pieces) {
+      const first = Math.max(0, start);
+      const words = this.#words.subarray(0, (start + length - first) * hidden);
+      end += length * hidden;
+      widenBf16(this.#read(words, sequence, offset + 2 * first * hidden), states.subarray(end - words.length, end));
     }
     return states;
   }

@@ -10,7 +10,6 @@ import { initialiseExits } from "./initialise.js";
 import { liveDepth } from "./memory.js";
 import { TuningObjective } from "./objective.js";
 import { layoutOf, type TuningConfig } from "./resolve.js";
-import { batchOf } from "./state-file.js";
 import { rankTokens, reducedVocabulary } from "./vocabulary.js";
 
 /** Enough to rank a vocabulary. */
@@ -30,24 +29,22 @@ function validationOf(
   microBatchSize: number,
 ): Pick<Tuner, "validate" | "probe" | "lossOf"> {
   const { tokenizer, endTokens } = base;
-  const sequences = Array.from({ length: examples.heldOut }, (_, index) => examples.file.tokens(index));
-  const batches = Array.from({ length: Math.ceil(sequences.length / microBatchSize) }, (_, batch) => {
-    const stored = [...sequences.keys()].slice(batch * microBatchSize, (batch + 1) * microBatchSize);
-    return { ...batchOf(stored.map((index) => sequences[index] as Int32Array)), stored };
-  });
-  const bytes = batchOf(sequences).targets.reduce(
-    (sum, id) => sum + (endTokens.has(id) ? 0 : tokenizer.byteLength(id)),
-    0,
+  const sequences = Array.from({ length: examples.heldOut }, (_, index) => index);
+  const batches = Array.from({ length: Math.ceil(sequences.length / microBatchSize) }, (_, batch) =>
+    objective.storedBatch(sequences.slice(batch * microBatchSize, (batch + 1) * microBatchSize)),
   );
+  const bytes = batches
+    .flatMap(({ targets }) => [...targets])
+    .reduce((sum, id) => sum + (endTokens.has(id) ? 0 : tokenizer.byteLength(id)), 0);
   return {
     validate: async (signal) => {
-      const scores = await scoreBatches((batch) => objective.score(ops, batch, batch.stored), batches, {
+      const scores = await scoreBatches((batch) => objective.score(ops, batch), batches, {
         bytes,
         signal,
       });
       return scores.map((score) => (score.layer === model.layout.drafter?.layer ? { ...score, drafter: true } : score));
     },
-    probe: () => sumOfLosses(objective.score(ops, batchOf(sequences.slice(0, 1)), [0])),
+    probe: () => sumOfLosses(objective.score(ops, objective.storedBatch([0]))),
     lossOf: (scores) => scores.slice(0, -1).reduce((sum, { loss }) => sum + loss, 0) / (scores.length - 1),
   };
 }
@@ -77,7 +74,7 @@ export async function withTuner<Result>(
       ...validationOf(sources, examples, objective, microBatchSize),
       parameterNorms: config.logging.parameterNorms,
       batchAt: (step) => objective.batchAt(step),
-      valEvery: config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 4)),
+      valEvery: config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 2)),
       saveWeights: (folder) => saveExits(folder, ops, model, identity),
     });
   } finally {

@@ -21,21 +21,32 @@ export function reducedVocabulary(
 
 /**
  * The `size` ids that one step's loss covers: the most frequent, the step's own targets, and a sample of the rest that
- * thins out with rank. Teacher and students are both normalised over them, so the best student is still the teacher.
+ * thins out with rank. A sampled id counts for all those that were passed over, by its offset. Heads would otherwise
+ * learn that rare tokens are cheap, and give them twice their share.
  */
 export function idsOfStep(
   ranking: Int32Array,
   targets: Int32Array,
   { size, seed, step }: { readonly size: number; readonly seed: number; readonly step: number },
-): Int32Array {
-  if (size >= ranking.length) return ranking;
+): { ids: Int32Array; offsets: Float32Array } {
+  if (size >= ranking.length) return { ids: ranking, offsets: new Float32Array(ranking.length) };
   const frequent = Math.floor(size / 2);
   const ids = new Set(ranking.subarray(0, frequent));
   for (const id of targets) if (ids.size < size) ids.add(id);
   const key = randomKey(seed, "distilled ids");
-  for (let draw = 0; ids.size < size; draw++) {
-    const rank = Math.floor(frequent * (ranking.length / frequent) ** randomUniform(key, step, draw));
+  const span = ranking.length / frequent;
+  const ranks: number[] = [];
+  let draws = 0;
+  while (ids.size < size) {
+    const rank = Math.floor(frequent * span ** randomUniform(key, step, draws++));
+    if (!ids.has(ranking[rank] as number)) ranks.push(rank);
     ids.add(ranking[rank] as number);
   }
-  return Int32Array.from(ids);
+  const chanceOf = (rank: number): number => 1 - (1 - Math.log1p(1 / rank) / Math.log(span)) ** draws;
+  const offsets = new Float32Array(size);
+  offsets.set(
+    ranks.map((rank) => -Math.log(chanceOf(rank))),
+    size - ranks.length,
+  );
+  return { ids: Int32Array.from(ids), offsets };
 }
