@@ -36,7 +36,7 @@ export function tuningFolder({ out, model }: ParsedTuning): string {
 function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerConfig): ShapedTuning["exits"] {
   const depth = architecture.layers;
   const { head, tied, drafter: given } = exits;
-  const usual = [...new Set([0.5, 0.75].map((share) => Math.round(share * depth)))].filter((layer) => layer < depth);
+  const usual = [Math.round(depth / 2)].filter((layer) => layer < depth);
   const { layers = usual, lossWeights = layers.map(() => 1) } = exits;
   const { norm } = resolveExitConfig({ layers, head, tied, norm: exits.norm, lossWeights }, depth);
   refuseIf(head === "embedding" && tied, "A tied embedding head has no weights to tune. Add --set exits.tied=false.");

@@ -17,7 +17,7 @@ const drafterSchema = z.strictObject({
 });
 
 const exitsSchema = z.strictObject({
-  layers: exit.layers.describe("Layers that have an exit, or none. Default: at a half and three quarters of the depth"),
+  layers: exit.layers.describe("Layers that have an exit, or none. Default: one at half the depth"),
   head: z
     .enum(["lens", "adapter", "embedding", "norm", "mlp", "block"])
     .default("lens")
