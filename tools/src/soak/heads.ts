@@ -8,8 +8,8 @@ import { REAL_MODELS } from "../workspace.js";
 
 /** A third of GPT-2's depth. */
 const LAYER = 4;
-const STEPS = 400;
-const SEQUENCES = 400;
+const STEPS = 300;
+const SEQUENCES = 300;
 
 type Exits = NonNullable<TuningSettings["exits"]>;
 const alone = (exits: Exits): Exits => ({ layers: [LAYER], drafter: { enabled: false }, ...exits });
