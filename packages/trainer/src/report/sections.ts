@@ -66,7 +66,7 @@ export function plots(history: History, isFrozen: boolean): Markup {
     return lineChart({ title, lines: [line], across: lastStep, ...options });
   };
   return html`<section class="columns losses" aria-label="Loss">${cards([
-    lossChart("Training loss", history.trainingLoss, isFrozen ? "Mean of the heads" : undefined),
+    lossChart("Training loss", history.trainingLoss, isFrozen ? "Mean" : undefined),
     history.lastValidation && lossChart("Validation loss", history.validationLoss),
   ])}</section>
 <section class="columns thirds" aria-label="Optimization">${cards([
