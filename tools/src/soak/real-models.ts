@@ -25,8 +25,6 @@ interface Reading {
   readonly ids: number[];
   readonly reply: string;
   readonly chatIds: number[] | null;
-  /** The largest difference between the logits of transformers' own two kinds of attention. */
-  readonly spread: number;
 }
 
 /** Token ids, fp32 logits and greedy text must be those of transformers. */
@@ -41,19 +39,23 @@ export async function checkRealModels(scratch: string): Promise<void> {
     })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} ${GREEDY_TOKENS}`.quiet();
     const { model } = await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }));
     const generator = await loadGenerator(folder, { weightType: "fp32" });
-    for (const [index, { ids, reply, chatIds, spread }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
+    for (const [index, { ids, reply, chatIds }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
       const [name, content] = texts[index] as [string, string];
       assert.deepEqual(await generator.encode(content), ids);
       if (chatIds) assert.deepEqual(await generator.encode([{ role: "user", content }]), chatIds);
       assert.equal((await generator.generate(content, { temperature: 0, maxTokens: GREEDY_TOKENS })).text, reply);
-      const theirs = new Float32Array(Uint8Array.from(await readFile(join(scratch, `${index}.f32`))).buffer);
-      const largest = largestDifference(logitsOf(model, ids), theirs);
+      const read = async (kind: string): Promise<Float32Array> =>
+        new Float32Array(Uint8Array.from(await readFile(join(scratch, `${index}.${kind}`))).buffer);
+      const [ours, theirs, exact] = [logitsOf(model, ids), await read("f32"), await read("exact.f32")];
+      const apart = largestDifference(ours, theirs);
+      const [ourError, theirError] = [largestDifference(ours, exact), largestDifference(theirs, exact)];
       console.log(
         `${id}, ${name}, ${ids.length} tokens: the same ids and greedy text; logits differ by at most ` +
-          `${largest.toExponential(1)}, and transformers' own by ${spread.toExponential(1)}`,
+          `${apart.toExponential(1)}; from fp64, ours by ${ourError.toExponential(1)} and theirs by ${theirError.toExponential(1)}`,
       );
-      // A text can amplify fp32's rounding until transformers misses the tolerance against itself.
-      assert.ok(largest < (spread < 1e-3 ? 1e-3 : 2 * spread));
+      // On some texts transformers' own rounding is above the tolerance, so that even exact logits would miss it.
+      if (apart >= 1e-3) console.log("  That misses 1e-3.");
+      assert.ok(apart < 1e-3 || (theirError > 1e-3 && ourError < 2 * theirError));
     }
     await generator.dispose();
   }
