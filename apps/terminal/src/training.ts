@@ -96,7 +96,7 @@ function progressHooks(progress: Progress): RunHooks {
       total = steps;
       progress.finish();
       for (const [label, value] of Object.entries(facts)) progress.log(`${`${label}:`.padEnd(10)}${value}`);
-      if (step === steps) progress.log(`The run in ${folder} is already finished.`);
+      if (step === steps && steps > 0) progress.log(`The run in ${folder} is already finished.`);
       else if (step > 0) progress.log(`Resuming the run in ${folder} after step ${step}.`);
     },
     onStep: ({ step, loss, tokens, seconds }) => {

@@ -12,7 +12,7 @@ import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 export const modelSourceSettings = {
   model: z.string().min(1).describe("A run folder, a model folder or a Hugging Face id"),
   checkpoint: z
-    .union([z.enum(["last", "best"]), z.int().min(1)])
+    .union([z.enum(["last", "best"]), z.int().min(0)])
     .optional()
     .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
   base: z.string().min(1).optional().describe("Of tuned exits: where their base model is. Default: where it was"),
@@ -55,8 +55,9 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
     );
     const finished = join(source, "model");
     // Of two with the same weights, only the finished model has calibrated exits.
-    if (checkpoint === "last" && existsSync(finished) && (!found || found.step <= (await modelStepOf(source))))
-      return finished;
+    const modelStep = await modelStepOf(source);
+    const isFinished = checkpoint === "last" ? !found || found.step <= modelStep : found?.step === modelStep;
+    if (isFinished && existsSync(finished)) return finished;
     if (found) return found.path;
     const kind = checkpoint === "last" ? "checkpoint" : "checkpoint with a validation score";
     throw new InputError(`The run in ${source} has no ${kind}. Run its command again to carry on training.`);

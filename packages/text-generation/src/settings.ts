@@ -41,7 +41,9 @@ export const generationSettings = {
     .number()
     .min(0)
     .optional()
-    .describe("For early-exit: the top probability at which an exit emits. Default: the calibrated one"),
+    .describe(
+      "For early-exit: the top probability that an exit needs, and its square over any reduced vocabulary. Default: the calibrated one",
+    ),
   maxPending: z
     .int()
     .min(0)

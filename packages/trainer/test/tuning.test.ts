@@ -1,4 +1,13 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
@@ -29,7 +38,12 @@ async function smallTuning(changes = {}, arch = "llama") {
   return withChanges(
     {
       ...{ model, data: base.data, out: join(scratchFolder(), "tuned"), cacheDir: base.cacheDir, threads: 1 },
-      ...{ valTokens: 64, valFraction: 0.05, exits: { vocabSize: 40 }, calibration: { measureSeconds: 0 } },
+      ...{
+        valTokens: 64,
+        valFraction: 0.05,
+        exits: { layers: [2, 3], vocabSize: 40 },
+        calibration: { measureSeconds: 0 },
+      },
       training: { steps: 12, seqLength: 16, batchSize: 4, precision: "fp32" },
       optimizer: { lr: 0.02 },
     },
@@ -154,7 +168,11 @@ test("fitted heads start closer to the full model than copied ones", async () =>
 });
 
 test("0 steps save the heads as they start, and running that again changes nothing", async () => {
-  const settings = await smallTuning({ training: { steps: 0 }, exits: { head: "norm", init: "copy" } });
+  const settings = await smallTuning({
+    training: { steps: 0 },
+    states: { sequences: 8 },
+    exits: { head: "norm", init: "copy" },
+  });
   const { status, model } = await tuneExits(settings, hooks);
   expect(status).toBe("finished");
   const scoring = { data: settings.data, cacheDir: settings.cacheDir, exits: [2] };
@@ -164,7 +182,12 @@ test("0 steps save the heads as they start, and running that again changes nothi
   const [weights, metrics] = [exitsOf(settings), metricsOf(settings)];
   await tuneExits(settings, hooks);
   expect([exitsOf(settings), metricsOf(settings)]).toEqual([weights, metrics]);
-  await expect(tuneExits(withChanges(settings, { training: { steps: 5 } }), hooks)).rejects.toThrow(/has 0 steps/);
+  const notices = [];
+  await tuneExits(withChanges(settings, { training: { steps: 40 } }), {
+    ...hooks,
+    onNotice: (notice) => notices.push(notice),
+  });
+  expect(notices).toEqual([expect.stringMatching(/learn them by heart/)]);
 });
 
 test("validation on cached states agrees with scoring the saved exits", async () => {
@@ -271,6 +294,11 @@ test("settings that clash, or that another run does not share, are refused with 
   const settings = await smallTuning();
   const refused = (changes, message) =>
     expect(tuneExits(withChanges(settings, changes), hooks)).rejects.toThrow(message);
+  await refused({ states: { sequences: 100_000 } }, /the data has only/);
+  await refused({ exits: { layers: [], head: "mlp" } }, /no exits for --exit-head/);
+  const link = join(scratchFolder(), "link");
+  symlinkSync(settings.model, link);
+  await refused({ model: link, out: join(link, "new", "exits") }, /model's own folder/);
   await refused({ minutes: 1 }, /only one of --minutes/);
   await refused({ data: undefined, targets: "data" }, /needs text. Give --data/);
   await refused({ targets: "data", exits: { drafter: { enabled: true } } }, /Use --targets model/);

@@ -10,7 +10,7 @@ import { withTuner } from "./tuner.js";
 /** The passes over the cached states that a given number of steps should come to. */
 const USUAL_EPOCHS = 3;
 /** More than this, and heads learn the text by heart. */
-const MOST_EPOCHS = 12;
+export const MOST_EPOCHS: number = 12;
 /** Of the time that is left for training. The rest is for validating and saving. */
 const SHARE_IN_STEPS = 0.9;
 const TIMED_STEPS = 5;
@@ -55,7 +55,7 @@ export async function affordableSteps(
   const secondsEach = await timeStep(sources, examples, budget.precision, budget.signal);
   const seconds = 60 * budget.minutes;
   // On a slow machine the first states alone can overrun, and training must not be left with nothing.
-  const left = Math.max(seconds - (performance.now() - budget.startedAt) / 1000, seconds / 4);
+  const left = Math.max(seconds - examples.earlierSeconds - (performance.now() - budget.startedAt) / 1000, seconds / 4);
   return Math.min(
     Math.ceil((SHARE_IN_STEPS * left) / secondsEach),
     stepsIn(MOST_EPOCHS, examples.training, sources.config),

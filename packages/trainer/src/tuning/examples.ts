@@ -25,6 +25,8 @@ export interface Examples {
   readonly file: StateFile;
   readonly heldOut: number;
   readonly training: number;
+  /** About how long an earlier attempt spent on those that were found in the file. */
+  readonly earlierSeconds: number;
   /** Of a training sequence, counting from 0. */
   tokens(index: number): Int32Array;
 }
@@ -83,6 +85,10 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   const { signal } = hooks;
   const [shape, heldOut, name] = [shapeOf(sources), heldOutCount(sources), fileNameOf(sources)];
   const windows = corpus ? windowsIn(corpus.train, seqLength) : Number.POSITIVE_INFINITY;
+  if ((config.states?.sequences ?? 0) > windows)
+    throw new InputError(
+      `states.sequences is ${config.states?.sequences}, but the data has only ${windows}. Lower it.`,
+    );
   const most = heldOut + Math.min(allowance.sequences, roomFor(sources), windows);
   const windowOf = (stream: TokenStream, index: number): Int32Array => stream.read(index * seqLength, seqLength + 1);
 
@@ -104,7 +110,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   await mkdir(folder, { recursive: true });
   await removeStateFiles(folder, name);
   const file = new StateFile(join(folder, name), shape);
-  let total = most;
+  let [total, earlierSeconds] = [most, 0];
   try {
     if (!corpus && file.length < total) writer = await openWriter(sources, hooks);
     const [found, start] = [file.length, performance.now()];
@@ -112,7 +118,9 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
       const count = Math.min(SEQUENCES_AT_ONCE, total - file.length);
       file.append(await make(Array.from({ length: count }, (_, at) => file.length + at)));
       // Those that an interrupted attempt left count as if they had taken as long.
-      const affordable = Math.floor((1000 * allowance.seconds * (file.length - found)) / (performance.now() - start));
+      const secondsEach = (performance.now() - start) / 1000 / (file.length - found);
+      const affordable = Math.floor(allowance.seconds / secondsEach);
+      earlierSeconds = found * secondsEach;
       total = Math.min(most, Math.max(affordable, file.length, heldOut + 1));
       hooks.onStates?.({ source: corpus ? "data" : "model", done: file.length, total });
     }
@@ -122,8 +130,9 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   } finally {
     await writer?.dispose();
   }
-  if (config.states) return { file, heldOut, training: total - heldOut, tokens: (at) => file.tokens(heldOut + at) };
-  return { file, heldOut, training: windows, tokens: (at) => windowOf((corpus as Corpus).train, at) };
+  if (config.states)
+    return { file, heldOut, earlierSeconds, training: total - heldOut, tokens: (at) => file.tokens(heldOut + at) };
+  return { file, heldOut, earlierSeconds, training: windows, tokens: (at) => windowOf((corpus as Corpus).train, at) };
 }
 
 /** For calibration. A finished run has removed its states, and then makes these few again. */

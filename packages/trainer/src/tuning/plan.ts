@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
 import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
@@ -29,8 +29,6 @@ export interface TuningPlan {
 /** A run that `--minutes` began may be given more `--steps`, and keeps the sequences that it had. */
 function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder: string): ShapedTuning {
   const { minutes, states } = shaped;
-  if (earlier.config.training.steps === 0 && shaped.training.steps !== 0)
-    refuse(folder, ["it has 0 steps, and so too little text to be extended"]);
   const config = {
     ...shaped,
     minutes: minutes ?? earlier.config.minutes,
@@ -40,9 +38,15 @@ function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder
   return withEarlierChoices(config, earlier, folder);
 }
 
+/** Follows the links in as much of it as exists. */
+function realPathOf(path: string): string {
+  return existsSync(path) || dirname(path) === path
+    ? realpathSync(path)
+    : join(realPathOf(dirname(path)), basename(path));
+}
+
 function checkIsOutside(folder: string, baseFolder: string): void {
-  const real = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path)) + sep;
-  if (real(folder).startsWith(real(baseFolder))) {
+  if ((realPathOf(folder) + sep).startsWith(realPathOf(baseFolder) + sep)) {
     throw new InputError(`${folder} is in the model's own folder, which tuning never writes to. Choose another --out.`);
   }
 }
@@ -59,6 +63,11 @@ export async function planTuning(
   const located = await locateModel(settings.model, { ...settings, signal, onDownload, onNotice });
   const baseFolder = foldersOf(located).base;
   checkIsOutside(folder, baseFolder);
+  if (basename(dirname(baseFolder)) === "checkpoints") {
+    onNotice?.(
+      `The exits will need ${baseFolder}, which further training may delete. To keep it, export it and tune that.`,
+    );
+  }
   const earlier = await readRunFile(folder, COMMAND, tuningSettingsSchema);
   const identity = await identifyBase(settings.model, located);
   if (earlier && earlier.baseHash !== identity.hash) {

@@ -50,6 +50,10 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
     "There is no drafter for the exits.drafter settings to shape. Remove them, or enable it.",
   );
   refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
+  refuseIf(
+    layers.length === 0 && head !== "lens",
+    "There are no exits for --exit-head to shape. Remove it, or give --exits.",
+  );
   const { layer = 0, attention = false, ffn = Math.ceil(architecture.hidden / 2) } = shape;
   return {
     ...exits,
@@ -77,6 +81,7 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   );
   refuseIf(!distils && !data, "--targets data needs text. Give --data a file or a folder.");
   refuseIf(!distils && (distillation || states), "The distillation and states settings need --targets model.");
+  refuseIf(settings.textField !== "text" && !data, "--text-field needs --data.");
   refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,

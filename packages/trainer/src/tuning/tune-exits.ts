@@ -7,7 +7,7 @@ import type { RunLog } from "../records/run-log.js";
 import { carryOut, openCheckpoints, type RunResult } from "../run.js";
 import { checkContinues } from "../run-file.js";
 import { EXIT_FILES } from "../run-folder.js";
-import { affordableSteps, allowanceOf, stepsIn } from "./budget.js";
+import { affordableSteps, allowanceOf, MOST_EPOCHS, stepsIn } from "./budget.js";
 import {
   type Examples,
   heldOutSequences,
@@ -106,6 +106,13 @@ async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
     const config = await settle(tuning, examples, hooks.signal);
     const dataHash = corpus?.hash ?? identity.hash;
     if (earlier) checkContinues(earlier, config, dataHash, folder);
+    const sequences = trainingSequences(tuning, config);
+    const isExtended = config.training.steps > (earlier?.config.training.steps ?? Number.POSITIVE_INFINITY);
+    if (isExtended && config.states && config.training.steps > stepsIn(MOST_EPOCHS, sequences, config)) {
+      hooks.onNotice?.(
+        `The run keeps its ${sequences} sequences, and so many steps will learn them by heart. Another --out would get more.`,
+      );
+    }
     const train = async (log: RunLog, modelFolder: string): Promise<LoopEnd> =>
       withTuner(tuning, { config, examples: await examples(), checkpoint: resumed?.path }, async (tuner) => {
         const end = await runLoop({ ...tuner, store, log }, resumed, hooks);

@@ -1,5 +1,8 @@
 import { randomKey, randomUniform } from "@offramp/kernels";
 
+/** Of the ids that a step covers, however many targets a large batch has. */
+const LEAST_SAMPLED_SHARE = 0.25;
+
 /** Every id, the most frequent first. Ties go to the lower id, which a BPE tokenizer gives to the more common token. */
 export function rankTokens(sequences: Iterable<Int32Array>, vocabSize: number): Int32Array {
   const counts = new Float64Array(vocabSize);
@@ -32,7 +35,7 @@ export function idsOfStep(
   if (size >= ranking.length) return { ids: ranking, offsets: new Float32Array(ranking.length) };
   const frequent = Math.floor(size / 2);
   const ids = new Set(ranking.subarray(0, frequent));
-  for (const id of targets) if (ids.size < size) ids.add(id);
+  for (const id of targets) if (ids.size < (1 - LEAST_SAMPLED_SHARE) * size) ids.add(id);
   const key = randomKey(seed, "distilled ids");
   const span = ranking.length / frequent;
   const ranks: number[] = [];
