@@ -20,6 +20,16 @@ export const DATA_FLAGS: Readonly<Record<string, string>> = {
   "--cache-dir DIR": "cacheDir",
 };
 
+/** For a schema with the keys of the same names. */
+export const DECODING_FLAGS: Readonly<Record<string, string>> = {
+  "--mode NAME": "mode",
+  "--exits LIST": "exits",
+  "--threshold P": "threshold",
+  "--draft-length N": "draftLength",
+  "--no-prompt-lookup": "promptLookup",
+  "--weight-type TYPE": "weightType",
+};
+
 /** Shows the phases of reading data on a progress bar. */
 export function dataProgress(
   progress: Progress,

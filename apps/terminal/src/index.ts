@@ -4,6 +4,7 @@ export {
   assessmentProgress,
   BACKEND_FLAGS,
   DATA_FLAGS,
+  DECODING_FLAGS,
   dataProgress,
   downloadProgress,
   formatScores,

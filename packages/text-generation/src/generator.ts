@@ -16,7 +16,10 @@ export type GenerationOptions = z.input<typeof requestSchema> & {
 export type GeneratorOptions = DecodingOptions &
   Omit<LocateOptions, "tokenizerOnly"> &
   z.input<typeof engineSchema> &
-  Pick<GenerationOptions, "exits">;
+  Pick<GenerationOptions, "exits"> & {
+    /** Runs the model in a child process and not a thread, so that a crash there leaves this process running. */
+    readonly isolate?: boolean | undefined;
+  };
 
 const backendSchema = z.object({ ...backendSettings, weightType: weightTypeSetting, exits: requestSchema.shape.exits });
 
@@ -44,10 +47,19 @@ export class TextGenerator {
   readonly contextLength: number;
   /** The layers of the exits that are loaded. */
   readonly exits: readonly number[];
+  /** The layer of the one that can draft but not emit, if there is such a one. */
+  readonly drafter: number | undefined;
+  /** The calibrated threshold of `early-exit`, if there is one. */
+  readonly threshold: number | undefined;
+  /** Resolves, with the error that requests then fail with, once the engine has died or been disposed. */
+  readonly stopped: Promise<Error>;
   readonly #link: Link;
 
-  constructor(link: Link, { device, weightType, contextLength, exits }: EngineFacts) {
+  constructor(link: Link, { device, weightType, contextLength, exits, drafter, threshold }: EngineFacts) {
     this.#link = link;
+    this.stopped = link.stopped;
+    this.drafter = drafter;
+    this.threshold = threshold;
     this.device = device;
     this.weightType = weightType;
     this.contextLength = contextLength;
@@ -110,7 +122,8 @@ export async function loadGenerator(model: string, options: GeneratorOptions = {
     parseSettings(engineSchema, options),
   ];
   const folder = await locateModel(model, options);
-  const link = new Link(backend.backend === "tensorflow" || backend.device === "cuda" ? startProcess : startThread);
+  const isolate = options.isolate || backend.backend === "tensorflow" || backend.device === "cuda";
+  const link = new Link(isolate ? startProcess : startThread);
   try {
     const loading = link.call({ kind: "load", folder, backend, exits, settings }, options.signal);
     return new TextGenerator(

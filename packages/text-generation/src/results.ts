@@ -30,6 +30,12 @@ export interface Generation {
   readonly finishReason: "stop" | "length";
   readonly promptTokens: number;
   readonly weightType: WeightType;
+  /** How it was written, with the model's defaults filled in. `exits` are the layers whose heads could be asked. */
+  readonly decoding: {
+    readonly mode: "full" | "speculative" | "early-exit";
+    readonly exits: readonly number[];
+    readonly threshold?: number;
+  };
   /** Their texts join to `text`, so those that spelt a stop string have lost theirs. */
   readonly tokens: readonly GeneratedToken[];
   /** The end token, if one stopped the reply. */

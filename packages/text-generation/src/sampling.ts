@@ -4,7 +4,16 @@ import { topTokens } from "./top-tokens.js";
 
 export type Sampling = Pick<
   RequestSettings,
-  "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty" | "presencePenalty" | "frequencyPenalty" | "logitBias"
+  | "temperature"
+  | "topK"
+  | "topP"
+  | "minP"
+  | "repetitionPenalty"
+  | "presencePenalty"
+  | "frequencyPenalty"
+  | "logitBias"
+  | "topPDecay"
+  | "bannedPairs"
 > & { readonly seed: number };
 
 /** Some of the tokens: the id at each place in a row of their logits, and the reverse. */
@@ -15,6 +24,8 @@ export interface Subset {
 
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
+/** The logit of a token that is ruled out. It is finite, as the sampler needs. */
+export const NEVER: number = -1e30;
 /** The kernels take fp32 numbers below this for zero. */
 const LEAST_NORMAL = 2 ** -126;
 
@@ -39,12 +50,16 @@ export class Sampler {
   readonly #biases: readonly (readonly [id: number, bias: number])[];
   /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
   readonly #counts: Map<number, number> | undefined;
+  readonly #promptLength: number;
+  #lastId: number | undefined;
   #adjusted: Float32Array = new Float32Array(0);
 
   constructor(ops: SamplingOps, settings: Sampling, promptIds: readonly number[]) {
     const { seed, logitBias = {}, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
     this.#ops = ops;
     this.#settings = settings;
+    this.#promptLength = promptIds.length;
+    this.#lastId = promptIds.at(-1);
     this.#key = randomKey(seed, "sampling");
     this.#biases = Object.entries(logitBias).map(([id, bias]) => [Number(id), bias]);
     const penalises = repetitionPenalty !== 1 || presencePenalty !== 0 || frequencyPenalty !== 0;
@@ -53,11 +68,13 @@ export class Sampler {
 
   /** Tells the penalties that the reply has grown. */
   record(id: number): void {
+    this.#lastId = id;
     this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
   }
 
   #adjust(logits: Float32Array, subset: Subset | undefined): Float32Array {
-    if (!this.#counts && this.#biases.length === 0) return logits;
+    const banned = this.#settings.bannedPairs?.filter(([first]) => first === this.#lastId) ?? [];
+    if (!this.#counts && this.#biases.length + banned.length === 0) return logits;
     const { repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
     if (this.#adjusted.length < logits.length) this.#adjusted = new Float32Array(logits.length);
     const adjusted = this.#adjusted.subarray(0, logits.length);
@@ -74,12 +91,22 @@ export class Sampler {
       const scaled = logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty;
       adjusted[place] = scaled - (count > 0 ? presencePenalty + count * frequencyPenalty : 0);
     }
+    for (const [, id] of banned) {
+      const place = placeOf(id);
+      if (place !== undefined) adjusted[place] = NEVER;
+    }
     return adjusted;
+  }
+
+  #topPAt(position: number): number {
+    const { topP, topPDecay } = this.#settings;
+    return topPDecay ? Math.max(topPDecay.least, topP * topPDecay.factor ** (position - this.#promptLength)) : topP;
   }
 
   /** The token at `position`, or its place if the logits are a subset's. They must be finite, and are left as they are. */
   sample(modelLogits: Float32Array, position: number, subset?: Subset): number {
-    const { temperature, topK, topP, minP } = this.#settings;
+    const { temperature, topK, minP } = this.#settings;
+    const topP = this.#topPAt(position);
     const [ops, key, logits] = [this.#ops, this.#key, this.#adjust(modelLogits, subset)];
     const best = (): number => ops.draw(logits, 0, -Infinity, key, position);
     if (temperature < COLDEST) return best();

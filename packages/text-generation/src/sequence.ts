@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { type DecodingOps, InputError } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { blockKindOf, type Mode } from "./mode.js";
+import { blockKindOf, headsOf, type Mode } from "./mode.js";
 import type { Draft, Origin, Row, Track } from "./passes.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
@@ -190,6 +190,11 @@ export class Sequence implements Scheduled, Track {
       finishReason: endToken || this.#reply.stopped ? "stop" : "length",
       promptTokens: this.#promptLength,
       weightType: this.#context.ops.weightType,
+      decoding: {
+        mode: this.mode.kind,
+        exits: headsOf(this.mode).map(({ layer }) => layer),
+        ...(this.mode.kind === "early-exit" && { threshold: this.mode.threshold }),
+      },
       ...(endToken && { endToken }),
       ...(this.settings.promptLogprobs && { prompt: this.#scoredPrompt() }),
       ...(this.settings.stateDepths && { states: this.settings.stateDepths.map((depth) => this.#statesAt(depth)) }),

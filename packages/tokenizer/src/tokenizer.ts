@@ -17,8 +17,8 @@ export interface Tokenizer {
   /** Of the content, so it is the same after saving and loading. */
   readonly hash: string;
   readonly hasChatTemplate: boolean;
-  /** For prompts: recognises special tokens, and adds those that the tokenizer's settings ask for. */
-  encode(text: string): number[];
+  /** For prompts: recognises special tokens, and by default adds those that the tokenizer's settings ask for. */
+  encode(text: string, options?: { readonly addSpecialTokens?: boolean | undefined }): number[];
   /** A conversation, through the chat template. Only the template writes special tokens: messages stay plain text. */
   encodeChat(messages: readonly ChatMessage[], options?: ChatOptions): number[];
   /** For data: adds no special tokens, and text that spells one stays plain text. */
@@ -67,7 +67,8 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
       return hash;
     },
     hasChatTemplate: templates.hasDefault,
-    encode: (text) => frame.before.concat(prompts.encode(text), frame.after),
+    encode: (text, { addSpecialTokens = true } = {}) =>
+      addSpecialTokens ? frame.before.concat(prompts.encode(text), frame.after) : prompts.encode(text),
     encodeChat: (messages, options) => chats.encode(messages, options),
     encodeDocument: (text) => documents.encode(text),
     documentEncoder: () => createDocumentEncoder((text) => documents.encode(text)),

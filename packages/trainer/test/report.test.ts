@@ -1,13 +1,13 @@
-import { existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
-import { chromium } from "playwright-core";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { countAxis, valueAxis } from "../src/report/axis.js";
 import { formatDuration, formatNumber } from "../src/report/format.js";
 import { writeReport } from "../src/report/report.js";
 import { Series } from "../src/report/series.js";
+import { openChromium } from "./chromium.js";
 import { runFolderWith, toLines, trainRecord, validationRecord } from "./metrics-samples.js";
 
 const HOSTILE = `</title></pre><script>document.title = "ran"</script><img src="x"> & 'é'`;
@@ -133,15 +133,7 @@ test("rounding carries into the next unit", () => {
 });
 
 test("in Chromium, the page fits a phone and a desktop, follows the theme and runs nothing", async ({ skip }) => {
-  const executablePath = (process.env.PATH ?? "")
-    .split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser", "chromium.exe"].map((name) => join(folder, name)))
-    .find(existsSync);
-  if (!process.env.OFFRAMP_REQUIRE_ALL) skip(!executablePath, "chromium is not on PATH");
-  expect(executablePath, "OFFRAMP_REQUIRE_ALL is set, but chromium is not on PATH").toBeDefined();
-
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  onTestFinished(() => browser.close());
+  const browser = await openChromium(skip);
   const page = await browser.newPage();
   const activity = [];
   page.on("request", (request) => activity.push(request.url()));

@@ -4,6 +4,7 @@ import { modelSourceSettings } from "@offramp/models";
 import {
   BACKEND_FLAGS,
   type Command,
+  DECODING_FLAGS,
   defineCommand,
   downloadProgress,
   InputError,
@@ -102,14 +103,7 @@ export const generateCommand: Command = defineCommand({
       "--repetition-penalty X": "repetitionPenalty",
       "--seed N": "seed",
     },
-    Decoding: {
-      "--mode NAME": "mode",
-      "--exits LIST": "exits",
-      "--threshold P": "threshold",
-      "--draft-length N": "draftLength",
-      "--no-prompt-lookup": "promptLookup",
-      "--weight-type TYPE": "weightType",
-    },
+    Decoding: DECODING_FLAGS,
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],

@@ -1,12 +1,10 @@
 import type { PackedHead } from "@offramp/early-exit";
 import type { SamplingOps } from "@offramp/kernels";
-import type { Subset } from "../sampling.js";
+import { NEVER, type Subset } from "../sampling.js";
 import type { Sequence } from "../sequence.js";
 
 /** How many tokens a head offers for a position. */
 export const CANDIDATES: number = 4;
-/** The logit of a token that has been offered. It is finite, as the sampler needs. */
-const NEVER = -1e30;
 
 export interface Candidate {
   readonly id: number;

@@ -34,7 +34,7 @@ export function startThread({ messages, ended }: HostEvents): Host {
   };
 }
 
-/** For TensorFlow, whose binding works only on a process's main thread. */
+/** For TensorFlow, whose binding works only on a process's main thread, and for callers that must outlive a crash. */
 export function startProcess({ messages, ended }: HostEvents): Host {
   const child = fork(MAIN, { execArgv: [], serialization: "advanced", stdio: ["ignore", "ignore", "inherit", "ipc"] });
   const gone = new Promise<string>((resolve) => {

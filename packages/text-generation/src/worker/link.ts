@@ -16,13 +16,19 @@ function rebuild({ name, message, stack }: Extract<FromWorker, { error: unknown 
 
 /** The caller's side of the engine: it turns messages into streams. */
 export class Link {
+  /** Resolves, with the error that calls then fail with, once the engine has ended or been closed. */
+  readonly stopped: Promise<Error>;
   readonly #host: Host;
   /** Of the calls that the engine is still working on. */
   readonly #inboxes: Map<number, Inbox> = new Map();
   #calls: number = 0;
   #closedBy: Error | undefined;
+  #onStopped: ((reason: Error) => void) | undefined;
 
   constructor(start: (events: HostEvents) => Host) {
+    this.stopped = new Promise((resolve) => {
+      this.#onStopped = resolve;
+    });
     this.#host = start({
       messages: (messages) => {
         for (const message of messages) this.#deliver(message);
@@ -94,6 +100,7 @@ export class Link {
 
   #failAll(reason: Error): void {
     this.#closedBy ??= reason;
+    this.#onStopped?.(reason);
     for (const inbox of this.#inboxes.values()) {
       inbox.failure = { reason };
       inbox.wake?.();

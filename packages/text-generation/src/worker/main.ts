@@ -60,6 +60,8 @@ async function load(
     weightType: ops.weightType,
     contextLength: engine.contextLength,
     exits: loaded.model.exits.map(({ layer }) => layer),
+    drafter: loaded.model.exits.find(({ isDrafter }) => isDrafter)?.layer,
+    threshold: loaded.model.layout.calibration?.threshold,
   };
 }
 

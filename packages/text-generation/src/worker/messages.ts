@@ -10,6 +10,8 @@ export interface EngineFacts {
   readonly weightType: WeightType;
   readonly contextLength: number;
   readonly exits: readonly number[];
+  readonly drafter: number | undefined;
+  readonly threshold: number | undefined;
 }
 
 /** What the caller's thread asks of the worker. `load` comes first. */
