@@ -19,7 +19,8 @@ const BELOW = {
   terminal: [],
   pretrain: ["terminal", "trainer", "text-generation"],
   "tune-exits": ["terminal", "trainer", "text-generation"],
-  cli: ["pretrain", "tune-exits"],
+  serve: ["terminal", "text-generation"],
+  cli: ["pretrain", "tune-exits", "serve"],
 };
 
 const allowedFor = (name) => BELOW[name].flatMap((lower) => [lower, ...allowedFor(lower)]);

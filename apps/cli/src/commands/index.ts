@@ -1,4 +1,5 @@
 import { pretrainCommand } from "@offramp/pretrain";
+import { serveCommand } from "@offramp/serve";
 import type { Command } from "@offramp/terminal";
 import { tuneExitsCommand } from "@offramp/tune-exits";
 import { doctorCommand } from "./doctor.js";
@@ -12,6 +13,7 @@ export const COMMANDS: readonly Command[] = [
   pretrainCommand,
   tuneExitsCommand,
   generateCommand,
+  serveCommand,
   evalCommand,
   prepareCommand,
   exportCommand,

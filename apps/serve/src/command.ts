@@ -1,0 +1,61 @@
+import { once } from "node:events";
+import {
+  BACKEND_FLAGS,
+  type Command,
+  DECODING_FLAGS,
+  defineCommand,
+  downloadProgress,
+  Progress,
+  watchStopSignals,
+} from "@offramp/terminal";
+import { logTo } from "./log.js";
+import { serveSettingsSchema } from "./settings.js";
+
+export const serveCommand: Command = defineCommand({
+  name: "serve",
+  summary: "Serve a model to OpenAI clients, with a playground in the browser",
+  examples: [
+    "offramp serve runs/gpt2-exits",
+    "OFFRAMP_API_KEY=secret offramp serve HuggingFaceTB/SmolLM2-135M-Instruct --host 0.0.0.0 --model-name smol",
+  ],
+  schema: serveSettingsSchema,
+  argument: { name: "MODEL", key: "model" },
+  flags: {
+    Model: { "--model-name NAME": "modelName", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
+    Access: {
+      "--host ADDRESS": "host",
+      "--port N": "port",
+      "--api-key KEY": "apiKey",
+      "--allow-unauthenticated": "allowUnauthenticated",
+      "--allowed-hosts NAME...": "allowedHosts",
+    },
+    Load: { "--max-sequences N": "maxSequences", "--max-queue N": "maxQueue", "--kv-memory SIZE": "kvMemory" },
+    Decoding: DECODING_FLAGS,
+    General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
+  },
+  async run(given, { stdout, stderr }) {
+    const settings = { ...given, apiKey: given.apiKey ?? process.env.OFFRAMP_API_KEY };
+    const isForPeople = Boolean(stderr.isTTY) && !settings.json;
+    const log = logTo(stderr, !isForPeople);
+    // Here, so that the other commands do not wait for Fastify to load.
+    const { startServer } = await import("./server.js");
+    const onDownload = isForPeople ? downloadProgress(new Progress(stderr)) : undefined;
+    const { url, service, ready, close } = await startServer(settings, { log, onDownload });
+    const stop = watchStopSignals((signal) => log("info", "Finishing open requests, and then stopping", { signal }));
+    const stopped = once(stop.signal, "abort");
+    try {
+      await Promise.race([ready, stopped]);
+      if (stop.signal.aborted) return 0;
+      const [{ modelName: model }, { generator }] = [service, service.supervisor.model];
+      log("info", "Ready", { url, model, device: generator.device, weightType: generator.weightType });
+      stdout.write(
+        settings.json ? `${JSON.stringify({ url, model })}\n` : `Playground: ${url}/\nAPI:        ${url}/v1\n`,
+      );
+      await stopped;
+      return 0;
+    } finally {
+      await close();
+      stop.suspend();
+    }
+  },
+});

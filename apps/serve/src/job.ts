@@ -1,0 +1,135 @@
+import type { GeneratedToken, Generation, GenerationOptions, Prompt } from "@offramp/text-generation";
+import { HttpError, isInputError } from "./errors.js";
+import type { Exchange } from "./exchange.js";
+import { MOST_CHOICES, mostTokens } from "./limits.js";
+import type { Service } from "./service.js";
+import type { ServeSettings } from "./settings.js";
+import { type Model, unavailable } from "./supervisor.js";
+
+export interface Order {
+  readonly prompts: readonly Prompt[];
+  /** Choices for each prompt. */
+  readonly samples: number;
+  /** Without `maxTokens`, a reply may take all the room that there is. */
+  readonly options: GenerationOptions;
+  /** What the request calls its prompts and its `maxTokens`, for errors. */
+  readonly names: { readonly prompt: string; readonly maxTokens: string };
+}
+
+/** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */
+export function decodingOf(
+  settings: ServeSettings,
+  asked: Pick<GenerationOptions, "mode" | "threshold" | "exits"> = {},
+): GenerationOptions {
+  const { maxPending, draftLength, promptLookup } = settings;
+  const mode = asked.mode ?? (asked.threshold === undefined ? settings.mode : "early-exit");
+  const threshold = asked.threshold ?? (mode === "early-exit" ? settings.threshold : undefined);
+  return { mode, threshold, exits: asked.exits, maxPending, draftLength, promptLookup };
+}
+
+/** The generating that one request asks for. It has its places in the queue until the exchange ends. */
+export class Job {
+  /** Each prompt's. */
+  ids: readonly (readonly number[])[] = [];
+  readonly usage: { promptTokens: number; completionTokens: number } = { promptTokens: 0, completionTokens: 0 };
+  #maxTokens: readonly number[] = [];
+
+  private constructor(
+    private readonly service: Service,
+    private readonly exchange: Exchange,
+    readonly model: Model,
+    private readonly options: GenerationOptions,
+  ) {}
+
+  /** Throws for all that could be wrong with the order, so that nothing the client did can fail a reply midway. */
+  static async open(service: Service, exchange: Exchange, order: Order): Promise<Job> {
+    const { prompts, samples, names } = order;
+    const choices = prompts.length * samples;
+    if (choices > MOST_CHOICES) {
+      const message = `${prompts.length} prompts with ${samples} choices each are more than the limit of ${MOST_CHOICES}.`;
+      throw new HttpError(400, message, { param: "n" });
+    }
+    const [{ model }, most] = [service.supervisor, mostTokens(service)];
+    service.queue.admit(exchange, choices);
+    const job = new Job(service, exchange, model, { ...order.options, signal: exchange.signal });
+    job.ids = await Promise.all(prompts.map((prompt) => job.#encode(prompt, names.prompt)));
+    job.usage.promptTokens = job.ids.reduce((sum, ids) => sum + ids.length, 0);
+    job.#maxTokens = job.#roomForReplies(order, most);
+    if (exchange.logged) Object.assign(exchange.logged, { choices, ...job.usage });
+    return job;
+  }
+
+  async #encode(prompt: Prompt, param: string): Promise<number[]> {
+    try {
+      return await this.model.generator.encode(prompt, this.options);
+    } catch (error) {
+      if (!isInputError(error)) throw await this.#explain(error);
+      const isTooLong = error.message.startsWith("The prompt has ");
+      throw new HttpError(400, error.message, isTooLong ? { param, code: "context_length_exceeded" } : {});
+    }
+  }
+
+  #roomForReplies({ samples, options: { maxTokens }, names }: Order, most: number): number[] {
+    const { contextLength } = this.model.generator;
+    const read = samples * this.usage.promptTokens;
+    const choices = samples * this.ids.length;
+    const share = Math.floor((most - read) / choices);
+    if (share < (maxTokens ?? 1)) {
+      const total = read + choices * (maxTokens ?? 1);
+      const message = `The request comes to ${total} tokens over all its choices, but the limit is ${most}. Split it up.`;
+      throw new HttpError(400, message, { param: names.maxTokens });
+    }
+    return this.ids.map(({ length }) => {
+      // The last token is never read.
+      const room = contextLength - length + 1;
+      if (maxTokens === undefined || maxTokens <= room) return maxTokens ?? Math.min(room, share);
+      throw new HttpError(
+        400,
+        `The context of ${contextLength} tokens has room for ${room} after a prompt of ${length}, but ${names.maxTokens} is ${maxTokens}.`,
+        { param: names.maxTokens, code: "context_length_exceeded" },
+      );
+    });
+  }
+
+  async #explain(error: unknown): Promise<unknown> {
+    if (error instanceof HttpError) return error;
+    if (error === (await Promise.race([this.model.generator.stopped, undefined]))) return unavailable("restarting");
+    return isInputError(error) ? new HttpError(500, error.message) : error;
+  }
+
+  /** Writes one reply to the prompt with this index. It waits for `onToken` before taking the next token. */
+  async write(
+    prompt: number,
+    options: GenerationOptions,
+    onToken?: (token: GeneratedToken) => Promise<void>,
+  ): Promise<Generation> {
+    const { queue, metrics } = this.service;
+    const request = { ...this.options, maxTokens: this.#maxTokens[prompt], ...options };
+    const stream = this.model.generator.stream(this.ids[prompt] as number[], request);
+    queue.open++;
+    try {
+      for (let written = 0; ; written++) {
+        const { done, value } = await stream.next();
+        if (written === 0 && request.maxTokens !== 0) metrics.countFirstToken(this.exchange.seconds);
+        if (done) {
+          if (request.maxTokens !== 0 || this.#maxTokens[prompt] === 0) metrics.countGeneration(value);
+          this.#count(value.endToken);
+          return value;
+        }
+        this.#count(value);
+        await onToken?.(value);
+      }
+    } catch (error) {
+      throw await this.#explain(error);
+    } finally {
+      queue.open--;
+    }
+  }
+
+  #count(token: GeneratedToken | undefined): void {
+    if (!token) return;
+    this.service.metrics.countToken(token);
+    this.usage.completionTokens++;
+    if (this.exchange.logged) this.exchange.logged.completionTokens = this.usage.completionTokens;
+  }
+}

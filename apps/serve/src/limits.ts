@@ -1,0 +1,18 @@
+import type { Service } from "./service.js";
+
+/** Of a request: its prompts times the choices for each. */
+export const MOST_CHOICES: number = 128;
+export const MOST_MESSAGES: number = 1024;
+export const MOST_STOPS: number = 16;
+export const LONGEST_STOP: number = 256;
+export const MOST_BIASES: number = 1024;
+export const MOST_TOP_LOGPROBS: number = 20;
+/** For `/tokenize`, which runs on the server's own thread. */
+export const MOST_TOKENIZED_CHARACTERS: number = 100_000;
+
+const USUAL_TOKENS = 65_536;
+
+/** Of a request, over all its prompts and choices. */
+export function mostTokens({ settings, supervisor }: Service): number {
+  return settings.limits.tokens ?? Math.max(USUAL_TOKENS, supervisor.model.generator.contextLength + 1);
+}

@@ -1,0 +1,21 @@
+import { type Output, printable } from "@offramp/terminal";
+
+/** No caller passes a prompt, a reply, a header or a URL as a client sent it. */
+export type Log = (
+  level: "info" | "warn" | "error",
+  message: string,
+  fields?: Readonly<Record<string, unknown>>,
+) => void;
+
+export function logTo(output: Output, asJson: boolean): Log {
+  return (level, message, fields = {}) => {
+    const time = new Date().toISOString();
+    const known = Object.entries(fields).filter(([, value]) => value !== undefined);
+    const words = [time.slice(11, 19), level, message, ...known.map(([name, value]) => `${name}=${value}`)];
+    try {
+      output.write(`${asJson ? JSON.stringify({ time, level, message, ...fields }) : printable(words.join(" "))}\n`);
+    } catch {
+      // Losing the reader of the log is no reason to stop serving.
+    }
+  };
+}

@@ -1,0 +1,58 @@
+import type { z } from "zod";
+import { HttpError } from "./errors.js";
+import type { Exchange } from "./exchange.js";
+import type { Service } from "./service.js";
+
+/** One description gives the handler, the check of its body and its part of the OpenAPI document. */
+export interface Route<Body = unknown> {
+  readonly method: "GET" | "POST" | "PUT";
+  /** A last part of * is a parameter, which may hold slashes. */
+  readonly url: string;
+  readonly summary?: string;
+  readonly body?: z.ZodType<Body>;
+  /** By media type: the reply or, for a stream, each of its events. */
+  readonly replies?: Readonly<Record<string, z.ZodType>>;
+  /** Answers without the key. */
+  readonly isPublic?: boolean;
+  /** Asked so often that it is logged only when it fails. */
+  readonly isQuiet?: boolean;
+  /** Its errors are bare JSON strings. */
+  readonly hasBareErrors?: boolean;
+  /** Gives the reply's body, unless it has sent events. */
+  handle(request: { body: Body; exchange: Exchange; service: Service }): unknown;
+}
+
+export const defineRoute = <Body>(route: Route<Body>): Route => route as Route;
+
+const MOST_PROBLEMS_TOLD = 3;
+const LONGEST_MESSAGE = 500;
+
+/** Without recursion, and no further than `most`. */
+function holdsMoreThan(body: unknown, most: number): boolean {
+  const unread = [body];
+  for (let count = 0; unread.length > 0; ) {
+    const value = unread.pop();
+    const children = typeof value === "object" && value !== null ? Object.values(value) : [];
+    count += children.length;
+    if (count > most) return true;
+    for (const child of children) unread.push(child);
+  }
+  return false;
+}
+
+/** Finding fault with each of a million values would hold up every other request, so there may be only `mostValues`. */
+export function parseBody<Body>(schema: z.ZodType<Body>, body: unknown, mostValues: number): Body {
+  if (holdsMoreThan(body, mostValues))
+    throw new HttpError(400, `The body holds more than ${mostValues} values. Split the request up.`);
+  const { data, error } = schema.safeParse(body);
+  if (!error) return data;
+  const problems = error.issues.slice(0, MOST_PROBLEMS_TOLD).map((issue) => {
+    const [path, message] =
+      issue.code === "unrecognized_keys"
+        ? [[...issue.path, issue.keys[0]], "this server has no such parameter"]
+        : [issue.path, issue.message];
+    return { param: path.join(".").slice(0, 100) || undefined, message };
+  });
+  const told = problems.map(({ param = "The body", message }) => `${param}: ${message}.`).join(" ");
+  throw new HttpError(400, told.slice(0, LONGEST_MESSAGE), { param: problems[0]?.param });
+}

@@ -1,0 +1,114 @@
+import type { Prompt, PromptToken } from "@offramp/text-generation";
+import { z } from "zod";
+import { HttpError } from "../errors.js";
+import { Job } from "../job.js";
+import { MOST_CHOICES, MOST_TOP_LOGPROBS } from "../limits.js";
+import { defineRoute, type Route } from "../route.js";
+import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
+import { onlyAs, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
+
+const DEFAULT_MAX_TOKENS = 16;
+
+const ids = z.array(z.int().min(0)).min(1);
+const batchOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).min(1).max(MOST_CHOICES);
+
+const requestSchema = z.strictObject({
+  ...sharedFields,
+  prompt: z.union(
+    [z.string(), ids, batchOf(ids), batchOf(z.string()), z.null()],
+    `give a string, a list of token ids, or a list of 1 to ${MOST_CHOICES} of either`,
+  ),
+  max_tokens: tokenCount.describe(`Default: ${DEFAULT_MAX_TOKENS}`),
+  max_completion_tokens: tokenCount.describe("The same, and it wins if both are given"),
+  echo: z.boolean().nullish(),
+  logprobs: z.int().min(0).max(MOST_TOP_LOGPROBS).nullish(),
+  best_of: z.int().nullish().describe("Only equal to n"),
+  suffix: onlyAs(""),
+});
+
+const logprobsSchema = z.object({
+  tokens: z.array(z.string()),
+  token_logprobs: z.array(z.number().nullable()),
+  top_logprobs: z.array(z.record(z.string(), z.number()).nullable()),
+  text_offset: z.array(z.int()),
+});
+const reply = replySchema("text_completion", { text: z.string(), logprobs: logprobsSchema.nullable() });
+
+/** The token itself is always among them. Of two with the same text, the likelier stands. */
+function alternativesOf({ id, text, logprob, top = [] }: PromptToken): Record<string, number> | null {
+  if (logprob === null) return null;
+  const byText: Map<string, number> = new Map();
+  for (const one of [...top, ...(top.some((other) => other.id === id) ? [] : [{ text, logprob }])])
+    if (!byText.has(one.text)) byText.set(one.text, one.logprob);
+  return Object.fromEntries(byText);
+}
+
+/** In code points, as OpenAI counts. */
+const lengthOf = (text: string): number => [...text].length;
+
+function choiceFormat(job: Job, prompt: number, promptText: string, echo: boolean, scored: boolean): ChoiceFormat {
+  let offset = echo ? 0 : lengthOf(promptText);
+  const logprobsOf = (tokens: readonly PromptToken[]): z.output<typeof logprobsSchema> | null =>
+    scored
+      ? {
+          tokens: tokens.map(({ text }) => text),
+          token_logprobs: tokens.map(({ logprob }) => logprob),
+          top_logprobs: tokens.map(alternativesOf),
+          text_offset: tokens.map(({ text }) => {
+            offset += lengthOf(text);
+            return offset - lengthOf(text);
+          }),
+        }
+      : null;
+  // An end token is scored too: lm-evaluation-harness drops the last entry, whatever it is.
+  return {
+    whole: ({ text, prompt: read = [], tokens, endToken }) => ({
+      text: echo ? promptText + text : text,
+      logprobs: logprobsOf([...read, ...tokens, ...(endToken ? [endToken] : [])]),
+    }),
+    opening: async () => {
+      if (!echo) return undefined;
+      const read = scored ? (await job.write(prompt, { maxTokens: 0, promptLogprobs: true })).prompt : [];
+      return { text: promptText, logprobs: logprobsOf(read ?? []) };
+    },
+    token: (token) => ({ text: token.text, logprobs: logprobsOf([token]) }),
+    closing: ({ endToken }) => ({ text: "", logprobs: endToken ? logprobsOf([endToken]) : null }),
+  };
+}
+
+export const completionsRoute: Route = defineRoute({
+  method: "POST",
+  url: "/v1/completions",
+  summary: "Continue one or more prompts",
+  body: requestSchema,
+  replies: { "application/json": reply, "text/event-stream": reply },
+  async handle({ body, exchange, service }) {
+    const samples = body.n ?? 1;
+    if ((body.best_of ?? samples) !== samples)
+      throw new HttpError(400, "best_of: this server supports it only when it equals n.", { param: "best_of" });
+    const given = body.prompt ?? "";
+    const prompts = (typeof given === "string" || typeof given[0] === "number" ? [given] : given) as Prompt[];
+    const limit = typeof body.max_completion_tokens === "number" ? "max_completion_tokens" : "max_tokens";
+    const options = {
+      ...optionsOf(body, service),
+      maxTokens: body[limit] ?? DEFAULT_MAX_TOKENS,
+      topLogprobs: body.logprobs ?? 0,
+    };
+    const job = await Job.open(service, exchange, {
+      prompts,
+      samples,
+      options,
+      names: { prompt: "prompt", maxTokens: limit },
+    });
+    const [echo, scored] = [body.echo ?? false, typeof body.logprobs === "number"];
+    const texts = prompts.map((prompt) =>
+      typeof prompt === "string" ? prompt : job.model.tokenizer.decode(prompt as number[]),
+    );
+    return answer({ job, exchange, model: service.modelName }, body, {
+      idPrefix: "cmpl",
+      object: { whole: "text_completion", event: "text_completion" },
+      wholeOptions: { promptLogprobs: echo && scored },
+      choiceFor: (prompt) => choiceFormat(job, prompt, texts[prompt] as string, echo, scored),
+    });
+  },
+});

@@ -1,0 +1,14 @@
+import type { Route } from "../route.js";
+import { chatRoute } from "./chat.js";
+import { completionsRoute } from "./completions.js";
+import { eeLlmRoute } from "./ee-llm.js";
+import { modelRoutes } from "./models.js";
+import { openApiRoute } from "./openapi.js";
+import { playgroundRoutes } from "./playground.js";
+import { statusRoutes } from "./status.js";
+import { tokenRoutes } from "./tokens.js";
+
+export async function allRoutes(): Promise<Route[]> {
+  const api = [completionsRoute, chatRoute, ...modelRoutes, ...tokenRoutes, eeLlmRoute, ...statusRoutes];
+  return [...api, openApiRoute(api), ...(await playgroundRoutes())];
+}

@@ -1,0 +1,121 @@
+// What completions and chat completions share in their replies: the envelope, the stream, the usage and the exits.
+import { randomUUID } from "node:crypto";
+import type { GeneratedToken, Generation, GenerationOptions } from "@offramp/text-generation";
+import { z } from "zod";
+import type { Exchange } from "../exchange.js";
+import type { Job } from "../job.js";
+import { modeSchema, type SharedFields, seedOf } from "./openai-request.js";
+
+const exitSchema = z.object({
+  tokens: z.array(
+    z.object({
+      text: z.string(),
+      logprob: z.number(),
+      source: z
+        .enum(["full", "draft", "lookup", "early"])
+        .describe("Only early tokens are not the full model's choice"),
+      exit: z.int().nullable().describe("The layer whose exit drafted or emitted it"),
+    }),
+  ),
+  mode: modeSchema.optional().describe("In a stream, this and what follows come with finish_reason"),
+  layers: z.array(z.int()).optional().describe("The exits that could be asked"),
+  threshold: z.number().optional(),
+  drafted: z.int().optional(),
+  accepted: z.int().optional(),
+  decode_seconds: z.number().optional().describe("From the first token to the last"),
+});
+
+/** Of a whole reply or of one event, whose choices each have `fields` too. */
+export function replySchema(object: string, fields: z.ZodRawShape): z.ZodType {
+  const choice = { index: z.int(), ...fields, finish_reason: z.enum(["stop", "length"]).nullable(), exit: exitSchema };
+  return z.strictObject({
+    ...{ id: z.string(), object: z.literal(object), created: z.int(), model: z.string() },
+    choices: z.array(z.strictObject(choice)),
+    usage: z.object({ prompt_tokens: z.int(), completion_tokens: z.int(), total_tokens: z.int() }).nullish(),
+  });
+}
+
+/** One choice of a reply, in its route's shape. */
+export interface ChoiceFormat {
+  whole(generation: Generation): object;
+  /** What a stream says before the first token, if anything. */
+  opening(): Promise<object | undefined>;
+  token(token: GeneratedToken): object;
+  closing(generation: Generation): object;
+}
+
+export interface ReplyFormat {
+  readonly idPrefix: string;
+  readonly object: { readonly whole: string; readonly event: string };
+  /** For a whole reply alone. */
+  readonly wholeOptions?: GenerationOptions;
+  choiceFor(prompt: number): ChoiceFormat;
+}
+
+function describe(
+  tokens: readonly GeneratedToken[],
+  ended?: Generation,
+): { finish_reason: string | null; exit: object } {
+  const { mode, exits: layers, threshold } = ended?.decoding ?? {};
+  const { drafted, accepted, decodeSeconds } = ended?.stats ?? {};
+  return {
+    finish_reason: ended?.finishReason ?? null,
+    exit: {
+      ...{ mode, layers, threshold, drafted, accepted, decode_seconds: decodeSeconds },
+      tokens: tokens.map(({ text, logprob, source, exit }) => ({ text, logprob, source, exit })),
+    },
+  };
+}
+
+/** Writes all of a job's choices at once. It gives the reply's body or, for a stream, sends the events. */
+export async function answer(
+  { job, exchange, model }: { job: Job; exchange: Exchange; model: string },
+  { n, seed, stream, stream_options }: SharedFields,
+  format: ReplyFormat,
+): Promise<object | undefined> {
+  const samples = n ?? 1;
+  const envelope = {
+    id: `${format.idPrefix}-${randomUUID().replaceAll("-", "")}`,
+    object: stream ? format.object.event : format.object.whole,
+    ...{ created: Math.floor(Date.now() / 1000), model },
+  };
+  const choices = Array.from({ length: job.ids.length * samples }, (_, index) => {
+    const prompt = Math.floor(index / samples);
+    return { index, prompt, options: { seed: seedOf(seed, index % samples) }, choice: format.choiceFor(prompt) };
+  });
+  const usage = (): object => {
+    const { promptTokens, completionTokens } = job.usage;
+    return {
+      prompt_tokens: promptTokens,
+      completion_tokens: completionTokens,
+      total_tokens: promptTokens + completionTokens,
+    };
+  };
+
+  if (!stream) {
+    const written = choices.map(async ({ index, prompt, options, choice }) => {
+      const generation = await job.write(prompt, { ...options, ...format.wholeOptions });
+      return { index, ...choice.whole(generation), ...describe(generation.tokens, generation) };
+    });
+    return { ...envelope, choices: await Promise.all(written), usage: usage() };
+  }
+
+  const withUsage = stream_options?.include_usage;
+  exchange.startEvents();
+  await Promise.all(
+    choices.map(async ({ index, prompt, options, choice }) => {
+      const send = (fields: object, tokens: GeneratedToken[], ended?: Generation): Promise<void> =>
+        exchange.sendEvent({
+          ...envelope,
+          choices: [{ index, ...fields, ...describe(tokens, ended) }],
+          ...(withUsage && { usage: null }),
+        });
+      const opening = await choice.opening();
+      if (opening) await send(opening, []);
+      const generation = await job.write(prompt, options, (token) => send(choice.token(token), [token]));
+      await send(choice.closing(generation), [], generation);
+    }),
+  );
+  if (withUsage) await exchange.sendEvent({ ...envelope, choices: [], usage: usage() });
+  return undefined;
+}

@@ -1,0 +1,72 @@
+import type { Tokenizer } from "@offramp/tokenizer";
+import { z } from "zod";
+import { HttpError } from "../errors.js";
+import { MOST_TOKENIZED_CHARACTERS } from "../limits.js";
+import { defineRoute, type Route } from "../route.js";
+import { chatMessagesOf, chatVariablesSchema, messagesSchema } from "./messages.js";
+import { checkModelName } from "./models.js";
+import { sharedFields } from "./openai-request.js";
+
+const { model } = sharedFields;
+const ids = z.array(z.int().min(0));
+
+const tokenizeSchema = z.strictObject({
+  model,
+  prompt: z.string().optional(),
+  add_special_tokens: z
+    .boolean()
+    .optional()
+    .describe("With prompt: false leaves out those that the tokenizer would put around it. Default: true"),
+  messages: messagesSchema.optional(),
+  add_generation_prompt: z.boolean().optional().describe("With messages. Default: true"),
+  chat_template_kwargs: chatVariablesSchema,
+});
+
+function checkLength(param: string, texts: readonly unknown[]): void {
+  if (texts.reduce((sum: number, text) => sum + String(text).length, 0) > MOST_TOKENIZED_CHARACTERS)
+    throw new HttpError(400, `${param}: give at most ${MOST_TOKENIZED_CHARACTERS} characters.`, { param });
+}
+
+function tokenize(tokenizer: Tokenizer, body: z.output<typeof tokenizeSchema>): number[] {
+  const { prompt, messages, add_special_tokens: framed, add_generation_prompt: addGenerationPrompt } = body;
+  const variables = body.chat_template_kwargs ?? undefined;
+  if (prompt !== undefined && (messages ?? addGenerationPrompt ?? variables) === undefined) {
+    checkLength("prompt", [prompt]);
+    return tokenizer.encode(prompt, { addSpecialTokens: framed });
+  }
+  if (!messages || (prompt ?? framed) !== undefined)
+    throw new HttpError(400, "Give either prompt or messages, each with only its own options.", { param: "prompt" });
+  const chat = chatMessagesOf(messages);
+  checkLength("messages", [...chat, variables ?? {}].flatMap(Object.values));
+  return tokenizer.encodeChat(chat, { addGenerationPrompt, variables });
+}
+
+export const tokenRoutes: readonly Route[] = [
+  defineRoute({
+    method: "POST",
+    url: "/tokenize",
+    summary: "Give the ids that the model would read for a prompt or a conversation",
+    body: tokenizeSchema,
+    replies: { "application/json": z.object({ tokens: ids, count: z.int(), max_model_len: z.int() }) },
+    handle({ body, service }) {
+      checkModelName(body.model, service);
+      const { tokenizer, generator } = service.supervisor.model;
+      const tokens = tokenize(tokenizer, body);
+      return { tokens, count: tokens.length, max_model_len: generator.contextLength };
+    },
+  }),
+  defineRoute({
+    method: "POST",
+    url: "/detokenize",
+    summary: "Give the text of some ids",
+    body: z.strictObject({ model, tokens: ids }),
+    replies: { "application/json": z.object({ prompt: z.string() }) },
+    handle({ body, service }) {
+      checkModelName(body.model, service);
+      const { tokenizer } = service.supervisor.model;
+      if (body.tokens.some((id) => id >= tokenizer.vocabSize))
+        throw new HttpError(400, `tokens: ids are below ${tokenizer.vocabSize}.`, { param: "tokens" });
+      return { prompt: tokenizer.decode(body.tokens) };
+    },
+  }),
+];

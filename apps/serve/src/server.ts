@@ -1,0 +1,95 @@
+import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models";
+import { InputError } from "@offramp/terminal";
+import { loadGenerator } from "@offramp/text-generation";
+import { Access } from "./access.js";
+import { createApp } from "./http.js";
+import { decodingOf } from "./job.js";
+import type { Log } from "./log.js";
+import { Metrics } from "./metrics.js";
+import { Queue } from "./queue.js";
+import { allRoutes } from "./routes/index.js";
+import type { Service } from "./service.js";
+import type { ServeSettings } from "./settings.js";
+import { type Model, Supervisor, unavailable } from "./supervisor.js";
+
+/** For the errors of requests that were cut short to reach their clients. */
+const LAST_WORDS_SECONDS = 1;
+
+const LISTENING_PROBLEMS: Readonly<Record<string, string>> = {
+  EADDRINUSE: "the port is in use. Stop what is using it, or choose another --port",
+  EACCES: "this user may not use that port. Choose a --port above 1023",
+  EADDRNOTAVAIL: "this machine does not have that address. Choose another --host",
+  ENOTFOUND: "no address has that name. Choose another --host",
+  EAI_AGAIN: "no address was found for that name. Choose another --host",
+};
+
+export interface Server {
+  readonly url: string;
+  readonly service: Service;
+  /** Resolves once the model is loaded, and rejects if it cannot be. */
+  readonly ready: Promise<void>;
+  /** Refuses new requests, gives open ones `drainSeconds` to finish, and stops. */
+  close(): Promise<void>;
+}
+
+interface Hooks {
+  readonly log: Log;
+  readonly onDownload?: LocateOptions["onDownload"];
+}
+
+async function loadModel(settings: ServeSettings, { log, onDownload }: Hooks, signal: AbortSignal): Promise<Model> {
+  const options = { ...settings, signal, onDownload, onNotice: (message: string): void => log("warn", message) };
+  const generator = await loadGenerator(settings.model, { ...options, isolate: true });
+  try {
+    // Defaults that no request could run with are the command line's fault.
+    await generator.encode([0], decodingOf(settings));
+    const folder = await locateModel(settings.model, { ...options, tokenizerOnly: true });
+    return { generator, tokenizer: await openTokenizer(folder) };
+  } catch (error) {
+    await generator.dispose();
+    throw error;
+  }
+}
+
+/** Listens at once, so that `/health` can say that the model is loading. */
+export async function startServer(settings: ServeSettings, hooks: Hooks): Promise<Server> {
+  const { host, port, drainSeconds, modelName = settings.model } = settings;
+  const { log } = hooks;
+  const access = new Access(settings);
+  const supervisor = new Supervisor((signal) => loadModel(settings, hooks, signal), log);
+  const queue = new Queue(settings);
+  const metrics = new Metrics({
+    running: () => queue.running,
+    waiting: () => queue.waiting,
+    restarts: () => supervisor.restarts,
+  });
+  const service = { settings, modelName, startedAt: Math.floor(Date.now() / 1000), supervisor, queue, metrics, log };
+  const { app, open } = createApp(service, access, await allRoutes());
+  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
+    const problem = LISTENING_PROBLEMS[error.code ?? ""];
+    throw problem ? new InputError(`Cannot listen on ${host}, port ${port}: ${problem}.`) : error;
+  });
+  const bound = app.server.address() as AddressInfo;
+
+  async function waitForOpen(seconds: number): Promise<void> {
+    const timer = new AbortController();
+    const deadline = sleep(1000 * seconds, undefined, { signal: timer.signal }).catch(() => {});
+    await Promise.race([Promise.all([...open.values()].map(({ ended }) => ended)), deadline]);
+    timer.abort();
+  }
+
+  return {
+    url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
+    service,
+    ready: supervisor.start(),
+    async close(): Promise<void> {
+      supervisor.drain();
+      await waitForOpen(drainSeconds);
+      for (const exchange of open.values()) exchange.abort(unavailable("draining"));
+      await waitForOpen(LAST_WORDS_SECONDS);
+      await Promise.all([app.close(), supervisor.stop()]);
+    },
+  };
+}
