@@ -19,6 +19,7 @@ export class Exchange {
   readonly #response: ServerResponse;
   /** Of an error that came after the headers. */
   #lateStatus: number | undefined;
+  #drained: Promise<unknown> | undefined;
 
   constructor(
     readonly reply: FastifyReply,
@@ -39,7 +40,9 @@ export class Exchange {
     });
     // Silence is the client's fault only if it owes us bytes, or has not taken ours.
     response.setTimeout(1000 * stallSeconds, () => {
-      if (!reply.request.raw.complete || socket.writableLength > 0) socket.destroy();
+      if (reply.request.raw.complete && socket.writableLength === 0) return;
+      this.#lateStatus = CLIENT_LEFT;
+      socket.destroy();
     });
   }
 
@@ -68,9 +71,7 @@ export class Exchange {
     this.#response.flushHeaders();
   }
 
-  #drained: Promise<unknown> | undefined;
-
-  /** Resolves once the client is ready for more, so that one that does not read has nothing pile up for it. */
+  /** Resolves once the client is ready for more. Until then its tokens wait, within the limit of its request. */
   async sendEvent(data: unknown): Promise<void> {
     this.signal.throwIfAborted();
     if (this.#response.write(`data: ${JSON.stringify(data)}\n\n`)) return;

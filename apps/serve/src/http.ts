@@ -37,6 +37,8 @@ export function createApp(
   function sendError(thrown: unknown, request: FastifyRequest, reply: FastifyReply): void {
     const error = explain(thrown);
     if (error.status === 429 || error.status === 503) reply.header("retry-after", RETRY_SECONDS);
+    // Or Node would wait for the rest of a body that nobody wants.
+    if (!request.raw.complete) reply.header("connection", "close");
     if (error.status === 401) reply.header("www-authenticate", "Bearer");
     const body = routeOf(request)?.hasBareErrors ? error.message : errorBody(error);
     reply.code(error.status).type("application/json; charset=utf-8").send(JSON.stringify(body));
@@ -45,6 +47,7 @@ export function createApp(
   const app = Fastify({
     bodyLimit: bodyBytes,
     keepAliveTimeout: KEEP_ALIVE_MS,
+    connectionTimeout: 1000 * stallSeconds,
     // For a client that sends a byte now and then.
     requestTimeout: 4000 * stallSeconds,
     forceCloseConnections: true,

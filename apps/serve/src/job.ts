@@ -1,7 +1,7 @@
-import type { GeneratedToken, Generation, GenerationOptions, Prompt } from "@offramp/text-generation";
+import type { GeneratedToken, Generation, GenerationOptions, Prompt, PromptToken } from "@offramp/text-generation";
 import { HttpError, isInputError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
-import { MOST_CHOICES, mostTokens } from "./limits.js";
+import { ALTERNATIVES_IN_A_TOKEN, MOST_CHOICES, mostTokens } from "./limits.js";
 import type { Service } from "./service.js";
 import type { ServeSettings } from "./settings.js";
 import { type Model, unavailable } from "./supervisor.js";
@@ -60,23 +60,30 @@ export class Job {
   }
 
   async #encode(prompt: Prompt, param: string): Promise<number[]> {
+    const { generator } = this.model;
     try {
-      return await this.model.generator.encode(prompt, this.options);
+      return await generator.encode(prompt, this.options);
     } catch (error) {
       if (!isInputError(error)) throw await this.#explain(error);
+      // Of the options, only the exits are left for the engine to refuse, and it would do that for any prompt.
+      const isAboutExits = await generator.encode([0], this.options).then(() => false, isInputError);
       const isTooLong = error.message.startsWith("The prompt has ");
-      throw new HttpError(400, error.message, isTooLong ? { param, code: "context_length_exceeded" } : {});
+      throw new HttpError(400, error.message, {
+        param: isAboutExits ? "exit" : param,
+        ...(isTooLong && { code: "context_length_exceeded" }),
+      });
     }
   }
 
-  #roomForReplies({ samples, options: { maxTokens }, names }: Order, most: number): number[] {
+  #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, names }: Order, limit: number): number[] {
+    const most = Math.floor(limit / (1 + Math.floor(topLogprobs / ALTERNATIVES_IN_A_TOKEN)));
     const { contextLength } = this.model.generator;
     const read = samples * this.usage.promptTokens;
     const choices = samples * this.ids.length;
     const share = Math.floor((most - read) / choices);
     if (share < (maxTokens ?? 1)) {
       const total = read + choices * (maxTokens ?? 1);
-      const message = `The request comes to ${total} tokens over all its choices, but the limit is ${most}. Split it up.`;
+      const message = `The request comes to ${total} tokens over all its choices, but its limit is ${most}. Split it up.`;
       throw new HttpError(400, message, { param: names.maxTokens });
     }
     return this.ids.map(({ length }) => {
@@ -97,6 +104,16 @@ export class Job {
     return isInputError(error) ? new HttpError(500, error.message) : error;
   }
 
+  /** The tokens of the prompt with this index, with their log-probabilities. */
+  async score(prompt: number): Promise<readonly PromptToken[]> {
+    const options = { ...this.options, maxTokens: 0, promptLogprobs: true };
+    try {
+      return (await this.model.generator.generate(this.ids[prompt] as number[], options)).prompt ?? [];
+    } catch (error) {
+      throw await this.#explain(error);
+    }
+  }
+
   /** Writes one reply to the prompt with this index. It waits for `onToken` before taking the next token. */
   async write(
     prompt: number,
@@ -104,7 +121,7 @@ export class Job {
     onToken?: (token: GeneratedToken) => Promise<void>,
   ): Promise<Generation> {
     const { queue, metrics } = this.service;
-    const request = { ...this.options, maxTokens: this.#maxTokens[prompt], ...options };
+    const request = { ...this.options, chatVariables: undefined, maxTokens: this.#maxTokens[prompt], ...options };
     const stream = this.model.generator.stream(this.ids[prompt] as number[], request);
     queue.open++;
     try {
@@ -112,7 +129,7 @@ export class Job {
         const { done, value } = await stream.next();
         if (written === 0 && request.maxTokens !== 0) metrics.countFirstToken(this.exchange.seconds);
         if (done) {
-          if (request.maxTokens !== 0 || this.#maxTokens[prompt] === 0) metrics.countGeneration(value);
+          metrics.countGeneration(value);
           this.#count(value.endToken);
           return value;
         }

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import { z } from "zod";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
 import type { Service } from "./service.js";
@@ -40,11 +40,19 @@ function holdsMoreThan(body: unknown, most: number): boolean {
   return false;
 }
 
+/** Some clients send every parameter that they know of, with null for those that they do not use. */
+function withoutUnknownNulls(schema: z.ZodType, body: unknown): unknown {
+  if (!(schema instanceof z.ZodObject) || typeof body !== "object" || body === null || Array.isArray(body)) return body;
+  return Object.fromEntries(
+    Object.entries(body).filter(([key, value]) => value !== null || Object.hasOwn(schema.shape, key)),
+  );
+}
+
 /** Finding fault with each of a million values would hold up every other request, so there may be only `mostValues`. */
 export function parseBody<Body>(schema: z.ZodType<Body>, body: unknown, mostValues: number): Body {
   if (holdsMoreThan(body, mostValues))
     throw new HttpError(400, `The body holds more than ${mostValues} values. Split the request up.`);
-  const { data, error } = schema.safeParse(body);
+  const { data, error } = schema.safeParse(withoutUnknownNulls(schema, body));
   if (!error) return data;
   const problems = error.issues.slice(0, MOST_PROBLEMS_TOLD).map((issue) => {
     const [path, message] =

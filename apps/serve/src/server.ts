@@ -54,7 +54,8 @@ async function loadModel(settings: ServeSettings, { log, onDownload }: Hooks, si
 }
 
 /** Listens at once, so that `/health` can say that the model is loading. */
-export async function startServer(settings: ServeSettings, hooks: Hooks): Promise<Server> {
+export async function startServer(given: ServeSettings, hooks: Hooks): Promise<Server> {
+  const settings = { ...given, mode: given.mode ?? (given.threshold === undefined ? undefined : "early-exit") };
   const { host, port, drainSeconds, modelName = settings.model } = settings;
   const { log } = hooks;
   const access = new Access(settings);

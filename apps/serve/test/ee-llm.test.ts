@@ -2,7 +2,7 @@ import { afterAll, expect, test } from "vitest";
 import { END, idsOf, serve, testModel } from "./harness.js";
 
 // With a lossy default, which EE-LLM's clients must not get unasked.
-const server = await serve(await testModel(), { mode: "early-exit", threshold: 0 });
+const server = await serve(await testModel(), { threshold: 0 });
 afterAll(() => server.close());
 
 const put = (body) => server.send("PUT", "/api", { prompts: ["Once"], tokens_to_generate: 40, ...body });
@@ -26,6 +26,7 @@ test("it continues prompts greedily at full depth, in EE-LLM's shape", async () 
     ...{ logprobs: null, requst_time: expect.any(Number) },
   });
   expect((await ask({ prompts: "Once", logprobs: true })).logprobs).toEqual([logprobs.token_logprobs]);
+  expect((await completed({ exit: undefined })).exit.mode).toBe("early-exit");
   expect((await ask({ stop_sequences: [text[9]] })).text).toEqual([text.split(text[9])[0]]);
 });
 

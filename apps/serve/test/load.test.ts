@@ -62,13 +62,14 @@ test("requests that share a connection all end with it", async () => {
 });
 
 test("a client that stops reading or sending is cut off, but not one that waits", async () => {
-  const server = await serveForTest({ maxSequences: 8, limits: { stallSeconds: 0.3 } });
+  const server = await serveForTest({ maxSequences: 8, limits: { stallSeconds: 1, tokens: 1e7 } });
   const unread = await server.raw(rawPost({ ...ENDLESS, max_tokens: 100_000, n: 8, logprobs: 20, stream: true }));
   await server.until("running_sequences", 8);
   expect(await start(server, SHORT).status).toBe(200);
   await server.until("running_sequences", 0);
   unread.destroy();
-  await once((await server.raw(rawPost(SHORT).slice(0, -1))).resume(), "close");
+  for (const sent of [rawPost(SHORT).slice(0, -1), "POST /v1/comp"])
+    await once((await server.raw(sent)).resume(), "close");
 });
 
 test("/health answers during a long prefill, and the tokens of a request are limited", async () => {

@@ -34,7 +34,10 @@ describe("completions", () => {
       { top_p: 0, logit_bias: only("xy"), top_k: -1 },
       { temperature: 0, logitBias: only("xy") },
     ],
-    [{ max_tokens: 9, max_completion_tokens: 3, n: null, stop: null, suffix: null, user: "u" }, { maxTokens: 3 }],
+    [
+      { max_tokens: 9, max_completion_tokens: 3, n: null, audio: null, stop: null, suffix: null, user: "u" },
+      { maxTokens: 3 },
+    ],
     [{ exit: { threshold: 0.2, layers: [2] } }, { mode: "early-exit", threshold: 0.2, exits: [2] }],
   ])("%j is the library's %j", async (request, options) => {
     const { text, tokens } = await library.generate("Once", { seed: 1, temperature: 1, maxTokens: 16, ...options });
@@ -179,6 +182,12 @@ describe("chat", () => {
     expect((await chat({ messages: [...messages, joined.choices[0].message, ...messages] })).choices).toHaveLength(1);
   });
 
+  test("a token's bytes are its own, even if they are part of a character", async () => {
+    const { logprobs } = (await chat({ logprobs: true, logit_bias: { [idsOf("é")[0]]: 100 }, max_tokens: 2 }))
+      .choices[0];
+    expect(logprobs.content.map(({ bytes }) => bytes)).toEqual([[195], [195]]);
+  });
+
   test("with no limit, a reply runs to an end token or the end of the context", async () => {
     const ended = await chat({ max_tokens: null, logit_bias: { [END]: 100 } });
     expect(ended.choices[0]).toMatchObject({ message: { content: "" }, finish_reason: "stop" });
@@ -191,7 +200,11 @@ test.each([
   [complete, { prompt: undefined }, 400, "prompt"],
   [complete, { prompt: [] }, 400, "prompt"],
   [complete, { prompt: ["a", [1]] }, 400, "prompt"],
-  [complete, { prompt: [257] }, 400, null],
+  [complete, { prompt: [257] }, 400, "prompt"],
+  [complete, { prompt: [Array(70_000).fill(-1)] }, 400, "prompt"],
+  [complete, { exit: { layers: Array(257).fill(1) } }, 400, "exit.layers"],
+  [complete, { n: 128, max_tokens: 200, logprobs: 20 }, 400, "max_tokens"],
+  [chat, { chat_template_kwargs: { mood: "a".repeat(4097) } }, 400, "chat_template_kwargs.mood"],
   [complete, { prompt: "a".repeat(301), stream: true }, 400, "prompt"],
   [complete, { prompt: Array(100_000).fill(true) }, 400, null],
   [complete, { prompt: "a".repeat(3e6) }, 413, null],
@@ -200,14 +213,14 @@ test.each([
   [complete, { temperature: 2.1 }, 400, "temperature"],
   [complete, { stop: Array(17).fill("a") }, 400, "stop"],
   [complete, { stop: "" }, 400, "stop"],
-  [complete, { logit_bias: { 999: 1 } }, 400, null],
+  [complete, { logit_bias: { 999: 1 } }, 400, "logit_bias"],
   [complete, { best_of: 3 }, 400, "best_of"],
   [complete, { suffix: "end" }, 400, "suffix"],
   [complete, { maxtokens: 3 }, 400, "maxtokens"],
   [complete, { stream_options: { include_usage: true } }, 400, "stream_options"],
   [complete, { exit: { mode: "speculative", threshold: 0.5 } }, 400, "exit.threshold"],
   [complete, { exit: { mode: "full", layers: [1] } }, 400, "exit.layers"],
-  [complete, { exit: { layers: [3] } }, 400, null],
+  [complete, { exit: { layers: [3] } }, 400, "exit"],
   [chat, { messages: [] }, 400, "messages"],
   [chat, { messages: [{ role: "user" }] }, 400, "messages.0.content"],
   [

@@ -29,7 +29,7 @@ export function cannotFit(tokenizer: Tokenizer, prompt: Prompt, tokens: number):
     typeof prompt === "string"
       ? [prompt]
       : isChat(prompt)
-        ? prompt.flatMap(({ role, content }) => [role, content])
+        ? prompt.flatMap((message) => Object.values(message).filter((value) => typeof value === "string"))
         : [];
   const characters = texts.reduce((sum, text) => sum + text.length, 0);
   if (characters <= Math.max(ALWAYS_ENCODED, 8 * tokens)) return false;

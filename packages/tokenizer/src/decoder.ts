@@ -64,9 +64,9 @@ export class Decoder {
     };
   }
 
-  byteLength(id: number): number {
+  bytesOf(id: number): Uint8Array {
     const piece = this.pieceOf(id) ?? new Uint8Array();
-    return typeof piece === "string" ? Buffer.byteLength(this.textAfter("a", piece)) : piece.length;
+    return typeof piece === "string" ? Buffer.from(this.textAfter("a", piece)) : piece;
   }
 
   private textAfter(previous: string, token: string): string {

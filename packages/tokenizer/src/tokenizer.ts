@@ -29,7 +29,9 @@ export interface Tokenizer {
   decode(ids: ArrayLike<number>): string;
   /** The chunks join to `decode` of the ids or, given the prompt, to what they add to its text. */
   streamDecoder(promptIds?: ArrayLike<number>): StreamDecoder;
-  /** How many UTF-8 bytes the token stands for in the middle of a text. */
+  /** The UTF-8 bytes that the token stands for in the middle of a text, which may be part of a character. */
+  bytesOf(id: number): number[];
+  /** How many those are. */
   byteLength(id: number): number;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
@@ -77,7 +79,8 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
       return Array.from(ids, (id) => stream.push(id)).join("") + stream.flush();
     },
     streamDecoder: (promptIds = []) => decoder.stream(promptIds),
-    byteLength: (id) => decoder.byteLength(id),
+    bytesOf: (id) => [...decoder.bytesOf(id)],
+    byteLength: (id) => decoder.bytesOf(id).length,
     save: (folder) => saveTokenizer(folder, definition, settings),
   };
 }

@@ -78,6 +78,7 @@ export class Conversation {
         byId("problem").scrollIntoView({ block: "nearest" });
       }
     }
+    for (const reply of replies) if (reply.element.ariaBusy === null) reply.element.remove();
     const answer = replies.findLast(({ tokens }) => tokens.length > 0);
     if (chat && answer) messages.push(question, { role: "assistant", content: answer.text });
     // With nothing to show, the user gets their words back.
@@ -86,6 +87,7 @@ export class Conversation {
       prompt.value ||= text;
     }
     this.#setRunning(undefined);
+    if (answer && document.activeElement === prompt) byId("ask").scrollIntoView({ block: "nearest" });
   }
 
   #setRunning<Running extends AbortController | undefined>(running: Running): Running {

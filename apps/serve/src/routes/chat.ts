@@ -1,14 +1,15 @@
 import type { GeneratedToken, ScoredToken } from "@offramp/text-generation";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
 import { HttpError } from "../errors.js";
 import { Job } from "../job.js";
 import { MOST_TOP_LOGPROBS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
-import { chatMessagesOf, chatVariablesSchema, messagesSchema } from "./messages.js";
+import { chatMessagesOf, chatVariablesSchema, messagesSchema, none } from "./messages.js";
 import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
 import { onlyAs, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
 
-const noTools = z.array(z.unknown()).max(0, "this server has no tools").nullish();
+const noTools = none("tools");
 const { user: unkept } = sharedFields;
 
 const requestSchema = z.strictObject({
@@ -37,13 +38,12 @@ const logprobsSchema = z
   .nullable();
 const messageSchema = z.object({ role: z.literal("assistant"), content: z.string(), refusal: z.null() });
 
-const scoreOf = ({ text, logprob }: ScoredToken): z.output<typeof scoreSchema> => ({
-  token: text,
-  logprob,
-  bytes: [...Buffer.from(text)],
-});
-
-function choiceFormat(scored: boolean): ChoiceFormat {
+function choiceFormat(tokenizer: Tokenizer, scored: boolean): ChoiceFormat {
+  const scoreOf = ({ id, text, logprob }: ScoredToken): z.output<typeof scoreSchema> => ({
+    token: text,
+    logprob,
+    bytes: tokenizer.bytesOf(id),
+  });
   const logprobsOf = (tokens: readonly GeneratedToken[]): z.output<typeof logprobsSchema> =>
     scored
       ? {
@@ -91,7 +91,7 @@ export const chatRoute: Route = defineRoute({
     return answer({ job, exchange, model: service.modelName }, body, {
       idPrefix: "chatcmpl",
       object: { whole: "chat.completion", event: "chat.completion.chunk" },
-      choiceFor: () => choiceFormat(body.logprobs ?? false),
+      choiceFor: () => choiceFormat(job.model.tokenizer, body.logprobs ?? false),
     });
   },
 });

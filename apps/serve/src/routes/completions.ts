@@ -6,10 +6,11 @@ import { MOST_CHOICES, MOST_TOP_LOGPROBS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
 import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
 import { onlyAs, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
+import { wholeNumbers } from "./whole-numbers.js";
 
 const DEFAULT_MAX_TOKENS = 16;
 
-const ids = z.array(z.int().min(0)).min(1);
+const ids = wholeNumbers({ least: 1 });
 const batchOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).min(1).max(MOST_CHOICES);
 
 const requestSchema = z.strictObject({
@@ -38,7 +39,8 @@ const reply = replySchema("text_completion", { text: z.string(), logprobs: logpr
 function alternativesOf({ id, text, logprob, top = [] }: PromptToken): Record<string, number> | null {
   if (logprob === null) return null;
   const byText: Map<string, number> = new Map();
-  for (const one of [...top, ...(top.some((other) => other.id === id) ? [] : [{ text, logprob }])])
+  const all = [{ text, logprob }, ...top.filter((other) => other.id !== id)];
+  for (const one of all.sort((first, second) => second.logprob - first.logprob))
     if (!byText.has(one.text)) byText.set(one.text, one.logprob);
   return Object.fromEntries(byText);
 }
@@ -47,29 +49,36 @@ function alternativesOf({ id, text, logprob, top = [] }: PromptToken): Record<st
 const lengthOf = (text: string): number => [...text].length;
 
 function choiceFormat(job: Job, prompt: number, promptText: string, echo: boolean, scored: boolean): ChoiceFormat {
-  let offset = echo ? 0 : lengthOf(promptText);
-  const logprobsOf = (tokens: readonly PromptToken[]): z.output<typeof logprobsSchema> | null =>
-    scored
+  let offset = lengthOf(promptText);
+  /** `read` are the prompt's tokens. Counting back from its end leaves out any start token, which its text lacks. */
+  const logprobsOf = (
+    written: readonly PromptToken[],
+    read: readonly PromptToken[] = [],
+  ): z.output<typeof logprobsSchema> | null => {
+    const tokens = [...read, ...written];
+    for (const { text } of read) offset -= lengthOf(text);
+    return scored
       ? {
           tokens: tokens.map(({ text }) => text),
           token_logprobs: tokens.map(({ logprob }) => logprob),
           top_logprobs: tokens.map(alternativesOf),
           text_offset: tokens.map(({ text }) => {
             offset += lengthOf(text);
-            return offset - lengthOf(text);
+            return Math.max(0, offset - lengthOf(text));
           }),
         }
       : null;
+  };
   // An end token is scored too: lm-evaluation-harness drops the last entry, whatever it is.
   return {
-    whole: ({ text, prompt: read = [], tokens, endToken }) => ({
+    whole: ({ text, prompt: read, tokens, endToken }) => ({
       text: echo ? promptText + text : text,
-      logprobs: logprobsOf([...read, ...tokens, ...(endToken ? [endToken] : [])]),
+      logprobs: logprobsOf([...tokens, ...(endToken ? [endToken] : [])], read),
     }),
     opening: async () => {
       if (!echo) return undefined;
-      const read = scored ? (await job.write(prompt, { maxTokens: 0, promptLogprobs: true })).prompt : [];
-      return { text: promptText, logprobs: logprobsOf(read ?? []) };
+      const read = scored ? await job.score(prompt) : [];
+      return { text: promptText, logprobs: logprobsOf([], read) };
     },
     token: (token) => ({ text: token.text, logprobs: logprobsOf([token]) }),
     closing: ({ endToken }) => ({ text: "", logprobs: endToken ? logprobsOf([endToken]) : null }),

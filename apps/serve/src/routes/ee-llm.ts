@@ -4,9 +4,10 @@ import type { Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
 import { HttpError } from "../errors.js";
 import { decodingOf, Job } from "../job.js";
-import { LONGEST_STOP, MOST_CHOICES, MOST_STOPS } from "../limits.js";
+import { LONGEST_STOP, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
 import type { ServeSettings } from "../settings.js";
+import { wholeNumbers } from "./whole-numbers.js";
 
 const off = z.boolean().default(false);
 const share = z.number().min(0).max(1).default(0);
@@ -24,7 +25,7 @@ const requestSchema = z.strictObject({
   random_seed: z.int().min(0).default(1234),
   use_early_exit: switchedOn,
   early_exit_thres: z.number().default(40).describe("No exit reaches more than 1"),
-  exit_layers: z.array(z.int().min(0)).default([]).describe("Empty for all"),
+  exit_layers: wholeNumbers({ most: MOST_LAYERS }).default([]).describe("Empty for all"),
   print_max_prob: switchedOn,
   beam_width: z.literal(1, "this server has no beam search").nullish(),
   length_penalty: z.literal(1, "this server has no beam search").nullish(),

@@ -1,10 +1,10 @@
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
-import { MOST_MESSAGES } from "../limits.js";
+import { LONGEST_NAME, LONGEST_VARIABLE, MOST_MESSAGES, MOST_VARIABLES } from "../limits.js";
 
 const textPart = z.object({ type: z.literal("text"), text: z.string() });
 const refusalPart = z.object({ type: z.literal("refusal"), refusal: z.string() });
-const none = (what: string): z.ZodType => z.array(z.unknown()).max(0, `this server has no ${what}`).nullish();
+export const none = (what: string): z.ZodType => z.array(z.unknown()).max(0, `this server has no ${what}`).nullish();
 
 const messageSchema = z
   .strictObject({
@@ -15,8 +15,8 @@ const messageSchema = z
         "give a string or a list of text parts; this server reads no images, audio or files",
       )
       .nullish(),
-    name: z.string().nullish(),
-    tool_call_id: z.string().nullish(),
+    name: z.string().max(LONGEST_NAME).nullish(),
+    tool_call_id: z.string().max(LONGEST_NAME).nullish(),
     refusal: z.string().nullish(),
     // Clients send a reply's message back whole, with all that their own types add to it.
     tool_calls: none("tools"),
@@ -34,9 +34,13 @@ export const messagesSchema = z.array(messageSchema).min(1).max(MOST_MESSAGES);
 
 export const chatVariablesSchema = z
   .record(
-    z.string(),
-    z.union([z.string(), z.number(), z.boolean(), z.null()], "give a string, number, boolean or null"),
+    z.string().max(LONGEST_NAME),
+    z.union(
+      [z.string().max(LONGEST_VARIABLE), z.number(), z.boolean(), z.null()],
+      "give a string, number, boolean or null",
+    ),
   )
+  .refine((variables) => Object.keys(variables).length <= MOST_VARIABLES, `give at most ${MOST_VARIABLES}`)
   .nullish()
   .describe("Not OpenAI's. Variables for the chat template, such as enable_thinking");
 

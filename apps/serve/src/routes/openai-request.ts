@@ -4,9 +4,10 @@ import { type GenerationOptions, generationSettings } from "@offramp/text-genera
 import { z } from "zod";
 import { HttpError } from "../errors.js";
 import { decodingOf } from "../job.js";
-import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_STOPS } from "../limits.js";
+import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import type { Service } from "../service.js";
 import { checkModelName } from "./models.js";
+import { wholeNumbers } from "./whole-numbers.js";
 
 export const modeSchema = generationSettings.mode.unwrap();
 export const tokenCount = z.int().min(0).nullish();
@@ -47,7 +48,7 @@ export const sharedFields = {
     .strictObject({
       mode: modeSchema.nullish(),
       threshold: z.number().min(0).nullish().describe("For early-exit, which it implies"),
-      layers: z.array(z.int().min(0)).nullish().describe("The exits to use. Default: all"),
+      layers: wholeNumbers({ most: MOST_LAYERS }).nullish().describe("The exits to use. Default: all"),
     })
     .nullish()
     .describe("How to use the model's exits. Default: as the server was started"),
@@ -69,6 +70,13 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
   });
   if (decoding.mode === "full" && decoding.exits?.length)
     throw new HttpError(400, "The mode full uses no exits. Leave out exit.layers.", { param: "exit.layers" });
+  if (decoding.mode === "early-exit" && decoding.exits?.length === 0)
+    throw new HttpError(400, "The mode early-exit needs an exit. Leave out exit.layers to use all.", {
+      param: "exit.layers",
+    });
+  const { vocabSize } = service.supervisor.model.tokenizer;
+  if (Object.keys(body.logit_bias ?? {}).some((id) => Number(id) >= vocabSize))
+    throw new HttpError(400, `logit_bias: token ids are below ${vocabSize}.`, { param: "logit_bias" });
   return {
     ...decoding,
     temperature: body.top_p === 0 ? 0 : (body.temperature ?? 1),

@@ -6,7 +6,7 @@ import { defineRoute, type Route } from "../route.js";
 function contentOf(schemas: Readonly<Record<string, z.ZodType>>, io: "input" | "output"): object {
   return Object.fromEntries(
     Object.entries(schemas).map(([type, schema]) => {
-      const { $schema: _, ...json } = z.toJSONSchema(schema, { io });
+      const { $schema: _, ...json } = z.toJSONSchema(schema, { io, unrepresentable: "any" });
       return [type, { schema: json }];
     }),
   );

@@ -6,19 +6,20 @@ import { defineRoute, type Route } from "../route.js";
 import { chatMessagesOf, chatVariablesSchema, messagesSchema } from "./messages.js";
 import { checkModelName } from "./models.js";
 import { sharedFields } from "./openai-request.js";
+import { wholeNumbers } from "./whole-numbers.js";
 
 const { model } = sharedFields;
-const ids = z.array(z.int().min(0));
+const ids = wholeNumbers();
 
 const tokenizeSchema = z.strictObject({
   model,
-  prompt: z.string().optional(),
+  prompt: z.string().nullish(),
   add_special_tokens: z
     .boolean()
-    .optional()
+    .nullish()
     .describe("With prompt: false leaves out those that the tokenizer would put around it. Default: true"),
-  messages: messagesSchema.optional(),
-  add_generation_prompt: z.boolean().optional().describe("With messages. Default: true"),
+  messages: messagesSchema.nullish(),
+  add_generation_prompt: z.boolean().nullish().describe("With messages. Default: true"),
   chat_template_kwargs: chatVariablesSchema,
 });
 
@@ -28,7 +29,8 @@ function checkLength(param: string, texts: readonly unknown[]): void {
 }
 
 function tokenize(tokenizer: Tokenizer, body: z.output<typeof tokenizeSchema>): number[] {
-  const { prompt, messages, add_special_tokens: framed, add_generation_prompt: addGenerationPrompt } = body;
+  const [prompt, messages] = [body.prompt ?? undefined, body.messages ?? undefined];
+  const [framed, addGenerationPrompt] = [body.add_special_tokens ?? undefined, body.add_generation_prompt ?? undefined];
   const variables = body.chat_template_kwargs ?? undefined;
   if (prompt !== undefined && (messages ?? addGenerationPrompt ?? variables) === undefined) {
     checkLength("prompt", [prompt]);
