@@ -1,4 +1,4 @@
-"""A llama.cpp built for this CPU in `pnpm bench decode`, called through its C interface and not the `Llama` class.
+"""A llama.cpp built for this CPU in `pnpm bench decode` and `serve`, called through its C interface.
 
 The arguments are the GGUF file and the thread count.
 """
@@ -6,6 +6,7 @@ The arguments are the GGUF file and the thread count.
 import ctypes
 import functools
 import sys
+import time
 
 import llama_cpp
 import numpy as np
@@ -16,6 +17,8 @@ path, threads = sys.argv[1], int(sys.argv[2])
 library = llama_cpp.llama_cpp._lib
 GGML_MAX_N_THREADS = 512
 GGML_LOG_LEVEL_ERROR = 4
+# The least that llama.cpp gives a sequence, and enough for the benchmark's.
+SEQUENCE_SLOTS = 256
 
 
 class ThreadPoolParams(ctypes.Structure):
@@ -52,9 +55,10 @@ def load_model(mmap, repack):
 
 
 @functools.cache
-def open_context(*, contextSize, microBatch, flashAttention, cacheType, threadPool, mmap, repack):
+def open_context(*, contextSize, microBatch, flashAttention, cacheType, threadPool, mmap, repack, sequences=1, unifiedCache=False):
     params = llama_cpp.llama_context_default_params()
     params.n_ctx = params.n_batch = contextSize
+    params.n_seq_max, params.kv_unified = sequences, unifiedCache
     params.n_ubatch = microBatch
     params.n_threads = params.n_threads_batch = threads
     params.flash_attn_type = (
@@ -83,8 +87,45 @@ def start_sequence(settings):
     return forward
 
 
+def requests(prompts, tokens, settings):
+    """Reads the prompts a micro-batch at a time, and then decodes them together. Only `llama_decode` is timed."""
+    shape = {"sequences": len(prompts), "contextSize": len(prompts) * SEQUENCE_SLOTS}
+    context = open_context(**dict(sorted({**settings, **shape}.items())))
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+    vocab_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(llama_cpp.llama_get_model(context)))
+    batch = llama_cpp.llama_batch_init(shape["contextSize"], 0, 1)
+    texts, seconds, first_token_seconds = [list(ids) for ids in prompts], 0, []
+
+    def extend(sequences, unread):
+        """Reads the last `unread` tokens of each sequence, and adds its most likely next one."""
+        nonlocal seconds
+        rows = [(one, at) for one in sequences for at in range(len(texts[one]) - unread, len(texts[one]))]
+        batch.n_tokens = len(rows)
+        for row, (one, at) in enumerate(rows):
+            batch.token[row], batch.pos[row], batch.logits[row] = texts[one][at], at, at == len(texts[one]) - 1
+            batch.n_seq_id[row], batch.seq_id[row][0] = 1, one
+        start = time.perf_counter()
+        if status := llama_cpp.llama_decode(context, batch):
+            sys.exit(f"llama_decode returned {status}.")
+        seconds += time.perf_counter() - start
+        for place, one in enumerate(sequences):
+            logits = llama_cpp.llama_get_logits_ith(context, (place + 1) * unread - 1)
+            texts[one].append(int(np.ctypeslib.as_array(logits, (vocab_size,)).argmax()))
+
+    everyone, length = range(len(prompts)), len(prompts[0])
+    together = settings["microBatch"] // length
+    for first in everyone[::together]:
+        group = everyone[first : first + together]
+        extend(group, length)
+        first_token_seconds += [seconds] * len(group)
+    for _ in range(tokens - 1):
+        extend(everyone, 1)
+    llama_cpp.llama_batch_free(batch)
+    return {"seconds": seconds, "firstTokenSeconds": first_token_seconds}
+
+
 llama_cpp.llama_log_set(log_errors, None)
 llama_cpp.llama_backend_init()
 # The features show whether it really was built for this CPU.
 features = llama_cpp.llama_print_system_info().decode().replace(" = 1 |", "").strip()
-serve(f"{llama_cpp.__version__}, llama.cpp {llama_cpp.llama_version().decode()}, {features}", start_sequence)
+serve(f"{llama_cpp.__version__}, llama.cpp {llama_cpp.llama_version().decode()}, {features}", start_sequence, requests=requests)

@@ -8,7 +8,7 @@ export function pythonScript(name: string): string {
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython({ llamaCpp = false }: { llamaCpp?: boolean } = {}): Promise<string> {
+export async function findPython(extra?: "llama" | "harness"): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -16,7 +16,8 @@ export async function findPython({ llamaCpp = false }: { llamaCpp?: boolean } = 
     await $`python3 -m venv ${join(ROOT, ".venv")}`;
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
-  if (llamaCpp) {
+  if (extra === "harness") await $`${python} -m pip install --quiet -r ${pythonScript("requirements-harness.txt")}`;
+  if (extra === "llama") {
     console.error("Checking for llama-cpp-python in .venv. Compiling it takes some minutes, the first time.");
     const forThisCpu = $({ env: { ...process.env, CMAKE_ARGS: "-DGGML_NATIVE=ON" } });
     // pip's cache could hold a wheel that was built with other flags.

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkLevelMemory } from "./soak/memory.js";
@@ -10,6 +11,7 @@ import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
+import { checkServing } from "./soak/serving.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
@@ -19,6 +21,8 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   requests: checkRequestMemory,
   lossless: checkLossless,
   heads: checkHeads,
+  harness: checkHarness,
+  serving: checkServing,
   demo: checkDemo,
   optimizers: checkOptimizers,
   memory: checkLevelMemory,

@@ -45,8 +45,12 @@ async function loadHollowTwin(): Promise<TextGenerator> {
 }
 const hollow = await loadHollowTwin();
 
-const write = (using: TextGenerator, ids: readonly number[], maxTokens: number): Promise<Generation> =>
-  using.generate(ids, { maxTokens, temperature: 0, ignoreEos: true });
+const write = (
+  using: TextGenerator,
+  ids: readonly number[],
+  maxTokens: number,
+  onToken?: () => void,
+): Promise<Generation> => using.generate(ids, { maxTokens, temperature: 0, ignoreEos: true }, onToken);
 
 /** The first token comes from the prompt's pass, so it is not one of the steps. */
 const secondsForSteps = async (using: TextGenerator, ids: readonly number[], steps: number): Promise<number> =>
@@ -70,11 +74,12 @@ async function answer(request: Request): Promise<Replies[keyof Replies]> {
       return { seconds: secondsSince(ready) / PASSES };
     }
     case "requests": {
-      const results = await Promise.all(request.prompts.map((ids) => write(generator, ids, request.tokens)));
-      return {
-        seconds: secondsSince(start),
-        prefillSeconds: Math.max(...results.map(({ stats }) => stats.prefillSeconds)),
+      const firstTokenSeconds: number[] = [];
+      const noteFirst = (at: number): void => {
+        firstTokenSeconds[at] ??= secondsSince(start);
       };
+      await Promise.all(request.prompts.map((ids, at) => write(generator, ids, request.tokens, () => noteFirst(at))));
+      return { seconds: secondsSince(start), firstTokenSeconds };
     }
     case "calls":
       return {

@@ -69,7 +69,7 @@ export async function benchDecode({ models, rounds, threads, only }: BenchOption
   const folders = new Map<string, string>();
   for (const model of models.length > 0 ? models : REAL_MODELS)
     folders.set(model, foldersOf(await locateModel(model)).base);
-  const python = await findPython({ llamaCpp: entrants.some(({ role }) => role === "llama.cpp") });
+  const python = await findPython(entrants.some(({ role }) => role === "llama.cpp") ? "llama" : undefined);
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   let memory: Contender | undefined;
   try {

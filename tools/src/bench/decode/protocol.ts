@@ -18,7 +18,7 @@ export type Request =
   | { readonly kind: "decode"; readonly ids: Ids; readonly tokens: number }
   /** Ours only: passes over `rows` consecutive tokens after the context `ids`, with logits for every row. */
   | { readonly kind: "rows"; readonly ids: Ids; readonly rows: number }
-  /** Ours only: all of `prompts` at once through the public API, with `tokens` new tokens for each. */
+  /** Ours, through the public API, and llama-cpp-python: all of `prompts` at once, with `tokens` new tokens for each. */
   | { readonly kind: "requests"; readonly prompts: readonly Ids[]; readonly tokens: number }
   /** Ours only: decodes after `ids`, and again with the same calls on next to no arithmetic. */
   | { readonly kind: "calls"; readonly ids: Ids }
@@ -33,8 +33,8 @@ export interface Replies {
   readonly decode: { readonly seconds: number };
   /** Of one pass. */
   readonly rows: { readonly seconds: number };
-  /** `seconds` includes `prefillSeconds`. */
-  readonly requests: { readonly seconds: number; readonly prefillSeconds: number };
+  /** Both count from the start. */
+  readonly requests: { readonly seconds: number; readonly firstTokenSeconds: readonly number[] };
   /** At most this part of a token's time is spent outside kernels. */
   readonly calls: { readonly share: number };
   readonly encode: { readonly ids: number[] };

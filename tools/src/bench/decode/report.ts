@@ -84,7 +84,10 @@ function scalingFigures({ rowSeconds, requests, callShares }: Scaling): Figure[]
   return [
     ...rowCosts,
     { name: `tokens/s of ${count} requests / 1`, values: gain(({ seconds }) => seconds), target: REQUESTS_TARGET },
-    { name: "the same without prefill", values: gain(({ seconds, prefillSeconds }) => seconds - prefillSeconds) },
+    {
+      name: "the same without prefill",
+      values: gain(({ seconds, firstTokenSeconds }) => seconds - Math.max(...firstTokenSeconds)),
+    },
     { name: "share outside kernels", values: callShares, target: CALLS_TARGET },
   ];
 }
