@@ -46,7 +46,15 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
 
   const [first, second] = await json("generate runs/text --prompts prompts.jsonl --max-tokens 5 --temperature 0");
   expect(first.text).toMatch(/^ (will keep|must build|has found) (peace|roads)\./);
-  expect(Object.keys(first)).toEqual(["text", "finishReason", "promptTokens", "weightType", "tokens", "stats"]);
+  expect(Object.keys(first)).toEqual([
+    "text",
+    "finishReason",
+    "promptTokens",
+    "weightType",
+    "decoding",
+    "tokens",
+    "stats",
+  ]);
   expect(first.tokens[0]).toEqual({
     id: expect.any(Number),
     text: expect.any(String),

@@ -11,13 +11,17 @@ import { TUNED_MALLOC } from "./tuned-malloc.js";
 
 export const WARM_UP_STEPS: number = 3;
 
-const PYTORCH_MODES: readonly { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] = [
-  { label: "PyTorch fp32", bf16: false, compiled: false },
-  { label: "PyTorch bf16", bf16: true, compiled: false },
-  { label: "PyTorch bf16, compiled", bf16: true, compiled: true },
-  { label: "PyTorch bf16, tuned malloc", bf16: true, compiled: false, env: TUNED_MALLOC },
-  { label: "PyTorch bf16, compiled, tuned malloc", bf16: true, compiled: true, env: TUNED_MALLOC },
-];
+/** Both precisions as they come, and then every way to speed up the one that suits this CPU. */
+function pytorchModes(bf16: boolean): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
+  const name = `PyTorch ${bf16 ? "bf16" : "fp32"}`;
+  return [
+    { label: "PyTorch fp32", bf16: false, compiled: false },
+    { label: "PyTorch bf16", bf16: true, compiled: false },
+    { label: `${name}, compiled`, bf16, compiled: true },
+    { label: `${name}, tuned malloc`, bf16, compiled: false, env: TUNED_MALLOC },
+    { label: `${name}, compiled, tuned malloc`, bf16, compiled: true, env: TUNED_MALLOC },
+  ];
+}
 
 export interface Duel {
   readonly label: string;
@@ -53,8 +57,8 @@ export function offrampRun(
 }
 
 /** Starts the peer in each of its modes, one at a time. train_peer.py says what `spec` holds. */
-export function* pytorchRuns(python: string, spec: object): Generator<Contender> {
-  for (const { label, env, ...mode } of PYTORCH_MODES)
+export function* pytorchRuns(python: string, spec: object, ours: Turn): Generator<Contender> {
+  for (const { label, env, ...mode } of pytorchModes(ours.detail.endsWith("bf16")))
     yield new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify({ ...spec, ...mode })], env);
 }
 

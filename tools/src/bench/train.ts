@@ -78,9 +78,9 @@ export async function benchTrain({ models, rounds, threads, only }: BenchOptions
       const ours = offramp("Offramp", { backend: "native" });
       const [peers, variants]: [Duel[], Duel[]] = [[], []];
       try {
-        await ours.ask<Turn>(WARM_UP_STEPS);
+        const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
         const spec = { model, ...training, exits: exits.layers, lossWeights: exits.lossWeights, threads };
-        for (const peer of pytorchRuns(python, spec)) {
+        for (const peer of pytorchRuns(python, spec, warmUp)) {
           peers.push(await duel(ours, peer, stepsInTurn, rounds));
           await measurePeak();
         }

@@ -31,13 +31,9 @@ export async function benchTune({ models, rounds, threads, only }: BenchOptions)
     });
     const peers: Duel[] = [];
     try {
-      await ours.ask<Turn>(WARM_UP_STEPS);
-      for (const peer of pytorchRuns(python, {
-        model: { ...base.config, arch: "gpt2" },
-        ...BATCH,
-        tunedExit: layer,
-        threads,
-      }))
+      const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
+      const spec = { model: { ...base.config, arch: "gpt2" }, ...BATCH, tunedExit: layer, threads };
+      for (const peer of pytorchRuns(python, spec, warmUp))
         peers.push(await duel(ours, peer, STEPS_IN_TURN, rounds));
     } finally {
       await ours.close();

@@ -78,8 +78,10 @@ async function residentMegabytes(pid: number): Promise<number> {
 /** Under mixed load, with a tenth aborted and a tenth malformed: no 5xx, no hang, level memory, and the idle replies. */
 export async function checkServing(): Promise<void> {
   // The model's own head at that layer stands in for an exit, so that every mode runs.
-  const flags = ["--exits", "20", "--set", "prefixCacheTokens=1024"];
-  const { url, pid, stop } = await startServing(REAL_MODELS[1] as string, flags);
+  const flags = ["--exits", "20", "--set", "prefixCacheTokens=1024", "--kv-memory", "64MB"];
+  // Garbage and the cache would otherwise grow by a tenth before they level off, and hide a leak as large.
+  const smallHeap = ["--max-old-space-size=96"];
+  const { url, pid, stop } = await startServing(REAL_MODELS[1] as string, flags, smallHeap);
   const send = async ({ path, ...ask }: Ask, milliseconds: number = HANG_MS): Promise<[number, string]> => {
     const headers = { "content-type": "application/json" };
     const response = await fetch(url + path, { ...ask, headers, signal: AbortSignal.timeout(milliseconds) });

@@ -5,8 +5,11 @@ import { loadPackedModel } from "@offramp/models";
 import { Engine } from "../engine.js";
 import type { Call, EngineFacts, FromWorker, ToWorker } from "./messages.js";
 
-/** Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. */
-const SEND_INTERVAL_MS = 15;
+/**
+ * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
+ * takes longer for each request that it has to pass tokens on to, as a server does.
+ */
+const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 
 let engine: Engine;
 let stepping = false;
@@ -40,7 +43,9 @@ function step(): void {
   engine.step();
   const now = performance.now();
   stepping = engine.busy;
-  if (urgent || !stepping || now + (now - start) - lastSentAt > SEND_INTERVAL_MS) send();
+  const { least, forEachRequest, most } = SEND_INTERVAL_MS;
+  const interval = Math.min(most, Math.max(least, forEachRequest * cancellers.size));
+  if (urgent || !stepping || now + (now - start) - lastSentAt > interval) send();
   if (stepping) setImmediate(step);
 }
 
