@@ -12,7 +12,9 @@ import { TUNED_MALLOC } from "./tuned-malloc.js";
 export const WARM_UP_STEPS: number = 3;
 
 /** Both precisions as they come, and then every way to speed up the one that suits this CPU. */
-function pytorchModes(bf16: boolean): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
+function pytorchModes(
+  bf16: boolean,
+): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
   const name = `PyTorch ${bf16 ? "bf16" : "fp32"}`;
   return [
     { label: "PyTorch fp32", bf16: false, compiled: false },

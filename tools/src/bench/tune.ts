@@ -33,8 +33,7 @@ export async function benchTune({ models, rounds, threads, only }: BenchOptions)
     try {
       const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
       const spec = { model: { ...base.config, arch: "gpt2" }, ...BATCH, tunedExit: layer, threads };
-      for (const peer of pytorchRuns(python, spec, warmUp))
-        peers.push(await duel(ours, peer, STEPS_IN_TURN, rounds));
+      for (const peer of pytorchRuns(python, spec, warmUp)) peers.push(await duel(ours, peer, STEPS_IN_TURN, rounds));
     } finally {
       await ours.close();
     }
