@@ -94,8 +94,11 @@ export class Engine {
       return sequence;
     });
     this.#speculator.start(sequences);
+    // A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache.
     const stops = sequences.flatMap(({ mode, settings }) => [
-      ...headsOf(mode).map(({ depth }) => depth),
+      ...headsOf(mode)
+        .filter((exit) => mode.kind === "early-exit" || exit.cachedSublayers > 0 || this.#speculator.asks(exit))
+        .map(({ depth }) => depth),
       ...(settings.stateDepths ?? []),
     ]);
     const running = new Set(sequences);

@@ -102,6 +102,11 @@ export class Speculator {
     });
   }
 
+  /** Whether any sequence wants drafts from this head in this step. */
+  asks(head: PackedHead): boolean {
+    return this.#rounds.some((round) => round.head === head);
+  }
+
   /** Drafts for the sequences whose rows have just reached `head`, and brings each draft to the same depth. */
   draftAt(head: PackedHead): void {
     const { passes } = this;
