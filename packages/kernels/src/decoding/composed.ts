@@ -1,5 +1,5 @@
 import type { Tensor, Variable } from "@tensorflow/tfjs-core";
-import type { Backend, BackendName, Heads, RandomKey, Weight } from "../ops.js";
+import type { Backend, BackendName, Heads, Weight } from "../ops.js";
 import { hostSampling } from "./host-sampling.js";
 import {
   type Attend,
@@ -186,20 +186,8 @@ export class ComposedDecoding implements DecodingOps {
     cache.copyWithin(to * width, from * width, (from + 1) * width);
   }
 
-  logSumExp(logits: Float32Array, temperature: number, floor: number): number {
-    return hostSampling.logSumExp(logits, temperature, floor);
-  }
-
-  draw(
-    logits: Float32Array,
-    temperature: number,
-    floor: number,
-    key: RandomKey,
-    position: number,
-    ids?: Int32Array,
-  ): number {
-    return hostSampling.draw(logits, temperature, floor, key, position, ids);
-  }
+  readonly logSumExp: DecodingOps["logSumExp"] = hostSampling.logSumExp;
+  readonly draw: DecodingOps["draw"] = hostSampling.draw;
 
   dispose(): void {
     for (const variable of this.#variables.values()) variable.dispose();
