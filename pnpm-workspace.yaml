@@ -12,6 +12,8 @@ autoInstallPeers: false
 ignoredBuiltDependencies:
   - "@tensorflow/tfjs-node-gpu"
   - core-js
+  # It comes prebuilt.
+  - koffi
 
 overrides:
   # Fastify would take a later one, which needs Node 22.

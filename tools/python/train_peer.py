@@ -1,13 +1,17 @@
-"""The PyTorch side of `pnpm bench train` and `pnpm bench tune`: the same model and step as Offramp's, written for speed.
+"""The PyTorch side of `pnpm bench train`, `tune` and `parallel`: the same model and step as Offramp's, written for speed.
 
 Takes a JSON spec as its argument: `model`, `batchSize`, `seqLength`, `threads`, `bf16`, `compiled`, and either `exits`
-and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. For each number on standard
-input it runs that many steps and prints a JSON line.
+and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. With `ranks` it starts more
+processes, which share each batch through DDP. For each number on standard input it runs that many steps and prints a JSON
+line.
 """
 
 import json
+import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 
 import torch
@@ -20,6 +24,7 @@ HIDDEN, HEADS, FFN, LLAMA = shape["hidden"], shape["heads"], shape["ffn"], shape
 HEAD_SIZE, LENGTH = HIDDEN // HEADS, spec["seqLength"]
 torch.set_num_threads(spec["threads"])
 torch.set_flush_denormal(True)
+RANK, RANKS = spec.get("rank", 0), spec.get("ranks", 1)
 
 
 def make_norm():
@@ -127,11 +132,20 @@ groups = [
     {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0.0},
 ]
 optimizer = torch.optim.AdamW(groups, lr=1e-4, betas=(0.9, 0.95), fused=True)
+followers = []
+if RANKS > 1:
+    store = spec.get("store") or os.path.join(tempfile.mkdtemp(), "store")
+    for rank in range(1, RANKS if RANK == 0 else 1):
+        command = [sys.executable, __file__, json.dumps({**spec, "rank": rank, "store": store})]
+        followers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0))
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    torch.distributed.init_process_group("gloo", f"file://{store}", rank=RANK, world_size=RANKS)
+    model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
 forward = torch.compile(model) if spec["compiled"] else model
 
 
 def timed_step():
-    tokens = torch.randint(shape["vocabSize"], (spec["batchSize"], LENGTH + 1))
+    tokens = torch.randint(shape["vocabSize"], (spec["batchSize"] // RANKS, LENGTH + 1))
     inputs, targets = tokens[:, :-1].contiguous(), tokens[:, 1:].contiguous()
     start = time.perf_counter()
     with torch.autocast("cpu", dtype=torch.bfloat16, enabled=spec["bf16"]):
@@ -145,6 +159,8 @@ def timed_step():
 
 
 for line in sys.stdin:
+    for follower in followers:
+        follower.stdin.write(line.encode())
     seconds = [timed_step() for _ in range(int(line))]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     count = sum(p.numel() for p in parameters)

@@ -3,6 +3,7 @@ import { nativeStatus } from "@offramp/kernels";
 import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";
 import type { BenchOptions } from "./bench/options.js";
+import { benchParallel } from "./bench/parallel.js";
 import { benchServe } from "./bench/serve.js";
 import { benchTrain } from "./bench/train.js";
 import { benchTune } from "./bench/tune.js";
@@ -12,6 +13,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   tune: benchTune,
   decode: benchDecode,
   serve: benchServe,
+  parallel: benchParallel,
 };
 const DEFAULT_ROUNDS = 11;
 

@@ -5,6 +5,8 @@ import { join } from "node:path";
 import { argv } from "zx";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
+import { checkHosts } from "./soak/hosts.js";
+import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkLevelMemory } from "./soak/memory.js";
 import { checkPeersRead } from "./soak/peers.js";
@@ -23,6 +25,9 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   heads: checkHeads,
   harness: checkHarness,
   serving: checkServing,
+  layouts: checkLayouts,
+  failures: checkFailures,
+  hosts: checkHosts,
   demo: checkDemo,
   optimizers: checkOptimizers,
   memory: checkLevelMemory,

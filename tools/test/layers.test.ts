@@ -7,11 +7,12 @@ import { ROOT } from "../src/workspace.js";
 /** What each may import, besides whatever those may. */
 const BELOW = {
   kernels: [],
+  "core-parallel": [],
   tokenizer: [],
   checkpoint: [],
   data: ["tokenizer"],
-  transformer: ["kernels"],
-  optimizer: ["kernels"],
+  transformer: ["kernels", "core-parallel"],
+  optimizer: ["kernels", "core-parallel"],
   "early-exit": ["transformer"],
   models: ["early-exit", "checkpoint", "tokenizer"],
   "text-generation": ["models"],

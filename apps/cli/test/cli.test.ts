@@ -1,9 +1,10 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { referencePage } from "@offramp/terminal";
 import { describe, expect, test } from "vitest";
+import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
@@ -36,6 +37,26 @@ function project(files = {}) {
   };
   return { cwd, start, json };
 }
+
+test("under a user's own mpirun, pretrain joins the job and speaks once, and generate takes ranks too", async (context) => {
+  skipWithoutMpi(context);
+  const { cwd, json } = project();
+  const line = `pretrain --data text.txt --steps 4 --exits none --pipeline-parallel 2 --cache-dir cache --json ${SMALL}`;
+  const mpirun = [
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "-np",
+    "2",
+    process.execPath,
+    join(ROOT, "apps/cli/bin/offramp.js"),
+  ];
+  const { status, stdout, stderr } = spawnSync("mpirun", [...mpirun, ...line.split(" ")], { cwd, encoding: "utf8" });
+  expect(status, stderr).toBe(0);
+  expect(JSON.parse(stdout)).toMatchObject({ status: "finished", step: 4 });
+  expect(stderr.match(/2 pipeline/g)).toHaveLength(1);
+  const [{ tokens }] = await json("generate runs/text --max-tokens 3 --ignore-eos --tensor-parallel 2");
+  expect(tokens).toHaveLength(3);
+});
 
 test("pretrain, generate, eval and prepare work from text to text", async () => {
   const { cwd, start, json } = project({ "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}' });

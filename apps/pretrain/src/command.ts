@@ -6,6 +6,7 @@ import {
   dryRunSetting,
   EXIT_FLAGS,
   jsonSetting,
+  PARALLEL_FLAGS,
   showDryRun,
   showTraining,
   TRAINING_FLAGS,
@@ -20,6 +21,7 @@ export const pretrainCommand: Command = defineCommand({
     "offramp pretrain --data notes.txt",
     "offramp pretrain --data corpus/ --out runs/deeper --layers 8 --exits 2,4,6 --exit-head mlp --steps 2000",
     "offramp pretrain --preset gpt2 --dry-run",
+    "offramp pretrain --preset gpt2 --data corpus/ --data-parallel 4 --pipeline-parallel 2 --hostfile hosts",
   ],
   schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
   flags: {
@@ -38,6 +40,7 @@ export const pretrainCommand: Command = defineCommand({
     },
     Exits: EXIT_FLAGS,
     Training: TRAINING_FLAGS,
+    Parallel: { ...PARALLEL_FLAGS, "--fill-bubbles": "parallel.fillBubbles" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   alternatives: [["training.steps", "training.epochs"]],

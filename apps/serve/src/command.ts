@@ -5,6 +5,7 @@ import {
   DECODING_FLAGS,
   defineCommand,
   downloadProgress,
+  MODEL_PARALLEL_FLAGS,
   Progress,
   watchStopSignals,
 } from "@offramp/terminal";
@@ -31,6 +32,7 @@ export const serveCommand: Command = defineCommand({
     },
     Load: { "--max-sequences N": "maxSequences", "--max-queue N": "maxQueue", "--kv-memory SIZE": "kvMemory" },
     Decoding: DECODING_FLAGS,
+    Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
   },
   async run(given, { stdout, stderr }) {

@@ -30,6 +30,13 @@ export const DECODING_FLAGS: Readonly<Record<string, string>> = {
   "--weight-type TYPE": "weightType",
 };
 
+export const MODEL_PARALLEL_FLAGS: Readonly<Record<string, string>> = {
+  "--tensor-parallel N": "parallel.tensor",
+  "--pipeline-parallel N": "parallel.pipeline",
+  "--transport NAME": "parallel.transport",
+  "--hostfile FILE": "parallel.hostfile",
+};
+
 /** Shows the phases of reading data on a progress bar. */
 export function dataProgress(
   progress: Progress,

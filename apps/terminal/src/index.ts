@@ -9,6 +9,7 @@ export {
   downloadProgress,
   formatScores,
   jsonSetting,
+  MODEL_PARALLEL_FLAGS,
 } from "./conventions.js";
 export { InputError } from "./errors.js";
 export { formatDuration, formatTable, printable } from "./format.js";
@@ -17,4 +18,4 @@ export { Progress } from "./progress.js";
 export { referencePage } from "./reference.js";
 export { watchStopSignals } from "./signals.js";
 export type { Output, Streams } from "./streams.js";
-export { dryRunSetting, EXIT_FLAGS, showDryRun, showTraining, TRAINING_FLAGS } from "./training.js";
+export { dryRunSetting, EXIT_FLAGS, PARALLEL_FLAGS, showDryRun, showTraining, TRAINING_FLAGS } from "./training.js";

@@ -90,6 +90,8 @@ function report(error: unknown, stderr: Output): number {
   const isBadInput = code === "ERR_OFFRAMP_INPUT";
   const isSystemError = syscall !== undefined || Object.hasOwn(constants.errno, code);
   const isBug = !isBadInput && !isSystemError && code !== "ERR_OFFRAMP_RUN";
-  stderr.write(`error: ${printable(isBug ? inspect(error) : String(message))}\n`);
+  // Every rank of a job gets its leader's error, and one copy is enough.
+  if (!Object(error).isReportedElsewhere)
+    stderr.write(`error: ${printable(isBug ? inspect(error) : String(message))}\n`);
   return isBadInput ? EXIT_STATUS.badInput : EXIT_STATUS.failure;
 }

@@ -2,7 +2,13 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import { formatAssessment } from "./assessment.js";
-import { assessmentProgress, dataProgress, downloadProgress, formatScores } from "./conventions.js";
+import {
+  assessmentProgress,
+  dataProgress,
+  downloadProgress,
+  formatScores,
+  MODEL_PARALLEL_FLAGS,
+} from "./conventions.js";
 import { printable } from "./format.js";
 import { Progress } from "./progress.js";
 import { watchStopSignals } from "./signals.js";
@@ -31,6 +37,8 @@ interface RunResult {
   readonly report: string;
   readonly validation: Validation | undefined;
   readonly assessment?: Parameters<typeof formatAssessment>[0] | undefined;
+  /** Of a process that only followed rank 0, which shows the result. */
+  readonly rank?: number;
 }
 
 interface DryRun {
@@ -63,6 +71,14 @@ export const TRAINING_FLAGS: Readonly<Record<string, string>> = {
   "--seed N": "training.seed",
   "--save-every WHEN": "saving.every",
   "--dry-run": "dryRun",
+};
+
+export const PARALLEL_FLAGS: Readonly<Record<string, string>> = {
+  "--data-parallel N": "parallel.data",
+  "--sequence-parallel": "parallel.sequence",
+  "--zero STAGE": "parallel.zero",
+  ...MODEL_PARALLEL_FLAGS,
+  "--max-restarts N": "parallel.maxRestarts",
 };
 
 /** The share of the running speed that each new step replaces. */
@@ -148,6 +164,7 @@ export async function showTraining(
       progress,
     );
     progress.finish();
+    if (result.rank) return 0;
     if (result.status === "interrupted")
       progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
     stdout.write(json ? `${JSON.stringify(result)}\n` : summary(result));

@@ -9,4 +9,5 @@ export {
   type TensorSource,
   writeSafetensors,
 } from "./safetensors.js";
+export { isShardOf, type Shard, shardName } from "./shards.js";
 export { type Checkpoint, CheckpointStore } from "./store.js";

@@ -6,6 +6,7 @@ import {
   type OpenPass,
   type Parameter,
   type PassContext,
+  parametersOf,
   type Sublayer,
 } from "@offramp/transformer";
 
@@ -67,6 +68,9 @@ function drafterPass(
 
 /** Turns the residual stream at one depth into a prediction: an entry, its own sublayers, a norm, an output matrix. */
 export class Head {
+  /** All that it reads, whether its own or the backbone's. */
+  readonly parameters: readonly Parameter[];
+
   constructor(
     /** Counts from 1, and 0 is the embedding. The full model's head is on the last layer. */
     readonly layer: number,
@@ -76,11 +80,15 @@ export class Head {
     readonly norm: NormLayer | undefined,
     readonly output: Parameter,
     readonly entry?: Entry,
-  ) {}
+  ) {
+    const entered = entry?.kind === "drafter" ? [entry.state, entry.previous].flatMap(Object.values) : [entry?.linear];
+    this.parameters = parametersOf(...entered, ...sublayers.map(({ parameters }) => parameters), norm, { output });
+  }
 
   /**
    * All but the output matrix. A drafter also needs `previous`: for each row, the last state of the position before it,
    * or zeros. `backward` consumes its gradient, frees the pass, its output included, and gives the gradient of `state`.
+   * The caller holds `parameters` until then.
    */
   forward(
     context: PassContext,
@@ -121,9 +129,14 @@ export class Head {
     targets: Int32Array,
     settings: LossSettings,
   ): { losses: Tensor; stateGradient: Tensor } {
-    const pass = this.forward(context, state, { training: true });
-    const { losses, inputGradient } = context.ops.crossEntropy(pass.output, this.output, targets, settings);
-    return { losses, stateGradient: pass.backward(inputGradient) };
+    const { ops, group } = context;
+    return context.hold(this.parameters, true, () => {
+      const pass = this.forward(context, state, { training: true });
+      const { losses, inputGradient } = group.withAllRows(pass.output, (all) =>
+        ops.crossEntropy(all, this.output, targets, settings, group.shardOf(this.output)),
+      );
+      return { losses, stateGradient: pass.backward(group.sum(inputGradient)) };
+    });
   }
 
   /** Each row's loss and most likely token. */
@@ -133,10 +146,12 @@ export class Head {
     targets: Int32Array,
     previous?: Tensor,
   ): { losses: Float32Array; topTokens: Int32Array } {
-    const pass = this.forward(context, state, { training: false, previous });
-    const scores = context.ops.score(pass.output, this.output, targets);
-    pass.dispose();
-    return scores;
+    return context.hold(this.parameters, false, () => {
+      const pass = this.forward(context, state, { training: false, previous });
+      const scores = context.ops.score(pass.output, this.output, targets, context.group.shardOf(this.output));
+      pass.dispose();
+      return scores;
+    });
   }
 }
 

@@ -3,16 +3,20 @@ import {
   attentionSublayer,
   block,
   consume,
+  type Handover,
   LayerFactory,
   mlpSublayer,
   type Parameter,
   PassContext,
+  type Spread,
   type Sublayer,
+  type TensorShare,
   Transformer,
   type TransformerConfig,
 } from "@offramp/transformer";
 import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
 import { Head, previousRows, type Reading } from "./head.js";
+import type { Stage } from "./stage.js";
 
 /** Whole sequences end to end. A negative target is not scored. */
 export interface TokenBatch {
@@ -27,6 +31,12 @@ export interface HeadScores {
   readonly topTokens: Int32Array;
 }
 
+/** Of a model that is spread over ranks: this rank's part. */
+export interface Placing {
+  readonly stage?: Stage | undefined;
+  readonly spread?: Spread | undefined;
+}
+
 function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayout, layer: number): Head {
   if (layout.head === "shared") return new Head(layer, 2 * layer, [], backbone.finalNorm, backbone.output);
   const name = `exits.${layer}`;
@@ -37,9 +47,11 @@ function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayo
   if (layout.head === "block") sublayers.push(...block(factory, name));
   if (layout.head === "adapter") sublayers.push(attentionSublayer(factory, `${name}.attention`));
   const entry =
-    layout.head === "lens" ? ({ kind: "lens", linear: factory.correction(`${name}.lens`) } as const) : undefined;
+    layout.head === "lens"
+      ? ({ kind: "lens", linear: factory.square(`${name}.lens`, "correction") } as const)
+      : undefined;
   const norm = layout.norm ? factory.norm(`${name}.norm`) : undefined;
-  const output = layout.tied ? backbone.output : factory.table(`${name}.output`, backbone.config.vocabSize);
+  const output = layout.tied ? backbone.output : factory.vocabulary(`${name}.output`);
   return new Head(layer, depth, sublayers, norm, output, entry);
 }
 
@@ -50,7 +62,7 @@ function drafterHead(
 ): Head {
   const reading = (name: string): Reading => ({
     norm: factory.norm(`drafter.${name}.norm`),
-    linear: factory.expansion(`drafter.${name}`, [backbone.config.hidden], false),
+    linear: factory.square(`drafter.${name}`, "projection"),
   });
   const entry = { kind: "drafter", state: reading("state"), previous: reading("previous") } as const;
   const sublayers: Sublayer[] = [];
@@ -82,15 +94,16 @@ export class EarlyExitModel {
   constructor(
     readonly config: TransformerConfig,
     given: ExitLayout = { layers: [], head: "norm", tied: true, norm: true },
+    share?: TensorShare,
   ) {
     this.layout = exitLayoutSchema.parse(given);
     const { layers, drafter } = this.layout;
     checkExitLayers(layers, config.layers);
     checkDrafting(this.layout, config);
-    const backbone = new Transformer(config);
-    const factory = new LayerFactory(config);
+    const backbone = new Transformer(config, share);
+    const factory = new LayerFactory(config, share);
     this.backbone = backbone;
-    const drafterFactory = new LayerFactory({ ...config, ffn: drafter?.ffn ?? 0, layers: 1 });
+    const drafterFactory = new LayerFactory({ ...config, ffn: drafter?.ffn ?? 0, layers: 1 }, share);
     this.heads = [
       ...(drafter ? [drafterHead(backbone, drafterFactory, drafter)] : []),
       ...layers.map((layer) => exitHead(backbone, factory, this.layout, layer)),
@@ -100,20 +113,31 @@ export class EarlyExitModel {
     this.parameters = [...backbone.parameters, ...this.exitParameters];
   }
 
+  /** Those of `heads` at these layers, and the full model's. Default: all. */
+  headsAt(exitLayers?: readonly number[]): Head[] {
+    return this.heads.filter(({ layer }) => layer === this.config.layers || (exitLayers?.includes(layer) ?? true));
+  }
+
   initialise(ops: Ops, seed: number): void {
     for (const parameter of this.parameters) parameter.initialise(ops, seed);
   }
 
   /** Every head's loss and top token for each row, with no dropout, in the order of `heads`. */
-  score(ops: Ops, { inputs, targets, sequenceLength }: TokenBatch): HeadScores[] {
-    const context = new PassContext(ops, this.config, { sequenceLength });
+  score(
+    ops: Ops,
+    { inputs, targets, sequenceLength }: TokenBatch,
+    { stage, spread }: Placing = {},
+    handover?: Handover,
+  ): HeadScores[] {
+    const context = new PassContext(ops, this.config, { sequenceLength, spread });
     const scores: HeadScores[] = [];
     let drafterState: Tensor | undefined;
-    const last = this.backbone.apply(context, inputs, (depth, state) => {
-      const head = this.heads.find((candidate) => candidate.depth === depth);
+    const visit = (depth: number, state: Tensor): void => {
+      const head = (stage ?? this).heads.find((candidate) => candidate.depth === depth);
       if (head?.entry?.kind === "drafter") drafterState = ops.sliceRows(state, 0, inputs.length);
       else if (head) scores.push({ layer: head.layer, ...head.score(context, state, targets) });
-    });
+    };
+    const last = this.backbone.apply(context, inputs, visit, { ...stage, ...handover });
     if (drafterState) {
       const [drafter, state] = [this.heads[0] as Head, drafterState];
       const shifted = ops.tensor(previousRows(ops.read(last), this.config.hidden, sequenceLength), last.shape);

@@ -1,11 +1,11 @@
 import type { Ops, Tensor } from "@offramp/kernels";
-import { PassContext } from "@offramp/transformer";
+import { type Handover, PassContext } from "@offramp/transformer";
 import type { ExitConfig } from "./config.js";
 import { layerScales } from "./layer-drop.js";
 import { lossWeights } from "./loss-weights.js";
-import type { EarlyExitModel, TokenBatch } from "./model.js";
+import type { EarlyExitModel, HeadScores, Placing, TokenBatch } from "./model.js";
 
-export interface ObjectiveOptions {
+export interface ObjectiveOptions extends Placing {
   readonly seed: number;
   readonly totalSteps: number;
   /** Save memory by running each sublayer again in the backward pass. */
@@ -19,7 +19,14 @@ export interface MicroBatchPosition {
   readonly firstSequence: number;
   /** The scored tokens of the whole step. Every loss is divided by this, so splitting the batch changes nothing. */
   readonly stepTokens: number;
+  /** Multiplies every loss's gradient. Default: 1. */
+  readonly lossScale?: number;
+  /** Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
+  readonly passesThrough?: boolean;
 }
+
+/** Adds to the gradients, and gives the rows' unweighted losses by layer, which the caller disposes. */
+export type Backward = (handover?: Handover) => Map<number, Tensor>;
 
 /** The weighted sum of every head's cross-entropy. */
 export class Objective {
@@ -29,39 +36,51 @@ export class Objective {
     private readonly options: ObjectiveOptions,
   ) {}
 
-  /**
-   * Runs the backbone, and returns the backward step. Only that runs the heads, one at a time. It adds to the
-   * gradients, and gives the rows' unweighted losses by layer, which the caller disposes.
-   */
-  forward(ops: Ops, batch: TokenBatch, position: MicroBatchPosition): () => Map<number, Tensor> {
+  /** Runs the backbone, and returns the backward step. Only that runs the heads, one at a time. */
+  forward(ops: Ops, batch: TokenBatch, position: MicroBatchPosition, handover?: Handover): Backward {
     const { model, config } = this;
-    const { seed, totalSteps, recompute } = this.options;
-    const { step, firstSequence, stepTokens } = position;
+    const { seed, totalSteps, recompute, stage, spread } = this.options;
+    const { step, firstSequence, stepTokens, lossScale = 1 } = position;
     const { inputs, targets, sequenceLength } = batch;
+    const { heads } = stage ?? model;
     const depth = model.config.layers;
     const training = { seed, step, firstSequence, sequences: inputs.length / sequenceLength, totalSteps };
-    const context = new PassContext(ops, model.config, { sequenceLength, training });
-    const backward = model.backbone.forward(context, inputs, {
-      recompute,
-      layerScales: (layer) => layerScales(config, { layer, depth }, training),
-    });
-    return () => {
+    const context = new PassContext(ops, model.config, { sequenceLength, training, spread, rows: inputs.length });
+    const options = {
+      ...stage,
+      ...handover,
+      layerScales: (layer: number) => layerScales(config, { layer, depth }, training),
+    };
+    if (position.passesThrough) {
+      model.backbone.apply(context, inputs, undefined, options).dispose();
+      context.dispose();
+      return () => new Map();
+    }
+    const backward = model.backbone.forward(context, inputs, { ...options, recompute });
+    return (returning) => {
       const weights = lossWeights(config, depth, { updates: step - 1, totalSteps });
       const lossesByLayer = new Map<number, Tensor>();
-      backward((stateDepth, state) => {
-        const head = model.heads.find((candidate) => candidate.depth === stateDepth);
+      const lossAt = (stateDepth: number, state: Tensor): Tensor | undefined => {
+        const head = heads.find((candidate) => candidate.depth === stateDepth);
         const weight = head && weights.get(head.layer);
         if (!head || weight === undefined) return undefined;
         const { losses, stateGradient } = head.train(context, state, targets, {
-          scale: weight / Math.max(1, stepTokens),
+          scale: (weight * lossScale) / Math.max(1, stepTokens),
           temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
           weightByConfidence: config.weightByConfidence && head.layer !== depth,
         });
         lossesByLayer.set(head.layer, losses);
         return stateGradient;
-      });
+      };
+      // Held once for all the heads that share it, and for the embedding, since fetching it costs the most.
+      const shared = heads.map(({ output }) => output).filter((output) => output === model.backbone.output);
+      context.hold(shared.slice(0, 1), true, () => backward(lossAt, returning));
       context.dispose();
       return lossesByLayer;
     };
+  }
+
+  score(ops: Ops, batch: TokenBatch, handover?: Handover): HeadScores[] {
+    return this.model.score(ops, batch, this.options, handover);
   }
 }

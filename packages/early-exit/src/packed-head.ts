@@ -68,7 +68,7 @@ export class PackedHead {
     this.depth = head.depth;
     this.isDrafter = head.entry?.kind === "drafter";
     this.cachedSublayers = head.sublayers.filter(({ mixing }) => mixing.kind === "attention").length;
-    this.#shape = head.output.shape as [number, number];
+    this.#shape = head.output.whole.shape as [number, number];
     this.#parts = parts;
     this.#features = new Scratch(ops);
     this.#logits = new Scratch(ops);

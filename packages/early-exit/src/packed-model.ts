@@ -1,10 +1,17 @@
 import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels";
-import { KvCache, PackedTransformer, Packer, type TransformerConfig, type WeightSource } from "@offramp/transformer";
+import {
+  KvCache,
+  type PackedTransformer,
+  Packer,
+  type TransformerConfig,
+  type WeightSource,
+} from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
 import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
-import { type Head, previousRows } from "./head.js";
+import { previousRows } from "./head.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
-import { PackedHead } from "./packed-head.js";
+import type { PackedHead } from "./packed-head.js";
+import { packStage } from "./packed-stage.js";
 
 export interface PackedScores extends HeadScores {
   /** Each row's highest threshold at which the head would emit. Zeros for a drafter, which never does. */
@@ -32,26 +39,14 @@ export class PackedModel {
     source: WeightSource,
     exitLayers?: readonly number[],
   ): Promise<PackedModel> {
-    const packer = new Packer(ops, source);
-    // First, so that a matrix that others share is rounded to suit the full model's norm.
-    const head = await PackedHead.pack(packer, model.heads.at(-1) as Head);
-    const backbone = await PackedTransformer.pack(packer, model.backbone);
-    const exits: PackedHead[] = [];
-    for (const exit of model.heads.slice(0, -1)) {
-      if (exitLayers?.includes(exit.layer) ?? true)
-        exits.push(await PackedHead.pack(packer, exit, model.layout.vocabulary));
-    }
-    return new PackedModel(ops, model.layout, backbone, exits, head);
+    const wanted = model.headsAt(exitLayers);
+    const stage = { embeds: true, from: 0, to: 2 * model.config.layers, heads: wanted };
+    const { backbone, heads } = await packStage(new Packer(ops, source), model, wanted, stage);
+    return new PackedModel(ops, model.layout, backbone, heads.slice(0, -1), heads.at(-1) as PackedHead);
   }
 
   get config(): TransformerConfig {
     return this.backbone.config;
-  }
-
-  /** What a block of a KvCache takes, over all the layers and exits. */
-  get cacheBlockBytes(): number {
-    const sublayers = this.exits.reduce((sum, exit) => sum + exit.cachedSublayers, this.config.layers);
-    return sublayers * this.ops.cacheBlockFloats(this.config) * Float32Array.BYTES_PER_ELEMENT;
   }
 
   /** As `EarlyExitModel.score`, through the kernels that generation uses. */

@@ -54,7 +54,8 @@ napi_value sumOfSquares(Call& call) {
 }
 
 const ProductKernels& readPrecision(Call& call, const Engine& engine) {
-  return call.flag("bf16") ? engine.kernels.bf16 : engine.kernels.fp32;
+  const ProductKernels* byPrecision[] = {&engine.kernels.fp32, &engine.kernels.bf16, &engine.kernels.fp16};
+  return *byPrecision[call.integer("precision", 0, 2)];
 }
 
 Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {
@@ -241,6 +242,7 @@ AttentionArgs readAttention(Call& call) {
   AttentionArgs args = readSequences(call);
   args.logSumExp = call.floats("logSumExp", {args.sequences, args.shape.heads, args.length});
   args.mask = readMask(call);
+  args.otherHeads = call.word("otherHeads");
   return args;
 }
 
@@ -273,18 +275,34 @@ void cachedAttention(Call& call, Engine& engine) {
   engine.kernels.fp32.attention(engine.workspace, args);
 }
 
-void softmaxLoss(Call& call, Engine& engine) {
-  SoftmaxLossArgs args;
+LogitArgs readLogits(Call& call, Engine& engine) {
+  LogitArgs args;
   args.rows = call.size("rows");
   args.vocabulary = call.size("vocabulary");
   args.stride = call.integer("stride", args.vocabulary, INT32_MAX);
   args.logits = call.floats("logits", {args.rows, args.stride});
   args.targets = call.indices(engine, "targets", args.rows, INT32_MIN, args.vocabulary);
+  return args;
+}
+
+void softmaxLoss(Call& call, Engine& engine) {
+  SoftmaxLossArgs args;
+  static_cast<LogitArgs&>(args) = readLogits(call, engine);
   args.losses = call.floats("losses", {args.rows});
   args.topTokens = call.optionalIntegers("topTokens", {args.rows});
   args.gradientScale = call.number("gradientScale");
   args.weightByConfidence = call.flag("weightByConfidence");
   engine.kernels.softmaxLoss(engine.workspace, args);
+}
+
+void softmaxPart(Call& call, Engine& engine) {
+  const LogitArgs args = readLogits(call, engine);
+  engine.kernels.softmaxPart(engine.workspace, args, call.floats("summaries", {args.rows, 4}));
+}
+
+void softmaxPartGradient(Call& call, Engine& engine) {
+  const LogitArgs args = readLogits(call, engine);
+  engine.kernels.softmaxPartGradient(engine.workspace, args, call.floats("factors", {args.rows, 2}));
 }
 
 void softTargetLoss(Call& call, Engine& engine) {
@@ -318,7 +336,7 @@ void adamw(Call& call, Engine& engine) {
 
 void muon(Call& call, Engine& engine) {
   MuonArgs args;
-  args.bf16 = call.flag("bf16");
+  args.products = &readPrecision(call, engine);
   args.learningRate = call.number("learningRate");
   args.momentum = call.number("momentum");
   args.weightDecay = call.number("weightDecay");
@@ -361,6 +379,8 @@ napi_value define(napi_env env, napi_value exports) {
       {"attentionBackward", guarded<onEngine<attentionBackward>>},
       {"cachedAttention", guarded<onEngine<cachedAttention>>},
       {"softmaxLoss", guarded<onEngine<softmaxLoss>>},
+      {"softmaxPart", guarded<onEngine<softmaxPart>>},
+      {"softmaxPartGradient", guarded<onEngine<softmaxPartGradient>>},
       {"softTargetLoss", guarded<onEngine<softTargetLoss>>},
       {"adamw", guarded<onEngine<adamw>>},
       {"muon", guarded<onEngine<muon>>},

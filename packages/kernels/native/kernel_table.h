@@ -113,12 +113,22 @@ struct AttentionArgs {
   float* output;     // [sequences * length, heads * headSize]
   float* logSumExp;  // [sequences, heads, length]; optional in the forward pass
   DropoutMask mask;
+  uint32_t otherHeads;  // whose rows of the mask follow each sequence's own
+
+  DropoutMask maskOf(int64_t sequence) const {
+    const uint32_t skipped = static_cast<uint32_t>(sequence * length) * otherHeads;
+    return {mask.threshold, mask.keptScale, mask.rowKey + skipped, mask.columnKey};
+  }
 };
 
-struct SoftmaxLossArgs {
+struct LogitArgs {
   int64_t rows, vocabulary, stride;
-  float* logits;  // overwritten: with their gradient, unless `topTokens` is given
-  const int32_t* targets;
+  float* logits;
+  const int32_t* targets;  // negative where a row has none among these logits
+};
+
+// The logits are overwritten: with their gradient, unless `topTokens` is given.
+struct SoftmaxLossArgs : LogitArgs {
   float* losses;
   int32_t* topTokens;
   float gradientScale;
@@ -151,6 +161,8 @@ struct KernelTable {
   ProductKernels fp32;
   // Its matmul rounds both factors. Its attention may, and takes only whole sequences.
   ProductKernels bf16;
+  // Its matmul rounds both factors, and its attention does not.
+  ProductKernels fp16;
   void (*combine)(Workspace&, const CombineArgs&);
   double (*sumOfSquares)(Workspace&, const float* values, int64_t count);
   void (*addColumnSums)(Workspace&, const float* values, int64_t rows, int64_t width, float* sums);
@@ -167,6 +179,12 @@ struct KernelTable {
   void (*rotary)(Workspace&, const RotaryArgs&);
   void (*dropout)(Workspace&, const DropoutArgs&);
   void (*softmaxLoss)(Workspace&, const SoftmaxLossArgs&);
+  // For a part of the vocabulary, whose softmax needs the other parts' sums.
+  // Leaves exp(logit - peak), and writes [rows, 4]: the peak, the sum of those, the target's logit and the peak's
+  // place.
+  void (*softmaxPart)(Workspace&, const LogitArgs&, float* summaries);
+  // Given [rows, 2]: multiplies each such row by the first number, and takes the second from its target.
+  void (*softmaxPartGradient)(Workspace&, const LogitArgs&, const float* factors);
   void (*softTargetLoss)(Workspace&, const SoftTargetLossArgs&);
   void (*adamw)(Workspace&, const AdamWArgs&);
 };

@@ -37,7 +37,7 @@ void update(const KernelTable& kernels, Workspace& workspace, const MuonArgs& ar
 
   // The iteration commutes with transposing, so a tall matrix takes the smaller XᵀX and multiplies on the right.
   const bool tall = rows > columns;
-  const auto matmul = (args.bf16 ? kernels.bf16 : kernels.fp32).matmul;
+  const auto matmul = args.products->matmul;
   const float a = args.a, b = args.b, c = args.c;
   for (int64_t iteration = 0; iteration < args.iterations; iteration++, std::swap(current, next)) {
     const Factor x = {current, columns, false}, xT = {current, columns, true};

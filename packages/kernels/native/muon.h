@@ -13,7 +13,7 @@ struct MuonMatrix {
 };
 
 struct MuonArgs {
-  bool bf16;
+  const ProductKernels* products;
   double learningRate, momentum, weightDecay, gradientScale;
   // The Newton-Schulz iteration: X = aX + (bA + cAA)X with A = XXᵀ, from X / max(‖X‖, minNorm).
   int64_t iterations;

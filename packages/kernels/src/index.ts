@@ -13,7 +13,8 @@ export {
 } from "./decoding/ops.js";
 export { InputError } from "./errors.js";
 export { nativeStatus } from "./native/status.js";
-export { type BackendOptions, openBackend } from "./open.js";
+export { threadsOfRank } from "./native/threads.js";
+export { type BackendOptions, chooseBackend, openBackend } from "./open.js";
 export type {
   Activation,
   Attention,
@@ -28,6 +29,7 @@ export type {
   Ops,
   Precision,
   QueryKeyNorm,
+  VocabularyShard,
   Weight,
 } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";

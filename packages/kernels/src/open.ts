@@ -13,7 +13,9 @@ export interface BackendOptions {
   readonly device?: "auto" | "cpu" | "cuda" | undefined;
   /** Default: the CPUs that this process may use. */
   readonly threads?: number | undefined;
-  /** Default: `fp32`. `fastest` times both on this machine. */
+  /** Of a process among those of its host. It picks the GPU. */
+  readonly localRank?: number | undefined;
+  /** Default: `fp32`. `fastest` times fp32 and bf16 on this machine. */
   readonly precision?: Precision | "fastest" | undefined;
   /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
   readonly onNotice?: ((message: string) => void) | undefined;
@@ -56,11 +58,11 @@ function timeProduct(backend: Backend): number {
 }
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
-  const { device = "auto", threads, precision = "fp32" } = options;
+  const { device = "auto", threads, localRank, precision = "fp32" } = options;
   const name = await chooseBackend(options);
   const open = async (chosen: Precision): Promise<Backend> => {
     if (name === "native") return openNativeBackend({ precision: chosen, threads });
-    if (name === "tensorflow") return openTensorflowBackend({ precision: chosen, device, threads });
+    if (name === "tensorflow") return openTensorflowBackend({ precision: chosen, device, threads, localRank });
     return openReferenceBackend(chosen);
   };
   if (precision !== "fastest") return open(precision);

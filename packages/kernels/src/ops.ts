@@ -1,10 +1,13 @@
 import type { Tensor, Variable } from "@tensorflow/tfjs-core";
 
+/** In the order of `readPrecision` in native/addon.cc. */
+export const PRECISIONS = ["fp32", "bf16", "fp16"] as const;
+
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
  * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and those in `cachedAttention` never.
  */
-export type Precision = "fp32" | "bf16";
+export type Precision = (typeof PRECISIONS)[number];
 
 /** A learned tensor. Backward ops add to `gradient`, and leave a weight without one (a frozen one) alone. */
 export interface Weight {
@@ -69,6 +72,8 @@ export interface Attention extends Heads {
   readonly sequenceLength: number;
   /** On the probabilities, whose row is (sequence * heads + head) * sequenceLength + query, and column the key. */
   readonly dropout?: Dropout;
+  /** Heads that other ranks hold. They count in the `heads` of that row, so masks do not depend on the split. */
+  readonly otherHeads?: number;
 }
 
 export interface Attended {
@@ -85,6 +90,14 @@ export interface LossSettings {
   readonly temperature: number;
   /** Also weights each row's gradient by its top probability, held constant. The returned losses stay plain. */
   readonly weightByConfidence: boolean;
+}
+
+/** Says that an output matrix is only some consecutive rows of the whole. Other ranks make the same call with the rest. */
+export interface VocabularyShard {
+  /** The id of its first row. Targets and top tokens are ids of the whole. */
+  readonly firstId: number;
+  /** Every rank's `values`, in the order of their ids. */
+  gather(values: Float32Array): Float32Array[];
 }
 
 /** Rows, and the matrix [vocabulary, width] that turns them into logits. */
@@ -151,12 +164,18 @@ export const NEWTON_SCHULZ = { steps: 5, a: 3.4445, b: -4.775, c: 2.0315, minNor
 export interface Ops {
   /** Copies `values` into a new tensor. */
   tensor(values: Float32Array, shape: readonly number[]): Tensor;
-  /** New state, filled with zeros. */
-  variable(shape: readonly number[]): Variable;
-  /** Copies `values` over all of `variable`. */
+  /** A new tensor, all of which `fill` writes. */
+  build(shape: readonly number[], fill: (values: Float32Array) => void): Tensor;
+  /** New state, filled with zeros. That which is `brief` takes memory that is used again once it is disposed. */
+  variable(shape: readonly number[], lifetime?: "brief"): Variable;
+  /** Lends `count` of a variable's numbers as a vector, and keeps whatever `use` does to them. */
+  withPart(variable: Variable, first: number, count: number, use: (part: Variable) => void): void;
+  /** Copies `values` over all of `variable`. That costs nothing if they are its own memory, from `view`. */
   assign(variable: Variable, values: Float32Array): void;
   /** A copy of the numbers on the host. Waits for the device. */
   read(tensor: Tensor): Float32Array;
+  /** As `read`, but may be the tensor's own memory. Change it only to `assign` it back. */
+  view(tensor: Tensor): Float32Array;
   /** A copy of `count` rows of a matrix. */
   sliceRows(input: Tensor, first: number, count: number): Tensor;
   /** `sum` + `addend`. Consumes `sum`. */
@@ -208,11 +227,23 @@ export interface Ops {
 
   /**
    * Projects rows onto `output` [vocabulary, width] and takes the cross-entropy, forward and backward in one, a few
-   * rows at a time. A row whose target is negative has no loss and no gradient.
+   * rows at a time. A row whose target is negative has no loss and no gradient. With a shard, the input's gradient is
+   * that shard's term of a sum.
    */
-  crossEntropy(input: Tensor, output: Weight, targets: Int32Array, settings: LossSettings): RowLosses;
+  crossEntropy(
+    input: Tensor,
+    output: Weight,
+    targets: Int32Array,
+    settings: LossSettings,
+    shard?: VocabularyShard,
+  ): RowLosses;
   /** The same losses with no gradients, and each row's most likely token (the lowest id on a tie), on the host. */
-  score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array };
+  score(
+    input: Tensor,
+    output: Weight,
+    targets: Int32Array,
+    shard?: VocabularyShard,
+  ): { losses: Float32Array; topTokens: Int32Array };
   /** As `crossEntropy`, for each student, with the teacher's probabilities as targets. The teacher gets no gradient. */
   distil(teacher: Prediction, students: readonly Student[], settings: Distillation): RowLosses[];
 

@@ -11,7 +11,12 @@ export const backendSettings = {
     .enum(["auto", "cpu", "cuda"])
     .default("auto")
     .describe("auto takes a GPU if the tensorflow backend finds one; cuda without one is an error"),
-  threads: z.int().min(1).max(1024).optional().describe("CPU threads. Default: all that this process may use"),
+  threads: z
+    .int()
+    .min(1)
+    .max(1024)
+    .optional()
+    .describe("CPU threads, for each rank. Default: all that this process may use, shared out"),
 };
 
 export const weightTypeSetting = z

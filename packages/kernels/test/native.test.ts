@@ -116,12 +116,12 @@ describe("the binding", async () => {
     ["a short array", () => addon.combine(engine, 4, floats(3), floats(4), 1, undefined, 0), /hold 4 numbers, not 3/],
     [
       "a short array in a list",
-      () => addon.muon(engine, false, ...Array(9).fill(1), [[2, 2, floats(4), floats(3)]]),
+      () => addon.muon(engine, 0, ...Array(9).fill(1), [[2, 2, floats(4), floats(3)]]),
       /gradient must hold 4/,
     ],
     [
       "a hole in a list",
-      () => addon.muon(engine, false, ...Array(9).fill(1), [undefined]),
+      () => addon.muon(engine, 0, ...Array(9).fill(1), [undefined]),
       /array of arrays|convert undefined/,
     ],
     ["a fractional size", () => addon.addColumnSums(engine, 1.5, 2, floats(3), floats(2)), /rows must be an integer/],
@@ -143,7 +143,7 @@ describe("the binding", async () => {
     ],
     [
       "sizes whose product overflows",
-      () => addon.attention(engine, false, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
+      () => addon.attention(engine, 0, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
       /qkv must be smaller/,
     ],
     ["an unknown instruction set", () => addon.createEngine("sse9", 1), /instructionSet must be/],

@@ -126,7 +126,7 @@ const rotary = (heads: Heads, rows: number, period: number) =>
     };
   });
 
-type AttentionOptions = { rate?: number; firstRow?: number; deviation?: number };
+type AttentionOptions = { rate?: number; firstRow?: number; deviation?: number; otherHeads?: number };
 /** In bf16, cuts inputs to that precision, so that it makes no difference whether a backend rounds them. */
 const bf16Only =
   ({ ops }: Fixture) =>
@@ -141,7 +141,7 @@ const attention = (heads: Heads, sequences: number, sequenceLength: number, opti
     [heads, { sequences, sequenceLength }, options],
     (f) => {
       const dropout = options.rate === undefined ? undefined : drop(options.rate, options.firstRow);
-      const settings: Attention = { ...heads, sequenceLength, dropout };
+      const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads: options.otherHeads };
       const qkv = f.input([sequences * sequenceLength, packedWidth(heads)], { ...options, map: bf16Only(f) });
       const attended = f.ops.attention(qkv, settings);
       for (const saved of attended.saved) expect(f.borrow(saved).size).toBeLessThanOrEqual(qkv.size);
@@ -364,6 +364,7 @@ export const opCases: OpCase[] = [
   attention(layout(2, 1, 6), 2, 5, { rate: 0 }),
   attention(layout(4, 2, 6), 3, 5, { rate: 0.5, firstRow: 40 }),
   attention(layout(2, 1, 16), 4, 70, { rate: 0.1 }),
+  attention(layout(2, 1, 6), 3, 5, { rate: 0.5, firstRow: 10, otherHeads: 3 }),
   attention(layout(1, 1, 6), 1, 130, { rate: 0.3, firstRow: 2 ** 32 - 50 }),
 
   cachedAttention(layout(1, 1, 1), 1, [0, 1]),

@@ -8,6 +8,7 @@ import { Fixture, type Result, relativeError } from "./op-fixture.js";
 
 /** The most that rounding to bf16 changes a number by, as a share of it. Neighbours are twice as far apart. */
 const BF16_ROUNDING = 2 ** -8;
+const FP16_ROUNDING = 2 ** -11;
 
 /** The allowed error, as a share of the result's largest magnitude. */
 function tolerance(backend: Backend, { products }: OpCase, result: string) {
@@ -15,6 +16,10 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
   if (result === "topTokens" || result === "cache") return 0;
   if (result === "momentum" || result === "biasGradient" || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
+  if (backend.precision === "fp16") {
+    const isExact = products === "direct" || products === "attention" || result === "losses";
+    return isExact ? fp32 : (products === "chained" ? 2 : 16) * FP16_ROUNDING;
+  }
   // On CPUs that multiply bf16, attention rounds its probabilities and their gradients. Elsewhere it is in fp32.
   if (products === "attention") return /amx|avx512-bf16/.test(backend.device) ? 2 * BF16_ROUNDING : fp32;
 
@@ -36,7 +41,33 @@ function runCase(backend: Backend, opCase: OpCase) {
   return results;
 }
 
-describe.each<Precision>(["fp32", "bf16"])("%s", (precision) => {
+describe.each(backendsUnderTest)("$label", ({ skip, open }) => {
+  it.skipIf(skip)("rounds fp16 operands as IEEE 754 does", async () => {
+    const ops = await open("fp16");
+    const cases = [
+      [1 + 2 ** -11, 1],
+      [1 + 3 * 2 ** -11, 1 + 2 ** -9],
+      [-65_519, -65_504],
+      [65_520, Number.POSITIVE_INFINITY],
+      [3 * 2 ** -25, 2 ** -23],
+      [2 ** -25, 0],
+      [Number.NaN, Number.NaN],
+    ];
+    const [input, one] = [
+      ops.tensor(
+        Float32Array.from(cases, ([value]) => value),
+        [cases.length, 1],
+      ),
+      ops.variable([1, 1]),
+    ];
+    ops.assign(one, Float32Array.of(1));
+    const product = ops.linear(input, { weight: { value: one } });
+    expect([...ops.read(product)]).toEqual(cases.map(([, rounded]) => rounded));
+    for (const tensor of [input, one, product]) tensor.dispose();
+  });
+});
+
+describe.each<Precision>(["fp32", "bf16", "fp16"])("%s", (precision) => {
   const referenceResults = new Map<OpCase, Record<string, Result>>();
   const expectedOf = (opCase: OpCase) => {
     const results = referenceResults.get(opCase) ?? runCase(openReferenceBackend(precision), opCase);

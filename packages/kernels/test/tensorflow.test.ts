@@ -103,6 +103,18 @@ describe("choices for a GPU", () => {
     expect(placementVariables({ device: "cpu" })).toEqual({ CUDA_VISIBLE_DEVICES: "-1" });
   });
 
+  it.each([
+    [undefined, ["0", "1", "2"]],
+    ["4,6", ["4", "6", "-1"]],
+    ["5", ["5", "5", "5"]],
+  ])("with the GPUs %s in view, local ranks take %j", (visible, expected) => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv("CUDA_VISIBLE_DEVICES", visible);
+    expect(
+      [0, 1, 2].map((localRank) => placementVariables({ device: "cuda", localRank }).CUDA_VISIBLE_DEVICES),
+    ).toEqual(expected);
+  });
+
   it("multiplies in bf16 only where there is a kernel for it", () => {
     expect(hasBfloat16MatMul("2.9.1", true)).toBe(false);
     expect(hasBfloat16MatMul("2.9.1", false)).toBe(true);

@@ -11,6 +11,8 @@ export interface FrozenModel extends Omit<LoadedModel, "model"> {
   readonly config: TransformerConfig;
   /** The values of the backbone's parameter of that name. */
   read(parameter: Parameter): Promise<Float32Array>;
+  /** Fills `target` with its rows from `firstRow` on. */
+  readRows(parameter: Parameter, target: Float32Array, firstRow: number): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -21,6 +23,7 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
     tokenizer,
     endTokens,
     read: (parameter) => weights.read(parameter),
+    readRows: (...args) => weights.readRows(...args),
     close: () => weights.close(),
   };
 }

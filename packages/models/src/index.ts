@@ -2,9 +2,17 @@ export { type BaseModel, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
 export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
-export { loadExitWeights, loadModel, loadPackedModel, loadWeights } from "./load-model.js";
+export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
-export { saveExits, saveModel } from "./save-model.js";
+export {
+  describeModel,
+  saveExits,
+  saveModel,
+  storedTensorsOf,
+  writeBackboneShard,
+  writeExits,
+  writeShardIndex,
+} from "./save-model.js";
 export { openTokenizer } from "./tokenizer-files.js";

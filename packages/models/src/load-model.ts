@@ -8,30 +8,34 @@ import { type LoadedModel, openFolder } from "./open-model.js";
 import { withExitsAt, withOnlyExitsAt } from "./pick-exits.js";
 import { StoredWeights } from "./stored-weights.js";
 
-async function fill(ops: Ops, model: EarlyExitModel, weights: StoredWeights): Promise<void> {
-  for (const parameter of model.parameters) parameter.set(ops, await weights.read(parameter));
-}
+/** The values of a model's parameters, in open files. */
+export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "close">;
 
-/** Fills `model`, which must have the folder's shape. */
-export async function loadWeights(folder: string, ops: Ops, model: EarlyExitModel): Promise<void> {
-  const weights = await StoredWeights.open(await ModelFiles.open(folder), familyOf(model.config), model);
+/** Opens the weights of `model`, which must have the folder's shape: all of them, or those of its exits alone. */
+export async function openWeights(folder: string, model: EarlyExitModel, part: "all" | "exits"): Promise<WeightReader> {
+  const files = await ModelFiles.open(folder);
+  if (part === "exits") return StoredWeights.openExits(files, model);
+  const weights = await StoredWeights.open(files, familyOf(model.config), model);
   try {
-    if (model.config.tiedEmbeddings && (await weights.hasOwnOutput())) {
-      throw new InputError(`The model in ${folder} has its own output matrix. Load it into one that is not tied.`);
-    }
-    await fill(ops, model, weights);
-  } finally {
+    if (!model.config.tiedEmbeddings || !(await weights.hasOwnOutput())) return weights;
+    throw new InputError(`The model in ${folder} has its own output matrix. Load it into one that is not tied.`);
+  } catch (error) {
     await weights.close();
+    throw error;
   }
 }
 
-/** Fills the parameters that the exits of `model` do not share with its backbone. They must have the folder's shape. */
-export async function loadExitWeights(folder: string, ops: Ops, model: EarlyExitModel): Promise<void> {
-  const weights = await StoredWeights.openExits(await ModelFiles.open(folder), model);
+/** A model with no values yet, its exits picked as by `loadModel`, and where to read those. The caller closes `weights`. */
+export async function openModel(
+  located: LocatedModel,
+  exitLayers?: readonly number[],
+): Promise<LoadedModel & { readonly weights: WeightReader }> {
+  const { model, tokenizer, endTokens, weights } = await openFolder(located);
   try {
-    for (const parameter of model.exitParameters) parameter.set(ops, await weights.read(parameter));
-  } finally {
+    return { model: withExitsAt(model, exitLayers), tokenizer, endTokens, weights };
+  } catch (error) {
     await weights.close();
+    throw error;
   }
 }
 
@@ -44,7 +48,7 @@ export async function loadModel(located: LocatedModel, ops: Ops, exitLayers?: re
   let model = stored;
   try {
     if (exitLayers) model = withOnlyExitsAt(stored, exitLayers);
-    await fill(ops, model, weights);
+    for (const parameter of model.parameters) parameter.set(ops, await weights.read(parameter));
     return { model, tokenizer, endTokens };
   } catch (error) {
     model.dispose();
@@ -60,9 +64,9 @@ export async function loadPackedModel(
   ops: DecodingOps,
   exitLayers?: readonly number[],
 ): Promise<LoadedModel<PackedModel>> {
-  const { model, tokenizer, endTokens, weights } = await openFolder(located);
+  const { model, tokenizer, endTokens, weights } = await openModel(located, exitLayers);
   try {
-    const packed = await PackedModel.pack(ops, withExitsAt(model, exitLayers), weights, exitLayers);
+    const packed = await PackedModel.pack(ops, model, weights, exitLayers);
     return { model: packed, tokenizer, endTokens };
   } finally {
     await weights.close();

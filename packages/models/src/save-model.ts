@@ -1,39 +1,76 @@
 import { join } from "node:path";
-import { writeSafetensors } from "@offramp/checkpoint";
+import { type Shard, shardName, type TensorSource, writeSafetensors } from "@offramp/checkpoint";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
-import type { Parameter } from "@offramp/transformer";
+import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
-import type { Family } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { identityOf } from "./model-config.js";
 import { writeJson } from "./model-files.js";
 import { piecesOf, tensorOf } from "./pieces.js";
-import { WEIGHTS_FILE } from "./weight-files.js";
+import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
-/** Under the family's names or, without one, under ours. */
-async function writeWeights(path: string, ops: Ops, parameters: readonly Parameter[], family?: Family): Promise<void> {
-  const tensors = parameters.flatMap((parameter) =>
-    piecesOf(parameter, family && placementIn(family, parameter.name)).map((piece) =>
-      tensorOf(piece, () => ops.read(parameter.value)),
-    ),
-  );
-  await writeSafetensors(path, tensors, { format: "pt" });
+const METADATA = { format: "pt" };
+
+/** The tensors in which a file holds a parameter. `read` gives its whole values, and is called for each. */
+export function storedTensorsOf(model: EarlyExitModel, parameter: Parameter, read: () => Float32Array): TensorSource[] {
+  const isOurs = model.exitParameters.includes(parameter);
+  const placement = isOurs ? undefined : placementIn(familyOf(model.config), parameter.name);
+  return piecesOf(parameter.whole, placement).map((piece) => tensorOf(piece, read));
 }
 
-/** Fills an existing folder with a model that transformers loads as it is, and with our exits beside it. */
-export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel, tokenizer: Tokenizer): Promise<void> {
+/** Writes one of the files that hold the backbone. Several need `writeShardIndex` too. */
+export function writeBackboneShard(folder: string, shard: Shard, tensors: readonly TensorSource[]): Promise<void> {
+  return writeSafetensors(join(folder, shardName(WEIGHTS_FILE, shard)), tensors, METADATA);
+}
+
+/** `shards` has the parameters of each file. */
+export async function writeShardIndex(
+  folder: string,
+  model: EarlyExitModel,
+  shards: readonly (readonly Parameter[])[],
+): Promise<void> {
   const family = familyOf(model.config);
+  const entries = shards.flatMap((parameters, index) =>
+    parameters
+      .flatMap((parameter) => piecesOf(parameter.whole, placementIn(family, parameter.name)))
+      .map(({ name }) => [name, shardName(WEIGHTS_FILE, { index, count: shards.length })]),
+  );
+  const bytes = shards.flat().reduce((sum, { whole }) => sum + whole.size * Float32Array.BYTES_PER_ELEMENT, 0);
+  await writeJson(join(folder, INDEX_FILE), {
+    metadata: { total_size: bytes },
+    weight_map: Object.fromEntries(entries),
+  });
+}
+
+/** Writes exits.json and their weights. With `base`, the folder opens as that model with these exits. */
+export async function writeExits(
+  folder: string,
+  model: EarlyExitModel,
+  tensors: readonly TensorSource[],
+  base?: BaseModel,
+): Promise<void> {
+  await writeExitLayout(folder, model.layout, base);
+  await writeSafetensors(join(folder, EXIT_WEIGHTS_FILE), tensors, METADATA);
+}
+
+/** Writes all of a model's folder but its weights and its exits. */
+export async function describeModel(
+  folder: string,
+  architecture: TransformerConfig,
+  tokenizer: Tokenizer,
+): Promise<void> {
+  const family = familyOf(architecture);
   const tokens = {
     bos_token_id: tokenizer.beginOfTextId ?? tokenizer.endOfTextId,
     eos_token_id: tokenizer.endOfTextId,
   };
-  const config = { ...identityOf(family), ...family.toJson(model.config), ...tokens, torch_dtype: "float32" };
+  const config = { ...identityOf(family), ...family.toJson(architecture), ...tokens, torch_dtype: "float32" };
   await writeJson(join(folder, "config.json"), config);
   // Rows of the embedding beyond the tokenizer's last id stand for no text.
   const unused = Array.from(
-    { length: model.config.vocabSize - tokenizer.vocabSize },
+    { length: architecture.vocabSize - tokenizer.vocabSize },
     (_, at) => tokenizer.vocabSize + at,
   );
   await writeJson(join(folder, "generation_config.json"), {
@@ -41,12 +78,20 @@ export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel,
     ...(unused.length > 0 && { suppress_tokens: unused }),
   });
   await tokenizer.save(folder);
-  await writeWeights(join(folder, WEIGHTS_FILE), ops, model.backbone.parameters, family);
+}
+
+function tensorsOf(ops: Ops, model: EarlyExitModel, parameters: readonly Parameter[]): TensorSource[] {
+  return parameters.flatMap((parameter) => storedTensorsOf(model, parameter, () => ops.view(parameter.value)));
+}
+
+/** Fills an existing folder with a model that transformers loads as it is, and with our exits beside it. */
+export async function saveModel(folder: string, ops: Ops, model: EarlyExitModel, tokenizer: Tokenizer): Promise<void> {
+  await describeModel(folder, model.config, tokenizer);
+  await writeBackboneShard(folder, { index: 0, count: 1 }, tensorsOf(ops, model, model.backbone.parameters));
   if (model.heads.length > 1) await saveExits(folder, ops, model);
 }
 
-/** Writes only the exits into an existing folder. With `base`, the folder opens as that model with these exits. */
-export async function saveExits(folder: string, ops: Ops, model: EarlyExitModel, base?: BaseModel): Promise<void> {
-  await writeExitLayout(folder, model.layout, base);
-  await writeWeights(join(folder, EXIT_WEIGHTS_FILE), ops, model.exitParameters);
+/** Writes only the exits into an existing folder. `base` is as for `writeExits`. */
+export function saveExits(folder: string, ops: Ops, model: EarlyExitModel, base?: BaseModel): Promise<void> {
+  return writeExits(folder, model, tensorsOf(ops, model, model.exitParameters), base);
 }

@@ -126,12 +126,12 @@ export class StoredWeights {
     const claims = new Claims(tensors, "config.json", family.prefix);
     // A tied matrix may be stored under either of its names, or under both.
     const [input, output] = [backbone.embedding.name, "output.weight"].flatMap((name) =>
-      piecesOf(backbone.embedding, placementIn(family, name)),
+      piecesOf(backbone.embedding.whole, placementIn(family, name)),
     ) as [Piece, Piece];
     const hasTiedOutput = config.tiedEmbeddings && claims.has(output);
     for (const parameter of backbone.parameters) {
       const isOnlyOutput = parameter === backbone.embedding && hasTiedOutput && !claims.has(input);
-      const pieces = isOnlyOutput ? [output] : piecesOf(parameter, placementIn(family, parameter.name));
+      const pieces = isOnlyOutput ? [output] : piecesOf(parameter.whole, placementIn(family, parameter.name));
       this.#pieces.set(
         parameter.name,
         pieces.map((piece) => claims.claim(piece)),
@@ -150,7 +150,7 @@ export class StoredWeights {
     for (const parameter of exitParameters) {
       this.#pieces.set(
         parameter.name,
-        piecesOf(parameter).map((piece) => claims.claim(piece)),
+        piecesOf(parameter.whole).map((piece) => claims.claim(piece)),
       );
     }
     claims.refuseLeftovers();
@@ -175,6 +175,14 @@ export class StoredWeights {
     await readRun(pieces, values, 0);
     // A transposed tensor is always a whole parameter.
     return pieces[0]?.transposed ? transpose(values, parameter.shape[1] as number) : values;
+  }
+
+  /** Fills `target` with its rows from `firstRow` on. A vector's rows are its numbers. */
+  async readRows(parameter: Parameter, target: Float32Array, firstRow: number): Promise<void> {
+    const pieces = this.piecesOf(parameter);
+    const first = firstRow * (parameter.shape[1] ?? 1);
+    if (pieces[0]?.transposed) target.set((await this.read(parameter)).subarray(first, first + target.length));
+    else await readRun(pieces, target, first);
   }
 
   async *rows(parameter: Parameter): AsyncGenerator<RowChunk> {

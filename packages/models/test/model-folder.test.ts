@@ -4,7 +4,7 @@ import { EarlyExitModel } from "@offramp/early-exit";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
-import { loadModel, loadWeights, locateModel, saveModel } from "../src/index.js";
+import { loadModel, locateModel, openWeights, saveModel } from "../src/index.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
 
@@ -68,7 +68,7 @@ test("a tokenizer with more tokens than the model is refused", async () => {
 test("an output matrix of its own is not loaded into a tied model", async () => {
   const { model } = await loadModel(tinyModel("llama"), ops);
   const tied = new EarlyExitModel({ ...model.config, tiedEmbeddings: true });
-  await expect(loadWeights(tinyModel("llama"), ops, tied)).rejects.toThrow(/its own output matrix/);
+  await expect(openWeights(tinyModel("llama"), tied, "all")).rejects.toThrow(/its own output matrix/);
 });
 
 test("exits of a newer format are refused by their version", async () => {

@@ -7,11 +7,11 @@ import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import {
   exportModel,
   identifyBase,
-  loadExitWeights,
   loadModel,
   loadPackedModel,
   locateModel,
   openFrozen,
+  openWeights,
   saveCalibration,
   saveExits,
 } from "../src/index.js";
@@ -58,8 +58,11 @@ describe("a folder of exits alone", () => {
     expect(exitValuesOf(await expectLogitsOf("llama", folder))).toEqual(exitValuesOf(model));
 
     const resumed = new EarlyExitModel(model.config, TUNED_LAYOUT);
-    await loadExitWeights(folder, ops, resumed);
-    expect(exitValuesOf(resumed)).toEqual(exitValuesOf(model));
+    const weights = await openWeights(folder, resumed, "exits");
+    const values = resumed.exitParameters.map(({ size }) => new Float32Array(size));
+    for (const [at, parameter] of resumed.exitParameters.entries()) await weights.readRows(parameter, values[at], 0);
+    await weights.close();
+    expect(values).toEqual(exitValuesOf(model));
   });
 
   test("is refused on a fine-tuned copy, or on another model", async () => {

@@ -2,6 +2,17 @@ import { z } from "zod";
 
 const fraction = z.number().min(0).lt(1);
 
+export const lossScaleSchema = z.strictObject({
+  initial: z
+    .number()
+    .min(1)
+    .max(2 ** 32)
+    .default(2 ** 16)
+    .describe("For fp16: what the loss is multiplied by at first"),
+  window: z.int().min(1).default(1000).describe("Steps without an overflow after which the scale doubles"),
+  hysteresis: z.int().min(1).default(2).describe("Overflows that it takes to halve a scale that has just been raised"),
+});
+
 export const optimizerSettingsSchema = z.strictObject({
   kind: z
     .enum(["muon", "adamw"])
@@ -27,6 +38,7 @@ export const optimizerSettingsSchema = z.strictObject({
   beta2: fraction.default(0.95).describe("AdamW's decay of the variance"),
   epsilon: z.number().positive().default(1e-8).describe("Added to AdamW's denominator"),
   momentum: fraction.default(0.95).describe("Muon's momentum"),
+  lossScale: lossScaleSchema.optional(),
 });
 
 export type OptimizerConfig = z.output<typeof optimizerSettingsSchema> & { lr: number; warmupSteps: number };

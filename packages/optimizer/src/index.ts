@@ -1,2 +1,4 @@
 export { type OptimizerConfig, optimizerSettingsSchema } from "./config.js";
-export { Optimizer, stateNames, type Trainable } from "./optimizer.js";
+export { LossScale, lossScaleStateSchema } from "./loss-scale.js";
+export { type Holding, Optimizer } from "./optimizer.js";
+export { type Placement, stateNames, type Trainable } from "./placement.js";

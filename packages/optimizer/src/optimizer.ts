@@ -1,21 +1,15 @@
+import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel";
 import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
+import { updateRound } from "./gathered-muon.js";
+import type { LossScale } from "./loss-scale.js";
+import { bySize, onOneRank, type Placement, shareRows, stateNames, type Trainable, usesMuon } from "./placement.js";
+import { type Piece, Replicas } from "./replicas.js";
 import { learningRate } from "./schedule.js";
-
-/** What an optimizer needs to know of a parameter. */
-export interface Trainable {
-  readonly name: string;
-  /** Muon takes each `matrix`. A `vector` (a norm's gain, a bias) is never decayed. */
-  readonly role: "matrix" | "table" | "vector";
-  /** The row counts of the matrices that are stacked in this one. */
-  readonly rowBlocks: readonly number[];
-  readonly value: Variable;
-  /** The optimizer makes this. Backward passes add to it, over any number of micro-batches, and a step clears it. */
-  gradient: Variable | undefined;
-}
+import { editSlots, withSlot } from "./slot.js";
 
 export interface StepResult {
-  /** False if the gradient was not finite. Weights and state are then as they were. */
+  /** False if the gradient was not finite on some rank. Weights and state are then as they were. */
   readonly applied: boolean;
   readonly learningRate: number;
   /** Before clipping. */
@@ -24,61 +18,199 @@ export interface StepResult {
   readonly gradientNorms: Float32Array;
 }
 
-/** The names of the buffers, each the size of the parameter, that an optimizer keeps for it. */
-export function stateNames(kind: OptimizerConfig["kind"], role: Trainable["role"]): readonly string[] {
-  return kind === "muon" && role === "matrix" ? ["momentum"] : ["mean", "variance"];
+/** What this rank has of a weight, or of one of its buffers: some tiles of the whole, stacked. */
+export interface Holding {
+  readonly parameter: Trainable;
+  /** Such as "mean". Undefined for the weight itself. */
+  readonly buffer: string | undefined;
+  readonly variable: Variable;
+  readonly tiles: readonly Tile[];
+  /** False if a lower rank has the same numbers. */
+  readonly isFirstCopy: boolean;
 }
 
 export class Optimizer {
-  /** All that resuming needs, besides the step number, by "PARAMETER.mean" and the like. */
-  readonly state: ReadonlyMap<string, Variable>;
+  readonly mesh: Mesh;
+  readonly lossScale: LossScale | undefined;
+  /** With the step number and any loss scale, those of all ranks are all that resuming needs. */
+  readonly holdings: readonly Holding[];
+  readonly #placement: Placement;
+  readonly #replicas: Replicas;
+  /** The split matrices that Muon updates here, a tensor rank each at a time. */
+  readonly #rounds: Piece[][] = [];
+  readonly #buffers: Map<string, Variable> = new Map();
 
   constructor(
     private readonly ops: Ops,
     readonly parameters: readonly Trainable[],
     private readonly config: OptimizerConfig,
     private readonly totalSteps: number,
+    { placement = onOneRank(), lossScale }: { placement?: Placement; lossScale?: LossScale | undefined } = {},
   ) {
-    const state = new Map<string, Variable>();
-    for (const parameter of parameters) {
-      const { name, role, value } = parameter;
-      parameter.gradient ??= ops.variable(value.shape);
-      for (const buffer of stateNames(config.kind, role)) state.set(`${name}.${buffer}`, ops.variable(value.shape));
-    }
-    this.state = state;
+    const { mesh } = placement;
+    const zero = mesh.data.size > 1 ? placement.zero : 0;
+    const held = parameters.filter((parameter) => placement.stagesOf(parameter).includes(mesh.pipeline.rank));
+    const rows = shareRows(held, config.kind, mesh.data.size);
+    this.mesh = mesh;
+    this.lossScale = lossScale;
+    this.#placement = { ...placement, zero };
+    this.#replicas = new Replicas(ops, held, mesh.data, zero, (parameter) => rows.get(parameter) as Span[]);
+    const gathered = bySize(held).flatMap((one) => (this.#isGathered(one) && this.#replicas.pieces.get(one)) || []);
+    while (gathered.length > 0) this.#rounds.push(gathered.splice(0, mesh.tensor.size));
+    this.holdings = held.flatMap((parameter) => [...this.#weightOf(parameter), ...this.#makeBuffers(parameter)]);
   }
 
-  /** Clips the gradients by their global norm, updates the weights and clears the gradients. Steps count from 1. */
-  step(step: number): StepResult {
+  #isGathered({ role, split }: Trainable): boolean {
+    return usesMuon(this.config.kind, role) && split !== undefined;
+  }
+
+  #isFirstCopy(parameter: Trainable, isSharedOut: boolean): boolean {
+    const { tensor, data, pipeline } = this.mesh;
+    return (
+      (isSharedOut || data.rank === 0) &&
+      (parameter.split !== undefined || tensor.rank === 0) &&
+      this.#placement.stagesOf(parameter)[0] === pipeline.rank
+    );
+  }
+
+  #tilesOf({ split, shape }: Trainable, rows?: Span): readonly Tile[] {
+    const tiles = split?.tiles[this.mesh.tensor.rank] ?? [wholeTile(shape)];
+    return rows ? tilesOfRows(tiles, rows) : tiles;
+  }
+
+  #weightOf(parameter: Trainable): Holding[] {
+    const isSharedOut = this.#placement.zero === 3;
+    const piece = isSharedOut ? this.#replicas.pieces.get(parameter) : undefined;
+    if (isSharedOut && !piece) return [];
+    const [variable, tiles] = [piece?.value.variable ?? parameter.value, this.#tilesOf(parameter, piece?.rows)];
+    return [{ parameter, buffer: undefined, variable, tiles, isFirstCopy: this.#isFirstCopy(parameter, isSharedOut) }];
+  }
+
+  #makeBuffers(parameter: Trainable): Holding[] {
+    const piece = this.#replicas.pieces.get(parameter);
+    const whole = this.#isGathered(parameter) ? parameter.split?.shape : undefined;
+    if (!piece || (whole && !this.#rounds.some((round) => round[this.mesh.tensor.rank] === piece))) return [];
+    return stateNames(this.config.kind, parameter.role).map((buffer) => {
+      const variable = this.ops.variable(whole ?? piece.shape);
+      this.#buffers.set(`${parameter.name}.${buffer}`, variable);
+      const tiles = whole ? [wholeTile(whole)] : this.#tilesOf(parameter, piece.rows);
+      return {
+        parameter,
+        buffer,
+        variable,
+        tiles,
+        isFirstCopy: this.#isFirstCopy(parameter, this.#placement.zero > 0),
+      };
+    });
+  }
+
+  /** Of the weights, gradients and state that this rank keeps from step to step. */
+  get bytes(): number {
+    const gradients = this.parameters.flatMap(({ gradient }) => gradient ?? []);
+    const all = new Set([...this.holdings.map(({ variable }) => variable), ...this.#replicas.variables, ...gradients]);
+    return [...all].reduce((sum, { size }) => sum + size * Float32Array.BYTES_PER_ELEMENT, 0);
+  }
+
+  /** From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
+  hold<Result>(parameters: readonly Trainable[], learning: boolean, work: () => Result): Result {
+    return this.#replicas.hold(parameters, learning, work);
+  }
+
+  /** Gives each piece its gradient over the whole mesh. */
+  #finishGradients(stageFactor: number): void {
+    const { stagesOf, isPartial } = this.#placement;
+    const { tensor, pipeline } = this.mesh;
+    const pieces = [...this.#replicas.pieces.values()];
+    const partial = pieces.flatMap(({ parameter, gradient }) => (isPartial(parameter) ? [gradient] : []));
+    this.#replicas.reduceGradients();
+    if (tensor.size > 1) editSlots(this.ops, partial, (values) => tensor.allReduce(values));
+    for (const { parameter, gradient } of pieces) {
+      const stages = stagesOf(parameter);
+      if (stageFactor === 1 && stages.length === 1) continue;
+      editSlots(this.ops, [gradient], ([values = new Float32Array(0)]) => {
+        if (stageFactor !== 1) for (let at = 0; at < values.length; at++) (values[at] as number) *= stageFactor;
+        pipeline.group(stages).allReduce(values);
+      });
+    }
+  }
+
+  /** Of each parameter, over all ranks. */
+  #sumsOfSquares(parts: readonly Pick<Holding, "parameter" | "variable" | "isFirstCopy">[]): Float64Array {
+    const tensor = this.ops.sumsOfSquares(parts.map(({ variable }) => variable));
+    const squares = this.ops.read(tensor);
+    tensor.dispose();
+    // A further copy adds nothing, unless it is not finite.
+    const own = new Map(
+      parts.map(({ parameter, isFirstCopy }, at) => [parameter, (squares[at] as number) * Number(isFirstCopy)]),
+    );
+    return this.mesh.world.totals(Float64Array.from(this.parameters, (parameter) => own.get(parameter) ?? 0));
+  }
+
+  /** In the order of the parameters. Every rank must ask. */
+  weightNorms(): Float32Array {
+    return Float32Array.from(this.#sumsOfSquares(this.holdings.filter(({ buffer }) => !buffer)), Math.sqrt);
+  }
+
+  /**
+   * Sums the gradients over the ranks, clips them by their global norm, updates the weights and clears the gradients.
+   * Steps count from 1. `stageFactor` multiplies this pipeline stage's gradients before any other's are added.
+   */
+  step(step: number, stageFactor: number = 1): StepResult {
     const { ops, config } = this;
-    const sums = ops.sumsOfSquares(this.parameters.map(({ gradient }) => gradient as Variable));
-    const squares = ops.read(sums);
-    sums.dispose();
-    const gradientNorm = Math.sqrt(squares.reduce((total, square) => total + square, 0));
-    const rate = learningRate(config, step, this.totalSteps);
+    const { scale = 1, skippedSteps = 0 } = this.lossScale?.state ?? {};
+    const pieces = [...this.#replicas.pieces.values()];
+    this.#finishGradients(stageFactor);
+    const squares = this.#sumsOfSquares(
+      pieces.map(({ parameter, gradient: { variable } }) => ({
+        parameter,
+        variable,
+        isFirstCopy: this.#isFirstCopy(parameter, this.#placement.zero > 0),
+      })),
+    );
+    const gradientNorm = Math.sqrt(squares.reduce((total, square) => total + square, 0)) / scale;
+    const rate = learningRate(config, step - skippedSteps, this.totalSteps);
     const applied = Number.isFinite(gradientNorm);
-    const gradientScale = config.clipNorm > 0 ? Math.min(1, config.clipNorm / (gradientNorm + 1e-6)) : 1;
-    if (applied) this.#update({ step, learningRate: rate, gradientScale });
-    else
-      for (const { value, gradient } of this.parameters) ops.assign(gradient as Variable, new Float32Array(value.size));
-    return { applied, learningRate: rate, gradientNorm, gradientNorms: squares.map(Math.sqrt) };
+    const clipping = config.clipNorm > 0 ? Math.min(1, config.clipNorm / (gradientNorm + 1e-6)) : 1;
+    if (applied) this.#update({ step: step - skippedSteps, learningRate: rate, gradientScale: clipping / scale });
+    else for (const { gradient } of pieces) editSlots(ops, [gradient], ([values]) => values?.fill(0));
+    this.lossScale?.update(!applied);
+    const gradientNorms = Float32Array.from(squares, (square) => Math.sqrt(square) / scale);
+    return { applied, learningRate: rate, gradientNorm, gradientNorms };
   }
 
   #update(now: { step: number; learningRate: number; gradientScale: number }): void {
+    const { ops } = this;
     const settings = { ...this.config, ...now };
+    const buffer = ({ name }: Trainable, kind: string): Variable => this.#buffers.get(`${name}.${kind}`) as Variable;
+    const matrixOf = ({ parameter, value, gradient }: Piece): MuonWeight => ({
+      value: value.variable,
+      gradient: gradient.variable,
+      momentum: buffer(parameter, "momentum"),
+      rowBlocks: parameter.rowBlocks,
+    });
     const matrices: MuonWeight[] = [];
-    for (const { name, role, rowBlocks, value, gradient } of this.parameters) {
-      const weight = { value, gradient: gradient as Variable };
-      const buffer = (kind: string): Variable => this.state.get(`${name}.${kind}`) as Variable;
-      const weightDecay = role === "vector" ? 0 : settings.weightDecay;
-      if (this.state.has(`${name}.momentum`)) matrices.push({ ...weight, momentum: buffer("momentum"), rowBlocks });
-      else this.ops.adamw(weight, buffer("mean"), buffer("variance"), { ...settings, weightDecay });
+    for (const [parameter, piece] of this.#replicas.pieces) {
+      if (usesMuon(settings.kind, parameter.role)) {
+        if (!parameter.split) matrices.push(matrixOf(piece));
+        continue;
+      }
+      const adamw = { ...settings, weightDecay: parameter.role === "vector" ? 0 : settings.weightDecay };
+      withSlot(ops, piece.value, (value) =>
+        withSlot(ops, piece.gradient, (gradient) =>
+          ops.adamw({ value, gradient }, buffer(parameter, "mean"), buffer(parameter, "variance"), adamw),
+        ),
+      );
     }
-    this.ops.muon(matrices, settings);
+    ops.muon(matrices, settings);
+    for (const round of this.#rounds) {
+      const parts = round.map((piece) => ({ ...matrixOf(piece), split: piece.parameter.split as Split }));
+      updateRound(ops, this.mesh.tensor, parts, (whole) => ops.muon([whole], settings));
+    }
+    this.#replicas.publishValues();
   }
 
-  /** Frees the state. The gradients belong to the parameters. */
+  /** Frees the state. The gradients that the parameters have belong to them. */
   dispose(): void {
-    for (const buffer of this.state.values()) buffer.dispose();
+    for (const variable of [...this.#buffers.values(), ...this.#replicas.variables]) variable.dispose();
   }
 }

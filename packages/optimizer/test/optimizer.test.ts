@@ -1,6 +1,6 @@
 import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
-import { Optimizer, optimizerSettingsSchema } from "../src/index.js";
+import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/index.js";
 import { learningRate } from "../src/schedule.js";
 
 const configWith = (settings) => optimizerSettingsSchema.parse({ lr: 1, warmupSteps: 0, ...settings });
@@ -10,7 +10,7 @@ function setUp(settings) {
   const parameters = ["matrix", "table", "vector"].map((role) => {
     const value = ops.variable(role === "vector" ? [2] : [1, 2]);
     ops.assign(value, Float32Array.of(1, 1));
-    return { name: role, role, rowBlocks: [1], value, gradient: undefined };
+    return { name: role, role, shape: value.shape, rowBlocks: [1], value, gradient: undefined };
   });
   return {
     parameters,
@@ -28,6 +28,15 @@ test.each([
   expect(expected.map((_, index) => learningRate(config, index + 1, 6))).toEqual(
     expected.map((rate) => expect.closeTo(rate, 12)),
   );
+});
+
+test("a loss scale halves once its credits are spent, doubles after a clean window, and stays at 1 or more", () => {
+  const lossScale = new LossScale({ initial: 16, window: 3 });
+  const scales = [..."X-XX---XXXXX"].map((step) => {
+    lossScale.update(step === "X");
+    return lossScale.state.scale;
+  });
+  expect(scales).toEqual([16, 16, 8, 4, 4, 4, 8, 8, 4, 2, 1, 1]);
 });
 
 describe.each(["adamw", "muon"])("%s", (kind) => {
@@ -50,7 +59,11 @@ describe.each(["adamw", "muon"])("%s", (kind) => {
       gradientNorm: 5,
       gradientNorms: Float32Array.of(4, 0, 3),
     });
-    expect(ops.read(optimizer.state.get("vector.mean"))[0]).toBeCloseTo(3 * factor, 5);
+    expect(
+      ops.read(
+        optimizer.holdings.find(({ parameter, buffer }) => parameter.name === "vector" && buffer === "mean").variable,
+      )[0],
+    ).toBeCloseTo(3 * factor, 5);
     expect(parameters.flatMap(({ gradient }) => [...ops.read(gradient)])).toEqual([0, 0, 0, 0, 0, 0]);
   });
 
@@ -60,6 +73,11 @@ describe.each(["adamw", "muon"])("%s", (kind) => {
     expect(optimizer.step(1).applied).toBe(false);
     const all = (tensors) => new Set(tensors.flatMap((tensor) => [...ops.read(tensor)]));
     expect(all(parameters.map(({ value }) => value))).toEqual(new Set([1]));
-    expect(all([...optimizer.state.values(), ...parameters.map(({ gradient }) => gradient)])).toEqual(new Set([0]));
+    expect(
+      all([
+        ...optimizer.holdings.flatMap(({ buffer, variable }) => (buffer ? [variable] : [])),
+        ...parameters.map(({ gradient }) => gradient),
+      ]),
+    ).toEqual(new Set([0]));
   });
 });

@@ -1,7 +1,7 @@
 import { totalmem } from "node:os";
-import type { PackedModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
 import { KvCache } from "@offramp/transformer";
+import type { DecodingModel } from "./model.js";
 import { bytesOf, type EngineSettings } from "./settings.js";
 
 /** The machine's or, if it is less, the container's. */
@@ -9,8 +9,14 @@ function memoryLimit(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
 
+/** Over all ranks. */
+export function cacheBlockBytes({ ops, config, exits }: DecodingModel): number {
+  const sublayers = exits.reduce((sum, exit) => sum + exit.cachedSublayers, config.layers);
+  return sublayers * ops.cacheBlockFloats(config) * Float32Array.BYTES_PER_ELEMENT;
+}
+
 /** A cache whose address space is set aside now, by a pass that touches every part, so that no request can fail on it. */
-function reserve({ ops, backbone, exits, head }: PackedModel, blocks: number): KvCache {
+function reserve({ ops, backbone, exits, head }: DecodingModel, blocks: number): KvCache {
   const cache = new KvCache(ops, blocks);
   const pass = backbone.passOver(cache, [{ rows: 1, start: 0, blocks: [0] }]);
   const state = backbone.embed(pass, Int32Array.of(0));
@@ -21,17 +27,18 @@ function reserve({ ops, backbone, exits, head }: PackedModel, blocks: number): K
 
 /** The largest cache that the settings allow and can use. */
 export function createCache(
-  model: PackedModel,
+  model: DecodingModel,
   { kvMemory, maxSequences, prefixCacheTokens }: EngineSettings,
 ): KvCache {
   const budget = kvMemory === undefined ? memoryLimit() / 4 : bytesOf(kvMemory);
   const useful =
     maxSequences * (Math.ceil(model.config.maxPositions / CACHE_BLOCK_TOKENS) + 1) +
     Math.floor(prefixCacheTokens / CACHE_BLOCK_TOKENS);
-  const most = Math.min(Math.floor(budget / model.cacheBlockBytes), useful);
+  const blockBytes = cacheBlockBytes(model);
+  const most = Math.min(Math.floor(budget / blockBytes), useful);
   if (most === 0) {
     throw new InputError(
-      `kvMemory is ${budget} bytes, but this model needs ${model.cacheBlockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
+      `kvMemory is ${budget} bytes, but this model needs ${blockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
     );
   }
   for (let blocks = most; ; blocks = Math.floor(blocks / 4)) {
@@ -39,8 +46,8 @@ export function createCache(
       return reserve(model, blocks);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
-      if (kvMemory === undefined && blocks >= 4) continue;
-      const megabytes = Math.ceil((blocks * model.cacheBlockBytes) / 1e6);
+      if (kvMemory === undefined && blocks >= 4 && !model.isSpread) continue;
+      const megabytes = Math.ceil((blocks * blockBytes) / 1e6);
       throw new InputError(`The system would not set aside ${megabytes} MB for the KV cache. Lower kvMemory.`);
     }
   }

@@ -1,5 +1,6 @@
-import { confidenceOf, type PackedHead, promiseOf } from "@offramp/early-exit";
+import { confidenceOf, promiseOf } from "@offramp/early-exit";
 import type { SamplingOps } from "@offramp/kernels";
+import type { DecodingHead } from "./model.js";
 import type { Passes } from "./passes.js";
 import type { Sequence } from "./sequence.js";
 
@@ -7,7 +8,7 @@ import type { Sequence } from "./sequence.js";
  * Lets each sequence whose rows have just reached `head` emit its next token there, if the head is confident. It gives
  * those that then go no deeper in this step. Their rows wait where they are, and join the next pass that gets that far.
  */
-export function tryExit(ops: SamplingOps, passes: Passes, head: PackedHead, running: Iterable<Sequence>): Sequence[] {
+export function tryExit(ops: SamplingOps, passes: Passes, head: DecodingHead, running: Iterable<Sequence>): Sequence[] {
   const readers = [...running].flatMap((sequence) => {
     const { mode } = sequence;
     if (mode.kind !== "early-exit" || !mode.heads.includes(head)) return [];

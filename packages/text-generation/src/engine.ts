@@ -1,10 +1,10 @@
-import type { PackedModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { BlockPool } from "./block-pool.js";
 import { createCache } from "./cache-budget.js";
 import { tryExit } from "./early-exit.js";
 import { headsOf, resolveMode } from "./mode.js";
+import type { DecodingModel } from "./model.js";
 import { Passes } from "./passes.js";
 import { cannotFit, encodePrompt, type Prompt } from "./prompt.js";
 import { Scheduler } from "./scheduler.js";
@@ -18,18 +18,18 @@ import { Speculator } from "./speculation/speculator.js";
 export class Engine {
   /** The most tokens in a sequence: the model's context, or what the cache holds if that is less. */
   readonly contextLength: number;
-  readonly #model: PackedModel;
+  readonly #model: DecodingModel;
   readonly #context: SequenceContext;
   readonly #scheduler: Scheduler<Sequence>;
   readonly #passes: Passes;
   readonly #speculator: Speculator;
 
-  constructor({ model, tokenizer, endTokens }: LoadedModel<PackedModel>, settings: EngineSettings, costs?: Costs) {
-    const { ops, backbone } = model;
+  constructor({ model, tokenizer, endTokens }: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: Costs) {
+    const { ops, config } = model;
     const cache = createCache(model, settings);
     const { blocks } = cache;
     const idleBlocks = Math.floor(settings.prefixCacheTokens / CACHE_BLOCK_TOKENS);
-    this.contextLength = Math.min(backbone.config.maxPositions, blocks * CACHE_BLOCK_TOKENS);
+    this.contextLength = Math.min(config.maxPositions, blocks * CACHE_BLOCK_TOKENS);
     const before = tokenizer.encodeDocument("a");
     const texts: Map<number, string> = new Map();
     const textOf = (id: number): string => {
@@ -65,7 +65,7 @@ export class Engine {
       : encodePrompt(tokenizer, prompt, settings.chatVariables);
     if (ids && ids.length <= this.contextLength) return ids;
     const cause =
-      this.contextLength === this.#model.backbone.config.maxPositions
+      this.contextLength === this.#model.config.maxPositions
         ? `the model reads at most ${this.contextLength}. Shorten it.`
         : `the KV cache holds only ${this.contextLength}. Shorten it, or raise kvMemory.`;
     throw new InputError(`The prompt has ${ids?.length ?? `more than ${this.contextLength}`} tokens, but ${cause}`);
@@ -86,7 +86,7 @@ export class Engine {
 
   /** One pass through the model, which stops at each depth where some sequence has business. */
   step(): void {
-    const { ops, exits, head } = this.#model;
+    const { ops, exits, head, sendOn } = this.#model;
     const passes = this.#passes;
     const sequences = this.#scheduler.plan().map(({ sequence, rows }) => {
       const start = sequence.filled + sequence.rows.length;
@@ -104,15 +104,30 @@ export class Engine {
     const running = new Set(sequences);
     let reached = 0;
     for (const depth of [...new Set([...stops, head.depth])].sort((first, second) => first - second)) {
+      if (sendOn && sequences.every(({ onlyFills }) => onlyFills)) {
+        this.#sendOn(sequences, reached, depth);
+        break;
+      }
       passes.advance(running, reached, depth);
       reached = depth;
       const exit = exits.find((candidate) => candidate.depth === depth);
       if (!exit) continue;
       this.#speculator.draftAt(exit);
-      for (const sequence of tryExit(ops, passes, exit, running)) running.delete(sequence);
+      const stopping = tryExit(ops, passes, exit, running);
+      // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
+      if (!sendOn) for (const sequence of stopping) running.delete(sequence);
     }
     this.#settle([...running]);
     for (const sequence of sequences) if (sequence.done) this.#scheduler.remove(sequence);
+  }
+
+  /** Lets the later stages finish these rows while the next step starts. Heads at `nextStop` and deeper have yet to see them. */
+  #sendOn(sequences: readonly Sequence[], from: number, nextStop: number): void {
+    const heads = sequences
+      .flatMap(({ mode }) => headsOf(mode))
+      .filter((exit) => exit.cachedSublayers > 0 && exit.depth >= nextStop);
+    this.#passes.sendOn(sequences, from, heads, Math.min(...sequences.map(({ settings }) => settings.maxPending)));
+    for (const sequence of sequences) this.#scheduler.advance(sequence, sequence.rows.splice(0).length);
   }
 
   /** Gives sequences whose rows have passed every layer their logits, and drops their wrong drafts. */

@@ -1,10 +1,18 @@
-import { backendSettings, type DecodingOptions, type WeightType, weightTypeSetting } from "@offramp/kernels";
+import { chooseVenue, type Venue } from "@offramp/core-parallel";
+import {
+  backendSettings,
+  chooseBackend,
+  type DecodingOptions,
+  InputError,
+  type WeightType,
+  weightTypeSetting,
+} from "@offramp/kernels";
 import { type LocateOptions, locateModel } from "@offramp/models";
 import { z } from "zod";
 import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
-import { engineSchema, parseSettings, requestSchema } from "./settings.js";
-import { startProcess, startThread } from "./worker/host.js";
+import { type EngineSettings, engineSchema, parseSettings, requestSchema } from "./settings.js";
+import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 import type { EngineFacts } from "./worker/messages.js";
 
@@ -115,15 +123,30 @@ export class TextGenerator {
   }
 }
 
+function venueOf(parallel: EngineSettings["parallel"], usesTensorflow: boolean): Venue {
+  const size = parallel.tensor * parallel.pipeline;
+  // A process of any job may run a model by itself.
+  if (size === 1 && parallel.transport !== "mpi" && !parallel.hostfile) return { kind: "alone", size };
+  const venue = chooseVenue(size, parallel, usesTensorflow);
+  if (venue.kind !== "joined") return venue;
+  throw new InputError("Decoding starts its own ranks. Run it once, outside mpirun or srun, with --transport mpi.");
+}
+
 /** Opens a run folder, a model folder or a Hugging Face id. */
 export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
   const [{ exits, ...backend }, settings] = [
     parseSettings(backendSchema, options),
     parseSettings(engineSchema, options),
   ];
+  const usesTensorflow = backend.backend === "tensorflow" || backend.device === "cuda";
+  const venue = venueOf(settings.parallel, usesTensorflow);
   const folder = await locateModel(model, options);
-  const isolate = options.isolate || backend.backend === "tensorflow" || backend.device === "cuda";
-  const link = new Link(isolate ? startProcess : startThread);
+  // Here, so that the kernels are compiled once.
+  if (venue.kind !== "alone") backend.backend = await chooseBackend({ ...backend, onNotice: options.onNotice });
+  const link = new Link((events) => {
+    if (venue.kind !== "mpirun" && (options.isolate || usesTensorflow)) return startProcess(events, venue.size);
+    return venue.kind === "alone" ? startThread(events) : startRanks(venue, events);
+  });
   try {
     const loading = link.call({ kind: "load", folder, backend, exits, settings }, options.signal);
     return new TextGenerator(

@@ -1,5 +1,5 @@
-import type { PackedHead, PackedModel } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
+import type { DecodingHead, DecodingModel } from "./model.js";
 import type { RequestSettings } from "./settings.js";
 
 /** How one request uses the exits. */
@@ -8,20 +8,20 @@ export type Mode =
   | {
       readonly kind: "speculative";
       /** Without one, drafts come only from the context. */
-      readonly head: PackedHead | undefined;
+      readonly head: DecodingHead | undefined;
       readonly draftLength: number;
       readonly promptLookup: boolean;
     }
   | {
       readonly kind: "early-exit";
-      readonly heads: readonly PackedHead[];
+      readonly heads: readonly DecodingHead[];
       readonly threshold: number;
       readonly maxPending: number;
     };
 
 const GET_EXITS = "Make some with `offramp tune-exits`, or give --exits to read the model's own head at those layers.";
 
-function chosenExits({ exits }: PackedModel, layers: readonly number[] | undefined): readonly PackedHead[] {
+function chosenExits({ exits }: DecodingModel, layers: readonly number[] | undefined): readonly DecodingHead[] {
   const missing = layers?.find((layer) => !exits.some((exit) => exit.layer === layer));
   if (missing === undefined) return exits.filter(({ layer }) => layers?.includes(layer) ?? true);
   const loaded = exits.map(({ layer }) => layer).join(", ") || "none";
@@ -29,7 +29,7 @@ function chosenExits({ exits }: PackedModel, layers: readonly number[] | undefin
 }
 
 /** Fills in the model's defaults, and refuses a mode that it cannot run. */
-export function resolveMode(model: PackedModel, settings: RequestSettings): Mode {
+export function resolveMode(model: DecodingModel, settings: RequestSettings): Mode {
   const { draftLength, promptLookup, maxPending, stateDepths } = settings;
   const exits = chosenExits(model, settings.exits);
   const kind = settings.mode ?? (exits.length > 0 && !stateDepths ? "speculative" : "full");
@@ -51,7 +51,7 @@ export function resolveMode(model: PackedModel, settings: RequestSettings): Mode
   return { kind, heads, threshold, maxPending };
 }
 
-export function headsOf(mode: Mode): readonly PackedHead[] {
+export function headsOf(mode: Mode): readonly DecodingHead[] {
   if (mode.kind === "early-exit") return mode.heads;
   return mode.kind === "speculative" && mode.head ? [mode.head] : [];
 }

@@ -1,6 +1,6 @@
-import type { PackedHead, PackedModel } from "@offramp/early-exit";
 import type { Segment } from "@offramp/kernels";
-import { type KvCache, Scratch } from "@offramp/transformer";
+import { type DecodingPass, type KvCache, Scratch } from "@offramp/transformer";
+import type { DecodingHead, DecodingModel } from "./model.js";
 import type { GeneratedToken } from "./results.js";
 
 export type Origin = Pick<GeneratedToken, "source" | "exit">;
@@ -45,13 +45,13 @@ export interface HeadInput {
 
 /** Gathers rows from many sequences, so that each read of the weights serves them all. */
 export class Passes {
-  readonly #model: PackedModel;
+  readonly #model: DecodingModel;
   readonly #cache: KvCache;
   readonly #hidden: number;
   readonly #states: Scratch;
   readonly #previous: Scratch;
 
-  constructor(model: PackedModel, cache: KvCache) {
+  constructor(model: DecodingModel, cache: KvCache) {
     this.#model = model;
     this.#cache = cache;
     this.#hidden = model.config.hidden;
@@ -95,24 +95,39 @@ export class Passes {
 
   /** Puts the keys and values of a row that has turned out to be the track's token where later tokens will look. */
   keep({ table }: Track, { slot, position }: Row): void {
-    if (slot !== position) this.#cache.copy(table, slot, position);
+    if (slot !== position) this.#model.backbone.copyCached(this.#cache, table, slot, position);
   }
 
-  /** Takes every row that is at depth `from` to depth `to`. */
-  advance(tracks: Iterable<Track>, from: number, to: number): void {
-    if (from === to) return;
+  /** The rows that are at `depth`, as one pass. */
+  #gather(
+    tracks: Iterable<Track>,
+    depth: number,
+  ): { moving: Row[]; pass: DecodingPass; state: Float32Array } | undefined {
     const moving: Row[] = [];
     const segments: Segment[] = [];
     for (const { rows, table } of tracks) {
-      const ready = rows.filter(({ depth }) => depth === from);
+      const ready = rows.filter((row) => row.depth === depth);
       const positions = ready.map(({ position }) => position);
       if (ready[0]) segments.push({ rows: ready.length, start: ready[0].slot, positions, blocks: table });
       moving.push(...ready);
     }
-    if (moving.length === 0) return;
-    const { backbone } = this.#model;
-    const state = this.stack(moving.map(({ states }) => states[from]));
-    backbone.run(backbone.passOver(this.#cache, segments), state, from, to);
+    if (moving.length === 0) return undefined;
+    const state = this.stack(moving.map(({ states }) => states[depth]));
+    return { moving, pass: this.#model.backbone.passOver(this.#cache, segments), state };
+  }
+
+  /** As `DecodingModel.sendOn`, for the rows at depth `from`. */
+  sendOn(tracks: Iterable<Track>, from: number, heads: readonly DecodingHead[], mostPending: number): void {
+    const gathered = this.#gather(tracks, from);
+    if (gathered) this.#model.sendOn?.(gathered.pass, gathered.state, from, heads, mostPending);
+  }
+
+  /** Takes every row that is at depth `from` to depth `to`. */
+  advance(tracks: Iterable<Track>, from: number, to: number): void {
+    const gathered = from < to && this.#gather(tracks, from);
+    if (!gathered) return;
+    const { moving, pass, state } = gathered;
+    this.#model.backbone.run(pass, state, from, to);
     for (const [at, moved] of this.#unstack(state).entries()) {
       const row = moving[at] as Row;
       row.states[to] = moved;
@@ -121,7 +136,7 @@ export class Passes {
   }
 
   /** Runs all of a head but its norm and output matrix, and gives each input's last row. */
-  features(head: PackedHead, inputs: readonly HeadInput[]): Float32Array[] {
+  features(head: DecodingHead, inputs: readonly HeadInput[]): Float32Array[] {
     if (inputs.length === 0) return [];
     const segments = inputs.map(({ track, start, states }) => ({ rows: states.length, start, blocks: track.table }));
     const stacked = head.features(

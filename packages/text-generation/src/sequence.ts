@@ -89,6 +89,12 @@ export class Sequence implements Scheduled, Track {
     return !this.done && this.filled + this.rows.length === this.tokens.length;
   }
 
+  /** Whether its rows are to go deeper for no reason but to fill the cache. */
+  get onlyFills(): boolean {
+    if (this.mode.kind === "speculative" || this.settings.stateDepths) return false;
+    return this.firstWanted >= this.filled + this.rows.length;
+  }
+
   /** The most tokens that it may still write. */
   get remaining(): number {
     return this.#promptLength + this.#limit - this.tokens.length;

@@ -1,3 +1,4 @@
+import { parallelSettings } from "@offramp/core-parallel";
 import { InputError } from "@offramp/kernels";
 import { z } from "zod";
 
@@ -65,12 +66,16 @@ export const generationSettings = {
 
 const BYTE_SIZE = /^(\d+(?:\.\d+)?) ?([KMGT])(i?)B?$/i;
 
+const { tensor, pipeline, transport, hostfile } = parallelSettings;
+
 /** The config keys that size an engine, for any schema to spread in. */
 export const engineSettings = {
   kvMemory: z
     .union([z.int().min(1), z.string().regex(BYTE_SIZE, "give bytes, or a size such as 512MB or 2GiB")])
     .optional()
-    .describe("Most memory for keys and values, in bytes or as 512MB. Default: a quarter of the machine's"),
+    .describe(
+      "Most memory for keys and values, over all ranks, in bytes or as 512MB. Default: a quarter of the machine's",
+    ),
   maxSequences: z.int().min(1).max(4096).default(32).describe("Most requests that run at once; the others wait"),
   prefillChunk: z
     .int()
@@ -83,6 +88,7 @@ export const engineSettings = {
     .min(0)
     .default(8192)
     .describe("Tokens of finished requests that are kept, for later ones that start the same way"),
+  parallel: z.strictObject({ tensor, pipeline, transport, hostfile }).prefault({}),
 };
 
 export const requestSchema = z.strictObject({

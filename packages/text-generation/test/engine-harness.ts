@@ -1,6 +1,7 @@
 import { openDecoding } from "@offramp/kernels";
 import { loadPackedModel } from "@offramp/models";
 import { vi } from "vitest";
+import { cacheBlockBytes } from "../src/cache-budget.js";
 import { Engine } from "../src/engine.js";
 import { engineSchema, requestSchema } from "../src/settings.js";
 import { byteModel } from "./byte-model.js";
@@ -17,7 +18,7 @@ export async function load(options = {}, sizes = {}, edit = undefined, layout = 
 
 /** With a cache of `blocks` blocks. */
 export const engineOf = (loaded, { blocks = 100, costs = FREE, ...settings } = {}) =>
-  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * loaded.model.cacheBlockBytes }), costs);
+  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * cacheBlockBytes(loaded.model) }), costs);
 
 export function submit(engine, prompt, settings = {}) {
   const result = { tokens: [] };
@@ -46,4 +47,13 @@ export const withoutStats = ({ stats: _, ...result }) => result;
 export function watchPasses({ model }) {
   const { mock } = vi.spyOn(model.backbone, "passOver");
   return () => mock.calls.splice(0).map(([, segments]) => segments.map(({ rows }) => rows));
+}
+
+/** The layers add little and all norms are alike, so the exits often agree with the full model, and often do not. */
+export function similarHeads(name, values) {
+  if (/\.(output|down|lens)\.(weight|bias)/.test(name)) values.set(values.map((value) => value / 25));
+  if (/^(exits\.\d\.|drafter\.(state\.)?)?norm\./.test(name)) values.fill(name.endsWith("weight") ? 2 : 0);
+  if (name === "exits.2.norm.weight") values.fill(2.5);
+  if (name === "drafter.state.weight") values.set(values.map((_, at) => (at % 25 === 0 ? 1 : 0)));
+  if (name === "drafter.previous.weight") values.set(values.map((value) => value / 8));
 }

@@ -5,19 +5,10 @@ import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
 import { Costs } from "../src/speculation/costs.js";
 import { findContinuation } from "../src/speculation/lookup.js";
-import { engineOf, fixedCosts, load, promptOf, run, submit } from "./engine-harness.js";
+import { engineOf, fixedCosts, load, promptOf, run, similarHeads, submit } from "./engine-harness.js";
 
 const VOCABULARY = Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3));
 const exits = (head, more = {}) => ({ layers: [1, 2], head, tied: true, norm: true, ...more });
-
-/** The layers add little and all norms are alike, so the exits often agree with the full model, and often do not. */
-function similarHeads(name, values) {
-  if (/\.(output|down|lens)\.(weight|bias)/.test(name)) values.set(values.map((value) => value / 25));
-  if (/^(exits\.\d\.|drafter\.(state\.)?)?norm\./.test(name)) values.fill(name.endsWith("weight") ? 2 : 0);
-  if (name === "exits.2.norm.weight") values.fill(2.5);
-  if (name === "drafter.state.weight") values.set(values.map((_, at) => (at % 25 === 0 ? 1 : 0)));
-  if (name === "drafter.previous.weight") values.set(values.map((value) => value / 8));
-}
 
 const loadWith = (layout, options = {}, sizes = {}) =>
   load(options, { layers: 3, tiedEmbeddings: false, ...sizes }, similarHeads, layout);

@@ -13,6 +13,8 @@ const LONGEST_DEFAULT_WINDOW = 1024;
 
 export interface ScoringOptions {
   readonly sequenceLength: number;
+  /** Into how many parts `score` cuts a batch. */
+  readonly shares?: number;
   /** The UTF-8 length of the stream's text. */
   readonly bytes: number;
   readonly signal?: AbortSignal | undefined;
@@ -27,16 +29,16 @@ export function sumOfLosses(scores: readonly HeadScores[]): number {
 
 /** Scores every head on every token of the stream but the first. */
 export function scoreStream(
-  score: (batch: TokenBatch) => HeadScores[],
+  score: (batch: TokenBatch) => HeadScores[] | Promise<HeadScores[]>,
   stream: TokenStream,
-  { sequenceLength, ...options }: ScoringOptions,
+  { sequenceLength, shares = 1, ...options }: ScoringOptions,
 ): Promise<ExitScore[]> {
-  const batchSize = Math.ceil(BATCH_TOKENS / sequenceLength);
+  const batchSize = shares * Math.ceil(BATCH_TOKENS / sequenceLength);
   return scoreBatches(score, evaluationBatches(stream, { sequenceLength, batchSize }), options);
 }
 
 export async function scoreBatches<Batch extends TokenBatch>(
-  score: (batch: Batch) => HeadScores[],
+  score: (batch: Batch) => HeadScores[] | Promise<HeadScores[]>,
   batches: Iterable<Batch>,
   { bytes, signal, onBatch, onProgress }: Omit<ScoringOptions, "sequenceLength">,
 ): Promise<ExitScore[]> {
@@ -44,7 +46,7 @@ export async function scoreBatches<Batch extends TokenBatch>(
   let tokens = 0;
   for (const batch of batches) {
     signal?.throwIfAborted();
-    const scores = score(batch);
+    const scores = await score(batch);
     await onBatch?.(batch, scores);
     const fullChoice = scores.at(-1)?.topTokens;
     for (const { layer, losses, topTokens } of scores) {

@@ -1,3 +1,4 @@
+export { RankError } from "@offramp/core-parallel";
 export type { Assessment } from "./assessment/assessment-file.js";
 export { dataSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./evaluate.js";

@@ -1,10 +1,11 @@
+import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import type { Checkpoint, CheckpointStore } from "@offramp/checkpoint";
+import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
 import { type ParsedSettings, secondsIn } from "./config/schema.js";
+import type { StepOutcome } from "./rank/step.js";
 import type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";
 import type { RunLog } from "./records/run-log.js";
-import { type StepParts, trainStep } from "./step.js";
-import { saveOptimizerState } from "./training-state.js";
+import { writeTimeline } from "./records/timeline.js";
 
 /** Where a user's own logger or search plugs in. The loop waits for a hook's promise. */
 export interface LoopHooks {
@@ -15,19 +16,21 @@ export interface LoopHooks {
   readonly signal?: AbortSignal;
 }
 
-export interface LoopParts extends StepParts {
+export interface LoopParts {
+  readonly folder: string;
   readonly config: Pick<ParsedSettings, "saving"> & { readonly training: { readonly steps: number } };
   readonly store: CheckpointStore;
   readonly log: RunLog;
   readonly valEvery: number;
+  step(step: number): Promise<StepOutcome>;
   /** Rejects with the signal's reason if it aborts. */
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
   /** The loss by which the best checkpoint is chosen. */
   lossOf(validation: readonly ExitScore[]): number;
   /** The sum of every head's losses on one sequence, just before that step. */
-  probe(step: number): number;
-  /** Fills a checkpoint's folder with what `model/` would hold. */
-  saveWeights(folder: string): Promise<void>;
+  probe(step: number): Promise<number>;
+  /** Fills an empty folder. A checkpoint holds what `model/` would, and the optimizer's state. */
+  save(folder: string, kind: "checkpoint" | "model"): Promise<void>;
 }
 
 export interface LoopEnd {
@@ -54,13 +57,14 @@ function nonFinite(values: Record<string, number>): string | undefined {
   return found && `${found[0]} is ${found[1]}`;
 }
 
-/** Trains from `resumed`, or from the start, until the last step or the signal. */
+/** Trains from `resumed`, or from the start, until the signal or the last step, and after that writes `model/`. */
 export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<LoopEnd> {
-  const { config, store, log, ops, optimizer, valEvery } = parts;
+  const { config, store, log, valEvery } = parts;
   const { signal } = hooks;
   const { steps } = config.training;
   const { every, keep } = config.saving;
   let saved = resumed;
+  let latest: StepOutcome | undefined;
   let savedAt = performance.now();
   let step = resumed?.step ?? 0;
   let bestScore = (await store.open("best"))?.score ?? Number.POSITIVE_INFINITY;
@@ -72,13 +76,10 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
 
   const save = async (score: number | undefined): Promise<void> => {
     // A step's loss says nothing of the weights that its update left, and those must not displace good ones.
-    requireFinite({ "the loss after the update": parts.probe(step + 1) });
+    requireFinite({ "the loss after the update": await parts.probe(step + 1) });
     log.sync();
-    const write = async (folder: string): Promise<void> => {
-      await parts.saveWeights(folder);
-      await saveOptimizerState(folder, ops, optimizer);
-    };
-    saved = await store.save(step, write, { score });
+    saved = await store.save(step, (folder) => parts.save(folder, "checkpoint"), { score });
+    if (latest) await writeTimeline(parts.folder, step, latest.timelines);
     await store.prune({ keep, current: step });
     savedAt = performance.now();
     await hooks.onSave?.(saved);
@@ -113,12 +114,17 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
   // A stop does not wait for a validation, so the step that was saved may still owe one.
   if (resumed || steps === 0) await validateAndSave();
   while (step < steps && !signal?.aborted) {
-    const record = await trainStep(parts, ++step);
+    latest = await parts.step(++step);
+    const { record } = latest;
     const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);
-    requireFinite({ "the loss": record.loss, ...Object.fromEntries(exitLosses), "the gradient norm": record.gradNorm });
+    requireFinite({ "the loss": record.loss, ...Object.fromEntries(exitLosses) });
+    // An fp16 gradient may overflow, as long as there is a lower loss scale to try.
+    if ((record.lossScale ?? 1) === 1) requireFinite({ "the gradient norm": record.gradNorm });
     log.append(record);
     await hooks.onStep?.(record);
     await validateAndSave();
   }
-  return { step, finished: log.lastValidation?.step === steps };
+  const finished = log.lastValidation?.step === steps;
+  if (finished) await writeFolderAtomically(join(parts.folder, "model"), (folder) => parts.save(folder, "model"));
+  return { step, finished };
 }

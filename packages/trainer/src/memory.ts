@@ -1,20 +1,20 @@
 import { totalmem } from "node:os";
+import { ranksIn } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { stateNames } from "@offramp/optimizer";
+import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
+import { type ParallelConfig, usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
 import type { ShapedConfig } from "./config/resolve.js";
 
 /** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
 export const RUNTIME_BYTES = 250e6;
 /** The loss works on this many rows of logits at a time. */
 const LOGIT_ROWS = 512;
-/** Larger micro-batches are no faster on a CPU. */
-export const AMPLE_MICRO_BATCH_TOKENS = 2048;
 
 export interface MemoryPlan {
   readonly parameters: number;
   readonly microBatchSize: number;
-  /** The peak that the native backend is expected to reach. */
+  /** The peak that the native backend is expected to reach, on each rank. */
   readonly expectedBytes: number;
   /** The machine's memory, or the container's limit. */
   readonly limitBytes: number;
@@ -30,6 +30,16 @@ export function formatBytes(bytes: number): string {
     : `${Number((bytes / 1e9).toFixed(1)).toLocaleString("en-US")} GB`;
 }
 
+/** The floats that a data rank keeps for each number of a parameter: weight, gradient and the optimizer's state. */
+export function floatsPerParameter(
+  role: Trainable["role"],
+  kind: OptimizerConfig["kind"],
+  parallel: ParallelConfig,
+): number {
+  const sharedFrom = (stage: number): number => (zeroStageOf(parallel) >= stage ? 1 / parallel.data : 1);
+  return sharedFrom(3) + sharedFrom(2) + stateNames(kind, role).length * sharedFrom(1);
+}
+
 /** The floats that each token of a micro-batch holds at the start of the backward pass. */
 function floatsPerToken(architecture: TransformerConfig, { training, exits }: ShapedConfig): number {
   const { layers, hidden, heads, kvHeads, headSize, ffn, gated } = architecture;
@@ -42,6 +52,7 @@ function floatsPerToken(architecture: TransformerConfig, { training, exits }: Sh
 
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
 export function planMemory(architecture: TransformerConfig, config: ShapedConfig): MemoryPlan {
+  const { parallel } = config;
   const { seqLength, batchSize } = config.training;
   // Layers are all alike, so two small models tell the size of one of any depth.
   const [one, two] = [1, 2].map((layers) => new EarlyExitModel({ ...architecture, layers }).parameters);
@@ -53,32 +64,36 @@ export function planMemory(architecture: TransformerConfig, config: ShapedConfig
     return first + (architecture.layers - 1) * (second - first) + config.exits.layers.length * exit;
   };
   // Weights, gradients and optimizer state; and two copies of the largest tensor while it is saved.
-  const stateFloats =
-    total((role) => 2 + stateNames(config.optimizer.kind, role).length) +
-    2 * architecture.vocabSize * architecture.hidden;
+  const copies = (role: Trainable["role"]): number => floatsPerParameter(role, config.optimizer.kind, parallel);
+  const table = architecture.vocabSize * architecture.hidden;
+  // A stage may have a whole vocabulary matrix beside its share of the rest.
+  const stageFloats = (total(copies) - table * copies("table")) / parallel.pipeline + table * copies("table");
+  const stateFloats = stageFloats / parallel.tensor + 2 * table;
   // The inputs and targets of a whole step, and each head's losses.
   const batchNumbers = batchSize * seqLength * (3 + config.exits.layers.length);
   const bytesFor = (sequences: number): number => {
     const tokens = sequences * seqLength;
     const logits = Math.min(tokens, LOGIT_ROWS) * architecture.vocabSize;
-    return RUNTIME_BYTES + 4 * (stateFloats + batchNumbers + logits + tokens * floatsPerToken(architecture, config));
+    // The first stage holds its part of the layers for as many micro-batches as there are stages.
+    const activations = (logits + tokens * floatsPerToken(architecture, config)) / parallel.tensor;
+    return RUNTIME_BYTES + 4 * (stateFloats + batchNumbers + activations);
   };
 
   const limitBytes = memoryLimit();
-  let fitting = Math.min(batchSize, Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength));
-  while (fitting > 1 && bytesFor(fitting) > 0.75 * limitBytes) fitting--;
-  const microBatchSize = config.training.microBatchSize ?? Math.ceil(batchSize / Math.ceil(batchSize / fitting));
+  const share = Math.ceil(batchSize / parallel.data);
+  const ranksHere = parallel.hostfile ? 1 : ranksIn(parallel);
+  let fitting = usefulMicroBatchSize(parallel, config.training);
+  while (fitting > 1 && ranksHere * bytesFor(fitting) > 0.75 * limitBytes) fitting--;
+  const microBatchSize = config.training.microBatchSize ?? Math.ceil(share / Math.ceil(share / fitting));
   return { parameters: total(() => 1), microBatchSize, expectedBytes: bytesFor(microBatchSize), limitBytes };
 }
 
 /** Why the run cannot fit in memory, and what to do, if it cannot. */
-export function memoryProblem({
-  parameters,
-  microBatchSize,
-  expectedBytes,
-  limitBytes,
-}: MemoryPlan): string | undefined {
-  if (expectedBytes <= limitBytes) return undefined;
+export function memoryProblem(
+  { parameters, microBatchSize, expectedBytes, limitBytes }: MemoryPlan,
+  ranksOnHost: number,
+): string | undefined {
+  if (ranksOnHost * expectedBytes <= limitBytes) return undefined;
   const remedies = [
     ...(microBatchSize > 1 ? ["--micro-batch-size"] : []),
     "--layers",
@@ -88,7 +103,7 @@ export function memoryProblem({
   ];
   return (
     `The model is too large for memory: training ${parameters.toLocaleString("en-US")} parameters needs about ` +
-    `${formatBytes(expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +
-    "--seq-length, or use --set training.recompute=true."
+    `${formatBytes(ranksOnHost * expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +
+    "--seq-length, use --set training.recompute=true, or spread it over several machines."
   );
 }

@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
-import { InputError } from "@offramp/kernels";
+import { ranksIn } from "@offramp/core-parallel";
 import { type LocateOptions, openTokenizer } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
-import { z } from "zod";
+import { venueOf } from "./config/parallel.js";
+import { checkLossScale, parseOrRefuse } from "./config/refuse.js";
 import { defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { type MemoryPlan, memoryProblem, planMemory } from "./memory.js";
+import { layOutPretraining } from "./rank/pretraining.js";
 import { type RunFile, readRunFile, withEarlierChoices } from "./run-file.js";
 import { checkIsNotData } from "./run-folder.js";
 
@@ -28,9 +30,7 @@ export type PlanHooks = Pick<LocateOptions, "signal" | "onDownload" | "onNotice"
  * Resolves and checks all that needs neither the data nor a backend, so that mistakes show at once. Writes nothing but
  * a downloaded tokenizer.
  */
-export async function makePlan(given: PretrainSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<Plan> {
-  const { data: settings, error } = pretrainSettingsSchema.safeParse(given);
-  if (error) throw new InputError(z.prettifyError(error));
+export async function makePlan(settings: ParsedSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<Plan> {
   const folder = runFolder(settings);
   checkIsNotData(folder, settings);
   const earlier = await readRunFile(folder, "pretrain", pretrainSettingsSchema);
@@ -47,14 +47,17 @@ export async function makePlan(given: PretrainSettings, { signal, onDownload, on
   const tokenizer = source ? await openTokenizer(source, options) : undefined;
   const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
   const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
-  return { folder, config, architecture, memory: planMemory(architecture, config), tokenizer, earlier };
+  const memory = planMemory(architecture, config);
+  checkLossScale(config);
+  if (ranksIn(config.parallel) > 1) layOutPretraining(architecture, config, memory.microBatchSize);
+  return { folder, config, architecture, memory, tokenizer, earlier };
 }
 
 export interface DryRun<Settings = PretrainSettings> {
   /** The precision, and the steps of `epochs`, stay open until the run measures the machine and reads the data. */
   readonly config: Settings;
   readonly parameters: number;
-  /** The peak that the native backend is expected to reach. */
+  /** The peak that the native backend is expected to reach, on each rank. */
   readonly expectedMemoryBytes: number;
   /** Why the run would be refused on this machine, if it would. */
   readonly warning: string | undefined;
@@ -62,7 +65,8 @@ export interface DryRun<Settings = PretrainSettings> {
 
 /** What `pretrain` would do with these settings. */
 export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}): Promise<DryRun> {
-  const { config, memory } = await makePlan(settings, hooks);
+  const { config, memory } = await makePlan(parseOrRefuse(pretrainSettingsSchema, settings), hooks);
+  const venue = venueOf(config);
   const { steps } = config.training;
   const warmupSteps = config.optimizer.warmupSteps ?? (steps === undefined ? undefined : defaultWarmupSteps(steps));
   return {
@@ -73,6 +77,6 @@ export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}):
     },
     parameters: memory.parameters,
     expectedMemoryBytes: memory.expectedBytes,
-    warning: memoryProblem(memory),
+    warning: memoryProblem(memory, venue.kind === "threads" ? venue.size : 1),
   };
 }

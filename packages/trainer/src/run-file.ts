@@ -26,12 +26,13 @@ interface Choices {
   readonly data?: readonly string[] | undefined;
   readonly tokenizer?: string | undefined;
   readonly training: Partial<Pick<ParsedSettings["training"], "steps" | "precision" | "microBatchSize">>;
+  readonly parallel: Pick<ParsedSettings["parallel"], "data" | "tensor" | "pipeline">;
   readonly optimizer: { readonly warmupSteps?: number | undefined };
 }
 
 /** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
 export async function readRunFile<Config>(
@@ -89,7 +90,14 @@ export function withEarlierChoices<Config extends Choices>(
   { config: earlier }: RunFile<Choices>,
   folder: string,
 ): Config {
-  const { precision = earlier.training.precision, microBatchSize = earlier.training.microBatchSize } = shaped.training;
+  // Another layout suits other micro-batches, and changes the rounding anyway.
+  const isLaidOutAlike = (["data", "tensor", "pipeline"] as const).every(
+    (key) => shaped.parallel[key] === earlier.parallel[key],
+  );
+  const {
+    precision = earlier.training.precision,
+    microBatchSize = isLaidOutAlike ? earlier.training.microBatchSize : undefined,
+  } = shaped.training;
   const config = {
     ...shaped,
     training: { ...shaped.training, precision, microBatchSize },
@@ -99,6 +107,7 @@ export function withEarlierChoices<Config extends Choices>(
   const now = new Map(flatten(config));
   const differences = [...new Set([...before.keys(), ...now.keys()])]
     .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
+    .filter((key) => isLaidOutAlike || key !== "training.microBatchSize")
     .map((key) => `${key} was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
   if (earlier.tokenizer && !config.tokenizer) differences.push(`tokenizer was ${earlier.tokenizer} and is now not set`);
   return differences.length > 0 ? refuse(folder, differences) : config;

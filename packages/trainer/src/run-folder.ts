@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { InputError } from "@offramp/checkpoint";
 import type { ExitConfig } from "@offramp/early-exit";
 import { ASSESSMENT_FILE } from "./assessment/assessment-file.js";
+import { TIMELINE_FILE } from "./records/timeline.js";
 
 /** What a run writes in its folder, besides run.json. */
 export const OUTPUTS: readonly string[] = [
@@ -13,6 +14,7 @@ export const OUTPUTS: readonly string[] = [
   "report.html",
   "tensorboard",
   ASSESSMENT_FILE,
+  TIMELINE_FILE,
 ];
 
 export const EXIT_FILES: readonly string[] = ["exits.json", "exits.safetensors"];

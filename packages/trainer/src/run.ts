@@ -3,7 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import type { Progress } from "@offramp/data";
-import { type Backend, type BackendName, InputError } from "@offramp/kernels";
+import { type BackendName, InputError } from "@offramp/kernels";
 import type { LocateOptions } from "@offramp/models";
 import { type AssessmentHooks, assessAfterTraining, type FinishedRun } from "./assessment/assess.js";
 import type { Assessment } from "./assessment/assessment-file.js";
@@ -45,6 +45,8 @@ export interface RunResult {
   readonly validation: ValidationRecord | undefined;
   /** What the exits buy, once the run is finished. */
   readonly assessment?: Assessment | undefined;
+  /** In a job that `mpirun` or `srun` started: of a process above rank 0. It has had no hook called, and should print nothing. */
+  readonly rank?: number;
 }
 
 export interface Checkpoints {
@@ -58,14 +60,15 @@ export interface Run extends Checkpoints {
   /** What run.json is to say. */
   readonly file: RunFile<{ readonly training: { readonly steps: number } }>;
   readonly earlier: RunFile<unknown> | undefined;
-  readonly backend: Backend;
+  readonly backend: BackendName;
   readonly facts: RunStart["facts"];
   /** The names of the files in a complete `model/`. */
   readonly modelFiles: readonly string[];
   /** How to calibrate and measure the finished model, if it has exits. */
   readonly assessing?: Pick<FinishedRun, "config" | "heldOut"> | undefined;
+  readonly team: { dismiss(): Promise<void> };
   /** Runs the loop and, if that finishes, writes the model. */
-  train(log: RunLog, modelFolder: string): Promise<LoopEnd>;
+  train(log: RunLog): Promise<LoopEnd>;
 }
 
 export async function openCheckpoints(folder: string, { onNotice }: RunHooks): Promise<Checkpoints> {
@@ -112,7 +115,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
   }
   await mkdir(folder, { recursive: true });
   await writeRunFile(folder, { ...file, modelStep });
-  hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend.name, facts });
+  hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend, facts });
   const outcome = (reportPath: string, validation?: ValidationRecord): RunResult => ({
     status: end.finished ? "finished" : "interrupted",
     folder,
@@ -129,7 +132,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
 
   const log = await RunLog.open(folder, end.step, isFresh);
   try {
-    if (!end.finished) end = await run.train(log, modelFolder);
+    if (!end.finished) end = await run.train(log);
   } catch (error) {
     // The first failure is the one to tell of.
     await report("failed").catch(() => undefined);
@@ -138,6 +141,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     log.close();
   }
   if (end.finished) await writeRunFile(folder, { ...file, modelStep: steps });
+  await run.team.dismiss();
   const { assessment, interrupted } =
     end.finished && run.assessing ? await assessAfterTraining({ ...run.assessing, folder, step: steps }, hooks) : {};
   const result = outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);

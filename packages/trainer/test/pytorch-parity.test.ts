@@ -8,7 +8,7 @@ import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
-import { trainStep } from "../src/step.js";
+import { trainStep } from "../src/rank/step.js";
 
 const FOLDER = join(import.meta.dirname, "fixtures", "pytorch");
 const STAGES = ["initial", "gradient", "adamw", "muon"];
@@ -64,7 +64,7 @@ describe.each(backendsUnderTest)("$label", (backend) => {
       const parts = setUp(ops, fixture, kind);
       const before = await liveTensors();
       for (const [index, expected] of fixture.steps[kind].entries()) {
-        const { loss, exitLoss, gradNorm } = await trainStep(parts, index + 1);
+        const { loss, exitLoss, gradNorm } = (await trainStep(parts, index + 1, parts.batchAt(index + 1))).record;
         const losses = { ...exitLoss, [fixture.model.layers]: loss };
         expect(Object.keys(losses)).toEqual(Object.keys(expected.losses));
         expect(relativeError(Object.values(losses), Object.values(expected.losses))).toBeLessThan(TOLERANCE);

@@ -19,10 +19,11 @@ import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
 import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/index.js";
-import { loadFrozen, residentWeights } from "../src/tuning/frozen-backbone.js";
+import { loadFrozen } from "../src/tuning/frozen-backbone.js";
 import { initialiseExits } from "../src/tuning/initialise.js";
 import { writeExample } from "../src/tuning/own-text.js";
 import { batchOf, pieceLengthOf, piecesAt } from "../src/tuning/pieces.js";
+import { residentWeights } from "../src/tuning/stages.js";
 import { idsOfStep, rankTokens, reducedVocabulary } from "../src/tuning/vocabulary.js";
 import { metricsOf, smallRun, withChanges } from "./small-run.js";
 
@@ -94,7 +95,10 @@ test("training holds no layer above the deepest exit, and none at all if it dist
   const base = await openFrozen((await smallTuning()).model);
   await base.close();
   const model = new EarlyExitModel(base.config, { layers: [2], head: "mlp", tied: false, norm: true });
-  const layersAt = (depth) => residentWeights(model, depth).flatMap(({ name }) => /^layers\.\d\.\w+/.exec(name) ?? []);
+  const layersAt = (depth) =>
+    residentWeights(model, { embeds: true, from: 0, to: depth, heads: model.heads }).flatMap(
+      ({ name }) => /^layers\.\d\.\w+/.exec(name) ?? [],
+    );
   expect([...new Set(layersAt(3))]).toEqual([
     "layers.1.attention",
     "layers.1.mlp",

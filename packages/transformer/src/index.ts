@@ -1,12 +1,14 @@
 export { attentionSublayer, block, mlpSublayer } from "./block.js";
 export { modelSettingsSchema, type RotaryScaling, resolveTransformerConfig, type TransformerConfig } from "./config.js";
-export { PassContext, type TrainingPosition } from "./context.js";
+export { PassContext, type Spread, type TrainingPosition } from "./context.js";
+export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { KvCache } from "./packed/kv-cache.js";
 export { Packer, type WeightSource } from "./packed/packer.js";
 export type { DecodingPass } from "./packed/pass.js";
 export { Scratch } from "./packed/scratch.js";
 export { type PackedSublayer, packSublayers } from "./packed/sublayer.js";
 export { PackedTransformer } from "./packed/transformer.js";
-export { LayerFactory, type LinearLayer, type NormLayer, type Parameter } from "./parameter.js";
-export { consume, type OpenPass, type Sublayer } from "./sublayer.js";
-export { Transformer } from "./transformer.js";
+export { type LinearLayer, type NormLayer, type Parameter, parametersOf } from "./parameter.js";
+export type { OpenPass, Sublayer } from "./sublayer.js";
+export { consume } from "./tensors.js";
+export { type Handover, Transformer } from "./transformer.js";

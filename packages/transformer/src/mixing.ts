@@ -4,7 +4,14 @@ import type { QueryKeyNormLayer } from "./parameter.js";
 
 /** What a sublayer does between its two projections. */
 export type Mixing =
-  | { readonly kind: "attention"; readonly heads: Heads; readonly queryKeyNorm?: QueryKeyNormLayer }
+  | {
+      readonly kind: "attention";
+      /** This rank's: those from `firstHead` on, of `allHeads`. */
+      readonly heads: Heads;
+      readonly firstHead: number;
+      readonly allHeads: number;
+      readonly queryKeyNorm?: QueryKeyNormLayer;
+    }
   | { readonly kind: "mlp"; readonly activation: Activation };
 
 interface Mixed {
@@ -17,14 +24,18 @@ interface Mixed {
 function attend(
   context: PassContext,
   name: string,
-  { heads, queryKeyNorm }: Extract<Mixing, { kind: "attention" }>,
+  { heads, firstHead, allHeads, queryKeyNorm }: Extract<Mixing, { kind: "attention" }>,
   projected: Tensor,
 ): Mixed {
   const { ops, angles, sequenceLength } = context;
   const normed = queryKeyNorm ? ops.queryKeyNorm(projected, queryKeyNorm, heads) : projected;
   const qkv = angles ? ops.rotary(normed, angles, heads) : normed;
   const inputs = queryKeyNorm ? [projected, qkv] : [qkv];
-  const attention = { ...heads, sequenceLength, dropout: context.dropout(`${name}.probabilities`, heads.heads) };
+  const dropout = context.dropout(`${name}.probabilities`, {
+    rowsPerToken: allHeads,
+    skipped: firstHead * sequenceLength,
+  });
+  const attention = { ...heads, otherHeads: allHeads - heads.heads, sequenceLength, dropout };
   const attended = ops.attention(qkv, attention);
   return {
     output: attended.output,

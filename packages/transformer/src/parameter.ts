@@ -1,8 +1,9 @@
+import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
 import { type Ops, type QueryKeyNorm, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 
-/** The deviation of initial matrices and tables, as in GPT-2. */
-const INITIAL_DEVIATION = 0.02;
+/** Initial values are drawn this many at a time, so that a large table needs no second copy. */
+const DRAWN_AT_ONCE = 2 ** 18;
 
 export interface ParameterSpec {
   readonly name: string;
@@ -12,25 +13,39 @@ export interface ParameterSpec {
   /** The row counts of the matrices, or the lengths of the biases, that are stacked in this one. */
   readonly rowBlocks?: readonly number[];
   readonly initial: { readonly deviation: number } | { readonly constant: number };
+  /** Of one that every tensor rank holds whole: what it is applied to, if the ranks may share that out. */
+  readonly appliedTo?: "heads" | "tokens" | undefined;
 }
 
-/** A named weight. It takes no memory until it is allocated, so a model can be measured before it is built. */
+/** A named weight, or one tensor rank's part of it. It takes no memory until it is allocated. */
 export class Parameter implements Weight {
   readonly name: string;
+  /** These three are the part's. */
   readonly shape: readonly number[];
-  readonly role: ParameterSpec["role"];
   readonly rowBlocks: readonly number[];
   readonly size: number;
+  readonly role: ParameterSpec["role"];
+  readonly appliedTo: ParameterSpec["appliedTo"];
+  /** Describes the weight as files hold it. It is this one, unless this one is a part. */
+  readonly whole: Parameter;
+  readonly split: Split | undefined;
   gradient: Variable | undefined;
   readonly #initial: ParameterSpec["initial"];
   #value: Variable | undefined;
 
-  constructor({ name, shape, role, rowBlocks, initial }: ParameterSpec) {
+  /** `spec` describes the whole, and `part` has every rank's tiles of it. */
+  constructor(spec: ParameterSpec, part?: { readonly tiles: Split["tiles"]; readonly rank: number }) {
+    const { name, shape, role, rowBlocks = shape.slice(0, 1), initial, appliedTo } = spec;
+    const own = part?.tiles[part.rank];
+    const columns = own?.[0]?.columns.count ?? 1;
     this.name = name;
-    this.shape = shape;
+    this.shape = own ? [sizeOfTiles(own) / columns, columns].slice(0, shape.length) : shape;
+    this.rowBlocks = own?.map(({ rows }: Tile) => rows.count) ?? rowBlocks;
+    this.size = this.shape.reduce((product, length) => product * length, 1);
     this.role = role;
-    this.rowBlocks = rowBlocks ?? shape.slice(0, 1);
-    this.size = shape.reduce((product, length) => product * length, 1);
+    this.appliedTo = appliedTo;
+    this.whole = part ? new Parameter(spec) : this;
+    this.split = part && { shape, rowBlocks, tiles: part.tiles };
     this.#initial = initial;
   }
 
@@ -39,19 +54,33 @@ export class Parameter implements Weight {
     return this.#value;
   }
 
+  set value(variable: Variable) {
+    this.#value = variable;
+  }
+
   /** Allocates the weight, if need be, and fills it. */
   set(ops: Ops, values: Float32Array): void {
     this.#value ??= ops.variable(this.shape);
     ops.assign(this.#value, values);
   }
 
-  /** Sets the values that training starts from. They depend on the seed and the name alone. */
+  /** Fills `target` with rows of the whole weight as training starts. They depend on the seed and the name alone. */
+  initialRows(seed: number, target: Float32Array, firstRow: number): void {
+    const initial = this.#initial;
+    if ("constant" in initial) return void target.fill(initial.constant);
+    const [rowKey, columnKey] = randomKey(seed, this.name);
+    const columns = this.whole.shape.at(-1) as number;
+    const [rows, step] = [target.length / columns, Math.ceil(DRAWN_AT_ONCE / columns)];
+    for (let row = 0; row < rows; row += step) {
+      const key = [rowKey + firstRow + row, columnKey] as const;
+      target.set(randomNormal(key, Math.min(step, rows - row), columns, initial.deviation), row * columns);
+    }
+  }
+
+  /** Sets the values that training starts from. For a whole weight. */
   initialise(ops: Ops, seed: number): void {
-    const columns = this.shape.at(-1) as number;
-    const values =
-      "constant" in this.#initial
-        ? new Float32Array(this.size).fill(this.#initial.constant)
-        : randomNormal(randomKey(seed, this.name), this.size / columns, columns, this.#initial.deviation);
+    const values = new Float32Array(this.whole.size);
+    this.initialRows(seed, values, 0);
     this.set(ops, values);
   }
 
@@ -80,66 +109,8 @@ export interface LinearLayer {
   readonly bias?: Parameter;
 }
 
-/** Makes a model's layers, and lists their parameters in the order made. */
-export class LayerFactory {
-  readonly parameters: Parameter[] = [];
-
-  constructor(readonly config: TransformerConfig) {}
-
-  #declare(spec: ParameterSpec): Parameter {
-    const parameter = new Parameter(spec);
-    this.parameters.push(parameter);
-    return parameter;
-  }
-
-  #vector(name: string, width: number, constant: number): Parameter {
-    return this.#declare({ name, shape: [width], role: "vector", initial: { constant } });
-  }
-
-  table(name: string, entries: number): Parameter {
-    const shape = [entries, this.config.hidden];
-    return this.#declare({ name: `${name}.weight`, shape, role: "table", initial: { deviation: INITIAL_DEVIATION } });
-  }
-
-  norm(name: string): NormLayer {
-    const { norm: kind, normEpsilon: epsilon, hidden, biases } = this.config;
-    const gain = this.#vector(`${name}.weight`, hidden, 1);
-    return { kind, epsilon, gain, bias: biases.norm ? this.#vector(`${name}.bias`, hidden, 0) : undefined };
-  }
-
-  /** For the attention sublayer `name`, if the architecture has one. */
-  queryKeyNorm(name: string): QueryKeyNormLayer | undefined {
-    const { queryKeyNorm, normEpsilon: epsilon, headSize } = this.config;
-    if (!queryKeyNorm) return undefined;
-    const query = this.#vector(`${name}.queryNorm.weight`, headSize, 1);
-    return { query, key: this.#vector(`${name}.keyNorm.weight`, headSize, 1), epsilon };
-  }
-
-  /** From the residual stream to several stacked outputs. */
-  expansion(name: string, rowBlocks: readonly number[], biased: boolean): LinearLayer {
-    return this.#linear(name, rowBlocks, this.config.hidden, INITIAL_DEVIATION, biased);
-  }
-
-  /** Back into the residual stream, starting small enough that the stream's size does not grow with depth. */
-  contraction(name: string, inputs: number, biased: boolean): LinearLayer {
-    const { hidden, layers } = this.config;
-    return this.#linear(name, [hidden], inputs, INITIAL_DEVIATION / Math.sqrt(2 * layers), biased);
-  }
-
-  /** From the residual stream to itself, starting at zero. */
-  correction(name: string): LinearLayer {
-    return this.#linear(name, [this.config.hidden], this.config.hidden, 0, true);
-  }
-
-  #linear(name: string, rowBlocks: readonly number[], inputs: number, deviation: number, biased: boolean): LinearLayer {
-    const outputs = rowBlocks.reduce((sum, rows) => sum + rows, 0);
-    const shape = [outputs, inputs];
-    const weight = this.#declare({ name: `${name}.weight`, shape, role: "matrix", rowBlocks, initial: { deviation } });
-    if (!biased) return { weight };
-    const initial = { constant: 0 };
-    return {
-      weight,
-      bias: this.#declare({ name: `${name}.bias`, shape: [outputs], role: "vector", rowBlocks, initial }),
-    };
-  }
+/** Those of any layers, each once. */
+export function parametersOf(...layers: readonly (object | undefined)[]): Parameter[] {
+  const fields = layers.flatMap((layer) => Object.values(layer ?? {}));
+  return [...new Set(fields.filter((field) => field instanceof Parameter))];
 }

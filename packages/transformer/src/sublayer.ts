@@ -1,7 +1,8 @@
-import type { Dropout, Tensor } from "@offramp/kernels";
+import type { Tensor } from "@offramp/kernels";
 import type { PassContext } from "./context.js";
 import { type Mixing, mix } from "./mixing.js";
-import type { LinearLayer, NormLayer } from "./parameter.js";
+import { type LinearLayer, type NormLayer, type Parameter, parametersOf } from "./parameter.js";
+import { consume, disposeAll, KEEP_ALL } from "./tensors.js";
 
 /** A forward pass whose backward pass is still to come. The caller owns `output`, and keeps the input until then. */
 export interface OpenPass {
@@ -10,30 +11,24 @@ export interface OpenPass {
   backward(outputGradient: Tensor): Tensor;
 }
 
-const KEEP_ALL: Dropout = { rate: 0, key: [0, 0], firstRow: 0 };
-
-export function disposeAll(tensors: readonly Tensor[]): void {
-  for (const tensor of tensors) tensor.dispose();
-}
-
-/** `use(tensor)`, after which the tensor is disposed. */
-export function consume<Result>(tensor: Tensor, use: (tensor: Tensor) => Result): Result {
-  try {
-    return use(tensor);
-  } finally {
-    tensor.dispose();
-  }
-}
-
 /** Half of a pre-norm block, attention or MLP: x + dropout(contract(mix(expand(norm(x))))). */
 export class Sublayer {
+  readonly parameters: readonly Parameter[];
+
   constructor(
     readonly name: string,
     readonly norm: NormLayer,
     readonly expand: LinearLayer,
     readonly mixing: Mixing,
     readonly contract: LinearLayer,
-  ) {}
+  ) {
+    this.parameters = parametersOf(
+      norm,
+      expand,
+      mixing.kind === "attention" ? mixing.queryKeyNorm : undefined,
+      contract,
+    );
+  }
 
   /** The output alone, with nothing saved. `scales` multiplies each sequence's branch, which is how layers drop. */
   apply(context: PassContext, input: Tensor, scales?: Float32Array): Tensor {
@@ -50,32 +45,54 @@ export class Sublayer {
   forwardRecomputing(context: PassContext, input: Tensor, scales?: Float32Array): OpenPass {
     return {
       output: this.apply(context, input, scales),
-      backward: (outputGradient) => {
-        const again = this.#run(context, input, scales);
-        again.output.dispose();
-        return again.backward(outputGradient);
-      },
+      backward: (outputGradient) =>
+        context.hold(this.parameters, true, () => {
+          const again = this.#run(context, input, scales);
+          again.output.dispose();
+          return again.backward(outputGradient);
+        }),
     };
   }
 
   #run(context: PassContext, input: Tensor, scales: Float32Array | undefined): OpenPass & { saved: Tensor[] } {
-    const { ops } = context;
-    const dropout = context.dropout(this.name) ?? (scales && KEEP_ALL);
-    const drop = dropout && ((branch: Tensor): Tensor => ops.dropout(branch, dropout, scales));
-    const normed = ops.norm(input, this.norm);
-    const mixed = mix(context, this.name, this.mixing, ops.linear(normed, this.expand));
-    const output = drop
-      ? ops.add(consume(ops.linear(mixed.output, this.contract), drop), input)
-      : ops.linear(mixed.output, this.contract, input);
+    const { ops, group } = context;
+    const { norm, expand, contract } = this;
+    const dropout = context.dropout(this.name, { skipped: group.ownRows?.first }) ?? (scales && KEEP_ALL);
+    const drop =
+      dropout && ((branch: Tensor): Tensor => ops.dropout(branch, dropout, scales && group.ownScales(scales)));
+    const addBranch = (mixed: Tensor): Tensor => {
+      if (!drop && group.ranks.size === 1) return ops.linear(mixed, contract, input);
+      // The bias joins one term of the sum.
+      const branch = group.sum(ops.linear(mixed, group.ranks.rank === 0 ? contract : { weight: contract.weight }));
+      return ops.add(drop ? consume(branch, drop) : branch, input);
+    };
+    const { normed, mixed, output } = context.hold(this.parameters, false, () => {
+      const normed = ops.norm(input, norm);
+      const mixed = mix(
+        context,
+        this.name,
+        this.mixing,
+        group.withAllRows(normed, (all) => ops.linear(all, expand)),
+      );
+      return { normed, mixed, output: addBranch(mixed.output) };
+    });
+
     const backward = (outputGradient: Tensor): Tensor => {
-      const contractBackward = (gradient: Tensor): Tensor => ops.linearBackward(gradient, mixed.output, this.contract);
+      const contractBackward = (gradient: Tensor): Tensor =>
+        group.withAllRows(gradient, (all) => ops.linearBackward(all, mixed.output, contract));
       const mixedGradient = drop ? consume(drop(outputGradient), contractBackward) : contractBackward(outputGradient);
       const expandedGradient = consume(mixedGradient, mixed.backward);
       disposeAll(mixed.saved);
-      const normedGradient = consume(expandedGradient, (gradient) => ops.linearBackward(gradient, normed, this.expand));
+      const term = consume(expandedGradient, (gradient) =>
+        group.withAllRows(normed, (all) => ops.linearBackward(gradient, all, expand)),
+      );
       normed.dispose();
-      return consume(normedGradient, (gradient) => ops.normBackward(gradient, input, this.norm, outputGradient));
+      return consume(group.sum(term), (gradient) => ops.normBackward(gradient, input, norm, outputGradient));
     };
-    return { output, backward, saved: [normed, ...mixed.saved] };
+    return {
+      output,
+      backward: (outputGradient) => context.hold(this.parameters, true, () => backward(outputGradient)),
+      saved: [normed, ...mixed.saved],
+    };
   }
 }

@@ -2,10 +2,27 @@ import type { Tensor } from "@offramp/kernels";
 import { block } from "./block.js";
 import type { TransformerConfig } from "./config.js";
 import type { PassContext } from "./context.js";
-import { LayerFactory, type NormLayer, type Parameter } from "./parameter.js";
-import { consume, type OpenPass, type Sublayer } from "./sublayer.js";
+import { LayerFactory, type TensorShare } from "./layer-factory.js";
+import type { NormLayer, Parameter } from "./parameter.js";
+import type { OpenPass, Sublayer } from "./sublayer.js";
+import { consume } from "./tensors.js";
 
-export interface ForwardOptions {
+/** A pipeline stage's dealings with its neighbours, in one pass. */
+export interface Handover {
+  /** Gives what the pass starts from, which it then owns. */
+  readonly receive?: (() => Tensor) | undefined;
+  /** Borrows what it ends with. */
+  readonly send?: ((tensor: Tensor) => void) | undefined;
+}
+
+/** Some of the sublayers. With nothing to receive, the pass starts from the embedding. */
+export interface Stretch extends Handover {
+  /** Depths. Default: all. */
+  readonly from?: number | undefined;
+  readonly to?: number | undefined;
+}
+
+export interface ForwardOptions extends Stretch {
   /** Keep only each sublayer's input, and run it again in the backward pass. */
   readonly recompute?: boolean;
   /** What to multiply a layer's branches by, for each sequence. A layer with all zeros is not run. */
@@ -27,14 +44,22 @@ export class Transformer {
   /** [maxPositions, hidden], unless positions are rotary. */
   readonly positions: Parameter | undefined;
 
-  constructor(readonly config: TransformerConfig) {
-    const factory = new LayerFactory(config);
-    this.embedding = factory.table("embedding", config.vocabSize);
-    this.positions = config.rotaryBase === undefined ? factory.table("positions", config.maxPositions) : undefined;
+  constructor(
+    readonly config: TransformerConfig,
+    share?: TensorShare,
+  ) {
+    const factory = new LayerFactory(config, share);
+    this.embedding = factory.vocabulary("embedding");
+    this.positions = config.rotaryBase === undefined ? factory.positions("positions") : undefined;
     this.sublayers = Array.from({ length: config.layers }, (_, index) => block(factory, `layers.${index + 1}`)).flat();
     this.finalNorm = factory.norm("norm");
-    this.output = config.tiedEmbeddings ? this.embedding : factory.table("output", config.vocabSize);
+    this.output = config.tiedEmbeddings ? this.embedding : factory.vocabulary("output");
     this.parameters = factory.parameters;
+  }
+
+  /** What the embedding reads. */
+  get inputTables(): Parameter[] {
+    return this.positions ? [this.embedding, this.positions] : [this.embedding];
   }
 
   #embed(
@@ -42,18 +67,22 @@ export class Transformer {
     ids: Int32Array,
     positions: Int32Array = ids.map((_, row) => row % context.sequenceLength),
   ): { output: Tensor; backward(outputGradient: Tensor): void } {
-    const { ops } = context;
+    const { ops, group } = context;
     const table = this.positions;
-    const dropout = context.dropout("embedding");
+    const dropout = context.dropout("embedding", { skipped: group.ownRows?.first });
     const drop = (values: Tensor): Tensor => (dropout ? consume(values, () => ops.dropout(values, dropout)) : values);
-    const tokens = ops.embedding(this.embedding, ids);
+    const sum = context.hold(this.inputTables, false, () => {
+      const tokens = group.lookUp(this.embedding, ids);
+      return table ? consume(ops.embedding(table, positions), (rows) => ops.add(tokens, rows)) : tokens;
+    });
+    const backward = (gradient: Tensor): void =>
+      context.hold(this.inputTables, true, () => {
+        group.lookUpBackward(gradient, this.embedding, ids);
+        if (table) ops.embeddingBackward(gradient, table, positions);
+      });
     return {
-      output: drop(table ? consume(ops.embedding(table, positions), (rows) => ops.add(tokens, rows)) : tokens),
-      backward: (outputGradient) =>
-        consume(drop(outputGradient), (gradient) => {
-          ops.embeddingBackward(gradient, this.embedding, ids);
-          if (table) ops.embeddingBackward(gradient, table, positions);
-        }),
+      output: drop(group.keepOwnRows(sum)),
+      backward: (outputGradient) => consume(drop(outputGradient), (own) => group.withAllRows(own, backward)),
     };
   }
 
@@ -63,47 +92,72 @@ export class Transformer {
   }
 
   /** The last state, [ids.length, hidden], with nothing saved. `visit` may borrow the state at each depth. */
-  apply(context: PassContext, ids: Int32Array, visit?: (depth: number, state: Tensor) => void): Tensor {
-    let state = this.embed(context, ids);
-    visit?.(0, state);
-    for (const [index, sublayer] of this.sublayers.entries()) {
-      state = consume(state, (input) => sublayer.apply(context, input));
-      visit?.(index + 1, state);
+  apply(
+    context: PassContext,
+    ids: Int32Array,
+    visit?: (depth: number, state: Tensor) => void,
+    { from = 0, to, receive, send, layerScales }: Omit<ForwardOptions, "recompute"> = {},
+  ): Tensor {
+    let state = receive?.() ?? this.embed(context, ids);
+    visit?.(from, state);
+    for (const [index, sublayer] of this.sublayers.slice(from, to).entries()) {
+      state = consume(state, (input) => sublayer.apply(context, input, layerScales?.(layerAt(from + index))));
+      visit?.(from + index + 1, state);
     }
+    send?.(state);
     return state;
   }
 
   /**
-   * Runs every layer and returns the backward pass. That asks `lossAt`, from the last depth to the first, for the
-   * gradient of any loss that reads the state there, so no head need run, or hold its logits, any earlier.
+   * Runs the layers and returns the backward pass. That asks `lossAt`, from the last depth to the first, for the
+   * gradient of any loss that reads the state there, so no head need run, or hold its logits, any earlier. Those are
+   * added to the gradient that a later stage hands over, so every weight gets its exact gradient.
    */
   forward(
     context: PassContext,
     ids: Int32Array,
-    { recompute, layerScales }: ForwardOptions = {},
-  ): (lossAt: (depth: number, state: Tensor) => Tensor | undefined) => void {
-    const embedded = this.#embed(context, ids);
-    const stages: { depth: number; state: Tensor; pass: OpenPass | undefined }[] = [];
-    let state = embedded.output;
-    for (const [index, sublayer] of this.sublayers.entries()) {
-      const scales = layerScales?.(Math.floor(index / 2) + 1);
-      const skipped = scales?.every((scale) => scale === 0);
-      const pass = skipped ? undefined : sublayer[recompute ? "forwardRecomputing" : "forward"](context, state, scales);
+    { from = 0, to, receive, send, recompute, layerScales }: ForwardOptions = {},
+  ): (lossAt: (depth: number, state: Tensor) => Tensor | undefined, handover?: Handover) => void {
+    const { ops } = context;
+    const start = receive
+      ? { output: receive(), backward: (gradient: Tensor) => gradient.dispose() }
+      : this.#embed(context, ids);
+    const steps: { sublayer: Sublayer; state: Tensor; pass: OpenPass | undefined }[] = [];
+    let state = start.output;
+    for (const [index, sublayer] of this.sublayers.slice(from, to).entries()) {
+      const scales = layerScales?.(layerAt(from + index));
+      // Other ranks may not skip it, and would wait for this one to hold its parameters too.
+      const pass = scales?.every((scale) => scale === 0)
+        ? context.hold(sublayer.parameters, false, () => undefined)
+        : sublayer[recompute ? "forwardRecomputing" : "forward"](context, state, scales);
       state = pass?.output ?? state;
-      stages.push({ depth: index + 1, state, pass });
+      steps.push({ sublayer, state, pass });
     }
-    return (lossAt) => {
-      let gradient: Tensor | undefined;
-      for (const stage of stages.toReversed()) {
-        const own = lossAt(stage.depth, stage.state);
-        gradient = own && gradient ? consume(gradient, (later) => context.ops.add(own, later)) : (own ?? gradient);
-        if (!gradient) throw new Error("the last state needs a loss");
-        if (!stage.pass) continue;
-        stage.pass.output.dispose();
-        gradient = stage.pass.backward(gradient);
+    send?.(state);
+
+    return (lossAt, handover = {}) => {
+      const gradientAt = (depth: number, tapped: Tensor, later: Tensor | undefined): Tensor => {
+        const own = lossAt(depth, tapped);
+        if (own && later) return consume(later, () => ops.add(own, later));
+        // A pass that fills a pipeline's bubble can end above its last loss.
+        return own ?? later ?? ops.build(tapped.shape, (values) => values.fill(0));
+      };
+      let gradient = handover.receive?.();
+      for (const [index, step] of [...steps.entries()].reverse()) {
+        gradient = gradientAt(from + index + 1, step.state, gradient);
+        step.pass?.output.dispose();
+        if (step.pass) gradient = step.pass.backward(gradient);
+        else context.hold(step.sublayer.parameters, true, () => {});
       }
-      embedded.output.dispose();
-      embedded.backward(gradient as Tensor);
+      gradient = gradientAt(from, start.output, gradient);
+      start.output.dispose();
+      handover.send?.(gradient);
+      start.backward(gradient);
     };
   }
+}
+
+/** The layer, counted from 1, of the sublayer that follows a depth. */
+function layerAt(depth: number): number {
+  return Math.floor(depth / 2) + 1;
 }

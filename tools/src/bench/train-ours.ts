@@ -33,7 +33,14 @@ await run(settings, {
       const time = Object.fromEntries(
         phases.map((phase) => [phase, records.reduce((sum, one) => sum + one.time[phase], 0)]),
       );
-      const turn: Turn = { seconds, peakMemoryBytes: record.peakMemoryBytes, parameters, detail, time };
+      const turn: Turn = {
+        seconds,
+        peakMemoryBytes: record.peakMemoryBytes,
+        parameters,
+        detail,
+        time,
+        ranks: record.ranks,
+      };
       console.log(JSON.stringify(turn));
       [records, seconds] = [[], []];
       wanted = await nextRequest();

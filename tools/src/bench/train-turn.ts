@@ -1,3 +1,5 @@
+import type { TrainRecord } from "@offramp/trainer";
+
 /** What a training contender prints after running the number of steps that it was sent. */
 export interface Turn {
   /** Of each step. */
@@ -7,4 +9,6 @@ export interface Turn {
   readonly detail: string;
   /** Seconds in each phase, summed over the turn's steps. Only ours report it. */
   readonly time?: Record<string, number>;
+  /** Of our last step, if it ran on several. */
+  readonly ranks?: TrainRecord["ranks"];
 }

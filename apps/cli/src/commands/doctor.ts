@@ -26,7 +26,7 @@ function findGpu(): Finding {
 
 function findMpi(): Finding {
   const version = ask("mpirun", "--version")?.split("\n")[0];
-  const detail = version ?? "mpirun is not on the PATH (`apt install openmpi-bin`). No command needs it";
+  const detail = version ?? "mpirun is not on the PATH (`apt install openmpi-bin`). Only --transport mpi needs it";
   return { available: version !== undefined, detail };
 }
 

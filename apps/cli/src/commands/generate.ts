@@ -9,6 +9,7 @@ import {
   downloadProgress,
   InputError,
   jsonSetting,
+  MODEL_PARALLEL_FLAGS,
   Progress,
   printable,
 } from "@offramp/terminal";
@@ -104,6 +105,7 @@ export const generateCommand: Command = defineCommand({
       "--seed N": "seed",
     },
     Decoding: DECODING_FLAGS,
+    Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],

@@ -23,7 +23,7 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
     const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
     const Panels values = task.pack(task.take(), task.valueData, args.keyStride, task.keys, false);
     const Rows scores = task.takeStrip();
-    const DropoutMask mask = args.mask;
+    const DropoutMask mask = task.mask();
     task.forStrips([&](const Strip strip) {
       task.multiplyToScores(strip, args.qkv + strip.qkvOffset, task.qkvStride, keysT, scores, task.scale);
       // Three loops over the queries, not one, so that one row's long chain of steps overlaps with the next row's.
@@ -66,7 +66,7 @@ void attentionBackward(Workspace& workspace, const AttentionArgs& args, const fl
     float *packedQueries = task.take(), *packedGradients = task.take();
     const Rows keyGradient = {qkvGradient + (task.keyData - args.qkv), task.qkvStride};
     const Rows valueGradient = {qkvGradient + (task.valueData - args.qkv), task.qkvStride};
-    const DropoutMask mask = args.mask;
+    const DropoutMask mask = task.mask();
     task.forStrips([&](const Strip strip) {
       const float *queryData = args.qkv + strip.qkvOffset, *incoming = outputGradient + strip.outputOffset;
       const Panels queries = task.pack(packedQueries, queryData, task.qkvStride, strip.queries, false);

@@ -46,6 +46,8 @@ class AttentionTask {
     });
   }
 
+  DropoutMask mask() const { return args_.maskOf(sequence_); }
+
   // Room for a strip's scores, or for a head's rows in either orientation.
   float* take() { return (scratch_ += pieceWords(args_)) - pieceWords(args_); }
   Rows takeStrip() { return {take(), roundUp(keys, kLineFloats) | kLineFloats}; }

@@ -17,7 +17,7 @@ void bf16Attention(Workspace& workspace, const AttentionArgs& args) {
     const Squares keysT = task.pack<false>(task.take(), args.qkv, task.keys(), false);
     const Squares values = task.pack<false>(task.take(), args.qkv, task.values(), true);
     float *packedQueries = task.take(), *scores = task.take(), *numerators = task.take();
-    const DropoutMask mask = args.mask;
+    const DropoutMask mask = task.mask();
     const float scale = task.scale;
     for (int64_t head = task.firstHead; head < task.endHead; head++) {
       const Squares queries = task.pack<true>(packedQueries, args.qkv, task.queries(head), false);
@@ -91,7 +91,7 @@ void bf16AttentionBackward(Workspace& workspace, const AttentionArgs& args, cons
     float *keptLeft = task.take(), *slopesLeft = task.take(), *slopesRight = task.take();
     float *expectations = task.take(), *logSumExps = expectations + task.paddedLength;
     // The generator treats rows and columns alike, so swapping its keys transposes the mask.
-    const DropoutMask mask = {args.mask.threshold, args.mask.keptScale, args.mask.columnKey, args.mask.rowKey};
+    const DropoutMask mask = {args.mask.threshold, args.mask.keptScale, args.mask.columnKey, task.mask().rowKey};
     const float scale = task.scale;
     const int64_t stride = task.stripStride, end = task.paddedLength;
     for (int64_t head = task.firstHead; head < task.endHead; head++) {

@@ -56,6 +56,8 @@ class Bf16AttentionTask {
     return rowsOf(packedStride(), args_.shape.heads + args_.shape.kvHeads, kvHead_, args_.shape.kvHeads);
   }
   HeadRows outputs(int64_t head) const { return rowsOf(args_.shape.heads * headSize, 0, head, args_.shape.heads); }
+  DropoutMask mask() const { return args_.maskOf(sequence_); }
+
   // Of the log-sum-exps and the dropout mask.
   int64_t firstRow(int64_t head) const { return (sequence_ * args_.shape.heads + head) * length; }
 

@@ -29,9 +29,21 @@ struct Operand {
 template <Format F>
 constexpr int kDepthPerStep = F == Format::kBf16Pair ? 2 : 1;
 
+// With fp16's subnormal numbers and its overflow to infinity, which is what loss scaling is for.
+ALWAYS_INLINE inline Floats roundToFp16(Floats values) {
+  const Words bits = (Words)values & 0x7fffffff;
+  const Floats magnitude = (Floats)bits;
+  const Floats normal = (Floats)((bits + 0xfff + (bits >> 13 & 1)) & 0xffffe000);
+  // The last bit of a number near one half is worth 2^-24, as that of a subnormal fp16 is.
+  const Floats subnormal = (magnitude + 0.5f) - 0.5f;
+  const Floats rounded = magnitude < 0x1p-14f ? subnormal : magnitude < 65520.0f ? normal : magnitude * INFINITY;
+  return (Floats)((Words)rounded | ((Words)values & 0x80000000));
+}
+
 template <Format F>
 ALWAYS_INLINE inline Floats roundTo(Floats values) {
   if constexpr (F == Format::kFp32) return values;
+  if constexpr (F == Format::kFp16) return roundToFp16(values);
   const Words bits = (Words)values;
   const Floats nearestEven = (Floats)((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
   return values == values ? nearestEven : values;

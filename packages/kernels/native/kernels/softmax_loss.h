@@ -21,6 +21,19 @@ inline int32_t firstLargest(const float* row, int64_t length) {
   return positions[best];
 }
 
+// Replaces a row with exp(logit - peak), and gives the sum of those.
+ALWAYS_INLINE inline float toNumerators(float* logits, int64_t length, int64_t stride, float peak) {
+  Floats totals = {};
+  forVectors(length, [&](int64_t index, int count) ALWAYS_INLINE {
+    // This is the one pass with arithmetic to hide the next row's fetch behind.
+    __builtin_prefetch(logits + stride + index, 0, 2);
+    const Floats numerators = keepLanes(exponential(load(logits + index, count) - peak), count);
+    store(logits + index, numerators, count);
+    totals += numerators;
+  });
+  return sumLanes(totals);
+}
+
 void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
   parallelRows(workspace, args.rows, args.vocabulary, [args](int64_t row) {
     float* logits = args.logits + row * args.stride;
@@ -32,21 +45,33 @@ void softmaxLoss(Workspace& workspace, const SoftmaxLossArgs& args) {
       return;
     }
     const float targetLogit = logits[target], peak = rowPeak(logits, args.vocabulary);
-    Floats totals = {};
-    forVectors(args.vocabulary, [&](int64_t index, int count) ALWAYS_INLINE {
-      // This is the one pass with arithmetic to hide the next row's fetch behind.
-      __builtin_prefetch(logits + args.stride + index, 0, 2);
-      const Floats numerators = keepLanes(exponential(load(logits + index, count) - peak), count);
-      store(logits + index, numerators, count);
-      totals += numerators;
-    });
-    const float total = sumLanes(totals);
+    const float total = toNumerators(logits, args.vocabulary, args.stride, peak);
     args.losses[row] = __builtin_logf(total) - (targetLogit - peak);
     if (args.topTokens) return;
     // The top token's numerator is 1, so the top probability is 1 / total.
     const float weight = args.weightByConfidence ? args.gradientScale / total : args.gradientScale;
     scaleRow(logits, args.vocabulary, weight / total);
     logits[target] -= weight;
+  });
+}
+
+void softmaxPart(Workspace& workspace, const LogitArgs& args, float* summaries) {
+  parallelRows(workspace, args.rows, args.vocabulary, [args, summaries](int64_t row) {
+    float *logits = args.logits + row * args.stride, *summary = summaries + 4 * row;
+    const int32_t top = firstLargest(logits, args.vocabulary), target = args.targets[row];
+    const float peak = logits[top], targetLogit = target < 0 ? 0 : logits[target];
+    summary[0] = peak;
+    summary[1] = toNumerators(logits, args.vocabulary, args.stride, peak);
+    summary[2] = targetLogit;
+    summary[3] = top;
+  });
+}
+
+void softmaxPartGradient(Workspace& workspace, const LogitArgs& args, const float* factors) {
+  parallelRows(workspace, args.rows, args.vocabulary, [args, factors](int64_t row) {
+    float* numerators = args.logits + row * args.stride;
+    scaleRow(numerators, args.vocabulary, factors[2 * row]);
+    if (args.targets[row] >= 0) numerators[args.targets[row]] -= factors[2 * row + 1];
   });
 }
 

@@ -17,6 +17,7 @@ namespace offramp {
 
 const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>, attention, attentionBackward},
                                           {matmul<RegisterTiling<Format::kBf16>>, attention, attentionBackward},
+                                          {matmul<RegisterTiling<Format::kFp16>>, attention, attentionBackward},
                                           combine,
                                           sumOfSquares,
                                           addColumnSums,
@@ -31,6 +32,8 @@ const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>
                                           rotary,
                                           dropout,
                                           softmaxLoss,
+                                          softmaxPart,
+                                          softmaxPartGradient,
                                           softTargetLoss,
                                           adamw};
 

@@ -21,6 +21,7 @@ constexpr int kTileColumns = kTileVectors * kLanes;
 enum class Format {
   kFp32,
   kBf16,      // an fp32 number rounded to bf16, for CPUs that cannot multiply bf16
+  kFp16,      // an fp32 number rounded to fp16
   kBf16Pair,  // two bf16 numbers, neighbours in the sum
 };
 

@@ -13,6 +13,7 @@ export const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", 
 type Floats = Float32Array;
 type RowsArgs = [rows: number, width: number, entries: number, ids: Int32Array, table: Floats, values: Floats];
 type HeadArgs = [heads: number, kvHeads: number, headSize: number];
+type LogitArgs = [rows: number, vocabulary: number, stride: number, logits: Floats, targets: Int32Array];
 export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: number, input: Floats, gain: Floats];
 export type ActivationArgs = [rows: number, width: number, kind: number, gated: boolean, input: Floats];
 export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, columnKey: number];
@@ -33,7 +34,7 @@ export interface Addon extends DecodingAddon {
       ...[rows: number, columns: number, depth: number],
       ...[leftTransposed: boolean, leftStride: number, left: Floats],
       ...[rightTransposed: boolean, rightStride: number, right: Floats],
-      ...[outputStride: number, output: Floats, bf16: boolean, scale: number],
+      ...[outputStride: number, output: Floats, precision: number, scale: number],
       ...[addend: Floats | undefined, bias: Floats | undefined],
     ]
   ): void;
@@ -70,14 +71,18 @@ export interface Addon extends DecodingAddon {
     engine: Engine,
     ...args: [rows: number, width: number, groups: number, ...MaskArgs, scales: Floats, input: Floats, output: Floats]
   ): void;
-  attention(engine: Engine, ...args: [bf16: boolean, ...SequenceArgs, logSumExp: Floats, ...MaskArgs]): void;
+  attention(
+    engine: Engine,
+    ...args: [precision: number, ...SequenceArgs, logSumExp: Floats, ...MaskArgs, otherHeads: number]
+  ): void;
   attentionBackward(
     engine: Engine,
     ...args: [
-      bf16: boolean,
+      precision: number,
       ...SequenceArgs,
       logSumExp: Floats,
       ...MaskArgs,
+      otherHeads: number,
       outputGradient: Floats,
       qkvGradient: Floats,
     ]
@@ -86,10 +91,12 @@ export interface Addon extends DecodingAddon {
   softmaxLoss(
     engine: Engine,
     ...args: [
-      ...[rows: number, vocabulary: number, stride: number, logits: Floats, targets: Int32Array, losses: Floats],
-      ...[topTokens: Int32Array | undefined, gradientScale: number, weightByConfidence: boolean],
+      ...LogitArgs,
+      ...[losses: Floats, topTokens: Int32Array | undefined, gradientScale: number, weightByConfidence: boolean],
     ]
   ): void;
+  softmaxPart(engine: Engine, ...args: [...LogitArgs, summaries: Floats]): void;
+  softmaxPartGradient(engine: Engine, ...args: [...LogitArgs, factors: Floats]): void;
   softTargetLoss(
     engine: Engine,
     ...args: [
@@ -107,7 +114,7 @@ export interface Addon extends DecodingAddon {
   muon(
     engine: Engine,
     ...args: [
-      ...[bf16: boolean, learningRate: number, momentum: number, decay: number, gradientScale: number],
+      ...[precision: number, learningRate: number, momentum: number, decay: number, gradientScale: number],
       ...[iterations: number, a: number, b: number, c: number, minNorm: number, matrices: MuonMatrix[]],
     ]
   ): void;

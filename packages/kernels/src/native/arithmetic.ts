@@ -1,4 +1,4 @@
-import type { Precision } from "../ops.js";
+import { PRECISIONS, type Precision } from "../ops.js";
 import type { Addon, Engine } from "./addon.js";
 
 /** A row-major matrix, read as it is or transposed. `rows` and `columns` are what a product sees. */
@@ -57,7 +57,7 @@ export class Arithmetic {
       right.values,
       output.length / left.rows,
       output,
-      this.precision === "bf16",
+      PRECISIONS.indexOf(this.precision),
       scale,
       addend,
       bias,

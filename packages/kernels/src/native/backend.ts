@@ -19,9 +19,10 @@ import type {
   QueryKeyNorm,
   RowLosses,
   Student,
+  VocabularyShard,
   Weight,
 } from "../ops.js";
-import { NEWTON_SCHULZ } from "../ops.js";
+import { NEWTON_SCHULZ, PRECISIONS } from "../ops.js";
 import { dropThreshold } from "../random.js";
 import {
   ACTIVATIONS,
@@ -50,6 +51,10 @@ function maskArgs(dropout: Dropout | undefined): MaskArgs {
   return [dropThreshold(rate), 1 / (1 - rate), (key[0] + firstRow) >>> 0, key[1]];
 }
 
+function attentionMaskArgs({ dropout, otherHeads = 0 }: Attention): [...MaskArgs, otherHeads: number] {
+  return [...maskArgs(dropout), otherHeads];
+}
+
 /** Maps each op's tensors to the addon's arrays. The addon checks their lengths. */
 class NativeBackend implements Backend {
   readonly name: BackendName = "native";
@@ -58,7 +63,7 @@ class NativeBackend implements Backend {
   readonly #engine: Engine;
   readonly #storage: NativeStorage;
   readonly #math: Arithmetic;
-  readonly #bf16: boolean;
+  readonly #precision: number;
 
   constructor(
     addon: Addon,
@@ -68,7 +73,7 @@ class NativeBackend implements Backend {
   ) {
     this.#addon = addon;
     this.#engine = engine;
-    this.#bf16 = precision === "bf16";
+    this.#precision = PRECISIONS.indexOf(precision);
     this.#storage = NativeStorage.open(addon);
     this.#math = new Arithmetic(addon, engine, precision);
   }
@@ -89,8 +94,7 @@ class NativeBackend implements Backend {
     return { weight: this.#matrix(value), gradient: this.#optional(gradient) };
   }
 
-  /** A new tensor that `fill` writes. */
-  #compute(shape: readonly number[], fill: (values: Float32Array) => void): Tensor {
+  build(shape: readonly number[], fill: (values: Float32Array) => void): Tensor {
     const result = this.#storage.empty(shape);
     try {
       fill(this.#values(result));
@@ -102,20 +106,30 @@ class NativeBackend implements Backend {
   }
 
   tensor(values: Float32Array, shape: readonly number[]): Tensor {
-    return this.#compute(shape, (output) => this.#math.combine(output, values, 1));
+    return this.build(shape, (output) => this.#math.combine(output, values, 1));
   }
 
-  variable(shape: readonly number[]): Variable {
-    return this.#storage.zeroVariable(shape);
+  variable(shape: readonly number[], lifetime?: "brief"): Variable {
+    const { pool } = this.#storage;
+    const size = shape.reduce((product, length) => product * length, 1);
+    return this.#storage.variableOver(lifetime ? pool.take(size).fill(0) : pool.allocate(size), shape);
+  }
+
+  withPart(variable: Variable, first: number, count: number, use: (part: Variable) => void): void {
+    this.#storage.lend(this.#values(variable).subarray(first, first + count), use);
   }
 
   assign(variable: Variable, values: Float32Array): void {
     if (values.length !== variable.size) throw new TypeError(`expected ${variable.size} numbers, not ${values.length}`);
-    this.#values(variable).set(values);
+    if (values !== this.#values(variable)) this.#values(variable).set(values);
   }
 
   read(tensor: Tensor): Float32Array {
     return this.#values(tensor).slice();
+  }
+
+  view(tensor: Tensor): Float32Array {
+    return this.#values(tensor);
   }
 
   sliceRows(input: Tensor, first: number, count: number): Tensor {
@@ -130,7 +144,7 @@ class NativeBackend implements Backend {
 
   embedding(table: Weight, ids: Int32Array): Tensor {
     const [entries, width] = sizesOf(table.value);
-    return this.#compute([ids.length, width], (output) =>
+    return this.build([ids.length, width], (output) =>
       this.#addon.gatherRows(this.#engine, ids.length, width, entries, ids, this.#values(table.value), output),
     );
   }
@@ -147,7 +161,7 @@ class NativeBackend implements Backend {
   }
 
   norm(input: Tensor, layer: Norm): Tensor {
-    return this.#compute(input.shape, (output) =>
+    return this.build(input.shape, (output) =>
       this.#addon.norm(this.#engine, ...this.#normArgs(input, layer), this.#optional(layer.bias?.value), output),
     );
   }
@@ -173,7 +187,7 @@ class NativeBackend implements Backend {
   linear(input: Tensor, { weight, bias }: Linear, residual?: Tensor): Tensor {
     const right = transpose(this.#matrix(weight.value));
     const epilogue = { addend: this.#optional(residual), bias: this.#optional(bias?.value) };
-    return this.#compute([sizesOf(input)[0], right.columns], (output) =>
+    return this.build([sizesOf(input)[0], right.columns], (output) =>
       this.#math.matmul(output, this.#matrix(input), right, epilogue),
     );
   }
@@ -181,7 +195,7 @@ class NativeBackend implements Backend {
   linearBackward(outputGradient: Tensor, input: Tensor, { weight, bias }: Linear): Tensor {
     this.#biasBackward(outputGradient, bias);
     const factors = [this.#matrix(outputGradient), this.#matrix(input), this.#projection(weight)] as const;
-    return this.#compute(input.shape, (inputGradient) => this.#math.projectBackward(inputGradient, ...factors));
+    return this.build(input.shape, (inputGradient) => this.#math.projectBackward(inputGradient, ...factors));
   }
 
   #activationArgs(input: Tensor, { kind, gated }: Activation): ActivationArgs {
@@ -191,12 +205,12 @@ class NativeBackend implements Backend {
 
   activation(input: Tensor, activation: Activation): Tensor {
     const args = this.#activationArgs(input, activation);
-    return this.#compute([args[0], args[1]], (output) => this.#addon.activation(this.#engine, ...args, output));
+    return this.build([args[0], args[1]], (output) => this.#addon.activation(this.#engine, ...args, output));
   }
 
   activationBackward(outputGradient: Tensor, input: Tensor, activation: Activation): Tensor {
     const args = this.#activationArgs(input, activation);
-    return this.#compute(input.shape, (inputGradient) =>
+    return this.build(input.shape, (inputGradient) =>
       this.#addon.activationBackward(this.#engine, ...args, this.#values(outputGradient), inputGradient),
     );
   }
@@ -208,7 +222,7 @@ class NativeBackend implements Backend {
 
   queryKeyNorm(qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor {
     const args = this.#queryKeyNormArgs(qkv, layer, heads);
-    return this.#compute(qkv.shape, (output) => this.#addon.queryKeyNorm(this.#engine, ...args, output));
+    return this.build(qkv.shape, (output) => this.#addon.queryKeyNorm(this.#engine, ...args, output));
   }
 
   queryKeyNormBackward(outputGradient: Tensor, qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor {
@@ -239,21 +253,27 @@ class NativeBackend implements Backend {
   attention(qkv: Tensor, attention: Attention): Attended {
     const [rows] = sizesOf(qkv);
     const logSumExp = this.#storage.empty([rows * attention.heads]);
-    const output = this.#compute([rows, attention.heads * attention.headSize], (values) => {
+    const output = this.build([rows, attention.heads * attention.headSize], (values) => {
       const args = this.#sequenceArgs(qkv, attention.sequenceLength, attention, values);
-      this.#addon.attention(this.#engine, this.#bf16, ...args, this.#values(logSumExp), ...maskArgs(attention.dropout));
+      this.#addon.attention(
+        this.#engine,
+        this.#precision,
+        ...args,
+        this.#values(logSumExp),
+        ...attentionMaskArgs(attention),
+      );
     });
     return { output, saved: [logSumExp] };
   }
 
   attentionBackward(outputGradient: Tensor, qkv: Tensor, { output, saved }: Attended, attention: Attention): Tensor {
-    return this.#compute(qkv.shape, (qkvGradient) =>
+    return this.build(qkv.shape, (qkvGradient) =>
       this.#addon.attentionBackward(
         this.#engine,
-        this.#bf16,
+        this.#precision,
         ...this.#sequenceArgs(qkv, attention.sequenceLength, attention, this.#values(output)),
         this.#values(saved[0] as Tensor),
-        ...maskArgs(attention.dropout),
+        ...attentionMaskArgs(attention),
         this.#values(outputGradient),
         qkvGradient,
       ),
@@ -262,7 +282,7 @@ class NativeBackend implements Backend {
 
   cachedAttention(qkv: Tensor, cache: Variable, start: number, heads: Heads): Tensor {
     const [rows] = sizesOf(qkv);
-    return this.#compute([rows, heads.heads * heads.headSize], (output) => {
+    return this.build([rows, heads.heads * heads.headSize], (output) => {
       const args = this.#sequenceArgs(qkv, rows, heads, output);
       this.#addon.cachedAttention(this.#engine, ...args, sizesOf(cache)[0], start, this.#values(cache));
     });
@@ -270,29 +290,39 @@ class NativeBackend implements Backend {
 
   dropout(input: Tensor, dropout: Dropout, groupScales: Float32Array = Float32Array.of(1)): Tensor {
     const args = [...sizesOf(input), groupScales.length, ...maskArgs(dropout), groupScales] as const;
-    return this.#compute(input.shape, (output) =>
-      this.#addon.dropout(this.#engine, ...args, this.#values(input), output),
-    );
+    return this.build(input.shape, (output) => this.#addon.dropout(this.#engine, ...args, this.#values(input), output));
   }
 
-  crossEntropy(input: Tensor, output: Weight, targets: Int32Array, settings: LossSettings): RowLosses {
+  crossEntropy(
+    input: Tensor,
+    output: Weight,
+    targets: Int32Array,
+    settings: LossSettings,
+    shard?: VocabularyShard,
+  ): RowLosses {
     const losses = this.#storage.empty([targets.length]);
     const arrays = {
       input: this.#matrix(input),
       output: this.#projection(output),
       targets,
+      shard,
       losses: this.#values(losses),
     };
-    const inputGradient = this.#compute(input.shape, (gradient) =>
+    const inputGradient = this.build(input.shape, (gradient) =>
       projectedLoss(this.#math, this.#storage.pool, arrays, { inputGradient: gradient, settings }),
     );
     return { losses, inputGradient };
   }
 
-  score(input: Tensor, output: Weight, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array } {
+  score(
+    input: Tensor,
+    output: Weight,
+    targets: Int32Array,
+    shard?: VocabularyShard,
+  ): { losses: Float32Array; topTokens: Int32Array } {
     const losses = new Float32Array(targets.length);
     const topTokens = new Int32Array(targets.length);
-    const arrays = { input: this.#matrix(input), output: this.#projection(output), targets, losses };
+    const arrays = { input: this.#matrix(input), output: this.#projection(output), targets, shard, losses };
     projectedLoss(this.#math, this.#storage.pool, arrays, { topTokens });
     return { losses, topTokens };
   }
@@ -328,7 +358,7 @@ class NativeBackend implements Backend {
   }
 
   sumsOfSquares(tensors: readonly Tensor[]): Tensor {
-    return this.#compute([tensors.length], (sums) =>
+    return this.build([tensors.length], (sums) =>
       sums.set(tensors.map((tensor) => this.#math.sumOfSquares(this.#values(tensor)))),
     );
   }
@@ -351,7 +381,7 @@ class NativeBackend implements Backend {
     });
     const settings = [step.learningRate, step.momentum, step.weightDecay, step.gradientScale] as const;
     const { steps, a, b, c, minNorm } = NEWTON_SCHULZ;
-    this.#addon.muon(this.#engine, this.#bf16, ...settings, steps, a, b, c, minNorm, matrices);
+    this.#addon.muon(this.#engine, this.#precision, ...settings, steps, a, b, c, minNorm, matrices);
   }
 }
 

@@ -1,4 +1,5 @@
-import type { Distillation, LossSettings } from "../ops.js";
+import type { Distillation, LossSettings, VocabularyShard } from "../ops.js";
+import { mergeSoftmax, SUMMARY_NUMBERS, targetsIn } from "../sharded-softmax.js";
 import { type Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import type { BufferPool } from "./buffer-pool.js";
 
@@ -10,6 +11,7 @@ export interface LossArrays {
   readonly input: Matrix;
   readonly output: Projection;
   readonly targets: Int32Array;
+  readonly shard: VocabularyShard | undefined;
   readonly losses: Float32Array;
 }
 
@@ -21,16 +23,41 @@ function logitLayout(rows: number, vocabulary: number): { stride: number; runRow
   };
 }
 
+/** Some rows of a loss. With `settings`, their logits are to be replaced by their gradient. */
+interface Run extends Pick<LossArrays, "targets" | "losses"> {
+  readonly logits: Matrix;
+  readonly topTokens: Int32Array | undefined;
+  readonly settings: LossSettings | undefined;
+}
+
+function wholeSoftmax({ addon, engine }: Arithmetic, { logits, targets, losses, topTokens, settings }: Run): void {
+  const { scale = 0, temperature = 1, weightByConfidence = false } = settings ?? {};
+  const args = [logits.rows, logits.columns, logits.stride, logits.values, targets] as const;
+  addon.softmaxLoss(engine, ...args, losses, topTokens, scale / temperature, weightByConfidence);
+}
+
+function shardedSoftmax({ addon, engine }: Arithmetic, run: Run, shard: VocabularyShard): void {
+  const { logits, targets, settings } = run;
+  const { rows, columns, stride, values } = logits;
+  const args = [rows, columns, stride, values, targetsIn(shard, columns, targets)] as const;
+  const summaries = new Float32Array(rows * SUMMARY_NUMBERS);
+  addon.softmaxPart(engine, ...args, summaries);
+  const { losses, topTokens, factors } = mergeSoftmax(shard, summaries, targets, settings);
+  run.losses.set(losses);
+  run.topTokens?.set(topTokens);
+  if (settings) addon.softmaxPartGradient(engine, ...args, factors);
+}
+
 /** Writes each row's loss and then either its top token or, if training, the gradients. */
 export function projectedLoss(
   math: Arithmetic,
   pool: BufferPool,
-  { input, output, targets, losses }: LossArrays,
+  { input, output, targets, shard, losses }: LossArrays,
   goal: { topTokens: Int32Array } | { inputGradient: Float32Array; settings: LossSettings },
 ): void {
   const { rows, columns: width } = input;
   if (targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${targets.length}`);
-  const { scale = 0, temperature = 1, weightByConfidence = false } = "settings" in goal ? goal.settings : {};
+  const settings = "settings" in goal ? goal.settings : undefined;
   const vocabulary = output.weight.rows;
   const { stride, runRows } = logitLayout(rows, vocabulary);
   const buffer = pool.take(runRows * stride);
@@ -38,19 +65,17 @@ export function projectedLoss(
     const end = Math.min(rows, first + runRows);
     const run = matrix(input.values.subarray(first * width, end * width), width);
     const logits = matrix(buffer.subarray(0, run.rows * stride), vocabulary, stride);
-    math.matmul(logits.values, run, transpose(output.weight), { scale: 1 / temperature });
-    math.addon.softmaxLoss(
-      math.engine,
-      run.rows,
-      vocabulary,
-      stride,
-      logits.values,
-      targets.subarray(first, end),
-      losses.subarray(first, end),
-      "topTokens" in goal ? goal.topTokens.subarray(first, end) : undefined,
-      scale / temperature,
-      weightByConfidence,
-    );
+    math.matmul(logits.values, run, transpose(output.weight), { scale: 1 / (settings?.temperature ?? 1) });
+    const topTokens = "topTokens" in goal ? goal.topTokens.subarray(first, end) : undefined;
+    const part = {
+      logits,
+      targets: targets.subarray(first, end),
+      losses: losses.subarray(first, end),
+      topTokens,
+      settings,
+    };
+    if (shard) shardedSoftmax(math, part, shard);
+    else wholeSoftmax(math, part);
     if ("inputGradient" in goal) {
       math.projectBackward(goal.inputGradient.subarray(first * width, end * width), logits, run, output);
     }
@@ -58,7 +83,7 @@ export function projectedLoss(
   pool.release(buffer);
 }
 
-export interface StudentArrays extends Omit<LossArrays, "targets"> {
+export interface StudentArrays extends Omit<LossArrays, "targets" | "shard"> {
   readonly scale: number;
   readonly inputGradient: Float32Array;
 }

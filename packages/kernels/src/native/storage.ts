@@ -35,11 +35,23 @@ export class NativeStorage extends QuietCpuBackend {
     return this.#wrap(this.pool.take(tf.util.sizeFromShape([...shape])), shape);
   }
 
-  zeroVariable(shape: readonly number[]): tf.Variable {
-    const zeros = this.#wrap(this.pool.allocate(tf.util.sizeFromShape([...shape])), shape);
-    const variable = tf.variable(zeros, false);
-    zeros.dispose();
+  variableOver(values: Float32Array, shape: readonly number[]): tf.Variable {
+    const tensor = this.#wrap(values, shape);
+    const variable = tf.variable(tensor, false);
+    tensor.dispose();
     return variable;
+  }
+
+  /** Lets `use` treat a part of another tensor's memory as a vector. */
+  lend(values: Float32Array, use: (vector: tf.Variable) => void): void {
+    const vector = this.variableOver(values, [values.length]);
+    try {
+      use(vector);
+    } finally {
+      // The memory is not this variable's to give back to the pool.
+      this.data.get(vector.dataId).values = undefined;
+      vector.dispose();
+    }
   }
 
   #wrap(values: Float32Array, shape: readonly number[]): tf.Tensor {

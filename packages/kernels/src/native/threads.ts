@@ -19,3 +19,8 @@ export function availableThreads(): number {
   const allowed = Number(quota) / Number(period);
   return allowed > 0 ? Math.max(1, Math.min(availableParallelism(), Math.floor(allowed))) : availableParallelism();
 }
+
+/** Of one of several ranks on the same CPUs. A rank that has them to itself is left to the backend's default. */
+export function threadsOfRank(ranksOnCpus: number): number | undefined {
+  return ranksOnCpus > 1 ? Math.max(1, Math.floor(availableThreads() / ranksOnCpus)) : undefined;
+}

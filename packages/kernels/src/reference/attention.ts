@@ -80,13 +80,18 @@ function inChunks(
   settings: Attention,
   compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Attention) => tf.Tensor,
 ): tf.Tensor {
-  const { heads, sequenceLength, dropout } = settings;
+  const { heads, otherHeads = 0, sequenceLength, dropout } = settings;
   const [rows] = matrixShape(qkv);
   if (rows % sequenceLength !== 0) throw new RangeError(`${rows} rows are not whole sequences of ${sequenceLength}`);
-  const step = sequenceLength * Math.max(1, Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2)));
+  const fitting = Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2));
+  // A chunk's rows of the mask must be consecutive.
+  const step = sequenceLength * (dropout && otherHeads > 0 ? 1 : Math.max(1, fitting));
   const results: tf.Tensor[] = [];
   for (let first = 0; first < rows; first += step) {
-    const chunk = { ...settings, dropout: dropout && { ...dropout, firstRow: dropout.firstRow + first * heads } };
+    const chunk = {
+      ...settings,
+      dropout: dropout && { ...dropout, firstRow: dropout.firstRow + first * (heads + otherHeads) },
+    };
     results.push(tf.tidy(() => compute((matrix) => tf.slice(matrix, first, Math.min(step, rows - first)), chunk)));
   }
   return tf.concat(results);

@@ -25,12 +25,26 @@ export function composeOps(backendName: string, primitives: Primitives): Ops {
   const run = <Result>(compute: () => Result, consumed?: tf.Tensor): Result => runOp(backendName, compute, consumed);
   // TensorFlow.js keeps the array that it is given.
   const copy = (values: Float32Array, shape: readonly number[]): tf.Tensor => tf.tensor(values.slice(), [...shape]);
+  const read = (tensor: tf.Tensor): Float32Array => tensor.dataSync<"float32">().slice();
 
   return {
     tensor: (values, shape) => run(() => copy(values, shape)),
+    build: (shape, fill) => {
+      const values = new Float32Array(tf.util.sizeFromShape([...shape]));
+      fill(values);
+      return run(() => tf.tensor(values, [...shape]));
+    },
+    withPart: (variable, first, count, use) => {
+      const thirds = (): tf.Tensor[] =>
+        tf.split(tf.reshape(variable, [-1]), [first, count, variable.size - first - count]);
+      const part = run(() => tf.variable(thirds()[1] as tf.Tensor, false));
+      use(part);
+      run(() => variable.assign(tf.reshape(tf.concat(thirds().with(1, part)), variable.shape)), part);
+    },
     variable: (shape) => run(() => tf.variable(tf.fill([...shape], 0, "float32"), false)),
     assign: (variable, values) => run(() => variable.assign(copy(values, variable.shape))),
-    read: (tensor) => tensor.dataSync<"float32">().slice(),
+    read,
+    view: read,
     sliceRows: (input, first, count) => run(() => tf.slice(input, first, count)),
     add: (sum, addend) => run(() => tf.add(sum, addend), sum),
 

@@ -1,52 +1,111 @@
 import * as tf from "@tensorflow/tfjs-core";
-import type { Distillation, LossSettings, Prediction, RowLosses, Student, Weight } from "../ops.js";
+import type { Distillation, LossSettings, Prediction, RowLosses, Student, VocabularyShard, Weight } from "../ops.js";
+import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
 import { accumulate, checkIds, matrixShape, type Primitives } from "./primitives.js";
 
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */
 const ROWS_PER_CHUNK = 512;
 
-interface Chunk {
-  readonly rows: tf.Tensor;
-  /** With 0 in place of each ignored target. */
-  readonly targets: Int32Array;
-  /** [rows]: 0 where the target is ignored, and 1 elsewhere. */
-  readonly counted: tf.Tensor;
+interface Softmax {
+  /** [rows] */
+  readonly losses: tf.Tensor;
+  topTokens(): tf.Tensor;
+  logitsGradient(): tf.Tensor;
+}
+
+function wholeSoftmax(
+  { softmaxLoss }: Primitives,
+  logits: tf.Tensor,
+  given: Int32Array,
+  settings?: LossSettings,
+): Softmax {
+  const plain = softmaxLoss(
+    logits,
+    given.map((target) => Math.max(target, 0)),
+  );
+  const counted = tf.tensor1d(Float32Array.from(given, (target) => (target < 0 ? 0 : 1)));
+  return {
+    losses: tf.mul(plain.losses, counted),
+    topTokens: () => tf.argMax(logits, 1),
+    logitsGradient: () => {
+      const { scale, temperature, weightByConfidence } = settings as LossSettings;
+      let rowScales = tf.mul(counted, scale / temperature);
+      if (weightByConfidence) rowScales = tf.mul(rowScales, tf.max(tf.softmax(logits), 1));
+      return tf.mul(plain.logitsGradient, tf.reshape(rowScales, [-1, 1]));
+    },
+  };
+}
+
+function shardedSoftmax(
+  shard: VocabularyShard,
+  logits: tf.Tensor,
+  targets: Int32Array,
+  settings?: LossSettings,
+): Softmax {
+  const [rows, vocabulary] = matrixShape(logits);
+  const places = targetsIn(shard, vocabulary, targets);
+  const isOwn = tf.tensor1d(Float32Array.from(places, (place) => (place < 0 ? 0 : 1)));
+  const isTarget = tf.scatterND(
+    Array.from(places, (place, row) => [row, Math.max(place, 0)]),
+    isOwn,
+    logits.shape,
+  );
+  const peaks = tf.max(logits, 1);
+  const numerators = tf.exp(tf.sub(logits, tf.reshape(peaks, [rows, 1])));
+  const summaries = tf.stack(
+    [peaks, tf.sum(numerators, 1), tf.sum(tf.mul(logits, isTarget), 1), tf.cast(tf.argMax(logits, 1), "float32")],
+    1,
+  );
+  const merged = mergeSoftmax(shard, summaries.dataSync<"float32">().slice(), targets, settings);
+  return {
+    losses: tf.tensor1d(merged.losses),
+    topTokens: () => tf.tensor1d(merged.topTokens),
+    logitsGradient: () => {
+      const [factor, weight] = tf.split(tf.tensor(merged.factors, [rows, 2]), 2, 1) as [tf.Tensor, tf.Tensor];
+      return tf.sub(tf.mul(numerators, factor), tf.mul(isTarget, weight));
+    },
+  };
 }
 
 export function crossEntropy(
-  { operand, product, softmaxLoss }: Primitives,
+  primitives: Primitives,
   input: tf.Tensor,
   output: Weight,
-  targets: Int32Array,
-  { scale, temperature, weightByConfidence }: LossSettings,
+  allTargets: Int32Array,
+  settings: LossSettings,
+  shard?: VocabularyShard,
 ): RowLosses {
+  const { operand, product } = primitives;
+  if (!shard) checkTargets(allTargets, output);
   const projection = operand(output.value);
-  const [losses, inputGradient] = inChunks(input, output, targets, (chunk) => {
-    const rows = operand(chunk.rows);
+  const [losses, inputGradient] = inChunks(input, allTargets, (chunk, targets) => {
+    const rows = operand(chunk);
     const projected = product(rows, projection, { right: true });
-    const logits = temperature === 1 ? projected : tf.div(projected, temperature);
-    const plain = softmaxLoss(logits, chunk.targets);
-
-    let rowScales = tf.mul(chunk.counted, scale / temperature);
-    if (weightByConfidence) rowScales = tf.mul(rowScales, tf.max(tf.softmax(logits), 1));
-    const gradient = operand(tf.mul(plain.logitsGradient, tf.reshape(rowScales, [-1, 1])));
+    const logits = settings.temperature === 1 ? projected : tf.div(projected, settings.temperature);
+    const softmax = shard
+      ? shardedSoftmax(shard, logits, targets, settings)
+      : wholeSoftmax(primitives, logits, targets, settings);
+    const gradient = operand(softmax.logitsGradient());
     accumulate(output, () => product(gradient, rows, { left: true }));
-    return [tf.mul(plain.losses, chunk.counted), product(gradient, projection)];
+    return [softmax.losses, product(gradient, projection)];
   });
   return { losses, inputGradient };
 }
 
 export function score(
-  { round, softmaxLoss }: Primitives,
+  primitives: Primitives,
   input: tf.Tensor,
   output: Weight,
-  targets: Int32Array,
+  allTargets: Int32Array,
+  shard?: VocabularyShard,
 ): { losses: Float32Array; topTokens: Int32Array } {
-  const projection = round(output.value);
-  const [losses, topTokens] = inChunks(input, output, targets, (chunk) => {
+  if (!shard) checkTargets(allTargets, output);
+  const projection = primitives.round(output.value);
+  const [losses, topTokens] = inChunks(input, allTargets, (chunk, targets) => {
     // Not `product`, which may round its result: that would make ties between tokens that are not tied.
-    const logits = tf.matMul(round(chunk.rows), projection, false, true);
-    return [tf.mul(softmaxLoss(logits, chunk.targets).losses, chunk.counted), tf.argMax(logits, 1)];
+    const logits = tf.matMul(primitives.round(chunk), projection, false, true);
+    const softmax = shard ? shardedSoftmax(shard, logits, targets) : wholeSoftmax(primitives, logits, targets);
+    return [softmax.losses, softmax.topTokens()];
   });
   return { losses: losses.dataSync<"float32">(), topTokens: topTokens.dataSync<"int32">() };
 }
@@ -87,22 +146,25 @@ export function distil(
   }));
 }
 
+function checkTargets(targets: Int32Array, output: Weight): void {
+  checkIds(
+    targets.map((target) => Math.max(target, 0)),
+    output.value,
+  );
+}
+
 /** Runs `compute` on a few rows at a time, and joins each of its two results. */
 function inChunks(
   input: tf.Tensor,
-  output: Weight,
   allTargets: Int32Array,
-  compute: (chunk: Chunk) => [tf.Tensor, tf.Tensor],
+  compute: (rows: tf.Tensor, targets: Int32Array) => [tf.Tensor, tf.Tensor],
 ): [tf.Tensor, tf.Tensor] {
   const [rows] = matrixShape(input);
   if (allTargets.length !== rows) throw new RangeError(`${allTargets.length} targets were given for ${rows} rows`);
   const results: [tf.Tensor, tf.Tensor][] = [];
   for (let first = 0; first < rows; first += ROWS_PER_CHUNK) {
-    const given = allTargets.subarray(first, first + ROWS_PER_CHUNK);
-    const targets = given.map((target) => Math.max(target, 0));
-    checkIds(targets, output.value);
-    const counted = tf.tensor1d(Float32Array.from(given, (target) => (target < 0 ? 0 : 1)));
-    results.push(tf.tidy(() => compute({ rows: tf.slice(input, first, given.length), targets, counted })));
+    const targets = allTargets.subarray(first, first + ROWS_PER_CHUNK);
+    results.push(tf.tidy(() => compute(tf.slice(input, first, targets.length), targets)));
   }
   return [tf.concat(results.map((pair) => pair[0])), tf.concat(results.map((pair) => pair[1]))];
 }

@@ -34,7 +34,7 @@ export interface Primitives {
 
 /** The primitives for the JavaScript backend, where a tensor's numbers are a typed array that is free to read. */
 export function hostPrimitives(precision: Precision): Primitives {
-  const round = precision === "bf16" ? roundToBfloat16 : (matrix: tf.Tensor): tf.Tensor => matrix;
+  const round = { fp32: (matrix: tf.Tensor): tf.Tensor => matrix, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
   return {
     scoresPerChunk: 2 ** 15,
     round,
@@ -69,7 +69,7 @@ export function checkIds(ids: Int32Array, table: tf.Tensor): void {
   if (stray !== undefined) throw new RangeError(`Id ${stray} is outside a table of ${entries} rows`);
 }
 
-// Stock ops cannot see a float's bits, or multiply 32-bit integers exactly, so the next two work on typed arrays.
+// Stock ops cannot see a float's bits, or multiply 32-bit integers exactly, so the next three work on typed arrays.
 
 function roundToBfloat16(matrix: tf.Tensor): tf.Tensor {
   const values = matrix.dataSync<"float32">().slice();
@@ -80,6 +80,17 @@ function roundToBfloat16(matrix: tf.Tensor): tf.Tensor {
     if (!Number.isNaN(values[index])) words[index] = (word + 0x7fff + ((word >>> 16) & 1)) & 0xffff0000;
   }
   return tf.tensor(values, matrix.shape);
+}
+
+function roundToHalf(matrix: tf.Tensor): tf.Tensor {
+  const rounded = matrix.dataSync<"float32">().map((value) => {
+    const magnitude = Math.abs(value);
+    if (!(magnitude < 65_520)) return value * Number.POSITIVE_INFINITY;
+    // Eleven significant bits, and fewer below 2^-14. Adding 2^52 steps leaves a double no room for a part of one.
+    const rounder = 2 ** (Math.max(-14, Math.floor(Math.log2(magnitude))) - 10 + 52);
+    return Math.sign(value) * (magnitude + rounder - rounder);
+  });
+  return tf.tensor(rounded, matrix.shape);
 }
 
 function keepMask({ rate, key, firstRow }: Dropout, rows: number, columns: number): tf.Tensor {

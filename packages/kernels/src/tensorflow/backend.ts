@@ -22,7 +22,7 @@ export async function openTensorflowBackend(options: TensorflowOptions): Promise
     sliceRows: (input, first, count) => runOp(TFJS_NAME, () => raw.run("DeepCopy", [tf.slice(input, first, count)])),
     name: "tensorflow",
     precision,
-    device: describeDevice(node.binding.TF_Version, node.isUsingGpuDevice, threads),
+    device: describeDevice(node.binding.TF_Version, node.isUsingGpuDevice, threads, options.localRank),
     onHost: !node.isUsingGpuDevice,
   };
 }

@@ -3,6 +3,8 @@ export interface Placement {
   readonly device: "auto" | "cpu" | "cuda";
   /** The most threads that one op runs on. By default, as many as there are CPUs. */
   readonly threads?: number;
+  /** Of a process among those of its host, each of which takes another GPU. */
+  readonly localRank?: number | undefined;
 }
 
 /** Read at any time, so they stay set. A user's own values win. */
@@ -15,15 +17,16 @@ export const DEFAULT_VARIABLES: Readonly<Record<string, string>> = {
 };
 
 /** The binding takes no options, so devices and threads are chosen by these variables, which are read as it loads. */
-export function placementVariables({ device, threads }: Placement): Record<string, string> {
+export function placementVariables({ device, threads, localRank }: Placement): Record<string, string> {
   // With several GPUs in view, the binding would upload to the last while ops ran on the first.
-  const variables = { CUDA_VISIBLE_DEVICES: device === "cpu" ? "-1" : firstVisibleGpu() };
+  const variables = { CUDA_VISIBLE_DEVICES: device === "cpu" ? "-1" : gpuFor(localRank) };
   if (threads === undefined) return variables;
   const count = String(threads);
   return { ...variables, TF_NUM_INTRAOP_THREADS: count, OMP_NUM_THREADS: count, TF_NUM_INTEROP_THREADS: "1" };
 }
 
-/** Its index or UUID. */
-export function firstVisibleGpu(): string {
-  return process.env.CUDA_VISIBLE_DEVICES?.split(",")[0] ?? "0";
+/** Its index or UUID, or -1 if there is none left. A launcher that shows each process one GPU has chosen already. */
+export function gpuFor(localRank: number = 0): string {
+  const visible = process.env.CUDA_VISIBLE_DEVICES?.split(",");
+  return visible ? (visible[visible.length === 1 ? 0 : localRank] ?? "-1") : String(localRank);
 }

@@ -3,7 +3,7 @@ import util from "node:util";
 import { isMainThread } from "node:worker_threads";
 import * as tf from "@tensorflow/tfjs-core";
 import { InputError } from "../errors.js";
-import { DEFAULT_VARIABLES, firstVisibleGpu, type Placement, placementVariables } from "./environment.js";
+import { DEFAULT_VARIABLES, gpuFor, type Placement, placementVariables } from "./environment.js";
 import { findBinding, loadFailure, PACKAGE_NAME } from "./installation.js";
 import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";
 
@@ -11,12 +11,15 @@ import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";
 let started: { readonly threads: number | undefined; readonly gpusHidden: boolean } | undefined;
 
 /** Loads TensorFlow if need be, and throws unless it is placed as asked. */
-export function loadTensorflow({ device, threads }: Placement): { node: NodeBackend; threads: number | undefined } {
+export function loadTensorflow({ device, threads, localRank }: Placement): {
+  node: NodeBackend;
+  threads: number | undefined;
+} {
   if (threads !== undefined && !(Number.isInteger(threads) && threads > 0)) {
     throw new InputError(`The number of threads must be a positive whole number, not ${threads}.`);
   }
   if (!started) {
-    start({ device, threads });
+    start({ device, threads, localRank });
     started = { threads, gpusHidden: device === "cpu" };
   }
   const node = tf.findBackend(TFJS_NAME) as unknown as NodeBackend;
@@ -69,8 +72,8 @@ function start(placement: Placement): void {
 }
 
 /** What `Backend.device` says. */
-export function describeDevice(version: string, onGpu: boolean, threads?: number): string {
-  if (onGpu) return `GPU ${firstVisibleGpu()} (TensorFlow ${version})`;
+export function describeDevice(version: string, onGpu: boolean, threads?: number, localRank?: number): string {
+  if (onGpu) return `GPU ${gpuFor(localRank)} (TensorFlow ${version})`;
   if (threads === undefined) return `CPU (TensorFlow ${version})`;
   return `CPU (TensorFlow ${version}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
 }

@@ -8,17 +8,19 @@ import type { NodeBackend, RawOps } from "./raw-ops.js";
 export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: Precision): Primitives {
   const matMul = (left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor =>
     raw.run("MatMul", [left, right], { transpose_a: transposes.left ?? false, transpose_b: transposes.right ?? false });
-  const narrow = (matrix: tf.Tensor): tf.Tensor => raw.cast(matrix, "bfloat16");
-  const round = (matrix: tf.Tensor): tf.Tensor => (precision === "bf16" ? raw.cast(narrow(matrix), "float32") : matrix);
-  const inBfloat16 = precision === "bf16" && hasBfloat16MatMul(node.binding.TF_Version, node.isUsingGpuDevice);
+  const narrow = (matrix: tf.Tensor): tf.Tensor => raw.cast(matrix, precision === "fp16" ? "half" : "bfloat16");
+  const round = (matrix: tf.Tensor): tf.Tensor => (precision === "fp32" ? matrix : raw.cast(narrow(matrix), "float32"));
+  const onGpu = node.isUsingGpuDevice;
+  // On a CPU, TensorFlow's fp16 product would sum in fp16 too.
+  const staysNarrow = { fp32: false, bf16: hasBfloat16MatMul(node.binding.TF_Version, onGpu), fp16: onGpu }[precision];
 
   return {
     // A GPU wants few, large ops, and a CPU wants the scores to stay in its cache.
-    scoresPerChunk: node.isUsingGpuDevice ? 2 ** 26 : 2 ** 20,
+    scoresPerChunk: onGpu ? 2 ** 26 : 2 ** 20,
     round,
-    operand: inBfloat16 ? narrow : round,
+    operand: staysNarrow ? narrow : round,
     // It sums in fp32, but TensorFlow has no kernel that then leaves the result in fp32.
-    product: inBfloat16 ? (...args) => raw.cast(matMul(...args), "float32") : matMul,
+    product: staysNarrow ? (...args) => raw.cast(matMul(...args), "float32") : matMul,
     keepMask: (...args) => keepMask(raw, ...args),
 
     // The next two write in place, which saves copying a whole embedding table or cache to change a few rows.

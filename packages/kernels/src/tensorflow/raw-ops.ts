@@ -4,7 +4,7 @@ import * as tf from "@tensorflow/tfjs-core";
 export const TFJS_NAME = "tensorflow";
 
 /** TensorFlow's numbers for element types. */
-export const TYPES = { float32: 1, int32: 3, int64: 9, bool: 10, bfloat16: 14 } as const;
+export const TYPES = { float32: 1, int32: 3, int64: 9, bool: 10, bfloat16: 14, half: 19 } as const;
 
 export type ElementType = keyof typeof TYPES;
 
@@ -39,7 +39,7 @@ type Attributes = Readonly<Record<string, ElementType | boolean>>;
 
 /**
  * Runs any TensorFlow op, where TensorFlow.js wraps only some. Results are ordinary tensors that `tidy` disposes.
- * TensorFlow.js has no bfloat16 or int64, so it takes those for float32: give them only to other raw ops.
+ * TensorFlow.js has no 16-bit floats or int64, so it takes those for float32: give them only to other raw ops.
  */
 export class RawOps {
   constructor(private readonly node: NodeBackend) {}

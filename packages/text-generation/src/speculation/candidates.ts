@@ -1,5 +1,5 @@
-import type { PackedHead } from "@offramp/early-exit";
 import type { SamplingOps } from "@offramp/kernels";
+import type { DecodingHead } from "../model.js";
 import { NEVER, type Subset } from "../sampling.js";
 import type { Sequence } from "../sequence.js";
 
@@ -30,7 +30,7 @@ function subsetOf(vocabulary: readonly number[]): Subset {
 export function candidatesOf(
   ops: SamplingOps,
   { sampler, isGreedy, settings }: Sequence,
-  head: PackedHead,
+  head: DecodingHead,
   logits: Float32Array,
   position: number,
 ): Candidate[] {

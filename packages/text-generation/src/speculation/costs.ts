@@ -1,5 +1,5 @@
-import type { PackedHead, PackedModel } from "@offramp/early-exit";
 import type { KvCache } from "@offramp/transformer";
+import type { DecodingHead, DecodingModel } from "../model.js";
 
 export interface ExitCosts {
   /** Making a draft. */
@@ -25,15 +25,18 @@ const blend = (estimate: number, timing: number): number =>
 export class Costs {
   /** Each further row of a pass. */
   row: number;
-  readonly #exits: Map<PackedHead, ExitCosts>;
+  readonly #exits: Map<DecodingHead, ExitCosts>;
   #unitMs: number;
   #stepsSinceOneRow: number = FRESH_STEPS;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
-  constructor({ backbone, exits, head, config }: PackedModel, cache: KvCache) {
+  constructor({ backbone, exits, head, config }: DecodingModel, cache: KvCache) {
     const time = (rows: number): number => {
       const start = performance.now();
-      head.forLogits(backbone.apply(cache, [{ rows, start: 0, blocks: [0] }], new Int32Array(rows)), () => {});
+      const pass = backbone.passOver(cache, [{ rows, start: 0, blocks: [0] }]);
+      const state = backbone.embed(pass, new Int32Array(rows));
+      backbone.run(pass, state, 0, head.depth);
+      head.forLogits(state, () => {});
       return performance.now() - start;
     };
     const rows = Math.min(MANY_ROWS, config.maxPositions);
@@ -49,7 +52,7 @@ export class Costs {
     );
   }
 
-  ofExit(head: PackedHead): Readonly<ExitCosts> {
+  ofExit(head: DecodingHead): Readonly<ExitCosts> {
     return this.#exits.get(head) as ExitCosts;
   }
 
@@ -66,7 +69,7 @@ export class Costs {
     }
   }
 
-  observeDrafting(head: PackedHead, part: keyof ExitCosts, rows: number, ms: number): void {
+  observeDrafting(head: DecodingHead, part: keyof ExitCosts, rows: number, ms: number): void {
     const costs = this.#exits.get(head) as ExitCosts;
     costs[part] = blend(costs[part], ms / this.#unitMs / (1 + this.row * (rows - 1)));
   }

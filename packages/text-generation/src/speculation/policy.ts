@@ -1,4 +1,4 @@
-import type { PackedHead } from "@offramp/early-exit";
+import type { DecodingHead } from "../model.js";
 import { Acceptance } from "./acceptance.js";
 import { CANDIDATES } from "./candidates.js";
 import type { Costs } from "./costs.js";
@@ -45,7 +45,7 @@ export class DraftPolicy {
    * One for each of a head's candidates. A first draft reads verified states and later ones do not, and greedy choices
    * are graded on another scale.
    */
-  recordsOf(head: PackedHead, isFirst: boolean, isGreedy: boolean): readonly Acceptance[] {
+  recordsOf(head: DecodingHead, isFirst: boolean, isGreedy: boolean): readonly Acceptance[] {
     const key = `${head.layer} ${isFirst} ${isGreedy}`;
     const records =
       this.#records.get(key) ?? Array.from({ length: CANDIDATES }, (_, rank) => new Acceptance(priorsOf(rank)));
@@ -54,12 +54,12 @@ export class DraftPolicy {
   }
 
   /** Of checking a draft that has this chance. A head's first choice takes a pass through the layers below. */
-  gainOfChecking(chance: number, head?: PackedHead): number {
+  gainOfChecking(chance: number, head?: DecodingHead): number {
     return chance * this.#tokenWorth - this.costs.row - (head ? this.costs.ofExit(head).layers / this.#sequences : 0);
   }
 
   /** Of asking a head for a draft, after drafts that are all right with the chance `chain`. */
-  gainOfAsking(head: PackedHead, records: readonly Acceptance[], chain: number): number {
+  gainOfAsking(head: DecodingHead, records: readonly Acceptance[], chain: number): number {
     return records.reduce(
       (sum, record, rank) =>
         sum + record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rank === 0 ? head : undefined))),
@@ -68,13 +68,13 @@ export class DraftPolicy {
   }
 
   /** Whether to ask a head that is not expected to pay. */
-  probes(head: PackedHead): boolean {
+  probes(head: DecodingHead): boolean {
     if (this.#probeCredit < Math.min(1, this.costs.ofExit(head).head)) return false;
     this.#probeCredit = 0;
     return true;
   }
 
-  #costOfAsking(head: PackedHead): number {
+  #costOfAsking(head: DecodingHead): number {
     return (this.costs.ofExit(head).head * (1 + this.costs.row * (this.#sequences - 1))) / this.#sequences;
   }
 }

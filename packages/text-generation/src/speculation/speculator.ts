@@ -1,4 +1,4 @@
-import type { PackedHead } from "@offramp/early-exit";
+import type { DecodingHead } from "../model.js";
 import type { Draft, HeadInput, Passes, Row } from "../passes.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence, SequenceContext } from "../sequence.js";
@@ -36,7 +36,7 @@ interface Round {
   /** They get their rows once the chain has ended. */
   readonly alternatives: Alternative[];
   /** The head that is to be asked next, if any. */
-  head: PackedHead | undefined;
+  head: DecodingHead | undefined;
   /** The chance that all the drafts so far are right. */
   chain: number;
   /** Stands in for the last state of the position before the newest row. */
@@ -103,12 +103,12 @@ export class Speculator {
   }
 
   /** Whether any sequence wants drafts from this head in this step. */
-  asks(head: PackedHead): boolean {
+  asks(head: DecodingHead): boolean {
     return this.#rounds.some((round) => round.head === head);
   }
 
   /** Drafts for the sequences whose rows have just reached `head`, and brings each draft to the same depth. */
-  draftAt(head: PackedHead): void {
+  draftAt(head: DecodingHead): void {
     const { passes } = this;
     for (;;) {
       const rounds = this.#rounds.filter((round) => round.head === head);
@@ -176,7 +176,7 @@ export class Speculator {
   }
 
   /** The verified tokens that the head has not read and then, given its `previous`, the newest row. */
-  #takeUnread(track: Sequence, head: PackedHead, newest?: { previous: Float32Array | undefined }): HeadInput {
+  #takeUnread(track: Sequence, head: DecodingHead, newest?: { previous: Float32Array | undefined }): HeadInput {
     const history = this.#histories.get(track) as History;
     const inputs = history.unread.splice(0);
     const row = track.rows.at(-1) as Row;
@@ -204,7 +204,7 @@ export class Speculator {
   }
 
   /** Lengthens the chain by the head's first choice, and notes its others. False if it is not to be asked again. */
-  #draft(round: Round, head: PackedHead, logits: Float32Array): boolean {
+  #draft(round: Round, head: DecodingHead, logits: Float32Array): boolean {
     const { sequence, fromHead } = round;
     const { policy } = this;
     const records = policy.recordsOf(head, fromHead.length === 0, sequence.isGreedy);

@@ -1,14 +1,16 @@
 import { fork } from "node:child_process";
 import { Worker } from "node:worker_threads";
+import { launch, type Venue } from "@offramp/core-parallel";
 import type { FromWorker, ToWorker } from "./messages.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
+/** Spelt so that they are the compiled files when this one runs from source too. */
 const MAIN = new URL("../../dist/worker/main.js", import.meta.url);
+const RANK_MAIN = new URL("../../dist/ranks/main.js", import.meta.url);
 
 export interface HostEvents {
   messages(messages: readonly FromWorker[]): void;
   /** May come more than once. */
-  ended(cause: string): void;
+  ended(cause: string | Error): void;
 }
 
 /** Where the engine runs. */
@@ -20,7 +22,11 @@ export interface Host {
   stop(): Promise<void>;
 }
 
-// Both pass no `execArgv`: the caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
+export function startRanks(venue: Venue, { messages, ended }: HostEvents): Host {
+  return launch(RANK_MAIN, venue, { message: (sent) => messages(sent as FromWorker[]), failed: ended });
+}
+
+// These two pass no `execArgv`: the caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
 
 export function startThread({ messages, ended }: HostEvents): Host {
   const worker = new Worker(MAIN, { execArgv: [] });
@@ -35,13 +41,17 @@ export function startThread({ messages, ended }: HostEvents): Host {
 }
 
 /** For TensorFlow, whose binding works only on a process's main thread, and for callers that must outlive a crash. */
-export function startProcess({ messages, ended }: HostEvents): Host {
-  const child = fork(MAIN, { execArgv: [], serialization: "advanced", stdio: ["ignore", "ignore", "inherit", "ipc"] });
+export function startProcess({ messages, ended }: HostEvents, ranks: number = 1): Host {
+  const child = fork(MAIN, [String(ranks)], {
+    execArgv: [],
+    serialization: "advanced",
+    stdio: ["ignore", "ignore", "inherit", "ipc"],
+  });
   const gone = new Promise<string>((resolve) => {
     child.on("error", (error) => resolve(error.message));
     child.on("exit", (code, signal) => resolve(`its process ended with ${signal ?? `status ${code}`}`));
   }).then(ended);
-  child.on("message", messages);
+  child.on("message", (sent) => (Array.isArray(sent) ? messages(sent) : ended(sent as Error)));
   return {
     post: (message) => void child.send(message),
     keepAlive: (keep) => {

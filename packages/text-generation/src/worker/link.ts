@@ -14,6 +14,12 @@ function rebuild({ name, message, stack }: Extract<FromWorker, { error: unknown 
   return name === "InputError" ? new InputError(message) : Object.assign(new Error(message), { name, stack });
 }
 
+function stoppedBy(cause: string | Error): Error {
+  if (cause instanceof Error && cause.name === "InputError") return cause;
+  const text = typeof cause === "string" ? cause : cause.message.replace(/\.$/, "");
+  return new Error(`The engine stopped: ${text}. Load the model again.`);
+}
+
 /** The caller's side of the engine: it turns messages into streams. */
 export class Link {
   /** Resolves, with the error that calls then fail with, once the engine has ended or been closed. */
@@ -33,7 +39,7 @@ export class Link {
       messages: (messages) => {
         for (const message of messages) this.#deliver(message);
       },
-      ended: (cause) => this.#failAll(new Error(`The engine stopped: ${cause}. Load the model again.`)),
+      ended: (cause) => this.#failAll(stoppedBy(cause)),
     });
   }
 

@@ -1,115 +1,28 @@
-// The engine's side: a worker thread or, for TensorFlow, a process.
+// The entry point of a worker thread or a process. A process that is given a number runs that many ranks, as threads.
 import { parentPort } from "node:worker_threads";
+import type { Port } from "@offramp/core-parallel";
 import { openDecoding } from "@offramp/kernels";
 import { loadPackedModel } from "@offramp/models";
-import { Engine } from "../engine.js";
-import type { Call, EngineFacts, FromWorker, ToWorker } from "./messages.js";
+import { startRanks } from "./host.js";
+import type { ToWorker } from "./messages.js";
+import { serveEngine } from "./service.js";
 
-/**
- * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
- * takes longer for each request that it has to pass tokens on to, as a server does.
- */
-const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
+const port: Port = {
+  post: (message) => (parentPort ? parentPort.postMessage(message) : void process.send?.(message)),
+  listen: (listener) => void (parentPort ?? process).on("message", listener),
+};
 
-let engine: Engine;
-let stepping = false;
-let lastSentAt = 0;
-let urgent = false;
-const outbox: FromWorker[] = [];
-const cancellers: Map<number, () => void> = new Map();
-
-function send(): void {
-  if (outbox.length > 0) {
-    if (parentPort) parentPort.postMessage(outbox.splice(0));
-    else process.send?.(outbox.splice(0));
-  }
-  lastSentAt = performance.now();
-  urgent = false;
-}
-
-function end(message: FromWorker): void {
-  cancellers.delete(message.id);
-  outbox.push(message);
-  urgent = true;
-}
-
-function fail(id: number, { name, message, stack }: Error): void {
-  end({ id, error: { name, message, stack } });
-}
-
-/** A turn of the event loop between passes lets new requests join and cancelled ones leave. */
-function step(): void {
-  const start = performance.now();
-  engine.step();
-  const now = performance.now();
-  stepping = engine.busy;
-  const { least, forEachRequest, most } = SEND_INTERVAL_MS;
-  const interval = Math.min(most, Math.max(least, forEachRequest * cancellers.size));
-  if (urgent || !stepping || now + (now - start) - lastSentAt > interval) send();
-  if (stepping) setImmediate(step);
-}
-
-async function load(
-  id: number,
-  { folder, backend, exits, settings }: Extract<Call, { kind: "load" }>,
-): Promise<EngineFacts> {
-  const onNotice = (notice: string): void => {
-    outbox.push({ id, update: { notice } });
-    send();
-  };
-  const ops = await openDecoding({ ...backend, onNotice });
-  const loaded = await loadPackedModel(folder, ops, exits);
-  engine = new Engine(loaded, settings);
-  return {
-    device: `${ops.name} backend on ${ops.device}`,
-    weightType: ops.weightType,
-    contextLength: engine.contextLength,
-    exits: loaded.model.exits.map(({ layer }) => layer),
-    drafter: loaded.model.exits.find(({ isDrafter }) => isDrafter)?.layer,
-    threshold: loaded.model.layout.calibration?.threshold,
-  };
-}
-
-function generate(id: number, { prompt, settings }: Exclude<Call, { kind: "load" }>): void {
-  let [started, ended] = [false, false];
-  const cancel = engine.submit(prompt, settings, {
-    tokens: (tokens) => {
-      for (const update of tokens) outbox.push({ id, update });
-      urgent ||= !started;
-      started = true;
-    },
-    finish: (result) => {
-      ended = true;
-      end({ id, result });
-    },
-    fail: (error) => fail(id, error),
-  });
-  if (ended) return;
-  cancellers.set(id, cancel);
-  if (!stepping) setImmediate(step);
-  stepping = true;
-}
-
-async function receive(message: ToWorker): Promise<void> {
-  const { id } = message;
-  try {
-    if (message.kind === "load") end({ id, result: await load(id, message) });
-    else if (message.kind === "encode") end({ id, result: engine.encode(message.prompt, message.settings) });
-    else if (message.kind === "generate") generate(id, message);
-    else {
-      cancellers.get(id)?.();
-      cancellers.delete(id);
-    }
-  } catch (error) {
-    fail(id, error as Error);
-  }
-  if (urgent) send();
-}
-
-if (parentPort) {
-  parentPort.on("message", receive);
+const size = parentPort ? 1 : Number(process.argv[2]);
+if (size > 1) {
+  const ranks = startRanks({ kind: "threads", size }, { messages: port.post, ended: port.post });
+  port.listen((message) => ranks.post(message as ToWorker));
 } else {
-  process.on("message", receive);
+  serveEngine(port, async ({ folder, backend, exits }, onNotice) =>
+    loadPackedModel(folder, await openDecoding({ ...backend, onNotice }), exits),
+  );
+}
+
+if (!parentPort) {
   process.on("disconnect", () => process.exit());
   // A terminal signals the whole process group, and what follows is the caller's decision.
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});

@@ -14,16 +14,17 @@ export interface EngineFacts {
   readonly threshold: number | undefined;
 }
 
+export interface Loading {
+  readonly kind: "load";
+  readonly folder: LocatedModel;
+  readonly backend: Omit<DecodingOptions, "onNotice">;
+  readonly exits: readonly number[] | undefined;
+  readonly settings: EngineSettings;
+}
+
 /** What the caller's thread asks of the worker. `load` comes first. */
 export type Call =
-  | {
-      readonly kind: "load";
-      readonly folder: LocatedModel;
-      readonly backend: Omit<DecodingOptions, "onNotice">;
-      readonly exits: readonly number[] | undefined;
-      readonly settings: EngineSettings;
-    }
-  | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };
+  Loading | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };
 
 export interface Results {
   readonly load: EngineFacts;

@@ -3,6 +3,7 @@ import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import { InputError, type Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
+import { checkParallel } from "./parallel.js";
 import { PRESETS } from "./presets.js";
 import type { ParsedSettings } from "./schema.js";
 
@@ -44,6 +45,7 @@ export function shapeConfig(
   if (microBatchSize !== undefined && microBatchSize > batchSize) {
     throw new InputError(`--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
   }
+  checkParallel(settings.parallel, { batchSize, seqLength });
 
   const given = settings.model;
   const { arch = preset.model.arch, heads = preset.model.heads } = given;

@@ -4,6 +4,7 @@ import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
+import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
 const paths = z.array(z.string().min(1));
@@ -31,12 +32,12 @@ export const trainingSchema = z.strictObject({
   steps: count.optional().describe("Optimizer steps. Default: the preset's"),
   epochs: z.number().positive().max(1e6).optional().describe("Passes over the data, in place of a number of steps"),
   seqLength: count.optional().describe("Tokens in a sequence. Default: the preset's"),
-  batchSize: count.optional().describe("Sequences in a step. Default: the preset's"),
+  batchSize: count.optional().describe("Sequences in a step, over all ranks. Default: the preset's"),
   microBatchSize: count.optional().describe("Sequences in a forward pass; gradients add up. Default: as memory allows"),
   precision: z
-    .enum(["fp32", "bf16"])
+    .enum(["fp32", "bf16", "fp16"])
     .optional()
-    .describe("Of matrix products' operands; sums and weights stay fp32. Default: the faster on this machine"),
+    .describe("Of matrix products' operands; sums and weights stay fp32. Default: the faster of fp32 and bf16 here"),
   seed: z.int().min(0).default(0).describe("Decides the initial weights, the data's order and split, and dropout"),
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),
 });
@@ -75,6 +76,7 @@ export const pretrainSettingsSchema = z.strictObject({
   exits: exitSettingsSchema.prefault({}),
   training: trainingSchema.prefault({}),
   optimizer: optimizerSettingsSchema.prefault({}),
+  parallel: parallelSchema.prefault({}),
   calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema.prefault({}),

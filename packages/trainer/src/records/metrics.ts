@@ -32,6 +32,17 @@ export interface TrainRecord {
     readonly optimizer: number;
   };
   readonly peakMemoryBytes: number;
+  /** With several ranks: the most that any of them has of each. */
+  readonly ranks?: {
+    readonly bytesSent: number;
+    /** In sending, receiving and waiting for others. */
+    readonly waitSeconds: number;
+    /** Of weights that learn, their gradients and the optimizer's state. */
+    readonly stateBytes: number;
+  };
+  /** In fp16: what the loss was multiplied by, and whether the gradient then overflowed, so that nothing was updated. */
+  readonly lossScale?: number;
+  readonly skipped?: boolean;
   readonly parameterNorms?: Record<string, { readonly weight: number; readonly gradient: number }>;
 }
 
@@ -59,6 +70,9 @@ const recordSchema: z.ZodType<MetricsRecord> = z.discriminatedUnion("type", [
     seconds: measured,
     time: z.object({ data: measured, forward: measured, backward: measured, optimizer: measured }),
     peakMemoryBytes: measured,
+    ranks: z.object({ bytesSent: measured, waitSeconds: measured, stateBytes: measured }).optional(),
+    lossScale: measured.optional(),
+    skipped: z.boolean().optional(),
     parameterNorms: z.record(z.string(), z.object({ weight: measured, gradient: measured })).optional(),
   }),
   z.object({

@@ -70,7 +70,7 @@ export class History {
     this.seconds += record.seconds;
     this.recordedSteps++;
     this.peakMemoryBytes = Math.max(this.peakMemoryBytes, record.peakMemoryBytes);
-    if (!Number.isFinite(record.loss) || !Number.isFinite(record.gradNorm)) {
+    if (!Number.isFinite(record.loss) || !(record.skipped || Number.isFinite(record.gradNorm))) {
       this.unstable = { steps: (this.unstable?.steps ?? 0) + 1, firstStep: this.unstable?.firstStep ?? step };
     }
   }

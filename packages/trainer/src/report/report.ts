@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { writeFileAtomically } from "@offramp/checkpoint";
 import { type Assessment, readAssessment } from "../assessment/assessment-file.js";
 import { readMetrics } from "../records/run-log.js";
+import { readTimeline, type Timeline } from "../records/timeline.js";
 import { chartStyles } from "./charts.js";
 import { EXIT_STYLES, exitSections } from "./exit-sections.js";
 import { History } from "./history.js";
@@ -17,6 +18,7 @@ import {
   validationTable,
 } from "./sections.js";
 import { PAGE_STYLES } from "./styles.js";
+import { TIMELINE_STYLES, timelineSection } from "./timeline.js";
 
 export interface RunSummary {
   readonly name: string;
@@ -37,16 +39,19 @@ export async function writeReport(runFolder: string, summary: RunSummary): Promi
   for await (const record of readMetrics(runFolder)) history.add(record);
   const assessment = await readAssessment(runFolder, summary.totalSteps);
   const path = join(runFolder, "report.html");
-  await writeFileAtomically(path, page(summary, history, assessment).source);
+  await writeFileAtomically(path, page(summary, history, assessment, await readTimeline(runFolder)).source);
   return path;
 }
 
 function page(
   { name, status, totalSteps, facts, config, isFrozen = false }: RunSummary,
   history: History,
-  assessment?: Assessment,
+  assessment: Assessment | undefined,
+  timeline: Timeline | undefined,
 ): Markup {
-  const styles = new Markup(PAGE_STYLES + chartStyles(Math.max(3, history.exitLayers().length + 1)) + EXIT_STYLES);
+  const styles = new Markup(
+    PAGE_STYLES + chartStyles(Math.max(3, history.exitLayers().length + 1)) + EXIT_STYLES + TIMELINE_STYLES,
+  );
   return html`<!doctype html>
 <html lang="en">
 <head>
@@ -64,6 +69,7 @@ ${assessment && exitSections(assessment)}
 ${history.lastStep > 0 ? plots(history, isFrozen) : html`<p class="card">No training step has been recorded.</p>`}
 ${validationTable(history)}
 <div class="columns">${timeBreakdown(history)}${factList(facts)}</div>
+${timeline && timelineSection(timeline)}
 ${parameterTable(history)}
 ${configListing(config)}
 </main></body>

@@ -1,11 +1,10 @@
 // How many sequences and steps a new run gets.
 import { setImmediate } from "node:timers/promises";
 import type { Precision } from "@offramp/kernels";
-import { trainStep } from "../step.js";
-import type { Allowance, Examples, Sources } from "./examples.js";
+import type { Allowance, Examples } from "./examples.js";
 import { FITTED_TOKENS } from "./fit.js";
 import { completeTuning, type ShapedTuning } from "./resolve.js";
-import { withTuner } from "./tuner.js";
+import { type Tuning, withTuner } from "./tuner.js";
 
 /** The passes over the cached states that a given number of steps should come to. */
 const USUAL_EPOCHS = 3;
@@ -25,7 +24,7 @@ export function allowanceOf({ minutes, states, training: { steps, batchSize, seq
 
 /** The median of a few steps, on heads that are then thrown away. */
 function timeStep(
-  sources: Sources,
+  sources: Tuning,
   examples: Examples,
   precision: Precision,
   signal: AbortSignal | undefined,
@@ -34,7 +33,7 @@ function timeStep(
   return withTuner(sources, { config, examples }, async (tuner) => {
     const seconds: number[] = [];
     for (let step = 1; step <= TIMED_STEPS; step++) {
-      seconds.push((await trainStep(tuner, step)).seconds);
+      seconds.push((await tuner.step(step)).record.seconds);
       await setImmediate();
       signal?.throwIfAborted();
     }
@@ -48,7 +47,7 @@ export function stepsIn(epochs: number, sequences: number, { training }: ShapedT
 
 /** The steps that fit in what is left of `minutes`, which began at the time `startedAt`. */
 export async function affordableSteps(
-  sources: Sources,
+  sources: Tuning,
   examples: Examples,
   budget: { minutes: number; startedAt: number; precision: Precision; signal: AbortSignal | undefined },
 ): Promise<number> {

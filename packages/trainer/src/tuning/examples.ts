@@ -15,7 +15,8 @@ import { exampleBytes, StateFile, type StateShape } from "./state-file.js";
 const STATE_FILE = /^states-[0-9a-f]{16}\.bin$/;
 
 export interface Sources extends TuningPlan {
-  readonly ops: Ops;
+  /** For reading the data through the model, which this process does alone. */
+  openOps(): Promise<Ops>;
   /** Without one, the model writes the text. */
   readonly corpus: Corpus | undefined;
 }
@@ -80,7 +81,7 @@ function roomFor(sources: Sources): number {
 
 /** Makes whatever examples the run's folder does not hold yet. The caller closes their file. */
 export async function openExamples(sources: Sources, allowance: Allowance, hooks: TuningHooks): Promise<Examples> {
-  const { ops, base, corpus, config, folder } = sources;
+  const { base, corpus, config, folder } = sources;
   const { seqLength, seed } = config.training;
   const { signal } = hooks;
   const [shape, heldOut, name] = [shapeOf(sources), heldOutCount(sources), fileNameOf(sources)];
@@ -93,6 +94,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   const windowOf = (stream: TokenStream, index: number): Int32Array => stream.read(index * seqLength, seqLength + 1);
 
   let writer: Writer | undefined;
+  let ops: Ops | undefined;
   const make = async (indices: number[]): Promise<Example[]> => {
     if (!corpus) {
       return Promise.all(
@@ -104,6 +106,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
         ? windowOf(corpus.validation, at)
         : windowOf(corpus.train, shuffledSample(at - heldOut, windows, seed)),
     );
+    ops ??= await sources.openOps();
     return readThrough(ops, base, sequences, { depths: shape.depths, signal });
   };
 

@@ -1,9 +1,8 @@
 // Running a backbone that never learns: with no gradients or dropout, and only as many of its weights as are needed.
 import { setImmediate } from "node:timers/promises";
-import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import type { Ops, Tensor } from "@offramp/kernels";
 import type { FrozenModel } from "@offramp/models";
-import { consume, type Parameter, PassContext, type Sublayer, Transformer } from "@offramp/transformer";
+import { consume, type Parameter, PassContext, Transformer } from "@offramp/transformer";
 
 /** A sequence, with the token that follows it, and the model's states at some depths: [tokens - 1, hidden] each. */
 export interface Example {
@@ -13,49 +12,8 @@ export interface Example {
   readonly states: readonly Float32Array[];
 }
 
-function weightsOf({ parameters }: Transformer, { name }: Sublayer): Parameter[] {
-  return parameters.filter((parameter) => parameter.name.startsWith(`${name}.`));
-}
-
-function inputTables({ embedding, positions }: Transformer): Parameter[] {
-  return positions ? [embedding, positions] : [embedding];
-}
-
 export async function loadFrozen(ops: Ops, base: FrozenModel, parameters: readonly Parameter[]): Promise<void> {
   for (const parameter of parameters) parameter.set(ops, await base.read(parameter));
-}
-
-/** What training holds of the backbone, if it runs that to `depth`: those layers, and whatever the heads share. */
-export function residentWeights({ backbone, heads }: EarlyExitModel, depth: number): Parameter[] {
-  const sharedBy = ({ norm, sublayers, output }: Head): (Parameter | undefined)[] => [
-    output,
-    ...[norm, ...sublayers.map((sublayer) => sublayer.norm)].flatMap((layer) => [layer?.gain, layer?.bias]),
-  ];
-  const needed = new Set([
-    ...inputTables(backbone),
-    ...backbone.sublayers.slice(0, depth).flatMap((sublayer) => weightsOf(backbone, sublayer)),
-    ...heads.flatMap(sharedBy),
-  ]);
-  return backbone.parameters.filter((parameter) => needed.has(parameter));
-}
-
-/** The states at `depths`, which rise. No deeper layer runs. */
-export function statesAt(
-  context: PassContext,
-  backbone: Transformer,
-  ids: Int32Array,
-  depths: readonly number[],
-): Map<number, Tensor> {
-  const states: Map<number, Tensor> = new Map();
-  if (depths.length === 0) return states;
-  let state = backbone.embed(context, ids);
-  for (const [depth, sublayer] of backbone.sublayers.slice(0, depths.at(-1)).entries()) {
-    const input = state;
-    state = sublayer.apply(context, input);
-    if (depths.includes(depth)) states.set(depth, input);
-    else input.dispose();
-  }
-  return states.set(depths.at(-1) as number, state);
 }
 
 /** Takes all the sequences through one sublayer after another, so that only one of those is ever in memory. */
@@ -70,11 +28,11 @@ export async function readThrough(
   const examples = sequences.map((tokens) => ({ tokens, states: [] as Float32Array[] }));
   const states: Tensor[] = [];
   try {
-    await loadFrozen(ops, base, inputTables(backbone));
+    await loadFrozen(ops, base, backbone.inputTables);
     for (const tokens of sequences) states.push(backbone.embed(context, tokens.subarray(0, -1)));
-    for (const table of inputTables(backbone)) table.dispose();
+    for (const table of backbone.inputTables) table.dispose();
     for (const [passed, sublayer] of backbone.sublayers.entries()) {
-      await loadFrozen(ops, base, weightsOf(backbone, sublayer));
+      await loadFrozen(ops, base, sublayer.parameters);
       for (const [index, example] of examples.entries()) {
         signal?.throwIfAborted();
         const state = consume(states[index] as Tensor, (input) => sublayer.apply(context, input));
@@ -82,7 +40,7 @@ export async function readThrough(
         if (depths.includes(passed + 1)) example.states.push(ops.read(state));
         await setImmediate();
       }
-      for (const weight of weightsOf(backbone, sublayer)) weight.dispose();
+      for (const weight of sublayer.parameters) weight.dispose();
     }
     return examples;
   } finally {

@@ -1,19 +1,13 @@
-import type { EarlyExitModel, Head } from "@offramp/early-exit";
-import { stateNames } from "@offramp/optimizer";
+import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
-import { formatBytes, memoryLimit, RUNTIME_BYTES } from "../memory.js";
-import { residentWeights } from "./frozen-backbone.js";
+import { floatsPerParameter, formatBytes, memoryLimit, RUNTIME_BYTES } from "../memory.js";
 import { microBatchSizeOf, type ShapedTuning } from "./resolve.js";
+import { layOutTuning, residentWeights } from "./stages.js";
 
 /** Sequences that go through the model together, while their states are made. */
 export const SEQUENCES_AT_ONCE = 64;
 
-/** How far training runs the backbone. Distillation reads its states from disk. */
-export function liveDepth({ heads }: EarlyExitModel, { targets }: ShapedTuning): number {
-  return targets === "model" ? 0 : (heads.at(-2) as Head).depth;
-}
-
-/** The parameters that learn, and the higher of two peaks on the native backend: in making states and in training. */
+/** The parameters that learn, and the higher of two peaks on the native backend: in making states, and on a rank in training. */
 export function planTuningMemory(
   model: EarlyExitModel,
   config: ShapedTuning,
@@ -21,14 +15,16 @@ export function planTuningMemory(
   const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
   const { seqLength } = config.training;
   const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
-  const learning = model.exitParameters.reduce(
-    (sum, { size, role }) => sum + size * (2 + stateNames(config.optimizer.kind, role).length),
+  const { model: part, stages } = layOutTuning(model.config, config);
+  const resident = Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
+  const learning = part.exitParameters.reduce(
+    (sum, { size, role }) => sum + size * floatsPerParameter(role, config.optimizer.kind, config.parallel),
     0,
   );
   const activations = microBatchSizeOf(config) * seqLength * model.heads.length * (8 * hidden + 3 * ffn);
   // A run of logits, and a second copy of the output matrix while it loads.
   const scratch = (512 + hidden) * vocabSize;
-  const training = 4 * (sizeOf(residentWeights(model, liveDepth(model, config))) + learning + activations + scratch);
+  const training = 4 * (resident + learning + activations + scratch);
 
   const rows = SEQUENCES_AT_ONCE * seqLength;
   // A generator holds int8 weights, and fp16 keys and values.

@@ -1,18 +1,20 @@
-import type { EarlyExitModel, Head, HeadScores, TokenBatch } from "@offramp/early-exit";
+import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
-import { consume, PassContext } from "@offramp/transformer";
-import type { Examples } from "./examples.js";
+import { consume, type Handover, PassContext } from "@offramp/transformer";
+import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../rank/trainee.js";
+import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";
-import { statesAt } from "./frozen-backbone.js";
-import { batchOf, type Piece, pieceLengthOf, piecesAt, wholeSequence } from "./pieces.js";
+import { batchOf, type Piece, pieceLengthOf, piecesAt, wholeSequences } from "./pieces.js";
 import type { TuningConfig } from "./resolve.js";
 import type { DistillationConfig } from "./settings.js";
+import type { StateFile } from "./state-file.js";
 import { idsOfStep } from "./vocabulary.js";
 
-interface Position {
-  readonly step: number;
-  readonly firstSequence: number;
-  readonly stepTokens: number;
+/** In `file`, the sequences that are held out come first, and then any that are trained on. */
+export interface StoredExamples {
+  readonly file: StateFile;
+  readonly heldOut: number;
+  readonly training: number;
 }
 
 /** What the heads of one pass read. */
@@ -24,14 +26,15 @@ interface Inputs {
   dispose(): void;
 }
 
-export interface StoredBatch extends TokenBatch {
-  readonly stored: readonly Piece[];
+function disposeAll(context: PassContext, states: ReadonlyMap<number, Tensor>): void {
+  for (const part of [...states.values(), context]) part.dispose();
 }
 
 const isDrafter = (head: Head): boolean => head.entry?.kind === "drafter";
 
 /** The weighted sum of the exits' losses. Gradients stop at the states that they read. */
-export class TuningObjective {
+export class TuningObjective implements StageObjective {
+  /** This stage's. */
   readonly #students: readonly Head[];
   readonly #teacher: Head;
   readonly #pieceLength: number;
@@ -39,42 +42,42 @@ export class TuningObjective {
   constructor(
     private readonly model: EarlyExitModel,
     private readonly config: TuningConfig,
-    private readonly examples: Examples,
+    private readonly examples: StoredExamples,
     /** Every id, the most frequent first. */
     private readonly ranking: Int32Array,
+    private readonly placing: Placing = {},
   ) {
-    this.#students = model.heads.slice(0, -1);
     this.#teacher = model.heads.at(-1) as Head;
-    this.#pieceLength = pieceLengthOf(this.#students, config);
+    this.#students = (placing.stage ?? model).heads.filter((head) => head !== this.#teacher);
+    this.#pieceLength = pieceLengthOf(model.heads.slice(0, -1), config);
   }
 
-  #piecesAt(step: number): Piece[] {
-    return piecesAt(step, this.examples.training, this.#pieceLength, this.config);
+  /** Runs this stage's layers, keeping nothing but the states that its heads read. */
+  #liveInputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, handover: Handover): Omit<Inputs, "previous"> {
+    const { backbone, config } = this.model;
+    const { stage, spread } = this.placing;
+    const context = new PassContext(ops, config, { sequenceLength, spread, rows: inputs.length });
+    const states: Map<number, Tensor> = new Map();
+    const keep = (depth: number, state: Tensor): void => {
+      if (this.#students.some((head) => head.depth === depth))
+        states.set(depth, ops.sliceRows(state, 0, state.shape[0] as number));
+    };
+    backbone.apply(context, inputs, keep, { ...stage, ...handover }).dispose();
+    return { context, stateOf: ({ depth }) => states.get(depth) as Tensor, dispose: () => disposeAll(context, states) };
   }
 
-  batchAt(step: number): TokenBatch {
-    return batchOf(this.#piecesAt(step), this.examples.tokens, this.config.training.seqLength);
-  }
-
-  /** Whole sequences of the state file. */
-  storedBatch(sequences: readonly number[]): StoredBatch {
-    const { seqLength } = this.config.training;
-    const stored = sequences.map((sequence) => wholeSequence(sequence, seqLength));
-    return { ...batchOf(stored, (sequence) => this.examples.file.tokens(sequence), seqLength), stored };
-  }
-
-  /** `stored` is where the batch's rows are in the state file. Without it, the backbone runs as far as need be. */
-  #inputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, stored: readonly Piece[] | undefined): Inputs {
+  /** `stored` is where the batch's rows are in the state file. */
+  #storedInputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, stored: readonly Piece[]): Inputs {
     const { backbone, config } = this.model;
     const { file } = this.examples;
-    const context = new PassContext(ops, config, { sequenceLength });
-    const states = statesAt(context, backbone, inputs, stored ? [] : this.#students.map(({ depth }) => depth));
-    if (stored && this.#students[0]?.depth === 0) {
+    const context = new PassContext(ops, config, { sequenceLength, spread: this.placing.spread });
+    const states: Map<number, Tensor> = new Map();
+    if (this.#students[0]?.depth === 0) {
       const positions = stored.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
       states.set(0, backbone.embed(context, inputs, Int32Array.from(positions)));
     }
     const stateOf = ({ depth }: Head): Tensor => {
-      const state = states.get(depth) ?? ops.tensor(file.states(stored ?? [], depth), [inputs.length, config.hidden]);
+      const state = states.get(depth) ?? ops.tensor(file.states(stored, depth), [inputs.length, config.hidden]);
       states.set(depth, state);
       return state;
     };
@@ -83,37 +86,44 @@ export class TuningObjective {
       stateOf,
       previous: () =>
         file.states(
-          (stored ?? []).map((piece) => ({ ...piece, start: piece.start - 1 })),
+          stored.map((piece) => ({ ...piece, start: piece.start - 1 })),
           this.#teacher.depth,
         ),
-      dispose: () => {
-        for (const part of [...states.values(), context]) part.dispose();
-      },
+      dispose: () => disposeAll(context, states),
     };
   }
 
   /** As `Objective.forward`: gets the states, and returns the step that runs the heads and adds to their gradients. */
-  forward(ops: Ops, batch: TokenBatch, position: Position): () => Map<number, Tensor> {
+  forward(ops: Ops, batch: TokenBatch, position: Position, handover: Handover): Backward {
     const { distillation } = this.config;
-    const { step, firstSequence } = position;
-    const first = (firstSequence * batch.sequenceLength) / this.#pieceLength;
-    const stored = this.#piecesAt(step)
+    const backward =
+      (inputs: Pick<Inputs, "dispose">, learn: () => Tensor[]): Backward =>
+      () => {
+        const losses = learn();
+        inputs.dispose();
+        return new Map(this.#students.map(({ layer }, index) => [layer, losses[index] as Tensor]));
+      };
+    if (!distillation) {
+      const live = this.#liveInputs(ops, batch, handover);
+      return backward(live, () => this.#learn(live, batch, position));
+    }
+    const first = (position.firstSequence * batch.sequenceLength) / this.#pieceLength;
+    const stored = piecesAt(position.step, this.examples.training, this.#pieceLength, this.config)
       .slice(first, first + batch.inputs.length / this.#pieceLength)
       .map((piece) => ({ ...piece, sequence: this.examples.heldOut + piece.sequence }));
-    const inputs = this.#inputs(ops, batch, distillation && stored);
-    return () => {
-      const losses = distillation ? this.#distil(inputs, position, distillation) : this.#learn(inputs, batch, position);
-      inputs.dispose();
-      return new Map(this.#students.map(({ layer }, index) => [layer, losses[index] as Tensor]));
-    };
+    const inputs = this.#storedInputs(ops, batch, stored);
+    const parameters = this.#students.flatMap((head) => head.parameters);
+    return backward(inputs, () =>
+      inputs.context.hold(parameters, true, () => this.#distil(inputs, position, distillation)),
+    );
   }
 
-  #scaleOf({ layer }: Head, { stepTokens }: Position): number {
+  #scaleOf({ layer }: Head, { stepTokens, lossScale = 1 }: Position): number {
     const { layers, lossWeights } = this.config.exits;
-    return (lossWeights[layers.indexOf(layer)] ?? 1) / stepTokens;
+    return ((lossWeights[layers.indexOf(layer)] ?? 1) * lossScale) / stepTokens;
   }
 
-  #learn({ context, stateOf }: Inputs, { targets }: TokenBatch, position: Position): Tensor[] {
+  #learn({ context, stateOf }: Omit<Inputs, "previous">, { targets }: TokenBatch, position: Position): Tensor[] {
     return this.#students.map((head) => {
       const settings = { scale: this.#scaleOf(head, position), temperature: 1, weightByConfidence: false };
       const { losses, stateGradient } = head.train(context, stateOf(head), targets, settings);
@@ -136,13 +146,13 @@ export class TuningObjective {
       const pass = head.forward(context, stateOf(head), { training: true, previous });
       return { pass, input: pass.output, output: head.output, scale: this.#scaleOf(head, position) };
     });
-    const covered = idsOfStep(this.ranking, this.batchAt(step).targets, {
+    const covered = idsOfStep(this.ranking, position.stepTargets, {
       size,
       seed: this.config.training.seed,
       step,
     });
     const teacher = { input: teaching.output, output: this.#teacher.output };
-    const results = context.ops.distil(teacher, students, { ...covered, temperature });
+    const results = distilOverRanks(context, teacher, students, { ...covered, temperature });
     for (const [index, { inputGradient }] of results.entries()) students[index]?.pass.backward(inputGradient).dispose();
     teaching.dispose();
     previous?.dispose();
@@ -174,20 +184,29 @@ export class TuningObjective {
 
   /** Suits new heads to the states of the first training sequences. */
   fit(ops: Ops): void {
-    const { heldOut, training } = this.examples;
+    const { file, heldOut, training } = this.examples;
     const { seqLength } = this.config.training;
     const count = Math.min(training, Math.ceil(FITTED_TOKENS / seqLength));
-    const batch = this.storedBatch(Array.from({ length: count }, (_, at) => heldOut + at));
-    const inputs = this.#inputs(ops, batch, batch.stored);
+    const stored = wholeSequences(heldOut, count, seqLength);
+    const inputs = this.#storedInputs(
+      ops,
+      batchOf(stored, (sequence) => file.tokens(sequence), seqLength),
+      stored,
+    );
     fitHeads(ops, this.model, inputs.stateOf, seqLength);
     inputs.dispose();
   }
 
-  /** Every head's scores over the whole vocabulary. */
-  score(ops: Ops, batch: StoredBatch): HeadScores[] {
-    const inputs = this.#inputs(ops, batch, batch.stored);
-    const previous = ops.tensor(inputs.previous(), inputs.stateOf(this.#teacher).shape);
-    const scores = this.model.heads.map((head) => ({
+  /** Over the whole vocabulary, from stored states, so that no stage needs another. */
+  score(ops: Ops, batch: HeldOutBatch): HeadScores[] {
+    const { firstSequence = 0, sequenceLength, targets } = batch;
+    const inputs = this.#storedInputs(
+      ops,
+      batch,
+      wholeSequences(firstSequence, targets.length / sequenceLength, sequenceLength),
+    );
+    const previous = ops.tensor(inputs.previous(), [targets.length, this.model.config.hidden]);
+    const scores = (this.placing.stage ?? this.model).heads.map((head) => ({
       layer: head.layer,
       ...head.score(inputs.context, inputs.stateOf(head), batch.targets, previous),
     }));

@@ -13,7 +13,9 @@ export interface Piece {
   readonly length: number;
 }
 
-export const wholeSequence = (sequence: number, length: number): Piece => ({ sequence, start: 0, length });
+export function wholeSequences(first: number, count: number, length: number): Piece[] {
+  return Array.from({ length: count }, (_, at) => ({ sequence: first + at, start: 0, length }));
+}
 
 /**
  * Heads without attention take each row alone, so with stored states a step can mix pieces of many sequences. That

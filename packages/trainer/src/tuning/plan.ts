@@ -3,13 +3,15 @@ import { basename, dirname, join, sep } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
 import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
-import { z } from "zod";
+import { venueOf } from "../config/parallel.js";
+import { checkLossScale, parseOrRefuse } from "../config/refuse.js";
 import type { DryRun, PlanHooks } from "../plan.js";
 import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";
 import { checkIsNotData } from "../run-folder.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
 import { layoutOf, microBatchSizeOf, type ShapedTuning, shapeTuning, tuningFolder } from "./resolve.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
+import { layOutTuning } from "./stages.js";
 
 export const COMMAND = "tune-exits";
 
@@ -53,11 +55,9 @@ function checkIsOutside(folder: string, baseFolder: string): void {
 
 /** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model. */
 export async function planTuning(
-  given: TuningSettings,
+  settings: ParsedTuning,
   { signal, onDownload, onNotice }: PlanHooks,
 ): Promise<TuningPlan> {
-  const { data: settings, error } = tuningSettingsSchema.safeParse(given);
-  if (error) throw new InputError(z.prettifyError(error));
   const folder = tuningFolder(settings);
   checkIsNotData(folder, settings);
   const located = await locateModel(settings.model, { ...settings, signal, onDownload, onNotice });
@@ -78,6 +78,9 @@ export async function planTuning(
     const shaped = shapeTuning(settings, base.config);
     const config = earlier ? continuing(shaped, earlier, folder) : shaped;
     const model = new EarlyExitModel(base.config, layoutOf(config));
+    checkLossScale(config);
+    // Only to refuse a layout that does not suit the model.
+    layOutTuning(base.config, config);
     return { folder, config, baseFolder, identity, base, model, earlier };
   } catch (error) {
     await base.close();
@@ -87,8 +90,9 @@ export async function planTuning(
 
 /** What `tuneExits` would do with these settings. The parameters are those that it would train. */
 export async function dryRunTuning(settings: TuningSettings, hooks: PlanHooks = {}): Promise<DryRun<TuningSettings>> {
-  const { config, model, base } = await planTuning(settings, hooks);
+  const { config, model, base } = await planTuning(parseOrRefuse(tuningSettingsSchema, settings), hooks);
   await base.close();
+  venueOf(config);
   const { parameters, expectedBytes } = planTuningMemory(model, config);
   return {
     config: { ...config, training: { ...config.training, microBatchSize: microBatchSizeOf(config) } },

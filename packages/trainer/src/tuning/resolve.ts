@@ -1,10 +1,11 @@
 import { basename, join, resolve } from "node:path";
 import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
-import { InputError, type Precision } from "@offramp/kernels";
+import type { Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
+import { checkParallel, usefulMicroBatchSize } from "../config/parallel.js";
+import { refuseIf } from "../config/refuse.js";
 import { defaultWarmupSteps } from "../config/resolve.js";
-import { AMPLE_MICRO_BATCH_TOKENS } from "../memory.js";
 import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
 
 const DEFAULT_MINUTES = 10;
@@ -23,10 +24,6 @@ export interface ShapedTuning extends ParsedTuning {
 export interface TuningConfig extends ShapedTuning {
   readonly training: ShapedTuning["training"] & { steps: number; microBatchSize: number; precision: Precision };
   readonly optimizer: OptimizerConfig;
-}
-
-function refuseIf(conflict: unknown, message: string): void {
-  if (conflict) throw new InputError(message);
 }
 
 export function tuningFolder({ out, model }: ParsedTuning): string {
@@ -87,6 +84,12 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
     epochs && !data && !states?.sequences,
     "--epochs needs --data, or --set states.sequences=N to say how much the model should write.",
   );
+  checkParallel(settings.parallel, { batchSize, seqLength });
+  refuseIf(
+    distils && (settings.parallel.pipeline > 1 || settings.parallel.sequence),
+    "Distillation reads stored states and runs no layer, so it has no use for --pipeline-parallel or --sequence-parallel. " +
+      "Use --data-parallel or --tensor-parallel, or --targets data.",
+  );
   return {
     ...settings,
     out: tuningFolder(settings),
@@ -111,8 +114,8 @@ export function layoutOf({ exits }: ShapedTuning, vocabulary?: number[]): ExitLa
   return { layers, head, tied, norm, drafter: enabled ? (drafter as ExitLayout["drafter"]) : undefined, vocabulary };
 }
 
-export function microBatchSizeOf({ training: { microBatchSize, batchSize, seqLength } }: ShapedTuning): number {
-  return microBatchSize ?? Math.min(batchSize, Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength));
+export function microBatchSizeOf({ training, parallel }: ShapedTuning): number {
+  return training.microBatchSize ?? usefulMicroBatchSize(parallel, training);
 }
 
 /** Closes what `shapeTuning` left open, once the machine has been measured. */

@@ -4,6 +4,7 @@ import { modelSourceSettings } from "@offramp/models";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
+import { parallelSchema } from "../config/parallel.js";
 import { dataSettings, loggingSchema, pretrainSettingsSchema, savingSchema, trainingSchema } from "../config/schema.js";
 
 const count = z.int().min(1);
@@ -78,7 +79,7 @@ export const tuningSettingsSchema = z.strictObject({
       steps: z.int().min(0).optional().describe("Optimizer steps, in place of a time; 0 saves the heads as they start"),
       epochs: training.epochs.describe("Passes over the training text, in place of a time"),
       seqLength: training.seqLength.describe("Tokens in a sequence. Default: 256, or the model's context if less"),
-      batchSize: count.default(2).describe("Sequences in a step"),
+      batchSize: count.default(2).describe("Sequences in a step, over all ranks"),
       microBatchSize: training.microBatchSize.describe("Sequences in a forward pass. Default: up to 2,048 tokens"),
       precision: training.precision,
       seed: training.seed.describe("Decides the initial weights, the model's own text, and the order of sequences"),
@@ -106,6 +107,7 @@ export const tuningSettingsSchema = z.strictObject({
         .describe(optimizer.weightDecay.description as string),
     })
     .prefault({}),
+  parallel: parallelSchema.omit({ fillBubbles: true }).prefault({}),
   calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema

@@ -27,12 +27,13 @@ export class StateFile {
   constructor(
     readonly path: string,
     readonly shape: StateShape,
+    access: "append" | "read" = "append",
   ) {
-    this.#file = openSync(path, "a+");
+    this.#file = openSync(path, access === "read" ? "r" : "a+");
     this.#exampleBytes = exampleBytes(shape);
     this.#words = new Uint16Array(shape.sequenceLength * shape.hidden);
     this.length = Math.floor(fstatSync(this.#file).size / this.#exampleBytes);
-    ftruncateSync(this.#file, this.length * this.#exampleBytes);
+    if (access === "append") ftruncateSync(this.#file, this.length * this.#exampleBytes);
   }
 
   append(examples: readonly Example[]): void {

@@ -1,12 +1,14 @@
-import { writeFolderAtomically } from "@offramp/checkpoint";
 import { type Corpus, openCorpus } from "@offramp/data";
-import { type Backend, InputError, openBackend } from "@offramp/kernels";
+import { InputError, type Ops, openBackend } from "@offramp/kernels";
+import { describeRanks } from "../config/parallel.js";
+import { parseOrRefuse } from "../config/refuse.js";
 import { corpusOptions } from "../corpus-options.js";
 import { type LoopEnd, runLoop } from "../loop.js";
 import type { RunLog } from "../records/run-log.js";
 import { carryOut, openCheckpoints, type RunResult } from "../run.js";
 import { checkContinues } from "../run-file.js";
 import { EXIT_FILES } from "../run-folder.js";
+import { type Team, withTeam } from "../team.js";
 import { affordableSteps, allowanceOf, MOST_EPOCHS, stepsIn } from "./budget.js";
 import {
   type Examples,
@@ -20,29 +22,31 @@ import type { TuningHooks } from "./hooks.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
 import { COMMAND, planTuning } from "./plan.js";
 import { completeTuning, type TuningConfig } from "./resolve.js";
-import type { TuningSettings } from "./settings.js";
-import { withTuner } from "./tuner.js";
-
-interface Tuning extends Sources {
-  readonly ops: Backend;
-}
+import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
+import { type Tuning, withTuner } from "./tuner.js";
 
 /**
  * Tunes exits onto a model, whose own files and weights stay as they are, or resumes the run that is in the folder. If
  * the signal aborts before the first step, the promise rejects with its reason, and the states made so far are kept.
  */
-export async function tuneExits(settings: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
+export async function tuneExits(given: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
+  const settings = parseOrRefuse(tuningSettingsSchema, given);
+  return withTeam(settings, hooks, (team) => lead(settings, team, hooks));
+}
+
+async function lead(settings: ParsedTuning, team: Team, hooks: TuningHooks): Promise<RunResult> {
   const plan = await planTuning(settings, hooks);
   const { config, model, base } = plan;
   let corpus: Corpus | undefined;
   try {
-    const precision = config.training.precision ?? "fastest";
-    const ops = await openBackend({ ...config, precision, onNotice: hooks.onNotice });
-    const tooLarge = ops.onHost && tuningMemoryProblem(planTuningMemory(model, config).expectedBytes);
+    const hardware = await team.open({ ...config, precision: config.training.precision }, hooks.onNotice);
+    const openOps = (): Promise<Ops> =>
+      openBackend({ ...config, backend: hardware.name, precision: hardware.precision });
+    const tooLarge = hardware.onHost && tuningMemoryProblem(planTuningMemory(model, config).expectedBytes);
     if (tooLarge) throw new InputError(tooLarge);
     corpus =
       config.data && (await openCorpus({ ...corpusOptions(config.data, config, hooks), tokenizer: base.tokenizer }));
-    return await tune({ ...plan, ops, corpus }, hooks);
+    return await tune({ ...plan, team, hardware, openOps, corpus }, hooks);
   } finally {
     corpus?.close();
     await base.close();
@@ -55,7 +59,7 @@ function trainingSequences({ corpus }: Tuning, { states, training }: Sources["co
 
 function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
   const count = (number: number): string => number.toLocaleString("en-US");
-  const { identity, model, ops } = tuning;
+  const { identity, model, hardware } = tuning;
   const { exits, training, optimizer } = config;
   const sequences = trainingSequences(tuning, config);
   const epochs = Number(((training.steps * training.batchSize) / sequences).toPrecision(2));
@@ -68,7 +72,8 @@ function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
     Exits: `${heads.join(" and ")}, ${count(planTuningMemory(model, config).parameters)} parameters`,
     Data: `${count(sequences * training.seqLength)} tokens ${config.data ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
     Training: `${count(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${count(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
-    Device: `${ops.name} backend on ${ops.device}, ${ops.precision}`,
+    Device: `${hardware.name} backend on ${hardware.device}, ${hardware.precision}`,
+    ...describeRanks(config.parallel),
   };
 }
 
@@ -81,7 +86,7 @@ async function settle(
   const {
     config,
     earlier,
-    ops: { precision },
+    hardware: { precision },
   } = tuning;
   const { minutes, training } = config;
   const startedAt = performance.now();
@@ -95,7 +100,7 @@ async function settle(
 }
 
 async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
-  const { folder, earlier, identity, corpus } = tuning;
+  const { folder, earlier, identity, corpus, team, hardware } = tuning;
   const { store, resumed } = await openCheckpoints(folder, hooks);
   // A finished run needs no examples, so they are made only when asked for.
   let opened: Examples | undefined;
@@ -113,15 +118,13 @@ async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
         `The run keeps its ${sequences} sequences, and so many steps will learn them by heart. Another --out would get more.`,
       );
     }
-    const train = async (log: RunLog, modelFolder: string): Promise<LoopEnd> =>
-      withTuner(tuning, { config, examples: await examples(), checkpoint: resumed?.path }, async (tuner) => {
-        const end = await runLoop({ ...tuner, store, log }, resumed, hooks);
-        if (end.finished) await writeFolderAtomically(modelFolder, tuner.saveWeights);
-        return end;
-      });
+    const train = async (log: RunLog): Promise<LoopEnd> =>
+      withTuner(tuning, { config, examples: await examples(), checkpoint: resumed?.path }, (tuner) =>
+        runLoop({ ...tuner, store, log }, resumed, hooks),
+      );
     const file = { command: COMMAND, config, dataHash, baseHash: identity.hash };
     const assessing = { config, heldOut: () => heldOutSequences(tuning, hooks) };
-    const run = { folder, file, earlier, store, resumed, backend: tuning.ops, modelFiles: EXIT_FILES, train };
+    const run = { folder, file, earlier, store, resumed, team, backend: hardware.name, modelFiles: EXIT_FILES, train };
     result = await carryOut({ ...run, assessing, facts: factsOf(tuning, config) }, hooks);
   } finally {
     opened?.file.close();

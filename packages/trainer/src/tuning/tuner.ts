@@ -1,19 +1,22 @@
-import { EarlyExitModel } from "@offramp/early-exit";
-import { loadExitWeights, saveExits } from "@offramp/models";
-import { Optimizer } from "@offramp/optimizer";
+import { resolve } from "node:path";
+import type { TokenBatch } from "@offramp/early-exit";
 import { scoreBatches, sumOfLosses } from "../evaluate.js";
 import type { LoopParts } from "../loop.js";
-import { loadOptimizerState } from "../training-state.js";
+import type { Hardware } from "../rank/member.js";
+import type { HeldOutBatch } from "../rank/trainee.js";
+import type { Team } from "../team.js";
 import type { Examples, Sources } from "./examples.js";
-import { loadFrozen, residentWeights } from "./frozen-backbone.js";
-import { initialiseExits } from "./initialise.js";
-import { liveDepth } from "./memory.js";
-import { TuningObjective } from "./objective.js";
-import { layoutOf, type TuningConfig } from "./resolve.js";
-import { rankTokens, reducedVocabulary } from "./vocabulary.js";
+import { batchOf, pieceLengthOf, piecesAt, wholeSequences } from "./pieces.js";
+import type { TuningConfig } from "./resolve.js";
+import { rankTokens } from "./vocabulary.js";
 
 /** Enough to rank a vocabulary. */
 const MOST_COUNTED_TOKENS = 4e6;
+
+export interface Tuning extends Sources {
+  readonly team: Team;
+  readonly hardware: Hardware;
+}
 
 export type Tuner = Omit<LoopParts, "store" | "log">;
 
@@ -23,62 +26,55 @@ function* sampleOf({ training, tokens, file }: Examples): Generator<Int32Array> 
 }
 
 function validationOf(
-  { ops, base, model }: Sources,
-  examples: Examples,
-  objective: TuningObjective,
-  microBatchSize: number,
+  { team, base, model }: Tuning,
+  { file, heldOut }: Examples,
+  { training: { microBatchSize, seqLength }, parallel }: TuningConfig,
 ): Pick<Tuner, "validate" | "probe" | "lossOf"> {
   const { tokenizer, endTokens } = base;
-  const sequences = Array.from({ length: examples.heldOut }, (_, index) => index);
-  const batches = Array.from({ length: Math.ceil(sequences.length / microBatchSize) }, (_, batch) =>
-    objective.storedBatch(sequences.slice(batch * microBatchSize, (batch + 1) * microBatchSize)),
+  const stored = (firstSequence: number, count: number): HeldOutBatch => ({
+    ...batchOf(wholeSequences(firstSequence, count, seqLength), (sequence) => file.tokens(sequence), seqLength),
+    firstSequence,
+  });
+  const size = microBatchSize * parallel.data;
+  const batches = Array.from({ length: Math.ceil(heldOut / size) }, (_, at) =>
+    stored(at * size, Math.min(size, heldOut - at * size)),
   );
   const bytes = batches
     .flatMap(({ targets }) => [...targets])
     .reduce((sum, id) => sum + (endTokens.has(id) ? 0 : tokenizer.byteLength(id)), 0);
   return {
     validate: async (signal) => {
-      const scores = await scoreBatches((batch) => objective.score(ops, batch), batches, {
-        bytes,
-        signal,
-      });
+      const scores = await scoreBatches((batch) => team.score(batch), batches, { bytes, signal });
       return scores.map((score) => (score.layer === model.layout.drafter?.layer ? { ...score, drafter: true } : score));
     },
-    probe: () => sumOfLosses(objective.score(ops, objective.storedBatch([0]))),
+    probe: async () => sumOfLosses(await team.score(stored(0, 1))),
     lossOf: (scores) => scores.slice(0, -1).reduce((sum, { loss }) => sum + loss, 0) / (scores.length - 1),
   };
 }
 
-/** Builds the heads on what they need of the backbone, new or from the folder `checkpoint`, for the time of `use`. */
-export async function withTuner<Result>(
-  sources: Sources,
+/** Has the ranks build the heads, new or from the folder `checkpoint`, for the time of `use`. */
+export function withTuner<Result>(
+  tuning: Tuning,
   { config, examples, checkpoint }: { config: TuningConfig; examples: Examples; checkpoint?: string | undefined },
   use: (tuner: Tuner) => Promise<Result>,
 ): Promise<Result> {
-  const { ops, base, identity } = sources;
-  const { steps, microBatchSize, seed } = config.training;
-  const ranking = rankTokens(sampleOf(examples), base.config.vocabSize);
-  const vocabulary = reducedVocabulary(ranking, base.endTokens, config.exits.vocabSize);
-  const model = new EarlyExitModel(base.config, layoutOf(config, vocabulary));
-  const objective = new TuningObjective(model, config, examples, ranking);
-  let optimizer: Optimizer | undefined;
-  try {
-    await loadFrozen(ops, base, residentWeights(model, liveDepth(model, config)));
-    if (checkpoint) await loadExitWeights(checkpoint, ops, model);
-    else await initialiseExits(ops, model, base, { init: config.exits.init, seed });
-    if (!checkpoint && config.exits.init === "fitted") objective.fit(ops);
-    optimizer = new Optimizer(ops, model.exitParameters, config.optimizer, steps);
-    if (checkpoint) await loadOptimizerState(checkpoint, ops, optimizer);
-    return await use({
-      ...{ config, ops, model, objective, optimizer, microBatchSize },
-      ...validationOf(sources, examples, objective, microBatchSize),
-      parameterNorms: config.logging.parameterNorms,
-      batchAt: (step) => objective.batchAt(step),
+  const { folder, team, base, model } = tuning;
+  const { file, heldOut, training } = examples;
+  const { steps, seqLength } = config.training;
+  const pieceLength = pieceLengthOf(model.heads.slice(0, -1), config);
+  const batchAt = (step: number): TokenBatch =>
+    batchOf(piecesAt(step, training, pieceLength, config), examples.tokens, seqLength);
+  const job = {
+    ...{ config, checkpoint, base: tuning.identity, baseFolder: resolve(tuning.baseFolder) },
+    examples: { path: resolve(file.path), shape: file.shape, heldOut, training },
+    ranking: rankTokens(sampleOf(examples), base.config.vocabSize),
+  };
+  return team.withModel(job, () =>
+    use({
+      ...{ folder, config, ...validationOf(tuning, examples, config) },
       valEvery: config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 2)),
-      saveWeights: (folder) => saveExits(folder, ops, model, identity),
-    });
-  } finally {
-    optimizer?.dispose();
-    model.dispose();
-  }
+      step: (step) => team.step(step, batchAt),
+      save: (into, kind) => team.save(into, kind),
+    }),
+  );
 }

@@ -1,9 +1,10 @@
-import type { Attend } from "@offramp/kernels";
+import type { Attend, Segment } from "@offramp/kernels";
 import type { KvCache } from "./kv-cache.js";
 import type { Scratch } from "./scratch.js";
 
 /** What all the sublayers of one pass over packed weights share. */
 export interface DecodingPass {
+  readonly segments: readonly Segment[];
   /** Of each row. */
   readonly positions: Int32Array;
   readonly cache: KvCache;

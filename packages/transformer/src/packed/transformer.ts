@@ -8,7 +8,7 @@ import type { DecodingPass } from "./pass.js";
 import { Scratch } from "./scratch.js";
 import { type PackedSublayer, packSublayers } from "./sublayer.js";
 
-/** A backbone with its weights packed for decoding. It runs one pass at a time, over any number of sequences. */
+/** A backbone, or a pipeline stage of one, with its weights packed for decoding. It runs one pass at a time, over any number of sequences. */
 export class PackedTransformer {
   readonly #rotary: RotaryAngles | undefined;
   readonly #scratch: Record<"state" | "angles" | "qkv" | "attended" | "activated", Scratch>;
@@ -16,25 +16,29 @@ export class PackedTransformer {
   private constructor(
     private readonly ops: DecodingOps,
     readonly config: TransformerConfig,
-    private readonly embedding: PackedMatrix,
+    private readonly embedding: PackedMatrix | undefined,
     private readonly positions: PackedMatrix | undefined,
+    /** Those from the depth `from` on. */
     readonly sublayers: readonly PackedSublayer[],
+    private readonly from: number,
   ) {
     const scratch = (): Scratch => new Scratch(ops);
-    this.#rotary = positions ? undefined : new RotaryAngles(config);
+    this.#rotary = config.rotaryBase === undefined ? undefined : new RotaryAngles(config);
     this.#scratch = { state: scratch(), angles: scratch(), qkv: scratch(), attended: scratch(), activated: scratch() };
   }
 
   static async pack(
     packer: Packer,
     { config, embedding, positions, sublayers }: Transformer,
+    { from, to, embeds }: { readonly from: number; readonly to: number; readonly embeds: boolean },
   ): Promise<PackedTransformer> {
     return new PackedTransformer(
       packer.ops,
       config,
-      await packer.vocabulary(embedding),
-      positions && (await packer.matrix(positions, { type: "fp32" })),
-      await packSublayers(packer, sublayers),
+      embeds ? await packer.vocabulary(embedding) : undefined,
+      embeds && positions ? await packer.matrix(positions, { type: "fp32" }) : undefined,
+      await packSublayers(packer, sublayers.slice(from, to)),
+      from,
     );
   }
 
@@ -45,6 +49,7 @@ export class PackedTransformer {
     for (const segment of segments)
       for (let at = 0; at < segment.rows; at++) positions[row++] = segment.positions?.[at] ?? segment.start + at;
     return {
+      segments,
       positions,
       cache,
       attend: this.ops.attention(segments, this.#anglesAt(positions)),
@@ -55,14 +60,20 @@ export class PackedTransformer {
   /** The state at depth 0, [rows, hidden], in an array that the next call uses again. */
   embed({ positions }: Pick<DecodingPass, "positions">, ids: Int32Array): Float32Array {
     const state = this.#scratch.state.take(ids.length * this.config.hidden);
-    this.embedding.lookUp(ids, state);
+    (this.embedding as PackedMatrix).lookUp(ids, state);
     this.positions?.lookUp(positions, state, true);
     return state;
   }
 
   /** Takes `state` from one depth to another, in place, and adds its keys and values to the cache on the way. */
   run(pass: DecodingPass, state: Float32Array, from: number, to: number): void {
-    for (let depth = from; depth < to; depth++) (this.sublayers[depth] as PackedSublayer).apply(pass, state);
+    for (let depth = from; depth < to; depth++)
+      (this.sublayers[depth - this.from] as PackedSublayer).apply(pass, state);
+  }
+
+  /** As `KvCache.copy`. */
+  copyCached(cache: KvCache, blocks: readonly number[], from: number, to: number): void {
+    cache.copy(blocks, from, to);
   }
 
   /** Embeds the segments' tokens and runs every layer. */

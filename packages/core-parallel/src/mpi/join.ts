@@ -1,0 +1,50 @@
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { Communicator } from "../communicator.js";
+import type { RankContext } from "../job.js";
+import { initialiseMpi } from "./library.js";
+import { MpiTransport } from "./transport.js";
+
+export interface Membership extends RankContext {
+  /** While this is set, other ranks may be waiting for this one, so its exit must end them. */
+  isAwaited: boolean;
+}
+
+/** The processes in the job, if `mpirun` or Slurm's `srun` started this one as one of several. */
+export function enclosingJobSize(env: NodeJS.ProcessEnv = process.env): number | undefined {
+  // A batch script has Slurm's other variables too, but is no step.
+  const size = Number(env.OMPI_COMM_WORLD_SIZE ?? env.SLURM_STEP_NUM_TASKS ?? env.PMI_SIZE);
+  return size > 1 ? size : undefined;
+}
+
+/** The CPUs that a launcher has bound this process to. */
+function affinity(): string {
+  try {
+    return /^Cpus_allowed_list:(.*)$/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1] ?? "";
+  } catch {
+    return "";
+  }
+}
+
+async function join(): Promise<Membership> {
+  const mpi = await initialiseMpi();
+  const world = Communicator.over(new MpiTransport(mpi));
+  const own = { host: hostname(), cpus: affinity() };
+  const places = world.gatherValues(own);
+  const membership = {
+    world,
+    localRank: places.slice(0, world.rank).filter(({ host }) => host === own.host).length,
+    ranksOnCpus: places.filter(({ host, cpus }) => host === own.host && cpus === own.cpus).length,
+    isAwaited: false,
+  };
+  process.on("exit", (status) => (membership.isAwaited ? mpi.abort(status || 1) : mpi.finalize()));
+  return membership;
+}
+
+/** MPI starts once in a process, and lasts as long. */
+let joined: Promise<Membership> | undefined;
+
+export function joinMpi(): Promise<Membership> {
+  joined ??= join();
+  return joined;
+}

@@ -1,0 +1,32 @@
+// The entry point of a process that our own mpirun starts. Its arguments are the job's module and size.
+import { writeSync } from "node:fs";
+import { describeThrown, InputError } from "../errors.js";
+import { type Port, runRankMain } from "../job.js";
+import { joinMpi } from "./join.js";
+import { lineOf, readLines } from "./lines.js";
+
+const [module = "", size] = process.argv.slice(2);
+
+process.on("uncaughtException", (error) => {
+  writeSync(2, lineOf(describeThrown(Number(process.env.OMPI_COMM_WORLD_RANK ?? 0), error)));
+  process.exit(1);
+});
+
+const membership = await joinMpi();
+const { world } = membership;
+if (world.size !== Number(size)) {
+  throw new InputError(
+    "The mpirun on the PATH does not belong to the Open MPI library that was found. Put its own first.",
+  );
+}
+membership.isAwaited = true;
+
+const port: Port = {
+  post: (message) => void process.stdout.write(lineOf(message)),
+  listen: (listener) => {
+    readLines(process.stdin, listener);
+    // Whoever started the job has gone.
+    process.stdin.on("end", () => process.exit(1));
+  },
+};
+await runRankMain(module, membership, world.rank === 0 ? port : undefined);

@@ -1,0 +1,42 @@
+import { Worker } from "node:worker_threads";
+import { describeThrown, errorOf, RankError } from "../errors.js";
+import type { Job, JobEvents } from "../job.js";
+import { sharedMemoryFor } from "./transport.js";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const RANK = new URL("../../dist/threads/rank.js", import.meta.url);
+
+export interface RankData {
+  readonly module: string;
+  readonly memory: SharedArrayBuffer;
+  readonly rank: number;
+  readonly size: number;
+}
+
+/** Every rank is a worker, so that the caller's thread is free to notice when one ends. */
+export function launchThreads(module: URL, size: number, events: JobEvents): Job {
+  const memory = sharedMemoryFor(size);
+  let stopping: Promise<unknown> | undefined;
+  const stop = async (): Promise<void> => {
+    stopping ??= Promise.all(workers.map((worker) => worker.terminate()));
+    await stopping;
+  };
+  const fail = (error: Error): void => {
+    if (!stopping) void stop().then(() => events.failed(error));
+  };
+  const workers: Worker[] = Array.from({ length: size }, (_, rank) => {
+    const workerData: RankData = { module: module.href, memory, rank, size };
+    // The caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
+    return new Worker(RANK, { workerData, execArgv: [] })
+      .on("message", events.message)
+      .on("error", (error) => fail(errorOf(describeThrown(rank, error))))
+      .on("exit", (status) => fail(new RankError(rank, `ended with status ${status}.`)));
+  });
+  return {
+    post: (message) => workers[0]?.postMessage(message),
+    keepAlive: (keep) => {
+      for (const worker of workers) worker[keep ? "ref" : "unref"]();
+    },
+    stop,
+  };
+}

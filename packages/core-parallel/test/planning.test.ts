@@ -1,0 +1,152 @@
+import fc from "fast-check";
+import { afterEach, describe, expect, test, vi } from "vitest";
+import {
+  balancedSpans,
+  chooseVenue,
+  cutTiles,
+  evenSpans,
+  fillingRoutes,
+  pasteTiles,
+  pipelineSchedule,
+  wholeRoutes,
+} from "../src/index.js";
+
+const SEEDED = { seed: 6, numRuns: 200 };
+
+/** Plays the schedules against each other, and gives when each stage ends. It throws if they get stuck. */
+function play(pipeline) {
+  const stages = Array.from({ length: pipeline.stages }, (_, stage) => ({
+    steps: pipelineSchedule(pipeline, stage),
+    inbox: { forward: [], backward: [] },
+    ...{ arrived: new Map(), open: new Set(), mostOpen: 0, time: 0 },
+  }));
+  const canGo = ({ steps: [step], inbox }) => step && inbox[step.kind].length >= step.receives.length;
+  for (let at = stages.findIndex(canGo); at >= 0; at = stages.findIndex(canGo)) {
+    const stage = stages[at];
+    const { kind, microBatch, receives, sends } = stage.steps.shift();
+    const messages = stage.inbox[kind].splice(0, receives.length);
+    expect(messages.map((message) => message.microBatch)).toEqual(receives);
+    stage.time = Math.max(stage.time, ...messages.map(({ time }) => time)) + (kind === "forward" ? 1 : 2);
+    if (kind === "backward") expect(stage.open.delete(microBatch)).toBe(true);
+    else if (pipeline.routes[microBatch].endsAt <= at) stage.open.add(microBatch);
+    stage.mostOpen = Math.max(stage.mostOpen, stage.open.size);
+    if (sends) stages[at + (kind === "forward" ? 1 : -1)].inbox[kind].push({ microBatch, time: stage.time });
+  }
+  for (const { steps, inbox, open } of stages)
+    expect([...steps, ...inbox.forward, ...inbox.backward, ...open]).toEqual([]);
+  return stages;
+}
+
+describe("a pipeline", () => {
+  const sizes = [fc.integer({ min: 1, max: 8 }), fc.integer({ min: 1, max: 12 })];
+
+  test("is idle for one micro-batch less than it has stages, and keeps no more open than stages follow", () => {
+    const property = fc.property(...sizes, (stages, count) => {
+      const played = play({ stages, routes: wholeRoutes(stages, count) });
+      expect(played[0].time).toBe(3 * (count + stages - 1));
+      expect(played.map(({ mostOpen }) => mostOpen)).toEqual(played.map((_, stage) => Math.min(count, stages - stage)));
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  test("that only runs forward keeps one open", () => {
+    const played = play({ stages: 4, routes: wholeRoutes(4, 6), forwardOnly: true });
+    expect(played.map(({ mostOpen, time }) => [mostOpen, time])).toEqual([
+      [1, 18],
+      [1, 19],
+      [1, 20],
+      [1, 21],
+    ]);
+  });
+
+  test("never gets stuck with its bubbles filled, and no stage sees both kinds of partial pass", () => {
+    const property = fc.property(...sizes, fc.subarray([0, 1, 2, 3, 4, 5, 6, 7]), (stages, more, exits) => {
+      const { warmUp, coolDown } = fillingRoutes(
+        stages,
+        exits.filter((stage) => stage < stages),
+      );
+      play({ stages, routes: [...warmUp, ...wholeRoutes(stages, stages + more - 1), ...coolDown] });
+      for (const { turnsAt } of warmUp) for (const { endsAt } of coolDown) expect(turnsAt).toBeLessThan(endsAt);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  test("takes less time over its partial passes than it would over whole ones", () => {
+    const { warmUp, coolDown } = fillingRoutes(4, [0, 1, 2, 3]);
+    const end = (routes) => Math.max(...play({ stages: 4, routes }).map(({ time }) => time));
+    expect([warmUp.length, coolDown.length]).toEqual([2, 2]);
+    expect(end([...warmUp, ...wholeRoutes(4, 8), ...coolDown])).toBeLessThan(end(wholeRoutes(4, 10)));
+  });
+});
+
+test("even spans cover everything, in whole granules", () => {
+  expect(evenSpans(5, 3).map(({ count }) => count)).toEqual([2, 2, 1]);
+  expect(evenSpans(1, 2)).toEqual([
+    { first: 0, count: 1 },
+    { first: 1, count: 0 },
+  ]);
+  expect(evenSpans(200, 2, 64)).toEqual([
+    { first: 0, count: 128 },
+    { first: 128, count: 72 },
+  ]);
+});
+
+test("balanced spans are as good as the best of all cuts", () => {
+  const sum = (costs) => costs.reduce((total, cost) => total + cost, 0);
+  const best = (costs, parts) =>
+    parts === 1
+      ? sum(costs)
+      : Math.min(
+          ...costs
+            .slice(parts - 1)
+            .map((_, at) => Math.max(sum(costs.slice(0, at + 1)), best(costs.slice(at + 1), parts - 1))),
+        );
+  const property = fc.property(
+    fc.array(fc.nat(20), { minLength: 4, maxLength: 9 }),
+    fc.integer({ min: 1, max: 4 }),
+    (costs, parts) => {
+      const cut = balancedSpans(costs, parts).map(({ first, count }) => costs.slice(first, first + count));
+      expect(cut.flat()).toEqual(costs);
+      expect(Math.max(...cut.map(sum))).toBe(best(costs, parts));
+    },
+  );
+  fc.assert(property, SEEDED);
+});
+
+test("tiles are cut and pasted back", () => {
+  const tiles = [0, 2].map((first) => ({ rows: { first, count: 1 }, columns: { first: 1, count: 2 } }));
+  const stack = cutTiles(Float32Array.of(1, 2, 3, 4, 5, 6, 7, 8, 9), 3, tiles);
+  const whole = new Float32Array(9);
+  pasteTiles(whole, 3, tiles, stack);
+  expect([[...stack], [...whole]]).toEqual([
+    [2, 3, 8, 9],
+    [0, 2, 3, 0, 0, 0, 0, 8, 9],
+  ]);
+});
+
+describe("the venue", () => {
+  afterEach(() => vi.unstubAllEnvs());
+
+  test.each([
+    [1, {}, false, "alone"],
+    [2, {}, false, "threads"],
+    [2, {}, true, "mpirun"],
+    [1, { transport: "mpi" }, false, "mpirun"],
+    [2, { hostfile: import.meta.filename }, false, "mpirun"],
+  ])("of %d ranks with %j, tensorflow %s, is %s", (size, settings, usesTensorflow, kind) => {
+    expect(chooseVenue(size, settings, usesTensorflow).kind).toBe(kind);
+  });
+
+  test.each(["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"])("is the job that %s tells of", (name) => {
+    vi.stubEnv(name, "4");
+    expect(chooseVenue(4, {})).toEqual({ kind: "joined", size: 4 });
+    expect(chooseVenue(2, { transport: "threads" }).kind).toBe("threads");
+    expect(() => chooseVenue(2, {})).toThrow(/one of 4 in a job, but the layout has 2 ranks/);
+  });
+
+  test("is refused when settings clash", () => {
+    expect(() => chooseVenue(2, { transport: "threads", hostfile: "hosts" })).toThrow(/needs --transport mpi/);
+    expect(() => chooseVenue(2, { hostfile: "missing" })).toThrow(/missing is not a file/);
+    expect(() => chooseVenue(2, { transport: "threads" }, true)).toThrow(/a process for each rank/);
+  });
+});

@@ -1,0 +1,110 @@
+import type { Port } from "@offramp/core-parallel";
+import type { LoadedModel } from "@offramp/models";
+import { Engine } from "../engine.js";
+import type { DecodingModel } from "../model.js";
+import type { Call, EngineFacts, FromWorker, Loading, ToWorker } from "./messages.js";
+
+/**
+ * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
+ * takes longer for each request that it has to pass tokens on to, as a server does.
+ */
+const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
+
+/** The engine's side of a `Link`. */
+export function serveEngine(
+  port: Port,
+  loadModel: (loading: Loading, onNotice: (notice: string) => void) => Promise<LoadedModel<DecodingModel>>,
+): void {
+  let engine: Engine;
+  let stepping = false;
+  let lastSentAt = 0;
+  let urgent = false;
+  const outbox: FromWorker[] = [];
+  const cancellers: Map<number, () => void> = new Map();
+
+  function send(): void {
+    if (outbox.length > 0) port.post(outbox.splice(0));
+    lastSentAt = performance.now();
+    urgent = false;
+  }
+
+  function end(message: FromWorker): void {
+    cancellers.delete(message.id);
+    outbox.push(message);
+    urgent = true;
+  }
+
+  function fail(id: number, { name, message, stack }: Error): void {
+    end({ id, error: { name, message, stack } });
+  }
+
+  /** A turn of the event loop between passes lets new requests join and cancelled ones leave. */
+  function step(): void {
+    const start = performance.now();
+    engine.step();
+    const now = performance.now();
+    stepping = engine.busy;
+    const { least, forEachRequest, most } = SEND_INTERVAL_MS;
+    const interval = Math.min(most, Math.max(least, forEachRequest * cancellers.size));
+    if (urgent || !stepping || now + (now - start) - lastSentAt > interval) send();
+    if (stepping) setImmediate(step);
+  }
+
+  async function load(id: number, loading: Loading): Promise<EngineFacts> {
+    const onNotice = (notice: string): void => {
+      outbox.push({ id, update: { notice } });
+      send();
+    };
+    const loaded = await loadModel(loading, onNotice);
+    const { ops } = loaded.model;
+    const { tensor, pipeline } = loading.settings.parallel;
+    const ranks = tensor * pipeline;
+    engine = new Engine(loaded, loading.settings);
+    return {
+      device: `${ops.name} backend on ${ops.device}${ranks > 1 ? `, on each of ${ranks} ranks` : ""}`,
+      weightType: ops.weightType,
+      contextLength: engine.contextLength,
+      exits: loaded.model.exits.map(({ layer }) => layer),
+      drafter: loaded.model.exits.find(({ isDrafter }) => isDrafter)?.layer,
+      threshold: loaded.model.layout.calibration?.threshold,
+    };
+  }
+
+  function generate(id: number, { prompt, settings }: Exclude<Call, { kind: "load" }>): void {
+    let [started, ended] = [false, false];
+    const cancel = engine.submit(prompt, settings, {
+      tokens: (tokens) => {
+        for (const update of tokens) outbox.push({ id, update });
+        urgent ||= !started;
+        started = true;
+      },
+      finish: (result) => {
+        ended = true;
+        end({ id, result });
+      },
+      fail: (error) => fail(id, error),
+    });
+    if (ended) return;
+    cancellers.set(id, cancel);
+    if (!stepping) setImmediate(step);
+    stepping = true;
+  }
+
+  async function receive(message: ToWorker): Promise<void> {
+    const { id } = message;
+    try {
+      if (message.kind === "load") end({ id, result: await load(id, message) });
+      else if (message.kind === "encode") end({ id, result: engine.encode(message.prompt, message.settings) });
+      else if (message.kind === "generate") generate(id, message);
+      else {
+        cancellers.get(id)?.();
+        cancellers.delete(id);
+      }
+    } catch (error) {
+      fail(id, error as Error);
+    }
+    if (urgent) send();
+  }
+
+  port.listen((message) => receive(message as ToWorker));
+}

@@ -1,0 +1,87 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
+import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
+import { loadGenerator } from "../src/index.js";
+import { byteModel } from "./byte-model.js";
+import { promptOf, similarHeads } from "./engine-harness.js";
+
+const LAYOUT = {
+  ...{ layers: [1, 2, 3], head: "adapter", tied: true, norm: true },
+  drafter: { layer: 0, attention: true, ffn: 0 },
+  vocabulary: Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3)),
+};
+const modelWithExits = () => byteModel({ layers: 4, vocabSize: 301 }, similarHeads, LAYOUT);
+const MODES = [
+  { mode: "full", promptLogprobs: true },
+  { mode: "full" },
+  { mode: "speculative" },
+  { mode: "speculative", exits: [2] },
+  { mode: "early-exit", threshold: 0.1, exits: [3] },
+  ...[0, 1, 7].map((maxPending) => ({ mode: "early-exit", threshold: 0.2, maxPending })),
+];
+
+async function open(folder, options) {
+  const generator = await loadGenerator(folder, { threads: 1, prefillChunk: 16, ...options });
+  onTestFinished(() => generator.dispose());
+  return generator;
+}
+
+/** In every mode, one at a time and then all at once. */
+async function tokensFrom(generator) {
+  const reply = async (mode, at) => {
+    const settings = { maxTokens: 40, ignoreEos: true, seed: at, temperature: 0.7, ...mode };
+    const { tokens } = await generator.generate(promptOf(at % 2, 5 + 11 * at), settings);
+    return tokens.map(({ id, logprob, source, exit }) => ({ id, logprob, exit: source === "early" ? exit : null }));
+  };
+  const alone = [];
+  for (const [at, mode] of MODES.entries()) alone.push(await reply(mode, at));
+  return [...alone, ...(await Promise.all(MODES.map(reply)))].flat();
+}
+
+test.for([{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: true }])(
+  "%j gives one rank's tokens and log-probabilities to the bit, in every mode",
+  async (options) => {
+    const folder = await modelWithExits();
+    const expected = await tokensFrom(await open(folder));
+    expect(new Set(expected.map(({ exit }) => exit)), "every exit emits").toEqual(new Set([null, 1, 2, 3]));
+    expect(await tokensFrom(await open(folder, options))).toEqual(expected);
+  },
+);
+
+test.for([{ tensor: 3 }, { tensor: 2, pipeline: 2, transport: "mpi" }])(
+  "%j gives one rank's tokens in fp32",
+  async (parallel, context) => {
+    skipWithoutMpi(context, parallel.transport ?? "threads");
+    const folder = await modelWithExits();
+    const expected = await tokensFrom(await open(folder, { weightType: "fp32" }));
+    expect(await tokensFrom(await open(folder, { weightType: "fp32", parallel }))).toEqual(
+      expected.map((token) => ({ ...token, logprob: expect.closeTo(token.logprob, 3) })),
+    );
+  },
+);
+
+test("GPT-2 on two tensor ranks scores a prompt as transformers does", async () => {
+  const { ids, logits } = expectedOf("gpt2");
+  const generator = await open(tinyModel("gpt2"), { weightType: "fp32", parallel: { tensor: 2 } });
+  const { prompt } = await generator.generate(ids, { maxTokens: 0, promptLogprobs: true });
+  const logprobOf = (id, row) => row[id] - Math.log(row.reduce((sum, logit) => sum + Math.exp(logit), 0));
+  expect(prompt.slice(1).map(({ logprob }) => logprob)).toEqual(
+    ids.slice(1).map((id, at) => expect.closeTo(logprobOf(id, logits[at]), 4)),
+  );
+});
+
+describe("failures", () => {
+  test("a layout that does not suit the model is refused", async () => {
+    await expect(open(await byteModel(), { parallel: { pipeline: 3 } })).rejects.toMatchObject({
+      code: "ERR_OFFRAMP_INPUT",
+      message: expect.stringMatching(/^--pipeline-parallel 3 needs at least as many layers/),
+    });
+  });
+
+  test("a killed rank stops the generator, and is named", async (context) => {
+    skipWithoutMpi(context);
+    const generator = await open(await byteModel(), { parallel: { pipeline: 2, transport: "mpi" } });
+    process.kill(processesBelow().find(({ rank }) => rank === 1).pid, "SIGKILL");
+    await expect(generator.generate("a")).rejects.toThrow(/The engine stopped: Rank 1 was killed/);
+  });
+});

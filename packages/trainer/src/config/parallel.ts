@@ -1,0 +1,94 @@
+import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel";
+import { multiplicationsOf } from "@offramp/early-exit";
+import type { BackendOptions } from "@offramp/kernels";
+import type { Sublayer } from "@offramp/transformer";
+import { z } from "zod";
+import { refuseIf } from "./refuse.js";
+
+export const parallelSchema = z.strictObject(parallelSettings);
+export type ParallelConfig = Omit<z.output<typeof parallelSchema>, "fillBubbles"> & { readonly fillBubbles?: boolean };
+
+/** A pipeline of P stages is idle for P - 1 micro-batches in a step, so it wants several times as many. */
+const MICRO_BATCHES_FOR_EACH_STAGE = 4;
+/** Larger micro-batches are no faster on a CPU. */
+const AMPLE_MICRO_BATCH_TOKENS = 2048;
+
+interface Batching {
+  readonly batchSize: number;
+  readonly seqLength: number;
+}
+
+/** Stage 1 sends no more than stage 0, and saves memory and work. */
+export const zeroStageOf = ({ data, zero = 1 }: ParallelConfig): number => (data > 1 ? zero : 0);
+
+export function venueOf({
+  parallel,
+  backend,
+  device,
+}: Pick<BackendOptions, "backend" | "device"> & { parallel: ParallelConfig }): Venue {
+  const venue = chooseVenue(ranksIn(parallel), parallel, backend === "tensorflow" || device === "cuda");
+  refuseIf(
+    parallel.maxRestarts > 0 && venue.kind === "joined",
+    "--max-restarts cannot work inside mpirun or srun, which end the whole job. Let --transport mpi start it, or requeue it.",
+  );
+  refuseIf(
+    parallel.maxRestarts > 0 && venue.kind === "alone",
+    "--max-restarts needs ranks that this process can start again. Add a parallel flag, or --transport mpi.",
+  );
+  return venue;
+}
+
+/** Refuses what makes no sense for any model. */
+export function checkParallel(
+  { data, tensor, sequence, pipeline, zero, fillBubbles }: ParallelConfig,
+  { batchSize, seqLength }: Batching,
+): void {
+  refuseIf(
+    zero && data === 1,
+    `--zero ${zero} shares state among data ranks, and there is one. Add --data-parallel, or leave it out.`,
+  );
+  refuseIf(
+    sequence && tensor === 1,
+    "--sequence-parallel shares tokens among tensor ranks, and there is one. Add --tensor-parallel, or leave it out.",
+  );
+  refuseIf(
+    sequence && seqLength < tensor,
+    `--sequence-parallel needs a --seq-length of at least ${tensor}, a token for each tensor rank.`,
+  );
+  refuseIf(
+    batchSize < data,
+    `--data-parallel ${data} needs a --batch-size of at least ${data}, but it is ${batchSize}. It counts over all ranks.`,
+  );
+  refuseIf(
+    fillBubbles && pipeline < 3,
+    "--fill-bubbles needs --pipeline-parallel 3 or more. With fewer stages no pass fits in the idle time.",
+  );
+}
+
+/** The largest that pays. */
+export function usefulMicroBatchSize({ data, pipeline }: ParallelConfig, { batchSize, seqLength }: Batching): number {
+  const wanted = pipeline > 1 ? MICRO_BATCHES_FOR_EACH_STAGE * pipeline : 1;
+  return Math.max(
+    1,
+    Math.min(Math.floor(Math.ceil(batchSize / data) / wanted), Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength)),
+  );
+}
+
+/** Multiplications for a token, with attention's causal half. */
+export function sublayerCost({ parameters, mixing }: Sublayer, seqLength: number): number {
+  return (
+    multiplicationsOf(parameters) +
+    (mixing.kind === "attention" ? seqLength * mixing.allHeads * mixing.heads.headSize : 0)
+  );
+}
+
+/** For a run's facts: nothing if it has one rank. */
+export function describeRanks(parallel: ParallelConfig): { Ranks?: string } {
+  const { data, tensor, sequence, pipeline, fillBubbles } = parallel;
+  const parts = [
+    data > 1 && `${data} data with ZeRO ${zeroStageOf(parallel)}`,
+    tensor > 1 && `${tensor} tensor${sequence ? " and sequence" : ""}`,
+    pipeline > 1 && `${pipeline} pipeline${fillBubbles ? " with bubbles filled" : ""}`,
+  ].filter(Boolean);
+  return parts.length > 0 ? { Ranks: parts.join(" x ") } : {};
+}

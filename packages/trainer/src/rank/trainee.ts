@@ -1,0 +1,103 @@
+import type { Mesh } from "@offramp/core-parallel";
+import {
+  type Backward,
+  type EarlyExitModel,
+  type HeadScores,
+  type MicroBatchPosition,
+  type Placing,
+  parametersOfStage,
+  type Stage,
+  type TokenBatch,
+} from "@offramp/early-exit";
+import type { Ops } from "@offramp/kernels";
+import type { BaseModel } from "@offramp/models";
+import { LossScale, Optimizer, type OptimizerConfig, type Trainable } from "@offramp/optimizer";
+import type { Handover, Parameter } from "@offramp/transformer";
+import { type ParallelConfig, zeroStageOf } from "../config/parallel.js";
+
+/** A batch to score. */
+export interface HeldOutBatch extends TokenBatch {
+  /** For tuning: the place of its first sequence in the file of states. */
+  readonly firstSequence?: number;
+}
+
+export interface StepPosition extends MicroBatchPosition {
+  /** Of the step's whole batch. */
+  readonly stepTargets: Int32Array;
+}
+
+/** The losses, as one pipeline stage works on them. */
+export interface StageObjective {
+  forward(ops: Ops, batch: TokenBatch, position: StepPosition, handover: Handover): Backward;
+  /** Of this stage's heads. */
+  score(ops: Ops, batch: HeldOutBatch, handover: Handover): HeadScores[];
+}
+
+/** One rank's part of what is being trained. */
+export interface Trainee {
+  readonly ops: Ops;
+  readonly model: EarlyExitModel;
+  readonly objective: StageObjective;
+  readonly optimizer: Optimizer;
+  readonly microBatchSize: number;
+  readonly parameterNorms: boolean;
+  /** Whether each tensor rank has only its own rows of the residual stream. */
+  readonly splitsRows?: boolean;
+  /** The stages that have exits, if the pipeline's bubbles are to be filled. */
+  readonly fillsBubbles?: readonly number[] | undefined;
+  /** If the backbone is that model's, and frozen. */
+  readonly base?: BaseModel;
+}
+
+export interface TraineeConfig {
+  readonly parallel: ParallelConfig;
+  readonly training: { readonly steps: number; readonly microBatchSize: number; readonly precision: string };
+  readonly optimizer: OptimizerConfig;
+  readonly logging: { readonly parameterNorms: boolean };
+}
+
+/** Allocates this rank's share of the parameters that learn, with their optimizer. Their values are still zeros. */
+export function placeTrainee(
+  ops: Ops,
+  mesh: Mesh,
+  { model, stages, learning }: { model: EarlyExitModel; stages: readonly Stage[]; learning: readonly Parameter[] },
+  { parallel, training, optimizer: settings, logging }: TraineeConfig,
+): Omit<Trainee, "objective"> & { readonly placing: Required<Placing> } {
+  const { sequence } = parallel;
+  const zero = zeroStageOf(parallel);
+  const read: ReadonlySet<Trainable>[] = stages.map((stage) => parametersOfStage(model.backbone, stage));
+  if (zero < 3) for (const one of learning) if (read[mesh.pipeline.rank]?.has(one)) one.value = ops.variable(one.shape);
+  const partial = new Set<Trainable>(
+    learning.filter(({ appliedTo }) => appliedTo === "heads" || (sequence && appliedTo)),
+  );
+  const optimizer = new Optimizer(ops, learning, settings, training.steps, {
+    placement: {
+      mesh,
+      zero,
+      stagesOf: (parameter) => read.flatMap((parameters, stage) => (parameters.has(parameter) ? [stage] : [])),
+      isPartial: (parameter) => partial.has(parameter),
+    },
+    lossScale: training.precision === "fp16" ? new LossScale(settings.lossScale) : undefined,
+  });
+  return {
+    ...{ ops, model, optimizer, microBatchSize: training.microBatchSize, parameterNorms: logging.parameterNorms },
+    splitsRows: sequence,
+    placing: {
+      stage: stages[mesh.pipeline.rank] as Stage,
+      spread: {
+        tensor: mesh.tensor,
+        sequence,
+        hold: (parameters, isLearning, work) => {
+          // What was sent to the next stage moves only while the transport is being called.
+          mesh.world.progress();
+          return optimizer.hold(parameters, isLearning, work);
+        },
+      },
+    },
+  };
+}
+
+export function disposeTrainee({ optimizer, model }: Pick<Trainee, "optimizer" | "model">): void {
+  optimizer.dispose();
+  model.dispose();
+}

@@ -1,0 +1,80 @@
+// The ranks of a run, as its leader sees them. One process is a team of one, in the leader's own thread.
+import { resolve } from "node:path";
+import { type Crew, Followed, type RankContext, RankError, withCrew } from "@offramp/core-parallel";
+import type { HeadScores, TokenBatch } from "@offramp/early-exit";
+import { chooseBackend } from "@offramp/kernels";
+import { type ParallelConfig, venueOf } from "./config/parallel.js";
+import { type Hardware, Member, type Opening } from "./rank/member.js";
+import type { StepOutcome } from "./rank/step.js";
+import type { HeldOutBatch } from "./rank/trainee.js";
+import type { RunHooks, RunResult } from "./run.js";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const RANK_MAIN = new URL("../dist/rank/main.js", import.meta.url);
+
+export class Team {
+  constructor(private readonly crew: Crew<Member>) {}
+
+  async open(
+    { backend, device, threads, precision = "fastest" }: Opening,
+    onNotice: RunHooks["onNotice"],
+  ): Promise<Hardware> {
+    // Here, so that the kernels are compiled once.
+    const chosen = await chooseBackend({ backend, device, onNotice });
+    return this.crew.call("open", { backend: chosen, device, threads, precision });
+  }
+
+  /** Builds the model on the ranks, for the time of `use`. */
+  async withModel<Result>(job: Parameters<Member["start"]>[0], use: () => Promise<Result>): Promise<Result> {
+    await this.crew.call("start", { ...job, checkpoint: job.checkpoint && resolve(job.checkpoint) });
+    // If this fails too, the ranks are gone, and the first failure is the one to tell of.
+    return use().finally(() => this.crew.call("finish").catch(() => {}));
+  }
+
+  /** `batchAt` gives all the sequences of a step. */
+  async step(step: number, batchAt: (step: number) => TokenBatch): Promise<StepOutcome> {
+    const start = performance.now();
+    const since = (): number => (performance.now() - start) / 1000;
+    const batch = batchAt(step);
+    const data = since();
+    const { record, timelines } = await this.crew.call("step", step, batch);
+    return { record: { ...record, seconds: since(), time: { ...record.time, data } }, timelines };
+  }
+
+  score(batch: HeldOutBatch): Promise<HeadScores[]> {
+    return this.crew.call("score", batch);
+  }
+
+  /** Writes the tensors into a folder that every rank can reach. */
+  save(folder: string, kind: "checkpoint" | "model"): Promise<void> {
+    return this.crew.call("save", resolve(folder), kind);
+  }
+
+  /** Once there is nothing left for the ranks to do. */
+  dismiss(): Promise<void> {
+    return this.crew.dismiss();
+  }
+}
+
+/** Runs `lead` and, as often as the settings allow, runs it again with new ranks if one of them has failed. */
+export async function withTeam(
+  settings: Pick<Opening, "backend" | "device"> & { readonly parallel: ParallelConfig },
+  { signal, onNotice }: RunHooks,
+  lead: (team: Team) => Promise<RunResult>,
+): Promise<RunResult> {
+  const { maxRestarts } = settings.parallel;
+  const options = {
+    create: (context: RankContext): Member => new Member(context),
+    module: RANK_MAIN,
+    venue: venueOf(settings),
+  };
+  for (let restart = 1; ; restart++) {
+    try {
+      const result = await withCrew(options, (crew) => lead(new Team(crew)));
+      return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
+    } catch (error) {
+      if (!(error instanceof RankError) || restart > maxRestarts || signal?.aborted) throw error;
+      onNotice?.(`${error.message}\nRestart ${restart} of at most ${maxRestarts}.`);
+    }
+  }
+}

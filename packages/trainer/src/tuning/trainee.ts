@@ -1,0 +1,83 @@
+// A rank's side of tuning.
+import { type Mesh, wholeTile } from "@offramp/core-parallel";
+import { EarlyExitModel, type Stage } from "@offramp/early-exit";
+import type { Ops } from "@offramp/kernels";
+import { type BaseModel, type FrozenModel, openFrozen } from "@offramp/models";
+import type { Parameter } from "@offramp/transformer";
+import { fillTiles, fillWeights, loadCheckpoint } from "../rank/load.js";
+import { disposeTrainee, placeTrainee, type Trainee } from "../rank/trainee.js";
+import { loadFrozen } from "./frozen-backbone.js";
+import { initialiseExits } from "./initialise.js";
+import { type StoredExamples, TuningObjective } from "./objective.js";
+import type { TuningConfig } from "./resolve.js";
+import { layOutTuning, residentWeights } from "./stages.js";
+import { StateFile, type StateShape } from "./state-file.js";
+import { reducedVocabulary } from "./vocabulary.js";
+
+export interface TuningJob {
+  readonly base: BaseModel;
+  readonly baseFolder: string;
+  readonly config: TuningConfig;
+  readonly examples: Omit<StoredExamples, "file"> & { readonly path: string; readonly shape: StateShape };
+  /** Every id, the most frequent first. */
+  readonly ranking: Int32Array;
+  /** The folder to resume from. */
+  readonly checkpoint: string | undefined;
+}
+
+/** Every rank makes the same whole heads, which are small beside the backbone, and keeps its share of them. */
+async function fillNewHeads(
+  learner: Omit<Trainee, "objective">,
+  frozen: FrozenModel,
+  examples: StoredExamples,
+  { config, ranking }: TuningJob,
+): Promise<void> {
+  const { ops } = learner;
+  const { init } = config.exits;
+  const whole = new EarlyExitModel(frozen.config, learner.model.layout);
+  try {
+    await initialiseExits(ops, whole, frozen, { init, seed: config.training.seed });
+    if (init === "fitted") {
+      await loadFrozen(ops, frozen, whole.backbone.inputTables);
+      new TuningObjective(whole, config, examples, ranking).fit(ops);
+    }
+    await fillWeights(learner, ({ name, shape }, target, firstRow) => {
+      const { value } = whole.exitParameters.find((parameter) => parameter.name === name) as Parameter;
+      const first = firstRow * (shape[1] ?? 1);
+      target.set(ops.view(value).subarray(first, first + target.length));
+    });
+  } finally {
+    whole.dispose();
+  }
+}
+
+/** Builds the heads, new or from the checkpoint, on what this rank needs of the backbone. */
+export async function startTuning(ops: Ops, mesh: Mesh, job: TuningJob): Promise<Trainee & { close(): void }> {
+  const { base, config, ranking, checkpoint } = job;
+  const frozen = await openFrozen(job.baseFolder);
+  const vocabulary = reducedVocabulary(ranking, frozen.endTokens, config.exits.vocabSize);
+  const { model, stages } = layOutTuning(frozen.config, config, { tensorRank: mesh.tensor.rank, vocabulary });
+  const { placing, ...placed } = placeTrainee(ops, mesh, { model, stages, learning: model.exitParameters }, config);
+  const learner = { ...placed, base };
+  const file = new StateFile(job.examples.path, job.examples.shape, "read");
+  const examples = { ...job.examples, file };
+  try {
+    await (checkpoint ? loadCheckpoint(learner, checkpoint) : fillNewHeads(learner, frozen, examples, job));
+    for (const parameter of residentWeights(model, placing.stage as Stage)) {
+      const tiles = parameter.split?.tiles[mesh.tensor.rank] ?? [wholeTile(parameter.shape)];
+      parameter.value = ops.variable(parameter.shape);
+      await fillTiles(ops, parameter.value, tiles, parameter.whole, frozen.readRows);
+    }
+    return {
+      ...learner,
+      objective: new TuningObjective(model, config, examples, ranking, placing),
+      close: () => file.close(),
+    };
+  } catch (error) {
+    disposeTrainee(learner);
+    file.close();
+    throw error;
+  } finally {
+    await frozen.close();
+  }
+}
