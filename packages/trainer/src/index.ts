@@ -1,6 +1,7 @@
 export { RankError } from "@offramp/core-parallel";
 export type { Assessment } from "./assessment/assessment-file.js";
-export { dataSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
+export { dataSettings } from "./config/data.js";
+export { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 export { type EvaluateOptions, type Evaluation, evaluate } from "./evaluate.js";
 export { DivergenceError } from "./loop.js";
 export { type DryRun, dryRun } from "./plan.js";

@@ -4,21 +4,10 @@ import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
+import { corpusSettings, dataSettings } from "./data.js";
 import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
-const paths = z.array(z.string().min(1));
-
-/** The config keys of any command that reads text, for its schema to spread in. */
-export const dataSettings = {
-  data: paths.min(1).describe("Text or JSON Lines files, plain or gzipped, or folders of them"),
-  textField: z.string().default("text").describe("The field of a JSON Lines record that holds the text"),
-  cacheDir: z
-    .string()
-    .min(1)
-    .optional()
-    .describe("Where tokenized data and downloads are kept. Default: the user's caches"),
-};
 
 const DURATION = /^(\d+(?:\.\d+)?)([smh])$/;
 
@@ -61,8 +50,7 @@ export const pretrainSettingsSchema = z.strictObject({
   preset: z.enum(["tiny", "gpt2", "smollm2-135m"]).default("tiny").describe("The sizes that other settings start from"),
   ...dataSettings,
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Needed, except in a dry run`),
-  valData: paths.optional().describe("Validation text. Default: a part of the data, held out"),
-  valFraction: z.number().gt(0).lt(1).default(0.02).describe("The share to hold out when there is no validation text"),
+  ...corpusSettings,
   valTokens: count.default(262_144).describe("A validation scores at most this many tokens"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the data"),
   tokenizer: z

@@ -4,8 +4,9 @@ import { modelSourceSettings } from "@offramp/models";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
+import { corpusSettings, dataSettings } from "../config/data.js";
 import { parallelSchema } from "../config/parallel.js";
-import { dataSettings, loggingSchema, pretrainSettingsSchema, savingSchema, trainingSchema } from "../config/schema.js";
+import { loggingSchema, savingSchema, trainingSchema } from "../config/schema.js";
 
 const count = z.int().min(1);
 const [exit, training, optimizer] = [exitSettingsSchema.shape, trainingSchema.shape, optimizerSettingsSchema.shape];
@@ -67,8 +68,7 @@ export const tuningSettingsSchema = z.strictObject({
     .describe("What heads learn: the full model's probabilities, or the data's next tokens as in EE-Tuning"),
   ...dataSettings,
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Default: the model writes its own`),
-  valData: pretrainSettingsSchema.shape.valData,
-  valFraction: pretrainSettingsSchema.shape.valFraction,
+  ...corpusSettings,
   valTokens: count.default(8192).describe("Most tokens that are held out for validation and calibration"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the model"),
   exits: exitsSchema.prefault({}),
