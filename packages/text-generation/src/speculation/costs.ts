@@ -17,6 +17,9 @@ const PACE = 0.05;
 /** The machine's speed drifts, so a pass is compared only with a one-row pass that is at most this many steps old. */
 const FRESH_STEPS = 16;
 
+/** The share of the time that may go on looking for drafts and finding none worth a row. */
+const FRUITLESS_SHARE = 0.005;
+
 /** A pause of the collector or the system can make one timing any size, so each counts as at most double. */
 const blend = (estimate: number, timing: number): number =>
   estimate + PACE * (Math.min(timing, 2 * estimate) - estimate);
@@ -28,6 +31,9 @@ export class Costs {
   readonly #exits: Map<DecodingHead, ExitCosts>;
   #unitMs: number;
   #stepsSinceOneRow: number = FRESH_STEPS;
+  /** Of a fruitless search, in units. */
+  #search: number = 0;
+  #stepsSinceSearch: number = 0;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
   constructor({ backbone, exits, head, config }: DecodingModel, cache: KvCache) {
@@ -54,6 +60,17 @@ export class Costs {
 
   ofExit(head: DecodingHead): Readonly<ExitCosts> {
     return this.#exits.get(head) as ExitCosts;
+  }
+
+  /** Whether this step is to look for drafts. Only in a model so small that weighing them is a cost of its own is it ever not. */
+  searches(): boolean {
+    return ++this.#stepsSinceSearch * FRUITLESS_SHARE >= this.#search;
+  }
+
+  /** A step's search, apart from the time of its heads and layers. */
+  observeSearch(foundDrafts: boolean, ms: number): void {
+    this.#stepsSinceSearch = foundDrafts ? Number.POSITIVE_INFINITY : 0;
+    if (!foundDrafts) this.#search = blend(Math.max(this.#search, FRUITLESS_SHARE), ms / this.#unitMs);
   }
 
   /** A step that read no prompt and took every row to the last layer, without the time of its drafting. */

@@ -63,6 +63,8 @@ export class Speculator {
   /** When the step began, moved on by the time that its drafting has taken. Undefined if it says nothing of costs. */
   #timedFrom: number | undefined;
   #rows: number = 0;
+  /** The time of `start`, and the rows before any draft, if this step looks for drafts. */
+  #search: { ms: number; rows: number } | undefined;
 
   constructor(
     private readonly context: SequenceContext,
@@ -79,8 +81,11 @@ export class Speculator {
     const isPlain = sequences.every(
       ({ awaitsToken, rows, mode }) => awaitsToken && rows.length === 1 && mode.kind !== "early-exit",
     );
-    this.#timedFrom = isPlain && sequences.length > 0 ? performance.now() : undefined;
+    const start = performance.now();
+    this.#timedFrom = isPlain && sequences.length > 0 ? start : undefined;
     this.#rows = sequences.length;
+    this.#search = undefined;
+    if (!writing.some(({ mode }) => mode.kind === "speculative") || !policy.costs.searches()) return;
     this.#rounds = writing.flatMap((sequence) => {
       const { mode, tokens } = sequence;
       if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
@@ -100,6 +105,7 @@ export class Speculator {
       const [position, head] = [tokens.length, asks ? mode.head : undefined];
       return [{ sequence, position, limit, fromLookup: guesses, fromHead: [], alternatives, head, chain: 1, previous }];
     });
+    this.#search = { ms: performance.now() - start, rows: sequences.length };
   }
 
   /** Whether any sequence wants drafts from this head in this step. */
@@ -143,6 +149,7 @@ export class Speculator {
   /** Learns from the step's outcome. `verified` are the rows of each sequence that turned out to be its tokens. */
   finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
     if (this.#timedFrom !== undefined) this.policy.costs.observeStep(this.#rows, performance.now() - this.#timedFrom);
+    if (this.#search) this.policy.costs.observeSearch(this.#rows > this.#search.rows, this.#search.ms);
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
       for (const chain of [fromLookup.map((guess) => [guess]), fromHead]) {
         for (const [at, guesses] of chain.entries()) {
