@@ -8,6 +8,9 @@ export interface Definition {
   readonly decoder: Step | null;
 }
 
+/** What runs before and after the model. */
+export type Stages = Omit<Definition, "added_tokens" | "model">;
+
 export interface AddedToken {
   readonly id: number;
   readonly content: string;
@@ -27,6 +30,7 @@ export interface Model {
   readonly vocab: Readonly<Record<string, number>> | readonly (readonly [string, number])[];
   /** In order of rank. Old files join each pair with a space. */
   readonly merges?: readonly (string | readonly [string, string])[];
+  readonly dropout?: number | null;
   readonly unk_token?: string | null;
   readonly unk_id?: number | null;
   readonly fuse_unk?: boolean;
@@ -34,6 +38,7 @@ export interface Model {
   readonly ignore_merges?: boolean;
   readonly continuing_subword_prefix?: string | null;
   readonly end_of_word_suffix?: string | null;
+  readonly max_input_chars_per_word?: number;
 }
 
 export interface Step {
@@ -53,6 +58,7 @@ export interface PreTokenizerStep extends Step {
 
 export interface PostProcessorStep extends Step {
   readonly single?: readonly { readonly SpecialToken?: { readonly id: string } }[];
+  readonly pair?: readonly { readonly Sequence?: { readonly type_id: number } }[];
   readonly special_tokens?: Readonly<Record<string, { readonly ids: readonly number[] }>>;
   readonly cls?: readonly [string, number];
   readonly sep?: readonly [string, number];
@@ -74,6 +80,11 @@ export function modelVocabulary({ vocab }: Model): Map<string, number> {
   const vocabulary = new Map<string, number>();
   for (const token of Object.keys(ids)) vocabulary.set(token, ids[token] as number);
   return vocabulary;
+}
+
+/** The `vocab` of a model whose tokens are these, in order of id. */
+export function vocabOf(tokens: readonly string[]): Record<string, number> {
+  return Object.fromEntries(tokens.map((token, id) => [token, id]));
 }
 
 /** Looks up one token without building the whole vocabulary. */

@@ -4,4 +4,4 @@ export type { DocumentEncoder } from "./document-encoder.js";
 export { InputError } from "./errors.js";
 export { loadTokenizer } from "./load.js";
 export type { Tokenizer } from "./tokenizer.js";
-export { trainTokenizer } from "./train.js";
+export { TOKENIZER_KINDS, type TokenizerKind, trainTokenizer } from "./training/train.js";

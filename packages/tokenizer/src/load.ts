@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { definitionFromBertVocabulary } from "./bert-vocabulary.js";
 import type { AddedToken, Definition } from "./definition.js";
 import { InputError } from "./errors.js";
 import { framingStage } from "./post-processor.js";
@@ -15,10 +16,10 @@ export async function loadTokenizer(path: string): Promise<Tokenizer> {
   const file = status.isDirectory() ? join(path, "tokenizer.json") : path;
   const whole = await readDefinition(file);
   const companions = await readCompanions(dirname(file));
-  const found = whole ?? (await readVocabularyFiles(path, companions));
   try {
+    const found = whole ?? (await readVocabularyFiles(path, companions));
     const { definition, settings } = resolveSpecialTokens(withLlamaSettings(found, companions), companions);
-    if (whole) return createTokenizer(definition, settings);
+    if (whole || definition.post_processor) return createTokenizer(definition, settings);
     // As in transformers, add_bos_token and add_eos_token count only where there is no tokenizer.json to say.
     const framing = (role: "bos" | "eos"): AddedToken | undefined =>
       companions.tokenizerConfig[`add_${role}_token`]
@@ -26,6 +27,7 @@ export async function loadTokenizer(path: string): Promise<Tokenizer> {
         : undefined;
     return createTokenizer({ ...definition, post_processor: framingStage(framing("bos"), framing("eos")) }, settings);
   } catch (cause) {
+    if (cause instanceof InputError) throw cause;
     const culprit = whole ? file : `The tokenizer in ${path}`;
     const reason = (cause as Error).message;
     throw new InputError(`${culprit} cannot be used: ${reason}. Save it again with transformers.`, { cause });
@@ -78,6 +80,9 @@ async function readVocabularyFiles(folder: string, companions: Companions): Prom
   const addedTokens = (await readJson(join(folder, "added_tokens.json"))) ?? {};
   const definition = vocab && merges && definitionFromVocabulary({ vocab, merges, addedTokens }, companions);
   if (definition) return definition;
+  const lines = await readText(join(folder, "vocab.txt"));
+  const forBert = lines === undefined ? undefined : definitionFromBertVocabulary(lines, addedTokens, companions);
+  if (forBert) return forBert;
   const instead = existsSync(join(folder, "tokenizer.model")) ? ", only SentencePiece's tokenizer.model" : "";
   throw new InputError(
     `${folder} has no tokenizer.json${instead}. transformers writes one from the older formats: ` +

@@ -1,4 +1,5 @@
 // The library's steps, apart from those where it departs from the Rust one, which is what transformers runs.
+import { CharacterMap } from "./character-map.js";
 import { type Step, stepsOf } from "./definition.js";
 import { libraryNormalizer } from "./library.js";
 
@@ -15,6 +16,10 @@ export function createNormalizer(stage: Step | null): Normalize {
 
 function createStep(step: Step): Normalize {
   if (step.type === "Lowercase") return lowercase;
+  if (step.type === "Precompiled") {
+    const map = new CharacterMap(String(step.precompiled_charsmap ?? ""));
+    return (text) => map.normalize(text);
+  }
   return step.type === "BertNormalizer" ? (text) => normalizeForBert(text, step) : libraryNormalizer(step);
 }
 

@@ -13,14 +13,37 @@ export function frameOf(stage: PostProcessorStep | null): Frame {
 
 /** The stage that puts the given tokens around a text. */
 export function framingStage(before: AddedToken | undefined, after: AddedToken | undefined): PostProcessorStep {
-  const piece = (token: AddedToken | undefined): object[] =>
-    token ? [{ SpecialToken: { id: token.content, type_id: 0 } }] : [];
-  const framed = (id: string): object[] => [...piece(before), { Sequence: { id, type_id: 0 } }, ...piece(after)];
-  const tokens = [before, after].filter((token) => token !== undefined);
+  return templateStage([before, "A", after], [before, "B", after], 0);
+}
+
+/** `[CLS] A [SEP]`, and for a pair then `B [SEP]`, with type id 1. */
+export function bertFramingStage(cls: AddedToken, sep: AddedToken): PostProcessorStep {
+  return templateStage([cls, "A", sep], ["B", sep], 1);
+}
+
+/** Whether the stage marks the second text of a pair with a type id of its own. */
+export function marksSecondText(stage: PostProcessorStep | null): boolean {
+  return stepsOf(stage).some(
+    ({ type, pair }) => type === "BertProcessing" || pair?.some(({ Sequence }) => Sequence?.type_id === 1),
+  );
+}
+
+type Template = readonly (AddedToken | "A" | "B" | undefined)[];
+
+function templateStage(first: Template, second: Template, secondTypeId: number): PostProcessorStep {
+  const piecesOf = (template: Template, type_id: number): object[] =>
+    template
+      .filter((part) => part !== undefined)
+      .map((part) =>
+        typeof part === "string"
+          ? { Sequence: { id: part, type_id } }
+          : { SpecialToken: { id: part.content, type_id } },
+      );
+  const tokens = first.filter((part) => typeof part === "object");
   return {
     type: "TemplateProcessing",
-    single: framed("A"),
-    pair: [...framed("A"), ...framed("B")],
+    single: piecesOf(first, 0),
+    pair: [...piecesOf(first, 0), ...piecesOf(second, secondTypeId)],
     special_tokens: Object.fromEntries(
       tokens.map(({ id, content }) => [content, { id: content, ids: [id], tokens: [content] }]),
     ),

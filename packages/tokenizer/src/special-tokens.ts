@@ -15,10 +15,11 @@ const WELL_KNOWN: Readonly<Record<string, readonly string[]>> = {
   eos: ["<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[EOS]", "[SEP]"],
   bos: ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "[BOS]", "[CLS]"],
 };
-const OTHER_ROLES = ["unk", "pad", "sep", "cls", "mask"];
+/** The other roles. BERT's files seldom name these, since its class in transformers does. */
+export const BERT_TOKENS = { unk: "[UNK]", pad: "[PAD]", sep: "[SEP]", cls: "[CLS]", mask: "[MASK]" } as const;
 
 /** A file gives a token as its text, or as an object that holds it. */
-function nameOf(entry: unknown): string | undefined {
+export function nameOf(entry: unknown): string | undefined {
   const name = (entry as JsonObject | null | undefined)?.content ?? entry;
   return typeof name === "string" ? name : undefined;
 }
@@ -42,7 +43,7 @@ export function resolveSpecialTokens(
     added.set(name, { ...(added.get(name) ?? specialToken(idOf(name) as number, name)), special: true });
   };
 
-  const find = (role: string): string | null => {
+  const find = (role: string, bertName?: string): string | null => {
     for (const file of [tokenizerConfig, specialTokensMap]) {
       const entry = file[`${role}_token`];
       if (entry === null) return null;
@@ -52,12 +53,13 @@ export function resolveSpecialTokens(
     // A model's config often holds its class's default ids, so only one that is a special token is believed.
     const [modelId] = [modelConfig[`${role}_token_id`]].flat();
     const byId = [...added.values()].find(({ id, special }) => special && id === modelId);
-    return byId?.content ?? WELL_KNOWN[role]?.find(isToken) ?? null;
+    const byBertName = [...added.values()].find(({ content, special }) => special && content === bertName);
+    return byId?.content ?? byBertName?.content ?? WELL_KNOWN[role]?.find(isToken) ?? null;
   };
 
   const roles: Record<string, string> = {};
-  for (const role of ["eos", "bos", ...OTHER_ROLES]) {
-    const name = find(role);
+  for (const [role, bertName] of Object.entries({ eos: undefined, bos: undefined, ...BERT_TOKENS })) {
+    const name = find(role, bertName);
     if (name === null) continue;
     roles[`${role}_token`] = name;
     markSpecial(name);

@@ -8,6 +8,7 @@ import { Encoder } from "./encoder.js";
 import { frameOf } from "./post-processor.js";
 import { type Settings, saveTokenizer } from "./save.js";
 import { WordModel } from "./word-model.js";
+import { isWordStart } from "./word-start.js";
 
 export interface Tokenizer {
   /** The highest id plus one. */
@@ -33,6 +34,10 @@ export interface Tokenizer {
   bytesOf(id: number): number[];
   /** How many those are. */
   byteLength(id: number): number;
+  /** The id of the special token with this text, if there is one. */
+  specialId(content: string): number | undefined;
+  /** For whole-word masking: false for a `##` piece or, in other kinds, one that carries on a run of letters or digits. */
+  startsWord(id: number): boolean;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
 }
@@ -55,6 +60,7 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
   const decoder = new Decoder(definition, tokens);
   const templates = new ChatTemplates(settings);
   const chats = new ChatEncoder(templates, definition.added_tokens, prompts, documents);
+  const wordStarts = new Array<boolean | undefined>(tokens.length);
   let hash: string | undefined;
 
   return {
@@ -81,6 +87,8 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
     streamDecoder: (promptIds = []) => decoder.stream(promptIds),
     bytesOf: (id) => [...decoder.bytesOf(id)],
     byteLength: (id) => decoder.bytesOf(id).length,
+    specialId: (content) => definition.added_tokens.find((token) => token.special && token.content === content)?.id,
+    startsWord: (id) => (wordStarts[id] ??= isWordStart(definition.model, tokens[id] ?? "", decoder.bytesOf(id))),
     save: (folder) => saveTokenizer(folder, definition, settings),
   };
 }

@@ -2,8 +2,9 @@ import { Merges } from "./bpe.js";
 import { fallbackToken } from "./byte-alphabet.js";
 import { type Model, modelVocabulary } from "./definition.js";
 import { libraryModel } from "./library.js";
+import { Unigram } from "./unigram.js";
 
-/** Turns one pre-tokenized word into ids. BPE is our own, for speed; WordPiece and Unigram are the library's. */
+/** Turns one pre-tokenized word into ids. BPE and Unigram are our own, for speed; WordPiece is the library's. */
 export class WordModel {
   readonly vocabulary: ReadonlyMap<string, number>;
   readonly unknownId: number | undefined;
@@ -18,10 +19,15 @@ export class WordModel {
         const whole = model.ignore_merges ? this.vocabulary.get(word) : undefined;
         return whole === undefined ? merges.apply(this.lookUp(this.letters(word), model.fuse_unk)) : [whole];
       };
+    } else if (Array.isArray(model.vocab)) {
+      const unigram = new Unigram(model.vocab);
+      // Text that spells the unknown token is not unknown.
+      const split = (word: string): string[] =>
+        unigram.segment(word, this.unknownId).map(({ start, end }) => word.slice(start, end));
+      this.encode = (word) => this.lookUp(split(word), true);
     } else {
       const split = model.type === "WordLevel" ? (word: string) => [word] : libraryModel(model);
-      const isUnigram = Array.isArray(model.vocab);
-      this.encode = (word) => this.lookUp(split(word), isUnigram);
+      this.encode = (word) => this.lookUp(split(word));
     }
   }
 

@@ -1,4 +1,4 @@
-import { Heap } from "./heap.js";
+import { Heap } from "../heap.js";
 
 interface Pair {
   /** left * ID_LIMIT + right */
@@ -22,29 +22,31 @@ export class MergeLearner {
   /** At each place, how often its word occurs. */
   private readonly weights: Float64Array;
   private readonly pairs: Map<number, Pair> = new Map();
+  private size: number = 0;
   private unqueued: Pair[] = [];
   /** Ties go to the lower ids, as in Hugging Face's trainer. */
   private readonly queue: Heap<Pair> = new Heap(
     (a, b) => a.queuedCount > b.queuedCount || (a.queuedCount === b.queuedCount && a.key < b.key),
   );
 
-  constructor(words: readonly (readonly [word: string, count: number])[], idOfByte: readonly number[]) {
-    const size = words.reduce((sum, [word]) => sum + Buffer.byteLength(word), 0);
-    this.symbols = new Int32Array(size);
-    this.next = new Int32Array(size).fill(NONE);
-    this.previous = new Int32Array(size).fill(NONE);
-    this.weights = new Float64Array(size);
-    let at = 0;
-    for (const [word, count] of words) {
-      const start = at;
-      for (const byte of Buffer.from(word)) {
-        this.symbols[at] = idOfByte[byte] as number;
-        this.weights[at] = count;
-        if (at > start) {
-          this.link(at - 1, at);
-          this.countPairAt(at - 1);
-        }
-        at++;
+  /** `capacity` is at least the number of symbols in all the words. */
+  constructor(capacity: number) {
+    this.symbols = new Int32Array(capacity);
+    this.next = new Int32Array(capacity).fill(NONE);
+    this.previous = new Int32Array(capacity).fill(NONE);
+    this.weights = new Float64Array(capacity);
+  }
+
+  /** Every word must be added before the first merge. */
+  addWord(symbols: Iterable<number>, count: number): void {
+    const start = this.size;
+    for (const symbol of symbols) {
+      const at = this.size++;
+      this.symbols[at] = symbol;
+      this.weights[at] = count;
+      if (at > start) {
+        this.link(at - 1, at);
+        this.countPairAt(at - 1);
       }
     }
   }

@@ -1,0 +1,54 @@
+import type { Model } from "../definition.js";
+import { InputError } from "../errors.js";
+import { createNormalizer } from "../normalizer.js";
+import { createPreTokenizer } from "../pre-tokenizer.js";
+import { BERT_TOKENS } from "../special-tokens.js";
+import { CONTINUATION, wordPieceModel, wordPieceStages } from "../wordpiece.js";
+import { rankLetters } from "./alphabet.js";
+import { learnMerges } from "./merges.js";
+import type { Recipe, Work } from "./recipe.js";
+import { LONGEST_WORD, splitWords } from "./word-counts.js";
+
+/** Rare letters fill the alphabet up to this share of the vocabulary. A word with any other letter is unknown. */
+const ALPHABET_SHARE = 1 / 4;
+const STAGES = wordPieceStages({ lowercase: false, strip_accents: false, handle_chinese_chars: true });
+
+/** Cased BERT's kind. As in Hugging Face's trainer, the pieces are those that BPE finds. */
+export const WORDPIECE: Recipe = {
+  // Only near to BERT's words, but quick. The real stages then run once on each distinct match.
+  wordPattern: new RegExp(String.raw` ?[^\p{White_Space}\p{P}\p{Ideographic}]{1,${LONGEST_WORD}}|.`, "gsu"),
+  unknownToken: BERT_TOKENS.unk,
+  byteTokens: [],
+  tokensHoldSpaces: false,
+  stages: STAGES,
+  *learn(matches, reserved, vocabSize): Work<Model> {
+    const normalize = createNormalizer(STAGES.normalizer);
+    const { split } = createPreTokenizer(STAGES.pre_tokenizer);
+    const wordsIn = (text: string): string[] => split(normalize(text), true);
+    const words = yield* splitWords(matches, wordsIn);
+
+    const { common, rare } = yield* rankLetters(words);
+    // Punctuation and ideographs always stand alone, so they need no second form.
+    const formsOf = (letter: string): string[] =>
+      wordsIn(letter + letter).length === 1 ? [letter, CONTINUATION + letter] : [letter];
+    const alphabet = [...reserved, ...common.flatMap(formsOf)];
+    if (alphabet.length > vocabSize) {
+      throw new InputError(
+        `A WordPiece vocabulary of ${vocabSize} cannot hold the common characters of this text. Set --vocab-size ` +
+          `well above ${alphabet.length}, or choose another --tokenizer-kind: the others can spell with bytes.`,
+      );
+    }
+    for (const letter of rare) {
+      if (alphabet.length + 2 > ALPHABET_SHARE * vocabSize) break;
+      alphabet.push(...formsOf(letter));
+    }
+
+    const ids = new Map(alphabet.map((token, id) => [token, id]));
+    const spell = (word: string): number[] => {
+      const symbols = Array.from(word, (letter, at) => ids.get(at === 0 ? letter : CONTINUATION + letter));
+      return symbols.every((id) => id !== undefined) ? symbols : [];
+    };
+    const { tokens } = yield* learnMerges(words, { tokens: alphabet, vocabSize, spell, continuation: CONTINUATION });
+    return wordPieceModel(tokens, BERT_TOKENS.unk);
+  },
+};

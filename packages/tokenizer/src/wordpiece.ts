@@ -1,0 +1,32 @@
+// The parts of a tokenizer.json that is laid out as BERT's is.
+import { type Model, type Stages, vocabOf } from "./definition.js";
+
+/** Marks a piece that does not start its word. */
+export const CONTINUATION = "##";
+
+interface Normalization {
+  readonly lowercase: boolean;
+  /** Null follows `lowercase`. */
+  readonly strip_accents: boolean | null;
+  /** Makes each ideograph a word. */
+  readonly handle_chinese_chars: boolean;
+}
+
+export function wordPieceStages(normalization: Normalization): Stages {
+  return {
+    normalizer: { type: "BertNormalizer", clean_text: true, ...normalization },
+    pre_tokenizer: { type: "BertPreTokenizer" },
+    post_processor: null,
+    decoder: { type: "WordPiece", prefix: CONTINUATION, cleanup: true },
+  };
+}
+
+export function wordPieceModel(tokens: readonly string[], unknownToken: string): Model {
+  return {
+    type: "WordPiece",
+    unk_token: unknownToken,
+    continuing_subword_prefix: CONTINUATION,
+    max_input_chars_per_word: 100,
+    vocab: vocabOf(tokens),
+  };
+}
