@@ -1,7 +1,9 @@
 // SentencePiece's precompiled normalizer, applied as Hugging Face's Rust library applies it.
 
+/** Letters that join the character after them. A pattern has no name for their class, Unicode's Prepend. */
+const PREPENDED = String.raw`\u0d4e\u{111c2}\u{111c3}\u{113d1}\u{1193f}\u{11941}\u{11a84}-\u{11a89}\u{11d46}\u{11f02}`;
 /** Whatever can share a grapheme with a neighbour, apart from Hangul jamo and flags, whose graphemes are never short. */
-const JOINER = String.raw`\p{M}\p{Grapheme_Extend}\p{Cf}\p{Emoji_Modifier}\r\u0d4e\u0e33\u0eb3`;
+const JOINER = String.raw`\p{M}\p{Grapheme_Extend}\p{Cf}\p{Emoji_Modifier}\r\u0e33\u0eb3${PREPENDED}`;
 const JOINED_STRETCH = new RegExp(`((?:[^${JOINER}]?[${JOINER}])+[^${JOINER}]?)`, "u");
 /** In bytes. A longer grapheme is looked up a character at a time. */
 const LONGEST_LOOKED_UP = 5;
