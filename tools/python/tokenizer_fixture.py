@@ -1,7 +1,10 @@
 """Writes packages/tokenizer/test/fixtures/families.json: tiny tokenizers laid out as each family's is, and the ids
-that transformers gives for texts and chats. The families share two vocabularies, which the file holds once."""
+that transformers gives for texts and chats. The families share two vocabularies, which the file holds once.
+encoders.json beside it has the same for the WordPiece and Unigram families."""
 
+import itertools
 import json
+import struct
 import tempfile
 from pathlib import Path
 
@@ -163,13 +166,22 @@ FAMILIES = {
 }  # fmt: skip
 
 
+def load(files):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
+        return AutoTokenizer.from_pretrained(folder)
+
+
+def write(file, fixture):
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(json.dumps(fixture, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")
+
+
 def record(vocabulary, files):
     vocab, merges = VOCABULARIES[vocabulary].values()
     older = {} if "tokenizer.json" in files else {"vocab.json": vocab, "merges.txt": "\n".join(merges)}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in {**files, **older}.items():
-            Path(folder, name).write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-        tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer = load({**files, **older})
     if not older:
         del files["tokenizer.json"]["model"]["vocab"], files["tokenizer.json"]["model"]["merges"]
     ids = [tokenizer.encode(text) for text in TEXTS]
@@ -186,6 +198,77 @@ def record(vocabulary, files):
 
 
 families = {name: record(*family) for name, family in FAMILIES.items()}
-fixture = {"texts": TEXTS, "chats": CHATS, "vocabularies": VOCABULARIES, "families": families}
-FILE.parent.mkdir(exist_ok=True)
-FILE.write_text(json.dumps(fixture, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")
+write(FILE, {"texts": TEXTS, "chats": CHATS, "vocabularies": VOCABULARIES, "families": families})
+
+
+def character_map(rules):
+    """Compiles rules into SentencePiece's format, which packages/tokenizer/src/character-map.ts describes."""
+    root, replacements = {}, b""
+    for key, replacement in rules.items():
+        node = root
+        for byte in key.encode():
+            node = node.setdefault(byte, {})
+        node[0] = len(replacements)
+        replacements += replacement.encode() + b"\0"
+    units, bases = {0: 0}, set()
+
+    def place(node, at):
+        # The root's children go far enough away for its offset to take the scaled form.
+        free = (base for base in itertools.count(256 if at == 0 else 1) if base not in bases)
+        base = next(base for base in free if all(base ^ byte not in units for byte in node))
+        bases.add(base)
+        offset = base << 2 | 1 << 9 if at == 0 else (base ^ at) << 10
+        units[at] |= offset | (0 in node) << 8
+        units.update({base ^ byte: byte or 1 << 31 | child for byte, child in node.items()})
+        for byte in filter(None, node):
+            place(node[byte], base ^ byte)
+
+    place(root, 0)
+    return struct.pack("<513I", 2048, *(units.get(at, 0) for at in range(512))) + replacements
+
+
+# Not NFKC's rules. Some keys are longer than a grapheme that is looked up whole, and some start with another key.
+RULES = {
+    "\t": " ", "\n": " ", "\r": " ", "\u00a0": " ", "\u0001": "", "\u200d": " ", "€": "the", "²": "2", "😀": "ab",
+    "e\u0301": "é", "²\u0301": "b", "ｶ": "カ", "\uff9e": "\u3099", "ｶ\uff9e": "ガ", "ab": "ba",
+}  # fmt: skip
+ENCODER_TEXTS = [
+    *TEXTS,
+    "Café CAFE\u0301 the[MASK]s <mask> a [SEP] Cats THECAT <extra_id_0>",
+    "²\u0301 ²\u0301\u0301 ｶ\uff9e e\u0301\u0301 e\u0301\u0301\u0301 \u0001ab € 😀\u200d😀 aaa aaaaa",
+]
+PIECES = [*"▁abcehst2éカガ\u3099\u0301日", "▁the", "▁cat", "he", "at", "aa", "ab", "▁a"]
+
+
+def unigram(class_name, special, template):
+    scored = [(token, 0.0) for token in special] + [(piece, -2 - at % 5 / 4) for at, piece in enumerate(PIECES)]
+    tokenizer = Tokenizer(models.Unigram(scored, special.index("<unk>")))
+    tokenizer.normalizer = normalizers.Precompiled(character_map(RULES))
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+    framing = [(token, id) for id, token in enumerate(special) if token in template]
+    tokenizer.post_processor = processors.TemplateProcessing(single=template, special_tokens=framing)
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.add_special_tokens(special)
+    config = {"tokenizer_class": class_name, "extra_ids": special.count("<extra_id_0>")}
+    return {"tokenizer.json": json.loads(tokenizer.to_str()), "tokenizer_config.json": config}
+
+
+def bert(line_end="\n", **settings):
+    tokens = "[PAD] [unused0] [UNK] [CLS] [SEP] [MASK] the The cat Cat cafe café Café a s ' , . 日 本 日本 ##s ##cat ##a"
+    return {
+        "vocab.txt": "".join(token + line_end for token in tokens.split()),
+        "tokenizer_config.json": settings,
+        "config.json": {"model_type": "bert"},
+    }
+
+
+ENCODERS = {
+    "BERT from vocab.txt": bert(),
+    "cased BERT from vocab.txt with CRLF": bert("\r\n", do_lower_case=False),
+    "BERT with accents and unbroken ideographs": bert(strip_accents=False, tokenize_chinese_chars=False),
+    "BERT with added_tokens.json": {**bert(), "added_tokens.json": {"thecat": 24}},
+    "T5": unigram("T5Tokenizer", ["<pad>", "</s>", "<unk>", "<extra_id_0>"], "$A </s>"),
+    "XLM-R": unigram("XLMRobertaTokenizer", ["<s>", "<pad>", "</s>", "<unk>", "<mask>"], "<s> $A </s>"),
+}
+encoders = {name: {"files": files, "ids": load(files)(ENCODER_TEXTS)["input_ids"]} for name, files in ENCODERS.items()}
+write(FILE.with_name("encoders.json"), {"texts": ENCODER_TEXTS, "families": encoders})

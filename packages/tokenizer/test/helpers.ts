@@ -1,9 +1,9 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { Tokenizer as RustTokenizer } from "tokenizers";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { fallbackToken } from "../src/byte-alphabet.js";
 import { specialToken } from "../src/definition.js";
 import { loadTokenizer } from "../src/index.js";
@@ -24,11 +24,20 @@ export function load(definition, companions = {}) {
   return loadTokenizer(folderOf({ "tokenizer.json": definition, ...companions }));
 }
 
+/** What `save` writes, parsed. */
+export async function savedFiles(tokenizer) {
+  const folder = folderOf();
+  await tokenizer.save(folder);
+  const read = (name) => JSON.parse(readFileSync(join(folder, name), "utf8"));
+  return { folder, definition: read("tokenizer.json"), config: read("tokenizer_config.json") };
+}
+
 /** Hugging Face's Rust implementation, which transformers runs. */
 export function reference(definition) {
   const rust = RustTokenizer.fromString(JSON.stringify(definition));
   return {
     encode: async (text) => (await rust.encode(text)).getIds(),
+    encodePair: (first, second) => rust.encode(first, second),
     decode: (ids) => rust.decode(ids, false),
   };
 }
@@ -41,6 +50,18 @@ const FRAGMENTS = [
 /** Short texts made of the fragments on which implementations tend to differ. */
 export function awkwardText(...extra) {
   return fc.array(fc.constantFrom(...FRAGMENTS, ...extra), { maxLength: 10 }).map((parts) => parts.join(""));
+}
+
+export async function expectAgreement(tokenizer, definition, ...extraFragments) {
+  const rust = reference(definition);
+  await fc.assert(
+    fc.asyncProperty(awkwardText(...extraFragments), async (text) => {
+      const ids = await rust.encode(text);
+      expect(tokenizer.encode(text)).toEqual(ids);
+      expect(tokenizer.decode(ids)).toBe(await rust.decode(ids));
+    }),
+    SEEDED,
+  );
 }
 
 export const PROSE = fc.sample(awkwardText(), { seed: 2, numRuns: 1500 });

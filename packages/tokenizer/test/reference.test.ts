@@ -1,30 +1,11 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, test } from "vitest";
 import { specialToken } from "../src/definition.js";
 import { trainTokenizer } from "../src/index.js";
-import { awkwardText, folderOf, load, OTHER_KINDS, PROSE, reference, SEEDED } from "./helpers.js";
+import { expectAgreement, load, OTHER_KINDS, PROSE, savedFiles } from "./helpers.js";
 
 const trained = await trainTokenizer(PROSE, { vocabSize: 600 });
 
-async function savedDefinition() {
-  const folder = folderOf();
-  await trained.save(folder);
-  return JSON.parse(readFileSync(join(folder, "tokenizer.json"), "utf8"));
-}
-
-async function expectAgreement(tokenizer, definition, ...extraFragments) {
-  const rust = reference(definition);
-  await fc.assert(
-    fc.asyncProperty(awkwardText(...extraFragments), async (text) => {
-      const ids = await rust.encode(text);
-      expect(tokenizer.encode(text)).toEqual(ids);
-      expect(tokenizer.decode(ids)).toBe(await rust.decode(ids));
-    }),
-    SEEDED,
-  );
-}
+const savedDefinition = async () => (await savedFiles(trained)).definition;
 
 describe("ids and text agree with the Rust implementation", () => {
   test("a trained tokenizer, as saved", async () => {

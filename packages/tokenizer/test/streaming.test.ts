@@ -7,9 +7,13 @@ import { load, OTHER_KINDS, PROSE, SEEDED, SENTENCE_PIECE } from "./helpers.js";
 const byteLevel = () => trainTokenizer(PROSE, { vocabSize: 500 });
 const EVERY_KIND = [
   ["byte-level BPE", byteLevel],
+  ...["unigram", "fallback-bpe"].map((kind) => [
+    `trained ${kind}`,
+    () => trainTokenizer(PROSE, { vocabSize: 500, kind }),
+  ]),
   ...Object.entries(OTHER_KINDS).map(([name, definition]) => [name, () => load(definition)]),
 ];
-const LOSSLESS = EVERY_KIND.slice(0, 2);
+const LOSSLESS = EVERY_KIND.slice(0, 4);
 
 function chunks(tokenizer, ids, prompt) {
   const decoder = tokenizer.streamDecoder(prompt);
@@ -31,6 +35,13 @@ describe("decoding", () => {
     expect(chunks(tokenizer, ids.slice(0, 3))).toEqual(["", "", "", "\ufffd"]);
     expect(tokenizer.decode(Int32Array.from(ids.slice(0, 3)))).toBe("\ufffd");
     expect(chunks(tokenizer, ids.slice(2), ids.slice(0, 2))).toEqual(["", "\u{10ffff}", ""]);
+  });
+
+  test.each(["byte-bpe", "unigram", "fallback-bpe"])("%s streams an emoji, whole or cut short", async (kind) => {
+    const tokenizer = await trainTokenizer(["a"], { vocabSize: 300, kind });
+    const ids = tokenizer.encode("a😀");
+    expect(chunks(tokenizer, ids)).toEqual(["a", "", "", "", "😀", ""]);
+    expect(chunks(tokenizer, ids.slice(0, -1)).join("")).toBe(tokenizer.decode(ids.slice(0, -1)));
   });
 
   test.each(LOSSLESS)("%s says when it is inside a character", async (_, create) => {
@@ -93,7 +104,9 @@ describe("encoding a document in parts", () => {
 
   test.each(["a", "abc", " ", "😀", "日本"])("so does one unbroken run of %j", async (unit) => {
     const text = `x. ${unit.repeat(70_001 / unit.length)}y`;
-    expectSameIds(await trainTokenizer([text], { vocabSize: 280 }), text);
+    for (const kind of ["byte-bpe", "unigram"]) {
+      expectSameIds(await trainTokenizer([text], { vocabSize: 280, kind }), text);
+    }
   });
 
   test("text that cannot be cut anywhere is refused before it fills the memory", () => {

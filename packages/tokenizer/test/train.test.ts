@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { InputError, trainTokenizer } from "../src/index.js";
-import { MergeLearner } from "../src/merge-learner.js";
-import { WordCounts } from "../src/word-counts.js";
+import { MergeLearner } from "../src/training/merge-learner.js";
+import { WordCounts } from "../src/training/word-counts.js";
 import { PROSE, SEEDED } from "./helpers.js";
 
 test("round-trips any text, including what it never saw", async () => {
@@ -26,6 +26,12 @@ test("has the size asked for, whatever the order or the source of the texts", as
   expect(tokenizer).toMatchObject({ vocabSize: 400, endOfTextId: 0, beginOfTextId: 0 });
   expect((await trainTokenizer(reversed(), { vocabSize: 400 })).hash).toBe(tokenizer.hash);
   expect((await trainTokenizer(PROSE, { vocabSize: 401 })).hash).not.toBe(tokenizer.hash);
+});
+
+test("gives the same tokenizer from release to release, since caches and runs know it by its hash", async () => {
+  expect((await trainTokenizer(PROSE, { vocabSize: 400 })).hash).toBe(
+    "3acec32eb7f5c2095c2d57f8b77890ad4bb9744acd7f3c3b364e2b220ef09630",
+  );
 });
 
 test("stops early when the text runs out of pairs", async () => {
@@ -64,7 +70,8 @@ test("learns the merges that recounting every pair after each merge would", () =
   const word = fc.string({ unit: fc.constantFrom("a", "a", "b", "c"), maxLength: 12 });
   fc.assert(
     fc.property(fc.array(fc.tuple(word, fc.integer({ min: 1, max: 5 }))), (words) => {
-      const learner = new MergeLearner(words, [...Array(256).keys()]);
+      const learner = new MergeLearner(12 * words.length);
+      for (const [text, count] of words) learner.addWord(Buffer.from(text), count);
       const expected = [...byRecounting(words), undefined];
       expect(expected.map((_, rank) => learner.mergeNext(256 + rank))).toEqual(expected);
     }),
@@ -73,7 +80,7 @@ test("learns the merges that recounting every pair after each merge would", () =
 });
 
 test("keeps the common words when the distinct ones outgrow the budget", () => {
-  const counts = new WordCounts(200);
+  const counts = new WordCounts(/ ?\w+/g, 200);
   for (let number = 0; number < 2000; number++) Array.from(counts.add(`often ${number}`));
   expect(counts.entries()).toContainEqual(["often", 2000]);
   expect(counts.entries().length).toBeLessThan(60);
