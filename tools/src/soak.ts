@@ -14,10 +14,12 @@ import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
 import { checkServing } from "./soak/serving.js";
+import { checkTokenizers } from "./soak/tokenizers.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   peers: checkPeersRead,
+  tokenizers: checkTokenizers,
   logits: checkRealModels,
   rounding: checkRoundingCost,
   requests: checkRequestMemory,
