@@ -25,7 +25,15 @@ export const pretrainCommand: Command = defineCommand({
   ],
   schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
   flags: {
-    Data: { ...DATA_FLAGS, "--val-data PATH...": "valData", "--out DIR": "out" },
+    Data: {
+      ...DATA_FLAGS,
+      "--data-weights LIST": "dataWeights",
+      "--val-data PATH...": "valData",
+      "--test-data PATH...": "testData",
+      "--split LIST": "split",
+      "--split-file FILE": "splitFile",
+      "--out DIR": "out",
+    },
     Model: {
       "--preset NAME": "preset",
       "--arch NAME": "model.arch",

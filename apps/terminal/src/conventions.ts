@@ -17,6 +17,7 @@ export const BACKEND_FLAGS: Readonly<Record<string, string>> = {
 export const DATA_FLAGS: Readonly<Record<string, string>> = {
   "--data PATH...": "data",
   "--text-field NAME": "textField",
+  "--skip-bad-records": "skipBadRecords",
   "--cache-dir DIR": "cacheDir",
 };
 

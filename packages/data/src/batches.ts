@@ -1,7 +1,8 @@
 import { InputError } from "@offramp/tokenizer";
+import { blendOf } from "./blend.js";
 import { formatCount, requireInteger } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";
-import type { TokenStream } from "./token-stream.js";
+import type { TokenStream, WeightedSpan } from "./token-stream.js";
 
 export interface Batch {
   /** [sequences * sequenceLength] */
@@ -19,33 +20,46 @@ export function shuffledSample(sample: number, samplesPerEpoch: number, seed: nu
   );
 }
 
-/** Draws windows of sequenceLength + 1 tokens that overlap by one: each once an epoch, in a new order every epoch. */
+/**
+ * Draws windows of sequenceLength + 1 tokens that overlap by one: each once an epoch, in a new order every epoch. The
+ * corpora of a blend take turns by their weights, and each goes through epochs of its own.
+ */
 export class Sampler {
   readonly samplesPerEpoch: number;
   private readonly sequenceLength: number;
   private readonly seed: number;
+  private readonly corpora: readonly WeightedSpan[];
+  private readonly draw: ReturnType<typeof blendOf>;
 
   constructor(
     private readonly stream: TokenStream,
     { sequenceLength, seed }: { readonly sequenceLength: number; readonly seed: number },
   ) {
     requireInteger("--seq-length", sequenceLength, 1);
-    requireSample("The data", stream.length, sequenceLength);
-    this.samplesPerEpoch = Math.floor((stream.length - 1) / sequenceLength);
     this.sequenceLength = sequenceLength;
     this.seed = seed;
+    this.corpora = stream.blend ?? [{ start: 0, length: stream.length, weight: 1 }];
+    for (const { length } of this.corpora) requireSample("The data", length, sequenceLength);
+    this.samplesPerEpoch = this.corpora.reduce((sum, corpus) => sum + this.samplesIn(corpus), 0);
+    this.draw = blendOf(this.corpora.map(({ weight }) => weight));
   }
 
   /** Sample numbers run on across epochs. A sample depends only on the seed and its number, so there is no state. */
   batch(firstSample: number, count: number): Batch {
     requireInteger("firstSample", firstSample, 0);
     requireInteger("count", count, 0);
-    const { samplesPerEpoch, sequenceLength } = this;
-    const starts = Array.from(
-      { length: count },
-      (_, row) => shuffledSample(firstSample + row, samplesPerEpoch, this.seed) * sequenceLength,
-    );
-    return readWindows(this.stream, starts, sequenceLength);
+    const starts = Array.from({ length: count }, (_, row) => this.startOf(firstSample + row));
+    return readWindows(this.stream, starts, this.sequenceLength);
+  }
+
+  private startOf(sample: number): number {
+    const { part, turn } = this.draw(sample);
+    const corpus = this.corpora[part] as WeightedSpan;
+    return corpus.start + shuffledSample(turn, this.samplesIn(corpus), this.seed + part) * this.sequenceLength;
+  }
+
+  private samplesIn({ length }: WeightedSpan): number {
+    return Math.floor((length - 1) / this.sequenceLength);
   }
 }
 

@@ -7,7 +7,7 @@ import { explainFileError } from "./errors.js";
 import { hashFile, hashJson } from "./hashing.js";
 
 /** Raise it whenever the same input would give another entry: a change to a reader, the trainer or the encoder. */
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 const MANIFEST = "manifest.json";
 
 export interface CacheEntry<Summary> {
@@ -52,10 +52,14 @@ export async function cached<Summary>(
     });
     return { folder, ...content };
   } catch (error) {
-    throw explainFileError(error, `The cache ${cacheDir} cannot be written`, "Choose another with --cache-dir.");
+    throw unwritableCache(error, cacheDir);
   } finally {
     if (existsSync(draft)) await rm(draft, { recursive: true, force: true });
   }
+}
+
+export function unwritableCache(error: unknown, cacheDir: string): unknown {
+  return explainFileError(error, `The cache ${cacheDir} cannot be written`, "Choose another with --cache-dir.");
 }
 
 /** Undefined if the entry is damaged in any way. */
@@ -72,7 +76,8 @@ async function readEntry<Summary>(folder: string): Promise<CacheEntry<Summary> |
 async function hashFolder(folder: string): Promise<Record<string, string>> {
   const hashes: Record<string, string> = {};
   for (const name of (await readdir(folder)).sort()) {
-    if (name !== MANIFEST) hashes[name] = await hashFile(join(folder, name));
+    const path = join(folder, name);
+    if (name !== MANIFEST) hashes[name] = await hashFile({ path, realPath: path });
   }
   return hashes;
 }

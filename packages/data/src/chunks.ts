@@ -4,6 +4,14 @@ import { createGunzip } from "node:zlib";
 import { InputError } from "@offramp/tokenizer";
 import { unreadable } from "./errors.js";
 import type { OnBytes } from "./progress.js";
+import { isZstd, unpackZstd } from "./zstd.js";
+
+export interface FileName {
+  /** As the user knows it: for messages, and for its extension. */
+  readonly path: string;
+  /** Where its bytes are, with links resolved, so that two names for one file compare equal. */
+  readonly realPath: string;
+}
 
 const CHUNK_BYTES = 65_536;
 
@@ -33,9 +41,9 @@ export async function peek<T extends { readonly length: number }>(
 }
 
 /** A file's bytes as they lie on disk. */
-export async function* readChunks(path: string, onBytes?: OnBytes): AsyncGenerator<Buffer> {
+export async function* readChunks({ path, realPath }: FileName, onBytes?: OnBytes): AsyncGenerator<Buffer> {
   try {
-    for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES })) {
+    for await (const chunk of createReadStream(realPath, { highWaterMark: CHUNK_BYTES })) {
       onBytes?.(chunk.length);
       yield chunk;
     }
@@ -44,9 +52,11 @@ export async function* readChunks(path: string, onBytes?: OnBytes): AsyncGenerat
   }
 }
 
-/** A file's bytes, unpacked if they are gzip, whatever its name. */
-export async function* readUnpacked(path: string, onBytes?: OnBytes): AsyncGenerator<Buffer> {
-  const { head, whole } = await peek<Buffer>(readChunks(path, onBytes), 2, Buffer.concat);
+/** A file's bytes, unpacked if they are gzip or zstd, whatever its name. */
+export async function* readUnpacked(file: FileName, onBytes?: OnBytes): AsyncGenerator<Buffer> {
+  const { path } = file;
+  const { head, whole } = await peek<Buffer>(readChunks(file, onBytes), 4, Buffer.concat);
+  if (isZstd(head)) return yield* unpackZstd(path, whole);
   if (head[0] !== 0x1f || head[1] !== 0x8b) return yield* whole;
   try {
     // A failure destroys the last stream, so it reaches us through that and not through the callback.

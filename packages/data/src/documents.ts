@@ -1,11 +1,16 @@
-import { setImmediate } from "node:timers/promises";
-import { peek } from "./chunks.js";
-import { isNamedJsonLines, looksLikeJsonLines } from "./formats.js";
-import { readRecords } from "./json-lines.js";
-import type { OnBytes } from "./progress.js";
+import type { FileName } from "./chunks.js";
+import type { Format } from "./formats.js";
+import { type BadRecordOptions, type EntryOptions, readEntries, rejectRecord } from "./records.js";
 import { readText } from "./text.js";
+import { NAME_THE_FIELD, textOf } from "./text-field.js";
 
-/** What every reader yields: a document, or a part of a long one. An empty document is one piece with no text. */
+export interface TextFile extends FileName {
+  readonly format: Format;
+  /** Which field holds the text, if the format has records. */
+  readonly field: string;
+}
+
+/** A document, or a part of a long one. An empty document is one piece with no text. */
 export interface Piece {
   readonly text: string;
   readonly endsDocument: boolean;
@@ -13,38 +18,48 @@ export interface Piece {
   readonly line?: number;
 }
 
+export type DocumentOptions = BadRecordOptions & Omit<EntryOptions, "onlyField" | "onNotice">;
+
 const PIECE_LENGTH = 65_536;
 
-/** A file with no text gives one empty document. */
-export async function* readDocuments(path: string, textField: string, onBytes?: OnBytes): AsyncGenerator<Piece> {
-  const { head, whole } = await peek(readText(path, onBytes), PIECE_LENGTH, (parts) => parts.join(""));
-  if (head.length < PIECE_LENGTH && head.trim() === "") {
-    yield { text: "", endsDocument: true };
-  } else if (isNamedJsonLines(path) || looksLikeJsonLines(head.slice(0, PIECE_LENGTH))) {
-    for await (const records of readRecords(path, whole, textField)) {
-      for (const { text, line } of records) {
-        if (text.length <= PIECE_LENGTH) yield { text, endsDocument: true, line };
-        else yield* cutIntoPieces([text], line);
-      }
+/** A few pieces at a time. A file with no text gives one empty document. */
+export async function* readDocuments(file: TextFile, options: DocumentOptions): AsyncGenerator<Piece[]> {
+  const { format, field } = file;
+  if (format === "text" || format === "empty") {
+    let rest = "";
+    for await (const chunk of readText(file, options.onBytes)) {
+      const pieces: Piece[] = [];
+      rest = cutPieces(rest + chunk, pieces);
+      yield pieces;
     }
-  } else {
-    yield* cutIntoPieces(whole);
+    yield [{ text: format === "empty" ? "" : rest, endsDocument: true }];
+    return;
+  }
+  const records = { ...file, format };
+  const { textField, cacheDir, onBytes } = options;
+  for await (const entries of readEntries(records, { textField, cacheDir, onBytes, onlyField: field })) {
+    const pieces: Piece[] = [];
+    for (const { line, fields, problem } of entries) {
+      const text = fields ? textOf(fields, field, NAME_THE_FIELD, "") : { problem };
+      if (typeof text === "string") pieces.push({ text: cutPieces(text, pieces, line), endsDocument: true, line });
+      else rejectRecord(records, line, text.problem, options);
+    }
+    yield pieces;
   }
 }
 
-/** The cuts depend on the text alone, not on how it was stored, so neither does a tokenizer trained on the pieces. */
-async function* cutIntoPieces(chunks: AsyncIterable<string> | string[], line?: number): AsyncGenerator<Piece> {
-  let rest = "";
-  for await (const chunk of chunks) {
-    rest += chunk;
-    while (rest.length > PIECE_LENGTH) {
-      const end = endOfPiece(rest.slice(0, PIECE_LENGTH));
-      yield { text: rest.slice(0, end), endsDocument: false, line };
-      rest = rest.slice(end);
-      await setImmediate();
-    }
+/**
+ * Adds pieces from the start of `text`, and returns the rest, which fits in one. The cuts depend on the text alone,
+ * not on how it was stored, so neither does a tokenizer trained on the pieces.
+ */
+function cutPieces(text: string, pieces: Piece[], line?: number): string {
+  let rest = text;
+  while (rest.length > PIECE_LENGTH) {
+    const end = endOfPiece(rest.slice(0, PIECE_LENGTH));
+    pieces.push({ text: rest.slice(0, end), endsDocument: false, line });
+    rest = rest.slice(end);
   }
-  yield { text: rest, endsDocument: true, line };
+  return rest;
 }
 
 /** Before the last space or, failing that, anywhere but inside a surrogate pair. */

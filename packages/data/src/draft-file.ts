@@ -25,6 +25,16 @@ export class DraftFile {
     this.buffered += bytes;
   }
 
+  appendBytes(bytes: Uint8Array): void {
+    for (let done = 0; done < bytes.length; ) {
+      if (this.buffered === BUFFER_BYTES) this.flush();
+      const part = bytes.subarray(done, done + BUFFER_BYTES - this.buffered);
+      this.buffer.set(part, this.buffered);
+      this.buffered += part.length;
+      done += part.length;
+    }
+  }
+
   writeAt(position: number, data: Buffer): void {
     for (let done = 0; done < data.length; ) {
       done += writeSync(this.descriptor, data, done, data.length - done, position + done);

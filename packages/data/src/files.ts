@@ -1,23 +1,35 @@
 import { existsSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { InputError } from "@offramp/tokenizer";
+import { glob, isDynamicPattern } from "tinyglobby";
+import type { FileName } from "./chunks.js";
 import { unreadable } from "./errors.js";
+import type { OnProgress } from "./progress.js";
+import { STANDARD_INPUT, spoolPipe } from "./spool.js";
 
-export interface DataFile {
-  readonly path: string;
-  /** With links resolved, so that two names for one file compare equal. */
-  readonly realPath: string;
+export interface DataFile extends FileName {
+  /** 0 for an indexed dataset, which is never read through. */
   readonly size: number;
   readonly modifiedMs: number;
-  /** Was found by listing a folder, not named by the user. */
+  /** Was found in a folder or by a pattern, not named by the user. */
   readonly inFolder: boolean;
+  /** Stands for a `.bin` and its `.idx`. The paths are the former's. */
+  readonly isIndexed: boolean;
 }
 
 export interface Listing {
   readonly files: readonly DataFile[];
   /** How many files and folders inside the given folders were left out. */
   readonly ignored: number;
+}
+
+export interface ListingOptions {
+  /** Files, folders, glob patterns, prefixes of indexed datasets, or `-` for standard input. */
+  readonly paths: readonly string[];
+  /** Holds a copy of standard input while the process lives, and is never taken for data. Default: the user's. */
+  readonly cacheDir?: string;
+  readonly onProgress?: OnProgress;
 }
 
 /** Hidden entries, and what Windows and macOS leave in folders and archives. */
@@ -28,56 +40,116 @@ function isRunFolder(path: string): boolean {
   return existsSync(join(path, "run.json")) && ["metrics.jsonl", "model"].some((name) => existsSync(join(path, name)));
 }
 
-/** Keeps the order of `paths`. A folder's entries are sorted by name, depth first, without `cacheDir` and any runs. */
-export async function listFiles(paths: readonly string[], cacheDir?: string): Promise<Listing> {
+/**
+ * Keeps the order of `paths`. A folder's entries are sorted by name, depth first, without the cache, any runs, and
+ * the `outputs` that the caller is about to write.
+ */
+export async function listFiles(options: ListingOptions, outputs: readonly string[] = []): Promise<Listing> {
+  const { paths, cacheDir } = options;
   if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with --data.");
   const files: DataFile[] = [];
+  const pairs = new Set<string>();
   let ignored = 0;
+  let found = 0;
 
-  const visit = async (path: string, ancestors: readonly string[]): Promise<void> => {
+  const isOurs = (folder: string): boolean =>
+    isRunFolder(folder) || (cacheDir !== undefined && resolve(folder) === resolve(cacheDir));
+
+  const add = async (path: string, location: string, inFolder: boolean, isIndexed: boolean): Promise<void> => {
+    const realPath = await realpath(location);
+    const { size, mtimeMs } = await stat(realPath);
+    found++;
+    // A folder or a shell's pattern names both files of a pair.
+    if (isIndexed && pairs.has(realPath)) return;
+    if (isIndexed) pairs.add(realPath);
+    files.push({ path, realPath, size: isIndexed ? 0 : size, modifiedMs: mtimeMs, inFolder, isIndexed });
+  };
+
+  const visit = async (path: string, ancestors: readonly string[], inFolder: boolean): Promise<void> => {
+    if (inFolder && outputs.some((output) => resolve(output) === resolve(path))) return;
     try {
       const status = await stat(path);
-      if (!status.isFile() && !status.isDirectory()) {
-        throw new InputError(`${path} is a pipe or a device, which cannot be read twice. Save it to a file first.`);
-      }
-      const realPath = await realpath(path);
+      if (status.isFIFO() && !inFolder) return await add(path, await spoolPipe(path, options), false, false);
       if (status.isFile()) {
-        files.push({ path, realPath, size: status.size, modifiedMs: status.mtimeMs, inFolder: ancestors.length > 0 });
-        return;
+        const bin = /\.(bin|idx)$/.test(path) ? tokensOfPair(path.slice(0, -4)) : undefined;
+        return await add(bin ?? path, bin ?? path, inFolder, bin !== undefined);
       }
-      if (ancestors.length > 0 && (isRunFolder(path) || (cacheDir && resolve(path) === resolve(cacheDir)))) {
+      if (!status.isDirectory()) throw new InputError(`${path} is a pipe or a device. Save its text to a file first.`);
+      if (inFolder && isOurs(path)) {
         ignored++;
         return;
       }
+      const realPath = await realpath(path);
       if (ancestors.includes(realPath)) {
         throw new InputError(`${path} links back to a folder that contains it. Remove the link.`);
       }
-      for (const name of (await readdir(path)).sort(byPortableName)) {
+      for (const name of (await readdir(path)).sort(byPortablePath)) {
         if (CLUTTER.test(name)) ignored++;
-        else await visit(join(path, name), [...ancestors, realPath]);
+        else await visit(join(path, name), [...ancestors, realPath], true);
       }
     } catch (error) {
       throw (error as NodeJS.ErrnoException).code === "ENOENT" ? missing(path) : unreadable(error, path);
     }
   };
 
+  const visitMatches = async (pattern: string): Promise<void> => {
+    const { base, matches } = await expand(pattern);
+    const matched = new Set(matches);
+    for (const match of matches) {
+      const folders = foldersAbove(match);
+      if (folders.some((folder) => matched.has(folder))) continue;
+      const isClutter = match.split("/").some((name) => CLUTTER.test(name) && !pattern.includes(name));
+      if (isClutter || folders.some((folder) => isOurs(join(base, folder)))) ignored++;
+      else await visit(join(base, match), [], true);
+    }
+  };
+
   for (const path of paths) {
-    const before = files.length;
-    await visit(path, []);
-    if (files.length === before)
-      throw new InputError(`The folder ${path} is empty. Put text or JSON Lines files in it.`);
+    const before = found;
+    if (path === "-" || path === "/dev/stdin") await add(STANDARD_INPUT, await spoolPipe("-", options), false, false);
+    else if (existsSync(path)) await visit(path, [], false);
+    else if (existsSync(`${path}.idx`)) await visit(`${path}.idx`, [], false);
+    else if (existsSync(`${path}.bin`)) await visit(`${path}.bin`, [], false);
+    else if (/[*?[{]/.test(path) && !path.includes("://")) await visitMatches(path);
+    else await visit(path, [], false);
+    if (found > before) continue;
+    throw new InputError(
+      existsSync(path)
+        ? `The folder ${path} is empty. Put files of text in it.`
+        : `No file matches ${path}. Check the pattern; ** matches any depth of folders.`,
+    );
   }
   return { files, ignored };
 }
 
-/** No locale is involved, and it does not matter whether the file system stores accents composed. */
-function byPortableName(a: string, b: string): number {
-  return Buffer.compare(Buffer.from(a.normalize()), Buffer.from(b.normalize())) || (a < b ? -1 : 1);
+function tokensOfPair(prefix: string): string | undefined {
+  return existsSync(`${prefix}.bin`) && existsSync(`${prefix}.idx`) ? `${prefix}.bin` : undefined;
+}
+
+/** The folder that a pattern starts in, and the files and folders below it that match, with "/" between names. */
+async function expand(pattern: string): Promise<{ base: string; matches: string[] }> {
+  const names = pattern.replaceAll(sep, "/").split("/");
+  const isLiteral = (name: string, at: number): boolean =>
+    name === "" || !isDynamicPattern(name) || existsSync(names.slice(0, at + 1).join("/"));
+  let literal = 0;
+  while (literal < names.length - 1 && isLiteral(names[literal] as string, literal)) literal++;
+  const base = literal === 0 ? "." : `${names.slice(0, literal).join("/")}/`;
+  const matches = await glob(names.slice(literal).join("/"), { cwd: base, onlyFiles: false, expandDirectories: false });
+  return { base, matches: matches.map((match) => match.replace(/\/$/, "")).sort(byPortablePath) };
+}
+
+function foldersAbove(relativePath: string): string[] {
+  const folder = dirname(relativePath);
+  return folder === "." ? [] : [folder, ...foldersAbove(folder)];
+}
+
+/** Depth first. No locale is involved, and it does not matter whether the file system stores accents composed. */
+function byPortablePath(a: string, b: string): number {
+  const keyOf = (path: string): Buffer => Buffer.from(path.normalize().replaceAll("/", "\0"));
+  return Buffer.compare(keyOf(a), keyOf(b)) || (a < b ? -1 : 1);
 }
 
 function missing(path: string): InputError {
-  if (path === "-") return new InputError("Data cannot be read from standard input. Save it to a file first.");
   if (/^\w+:\/\//.test(path)) return new InputError(`${path} is a URL. Download it, and name the file.`);
-  const remedy = /[*?]/.test(path) ? "Patterns are not expanded: name the files or their folder." : "Check the path.";
-  return new InputError(`${path} does not exist. ${remedy}`);
+  return new InputError(`${path} does not exist. Check the path.`);
 }

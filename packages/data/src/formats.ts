@@ -1,59 +1,63 @@
-import { extname } from "node:path";
 import { InputError } from "@offramp/tokenizer";
+import { type FileName, peek, readUnpacked } from "./chunks.js";
+import { isTextFieldName, sameName } from "./field-names.js";
+import { decodeText } from "./text.js";
+import { extensionOf, refuseUnsupported } from "./unsupported.js";
 
-interface UnsupportedFormat {
-  readonly name: string;
-  readonly extensions: readonly string[];
-  /** Tested on the first bytes, read as Latin-1. */
-  readonly signature?: RegExp;
-  readonly remedy: string;
-}
+/** `json` is an array, or objects that span several lines. */
+export type RecordFormat = "json-lines" | "json" | "table" | "parquet";
+export type Format = RecordFormat | "text" | "empty";
 
-const CONVERT = 'Convert it to plain text, or to JSON Lines with one {"text": …} record a line.';
-const UNPACK = "Unpack it first; only gzip is read directly.";
-
-const UNSUPPORTED: readonly UnsupportedFormat[] = [
-  { name: "a CSV or TSV table", extensions: [".csv", ".tsv"], remedy: CONVERT },
-  { name: "a Parquet file", extensions: [".parquet"], signature: /^PAR1\p{Cc}/u, remedy: CONVERT },
-  { name: "an Arrow file", extensions: [".arrow", ".feather"], signature: /^ARROW1\0/, remedy: CONVERT },
-  { name: "a PDF file", extensions: [".pdf"], signature: /^%PDF-\d/, remedy: CONVERT },
-  { name: "an RTF file", extensions: [".rtf"], signature: /^\{\\rtf1/, remedy: CONVERT },
-  { name: "an office document", extensions: [".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods"], remedy: CONVERT },
-  { name: "compressed with zstd", extensions: [".zst", ".zstd"], signature: /^\(\xb5\/\xfd/, remedy: UNPACK },
-  { name: "compressed with xz", extensions: [".xz"], signature: /^\xfd7zXZ/, remedy: UNPACK },
-  { name: "compressed with bzip2", extensions: [".bz2"], signature: /^BZh\d1AY&SY/, remedy: UNPACK },
-  { name: "a zip archive", extensions: [".zip"], signature: /^PK\p{Cc}{2}.\0/su, remedy: UNPACK },
-  { name: "a tar archive", extensions: [".tar", ".tgz"], signature: /^.{256}\0ustar/s, remedy: "Unpack it first." },
-  { name: "an indexed dataset", extensions: [".idx"], signature: /^MMIDIDX\0/, remedy: "Name the text it came from." },
-  { name: "a binary file", extensions: [".bin"], remedy: "If it is an indexed dataset, name the text it came from." },
-  { name: "UTF-32 text", extensions: [], signature: /^(\xff\xfe\0\0|\0\0\xfe\xff)/, remedy: "Save it as UTF-8." },
-  {
-    name: "a Git LFS pointer",
-    extensions: [],
-    signature: /^version https:\/\/git-lfs/,
-    remedy: "Fetch the file itself with `git lfs pull`.",
-  },
-];
-
-function extensionOf(path: string): string {
-  return extname(path.toLowerCase().replace(/\.gz(ip)?$/, ""));
-}
-
-/** `head` is the start of the file, after any gzip layer. */
-export function refuseUnsupported(path: string, head: Buffer): void {
-  const start = head.toString("latin1", 0, 512);
-  const format =
-    UNSUPPORTED.find(({ extensions }) => extensions.includes(extensionOf(path))) ??
-    UNSUPPORTED.find(({ signature }) => signature?.test(start));
-  if (format) throw new InputError(`${path} is ${format.name}, which is not supported. ${format.remedy}`);
-}
+/** How many characters at the start of a file decide its format and layout. */
+export const HEAD_LENGTH = 65_536;
 
 /** Megatron's corpora and C4 name their JSON Lines `.json`. */
-export function isNamedJsonLines(path: string): boolean {
-  return [".jsonl", ".ndjson", ".jsonlines", ".json"].includes(extensionOf(path));
+const JSON_EXTENSIONS: readonly string[] = [".jsonl", ".ndjson", ".jsonlines", ".json"];
+const TABLE_EXTENSIONS: readonly string[] = [".csv", ".tsv", ".tab"];
+const MARKDOWN_EXTENSIONS: readonly string[] = [".md", ".markdown", ".mdx"];
+/** The first line is a JSON object, or the start of one that is longer than the head. */
+const JSON_LINE = /^\s*\{ *"[^"\n]*" *:[^\n]*(\}[ \t]*\n|$)/;
+const JSON_RECORDS = /^\s*(\[\s*)?\{\s*"[^"\n]*"\s*:/;
+/** An array, or an object whose first line leaves it open. */
+const JSON_OVER_LINES = /^\s*(\[\s*[{"\]]|\{([^\n]*[,[{])?[ \t]*\n(?!\{))/;
+
+export function isParquet(head: Buffer): boolean {
+  return head.toString("latin1", 0, 5) === "PAR1\x15";
 }
 
-/** Whether the first line of `head` is a JSON object, or the start of one that is longer than `head`. */
-export function looksLikeJsonLines(head: string): boolean {
-  return /^\s*\{ *"[^"\n]*" *:[^\n]*(\}[ \t]*\n|$)/.test(head);
+/** By the name where that says, and otherwise by the start of the content. */
+export async function detectFormat(file: FileName, textField: string | undefined): Promise<Format> {
+  const extension = extensionOf(file.path);
+  const bytes = readUnpacked(file);
+  try {
+    const { head, whole } = await peek<Buffer>(bytes, 512, Buffer.concat);
+    if (isParquet(head)) return "parquet";
+    if (extension === ".parquet" && head.length > 0) {
+      refuseUnsupported(file.path, head);
+      throw new InputError(`${file.path} does not begin as a Parquet file does. Copy or download it again.`);
+    }
+    const text = await peek(decodeText(file.path, whole), HEAD_LENGTH, (parts) => parts.join(""));
+    return formatOfText(text.head.slice(0, HEAD_LENGTH), extension, textField);
+  } finally {
+    await bytes.return(undefined);
+  }
+}
+
+function formatOfText(head: string, extension: string, textField: string | undefined): Format {
+  if (head.length < HEAD_LENGTH && head.trim() === "") return "empty";
+  if (JSON_EXTENSIONS.includes(extension)) return JSON_OVER_LINES.test(head) ? "json" : "json-lines";
+  if (TABLE_EXTENSIONS.includes(extension)) return "table";
+  if (MARKDOWN_EXTENSIONS.includes(extension)) return "text";
+  if (JSON_LINE.test(head)) return "json-lines";
+  // The weaker signs count only where there is no name to go by, as in a pipe, or the user has spoken of fields.
+  if (extension !== "" && textField === undefined) return "text";
+  if (JSON_RECORDS.test(head)) return "json";
+  return startsWithHeader(head, textField) ? "table" : "text";
+}
+
+function startsWithHeader(head: string, textField: string | undefined): boolean {
+  const [firstLine = ""] = head.trimStart().split("\n", 1);
+  const cells = firstLine.replaceAll('"', "").split(/[,;\t|]/);
+  if (textField !== undefined) return cells.some((cell) => sameName(cell, textField));
+  return cells.length > 1 && cells.every((cell) => /^[\w.-]*$/.test(cell)) && cells.some(isTextFieldName);
 }

@@ -9,14 +9,27 @@ export interface TokenType {
   readonly highestId: number;
 }
 
+/** Megatron's builder takes any of NumPy's types. Its own scripts, like ours, write only a `TokenType`. */
+export interface ReadableType {
+  readonly code: number;
+  readonly array: TokenType["array"] | Uint8ArrayConstructor | Int16ArrayConstructor | BigInt64ArrayConstructor;
+}
+
 export interface IndexHeader {
-  readonly type: TokenType;
+  readonly type: ReadableType;
   readonly sequences: number;
   readonly documents: number;
 }
 
 const UINT16: TokenType = { code: 8, array: Uint16Array, highestId: 2 ** 16 - 1 };
 const INT32: TokenType = { code: 4, array: Int32Array, highestId: 2 ** 31 - 1 };
+const READABLE: readonly ReadableType[] = [
+  UINT16,
+  INT32,
+  { code: 1, array: Uint8Array },
+  { code: 3, array: Int16Array },
+  { code: 5, array: BigInt64Array },
+];
 /** The magic bytes, and version 1 as a u64. */
 const PREAMBLE = "MMIDIDX\0\0\x01\0\0\0\0\0\0\0";
 export const HEADER_BYTES = 34;
@@ -36,9 +49,9 @@ export function encodeHeader({ type, sequences, documents }: IndexHeader): Buffe
 }
 
 export function decodeHeader(header: Buffer, path: string): IndexHeader {
-  const type = [UINT16, INT32].find(({ code }) => code === header[17]);
+  const type = READABLE.find(({ code }) => code === header[17]);
   if (header.toString("latin1", 0, PREAMBLE.length) !== PREAMBLE || !type) {
-    throw new InputError(`${path} is not a Megatron index of 16- or 32-bit tokens. Prepare the data again.`);
+    throw new InputError(`${path} is not a Megatron index of token ids. Prepare the data again.`);
   }
   return { type, sequences: Number(header.readBigUInt64LE(18)), documents: Number(header.readBigUInt64LE(26)) - 1 };
 }

@@ -1,36 +1,65 @@
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { InputError } from "@offramp/tokenizer";
-import { decodeHeader, HEADER_BYTES, type TokenType } from "./indexed-format.js";
+import { formatCount, unreadable } from "./errors.js";
+import { decodeHeader, HEADER_BYTES, type IndexHeader } from "./indexed-format.js";
 import { checkRange, type TokenStream } from "./token-stream.js";
+
+const ENTRIES_A_READ = 65_536;
 
 /** Fills `target` from the file's byte `position` on. */
 export function readExactly(file: number, path: string, target: NodeJS.ArrayBufferView, position: number): void {
   for (let done = 0; done < target.byteLength; ) {
     const bytes = readSync(file, target, done, Math.min(target.byteLength - done, 2 ** 30), position + done);
-    if (bytes === 0) throw new InputError(`${path} has been cut short. Prepare the data again.`);
+    if (bytes === 0) throw cutShort(path);
     done += bytes;
   }
 }
 
-/** Opens PREFIX.bin, having checked it against PREFIX.idx. Neither is loaded. */
-export function openIndexed(prefix: string): TokenStream {
+function cutShort(path: string): InputError {
+  return new InputError(`${path} has been cut short. Copy or prepare the data again.`);
+}
+
+function openForReading(path: string): number {
+  try {
+    return openSync(path, "r");
+  } catch (error) {
+    throw unreadable(error, path);
+  }
+}
+
+/** Opens PREFIX.bin, having checked it against PREFIX.idx. Neither is loaded, so ids are checked as they are read. */
+export function openIndexed(prefix: string, vocabSize: number): TokenStream & { readonly documents: number } {
   const path = `${prefix}.bin`;
-  const { type, bytes } = readIndex(`${prefix}.idx`);
+  const { type, documents, bytes } = readIndex(`${prefix}.idx`);
   const { size } = statSync(path);
   if (size !== bytes) {
-    throw new InputError(`${path} has ${size} bytes, but its index describes ${bytes}. Prepare the data again.`);
+    throw new InputError(
+      `${path} has ${size} bytes, but its index describes ${bytes}. Copy or prepare the data again.`,
+    );
   }
   const width = type.array.BYTES_PER_ELEMENT;
   const length = size / width;
-  let file: number | undefined = openSync(path, "r");
+  let file: number | undefined = openForReading(path);
   return {
     length,
+    documents,
     read(start: number, count: number): Int32Array {
       if (file === undefined) throw new Error(`${path} has been closed.`);
       checkRange(start, count, length);
-      const tokens = new type.array(count);
-      readExactly(file, path, tokens, start * width);
-      return tokens instanceof Int32Array ? tokens : new Int32Array(tokens);
+      const stored = new type.array(count);
+      readExactly(file, path, stored, start * width);
+      const tokens = new Int32Array(count);
+      for (let at = 0; at < count; at++) {
+        const id = Number(stored[at]);
+        if (id < 0 || id >= vocabSize) {
+          throw new InputError(
+            `${path} holds the id ${id} at token ${formatCount(start + at)}, but the tokenizer has only ` +
+              `${formatCount(vocabSize)} tokens. Give --tokenizer the one that the data was prepared with.`,
+          );
+        }
+        tokens[at] = id;
+      }
+      return tokens;
     },
     close(): void {
       if (file !== undefined) closeSync(file);
@@ -39,20 +68,57 @@ export function openIndexed(prefix: string): TokenStream {
   };
 }
 
-/** The token type, and where the last sequence ends. */
-function readIndex(path: string): { type: TokenType; bytes: number } {
-  const file = openSync(path, "r");
+/** The header, and where the last sequence ends. */
+function readIndex(path: string): IndexHeader & { bytes: number } {
+  const file = openForReading(path);
   const read = (position: number, length: number): Buffer => {
     const buffer = Buffer.alloc(length);
     readExactly(file, path, buffer, position);
     return buffer;
   };
   try {
-    const { type, sequences } = decodeHeader(read(0, HEADER_BYTES), path);
-    if (sequences === 0) return { type, bytes: 0 };
+    const header = decodeHeader(read(0, HEADER_BYTES), path);
+    const { type, sequences, documents } = header;
+    if (fstatSync(file).size < HEADER_BYTES + 12 * sequences + 8 * (documents + 1)) throw cutShort(path);
+    if (sequences === 0) return { ...header, bytes: 0 };
     const lastLength = read(HEADER_BYTES + 4 * sequences - 4, 4).readInt32LE();
     const lastOffset = Number(read(HEADER_BYTES + 12 * sequences - 8, 8).readBigInt64LE());
-    return { type, bytes: lastOffset + lastLength * type.array.BYTES_PER_ELEMENT };
+    return { ...header, bytes: lastOffset + lastLength * type.array.BYTES_PER_ELEMENT };
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** In tokens, each with all its sequences. They add up to the whole of PREFIX.bin. */
+export function* documentLengths(prefix: string): Generator<number> {
+  const path = `${prefix}.idx`;
+  const { sequences, documents } = readIndex(path);
+  const file = openForReading(path);
+  function* entries(
+    array: Int32ArrayConstructor | BigInt64ArrayConstructor,
+    position: number,
+    count: number,
+  ): Generator<number> {
+    for (let first = 0; first < count; first += ENTRIES_A_READ) {
+      const block = new array(Math.min(ENTRIES_A_READ, count - first));
+      readExactly(file, path, block, position + first * array.BYTES_PER_ELEMENT);
+      for (const entry of block) yield Number(entry);
+    }
+  }
+  try {
+    // Each document's first sequence, from the second document on.
+    const starts = entries(BigInt64Array, HEADER_BYTES + 12 * sequences + 8, documents);
+    let nextStart: number | undefined = starts.next().value;
+    let sequence = 0;
+    let length = 0;
+    for (const sequenceLength of entries(Int32Array, HEADER_BYTES, sequences)) {
+      length += sequenceLength;
+      for (sequence++; nextStart !== undefined && nextStart <= sequence; nextStart = starts.next().value) {
+        yield length;
+        length = 0;
+      }
+    }
+    if (length > 0) yield length;
   } finally {
     closeSync(file);
   }

@@ -4,10 +4,13 @@ import { encodeHeader, HEADER_BYTES, type TokenType, tokenTypeFor } from "./inde
 import { readExactly } from "./indexed-reader.js";
 
 const LENGTHS_A_READ = 65_536;
+const IDS_A_COPY = 65_536;
 
 /** Writes PREFIX.bin and PREFIX.idx in flat memory. Nothing appears under those names before `commit`. */
 export class IndexedWriter {
   private readonly type: TokenType;
+  /** Ids on their way to the file, in its type. */
+  private readonly staging: Uint16Array | Int32Array;
   private readonly bin: DraftFile;
   private readonly index: DraftFile;
   private sequences: number = 0;
@@ -21,6 +24,7 @@ export class IndexedWriter {
     private readonly longestSequence: number = 2 ** 31 - 1,
   ) {
     this.type = tokenTypeFor(vocabSize);
+    this.staging = new this.type.array(IDS_A_COPY);
     this.bin = new DraftFile(`${prefix}.bin`);
     try {
       this.index = new DraftFile(`${prefix}.idx`);
@@ -32,17 +36,23 @@ export class IndexedWriter {
     for (let at = 0; at < HEADER_BYTES; at++) this.index.append(0, 1);
   }
 
-  append(ids: readonly number[]): void {
+  append(ids: Int32Array): void {
     const { highestId, array } = this.type;
     const width = array.BYTES_PER_ELEMENT;
-    for (const id of ids) {
-      if (!(id >= 0 && id <= highestId)) throw new RangeError(`Token id ${id} does not fit in ${8 * width} bits.`);
+    for (let done = 0; done < ids.length; ) {
       if (this.sequenceLength === this.longestSequence) {
         this.endSequence();
         this.continuations.add(this.sequences);
       }
-      this.bin.append(id, width);
-      this.sequenceLength++;
+      const count = Math.min(ids.length - done, this.longestSequence - this.sequenceLength, this.staging.length);
+      for (let at = 0; at < count; at++) {
+        const id = ids[done + at] as number;
+        if (id < 0 || id > highestId) throw new RangeError(`Token id ${id} does not fit in ${8 * width} bits.`);
+        this.staging[at] = id;
+      }
+      this.bin.appendBytes(new Uint8Array(this.staging.buffer, 0, count * width));
+      this.sequenceLength += count;
+      done += count;
     }
   }
 

@@ -1,7 +1,8 @@
 /** Bytes are those of the files as they lie on disk. Each phase counts from 0, and is left out if it was cached. */
 export interface Progress {
-  readonly phase: "hashing" | "training tokenizer" | "tokenizing";
+  readonly phase: "reading" | "hashing" | "training tokenizer" | "tokenizing";
   readonly doneBytes: number;
+  /** 0 while a pipe is being read. */
   readonly totalBytes: number;
 }
 

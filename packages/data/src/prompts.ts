@@ -1,14 +1,18 @@
 import { InputError } from "@offramp/tokenizer";
-import { readRecords, type TextRecord } from "./json-lines.js";
+import { brokenAt } from "./entries.js";
+import { readJsonLines } from "./json-lines.js";
 import { readText } from "./text.js";
-
-const RULES = { wrongFieldRemedy: 'Each line needs a {"prompt": …}.', allowsNull: false } as const;
+import { textOf } from "./text-field.js";
 
 /** The `prompt` of every record of a JSON Lines file, with its line. Empty prompts are kept. */
-export async function readPrompts(path: string): Promise<TextRecord[]> {
-  const prompts: TextRecord[] = [];
-  for await (const records of readRecords(path, readText(path), "prompt", RULES)) {
-    for (const record of records) prompts.push(record);
+export async function readPrompts(path: string): Promise<{ readonly text: string; readonly line: number }[]> {
+  const prompts: { text: string; line: number }[] = [];
+  for await (const entries of readJsonLines(readText({ path, realPath: path }))) {
+    for (const { line, fields, problem } of entries) {
+      const text = fields ? textOf(fields, "prompt", 'Each line needs a {"prompt": …}.') : { problem };
+      if (typeof text !== "string") throw brokenAt(path, line, text.problem);
+      prompts.push({ text, line });
+    }
   }
   if (prompts.length === 0) throw new InputError(`${path} is empty. Write a {"prompt": …} on each line.`);
   return prompts;

@@ -2,59 +2,121 @@ import { InputError } from "@offramp/tokenizer";
 import { requireSample } from "./batches.js";
 import { formatCount } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";
-import type { Span } from "./token-stream.js";
+import { overlaps, type Span, totalLength } from "./token-stream.js";
 
 export interface SplitOptions {
   readonly sequenceLength: number;
   /** The share of the tokens to hold out, above 0 and below 1. It is raised to one sample if it comes to less. */
   readonly validationFraction: number;
+  /** In place of that: the parts for training, validation and testing, as in [98, 1, 1]. None of them is raised. */
+  readonly split?: readonly number[];
+  /** Validation data of its own, in place of a part of `paths`. */
+  readonly validationPaths?: readonly string[];
+  /** Test data of its own, likewise. */
+  readonly testPaths?: readonly string[];
   readonly seed: number;
+}
+
+/** What is held out of one corpus, as spans of its tokens. The rest is for training. */
+export interface HeldOut {
+  readonly validation: readonly Span[];
+  readonly test: readonly Span[];
 }
 
 /** More passages represent the data better, but each leaves a seam that one sample reads across. */
 const MOST_PASSAGES = 64;
-const LEAST_SAMPLES_A_PASSAGE = 8;
+export const LEAST_SAMPLES_A_PASSAGE = 8;
 
-export function checkFraction(fraction: number): void {
-  if (fraction > 0 && fraction < 1) return;
-  throw new InputError(`The validation fraction must be above 0 and below 1, not ${fraction}. Or give --val-data.`);
+/** The shares of the tokens to hold out. It refuses those that make no sense. */
+export function sharesOf(options: SplitOptions): { validation: number; test: number } {
+  const { split, validationFraction: fraction, validationPaths, testPaths } = options;
+  if (!split) {
+    if (validationPaths?.length) return { validation: 0, test: 0 };
+    if (fraction > 0 && fraction < 1) return { validation: fraction, test: 0 };
+    throw new InputError(`The validation fraction must be above 0 and below 1, not ${fraction}. Or give --val-data.`);
+  }
+  const refuseIf = (isWrong: unknown, problem: string): void => {
+    if (isWrong) throw new InputError(`--split ${split.join(",")} ${problem}`);
+  };
+  const [train = 0, validation = 0, test = 0] = split;
+  refuseIf(
+    split.length > 3 || !split.every((part) => part >= 0 && Number.isFinite(part)) || train === 0,
+    "must give the parts for training, validation and testing, as in 98,1,1: none below 0, and the first above it.",
+  );
+  refuseIf(
+    validation === 0 && !validationPaths?.length,
+    "leaves no validation data. Raise its part, or give --val-data.",
+  );
+  refuseIf(
+    validation > 0 && validationPaths?.length,
+    "holds out validation data, which --val-data gives. Make its part 0.",
+  );
+  refuseIf(test > 0 && testPaths?.length, "holds out test data, which --test-data gives. Make its part 0.");
+  const whole = train + validation + test;
+  return { validation: validation / whole, test: test / whole };
 }
 
 /**
- * Divides the stream into equal parts, and holds out one passage at a seeded place in each. It works on tokens, not
- * documents, so one long document splits as well as many short ones.
+ * It works on tokens, not documents, so one long document splits as well as many short ones. The test passages are
+ * taken from what validation leaves, so asking for them does not move the validation passages.
  */
-export function splitTokens(
-  name: string,
-  tokens: number,
-  { sequenceLength, validationFraction, seed }: SplitOptions,
-): { train: Span[]; validation: Span[] } {
-  requireSample(`The data in ${name}`, tokens, sequenceLength);
+export function splitTokens(name: string, tokens: number, options: SplitOptions): HeldOut {
+  const { sequenceLength, seed, split } = options;
+  const shares = sharesOf(options);
   const sample = sequenceLength + 1;
-  const heldOut = Math.max(Math.round(tokens * validationFraction), sample);
-  if (tokens - heldOut < sample) {
-    const lower = tokens >= 2 * sample ? "the validation fraction" : `--seq-length from ${sequenceLength}`;
+  const sizeOf = (part: "validation" | "test"): number => {
+    const size = Math.round(tokens * shares[part]);
+    if (shares[part] === 0 || size >= sample) return size;
+    if (!split) return sample;
     throw new InputError(
-      `The data in ${name} is too short to split: it has ${formatCount(tokens)} tokens, validation takes ` +
-        `${formatCount(heldOut)}, and the ${formatCount(tokens - heldOut)} left for training are less than one sample ` +
-        `of ${formatCount(sample)}. Add text, lower ${lower}, or give --val-data.`,
+      `--split ${split.join(",")} leaves the ${part} split of ${name} empty: it gets ${formatCount(size)} of ` +
+        `${formatCount(tokens)} tokens, and a sample takes ${formatCount(sample)}. Add text, or raise its part.`,
+    );
+  };
+  const [validationSize, testSize] = [sizeOf("validation"), sizeOf("test")];
+  const heldOut = validationSize + testSize;
+  requireSample(`The ${heldOut > 0 ? "" : "training "}data in ${name}`, tokens, sequenceLength);
+  if (tokens - heldOut < sample) {
+    const share = split ? "the other parts of --split" : "the validation fraction";
+    throw new InputError(
+      `The data in ${name} is too short to split: it has ${formatCount(tokens)} tokens, ` +
+        `${testSize > 0 ? "validation and testing take" : "validation takes"} ${formatCount(heldOut)}, and the ` +
+        `${formatCount(Math.max(tokens - heldOut, 0))} left for training are less than one sample of ${formatCount(sample)}. ` +
+        `Add text, lower ${tokens >= 2 * sample ? share : `--seq-length from ${sequenceLength}`}, or give --val-data.`,
     );
   }
 
-  const passages = Math.min(Math.ceil(heldOut / (LEAST_SAMPLES_A_PASSAGE * sample)), MOST_PASSAGES);
+  const validation = pickPassages(tokens, validationSize, sample, "passage", seed);
+  const rest = spansOutside(tokens, validation);
+  const test = pickPassages(totalLength(rest), testSize, sample, "test passage", seed).flatMap((passage) =>
+    Array.from(overlaps(rest, passage), ([kept, { start, length }]) => ({ start: kept.start + start, length })),
+  );
+  return { validation, test };
+}
+
+/** Divides the tokens into equal parts, and picks one passage at a seeded place in each: `size` tokens in all. */
+function pickPassages(tokens: number, size: number, sample: number, key: string, seed: number): Span[] {
+  const count = Math.min(Math.ceil(size / (LEAST_SAMPLES_A_PASSAGE * sample)), MOST_PASSAGES);
   const share = (total: number, part: number): number =>
-    Math.floor((total * (part + 1)) / passages) - Math.floor((total * part) / passages);
-  const train: Span[] = [];
-  const validation: Span[] = [];
+    Math.floor((total * (part + 1)) / count) - Math.floor((total * part) / count);
+  const passages: Span[] = [];
   // Shuffled, so that a validation of only the first batches is not one of only the first files.
-  const order = keyedPermutation(passages, ["passage order", seed]);
-  for (let part = 0, start = 0; part < passages; part++) {
-    const kept = share(tokens - heldOut, part);
-    const length = share(heldOut, part);
-    const before = keyedPermutation(kept + 1, ["passage", seed, part])(0);
-    train.push({ start, length: before }, { start: start + before + length, length: kept - before });
-    validation[order(part)] = { start: start + before, length };
+  const order = keyedPermutation(count, [`${key} order`, seed]);
+  for (let part = 0, start = 0; part < count; part++) {
+    const kept = share(tokens - size, part);
+    const length = share(size, part);
+    passages[order(part)] = { start: start + keyedPermutation(kept + 1, [key, seed, part])(0), length };
     start += kept + length;
   }
-  return { train, validation };
+  return passages;
+}
+
+/** The gaps around `spans`, in order. One has a negative length wherever they overlap or pass the end. */
+export function spansOutside(tokens: number, spans: readonly Span[]): Span[] {
+  let end = 0;
+  return [...spans.toSorted((a, b) => a.start - b.start), { start: tokens, length: 0 }].map(({ start, length }) => {
+    const gap = { start: end, length: start - end };
+    end = start + length;
+    return gap;
+  });
 }

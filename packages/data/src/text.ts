@@ -1,14 +1,18 @@
 import { isUtf8 } from "node:buffer";
 import { InputError } from "@offramp/tokenizer";
-import { peek, readUnpacked } from "./chunks.js";
-import { refuseUnsupported } from "./formats.js";
+import { type FileName, peek, readUnpacked } from "./chunks.js";
 import type { OnBytes } from "./progress.js";
+import { refuseUnsupported } from "./unsupported.js";
 
 const LINE_FEED = 0x0a;
 
 /** A file's text in chunks, with no byte order mark and with every line end as "\n". */
-export async function* readText(path: string, onBytes?: OnBytes): AsyncGenerator<string> {
-  const { head, whole } = await peek<Buffer>(readUnpacked(path, onBytes), 512, Buffer.concat);
+export function readText(file: FileName, onBytes?: OnBytes): AsyncGenerator<string> {
+  return decodeText(file.path, readUnpacked(file, onBytes));
+}
+
+export async function* decodeText(path: string, bytes: AsyncGenerator<Buffer>): AsyncGenerator<string> {
+  const { head, whole } = await peek<Buffer>(bytes, 512, Buffer.concat);
   const encoding = encodingOf(head);
   const decoder = new TextDecoder(encoding, { fatal: true });
   let line = 1;
@@ -40,11 +44,17 @@ export async function* readText(path: string, onBytes?: OnBytes): AsyncGenerator
     if (raw.includes("\0")) throw binary(path);
     const text = raw.slice(afterCarriageReturn && raw.startsWith("\n") ? 1 : 0).replace(/\r\n?/g, "\n");
     if (raw !== "") afterCarriageReturn = raw.endsWith("\r");
-    for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) line++;
+    line += countLineEnds(text);
     previous = chunk;
     yield text;
   }
   decode();
+}
+
+export function countLineEnds(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
+  return count;
 }
 
 function encodingOf([first, second]: Buffer): string {

@@ -13,7 +13,7 @@ export {
 } from "./decoding/ops.js";
 export { InputError } from "./errors.js";
 export { nativeStatus } from "./native/status.js";
-export { threadsOfRank } from "./native/threads.js";
+export { availableThreads, threadsOfRank } from "./native/threads.js";
 export { type BackendOptions, chooseBackend, openBackend } from "./open.js";
 export type {
   Activation,

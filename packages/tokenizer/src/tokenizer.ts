@@ -40,6 +40,12 @@ export interface Tokenizer {
   startsWord(id: number): boolean;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
+  /** What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
+  serialize(): string;
+}
+
+export function deserializeTokenizer(serialized: string): Tokenizer {
+  return createTokenizer(...(JSON.parse(serialized) as [Definition, Settings]));
 }
 
 export function createTokenizer(definition: Definition, settings: Settings): Tokenizer {
@@ -90,5 +96,6 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
     specialId: (content) => definition.added_tokens.find((token) => token.special && token.content === content)?.id,
     startsWord: (id) => (wordStarts[id] ??= isWordStart(definition.model, tokens[id] ?? "", decoder.bytesOf(id))),
     save: (folder) => saveTokenizer(folder, definition, settings),
+    serialize: () => JSON.stringify([definition, settings]),
   };
 }

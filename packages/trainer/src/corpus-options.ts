@@ -1,10 +1,22 @@
 import { type CorpusOptions, defaultCacheDir } from "@offramp/data";
+import { availableThreads, InputError } from "@offramp/kernels";
+import { DEFAULT_VAL_FRACTION } from "./config/data.js";
 import type { ParsedSettings } from "./config/schema.js";
 import type { RunHooks } from "./run.js";
 
-type DataConfig = Pick<ParsedSettings, "valData" | "valFraction" | "textField" | "cacheDir"> & {
-  readonly training: { readonly seqLength: number; readonly seed: number };
-};
+type DataConfig = Pick<
+  ParsedSettings,
+  | "valData"
+  | "valFraction"
+  | "testData"
+  | "split"
+  | "splitFile"
+  | "dataWeights"
+  | "textField"
+  | "skipBadRecords"
+  | "cacheDir"
+  | "threads"
+> & { readonly training: { readonly seqLength: number; readonly seed: number } };
 
 /** How a run opens its data, but for the tokenizer. The signal ends the work at its next report of progress. */
 export function corpusOptions(
@@ -12,14 +24,24 @@ export function corpusOptions(
   config: DataConfig,
   hooks: RunHooks,
 ): Omit<CorpusOptions, "tokenizer"> {
+  if (config.split && config.valFraction !== DEFAULT_VAL_FRACTION) {
+    throw new InputError("Give --split or valFraction, not both.");
+  }
   return {
     paths,
+    weights: config.dataWeights,
     validationPaths: config.valData,
     validationFraction: config.valFraction,
+    testPaths: config.testData,
+    split: config.split,
+    splitFile: config.splitFile,
     textField: config.textField,
+    skipBadRecords: config.skipBadRecords,
+    threads: config.threads ?? availableThreads(),
     cacheDir: config.cacheDir ?? defaultCacheDir(),
     sequenceLength: config.training.seqLength,
     seed: config.training.seed,
+    onNotice: hooks.onNotice,
     onProgress: (progress) => {
       hooks.signal?.throwIfAborted();
       hooks.onData?.(progress);

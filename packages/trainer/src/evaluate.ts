@@ -2,7 +2,14 @@ import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { type DecodingOptions, InputError, openBackend, openDecoding, type WeightType } from "@offramp/kernels";
+import {
+  availableThreads,
+  type DecodingOptions,
+  InputError,
+  openBackend,
+  openDecoding,
+  type WeightType,
+} from "@offramp/kernels";
 import { type LocatedModel, type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { ExitScore } from "./records/metrics.js";
@@ -77,6 +84,7 @@ export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "t
   readonly predictions?: string | undefined;
   readonly data: readonly string[];
   readonly textField?: string | undefined;
+  readonly skipBadRecords?: boolean | undefined;
   /** Default: the model's context, up to 1,024. */
   readonly seqLength?: number | undefined;
   readonly cacheDir?: string | undefined;
@@ -139,7 +147,7 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
 
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
-  const { data: paths, textField, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
+  const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
   const predictionsPath = options.predictions;
   if (predictionsPath && paths.some((path) => resolve(path) === resolve(predictionsPath))) {
     throw new InputError(`${predictionsPath} is the data, which would be lost. Give --predictions another file.`);
@@ -155,10 +163,11 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     if (sequenceLength > maxPositions) {
       throw new InputError(`--seq-length ${sequenceLength} is more than the model's context of ${maxPositions}.`);
     }
-    const dataset = await openDataset({ paths, textField, tokenizer, cacheDir, onProgress: options.onData });
+    const { threads = availableThreads(), onData } = options;
+    const dataset = await openDataset({ ...options, paths, tokenizer, cacheDir, threads, onProgress: onData });
     const { documents, tokens, bytes, skipped } = dataset;
     stream = dataset.stream;
-    if (skipped > 0) onNotice?.(`Left out ${skipped} empty records, hidden files or runs.`);
+    if (skipped > 0) onNotice?.(`Left out ${skipped} empty or bad records, hidden files or runs.`);
     onNotice?.(`Scoring with the ${backend.name} backend on ${backend.device}.`);
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
     if (predictionsPath) predictions = await PredictionsFile.create(predictionsPath);

@@ -83,7 +83,8 @@ function factsOf({ config, architecture, memory, hardware, corpus }: Pretraining
   const count = (number: number): string => number.toLocaleString("en-US");
   const { exits, training, optimizer } = config;
   const epochs = epochsOf(config, corpus.train.length);
-  const leftOut = corpus.skipped > 0 ? `; ${count(corpus.skipped)} empty records, hidden files or runs left out` : "";
+  const leftOut =
+    corpus.skipped > 0 ? `; ${count(corpus.skipped)} empty or bad records, hidden files or runs left out` : "";
   return {
     Model: `${config.model.arch}, ${architecture.layers} layers of width ${architecture.hidden}, ${count(memory.parameters)} parameters`,
     Exits: exits.layers.length > 0 ? `${exits.head} heads at layers ${exits.layers.join(", ")}` : "none",

@@ -32,7 +32,7 @@ interface Choices {
 
 /** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|model|checkpoint|base|states\.keep|data|valData|textField|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|testData|splitFile|textField|skipBadRecords|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
 export async function readRunFile<Config>(

@@ -1,4 +1,5 @@
 import { prepareDataset } from "@offramp/data";
+import { availableThreads, backendSettings } from "@offramp/kernels";
 import { openTokenizer } from "@offramp/models";
 import {
   type Command,
@@ -20,30 +21,37 @@ export const prepareCommand: Command = defineCommand({
   schema: z.strictObject({
     data: dataSettings.data,
     textField: dataSettings.textField,
+    skipBadRecords: dataSettings.skipBadRecords,
     tokenizer: z.string().min(1).describe("A run, a model folder, a Hugging Face id or a tokenizer.json"),
     out: z.string().min(1).describe("Writes PREFIX.bin and PREFIX.idx"),
-    ...unusedBackendSettings,
-    cacheDir: dataSettings.cacheDir.describe("Downloads go to its hub folder. Default: the Hugging Face cache"),
+    backend: unusedBackendSettings.backend,
+    threads: backendSettings.threads.describe("Threads that tokenize. Default: all that this process may use"),
+    cacheDir: dataSettings.cacheDir.describe(
+      "Where downloads and a copy of standard input go. Default: the user's caches",
+    ),
     ...jsonSetting,
   }),
   flags: {
     Data: {
       "--data PATH...": "data",
       "--text-field NAME": "textField",
+      "--skip-bad-records": "skipBadRecords",
       "--tokenizer MODEL": "tokenizer",
       "--out PREFIX": "out",
     },
     General: COMMON_FLAGS,
   },
-  async run({ data: paths, textField, tokenizer: source, out: prefix, cacheDir, json }, { stdout, stderr }) {
+  async run({ data: paths, tokenizer: source, out: prefix, json, ...reading }, { stdout, stderr }) {
+    const { cacheDir, threads = availableThreads() } = reading;
     const progress = new Progress(stderr);
+    const onNotice = (message: string): void => progress.log(message);
     const tokenizer = await openTokenizer(source, {
       cacheDir,
       onDownload: downloadProgress(progress),
-      onNotice: (message) => progress.log(message),
+      onNotice,
     }).finally(() => progress.finish());
     const { documents, tokens, skipped } = await prepareDataset({
-      ...{ paths, textField, tokenizer, prefix },
+      ...{ ...reading, paths, tokenizer, prefix, threads, onNotice },
       onProgress: dataProgress(progress),
     }).finally(() => progress.finish());
     const sentence = `Wrote ${prefix}.bin and ${prefix}.idx. documents: ${documents}, tokens: ${tokens}, skipped: ${skipped}`;

@@ -2,10 +2,20 @@ import { z } from "zod";
 
 const paths = z.array(z.string().min(1));
 
+export const DEFAULT_VAL_FRACTION = 0.02;
+
 /** The config keys of any command that reads text, for its schema to spread in. */
 export const dataSettings = {
-  data: paths.min(1).describe("Text or JSON Lines files, plain or gzipped, or folders of them"),
-  textField: z.string().default("text").describe("The field of a JSON Lines record that holds the text"),
+  data: paths
+    .min(1)
+    .describe(
+      "Files, folders, patterns or - for standard input: text, JSON, CSV, Parquet or Megatron's indexed format",
+    ),
+  textField: z
+    .string()
+    .optional()
+    .describe('The field or column that holds the text. Default: "text", or the one that plainly does'),
+  skipBadRecords: z.boolean().default(false).describe("Leave out and count the records that cannot be read"),
   cacheDir: z
     .string()
     .min(1)
@@ -16,5 +26,31 @@ export const dataSettings = {
 /** Those of a command that trains on it, besides. */
 export const corpusSettings = {
   valData: paths.optional().describe("Validation text. Default: a part of the data, held out"),
-  valFraction: z.number().gt(0).lt(1).default(0.02).describe("The share to hold out when there is no validation text"),
+  valFraction: z
+    .number()
+    .gt(0)
+    .lt(1)
+    .default(DEFAULT_VAL_FRACTION)
+    .describe("The share to hold out when there is no validation text"),
+};
+
+/** Those of a command that also keeps data for a test. */
+export const splitSettings = {
+  testData: paths.optional().describe("Test text, which is neither trained nor validated on"),
+  split: z
+    .array(z.number().min(0))
+    .min(2)
+    .max(3)
+    .optional()
+    .describe("The parts of the data for training, validation and testing, as in 98,1,1"),
+  splitFile: z.string().min(1).optional().describe("Save the split here or, if the file exists, use the one in it"),
+};
+
+/** That of a command that draws its samples with a `Sampler`. */
+export const blendSettings = {
+  dataWeights: z
+    .array(z.number().positive())
+    .min(1)
+    .optional()
+    .describe("Blend corpora: each path of the data gets this share of the samples. Default: by their sizes"),
 };

@@ -24,7 +24,9 @@ export interface RunConfig extends ShapedConfig {
 
 export function runFolder({ out, data, preset }: ParsedSettings): string {
   if (out !== undefined) return out;
-  const name = data?.[0] === undefined ? "" : basename(resolve(data[0])).replace(/(\.\w+)?(\.gz)?$/i, "");
+  // A pattern is named after what comes before its first wildcard.
+  const path = data?.[0] === "-" ? "stdin" : data?.[0]?.replace(/[-_.]?[*?].*/s, "");
+  const name = path === undefined ? "" : basename(resolve(path)).replace(/(\.\w+)?(\.gz|\.zst)?$/i, "");
   return join("runs", name || preset);
 }
 

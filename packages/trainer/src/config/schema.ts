@@ -4,7 +4,7 @@ import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
-import { corpusSettings, dataSettings } from "./data.js";
+import { blendSettings, corpusSettings, dataSettings, splitSettings } from "./data.js";
 import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
@@ -50,7 +50,9 @@ export const pretrainSettingsSchema = z.strictObject({
   preset: z.enum(["tiny", "gpt2", "smollm2-135m"]).default("tiny").describe("The sizes that other settings start from"),
   ...dataSettings,
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Needed, except in a dry run`),
+  ...blendSettings,
   ...corpusSettings,
+  ...splitSettings,
   valTokens: count.default(262_144).describe("A validation scores at most this many tokens"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the data"),
   tokenizer: z

@@ -78,7 +78,8 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   );
   refuseIf(!distils && !data, "--targets data needs text. Give --data a file or a folder.");
   refuseIf(!distils && (distillation || states), "The distillation and states settings need --targets model.");
-  refuseIf(settings.textField !== "text" && !data, "--text-field needs --data.");
+  refuseIf(settings.textField !== undefined && !data, "--text-field needs --data.");
+  refuseIf(settings.skipBadRecords && !data, "--skip-bad-records needs --data.");
   refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,

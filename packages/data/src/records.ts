@@ -1,0 +1,88 @@
+import { InputError } from "@offramp/tokenizer";
+import type { FileName } from "./chunks.js";
+import type { Entry } from "./entries.js";
+import { listFiles } from "./files.js";
+import { detectFormat, type RecordFormat } from "./formats.js";
+import { readJsonLines } from "./json-lines.js";
+import { readJsonValues } from "./json-values.js";
+import type { OnBytes } from "./progress.js";
+import { readText } from "./text.js";
+
+export interface DataRecord {
+  readonly fields: Record<string, unknown>;
+  readonly path: string;
+  /** Where the record starts, from 1. In Parquet it is the row. */
+  readonly line: number;
+}
+
+export interface BadRecord {
+  readonly path: string;
+  readonly line: number;
+  /** Names the file, the line, the cause and the remedy. */
+  readonly message: string;
+}
+
+export interface BadRecordOptions {
+  /** Without it, the first bad record is an `InputError`. */
+  readonly skipBadRecords?: boolean;
+  readonly onSkip?: (record: BadRecord) => void;
+}
+
+export interface RecordOptions extends BadRecordOptions {
+  /** Files, folders, glob patterns, or `-` for standard input. */
+  readonly paths: readonly string[];
+  /** Holds a copy of standard input while the process lives. Default: the user's cache. */
+  readonly cacheDir?: string;
+  /** Hears of a title above a table's header. */
+  readonly onNotice?: (message: string) => void;
+}
+
+export interface RecordFile extends FileName {
+  readonly format: RecordFormat;
+}
+
+export interface EntryOptions extends Pick<RecordOptions, "cacheDir" | "onNotice"> {
+  /** What the user calls the text, which helps to find a table's header. */
+  readonly textField?: string;
+  /** A format that stores its columns apart need read no other. */
+  readonly onlyField?: string;
+  readonly onBytes?: OnBytes;
+}
+
+/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. Plain text and indexed datasets have none. */
+export async function* readRecords(options: RecordOptions): AsyncGenerator<DataRecord> {
+  for (const listed of (await listFiles(options)).files) {
+    if (listed.isIndexed) continue;
+    const format = await detectFormat(listed, undefined);
+    if (format === "text" || format === "empty") continue;
+    const file = { ...listed, format };
+    for await (const entries of readEntries(file, options)) {
+      for (const { line, fields, problem } of entries) {
+        if (fields) yield { fields, path: file.path, line };
+        else rejectRecord(file, line, problem, options);
+      }
+    }
+  }
+}
+
+/** The libraries for tables and Parquet are loaded only when they are needed, so that every command starts quickly. */
+export async function* readEntries(file: RecordFile, options: EntryOptions): AsyncGenerator<Entry[]> {
+  const { path, format } = file;
+  if (format === "parquet") return yield* (await import("./parquet.js")).readParquet(file, options);
+  const text = readText(file, options.onBytes);
+  if (format === "json-lines") return yield* readJsonLines(text);
+  if (format === "json") return yield* readJsonValues(path, text);
+  yield* (await import("./table.js")).readTable(path, text, options.textField, (line) =>
+    options.onNotice?.(`${path}: the header is on line ${line}. What is above it is taken for a title, and left out.`),
+  );
+}
+
+export function placeOf({ path, format }: RecordFile, line: number): string {
+  return `${path}, ${format === "parquet" ? "row" : "line"} ${line}`;
+}
+
+export function rejectRecord(file: RecordFile, line: number, problem: string, options: BadRecordOptions): void {
+  const message = `${placeOf(file, line)}: ${problem}`;
+  if (!options.skipBadRecords) throw new InputError(`${message} --skip-bad-records leaves such records out.`);
+  options.onSkip?.({ path: file.path, line, message });
+}

@@ -1,0 +1,65 @@
+// A saved split: for each corpus, the hash of its tokens and the spans of them that are held out.
+import { mkdir, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { InputError } from "@offramp/tokenizer";
+import { DraftFile } from "./draft-file.js";
+import { explainFileError, unreadable } from "./errors.js";
+import { type HeldOut, spansOutside } from "./split.js";
+import type { Span } from "./token-stream.js";
+
+const FORMAT_VERSION = 1;
+const START_AGAIN = "Name another --split-file to make a new split.";
+
+export interface CorpusIdentity {
+  readonly name: string;
+  readonly hash: string;
+  readonly tokens: number;
+}
+
+export type CorpusSplit = CorpusIdentity & HeldOut;
+
+export async function writeSplitFile(path: string, corpora: readonly CorpusSplit[]): Promise<void> {
+  let draft: DraftFile | undefined;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    draft = new DraftFile(path);
+    draft.appendBytes(Buffer.from(`${JSON.stringify({ formatVersion: FORMAT_VERSION, corpora }, null, 2)}\n`));
+    draft.finish();
+    draft.publish();
+  } catch (error) {
+    throw explainFileError(error, `${path} cannot be written`, "Choose another place with --split-file.");
+  } finally {
+    draft?.discard();
+  }
+}
+
+/** The saved split of each of `corpora`, in their order. It refuses a file that was made for other tokens. */
+export async function readSplitFile(path: string, corpora: readonly CorpusIdentity[]): Promise<CorpusSplit[]> {
+  const text = await readFile(path).catch((error) => {
+    throw unreadable(error, path);
+  });
+  const saved = parseSplits(new TextDecoder().decode(text));
+  if (!saved) throw new InputError(`${path} is not a split that this version wrote, or is damaged. ${START_AGAIN}`);
+  return corpora.map((corpus) => {
+    const split = saved.find(({ hash, tokens }) => hash === corpus.hash && tokens === corpus.tokens);
+    if (split) return { ...corpus, validation: split.validation, test: split.test };
+    throw new InputError(
+      `${path} splits other tokens than those of ${corpus.name}: it was made for ` +
+        `${saved.map(({ name }) => name).join(", ")}. Give the same data and tokenizer. Or: ${START_AGAIN}`,
+    );
+  });
+}
+
+function parseSplits(text: string): CorpusSplit[] | undefined {
+  const isSpan = ({ start, length }: Span): boolean =>
+    Number.isInteger(start) && Number.isInteger(length) && length > 0;
+  const isSound = ({ tokens, validation, test }: CorpusSplit): boolean =>
+    [...validation, ...test].every(isSpan) &&
+    spansOutside(tokens, [...validation, ...test]).every(({ length }) => length >= 0);
+  try {
+    const { formatVersion, corpora } = JSON.parse(text) as { formatVersion: unknown; corpora: CorpusSplit[] };
+    return formatVersion === FORMAT_VERSION && corpora.every(isSound) ? corpora : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import { randomUUID } from "node:crypto";
+import { createReadStream, createWriteStream, rmSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { InputError } from "@offramp/tokenizer";
+import { defaultCacheDir, unwritableCache } from "./cache.js";
+import { type OnProgress, trackPhase } from "./progress.js";
+
+/** What messages call `-`. */
+export const STANDARD_INPUT = "standard input";
+
+/** A pipe gives its bytes once in the life of a process, so every reader of it shares one copy. */
+const copies: Map<string, Promise<string>> = new Map();
+
+/** Copies a stream into a new file in the cache, which the caller removes. */
+export async function spool(chunks: AsyncIterable<Buffer>, cacheDir: string = defaultCacheDir()): Promise<string> {
+  const folder = join(cacheDir, "spool");
+  const path = join(folder, `${randomUUID()}.tmp`);
+  try {
+    await mkdir(folder, { recursive: true });
+    await pipeline(chunks, createWriteStream(path, { mode: 0o600 })).catch((error) => {
+      rmSync(path, { force: true });
+      throw error;
+    });
+    return path;
+  } catch (error) {
+    throw unwritableCache(error, cacheDir);
+  }
+}
+
+/** A file with all that a named pipe or, for `-`, standard input gives. It lasts until the process exits. */
+export function spoolPipe(
+  path: string,
+  { cacheDir, onProgress }: { readonly cacheDir?: string; readonly onProgress?: OnProgress },
+): Promise<string> {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    if (path === "-" && process.stdin.isTTY) {
+      throw new InputError("`-` reads standard input, but that is a terminal. Pipe the data in, or name a file.");
+    }
+    const onBytes = trackPhase("reading", [], onProgress);
+    for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
+      onBytes(chunk.length);
+      yield chunk;
+    }
+  }
+  const copy =
+    copies.get(path) ??
+    spool(chunks(), cacheDir).then((file) => {
+      process.once("exit", () => rmSync(file, { force: true }));
+      return file;
+    });
+  copies.set(path, copy);
+  return copy;
+}

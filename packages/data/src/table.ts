@@ -1,0 +1,83 @@
+import { CsvError, parse } from "csv-parse";
+import { peek } from "./chunks.js";
+import { brokenAt, type Entry, LONGEST_RECORD } from "./entries.js";
+import { HEAD_LENGTH } from "./formats.js";
+import { CSV_DIALECT, findLayout, isBlank } from "./table-layout.js";
+import { countLineEnds } from "./text.js";
+
+const OPEN_QUOTE =
+  'a cell opens with a quote that does not close it. Put the cell in quotes, and write each quote inside as "".';
+
+/** CSV or TSV with a header. Blank rows are not records. `onTitle` hears of any text above the header. */
+export async function* readTable(
+  path: string,
+  chunks: AsyncGenerator<string>,
+  textField: string | undefined,
+  onTitle?: (headerLine: number) => void,
+): AsyncGenerator<Entry[]> {
+  const { head, whole } = await peek(chunks, HEAD_LENGTH, (parts) => parts.join(""));
+  const { delimiter, headerRow } = findLayout(head.slice(0, HEAD_LENGTH), textField);
+  let header: readonly string[] | undefined;
+  let names: readonly string[] = [];
+  let hasTitle = false;
+  let rows = 0;
+  let line = 1;
+  let entries: Entry[] = [];
+
+  const takeRow = (cells: readonly string[], raw: string): void => {
+    // A stray quote swallows the rows below it, up to the next quote.
+    const isWhole = (cell: string): boolean => !cell.includes("\n") || raw.includes(`"${cell.replaceAll('"', '""')}"`);
+    if (!cells.every(isWhole)) throw brokenAt(path, line, OPEN_QUOTE);
+    if (rows++ < headerRow) hasTitle ||= !cells.every(isBlank);
+    else if (!header) {
+      header = cells;
+      names = columnNames(path, line, cells);
+      if (hasTitle) onTitle?.(line);
+    } else if (!cells.every(isBlank) || raw.includes('"')) entries.push(entryOf(cells, header, names, line));
+    line += cells.reduce((sum, cell) => sum + countLineEnds(cell), 1);
+  };
+
+  const parser = parse({
+    ...CSV_DIALECT,
+    delimiter,
+    raw: true,
+    max_record_size: LONGEST_RECORD,
+    on_record(row: unknown): null {
+      const { record, raw } = row as { record: string[]; raw: string };
+      takeRow(record, raw);
+      return null;
+    },
+  });
+  // Each error also reaches the callback of the write that met it.
+  parser.on("error", () => {});
+  async function* feed(chunk: string | undefined): AsyncGenerator<Entry[]> {
+    const error = await new Promise((done) => (chunk === undefined ? parser.end(done) : parser.write(chunk, done)));
+    yield entries;
+    entries = [];
+    if (error) throw error instanceof CsvError ? brokenAt(path, line, OPEN_QUOTE) : error;
+  }
+  for await (const chunk of whole) yield* feed(chunk);
+  yield* feed(undefined);
+}
+
+function columnNames(path: string, line: number, header: readonly string[]): string[] {
+  const names = header.map((cell, column) => cell.trim() || `column ${column + 1}`);
+  const repeated = names.find((name, column) => names.indexOf(name) < column);
+  if (repeated === undefined) return names;
+  const problem = `two columns are named ${JSON.stringify(repeated)}. Rename one or, if this is no header, add one.`;
+  throw brokenAt(path, line, problem);
+}
+
+function entryOf(cells: readonly string[], header: readonly string[], names: readonly string[], line: number): Entry {
+  if (!header.slice(cells.length).every(isBlank) || !cells.slice(header.length).every(isBlank)) {
+    const problem =
+      `the row has ${cells.length} ${cells.length === 1 ? "cell" : "cells"} and the header ${header.length}. ` +
+      "Mend or remove it; text that holds the delimiter or a line break needs quotes around it.";
+    return { line, problem };
+  }
+  // Joining files leaves a byte order mark on the second one's header, which trimming removes.
+  if (header.length > 1 && header.every((cell, column) => cell.trim() === cells[column]?.trim())) {
+    return { line, problem: "the row repeats the header. Remove it, or name the files without joining them." };
+  }
+  return { line, fields: Object.fromEntries(names.map((name, column) => [name, cells[column] ?? ""])) };
+}
