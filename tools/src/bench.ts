@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { nativeStatus } from "@offramp/kernels";
+import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";
 import type { BenchOptions } from "./bench/options.js";
@@ -14,14 +15,18 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   decode: benchDecode,
   serve: benchServe,
   parallel: benchParallel,
+  data: benchData,
 };
 const DEFAULT_ROUNDS = 11;
+/** A round of `data` takes minutes. */
+const DATA_ROUNDS = 3;
 
 function exitWithUsage(problem: string): never {
   const names = Object.keys(BENCHMARKS).join("|");
   console.error(
     `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
-      "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]",
+      "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]\n" +
+      "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]",
   );
   process.exit(2);
 }
@@ -57,5 +62,10 @@ if (values.exits) {
     exitWithUsage("--exits is for decode, with runs and no --only.");
   await benchExits(models, threads, rounds);
 } else {
-  await benchmark({ models, rounds: rounds ?? DEFAULT_ROUNDS, threads, only: values.only?.split(",") });
+  await benchmark({
+    models,
+    rounds: rounds ?? (name === "data" ? DATA_ROUNDS : DEFAULT_ROUNDS),
+    threads,
+    only: values.only?.split(","),
+  });
 }

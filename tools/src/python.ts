@@ -8,7 +8,7 @@ export function pythonScript(name: string): string {
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython(extra?: "llama" | "harness"): Promise<string> {
+export async function findPython(extra?: "llama" | "harness" | "megatron"): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -17,6 +17,9 @@ export async function findPython(extra?: "llama" | "harness"): Promise<string> {
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
   if (extra === "harness") await $`${python} -m pip install --quiet -r ${pythonScript("requirements-harness.txt")}`;
+  if (extra === "megatron") {
+    await $`${python} -m pip install --quiet --no-deps -r ${pythonScript("requirements-megatron.txt")}`;
+  }
   if (extra === "llama") {
     console.error("Checking for llama-cpp-python in .venv. Compiling it takes some minutes, the first time.");
     const forThisCpu = $({ env: { ...process.env, CMAKE_ARGS: "-DGGML_NATIVE=ON" } });

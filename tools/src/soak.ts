@@ -8,6 +8,7 @@ import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
 import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
+import { checkMegatron } from "./soak/megatron.js";
 import { checkLevelMemory } from "./soak/memory.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
@@ -20,6 +21,7 @@ import { checkTokenizers } from "./soak/tokenizers.js";
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   peers: checkPeersRead,
   tokenizers: checkTokenizers,
+  megatron: checkMegatron,
   logits: checkRealModels,
   rounding: checkRoundingCost,
   requests: checkRequestMemory,

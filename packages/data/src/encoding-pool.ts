@@ -16,6 +16,8 @@ const WORKER: URL = new URL("../dist/encoding-worker.js", import.meta.url);
 const CHARACTERS_A_THREAD = 2 ** 20;
 /** Results are taken in order, so a thread needs a few jobs in hand while a slower one finishes. */
 const JOBS_A_THREAD = 4;
+/** V8 lets a heap grow to four times what is alive in it, unless the heap has a limit as low as this. */
+const HEAP = { maxOldGenerationSizeMb: 1024, maxYoungGenerationSizeMb: 24 } as const;
 
 /** Encodes on the caller's thread at first, and on more and more others as the text goes on. */
 export class EncodingPool {
@@ -61,7 +63,7 @@ export class EncodingPool {
 
   private startHelper(): Helper {
     this.serialized ??= this.tokenizer.serialize();
-    const worker = new Worker(WORKER, { workerData: this.serialized, execArgv: [] });
+    const worker = new Worker(WORKER, { workerData: this.serialized, execArgv: [], resourceLimits: HEAP });
     const helper: Helper = { worker, waiting: [] };
     worker.on("message", (encoded: Encoded) => helper.waiting.shift()?.resolve(encoded));
     worker.on("error", (error) => {

@@ -134,7 +134,9 @@ async function expand(pattern: string): Promise<{ base: string; matches: string[
   let literal = 0;
   while (literal < names.length - 1 && isLiteral(names[literal] as string, literal)) literal++;
   const base = literal === 0 ? "." : `${names.slice(0, literal).join("/")}/`;
-  const matches = await glob(names.slice(literal).join("/"), { cwd: base, onlyFiles: false, expandDirectories: false });
+  // Parentheses are far more often part of a name, as in "notes (1).txt", than a group.
+  const rest = names.slice(literal).join("/").replace(/[()]/g, "\\$&");
+  const matches = await glob(rest, { cwd: base, onlyFiles: false, expandDirectories: false });
   return { base, matches: matches.map((match) => match.replace(/\/$/, "")).sort(byPortablePath) };
 }
 

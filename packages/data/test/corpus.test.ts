@@ -1,8 +1,9 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openCorpus } from "../src/index.js";
-import { splitTokens } from "../src/split.js";
+import { openCorpus, Sampler } from "../src/index.js";
+import { spansOutside, splitTokens } from "../src/split.js";
 import { joinSpans } from "../src/token-stream.js";
 import { countingStream, expectRefusal, filesOf, jsonLines, readAll, SEEDED, tokenizer, tokensOf } from "./helpers.js";
 
@@ -23,7 +24,7 @@ describe("holding out validation data", () => {
       fc.property(...sizes, fraction, fc.integer(), (spare, sequenceLength, validationFraction, seed) => {
         const length = 2 * (sequenceLength + 1) + spare;
         const spans = splitTokens("data", length, { sequenceLength, validationFraction, seed });
-        const [train, validation] = [spans.train, spans.validation].map((part) =>
+        const [train, validation] = [spansOutside(length, spans.validation), spans.validation].map((part) =>
           readAll(joinSpans(countingStream(length), part)),
         );
         expect(validation).toHaveLength(Math.max(Math.round(length * validationFraction), sequenceLength + 1));
@@ -111,4 +112,84 @@ test("too little data is refused with the numbers and the remedy", async () => {
   await expectRefusal(open(at("long.txt"), { validationFraction: 0.9999 }), /lower the validation fraction/);
   await expectRefusal(open(at("long.txt"), { validationPaths: [at("five.txt")] }), /validation data in .*five\.txt/);
   await expectRefusal(open(at("five.txt"), { validationPaths: [at("long.txt")] }), /training data in .*five\.txt/);
+});
+
+test("the hash and the samples are fixed, since saved runs depend on them", async () => {
+  const at = filesOf({ "a.txt": ONE_LINE, "b.txt": "123456789" });
+  const corpus = await open(at("a.txt"));
+  expect(corpus.hash).toMatch(/^8ecf805ca362a1bd/);
+  expect((await open(at("a.txt"), { validationPaths: [at("b.txt")] })).hash).toMatch(/^63f3fe86bb60281b/);
+  expect([...new Sampler(corpus.train, { sequenceLength: 8, seed: 1 }).batch(0, 2).inputs]).toEqual([
+    23, 270, 221, 24, 270, 221, 25, 270, 21, 270, 221, 17, 24, 22, 270, 221,
+  ]);
+});
+
+describe("a test split", () => {
+  const partsOf = ({ train, validation, test }) => [train, validation, test].map(readAll);
+
+  test("shares no token with the others, and leaves the validation passages where they were", () => {
+    fc.assert(
+      fc.property(fc.integer({ min: 100, max: 1500 }), fc.integer(), (length, seed) => {
+        const options = { sequenceLength: 2, validationFraction: 0.1, seed };
+        const { validation, test } = splitTokens("data", length, { ...options, split: [7, 1, 2] });
+        expect(validation).toEqual(splitTokens("data", length, options).validation);
+        const parts = [spansOutside(length, [...validation, ...test]), validation, test].map((spans) =>
+          readAll(joinSpans(countingStream(length), spans)),
+        );
+        expect(parts[2]).toHaveLength(Math.round(length / 5));
+        expect([new Set(parts.flat()).size, parts.flat().length]).toEqual([length, length]);
+      }),
+      SEEDED,
+    );
+  });
+
+  test("can be files of its own, which are not trained on and can be added to a run later", async () => {
+    const at = filesOf({ "data/a.txt": ONE_LINE, "data/test.txt": "the café 123456789" });
+    const corpus = await open(at("data"), { testPaths: [at("data/test.txt")] });
+    expect(readAll(corpus.test)).toEqual(tokensOf("the café 123456789"));
+    expect(corpus.testBytes).toBe(19);
+    expect(await open(at("data/a.txt"))).toMatchObject({ hash: corpus.hash, test: undefined });
+  });
+
+  test.each([
+    [[98, 1, 1], /leaves the validation split of .* empty/],
+    [[50, 49, 1], /leaves the test split of .* empty/],
+    [[1, 50, 50], /too short to split/],
+    [[-1, 1, 0], /none below 0/],
+    [[0, 0, 0], /the first above it/],
+    [[1, 0, 1], /no validation data/],
+  ])("of five documents by %j is refused", async (split, message) => {
+    await expectRefusal(open(filesOf({ "a.jsonl": jsonLines(...Array(5).fill("12345")) })(), { split }), message);
+  });
+
+  test("is saved, and reloaded whatever the seed, but only for the same tokens", async () => {
+    const at = filesOf({ "data/a.txt": ONE_LINE, "b.txt": `${ONE_LINE}!` });
+    const splitFile = at("data/split.json");
+    const saved = await open(at("data"), { split: [8, 1, 1], splitFile });
+    const reloaded = await open(at("data"), { seed: 2, splitFile });
+    expect(partsOf(reloaded)).toEqual(partsOf(saved));
+    expect(reloaded.hash).toBe(saved.hash);
+    expect((await open(at("data/a.txt"))).hash).not.toBe(saved.hash);
+    await expectRefusal(open(at("b.txt"), { splitFile }), /splits other tokens than those of .*b\.txt/);
+    await expectRefusal(open(at("data"), { splitFile, validationPaths: [at("b.txt")] }), /--val-data/);
+
+    const overlapping = JSON.parse(readFileSync(splitFile, "utf8"));
+    overlapping.corpora[0].test.push(overlapping.corpora[0].validation[0]);
+    writeFileSync(splitFile, JSON.stringify(overlapping));
+    await expectRefusal(open(at("data"), { splitFile }), /split\.json .*is damaged/);
+  });
+});
+
+test("a blend trains and validates by its weights, not by its sizes", async () => {
+  const at = filesOf({ "ones.txt": "1".repeat(60_000), "twos.txt": "2".repeat(9000) });
+  const blendOf = (weights) => open("", { paths: [at("ones.txt"), at("twos.txt")], weights, split: [8, 1, 1] });
+  const corpus = await blendOf([1, 3]);
+  const [two] = tokensOf("2");
+  const { inputs } = new Sampler(corpus.train, { sequenceLength: 8, seed: 1 }).batch(0, 400);
+  for (const ids of [inputs, readAll(corpus.validation), readAll(corpus.test)]) {
+    expect(ids.filter((id) => id === two).length / ids.length).toBeCloseTo(0.75, 1);
+  }
+  expect((await blendOf([1, 2])).hash).not.toBe(corpus.hash);
+  await expectRefusal(blendOf([1]), /a weight for each path of --data, but has 1 for 2/);
+  await expectRefusal(blendOf([1, 0]), /each must be above 0/);
 });

@@ -21,6 +21,19 @@ export function filesOf(files = {}) {
   return at;
 }
 
+/** A frame of raw blocks with no checksum, which needs no compressor. */
+export function zstdOf(content, blockLength = 100_000) {
+  const bytes = Buffer.from(content);
+  const parts = [Buffer.from("28b52ffd0058", "hex")];
+  for (let at = 0; at === 0 || at < bytes.length; at += blockLength) {
+    const block = bytes.subarray(at, at + blockLength);
+    const header = Buffer.alloc(3);
+    header.writeUIntLE(8 * block.length + Number(at + blockLength >= bytes.length), 0, 3);
+    parts.push(header, block);
+  }
+  return Buffer.concat(parts);
+}
+
 export function jsonLines(...texts) {
   return texts.map((text) => `${JSON.stringify({ text })}\n`).join("");
 }

@@ -2,10 +2,12 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { readDocuments } from "../src/documents.js";
-import { expectRefusal, filesOf, jsonLines, read, tokensOf } from "./helpers.js";
+import { expectRefusal, filesOf, jsonLines, read, tokensOf, zstdOf } from "./helpers.js";
 
 const TEXT = "the café 😀\n\nand the <|endoftext|> dog\n";
 const RECORDS = ["the café 😀", "two\nlines\u2028", " "];
+
+const documentsIn = (path, format) => readDocuments({ path, realPath: path, format, field: "text" }, {});
 
 const STORED_FORMS = {
   clean: (text) => text,
@@ -15,6 +17,8 @@ const STORED_FORMS = {
   "in UTF-16LE": (text) => Buffer.from(`\ufeff${text}`, "utf16le"),
   "in UTF-16BE": (text) => Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
   "gzipped, though not named so": (text) => gzipSync(text),
+  "in zstd, though not named so": (text) => zstdOf(text),
+  "in two zstd frames": (text) => Buffer.concat([zstdOf(text.slice(0, 3)), zstdOf(text.slice(3))]),
   "gzipped in two members": (text) => Buffer.concat([gzipSync(text.slice(0, 3)), gzipSync(text.slice(3))]),
 };
 
@@ -38,7 +42,9 @@ describe.each(Object.entries(STORED_FORMS))("a file %s", (_, store) => {
   test("is cut into the same pieces, wherever chunks end", async () => {
     const text = "é😀 ab\n".repeat(40_000);
     const pieces = [];
-    for await (const piece of readDocuments(filesOf({ a: store(text) })("a"), "text")) pieces.push(piece.text);
+    for await (const some of documentsIn(filesOf({ a: store(text) })("a"), "text")) {
+      pieces.push(...some.map((piece) => piece.text));
+    }
     expect(pieces.join("") === text).toBe(true);
     expect(pieces.map(({ length }) => length)).toEqual([65_530, 65_534, 65_534, 65_534, 17_868]);
   });
@@ -67,7 +73,7 @@ describe("JSON Lines", () => {
     ['{"text": ["a"]}', /"text" is a list/],
     ['"text"', /this is a string/],
     ["null", /this is null/],
-    ['[{"text": "a"}]', /JSON array.*jq/],
+    ['[{"text": "a"}]', /this is a list/],
     ["{", /spans several lines/],
     [String.raw`{"text": "\ud83d"}`, /half of a character/],
   ])("stops at the record %s", async (record, message) => {
@@ -88,10 +94,12 @@ describe("JSON Lines", () => {
     let records = 0;
     let mostHeap = 0;
     const before = process.memoryUsage().heapUsed;
-    for await (const _ of readDocuments(path, "text")) {
-      if (++records % 4096 === 0) mostHeap = Math.max(mostHeap, process.memoryUsage().heapUsed);
+    for await (const pieces of documentsIn(path, "json-lines")) {
+      records += pieces.length;
+      if (records % 256 === 0) mostHeap = Math.max(mostHeap, process.memoryUsage().heapUsed);
     }
     expect(records).toBe(600 * 128);
+    expect(mostHeap).toBeGreaterThan(0);
     expect(mostHeap - before).toBeLessThan(200 * 2 ** 20);
   });
 });
@@ -158,10 +166,12 @@ describe("a bad file names its cause", () => {
     ["late.txt", Buffer.concat([Buffer.from("€a\n".repeat(60_000)), latin1("\xe9\n\n")]), /line 60001: .*UTF-8/],
     ["cut.txt", latin1("a\n\xe2\x82"), /line 2: .*not valid UTF-8/],
     ["cut.gz", gzipSync(TEXT).subarray(0, -5), /cut\.gz is a damaged or cut-off gzip/],
-    ["table.CSV", "text\na", /CSV or TSV table/],
-    ["table.tsv.gz", gzipSync("text\na"), /CSV or TSV table/],
-    ["part-0", "PAR1\x15\x04", /Parquet/],
-    ["a.jsonl", latin1("\x28\xb5\x2f\xfd"), /zstd/],
+    ["header.csv", "id,text\n", /header\.csv is empty/],
+    ["none.json", "[]", /none\.json is empty/],
+    ["alone.idx", "MMIDIDX\0\0", /no tokens beside it.*PREFIX\.bin/],
+    ["part-0", "PAR1\x15\x04", /cut-off Parquet/],
+    ["page.parquet", "<html>", /does not begin as a Parquet file/],
+    ["a.jsonl", latin1("\x28\xb5\x2f\xfd"), /cut-off zstd/],
     ["archive.gz", gzipSync(`${"a".padEnd(257, "\0")}ustar`), /tar archive/],
     ["pointer.txt", "version https://git-lfs.github.com/spec/v1\n", /git lfs pull/],
   ])("%s", async (name, content, message) => {
@@ -171,8 +181,7 @@ describe("a bad file names its cause", () => {
   test("a path that is not there", async () => {
     const at = filesOf();
     await expectRefusal(read(at("absent.txt")), /absent\.txt does not exist/);
-    await expectRefusal(read(at("*.txt")), /Patterns are not expanded/);
-    await expectRefusal(read("-"), /standard input/);
+    await expectRefusal(read(at("*.txt")), /No file matches .*\*\.txt/);
     await expectRefusal(read("", { paths: [] }), /--data/);
   });
 });
