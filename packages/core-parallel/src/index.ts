@@ -1,6 +1,7 @@
 export { Communicator } from "./communicator.js";
 export { type Crew, crewMain, Followed, withCrew } from "./crew.js";
 export { RankError } from "./errors.js";
+export { ranksOnHost } from "./hosts.js";
 export type { Job, Port, RankContext, RankMain } from "./job.js";
 export { launch } from "./launch.js";
 export { type Layout, Mesh, ranksIn } from "./mesh.js";

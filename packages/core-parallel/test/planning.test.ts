@@ -1,5 +1,8 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import {
   balancedSpans,
   chooseVenue,
@@ -8,6 +11,7 @@ import {
   fillingRoutes,
   pasteTiles,
   pipelineSchedule,
+  ranksOnHost,
   wholeRoutes,
 } from "../src/index.js";
 
@@ -142,6 +146,19 @@ describe("the venue", () => {
     expect(chooseVenue(4, {})).toEqual({ kind: "joined", size: 4 });
     expect(chooseVenue(2, { transport: "threads" }).kind).toBe("threads");
     expect(() => chooseVenue(2, {})).toThrow(/one of 4 in a job, but the layout has 2 ranks/);
+  });
+
+  test.each([
+    ["a slots=4 # b slots=9\r\nb slots = 6", 6, 4],
+    ["a slots=2\n\nb slots=8", 7, 5],
+    ["a\na\na\nb slots=1", 4, 3],
+  ])("of the hostfile %j and %d ranks has at most %d on a host", (text, size, most) => {
+    const hostfile = join(scratchFolder(), "hosts");
+    writeFileSync(hostfile, text);
+    expect([
+      ranksOnHost(chooseVenue(size, { hostfile })),
+      ranksOnHost(chooseVenue(size, { transport: "mpi" })),
+    ]).toEqual([most, size]);
   });
 
   test("is refused when settings clash", () => {

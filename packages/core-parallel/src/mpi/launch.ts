@@ -36,7 +36,13 @@ function commandOf(
     ...Object.keys(process.env).flatMap((name) => (FORWARDED.test(name) ? ["-x", name] : [])),
     ...[process.execPath, RANK, module.href, String(size)],
   ];
-  return { args, env: { ...defaults, ...process.env } };
+  // These would put text inside the ranks' messages.
+  const plainOutput = {
+    OMPI_MCA_orte_tag_output: "0",
+    OMPI_MCA_orte_timestamp_output: "0",
+    OMPI_MCA_orte_xml_output: "0",
+  };
+  return { args, env: { ...defaults, ...process.env, ...plainOutput } };
 }
 
 /** From what the ranks and mpirun wrote to standard error. */
@@ -49,8 +55,8 @@ function failureOf(thrown: Thrown | undefined, lines: readonly string[], hasStar
   if (thrown) return errorOf(thrown);
   const [, quit] =
     /MPI_ABORT was invoked on rank (\d+)/.exec(text) ?? /Process name: \[\[\d+,\d+\],(\d+)\]/.exec(text) ?? [];
-  if (quit || hasStarted)
-    return new RankError(quit ? Number(quit) : undefined, `ended with ${ending}.\n${text}`.trim());
+  if (quit) return new RankError(Number(quit), `ended with ${ending}.\n${text}`.trim());
+  if (hasStarted) return new RankError(undefined, `stopped: mpirun ended with ${ending}.\n${text}`.trim());
   return new InputError(
     `mpirun could not start the job. Check any --hostfile, and that every host has these files.\n${text}`,
   );
@@ -70,7 +76,12 @@ export function launchMpi(module: URL, size: number, hostfile: string | undefine
     hasStarted = true;
     events.message(message);
   };
-  readLines(child.stdout, onMessage, note);
+  // Mostly its rank was killed while writing it, and mpirun is about to say so. If not, nothing else would end the wait.
+  const onDamaged = (): void => {
+    note("A message from a rank was damaged.");
+    setTimeout(end, PATIENCE_MS).unref();
+  };
+  readLines(child.stdout, onMessage, note, onDamaged);
   const onThrown = (message: unknown): void => {
     thrown ??= message as Thrown;
   };

@@ -12,6 +12,7 @@ export function readLines(
   input: Readable,
   onMessage: (message: unknown) => void,
   onText?: (line: string) => void,
+  onDamaged?: () => void,
 ): void {
   createInterface({ input, terminal: false }).on("line", (line) => {
     const start = line.indexOf(MARK);
@@ -20,8 +21,7 @@ export function readLines(
       if (start < 0) return onText?.(line);
       message = deserialize(Buffer.from(line.slice(start + MARK.length), "base64"));
     } catch {
-      // Its rank was killed while writing it, and the launcher is about to say so.
-      return;
+      return onDamaged?.();
     }
     onMessage(message);
   });
