@@ -8,6 +8,8 @@ export default defineConfig({
     pool: "forks",
     // By default one core is left idle, which on two doubles the time.
     maxWorkers: availableParallelism(),
+    // Other packages are imported as built, which Node loads and runs faster than Vite does.
+    server: { deps: { external: [/\/dist\//] } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

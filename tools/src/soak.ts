@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkFinetuning } from "./soak/finetuning.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
@@ -10,6 +11,7 @@ import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkMegatron } from "./soak/megatron.js";
 import { checkLevelMemory } from "./soak/memory.js";
+import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
@@ -23,6 +25,9 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   tokenizers: checkTokenizers,
   megatron: checkMegatron,
   logits: checkRealModels,
+  bert: checkBert,
+  objectives: checkObjectives,
+  finetuning: checkFinetuning,
   rounding: checkRoundingCost,
   requests: checkRequestMemory,
   lossless: checkLossless,

@@ -1,18 +1,16 @@
 import {
   BACKEND_FLAGS,
   type Command,
-  DATA_FLAGS,
   defineCommand,
   dryRunSetting,
   EXIT_FLAGS,
   jsonSetting,
-  PARALLEL_FLAGS,
   showDryRun,
   showTraining,
-  TRAINING_FLAGS,
 } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer";
+import { COURSE_FLAGS } from "./flags.js";
 
 export const pretrainCommand: Command = defineCommand({
   name: "pretrain",
@@ -25,15 +23,7 @@ export const pretrainCommand: Command = defineCommand({
   ],
   schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
   flags: {
-    Data: {
-      ...DATA_FLAGS,
-      "--data-weights LIST": "dataWeights",
-      "--val-data PATH...": "valData",
-      "--test-data PATH...": "testData",
-      "--split LIST": "split",
-      "--split-file FILE": "splitFile",
-      "--out DIR": "out",
-    },
+    Data: COURSE_FLAGS.Data,
     Model: {
       "--preset NAME": "preset",
       "--arch NAME": "model.arch",
@@ -44,11 +34,12 @@ export const pretrainCommand: Command = defineCommand({
       "--ffn N": "model.ffn",
       "--vocab-size N": "model.vocabSize",
       "--tokenizer MODEL": "tokenizer",
+      "--tokenizer-kind KIND": "tokenizerKind",
       "--dropout P": "model.dropout",
     },
     Exits: EXIT_FLAGS,
-    Training: TRAINING_FLAGS,
-    Parallel: { ...PARALLEL_FLAGS, "--fill-bubbles": "parallel.fillBubbles" },
+    Training: COURSE_FLAGS.Training,
+    Parallel: COURSE_FLAGS.Parallel,
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   alternatives: [["training.steps", "training.epochs"]],

@@ -1,1 +1,2 @@
 export { pretrainCommand } from "./command.js";
+export { finetuneCommand } from "./finetune.js";

@@ -17,6 +17,7 @@ import type { Streams } from "./streams.js";
 interface Validation {
   readonly step: number;
   readonly exits: Parameters<typeof formatScores>[0];
+  readonly samples?: readonly { readonly prompt: string; readonly text: string }[] | undefined;
 }
 
 interface RunHooks {
@@ -36,6 +37,8 @@ interface RunResult {
   readonly model: string | undefined;
   readonly report: string;
   readonly validation: Validation | undefined;
+  readonly test?: Validation | undefined;
+  readonly bestStep?: number | undefined;
   readonly assessment?: Parameters<typeof formatAssessment>[0] | undefined;
   /** Of a process that only followed rank 0, which shows the result. */
   readonly rank?: number;
@@ -83,6 +86,8 @@ export const PARALLEL_FLAGS: Readonly<Record<string, string>> = {
 
 /** The share of the running speed that each new step replaces. */
 const SPEED_SMOOTHING = 0.1;
+/** The characters at the end of a sample's prompt that are shown. */
+const SHOWN_PROMPT = 100;
 
 export async function showDryRun(
   dryRun: (hooks: RunHooks) => Promise<DryRun>,
@@ -122,19 +127,25 @@ function progressHooks(progress: Progress): RunHooks {
       const detail = `loss ${loss.toFixed(3)}  ${Math.round(1 / secondsPerToken).toLocaleString("en-US")} tokens/s`;
       progress.update({ label: "training", done: step, total, detail });
     },
-    onValidation: ({ step, exits }) => {
+    onValidation: ({ step, exits, samples = [] }) => {
       const byLayer = exits.map(({ layer, bitsPerByte }) => `${bitsPerByte.toFixed(3)} at layer ${layer}`);
       progress.log(
         `step ${step}: validation loss ${exits.at(-1)?.loss.toFixed(3)}; bits per byte ${byLayer.join(", ")}`,
       );
+      for (const { prompt, text } of samples)
+        progress.log(`  ${JSON.stringify(prompt.slice(-SHOWN_PROMPT))} -> ${JSON.stringify(text)}`);
     },
   };
 }
 
-function summary({ model, report, validation, assessment }: RunResult): string {
+function summary({ step, model, report, validation, test, bestStep, assessment }: RunResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
+  const stopped = bestStep
+    ? `Stopped early after step ${step}. The model has the best weights, from step ${bestStep}.\n\n`
+    : "";
+  const tested = test ? `Test:\n${formatScores(test.exits)}\n\n` : "";
   const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
-  return printable(`${scores}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
+  return printable(`${scores}${stopped}${tested}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
 }
 
 /** Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. */

@@ -2,7 +2,15 @@ import { existsSync } from "node:fs";
 import { InputError, type Tokenizer } from "@offramp/tokenizer";
 import { requireSample } from "./batches.js";
 import { blendForScoring, blendForTraining, checkWeights } from "./blend.js";
-import { cachedTokenizer, type HashedSource, hashSource, openTokens, requireText, type Tokens } from "./dataset.js";
+import {
+  cachedTokenizer,
+  type HashedSource,
+  hashSource,
+  openTokens,
+  requireText,
+  type TokenizerRecipe,
+  type Tokens,
+} from "./dataset.js";
 import { requireInteger } from "./errors.js";
 import { hashJson } from "./hashing.js";
 import { trackPhase } from "./progress.js";
@@ -17,8 +25,8 @@ export interface CorpusOptions extends SourceOptions, SplitOptions {
   readonly weights?: readonly number[];
   /** Where the split is saved or, if the file exists, read from in place of the seed and the shares. */
   readonly splitFile?: string;
-  /** A tokenizer to use, or the size of one to train on `paths`. */
-  readonly tokenizer: Tokenizer | { readonly vocabSize: number };
+  /** A tokenizer to use, or the size and kind of one to train on `paths`. */
+  readonly tokenizer: Tokenizer | TokenizerRecipe;
   readonly cacheDir: string;
 }
 
@@ -64,7 +72,7 @@ export async function openCorpus(options: CorpusOptions): Promise<Corpus> {
   const tokenizer =
     "encode" in options.tokenizer
       ? options.tokenizer
-      : await cachedTokenizer(sources.train, options.tokenizer.vocabSize, options);
+      : await cachedTokenizer(sources.train, options.tokenizer, options);
 
   const onTokenized = trackPhase("tokenizing", files, onProgress);
   const opened: Tokens[] = [];

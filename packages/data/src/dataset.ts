@@ -109,9 +109,11 @@ export function requireText(files: Source["files"]): void {
   throw new InputError(`${pair.path} holds tokens, not text. Give --tokenizer the one that it was prepared with.`);
 }
 
+export type TokenizerRecipe = Parameters<typeof trainTokenizer>[1];
+
 export async function cachedTokenizer(
   sources: readonly HashedSource[],
-  vocabSize: number,
+  { vocabSize, kind = "byte-bpe", specialTokens = [] }: TokenizerRecipe,
   options: SourceOptions & { readonly cacheDir: string },
 ): Promise<Tokenizer> {
   const files = sources.flatMap((source) => source.files.filter((file) => !file.isIndexed));
@@ -127,11 +129,16 @@ export async function cachedTokenizer(
       }
     }
   }
-  const { folder } = await cached(options.cacheDir, "tokenizers", [keyOf(files, options), vocabSize], async (draft) => {
-    const tokenizer = await trainTokenizer(texts(), { vocabSize });
-    await checkUnchanged(files);
-    await tokenizer.save(draft);
-    return null;
-  });
+  const { folder } = await cached(
+    options.cacheDir,
+    "tokenizers",
+    [keyOf(files, options), vocabSize, kind, specialTokens],
+    async (draft) => {
+      const tokenizer = await trainTokenizer(texts(), { vocabSize, kind, specialTokens });
+      await checkUnchanged(files);
+      await tokenizer.save(draft);
+      return null;
+    },
+  );
   return loadTokenizer(folder);
 }

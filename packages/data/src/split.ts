@@ -28,7 +28,7 @@ const MOST_PASSAGES = 64;
 export const LEAST_SAMPLES_A_PASSAGE = 8;
 
 /** The shares of the tokens to hold out. It refuses those that make no sense. */
-export function sharesOf(options: SplitOptions): { validation: number; test: number } {
+export function sharesOf(options: Omit<SplitOptions, "sequenceLength" | "seed">): { validation: number; test: number } {
   const { split, validationFraction: fraction, validationPaths, testPaths } = options;
   if (!split) {
     if (validationPaths?.length) return { validation: 0, test: 0 };

@@ -1,14 +1,17 @@
-import type { LossSettings, Tensor } from "@offramp/kernels";
+import type { Activation, LossSettings, OutputMatrix, Tensor } from "@offramp/kernels";
 import {
   consume,
   type LinearLayer,
+  type MaskHead,
   type NormLayer,
   type OpenPass,
+  type OrderHead,
   type Parameter,
   type PassContext,
   parametersOf,
   type Sublayer,
 } from "@offramp/transformer";
+import { learnOrder, type OrderTargets } from "./sentence-order.js";
 
 /** A normed input, projected to the width of the residual stream. */
 export interface Reading {
@@ -22,6 +25,12 @@ export type Entry =
   | { readonly kind: "lens"; readonly linear: LinearLayer }
   /** A new stream: a reading of the state, plus one of the previous position's last state. */
   | { readonly kind: "drafter"; readonly state: Reading; readonly previous: Reading };
+
+/** What some heads need beside the state. */
+export interface HeadInputs {
+  readonly previous?: Tensor | undefined;
+  readonly order?: OrderTargets | undefined;
+}
 
 export interface HeadPass extends OpenPass {
   /** What the head's last norm reads. Like `output`, it lasts until `backward` or `dispose`. */
@@ -41,6 +50,36 @@ function lensPass({ ops }: PassContext, state: Tensor, linear: LinearLayer): Ope
   return {
     output: ops.linear(state, linear, state),
     backward: (gradient) => consume(gradient, () => ops.add(ops.linearBackward(gradient, state, linear), gradient)),
+  };
+}
+
+/** What a head of BERT's has beyond its norm. */
+export interface Ending extends MaskHead {
+  readonly activation: Activation;
+  /** Only the full model's. */
+  readonly order?: OrderHead | undefined;
+}
+
+/** With `order`, the backward pass adds the gradient of that loss, which reads the same states. */
+function transformPass(
+  context: PassContext,
+  normed: Tensor,
+  ending: Ending,
+  order: OrderTargets | undefined,
+): OpenPass & { saved: Tensor } {
+  const { ops } = context;
+  const { transform, activation } = ending;
+  const saved = ops.linear(normed, transform);
+  return {
+    saved,
+    output: ops.activation(saved, activation),
+    backward: (gradient) => {
+      const inner = consume(gradient, () => consume(saved, () => ops.activationBackward(gradient, saved, activation)));
+      const own = consume(inner, () => ops.linearBackward(inner, normed, transform));
+      return order && ending.order
+        ? consume(learnOrder(context, ending.order, normed, order), (more) => ops.add(own, more))
+        : own;
+    },
   };
 }
 
@@ -80,9 +119,25 @@ export class Head {
     readonly norm: NormLayer | undefined,
     readonly output: Parameter,
     readonly entry?: Entry,
+    readonly ending?: Ending,
   ) {
     const entered = entry?.kind === "drafter" ? [entry.state, entry.previous].flatMap(Object.values) : [entry?.linear];
-    this.parameters = parametersOf(...entered, ...sublayers.map(({ parameters }) => parameters), norm, { output });
+    this.parameters = parametersOf(
+      ...entered,
+      ...sublayers.map(({ parameters }) => parameters),
+      norm,
+      { output },
+      ending,
+      ending?.transform,
+      ending?.norm,
+      ending?.order?.pooler,
+      ending?.order?.classifier,
+    );
+  }
+
+  /** With any bias. It is good while `parameters` are held. */
+  get outputMatrix(): OutputMatrix {
+    return { value: this.output.value, gradient: this.output.gradient, bias: this.ending?.bias };
   }
 
   /**
@@ -90,12 +145,8 @@ export class Head {
    * or zeros. `backward` consumes its gradient, frees the pass, its output included, and gives the gradient of `state`.
    * The caller holds `parameters` until then.
    */
-  forward(
-    context: PassContext,
-    state: Tensor,
-    options: { training: boolean; previous?: Tensor | undefined },
-  ): HeadPass {
-    const { entry, norm } = this;
+  forward(context: PassContext, state: Tensor, options: HeadInputs & { training: boolean }): HeadPass {
+    const { entry, norm, ending } = this;
     const passes: (Pick<OpenPass, "output"> & Partial<OpenPass>)[] = [];
     const top = (): Tensor => passes.at(-1)?.output ?? state;
     if (entry?.kind === "lens") passes.push(lensPass(context, state, entry.linear));
@@ -108,6 +159,8 @@ export class Head {
     }
     const features = top();
     if (norm) passes.push(normPass(context, features, norm));
+    const transformed = ending && transformPass(context, top(), ending, options.order);
+    if (transformed) passes.push(transformed, normPass(context, transformed.output, ending.norm));
     return {
       features,
       output: top(),
@@ -118,6 +171,7 @@ export class Head {
         }, outputGradient),
       dispose: () => {
         for (const pass of passes) pass.output.dispose();
+        transformed?.saved.dispose();
       },
     };
   }
@@ -128,12 +182,13 @@ export class Head {
     state: Tensor,
     targets: Int32Array,
     settings: LossSettings,
+    inputs?: HeadInputs,
   ): { losses: Tensor; stateGradient: Tensor } {
     const { ops, group } = context;
     return context.hold(this.parameters, true, () => {
-      const pass = this.forward(context, state, { training: true });
+      const pass = this.forward(context, state, { ...inputs, training: true });
       const { losses, inputGradient } = group.withAllRows(pass.output, (all) =>
-        ops.crossEntropy(all, this.output, targets, settings, group.shardOf(this.output)),
+        ops.crossEntropy(all, this.outputMatrix, targets, settings, group.shardOf(this.output)),
       );
       return { losses, stateGradient: pass.backward(group.sum(inputGradient)) };
     });
@@ -148,7 +203,7 @@ export class Head {
   ): { losses: Float32Array; topTokens: Int32Array } {
     return context.hold(this.parameters, false, () => {
       const pass = this.forward(context, state, { training: false, previous });
-      const scores = context.ops.score(pass.output, this.output, targets, context.group.shardOf(this.output));
+      const scores = context.ops.score(pass.output, this.outputMatrix, targets, context.group.shardOf(this.output));
       pass.dispose();
       return scores;
     });

@@ -8,6 +8,7 @@ import {
   mlpSublayer,
   type Parameter,
   PassContext,
+  type RowLayout,
   type Spread,
   type Sublayer,
   type TensorShare,
@@ -15,14 +16,15 @@ import {
   type TransformerConfig,
 } from "@offramp/transformer";
 import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
-import { Head, previousRows, type Reading } from "./head.js";
+import { type Ending, Head, previousRows, type Reading } from "./head.js";
 import type { Stage } from "./stage.js";
 
 /** Whole sequences end to end. A negative target is not scored. */
-export interface TokenBatch {
+export interface TokenBatch extends RowLayout {
   readonly inputs: Int32Array;
   readonly targets: Int32Array;
-  readonly sequenceLength: number;
+  /** For BERT: of each sequence, 1 if its two sentences were swapped. */
+  readonly swapped?: Int32Array | undefined;
 }
 
 export interface HeadScores {
@@ -37,8 +39,17 @@ export interface Placing {
   readonly spread?: Spread | undefined;
 }
 
+function endingOf({ maskHead, config }: Transformer, order?: Ending["order"]): Ending | undefined {
+  return maskHead && { ...maskHead, activation: { kind: config.activation, gated: false }, order };
+}
+
 function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayout, layer: number): Head {
-  if (layout.head === "shared") return new Head(layer, 2 * layer, [], backbone.finalNorm, backbone.output);
+  const ending = endingOf(backbone);
+  if (layout.head === "shared") {
+    // Where norms follow the layers, each layer has a last norm of its own.
+    const norm = ending ? backbone.sublayers[2 * layer]?.norm : backbone.finalNorm;
+    return new Head(layer, 2 * layer, [], norm, backbone.output, undefined, ending);
+  }
   const name = `exits.${layer}`;
   // An mlp head stands beside the layer's own MLP: it reads the same state, through the same norm.
   const depth = layout.head === "mlp" ? 2 * layer - 1 : 2 * layer;
@@ -52,7 +63,7 @@ function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayo
       : undefined;
   const norm = layout.norm ? factory.norm(`${name}.norm`) : undefined;
   const output = layout.tied ? backbone.output : factory.vocabulary(`${name}.output`);
-  return new Head(layer, depth, sublayers, norm, output, entry);
+  return new Head(layer, depth, sublayers, norm, output, entry, ending);
 }
 
 function drafterHead(
@@ -107,7 +118,15 @@ export class EarlyExitModel {
     this.heads = [
       ...(drafter ? [drafterHead(backbone, drafterFactory, drafter)] : []),
       ...layers.map((layer) => exitHead(backbone, factory, this.layout, layer)),
-      new Head(config.layers, 2 * config.layers, [], backbone.finalNorm, backbone.output),
+      new Head(
+        config.layers,
+        2 * config.layers,
+        [],
+        backbone.finalNorm,
+        backbone.output,
+        undefined,
+        endingOf(backbone, backbone.orderHead),
+      ),
     ];
     this.exitParameters = [...drafterFactory.parameters, ...factory.parameters];
     this.parameters = [...backbone.parameters, ...this.exitParameters];
@@ -125,11 +144,11 @@ export class EarlyExitModel {
   /** Every head's loss and top token for each row, with no dropout, in the order of `heads`. */
   score(
     ops: Ops,
-    { inputs, targets, sequenceLength }: TokenBatch,
+    { inputs, targets, ...layout }: TokenBatch,
     { stage, spread }: Placing = {},
     handover?: Handover,
   ): HeadScores[] {
-    const context = new PassContext(ops, this.config, { sequenceLength, spread });
+    const context = new PassContext(ops, this.config, { ...layout, spread });
     const scores: HeadScores[] = [];
     let drafterState: Tensor | undefined;
     const visit = (depth: number, state: Tensor): void => {
@@ -140,7 +159,7 @@ export class EarlyExitModel {
     const last = this.backbone.apply(context, inputs, visit, { ...stage, ...handover });
     if (drafterState) {
       const [drafter, state] = [this.heads[0] as Head, drafterState];
-      const shifted = ops.tensor(previousRows(ops.read(last), this.config.hidden, sequenceLength), last.shape);
+      const shifted = ops.tensor(previousRows(ops.read(last), this.config.hidden, layout.sequenceLength), last.shape);
       scores.unshift({
         layer: drafter.layer,
         ...consume(shifted, () => drafter.score(context, state, targets, shifted)),
@@ -148,6 +167,25 @@ export class EarlyExitModel {
       state.dispose();
     }
     last.dispose();
+    context.dispose();
+    return scores;
+  }
+
+  /** As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
+  confidences(
+    ops: Ops,
+    { inputs, targets, ...layout }: TokenBatch,
+  ): (HeadScores & { readonly confidences: Float32Array })[] {
+    const context = new PassContext(ops, this.config, layout);
+    const scores: ReturnType<EarlyExitModel["confidences"]> = [];
+    const visit = (depth: number, state: Tensor): void => {
+      const head = this.heads.find((candidate) => candidate.depth === depth);
+      if (!head) return;
+      const scored = head.score(context, state, targets);
+      const confidences = head.score(context, state, scored.topTokens).losses.map((loss) => Math.exp(-loss));
+      scores.push({ layer: head.layer, ...scored, confidences });
+    };
+    this.backbone.apply(context, inputs, visit).dispose();
     context.dispose();
     return scores;
   }

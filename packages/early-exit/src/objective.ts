@@ -1,9 +1,13 @@
 import type { Ops, Tensor } from "@offramp/kernels";
 import { type Handover, PassContext } from "@offramp/transformer";
 import type { ExitConfig } from "./config.js";
+import { previousRows } from "./head.js";
 import { layerScales } from "./layer-drop.js";
 import { lossWeights } from "./loss-weights.js";
 import type { EarlyExitModel, HeadScores, Placing, TokenBatch } from "./model.js";
+
+/** Of a drafter's loss. It is small, so that the backbone is hardly bent to suit it. */
+const DRAFTER_WEIGHT = 0.05;
 
 export interface ObjectiveOptions extends Placing {
   readonly seed: number;
@@ -19,6 +23,8 @@ export interface MicroBatchPosition {
   readonly firstSequence: number;
   /** The scored tokens of the whole step. Every loss is divided by this, so splitting the batch changes nothing. */
   readonly stepTokens: number;
+  /** Of the whole step, for a loss that scores sequences. Default: the micro-batch's. */
+  readonly stepSequences?: number;
   /** Multiplies every loss's gradient. Default: 1. */
   readonly lossScale?: number;
   /** Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
@@ -41,11 +47,11 @@ export class Objective {
     const { model, config } = this;
     const { seed, totalSteps, recompute, stage, spread } = this.options;
     const { step, firstSequence, stepTokens, lossScale = 1 } = position;
-    const { inputs, targets, sequenceLength } = batch;
+    const { inputs, targets, sequenceLength, swapped } = batch;
     const { heads } = stage ?? model;
     const depth = model.config.layers;
     const training = { seed, step, firstSequence, sequences: inputs.length / sequenceLength, totalSteps };
-    const context = new PassContext(ops, model.config, { sequenceLength, training, spread, rows: inputs.length });
+    const context = new PassContext(ops, model.config, { ...batch, training, spread, rows: inputs.length });
     const options = {
       ...stage,
       ...handover,
@@ -60,21 +66,34 @@ export class Objective {
     return (returning) => {
       const weights = lossWeights(config, depth, { updates: step - 1, totalSteps });
       const lossesByLayer = new Map<number, Tensor>();
+      const drafter = heads.find(({ entry }) => entry?.kind === "drafter");
+      const order = swapped && { swapped, scale: lossScale / (position.stepSequences ?? swapped.length) };
+      let previous: Tensor | undefined;
+      if (drafter) weights.set(drafter.layer, DRAFTER_WEIGHT);
       const lossAt = (stateDepth: number, state: Tensor): Tensor | undefined => {
+        if (drafter)
+          previous ??= ops.tensor(previousRows(ops.view(state), model.config.hidden, sequenceLength), state.shape);
         const head = heads.find((candidate) => candidate.depth === stateDepth);
         const weight = head && weights.get(head.layer);
         if (!head || weight === undefined) return undefined;
-        const { losses, stateGradient } = head.train(context, state, targets, {
-          scale: (weight * lossScale) / Math.max(1, stepTokens),
-          temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
-          weightByConfidence: config.weightByConfidence && head.layer !== depth,
-        });
+        const { losses, stateGradient } = head.train(
+          context,
+          state,
+          targets,
+          {
+            scale: (weight * lossScale) / Math.max(1, stepTokens),
+            temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
+            weightByConfidence: config.weightByConfidence && head.layer !== depth,
+          },
+          { previous, order },
+        );
         lossesByLayer.set(head.layer, losses);
         return stateGradient;
       };
       // Held once for all the heads that share it, and for the embedding, since fetching it costs the most.
       const shared = heads.map(({ output }) => output).filter((output) => output === model.backbone.output);
       context.hold(shared.slice(0, 1), true, () => backward(lossAt, returning));
+      previous?.dispose();
       context.dispose();
       return lossesByLayer;
     };

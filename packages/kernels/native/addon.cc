@@ -243,12 +243,18 @@ AttentionArgs readAttention(Call& call) {
   args.logSumExp = call.floats("logSumExp", {args.sequences, args.shape.heads, args.length});
   args.mask = readMask(call);
   args.otherHeads = call.word("otherHeads");
+  args.visible = call.optionalIntegers("visible", {args.sequences, args.length, 2});
+  for (int64_t row = 0; args.visible && row < args.sequences * args.length; row++) {
+    const int32_t first = args.visible[2 * row], end = args.visible[2 * row + 1];
+    Call::check(first >= 0 && first < end && end <= args.length, "visible", "ranges of keys within a sequence");
+  }
   return args;
 }
 
 void attention(Call& call, Engine& engine) {
   const ProductKernels& kernels = readPrecision(call, engine);
-  kernels.attention(engine.workspace, readAttention(call));
+  const AttentionArgs args = readAttention(call);
+  (args.visible ? engine.kernels.fp32 : kernels).attention(engine.workspace, args);
 }
 
 void attentionBackward(Call& call, Engine& engine) {
@@ -257,7 +263,7 @@ void attentionBackward(Call& call, Engine& engine) {
   const int64_t rows = args.sequences * args.length;
   const float* outputGradient = call.floats("outputGradient", {rows, args.shape.heads, args.shape.headSize});
   float* qkvGradient = readPacked(call, "qkvGradient", rows, args.shape);
-  kernels.attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
+  (args.visible ? engine.kernels.fp32 : kernels).attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
 }
 
 void cachedAttention(Call& call, Engine& engine) {

@@ -113,7 +113,8 @@ struct AttentionArgs {
   float* output;     // [sequences * length, heads * headSize]
   float* logSumExp;  // [sequences, heads, length]; optional in the forward pass
   DropoutMask mask;
-  uint32_t otherHeads;  // whose rows of the mask follow each sequence's own
+  uint32_t otherHeads;     // whose rows of the mask follow each sequence's own
+  const int32_t* visible;  // [sequences * length, 2]: each query's first key and its end; null if causal
 
   DropoutMask maskOf(int64_t sequence) const {
     const uint32_t skipped = static_cast<uint32_t>(sequence * length) * otherHeads;

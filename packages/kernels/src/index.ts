@@ -27,6 +27,7 @@ export type {
   MuonWeight,
   Norm,
   Ops,
+  OutputMatrix,
   Precision,
   QueryKeyNorm,
   VocabularyShard,

@@ -5,7 +5,8 @@ export const PRECISIONS = ["fp32", "bf16", "fp16"] as const;
 
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
- * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and those in `cachedAttention` never.
+ * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and
+ * never with `visible` or in `cachedAttention`.
  */
 export type Precision = (typeof PRECISIONS)[number];
 
@@ -20,6 +21,11 @@ export interface Linear {
   readonly weight: Weight;
   /** [outputs] */
   readonly bias?: Weight;
+}
+
+/** [vocabulary, width], and what is added to each logit. */
+export interface OutputMatrix extends Weight {
+  readonly bias?: Weight | undefined;
 }
 
 export interface Norm {
@@ -74,6 +80,8 @@ export interface Attention extends Heads {
   readonly dropout?: Dropout;
   /** Heads that other ranks hold. They count in the `heads` of that row, so masks do not depend on the split. */
   readonly otherHeads?: number;
+  /** [rows, 2]: the first key of its sequence that each row sees, and the one after its last. Default: up to itself. */
+  readonly visible?: Int32Array | undefined;
 }
 
 export interface Attended {
@@ -209,7 +217,7 @@ export interface Ops {
   /** The opposite rotation. Consumes `qkvGradient`. */
   rotaryBackward(qkvGradient: Tensor, angles: Tensor, heads: Heads): Tensor;
 
-  /** Causal attention over packed rows, with scores divided by √headSize. */
+  /** Attention over packed rows, with scores divided by √headSize. */
   attention(qkv: Tensor, attention: Attention): Attended;
   /** The gradient of `qkv`. */
   attentionBackward(outputGradient: Tensor, qkv: Tensor, attended: Attended, attention: Attention): Tensor;
@@ -232,7 +240,7 @@ export interface Ops {
    */
   crossEntropy(
     input: Tensor,
-    output: Weight,
+    output: OutputMatrix,
     targets: Int32Array,
     settings: LossSettings,
     shard?: VocabularyShard,
@@ -240,7 +248,7 @@ export interface Ops {
   /** The same losses with no gradients, and each row's most likely token (the lowest id on a tie), on the host. */
   score(
     input: Tensor,
-    output: Weight,
+    output: OutputMatrix,
     targets: Int32Array,
     shard?: VocabularyShard,
   ): { losses: Float32Array; topTokens: Int32Array };

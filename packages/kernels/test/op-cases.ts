@@ -126,7 +126,13 @@ const rotary = (heads: Heads, rows: number, period: number) =>
     };
   });
 
-type AttentionOptions = { rate?: number; firstRow?: number; deviation?: number; otherHeads?: number };
+type AttentionOptions = {
+  rate?: number;
+  firstRow?: number;
+  deviation?: number;
+  otherHeads?: number;
+  sees?: "all" | "prefix" | "documents";
+};
 /** In bf16, cuts inputs to that precision, so that it makes no difference whether a backend rounds them. */
 const bf16Only =
   ({ ops }: Fixture) =>
@@ -141,7 +147,14 @@ const attention = (heads: Heads, sequences: number, sequenceLength: number, opti
     [heads, { sequences, sequenceLength }, options],
     (f) => {
       const dropout = options.rate === undefined ? undefined : drop(options.rate, options.firstRow);
-      const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads: options.otherHeads };
+      const rangeOf = (row: number) => {
+        const [at, cut] = [row % sequenceLength, 1 + ((7 * Math.floor(row / sequenceLength) + 60) % sequenceLength)];
+        return { all: [0, cut], prefix: [0, Math.max(cut, at + 1)], documents: [at < cut ? 0 : cut, at + 1] }[
+          options.sees
+        ];
+      };
+      const visible = options.sees && Int32Array.from([...Array(sequences * sequenceLength).keys()].flatMap(rangeOf));
+      const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads: options.otherHeads, visible };
       const qkv = f.input([sequences * sequenceLength, packedWidth(heads)], { ...options, map: bf16Only(f) });
       const attended = f.ops.attention(qkv, settings);
       for (const saved of attended.saved) expect(f.borrow(saved).size).toBeLessThanOrEqual(qkv.size);
@@ -185,7 +198,12 @@ const dropout = (rows: number, width: number, rate: number, options: { firstRow?
     return { output };
   });
 
-type LossOptions = Partial<LossSettings> & { frozen?: boolean; ignoreEvery?: number; logitOffset?: number };
+type LossOptions = Partial<LossSettings> & {
+  frozen?: boolean;
+  ignoreEvery?: number;
+  logitOffset?: number;
+  biased?: boolean;
+};
 function lossArguments(f: Fixture, rows: number, width: number, vocabulary: number, options: LossOptions) {
   const { ignoreEvery, logitOffset, frozen } = options;
   // The offset comes from a first column that is constant on both sides.
@@ -195,7 +213,7 @@ function lossArguments(f: Fixture, rows: number, width: number, vocabulary: numb
   const deviation = 1 / Math.sqrt(width);
   const output = f.weight("output", [vocabulary, width], { frozen, deviation, map: withOffset(logitOffset ?? 0) });
   const targets = f.ids(rows, vocabulary).map((id, row) => (ignoreEvery && row % ignoreEvery === 0 ? -1 - row : id));
-  return [input, output, targets] as const;
+  return [input, { ...output, bias: options.biased ? f.weight("bias", [vocabulary]) : undefined }, targets] as const;
 }
 
 const crossEntropy = (rows: number, width: number, vocabulary: number, options: LossOptions = {}) =>
@@ -361,6 +379,10 @@ export const opCases: OpCase[] = [
   attention(layout(3, 1, 64), 1, 70),
   attention(layout(2, 1, 6), 2, 130),
   attention(layout(1, 1, 130), 1, 33),
+  attention(layout(2, 1, 6), 2, 101, { sees: "all", rate: 0.2 }),
+  attention(layout(2, 2, 7), 2, 101, { sees: "prefix" }),
+  attention(layout(4, 2, 6), 2, 101, { sees: "documents" }),
+  attention(layout(1, 1, 6), 3, 2, { sees: "documents" }),
   attention(layout(2, 1, 6), 2, 5, { rate: 0 }),
   attention(layout(4, 2, 6), 3, 5, { rate: 0.5, firstRow: 40 }),
   attention(layout(2, 1, 16), 4, 70, { rate: 0.1 }),
@@ -391,6 +413,7 @@ export const opCases: OpCase[] = [
   crossEntropy(33, 130, 7, { weightByConfidence: true, temperature: 0.8, ignoreEvery: 4, scale: 3 }),
   crossEntropy(1030, 3, 33, { ignoreEvery: 7, weightByConfidence: true }),
   crossEntropy(7, 6, 2101),
+  crossEntropy(600, 7, 33, { biased: true, temperature: 2, ignoreEvery: 9 }),
 
   score(1, 1, 2),
   score(70, 33, 130, { ignoreEvery: 3 }),

@@ -14,7 +14,7 @@ const FP16_ROUNDING = 2 ** -11;
 function tolerance(backend: Backend, { products }: OpCase, result: string) {
   const fp32 = 1e-5;
   if (result === "topTokens" || result === "cache") return 0;
-  if (result === "momentum" || result === "biasGradient" || !products) return fp32;
+  if (result === "momentum" || (result === "biasGradient" && products === "direct") || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
   if (backend.precision === "fp16") {
     const isExact = products === "direct" || products === "attention" || result === "losses";

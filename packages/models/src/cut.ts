@@ -49,7 +49,12 @@ function endingAt({ backbone, config, heads, layout }: EarlyExitModel, layer: nu
  * An mlp head takes the place of its layer's MLP, and a block head becomes one more layer.
  */
 export function cutModel(model: EarlyExitModel, layer: number): Cut {
-  const { embedding, positions, sublayers: trunk } = model.backbone;
+  const { embedding, positions, sublayers: trunk, parameters } = model.backbone;
+  if (model.config.fills) {
+    if (layer !== model.config.layers)
+      throw new InputError("A BERT or GLM model cannot be cut. Export it without --cut-at.");
+    return { config: model.config, sources: new Map(parameters.map((parameter) => [parameter, parameter])) };
+  }
   const { depth, sublayers: own, norm: finalNorm, output } = endingAt(model, layer);
   if (!finalNorm) {
     throw new InputError(

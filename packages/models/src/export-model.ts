@@ -69,7 +69,7 @@ async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<v
 function configJson({ family, json }: OpenFolder, { config }: Cut): JsonObject {
   return {
     ...json,
-    ...identityOf(family),
+    ...identityOf(family, config),
     [family.layersField]: config.layers,
     ...(Array.isArray(json.layer_types) && { layer_types: json.layer_types.slice(0, config.layers) }),
     tie_word_embeddings: config.tiedEmbeddings,

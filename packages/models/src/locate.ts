@@ -29,9 +29,13 @@ export interface LocateOptions extends HubOptions {
 const leaves = (folder: string, path: string): boolean =>
   !realpathSync(path).startsWith(join(realpathSync(folder), sep));
 
-/** The step whose weights a run's `model/` holds. It is ahead of the checkpoints if the last of them was lost. */
-async function modelStepOf(run: string): Promise<number> {
-  return z.object({ modelStep: z.int() }).safeParse(await readJsonFile(join(run, "run.json"))).data?.modelStep ?? 0;
+/**
+ * The step whose weights a run's `model/` holds, which is ahead of the checkpoints if the last of them was lost, and the
+ * one at which the run ended, which is later if it stopped early.
+ */
+async function endingOf(run: string): Promise<{ modelStep: number; stoppedAt?: number | undefined }> {
+  const schema = z.object({ modelStep: z.int(), stoppedAt: z.int().optional() });
+  return schema.safeParse(await readJsonFile(join(run, "run.json"))).data ?? { modelStep: 0 };
 }
 
 /**
@@ -55,8 +59,8 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
     );
     const finished = join(source, "model");
     // Of two with the same weights, only the finished model has calibrated exits.
-    const modelStep = await modelStepOf(source);
-    const isFinished = checkpoint === "last" ? !found || found.step <= modelStep : found?.step === modelStep;
+    const { modelStep, stoppedAt = modelStep } = await endingOf(source);
+    const isFinished = checkpoint === "last" ? !found || found.step <= stoppedAt : found?.step === modelStep;
     if (isFinished && existsSync(finished)) return finished;
     if (found) return found.path;
     const kind = checkpoint === "last" ? "checkpoint" : "checkpoint with a validation score";

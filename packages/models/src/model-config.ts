@@ -56,7 +56,7 @@ function familyNamedIn(json: JsonObject, path: string): Family {
     );
   }
   if (classes.length > 0 && !isListed(family)) {
-    throw new InputError(`${path} has ${listed}, not a causal language model. Use a ${family.classes[0]}.`);
+    throw new InputError(`${path} has ${listed}, not a language model. Use a ${family.classes[0]}.`);
   }
   return family;
 }
@@ -71,6 +71,6 @@ export async function readModelConfig(files: ModelFiles): Promise<ModelConfig> {
 }
 
 /** The fields by which transformers chooses a model's class. */
-export function identityOf({ modelType, classes }: Family): JsonObject {
-  return { model_type: modelType, architectures: [classes[0]] };
+export function identityOf({ modelType, classes, classOf }: Family, config: TransformerConfig): JsonObject {
+  return { model_type: modelType, architectures: [classOf?.(config) ?? classes[0]] };
 }

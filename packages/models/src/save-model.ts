@@ -55,18 +55,24 @@ export async function writeExits(
   await writeSafetensors(join(folder, EXIT_WEIGHTS_FILE), tensors, METADATA);
 }
 
-/** Writes all of a model's folder but its weights and its exits. */
+/** Writes all of a model's folder but its weights and its exits. `endTokens` may add to the tokenizer's. */
 export async function describeModel(
   folder: string,
   architecture: TransformerConfig,
   tokenizer: Tokenizer,
+  endTokens: ReadonlySet<number> = new Set(),
 ): Promise<void> {
   const family = familyOf(architecture);
   const tokens = {
     bos_token_id: tokenizer.beginOfTextId ?? tokenizer.endOfTextId,
     eos_token_id: tokenizer.endOfTextId,
   };
-  const config = { ...identityOf(family), ...family.toJson(architecture), ...tokens, torch_dtype: "float32" };
+  const config = {
+    ...identityOf(family, architecture),
+    ...family.toJson(architecture),
+    ...tokens,
+    torch_dtype: "float32",
+  };
   await writeJson(join(folder, "config.json"), config);
   // Rows of the embedding beyond the tokenizer's last id stand for no text.
   const unused = Array.from(
@@ -75,6 +81,7 @@ export async function describeModel(
   );
   await writeJson(join(folder, "generation_config.json"), {
     ...tokens,
+    ...(endTokens.size > 1 && { eos_token_id: [...endTokens] }),
     ...(unused.length > 0 && { suppress_tokens: unused }),
   });
   await tokenizer.save(folder);

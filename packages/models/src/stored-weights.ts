@@ -30,7 +30,7 @@ class Claims {
     private readonly tensors: TensorFiles,
     /** The file that says what the tensors should be. */
     private readonly described: string,
-    private readonly optionalPrefix: string = "",
+    private readonly family?: Family,
   ) {
     this.#unclaimed = new Set(tensors.fileOf.keys());
   }
@@ -43,8 +43,11 @@ class Claims {
   }
 
   #spelling(name: string): string {
-    const isBare = !this.tensors.fileOf.has(name) && name.startsWith(this.optionalPrefix);
-    return isBare ? name.slice(this.optionalPrefix.length) : name;
+    const { prefix = "", formerName } = this.family ?? {};
+    const spellings = [name, formerName?.(name) ?? name].flatMap((one) =>
+      one.startsWith(prefix) ? [one, one.slice(prefix.length)] : one,
+    );
+    return spellings.find((spelling) => this.tensors.fileOf.has(spelling)) ?? name;
   }
 
   has(piece: Piece): boolean {
@@ -123,7 +126,7 @@ export class StoredWeights {
   async #findBackbone(files: ModelFiles, family: Family, { backbone, config }: EarlyExitModel): Promise<void> {
     const tensors = await openWeightFiles(files);
     this.#opened.push(tensors);
-    const claims = new Claims(tensors, "config.json", family.prefix);
+    const claims = new Claims(tensors, "config.json", family);
     // A tied matrix may be stored under either of its names, or under both.
     const [input, output] = [backbone.embedding.name, "output.weight"].flatMap((name) =>
       piecesOf(backbone.embedding.whole, placementIn(family, name)),

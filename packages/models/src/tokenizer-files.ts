@@ -11,6 +11,7 @@ const TOKENIZER_FILES: readonly string[] = [
   "added_tokens.json",
   "vocab.json",
   "merges.txt",
+  "vocab.txt",
   "tokenizer.model",
   "chat_template.jinja",
   "chat_template.json",

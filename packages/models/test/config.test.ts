@@ -64,7 +64,7 @@ test.each([
   ["llama", { model_type: "__proto__" }, /model_type "__proto__"/],
   ["llama", { model_type: undefined, architectures: ["BertModel"] }, /architectures \["BertModel"\]/],
   ["llama", { model_type: undefined, architectures: undefined }, /no model_type/],
-  ["llama", { architectures: ["LlamaForSequenceClassification"] }, /not a causal language model/],
+  ["llama", { architectures: ["LlamaForSequenceClassification"] }, /not a language model/],
   ["llama", { auto_map: { AutoModelForCausalLM: "custom.Model" } }, /auto_map: .*never runs/],
   ["llama", { quantization_config: { quant_method: "gptq" } }, /quantization_config/],
   ["llama", { is_causal: false }, /is_causal/],

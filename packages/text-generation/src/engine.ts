@@ -1,18 +1,20 @@
 import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
+import { blankTokensOf } from "./blanks.js";
 import { BlockPool } from "./block-pool.js";
 import { createCache } from "./cache-budget.js";
 import { tryExit } from "./early-exit.js";
 import { headsOf, resolveMode } from "./mode.js";
 import type { DecodingModel } from "./model.js";
 import { Passes } from "./passes.js";
-import { cannotFit, encodePrompt, type Prompt } from "./prompt.js";
+import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import { Scheduler } from "./scheduler.js";
 import { type Listener, Sequence, type SequenceContext } from "./sequence.js";
 import type { EngineSettings, RequestSettings } from "./settings.js";
 import { Costs } from "./speculation/costs.js";
 import { DraftPolicy } from "./speculation/policy.js";
 import { Speculator } from "./speculation/speculator.js";
+import type { EngineFacts } from "./worker/messages.js";
 
 /** Runs any number of requests together, a pass at a time, on the caller's thread. */
 export class Engine {
@@ -38,7 +40,14 @@ export class Engine {
       return texts.get(id) as string;
     };
     this.#model = model;
-    this.#context = { ops, tokenizer, endTokens, contextLength: this.contextLength, textOf };
+    this.#context = {
+      ops,
+      tokenizer,
+      endTokens,
+      contextLength: this.contextLength,
+      textOf,
+      blankTokens: config.fills ? blankTokensOf(tokenizer) : undefined,
+    };
     this.#scheduler = new Scheduler(new BlockPool(blocks, idleBlocks), settings);
     this.#passes = new Passes(model, cache);
     this.#speculator = new Speculator(
@@ -49,20 +58,33 @@ export class Engine {
     );
   }
 
+  get facts(): EngineFacts {
+    const { ops, config, exits, layout } = this.#model;
+    return {
+      device: `${ops.name} backend on ${ops.device}`,
+      weightType: ops.weightType,
+      contextLength: this.contextLength,
+      exits: exits.map(({ layer }) => layer),
+      drafter: exits.find(({ isDrafter }) => isDrafter)?.layer,
+      threshold: layout.calibration?.threshold,
+      fills: config.fills,
+    };
+  }
+
   get busy(): boolean {
     return this.#scheduler.busy;
   }
 
   /** The ids that the model would read. It throws for any request that `submit` would refuse. */
   encode(prompt: Prompt, settings: RequestSettings): number[] {
-    const { vocabSize } = this.#context.tokenizer;
-    const unknown = Object.keys(settings.logitBias ?? {}).find((id) => Number(id) >= vocabSize);
-    if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
+    const { tokenizer, blankTokens } = this.#context;
+    checkLogitBias(tokenizer, settings);
     resolveMode(this.#model, settings);
-    const { tokenizer } = this.#context;
+    if (blankTokens && settings.promptLogprobs)
+      throw new InputError("A GLM model does not predict its prompt, so it cannot score it.");
     const ids = cannotFit(tokenizer, prompt, this.contextLength)
       ? undefined
-      : encodePrompt(tokenizer, prompt, settings.chatVariables);
+      : encodePrompt(tokenizer, prompt, settings.chatVariables, blankTokens);
     if (ids && ids.length <= this.contextLength) return ids;
     const cause =
       this.contextLength === this.#model.config.maxPositions

@@ -59,14 +59,17 @@ export class TextGenerator {
   readonly drafter: number | undefined;
   /** The calibrated threshold of `early-exit`, if there is one. */
   readonly threshold: number | undefined;
+  /** Of a GLM or a BERT model. Its text is then the prompt with its masks filled. */
+  readonly fills: "blanks" | "masks" | undefined;
   /** Resolves, with the error that requests then fail with, once the engine has died or been disposed. */
   readonly stopped: Promise<Error>;
   readonly #link: Link;
 
-  constructor(link: Link, { device, weightType, contextLength, exits, drafter, threshold }: EngineFacts) {
+  constructor(link: Link, { device, weightType, contextLength, exits, drafter, threshold, fills }: EngineFacts) {
     this.#link = link;
     this.stopped = link.stopped;
     this.drafter = drafter;
+    this.fills = fills;
     this.threshold = threshold;
     this.device = device;
     this.weightType = weightType;

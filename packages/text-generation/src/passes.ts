@@ -1,5 +1,6 @@
 import type { Segment } from "@offramp/kernels";
 import { type DecodingPass, type KvCache, Scratch } from "@offramp/transformer";
+import type { Blanks } from "./blanks.js";
 import type { DecodingHead, DecodingModel } from "./model.js";
 import type { GeneratedToken } from "./results.js";
 
@@ -32,7 +33,11 @@ export interface Track {
   readonly filled: number;
   /** Those that follow, each no deeper than the one before. So every layer has a filled length of its own. */
   readonly rows: Row[];
+  readonly blanks?: Blanks | undefined;
 }
+
+/** The last position that a row sees, which is its own unless it is in a prompt that is read both ways. */
+const reachOf = ({ blanks }: Track, position: number): number => Math.max(position, (blanks?.prefix ?? 0) - 1);
 
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadInput {
@@ -75,22 +80,32 @@ export class Passes {
     return Array.from({ length: copy.length / hidden }, (_, row) => copy.subarray(row * hidden, (row + 1) * hidden));
   }
 
-  #embed(ids: readonly number[], start: number): Float32Array[] {
-    const positions = Int32Array.from(ids, (_, at) => start + at);
-    return this.#unstack(this.#model.backbone.embed({ positions }, Int32Array.from(ids)));
+  #embed({ blanks }: Track, ids: readonly number[], start: number): Float32Array[] {
+    const positions = Int32Array.from(ids, (_, at) => blanks?.positionsAt(start + at)[0] ?? start + at);
+    const secondPositions = blanks && Int32Array.from(ids, (_, at) => blanks.positionsAt(start + at)[1]);
+    return this.#unstack(this.#model.backbone.embed({ positions, secondPositions }, Int32Array.from(ids)));
   }
 
   /** Adds tokens to the track, at depth 0. Its table must have room for them. */
-  feed({ rows, filled }: Track, ids: readonly number[]): void {
+  feed(track: Track, ids: readonly number[]): void {
+    const { rows, filled } = track;
     const start = filled + rows.length;
-    for (const [at, state] of this.#embed(ids, start).entries())
+    for (const [at, state] of this.#embed(track, ids, start).entries())
       rows.push({ id: ids[at] as number, position: start + at, slot: start + at, depth: 0, states: [state] });
   }
 
   /** The same for a draft. Its parent's slot must be its position. */
-  feedDraft({ rows, filled }: Track, id: number, draft: Draft): void {
+  feedDraft(track: Track, id: number, draft: Draft): void {
+    const { rows, filled } = track;
     const position = draft.parent.position + 1;
-    rows.push({ id, position, slot: filled + rows.length, draft, depth: 0, states: this.#embed([id], position) });
+    rows.push({
+      id,
+      position,
+      slot: filled + rows.length,
+      draft,
+      depth: 0,
+      states: this.#embed(track, [id], position),
+    });
   }
 
   /** Puts the keys and values of a row that has turned out to be the track's token where later tokens will look. */
@@ -105,9 +120,10 @@ export class Passes {
   ): { moving: Row[]; pass: DecodingPass; state: Float32Array } | undefined {
     const moving: Row[] = [];
     const segments: Segment[] = [];
-    for (const { rows, table } of tracks) {
+    for (const track of tracks) {
+      const { rows, table } = track;
       const ready = rows.filter((row) => row.depth === depth);
-      const positions = ready.map(({ position }) => position);
+      const positions = ready.map(({ position }) => reachOf(track, position));
       if (ready[0]) segments.push({ rows: ready.length, start: ready[0].slot, positions, blocks: table });
       moving.push(...ready);
     }
@@ -138,7 +154,12 @@ export class Passes {
   /** Runs all of a head but its norm and output matrix, and gives each input's last row. */
   features(head: DecodingHead, inputs: readonly HeadInput[]): Float32Array[] {
     if (inputs.length === 0) return [];
-    const segments = inputs.map(({ track, start, states }) => ({ rows: states.length, start, blocks: track.table }));
+    const segments = inputs.map(({ track, start, states }) => ({
+      rows: states.length,
+      start,
+      blocks: track.table,
+      positions: track.blanks && states.map((_, at) => reachOf(track, start + at)),
+    }));
     const stacked = head.features(
       this.#model.backbone.passOver(this.#cache, segments),
       this.stack(inputs.flatMap(({ states }) => states)),

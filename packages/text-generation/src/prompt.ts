@@ -1,5 +1,7 @@
 import { InputError } from "@offramp/kernels";
 import type { ChatMessage, Tokenizer } from "@offramp/tokenizer";
+import { type BlankTokens, framePrompt } from "./blanks.js";
+import type { RequestSettings } from "./settings.js";
 
 /** Text to continue, token ids, or a conversation to answer. */
 export type Prompt = string | readonly number[] | readonly ChatMessage[];
@@ -41,13 +43,21 @@ export function cannotFit(tokenizer: Tokenizer, prompt: Prompt, tokens: number):
   return characters > tokens * (longestTokens.get(tokenizer) as number);
 }
 
+/** Refuses a bias for an id that the model does not have. */
+export function checkLogitBias({ vocabSize }: Tokenizer, { logitBias = {} }: RequestSettings): void {
+  const unknown = Object.keys(logitBias).find((id) => Number(id) >= vocabSize);
+  if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
+}
+
 /** An empty prompt starts a new document. */
 export function encodePrompt(
   tokenizer: Tokenizer,
   prompt: Prompt,
   variables: Readonly<Record<string, unknown>> | undefined,
+  blankTokens?: BlankTokens,
 ): number[] {
   const ids = idsOf(tokenizer, prompt, variables);
+  if (blankTokens) return framePrompt(ids, blankTokens);
   if (ids.length > 0) return ids;
   const documentStart = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;
   if (documentStart === undefined) throw new InputError("The prompt is empty, and this model has no start token.");

@@ -21,9 +21,9 @@ export class Reply {
     this.#stops = stops;
   }
 
-  /** Gives the tokens that are now settled. */
-  push(token: GeneratedToken): GeneratedToken[] {
-    this.#held.push({ ...token, text: this.#decoder.push(token.id) });
+  /** Gives the tokens that are now settled. The token gets the text of `ids`. */
+  push(token: GeneratedToken, ids: readonly number[] = [token.id]): GeneratedToken[] {
+    this.#held.push({ ...token, text: ids.map((id) => this.#decoder.push(id)).join("") });
     const text = this.#cutAtStop();
     if (this.stopped) return this.#held.splice(0);
     const safe = this.#stops.reduce((least, stop) => Math.min(least, startOfPartialMatch(text, stop)), text.length);

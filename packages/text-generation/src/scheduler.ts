@@ -12,6 +12,8 @@ export interface Scheduled extends Holder {
   filled: number;
   /** Those after them that are part of the way through. */
   readonly rows: unknown[];
+  /** Its first `prefix` tokens see each other, so they must be in one pass. */
+  readonly blanks?: { readonly prefix: number } | undefined;
   startedAt: number | undefined;
   reusedTokens: number;
 }
@@ -79,7 +81,8 @@ export class Scheduler<Sequence extends Scheduled> {
       // An older sequence is about to fill the same block, so this one waits for it.
       if (missing !== undefined && underway.has(missing)) continue;
       const pending = sequence.readable - sequence.filled - sequence.rows.length;
-      const rows = pending === 1 ? 1 : Math.min(pending, promptRows);
+      const together = (sequence.blanks?.prefix ?? 0) - sequence.filled;
+      const rows = pending === 1 ? 1 : Math.min(pending, promptRows > 0 ? Math.max(promptRows, together) : 0);
       if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
       if (missing !== undefined) underway.add(missing);
       if (pending > 1) promptRows -= rows;

@@ -1,14 +1,15 @@
 import { randomInt } from "node:crypto";
 import { type DecodingOps, InputError } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
+import { Blanks, type BlankTokens } from "./blanks.js";
 import { blockKindOf, headsOf, type Mode } from "./mode.js";
 import type { Draft, Origin, Row, Track } from "./passes.js";
 import { Reply } from "./reply.js";
-import type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
+import type { GeneratedToken, Generation, PromptToken } from "./results.js";
 import { COLDEST, Sampler } from "./sampling.js";
 import type { Scheduled } from "./scheduler.js";
 import type { RequestSettings } from "./settings.js";
-import { topTokens } from "./top-tokens.js";
+import { scoredTokens } from "./top-tokens.js";
 
 /** All of a result but what its tokens say. */
 export type Ending = Omit<Generation, "text" | "tokens">;
@@ -25,6 +26,8 @@ export interface SequenceContext {
   readonly tokenizer: Tokenizer;
   readonly endTokens: ReadonlySet<number>;
   readonly contextLength: number;
+  /** If the model is GLM. */
+  readonly blankTokens?: BlankTokens | undefined;
   /** A token's text in the middle of a text. */
   textOf(id: number): string;
 }
@@ -37,6 +40,7 @@ export class Sequence implements Scheduled, Track {
   readonly rows: Row[] = [];
   readonly blockKind: string;
   readonly sampler: Sampler;
+  readonly blanks: Blanks | undefined;
   filled: number = 0;
   /** The first position whose logits it still needs. */
   firstWanted: number;
@@ -63,7 +67,9 @@ export class Sequence implements Scheduled, Track {
     listener: Listener,
   ) {
     this.#context = context;
-    this.blockKind = blockKindOf(mode);
+    this.blanks = context.blankTokens && new Blanks(promptIds, context.blankTokens);
+    // The keys of a prompt that is read both ways depend on all of it.
+    this.blockKind = blockKindOf(mode) + (this.blanks ? promptIds.join() : "");
     this.#listener = listener;
     this.tokens = [...promptIds];
     this.#promptLength = promptIds.length;
@@ -71,7 +77,8 @@ export class Sequence implements Scheduled, Track {
     this.#limit = Math.min(settings.maxTokens, context.contextLength - promptIds.length + 1);
     this.firstWanted = settings.promptLogprobs ? 0 : promptIds.length - 1;
     this.sampler = new Sampler(context.ops, { ...settings, seed: settings.seed ?? randomInt(2 ** 32) }, promptIds);
-    this.#reply = new Reply(context.tokenizer.streamDecoder(promptIds), settings.stop);
+    const before = this.blanks ? promptIds.slice(1, this.blanks.continues ? -2 : 1) : promptIds;
+    this.#reply = new Reply(context.tokenizer.streamDecoder(before), settings.stop);
     this.#finishIfNothingToWrite();
   }
 
@@ -104,8 +111,13 @@ export class Sequence implements Scheduled, Track {
     return this.settings.temperature < COLDEST;
   }
 
-  endsAt(id: number): boolean {
-    return this.#context.endTokens.has(id) && !this.settings.ignoreEos;
+  #endsAt(id: number): boolean {
+    return (this.#context.endTokens.has(id) || id === this.blanks?.tokens.close) && !this.settings.ignoreEos;
+  }
+
+  /** Nothing follows an end, and a blank's opening has positions of its own. */
+  canDraft(id: number): boolean {
+    return !this.#endsAt(id) && id !== this.blanks?.tokens.open;
   }
 
   /** Hears that its rows have passed every layer, before any of their logits come. */
@@ -143,9 +155,7 @@ export class Sequence implements Scheduled, Track {
     const textual = logits.subarray(0, tokenizer.vocabSize);
     const logprobOf = (id: number): number => (logits[id] as number) - normaliser;
     const alternatives = this.settings.topLogprobs > 0 && {
-      top: Array.from(topTokens(textual, this.settings.topLogprobs))
-        .sort((first, second) => logprobOf(second) - logprobOf(first) || first - second)
-        .map((id): ScoredToken => ({ id, text: textOf(id), logprob: logprobOf(id) })),
+      top: scoredTokens(textual, this.settings.topLogprobs, normaliser, textOf),
     };
     const position = ++this.firstWanted;
     if (position < this.#promptLength) {
@@ -157,7 +167,8 @@ export class Sequence implements Scheduled, Track {
     const token: GeneratedToken = { id, text: "", logprob: logprobOf(id), ...originOf(id), ...alternatives };
     if (token.source === "draft" || token.source === "lookup") this.#accepted++;
     this.#firstTokenAt ??= performance.now();
-    if (this.endsAt(id)) this.#finish({ ...token, text: textOf(id) });
+    if (this.blanks && !this.blanks.continues) this.#fill(token, this.blanks);
+    else if (this.#endsAt(id)) this.#finish({ ...token, text: textOf(id) });
     else this.#append(token);
   }
 
@@ -166,6 +177,17 @@ export class Sequence implements Scheduled, Track {
     this.sampler.record(token.id);
     this.#listener.tokens(this.#reply.push(token));
     if (this.#reply.stopped || this.remaining === 0) this.#finish();
+  }
+
+  /** The token that ends a blank is one of the reply's, and carries the prompt's text up to the next. */
+  #fill(token: GeneratedToken, blanks: Blanks): void {
+    const closes = this.#endsAt(token.id);
+    const text = [...blanks.takeText(), ...(closes ? [] : [token.id])];
+    const isComplete = closes && !blanks.advance(this.tokens.length);
+    this.tokens.push(closes ? blanks.tokens.open : token.id);
+    if (!closes) this.sampler.record(token.id);
+    this.#listener.tokens(this.#reply.push(token, [...text, ...blanks.takeText(this.remaining === 0)]));
+    if (isComplete || this.#reply.stopped || this.remaining === 0) this.#finish(undefined, isComplete);
   }
 
   #finishIfNothingToWrite(): void {
@@ -187,13 +209,13 @@ export class Sequence implements Scheduled, Track {
     return all;
   }
 
-  #finish(endToken?: GeneratedToken): void {
+  #finish(endToken?: GeneratedToken, hasEnded: boolean = endToken !== undefined): void {
     this.done = true;
     this.#listener.tokens(this.#reply.finish());
     const now = performance.now();
     const firstTokenAt = this.#firstTokenAt ?? now;
     this.#listener.finish({
-      finishReason: endToken || this.#reply.stopped ? "stop" : "length",
+      finishReason: hasEnded || this.#reply.stopped ? "stop" : "length",
       promptTokens: this.#promptLength,
       weightType: this.#context.ops.weightType,
       decoding: {

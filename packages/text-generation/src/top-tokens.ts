@@ -1,3 +1,5 @@
+import type { ScoredToken } from "./results.js";
+
 /** The first id from `start` on whose logit is above `least`, or the number of logits. */
 function nextAbove(logits: Float32Array, start: number, least: number): number {
   const end = logits.length;
@@ -30,4 +32,18 @@ export function topTokens(logits: Float32Array, count: number): Int32Array {
     sink(0, id);
   }
   return heap;
+}
+
+/** The `count` most likely tokens, best first. */
+export function scoredTokens(
+  logits: Float32Array,
+  count: number,
+  normaliser: number,
+  textOf: (id: number) => string,
+): ScoredToken[] {
+  return Array.from(topTokens(logits, count), (id) => ({
+    id,
+    text: textOf(id),
+    logprob: (logits[id] as number) - normaliser,
+  })).sort((first, second) => second.logprob - first.logprob || first.id - second.id);
 }

@@ -8,7 +8,12 @@ import { scratchFolder } from "../../checkpoint/test/scratch.js";
 export const byteTokenizer = await trainTokenizer(["bytes only"], { vocabSize: 257 });
 
 /** A folder with a random model that writes bytes, and heeds its context. Its embedding has spare rows. */
-export async function byteModel(settings = {}, edit = () => {}, layout = undefined, folder = scratchFolder()) {
+export async function byteModel(
+  { tokenizer = byteTokenizer, ...settings } = {},
+  edit = () => {},
+  layout = undefined,
+  folder = scratchFolder(),
+) {
   const ops = await openBackend({ threads: 1 });
   const sizes = { arch: "llama", layers: 2, hidden: 24, heads: 3, vocabSize: 300, maxPositions: 300, ...settings };
   const model = new EarlyExitModel(resolveTransformerConfig(sizes), layout);
@@ -17,7 +22,7 @@ export async function byteModel(settings = {}, edit = () => {}, layout = undefin
     edit(parameter.name, values);
     parameter.set(ops, values);
   }
-  await saveModel(folder, ops, model, byteTokenizer);
+  await saveModel(folder, ops, model, tokenizer);
   model.dispose();
   return folder;
 }

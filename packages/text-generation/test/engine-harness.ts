@@ -7,7 +7,14 @@ import { engineSchema, requestSchema } from "../src/settings.js";
 import { byteModel } from "./byte-model.js";
 
 /** In place of timings, which would differ from run to run. */
-export const fixedCosts = (row, exit) => ({ row, ofExit: () => exit, searches: () => true, observeSearch() {}, observeStep() {}, observeDrafting() {} });
+export const fixedCosts = (row, exit) => ({
+  row,
+  ofExit: () => exit,
+  searches: () => true,
+  observeSearch() {},
+  observeStep() {},
+  observeDrafting() {},
+});
 
 /** Makes every draft worth trying. */
 const FREE = fixedCosts(0, { layers: 0, head: 0 });

@@ -2,6 +2,7 @@ import { type CorpusOptions, defaultCacheDir } from "@offramp/data";
 import { availableThreads, InputError } from "@offramp/kernels";
 import { DEFAULT_VAL_FRACTION } from "./config/data.js";
 import type { ParsedSettings } from "./config/schema.js";
+import type { Reading } from "./feeds/exchanges.js";
 import type { RunHooks } from "./run.js";
 
 type DataConfig = Pick<
@@ -17,6 +18,19 @@ type DataConfig = Pick<
   | "cacheDir"
   | "threads"
 > & { readonly training: { readonly seqLength: number; readonly seed: number } };
+
+/** How a run reads records. */
+export function readingOf(
+  config: Pick<DataConfig, "textField" | "skipBadRecords" | "cacheDir">,
+  { signal }: Pick<RunHooks, "signal">,
+): Reading & { cacheDir: string } {
+  return {
+    textField: config.textField,
+    skipBadRecords: config.skipBadRecords,
+    cacheDir: config.cacheDir ?? defaultCacheDir(),
+    signal,
+  };
+}
 
 /** How a run opens its data, but for the tokenizer. The signal ends the work at its next report of progress. */
 export function corpusOptions(
@@ -35,10 +49,8 @@ export function corpusOptions(
     testPaths: config.testData,
     split: config.split,
     splitFile: config.splitFile,
-    textField: config.textField,
-    skipBadRecords: config.skipBadRecords,
+    ...readingOf(config, hooks),
     threads: config.threads ?? availableThreads(),
-    cacheDir: config.cacheDir ?? defaultCacheDir(),
     sequenceLength: config.training.seqLength,
     seed: config.training.seed,
     onNotice: hooks.onNotice,

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
@@ -12,16 +11,16 @@ import {
 } from "@offramp/kernels";
 import { type LocatedModel, type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
+import type { TransformerConfig } from "@offramp/transformer";
+import { BATCH_TOKENS } from "./feeds/feed.js";
+import { filledSet, objectiveFor } from "./feeds/text.js";
+import { scoredTokensIn } from "./rank/micro-batches.js";
 import type { ExitScore } from "./records/metrics.js";
 import { PredictionsFile } from "./records/predictions.js";
 
-const BATCH_TOKENS = 2048;
 const LONGEST_DEFAULT_WINDOW = 1024;
 
 export interface ScoringOptions {
-  readonly sequenceLength: number;
-  /** Into how many parts `score` cuts a batch. */
-  readonly shares?: number;
   /** The UTF-8 length of the stream's text. */
   readonly bytes: number;
   readonly signal?: AbortSignal | undefined;
@@ -34,20 +33,11 @@ export function sumOfLosses(scores: readonly HeadScores[]): number {
   return scores.flatMap(({ losses }) => [...losses]).reduce((sum, loss) => sum + loss, 0);
 }
 
-/** Scores every head on every token of the stream but the first. */
-export function scoreStream(
-  score: (batch: TokenBatch) => HeadScores[] | Promise<HeadScores[]>,
-  stream: TokenStream,
-  { sequenceLength, shares = 1, ...options }: ScoringOptions,
-): Promise<ExitScore[]> {
-  const batchSize = shares * Math.ceil(BATCH_TOKENS / sequenceLength);
-  return scoreBatches(score, evaluationBatches(stream, { sequenceLength, batchSize }), options);
-}
-
+/** Scores every head on the rows that have a target. */
 export async function scoreBatches<Batch extends TokenBatch>(
   score: (batch: Batch) => HeadScores[] | Promise<HeadScores[]>,
   batches: Iterable<Batch>,
-  { bytes, signal, onBatch, onProgress }: Omit<ScoringOptions, "sequenceLength">,
+  { bytes, signal, onBatch, onProgress }: ScoringOptions,
 ): Promise<ExitScore[]> {
   const totals: Map<number, { loss: number; agreeing: number }> = new Map();
   let tokens = 0;
@@ -60,9 +50,11 @@ export async function scoreBatches<Batch extends TokenBatch>(
       const total = totals.get(layer) ?? { loss: 0, agreeing: 0 };
       totals.set(layer, total);
       total.loss += losses.reduce((sum, loss) => sum + loss, 0);
-      total.agreeing += topTokens.filter((token, row) => token === fullChoice?.[row]).length;
+      total.agreeing += topTokens.filter(
+        (token, row) => token === fullChoice?.[row] && (batch.targets[row] as number) >= 0,
+      ).length;
     }
-    tokens += batch.targets.length;
+    tokens += scoredTokensIn(batch);
     await setImmediate();
     onProgress?.(tokens);
   }
@@ -104,7 +96,7 @@ export interface Evaluation {
 
 interface Scorer {
   readonly tokenizer: Tokenizer;
-  readonly maxPositions: number;
+  readonly config: TransformerConfig;
   /** Whether the first head only drafts. */
   readonly hasDrafter: boolean;
   readonly backend: { readonly name: string; readonly device: string };
@@ -116,10 +108,9 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
   if ((options.weightType ?? "fp32") === "fp32") {
     const backend = await openBackend({ ...options, precision: "fp32" });
     const { model, tokenizer } = await loadModel(folder, backend, options.exits);
-    const { maxPositions } = model.config;
     return {
       tokenizer,
-      maxPositions,
+      config: model.config,
       hasDrafter: model.layout.drafter !== undefined,
       backend,
       score: (batch) => model.score(backend, batch),
@@ -129,11 +120,11 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
   const backend = await openDecoding(options);
   try {
     const { model, tokenizer } = await loadPackedModel(folder, backend, options.exits);
-    const { maxPositions } = model.config;
+    if (model.config.fills) throw new InputError("A GLM model is scored in fp32. Leave out --weight-type.");
     const hasDrafter = model.exits.some((exit) => exit.isDrafter);
     return {
       tokenizer,
-      maxPositions,
+      config: model.config,
       hasDrafter,
       backend,
       score: (batch) => model.score(batch),
@@ -148,14 +139,14 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
   const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
-  const predictionsPath = options.predictions;
-  if (predictionsPath && paths.some((path) => resolve(path) === resolve(predictionsPath))) {
-    throw new InputError(`${predictionsPath} is the data, which would be lost. Give --predictions another file.`);
-  }
-  const { tokenizer, maxPositions, hasDrafter, backend, score, dispose } = await openScorer(
-    await locateModel(source, options),
-    options,
-  );
+  const {
+    tokenizer,
+    config: { maxPositions, fills },
+    hasDrafter,
+    backend,
+    score,
+    dispose,
+  } = await openScorer(await locateModel(source, options), options);
   let stream: TokenStream | undefined;
   let predictions: PredictionsFile | undefined;
   try {
@@ -170,9 +161,15 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     if (skipped > 0) onNotice?.(`Left out ${skipped} empty or bad records, hidden files or runs.`);
     onNotice?.(`Scoring with the ${backend.name} backend on ${backend.device}.`);
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
-    if (predictionsPath) predictions = await PredictionsFile.create(predictionsPath);
+    if (options.predictions) predictions = await PredictionsFile.create(options.predictions, paths);
     const onBatch = predictions?.append.bind(predictions);
-    const exits = await scoreStream(score, stream, { sequenceLength, bytes, signal, onBatch, onProgress });
+    const filled = fills && filledSet(objectiveFor(fills, tokenizer, sequenceLength), stream, tokenizer, tokens);
+    const batches =
+      filled?.batches(1) ??
+      evaluationBatches(stream, { sequenceLength, batchSize: Math.ceil(BATCH_TOKENS / sequenceLength) });
+    const exits = await scoreBatches(score, batches, { bytes: filled?.bytes ?? bytes, signal, onBatch, onProgress });
+    if (exits.length === 0)
+      throw new InputError("The data is shorter than one sample. Add text, or lower --seq-length.");
     if (hasDrafter) exits[0] = { ...(exits[0] as ExitScore), drafter: true };
     return { documents, tokens, bytes, weightType, exits };
   } finally {

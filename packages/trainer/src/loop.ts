@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
 import { type ParsedSettings, secondsIn } from "./config/schema.js";
 import type { StepOutcome } from "./rank/step.js";
-import type { ExitScore, TrainRecord, ValidationRecord } from "./records/metrics.js";
+import type { ExitScore, Sample, TrainRecord, ValidationRecord } from "./records/metrics.js";
 import type { RunLog } from "./records/run-log.js";
 import { writeTimeline } from "./records/timeline.js";
 
@@ -18,25 +18,33 @@ export interface LoopHooks {
 
 export interface LoopParts {
   readonly folder: string;
-  readonly config: Pick<ParsedSettings, "saving"> & { readonly training: { readonly steps: number } };
+  readonly config: Pick<ParsedSettings, "saving"> & {
+    readonly training: { readonly steps: number; readonly patience?: number | undefined };
+  };
   readonly store: CheckpointStore;
   readonly log: RunLog;
   readonly valEvery: number;
   step(step: number): Promise<StepOutcome>;
   /** Rejects with the signal's reason if it aborts. */
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
+  /** Scores the final weights, as `validate` does. */
+  readonly test?: ((signal: AbortSignal | undefined) => Promise<ExitScore[]>) | undefined;
+  readonly sample?: (() => Promise<Sample[] | undefined>) | undefined;
   /** The loss by which the best checkpoint is chosen. */
   lossOf(validation: readonly ExitScore[]): number;
   /** The sum of every head's losses on one sequence, just before that step. */
   probe(step: number): Promise<number>;
   /** Fills an empty folder. A checkpoint holds what `model/` would, and the optimizer's state. */
   save(folder: string, kind: "checkpoint" | "model"): Promise<void>;
+  load(checkpoint: string): Promise<void>;
 }
 
 export interface LoopEnd {
   /** The last that was saved. */
   readonly step: number;
   readonly finished: boolean;
+  /** Of a run that has stopped early: the step whose weights it kept. */
+  readonly bestStep?: number | undefined;
 }
 
 /** A loss or a gradient stopped being finite. The checkpoints from before that are untouched. */
@@ -61,13 +69,20 @@ function nonFinite(values: Record<string, number>): string | undefined {
 export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined, hooks: LoopHooks): Promise<LoopEnd> {
   const { config, store, log, valEvery } = parts;
   const { signal } = hooks;
-  const { steps } = config.training;
+  const { steps, patience = Number.POSITIVE_INFINITY } = config.training;
   const { every, keep } = config.saving;
   let saved = resumed;
   let latest: StepOutcome | undefined;
   let savedAt = performance.now();
   let step = resumed?.step ?? 0;
-  let bestScore = (await store.open("best"))?.score ?? Number.POSITIVE_INFINITY;
+  let best = await store.open("best");
+  const hasStalled = (): boolean =>
+    step === log.lastValidation?.step && step - (best?.step ?? step) >= patience * valEvery;
+  const unlessAborted = (scoring: Promise<ExitScore[]> | undefined): Promise<ExitScore[] | undefined> | undefined =>
+    scoring?.catch((error: unknown) => {
+      if (!signal?.aborted || error !== signal.reason) throw error;
+      return undefined;
+    });
 
   const requireFinite = (values: Record<string, number>): void => {
     const problem = nonFinite(values);
@@ -87,13 +102,12 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
 
   const validateIfDue = async (): Promise<number | undefined> => {
     if (step === log.lastValidation?.step || (step % valEvery !== 0 && step !== steps)) return undefined;
-    const exits = await parts.validate(signal).catch((error: unknown) => {
-      if (!signal?.aborted || error !== signal.reason) throw error;
-    });
+    const exits = await unlessAborted(parts.validate(signal));
     if (!exits) return undefined;
-    const validation: ValidationRecord = { type: "val", step, exits };
     const score = parts.lossOf(exits);
     requireFinite({ "the validation loss": score });
+    const samples = await parts.sample?.();
+    const validation: ValidationRecord = { type: "val", step, exits, ...(samples && { samples }) };
     log.append(validation);
     await hooks.onValidation?.(validation);
     return score;
@@ -104,16 +118,16 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     // Signal handlers run only when the event loop turns.
     await setImmediate();
     if (score === undefined && saved?.step === step) return;
-    const isBest = score !== undefined && score < bestScore;
+    const isBest = score !== undefined && score < (best?.score ?? Number.POSITIVE_INFINITY);
     const isDue =
       typeof every === "number" ? step % every === 0 : performance.now() - savedAt >= 1000 * secondsIn(every);
-    if (isBest || isDue || step === steps || signal?.aborted) await save(score);
-    if (isBest) bestScore = score as number;
+    if (isBest || isDue || step === steps || hasStalled() || signal?.aborted) await save(score);
+    if (isBest) best = saved;
   };
 
   // A stop does not wait for a validation, so the step that was saved may still owe one.
   if (resumed || steps === 0) await validateAndSave();
-  while (step < steps && !signal?.aborted) {
+  while (step < steps && !hasStalled() && !signal?.aborted) {
     latest = await parts.step(++step);
     const { record } = latest;
     const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);
@@ -124,7 +138,14 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     await hooks.onStep?.(record);
     await validateAndSave();
   }
-  const finished = log.lastValidation?.step === steps;
-  if (finished) await writeFolderAtomically(join(parts.folder, "model"), (folder) => parts.save(folder, "model"));
-  return { step, finished };
+  const kept = step < steps && hasStalled() ? best : undefined;
+  if (!kept && log.lastValidation?.step !== steps) return { step, finished: false };
+  if (kept) await parts.load(kept.path);
+  if (parts.test && log.lastTest?.step !== step) {
+    const exits = await unlessAborted(parts.test(signal));
+    if (!exits) return { step, finished: false };
+    log.append({ type: "test", step, exits });
+  }
+  await writeFolderAtomically(join(parts.folder, "model"), (folder) => parts.save(folder, "model"));
+  return { step, finished: true, bestStep: kept?.step };
 }

@@ -1,10 +1,10 @@
 import { totalmem } from "node:os";
-import { ranksIn } from "@offramp/core-parallel";
+import { ranksOnHost } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
-import { type ParallelConfig, usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
-import type { ShapedConfig } from "./config/resolve.js";
+import { type ParallelConfig, usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
+import type { CourseConfig } from "./config/resolve.js";
 
 /** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
 export const RUNTIME_BYTES = 250e6;
@@ -14,10 +14,14 @@ const LOGIT_ROWS = 512;
 export interface MemoryPlan {
   readonly parameters: number;
   readonly microBatchSize: number;
+  /** The largest that fits. */
+  readonly largestMicroBatch: number;
   /** The peak that the native backend is expected to reach, on each rank. */
   readonly expectedBytes: number;
   /** The machine's memory, or the container's limit. */
   readonly limitBytes: number;
+  /** Those that share it. */
+  readonly ranksHere: number;
 }
 
 export function memoryLimit(): number {
@@ -41,7 +45,7 @@ export function floatsPerParameter(
 }
 
 /** The floats that each token of a micro-batch holds at the start of the backward pass. */
-function floatsPerToken(architecture: TransformerConfig, { training, exits }: ShapedConfig): number {
+function floatsPerToken(architecture: TransformerConfig, { training, exits }: CourseConfig): number {
   const { layers, hidden, heads, kvHeads, headSize, ffn, gated } = architecture;
   const inner = 2 * hidden + 2 * (heads + kvHeads) * headSize + (gated ? 3 : 2) * ffn;
   const states = 2 * hidden;
@@ -51,7 +55,7 @@ function floatsPerToken(architecture: TransformerConfig, { training, exits }: Sh
 }
 
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
-export function planMemory(architecture: TransformerConfig, config: ShapedConfig): MemoryPlan {
+export function planMemory(architecture: TransformerConfig, config: CourseConfig): MemoryPlan {
   const { parallel } = config;
   const { seqLength, batchSize } = config.training;
   // Layers are all alike, so two small models tell the size of one of any depth.
@@ -81,29 +85,32 @@ export function planMemory(architecture: TransformerConfig, config: ShapedConfig
 
   const limitBytes = memoryLimit();
   const share = Math.ceil(batchSize / parallel.data);
-  const ranksHere = parallel.hostfile ? 1 : ranksIn(parallel);
-  let fitting = usefulMicroBatchSize(parallel, config.training);
-  while (fitting > 1 && ranksHere * bytesFor(fitting) > 0.75 * limitBytes) fitting--;
+  const ranksHere = ranksOnHost(venueOf(config));
+  let largestMicroBatch = share;
+  while (largestMicroBatch > 1 && ranksHere * bytesFor(largestMicroBatch) > 0.75 * limitBytes)
+    largestMicroBatch = Math.floor(0.95 * largestMicroBatch);
+  const fitting = Math.min(largestMicroBatch, usefulMicroBatchSize(parallel, config.training));
   const microBatchSize = config.training.microBatchSize ?? Math.ceil(share / Math.ceil(share / fitting));
-  return { parameters: total(() => 1), microBatchSize, expectedBytes: bytesFor(microBatchSize), limitBytes };
+  return {
+    parameters: total(() => 1),
+    microBatchSize,
+    largestMicroBatch,
+    expectedBytes: bytesFor(microBatchSize),
+    limitBytes,
+    ranksHere,
+  };
 }
 
 /** Why the run cannot fit in memory, and what to do, if it cannot. */
 export function memoryProblem(
-  { parameters, microBatchSize, expectedBytes, limitBytes }: MemoryPlan,
-  ranksOnHost: number,
+  { parameters, microBatchSize, expectedBytes, limitBytes, ranksHere }: MemoryPlan,
+  sizeFlags: readonly string[] = ["--layers", "--hidden", "--vocab-size"],
 ): string | undefined {
-  if (ranksOnHost * expectedBytes <= limitBytes) return undefined;
-  const remedies = [
-    ...(microBatchSize > 1 ? ["--micro-batch-size"] : []),
-    "--layers",
-    "--hidden",
-    "--vocab-size",
-    "--batch-size",
-  ];
+  if (ranksHere * expectedBytes <= limitBytes) return undefined;
+  const remedies = [...(microBatchSize > 1 ? ["--micro-batch-size"] : []), ...sizeFlags, "--batch-size"];
   return (
     `The model is too large for memory: training ${parameters.toLocaleString("en-US")} parameters needs about ` +
-    `${formatBytes(ranksOnHost * expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +
+    `${formatBytes(ranksHere * expectedBytes)}, and this machine has ${formatBytes(limitBytes)}. Lower ${remedies.join(", ")} or ` +
     "--seq-length, use --set training.recompute=true, or spread it over several machines."
   );
 }

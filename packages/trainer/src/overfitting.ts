@@ -1,14 +1,16 @@
-import type { RunConfig } from "./config/resolve.js";
+import type { Completed, CourseConfig } from "./config/resolve.js";
+
+type RunConfig = Completed<CourseConfig>;
 
 /** Past this many passes over its data, a model has usually stopped learning the language and learns the text. */
 const MANY_EPOCHS = 10;
 
-export function epochsOf({ training }: RunConfig, trainingTokens: number): number {
-  return (training.steps * training.batchSize * training.seqLength) / trainingTokens;
+export function epochsOf({ training }: RunConfig, samplesPerEpoch: number): number {
+  return (training.steps * training.batchSize) / samplesPerEpoch;
 }
 
-export function overfittingNotice(config: RunConfig, trainingTokens: number): string | undefined {
-  const epochs = Math.round(epochsOf(config, trainingTokens));
+export function overfittingNotice(config: RunConfig, samplesPerEpoch: number): string | undefined {
+  const epochs = Math.round(epochsOf(config, samplesPerEpoch));
   if (epochs <= MANY_EPOCHS) return undefined;
   return (
     `This run reads the data ${epochs.toLocaleString("en-US")} times, so the model may learn it by heart. Give it more ` +
@@ -17,10 +19,10 @@ export function overfittingNotice(config: RunConfig, trainingTokens: number): st
 }
 
 /** Steps between validations. A run that may overfit validates each epoch, so that its best checkpoint is a good one. */
-export function validationInterval(config: RunConfig, trainingTokens: number): number {
+export function validationInterval(config: RunConfig, samplesPerEpoch: number, leastSteps: number): number {
   const { steps } = config.training;
-  const usual = Math.max(100, Math.ceil(steps / 20));
-  const epochs = epochsOf(config, trainingTokens);
+  const usual = Math.max(leastSteps, Math.ceil(steps / 20));
+  const epochs = epochsOf(config, samplesPerEpoch);
   const eachEpoch = Math.max(10, Math.ceil(steps / epochs));
   return config.logging.valEvery ?? (steps > usual && epochs > MANY_EPOCHS ? Math.min(usual, eachEpoch) : usual);
 }

@@ -3,9 +3,8 @@ import { ranksIn } from "@offramp/core-parallel";
 import { type LocateOptions, openTokenizer } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
-import { venueOf } from "./config/parallel.js";
 import { checkLossScale, parseOrRefuse } from "./config/refuse.js";
-import { defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
+import { type CourseConfig, defaultWarmupSteps, runFolder, type ShapedConfig, shapeConfig } from "./config/resolve.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { type MemoryPlan, memoryProblem, planMemory } from "./memory.js";
 import { layOutPretraining } from "./rank/pretraining.js";
@@ -47,9 +46,7 @@ export async function makePlan(settings: ParsedSettings, { signal, onDownload, o
   const tokenizer = source ? await openTokenizer(source, options) : undefined;
   const { config: shaped, architecture } = shapeConfig({ ...settings, out: folder }, tokenizer?.vocabSize);
   const config = earlier ? withEarlierChoices(shaped, earlier, folder) : shaped;
-  const memory = planMemory(architecture, config);
-  checkLossScale(config);
-  if (ranksIn(config.parallel) > 1) layOutPretraining(architecture, config, memory.microBatchSize);
+  const memory = checkedMemory({ architecture }, config);
   return { folder, config, architecture, memory, tokenizer, earlier };
 }
 
@@ -63,10 +60,26 @@ export interface DryRun<Settings = PretrainSettings> {
   readonly warning: string | undefined;
 }
 
+/** Plans the memory, and refuses settings that do not suit the model. */
+export function checkedMemory(model: Parameters<typeof layOutPretraining>[0], config: CourseConfig): MemoryPlan {
+  const memory = planMemory(model.architecture, config);
+  checkLossScale(config);
+  if (ranksIn(config.parallel) > 1) layOutPretraining(model, config, memory.microBatchSize);
+  return memory;
+}
+
 /** What `pretrain` would do with these settings. */
 export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}): Promise<DryRun> {
-  const { config, memory } = await makePlan(parseOrRefuse(pretrainSettingsSchema, settings), hooks);
-  const venue = venueOf(config);
+  return dryRunOf(await makePlan(parseOrRefuse(pretrainSettingsSchema, settings), hooks));
+}
+
+export function dryRunOf<Config extends CourseConfig>({
+  config,
+  memory,
+}: {
+  config: Config;
+  memory: MemoryPlan;
+}): DryRun<Config> {
   const { steps } = config.training;
   const warmupSteps = config.optimizer.warmupSteps ?? (steps === undefined ? undefined : defaultWarmupSteps(steps));
   return {
@@ -77,6 +90,6 @@ export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}):
     },
     parameters: memory.parameters,
     expectedMemoryBytes: memory.expectedBytes,
-    warning: memoryProblem(memory, venue.kind === "threads" ? venue.size : 1),
+    warning: memoryProblem(memory),
   };
 }

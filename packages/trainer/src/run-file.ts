@@ -14,10 +14,12 @@ const runFileSchema = z.object({
   command: z.string().default("pretrain"),
   /** Of the training and validation tokens. */
   dataHash: z.string(),
-  /** Of the model that exits are tuned on. */
+  /** Of the model that is fine-tuned, or that exits are tuned on. */
   baseHash: z.string().optional(),
   /** The step whose weights `model/` holds, once it exists. */
   modelStep: z.int().optional(),
+  /** The last step, if the run stopped early. */
+  stoppedAt: z.int().optional(),
 });
 export type RunFile<Config> = z.output<typeof runFileSchema> & { readonly config: Config };
 
@@ -32,7 +34,7 @@ interface Choices {
 
 /** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|model|checkpoint|base|states\.keep|data|valData|testData|splitFile|textField|skipBadRecords|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|testData|splitFile|textField|skipBadRecords|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs|patience))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
 export async function readRunFile<Config>(
@@ -96,7 +98,7 @@ export function withEarlierChoices<Config extends Choices>(
   );
   const {
     precision = earlier.training.precision,
-    microBatchSize = isLaidOutAlike ? earlier.training.microBatchSize : undefined,
+    microBatchSize = isLaidOutAlike ? (earlier.training.microBatchSize as number) : undefined,
   } = shaped.training;
   const config = {
     ...shaped,

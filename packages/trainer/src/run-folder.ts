@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdtemp, rename } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { InputError } from "@offramp/checkpoint";
-import type { ExitConfig } from "@offramp/early-exit";
 import { ASSESSMENT_FILE } from "./assessment/assessment-file.js";
 import { TIMELINE_FILE } from "./records/timeline.js";
 
@@ -19,7 +18,7 @@ export const OUTPUTS: readonly string[] = [
 
 export const EXIT_FILES: readonly string[] = ["exits.json", "exits.safetensors"];
 
-export function modelFilesOf(exits: ExitConfig): string[] {
+export function modelFilesOf(hasExits: boolean): string[] {
   const names = [
     "config.json",
     "generation_config.json",
@@ -27,7 +26,7 @@ export function modelFilesOf(exits: ExitConfig): string[] {
     "tokenizer.json",
     "tokenizer_config.json",
   ];
-  return exits.layers.length > 0 ? [...names, ...EXIT_FILES] : names;
+  return hasExits ? [...names, ...EXIT_FILES] : names;
 }
 
 /** Moves the outputs into a new folder, which it names, so that starting again destroys nothing that could be saved. */
@@ -40,5 +39,18 @@ export async function setOutputsAside(folder: string): Promise<string> {
 export function checkIsNotData(folder: string, settings: { data?: string[]; valData?: string[] }): void {
   if ([...(settings.data ?? []), ...(settings.valData ?? [])].some((path) => resolve(path) === resolve(folder))) {
     throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
+  }
+}
+
+/** Follows the links in as much of it as exists. */
+function realPathOf(path: string): string {
+  return existsSync(path) || dirname(path) === path
+    ? realpathSync(path)
+    : join(realPathOf(dirname(path)), basename(path));
+}
+
+export function checkIsOutside(folder: string, baseFolder: string): void {
+  if ((realPathOf(folder) + sep).startsWith(realPathOf(baseFolder) + sep)) {
+    throw new InputError(`${folder} is in the model's own folder, which is never written to. Choose another --out.`);
   }
 }

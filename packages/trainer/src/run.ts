@@ -8,7 +8,7 @@ import type { LocateOptions } from "@offramp/models";
 import { type AssessmentHooks, assessAfterTraining, type FinishedRun } from "./assessment/assess.js";
 import type { Assessment } from "./assessment/assessment-file.js";
 import type { LoopEnd, LoopHooks } from "./loop.js";
-import type { ValidationRecord } from "./records/metrics.js";
+import type { TestRecord, ValidationRecord } from "./records/metrics.js";
 import { metricsPath } from "./records/metrics-file.js";
 import { RunLog } from "./records/run-log.js";
 import { type RunSummary, writeReport } from "./report/report.js";
@@ -43,6 +43,10 @@ export interface RunResult {
   readonly report: string;
   /** The latest. */
   readonly validation: ValidationRecord | undefined;
+  /** Of the finished model, if the data has a test split. */
+  readonly test?: TestRecord | undefined;
+  /** If the run stopped early: the step whose weights the model has. */
+  readonly bestStep?: number | undefined;
   /** What the exits buy, once the run is finished. */
   readonly assessment?: Assessment | undefined;
   /** In a job that `mpirun` or `srun` started: of a process above rank 0. It has had no hook called, and should print nothing. */
@@ -101,6 +105,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
       name: basename(resolve(folder)),
       status,
       totalSteps: steps,
+      bestStep: end.bestStep,
       facts,
       config,
       isFrozen: run.file.command === "tune-exits",
@@ -114,7 +119,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
   }
   await mkdir(folder, { recursive: true });
-  await writeRunFile(folder, { ...file, modelStep });
+  await writeRunFile(folder, { ...file, modelStep, stoppedAt: hasModel ? earlier?.stoppedAt : undefined });
   hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend, facts });
   const outcome = (reportPath: string, validation?: ValidationRecord): RunResult => ({
     status: end.finished ? "finished" : "interrupted",
@@ -140,10 +145,15 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
   } finally {
     log.close();
   }
-  if (end.finished) await writeRunFile(folder, { ...file, modelStep: steps });
+  const { bestStep } = end;
+  if (end.finished)
+    await writeRunFile(folder, { ...file, modelStep: bestStep ?? steps, stoppedAt: bestStep && end.step });
   await run.team.dismiss();
   const { assessment, interrupted } =
-    end.finished && run.assessing ? await assessAfterTraining({ ...run.assessing, folder, step: steps }, hooks) : {};
+    end.finished && run.assessing
+      ? await assessAfterTraining({ ...run.assessing, folder, step: bestStep ?? steps }, hooks)
+      : {};
   const result = outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
-  return { ...result, assessment, status: interrupted ? "interrupted" : result.status };
+  const test = log.lastTest?.step === end.step ? log.lastTest : undefined;
+  return { ...result, test, bestStep, assessment, status: interrupted ? "interrupted" : result.status };
 }

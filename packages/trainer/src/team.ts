@@ -32,17 +32,21 @@ export class Team {
   }
 
   /** `batchAt` gives all the sequences of a step. */
-  async step(step: number, batchAt: (step: number) => TokenBatch): Promise<StepOutcome> {
+  async step(step: number, batchAt: (step: number) => TokenBatch, microBatchSize?: number): Promise<StepOutcome> {
     const start = performance.now();
     const since = (): number => (performance.now() - start) / 1000;
     const batch = batchAt(step);
     const data = since();
-    const { record, timelines } = await this.crew.call("step", step, batch);
+    const { record, timelines } = await this.crew.call("step", step, batch, microBatchSize);
     return { record: { ...record, seconds: since(), time: { ...record.time, data } }, timelines };
   }
 
   score(batch: HeldOutBatch): Promise<HeadScores[]> {
     return this.crew.call("score", batch);
+  }
+
+  load(checkpoint: string): Promise<void> {
+    return this.crew.call("load", resolve(checkpoint));
   }
 
   /** Writes the tensors into a folder that every rank can reach. */

@@ -1,6 +1,7 @@
 // Every layout against one rank, step by step. `pnpm soak layouts` does the same through the command.
 import { readdirSync } from "node:fs";
 import { describeModel } from "@offramp/models";
+import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
@@ -9,6 +10,7 @@ import { relativeError } from "../../kernels/test/closeness.js";
 import { byteTokenizer } from "../../text-generation/test/byte-model.js";
 import { completeConfig, shapeConfig } from "../src/config/resolve.js";
 import { pretrainSettingsSchema } from "../src/config/schema.js";
+import { objectiveFor, specialTokensFor } from "../src/feeds/text.js";
 import { withChanges } from "./small-run.js";
 
 const MEMBER = new URL("layout-member.js", import.meta.url);
@@ -139,6 +141,26 @@ describe("over threads", () => {
       { ...CUBE, sequence: true, zero: 3 },
       { ...CUBE, zero: 2 },
     ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(3)));
+  });
+
+  test.each(["glm", "bert"])("%s's own batches match one rank", async (arch) => {
+    const specialTokens = specialTokensFor(arch === "glm" ? "blanks" : "masks");
+    const tokenizer = await trainTokenizer(["bytes only"], { vocabSize: VOCABULARY, specialTokens });
+    const objective = objectiveFor(arch === "glm" ? "blanks" : "masks", tokenizer, 24);
+    const windowAt = (step, row) =>
+      Int32Array.from({ length: objective.window }, (_, at) => 7 + ((at * at + 31 * row + step) % 200));
+    const batches = [0, 1, 2].map((step) =>
+      objective.batchOf(
+        [0, 1, 2, 3].map((row) => windowAt(step, row)),
+        [step],
+      ),
+    );
+    const changes = { model: { arch }, training: { seqLength: 24 } };
+    for (const parallel of [
+      { ...CUBE, sequence: true, zero: 3 },
+      { ...CUBE, zero: 2 },
+    ])
+      await compare(changes, parallel, batches);
   });
 
   test("heads, tokens and sequences need not divide evenly", async () => {

@@ -24,6 +24,7 @@ export function smallRun(changes = {}, text = smallText()) {
       model: { layers: 3, hidden: 16, heads: 2, ffn: 32, vocabSize: 300 },
       training: { steps: 8, seqLength: 16, batchSize: 4, precision: "fp32" },
       optimizer: { lr: 0.02 },
+      logging: { samples: 0 },
     },
     changes,
   );

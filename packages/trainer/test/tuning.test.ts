@@ -310,7 +310,7 @@ test("settings that clash, or that another run does not share, are refused with 
   await refused({ exits: { head: "embedding" } }, /exits.tied=false/);
   await refused({ exits: { layers: [4] } }, /Exits go on layers 1 to 3/);
   await refused({ training: { seqLength: 999 } }, /more than the model's context/);
-  await refused({ out: join(settings.model, "tuned") }, /never writes to/);
+  await refused({ out: join(settings.model, "tuned") }, /never written to/);
   await refused({ out: join(settings.model, "..") }, /started by pretrain/);
   await refused({ states: { gigabytes: 1e-6 } }, /states.gigabytes is/);
   expect((await dryRunTuning(settings)).parameters).toBeGreaterThan(0);

@@ -3,7 +3,7 @@ import type { LayerFactory } from "./layer-factory.js";
 import type { NormLayer } from "./parameter.js";
 import { Sublayer } from "./sublayer.js";
 
-export function attentionSublayer(factory: LayerFactory, name: string): Sublayer {
+export function attentionSublayer(factory: LayerFactory, name: string, sharedNorm?: NormLayer): Sublayer {
   const { heads, kvHeads, headSize, biases } = factory.config;
   // A key and value head stays with the query heads that read it.
   const division = factory.divide(kvHeads, "key and value heads");
@@ -11,7 +11,7 @@ export function attentionSublayer(factory: LayerFactory, name: string): Sublayer
   const group = heads / kvHeads;
   return new Sublayer(
     name,
-    factory.norm(`${name}.norm`),
+    sharedNorm ?? factory.norm(`${name}.norm`),
     factory.expansion(`${name}.qkv`, [heads * headSize, kvHeads * headSize, kvHeads * headSize], biases.qkv, division),
     {
       kind: "attention",
@@ -21,6 +21,7 @@ export function attentionSublayer(factory: LayerFactory, name: string): Sublayer
       queryKeyNorm: factory.queryKeyNorm(name),
     },
     factory.contraction(`${name}.output`, heads * headSize, biases.attentionOutput, division),
+    factory.config.fills === "masks",
   );
 }
 
@@ -34,6 +35,7 @@ export function mlpSublayer(factory: LayerFactory, name: string, sharedNorm?: No
     factory.expansion(`${name}.up`, gated ? [ffn, ffn] : [ffn], biases.mlp, division),
     { kind: "mlp", activation: { kind, gated } },
     factory.contraction(`${name}.down`, ffn, biases.mlp, division),
+    factory.config.fills === "masks",
   );
 }
 

@@ -56,6 +56,15 @@ export interface TransformerConfig {
   readonly tiedEmbeddings: boolean;
   /** In training: on the embeddings, the attention probabilities and both residual branches. */
   readonly dropout: number;
+  /**
+   * What it learns, if not the next token: to fill `blanks` of any length, as GLM does, or `masks` of one token, as BERT
+   * does. The latter also has its norms after the sublayers, and a layer and a bias around its output matrix.
+   */
+  readonly fills?: "blanks" | "masks" | undefined;
+  /** The rows of a second learned table: of GLM's positions within a blank, or of BERT's two segments. */
+  readonly secondPositions?: number | undefined;
+  /** Whether it has BERT's head that tells if two sentences are in order. */
+  readonly sentenceOrder?: boolean | undefined;
 }
 
 const size = z.int().min(1);
@@ -63,22 +72,24 @@ const size = z.int().min(1);
 /** What users say about a model. The sizes that have no default here come from a preset. */
 export const modelSettingsSchema = z.strictObject({
   arch: z
-    .enum(["llama", "gpt2"])
+    .enum(["llama", "gpt2", "bert", "glm"])
     .optional()
-    .describe("llama: RMSNorm, rotary positions, gated MLP. gpt2: LayerNorm, learned positions, biases"),
+    .describe(
+      "llama: RMSNorm, rotary positions, gated MLP. gpt2: LayerNorm, learned positions, biases. bert fills masks, and glm blanks",
+    ),
   layers: size.optional().describe("Number of layers"),
   hidden: size.optional().describe("Width of the residual stream"),
   heads: size.optional().describe("Attention heads; they must divide the width"),
   kvHeads: size
     .optional()
     .describe("Key and value heads, for grouped-query attention (llama). Default: as many as heads"),
-  ffn: size.optional().describe("Width of the MLP. Default: 8/3 of the width for llama, 4 times for gpt2"),
+  ffn: size.optional().describe("Width of the MLP. Default: 8/3 of the width for llama, otherwise 4 times"),
   vocabSize: size.optional().describe("Rows of the embedding, and the size of the tokenizer to train"),
   maxPositions: size.optional().describe("Longest context. Default: the sequence length, or the preset's if longer"),
   activation: z
     .enum(["gelu", "gelu-tanh", "relu", "silu"])
     .optional()
-    .describe("The MLP's activation. Default: silu for llama, gelu-tanh for gpt2"),
+    .describe("The MLP's activation. Default: silu for llama, gelu for bert, otherwise gelu-tanh"),
   tiedEmbeddings: z.boolean().default(true).describe("Use the embedding as the output matrix"),
   dropout: z.number().min(0).lt(1).default(0).describe("Dropout on embeddings, attention and residual branches"),
   normEpsilon: z.number().positive().default(1e-5).describe("Added to the variance in norms"),
@@ -106,10 +117,12 @@ export function resolveTransformerConfig(settings: CompleteModelSettings): Trans
     );
   }
   if (!llama && kvHeads !== heads) {
-    throw new InputError("The gpt2 architecture has no grouped-query attention. Make --kv-heads equal to --heads.");
+    throw new InputError(`The ${arch} architecture has no grouped-query attention. Make --kv-heads equal to --heads.`);
   }
   if (!llama && rotaryBase !== undefined) {
-    throw new InputError("The gpt2 architecture has learned positions. Remove model.rotaryBase, or use --arch llama.");
+    throw new InputError(
+      `The ${arch} architecture has learned positions. Remove model.rotaryBase, or use --arch llama.`,
+    );
   }
   return {
     vocabSize,
@@ -124,10 +137,12 @@ export function resolveTransformerConfig(settings: CompleteModelSettings): Trans
     normEpsilon,
     rotaryBase: llama ? (rotaryBase ?? 10_000) : undefined,
     queryKeyNorm: false,
-    activation: activation ?? (llama ? "silu" : "gelu-tanh"),
+    activation: activation ?? (llama ? "silu" : arch === "bert" ? "gelu" : "gelu-tanh"),
     gated: llama,
     biases: { norm: !llama, qkv: !llama, attentionOutput: !llama, mlp: !llama },
     tiedEmbeddings,
     dropout,
+    ...(arch === "bert" && { fills: "masks", secondPositions: 2, sentenceOrder: true }),
+    ...(arch === "glm" && { fills: "blanks", secondPositions: maxPositions + 1 }),
   };
 }

@@ -26,9 +26,19 @@ export interface Spread {
   readonly hold: Hold;
 }
 
-export interface ContextOptions {
-  /** The rows of a pass are whole sequences of this length. */
+/** How the rows of a pass lie. By default each sequence is one text, read from left to right. */
+export interface RowLayout {
+  /** The rows are whole sequences of this length. */
   readonly sequenceLength: number;
+  /** Of each row. */
+  readonly positions?: Int32Array | undefined;
+  /** Of each row, for a model with that table. Default: 0. */
+  readonly secondPositions?: Int32Array | undefined;
+  /** [rows, 2]: the first row of its sequence that each attends to, and the one after its last. */
+  readonly visible?: Int32Array | undefined;
+}
+
+export interface ContextOptions extends RowLayout {
   /** Turns dropout on. */
   readonly training?: TrainingPosition;
   readonly spread?: Spread | undefined;
@@ -36,17 +46,19 @@ export interface ContextOptions {
   readonly rows?: number;
 }
 
-/** [length, headSize] */
-function anglesTensor(ops: Ops, config: TransformerConfig, length: number): Tensor {
+/** [rows, headSize], or the rows of one sequence if all are alike. */
+function anglesTensor(ops: Ops, config: TransformerConfig, { sequenceLength, positions }: RowLayout): Tensor {
+  const length = positions?.length ?? sequenceLength;
   const angles = new RotaryAngles(config);
   const values = new Float32Array(length * config.headSize);
-  for (let row = 0; row < length; row++) angles.write(row, values, row * config.headSize);
+  for (let row = 0; row < length; row++) angles.write(positions?.[row] ?? row, values, row * config.headSize);
   return ops.tensor(values, [length, config.headSize]);
 }
 
 /** What all the layers of one pass share. */
 export class PassContext {
   readonly sequenceLength: number;
+  readonly layout: RowLayout;
   readonly angles: Tensor | undefined;
   readonly group: TensorGroup;
   readonly hold: Hold;
@@ -56,13 +68,15 @@ export class PassContext {
   constructor(
     readonly ops: Ops,
     config: TransformerConfig,
-    { sequenceLength, training, spread, rows }: ContextOptions,
+    { training, spread, rows, ...layout }: ContextOptions,
   ) {
+    const { sequenceLength } = layout;
+    this.layout = layout;
     this.sequenceLength = sequenceLength;
     if (sequenceLength > config.maxPositions) {
       throw new RangeError(`${sequenceLength} tokens do not fit in a context of ${config.maxPositions}`);
     }
-    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, sequenceLength);
+    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, layout);
     this.group = new TensorGroup(ops, spread?.tensor, spread?.sequence ? rows : undefined);
     this.hold = spread?.hold ?? ((_parameters, _learning, work) => work());
     this.#training = training;

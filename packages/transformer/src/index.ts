@@ -1,6 +1,6 @@
 export { attentionSublayer, block, mlpSublayer } from "./block.js";
 export { modelSettingsSchema, type RotaryScaling, resolveTransformerConfig, type TransformerConfig } from "./config.js";
-export { PassContext, type Spread, type TrainingPosition } from "./context.js";
+export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { KvCache } from "./packed/kv-cache.js";
 export { Packer, type WeightSource } from "./packed/packer.js";
@@ -11,4 +11,4 @@ export { PackedTransformer } from "./packed/transformer.js";
 export { type LinearLayer, type NormLayer, type Parameter, parametersOf } from "./parameter.js";
 export type { OpenPass, Sublayer } from "./sublayer.js";
 export { consume } from "./tensors.js";
-export { type Handover, Transformer } from "./transformer.js";
+export { type Handover, type MaskHead, type OrderHead, Transformer } from "./transformer.js";

@@ -85,8 +85,28 @@ export class LayerFactory {
     return this.#table(name, vocabSize, tilesOfBlocks(this.divide(vocabSize, "tokens"), [vocabSize], hidden));
   }
 
-  positions(name: string): Parameter {
-    return this.#table(name, this.config.maxPositions);
+  /** A number for each token, divided as a `vocabulary` is. */
+  vocabularyBias(name: string): Parameter {
+    const { vocabSize } = this.config;
+    const spec = { name: `${name}.bias`, shape: [vocabSize], role: "vector", initial: { constant: 0 } } as const;
+    return this.#declare(spec, tilesOfBlocks(this.divide(vocabSize, "tokens"), [vocabSize], 1));
+  }
+
+  positions(name: string, entries: number): Parameter {
+    return this.#table(name, entries);
+  }
+
+  /** With a bias, and whole on every rank. Unless it is applied to `tokens`, every rank applies it to the same rows. */
+  dense(name: string, outputs: number, appliedTo?: "tokens"): LinearLayer {
+    const initial = { deviation: INITIAL_DEVIATION };
+    const weight = this.#declare({
+      name: `${name}.weight`,
+      shape: [outputs, this.config.hidden],
+      role: "matrix",
+      initial,
+      appliedTo,
+    });
+    return { weight, bias: this.#vector(`${name}.bias`, outputs, 0, appliedTo) };
   }
 
   norm(name: string): NormLayer {

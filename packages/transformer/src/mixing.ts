@@ -35,7 +35,13 @@ function attend(
     rowsPerToken: allHeads,
     skipped: firstHead * sequenceLength,
   });
-  const attention = { ...heads, otherHeads: allHeads - heads.heads, sequenceLength, dropout };
+  const attention = {
+    ...heads,
+    otherHeads: allHeads - heads.heads,
+    sequenceLength,
+    dropout,
+    visible: context.layout.visible,
+  };
   const attended = ops.attention(qkv, attention);
   return {
     output: attended.output,

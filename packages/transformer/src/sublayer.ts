@@ -11,7 +11,10 @@ export interface OpenPass {
   backward(outputGradient: Tensor): Tensor;
 }
 
-/** Half of a pre-norm block, attention or MLP: x + dropout(contract(mix(expand(norm(x))))). */
+/**
+ * Half of a block, attention or MLP: x + dropout(contract(mix(expand(norm(x))))). A model whose norms follow its
+ * sublayers is the same, but for adding to norm(x): each sublayer then applies the norm of the one before.
+ */
 export class Sublayer {
   readonly parameters: readonly Parameter[];
 
@@ -21,6 +24,7 @@ export class Sublayer {
     readonly expand: LinearLayer,
     readonly mixing: Mixing,
     readonly contract: LinearLayer,
+    private readonly addsToNormed: boolean,
   ) {
     this.parameters = parametersOf(
       norm,
@@ -60,11 +64,11 @@ export class Sublayer {
     const dropout = context.dropout(this.name, { skipped: group.ownRows?.first }) ?? (scales && KEEP_ALL);
     const drop =
       dropout && ((branch: Tensor): Tensor => ops.dropout(branch, dropout, scales && group.ownScales(scales)));
-    const addBranch = (mixed: Tensor): Tensor => {
-      if (!drop && group.ranks.size === 1) return ops.linear(mixed, contract, input);
+    const addBranch = (mixed: Tensor, residual: Tensor): Tensor => {
+      if (!drop && group.ranks.size === 1) return ops.linear(mixed, contract, residual);
       // The bias joins one term of the sum.
       const branch = group.sum(ops.linear(mixed, group.ranks.rank === 0 ? contract : { weight: contract.weight }));
-      return ops.add(drop ? consume(branch, drop) : branch, input);
+      return ops.add(drop ? consume(branch, drop) : branch, residual);
     };
     const { normed, mixed, output } = context.hold(this.parameters, false, () => {
       const normed = ops.norm(input, norm);
@@ -74,7 +78,7 @@ export class Sublayer {
         this.mixing,
         group.withAllRows(normed, (all) => ops.linear(all, expand)),
       );
-      return { normed, mixed, output: addBranch(mixed.output) };
+      return { normed, mixed, output: addBranch(mixed.output, this.addsToNormed ? normed : input) };
     });
 
     const backward = (outputGradient: Tensor): Tensor => {
@@ -87,7 +91,11 @@ export class Sublayer {
         group.withAllRows(normed, (all) => ops.linearBackward(gradient, all, expand)),
       );
       normed.dispose();
-      return consume(group.sum(term), (gradient) => ops.normBackward(gradient, input, norm, outputGradient));
+      return consume(group.sum(term), (gradient) =>
+        this.addsToNormed
+          ? consume(ops.add(outputGradient, gradient), (both) => ops.normBackward(both, input, norm))
+          : ops.normBackward(gradient, input, norm, outputGradient),
+      );
     };
     return {
       output,

@@ -1,9 +1,9 @@
 import type { Tensor } from "@offramp/kernels";
-import { block } from "./block.js";
+import { attentionSublayer, block, mlpSublayer } from "./block.js";
 import type { TransformerConfig } from "./config.js";
 import type { PassContext } from "./context.js";
 import { LayerFactory, type TensorShare } from "./layer-factory.js";
-import type { NormLayer, Parameter } from "./parameter.js";
+import type { LinearLayer, NormLayer, Parameter } from "./parameter.js";
 import type { OpenPass, Sublayer } from "./sublayer.js";
 import { consume } from "./tensors.js";
 
@@ -29,6 +29,36 @@ export interface ForwardOptions extends Stretch {
   readonly layerScales?: (layer: number) => Float32Array | undefined;
 }
 
+/** What BERT has around its output matrix. Every head shares it. */
+export interface MaskHead {
+  readonly transform: LinearLayer;
+  readonly norm: NormLayer;
+  readonly bias: Parameter;
+}
+
+/** BERT's judge of whether two sentences are in order, which reads the first token's last state. */
+export interface OrderHead {
+  readonly pooler: LinearLayer;
+  readonly classifier: LinearLayer;
+}
+
+/** Each norm is named after what it follows, and applied by the next sublayer. */
+function postNormLayers(factory: LayerFactory): { sublayers: Sublayer[]; finalNorm: NormLayer } {
+  let finalNorm = factory.norm("embedding.norm");
+  const sublayers = Array.from({ length: 2 * factory.config.layers }, (_, depth) => {
+    const name = `layers.${layerAt(depth)}.${depth % 2 === 0 ? "attention" : "mlp"}`;
+    const sublayer = (depth % 2 === 0 ? attentionSublayer : mlpSublayer)(factory, name, finalNorm);
+    finalNorm = factory.norm(`${name}.norm`);
+    return sublayer;
+  });
+  return { sublayers, finalNorm };
+}
+
+function preNormLayers(factory: LayerFactory): { sublayers: Sublayer[]; finalNorm: NormLayer } {
+  const sublayers = Array.from({ length: factory.config.layers }, (_, index) => block(factory, `layers.${index + 1}`));
+  return { sublayers: sublayers.flat(), finalNorm: factory.norm("norm") };
+}
+
 /**
  * The backbone. Its residual stream is addressed by depth, the number of sublayers passed: layer n's output is at
  * depth 2n, and the state between its attention and its MLP at 2n - 1.
@@ -43,6 +73,9 @@ export class Transformer {
   readonly embedding: Parameter;
   /** [maxPositions, hidden], unless positions are rotary. */
   readonly positions: Parameter | undefined;
+  readonly secondPositions: Parameter | undefined;
+  readonly maskHead: MaskHead | undefined;
+  readonly orderHead: OrderHead | undefined;
 
   constructor(
     readonly config: TransformerConfig,
@@ -50,35 +83,47 @@ export class Transformer {
   ) {
     const factory = new LayerFactory(config, share);
     this.embedding = factory.vocabulary("embedding");
-    this.positions = config.rotaryBase === undefined ? factory.positions("positions") : undefined;
-    this.sublayers = Array.from({ length: config.layers }, (_, index) => block(factory, `layers.${index + 1}`)).flat();
-    this.finalNorm = factory.norm("norm");
+    const { hidden, maxPositions, secondPositions, fills } = config;
+    this.positions = config.rotaryBase === undefined ? factory.positions("positions", maxPositions) : undefined;
+    this.secondPositions = secondPositions ? factory.positions("secondPositions", secondPositions) : undefined;
+    const { sublayers, finalNorm } = (fills === "masks" ? postNormLayers : preNormLayers)(factory);
+    this.sublayers = sublayers;
+    this.finalNorm = finalNorm;
     this.output = config.tiedEmbeddings ? this.embedding : factory.vocabulary("output");
+    if (fills === "masks") {
+      const transform = factory.dense("transform", hidden, "tokens");
+      this.maskHead = { transform, norm: factory.norm("transform.norm"), bias: factory.vocabularyBias("logits") };
+    }
+    if (config.sentenceOrder)
+      this.orderHead = { pooler: factory.dense("pooler", hidden), classifier: factory.dense("order", 2) };
     this.parameters = factory.parameters;
   }
 
   /** What the embedding reads. */
   get inputTables(): Parameter[] {
-    return this.positions ? [this.embedding, this.positions] : [this.embedding];
+    return [this.embedding, this.positions, this.secondPositions].filter((table) => table !== undefined);
   }
 
   #embed(
     context: PassContext,
     ids: Int32Array,
-    positions: Int32Array = ids.map((_, row) => row % context.sequenceLength),
+    positions: Int32Array = context.layout.positions ?? ids.map((_, row) => row % context.sequenceLength),
   ): { output: Tensor; backward(outputGradient: Tensor): void } {
     const { ops, group } = context;
-    const table = this.positions;
+    const places: [Parameter, Int32Array][] = this.positions ? [[this.positions, positions]] : [];
+    if (this.secondPositions) places.push([this.secondPositions, context.layout.secondPositions ?? ids.map(() => 0)]);
     const dropout = context.dropout("embedding", { skipped: group.ownRows?.first });
     const drop = (values: Tensor): Tensor => (dropout ? consume(values, () => ops.dropout(values, dropout)) : values);
-    const sum = context.hold(this.inputTables, false, () => {
-      const tokens = group.lookUp(this.embedding, ids);
-      return table ? consume(ops.embedding(table, positions), (rows) => ops.add(tokens, rows)) : tokens;
-    });
+    const sum = context.hold(this.inputTables, false, () =>
+      places.reduce(
+        (total, [table, rows]) => consume(ops.embedding(table, rows), (term) => ops.add(total, term)),
+        group.lookUp(this.embedding, ids),
+      ),
+    );
     const backward = (gradient: Tensor): void =>
       context.hold(this.inputTables, true, () => {
         group.lookUpBackward(gradient, this.embedding, ids);
-        if (table) ops.embeddingBackward(gradient, table, positions);
+        for (const [table, rows] of places) ops.embeddingBackward(gradient, table, rows);
       });
     return {
       output: drop(group.keepOwnRows(sum)),
@@ -86,7 +131,7 @@ export class Transformer {
     };
   }
 
-  /** The state at depth 0, [ids.length, hidden]. By default the rows' positions are those of whole sequences. */
+  /** The state at depth 0, [ids.length, hidden]. By default the rows' positions are the context's. */
   embed(context: PassContext, ids: Int32Array, positions?: Int32Array): Tensor {
     return this.#embed(context, ids, positions).output;
   }

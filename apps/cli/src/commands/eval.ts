@@ -8,16 +8,22 @@ import {
   defineCommand,
   downloadProgress,
   formatScores,
+  InputError,
   jsonSetting,
   Progress,
 } from "@offramp/terminal";
-import { dataSettings, evaluate } from "@offramp/trainer";
+import { generationSettings } from "@offramp/text-generation";
+import { dataSettings, evaluate, holdsExchanges } from "@offramp/trainer";
 import { z } from "zod";
+import { scoreReplies } from "./eval-replies.js";
 
 export const evalCommand: Command = defineCommand({
   name: "eval",
-  summary: "Score every exit of a model on text",
-  examples: ["offramp eval runs/demo --data held-out.txt"],
+  summary: "Score every exit of a model on text, or its replies against references",
+  examples: [
+    "offramp eval runs/demo --data held-out.txt",
+    "offramp eval runs/tuned --data chats.jsonl --threshold 0.5,0.7,0.9 --predictions replies.jsonl",
+  ],
   argument: { name: "MODEL", key: "model" },
   schema: z.strictObject({
     ...modelSourceSettings,
@@ -27,19 +33,52 @@ export const evalCommand: Command = defineCommand({
       .array(z.int().min(0))
       .optional()
       .describe("The exits to score or, of a model that has none, layers to read its own head at. Default: all"),
-    predictions: z.string().min(1).optional().describe("Write each exit's top token and loss at every position here"),
+    predictions: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("Write each exit's top token and loss at every position, or each reply, here"),
+    mode: generationSettings.mode.describe("For replies: the one mode to score. Default: all that the model can run"),
+    thresholds: z
+      .array(z.number().min(0))
+      .min(1)
+      .optional()
+      .describe("For replies: those at which to score early-exit. Default: the calibrated one"),
+    maxTokens: z
+      .int()
+      .min(1)
+      .optional()
+      .describe("For replies: most tokens in one. Default: twice the longest reference"),
     weightType: weightTypeSetting.describe("What weights are rounded to, as in generate. Default: fp32"),
     ...backendSettings,
     ...jsonSetting,
   }),
   flags: {
     Input: { ...DATA_FLAGS, "--seq-length N": "seqLength", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
-    Decoding: { "--weight-type TYPE": "weightType", "--exits LIST": "exits" },
+    Decoding: {
+      "--weight-type TYPE": "weightType",
+      "--exits LIST": "exits",
+      "--mode NAME": "mode",
+      "--threshold LIST": "thresholds",
+      "--max-tokens N": "maxTokens",
+    },
     Output: { "--predictions FILE": "predictions" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   async run({ model, json, ...options }, { stdout, stderr }) {
     const progress = new Progress(stderr);
+    if (await holdsExchanges(options.data, options)) {
+      if (options.seqLength)
+        throw new InputError("The data is prompts and replies, which have no windows. Leave out --seq-length.");
+      const { result, table } = await scoreReplies(model, options, progress).finally(() => progress.finish());
+      stdout.write(`${json ? JSON.stringify(result) : table}\n`);
+      return 0;
+    }
+    if (options.mode ?? options.thresholds ?? options.maxTokens) {
+      throw new InputError(
+        '--mode, --threshold and --max-tokens need records with "messages", or with a "prompt" and a "completion".',
+      );
+    }
     const result = await evaluate(model, {
       ...options,
       onNotice: (message) => progress.log(message),

@@ -57,6 +57,12 @@ async function* generateInOrder(
   }
 }
 
+/** A model that fills masks gives back the whole text, unless the only one is at the end. */
+function continuedPart(prompt: string): string {
+  const text = prompt.replace(/\s*\[gMASK\]$/, "");
+  return /\[[sg]?MASK\]/.test(text) ? "" : text;
+}
+
 export const generateCommand: Command = defineCommand({
   name: "generate",
   summary: "Write text with a model",
@@ -144,7 +150,7 @@ export const generateCommand: Command = defineCommand({
           .catch((error: Error) => {
             throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
           });
-        prompts.push({ ids, echo: chat ? "" : text });
+        prompts.push({ ids, echo: chat ? "" : generator.fills ? continuedPart(text) : text });
       }
       onNotice(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
       for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {

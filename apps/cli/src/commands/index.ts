@@ -1,4 +1,4 @@
-import { pretrainCommand } from "@offramp/pretrain";
+import { finetuneCommand, pretrainCommand } from "@offramp/pretrain";
 import { serveCommand } from "@offramp/serve";
 import type { Command } from "@offramp/terminal";
 import { tuneExitsCommand } from "@offramp/tune-exits";
@@ -11,6 +11,7 @@ import { setupTensorflowCommand } from "./setup-tensorflow.js";
 
 export const COMMANDS: readonly Command[] = [
   pretrainCommand,
+  finetuneCommand,
   tuneExitsCommand,
   generateCommand,
   serveCommand,

@@ -74,7 +74,8 @@ int64_t readPlan(Call& call, Engine& engine, int64_t blocks) {
         at + 2 + segment.rows + (segment.start + segment.rows + kCacheBlockTokens - 1) / kCacheBlockTokens;
     Call::check(end <= length, "plan", "made of whole segments");
     for (int64_t row = 0; row < segment.rows; row++)
-      Call::check(segment.positions[row] <= segment.start + row, "plan", "free of positions beyond their slots");
+      Call::check(segment.positions[row] < segment.start + segment.rows, "plan",
+                  "free of positions beyond their segments");
     for (at += 2 + segment.rows; at < end; at++) Call::check(plan[at] < blocks, "plan", "within the cache");
     engine.segments.push_back(segment);
     rows += segment.rows;

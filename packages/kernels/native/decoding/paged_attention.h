@@ -154,7 +154,7 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
       tile.queries[at] = args.qkv + (row * (heads + 2 * kvHeads) + head) * headSize;
       tile.outputs[at] = args.output + (row * heads + head) * headSize;
       tile.positions[at] = segment.positions[query / group];
-      tile.slots[at] = segment.start + query / group;
+      tile.slots[at] = larger(segment.start + query / group, tile.positions[at]);
     }
     attendTile(queries, CachedHead<Number>(args, segment, kvHead), headSize, tile);
   };

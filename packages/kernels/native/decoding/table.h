@@ -43,7 +43,7 @@ constexpr int64_t cachedHeadSize(int64_t headSize) { return (headSize + 15) / 16
 // Rows of one sequence that take consecutive slots of its cache, from `start` on.
 struct Segment {
   int64_t firstRow, rows, start;
-  const int32_t* positions;  // of each row, at most its slot; a row sees the slots below this, and then its own
+  const int32_t* positions;  // a row sees the slots below its position, and then the later of that and its own
   const int32_t* blocks;     // the cache block of each kCacheBlockTokens slots
 };
 

@@ -4,7 +4,7 @@
 #include "exponential.h"
 #include "random.h"
 
-// Causal attention, in fp32.
+// Attention in fp32.
 namespace offramp {
 namespace {
 
@@ -12,7 +12,7 @@ namespace {
 // that only its neighbours in the tile see, and the body must store zeros there.
 template <typename Body>
 ALWAYS_INLINE inline void forKeys(const Strip& strip, int64_t query, Body body) {
-  const int64_t seen = strip.position + query + 1, end = strip.keysOfTile(query);
+  const int64_t seen = strip.endOf(query), end = strip.keysOfTile(query);
   int64_t key = 0;
   for (; key + kLanes <= seen; key += kLanes) body(key, kLanes);
   for (; key < end; key += kLanes) body(key, lanesOf(seen - key));
@@ -29,7 +29,8 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
       // Three loops over the queries, not one, so that one row's long chain of steps overlaps with the next row's.
       float peaks[kStripQueries], totals[kStripQueries];
       for (int64_t query = 0; query < strip.queries; query++) {
-        peaks[query] = rowPeak(scores.data + query * scores.stride, strip.position + query + 1);
+        strip.hideEarlier(scores.data + query * scores.stride, query);
+        peaks[query] = rowPeak(scores.data + query * scores.stride, strip.endOf(query));
         task.fetchNextOutput(args.output, strip, query);
       }
       for (int64_t query = 0; query < strip.queries; query++) {
@@ -83,6 +84,7 @@ void attentionBackward(Workspace& workspace, const AttentionArgs& args, const fl
         float* row = probabilities.data + query * probabilities.stride;
         float* gradientRow = scoreGradients.data + query * scoreGradients.stride;
         const float logSumExp = args.logSumExp[strip.firstRow + query], expected = expectations[query];
+        strip.hideEarlier(row, query);
         forKeys(strip, query, [&](int64_t key, int count) ALWAYS_INLINE {
           const Floats probability = exponential(load(row + key) - logSumExp);
           const Floats factors = mask.threshold ? dropoutFactors(mask, strip.firstRow + query, key) : splat(1);

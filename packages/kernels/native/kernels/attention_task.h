@@ -18,8 +18,20 @@ struct Strip {
   int64_t firstRow;      // of the log-sum-exps and the dropout mask
   bool isFirstHead;      // of those that share the task's keys
 
+  const int32_t* visible;  // each query's first key and its end, unless attention is causal
+  int64_t reach;           // the end of the keys that any query sees
+
+  int64_t endOf(int64_t query) const { return visible ? visible[2 * query + 1] : position + query + 1; }
+
   // The keys that some query in the tile of `query` sees.
-  int64_t keysOfTile(int64_t query) const { return position + smaller(queries, roundUp(query + 1, kTileRows)); }
+  int64_t keysOfTile(int64_t query) const {
+    return visible ? reach : position + smaller(queries, roundUp(query + 1, kTileRows));
+  }
+
+  // Gives the keys before a query's first a score whose exponential is zero.
+  void hideEarlier(float* scores, int64_t query) const {
+    for (int64_t key = 0; visible && key < visible[2 * query]; key++) scores[key] = -1e30f;
+  }
 };
 
 // The right side of a product, as pack.h lays it out.
@@ -66,9 +78,13 @@ class AttentionTask {
     for (int64_t head = kvHead_ * group; head < (kvHead_ + 1) * group; head++) {
       for (int64_t first = 0; first < args_.length; first += kStripQueries) {
         const int64_t token = sequence_ * args_.length + first;
-        body(Strip{smaller(kStripQueries, args_.length - first), args_.start + first,
-                   token * qkvStride + head * headSize, token * outputStride + head * headSize,
-                   (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group});
+        const int64_t queries = smaller(kStripQueries, args_.length - first);
+        const int32_t* visible = args_.visible ? args_.visible + 2 * token : nullptr;
+        int64_t reach = visible ? 0 : args_.start + first + queries;
+        for (int64_t query = 0; visible && query < queries; query++) reach = larger(reach, visible[2 * query + 1]);
+        body(Strip{
+            queries, args_.start + first, token * qkvStride + head * headSize, token * outputStride + head * headSize,
+            (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group, visible, reach});
       }
     }
   }
@@ -94,13 +110,16 @@ class AttentionTask {
 
   // target [keys, headSize] += factor * scoresᵀ · right, starting from zero. Strips must start at whole tiles.
   void multiplyToKeys(const Strip& strip, Rows scores, Panels right, Rows target, float factor) const {
-    const int64_t visible = strip.position + strip.queries;
-    for (int64_t key = 0; key < visible; key += kTileRows) {
-      const int64_t query = larger(0, key - strip.position);
-      multiplyPanel(visible - key, headSize, strip.queries - query, scores.data + query * scores.stride + key, 1,
+    if (strip.visible && strip.isFirstHead && strip.position == 0) {
+      for (int64_t key = 0; key < keys; key++)
+        std::memset(target.data + key * target.stride, 0, headSize * sizeof(float));
+    }
+    for (int64_t key = 0; key < strip.reach; key += kTileRows) {
+      const int64_t query = strip.visible ? 0 : larger(0, key - strip.position);
+      multiplyPanel(strip.reach - key, headSize, strip.queries - query, scores.data + query * scores.stride + key, 1,
                     scores.stride, {right.data + query * kTileColumns, right.lineWords},
                     {target.data + key * target.stride, target.stride}, factor,
-                    key < strip.position || !strip.isFirstHead);
+                    strip.visible || key < strip.position || !strip.isFirstHead);
     }
   }
 

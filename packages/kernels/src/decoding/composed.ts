@@ -160,21 +160,27 @@ export class ComposedDecoding implements DecodingOps {
           }
           return this.#upload(gathered, [used.length * CACHE_BLOCK_TOKENS, width]);
         };
+        const packedRows = Array.from({ length: rows }, (_, at) => {
+          const packed = this.#position(
+            layer,
+            qkv.subarray((row + at) * (queries + width), (row + at + 1) * (queries + width)),
+            angles?.subarray((row + at) * headSize, (row + at + 1) * headSize),
+          );
+          const block = used[Math.floor((start + at) / CACHE_BLOCK_TOKENS)] as number;
+          cache.set(packed.subarray(queries), block * blockFloats + ((start + at) % CACHE_BLOCK_TOKENS) * width);
+          return packed;
+        });
         let history: Variable | undefined;
         for (let slot = start; slot < start + rows; slot++, row++) {
           const position = positions?.[slot - start] ?? slot;
-          const packed = this.#position(
-            layer,
-            qkv.subarray(row * (queries + width), (row + 1) * (queries + width)),
-            angles?.subarray(row * headSize, (row + 1) * headSize),
-          );
-          const block = used[Math.floor(slot / CACHE_BLOCK_TOKENS)] as number;
-          cache.set(packed.subarray(queries), block * blockFloats + (slot % CACHE_BLOCK_TOKENS) * width);
+          const packed = (packedRows[slot - start] as Float32Array).slice();
+          // A row that looks ahead ends on the key and value at its position.
+          if (position > slot) packed.set((packedRows[position - start] as Float32Array).subarray(queries), queries);
           const seen: Variable = history ?? gather();
           const attend = (tensor: Tensor): Tensor => ops.cachedAttention(tensor, seen, position, layer.heads);
           output.set(runSteps(ops, ops.tensor(packed, [1, packed.length]), [attend]), row * queries);
           // The row has written itself at its position, where later rows may need another.
-          history = position === slot ? seen : void seen.dispose();
+          history = position >= slot ? seen : void seen.dispose();
         }
         history?.dispose();
       }

@@ -55,6 +55,7 @@ export interface Segment {
   /**
    * Each row's position. Default: its slot. A row sees the slots below its position and then itself, so one with a lower
    * position is an alternative to the token in that slot, and gets the very result that it would have got there.
+   * A segment may start with rows that all have the position of the last of them. They see each other.
    */
   readonly positions?: readonly number[] | undefined;
   /** The cache block of each CACHE_BLOCK_TOKENS slots, at least as far as the last row's. */

@@ -73,7 +73,14 @@ export interface Addon extends DecodingAddon {
   ): void;
   attention(
     engine: Engine,
-    ...args: [precision: number, ...SequenceArgs, logSumExp: Floats, ...MaskArgs, otherHeads: number]
+    ...args: [
+      precision: number,
+      ...SequenceArgs,
+      logSumExp: Floats,
+      ...MaskArgs,
+      otherHeads: number,
+      visible: Int32Array | undefined,
+    ]
   ): void;
   attentionBackward(
     engine: Engine,
@@ -83,6 +90,7 @@ export interface Addon extends DecodingAddon {
       logSumExp: Floats,
       ...MaskArgs,
       otherHeads: number,
+      visible: Int32Array | undefined,
       outputGradient: Floats,
       qkvGradient: Floats,
     ]

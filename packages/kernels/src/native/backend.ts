@@ -14,6 +14,7 @@ import type {
   MuonStep,
   MuonWeight,
   Norm,
+  OutputMatrix,
   Precision,
   Prediction,
   QueryKeyNorm,
@@ -37,7 +38,7 @@ import {
 } from "./addon.js";
 import { Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
 import { type EngineOptions, openEngine } from "./engine.js";
-import { distilledLoss, projectedLoss } from "./loss.js";
+import { distilledLoss, type LossArrays, learnFromScoredRows, projectedLoss } from "./loss.js";
 import { NativeStorage } from "./storage.js";
 
 function sizesOf(tensor: Tensor): [rows: number, width: number] {
@@ -51,8 +52,12 @@ function maskArgs(dropout: Dropout | undefined): MaskArgs {
   return [dropThreshold(rate), 1 / (1 - rate), (key[0] + firstRow) >>> 0, key[1]];
 }
 
-function attentionMaskArgs({ dropout, otherHeads = 0 }: Attention): [...MaskArgs, otherHeads: number] {
-  return [...maskArgs(dropout), otherHeads];
+function attentionMaskArgs({
+  dropout,
+  otherHeads = 0,
+  visible,
+}: Attention): [...MaskArgs, otherHeads: number, visible: Int32Array | undefined] {
+  return [...maskArgs(dropout), otherHeads, visible];
 }
 
 /** Maps each op's tensors to the addon's arrays. The addon checks their lengths. */
@@ -293,9 +298,17 @@ class NativeBackend implements Backend {
     return this.build(input.shape, (output) => this.#addon.dropout(this.#engine, ...args, this.#values(input), output));
   }
 
+  #outputArrays(output: OutputMatrix): Pick<LossArrays, "output" | "bias"> {
+    const { bias } = output;
+    return {
+      output: this.#projection(output),
+      bias: bias && { values: this.#values(bias.value), gradient: this.#optional(bias.gradient) },
+    };
+  }
+
   crossEntropy(
     input: Tensor,
-    output: Weight,
+    output: OutputMatrix,
     targets: Int32Array,
     settings: LossSettings,
     shard?: VocabularyShard,
@@ -303,26 +316,26 @@ class NativeBackend implements Backend {
     const losses = this.#storage.empty([targets.length]);
     const arrays = {
       input: this.#matrix(input),
-      output: this.#projection(output),
+      ...this.#outputArrays(output),
       targets,
       shard,
       losses: this.#values(losses),
     };
     const inputGradient = this.build(input.shape, (gradient) =>
-      projectedLoss(this.#math, this.#storage.pool, arrays, { inputGradient: gradient, settings }),
+      learnFromScoredRows(this.#math, this.#storage.pool, arrays, gradient, settings),
     );
     return { losses, inputGradient };
   }
 
   score(
     input: Tensor,
-    output: Weight,
+    output: OutputMatrix,
     targets: Int32Array,
     shard?: VocabularyShard,
   ): { losses: Float32Array; topTokens: Int32Array } {
     const losses = new Float32Array(targets.length);
     const topTokens = new Int32Array(targets.length);
-    const arrays = { input: this.#matrix(input), output: this.#projection(output), targets, shard, losses };
+    const arrays = { input: this.#matrix(input), ...this.#outputArrays(output), targets, shard, losses };
     projectedLoss(this.#math, this.#storage.pool, arrays, { topTokens });
     return { losses, topTokens };
   }

@@ -2,6 +2,8 @@ import type { Addon } from "./addon.js";
 
 const CACHE_LINE_BYTES = 64;
 const HUGE_PAGE_BYTES = 2 ** 21;
+/** Batches of many lengths would each leave their own sizes behind, so the pool keeps at most this many times its peak use. */
+const MOST_KEPT = 2;
 
 /** Rounds up to one of eight sizes for each doubling, so that lengths that keep changing still find buffers to reuse. */
 function sizeClass(length: number): number {
@@ -22,6 +24,10 @@ export class BufferPool {
   readonly #addon: Addon;
   readonly #free: Map<number, Float32Array[]> = new Map();
   readonly #wholes: WeakMap<ArrayBufferLike, Float32Array> = new WeakMap();
+  /** These three count floats. */
+  #owned: number = 0;
+  #lent: number = 0;
+  #mostLent: number = 0;
 
   constructor(addon: Addon) {
     this.#addon = addon;
@@ -36,7 +42,11 @@ export class BufferPool {
   take(length: number): Float32Array {
     const capacity = sizeClass(length);
     let whole = this.#free.get(capacity)?.pop();
+    this.#lent += capacity;
+    this.#mostLent = Math.max(this.#mostLent, this.#lent);
     if (!whole) {
+      this.#owned += capacity;
+      this.#dropUnused();
       whole = this.allocate(capacity);
       this.#wholes.set(whole.buffer, whole);
     }
@@ -47,8 +57,19 @@ export class BufferPool {
   release(values: Float32Array): void {
     const whole = this.#wholes.get(values.buffer);
     if (!whole) return;
-    const free = this.#free.get(whole.length);
-    if (free) free.push(whole);
-    else this.#free.set(whole.length, [whole]);
+    const free = this.#free.get(whole.length) ?? [];
+    free.push(whole);
+    this.#lent -= whole.length;
+    // The map stays in the order of last use.
+    this.#free.delete(whole.length);
+    this.#free.set(whole.length, free);
+  }
+
+  #dropUnused(): void {
+    for (const [capacity, free] of this.#free) {
+      if (this.#owned <= MOST_KEPT * this.#mostLent) return;
+      this.#owned -= capacity * free.length;
+      this.#free.delete(capacity);
+    }
   }
 }

@@ -10,6 +10,7 @@ const LINE_FLOATS = 16;
 export interface LossArrays {
   readonly input: Matrix;
   readonly output: Projection;
+  readonly bias?: { readonly values: Float32Array; readonly gradient: Float32Array | undefined } | undefined;
   readonly targets: Int32Array;
   readonly shard: VocabularyShard | undefined;
   readonly losses: Float32Array;
@@ -52,7 +53,7 @@ function shardedSoftmax({ addon, engine }: Arithmetic, run: Run, shard: Vocabula
 export function projectedLoss(
   math: Arithmetic,
   pool: BufferPool,
-  { input, output, targets, shard, losses }: LossArrays,
+  { input, output, bias, targets, shard, losses }: LossArrays,
   goal: { topTokens: Int32Array } | { inputGradient: Float32Array; settings: LossSettings },
 ): void {
   const { rows, columns: width } = input;
@@ -61,11 +62,13 @@ export function projectedLoss(
   const vocabulary = output.weight.rows;
   const { stride, runRows } = logitLayout(rows, vocabulary);
   const buffer = pool.take(runRows * stride);
+  const scale = 1 / (settings?.temperature ?? 1);
+  const offsets = scale === 1 ? bias?.values : bias?.values.map((value) => value * scale);
   for (let first = 0; first < rows; first += runRows) {
     const end = Math.min(rows, first + runRows);
     const run = matrix(input.values.subarray(first * width, end * width), width);
     const logits = matrix(buffer.subarray(0, run.rows * stride), vocabulary, stride);
-    math.matmul(logits.values, run, transpose(output.weight), { scale: 1 / (settings?.temperature ?? 1) });
+    math.matmul(logits.values, run, transpose(output.weight), { scale, bias: offsets });
     const topTokens = "topTokens" in goal ? goal.topTokens.subarray(first, end) : undefined;
     const part = {
       logits,
@@ -78,12 +81,56 @@ export function projectedLoss(
     else wholeSoftmax(math, part);
     if ("inputGradient" in goal) {
       math.projectBackward(goal.inputGradient.subarray(first * width, end * width), logits, run, output);
+      if (!bias?.gradient) continue;
+      // The rows' padding is summed too, and then left out.
+      const sums = new Float32Array(stride);
+      math.addColumnSums(sums, logits.values);
+      math.combine(bias.gradient, bias.gradient, 1, sums.subarray(0, vocabulary));
     }
   }
   pool.release(buffer);
 }
 
-export interface StudentArrays extends Omit<LossArrays, "targets" | "shard"> {
+/** As `projectedLoss` in training, but works out no logits for rows that have no target, as most of a masked text's. */
+export function learnFromScoredRows(
+  math: Arithmetic,
+  pool: BufferPool,
+  arrays: LossArrays,
+  inputGradient: Float32Array,
+  settings: LossSettings,
+): void {
+  const { input, targets, losses } = arrays;
+  if (targets.length !== input.rows || targets.every((target) => target >= 0)) {
+    projectedLoss(math, pool, arrays, { inputGradient, settings });
+    return;
+  }
+  const width = input.columns;
+  const scored = [...targets.keys()].filter((row) => (targets[row] as number) >= 0);
+  const rowOf = (values: Float32Array, row: number): Float32Array => values.subarray(row * width, (row + 1) * width);
+  losses.fill(0);
+  inputGradient.fill(0);
+  if (scored.length === 0) return;
+  // Of the whole input's size, so that the pool sees few sizes.
+  const buffers = [pool.take(inputGradient.length), pool.take(inputGradient.length)];
+  const [rows, gradient] = buffers.map((buffer) => buffer.subarray(0, scored.length * width)) as [
+    Float32Array,
+    Float32Array,
+  ];
+  for (const [at, row] of scored.entries()) rows.set(rowOf(input.values, row), at * width);
+  const own = {
+    input: matrix(rows, width),
+    targets: targets.filter((target) => target >= 0),
+    losses: new Float32Array(scored.length),
+  };
+  projectedLoss(math, pool, { ...arrays, ...own }, { inputGradient: gradient, settings });
+  for (const [at, row] of scored.entries()) {
+    losses[row] = own.losses[at] as number;
+    inputGradient.set(rowOf(gradient, at), row * width);
+  }
+  for (const buffer of buffers) pool.release(buffer);
+}
+
+export interface StudentArrays extends Omit<LossArrays, "targets" | "shard" | "bias"> {
   readonly scale: number;
   readonly inputGradient: Float32Array;
 }

@@ -14,7 +14,7 @@ const MASKED = 1e30;
 export function attention(primitives: Primitives, qkv: tf.Tensor, settings: Attention): tf.Tensor {
   return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
     const [queries, keys, values] = unpack(rowsOf(qkv), chunk);
-    const probabilities = causalSoftmax(queries, keys, chunk.sequenceLength);
+    const probabilities = maskedSoftmax(queries, keys, chunk);
     const drop = dropper(primitives, chunk.dropout, probabilities.shape);
     return toRows(tf.matMul(drop(probabilities), values), chunk.heads, chunk);
   });
@@ -30,7 +30,7 @@ export function attentionBackward(
   const { heads, kvHeads, headSize } = settings;
   return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
     const [queries, keys, values] = unpack(rowsOf(qkv), chunk);
-    const probabilities = causalSoftmax(queries, keys, chunk.sequenceLength);
+    const probabilities = maskedSoftmax(queries, keys, chunk);
     const kept = dropper(primitives, chunk.dropout, probabilities.shape)(probabilities);
     const gradient = toBatches(rowsOf(outputGradient), heads, chunk);
 
@@ -70,7 +70,7 @@ export function cachedAttention(
   const [keys, values] = tf
     .split(tf.slice(cache, 0, seen.sequenceLength), 2, 1)
     .map((half) => toBatches(half, kvHeads, seen)) as [tf.Tensor, tf.Tensor];
-  return toRows(tf.matMul(causalSoftmax(toBatches(queries, heads, fresh), keys, rows), values), heads, fresh);
+  return toRows(tf.matMul(maskedSoftmax(toBatches(queries, heads, fresh), keys, fresh), values), heads, fresh);
 }
 
 /** Joins the results of `compute` on a few sequences at a time, which bounds the memory that scores take. */
@@ -80,7 +80,7 @@ function inChunks(
   settings: Attention,
   compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Attention) => tf.Tensor,
 ): tf.Tensor {
-  const { heads, otherHeads = 0, sequenceLength, dropout } = settings;
+  const { heads, otherHeads = 0, sequenceLength, dropout, visible } = settings;
   const [rows] = matrixShape(qkv);
   if (rows % sequenceLength !== 0) throw new RangeError(`${rows} rows are not whole sequences of ${sequenceLength}`);
   const fitting = Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2));
@@ -90,6 +90,7 @@ function inChunks(
   for (let first = 0; first < rows; first += step) {
     const chunk = {
       ...settings,
+      visible: visible?.subarray(2 * first, 2 * (first + step)),
       dropout: dropout && { ...dropout, firstRow: dropout.firstRow + first * (heads + otherHeads) },
     };
     results.push(tf.tidy(() => compute((matrix) => tf.slice(matrix, first, Math.min(step, rows - first)), chunk)));
@@ -97,11 +98,26 @@ function inChunks(
   return tf.concat(results);
 }
 
-/** [batches, stacked queries, keys]. Each head's `queryCount` queries are at the last positions that have keys. */
-function causalSoftmax(queries: tf.Tensor, keys: tf.Tensor, queryCount: number): tf.Tensor {
+/** [batches, stacked queries, keys]. Each head's queries are at the last positions that have keys. */
+function maskedSoftmax(
+  queries: tf.Tensor,
+  keys: tf.Tensor,
+  { heads, sequenceLength: queryCount, visible }: Attention,
+): tf.Tensor {
   const [, keyCount, headSize] = keys.shape as [number, number, number];
   const scores = tf.matMul(tf.mul(queries, 1 / Math.sqrt(headSize)), keys, false, true);
   if (queryCount === 1) return tf.softmax(scores);
+  if (visible) {
+    const [first, end] = tf.split(tf.tensor(Float32Array.from(visible), [visible.length / 2, 2]), 2, 1) as [
+      tf.Tensor,
+      tf.Tensor,
+    ];
+    const places = tf.range(0, keyCount);
+    const outside = tf.minimum(tf.minimum(tf.sub(places, first), tf.sub(tf.sub(end, 1), places)), 0);
+    const area = queryCount * keyCount;
+    const hidden = tf.add(tf.reshape(scores, [-1, heads, area]), tf.reshape(tf.mul(outside, MASKED), [-1, 1, area]));
+    return tf.softmax(tf.reshape(hidden, scores.shape));
+  }
   const queryPositions = tf.reshape(tf.range(keyCount - queryCount, keyCount), [queryCount, 1]);
   const penalties = tf.mul(tf.minimum(tf.sub(queryPositions, tf.range(0, keyCount)), 0), MASKED);
   const masked = tf.add(tf.reshape(scores, [-1, queryCount * keyCount]), tf.reshape(penalties, [-1]));

@@ -1,5 +1,14 @@
 import * as tf from "@tensorflow/tfjs-core";
-import type { Distillation, LossSettings, Prediction, RowLosses, Student, VocabularyShard, Weight } from "../ops.js";
+import type {
+  Distillation,
+  LossSettings,
+  OutputMatrix,
+  Prediction,
+  RowLosses,
+  Student,
+  VocabularyShard,
+  Weight,
+} from "../ops.js";
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
 import { accumulate, checkIds, matrixShape, type Primitives } from "./primitives.js";
 
@@ -67,10 +76,12 @@ function shardedSoftmax(
   };
 }
 
+const biased = (logits: tf.Tensor, { bias }: OutputMatrix): tf.Tensor => (bias ? tf.add(logits, bias.value) : logits);
+
 export function crossEntropy(
   primitives: Primitives,
   input: tf.Tensor,
-  output: Weight,
+  output: OutputMatrix,
   allTargets: Int32Array,
   settings: LossSettings,
   shard?: VocabularyShard,
@@ -80,12 +91,14 @@ export function crossEntropy(
   const projection = operand(output.value);
   const [losses, inputGradient] = inChunks(input, allTargets, (chunk, targets) => {
     const rows = operand(chunk);
-    const projected = product(rows, projection, { right: true });
+    const projected = biased(product(rows, projection, { right: true }), output);
     const logits = settings.temperature === 1 ? projected : tf.div(projected, settings.temperature);
     const softmax = shard
       ? shardedSoftmax(shard, logits, targets, settings)
       : wholeSoftmax(primitives, logits, targets, settings);
-    const gradient = operand(softmax.logitsGradient());
+    const logitsGradient = softmax.logitsGradient();
+    const gradient = operand(logitsGradient);
+    accumulate(output.bias, () => tf.sum(logitsGradient, 0));
     accumulate(output, () => product(gradient, rows, { left: true }));
     return [softmax.losses, product(gradient, projection)];
   });
@@ -95,7 +108,7 @@ export function crossEntropy(
 export function score(
   primitives: Primitives,
   input: tf.Tensor,
-  output: Weight,
+  output: OutputMatrix,
   allTargets: Int32Array,
   shard?: VocabularyShard,
 ): { losses: Float32Array; topTokens: Int32Array } {
@@ -103,7 +116,7 @@ export function score(
   const projection = primitives.round(output.value);
   const [losses, topTokens] = inChunks(input, allTargets, (chunk, targets) => {
     // Not `product`, which may round its result: that would make ties between tokens that are not tied.
-    const logits = tf.matMul(primitives.round(chunk), projection, false, true);
+    const logits = biased(tf.matMul(primitives.round(chunk), projection, false, true), output);
     const softmax = shard ? shardedSoftmax(shard, logits, targets) : wholeSoftmax(primitives, logits, targets);
     return [softmax.losses, softmax.topTokens()];
   });

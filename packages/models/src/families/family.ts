@@ -14,8 +14,11 @@ export interface Placement {
 export interface Family {
   /** `model_type` in config.json. */
   readonly modelType: string;
-  /** The class with the language-model head, and the one without. */
-  readonly classes: readonly [causal: string, bare: string];
+  /** The class with the language-model head, and then others whose files it reads. */
+  readonly classes: readonly [string, ...string[]];
+  /** The class to write, if not the first. */
+  classOf?(config: TransformerConfig): string;
+  readonly fills?: TransformerConfig["fills"];
   /** Whether this family can express the config. */
   describes(config: TransformerConfig): boolean;
   /** Gives the fields of config.json that have several names their usual one. */
@@ -27,7 +30,9 @@ export interface Family {
   readonly layersField: string;
   /** Starts every name but the output matrix's. Files saved from a model without its head lack it. */
   readonly prefix: string;
-  /** Matches the tensors that older versions of transformers saved, though they follow from the config. */
+  /** What older files call a tensor. */
+  formerName?(name: string): string;
+  /** Matches tensors that change no logit, such as those that follow from the config. */
   readonly buffers: RegExp;
   /** `module` is a parameter's name without ".weight" or ".bias", and with "N" for its layer's number. */
   readonly modules: Readonly<Record<string, Placement>>;

@@ -1,14 +1,16 @@
 import { InputError } from "@offramp/checkpoint";
 import type { TransformerConfig } from "@offramp/transformer";
+import { bert } from "./bert.js";
 import type { Family, Placement } from "./family.js";
+import { glm } from "./glm.js";
 import { gpt2 } from "./gpt2.js";
 import { llama } from "./llama.js";
 import { qwen2, qwen3 } from "./qwen.js";
 
-export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3];
+export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3, bert, glm];
 
 export function familyOf(config: TransformerConfig): Family {
-  const family = FAMILIES.find((candidate) => candidate.describes(config));
+  const family = FAMILIES.find((candidate) => candidate.fills === config.fills && candidate.describes(config));
   if (!family) throw new InputError("No Hugging Face architecture matches this model's config, so it cannot be saved.");
   return family;
 }

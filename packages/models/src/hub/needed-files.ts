@@ -67,8 +67,8 @@ export async function gatherModel(source: FileSource): Promise<void> {
 
 async function vocabularyFiles(source: FileSource): Promise<string[]> {
   if (await source.has("tokenizer.json")) return ["tokenizer.json"];
-  const older = await present(source, ["added_tokens.json", "vocab.json", "merges.txt"]);
-  if (older.includes("vocab.json") && older.includes("merges.txt")) return older;
+  const older = await present(source, ["added_tokens.json", "vocab.json", "merges.txt", "vocab.txt"]);
+  if (older.includes("vocab.txt") || (older.includes("vocab.json") && older.includes("merges.txt"))) return older;
   throw new InputError(
     `${source.name} has no tokenizer.json. If it has an older format, such as tokenizer.model, save the model and ` +
       "its tokenizer to a folder with transformers' save_pretrained, and give that folder.",

@@ -4,6 +4,7 @@ import { EarlyExitModel, multiplicationsOf, packStage, planStages, type Stage } 
 import { InputError, openDecoding, threadsOfRank } from "@offramp/kernels";
 import { type LoadedModel, openModel } from "@offramp/models";
 import { Packer } from "@offramp/transformer";
+import { Engine } from "../engine.js";
 import type { DecodingModel } from "../model.js";
 import type { Loading } from "../worker/messages.js";
 import { serveEngine } from "../worker/service.js";
@@ -71,6 +72,6 @@ async function loadOnRanks(context: RankContext, given?: Loading): Promise<Loade
 }
 
 export default async function main(context: RankContext, port: Port | undefined): Promise<void> {
-  if (port) serveEngine(port, (loading) => loadOnRanks(context, loading));
+  if (port) serveEngine(port, async (loading) => new Engine(await loadOnRanks(context, loading), loading.settings));
   else await loadOnRanks(context);
 }

@@ -4,7 +4,12 @@ import type { Segment } from "@offramp/kernels";
 
 /** Heads are named by their layers. */
 export type Order =
-  | { readonly kind: "embed"; readonly positions: Int32Array; readonly ids: Int32Array }
+  | {
+      readonly kind: "embed";
+      readonly positions: Int32Array;
+      readonly secondPositions: Int32Array | undefined;
+      readonly ids: Int32Array;
+    }
   | {
       readonly kind: "run";
       readonly segments: readonly Segment[];

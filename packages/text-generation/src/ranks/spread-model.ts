@@ -124,8 +124,13 @@ export function spreadModel(
         dispatcher.cacheBlocks = cache.blocks;
         return own.passOver(cache, segments);
       },
-      embed: ({ positions }, ids) =>
-        dispatcher.ask({ kind: "embed", positions, ids }, 0, 0, states.take(ids.length * config.hidden)),
+      embed: ({ positions, secondPositions }, ids) =>
+        dispatcher.ask(
+          { kind: "embed", positions, secondPositions, ids },
+          0,
+          0,
+          states.take(ids.length * config.hidden),
+        ),
       run: ({ segments }, state, from, to) => {
         const [first, last] = [
           stages.findIndex((stage) => stage.to > from),

@@ -244,7 +244,7 @@ export class Speculator {
 
   /** False if nothing can follow the draft, or the cache has no room for it. */
   #add(sequence: Sequence, id: number, draft: Draft): boolean {
-    if (sequence.endsAt(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
+    if (!sequence.canDraft(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
       return false;
     this.passes.feedDraft(sequence, id, draft);
     sequence.drafted++;

@@ -1,10 +1,9 @@
 // The entry point of a worker thread or a process. A process that is given a number runs that many ranks, as threads.
 import { parentPort } from "node:worker_threads";
 import type { Port } from "@offramp/core-parallel";
-import { openDecoding } from "@offramp/kernels";
-import { loadPackedModel } from "@offramp/models";
 import { startRanks } from "./host.js";
 import type { ToWorker } from "./messages.js";
+import { openAlone } from "./open.js";
 import { serveEngine } from "./service.js";
 
 const port: Port = {
@@ -17,9 +16,7 @@ if (size > 1) {
   const ranks = startRanks({ kind: "threads", size }, { messages: port.post, ended: port.post });
   port.listen((message) => ranks.post(message as ToWorker));
 } else {
-  serveEngine(port, async ({ folder, backend, exits }, onNotice) =>
-    loadPackedModel(folder, await openDecoding({ ...backend, onNotice }), exits),
-  );
+  serveEngine(port, openAlone);
 }
 
 if (!parentPort) {

@@ -12,6 +12,7 @@ export interface EngineFacts {
   readonly exits: readonly number[];
   readonly drafter: number | undefined;
   readonly threshold: number | undefined;
+  readonly fills: "blanks" | "masks" | undefined;
 }
 
 export interface Loading {

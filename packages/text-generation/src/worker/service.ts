@@ -1,7 +1,5 @@
 import type { Port } from "@offramp/core-parallel";
-import type { LoadedModel } from "@offramp/models";
-import { Engine } from "../engine.js";
-import type { DecodingModel } from "../model.js";
+import type { Engine } from "../engine.js";
 import type { Call, EngineFacts, FromWorker, Loading, ToWorker } from "./messages.js";
 
 /**
@@ -10,12 +8,14 @@ import type { Call, EngineFacts, FromWorker, Loading, ToWorker } from "./message
  */
 const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 
+export type Runner = Pick<Engine, "facts" | "busy" | "encode" | "submit" | "step">;
+
 /** The engine's side of a `Link`. */
 export function serveEngine(
   port: Port,
-  loadModel: (loading: Loading, onNotice: (notice: string) => void) => Promise<LoadedModel<DecodingModel>>,
+  open: (loading: Loading, onNotice: (notice: string) => void) => Promise<Runner>,
 ): void {
-  let engine: Engine;
+  let engine: Runner;
   let stepping = false;
   let lastSentAt = 0;
   let urgent = false;
@@ -55,19 +55,12 @@ export function serveEngine(
       outbox.push({ id, update: { notice } });
       send();
     };
-    const loaded = await loadModel(loading, onNotice);
-    const { ops } = loaded.model;
+    engine = await open(loading, onNotice);
     const { tensor, pipeline } = loading.settings.parallel;
-    const ranks = tensor * pipeline;
-    engine = new Engine(loaded, loading.settings);
-    return {
-      device: `${ops.name} backend on ${ops.device}${ranks > 1 ? `, on each of ${ranks} ranks` : ""}`,
-      weightType: ops.weightType,
-      contextLength: engine.contextLength,
-      exits: loaded.model.exits.map(({ layer }) => layer),
-      drafter: loaded.model.exits.find(({ isDrafter }) => isDrafter)?.layer,
-      threshold: loaded.model.layout.calibration?.threshold,
-    };
+    const { facts } = engine;
+    return tensor * pipeline > 1
+      ? { ...facts, device: `${facts.device}, on each of ${tensor * pipeline} ranks` }
+      : facts;
   }
 
   function generate(id: number, { prompt, settings }: Exclude<Call, { kind: "load" }>): void {

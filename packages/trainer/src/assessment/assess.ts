@@ -1,9 +1,16 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { openDecoding } from "@offramp/kernels";
-import { loadPackedModel, locateModel, openTokenizer, saveCalibration } from "@offramp/models";
+import { openBackend, openDecoding } from "@offramp/kernels";
+import {
+  type LocatedModel,
+  loadModel,
+  loadPackedModel,
+  locateModel,
+  openTokenizer,
+  saveCalibration,
+} from "@offramp/models";
 import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
-import { calibrate, type Watching } from "./calibrate.js";
+import { type Calibrated, calibrate, type Watching } from "./calibrate.js";
 import type { LoadGenerator, OpeningOptions } from "./generator.js";
 import { type HeldOutSequence, promptOf } from "./held-out.js";
 import { measureSpeed, timeable } from "./measure.js";
@@ -35,12 +42,30 @@ interface Job {
   readonly sequences: readonly HeldOutSequence[];
 }
 
-async function calibrateModel(
-  { model, opening, sequences }: Job,
+/** A BERT or GLM model, in fp32. */
+async function calibrateFilling(
+  located: LocatedModel,
+  { opening, sequences }: Job,
   target: Calibration["target"],
   watching: Watching,
 ): Promise<Omit<Calibration, "step">> {
+  const ops = await openBackend(opening);
+  const { model } = await loadModel(located, ops);
+  const score: Calibrated["score"] = (batch) => model.confidences(ops, batch);
+  const exits = model.layout.layers.map((layer) => ({ layer, isDrafter: false }));
+  return calibrate({ score, exits, ops: { weightType: "fp32" } }, sequences, target, watching).finally(() =>
+    model.dispose(),
+  );
+}
+
+async function calibrateModel(
+  job: Job,
+  target: Calibration["target"],
+  watching: Watching,
+): Promise<Omit<Calibration, "step">> {
+  const { model, opening, sequences } = job;
   const located = await locateModel(model, opening);
+  if (sequences[0]?.sample) return calibrateFilling(located, job, target, watching);
   const ops = await openDecoding(opening);
   try {
     return await calibrate((await loadPackedModel(located, ops)).model, sequences, target, watching);
@@ -56,7 +81,7 @@ async function measureModel(
   options: Watching & { readonly seconds: number },
 ): Promise<Speed | undefined> {
   const sequences = timeable(all);
-  if (!sequences[0]) return undefined;
+  if (!sequences[0] || sequences[0].sample) return undefined;
   const tokenizer = await openTokenizer(await locateModel(model, { ...opening, tokenizerOnly: true }));
   const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
   const generator = await loadGenerator(model, opening);

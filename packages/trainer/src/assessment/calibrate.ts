@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { PackedModel, PackedScores } from "@offramp/early-exit";
+import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
 import type { Calibration, Outcome } from "./assessment-file.js";
 import type { HeldOutSequence } from "./held-out.js";
@@ -15,29 +15,37 @@ export interface Watching {
   readonly onProgress: (share: number) => void;
 }
 
-/** The row that predicts the first token after the prompt. */
-function firstRowOf({ promptLength = 1 }: HeldOutSequence): number {
-  return promptLength - 1;
+/** What calibrating needs of a model. */
+export interface Calibrated extends Pick<PackedModel, "score"> {
+  readonly exits: readonly Pick<PackedHead, "layer" | "isDrafter">[];
+  readonly ops: { readonly weightType: string };
+}
+
+/** The rows whose predictions count. */
+function rowsOf({ tokens, promptLength = 1, sample }: HeldOutSequence): number[] {
+  return [...tokens.keys()].filter((row) => (sample ? (sample.targets[row] as number) >= 0 : row >= promptLength - 1));
 }
 
 /** Every head's prediction at up to `maxTokens` positions, the drafter's included. */
 async function predict(
-  model: PackedModel,
+  model: Calibrated,
   sequences: readonly HeldOutSequence[],
   maxTokens: number,
   { signal, onProgress }: Watching,
 ): Promise<Predictions> {
-  const available = sequences.reduce((sum, sequence) => sum + sequence.tokens.length - firstRowOf(sequence), 0);
+  const available = sequences.reduce((sum, sequence) => sum + rowsOf(sequence).length, 0);
   const wanted = Math.min(maxTokens, available);
   const predictions: Prediction[][] = [];
   for (const sequence of sequences) {
     if (predictions.length >= wanted) break;
     signal?.throwIfAborted();
-    const first = firstRowOf(sequence);
-    const inputs = sequence.tokens.subarray(0, first + wanted - predictions.length);
-    const scores = model.score({ inputs, targets: inputs.map(() => -1), sequenceLength: inputs.length });
+    const rows = rowsOf(sequence).slice(0, wanted - predictions.length);
+    const inputs = sequence.tokens.subarray(0, (rows.at(-1) ?? 0) + 1);
+    const scores = model.score(
+      sequence.sample ?? { inputs, targets: inputs.map(() => -1), sequenceLength: inputs.length },
+    );
     const full = scores.pop() as PackedScores;
-    for (let row = first; row < inputs.length; row++) {
+    for (const row of rows) {
       predictions.push(
         scores.map(({ confidences, topTokens }, head) => ({
           head,
@@ -55,7 +63,7 @@ async function predict(
 
 /** Compares the exits with the full model, and finds the threshold that meets `target`. */
 export async function calibrate(
-  model: PackedModel,
+  model: Calibrated,
   sequences: readonly HeldOutSequence[],
   target: Calibration["target"],
   watching: Watching,

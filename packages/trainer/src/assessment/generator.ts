@@ -22,7 +22,7 @@ export interface Reply {
 
 export interface Generator {
   readonly device: string;
-  generate(prompt: number[], request: Request): Promise<Reply>;
+  generate(prompt: string | number[], request: Request): Promise<Reply>;
   dispose(): Promise<void>;
 }
 

@@ -1,10 +1,13 @@
 import type { TokenStream } from "@offramp/data";
+import type { TokenBatch } from "@offramp/early-exit";
 
 /** Text that the exits were not trained on: at least a token, and no more than the model's context. */
 export interface HeldOutSequence {
   readonly tokens: Int32Array;
   /** If it is a prompt and the model's reply: the prompt's tokens, whose predictions do not count. */
   readonly promptLength?: number | undefined;
+  /** For GLM and BERT: the same tokens as they were laid out. Only rows with a target count. */
+  readonly sample?: TokenBatch | undefined;
 }
 
 const LONGEST_PROMPT = 32;
@@ -19,6 +22,8 @@ export function heldOutWindows(stream: TokenStream, sequenceLength: number, maxT
 }
 
 /** The sequence's own prompt, or else its start. */
-export function promptOf({ tokens, promptLength }: HeldOutSequence): number[] {
+export function promptOf({ tokens, promptLength, sample }: HeldOutSequence): number[] {
+  // All that the first row sees, which is GLM's Part A and the whole of BERT's.
+  if (sample) return [...tokens.subarray(0, sample.visible?.[1])];
   return [...tokens.subarray(0, promptLength ?? Math.min(LONGEST_PROMPT, Math.ceil(tokens.length / 4)))];
 }

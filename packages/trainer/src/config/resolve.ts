@@ -3,23 +3,50 @@ import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import { InputError, type Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
+import { checkObjective } from "./objective.js";
 import { checkParallel } from "./parallel.js";
 import { PRESETS } from "./presets.js";
+import { refuseIf } from "./refuse.js";
 import type { ParsedSettings } from "./schema.js";
 
-type Training = ParsedSettings["training"] & { seqLength: number; batchSize: number };
+type Training = Omit<ParsedSettings["training"], "microBatchSize"> & {
+  seqLength: number;
+  batchSize: number;
+  microBatchSize?: number | undefined;
+};
 
-/** Settings with all that follows from the preset filled in. What needs the machine or the data is still open. */
-export interface ShapedConfig extends Omit<ParsedSettings, "exits" | "training" | "optimizer"> {
+/** What pretraining and fine-tuning both have, once all but what needs the machine or the data is filled in. */
+export interface CourseConfig
+  extends Omit<
+    ParsedSettings,
+    "preset" | "model" | "tokenizer" | "tokenizerKind" | "exits" | "training" | "optimizer"
+  > {
   readonly exits: ExitConfig;
   readonly training: Training;
   readonly optimizer: ParsedSettings["optimizer"] & { lr: number };
 }
 
+export type ShapedConfig = CourseConfig & Pick<ParsedSettings, "preset" | "model" | "tokenizer" | "tokenizerKind">;
+
 /** Settings with nothing open. They are valid settings themselves, so run.json's `config` works as a config file. */
-export interface RunConfig extends ShapedConfig {
-  readonly training: Training & { steps: number; microBatchSize: number; precision: Precision };
+export type Completed<Config extends CourseConfig> = Config & {
+  readonly training: { steps: number; microBatchSize: number; precision: Precision };
   readonly optimizer: OptimizerConfig;
+};
+
+/** Refuses sizes that clash. A micro-batch size of `auto` is left open. */
+export function shapeTraining(
+  { training, parallel }: Pick<ParsedSettings, "training" | "parallel">,
+  usual: { seqLength: number; batchSize: number } & ({ steps: number } | { epochs: number }),
+): Training {
+  const { steps, epochs, seqLength = usual.seqLength, batchSize = usual.batchSize } = training;
+  const microBatchSize = training.microBatchSize === "auto" ? undefined : training.microBatchSize;
+  if (steps !== undefined && epochs !== undefined) throw new InputError("Give --steps or --epochs, not both.");
+  if (microBatchSize !== undefined && microBatchSize > batchSize) {
+    throw new InputError(`--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
+  }
+  checkParallel(parallel, { batchSize, seqLength });
+  return { ...training, ...(!steps && !epochs && usual), seqLength, batchSize, microBatchSize };
 }
 
 export function runFolder({ out, data, preset }: ParsedSettings): string {
@@ -36,19 +63,8 @@ export function shapeConfig(
   tokenizerSize: number | undefined,
 ): { config: ShapedConfig; architecture: TransformerConfig } {
   const preset = PRESETS[settings.preset];
-  const {
-    steps,
-    epochs,
-    seqLength = preset.training.seqLength,
-    batchSize = preset.training.batchSize,
-  } = settings.training;
-  if (steps !== undefined && epochs !== undefined) throw new InputError("Give --steps or --epochs, not both.");
-  const microBatchSize = settings.training.microBatchSize;
-  if (microBatchSize !== undefined && microBatchSize > batchSize) {
-    throw new InputError(`--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
-  }
-  checkParallel(settings.parallel, { batchSize, seqLength });
-
+  const training = shapeTraining(settings, preset.training);
+  const { seqLength } = training;
   const given = settings.model;
   const { arch = preset.model.arch, heads = preset.model.heads } = given;
   const llama = arch === "llama" ? preset.llama : undefined;
@@ -73,6 +89,11 @@ export function shapeConfig(
   }
   const architecture = resolveTransformerConfig(model);
   const { ffn, activation, rotaryBase } = architecture;
+  checkObjective(settings, architecture);
+  refuseIf(
+    settings.tokenizer && settings.tokenizerKind,
+    "--tokenizer-kind is for a tokenizer that is to be trained. Leave out it or --tokenizer.",
+  );
 
   const baseRate = settings.optimizer.kind === "muon" ? 3e-3 : 2e-3;
   const lr = settings.optimizer.lr ?? Number((baseRate * Math.min(1, 256 / model.hidden)).toPrecision(2));
@@ -80,12 +101,7 @@ export function shapeConfig(
     ...settings,
     model: { ...model, ffn, activation, rotaryBase },
     exits: resolveExitConfig(settings.exits, model.layers),
-    training: {
-      ...settings.training,
-      seqLength,
-      batchSize,
-      steps: epochs ? undefined : (steps ?? preset.training.steps),
-    },
+    training,
     optimizer: { ...settings.optimizer, lr },
   };
   return { config, architecture };
@@ -96,10 +112,10 @@ export function defaultWarmupSteps(steps: number): number {
 }
 
 /** Closes what `shapeConfig` left open, once the machine and the size of the data are known. */
-export function completeConfig(
-  config: ShapedConfig,
+export function completeConfig<Config extends CourseConfig>(
+  config: Config,
   found: { precision: Precision; microBatchSize: number; samplesPerEpoch: number },
-): RunConfig {
+): Completed<Config> {
   const { epochs = 1, ...training } = config.training;
   const { precision, microBatchSize, samplesPerEpoch } = found;
   const steps = training.steps ?? Math.ceil((epochs * samplesPerEpoch) / training.batchSize);

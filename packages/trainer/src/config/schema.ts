@@ -1,10 +1,12 @@
 import { exitSettingsSchema } from "@offramp/early-exit";
 import { backendSettings } from "@offramp/kernels";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { TOKENIZER_KINDS } from "@offramp/tokenizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
 import { blendSettings, corpusSettings, dataSettings, splitSettings } from "./data.js";
+import { objectiveSettings } from "./objective.js";
 import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
@@ -31,6 +33,17 @@ export const trainingSchema = z.strictObject({
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),
 });
 
+/** Of a command that trains a whole model. */
+export const wholeTrainingSchema = trainingSchema.extend({
+  microBatchSize: z
+    .union([count, z.literal("auto")])
+    .optional()
+    .describe(
+      "Sequences in a forward pass; gradients add up. auto times those that fit. Default: the largest that pays",
+    ),
+  patience: count.optional().describe("Stop after this many validations with no new best, and keep the best weights"),
+});
+
 export const savingSchema = z.strictObject({
   every: z
     .union([count, z.string().regex(DURATION, "a time needs a number and s, m or h, as in 10m")])
@@ -44,6 +57,15 @@ export const loggingSchema = z.strictObject({
     .optional()
     .describe("Steps between validations. Default: a twentieth of the run, at least 100; each epoch if there are many"),
   parameterNorms: z.boolean().default(false).describe("Record each parameter's weight and gradient norm at every step"),
+});
+
+export const wholeLoggingSchema = loggingSchema.extend({
+  samples: z
+    .union([z.int().min(0).max(100), z.array(z.string())])
+    .optional()
+    .describe(
+      "Prompts to continue at each validation, or how many to take from its data. Default: 1, but 0 on several ranks",
+    ),
 });
 
 export const pretrainSettingsSchema = z.strictObject({
@@ -62,14 +84,19 @@ export const pretrainSettingsSchema = z.strictObject({
     .describe(
       "A run, a model folder, a Hugging Face id or a tokenizer.json to take the tokenizer from. Default: train one on the data",
     ),
+  tokenizerKind: z
+    .enum(TOKENIZER_KINDS)
+    .optional()
+    .describe("The kind to train. Default: wordpiece for bert, otherwise byte-bpe"),
   model: modelSettingsSchema.prefault({}),
   exits: exitSettingsSchema.prefault({}),
-  training: trainingSchema.prefault({}),
+  ...objectiveSettings,
+  training: wholeTrainingSchema.prefault({}),
   optimizer: optimizerSettingsSchema.prefault({}),
   parallel: parallelSchema.prefault({}),
   calibration: calibrationSettingsSchema.prefault({}),
   saving: savingSchema.prefault({}),
-  logging: loggingSchema.prefault({}),
+  logging: wholeLoggingSchema.prefault({}),
   ...backendSettings,
 });
 

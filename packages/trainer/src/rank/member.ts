@@ -2,6 +2,7 @@ import { Mesh, type RankContext } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
 import { type Backend, type BackendOptions, InputError, openBackend, threadsOfRank } from "@offramp/kernels";
 import { startTuning, type TuningJob } from "../tuning/trainee.js";
+import { loadCheckpoint } from "./load.js";
 import { type PretrainingJob, startPretraining } from "./pretraining.js";
 import { saveTensors } from "./save.js";
 import { scoreBatch } from "./score.js";
@@ -11,7 +12,6 @@ import { disposeTrainee, type HeldOutBatch, type Trainee } from "./trainee.js";
 /** What rank 0 runs on. */
 export interface Hardware extends Pick<Backend, "name" | "device" | "precision" | "onHost"> {
   /** The ranks that share its CPUs, and so its memory. */
-  readonly ranksOnCpus: number;
 }
 
 export type Opening = Pick<BackendOptions, "backend" | "device" | "threads" | "precision">;
@@ -38,7 +38,7 @@ export class Member {
         "There is no GPU for this rank, though others have one. Start at most one rank for each GPU.",
       );
     }
-    return { name, device, precision, onHost, ranksOnCpus };
+    return { name, device, precision, onHost };
   }
 
   async start(job: PretrainingJob | TuningJob): Promise<void> {
@@ -46,8 +46,12 @@ export class Member {
     this.#trainee = await ("base" in job ? startTuning(ops, mesh, job) : startPretraining(ops, mesh, job));
   }
 
-  step(step: number, batch: TokenBatch): Promise<StepOutcome> {
-    return trainStep(this.#trainee as Trainee, step, batch);
+  step(step: number, batch: TokenBatch, microBatchSize?: number): Promise<StepOutcome> {
+    return trainStep({ ...(this.#trainee as Trainee), ...(microBatchSize && { microBatchSize }) }, step, batch);
+  }
+
+  load(checkpoint: string): Promise<void> {
+    return loadCheckpoint(this.#trainee as Trainee, checkpoint);
   }
 
   score(batch: HeldOutBatch): HeadScores[] {

@@ -18,9 +18,19 @@ export function microBatchSpans(sequences: number, dataRanks: number, size: numb
 /** An empty micro-batch is run as the batch's first sequence, and its results are thrown away. */
 export const runnable = (span: Span): Span => (span.count > 0 ? span : { first: 0, count: 1 });
 
-export function sliceBatch({ inputs, targets, sequenceLength }: TokenBatch, { first, count }: Span): TokenBatch {
-  const rows = [first * sequenceLength, (first + count) * sequenceLength] as const;
-  return { inputs: inputs.subarray(...rows), targets: targets.subarray(...rows), sequenceLength };
+export function sliceBatch(batch: TokenBatch, { first, count }: Span): TokenBatch {
+  const { sequenceLength } = batch;
+  const sequences = (each: number): [number, number] => [first * each, (first + count) * each];
+  const rows = sequences(sequenceLength);
+  return {
+    sequenceLength,
+    inputs: batch.inputs.subarray(...rows),
+    targets: batch.targets.subarray(...rows),
+    positions: batch.positions?.subarray(...rows),
+    secondPositions: batch.secondPositions?.subarray(...rows),
+    visible: batch.visible?.subarray(...sequences(2 * sequenceLength)),
+    swapped: batch.swapped?.subarray(...sequences(1)),
+  };
 }
 
 export function scoredTokensIn({ targets }: TokenBatch): number {

@@ -1,28 +1,44 @@
 import { fillingRoutes, type Mesh } from "@offramp/core-parallel";
-import { EarlyExitModel, multiplicationsOf, Objective, planStages, type Stage } from "@offramp/early-exit";
+import {
+  EarlyExitModel,
+  type ExitLayout,
+  multiplicationsOf,
+  Objective,
+  planStages,
+  type Stage,
+} from "@offramp/early-exit";
 import { InputError, type Ops } from "@offramp/kernels";
 import type { TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
-import type { RunConfig, ShapedConfig } from "../config/resolve.js";
+import { refuseIf } from "../config/refuse.js";
+import type { Completed, CourseConfig } from "../config/resolve.js";
+import { fillFromOrigin, type Origin } from "../finetuning/origin.js";
 import { fillWeights, loadCheckpoint } from "./load.js";
 import { microBatchSpans } from "./micro-batches.js";
 import { disposeTrainee, placeTrainee, type Trainee } from "./trainee.js";
 
 export interface PretrainingJob {
   readonly architecture: TransformerConfig;
-  readonly config: RunConfig;
+  readonly config: Completed<CourseConfig>;
+  /** The model to start from, if not a random one. */
+  readonly origin?: Origin | undefined;
   /** The folder to resume from. */
   readonly checkpoint: string | undefined;
 }
 
 /** One tensor rank's model, holding no weights, and its stages. It refuses a layout that does not suit the model. */
 export function layOutPretraining(
-  architecture: TransformerConfig,
-  { exits, parallel, training }: ShapedConfig,
+  { architecture, origin }: Pick<PretrainingJob, "architecture" | "origin">,
+  { exits, parallel, training }: CourseConfig,
   microBatchSize: number,
   tensorRank: number = 0,
 ): { model: EarlyExitModel; stages: Stage[]; fillsBubbles: number[] | undefined } {
-  const model = new EarlyExitModel(architecture, exits, { rank: tensorRank, size: parallel.tensor });
+  const layout: ExitLayout = { ...exits, ...origin?.drafting };
+  refuseIf(
+    layout.drafter && (parallel.pipeline > 1 || parallel.sequence),
+    "The model's drafter reads the last layer's states, so it cannot train with --pipeline-parallel or --sequence-parallel. Leave it out of --exits.",
+  );
+  const model = new EarlyExitModel(architecture, layout, { rank: tensorRank, size: parallel.tensor });
   const exitShare = exits.layerSkip?.curriculum === "rotational" ? 1 / exits.layerSkip.stride : 1;
   const stages = planStages(model.backbone, model.heads, parallel.pipeline, {
     sublayer: (sublayer) => sublayerCost(sublayer, training.seqLength),
@@ -40,16 +56,14 @@ export function layOutPretraining(
   );
 }
 
-export async function startPretraining(
-  ops: Ops,
-  mesh: Mesh,
-  { architecture, config, checkpoint }: PretrainingJob,
-): Promise<Trainee> {
+export async function startPretraining(ops: Ops, mesh: Mesh, job: PretrainingJob): Promise<Trainee> {
+  const { config, origin, checkpoint } = job;
   const { seed, steps: totalSteps, recompute, microBatchSize } = config.training;
-  const { model, stages, fillsBubbles } = layOutPretraining(architecture, config, microBatchSize, mesh.tensor.rank);
+  const { model, stages, fillsBubbles } = layOutPretraining(job, config, microBatchSize, mesh.tensor.rank);
   const { placing, ...placed } = placeTrainee(ops, mesh, { model, stages, learning: model.parameters }, config);
   try {
     if (checkpoint) await loadCheckpoint(placed, checkpoint);
+    else if (origin) await fillFromOrigin(placed, origin, seed);
     else await fillWeights(placed, (whole, target, firstRow) => whole.initialRows(seed, target, firstRow));
   } catch (error) {
     disposeTrainee(placed);

@@ -41,14 +41,15 @@ async function runPasses(
   const spans = microBatchSpans(batch.inputs.length / batch.sequenceLength, data.size, trainee.microBatchSize);
   const own = spans[data.rank] as Span[];
   const routes = routesOf(trainee, own.length);
+  const spansEndingBy = (last: number): Span[] =>
+    spans.flatMap((ofRank) =>
+      ofRank.filter((_, at) => (routes[at] as Route).turnsAt >= stage && (routes[at] as Route).endsAt <= last),
+    );
   const tokensEndingBy = (last: number): number =>
-    spans
-      .flatMap((ofRank) =>
-        ofRank.filter((_, at) => (routes[at] as Route).turnsAt >= stage && (routes[at] as Route).endsAt <= last),
-      )
-      .reduce((sum, span) => sum + scoredTokensIn(sliceBatch(batch, span)), 0);
+    spansEndingBy(last).reduce((sum, span) => sum + scoredTokensIn(sliceBatch(batch, span)), 0);
   // A loss is divided by the tokens whose gradient gets all the way back from here. Without filling, that is all.
   const stepTokens = tokensEndingBy(0);
+  const stepSequences = spansEndingBy(0).reduce((sum, { count }) => sum + count, 0);
   const shapeOf = (microBatch: number): number[] => {
     const rows = runnable(own[microBatch] as Span).count * batch.sequenceLength;
     return [trainee.splitsRows ? (evenSpans(rows, tensor.size)[tensor.rank] as Span).count : rows, model.config.hidden];
@@ -76,7 +77,7 @@ async function runPasses(
     stopwatch.time(kind, microBatch, () => {
       if (kind === "forward") {
         const position = {
-          ...{ step, stepTokens, stepTargets: batch.targets, firstSequence: runnable(span).first },
+          ...{ step, stepTokens, stepSequences, stepTargets: batch.targets, firstSequence: runnable(span).first },
           lossScale: span.count === 0 ? 0 : (optimizer.lossScale?.state.scale ?? 1),
           passesThrough: stage < (routes[microBatch] as Route).endsAt,
         };

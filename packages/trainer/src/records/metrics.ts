@@ -51,9 +51,21 @@ export interface ValidationRecord {
   readonly step: number;
   /** The full model is last. */
   readonly exits: ExitScore[];
+  readonly samples?: readonly Sample[] | undefined;
 }
 
-export type MetricsRecord = TrainRecord | ValidationRecord;
+/** What the model wrote. */
+export interface Sample {
+  readonly prompt: string;
+  readonly text: string;
+}
+
+/** Of the finished model, on the test split. */
+export interface TestRecord extends Omit<ValidationRecord, "type" | "samples"> {
+  readonly type: "test";
+}
+
+export type MetricsRecord = TrainRecord | ValidationRecord | TestRecord;
 
 /** JSON has no NaN or infinity, so they are written as null, which is read as NaN. */
 const measured: z.ZodType<number> = z.union([z.number(), z.null().transform(() => Number.NaN)]);
@@ -76,7 +88,8 @@ const recordSchema: z.ZodType<MetricsRecord> = z.discriminatedUnion("type", [
     parameterNorms: z.record(z.string(), z.object({ weight: measured, gradient: measured })).optional(),
   }),
   z.object({
-    type: z.literal("val"),
+    type: z.literal(["val", "test"]),
+    samples: z.array(z.object({ prompt: z.string(), text: z.string() })).optional(),
     step: z.int().nonnegative(),
     exits: z.array(
       z.object({

@@ -1,4 +1,5 @@
 import { type FileHandle, open } from "node:fs/promises";
+import { resolve } from "node:path";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
 
@@ -9,7 +10,7 @@ function unwritable(path: string): (cause: NodeJS.ErrnoException) => never {
   };
 }
 
-/** JSON Lines, with a line for each scored token. */
+/** JSON Lines, with a line for each scored token or reply. */
 export class PredictionsFile {
   #position: number = 1;
 
@@ -18,7 +19,10 @@ export class PredictionsFile {
     private readonly file: FileHandle,
   ) {}
 
-  static async create(path: string): Promise<PredictionsFile> {
+  static async create(path: string, data: readonly string[]): Promise<PredictionsFile> {
+    if (data.some((one) => resolve(one) === resolve(path))) {
+      throw new InputError(`${path} is the data, which would be lost. Give --predictions another file.`);
+    }
     return new PredictionsFile(path, await open(path, "w").catch(unwritable(path)));
   }
 
@@ -26,10 +30,16 @@ export class PredictionsFile {
   async append({ targets }: TokenBatch, scores: readonly HeadScores[]): Promise<void> {
     const lines = Array.from(targets, (target, row) => {
       const exits = scores.map(({ layer, topTokens, losses }) => ({ layer, top: topTokens[row], loss: losses[row] }));
-      return `${JSON.stringify({ position: this.#position + row, target, exits })}\n`;
+      return { position: this.#position + row, target, exits };
     });
     this.#position += targets.length;
-    await this.file.writeFile(lines.join("")).catch(unwritable(this.path));
+    await this.write(lines.filter(({ target }) => target >= 0));
+  }
+
+  async write(records: readonly object[]): Promise<void> {
+    await this.file
+      .writeFile(records.map((record) => `${JSON.stringify(record)}\n`).join(""))
+      .catch(unwritable(this.path));
   }
 
   close(): Promise<void> {

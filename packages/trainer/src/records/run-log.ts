@@ -1,7 +1,7 @@
 import { truncate } from "node:fs/promises";
 import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
-import type { MetricsRecord, ValidationRecord } from "./metrics.js";
+import type { MetricsRecord, TestRecord, ValidationRecord } from "./metrics.js";
 import { damagedLine, type MetricsLine, metricsPath, readLines } from "./metrics-file.js";
 import { TensorBoardWriter } from "./tensorboard.js";
 
@@ -10,6 +10,7 @@ export class RunLog {
   readonly #metrics: AppendOnlyFile;
   readonly #tensorBoard: TensorBoardWriter;
   #lastValidation: ValidationRecord | undefined;
+  #lastTest: TestRecord | undefined;
 
   private constructor(metrics: AppendOnlyFile, tensorBoard: TensorBoardWriter) {
     this.#metrics = metrics;
@@ -55,7 +56,12 @@ export class RunLog {
     return this.#lastValidation;
   }
 
+  get lastTest(): TestRecord | undefined {
+    return this.#lastTest;
+  }
+
   #updateViews(record: MetricsRecord, wallTime: number): void {
+    if (record.type === "test") this.#lastTest = record;
     this.#tensorBoard.append(record, wallTime);
     if (record.type === "val") this.#lastValidation = record;
   }

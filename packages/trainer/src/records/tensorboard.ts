@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
-import type { MetricsRecord, TrainRecord, ValidationRecord } from "./metrics.js";
+import type { MetricsRecord, TestRecord, TrainRecord, ValidationRecord } from "./metrics.js";
 import { encodeFileStart, encodeScalars, type Scalar } from "./tensorboard-events.js";
 
 const OWN_FILE: RegExp = /^events\.out\.tfevents\.(\d+)\.offramp$/;
@@ -60,10 +60,11 @@ function trainScalars(record: TrainRecord): Scalar[] {
   return scalars;
 }
 
-function validationScalars({ exits }: ValidationRecord): Scalar[] {
+function validationScalars({ type, exits }: ValidationRecord | TestRecord): Scalar[] {
   return exits.flatMap((score, index): Scalar[] => {
     const isFullModel = index === exits.length - 1;
-    const tag = (metric: string): string => (isFullModel ? `val/${metric}` : `val_exit_${metric}/layer_${score.layer}`);
+    const tag = (metric: string): string =>
+      isFullModel ? `${type}/${metric}` : `${type}_exit_${metric}/layer_${score.layer}`;
     const scalars: Scalar[] = [
       [tag("loss"), score.loss],
       [tag("perplexity"), score.perplexity],

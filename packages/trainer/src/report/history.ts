@@ -1,4 +1,4 @@
-import type { MetricsRecord, TrainRecord, ValidationRecord } from "../records/metrics.js";
+import type { MetricsRecord, TestRecord, TrainRecord, ValidationRecord } from "../records/metrics.js";
 import { Series } from "./series.js";
 
 /** A model has hundreds of parameters, and each gets only a word-sized plot. */
@@ -34,12 +34,14 @@ export class History {
   lastStep: number = 0;
   peakMemoryBytes: number = 0;
   lastValidation: ValidationRecord | undefined;
+  lastTest: TestRecord | undefined;
   /** The steps whose loss or gradient norm was not finite. */
   unstable: { readonly steps: number; readonly firstStep: number } | undefined;
 
   add(record: MetricsRecord): void {
     this.lastStep = Math.max(this.lastStep, record.step);
     if (record.type === "train") this.#addStep(record);
+    else if (record.type === "test") this.lastTest = record;
     else this.#addValidation(record);
   }
 

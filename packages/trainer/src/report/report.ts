@@ -14,8 +14,9 @@ import {
   instabilityNotice,
   parameterTable,
   plots,
+  sampleList,
+  scoreTable,
   timeBreakdown,
-  validationTable,
 } from "./sections.js";
 import { PAGE_STYLES } from "./styles.js";
 import { TIMELINE_STYLES, timelineSection } from "./timeline.js";
@@ -25,6 +26,8 @@ export interface RunSummary {
   readonly status: "finished" | "interrupted" | "failed";
   /** How many steps were planned. */
   readonly totalSteps: number;
+  /** The step whose weights the model has, if the run stopped early. */
+  readonly bestStep?: number | undefined;
   /** Labels and their values, such as the parameter count, the device and the data. */
   readonly facts: Record<string, string>;
   /** Whether only exits are trained, so that a step's loss is their mean. */
@@ -37,7 +40,7 @@ export interface RunSummary {
 export async function writeReport(runFolder: string, summary: RunSummary): Promise<string> {
   const history = new History();
   for await (const record of readMetrics(runFolder)) history.add(record);
-  const assessment = await readAssessment(runFolder, summary.totalSteps);
+  const assessment = await readAssessment(runFolder, summary.bestStep ?? summary.totalSteps);
   const path = join(runFolder, "report.html");
   await writeFileAtomically(path, page(summary, history, assessment, await readTimeline(runFolder)).source);
   return path;
@@ -67,7 +70,9 @@ ${instabilityNotice(history)}
 ${headlineFigures(history, totalSteps, isFrozen)}
 ${assessment && exitSections(assessment)}
 ${history.lastStep > 0 ? plots(history, isFrozen) : html`<p class="card">No training step has been recorded.</p>`}
-${validationTable(history)}
+${scoreTable(history, history.lastValidation)}
+${scoreTable(history, history.lastTest)}
+${sampleList(history)}
 <div class="columns">${timeBreakdown(history)}${factList(facts)}</div>
 ${timeline && timelineSection(timeline)}
 ${parameterTable(history)}

@@ -40,9 +40,15 @@ export function instabilityNotice({ unstable }: History): Content {
 ${formatWhole(unstable.firstStep)}. The plots leave those values out.</p>`;
 }
 
-export function validationTable(history: History): Content {
-  if (!history.lastValidation) return undefined;
-  const { step, exits } = history.lastValidation;
+export function sampleList({ lastValidation }: History): Content {
+  if (!lastValidation?.samples) return undefined;
+  const samples = lastValidation.samples.map(({ prompt, text }) => html`<pre><small>${prompt}</small>\n${text}</pre>`);
+  return html`<section class="card"><h2>Samples at step ${formatWhole(lastValidation.step)}</h2>${samples}</section>`;
+}
+
+export function scoreTable(history: History, record: History["lastValidation" | "lastTest"]): Content {
+  if (!record) return undefined;
+  const { step, exits } = record;
   const layers = history.exitLayers();
   const rows = exits.map((score, index) => {
     const isFullModel = index === exits.length - 1;
@@ -51,7 +57,7 @@ export function validationTable(history: History): Content {
     const scores = [score.loss, score.perplexity, score.bitsPerByte].map(formatNumber);
     return [html`${swatch(color)}${name}`, ...scores, formatShare(score.agreement)];
   });
-  return html`<section class="card"><h2>Validation at step ${formatWhole(step)}</h2>
+  return html`<section class="card"><h2>${record.type === "test" ? "Test, after the run ended" : "Validation"} at step ${formatWhole(step)}</h2>
 ${table(["Exit", "Loss", "Perplexity", "Bits per byte", "Agreement"], rows)}
 <small>Agreement is the share of positions where an exit's top token is the full model's.</small></section>`;
 }

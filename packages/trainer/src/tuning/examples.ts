@@ -2,9 +2,10 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { type Corpus, shuffledSample, type TokenStream } from "@offramp/data";
+import { shuffledSample, type TokenStream } from "@offramp/data";
 import { InputError, type Ops } from "@offramp/kernels";
 import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
+import type { TuningCorpus } from "./example-corpus.js";
 import { type Example, readThrough } from "./frozen-backbone.js";
 import type { TuningHooks } from "./hooks.js";
 import { SEQUENCES_AT_ONCE } from "./memory.js";
@@ -18,7 +19,7 @@ export interface Sources extends TuningPlan {
   /** For reading the data through the model, which this process does alone. */
   openOps(): Promise<Ops>;
   /** Without one, the model writes the text. */
-  readonly corpus: Corpus | undefined;
+  readonly corpus: TuningCorpus | undefined;
 }
 
 /** The sequences of a run. In `file`, those that are held out come first, and then any that are trained on. */
@@ -135,7 +136,13 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
   }
   if (config.states)
     return { file, heldOut, earlierSeconds, training: total - heldOut, tokens: (at) => file.tokens(heldOut + at) };
-  return { file, heldOut, earlierSeconds, training: windows, tokens: (at) => windowOf((corpus as Corpus).train, at) };
+  return {
+    file,
+    heldOut,
+    earlierSeconds,
+    training: windows,
+    tokens: (at) => windowOf((corpus as TuningCorpus).train, at),
+  };
 }
 
 /** For calibration. A finished run has removed its states, and then makes these few again. */

@@ -6,13 +6,14 @@ import type { Parameter } from "@offramp/transformer";
 const EXIT_WEIGHT = /^exits\.(\d+)\.(.*)$/;
 
 /** The backbone's parameter that this one of a head starts as, under copy init. */
-function originalOf({ backbone, layout, config }: EarlyExitModel, { name }: Parameter): Parameter | undefined {
+export function originalOf({ backbone, layout, config }: EarlyExitModel, { name }: Parameter): Parameter | undefined {
   const named = (wanted: string): Parameter | undefined => backbone.parameters.find((one) => one.name === wanted);
   const [, layer, part] = EXIT_WEIGHT.exec(name) ?? [];
   if (part === undefined) return named(name.replace(/^drafter\./, ""));
   if (part === "output.weight") return backbone.output;
   // An mlp head stands in for its own layer's MLP, and an adapter for the attention that would run next.
   const copiedLayer = layout.head === "block" ? config.layers : Number(layer) + (layout.head === "adapter" ? 1 : 0);
+  if (config.fills === "masks" && part.startsWith("norm.")) return named(`layers.${layer}.mlp.${part}`);
   return named(part) ?? named(`layers.${copiedLayer}.${part}`);
 }
 

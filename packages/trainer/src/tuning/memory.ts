@@ -1,5 +1,7 @@
+import { ranksOnHost } from "@offramp/core-parallel";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
+import { venueOf } from "../config/parallel.js";
 import { floatsPerParameter, formatBytes, memoryLimit, RUNTIME_BYTES } from "../memory.js";
 import { microBatchSizeOf, type ShapedTuning } from "./resolve.js";
 import { layOutTuning, residentWeights } from "./stages.js";
@@ -11,7 +13,7 @@ export const SEQUENCES_AT_ONCE = 64;
 export function planTuningMemory(
   model: EarlyExitModel,
   config: ShapedTuning,
-): { parameters: number; expectedBytes: number } {
+): { parameters: number; expectedBytes: number; hostBytes: number } {
   const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
   const { seqLength } = config.training;
   const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
@@ -32,13 +34,15 @@ export function planTuningMemory(
     ? 8 * vocabSize * hidden
     : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
   const making = source + 4 * rows * hidden * (model.heads.length + 1);
-  return { parameters: sizeOf(model.exitParameters), expectedBytes: RUNTIME_BYTES + Math.max(training, making) };
+  const expectedBytes = RUNTIME_BYTES + Math.max(training, making);
+  const hostBytes = Math.max(expectedBytes, ranksOnHost(venueOf(config)) * (RUNTIME_BYTES + training));
+  return { parameters: sizeOf(model.exitParameters), expectedBytes, hostBytes };
 }
 
-export function tuningMemoryProblem(expectedBytes: number): string | undefined {
-  if (expectedBytes <= memoryLimit()) return undefined;
+export function tuningMemoryProblem(hostBytes: number): string | undefined {
+  if (hostBytes <= memoryLimit()) return undefined;
   return (
-    `Tuning needs about ${formatBytes(expectedBytes)} of memory, and this machine has ${formatBytes(memoryLimit())}. ` +
+    `Tuning needs about ${formatBytes(hostBytes)} of memory, and this machine has ${formatBytes(memoryLimit())}. ` +
     "Lower --seq-length or --micro-batch-size, or use fewer or shallower --exits."
   );
 }

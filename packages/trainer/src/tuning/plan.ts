@@ -1,13 +1,11 @@
-import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname, join, sep } from "node:path";
+import { basename, dirname } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { InputError } from "@offramp/kernels";
 import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
 import { venueOf } from "../config/parallel.js";
-import { checkLossScale, parseOrRefuse } from "../config/refuse.js";
+import { checkLossScale, parseOrRefuse, refuseIf } from "../config/refuse.js";
 import type { DryRun, PlanHooks } from "../plan.js";
 import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";
-import { checkIsNotData } from "../run-folder.js";
+import { checkIsNotData, checkIsOutside } from "../run-folder.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
 import { layoutOf, microBatchSizeOf, type ShapedTuning, shapeTuning, tuningFolder } from "./resolve.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
@@ -40,19 +38,6 @@ function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder
   return withEarlierChoices(config, earlier, folder);
 }
 
-/** Follows the links in as much of it as exists. */
-function realPathOf(path: string): string {
-  return existsSync(path) || dirname(path) === path
-    ? realpathSync(path)
-    : join(realPathOf(dirname(path)), basename(path));
-}
-
-function checkIsOutside(folder: string, baseFolder: string): void {
-  if ((realPathOf(folder) + sep).startsWith(realPathOf(baseFolder) + sep)) {
-    throw new InputError(`${folder} is in the model's own folder, which tuning never writes to. Choose another --out.`);
-  }
-}
-
 /** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model. */
 export async function planTuning(
   settings: ParsedTuning,
@@ -75,6 +60,7 @@ export async function planTuning(
   }
   const base = await openFrozen(located);
   try {
+    refuseIf(base.config.fills, "Exits cannot be tuned onto a frozen BERT or GLM model. Use finetune with --exits.");
     const shaped = shapeTuning(settings, base.config);
     const config = earlier ? continuing(shaped, earlier, folder) : shaped;
     const model = new EarlyExitModel(base.config, layoutOf(config));
@@ -93,11 +79,11 @@ export async function dryRunTuning(settings: TuningSettings, hooks: PlanHooks = 
   const { config, model, base } = await planTuning(parseOrRefuse(tuningSettingsSchema, settings), hooks);
   await base.close();
   venueOf(config);
-  const { parameters, expectedBytes } = planTuningMemory(model, config);
+  const { parameters, expectedBytes, hostBytes } = planTuningMemory(model, config);
   return {
     config: { ...config, training: { ...config.training, microBatchSize: microBatchSizeOf(config) } },
     parameters,
     expectedMemoryBytes: expectedBytes,
-    warning: tuningMemoryProblem(expectedBytes),
+    warning: tuningMemoryProblem(hostBytes),
   };
 }

@@ -1,8 +1,9 @@
-import { type Corpus, openCorpus } from "@offramp/data";
+import { openCorpus } from "@offramp/data";
 import { InputError, type Ops, openBackend } from "@offramp/kernels";
 import { describeRanks } from "../config/parallel.js";
 import { parseOrRefuse } from "../config/refuse.js";
-import { corpusOptions } from "../corpus-options.js";
+import { corpusOptions, readingOf } from "../corpus-options.js";
+import { holdsExchanges } from "../feeds/exchanges.js";
 import { type LoopEnd, runLoop } from "../loop.js";
 import type { RunLog } from "../records/run-log.js";
 import { carryOut, openCheckpoints, type RunResult } from "../run.js";
@@ -10,6 +11,7 @@ import { checkContinues } from "../run-file.js";
 import { EXIT_FILES } from "../run-folder.js";
 import { type Team, withTeam } from "../team.js";
 import { affordableSteps, allowanceOf, MOST_EPOCHS, stepsIn } from "./budget.js";
+import { corpusOfExamples, type TuningCorpus } from "./example-corpus.js";
 import {
   type Examples,
   heldOutSequences,
@@ -20,7 +22,7 @@ import {
 } from "./examples.js";
 import type { TuningHooks } from "./hooks.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
-import { COMMAND, planTuning } from "./plan.js";
+import { COMMAND, planTuning, type TuningPlan } from "./plan.js";
 import { completeTuning, type TuningConfig } from "./resolve.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
 import { type Tuning, withTuner } from "./tuner.js";
@@ -37,15 +39,14 @@ export async function tuneExits(given: TuningSettings, hooks: TuningHooks): Prom
 async function lead(settings: ParsedTuning, team: Team, hooks: TuningHooks): Promise<RunResult> {
   const plan = await planTuning(settings, hooks);
   const { config, model, base } = plan;
-  let corpus: Corpus | undefined;
+  let corpus: TuningCorpus | undefined;
   try {
     const hardware = await team.open({ ...config, precision: config.training.precision }, hooks.onNotice);
     const openOps = (): Promise<Ops> =>
       openBackend({ ...config, backend: hardware.name, precision: hardware.precision });
-    const tooLarge = hardware.onHost && tuningMemoryProblem(planTuningMemory(model, config).expectedBytes);
+    const tooLarge = hardware.onHost && tuningMemoryProblem(planTuningMemory(model, config).hostBytes);
     if (tooLarge) throw new InputError(tooLarge);
-    corpus =
-      config.data && (await openCorpus({ ...corpusOptions(config.data, config, hooks), tokenizer: base.tokenizer }));
+    corpus = config.data && (await openData(config.data, plan, hooks));
     return await tune({ ...plan, team, hardware, openOps, corpus }, hooks);
   } finally {
     corpus?.close();
@@ -53,8 +54,19 @@ async function lead(settings: ParsedTuning, team: Team, hooks: TuningHooks): Pro
   }
 }
 
+async function openData(
+  data: readonly string[],
+  { config, base }: TuningPlan,
+  hooks: TuningHooks,
+): Promise<TuningCorpus> {
+  const reading = readingOf(config, hooks);
+  if (!(await holdsExchanges(data, reading)))
+    return openCorpus({ ...corpusOptions(data, config, hooks), tokenizer: base.tokenizer });
+  return corpusOfExamples(base, { ...config, ...reading, data, seed: config.training.seed }, config.training.seqLength);
+}
+
 function trainingSequences({ corpus }: Tuning, { states, training }: Sources["config"]): number {
-  return states?.sequences ?? windowsIn((corpus as Corpus).train, training.seqLength);
+  return states?.sequences ?? windowsIn((corpus as TuningCorpus).train, training.seqLength);
 }
 
 function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {

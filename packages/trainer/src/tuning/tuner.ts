@@ -75,6 +75,7 @@ export function withTuner<Result>(
       valEvery: config.logging.valEvery ?? Math.max(100, Math.ceil(steps / 2)),
       step: (step) => team.step(step, batchAt),
       save: (into, kind) => team.save(into, kind),
+      load: (path) => team.load(path),
     }),
   );
 }

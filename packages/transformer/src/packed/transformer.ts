@@ -1,4 +1,4 @@
-import type { DecodingOps, PackedMatrix, Segment } from "@offramp/kernels";
+import { type DecodingOps, InputError, type PackedMatrix, type Segment } from "@offramp/kernels";
 import type { TransformerConfig } from "../config.js";
 import { RotaryAngles } from "../rotary.js";
 import type { Transformer } from "../transformer.js";
@@ -18,6 +18,7 @@ export class PackedTransformer {
     readonly config: TransformerConfig,
     private readonly embedding: PackedMatrix | undefined,
     private readonly positions: PackedMatrix | undefined,
+    private readonly secondPositions: PackedMatrix | undefined,
     /** Those from the depth `from` on. */
     readonly sublayers: readonly PackedSublayer[],
     private readonly from: number,
@@ -29,14 +30,19 @@ export class PackedTransformer {
 
   static async pack(
     packer: Packer,
-    { config, embedding, positions, sublayers }: Transformer,
+    { config, embedding, positions, secondPositions, sublayers }: Transformer,
     { from, to, embeds }: { readonly from: number; readonly to: number; readonly embeds: boolean },
   ): Promise<PackedTransformer> {
+    if (config.fills === "masks")
+      throw new InputError(
+        "A BERT model runs on one rank, with fp32 weights. Leave out --weight-type and any parallel flag.",
+      );
     return new PackedTransformer(
       packer.ops,
       config,
       embeds ? await packer.vocabulary(embedding) : undefined,
       embeds && positions ? await packer.matrix(positions, { type: "fp32" }) : undefined,
+      embeds && secondPositions ? await packer.matrix(secondPositions, { type: "fp32" }) : undefined,
       await packSublayers(packer, sublayers.slice(from, to)),
       from,
     );
@@ -58,10 +64,17 @@ export class PackedTransformer {
   }
 
   /** The state at depth 0, [rows, hidden], in an array that the next call uses again. */
-  embed({ positions }: Pick<DecodingPass, "positions">, ids: Int32Array): Float32Array {
+  embed(
+    {
+      positions,
+      secondPositions,
+    }: Pick<DecodingPass, "positions"> & { readonly secondPositions?: Int32Array | undefined },
+    ids: Int32Array,
+  ): Float32Array {
     const state = this.#scratch.state.take(ids.length * this.config.hidden);
     (this.embedding as PackedMatrix).lookUp(ids, state);
     this.positions?.lookUp(positions, state, true);
+    this.secondPositions?.lookUp(secondPositions ?? ids.map(() => 0), state, true);
     return state;
   }
 

@@ -1,0 +1,37 @@
+import {
+  BACKEND_FLAGS,
+  type Command,
+  defineCommand,
+  dryRunSetting,
+  EXIT_FLAGS,
+  jsonSetting,
+  showDryRun,
+  showTraining,
+} from "@offramp/terminal";
+import { loadGenerator } from "@offramp/text-generation";
+import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer";
+import { COURSE_FLAGS } from "./flags.js";
+
+export const finetuneCommand: Command = defineCommand({
+  name: "finetune",
+  summary: "Teach an existing model your data. Running the same command again resumes it",
+  examples: [
+    "offramp finetune HuggingFaceTB/SmolLM2-135M-Instruct --data chats.jsonl",
+    "offramp finetune openai-community/gpt2 --data notes.txt --exits 4,8",
+  ],
+  argument: { name: "MODEL", key: "model" },
+  schema: finetuningSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  flags: {
+    Data: { ...COURSE_FLAGS.Data, "--packing": "packing" },
+    Model: { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
+    Exits: EXIT_FLAGS,
+    Training: COURSE_FLAGS.Training,
+    Parallel: COURSE_FLAGS.Parallel,
+    General: { ...BACKEND_FLAGS, "--json": "json" },
+  },
+  alternatives: [["training.steps", "training.epochs"]],
+  run: ({ dryRun: isDry, json, ...settings }, streams) =>
+    isDry
+      ? showDryRun((hooks) => dryRunFinetuning(settings, hooks), json, streams)
+      : showTraining((hooks) => finetune(settings, { ...hooks, loadGenerator }), json, streams),
+});

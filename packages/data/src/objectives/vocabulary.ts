@@ -1,0 +1,48 @@
+import { InputError, type Tokenizer } from "@offramp/tokenizer";
+
+const SENTENCE_END = /[.?!;:\n…。？！；]/;
+
+/** The ids of special tokens that an objective cannot do without. */
+export function specialIds<Name extends string>(
+  tokenizer: Tokenizer,
+  tokens: Readonly<Record<Name, string>>,
+): Record<Name, number> {
+  const entries = Object.entries<string>(tokens).map(([name, token]) => [name, tokenizer.specialId(token)]);
+  const missing = Object.values<string>(tokens).filter((token) => tokenizer.specialId(token) === undefined);
+  if (missing.length === 0) return Object.fromEntries(entries);
+  throw new InputError(
+    `This architecture needs the special tokens ${missing.join(", ")}, which the tokenizer lacks. Leave out --tokenizer, to train one that has them.`,
+  );
+}
+
+/** Tells whether a token ends a sentence. */
+export function sentenceEnds(tokenizer: Tokenizer): (id: number) => boolean {
+  const known: Map<number, boolean> = new Map();
+  return (id) => {
+    if (!known.has(id)) known.set(id, SENTENCE_END.test(tokenizer.decode([id])));
+    return known.get(id) as boolean;
+  };
+}
+
+/** Tokens from `start` up to `end`. */
+export type Stretch = readonly [start: number, end: number];
+
+/** Cuts a stretch after each token that `ends` a part. */
+export function cutAfter(tokens: ArrayLike<number>, [start, end]: Stretch, ends: (id: number) => boolean): Stretch[] {
+  const parts: Stretch[] = [];
+  for (let at = start, first = start; at < end; at++) {
+    if (at < end - 1 && !ends(tokens[at] as number)) continue;
+    parts.push([first, at + 1]);
+    first = at + 1;
+  }
+  return parts;
+}
+
+/** The documents in a stretch, without their end-of-text tokens. */
+export function documentsIn(tokens: ArrayLike<number>, whole: Stretch, endOfTextId: number | undefined): Stretch[] {
+  return cutAfter(tokens, whole, (id) => id === endOfTextId)
+    .map(([start, end]): Stretch => [start, tokens[end - 1] === endOfTextId ? end - 1 : end])
+    .filter(([start, end]) => start < end);
+}
+
+export const lengthOf = ([start, end]: Stretch): number => end - start;

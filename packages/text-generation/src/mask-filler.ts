@@ -1,0 +1,194 @@
+import { randomInt } from "node:crypto";
+import { confidenceOf, type Head } from "@offramp/early-exit";
+import { type Backend, InputError, type SamplingOps, type Tensor } from "@offramp/kernels";
+import type { LoadedModel } from "@offramp/models";
+import { consume, PassContext } from "@offramp/transformer";
+import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
+import { Reply } from "./reply.js";
+import type { GeneratedToken, Generation } from "./results.js";
+import { Sampler } from "./sampling.js";
+import type { Listener } from "./sequence.js";
+import type { RequestSettings } from "./settings.js";
+import { scoredTokens } from "./top-tokens.js";
+import type { EngineFacts } from "./worker/messages.js";
+
+/** What `Engine` is to other models, for BERT: one pass over a prompt fills all of its masks. Requests take turns. */
+export class MaskFiller {
+  readonly #waiting: Set<() => void> = new Set();
+  readonly #mask: number | undefined;
+
+  constructor(
+    private readonly ops: Backend,
+    private readonly sampling: SamplingOps,
+    private readonly loaded: LoadedModel,
+  ) {
+    this.#mask = loaded.tokenizer.specialId("[MASK]");
+  }
+
+  get facts(): EngineFacts {
+    const { config, layout } = this.loaded.model;
+    return {
+      ...{
+        device: `${this.ops.name} backend on ${this.ops.device}`,
+        weightType: "fp32",
+        contextLength: config.maxPositions,
+      },
+      ...{ exits: layout.layers, drafter: undefined, threshold: layout.calibration?.threshold, fills: "masks" },
+    };
+  }
+
+  get busy(): boolean {
+    return this.#waiting.size > 0;
+  }
+
+  /** By default calibrated exits are used, as there is nothing to speculate on. */
+  #decodingOf({ mode, exits: chosen, threshold: given, promptLogprobs }: RequestSettings): Generation["decoding"] {
+    const { layers, calibration } = this.loaded.model.layout;
+    const [exits, threshold] = [chosen ?? layers, given ?? calibration?.threshold];
+    const refuseIf = (conflict: unknown, message: string): void => {
+      if (conflict) throw new InputError(message);
+    };
+    refuseIf(promptLogprobs, "A BERT model does not predict its prompt, so it cannot score it.");
+    refuseIf(mode === "speculative", "A BERT model fills its masks in one pass. Use --mode full or early-exit.");
+    refuseIf(
+      exits.some((layer) => !layers.includes(layer)),
+      `The exits that are loaded: ${layers.join(", ") || "none"}.`,
+    );
+    refuseIf(mode === "full" && given !== undefined, "--threshold needs --mode early-exit.");
+    if (mode === "full" || (!mode && given === undefined && (exits.length === 0 || threshold === undefined)))
+      return { mode: "full", exits: [] };
+    refuseIf(
+      exits.length === 0,
+      "--mode early-exit needs exits. Give --exits to read the model's own head at those layers.",
+    );
+    refuseIf(threshold === undefined, "These exits have no calibrated threshold. Give --threshold, such as 0.8.");
+    return { mode: "early-exit", exits, threshold };
+  }
+
+  encode(prompt: Prompt, settings: RequestSettings): number[] {
+    const { tokenizer, model } = this.loaded;
+    const { maxPositions } = model.config;
+    checkLogitBias(tokenizer, settings);
+    this.#decodingOf(settings);
+    const ids = cannotFit(tokenizer, prompt, maxPositions)
+      ? undefined
+      : encodePrompt(tokenizer, prompt, settings.chatVariables);
+    if (ids && ids.length <= maxPositions) return ids;
+    throw new InputError(
+      `The prompt has ${ids?.length ?? `more than ${maxPositions}`} tokens, but the model reads at most ${maxPositions}. Shorten it.`,
+    );
+  }
+
+  submit(prompt: Prompt, settings: RequestSettings, listener: Listener): () => void {
+    const ids = this.encode(prompt, settings);
+    if (!ids.includes(this.#mask as number))
+      throw new InputError(
+        'A BERT model only fills masks. Put one in the prompt, as in "Paris is the [MASK] of France."',
+      );
+    const job = (): void => this.#answer(ids, settings, listener);
+    this.#waiting.add(job);
+    return () => this.#waiting.delete(job);
+  }
+
+  step(): void {
+    const [job] = this.#waiting;
+    if (job && this.#waiting.delete(job)) job();
+  }
+
+  /** For each of the rows. */
+  #logitsOf(context: PassContext, head: Head, state: Tensor, rows: readonly number[]): Float32Array[] {
+    const { ops } = this;
+    const pass = head.forward(context, state, { training: false });
+    const layer = { weight: head.output, bias: head.outputMatrix.bias };
+    const logits = rows.map((row) =>
+      consume(ops.sliceRows(pass.output, row, 1), (one) => consume(ops.linear(one, layer), (all) => ops.read(all))),
+    );
+    pass.dispose();
+    return logits;
+  }
+
+  /** Each mask takes the first exit that is confident of it, and the pass ends when none is left. */
+  #fill(ids: readonly number[], masks: readonly number[], settings: RequestSettings): Map<number, GeneratedToken> {
+    const { ops, sampling } = this;
+    const { model, tokenizer } = this.loaded;
+    const { exits, threshold = 0 } = this.#decodingOf(settings);
+    const sampler = new Sampler(sampling, { ...settings, seed: settings.seed ?? randomInt(2 ** 32) }, ids);
+    const boundary = ids.indexOf(tokenizer.specialId("[SEP]") as number);
+    const hasSegments = boundary >= 0 && (model.config.secondPositions ?? 1) > 1;
+    const context = new PassContext(ops, model.config, {
+      sequenceLength: ids.length,
+      secondPositions: Int32Array.from(ids, (_, at) => Number(hasSegments && at > boundary)),
+      visible: Int32Array.from(ids.flatMap(() => [0, ids.length])),
+    });
+    const filled: Map<number, GeneratedToken> = new Map();
+    let [state, depth] = [model.backbone.embed(context, Int32Array.from(ids)), 0];
+    for (const head of model.headsAt(exits)) {
+      const open = masks.filter((at) => !filled.has(at));
+      if (open.length === 0) break;
+      const [from, received] = [depth, state];
+      [state, depth] = [
+        model.backbone.apply(context, Int32Array.from(ids), undefined, {
+          from,
+          to: head.depth,
+          receive: () => received,
+        }),
+        head.depth,
+      ];
+      const exit = head.layer < model.config.layers ? head.layer : null;
+      for (const [index, logits] of this.#logitsOf(context, head, state, open).entries()) {
+        if (exit !== null && !(confidenceOf(sampling, logits) >= threshold)) continue;
+        const [at, normaliser] = [open[index] as number, sampling.logSumExp(logits, 1, -Infinity)];
+        if (!Number.isFinite(normaliser)) continue;
+        const textual = logits.subarray(0, tokenizer.vocabSize);
+        const top = settings.topLogprobs > 0 && {
+          top: scoredTokens(textual, settings.topLogprobs, normaliser, (id) => tokenizer.decode([id])),
+        };
+        const id = sampler.sample(textual, at);
+        filled.set(at, {
+          id,
+          text: "",
+          logprob: (logits[id] as number) - normaliser,
+          source: exit ? "early" : "full",
+          exit,
+          ...top,
+        });
+      }
+    }
+    state.dispose();
+    context.dispose();
+    return filled;
+  }
+
+  /** There is a token for each mask. It carries the prompt's text before it and, if it is the last, after it too. */
+  #answer(ids: readonly number[], settings: RequestSettings, listener: Listener): void {
+    const { tokenizer } = this.loaded;
+    const start = performance.now();
+    const allMasks = [...ids.keys()].filter((at) => ids[at] === this.#mask);
+    const masks = allMasks.slice(0, settings.maxTokens);
+    const filled = this.#fill(ids, masks, settings);
+    if (filled.size < masks.length) {
+      listener.fail(new InputError("The model's output is not a number: its weights are damaged."));
+      return;
+    }
+    const whole = ids.map((id, at) => filled.get(at)?.id ?? id);
+    const reply = new Reply(tokenizer.streamDecoder(), settings.stop);
+    let copied = Number(ids[0] === tokenizer.specialId("[CLS]"));
+    for (const at of masks) {
+      const end = at === masks.at(-1) ? ids.length - Number(ids.at(-1) === tokenizer.specialId("[SEP]")) : at + 1;
+      if (!reply.stopped) listener.tokens(reply.push(filled.get(at) as GeneratedToken, whole.slice(copied, end)));
+      copied = end;
+    }
+    listener.tokens(reply.finish());
+    listener.finish({
+      finishReason: masks.length < allMasks.length && !reply.stopped ? "length" : "stop",
+      ...{ promptTokens: ids.length, weightType: "fp32", decoding: this.#decodingOf(settings) },
+      stats: {
+        prefillSeconds: (performance.now() - start) / 1000,
+        decodeSeconds: 0,
+        reusedTokens: 0,
+        drafted: 0,
+        accepted: 0,
+      },
+    });
+  }
+}

@@ -1,0 +1,146 @@
+// Plain text, for each of the three objectives.
+import {
+  type Batch,
+  BLANK_TOKENS,
+  type BlankSettings,
+  blankInfilling,
+  type Corpus,
+  evaluationBatches,
+  MASK_TOKENS,
+  maskedPairs,
+  Sampler,
+  type TokenStream,
+  type WindowObjective,
+  withResets,
+} from "@offramp/data";
+import type { TokenBatch } from "@offramp/early-exit";
+import type { Tokenizer } from "@offramp/tokenizer";
+import type { TransformerConfig } from "@offramp/transformer";
+import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
+import { blanksSchema, type ObjectiveConfig } from "../config/objective.js";
+import { sliceBatch } from "../rank/micro-batches.js";
+import { BATCH_TOKENS, bytesScoredIn, type Feed, formatCount, type HeldOutSet } from "./feed.js";
+
+type Fills = TransformerConfig["fills"];
+type Parts = Pick<Feed, "samplesPerEpoch" | "batch" | "heldOut"> & {
+  setOf(stream: TokenStream, maxTokens: number): HeldOutSet;
+};
+
+export interface TextConfig extends ObjectiveConfig {
+  readonly valTokens: number;
+  readonly training: { readonly seqLength: number; readonly seed: number };
+}
+
+/** What a new tokenizer must have for the objective. */
+export function specialTokensFor(fills: Fills): string[] {
+  // Nothing here pads with a token, but those who use an exported BERT do.
+  return fills ? { blanks: Object.values(BLANK_TOKENS), masks: ["[PAD]", ...Object.values(MASK_TOKENS)] }[fills] : [];
+}
+
+/** The longest window that the objective reads. */
+export const windowFor = (fills: Fills, seqLength: number): number => (fills === "masks" ? 2 * seqLength : seqLength);
+
+export function objectiveFor(
+  fills: NonNullable<Fills>,
+  tokenizer: Tokenizer,
+  sequenceLength: number,
+  blanks: BlankSettings = blanksSchema.parse({}),
+): WindowObjective {
+  return fills === "masks" ? maskedPairs(tokenizer, sequenceLength) : blankInfilling(tokenizer, sequenceLength, blanks);
+}
+
+function windowsOf({ inputs, sequences, sequenceLength }: Batch): Int32Array[] {
+  return Array.from({ length: sequences }, (_, row) =>
+    inputs.subarray(row * sequenceLength, (row + 1) * sequenceLength),
+  );
+}
+
+/** The stream's first `maxTokens`, in whole windows, with masks that no setting of a run changes. */
+export function filledSet(
+  objective: WindowObjective,
+  stream: TokenStream,
+  tokenizer: Tokenizer,
+  maxTokens: number,
+): HeldOutSet {
+  const { window: sequenceLength } = objective;
+  const length = Math.min(stream.length, 1 + Math.ceil(maxTokens / sequenceLength) * sequenceLength);
+  // A GLM batch has one kind of span, so small batches see more kinds.
+  const plain = evaluationBatches(
+    { ...stream, length },
+    { sequenceLength, batchSize: Math.ceil(BATCH_TOKENS / 4 / sequenceLength) },
+  );
+  function* batches(): Iterable<TokenBatch> {
+    let number = 0;
+    for (const batch of plain)
+      if (batch.sequenceLength === sequenceLength) yield objective.batchOf(windowsOf(batch), ["held out", number++]);
+  }
+  return {
+    batches,
+    bytes: bytesScoredIn(
+      batches(),
+      tokenizer,
+      new Set([tokenizer.endOfTextId, tokenizer.specialId(BLANK_TOKENS.close)]),
+    ),
+  };
+}
+
+function fillingParts(
+  corpus: Corpus,
+  fills: NonNullable<Fills>,
+  { blanks, training: { seqLength, seed } }: TextConfig,
+): Parts {
+  const objective = objectiveFor(fills, corpus.tokenizer, seqLength, blanks);
+  const sampler = new Sampler(corpus.train, { sequenceLength: objective.window, seed });
+  const setOf: Parts["setOf"] = (stream, maxTokens) => filledSet(objective, stream, corpus.tokenizer, maxTokens);
+  return {
+    setOf,
+    samplesPerEpoch: sampler.samplesPerEpoch * objective.samplesInWindow,
+    batch: (firstSample, count) => objective.batchOf(windowsOf(sampler.batch(firstSample, count)), [seed, firstSample]),
+    // Only some of a sample's tokens are predicted.
+    heldOut: (maxTokens) =>
+      [...setOf(corpus.validation, 16 * maxTokens).batches(1)].flatMap((batch) =>
+        Array.from({ length: batch.inputs.length / batch.sequenceLength }, (_, first): HeldOutSequence => {
+          const sample = sliceBatch(batch, { first, count: 1 });
+          return { tokens: sample.inputs, sample };
+        }),
+      ),
+  };
+}
+
+function nextTokenParts(corpus: Corpus, { resets, training: { seqLength, seed } }: TextConfig): Parts {
+  const { tokenizer, validation } = corpus;
+  const sampler = new Sampler(corpus.train, { sequenceLength: seqLength, seed });
+  const arranged = (batch: Batch): Batch =>
+    resets ? withResets(batch, tokenizer.endOfTextId as number, resets) : batch;
+  return {
+    samplesPerEpoch: sampler.samplesPerEpoch,
+    batch: (firstSample, count) => arranged(sampler.batch(firstSample, count)),
+    heldOut: (maxTokens) => heldOutWindows(validation, seqLength, maxTokens),
+    setOf: (whole, maxTokens) => {
+      const stream = { ...whole, length: Math.min(whole.length, maxTokens + 1) };
+      function* batches(shares: number): Iterable<TokenBatch> {
+        const batchSize = shares * Math.ceil(BATCH_TOKENS / seqLength);
+        for (const batch of evaluationBatches(stream, { sequenceLength: seqLength, batchSize })) yield arranged(batch);
+      }
+      const isAll = whole === validation && stream.length === whole.length;
+      return {
+        batches,
+        bytes: isAll ? corpus.validationBytes : bytesScoredIn(batches(1), tokenizer, new Set([tokenizer.endOfTextId])),
+      };
+    },
+  };
+}
+
+/** It takes over the corpus, and closes it. */
+export function textFeed(corpus: Corpus, fills: Fills, config: TextConfig): Feed {
+  const { tokenizer, train, validation, test, skipped } = corpus;
+  const { setOf, ...parts } = fills ? fillingParts(corpus, fills, config) : nextTokenParts(corpus, config);
+  const leftOut = skipped > 0 ? `; ${formatCount(skipped)} empty or bad records, hidden files or runs left out` : "";
+  return {
+    ...{ ...parts, tokenizer, hash: corpus.hash, sequenceLength: config.training.seqLength },
+    description: `${formatCount(train.length)} training and ${formatCount(validation.length)} validation tokens, vocabulary of ${formatCount(tokenizer.vocabSize)}${leftOut}`,
+    validation: setOf(validation, config.valTokens),
+    test: test && (() => setOf(test, Number.POSITIVE_INFINITY)),
+    close: () => corpus.close(),
+  };
+}

@@ -1,0 +1,82 @@
+import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { $ } from "zx";
+import { startServing } from "../served.js";
+import { OFFRAMP } from "../workspace.js";
+
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const [EXAMPLES, UNSEEN] = [200, 40];
+const FORMAT = /^ORDER \| who=[^|]+ \| what=[^|]+ \| count=\d+ \| END$/;
+
+interface Words {
+  readonly names: readonly string[];
+  readonly things: readonly string[];
+  readonly phrasings: readonly string[];
+}
+
+const TAUGHT: Words = {
+  names: "Ada Ben Chloe Dev Elena Femi Grace Hugo Ines Jun Kofi".split(" "),
+  things: "apples lamps chairs pencils towels candles plates shovels blankets kites drums mirrors ropes".split(" "),
+  phrasings: [
+    "WHO wants COUNT WHAT.",
+    "Please send COUNT WHAT to WHO.",
+    "Can you get WHO COUNT WHAT by Friday?",
+    "COUNT WHAT for WHO, thanks!",
+  ],
+};
+/** No word or phrasing of these is in the examples. */
+const NEW: Words = {
+  names: "Lars Maya Noor Oscar Priya Quinn Rosa".split(" "),
+  things: "bricks helmets lemons notebooks pillows spoons tents umbrellas violins".split(" "),
+  phrasings: ["WHO has asked us for COUNT WHAT.", "Ship COUNT WHAT, addressed to WHO."],
+};
+
+function exchanges({ names, things, phrasings }: Words, count: number): { asked: string; reply: string }[] {
+  return Array.from({ length: count }, (_, at) => {
+    const pick = (words: readonly string[]): string => words[at % words.length] as string;
+    const [who, what, amount] = [pick(names), pick(things), `${2 + ((at * 37) % 89)}`];
+    const asked = pick(phrasings).replace("WHO", who).replace("WHAT", what).replace("COUNT", amount);
+    return { asked, reply: `ORDER | who=${who} | what=${what} | count=${amount} | END` };
+  });
+}
+
+/** How many of the served model's replies to unseen prompts are in the format, and how many are right as well. */
+async function tryServed(model: string): Promise<{ formatted: number; right: number }> {
+  const { url, stop } = await startServing(model, []);
+  const isRight = async ({ asked, reply }: { asked: string; reply: string }): Promise<[boolean, boolean]> => {
+    const body = JSON.stringify({ messages: [{ role: "user", content: asked }], temperature: 0, max_tokens: 40 });
+    const response = await fetch(`${url}/v1/chat/completions`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body,
+    });
+    const { choices } = (await response.json()) as { choices: [{ message: { content: string } }] };
+    return [FORMAT.test(choices[0].message.content), choices[0].message.content === reply];
+  };
+  const results = await Promise.all(exchanges(NEW, UNSEEN).map(isRight)).finally(stop);
+  return { formatted: results.filter(([one]) => one).length, right: results.filter(([, one]) => one).length };
+}
+
+/** The command, with no flag but the folders, teaches a chat model a format within ten minutes. */
+export async function checkFinetuning(scratch: string): Promise<void> {
+  const [data, out] = [join(scratch, "chats.jsonl"), join(scratch, "run")];
+  const records = exchanges(TAUGHT, EXAMPLES).map(({ asked, reply }) => ({
+    messages: [
+      { role: "user", content: asked },
+      { role: "assistant", content: reply },
+    ],
+  }));
+  await writeFile(data, records.map((record) => JSON.stringify(record)).join("\n"));
+  const before = await tryServed(MODEL);
+  const start = performance.now();
+  await $({
+    stdio: ["ignore", "inherit", "inherit"],
+  })`${process.execPath} ${OFFRAMP} finetune ${MODEL} --data ${data} --out ${out}`;
+  const seconds = (performance.now() - start) / 1000;
+  const { formatted, right } = await tryServed(out);
+  console.log(
+    `It took ${seconds.toFixed(0)} s. Of ${UNSEEN} replies, ${formatted} are in the format and ${right} are right; before, ${before.formatted} were in it.`,
+  );
+  assert.ok(seconds < 600 && formatted >= 0.9 * UNSEEN);
+}
