@@ -58,6 +58,17 @@ test("under a user's own mpirun, pretrain joins the job and speaks once, and gen
   expect(tokens).toHaveLength(3);
 });
 
+test("finetune learns from a table on standard input, and eval scores its replies", async () => {
+  const table = `Prompt;Completion\r\n${"a b; c\r\nb a; d\r\n".repeat(10)}`;
+  const { cwd, start, json } = project({ "pairs.csv": table });
+  symlinkSync(tinyModel("llama"), join(cwd, "base"));
+  const tuning = start("finetune base --data - --out tuned --steps 60 --lr 0.02 --threads 1");
+  tuning.child.stdin.end(table);
+  expect(await tuning).toMatchObject({ status: 0, stderr: expect.stringContaining("18 training and 2 validation examples") });
+  const [{ modes }] = await json("eval tuned --data pairs.csv --threads 1");
+  expect(modes).toMatchObject([{ mode: "full", exactMatch: 1, rougeL: 1 }]);
+});
+
 test("pretrain, generate, eval and prepare work from text to text", async () => {
   const { cwd, start, json } = project({ "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}' });
   const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 ${SMALL}`);

@@ -13,10 +13,10 @@ import { lossesOf, metricsOf, smallRun, weightsOf, withChanges } from "./small-r
 const lines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 /** The tiny models' tokens are the letters, from id 1. */
 const spelt = (ids) => ids.map((id) => String.fromCharCode(96 + id)).join(" ");
-/** The reply is the prompt's last letter, and then r. */
+/** The reply is the letter that is ten after the prompt's last, and then r. */
 const ECHOES = Array.from({ length: 48 }, (_, at) => {
-  const ids = Array.from({ length: 1 + (at % 3) }, (_, place) => 1 + ((at + place * at) % 4));
-  return { prompt: spelt(ids), completion: ` ${spelt([ids.at(-1), 18])}` };
+  const ids = Array.from({ length: 1 + (at % 3) }, (_, place) => 1 + ((at >> place) % 2));
+  return { prompt: spelt(ids), completion: ` ${spelt([ids.at(-1) + 10, 18])}` };
 });
 
 function tuning(model, records, changes = {}) {
@@ -73,7 +73,7 @@ test.each([
 test("it teaches a reply format and new exits, and the replies are scored in every mode", async () => {
   const base = tinyModel("llama");
   const before = await tensorsIn(base);
-  const settings = tuning(base, ECHOES, { exits: { layers: [1, 2] }, training: { steps: 300 } });
+  const settings = tuning(base, ECHOES, { exits: { layers: [1, 2] }, training: { steps: 150 } });
   const {
     model,
     assessment,
