@@ -64,7 +64,10 @@ test("finetune learns from a table on standard input, and eval scores its replie
   symlinkSync(tinyModel("llama"), join(cwd, "base"));
   const tuning = start("finetune base --data - --out tuned --steps 60 --lr 0.02 --threads 1");
   tuning.child.stdin.end(table);
-  expect(await tuning).toMatchObject({ status: 0, stderr: expect.stringContaining("18 training and 2 validation examples") });
+  expect(await tuning).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining("18 training and 2 validation examples"),
+  });
   const [{ modes }] = await json("eval tuned --data pairs.csv --threads 1");
   expect(modes).toMatchObject([{ mode: "full", exactMatch: 1, rougeL: 1 }]);
 });

@@ -12,6 +12,8 @@ export interface Order {
   readonly samples: number;
   /** Without `maxTokens`, a reply may take all the room that there is. */
   readonly options: GenerationOptions;
+  /** Whether the prompts' own log-probabilities will be asked for. */
+  readonly scoresPrompts?: boolean;
   /** What the request calls its prompts and its `maxTokens`, for errors. */
   readonly names: { readonly prompt: string; readonly maxTokens: string };
 }
@@ -53,6 +55,7 @@ export class Job {
     service.queue.admit(exchange, choices);
     const job = new Job(service, exchange, model, { ...order.options, signal: exchange.signal });
     job.ids = await Promise.all(prompts.map((prompt) => job.#encode(prompt, names.prompt)));
+    job.#checkFilling(order);
     job.usage.promptTokens = job.ids.reduce((sum, ids) => sum + ids.length, 0);
     job.#maxTokens = job.#roomForReplies(order, most);
     if (exchange.logged) Object.assign(exchange.logged, { choices, ...job.usage });
@@ -73,6 +76,17 @@ export class Job {
         ...(isTooLong && { code: "context_length_exceeded" }),
       });
     }
+  }
+
+  #checkFilling({ scoresPrompts, names }: Order): void {
+    const {
+      generator: { fills },
+      tokenizer,
+    } = this.model;
+    if (fills && scoresPrompts)
+      throw new HttpError(400, "A model that fills masks cannot score its prompt.", { param: "logprobs" });
+    if (fills === "masks" && !this.ids.every((ids) => ids.includes(tokenizer.specialId("[MASK]") as number)))
+      throw new HttpError(400, "This model only fills masks. Put a [MASK] in every prompt.", { param: names.prompt });
   }
 
   #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, names }: Order, limit: number): number[] {

@@ -1,6 +1,7 @@
 import { loadGenerator } from "@offramp/text-generation";
 import { afterAll, describe, expect, test } from "vitest";
 import { z } from "zod";
+import { BERT } from "../../../packages/models/test/bert/tiny-bert.js";
 import { collect, END, idsOf, only, serve, testModel } from "./harness.js";
 
 const folder = await testModel();
@@ -292,4 +293,14 @@ test("real replies fit the OpenAPI document", async () => {
   check("/v1/models", "application/json", await (await server.send("GET", "/v1/models")).json());
   check("/api", "application/json", await (await server.send("PUT", "/api", { prompts: "a", logprobs: true })).json());
   expect(paths["/v1/completions"].post.requestBody.content["application/json"].schema.required).toEqual(["prompt"]);
+});
+
+test("BERT fills a completion's masks, and what it cannot do is the client's error", async ({ onTestFinished }) => {
+  const bert = await serve(BERT);
+  onTestFinished(() => bert.close());
+  const ask = (body) =>
+    bert.openai.completions.create({ model: "tiny/model", max_tokens: 2, prompt: "a [MASK] c", ...body });
+  expect((await ask({ logit_bias: { 6: 100 } })).choices[0].text).toBe("a b c");
+  await expect(ask({ prompt: "a b", stream: true })).rejects.toMatchObject({ status: 400, param: "prompt" });
+  await expect(ask({ echo: true, logprobs: 1 })).rejects.toMatchObject({ status: 400, param: "logprobs" });
 });

@@ -12,6 +12,7 @@ import {
   type Tokens,
 } from "./dataset.js";
 import { requireInteger } from "./errors.js";
+import { withoutHeldOut } from "./files.js";
 import { hashJson } from "./hashing.js";
 import { trackPhase } from "./progress.js";
 import { findSource, type Source, type SourceOptions } from "./source.js";
@@ -45,6 +46,8 @@ export interface Corpus {
   readonly skipped: number;
   /** Of the training and validation tokens, and the weights: the same wherever and however the text is stored. */
   readonly hash: string;
+  /** Of the test tokens, if they are data of their own. */
+  readonly testHash?: string | undefined;
   close(): void;
 }
 
@@ -123,11 +126,14 @@ async function findSources(options: CorpusOptions): Promise<Parts<Source>> {
   };
 }
 
-/** Held-out files that lie in a training folder are not trained on, unless they are all that there is. */
 function without(source: Source, others: readonly (Source | undefined)[]): Source {
-  const heldOut = new Set(others.flatMap((other) => other?.files ?? []).map(({ realPath }) => realPath));
-  const files = source.files.filter(({ inFolder, realPath }) => !(inFolder && heldOut.has(realPath)));
-  return files.length > 0 ? { ...source, files } : source;
+  return {
+    ...source,
+    files: withoutHeldOut(
+      source.files,
+      others.flatMap((other) => other?.files ?? []),
+    ),
+  };
 }
 
 async function findSplits(corpora: readonly CorpusIdentity[], options: CorpusOptions): Promise<CorpusSplit[]> {
@@ -195,6 +201,7 @@ function assemble(
     documents: all.reduce((sum, part) => sum + (part?.documents ?? 0), 0),
     skipped: all.reduce((sum, part) => sum + (part?.skipped ?? 0), 0),
     hash: isBlend ? hashJson([hashes, weights]) : (hashes[0] as string),
+    testHash: parts.test?.hash,
     close,
   };
 }

@@ -122,6 +122,16 @@ export async function listFiles(options: ListingOptions, outputs: readonly strin
   return { files, ignored };
 }
 
+/** Held-out files that lie in a training folder are not trained on, unless they are all that there is. */
+export function withoutHeldOut<File extends DataFile>(
+  files: readonly File[],
+  heldOut: readonly DataFile[],
+): readonly File[] {
+  const places = new Set(heldOut.map(({ realPath }) => realPath));
+  const kept = files.filter(({ inFolder, realPath }) => !(inFolder && places.has(realPath)));
+  return kept.length > 0 ? kept : files;
+}
+
 function tokensOfPair(prefix: string): string | undefined {
   return existsSync(`${prefix}.bin`) && existsSync(`${prefix}.idx`) ? `${prefix}.bin` : undefined;
 }

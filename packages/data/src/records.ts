@@ -1,7 +1,7 @@
 import { InputError } from "@offramp/tokenizer";
 import type { FileName } from "./chunks.js";
 import type { Entry } from "./entries.js";
-import { listFiles } from "./files.js";
+import { listFiles, withoutHeldOut } from "./files.js";
 import { detectFormat, type RecordFormat } from "./formats.js";
 import { readJsonLines } from "./json-lines.js";
 import { readJsonValues } from "./json-values.js";
@@ -33,6 +33,10 @@ export interface RecordOptions extends BadRecordOptions {
   readonly paths: readonly string[];
   /** Holds a copy of standard input while the process lives. Default: the user's cache. */
   readonly cacheDir?: string;
+  /** Files of these that lie in a folder of `paths` are left out. */
+  readonly heldOut?: readonly string[];
+  /** Hears of each file that has no records, as plain text has not, and whether it was found in a folder. */
+  readonly onOtherFile?: (path: string, inFolder: boolean) => void;
   /** Hears of a title above a table's header. */
   readonly onNotice?: (message: string) => void;
 }
@@ -51,10 +55,13 @@ export interface EntryOptions extends Pick<RecordOptions, "cacheDir" | "onNotice
 
 /** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. Plain text and indexed datasets have none. */
 export async function* readRecords(options: RecordOptions): AsyncGenerator<DataRecord> {
-  for (const listed of (await listFiles(options)).files) {
-    if (listed.isIndexed) continue;
-    const format = await detectFormat(listed, undefined);
-    if (format === "text" || format === "empty") continue;
+  const heldOut = options.heldOut?.length ? (await listFiles({ ...options, paths: options.heldOut })).files : [];
+  for (const listed of withoutHeldOut((await listFiles(options)).files, heldOut)) {
+    const format = listed.isIndexed ? "text" : await detectFormat(listed, undefined);
+    if (format === "text" || format === "empty") {
+      options.onOtherFile?.(listed.path, listed.inFolder);
+      continue;
+    }
     const file = { ...listed, format };
     for await (const entries of readEntries(file, options)) {
       for (const { line, fields, problem } of entries) {

@@ -159,6 +159,15 @@ describe("masked pairs", async () => {
     expect(rows.filter(({ swapped }) => swapped).length / rows.length).toBeCloseTo(0.5, 1);
   });
 
+  test("are scored on pieces that cover every document", () => {
+    for (const window of windows.slice(0, 50)) {
+      const pieces = objective.piecesOf(window);
+      const lone = window.filter((id, at) => id !== 0 && !window[at - 1] && !window[at + 1]).length;
+      expect(pieces.flatMap((piece) => [...piece]).length).toBe(window.filter((id) => id !== 0).length - lone);
+      expect(Math.max(...pieces.map(({ length }) => length))).toBeLessThanOrEqual(61);
+    }
+  });
+
   test("choose whole words, 15% at most, and show 80% of them as masks and 10% as they are", () => {
     const seen = { mask: 0, same: 0, other: 0, pieces: 0 };
     for (const { inputs, targets, tokens } of rows) {
@@ -221,6 +230,15 @@ describe("examples", () => {
       `Hello;${END}`,
       `See you;${END}`,
     ]);
+  });
+
+  test("tools and their calls reach the template, from a table's cells too", async () => {
+    const template =
+      "{{ tools[0] }}{% for m in messages %};{{ m.content }}{{ m.tool_calls[0] if m.tool_calls }}{% endfor %}";
+    const tokenizer = await loadFamily("GPT-2", { "chat_template.jinja": template });
+    const calling = [messages[0], { role: "assistant", content: null, tool_calls: ["wave()"] }];
+    const [{ tokens }] = examplesFor(tokenizer, { messages: JSON.stringify(calling), tools: '["wave"]' });
+    expect(tokenizer.decode(tokens)).toBe(`wave;Hi;wave()${END}`);
   });
 
   test("a chat and a plain prompt each begin with one opening token, as they do in generation", async () => {

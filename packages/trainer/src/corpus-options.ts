@@ -22,13 +22,14 @@ type DataConfig = Pick<
 /** How a run reads records. */
 export function readingOf(
   config: Pick<DataConfig, "textField" | "skipBadRecords" | "cacheDir">,
-  { signal }: Pick<RunHooks, "signal">,
+  { signal, onNotice }: Pick<RunHooks, "signal" | "onNotice">,
 ): Reading & { cacheDir: string } {
   return {
     textField: config.textField,
     skipBadRecords: config.skipBadRecords,
     cacheDir: config.cacheDir ?? defaultCacheDir(),
     signal,
+    onNotice,
   };
 }
 
@@ -53,7 +54,6 @@ export function corpusOptions(
     threads: config.threads ?? availableThreads(),
     sequenceLength: config.training.seqLength,
     seed: config.training.seed,
-    onNotice: hooks.onNotice,
     onProgress: (progress) => {
       hooks.signal?.throwIfAborted();
       hooks.onData?.(progress);

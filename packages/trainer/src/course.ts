@@ -89,7 +89,7 @@ function train(course: Course, config: RunConfig, team: Team, log: RunLog, hooks
     ),
     step: (step) => team.step(step, () => feed.batch((step - 1) * batchSize, batchSize)),
     validate: (signal) => score(feed.validation, signal),
-    test: test && ((signal) => score(test(), signal)),
+    test: test && { dataHash: test.hash, score: (signal) => score(test.open(), signal) },
     sample: samplerOf(config, feed, (into) => save(into, "model"), hooks),
     lossOf: (validation) => (validation.at(-1) as ExitScore).loss,
     probe: async (step) => sumOfLosses(await team.score(feed.batch((step - 1) * batchSize, 1))),
@@ -126,6 +126,7 @@ export async function followCourse(
       ...{ folder, earlier, store, resumed, team, backend: hardware.name },
       file: { ...course.file, config, dataHash: feed.hash },
       facts: factsOf(course, config, hardware),
+      testHash: feed.test?.hash,
       modelFiles: modelFilesOf(hasExits),
       assessing: hasExits
         ? { config: { ...config, base: undefined }, heldOut: () => feed.heldOut(config.calibration.tokens) }

@@ -28,7 +28,9 @@ export interface LoopParts {
   /** Rejects with the signal's reason if it aborts. */
   validate(signal: AbortSignal | undefined): Promise<ExitScore[]>;
   /** Scores the final weights, as `validate` does. */
-  readonly test?: ((signal: AbortSignal | undefined) => Promise<ExitScore[]>) | undefined;
+  readonly test?:
+    | { readonly dataHash: string; score(signal: AbortSignal | undefined): Promise<ExitScore[]> }
+    | undefined;
   readonly sample?: (() => Promise<Sample[] | undefined>) | undefined;
   /** The loss by which the best checkpoint is chosen. */
   lossOf(validation: readonly ExitScore[]): number;
@@ -141,10 +143,10 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
   const kept = step < steps && hasStalled() ? best : undefined;
   if (!kept && log.lastValidation?.step !== steps) return { step, finished: false };
   if (kept) await parts.load(kept.path);
-  if (parts.test && log.lastTest?.step !== step) {
-    const exits = await unlessAborted(parts.test(signal));
+  if (parts.test && !log.testOf(step, parts.test.dataHash)) {
+    const exits = await unlessAborted(parts.test.score(signal));
     if (!exits) return { step, finished: false };
-    log.append({ type: "test", step, exits });
+    log.append({ type: "test", step, dataHash: parts.test.dataHash, exits });
   }
   await writeFolderAtomically(join(parts.folder, "model"), (folder) => parts.save(folder, "model"));
   return { step, finished: true, bestStep: kept?.step };

@@ -10,7 +10,7 @@ import type { Assessment } from "./assessment/assessment-file.js";
 import type { LoopEnd, LoopHooks } from "./loop.js";
 import type { TestRecord, ValidationRecord } from "./records/metrics.js";
 import { metricsPath } from "./records/metrics-file.js";
-import { RunLog } from "./records/run-log.js";
+import { RunLog, readMetrics } from "./records/run-log.js";
 import { type RunSummary, writeReport } from "./report/report.js";
 import { type RunFile, writeRunFile } from "./run-file.js";
 import { setOutputsAside } from "./run-folder.js";
@@ -41,7 +41,7 @@ export interface RunResult {
   /** The model folder, once the run is finished. */
   readonly model: string | undefined;
   readonly report: string;
-  /** The latest. */
+  /** The latest or, if the run stopped early, the best. */
   readonly validation: ValidationRecord | undefined;
   /** Of the finished model, if the data has a test split. */
   readonly test?: TestRecord | undefined;
@@ -66,6 +66,8 @@ export interface Run extends Checkpoints {
   readonly earlier: RunFile<unknown> | undefined;
   readonly backend: BackendName;
   readonly facts: RunStart["facts"];
+  /** If there is test data. */
+  readonly testHash?: string | undefined;
   /** The names of the files in a complete `model/`. */
   readonly modelFiles: readonly string[];
   /** How to calibrate and measure the finished model, if it has exits. */
@@ -81,6 +83,11 @@ export async function openCheckpoints(folder: string, { onNotice }: RunHooks): P
     onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
   );
   return { store, resumed };
+}
+
+async function validationAt(folder: string, step: number): Promise<ValidationRecord | undefined> {
+  for await (const record of readMetrics(folder)) if (record.type === "val" && record.step === step) return record;
+  return undefined;
 }
 
 /** Trains whatever steps remain, and writes whatever outputs are missing. */
@@ -137,7 +144,8 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
 
   const log = await RunLog.open(folder, end.step, isFresh);
   try {
-    if (!end.finished) end = await run.train(log);
+    const owesTest = run.testHash && resumed?.step === end.step && !log.testOf(end.step, run.testHash);
+    if (!end.finished || owesTest) end = await run.train(log);
   } catch (error) {
     // The first failure is the one to tell of.
     await report("failed").catch(() => undefined);
@@ -153,7 +161,10 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     end.finished && run.assessing
       ? await assessAfterTraining({ ...run.assessing, folder, step: bestStep ?? steps }, hooks)
       : {};
-  const result = outcome(await report(end.finished ? "finished" : "interrupted"), log.lastValidation);
-  const test = log.lastTest?.step === end.step ? log.lastTest : undefined;
+  const result = outcome(
+    await report(end.finished ? "finished" : "interrupted"),
+    bestStep ? await validationAt(folder, bestStep) : log.lastValidation,
+  );
+  const test = log.testOf(end.step, run.testHash);
   return { ...result, test, bestStep, assessment, status: interrupted ? "interrupted" : result.status };
 }

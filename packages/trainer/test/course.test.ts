@@ -70,6 +70,7 @@ test("patience stops a run that has stalled, keeps its best weights, and scores 
   const losses = validationsOf(settings).map(({ exits }) => exits.at(-1).loss);
   const best = losses.indexOf(Math.min(...losses));
   expect(result).toMatchObject({ status: "finished", bestStep: 2 * (best + 1), step: 2 * (best + 3) });
+  expect(result.validation.step).toBe(result.bestStep);
   expect(result.test.exits.at(-1).loss).toBeCloseTo(losses[best], 5);
   const scored = await evaluate(settings.out, { data: other, cacheDir: settings.cacheDir, threads: 1, seqLength: 16 });
   expect(scored.exits.at(-1).loss).toBeCloseTo(losses[best], 5);

@@ -85,7 +85,7 @@ test("it teaches a reply format and new exits, and the replies are scored in eve
   onTestFinished(() => generator.dispose());
   expect(generator.threshold).toBe(assessment.calibrated.threshold);
 
-  const { data, out } = tuning(base, [...ECHOES.slice(0, 3), { prompt: "a", completion: "a b c d" }]);
+  const { data, out } = tuning(base, [...ECHOES.slice(0, 3), { prompt: "a", completion: "k b c d" }]);
   const { examples, modes } = await evaluateReplies(model, generator, { data, thresholds: [0, 1.5], predictions: out });
   const lossless = { exactMatch: 0.75, rougeL: expect.closeTo((3 + 1 / 3) / 4) };
   expect(examples).toBe(4);
@@ -100,7 +100,7 @@ test("it teaches a reply format and new exits, and the replies are scored in eve
     .split("\n")
     .map((line) => JSON.parse(line));
   expect(predictions).toHaveLength(16);
-  expect(predictions[12]).toMatchObject({ example: 4, mode: "full", reference: "a b c d", exactMatch: false });
+  expect(predictions[12]).toMatchObject({ example: 4, mode: "full", reference: "k b c d", exactMatch: false });
   await expect(evaluateReplies(model, generator, { data, predictions: data[0] })).rejects.toThrow(/would be lost/);
 });
 
@@ -160,6 +160,49 @@ test("a bad record stops the run with its line, or is skipped and counted", asyn
   let facts = {};
   await finetune({ ...settings, skipBadRecords: true }, { onStart: (start) => (facts = start.facts) });
   expect(facts.Data).toMatch(/^44 training and 4 validation examples.*2 bad records skipped/);
+});
+
+test("held-out files in the data's folder are not trained on, and other files there are named", async () => {
+  const settings = tuning(tinyModel("gpt2"), ECHOES);
+  const folder = join(settings.cacheDir, "..");
+  const [validation, notes] = ["val.jsonl", "notes.txt"].map((name) => join(folder, name));
+  writeFileSync(validation, lines(ECHOES.slice(0, 5)));
+  writeFileSync(notes, "a b c");
+  await expect(finetune({ ...settings, data: [notes, ...settings.data] })).rejects.toThrow(
+    /notes\.txt holds no prompts/,
+  );
+  const heard = [];
+  const hooks = { onNotice: (notice) => heard.push(notice), onStart: ({ facts }) => heard.push(facts.Data) };
+  await finetune({ ...settings, data: [folder], valData: [validation] }, hooks);
+  expect(heard).toEqual([
+    expect.stringMatching(/notes\.txt .* left out/),
+    expect.stringMatching(/^48 training and 5 validation/),
+  ]);
+});
+
+test.each([
+  [[{ prompt: "a b c" }, ...ECHOES], /line 1: it needs "messages"/],
+  [[{ instruction: "a", output: "b c d" }], /fields \["instruction","output"\].*--text-field/],
+  [[{ prompt: "a", completion: "" }], /line 1: its completion is empty/],
+])("records are not taken for plain text: %#", (records, message) =>
+  expect(finetune(tuning(tinyModel("gpt2"), records))).rejects.toThrow(message),
+);
+
+test("a finished run is scored on new test data, and otherwise stays as it is", async () => {
+  const base = tinyModel("gpt2");
+  const [settings, one, other] = [ECHOES, ECHOES.slice(0, 1), ECHOES.slice(1, 2)].map((records) =>
+    tuning(base, records),
+  );
+  expect((await finetune(settings)).test).toBeUndefined();
+  const losses = [];
+  for (const { data } of [one, other, other])
+    losses.push((await finetune({ ...settings, testData: data })).test.exits[0].loss);
+  expect([losses[0] === losses[1], losses[1] === losses[2]]).toEqual([false, true]);
+  expect(
+    metricsOf(settings)
+      .map(({ type }) => type)
+      .join(),
+  ).toBe("train,train,train,train,val,test,test");
 });
 
 test.each([

@@ -17,7 +17,9 @@ export async function scoreReplies(
     prefixCacheTokens: 0,
   });
   const onProgress = (done: number, total: number): void => progress.update({ label: "replying", done, total });
-  const result = await evaluateReplies(model, generator, { ...options, onProgress }).finally(() => generator.dispose());
+  const result = await evaluateReplies(model, generator, { ...options, ...hooks, onProgress }).finally(() =>
+    generator.dispose(),
+  );
   const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
   const rows = result.modes.map(({ mode, threshold, exactMatch, rougeL, exitShare, tokensPerSecond }) => [
     threshold === undefined ? mode : `${mode} at ${Number(threshold.toPrecision(3))}`,

@@ -103,13 +103,14 @@ export const completionsRoute: Route = defineRoute({
       maxTokens: body[limit] ?? DEFAULT_MAX_TOKENS,
       topLogprobs: body.logprobs ?? 0,
     };
+    const [echo, scored] = [body.echo ?? false, typeof body.logprobs === "number"];
     const job = await Job.open(service, exchange, {
+      scoresPrompts: echo && scored,
       prompts,
       samples,
       options,
       names: { prompt: "prompt", maxTokens: limit },
     });
-    const [echo, scored] = [body.echo ?? false, typeof body.logprobs === "number"];
     const texts = prompts.map((prompt) =>
       typeof prompt === "string" ? prompt : job.model.tokenizer.decode(prompt as number[]),
     );

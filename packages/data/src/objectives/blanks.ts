@@ -120,7 +120,7 @@ export function blankInfilling(tokenizer: Tokenizer, sequenceLength: number, set
   const budget = Math.max(1, Math.floor(MASKED_SHARE * length));
   return {
     window: length - 2,
-    samplesInWindow: 1,
+    piecesOf: (window) => [window],
     batchOf: (windows, key) => {
       const batchDraws = new Draws("blanks", ...key);
       const kind = KINDS[batchDraws.weighted(KINDS.map((name) => settings[name]))] as (typeof KINDS)[number];

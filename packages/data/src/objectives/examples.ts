@@ -11,8 +11,9 @@ export interface Example {
 /** Messages from `firstScored` on are learnt, if they are the assistant's. */
 export type Exchange =
   | { readonly prompt: string; readonly completion: string }
-  | { readonly messages: readonly ChatMessage[]; readonly firstScored: number };
+  | { readonly messages: readonly ChatMessage[]; readonly firstScored: number; readonly variables: ChatVariables };
 
+type ChatVariables = Readonly<Record<string, unknown>>;
 type Fields = Readonly<Record<string, unknown>>;
 
 function fieldOf(fields: Fields, name: string): unknown {
@@ -26,27 +27,42 @@ export function isExchange(fields: Fields): boolean {
   );
 }
 
-function conversationOf(messages: unknown, firstScored: number): Exchange {
+/** A table's cell holds a list as JSON. */
+function listIn(value: unknown): unknown {
+  try {
+    return typeof value === "string" ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
+
+function conversationOf(given: unknown, firstScored: number, tools: unknown): Exchange {
   const isMessage = (one: Partial<ChatMessage> | null): boolean =>
     typeof one?.role === "string" && typeof one.content === "string";
-  if (!Array.isArray(messages) || !messages.every(isMessage)) {
+  // A turn that only calls tools often has no content.
+  const messages = Array.isArray(given)
+    ? given.map((one) => (one?.tool_calls ? { ...one, content: one.content ?? "" } : one))
+    : undefined;
+  if (!messages?.every(isMessage)) {
     throw new InputError(
       'its messages must be a list, each with a role and a content that are text, as in {"role": "user", "content": "Hello"}.',
     );
   }
   if (messages.some(({ role }, at) => role === "assistant" && at >= Math.max(1, firstScored)))
-    return { messages, firstScored };
+    return { messages, firstScored, variables: tools ? { tools } : {} };
   throw new InputError('it has no reply to learn. Add a message with the role "assistant", after one to answer.');
 }
 
 export function exchangeOf(fields: Fields): Exchange {
   const [messages, prompt, completion] = ["messages", "prompt", "completion"].map((name) => fieldOf(fields, name));
-  if (messages != null) return conversationOf(messages, 0);
+  const tools = listIn(fieldOf(fields, "tools"));
+  if (messages != null) return conversationOf(listIn(messages), 0, tools);
   if (Array.isArray(prompt) && Array.isArray(completion))
-    return conversationOf([...prompt, ...completion], prompt.length);
+    return conversationOf([...prompt, ...completion], prompt.length, tools);
+  if (completion === "") throw new InputError("its completion is empty.");
   if (typeof prompt === "string" && typeof completion === "string") return { prompt, completion };
   throw new InputError(
-    'it needs "messages", or a "prompt" and a "completion" that are both text, as the first record has.',
+    'it needs "messages", or a "prompt" and a "completion" that are both text, as other records have.',
   );
 }
 
@@ -76,14 +92,13 @@ function completionExample(tokenizer: Tokenizer, prompt: string, completion: str
 function chatExamples(
   tokenizer: Tokenizer,
   endTokens: ReadonlySet<number>,
-  messages: readonly ChatMessage[],
-  firstScored: number,
+  { messages, firstScored, variables }: Extract<Exchange, { messages: unknown }>,
 ): Example[] {
   const examples: Example[] = [];
   for (const [at, { role }] of messages.entries()) {
     if (role !== "assistant" || at < Math.max(1, firstScored)) continue;
-    const all = tokenizer.encodeChat(messages.slice(0, at + 1), { addGenerationPrompt: false });
-    const start = Math.max(1, commonLength(tokenizer.encodeChat(messages.slice(0, at)), all));
+    const all = tokenizer.encodeChat(messages.slice(0, at + 1), { addGenerationPrompt: false, variables });
+    const start = Math.max(1, commonLength(tokenizer.encodeChat(messages.slice(0, at), { variables }), all));
     // What follows the turn's end is the template's, and without an end the model would never stop.
     const end = all.findLastIndex((id, place) => place >= start && endTokens.has(id));
     const tokens = end < 0 ? [...all, tokenizer.endOfTextId as number] : all.slice(0, end + 1);
@@ -98,7 +113,7 @@ function chatExamples(
 
 export function examplesOf(tokenizer: Tokenizer, endTokens: ReadonlySet<number>, exchange: Exchange): Example[] {
   if ("prompt" in exchange) return [completionExample(tokenizer, exchange.prompt, exchange.completion)];
-  if (tokenizer.hasChatTemplate) return chatExamples(tokenizer, endTokens, exchange.messages, exchange.firstScored);
+  if (tokenizer.hasChatTemplate) return chatExamples(tokenizer, endTokens, exchange);
   throw new InputError(
     'it has messages, but the model has no chat template. Use an instruct model, or {"prompt", "completion"} records.',
   );

@@ -97,7 +97,13 @@ export function maskedPairs(tokenizer: Tokenizer, sequenceLength: number): Windo
   };
   return {
     window: 2 * room,
-    samplesInWindow: 2,
+    piecesOf: (window) =>
+      documentsIn(window, [0, window.length], tokenizer.endOfTextId)
+        .flatMap(([first, end]) => {
+          const middle = end - first > room ? (first + end) >> 1 : end;
+          return [window.subarray(first, middle), window.subarray(middle, end)];
+        })
+        .filter(({ length }) => length > 1),
     batchOf: (windows, key) => batchOf(windows.map((window, row) => sampleOf(new Draws("masks", ...key, row), window))),
   };
 }

@@ -4,8 +4,8 @@ import type { ArrangedBatch } from "./rows.js";
 export interface WindowObjective {
   /** The tokens in a window. */
   readonly window: number;
-  /** How often a window must be drawn for about all of it to be used. */
-  readonly samplesInWindow: number;
+  /** A sample may use only some of a window. These parts of it make one each, and together use about all of it. */
+  piecesOf(window: Int32Array): Int32Array[];
   /** `key` names the batch. The same key and windows give the same batch. */
   batchOf(windows: readonly Int32Array[], key: readonly (string | number)[]): ArrangedBatch;
 }

@@ -44,6 +44,15 @@ export interface ExampleSplit {
   readonly hash: string;
 }
 
+function hashOf(...parts: (readonly Example[])[]): string {
+  const hash = createHash("sha256");
+  for (const examples of parts) {
+    for (const { tokens, isReply } of examples)
+      hash.update(Int32Array.of(examples.length, tokens.length)).update(tokens).update(isReply);
+  }
+  return hash.digest("hex");
+}
+
 /** A record may make several examples, which stay on one side of a split. */
 export async function readExamples({ tokenizer, endTokens }: Text, sources: ExampleSources): Promise<ExampleSplit> {
   const { longest, seed, valData, testData, valFraction, split } = sources;
@@ -54,8 +63,8 @@ export async function readExamples({ tokenizer, endTokens }: Text, sources: Exam
   refuseIf(sources.dataWeights, "--data-weights is for plain text. An epoch takes every example once.");
   const shares = sharesOf({ validationFraction: valFraction, split, validationPaths: valData, testPaths: testData });
   let skipped = 0;
-  const read = async (paths: readonly string[]): Promise<Example[][]> => {
-    const found = await readExchanges(paths, sources, (exchange) => {
+  const read = async (paths: readonly string[], heldOut: readonly string[] = []): Promise<Example[][]> => {
+    const found = await readExchanges(paths, { ...sources, heldOut }, (exchange) => {
       const examples = examplesOf(tokenizer, endTokens, exchange);
       const length = Math.max(...examples.map(({ tokens }) => tokens.length - 1));
       if (length > longest)
@@ -67,7 +76,7 @@ export async function readExamples({ tokenizer, endTokens }: Text, sources: Exam
     skipped += found.skipped;
     return found.items;
   };
-  const all = await read(sources.data);
+  const all = await read(sources.data, [...(valData ?? []), ...(testData ?? [])]);
   const records = all.map((_, at) => all[shuffledSample(at, all.length, seed)] as Example[]);
   const part = async (
     paths: readonly string[] | undefined,
@@ -85,12 +94,7 @@ export async function readExamples({ tokenizer, endTokens }: Text, sources: Exam
     throw new InputError(
       `The data has only ${all.length} records, and none is left to train on. Add some, or give --val-data.`,
     );
-  const hash = createHash("sha256");
-  for (const examples of [train, validation]) {
-    for (const { tokens, isReply } of examples)
-      hash.update(Int32Array.of(examples.length, tokens.length)).update(tokens).update(isReply);
-  }
-  return { train, validation, test, skipped, hash: hash.digest("hex") };
+  return { train, validation, test, skipped, hash: hashOf(train, validation) };
 }
 
 export const tokensIn = (examples: readonly Example[]): number =>
@@ -140,7 +144,7 @@ export function exampleFeed(
       `${formatCount(train.length)} training and ${formatCount(validation.length)} validation examples; ` +
       `${formatCount(replyTokens)} of the ${formatCount(tokensIn(train))} training tokens are replies${skipped > 0 ? `; ${formatCount(skipped)} bad records skipped` : ""}`,
     validation: exampleSet(text, validation, valTokens),
-    test: test && (() => exampleSet(text, test, Number.POSITIVE_INFINITY)),
+    test: test && { hash: hashOf(test), open: () => exampleSet(text, test, Number.POSITIVE_INFINITY) },
     heldOut: () => lastReplies(validation),
     close: () => {},
   };

@@ -22,7 +22,7 @@ export interface Feed extends BatchSource {
   readonly sequenceLength: number;
   readonly validation: HeldOutSet;
   /** If there is a test split. It is read only when asked for. */
-  readonly test: (() => HeldOutSet) | undefined;
+  readonly test: { readonly hash: string; open(): HeldOutSet } | undefined;
   /** To calibrate on: about `maxTokens` predictions, or as many as there are. */
   heldOut(maxTokens: number): HeldOutSequence[];
   close(): void;

@@ -21,6 +21,9 @@ import { blanksSchema, type ObjectiveConfig } from "../config/objective.js";
 import { sliceBatch } from "../rank/micro-batches.js";
 import { BATCH_TOKENS, bytesScoredIn, type Feed, formatCount, type HeldOutSet } from "./feed.js";
 
+/** To estimate how many samples the text holds. */
+const COUNTED_WINDOWS = 256;
+
 type Fills = TransformerConfig["fills"];
 type Parts = Pick<Feed, "samplesPerEpoch" | "batch" | "heldOut"> & {
   setOf(stream: TokenStream, maxTokens: number): HeldOutSet;
@@ -71,8 +74,10 @@ export function filledSet(
   );
   function* batches(): Iterable<TokenBatch> {
     let number = 0;
-    for (const batch of plain)
-      if (batch.sequenceLength === sequenceLength) yield objective.batchOf(windowsOf(batch), ["held out", number++]);
+    for (const batch of plain) {
+      const pieces = batch.sequenceLength === sequenceLength ? windowsOf(batch).flatMap(objective.piecesOf) : [];
+      if (pieces.length > 0) yield objective.batchOf(pieces, ["held out", number++]);
+    }
   }
   return {
     batches,
@@ -92,9 +97,11 @@ function fillingParts(
   const objective = objectiveFor(fills, corpus.tokenizer, seqLength, blanks);
   const sampler = new Sampler(corpus.train, { sequenceLength: objective.window, seed });
   const setOf: Parts["setOf"] = (stream, maxTokens) => filledSet(objective, stream, corpus.tokenizer, maxTokens);
+  const samplesInWindow =
+    windowsOf(sampler.batch(0, COUNTED_WINDOWS)).flatMap(objective.piecesOf).length / COUNTED_WINDOWS;
   return {
     setOf,
-    samplesPerEpoch: sampler.samplesPerEpoch * objective.samplesInWindow,
+    samplesPerEpoch: Math.ceil(sampler.samplesPerEpoch * Math.max(1, samplesInWindow)),
     batch: (firstSample, count) => objective.batchOf(windowsOf(sampler.batch(firstSample, count)), [seed, firstSample]),
     // Only some of a sample's tokens are predicted.
     heldOut: (maxTokens) =>
@@ -140,7 +147,7 @@ export function textFeed(corpus: Corpus, fills: Fills, config: TextConfig): Feed
     ...{ ...parts, tokenizer, hash: corpus.hash, sequenceLength: config.training.seqLength },
     description: `${formatCount(train.length)} training and ${formatCount(validation.length)} validation tokens, vocabulary of ${formatCount(tokenizer.vocabSize)}${leftOut}`,
     validation: setOf(validation, config.valTokens),
-    test: test && (() => setOf(test, Number.POSITIVE_INFINITY)),
+    test: test && { hash: corpus.testHash ?? corpus.hash, open: () => setOf(test, Number.POSITIVE_INFINITY) },
     close: () => corpus.close(),
   };
 }

@@ -63,6 +63,8 @@ export interface Sample {
 /** Of the finished model, on the test split. */
 export interface TestRecord extends Omit<ValidationRecord, "type" | "samples"> {
   readonly type: "test";
+  /** Of the test data, which may differ each time that the command is run. */
+  readonly dataHash?: string | undefined;
 }
 
 export type MetricsRecord = TrainRecord | ValidationRecord | TestRecord;
@@ -89,6 +91,7 @@ const recordSchema: z.ZodType<MetricsRecord> = z.discriminatedUnion("type", [
   }),
   z.object({
     type: z.literal(["val", "test"]),
+    dataHash: z.string().optional(),
     samples: z.array(z.object({ prompt: z.string(), text: z.string() })).optional(),
     step: z.int().nonnegative(),
     exits: z.array(

@@ -56,8 +56,9 @@ export class RunLog {
     return this.#lastValidation;
   }
 
-  get lastTest(): TestRecord | undefined {
-    return this.#lastTest;
+  /** The latest test, if it was of that step and that data. */
+  testOf(step: number, dataHash: string | undefined): TestRecord | undefined {
+    return this.#lastTest?.step === step && this.#lastTest.dataHash === dataHash ? this.#lastTest : undefined;
   }
 
   #updateViews(record: MetricsRecord, wallTime: number): void {

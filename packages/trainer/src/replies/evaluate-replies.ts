@@ -59,7 +59,7 @@ function questionOf(tokenizer: Tokenizer, exchange: Exchange): { prompt: number[
     return { prompt: encodeOpening(tokenizer, exchange.prompt), reference: exchange.completion };
   const last = exchange.messages.findLastIndex(({ role }) => role === "assistant");
   return {
-    prompt: tokenizer.encodeChat(exchange.messages.slice(0, last)),
+    prompt: tokenizer.encodeChat(exchange.messages.slice(0, last), { variables: exchange.variables }),
     reference: exchange.messages[last]?.content as string,
   };
 }
@@ -82,15 +82,19 @@ export async function evaluateReplies(
   generator: Replier,
   options: RepliesOptions,
 ): Promise<RepliesEvaluation> {
-  const { data, signal, cacheDir, skipBadRecords } = options;
+  const { data, signal, cacheDir, skipBadRecords, onNotice } = options;
   const tokenizer = await openTokenizer(await locateModel(source, { ...options, tokenizerOnly: true }));
-  const { items: questions, skipped } = await readExchanges(data, { cacheDir, skipBadRecords, signal }, (exchange) => {
-    const question = questionOf(tokenizer, exchange);
-    if (question.prompt.length <= generator.contextLength) return question;
-    throw new InputError(
-      `its prompt has ${question.prompt.length} tokens, but the model reads at most ${generator.contextLength}.`,
-    );
-  });
+  const { items: questions, skipped } = await readExchanges(
+    data,
+    { cacheDir, skipBadRecords, signal, onNotice },
+    (exchange) => {
+      const question = questionOf(tokenizer, exchange);
+      if (question.prompt.length <= generator.contextLength) return question;
+      throw new InputError(
+        `its prompt has ${question.prompt.length} tokens, but the model reads at most ${generator.contextLength}.`,
+      );
+    },
+  );
   const maxTokens =
     options.maxTokens ??
     2 * questions.reduce((most, { reference }) => Math.max(most, tokenizer.encodeDocument(reference).length), 8);
