@@ -13,12 +13,14 @@ export const WARM_UP_STEPS: number = 3;
 
 /** Both precisions as they come, and then every way to speed up the one that suits this CPU. */
 function pytorchModes(
-  bf16: boolean,
+  device: string,
 ): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
+  const bf16 = device.endsWith("bf16");
   const name = `PyTorch ${bf16 ? "bf16" : "fp32"}`;
   return [
     { label: "PyTorch fp32", bf16: false, compiled: false },
-    { label: "PyTorch bf16", bf16: true, compiled: false },
+    // Without AVX-512 one such step takes minutes.
+    ...(bf16 || device.includes("avx512") ? [{ label: "PyTorch bf16", bf16: true, compiled: false }] : []),
     { label: `${name}, compiled`, bf16, compiled: true },
     { label: `${name}, tuned malloc`, bf16, compiled: false, env: TUNED_MALLOC },
     { label: `${name}, compiled, tuned malloc`, bf16, compiled: true, env: TUNED_MALLOC },
@@ -60,7 +62,7 @@ export function offrampRun(
 
 /** Starts the peer in each of its modes, one at a time. train_peer.py says what `spec` holds. */
 export function* pytorchRuns(python: string, spec: object, ours: Turn): Generator<Contender> {
-  for (const { label, env, ...mode } of pytorchModes(ours.detail.endsWith("bf16")))
+  for (const { label, env, ...mode } of pytorchModes(ours.detail))
     yield new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify({ ...spec, ...mode })], env);
 }
 
