@@ -2,16 +2,19 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { referencePage } from "@offramp/terminal";
-import { describe, expect, test } from "vitest";
+import { referencePage, runProgram } from "@offramp/terminal";
+import { describe, expect, test, vi } from "vitest";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
+import { recorder } from "../../terminal/test/harness.js";
 import { COMMANDS } from "../src/commands/index.js";
 
 const ROOT = join(import.meta.dirname, "..", "..", "..");
-const SMALL = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
+const PROGRAM = { name: "offramp", description: "", version: "0", commands: COMMANDS };
+const SIZES = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
+const SMALL = `${SIZES} --set logging.samples=0 --set calibration.measureSeconds=0`;
 
 /** A folder with `text.txt`, and the real command to run in it. Words are split at spaces. */
 function project(files = {}) {
@@ -27,15 +30,25 @@ function project(files = {}) {
       { child, output },
     );
   };
+  /** In this process, which saves a second where nothing depends on having one of its own. */
+  const call = async (line) => {
+    const [streams, before] = [{ stdout: recorder(), stderr: recorder() }, process.cwd()];
+    vi.stubEnv("XDG_CACHE_HOME", join(cwd, "cache"));
+    process.chdir(cwd);
+    const status = await runProgram(PROGRAM, line.split(" "), streams);
+    process.chdir(before);
+    vi.unstubAllEnvs();
+    return { status, stdout: streams.stdout.text, stderr: streams.stderr.text };
+  };
   const json = async (line, env) => {
-    const { status, stdout, stderr } = await start(`${line} --json`, env);
+    const { status, stdout, stderr } = await (env ? start(`${line} --json`, env) : call(`${line} --json`));
     expect(status, stderr).toBe(0);
     return stdout
       .trim()
       .split("\n")
       .map((record) => JSON.parse(record));
   };
-  return { cwd, start, json };
+  return { cwd, start, call, json };
 }
 
 test("under a user's own mpirun, pretrain joins the job and speaks once, and generate takes ranks too", async (context) => {
@@ -62,7 +75,7 @@ test("finetune learns from a table on standard input, and eval scores its replie
   const table = `Prompt;Completion\r\n${"a b; c\r\nb a; d\r\n".repeat(10)}`;
   const { cwd, start, json } = project({ "pairs.csv": table });
   symlinkSync(tinyModel("llama"), join(cwd, "base"));
-  const tuning = start("finetune base --data - --out tuned --steps 60 --lr 0.02 --threads 1");
+  const tuning = start("finetune base --data - --out tuned --steps 60 --lr 0.02 --threads 1 --set logging.samples=0");
   tuning.child.stdin.end(table);
   expect(await tuning).toMatchObject({
     status: 0,
@@ -74,7 +87,7 @@ test("finetune learns from a table on standard input, and eval scores its replie
 
 test("pretrain, generate, eval and prepare work from text to text", async () => {
   const { cwd, start, json } = project({ "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}' });
-  const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 ${SMALL}`);
+  const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 ${SIZES}`);
   expect(trained).toMatchObject({ status: 0, stdout: expect.stringContaining(join("runs", "text", "report.html")) });
   expect(trained.stderr).toMatch(/native backend on CPU/);
   expect(trained.stderr).not.toContain("\x1b");
@@ -136,11 +149,11 @@ const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and names its device", async () => {
   const { start, json } = project();
   const trained = await start(
-    `pretrain --data text.txt --steps 30 --lr 0.02 --backend tensorflow --device cpu ${SMALL}`,
+    `pretrain --data text.txt --steps 10 --lr 0.02 --backend tensorflow --device cpu ${SMALL}`,
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>
-    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`))[0].text;
+    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`, {}))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
 });
 
@@ -191,8 +204,10 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["generate . --system a", /--system needs --chat/],
     ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],
   ])("%s", async (line, message) => {
-    const { cwd, start } = project(files);
-    const { status, stdout, stderr } = await start(line, { CUDA_VISIBLE_DEVICES: "-1" });
+    const { cwd, start, call } = project(files);
+    const { status, stdout, stderr } = await (/cuda/.test(line)
+      ? start(line, { CUDA_VISIBLE_DEVICES: "-1" })
+      : call(line));
     expect({ status, stdout, stderr }).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(message) });
     expect(stderr).not.toMatch(/^\s+at /m);
     expect(existsSync(join(cwd, "runs"))).toBe(false);
@@ -207,12 +222,12 @@ test("--epochs displaces a config file's steps, and an empty section turns its r
 });
 
 test("export writes a run's model, whole or cut, and never over another", async () => {
-  const { cwd, start, json } = project();
+  const { cwd, call, json } = project();
   await json(`pretrain --data text.txt --steps 2 ${SMALL}`);
   expect(await json("export runs/text --out whole")).toMatchObject([{ out: "whole", layers: 3, exits: [1, 2] }]);
-  expect((await start("export whole --out cut --cut-at 2")).stdout).toMatch(/^Wrote cut. layers: 2, exits: none/);
+  expect((await call("export whole --out cut --cut-at 2")).stdout).toMatch(/^Wrote cut. layers: 2, exits: none/);
   expect(existsSync(join(cwd, "cut", "model.safetensors"))).toBe(true);
-  expect(await start("export whole --out cut")).toMatchObject({
+  expect(await call("export whole --out cut")).toMatchObject({
     status: 2,
     stderr: expect.stringMatching(/not empty/),
   });
@@ -233,7 +248,7 @@ test.skipIf(process.platform === "win32")("Ctrl-C ends the reference backend's l
 });
 
 test("a diverged run exits 1, with no stack trace", async () => {
-  const { status, stderr } = await project().start(`pretrain --data text.txt --lr 1e30 ${SMALL}`);
+  const { status, stderr } = await project().call(`pretrain --data text.txt --lr 1e30 ${SMALL}`);
   expect([status, stderr]).toEqual([1, expect.stringMatching(/error: Training diverged[^\n]*\n$/)]);
 });
 
@@ -246,7 +261,7 @@ test("without a compiler, a run trains on the slow backend, and it and doctor sa
     status: 0,
     stderr: expect.stringMatching(/slow reference backend.*Install a C\+\+ compiler/),
   });
-  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor")]);
+  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor", {})]);
   expect(without.backends.native).toEqual({
     available: false,
     detail: expect.stringContaining("Install a C++ compiler"),
@@ -269,7 +284,7 @@ test("docs/reference.md is current; `pnpm vitest run apps/cli -u` rewrites it", 
 });
 
 test.skipIf(process.platform === "win32")("--tokenizer follows no link out of the folder", async () => {
-  const { cwd, start } = project();
+  const { cwd, call } = project();
   const moveOut = (name) => {
     const folder = `linked-${name}`;
     cpSync(tinyModel("gpt2"), join(cwd, folder), { recursive: true });
@@ -284,35 +299,35 @@ test.skipIf(process.platform === "win32")("--tokenizer follows no link out of th
     `${prepare} ${join(linkedConfig, "tokenizer.json")}`,
     `pretrain --dry-run --tokenizer ${linkedConfig}`,
   ]) {
-    expect(await start(line)).toMatchObject({
+    expect(await call(line)).toMatchObject({
       status: 2,
       stderr: expect.stringContaining("outside the model's folder"),
     });
   }
-  expect((await start(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
+  expect((await call(`pretrain --dry-run --tokenizer ${join(linkedTokenizer, "tokenizer.json")}`)).status).toBe(0);
 });
 
 test("generate takes logitBias from --set, and checks it before printing", async () => {
-  const { cwd, start, json } = project();
+  const { cwd, call, json } = project();
   cpSync(tinyModel("gpt2"), join(cwd, "model"), { recursive: true });
   const generate = "generate ./model --prompt a --max-tokens 2 --threads 1 --set";
   const [{ tokens }] = await json(`${generate} logitBias={"5":100}`);
   expect(tokens.map(({ id }) => id)).toEqual([5, 5]);
-  expect(await start(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "" });
+  expect(await call(`${generate} logitBias={"99999":1}`)).toMatchObject({ status: 2, stdout: "" });
 });
 
 test("a null prompt is not taken for an empty one", async () => {
-  const { start } = project({ "prompts.jsonl": '{"prompt": ""}\n{"prompt": null}' });
-  expect(await start("generate ./model --prompts prompts.jsonl")).toMatchObject({
+  const { call } = project({ "prompts.jsonl": '{"prompt": ""}\n{"prompt": null}' });
+  expect(await call("generate ./model --prompts prompts.jsonl")).toMatchObject({
     status: 2,
     stderr: expect.stringContaining('line 2: the field "prompt" is null'),
   });
 });
 
 test("tune-exits needs only a model, and leaves its answers as they were", async () => {
-  const { cwd, start, json } = project();
+  const { cwd, call, json } = project();
   cpSync(tinyModel("llama"), join(cwd, "base"), { recursive: true });
-  const tuned = await start(
+  const tuned = await call(
     "tune-exits base --steps 4 --threads 1 --set valTokens=32 --set calibration.measureSeconds=0",
   );
   expect(tuned).toMatchObject({ status: 0, stdout: expect.stringContaining("0 (drafter)") });

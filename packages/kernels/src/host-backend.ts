@@ -1,8 +1,7 @@
-import { MathBackendCPU } from "@tensorflow/tfjs-backend-cpu";
-import * as tf from "@tensorflow/tfjs-core";
+import { cpuBackend, tf } from "./tfjs.js";
 
 /** TensorFlow.js's JavaScript backend, without the advertisement that it prints on first use. */
-export class QuietCpuBackend extends MathBackendCPU {
+export class QuietCpuBackend extends cpuBackend.MathBackendCPU {
   constructor() {
     super();
     Object.assign(this, { firstUse: false });

@@ -54,7 +54,10 @@ function failureOf(thrown: Thrown | undefined, lines: readonly string[], hasStar
   if (killed) return new RankError(Number(killed), `was killed on ${host} by signal ${signal}.`);
   if (thrown) return errorOf(thrown);
   const [, quit] =
-    /MPI_ABORT was invoked on rank (\d+)/.exec(text) ?? /Process name: \[\[\d+,\d+\],(\d+)\]/.exec(text) ?? [];
+    /^Rank (\d+) is exiting/m.exec(text) ??
+    /MPI_ABORT was invoked on rank (\d+)/.exec(text) ??
+    /Process name: \[\[\d+,\d+\],(\d+)\]/.exec(text) ??
+    [];
   if (quit) return new RankError(Number(quit), `ended with ${ending}.\n${text}`.trim());
   if (hasStarted) return new RankError(undefined, `stopped: mpirun ended with ${ending}.\n${text}`.trim());
   return new InputError(

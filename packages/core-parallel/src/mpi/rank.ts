@@ -20,6 +20,8 @@ if (world.size !== Number(size)) {
   );
 }
 membership.isAwaited = true;
+// mpirun's own notice of an abort is sometimes lost as the job ends.
+process.prependListener("exit", () => process.stderr.write(`Rank ${world.rank} is exiting.\n`));
 
 const port: Port = {
   post: (message) => void process.stdout.write(lineOf(message)),

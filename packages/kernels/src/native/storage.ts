@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { activate, QuietCpuBackend, registerHostBackend } from "../host-backend.js";
+import { tf } from "../tfjs.js";
 import type { Addon } from "./addon.js";
 import { BufferPool } from "./buffer-pool.js";
 

@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Attention, Heads } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { dropper } from "./dropout.js";
 import { matrixShape, type Primitives } from "./primitives.js";
 

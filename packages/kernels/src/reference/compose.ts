@@ -1,6 +1,6 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { activate } from "../host-backend.js";
 import type { Ops } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward, cachedAttention } from "./attention.js";
 import { dropout } from "./dropout.js";

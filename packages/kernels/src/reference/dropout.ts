@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Dropout } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { matrixShape, type Primitives } from "./primitives.js";
 
 export function dropout(

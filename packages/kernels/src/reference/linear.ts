@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Linear } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { accumulate, type Primitives } from "./primitives.js";
 
 export function linear(primitives: Primitives, input: tf.Tensor, layer: Linear, residual?: tf.Tensor): tf.Tensor {

@@ -1,4 +1,3 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type {
   Distillation,
   LossSettings,
@@ -10,6 +9,7 @@ import type {
   Weight,
 } from "../ops.js";
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
+import { tf } from "../tfjs.js";
 import { accumulate, checkIds, matrixShape, type Primitives } from "./primitives.js";
 
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */

@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Norm } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { accumulate } from "./primitives.js";
 
 export function norm(input: tf.Tensor, layer: Norm): tf.Tensor {

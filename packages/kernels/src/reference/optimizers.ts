@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { type AdamWStep, type MuonStep, type MuonWeight, NEWTON_SCHULZ, type Weight } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { matrixShape, type Primitives } from "./primitives.js";
 
 export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {

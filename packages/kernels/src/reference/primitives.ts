@@ -1,6 +1,6 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Dropout, Precision, Weight } from "../ops.js";
 import { dropThreshold, randomBits } from "../random.js";
+import { tf } from "../tfjs.js";
 
 /** Which operands of a matrix product are transposed first. */
 export interface Transposes {

@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Heads, Norm, QueryKeyNorm } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { norm, normBackward } from "./norm.js";
 import { matrixShape } from "./primitives.js";
 

@@ -1,5 +1,5 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Heads } from "../ops.js";
+import { tf } from "../tfjs.js";
 import { matrixShape } from "./primitives.js";
 
 type Pair = [tf.Tensor, tf.Tensor];

@@ -1,6 +1,6 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Backend, Precision } from "../ops.js";
 import { composeOps, runOp } from "../reference/compose.js";
+import { tf } from "../tfjs.js";
 import type { Placement } from "./environment.js";
 import { describeDevice, loadTensorflow } from "./load.js";
 import { tensorflowPrimitives } from "./primitives.js";

@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
 import util from "node:util";
 import { isMainThread } from "node:worker_threads";
-import * as tf from "@tensorflow/tfjs-core";
 import { InputError } from "../errors.js";
+import { tf } from "../tfjs.js";
 import { DEFAULT_VARIABLES, gpuFor, type Placement, placementVariables } from "./environment.js";
 import { findBinding, loadFailure, PACKAGE_NAME } from "./installation.js";
 import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";

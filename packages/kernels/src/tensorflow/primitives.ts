@@ -1,6 +1,6 @@
-import * as tf from "@tensorflow/tfjs-core";
 import type { Precision } from "../ops.js";
 import { matrixShape, type Primitives, type Transposes } from "../reference/primitives.js";
+import { tf } from "../tfjs.js";
 import { keepMask } from "./keep-mask.js";
 import type { NodeBackend, RawOps } from "./raw-ops.js";
 

@@ -1,4 +1,4 @@
-import * as tf from "@tensorflow/tfjs-core";
+import { tf } from "../tfjs.js";
 
 /** The name under which the package registers its TensorFlow.js backend. */
 export const TFJS_NAME = "tensorflow";
