@@ -1,16 +1,7 @@
-import {
-  BACKEND_FLAGS,
-  type Command,
-  defineCommand,
-  dryRunSetting,
-  EXIT_FLAGS,
-  jsonSetting,
-  showDryRun,
-  showTraining,
-} from "@offramp/terminal";
+import { type Command, defineCommand, dryRunSetting, jsonSetting, showDryRun, showTraining } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer";
-import { COURSE_FLAGS } from "./flags.js";
+import { courseFlags } from "./flags.js";
 
 export const pretrainCommand: Command = defineCommand({
   name: "pretrain",
@@ -22,9 +13,9 @@ export const pretrainCommand: Command = defineCommand({
     "offramp pretrain --preset gpt2 --data corpus/ --data-parallel 4 --pipeline-parallel 2 --hostfile hosts",
   ],
   schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
-  flags: {
-    Data: COURSE_FLAGS.Data,
-    Model: {
+  flags: courseFlags(
+    {},
+    {
       "--preset NAME": "preset",
       "--arch NAME": "model.arch",
       "--layers N": "model.layers",
@@ -37,11 +28,7 @@ export const pretrainCommand: Command = defineCommand({
       "--tokenizer-kind KIND": "tokenizerKind",
       "--dropout P": "model.dropout",
     },
-    Exits: EXIT_FLAGS,
-    Training: COURSE_FLAGS.Training,
-    Parallel: COURSE_FLAGS.Parallel,
-    General: { ...BACKEND_FLAGS, "--json": "json" },
-  },
+  ),
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>
     isDry

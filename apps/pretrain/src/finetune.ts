@@ -1,16 +1,7 @@
-import {
-  BACKEND_FLAGS,
-  type Command,
-  defineCommand,
-  dryRunSetting,
-  EXIT_FLAGS,
-  jsonSetting,
-  showDryRun,
-  showTraining,
-} from "@offramp/terminal";
+import { type Command, defineCommand, dryRunSetting, jsonSetting, showDryRun, showTraining } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer";
-import { COURSE_FLAGS } from "./flags.js";
+import { courseFlags } from "./flags.js";
 
 export const finetuneCommand: Command = defineCommand({
   name: "finetune",
@@ -21,14 +12,10 @@ export const finetuneCommand: Command = defineCommand({
   ],
   argument: { name: "MODEL", key: "model" },
   schema: finetuningSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
-  flags: {
-    Data: { ...COURSE_FLAGS.Data, "--packing": "packing" },
-    Model: { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
-    Exits: EXIT_FLAGS,
-    Training: COURSE_FLAGS.Training,
-    Parallel: COURSE_FLAGS.Parallel,
-    General: { ...BACKEND_FLAGS, "--json": "json" },
-  },
+  flags: courseFlags(
+    { "--packing": "packing" },
+    { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
+  ),
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>
     isDry
