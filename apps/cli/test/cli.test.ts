@@ -200,6 +200,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["generate . --prompts text.txt", /text.txt, line 1/],
     ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
     ["generate . --mode full --exits 1", /uses no exits/],
+    ["generate . --mode full --draft-length 2", /makes no drafts/],
     ["generate . --chat", /--chat needs --prompt/],
     ["generate . --system a", /--system needs --chat/],
     ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],

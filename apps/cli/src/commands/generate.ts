@@ -125,6 +125,12 @@ export const generateCommand: Command = defineCommand({
     }
     if (config.mode === "full" && config.exits?.length)
       throw new InputError("--mode full uses no exits. Leave out --exits.");
+    if (
+      config.mode &&
+      config.mode !== "speculative" &&
+      config.draftLength !== generationSettings.draftLength.parse(undefined)
+    )
+      throw new InputError(`--mode ${config.mode} makes no drafts. Leave out --draft-length.`);
     const request = z.object(generationSettings).parse(config);
     const texts = file === undefined ? [{ text: prompt ?? "", line: 0 }] : await readPrompts(file);
     const progress = new Progress(stderr);
