@@ -2,7 +2,7 @@
 import { describeModel } from "@offramp/models";
 import type { TransformerConfig } from "@offramp/transformer";
 import { describeRanks } from "./config/parallel.js";
-import { type Completed, type CourseConfig, completeConfig } from "./config/resolve.js";
+import { type CourseConfig, completeConfig, type RunConfig } from "./config/resolve.js";
 import { scoreBatches, sumOfLosses } from "./evaluate.js";
 import { type Feed, formatCount, type HeldOutSet } from "./feeds/feed.js";
 import type { Origin } from "./finetuning/origin.js";
@@ -34,8 +34,6 @@ export interface Course extends Checkpoints {
   readonly earlier: Parameters<typeof checkContinues>[0] | undefined;
   readonly feed: Feed;
 }
-
-type RunConfig = Completed<CourseConfig>;
 
 /** Fine-tuning runs are short, and overfit soon. */
 const LEAST_STEPS_BETWEEN_VALIDATIONS = { pretraining: 100, finetuning: 20 };

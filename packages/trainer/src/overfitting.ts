@@ -1,6 +1,4 @@
-import type { Completed, CourseConfig } from "./config/resolve.js";
-
-type RunConfig = Completed<CourseConfig>;
+import type { RunConfig } from "./config/resolve.js";
 
 /** Past this many passes over its data, a model has usually stopped learning the language and learns the text. */
 const MANY_EPOCHS = 10;

@@ -1,5 +1,6 @@
 // Prompts with the replies that a model should give, as {"messages"} or {"prompt", "completion"} records.
 import { type ChatMessage, InputError, type Tokenizer } from "@offramp/tokenizer";
+import { sameName } from "../field-names.js";
 
 /** Only replies count in the loss. */
 export interface Example {
@@ -17,7 +18,7 @@ type ChatVariables = Readonly<Record<string, unknown>>;
 type Fields = Readonly<Record<string, unknown>>;
 
 function fieldOf(fields: Fields, name: string): unknown {
-  return fields[Object.keys(fields).find((key) => key.trim().toLowerCase() === name) ?? name];
+  return fields[Object.keys(fields).find((key) => sameName(key, name)) ?? name];
 }
 
 export function isExchange(fields: Fields): boolean {

@@ -20,6 +20,14 @@ export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, co
 export type MuonMatrix = [rows: number, columns: number, weight: Floats, gradient: Floats, momentum: Floats];
 export type QueryKeyNormArgs = [rows: number, ...HeadArgs, epsilon: number, qkv: Floats, query: Floats, key: Floats];
 export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
+type AttentionArgs = [
+  precision: number,
+  ...SequenceArgs,
+  logSumExp: Floats,
+  ...MaskArgs,
+  otherHeads: number,
+  visible: Int32Array | undefined,
+];
 
 /** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
 export interface Addon extends DecodingAddon {
@@ -71,30 +79,8 @@ export interface Addon extends DecodingAddon {
     engine: Engine,
     ...args: [rows: number, width: number, groups: number, ...MaskArgs, scales: Floats, input: Floats, output: Floats]
   ): void;
-  attention(
-    engine: Engine,
-    ...args: [
-      precision: number,
-      ...SequenceArgs,
-      logSumExp: Floats,
-      ...MaskArgs,
-      otherHeads: number,
-      visible: Int32Array | undefined,
-    ]
-  ): void;
-  attentionBackward(
-    engine: Engine,
-    ...args: [
-      precision: number,
-      ...SequenceArgs,
-      logSumExp: Floats,
-      ...MaskArgs,
-      otherHeads: number,
-      visible: Int32Array | undefined,
-      outputGradient: Floats,
-      qkvGradient: Floats,
-    ]
-  ): void;
+  attention(engine: Engine, ...args: AttentionArgs): void;
+  attentionBackward(engine: Engine, ...args: [...AttentionArgs, outputGradient: Floats, qkvGradient: Floats]): void;
   cachedAttention(engine: Engine, ...args: [...SequenceArgs, capacity: number, start: number, cache: Floats]): void;
   softmaxLoss(
     engine: Engine,

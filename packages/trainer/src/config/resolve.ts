@@ -33,6 +33,7 @@ export type Completed<Config extends CourseConfig> = Config & {
   readonly training: { steps: number; microBatchSize: number; precision: Precision };
   readonly optimizer: OptimizerConfig;
 };
+export type RunConfig = Completed<CourseConfig>;
 
 /** Refuses sizes that clash. A micro-batch size of `auto` is left open. */
 export function shapeTraining(

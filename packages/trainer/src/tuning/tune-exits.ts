@@ -4,6 +4,7 @@ import { describeRanks } from "../config/parallel.js";
 import { parseOrRefuse } from "../config/refuse.js";
 import { corpusOptions, readingOf } from "../corpus-options.js";
 import { holdsExchanges } from "../feeds/exchanges.js";
+import { formatCount } from "../feeds/feed.js";
 import { type LoopEnd, runLoop } from "../loop.js";
 import type { RunLog } from "../records/run-log.js";
 import { carryOut, openCheckpoints, type RunResult } from "../run.js";
@@ -70,7 +71,6 @@ function trainingSequences({ corpus }: Tuning, { states, training }: Sources["co
 }
 
 function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
-  const count = (number: number): string => number.toLocaleString("en-US");
   const { identity, model, hardware } = tuning;
   const { exits, training, optimizer } = config;
   const sequences = trainingSequences(tuning, config);
@@ -81,9 +81,9 @@ function factsOf(tuning: Tuning, config: TuningConfig): Record<string, string> {
   ];
   return {
     Model: `${identity.model}, ${model.config.layers} layers of width ${model.config.hidden}, frozen`,
-    Exits: `${heads.join(" and ")}, ${count(planTuningMemory(model, config).parameters)} parameters`,
-    Data: `${count(sequences * training.seqLength)} tokens ${config.data ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
-    Training: `${count(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${count(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
+    Exits: `${heads.join(" and ")}, ${formatCount(planTuningMemory(model, config).parameters)} parameters`,
+    Data: `${formatCount(sequences * training.seqLength)} tokens ${config.data ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
+    Training: `${formatCount(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${formatCount(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
     Device: `${hardware.name} backend on ${hardware.device}, ${hardware.precision}`,
     ...describeRanks(config.parallel),
   };
