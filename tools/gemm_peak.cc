@@ -1,5 +1,6 @@
-// Prints the GFLOP/s of the kernels' innermost loop on operands that never leave L1, in fp32 and then in bf16 (or 0 if
-// the CPU has no bf16 products). No matrix product built on that loop can be faster. The argument is the thread count.
+// Prints the GFLOP/s of the kernels' innermost loop on operands that never leave L1, in fp32, in bf16 (or 0 if
+// the CPU has no bf16 products) and in int16. No matrix product built on that loop can be faster. The argument is the
+// thread count.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -17,7 +18,7 @@ using namespace offramp;
 
 constexpr int kSteps = 4096, kRepeats = 1000, kTrials = 15;
 
-template <bool Paired>
+template <Multiply M>
 void repeatTile() {
   alignas(64) float operands[kTileColumns], output[kTileRows * kTileColumns];
   std::fill_n(operands, kTileColumns, 0.3f);
@@ -27,7 +28,7 @@ void repeatTile() {
   for (int repeat = 0; repeat < kRepeats; repeat++) {
     const Tile tile = {
         kSteps, operands, 1, stepStride, operands, stepStride, {output, kTileColumns, 1, nullptr, 0, nullptr}};
-    sumTile<Paired, kTileRows, kTileVectors>(tile, kLanes, &nothing);
+    sumTile<M, kTileRows, kTileVectors>(tile, kLanes, &nothing);
     asm volatile("" : : "r"(output) : "memory");
   }
 }
@@ -63,10 +64,11 @@ int main(int argc, char** argv) {
   const int threads = argc > 1 ? std::atoi(argv[1]) : 1;
   double bf16 = 0;
 #if defined(__AVX512BF16__)
-  bf16 = bestRate(repeatTile<true>, 4 * kTileRows * kTileColumns, threads);
+  bf16 = bestRate(repeatTile<Multiply::kBf16Pairs>, 4 * kTileRows * kTileColumns, threads);
 #endif
 #if defined(__AMX_BF16__)
   if (enableAmx()) bf16 = bestRate(repeatAmxRound, 4 * kSquarePanel * kSquarePanel, threads);
 #endif
-  std::printf("%.0f %.0f\n", bestRate(repeatTile<false>, 2 * kTileRows * kTileColumns, threads), bf16);
+  std::printf("%.0f %.0f %.0f\n", bestRate(repeatTile<Multiply::kFloats>, 2 * kTileRows * kTileColumns, threads), bf16,
+              bestRate(repeatTile<Multiply::kInt16Pairs>, 4 * kTileRows * kTileColumns, threads));
 }

@@ -25,8 +25,8 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine =
-      std::make_unique<Engine>(set->kernels, set->decoding, static_cast<int>(call.integer("threads", 1, 1024)));
+  auto engine = std::make_unique<Engine>(set->kernels, set->int16, set->decoding,
+                                         static_cast<int>(call.integer("threads", 1, 1024)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
   if (napi_create_object(call.env, &handle) != napi_ok ||
@@ -54,8 +54,9 @@ napi_value sumOfSquares(Call& call) {
 }
 
 const ProductKernels& readPrecision(Call& call, const Engine& engine) {
-  const ProductKernels* byPrecision[] = {&engine.kernels.fp32, &engine.kernels.bf16, &engine.kernels.fp16};
-  return *byPrecision[call.integer("precision", 0, 2)];
+  const ProductKernels* byPrecision[] = {&engine.kernels.fp32, &engine.kernels.bf16, &engine.kernels.fp16,
+                                         &engine.int16};
+  return *byPrecision[call.integer("precision", 0, 3)];
 }
 
 Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {

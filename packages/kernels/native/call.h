@@ -16,10 +16,14 @@ namespace offramp {
 
 // One opened backend. It belongs to the JavaScript thread that made it; the addon has no state of its own.
 struct Engine {
-  Engine(const KernelTable& table, const DecodingKernels& decodingTable, int threads)
-      : kernels(table), decoding(decodingTable), workspace(threads) {}
+  Engine(const KernelTable& table, Matmul int16Matmul, const DecodingKernels& decodingTable, int threads)
+      : kernels(table),
+        int16{int16Matmul, table.fp32.attention, table.fp32.attentionBackward},
+        decoding(decodingTable),
+        workspace(threads) {}
 
   const KernelTable kernels;
+  const ProductKernels int16;
   const DecodingKernels decoding;
   Workspace workspace;
   // Indices are checked in this copy, which no output can overlap and no other thread can change.

@@ -7,6 +7,7 @@
 #include <cpuid.h>
 #endif
 #if defined(__linux__)
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #endif
@@ -19,31 +20,49 @@ namespace offramp {
 struct InstructionSet {
   std::string name;
   KernelTable kernels;
+  Matmul int16;
   DecodingKernels decoding;
 };
 
 #if defined(__x86_64__)
-// Older compilers have no names for these features, so they are read from CPUID.
-enum class Feature { kAvxVnni = 4, kAvx512Bf16 = 5 };
+// Read from CPUID, because older compilers have no names for some features and Windows has no library behind the rest.
+struct CpuFeatures {
+  struct Leaf {
+    Leaf(unsigned leaf, unsigned subleaf) { __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx); }
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  };
+  static bool hasAll(unsigned word, unsigned bits) { return (word & bits) == bits; }
 
-inline bool hasFeature(Feature feature) {
-  unsigned eax, ebx, ecx, edx;
-  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax >> static_cast<int>(feature) & 1);
-}
+  // Whether the operating system saves these registers.
+  bool saves(unsigned registers) const {
+    unsigned low = 0, high;
+    if (basic.ecx & bit_OSXSAVE) asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return hasAll(low, registers);
+  }
 
-inline bool hasF16c() {
-  unsigned eax, ebx, ecx, edx;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
+  const Leaf basic{1, 0}, extended{7, 0}, newer{7, 1};
+  const bool avx2 = saves(0x06) && hasAll(basic.ecx, bit_FMA | bit_F16C) && (extended.ebx & bit_AVX2);
+  const bool avx512 = saves(0xe6) && hasAll(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  const bool avx512Vnni = extended.ecx >> 11 & 1;
+  const bool avxVnni = newer.eax >> 4 & 1, avx512Bf16 = newer.eax >> 5 & 1;
+  const bool amxBf16 = hasAll(extended.edx, 1 << 22 | 1 << 24);
+};
 
 // Linux lets a process use the tile registers only after it has asked to. Other systems have not been tried.
 inline bool enableAmx() {
 #if defined(__linux__)
-  constexpr unsigned kBf16AndTiles = 1 << 22 | 1 << 24;
   constexpr long kRequestPermission = 0x1023, kTileData = 18;
-  unsigned eax, ebx, ecx, edx;
-  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (edx & kBf16AndTiles) == kBf16AndTiles &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return CpuFeatures().amxBf16 && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+#elif defined(__aarch64__)
+inline bool hasDotProducts() {
+#if defined(__linux__)
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#elif defined(__APPLE__)
+  return true;
 #else
   return false;
 #endif
@@ -52,29 +71,29 @@ inline bool enableAmx() {
 
 // The builds that this CPU and operating system can run, slowest first.
 inline std::vector<InstructionSet> supportedInstructionSets() {
-  std::vector<InstructionSet> sets = {{"baseline", kBaselineKernels, kBaselineDecoding}};
-#if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !hasF16c()) return sets;
-  sets.push_back({"avx2", kAvx2Kernels, kAvx2Decoding});
+  std::vector<InstructionSet> sets = {{"baseline", kBaselineKernels, kBaselineInt16, kBaselineDecoding}};
+#if defined(OFFRAMP_HAS_NEON_DOT)
+  if (hasDotProducts()) sets.push_back({"neon-dot", kBaselineKernels, kBaselineInt16, kNeonDotDecoding});
+#elif defined(__x86_64__)
+  const CpuFeatures cpu;
+  if (!cpu.avx2) return sets;
+  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding});
 #if defined(OFFRAMP_HAS_AVX2_VNNI)
-  if (hasFeature(Feature::kAvxVnni)) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniDecoding});
+  if (cpu.avxVnni) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniDecoding});
 #endif
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-    return sets;
-  }
-  sets.push_back({"avx512", kAvx512Kernels, kAvx2Decoding});
-  if (!__builtin_cpu_supports("avx512vnni")) return sets;
-  sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniDecoding});
+  if (!cpu.avx512) return sets;
+  sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Decoding});
+  if (!cpu.avx512Vnni) return sets;
+  sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
-  if (!hasFeature(Feature::kAvx512Bf16)) return sets;
+  if (!cpu.avx512Bf16) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)
   kernels.bf16 = kAvx512Bf16Kernels;
-  sets.push_back({"avx512-bf16", kernels, kAvx512VnniDecoding});
+  sets.push_back({"avx512-bf16", kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
 #endif
 #if defined(OFFRAMP_HAS_AMX)
   kernels.bf16 = kAmxKernels;
-  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniDecoding});
+  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
 #endif
 #endif
   return sets;

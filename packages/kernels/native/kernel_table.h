@@ -151,9 +151,11 @@ struct AdamWArgs {
   double step, learningRate, beta1, beta2, epsilon, weightDecay, gradientScale;
 };
 
+using Matmul = void (*)(Workspace&, const MatmulArgs&);
+
 // The kernels that are made of matrix products, in one precision.
 struct ProductKernels {
-  void (*matmul)(Workspace&, const MatmulArgs&);
+  Matmul matmul;
   void (*attention)(Workspace&, const AttentionArgs&);
   void (*attentionBackward)(Workspace&, const AttentionArgs&, const float* outputGradient, float* qkvGradient);
 };
@@ -192,6 +194,9 @@ struct KernelTable {
 
 // kernels/table.cc, compiled once for each instruction set.
 extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels;
+
+// kernels/int16.cc, likewise.
+extern const Matmul kBaselineInt16, kAvx2Int16, kAvx2VnniInt16, kAvx512VnniInt16;
 
 // What replaces the AVX-512 table's bf16 kernels on CPUs that multiply bf16 numbers.
 extern const ProductKernels kAvx512Bf16Kernels, kAmxKernels;

@@ -8,6 +8,9 @@
 #if defined(__linux__)
 #include <sys/mman.h>
 #endif
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "thread_pool.h"
 
@@ -21,7 +24,21 @@ class Scratch {
   ~Scratch() { release(); }
 
   float* const* reserve(int64_t floats) {
-    if (floats <= capacity_) return buffers_.data();
+    if (floats > capacity_) grow(floats);
+#if defined(__SANITIZE_ADDRESS__)
+    // The sanitizer would otherwise miss a kernel that asks for too little.
+    for (int64_t at = 0; capacity_ > 0 && at < static_cast<int64_t>(buffers_.size()); at++) {
+      ASAN_UNPOISON_MEMORY_REGION(buffers_[at], floats * sizeof(float));
+      ASAN_POISON_MEMORY_REGION(buffers_[at] + floats, (capacity_ - floats) * sizeof(float));
+    }
+#endif
+    return buffers_.data();
+  }
+
+ private:
+  static constexpr std::align_val_t kAlignment{kHugePageBytes};
+
+  void grow(int64_t floats) {
     const int64_t capacity = std::max<int64_t>({floats, 2 * capacity_, kHugePageBytes / sizeof(float)});
     release();
     for (float*& buffer : buffers_) {
@@ -29,11 +46,7 @@ class Scratch {
       preferHugePages(buffer, capacity * sizeof(float));
     }
     capacity_ = capacity;
-    return buffers_.data();
   }
-
- private:
-  static constexpr std::align_val_t kAlignment{kHugePageBytes};
 
   void release() {
     for (float*& buffer : buffers_) ::operator delete(std::exchange(buffer, nullptr), kAlignment);

@@ -15,7 +15,7 @@ export interface BackendOptions {
   readonly threads?: number | undefined;
   /** Of a process among those of its host. It picks the GPU. */
   readonly localRank?: number | undefined;
-  /** Default: `fp32`. `fastest` times fp32 and bf16 on this machine. */
+  /** Default: `fp32`. `fastest` times fp32, bf16 and int16 on this machine. */
   readonly precision?: Precision | "fastest" | undefined;
   /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
   readonly onNotice?: ((message: string) => void) | undefined;
@@ -44,7 +44,7 @@ function timeProduct(backend: Backend): number {
   const matrix = backend.variable([size, size]);
   backend.assign(matrix, new Float32Array(size * size).fill(0.5));
   let best = Number.POSITIVE_INFINITY;
-  for (let trial = 0; trial < 12; trial++) {
+  for (let trial = 0; trial < 5; trial++) {
     const start = performance.now();
     const product = backend.linear(matrix, { weight: { value: matrix } });
     const row = backend.sliceRows(product, 0, 1);
@@ -69,7 +69,11 @@ export async function openBackend(options: BackendOptions = {}): Promise<Backend
   const fp32 = await open("fp32");
   // The reference backend only imitates bf16, with extra work.
   if (name === "reference") return fp32;
-  const bf16 = await open("bf16");
-  // A near tie goes to the more exact one, and so does not flip from run to run.
-  return timeProduct(bf16) < 0.85 * timeProduct(fp32) ? bf16 : fp32;
+  const candidates = [fp32, await open("bf16"), ...(name === "native" ? [await open("int16")] : [])];
+  // In turns, so that a busy moment does not fall on one of them alone.
+  const times = [candidates.map(timeProduct), candidates.map(timeProduct)];
+  const timeOf = (index: number): number => Math.min(...times.map((round) => round[index] as number));
+  // A near tie goes to the earlier one, and so does not flip from run to run.
+  const fastest = [...candidates.keys()].reduce((best, index) => (timeOf(index) < 0.85 * timeOf(best) ? index : best));
+  return candidates[fastest] as Backend;
 }

@@ -1,12 +1,13 @@
 import type { Tensor, Variable } from "@tensorflow/tfjs-core";
 
 /** In the order of `readPrecision` in native/addon.cc. */
-export const PRECISIONS = ["fp32", "bf16", "fp16"] as const;
+export const PRECISIONS = ["fp32", "bf16", "fp16", "int16"] as const;
 
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
- * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and
- * never with `visible` or in `cachedAttention`.
+ * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and never with `visible` or in
+ * `cachedAttention`. `int16` scales each row to fit 16-bit integers. Only the native backend gains by that, so the
+ * others keep fp32 for it.
  */
 export type Precision = (typeof PRECISIONS)[number];
 

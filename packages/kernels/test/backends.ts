@@ -24,8 +24,14 @@ function reasonToSkipTensorflow() {
   }
 }
 
-/** The VNNI sets differ from those below them in decoding alone. */
-export const trainingInstructionSets = (await supportedInstructionSets()).filter((name) => !name.endsWith("-vnni"));
+/** This one differs from the set below it in decoding alone. */
+export const trainingInstructionSets = (await supportedInstructionSets()).filter((name) => name !== "neon-dot");
+
+/** The VNNI sets add only int16 products to training, and only the native backend has those. */
+export function hasOwnProducts(label: string, precision: Precision) {
+  if (precision !== "int16") return !label.endsWith("-vnni");
+  return !/reference|tensorflow|avx512$|bf16|amx/.test(label);
+}
 
 export const backendsUnderTest: BackendUnderTest[] = [
   {

@@ -8,7 +8,7 @@ import { openNativeBackend } from "../src/native/backend.js";
 import { openBackend } from "../src/open.js";
 import { randomKey, randomNormal } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
-import { trainingInstructionSets } from "./backends.js";
+import { hasOwnProducts, trainingInstructionSets } from "./backends.js";
 import { relativeError } from "./closeness.js";
 
 const normal = (name, rows, columns) => randomNormal(randomKey(3, name), rows, columns, 1);
@@ -22,7 +22,7 @@ function weight(ops, name, rows, columns) {
 afterEach(() => vi.unstubAllEnvs());
 
 describe.each(trainingInstructionSets)("%s", (instructionSet) => {
-  describe.each(["fp32", "bf16"])("%s", (precision) => {
+  describe.each(["fp32", "bf16", "int16"].filter((name) => hasOwnProducts(instructionSet, name)))("%s", (precision) => {
     test("results do not depend on the number of threads", async () => {
       const [rows, width, vocabulary] = [600, 96, 1100];
       const attention = { heads: 4, kvHeads: 2, headSize: 12, sequenceLength: 100 };
@@ -68,6 +68,33 @@ describe.each(trainingInstructionSets)("%s", (instructionSet) => {
       });
       fc.assert(sameAlone, { seed: 1, numRuns: 12 });
     });
+  });
+
+  test("int16 products keep their error bound for any spread of sizes, and pass on what is not finite", async () => {
+    const ops = await openNativeBackend({ precision: "int16", instructionSet, threads: 2 });
+    const product = (left, right) => {
+      const value = ops.variable([1, right.length]);
+      ops.assign(value, Float32Array.from(right));
+      return ops.read(ops.linear(ops.tensor(Float32Array.from(left), [1, left.length]), { weight: { value } }))[0];
+    };
+    const shapes = {
+      // With itself, each of these makes the largest sum that a block can.
+      level: () => 1,
+      lone: (at) => (at === 0 ? -1 : 0),
+      outlier: (at) => (at % 97 === 0 ? 1000 : Math.sin(at)),
+    };
+    const line = fc.tuple(fc.constantFrom(...Object.values(shapes)), fc.integer({ min: -12, max: 12 }));
+    const withinBound = fc.property(fc.integer({ min: 1, max: 1500 }), line, line, (depth, ...lines) => {
+      const [left, right] = lines.map(([shape, power]) =>
+        Array.from({ length: depth }, (_, at) => shape(at) * 10 ** power),
+      );
+      const exact = left.reduce((sum, value, at) => sum + value * right[at], 0);
+      const bound = (Math.hypot(...left) * Math.hypot(...right) * Math.sqrt(depth)) / 32_000;
+      expect(Math.abs(product(left, right) - exact)).toBeLessThanOrEqual(bound);
+    });
+    fc.assert(withinBound, { seed: 1, numRuns: 60 });
+    expect(product([0, 0], [1, 2])).toBe(0);
+    for (const wild of [Number.NaN, Number.POSITIVE_INFINITY]) expect(product([1, wild], [1, 1])).toBeNaN();
   });
 
   test("cached attention gives the same bits however the tokens are grouped", async () => {

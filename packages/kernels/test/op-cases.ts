@@ -137,7 +137,7 @@ type AttentionOptions = {
 const bf16Only =
   ({ ops }: Fixture) =>
   (value: number) =>
-    ops.precision === "fp32"
+    ops.precision === "fp32" || ops.precision === "int16"
       ? value
       : new Float32Array(Uint32Array.of(new Uint32Array(Float32Array.of(value).buffer)[0] & 0xffff0000).buffer)[0];
 

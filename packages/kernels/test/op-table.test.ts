@@ -2,7 +2,7 @@ import * as tf from "@tensorflow/tfjs-core";
 import { describe, expect, it } from "vitest";
 import type { Backend, Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
-import { backendsUnderTest } from "./backends.js";
+import { backendsUnderTest, hasOwnProducts } from "./backends.js";
 import { type OpCase, opCases } from "./op-cases.js";
 import { Fixture, type Result, relativeError } from "./op-fixture.js";
 
@@ -16,6 +16,10 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
   if (result === "topTokens" || result === "cache") return 0;
   if (result === "momentum" || (result === "biasGradient" && products === "direct") || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
+  if (backend.precision === "int16") {
+    // Against unrounded products. Its rounding is like fp16's in size.
+    return products === "attention" ? fp32 : { direct: 2, chained: 4, iterated: 16 }[products] * FP16_ROUNDING;
+  }
   if (backend.precision === "fp16") {
     const isExact = products === "direct" || products === "attention" || result === "losses";
     return isExact ? fp32 : (products === "chained" ? 2 : 16) * FP16_ROUNDING;
@@ -67,18 +71,23 @@ describe.each(backendsUnderTest)("$label", ({ skip, open }) => {
   });
 });
 
-describe.each<Precision>(["fp32", "bf16", "fp16"])("%s", (precision) => {
-  const referenceResults = new Map<OpCase, Record<string, Result>>();
+const exactResults = new Map<OpCase, Record<string, Result>>();
+
+describe.each<Precision>(["fp32", "bf16", "fp16", "int16"])("%s", (precision) => {
+  // The reference keeps fp32 for int16.
+  const referenceResults = precision === "fp32" || precision === "int16" ? exactResults : new Map();
   const expectedOf = (opCase: OpCase) => {
     const results = referenceResults.get(opCase) ?? runCase(openReferenceBackend(precision), opCase);
     referenceResults.set(opCase, results);
     return results;
   };
 
-  describe.each(backendsUnderTest.map((entry) => [entry.label, entry] as const))("%s", (_, { skip, open }) => {
+  const backends = backendsUnderTest.filter(({ label }) => hasOwnProducts(label, precision));
+  describe.each(backends.map((entry) => [entry.label, entry] as const))("%s", (_, { skip, open }) => {
     let opened: Promise<Backend> | undefined;
 
-    for (const opCase of opCases) {
+    // The precision matters only to products.
+    for (const opCase of opCases.filter(({ products }) => products || precision === "fp32")) {
       it(opCase.name, async (context) => {
         context.skip(skip !== undefined, skip);
         opened ??= open(precision);

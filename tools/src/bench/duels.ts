@@ -15,7 +15,7 @@ export const WARM_UP_STEPS: number = 3;
 function pytorchModes(
   device: string,
 ): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
-  const bf16 = device.endsWith("bf16");
+  const bf16 = /avx512-bf16|amx/.test(device);
   const name = `PyTorch ${bf16 ? "bf16" : "fp32"}`;
   return [
     { label: "PyTorch fp32", bf16: false, compiled: false },

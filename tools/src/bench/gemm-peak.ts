@@ -5,15 +5,16 @@ import { compileTool } from "./compile.js";
 export interface GemmPeak {
   readonly fp32: number;
   readonly bf16: number;
+  readonly int16: number;
 }
 
 /** Gives a function that measures the peak again, and returns the best so far: a shared machine has slow minutes. */
 export async function gemmPeakMeter(threads: number, scratch: string): Promise<() => Promise<GemmPeak>> {
   const program = await compileTool("gemm_peak", scratch);
-  let best: GemmPeak = { fp32: 0, bf16: 0 };
+  let best: GemmPeak = { fp32: 0, bf16: 0, int16: 0 };
   return async () => {
-    const [fp32 = 0, bf16 = 0] = (await $`${program} ${threads}`).stdout.split(" ").map(Number);
-    best = { fp32: Math.max(best.fp32, fp32), bf16: Math.max(best.bf16, bf16) };
+    const [fp32 = 0, bf16 = 0, int16 = 0] = (await $`${program} ${threads}`).stdout.split(" ").map(Number);
+    best = { fp32: Math.max(best.fp32, fp32), bf16: Math.max(best.bf16, bf16), int16: Math.max(best.int16, int16) };
     return best;
   };
 }

@@ -39,7 +39,7 @@ function flopsPerToken({ model: { arch, layers, hidden, ffn, vocabSize }, exits,
 function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: GemmPeak): void {
   const { tokensPerSecond, device } = printDuels(shape.training.batchSize * shape.training.seqLength, peers, variants);
   const rate = (tokensPerSecond * flopsPerToken(shape)) / 1e9;
-  const ceiling = (device.endsWith("bf16") && peak.bf16) || peak.fp32;
+  const ceiling = device.endsWith("int16") ? peak.int16 : (device.endsWith("bf16") && peak.bf16) || peak.fp32;
   console.log(
     `GEMM: ${rate.toFixed(0)} GFLOP/s, ${((100 * rate) / ceiling).toFixed(0)}% of the measured peak of ${ceiling}.`,
   );

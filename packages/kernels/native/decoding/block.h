@@ -9,9 +9,6 @@ namespace {
 constexpr int kBlock = 64;
 constexpr int kBlockVectors = kBlock / kLanes;
 
-// Adding this leaves the nearest integer in the low bits of the significand.
-constexpr float kRounder = 0x1.8p23f;
-
 template <typename To, typename From>
 ALWAYS_INLINE inline To bitsAs(From value) {
   static_assert(sizeof(To) == sizeof(From));
@@ -72,9 +69,15 @@ struct Block {
   }
 
   // Of a rotated block, in every lane. Any NaN has spread to all its numbers, and so shows here.
+  // With `OfPairs`, the sum of each even lane and the next counts too.
+  template <bool OfPairs = false>
   ALWAYS_INLINE Floats largestMagnitude() const {
-    Floats peaks = (Floats)((Words)vectors[0] & 0x7fffffff);
-    UNROLL for (int at = 1; at < kBlockVectors; at++) peaks = maximum(peaks, (Floats)((Words)vectors[at] & 0x7fffffff));
+    const auto magnitudeOf = [](Floats vector) ALWAYS_INLINE { return (Floats)((Words)vector & 0x7fffffff); };
+    Floats peaks = {};
+    UNROLL for (const Floats vector : vectors) {
+      if (OfPairs) peaks = maximum(peaks, magnitudeOf(vector + swapLanes<1>(vector, kLaneSequence)));
+      peaks = maximum(peaks, magnitudeOf(vector));
+    }
     return acrossLanes(peaks, [](Floats own, Floats other, int) ALWAYS_INLINE { return maximum(own, other); });
   }
 };

@@ -45,7 +45,7 @@ struct RoundedInputs {
     }
     for (int at = 0; at < count; at++) {
       fetcher.step();
-      const float peak = blocks[at].largestMagnitude()[0];
+      const float peak = blocks[at].largestMagnitude<kBoundsPairs>()[0];
       target[at * stride].scale = peak * (1.0f / 127);
       inverses[at] = 127 / (peak < 1e-30f ? 1e-30f : peak);
     }

@@ -1,55 +1,55 @@
 #pragma once
 
+#include "../kernels/pair_products.h"
 #include "block.h"
 
-// Adds, in each lane, the products of four unsigned weight bytes with four signed inputs. Sums are exact.
+// Adds, in each lane, the products of four weight bytes with four signed inputs. Sums are exact.
 namespace offramp {
 namespace {
 
-#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+// What is added to a stored weight. x86 multiplies unsigned bytes by signed ones, and Arm signed by signed.
+#if defined(__ARM_FEATURE_DOTPROD)
+constexpr int kWeightOffset = 0;
+#else
+constexpr int kWeightOffset = 128;
+#endif
+
+// AVX2's byte multiplication adds neighbouring products in 16 bits, and saturates. It cannot if the sum of the two
+// inputs also fits in a byte, which makes their rounding step about 1.3 times as large.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+constexpr bool kBoundsPairs = true;
+#else
+constexpr bool kBoundsPairs = false;
+#endif
+
+#if defined(__AVX2__) || defined(__ARM_FEATURE_DOTPROD)
 using RoundedInput = int8_t;
 
 // Which byte of a lane holds the weight for each of the four inputs.
 constexpr int kByteOfInput[] = {0, 1, 2, 3};
 
-struct WeightQuads {
-  Words bytes;
-
-  ALWAYS_INLINE Ints addProducts(Ints sums, const RoundedInput* inputs) const {
-    int32_t quad;
-    std::memcpy(&quad, inputs, sizeof quad);
+ALWAYS_INLINE inline Ints addQuadProducts(Ints sums, Words weights, const RoundedInput* inputs) {
+  const Floats quad = splatWord(inputs);
 #if defined(__AVX512VNNI__)
-    return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)bytes, _mm512_set1_epi32(quad));
+  return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)weights, (__m512i)quad);
+#elif defined(__AVXVNNI__)
+  return (Ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)weights, (__m256i)quad);
+#elif defined(__AVX2__)
+  return addPairProducts(sums, (Words)_mm256_maddubs_epi16((__m256i)weights, (__m256i)quad), Words{} + 0x10001);
 #else
-    return (Ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)bytes, _mm256_set1_epi32(quad));
+  return (Ints)vdotq_s32((int32x4_t)sums, (int8x16_t)weights, (int8x16_t)quad);
 #endif
-  }
-};
+}
 #else
-// The older byte multiplication saturates, so this widens both sides to 16 bits.
+// With no byte multiplication, both sides are widened to 16 bits.
 using RoundedInput = int16_t;
 
 constexpr int kByteOfInput[] = {0, 2, 1, 3};
 
-ALWAYS_INLINE inline Ints pairProducts(Words weights, const RoundedInput* inputs) {
-  [[maybe_unused]] int32_t pair;
-  std::memcpy(&pair, inputs, sizeof pair);
-#if defined(__AVX2__)
-  return (Ints)_mm256_madd_epi16((__m256i)weights, _mm256_set1_epi32(pair));
-#elif defined(__SSE2__)
-  return (Ints)_mm_madd_epi16((__m128i)weights, _mm_set1_epi32(pair));
-#else
-  return (Ints)(weights & 0xffff) * int32_t{inputs[0]} + (Ints)(weights >> 16) * int32_t{inputs[1]};
-#endif
+ALWAYS_INLINE inline Ints addQuadProducts(Ints sums, Words weights, const RoundedInput* inputs) {
+  sums = addPairProducts(sums, weights & 0x00ff00ff, (Words)splatWord(inputs));
+  return addPairProducts(sums, weights >> 8 & 0x00ff00ff, (Words)splatWord(inputs + 2));
 }
-
-struct WeightQuads {
-  Words bytes;
-
-  ALWAYS_INLINE Ints addProducts(Ints sums, const RoundedInput* inputs) const {
-    return sums + (pairProducts(bytes & 0x00ff00ff, inputs) + pairProducts(bytes >> 8 & 0x00ff00ff, inputs + 2));
-  }
-};
 #endif
 
 }  // namespace

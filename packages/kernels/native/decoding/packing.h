@@ -93,7 +93,7 @@ inline Block unpackBlock(WeightType type, const Lane lane) {
     if (isInteger(type)) {
       const int byte = lane.integer(type, input);
       const int bits = type == WeightType::kInt8 ? byte : (lane.half == 0 ? byte << 4 : byte) & 0xf0;
-      values[input] = (bits - kWeightOffset) * lane.bf16(0);
+      values[input] = static_cast<int8_t>(bits - kWeightOffset) * lane.bf16(0);
     } else {
       values[input] = type == WeightType::kFp32 ? lane.fp32(input) : lane.bf16(input);
     }

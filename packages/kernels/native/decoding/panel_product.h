@@ -9,7 +9,7 @@ namespace offramp {
 namespace {
 
 // As many as leave the sums in registers.
-constexpr int kTileRows = kLanes == 16 ? 8 : 4;
+constexpr int kTileRows = kRegisters / 4;
 
 template <WeightType Type>
 using InputsFor = std::conditional_t<isInteger(Type), RoundedInputs, FloatInputs>;
@@ -73,11 +73,11 @@ void integerProduct(const float* weights, int64_t blocks, const RoundedInputs* i
     UNROLL for (int row = 0; row < Rows; row++) sums[row][0] = sums[row][1] = Ints{} + inputs[row].correction;
     UNROLL for (int step = 0; step < kBlock / 4; step++, weights += kVectors * kLanes) {
       ahead.keepUp<kVectors>(step);
-      const WeightQuads low = {kVectors == 2 ? (Words)load(weights) : widenInt4<0>(load(weights))};
-      const WeightQuads high = {kVectors == 2 ? (Words)load(weights + kLanes) : widenInt4<1>(load(weights))};
+      const Words low = kVectors == 2 ? (Words)load(weights) : widenInt4<0>(load(weights));
+      const Words high = kVectors == 2 ? (Words)load(weights + kLanes) : widenInt4<1>(load(weights));
       UNROLL for (int row = 0; row < Rows; row++) {
-        sums[row][0] = low.addProducts(sums[row][0], inputs[row].values + 4 * step);
-        sums[row][1] = high.addProducts(sums[row][1], inputs[row].values + 4 * step);
+        sums[row][0] = addQuadProducts(sums[row][0], low, inputs[row].values + 4 * step);
+        sums[row][1] = addQuadProducts(sums[row][1], high, inputs[row].values + 4 * step);
         keepInOrder(sums[row][0], sums[row][1]);
       }
     }

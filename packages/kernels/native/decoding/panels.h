@@ -9,13 +9,11 @@
 // A panel is a run of blocks of inputs, the last padded with zeros. A block is these vectors:
 //   fp32  for each input, one for each half
 //   bf16  for each input, one with the first half in the low 16 bits of each lane and the second in the high ones
-//   int8  both halves' scales, as bf16 is; then for each four inputs, one for each half, of weights plus 128
+//   int8  both halves' scales, as bf16 is; then for each four inputs, one for each half, of weights plus kWeightOffset
 //   int4  the same, but the halves share a vector: each has the top four bits of its bytes, and the first lies low
 // Integer weights are those of the rotated block.
 namespace offramp {
 namespace {
-
-constexpr int kWeightOffset = 128;
 
 constexpr bool isInteger(WeightType type) { return type == WeightType::kInt8 || type == WeightType::kInt4; }
 

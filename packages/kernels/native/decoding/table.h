@@ -80,6 +80,6 @@ struct DecodingKernels {
 };
 
 // decoding/table.cc, compiled once for each instruction set.
-extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding;
+extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding, kNeonDotDecoding;
 
 }  // namespace offramp

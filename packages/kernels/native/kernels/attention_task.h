@@ -183,7 +183,7 @@ class AttentionTask {
                          right.data,
                          kTileColumns,
                          {target.data, target.stride, factor, addend, 1, nullptr}};
-    multiplyAlongRows<false>(corner, rows, columns, kTileColumns * right.lineWords);
+    multiplyAlongRows<Multiply::kFloats>(corner, rows, columns, kTileColumns * right.lineWords);
   }
 
   const AttentionArgs& args_;

@@ -6,7 +6,7 @@
 
 namespace offramp {
 
-const ProductKernels kAvx512Bf16Kernels = {matmul<RegisterTiling<Format::kBf16Pair>>, bf16Attention<DotProductUnit>,
-                                           bf16AttentionBackward<DotProductUnit>};
+const ProductKernels kAvx512Bf16Kernels = {matmul<RegisterTiling<FloatPacker<Format::kBf16Pair>>>,
+                                           bf16Attention<DotProductUnit>, bf16AttentionBackward<DotProductUnit>};
 
 }  // namespace offramp

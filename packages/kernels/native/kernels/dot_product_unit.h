@@ -27,7 +27,7 @@ struct DotProductUnit {
           UNROLL for (int row = 0; row < kBandRows; row++) {
             const Floats lefts = splat(left[round + row * kSquare + step]);
             UNROLL for (int half = 0; half < 2; half++) {
-              held[row][half] = offramp::accumulate<true>(held[row][half], lefts, rights[half]);
+              held[row][half] = offramp::accumulate<Multiply::kBf16Pairs>(held[row][half], lefts, rights[half]);
             }
           }
         }

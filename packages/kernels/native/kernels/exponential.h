@@ -7,8 +7,6 @@ namespace {
 
 // e^x within about 2 units in the last place. Zero below -87, e^88 above 88, and NaN for NaN.
 ALWAYS_INLINE inline Floats exponential(Floats x) {
-  // Adding this leaves the nearest integer in the low bits of the significand.
-  constexpr float kRounder = 0x1.8p23f;
   // ln 2 in two parts, the first so short that its product with a small integer is exact.
   constexpr float kLn2High = 0x1.63p-1f, kLn2Low = static_cast<float>(0.6931471805599453 - kLn2High);
   const Floats capped = 88.0f < x ? splat(88) : x;

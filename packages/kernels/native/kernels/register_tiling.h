@@ -5,10 +5,21 @@
 namespace offramp {
 namespace {
 
-// How matmul.h packs and multiplies when the sums are kept in vector registers.
+// Packs operands whose numbers are each rounded alone. int16_pack.h has the other kind.
 template <Format F>
+struct FloatPacker {
+  static constexpr Multiply kMultiply = F == Format::kBf16Pair ? Multiply::kBf16Pairs : Multiply::kFloats;
+  static constexpr int64_t kStepDepth = kDepthPerStep<F>, kStepMultiple = 1, kExtraSteps = 0;
+
+  static constexpr auto rows = packRows<F>, transposed = packTransposed<F>;
+  template <int Width>
+  static constexpr auto acrossLines = packAcrossLines<F, Width>;
+};
+
+// How matmul.h packs and multiplies when the sums are kept in vector registers.
+template <typename Packer>
 struct RegisterTiling {
-  static constexpr int64_t kPanelRows = kTileRows, kPanelColumns = kTileColumns, kStepDepth = kDepthPerStep<F>;
+  static constexpr int64_t kPanelRows = kTileRows, kPanelColumns = kTileColumns, kStepDepth = Packer::kStepDepth;
   // A left panel of kMaxSteps stays in L1 while it meets a block of right panels, which stays in L2.
   static constexpr int64_t kMaxSteps = kLanes == 16 ? 512 : 256;
   static constexpr int64_t kRightBlockWords = kLanes == 16 ? 48 * 1024 : 32 * 1024;
@@ -18,15 +29,18 @@ struct RegisterTiling {
   static_assert(kBandRows % kTileRows == 0 && kTaskRows % kBandRows == 0);
 
   // An odd number of cache lines, so that the rows of a panel fall in different sets.
-  static int64_t lineWords(int64_t steps) { return roundUp(steps, kLineFloats) | kLineFloats; }
+  static int64_t lineWords(int64_t steps) {
+    return roundUp(padded(steps) + Packer::kExtraSteps, kLineFloats) | kLineFloats;
+  }
 
   static void packLeft(const Operand& operand, float* packed, int64_t lineWords) {
-    if (operand.alongDepth) return packRows<F>(operand, packed, lineWords);
-    packAcrossLines<F, kBandRows>(operand, packed, kBandRows * lineWords);
+    if (operand.alongDepth) return Packer::rows(operand, packed, lineWords);
+    Packer::template acrossLines<kBandRows>(operand, packed, kBandRows * lineWords);
   }
 
   static void packRight(const Operand& operand, float* packed, int64_t lineWords) {
-    packWidePanels<F>(operand, packed, kTileColumns * lineWords);
+    if (operand.alongDepth) return Packer::transposed(operand, packed, kTileColumns * lineWords);
+    Packer::template acrossLines<kTileColumns>(operand, packed, kTileColumns * lineWords);
   }
 
   static void multiply(const PackedBlock& block, Lookahead& lookahead) {
@@ -38,17 +52,17 @@ struct RegisterTiling {
         (inRows ? multiplyWholeTile<true> : multiplyWholeTile<false>)(block, row, column, lookahead.current());
       }
       if (column == block.columns) continue;
-      multiplyAlongRows<kPaired>(tileAt(block, row, column, inRows), height, block.columns - column,
-                                 kTileColumns * block.lineWords);
+      multiplyAlongRows<Packer::kMultiply>(tileAt(block, row, column, inRows), height, block.columns - column,
+                                           kTileColumns * block.lineWords);
     }
   }
 
  private:
-  static constexpr bool kPaired = F == Format::kBf16Pair;
+  static int64_t padded(int64_t steps) { return roundUp(steps, Packer::kStepMultiple); }
 
   ALWAYS_INLINE static Tile tileAt(const PackedBlock& block, int64_t row, int64_t column, bool inRows) {
     const int64_t inBand = inRows ? 0 : row % kBandRows;
-    return {block.steps,
+    return {padded(block.steps),
             block.left + (row - inBand) * block.lineWords + inBand,
             inRows ? block.lineWords : 1,
             inRows ? 1 : kBandRows,
@@ -61,7 +75,7 @@ struct RegisterTiling {
   template <bool InRows>
   __attribute__((noinline)) static void multiplyWholeTile(const PackedBlock& block, int64_t row, int64_t column,
                                                           Runs& upcoming) {
-    sumTile<kPaired, kTileRows, kTileVectors>(tileAt(block, row, column, InRows), kLanes, &upcoming);
+    sumTile<Packer::kMultiply, kTileRows, kTileVectors>(tileAt(block, row, column, InRows), kLanes, &upcoming);
   }
 };
 

@@ -26,6 +26,12 @@ constexpr int kLanes = 8;
 constexpr int kLanes = 4;
 #endif
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = 16;
+#endif
+
 typedef float Floats __attribute__((vector_size(4 * kLanes)));
 typedef int32_t Ints __attribute__((vector_size(4 * kLanes)));
 typedef uint32_t Words __attribute__((vector_size(4 * kLanes)));
@@ -37,6 +43,9 @@ constexpr int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 constexpr int64_t divideUp(int64_t count, int64_t size) { return (count + size - 1) / size; }
 constexpr int64_t roundUp(int64_t count, int64_t size) { return divideUp(count, size) * size; }
 
+// Adding this leaves the nearest integer in the low bits of the significand.
+constexpr float kRounder = 0x1.8p23f;
+
 template <int... Lane>
 constexpr Ints laneNumbers(std::integer_sequence<int, Lane...>) {
   return Ints{Lane...};
@@ -45,6 +54,13 @@ constexpr Ints kLaneNumbers = laneNumbers(kLaneSequence);
 
 // Subtracting zero changes no value, not even -0, so this compiles to a plain broadcast.
 ALWAYS_INLINE inline Floats splat(float value) { return value - Floats{}; }
+
+// For a word that may not be a number, and whose bits arithmetic could therefore change.
+ALWAYS_INLINE inline Floats splatWord(const void* source) {
+  uint32_t word;
+  std::memcpy(&word, source, sizeof word);
+  return (Floats)(Words{} + word);
+}
 
 // The first `count` lanes, and zeros in the rest. Memory past them is not touched.
 ALWAYS_INLINE inline Floats load(const float* source, int count = kLanes) {

@@ -15,26 +15,27 @@
 
 namespace offramp {
 
-const KernelTable OFFRAMP_KERNEL_TABLE = {{matmul<RegisterTiling<Format::kFp32>>, attention, attentionBackward},
-                                          {matmul<RegisterTiling<Format::kBf16>>, attention, attentionBackward},
-                                          {matmul<RegisterTiling<Format::kFp16>>, attention, attentionBackward},
-                                          combine,
-                                          sumOfSquares,
-                                          addColumnSums,
-                                          gatherRows,
-                                          scatterAddRows,
-                                          norm,
-                                          normBackward,
-                                          activation,
-                                          activationBackward,
-                                          queryKeyNorm,
-                                          queryKeyNormBackward,
-                                          rotary,
-                                          dropout,
-                                          softmaxLoss,
-                                          softmaxPart,
-                                          softmaxPartGradient,
-                                          softTargetLoss,
-                                          adamw};
+const KernelTable OFFRAMP_KERNEL_TABLE = {
+    {matmul<RegisterTiling<FloatPacker<Format::kFp32>>>, attention, attentionBackward},
+    {matmul<RegisterTiling<FloatPacker<Format::kBf16>>>, attention, attentionBackward},
+    {matmul<RegisterTiling<FloatPacker<Format::kFp16>>>, attention, attentionBackward},
+    combine,
+    sumOfSquares,
+    addColumnSums,
+    gatherRows,
+    scatterAddRows,
+    norm,
+    normBackward,
+    activation,
+    activationBackward,
+    queryKeyNorm,
+    queryKeyNormBackward,
+    rotary,
+    dropout,
+    softmaxLoss,
+    softmaxPart,
+    softmaxPartGradient,
+    softTargetLoss,
+    adamw};
 
 }  // namespace offramp

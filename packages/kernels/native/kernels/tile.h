@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lookahead.h"
-#include "simd.h"
+#include "pair_products.h"
 
 // The inner loop of every matrix product: a block of the output, summed in registers.
 namespace offramp {
@@ -9,11 +9,7 @@ namespace {
 
 // As many sums as leave registers for one step's operands.
 constexpr int kTileRows = 6;
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kTileVectors = 4;
-#else
-constexpr int kTileVectors = 2;
-#endif
+constexpr int kTileVectors = kRegisters / 8;
 constexpr int kStepsPerFetch = 4;
 constexpr int kTileColumns = kTileVectors * kLanes;
 
@@ -23,6 +19,13 @@ enum class Format {
   kBf16,      // an fp32 number rounded to bf16, for CPUs that cannot multiply bf16
   kFp16,      // an fp32 number rounded to fp16
   kBf16Pair,  // two bf16 numbers, neighbours in the sum
+};
+
+// How a step multiplies its words.
+enum class Multiply {
+  kFloats,
+  kBf16Pairs,
+  kInt16Pairs,  // the step after the last then holds each line's scale
 };
 
 // Where a product goes: output = scale * product + addendScale * addend + bias.
@@ -52,11 +55,12 @@ struct Tile {
   Target target;
 };
 
-template <bool Paired>
+template <Multiply M>
 ALWAYS_INLINE inline Floats accumulate(Floats sum, Floats left, Floats right) {
 #if defined(__AVX512BF16__)
-  if constexpr (Paired) return _mm512_dpbf16_ps(sum, (__m512bh)left, (__m512bh)right);
+  if constexpr (M == Multiply::kBf16Pairs) return _mm512_dpbf16_ps(sum, (__m512bh)left, (__m512bh)right);
 #endif
+  if constexpr (M == Multiply::kInt16Pairs) return (Floats)addPairProducts((Ints)sum, (Words)left, (Words)right);
   return multiplyAdd(left, right, sum);
 }
 
@@ -103,7 +107,7 @@ ALWAYS_INLINE inline void writeTile(const Floats (&sums)[Rows][Vectors], const T
 
 // Each output is one sum in step order, whatever the tile's size. So a row never depends on its neighbours.
 // It fetches a line of `upcoming`, if given, every few steps.
-template <bool Paired, int Rows, int Vectors>
+template <Multiply M, int Rows, int Vectors>
 ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcoming = nullptr) {
   const int64_t rowStride = tile.leftRowStride, leftStep = tile.leftStepStride, rightStep = tile.rightStepStride;
   const float *left = tile.left, *right = tile.right;
@@ -116,9 +120,9 @@ ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcomin
     Floats rights[Vectors];
     UNROLL for (int vector = 0; vector < Vectors; vector++) rights[vector] = load(right + vector * kLanes);
     UNROLL for (int row = 0; row < Rows; row++) {
-      const Floats lefts = splat(left[row * rowStride]);
+      const Floats lefts = splatWord(left + row * rowStride);
       UNROLL for (int vector = 0; vector < Vectors; vector++) {
-        sums[row][vector] = accumulate<Paired>(sums[row][vector], lefts, rights[vector]);
+        sums[row][vector] = accumulate<M>(sums[row][vector], lefts, rights[vector]);
       }
     }
     left += leftStep;
@@ -134,40 +138,48 @@ ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcomin
     *upcoming = ahead;
   }
   for (; steps > 0; steps--) step();
+  if constexpr (M == Multiply::kInt16Pairs) {
+    UNROLL for (int row = 0; row < Rows; row++) {
+      UNROLL for (int vector = 0; vector < Vectors; vector++) {
+        const Floats scales = load(right + vector * kLanes) * left[row * rowStride];
+        sums[row][vector] = __builtin_convertvector((Ints)sums[row][vector], Floats) * scales;
+      }
+    }
+  }
   writeTile(sums, tile.target, lastCount);
 }
 
-template <bool Paired, int Rows, int Vectors>
+template <Multiply M, int Rows, int Vectors>
 void multiplyFixedTile(const Tile& tile, int lastCount) {
-  sumTile<Paired, Rows, Vectors>(tile, lastCount);
+  sumTile<M, Rows, Vectors>(tile, lastCount);
 }
 
 // Picks the fixed-size loop for a tile of `Rows` by at most kTileColumns.
-template <bool Paired, int Rows, int Vectors = kTileVectors>
+template <Multiply M, int Rows, int Vectors = kTileVectors>
 ALWAYS_INLINE inline void multiplyTile(const Tile& tile, int64_t columns) {
   if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<Paired, Rows, Vectors - 1>(tile, columns);
+    if (columns <= (Vectors - 1) * kLanes) return multiplyTile<M, Rows, Vectors - 1>(tile, columns);
   }
-  multiplyFixedTile<Paired, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes);
+  multiplyFixedTile<M, Rows, Vectors>(tile, static_cast<int>(columns) - (Vectors - 1) * kLanes);
 }
 
 // The rows that are left over go by twos, since a loop for each count would double the time to compile.
-template <bool Paired>
+template <Multiply M>
 void multiplyShortTile(Tile tile, int64_t rows, int64_t columns) {
   for (; rows >= 2; rows -= 2, tile.left += 2 * tile.leftRowStride, tile.target = tile.target.at(2, 0)) {
-    multiplyTile<Paired, 2>(tile, columns);
+    multiplyTile<M, 2>(tile, columns);
   }
-  if (rows == 1) multiplyTile<Paired, 1>(tile, columns);
+  if (rows == 1) multiplyTile<M, 1>(tile, columns);
 }
 
 // Covers up to kTileRows rows of the output with tiles, from `corner` on. The right operand moves by a panel for each.
-template <bool Paired>
+template <Multiply M>
 void multiplyAlongRows(const Tile& corner, int64_t rows, int64_t columns, int64_t rightPanelStride) {
   Tile tile = corner;
   for (int64_t column = 0; column < columns; column += kTileColumns, tile.right += rightPanelStride) {
     tile.target = corner.target.at(0, column);
     const int64_t width = smaller(kTileColumns, columns - column);
-    rows >= kTileRows ? multiplyTile<Paired, kTileRows>(tile, width) : multiplyShortTile<Paired>(tile, rows, width);
+    rows >= kTileRows ? multiplyTile<M, kTileRows>(tile, width) : multiplyShortTile<M>(tile, rows, width);
   }
 }
 

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { DecodingAddon } from "../decoding/addon.js";
 import type { Activation } from "../ops.js";
-import { ensureAddon } from "./build.js";
+import { buildAddon, findBuilt, prebuiltPath } from "./build.js";
 
 declare const engineBrand: unique symbol;
 /** A thread pool, scratch memory and one instruction set's kernels. */
@@ -114,8 +114,17 @@ export interface Addon extends DecodingAddon {
   ): void;
 }
 
+/** Takes the addon that was compiled here, or else the package's prebuilt one, or else compiles it. */
 export async function loadAddon(onBuild?: () => void): Promise<Addon> {
-  return createRequire(import.meta.url)(await ensureAddon(onBuild)) as Addon;
+  const load: (path: string) => Addon = createRequire(import.meta.url);
+  const built = findBuilt();
+  if (built) return load(built);
+  try {
+    return load(prebuiltPath());
+  } catch {
+    // There is none, or it needs another C library than this system has.
+    return load(await buildAddon(onBuild));
+  }
 }
 
 /** The builds of the kernels that this CPU can run, slowest first. */

@@ -4,53 +4,16 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { availableParallelism, homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { acceptsFlags, addonFlags, compile, findCompiler, nodeApiInclude } from "./compiler.js";
+import { acceptsFlags, addonFlags, compile, findCompiler, nodeApiInclude, nodeImportLibraries } from "./compiler.js";
+import { UNITS } from "./units.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
 const SOURCES = join(PACKAGE, "native");
 
 const FLAGS = [
-  ...["-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-DNAPI_VERSION=8"],
+  ...["-std=c++17", "-O2", "-Wall", "-Wextra", "-DNAPI_VERSION=8"],
+  ...(process.platform === "win32" ? [] : ["-fPIC", "-pthread", "-fvisibility=hidden"]),
   ...["-ffp-contract=off", "-fno-math-errno", "-ftree-vectorize"],
-];
-const AVX2 = ["-mavx2", "-mfma", "-mf16c"];
-const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
-const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
-
-interface Unit {
-  readonly source: string;
-  readonly flags: readonly string[];
-  /** Makes it optional: a compiler too old for its flags leaves it out, and otherwise defines this for the rest. */
-  readonly macro?: string;
-}
-
-function kernelTable(name: string, flags: readonly string[]): Unit {
-  return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=${name}`] };
-}
-
-function decodingTable(name: string, flags: readonly string[]): Unit {
-  return { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=${name}`] };
-}
-
-const X64_UNITS: readonly Unit[] = [
-  kernelTable("kAvx512Kernels", AVX512),
-  kernelTable("kAvx2Kernels", AVX2),
-  decodingTable("kAvx512VnniDecoding", [...AVX512, "-mavx512vnni", "-mprfchw"]),
-  decodingTable("kAvx2Decoding", AVX2),
-  { ...decodingTable("kAvx2VnniDecoding", [...AVX2, "-mavxvnni", "-mprfchw"]), macro: "OFFRAMP_HAS_AVX2_VNNI" },
-  { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
-  { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
-];
-
-const UNITS: readonly Unit[] = [
-  kernelTable("kBaselineKernels", []),
-  decodingTable("kBaselineDecoding", []),
-  ...(process.arch === "x64" ? X64_UNITS : []),
-  // No time is spent in these, so they are built quickly.
-  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({
-    source,
-    flags: ["-O1"],
-  })),
 ];
 
 function userFlags(): string[] {
@@ -58,10 +21,11 @@ function userFlags(): string[] {
 }
 
 /** Named after all that goes into it, so a stale build is never loaded. */
-function addonName(): string {
-  const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, userFlags()]));
+function addonName(extraFlags: readonly string[]): string {
+  const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, extraFlags]));
   const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) => /\.(cc|h)$/.test(file));
-  for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
+  for (const file of files.map((path) => path.replaceAll("\\", "/")).sort())
+    hash.update(readFileSync(join(SOURCES, file)));
   return `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
 }
 
@@ -102,13 +66,22 @@ async function compileObjects(compiler: string, staging: string): Promise<string
   return units.map((unit) => unit.object);
 }
 
-/** The path of the addon, which is compiled first if these sources have not been. */
-export async function ensureAddon(onBuild?: () => void): Promise<string> {
-  const name = addonName();
-  const built = buildFolders()
+/** Where a package that comes with the addon for this platform has it. */
+export function prebuiltPath(): string {
+  return join(PACKAGE, "prebuilds", addonName([]));
+}
+
+/** The addon, if it has been compiled on this machine. */
+export function findBuilt(): string | undefined {
+  const name = addonName(userFlags());
+  return buildFolders()
     .map((folder) => join(folder, name))
     .find((path) => existsSync(path));
-  if (built) return built;
+}
+
+/** Compiles the addon, and gives its path. */
+export async function buildAddon(onBuild?: () => void): Promise<string> {
+  const name = addonName(userFlags());
   const compiler = findCompiler();
   if (!compiler) {
     throw new Error(process.env.CXX ? `CXX names ${process.env.CXX}, which does not run` : "no C++ compiler was found");
@@ -117,10 +90,14 @@ export async function ensureAddon(onBuild?: () => void): Promise<string> {
   const staging = await makeStagingFolder();
   try {
     const objects = await compileObjects(compiler, staging);
-    await compile(compiler, [...addonFlags(), "-pthread", ...userFlags(), ...objects, "-o", join(staging, name)]);
+    const libraries = process.platform === "win32" ? await nodeImportLibraries(compiler, staging) : ["-pthread"];
+    await compile(compiler, [...addonFlags(), ...userFlags(), ...objects, ...libraries, "-o", join(staging, name)]);
     // A rename, so that processes that build at the same time each see a whole file.
     const path = join(staging, "..", name);
-    await rename(join(staging, name), path);
+    await rename(join(staging, name), path).catch((error: unknown) => {
+      // Windows will not replace one that another process has finished and loaded.
+      if (!existsSync(path)) throw error;
+    });
     return path;
   } finally {
     await rm(staging, { recursive: true, force: true });

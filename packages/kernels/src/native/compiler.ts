@@ -1,10 +1,13 @@
 import { execFile, spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
+import { join } from "node:path";
 import { promisify } from "node:util";
 
 /** The C++ compiler that `CXX` names or, without that variable, the first usual one that runs. */
 export function findCompiler(): string | undefined {
-  const candidates = process.env.CXX ? [process.env.CXX] : ["c++", "g++", "clang++"];
+  // On Windows, GCC does not align the stack for AVX.
+  const usual = process.platform === "win32" ? ["clang++"] : ["c++", "g++", "clang++"];
+  const candidates = process.env.CXX ? [process.env.CXX] : usual;
   return candidates.find((name) => spawnSync(name, ["--version"], { stdio: "ignore" }).status === 0);
 }
 
@@ -23,16 +26,32 @@ export async function compile(compiler: string, args: readonly string[]): Promis
 }
 
 /** Node-API's headers come from an npm package, so a build downloads nothing. */
+function nodeApiFiles(): { include_dir: string; def_paths: Record<string, string> } {
+  return createRequire(import.meta.url)("node-api-headers");
+}
+
 export function nodeApiInclude(): string {
-  const headers = createRequire(import.meta.url)("node-api-headers") as { include_dir: string };
-  return `-I${headers.include_dir}`;
+  return `-I${nodeApiFiles().include_dir}`;
+}
+
+/** A Windows library must say where its symbols are. LLVM's tool makes that list, in `folder`, from Node-API's. */
+export async function nodeImportLibraries(compiler: string, folder: string): Promise<string[]> {
+  const tool = spawnSync(compiler, ["-print-prog-name=llvm-dlltool"], { encoding: "utf8" }).stdout.trim();
+  const machine = process.arch === "arm64" ? "arm64" : "i386:x86-64";
+  const libraries: string[] = [];
+  for (const [name, definition] of Object.entries(nodeApiFiles().def_paths)) {
+    libraries.push(join(folder, `${name}.lib`));
+    await compile(tool, ["-m", machine, "-D", "node.exe", "-d", definition, "-l", libraries.at(-1) as string]);
+  }
+  return libraries;
 }
 
 /** What makes a shared library that Node can load. */
 export function addonFlags(): string[] {
+  if (process.platform === "win32") return ["-shared", nodeApiInclude()];
   const resolveInNode = process.platform === "darwin" ? ["-undefined", "dynamic_lookup"] : [];
   return ["-shared", "-fPIC", nodeApiInclude(), ...resolveInNode];
 }
 
 export const COMPILER_REMEDY: string =
-  "Install a C++ compiler (`apt install g++`, `xcode-select --install`) or set CXX to one, and run the command again.";
+  "Install a C++ compiler (`apt install g++`, `xcode-select --install`, `winget install LLVM.LLVM`) or set CXX to one, and run the command again.";

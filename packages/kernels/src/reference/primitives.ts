@@ -34,7 +34,8 @@ export interface Primitives {
 
 /** The primitives for the JavaScript backend, where a tensor's numbers are a typed array that is free to read. */
 export function hostPrimitives(precision: Precision): Primitives {
-  const round = { fp32: (matrix: tf.Tensor): tf.Tensor => matrix, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
+  const keep = (matrix: tf.Tensor): tf.Tensor => matrix;
+  const round = { fp32: keep, int16: keep, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
   return {
     scoresPerChunk: 2 ** 15,
     round,

@@ -9,10 +9,16 @@ export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: 
   const matMul = (left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor =>
     raw.run("MatMul", [left, right], { transpose_a: transposes.left ?? false, transpose_b: transposes.right ?? false });
   const narrow = (matrix: tf.Tensor): tf.Tensor => raw.cast(matrix, precision === "fp16" ? "half" : "bfloat16");
-  const round = (matrix: tf.Tensor): tf.Tensor => (precision === "fp32" ? matrix : raw.cast(narrow(matrix), "float32"));
+  const round = (matrix: tf.Tensor): tf.Tensor =>
+    precision === "bf16" || precision === "fp16" ? raw.cast(narrow(matrix), "float32") : matrix;
   const onGpu = node.isUsingGpuDevice;
   // On a CPU, TensorFlow's fp16 product would sum in fp16 too.
-  const staysNarrow = { fp32: false, bf16: hasBfloat16MatMul(node.binding.TF_Version, onGpu), fp16: onGpu }[precision];
+  const staysNarrow = {
+    fp32: false,
+    int16: false,
+    bf16: hasBfloat16MatMul(node.binding.TF_Version, onGpu),
+    fp16: onGpu,
+  }[precision];
 
   return {
     // A GPU wants few, large ops, and a CPU wants the scores to stay in its cache.

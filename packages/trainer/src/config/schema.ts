@@ -26,9 +26,11 @@ export const trainingSchema = z.strictObject({
   batchSize: count.optional().describe("Sequences in a step, over all ranks. Default: the preset's"),
   microBatchSize: count.optional().describe("Sequences in a forward pass; gradients add up. Default: as memory allows"),
   precision: z
-    .enum(["fp32", "bf16", "fp16"])
+    .enum(["fp32", "bf16", "fp16", "int16"])
     .optional()
-    .describe("Of matrix products' operands; sums and weights stay fp32. Default: the faster of fp32 and bf16 here"),
+    .describe(
+      "Of matrix products' operands; sums and weights stay fp32. Default: the fastest here of fp32, bf16 and int16",
+    ),
   seed: z.int().min(0).default(0).describe("Decides the initial weights, the data's order and split, and dropout"),
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),
 });

@@ -1,0 +1,50 @@
+// What the addon is compiled from. native/instruction_sets.h puts the units' kernels together into sets.
+const AVX2 = ["-mavx2", "-mfma", "-mf16c"];
+const AVX2_VNNI = [...AVX2, "-mavxvnni", "-mprfchw"];
+const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
+const AVX512_VNNI = [...AVX512, "-mavx512vnni", "-mprfchw"];
+const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
+
+export interface Unit {
+  readonly source: string;
+  readonly flags: readonly string[];
+  /** Makes it optional: a compiler too old for its flags leaves it out, and otherwise defines this for the rest. */
+  readonly macro?: string | undefined;
+}
+
+function floatKernels(set: string, flags: readonly string[]): Unit {
+  return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=k${set}Kernels`] };
+}
+
+function decoding(set: string, flags: readonly string[], macro?: string): Unit {
+  return { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=k${set}Decoding`], macro };
+}
+
+function integerKernels(set: string, flags: readonly string[], macro?: string): Unit[] {
+  const int16 = { source: "kernels/int16.cc", flags: [...flags, `-DOFFRAMP_INT16_MATMUL=k${set}Int16`], macro };
+  return [decoding(set, flags, macro), int16];
+}
+
+const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
+  x64: [
+    floatKernels("Avx512", AVX512),
+    floatKernels("Avx2", AVX2),
+    ...integerKernels("Avx512Vnni", AVX512_VNNI),
+    ...integerKernels("Avx2", AVX2),
+    ...integerKernels("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
+    { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
+    { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
+  ],
+  arm64: [decoding("NeonDot", ["-march=armv8.2-a+dotprod"], "OFFRAMP_HAS_NEON_DOT")],
+};
+
+export const UNITS: readonly Unit[] = [
+  floatKernels("Baseline", []),
+  ...integerKernels("Baseline", []),
+  ...(BY_ARCHITECTURE[process.arch] ?? []),
+  // No time is spent in these, so they are built quickly.
+  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({
+    source,
+    flags: ["-O1"],
+  })),
+];
