@@ -3,6 +3,7 @@ import { nativeStatus } from "@offramp/kernels";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";
+import { benchNeighbour } from "./bench/neighbour.js";
 import type { BenchOptions } from "./bench/options.js";
 import { benchParallel } from "./bench/parallel.js";
 import { benchServe } from "./bench/serve.js";
@@ -16,6 +17,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   serve: benchServe,
   parallel: benchParallel,
   data: benchData,
+  neighbour: benchNeighbour,
 };
 const DEFAULT_ROUNDS = 11;
 /** A round of `data` takes minutes. */
