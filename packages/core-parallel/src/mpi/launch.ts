@@ -9,7 +9,7 @@ import { lineOf, readLines } from "./lines.js";
 /** Spelt so that it is the compiled file when this one runs from source too. */
 const RANK = fileURLToPath(new URL("../../dist/mpi/rank.js", import.meta.url));
 /** mpirun gives other hosts only the variables that it is told to, and its own. */
-const FORWARDED = /^(OFFRAMP_\w+|TF_\w+|CUDA_VISIBLE_DEVICES|NODE_OPTIONS|LD_LIBRARY_PATH|XDG_CACHE_HOME)$/;
+const FORWARDED = /^(OFFRAMP_\w+|TF_\w+|CUDA_VISIBLE_DEVICES|NODE_OPTIONS|(DY)?LD_LIBRARY_PATH|XDG_CACHE_HOME)$/;
 const KEPT_LINES = 40;
 /** Then an mpirun that has not heeded SIGTERM is killed. */
 const PATIENCE_MS = 5000;

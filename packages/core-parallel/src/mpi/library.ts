@@ -2,11 +2,17 @@
 import { InputError } from "../errors.js";
 
 const LIBRARY_NAMES = ["libmpi.so.40", "libmpi.40.dylib", "libmpi.so", "libmpi.dylib"];
+/** On Apple silicon, Homebrew installs where the loader does not look. */
+const HOMEBREW_LIBRARY = "/opt/homebrew/lib/libmpi.dylib";
+const SEARCH_PATH: string = process.platform === "darwin" ? "DYLD_LIBRARY_PATH" : "LD_LIBRARY_PATH";
 /** More than Open MPI's MPI_Status takes. */
 const STATUS_BYTES = 64;
 const TRUNCATED = 15;
 
-export const GET_OPEN_MPI: string = "Install Open MPI (`apt install openmpi-bin`, or `brew install open-mpi`)";
+export const GET_OPEN_MPI: string =
+  process.platform === "win32"
+    ? "Open MPI does not run on Windows: use WSL or --transport threads"
+    : "Install Open MPI (`apt install openmpi-bin`, or `brew install open-mpi`)";
 
 export type Request = BigUint64Array;
 
@@ -25,7 +31,7 @@ export interface Mpi {
 /** A process can do this once. */
 export async function initialiseMpi(): Promise<Mpi> {
   const { default: koffi } = await import("koffi");
-  const [library] = LIBRARY_NAMES.flatMap((name) => {
+  const [library] = [...LIBRARY_NAMES, HOMEBREW_LIBRARY].flatMap((name) => {
     try {
       // Older builds look for the library's symbols from their plugins.
       const found = koffi.load(name, { global: true });
@@ -34,8 +40,7 @@ export async function initialiseMpi(): Promise<Mpi> {
       return [];
     }
   });
-  if (!library)
-    throw new InputError(`Open MPI's library was not found. ${GET_OPEN_MPI}, or add it to LD_LIBRARY_PATH.`);
+  if (!library) throw new InputError(`Open MPI's library was not found. ${GET_OPEN_MPI}, or add it to ${SEARCH_PATH}.`);
 
   const handle = (name: string): bigint => koffi.address(library.symbol(name));
   const [world, byte] = [handle("ompi_mpi_comm_world"), handle("ompi_mpi_byte")];

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { InputError } from "../errors.js";
 import { addonFlags, compile, findCompiler } from "../native/compiler.js";
 import { DEFAULT_VARIABLES, placementVariables } from "./environment.js";
-import { findBinding, findInstallation, loadFailure } from "./installation.js";
+import { findBinding, findInstallation, loadFailure, PACKAGE_NAME } from "./installation.js";
 import { describeDevice } from "./load.js";
 import { loaderHeader } from "./loader-header.js";
 
@@ -17,6 +17,12 @@ import { loaderHeader } from "./loader-header.js";
 export async function buildTensorflowBinding(options: {
   readonly libtensorflow: string;
 }): Promise<{ bindingPath: string; version: string }> {
+  // The binding finds the library through dlopen.
+  if (process.platform === "win32") {
+    throw new InputError(
+      `The binding cannot be built this way on Windows. Use WSL, or run "npm rebuild ${PACKAGE_NAME}" to download libtensorflow 2.9.1.`,
+    );
+  }
   const { library, include } = findLibtensorflow(resolve(options.libtensorflow));
   const { directory, bindingPath } = findInstallation();
   const compiler = findCompiler();
