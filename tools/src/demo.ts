@@ -10,8 +10,9 @@ const PROMPTS: readonly string[] = ["The state of the union", "We must"];
 
 async function offramp(...args: string[]): Promise<void> {
   const child = spawn(process.execPath, [OFFRAMP, ...args], { stdio: "inherit" });
-  // The run saves before it stops, so this process passes the signal on and waits for it.
-  const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
+  // The run saves before it stops, so this process passes the signal on and waits for it. On Windows that would
+  // end the run at once, and the console has told it already.
+  const forward = (signal: NodeJS.Signals): void => void (process.platform !== "win32" && child.kill(signal));
   process.on("SIGINT", forward).on("SIGTERM", forward);
   const [status] = (await once(child, "exit")) as [number | null];
   process.off("SIGINT", forward).off("SIGTERM", forward);

@@ -13,7 +13,7 @@ export async function findPython(extra?: "llama" | "harness" | "megatron"): Prom
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
     console.error("Installing PyTorch and transformers into .venv. Set OFFRAMP_PYTHON to use a Python that has them.");
-    await $`python3 -m venv ${join(ROOT, ".venv")}`;
+    await $`${process.platform === "win32" ? "python" : "python3"} -m venv ${join(ROOT, ".venv")}`;
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
   if (extra === "harness") await $`${python} -m pip install --quiet -r ${pythonScript("requirements-harness.txt")}`;

@@ -15,7 +15,7 @@ export async function writeBundle(): Promise<void> {
     for (const part of ["package.json", ...manifest.files].filter((part) => existsSync(join(folder, part)))) {
       await cp(join(folder, part), join(bundle, "node_modules", manifest.name, part), { recursive: true });
     }
-    if (manifest.bin) continue;
+    if (!manifest.exports?.["."]) continue;
     // These are `offramp/NAME`: Node refuses an `exports` target that is inside a node_modules folder.
     for (const ending of [".js", ".d.ts"]) {
       await writeFile(join(bundle, name + ending), `export * from "${manifest.name}";\n`);

@@ -20,7 +20,7 @@ export function exampleOf({ folder, manifest }: Package): Example {
   const told = /^Install (.+) too\b/m.exec(readme)?.[1] ?? "";
   const companions = [...told.matchAll(/`([^`]+)`/g)].map(([, name = ""]) => name);
   for (const [, imported = ""] of code.matchAll(/\bfrom "([^"]+)";/g)) {
-    if (!isBuiltin(imported) && ![manifest.name, ...companions].includes(imported)) {
+    if (!isBuiltin(imported) && ![manifest.name, ...companions].includes(imported.replace(/\/internal$/, ""))) {
       throw new Error(`${path} imports ${imported}, but does not say to install it`);
     }
   }

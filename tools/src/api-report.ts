@@ -1,0 +1,55 @@
+// Compares the packages' public API with docs/api.md. `--write` brings that file up to date instead.
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
+import { $, argv } from "zx";
+import { PACKAGES, SCOPE } from "./release/packages.js";
+import { ROOT } from "./workspace.js";
+
+const REPORT = join(ROOT, "docs", "api.md");
+const HEADING = `# API report
+
+What the packages' main entries export, and every type that those lead to. Each namespace at a line's start is a package.
+\`pnpm format\` writes this file, and \`pnpm lint\` fails if it is out of date. A release may add to it, but not take away.
+`;
+
+/** One entry for all the packages, so that a type which several of them use is listed once. */
+async function extract(folder: string): Promise<string> {
+  const entry = join(folder, "index.d.ts");
+  const lines = PACKAGES.filter(({ manifest }) => manifest.exports?.["."]).map(({ name, folder: source }) => {
+    const identifier = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+    return `export * as ${identifier} from ${JSON.stringify(join(source, "dist", "index.js"))};`;
+  });
+  await writeFile(entry, lines.join("\n"));
+  const compilerOptions = { module: "nodenext", target: "es2023", types: ["node"], strict: true, skipLibCheck: true };
+  const config = ExtractorConfig.prepare({
+    configObjectFullPath: undefined,
+    packageJsonFullPath: join(ROOT, "tools", "package.json"),
+    configObject: {
+      projectFolder: folder,
+      mainEntryPointFilePath: entry,
+      bundledPackages: PACKAGES.map(({ name }) => SCOPE + name),
+      compiler: { overrideTsconfig: { compilerOptions, files: [entry] } },
+      apiReport: {
+        ...{ enabled: true, reportFileName: "offramp", reportFolder: folder, reportTempFolder: join(folder, "draft") },
+        ...{ includeForgottenExports: true, reportVariants: ["public"] },
+      },
+    },
+  });
+  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => void (message.handled = true) });
+  const report = (await readFile(join(folder, "offramp.public.api.md"), "utf8")).replaceAll("\r\n", "\n");
+  // Its comments only say what lacks a comment.
+  return report.slice(report.indexOf("```ts")).replace(/^ *\/\/.*\n/gm, "");
+}
+
+const scratch: string = join(ROOT, "tools", "build", "api");
+await mkdir(scratch, { recursive: true });
+const current: string = `${HEADING}\n${await extract(scratch)}`;
+await rm(scratch, { recursive: true });
+if (argv.write) {
+  await writeFile(REPORT, current);
+} else if (current !== (await readFile(REPORT, "utf8"))) {
+  await $({ input: current, nothrow: true, verbose: true })`diff --unified ${REPORT} -`;
+  console.error("The public API has changed. If that is meant, and breaks no program, run `pnpm format`.");
+  process.exitCode = 1;
+}
