@@ -20,7 +20,7 @@ export function errorBody({ status, message, details }: HttpError): z.output<typ
   return { error: { message, type, param: details.param ?? null, code: details.code ?? null } };
 }
 
-export const isInputError = (error: unknown): error is Error =>
+export const isInputError = (error: unknown): error is Error & { readonly fault?: string } =>
   error instanceof Error && "code" in error && error.code === "ERR_OFFRAMP_INPUT";
 
 /** Undefined for a fault of ours. */

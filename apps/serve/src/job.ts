@@ -45,7 +45,7 @@ export class Job {
 
   /** Throws for all that could be wrong with the order, so that nothing the client did can fail a reply midway. */
   static async open(service: Service, exchange: Exchange, order: Order): Promise<Job> {
-    const { prompts, samples, names } = order;
+    const { prompts, samples } = order;
     const choices = prompts.length * samples;
     if (choices > MOST_CHOICES) {
       const message = `${prompts.length} prompts with ${samples} choices each are more than the limit of ${MOST_CHOICES}.`;
@@ -54,39 +54,27 @@ export class Job {
     const [{ model }, most] = [service.supervisor, mostTokens(service)];
     service.queue.admit(exchange, choices);
     const job = new Job(service, exchange, model, { ...order.options, signal: exchange.signal });
-    job.ids = await Promise.all(prompts.map((prompt) => job.#encode(prompt, names.prompt)));
-    job.#checkFilling(order);
+    job.ids = await Promise.all(prompts.map((prompt) => job.#encode(prompt, order)));
     job.usage.promptTokens = job.ids.reduce((sum, ids) => sum + ids.length, 0);
     job.#maxTokens = job.#roomForReplies(order, most);
     if (exchange.logged) Object.assign(exchange.logged, { choices, ...job.usage });
     return job;
   }
 
-  async #encode(prompt: Prompt, param: string): Promise<number[]> {
+  async #encode(prompt: Prompt, { scoresPrompts, names }: Order): Promise<number[]> {
     const { generator } = this.model;
     try {
-      return await generator.encode(prompt, this.options);
+      return await generator.encode(prompt, { ...this.options, promptLogprobs: scoresPrompts });
     } catch (error) {
       if (!isInputError(error)) throw await this.#explain(error);
-      // Of the options, only the exits are left for the engine to refuse, and it would do that for any prompt.
-      const isAboutExits = await generator.encode([0], this.options).then(() => false, isInputError);
-      const isTooLong = error.message.startsWith("The prompt has ");
-      throw new HttpError(400, error.message, {
-        param: isAboutExits ? "exit" : param,
-        ...(isTooLong && { code: "context_length_exceeded" }),
-      });
+      const { message, fault } = error;
+      if (fault === "cannot-score-prompt") throw new HttpError(400, message, { param: "logprobs" });
+      if (fault === "prompt-too-long")
+        throw new HttpError(400, message, { param: names.prompt, code: "context_length_exceeded" });
+      // Of the options, only the exits are left for the engine to refuse.
+      const isAboutExits = await generator.check(this.options).then(() => false, isInputError);
+      throw new HttpError(400, message, { param: isAboutExits ? "exit" : names.prompt });
     }
-  }
-
-  #checkFilling({ scoresPrompts, names }: Order): void {
-    const {
-      generator: { fills },
-      tokenizer,
-    } = this.model;
-    if (fills && scoresPrompts)
-      throw new HttpError(400, "A model that fills masks cannot score its prompt.", { param: "logprobs" });
-    if (fills === "masks" && !this.ids.every((ids) => ids.includes(tokenizer.specialId("[MASK]") as number)))
-      throw new HttpError(400, "This model only fills masks. Put a [MASK] in every prompt.", { param: names.prompt });
   }
 
   #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, names }: Order, limit: number): number[] {

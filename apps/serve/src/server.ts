@@ -44,7 +44,7 @@ async function loadModel(settings: ServeSettings, { log, onDownload }: Hooks, si
   const generator = await loadGenerator(settings.model, { ...options, isolate: true });
   try {
     // Defaults that no request could run with are the command line's fault.
-    await generator.encode([0], decodingOf(settings));
+    await generator.check(decodingOf(settings));
     const folder = await locateModel(settings.model, { ...options, tokenizerOnly: true });
     return { generator, tokenizer: await openTokenizer(folder) };
   } catch (error) {

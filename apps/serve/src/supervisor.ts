@@ -75,11 +75,12 @@ export class Supervisor {
     for (let pause = FIRST_PAUSE_MS; !signal.aborted; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
       if (this.state === "ok") {
         const since = performance.now();
-        const { message } = await this.model.generator.stopped;
+        // The message ends in advice for a caller who has to load the model again.
+        const { message, cause = message } = await this.model.generator.stopped;
         if (signal.aborted) return;
         this.state = "restarting";
         this.restarts++;
-        this.log("error", "Restarting the engine", { cause: message });
+        this.log("error", "Restarting the engine", { cause: String(cause) });
         if (performance.now() - since > STEADY_MS) pause = FIRST_PAUSE_MS;
       }
       try {

@@ -1,9 +1,10 @@
-import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { blankTokensOf } from "./blanks.js";
 import { BlockPool } from "./block-pool.js";
 import { createCache } from "./cache-budget.js";
 import { tryExit } from "./early-exit.js";
+import { RequestError } from "./errors.js";
 import { headsOf, resolveMode } from "./mode.js";
 import type { DecodingModel } from "./model.js";
 import { Passes } from "./passes.js";
@@ -75,13 +76,19 @@ export class Engine {
     return this.#scheduler.busy;
   }
 
-  /** The ids that the model would read. It throws for any request that `submit` would refuse. */
-  encode(prompt: Prompt, settings: RequestSettings): number[] {
+  /** Throws for settings that no prompt could run with. */
+  check(settings: RequestSettings): void {
     const { tokenizer, blankTokens } = this.#context;
     checkLogitBias(tokenizer, settings);
     resolveMode(this.#model, settings);
     if (blankTokens && settings.promptLogprobs)
-      throw new InputError("A GLM model does not predict its prompt, so it cannot score it.");
+      throw new RequestError("cannot-score-prompt", "A GLM model does not predict its prompt, so it cannot score it.");
+  }
+
+  /** The ids that the model would read. It throws for any request that `submit` would refuse. */
+  encode(prompt: Prompt, settings: RequestSettings): number[] {
+    const { tokenizer, blankTokens } = this.#context;
+    this.check(settings);
     const ids = cannotFit(tokenizer, prompt, this.contextLength)
       ? undefined
       : encodePrompt(tokenizer, prompt, settings.chatVariables, blankTokens);
@@ -90,7 +97,10 @@ export class Engine {
       this.contextLength === this.#model.config.maxPositions
         ? `the model reads at most ${this.contextLength}. Shorten it.`
         : `the KV cache holds only ${this.contextLength}. Shorten it, or raise kvMemory.`;
-    throw new InputError(`The prompt has ${ids?.length ?? `more than ${this.contextLength}`} tokens, but ${cause}`);
+    throw new RequestError(
+      "prompt-too-long",
+      `The prompt has ${ids?.length ?? `more than ${this.contextLength}`} tokens, but ${cause}`,
+    );
   }
 
   /** Queues a request, and gives the function that cancels it. */

@@ -61,7 +61,7 @@ export class TextGenerator {
   readonly threshold: number | undefined;
   /** Of a GLM or a BERT model. Its text is then the prompt with its masks filled. */
   readonly fills: "blanks" | "masks" | undefined;
-  /** Resolves, with the error that requests then fail with, once the engine has died or been disposed. */
+  /** Resolves, with the error that requests then fail with, once the engine has died or been disposed. Its `cause` says why it died. */
   readonly stopped: Promise<Error>;
   readonly #link: Link;
 
@@ -75,6 +75,11 @@ export class TextGenerator {
     this.weightType = weightType;
     this.contextLength = contextLength;
     this.exits = exits;
+  }
+
+  /** Throws what `stream` would for options that the model cannot take, whatever the prompt. */
+  async check({ signal, ...options }: GenerationOptions): Promise<void> {
+    await drain(this.#link.call({ kind: "check", settings: parseSettings(requestSchema, options) }, signal));
   }
 
   /** The ids that the model would read. It throws what `stream` would for a prompt or options that the model cannot take. */

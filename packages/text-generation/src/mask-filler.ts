@@ -3,6 +3,7 @@ import { confidenceOf, type Head } from "@offramp/early-exit";
 import { type Backend, InputError, type SamplingOps, type Tensor } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { consume, PassContext } from "@offramp/transformer";
+import { RequestError } from "./errors.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, Generation } from "./results.js";
@@ -42,13 +43,12 @@ export class MaskFiller {
   }
 
   /** By default calibrated exits are used, as there is nothing to speculate on. */
-  #decodingOf({ mode, exits: chosen, threshold: given, promptLogprobs }: RequestSettings): Generation["decoding"] {
+  #decodingOf({ mode, exits: chosen, threshold: given }: RequestSettings): Generation["decoding"] {
     const { layers, calibration } = this.loaded.model.layout;
     const [exits, threshold] = [chosen ?? layers, given ?? calibration?.threshold];
     const refuseIf = (conflict: unknown, message: string): void => {
       if (conflict) throw new InputError(message);
     };
-    refuseIf(promptLogprobs, "A BERT model does not predict its prompt, so it cannot score it.");
     refuseIf(mode === "speculative", "A BERT model fills its masks in one pass. Use --mode full or early-exit.");
     refuseIf(
       exits.some((layer) => !layers.includes(layer)),
@@ -65,26 +65,34 @@ export class MaskFiller {
     return { mode: "early-exit", exits, threshold };
   }
 
+  check(settings: RequestSettings): void {
+    checkLogitBias(this.loaded.tokenizer, settings);
+    if (settings.promptLogprobs)
+      throw new RequestError("cannot-score-prompt", "A BERT model does not predict its prompt, so it cannot score it.");
+    this.#decodingOf(settings);
+  }
+
   encode(prompt: Prompt, settings: RequestSettings): number[] {
     const { tokenizer, model } = this.loaded;
     const { maxPositions } = model.config;
-    checkLogitBias(tokenizer, settings);
-    this.#decodingOf(settings);
+    this.check(settings);
     const ids = cannotFit(tokenizer, prompt, maxPositions)
       ? undefined
       : encodePrompt(tokenizer, prompt, settings.chatVariables);
-    if (ids && ids.length <= maxPositions) return ids;
+    if (!ids || ids.length > maxPositions) {
+      throw new RequestError(
+        "prompt-too-long",
+        `The prompt has ${ids?.length ?? `more than ${maxPositions}`} tokens, but the model reads at most ${maxPositions}. Shorten it.`,
+      );
+    }
+    if (ids.includes(this.#mask as number)) return ids;
     throw new InputError(
-      `The prompt has ${ids?.length ?? `more than ${maxPositions}`} tokens, but the model reads at most ${maxPositions}. Shorten it.`,
+      'A BERT model only fills masks. Put one in the prompt, as in "Paris is the [MASK] of France."',
     );
   }
 
   submit(prompt: Prompt, settings: RequestSettings, listener: Listener): () => void {
     const ids = this.encode(prompt, settings);
-    if (!ids.includes(this.#mask as number))
-      throw new InputError(
-        'A BERT model only fills masks. Put one in the prompt, as in "Paris is the [MASK] of France."',
-      );
     const job = (): void => this.#answer(ids, settings, listener);
     this.#waiting.add(job);
     return () => this.#waiting.delete(job);

@@ -1,4 +1,4 @@
-import { randomInt } from "node:crypto";
+import { createHash, randomInt } from "node:crypto";
 import { type DecodingOps, InputError } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { Blanks, type BlankTokens } from "./blanks.js";
@@ -68,8 +68,9 @@ export class Sequence implements Scheduled, Track {
   ) {
     this.#context = context;
     this.blanks = context.blankTokens && new Blanks(promptIds, context.blankTokens);
-    // The keys of a prompt that is read both ways depend on all of it.
-    this.blockKind = blockKindOf(mode) + (this.blanks ? promptIds.join() : "");
+    // The keys of a prompt that is read both ways depend on all of it. A digest keeps the cache's names short.
+    const wholePrompt = this.blanks ? `#${createHash("sha256").update(promptIds.join()).digest("base64")}` : "";
+    this.blockKind = blockKindOf(mode) + wholePrompt;
     this.#listener = listener;
     this.tokens = [...promptIds];
     this.#promptLength = promptIds.length;

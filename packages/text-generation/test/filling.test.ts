@@ -104,7 +104,11 @@ test("BERT fills each mask at its first confident exit, with the probabilities o
     expect((await fill({ threshold })).tokens).toMatchObject(wanted);
   }
   expect((await fill({ logitBias: { 9: 100 } })).text).toBe("a e c e.");
-  await expect(generator.generate("a b")).rejects.toThrow(/only fills masks/);
-  await expect(generator.generate("a b c d e f g [MASK]")).rejects.toThrow(/at most 9/);
+  await expect(generator.encode("a b")).rejects.toThrow(/only fills masks/);
+  await expect(generator.generate("a b c d e f g [MASK]")).rejects.toMatchObject({
+    message: expect.stringMatching(/at most 9/),
+    fault: "prompt-too-long",
+  });
+  await expect(generator.check({ promptLogprobs: true })).rejects.toMatchObject({ fault: "cannot-score-prompt" });
   await expect(fill({ mode: "speculative" })).rejects.toThrow(/one pass/);
 });

@@ -146,7 +146,7 @@ export const generateCommand: Command = defineCommand({
     };
     try {
       // An error in the options belongs to no line.
-      await generator.encode([0], request);
+      await generator.check(request);
       // All before any output, so that a bad line cannot leave half of the results written.
       const prompts: { ids: number[]; echo: string }[] = [];
       const opening = system === undefined ? [] : [{ role: "system", content: system }];

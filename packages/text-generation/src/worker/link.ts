@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { InputError } from "@offramp/kernels";
+import { RequestError } from "../errors.js";
 import type { Host, HostEvents } from "./host.js";
-import type { Call, FromWorker, Results, Update } from "./messages.js";
+import type { Call, FromWorker, Results, SentError, Update } from "./messages.js";
 
 /** What has arrived for one call, and has not been read yet. */
 interface Inbox {
@@ -10,14 +11,15 @@ interface Inbox {
   wake?: () => void;
 }
 
-function rebuild({ name, message, stack }: Extract<FromWorker, { error: unknown }>["error"]): Error {
+function rebuild({ name, message, stack, fault }: SentError): Error {
+  if (fault) return new RequestError(fault, message);
   return name === "InputError" ? new InputError(message) : Object.assign(new Error(message), { name, stack });
 }
 
 function stoppedBy(cause: string | Error): Error {
   if (cause instanceof Error && cause.name === "InputError") return cause;
   const text = typeof cause === "string" ? cause : cause.message.replace(/\.$/, "");
-  return new Error(`The engine stopped: ${text}. Load the model again.`);
+  return new Error(`The engine stopped: ${text}. Load the model again.`, { cause: text });
 }
 
 /** The caller's side of the engine: it turns messages into streams. */

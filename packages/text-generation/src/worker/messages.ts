@@ -1,5 +1,6 @@
 import type { DecodingOptions, WeightType } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
+import type { Fault } from "../errors.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
@@ -25,10 +26,13 @@ export interface Loading {
 
 /** What the caller's thread asks of the worker. `load` comes first. */
 export type Call =
-  Loading | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };
+  | Loading
+  | { readonly kind: "check"; readonly settings: RequestSettings }
+  | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: RequestSettings };
 
 export interface Results {
   readonly load: EngineFacts;
+  readonly check: undefined;
   readonly encode: number[];
   readonly generate: Ending;
 }
@@ -38,9 +42,11 @@ export type ToWorker = { readonly id: number } & (Call | { readonly kind: "cance
 /** What comes before a call's result. */
 export type Update = GeneratedToken | { readonly notice: string };
 
+export type SentError = Pick<Error, "name" | "message" | "stack"> & { readonly fault?: Fault | undefined };
+
 /** The worker sends lists of these. A call ends with a result or an error. */
 export type FromWorker = { readonly id: number } & (
   | { readonly update: Update }
   | { readonly result: Results[keyof Results] }
-  | { readonly error: { readonly name: string; readonly message: string; readonly stack?: string | undefined } }
+  | { readonly error: SentError }
 );

@@ -1,6 +1,6 @@
 import type { Port } from "@offramp/core-parallel";
 import type { Engine } from "../engine.js";
-import type { Call, EngineFacts, FromWorker, Loading, ToWorker } from "./messages.js";
+import type { Call, EngineFacts, FromWorker, Loading, SentError, ToWorker } from "./messages.js";
 
 /**
  * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
@@ -8,7 +8,7 @@ import type { Call, EngineFacts, FromWorker, Loading, ToWorker } from "./message
  */
 const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 
-export type Runner = Pick<Engine, "facts" | "busy" | "encode" | "submit" | "step">;
+export type Runner = Pick<Engine, "facts" | "busy" | "check" | "encode" | "submit" | "step">;
 
 /** The engine's side of a `Link`. */
 export function serveEngine(
@@ -34,8 +34,8 @@ export function serveEngine(
     urgent = true;
   }
 
-  function fail(id: number, { name, message, stack }: Error): void {
-    end({ id, error: { name, message, stack } });
+  function fail(id: number, { name, message, stack, fault }: SentError): void {
+    end({ id, error: { name, message, stack, fault } });
   }
 
   /** A turn of the event loop between passes lets new requests join and cancelled ones leave. */
@@ -63,7 +63,7 @@ export function serveEngine(
       : facts;
   }
 
-  function generate(id: number, { prompt, settings }: Exclude<Call, { kind: "load" }>): void {
+  function generate(id: number, { prompt, settings }: Extract<Call, { prompt: unknown }>): void {
     let [started, ended] = [false, false];
     const cancel = engine.submit(prompt, settings, {
       tokens: (tokens) => {
@@ -87,7 +87,10 @@ export function serveEngine(
     const { id } = message;
     try {
       if (message.kind === "load") end({ id, result: await load(id, message) });
-      else if (message.kind === "encode") end({ id, result: engine.encode(message.prompt, message.settings) });
+      else if (message.kind === "check") {
+        engine.check(message.settings);
+        end({ id, result: undefined });
+      } else if (message.kind === "encode") end({ id, result: engine.encode(message.prompt, message.settings) });
       else if (message.kind === "generate") generate(id, message);
       else {
         cancellers.get(id)?.();
