@@ -29,6 +29,7 @@ export const pretrainCommand: Command = defineCommand({
       "--dropout P": "model.dropout",
     },
   ),
+  takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>
     isDry

@@ -16,6 +16,7 @@ export const finetuneCommand: Command = defineCommand({
     { "--packing": "packing" },
     { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
   ),
+  takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>
     isDry

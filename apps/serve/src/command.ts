@@ -35,6 +35,7 @@ export const serveCommand: Command = defineCommand({
     Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
   },
+  takesMegatronFlags: true,
   async run(given, { stdout, stderr }) {
     const settings = { ...given, apiKey: given.apiKey ?? process.env.OFFRAMP_API_KEY };
     const isForPeople = Boolean(stderr.isTTY) && !settings.json;

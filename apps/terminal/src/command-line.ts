@@ -4,6 +4,8 @@ import { readConfigFile } from "./config-file.js";
 import type { ConfigKey } from "./config-keys.js";
 import { InputError } from "./errors.js";
 import { COMMON_FLAGS, type Flag, keyAsShown } from "./flags.js";
+import { nameOf } from "./megatron/alias.js";
+import { aliasUsagesOf, translate } from "./megatron/translate.js";
 import { resolveConfig, type Setting } from "./resolve-config.js";
 import { unknownKeyError } from "./unknown-key.js";
 import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./value-type.js";
@@ -11,7 +13,11 @@ import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./v
 export const GENERAL_GROUP = "General:";
 
 /** Teaches `parser` a command's flags and help. Once it has parsed a command line, `run` gets the resolved config. */
-export function attachCommand(parser: Parser, command: Command, run: (config: unknown) => Promise<void>): void {
+export function attachCommand(
+  parser: Parser,
+  command: Command,
+  run: (config: unknown, notes: readonly string[]) => Promise<void>,
+): void {
   const { argument, examples } = command;
   parser.description(command.summary).usage(usageOf(command)).allowExcessArguments();
   // Optional as far as the parser goes, because a config file may give it.
@@ -37,14 +43,36 @@ export function attachCommand(parser: Parser, command: Command, run: (config: un
   listen("--set KEY=VALUE", COMMON_FLAGS["--set KEY=VALUE"], GENERAL_GROUP, (assignment) => {
     settings.push(readAssignment(command, assignment));
   });
+  const theirs = listenForAliases(parser, command);
 
   parser.action(async () => {
-    const positional = readPositional(command, parser.args);
-    const fromFiles = await Promise.all(files.map((file) => readConfigFile(command, file)));
-    const displaced = command.alternatives.filter((keys) => settings.some(({ key }) => keys.includes(key))).flat();
-    const kept = fromFiles.flat().filter(({ key }) => !displaced.includes(key));
-    await run(resolveConfig(command, [...kept, ...positional, ...settings]));
+    const unknown = theirs.size > 0 ? parser.args.filter((word) => /^-[-a-z]/i.test(word)) : [];
+    // The words after an unknown flag cannot be told from arguments.
+    const positional = unknown.length > 0 ? [] : readPositional(command, parser.args);
+    const fromFiles = (await Promise.all(files.map((file) => readConfigFile(command, file)))).flat();
+    const given = { theirs, unknown, fromFiles, typed: [...positional, ...settings] };
+    const { typed, defaults, notes } = translate(command, given);
+    const displaced = command.alternatives.filter((keys) => typed.some(({ key }) => keys.includes(key))).flat();
+    const kept = fromFiles.filter(({ key }) => !displaced.includes(key));
+    await run(resolveConfig(command, [...defaults, ...kept, ...typed]), notes);
   });
+}
+
+/** Gives a map that will hold the words after each of Megatron's flags, once the parser has run. */
+function listenForAliases(parser: Parser, command: Command): ReadonlyMap<string, readonly string[]> {
+  const theirs: Map<string, string[]> = new Map();
+  if (command.takesMegatronFlags)
+    parser.addHelpText("after", "\nEE-LLM's and Megatron's flags are taken too: see docs/megatron.md.");
+  for (const usage of aliasUsagesOf(command)) {
+    const [option, name] = [new Option(usage.replace(/ (.+)/, " <$1>")).hideHelp(), nameOf(usage)];
+    parser.addOption(option).on(`option:${option.name()}`, (word?: string) => {
+      const earlier = (option.variadic && theirs.get(name)) || [];
+      theirs.set(name, word === undefined ? [] : [...earlier, word]);
+      // The parser would stop at the first flag that it does not know, and such a line may have many.
+      parser.allowUnknownOption();
+    });
+  }
+  return theirs;
 }
 
 function helpFor({ description, type, defaultValue, required }: ConfigKey): string {

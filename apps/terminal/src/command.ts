@@ -14,6 +14,8 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
   /** Groups of keys that say one thing in different ways. One on the command line displaces the others in a file. */
   readonly alternatives?: readonly (readonly string[])[];
+  /** Whether EE-LLM's and Megatron's flags are read too, through the alias table. */
+  readonly takesMegatronFlags?: boolean;
   /** Gives the exit status, which is 0 if undefined. */
   run(config: z.output<Schema>, context: Streams): Promise<number | undefined>;
 }
@@ -27,6 +29,7 @@ export interface Command {
   readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
   readonly flags: readonly Flag[];
   readonly alternatives: readonly (readonly string[])[];
+  readonly takesMegatronFlags: boolean;
   run(config: unknown, context: Streams): Promise<number | undefined>;
 }
 
@@ -51,6 +54,7 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
       Object.entries(members).map(([usage, keyName]) => declareFlag(usage, group, keyNamed(keyName))),
     ),
     alternatives,
+    takesMegatronFlags: definition.takesMegatronFlags ?? false,
     run,
   };
 }

@@ -52,7 +52,8 @@ async function parseAndRun(
   try {
     const root = createParser(name, { stdout, stderr });
     addCommands(root, (parser, command) =>
-      attachCommand(parser, command, async (config) => {
+      attachCommand(parser, command, async (config, notes) => {
+        for (const note of notes) stderr.write(`note: ${printable(note)}\n`);
         status = await command.run(config, { stdout, stderr });
       }),
     );

@@ -58,6 +58,7 @@ export const tuneExitsCommand: Command = defineCommand({
     Parallel: PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
+  takesMegatronFlags: true,
   alternatives: [["minutes", "training.steps", "training.epochs"]],
   run: ({ dryRun, json, ...settings }, streams) =>
     dryRun
