@@ -5,7 +5,7 @@ import { type ConfigKey, keysInSection } from "./config-keys.js";
 import { InputError } from "./errors.js";
 import type { Setting } from "./resolve-config.js";
 import { unknownKeyError } from "./unknown-key.js";
-import { accepts, choicesOf, itemTypeOf, parseText } from "./value-type.js";
+import { accepts, choicesOf, itemTypeOf, nestsTooDeep, parseText } from "./value-type.js";
 
 /** What pasting leaves behind, for which the parser's own message does not name the cause. */
 const SLIPS = [
@@ -44,6 +44,7 @@ export async function readConfigFile(command: Command, file: string): Promise<Se
 
   const root = plainValueOf(document, file) ?? {};
   if (!isSection(root)) throw new InputError(`${file}: expected keys with values, written "key: value" or as JSON`);
+  if (nestsTooDeep(root)) throw new InputError(`${file}: a value holds itself through an alias, or nests too deep`);
   collect(root, []);
   return [...settings, ...emptySections];
 }

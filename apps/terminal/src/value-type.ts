@@ -5,6 +5,7 @@ import type { z } from "zod";
 export type ValueType = z.core.JSONSchema.JSONSchema;
 
 const DECIMAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const MOST_LEVELS = 64;
 
 function alternativesOf(type: ValueType): ValueType[] {
   const union = type.anyOf ?? type.oneOf;
@@ -38,11 +39,18 @@ export function entryTypeOf(type: ValueType): ValueType | undefined {
   return typeof entry === "object" ? entry : undefined;
 }
 
+/** Also true of data that holds itself, as YAML's aliases let it. Either would overflow the stack of what reads it. */
+export function nestsTooDeep(value: unknown, room: number = MOST_LEVELS): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return room === 0 || Object.values(value).some((inner) => nestsTooDeep(inner, room - 1));
+}
+
 /** Reads JSON, or YAML such as `{13: -100}`. Anything else stays text. */
 function parseData(text: string): unknown {
   const document = parseDocument(text, { logLevel: "silent" });
   try {
-    return document.errors.length + document.warnings.length > 0 ? text : document.toJS();
+    const data = document.errors.length + document.warnings.length > 0 ? text : document.toJS();
+    return nestsTooDeep(data) ? text : data;
   } catch {
     return text;
   }

@@ -1,0 +1,79 @@
+// Whatever a client sends, it gets a result or a 4xx. FUZZ_RUNS=5000 looks further.
+import fc from "fast-check";
+import { afterAll, afterEach, expect, test } from "vitest";
+import { z } from "zod";
+import { HOSTILE_NAMES, SEEDED, watchPrototypes } from "../../terminal/test/fuzzing.js";
+import { allRoutes } from "../src/routes/index.js";
+import { serve, testModel } from "./harness.js";
+
+const server = await serve(await testModel({ maxPositions: 48 }), { limits: { tokens: 200 } });
+afterAll(() => server.close());
+afterEach(watchPrototypes());
+
+const SHARED = { seed: 1, max_tokens: 2, stop: ["ab"], logit_bias: { 5: 1 }, exit: { layers: [1] } };
+const messages = [{ role: "user", content: [{ type: "text", text: "a" }] }];
+const SOUND = {
+  "/v1/completions": { ...SHARED, prompt: [[5, 6]], echo: true, logprobs: 1 },
+  "/v1/chat/completions": { ...SHARED, messages, stream: true, logprobs: true, chat_template_kwargs: { mood: "" } },
+  "/tokenize": { messages, chat_template_kwargs: { mood: "" } },
+  "/detokenize": { tokens: [5, 6] },
+  "/api": { prompts: ["a"], tokens_to_generate: 2, temperature: 1, use_early_exit: 1, early_exit_thres: 0.3 },
+};
+const routes = await allRoutes();
+
+const NUMBERS = [0, 1, 2, -1, 0.5, 100, 256, 299, 5e-324, 1e-40, 2 ** 31, 2 ** 53 - 1, 1e308];
+const TEXTS = ["", "a", "\ud800", "\0", "<|endoftext|>", "{{ x }}", "early-exit", "speculative", "x".repeat(60)];
+const leaf = fc.constantFrom(...NUMBERS, ...TEXTS, ...HOSTILE_NAMES, true, false, null, undefined);
+const value = fc.oneof({ weight: 6, arbitrary: leaf }, fc.array(leaf, { maxLength: 3 }), fc.jsonValue({ maxDepth: 2 }));
+
+const pathsIn = (data) =>
+  Object.entries(typeof data === "object" ? data : {}).flatMap(([key, inner]) => [
+    [key],
+    ...pathsIn(inner).map((path) => [key, ...path]),
+  ]);
+
+/** A computed key makes `__proto__` an ordinary one. */
+function withValue(data, [key, ...rest], replacement) {
+  if (key === undefined) return replacement;
+  const inner = withValue(data?.[key], rest, replacement);
+  return Array.isArray(data) ? data.map((item, at) => (`${at}` === key ? inner : item)) : { ...data, [key]: inner };
+}
+
+function bodiesFor({ url, body }) {
+  const sound = SOUND[url];
+  const fields = Object.keys(z.toJSONSchema(body, { io: "input", unrepresentable: "any" }).properties);
+  const known = fc.constantFrom(...fields.map((field) => [field]), ...pathsIn(sound));
+  const hostile = fc
+    .tuple(known, fc.constantFrom(...HOSTILE_NAMES))
+    .map(([path, name]) => [...path.slice(0, -1), name]);
+  const changes = fc.array(fc.tuple(fc.oneof({ weight: 8, arbitrary: known }, hostile), value), { maxLength: 2 });
+  const mutated = changes.map((all) => JSON.stringify(all.reduce((data, change) => withValue(data, ...change), sound)));
+  const cut = fc.tuple(mutated, fc.nat(60)).map(([text, length]) => text.slice(0, length));
+  return fc.oneof({ weight: 12, arbitrary: mutated }, fc.json(), cut);
+}
+
+async function statusOf(method, path, body) {
+  const response = await server.send(method, path, body);
+  const text = await response.text();
+  expect(response.status, text).toBeLessThan(500);
+  // A stream has its status before it can fail.
+  expect(text).not.toContain('"server_error"');
+  return response.status;
+}
+
+test.each(routes.filter(({ body }) => body))("any body for $url", async (route) => {
+  const statuses = new Set();
+  const send = async (body) => void statuses.add(await statusOf(route.method, route.url, body));
+  await fc.assert(fc.asyncProperty(bodiesFor(route), send), { ...SEEDED, numRuns: SEEDED.numRuns / 2 });
+  expect([...statuses]).toEqual(expect.arrayContaining([200, 400]));
+  expect(await statusOf(route.method, route.url, `{"a":${"[".repeat(5000)}${"]".repeat(5000)}}`)).toBe(400);
+});
+
+test("any method, ending and body on every route", async () => {
+  const method = fc.constantFrom("GET", "POST", "PUT", "DELETE");
+  const ending = fc.constantFrom("", "", "/", "%", "%00", "?a[__proto__]=1", "/..%2f", ...HOSTILE_NAMES);
+  const send = async (method, { url }, ending, body) =>
+    void (await statusOf(method, url.replace("*", "") + ending, method === "GET" ? undefined : body));
+  await fc.assert(fc.asyncProperty(method, fc.constantFrom(...routes), ending, fc.json({ maxDepth: 1 }), send), SEEDED);
+  expect(server.logs.filter(({ level }) => level !== "info")).toEqual([]);
+});

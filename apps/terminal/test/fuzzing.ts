@@ -1,0 +1,13 @@
+import { expect } from "vitest";
+
+export const SEEDED = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 120) };
+
+/** Keys that every object seems to have. */
+export const HOSTILE_NAMES = ["__proto__", "constructor", "prototype", "toString", "toJSON", "length"];
+
+/** Gives a check that nothing has been added to the built-in prototypes since. */
+export function watchPrototypes() {
+  const keys = () => [Object, Object.prototype, Array.prototype, Function.prototype].map(Reflect.ownKeys);
+  const before = keys();
+  return () => expect(keys()).toEqual(before);
+}
