@@ -64,7 +64,7 @@ export class Job {
   async #encode(prompt: Prompt, { scoresPrompts, names }: Order): Promise<number[]> {
     const { generator } = this.model;
     try {
-      return await generator.encode(prompt, { ...this.options, promptLogprobs: scoresPrompts });
+      return await generator.encode(prompt, { ...this.options, ...(scoresPrompts && { promptLogprobs: true }) });
     } catch (error) {
       if (!isInputError(error)) throw await this.#explain(error);
       const { message, fault } = error;

@@ -97,6 +97,7 @@ test("if the engine dies, open requests fail clearly and it restarts", async () 
   await expect.poll(async () => (await server.send("GET", "/health")).status, { timeout: 30_000 }).toBe(200);
   expect((await server.openai.completions.create(SHORT)).choices[0].text).toBe(before.choices[0].text);
   expect(await server.metric("engine_restarts")).toBe(1);
+  expect(server.logs).toContainEqual(expect.objectContaining({ cause: "its process ended with SIGKILL" }));
 });
 
 test("it answers 503 while it loads", async () => {

@@ -96,7 +96,10 @@ describe("completions", () => {
   });
 
   test("echo scores the prompt as lm-evaluation-harness needs, and keeps an end token's entry", async () => {
-    const prompt = [idsOf("abc"), idsOf("ad")];
+    const prompt = [
+      [5, 6, 7],
+      [5, 8],
+    ];
     const request = { prompt, echo: true, logprobs: 1, temperature: 0 };
     for (const [more, added] of [
       [{ max_tokens: 1 }, 1],
@@ -104,6 +107,7 @@ describe("completions", () => {
       [{ max_tokens: 0 }, 0],
     ]) {
       const { choices } = await complete({ ...request, ...more });
+      expect(choices.map(({ index }) => index)).toEqual([0, 1]);
       for (const { index, logprobs } of choices) {
         const scored = (await library.generate(prompt[index], { maxTokens: 0, promptLogprobs: true })).prompt;
         expect(logprobs.token_logprobs).toEqual([
@@ -303,4 +307,8 @@ test("BERT fills a completion's masks, and what it cannot do is the client's err
   expect((await ask({ logit_bias: { 6: 100 } })).choices[0].text).toBe("a b c");
   await expect(ask({ prompt: "a b", stream: true })).rejects.toMatchObject({ status: 400, param: "prompt" });
   await expect(ask({ echo: true, logprobs: 1 })).rejects.toMatchObject({ status: 400, param: "logprobs" });
+  await expect(ask({ prompt: "a b c d e f g [MASK]" })).rejects.toMatchObject({ code: "context_length_exceeded" });
+  expect(
+    (await bert.send("PUT", "/api", { prompts: "[MASK]", tokens_to_generate: 1, echo_prompts: true })).status,
+  ).toBe(400);
 });
