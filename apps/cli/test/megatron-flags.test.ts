@@ -164,11 +164,15 @@ test.each([
   expect(await offramp(line)).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(message) });
 });
 
-test("docs/megatron.md lists the table; `npx vitest run apps/cli -u` rewrites it", async () => {
+test("docs/megatron.md lists the alias table", () => {
   const path = join(import.meta.dirname, "..", "..", "..", "docs", "megatron.md");
   const rows = new Map();
   for (const { usages, meaning } of ALIASES) rows.set(meaning, [...(rows.get(meaning) ?? []), ...usages]);
-  const lines = [...rows].map(([meaning, usages]) => `| \`${usages.join("`, `")}\` | ${meaning} |\n`);
-  const header = "| Theirs | Here |\n| --- | --- |\n";
-  await expect(readFileSync(path, "utf8").split(header)[0] + header + lines.join("")).toMatchFileSnapshot(path);
+  const [, table] = readFileSync(path, "utf8").split(/^\| Theirs .*\n.*\n/m);
+  const lines = [...rows].map(([meaning, usages]) => {
+    const flags = `\`${usages.join("`, `")}\``;
+    return /^(A note|An error):/.test(meaning) ? `- ${flags}. ${meaning}.` : `| ${flags} | ${meaning} |`;
+  });
+  const listed = table.replace(/ +/g, " ").match(/^[-|] .*/gm);
+  expect(listed.sort()).toEqual(lines.sort());
 });
