@@ -2,17 +2,17 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { referencePage, runProgram } from "@offramp/terminal";
+import { referencePage } from "@offramp/terminal";
 import { describe, expect, test, vi } from "vitest";
+import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
-import { recorder } from "../../terminal/test/harness.js";
 import { COMMANDS } from "../src/commands/index.js";
+import { offramp } from "./in-process.js";
 
 const ROOT = join(import.meta.dirname, "..", "..", "..");
-const PROGRAM = { name: "offramp", description: "", version: "0", commands: COMMANDS };
 const SIZES = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
 const SMALL = `${SIZES} --set logging.samples=0 --set calibration.measureSeconds=0`;
 
@@ -32,13 +32,13 @@ function project(files = {}) {
   };
   /** In this process, which saves a second where nothing depends on having one of its own. */
   const call = async (line) => {
-    const [streams, before] = [{ stdout: recorder(), stderr: recorder() }, process.cwd()];
+    const before = process.cwd();
     vi.stubEnv("XDG_CACHE_HOME", join(cwd, "cache"));
     process.chdir(cwd);
-    const status = await runProgram(PROGRAM, line.split(" "), streams);
+    const result = await offramp(line.split(" "));
     process.chdir(before);
     vi.unstubAllEnvs();
-    return { status, stdout: streams.stdout.text, stderr: streams.stderr.text };
+    return result;
   };
   const json = async (line, env) => {
     const { status, stdout, stderr } = await (env ? start(`${line} --json`, env) : call(`${line} --json`));
@@ -86,7 +86,9 @@ test("finetune learns from a table on standard input, and eval scores its replie
 });
 
 test("pretrain, generate, eval and prepare work from text to text", async () => {
-  const { cwd, start, json } = project({ "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}' });
+  const { cwd, start, call, json } = project({
+    "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}',
+  });
   const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 ${SIZES}`);
   expect(trained).toMatchObject({ status: 0, stdout: expect.stringContaining(join("runs", "text", "report.html")) });
   expect(trained.stderr).toMatch(/native backend on CPU/);
@@ -111,7 +113,7 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
     exit: null,
   });
   expect(second.promptTokens).toBe(1);
-  expect((await start("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
+  expect((await call("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
 
   const inMode = async (flags) => (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 ${flags}`))[0];
   expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
@@ -121,8 +123,8 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
   });
 
   const sampled = "--max-tokens 20 --seed 2 --stop roads --stop .";
-  const alone = await start(`generate runs/text ${sampled} --set prompt=`);
-  const batch = await start(`generate runs/text --prompts prompts.jsonl ${sampled}`);
+  const alone = await call(`generate runs/text ${sampled} --set prompt=`);
+  const batch = await call(`generate runs/text --prompts prompts.jsonl ${sampled}`);
   expect(batch.stdout).toMatch(/^the nation (will keep|must build|has found) (peace)?\n/);
   expect(batch.stdout.endsWith(`\n${alone.stdout}`)).toBe(true);
 
@@ -161,7 +163,7 @@ test.skipIf(process.platform === "win32").each([
   ["SIGINT", 130],
   ["SIGTERM", 143],
 ])("%s saves and exits %i, and the same command then ends as an unbroken run does", async (signal, status) => {
-  const { cwd, start } = project();
+  const { cwd, start, call } = project();
   const [line, run] = [
     `pretrain --data text.txt --steps 400 --dropout 0.1 --precision fp32 ${SMALL}`,
     { out: join(cwd, "run") },
@@ -171,7 +173,7 @@ test.skipIf(process.platform === "win32").each([
   running.child.kill(signal);
   expect((await running).status).toBe(status);
   expect(savedSteps(run).at(-1)).toBe(lossesOf(run).length);
-  const [resumed] = await Promise.all([start(`${line} --out run`), start(`${line} --out unbroken`)]);
+  const [resumed] = [await call(`${line} --out run`), await call(`${line} --out unbroken`)];
   expect(resumed).toMatchObject({ status: 0, stderr: expect.stringContaining("Resuming") });
   expect(weightsOf(run)).toEqual(weightsOf({ out: join(cwd, "unbroken") }));
 });
@@ -262,7 +264,7 @@ test("without a compiler, a run trains on the slow backend, and it and doctor sa
     status: 0,
     stderr: expect.stringMatching(/slow reference backend.*Install a C\+\+ compiler/),
   });
-  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor", {})]);
+  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor --threads 1")]);
   expect(without.backends.native).toEqual({
     available: false,
     detail: expect.stringContaining("Install a C++ compiler"),
@@ -337,4 +339,43 @@ test("tune-exits needs only a model, and leaves its answers as they were", async
     return tokens.map(({ id, logprob }) => [id, logprob]);
   };
   expect(await tokensOf(join("runs", "base-exits"))).toEqual(await tokensOf("base"));
+});
+
+describe("a flag that would do nothing", () => {
+  test.each([
+    ["pretrain --exits none", "--exit-head norm"],
+    ["pretrain --exits none", "--set exits.tied=false"],
+    ["pretrain --train-iters 1", "--use-exit-norm"],
+    ["finetune m --exits none", "--exit-head mlp"],
+    ["tune-exits m --exits none", "--exit-head lens"],
+    ["tune-exits m", "--set optimizer.momentum=0.9"],
+    ["pretrain", "--set optimizer.decayFraction=0.5"],
+    ["pretrain --set optimizer.schedule=constant", "--set optimizer.finalLrRatio=0"],
+    ["pretrain --set exits.layerSkip.curriculum=none", "--set exits.layerSkip.stride=2"],
+    ["pretrain --val-data a", "--set valFraction=0.1"],
+    ["pretrain --data a", "--data-weights 2"],
+    ["generate m --mode early-exit", "--no-prompt-lookup"],
+    ["generate m", "--set maxPending=1"],
+    ["generate m", "--set topLogprobs=2"],
+  ])("%s refuses %s", async (line, flag) => {
+    const name = flag.split(flag.includes("=") ? "=" : " ")[0];
+    expect(await offramp(`${line} ${flag}`)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(`${name} does nothing`),
+    });
+  });
+
+  test("is refused when the model is the cause, too", async () => {
+    expect((await offramp("pretrain --layers 1 --exit-head mlp --dry-run")).stderr).toMatch(/no exits for --exit-head/);
+    const { stderr } = await offramp(`generate "${tinyModel("gpt2")}" --draft-length 2 --threads 1`);
+    expect(stderr).toMatch(/--draft-length does nothing/);
+  });
+
+  test("a resolved config, which holds every key, is still a config file", async () => {
+    const file = join(scratchFolder(), "resolved.json");
+    const first = await offramp("pretrain --exits none --optimizer adamw --dry-run --json");
+    writeFileSync(file, JSON.stringify(JSON.parse(first.stdout).config));
+    const second = await offramp(`pretrain --config "${file}" --dry-run --json`);
+    expect(JSON.parse(second.stdout)).toEqual(JSON.parse(first.stdout));
+  });
 });

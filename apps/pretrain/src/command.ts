@@ -1,4 +1,12 @@
-import { type Command, defineCommand, dryRunSetting, jsonSetting, showDryRun, showTraining } from "@offramp/terminal";
+import {
+  type Command,
+  defineCommand,
+  dryRunSetting,
+  jsonSetting,
+  showDryRun,
+  showTraining,
+  unusedInTraining,
+} from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer";
 import { courseFlags } from "./flags.js";
@@ -29,6 +37,7 @@ export const pretrainCommand: Command = defineCommand({
       "--dropout P": "model.dropout",
     },
   ),
+  unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>

@@ -1,4 +1,12 @@
-import { type Command, defineCommand, dryRunSetting, jsonSetting, showDryRun, showTraining } from "@offramp/terminal";
+import {
+  type Command,
+  defineCommand,
+  dryRunSetting,
+  jsonSetting,
+  showDryRun,
+  showTraining,
+  unusedInTraining,
+} from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer";
 import { courseFlags } from "./flags.js";
@@ -16,6 +24,7 @@ export const finetuneCommand: Command = defineCommand({
     { "--packing": "packing" },
     { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
   ),
+  unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
   run: ({ dryRun: isDry, json, ...settings }, streams) =>

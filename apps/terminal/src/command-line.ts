@@ -8,6 +8,7 @@ import { nameOf } from "./megatron/alias.js";
 import { aliasUsagesOf, translate } from "./megatron/translate.js";
 import { resolveConfig, type Setting } from "./resolve-config.js";
 import { unknownKeyError } from "./unknown-key.js";
+import { refuseUnused } from "./unused.js";
 import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./value-type.js";
 
 export const GENERAL_GROUP = "General:";
@@ -54,7 +55,9 @@ export function attachCommand(
     const { typed, defaults, notes } = translate(command, given);
     const displaced = command.alternatives.filter((keys) => typed.some(({ key }) => keys.includes(key))).flat();
     const kept = fromFiles.filter(({ key }) => !displaced.includes(key));
-    await run(resolveConfig(command, [...defaults, ...kept, ...typed]), notes);
+    const config = resolveConfig(command, [...defaults, ...kept, ...typed]);
+    refuseUnused(command.unused(config), typed);
+    await run(config, notes);
   });
 }
 

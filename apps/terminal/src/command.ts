@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { type ConfigKey, listConfigKeys } from "./config-keys.js";
 import { declareFlag, type Flag } from "./flags.js";
 import type { Streams } from "./streams.js";
+import type { UnusedKeys } from "./unused.js";
 
 export interface CommandDefinition<Schema extends z.ZodType> {
   readonly name: string;
@@ -14,6 +15,8 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
   /** Groups of keys that say one thing in different ways. One on the command line displaces the others in a file. */
   readonly alternatives?: readonly (readonly string[])[];
+  /** The keys that would do nothing in this config, which the command line then may not set. */
+  unused?(config: z.output<Schema>): readonly UnusedKeys[];
   /** Whether EE-LLM's and Megatron's flags are read too, through the alias table. */
   readonly takesMegatronFlags?: boolean;
   /** Gives the exit status, which is 0 if undefined. */
@@ -30,6 +33,7 @@ export interface Command {
   readonly flags: readonly Flag[];
   readonly alternatives: readonly (readonly string[])[];
   readonly takesMegatronFlags: boolean;
+  unused(config: unknown): readonly UnusedKeys[];
   run(config: unknown, context: Streams): Promise<number | undefined>;
 }
 
@@ -55,6 +59,7 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
     ),
     alternatives,
     takesMegatronFlags: definition.takesMegatronFlags ?? false,
+    unused: definition.unused ?? (() => []),
     run,
   };
 }

@@ -18,4 +18,12 @@ export { Progress } from "./progress.js";
 export { referencePage } from "./reference.js";
 export { watchStopSignals } from "./signals.js";
 export type { Output, Streams } from "./streams.js";
-export { dryRunSetting, EXIT_FLAGS, PARALLEL_FLAGS, showDryRun, showTraining, TRAINING_FLAGS } from "./training.js";
+export {
+  dryRunSetting,
+  EXIT_FLAGS,
+  PARALLEL_FLAGS,
+  showDryRun,
+  showTraining,
+  TRAINING_FLAGS,
+  unusedInTraining,
+} from "./training.js";

@@ -13,6 +13,7 @@ export function referencePage(programName: string, commands: readonly Command[])
     "A dot in a key is a level of nesting in a config file. `--set` takes keys with values, and lists of text, as JSON too. " +
       "On the command line, a list is comma-separated and `none` " +
       "is the empty list, except that a flag shown with `...` takes its values as separate words.",
+    "A flag or `--set` that the other settings leave with nothing to do is refused.",
     ...commands.flatMap((command) => commandBlocks(`${programName} ${command.name}`, command)),
   ];
   return `${blocks.join("\n\n")}\n`;
@@ -22,6 +23,8 @@ function commandBlocks(title: string, command: Command): string[] {
   const { argument, examples, flags, keys } = command;
   const blocks = [`## ${title}`, prose(command.summary), shellBlock([`${title} ${usageOf(command)}`])];
   if (examples.length > 0) blocks.push("Examples:", shellBlock(examples));
+
+  if (command.takesMegatronFlags) blocks.push("It also takes [EE-LLM's and Megatron's flags](megatron.md).");
 
   const columns = ["Key", "Type", "Default", "Description"];
   const flagRows = flags.map((flag) => [code(flag.usage), ...keyCells(keyAsShown(flag))]);

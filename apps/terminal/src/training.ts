@@ -13,6 +13,7 @@ import { printable } from "./format.js";
 import { Progress } from "./progress.js";
 import { watchStopSignals } from "./signals.js";
 import type { Streams } from "./streams.js";
+import type { UnusedKeys } from "./unused.js";
 
 interface Validation {
   readonly step: number;
@@ -83,6 +84,38 @@ export const PARALLEL_FLAGS: Readonly<Record<string, string>> = {
   ...MODEL_PARALLEL_FLAGS,
   "--max-restarts N": "parallel.maxRestarts",
 };
+
+interface TrainingConfig {
+  readonly data?: readonly string[] | undefined;
+  readonly valData?: readonly string[] | undefined;
+  readonly split?: readonly number[] | undefined;
+  readonly exits: {
+    readonly layers?: readonly number[] | undefined;
+    readonly layerSkip?: { readonly curriculum: string } | undefined;
+  };
+  readonly optimizer: { readonly kind: string; readonly schedule: string };
+}
+
+export function unusedInTraining({ data, valData, split, exits, optimizer }: TrainingConfig): UnusedKeys[] {
+  const ofExits = ["head", "tied", "norm", "weightSteps", "weightSchedule", "weightByConfidence"];
+  return [
+    {
+      when: exits.layers?.length === 0,
+      keys: [...ofExits.map((key) => `exits.${key}`), "calibration.disagreement"],
+      because: "without exits",
+    },
+    {
+      when: exits.layerSkip?.curriculum !== "rotational",
+      keys: ["exits.layerSkip.stride"],
+      because: "outside the rotational curriculum",
+    },
+    { when: optimizer.kind !== "muon", keys: ["optimizer.momentum"], because: "without --optimizer muon" },
+    { when: optimizer.schedule !== "wsd", keys: ["optimizer.decayFraction"], because: "outside the wsd schedule" },
+    { when: optimizer.schedule === "constant", keys: ["optimizer.finalLrRatio"], because: "in a constant schedule" },
+    { when: Boolean(valData?.length || split), keys: ["valFraction"], because: "beside --val-data or --split" },
+    { when: data?.length === 1, keys: ["dataWeights"], because: "with one path of data" },
+  ];
+}
 
 /** The share of the running speed that each new step replaces. */
 const SPEED_SMOOTHING = 0.1;

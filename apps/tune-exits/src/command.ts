@@ -11,6 +11,7 @@ import {
   showDryRun,
   showTraining,
   TRAINING_FLAGS,
+  unusedInTraining,
 } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer";
@@ -58,6 +59,7 @@ export const tuneExitsCommand: Command = defineCommand({
     Parallel: PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
+  unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["minutes", "training.steps", "training.epochs"]],
   run: ({ dryRun, json, ...settings }, streams) =>

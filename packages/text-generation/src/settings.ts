@@ -57,7 +57,7 @@ export const generationSettings = {
     .max(64)
     .default(7)
     .describe("For speculative: most drafts in a pass; it takes fewer when they do not pay"),
-  promptLookup: z.boolean().default(true).describe("For speculative: also draft by copying from earlier in the text"),
+  promptLookup: z.boolean().default(true).describe("Drafts for speculative that are copied from earlier in the text"),
   chatVariables: z
     .record(z.string(), z.json())
     .optional()

@@ -115,6 +115,15 @@ export const generateCommand: Command = defineCommand({
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],
+  unused: ({ mode, json }) => [
+    {
+      when: mode !== undefined && mode !== "speculative",
+      keys: ["draftLength", "promptLookup"],
+      because: `in --mode ${mode}, which makes no drafts`,
+    },
+    { when: mode !== "early-exit", keys: ["maxPending"], because: "without --mode early-exit" },
+    { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
+  ],
   async run(config, { stdout, stderr }) {
     const { prompt, prompts: file, chat, system, json } = config;
     if (prompt !== undefined && file !== undefined)
@@ -125,12 +134,6 @@ export const generateCommand: Command = defineCommand({
     }
     if (config.mode === "full" && config.exits?.length)
       throw new InputError("--mode full uses no exits. Leave out --exits.");
-    if (
-      config.mode &&
-      config.mode !== "speculative" &&
-      config.draftLength !== generationSettings.draftLength.parse(undefined)
-    )
-      throw new InputError(`--mode ${config.mode} makes no drafts. Leave out --draft-length.`);
     const request = z.object(generationSettings).parse(config);
     const texts = file === undefined ? [{ text: prompt ?? "", line: 0 }] : await readPrompts(file);
     const progress = new Progress(stderr);
@@ -147,6 +150,9 @@ export const generateCommand: Command = defineCommand({
     try {
       // An error in the options belongs to no line.
       await generator.check(request);
+      const runsInFull = !config.mode && generator.exits.length === 0;
+      if (runsInFull && config.draftLength !== generationSettings.draftLength.parse(undefined))
+        throw new InputError("--draft-length does nothing on a model with no exits. Add --mode speculative.");
       // All before any output, so that a bad line cannot leave half of the results written.
       const prompts: { ids: number[]; echo: string }[] = [];
       const opening = system === undefined ? [] : [{ role: "system", content: system }];

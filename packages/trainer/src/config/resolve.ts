@@ -95,6 +95,10 @@ export function shapeConfig(
     settings.tokenizer && settings.tokenizerKind,
     "--tokenizer-kind is for a tokenizer that is to be trained. Leave out it or --tokenizer.",
   );
+  refuseIf(
+    model.layers === 1 && settings.exits.head && !settings.exits.layers,
+    "A model of one layer has no exits for --exit-head to shape. Leave it out.",
+  );
 
   const baseRate = settings.optimizer.kind === "muon" ? 3e-3 : 2e-3;
   const lr = settings.optimizer.lr ?? Number((baseRate * Math.min(1, 256 / model.hidden)).toPrecision(2));
