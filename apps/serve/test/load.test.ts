@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { invoke } from "../../terminal/test/harness.js";
+import { serveCommand } from "../src/command.js";
 import { startServer } from "../src/server.js";
 import { serveSettingsSchema } from "../src/settings.js";
 import { clientsOf, collect, rawPost, serve, testModel } from "./harness.js";
@@ -172,6 +174,9 @@ test("a model that cannot load, defaults that it cannot run, and a port in use e
     [[folder, "--port", "0", "--exits", "none", "--mode", "early-exit"], /needs an exit/],
     [[folder, "--port", port], /port is in use/],
   ]) {
-    expect(await runCommand(flags).ended).toEqual({ status: 2, stderr: expect.stringMatching(message) });
+    expect(await invoke([...flags, "--threads", "1"], serveCommand)).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(message),
+    });
   }
 });

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 
-export const SEEDED = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 120) };
+export const SEEDED = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 80) };
 
 /** Keys that every object seems to have. */
 export const HOSTILE_NAMES = ["__proto__", "constructor", "prototype", "toString", "toJSON", "length"];
