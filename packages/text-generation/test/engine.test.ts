@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { liveTensors } from "../../kernels/test/closeness.js";
 import { Engine } from "../src/engine.js";
 import { engineSchema } from "../src/settings.js";
 import { engineOf, load, promptOf, run, submit, watchPasses, withoutStats } from "./engine-harness.js";
@@ -135,4 +136,21 @@ test.each(["fp32", "bf16", "int8", "int4"])("a NaN in %s weights fails the reque
     const loaded = await load({ weightType }, {}, (name, values) => name === damaged && values.fill(Number.NaN, -1));
     expect(run(engineOf(loaded), [[1, 2]])[0].error?.message).toMatch(/not a number/);
   }
+});
+
+// The tensorflow backend decodes with the same composed ops. `pnpm soak tensorflow-requests` watches its memory.
+test("requests that finish and requests that are cancelled leave no tensor behind", async () => {
+  const engine = engineOf(await load({ backend: "reference" }, { layers: 1 }), { blocks: 4, prefixCacheTokens: 0 });
+  const countAfter = (rounds) => {
+    for (let round = 0; round < rounds; round++) {
+      const cancelled = submit(engine, [1, 2, round], { maxTokens: 9 });
+      engine.step();
+      cancelled.cancel();
+      expect(run(engine, [[3, round], { maxTokens: 2 }])[0].tokens).toHaveLength(2);
+    }
+    return liveTensors();
+  };
+  const warm = await countAfter(1);
+  expect(warm).toBeGreaterThan(0);
+  expect(await countAfter(3)).toBe(warm);
 });

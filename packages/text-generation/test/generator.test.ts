@@ -6,7 +6,9 @@ import { Worker } from "node:worker_threads";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
+import { loadFamily } from "../../tokenizer/test/families.js";
 import { loadGenerator } from "../src/index.js";
+import { encodePrompt } from "../src/prompt.js";
 import { byteModel, byteTokenizer } from "./byte-model.js";
 
 /** The tiny models' tokens are the letters, from id 1. */
@@ -180,3 +182,16 @@ test("a script that forgets to dispose still ends", async () => {
   const args = ["--input-type=module", "-e", script, tinyModel("gpt2")];
   expect((await promisify(execFile)(process.execPath, args, { cwd: import.meta.dirname })).stdout).toBe("3\n");
 });
+
+test.each(["Llama 3", "TinyLlama"])(
+  "%s is served one begin-of-text token, for a chat, a text and no text",
+  async (name) => {
+    const tokenizer = await loadFamily(name);
+    for (const prompt of [[{ role: "user", content: "the" }], "the", ""]) {
+      const ids = encodePrompt(tokenizer, prompt, undefined);
+      expect(ids.lastIndexOf(tokenizer.beginOfTextId)).toBe(0);
+      // The server encodes a prompt first, and then submits its ids.
+      expect(encodePrompt(tokenizer, ids, undefined)).toEqual(ids);
+    }
+  },
+);
