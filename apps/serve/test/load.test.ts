@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { invoke } from "../../terminal/test/harness.js";
+import { serveCommand } from "../src/command.js";
 import { startServer } from "../src/server.js";
 import { serveSettingsSchema } from "../src/settings.js";
 import { clientsOf, collect, rawPost, serve, testModel } from "./harness.js";
@@ -97,6 +99,7 @@ test("if the engine dies, open requests fail clearly and it restarts", async () 
   await expect.poll(async () => (await server.send("GET", "/health")).status, { timeout: 30_000 }).toBe(200);
   expect((await server.openai.completions.create(SHORT)).choices[0].text).toBe(before.choices[0].text);
   expect(await server.metric("engine_restarts")).toBe(1);
+  expect(server.logs).toContainEqual(expect.objectContaining({ cause: "its process ended with SIGKILL" }));
 });
 
 test("it answers 503 while it loads", async () => {
@@ -171,6 +174,9 @@ test("a model that cannot load, defaults that it cannot run, and a port in use e
     [[folder, "--port", "0", "--exits", "none", "--mode", "early-exit"], /needs an exit/],
     [[folder, "--port", port], /port is in use/],
   ]) {
-    expect(await runCommand(flags).ended).toEqual({ status: 2, stderr: expect.stringMatching(message) });
+    expect(await invoke([...flags, "--threads", "1"], serveCommand)).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(message),
+    });
   }
 });

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { type ConfigKey, listConfigKeys } from "./config-keys.js";
 import { declareFlag, type Flag } from "./flags.js";
 import type { Streams } from "./streams.js";
+import type { UnusedKeys } from "./unused.js";
 
 export interface CommandDefinition<Schema extends z.ZodType> {
   readonly name: string;
@@ -14,6 +15,10 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
   /** Groups of keys that say one thing in different ways. One on the command line displaces the others in a file. */
   readonly alternatives?: readonly (readonly string[])[];
+  /** The keys that would do nothing in this config, which the command line then may not set. */
+  unused?(config: z.output<Schema>): readonly UnusedKeys[];
+  /** Whether EE-LLM's and Megatron's flags are read too, through the alias table. */
+  readonly takesMegatronFlags?: boolean;
   /** Gives the exit status, which is 0 if undefined. */
   run(config: z.output<Schema>, context: Streams): Promise<number | undefined>;
 }
@@ -27,6 +32,8 @@ export interface Command {
   readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
   readonly flags: readonly Flag[];
   readonly alternatives: readonly (readonly string[])[];
+  readonly takesMegatronFlags: boolean;
+  unused(config: unknown): readonly UnusedKeys[];
   run(config: unknown, context: Streams): Promise<number | undefined>;
 }
 
@@ -51,6 +58,8 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
       Object.entries(members).map(([usage, keyName]) => declareFlag(usage, group, keyNamed(keyName))),
     ),
     alternatives,
+    takesMegatronFlags: definition.takesMegatronFlags ?? false,
+    unused: definition.unused ?? (() => []),
     run,
   };
 }
