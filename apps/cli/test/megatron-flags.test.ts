@@ -25,7 +25,7 @@ describe("a line in the style of EE-LLM's", () => {
       --tensor-model-parallel-size 1 --pipeline-model-parallel-size 4 --sequence-parallel --use-flash-attn --bf16
       --seq-length 64 --max-position-embeddings 64 --micro-batch-size 2 --global-batch-size 32 --optimizer adam
       --train-iters 900 --lr 0.0003 --min-lr 3.0e-5 --lr-decay-style cosine --lr-warmup-iters 20 --weight-decay 1e-1
-      --adam-beta1 0.8 --adam-beta2 0.95 --clip-grad 2.0 --init-method-std 0.02 --untie-embeddings-and-output-weights
+      --adam-beta1 0.8 --adam-beta2 0.95 --clip-grad 2.0 --init-method-std 0.01 --untie-embeddings-and-output-weights
       --exit-layer-nums 4 7 --exit-layer-weight 0.1 0.2 --pre-exit --untie-exit-output-weights
       --data-path 0.7 web/all 0.3 books/all --split 990,9,1 --save-interval 300 --eval-interval 100 --eval-iters 3
       --tokenizer-type SentencePieceTokenizer --tokenizer-model "${join(tokenizer, "tokenizer.model")}"
@@ -33,7 +33,7 @@ describe("a line in the style of EE-LLM's", () => {
     expect(config).toMatchObject({
       ...{ data: ["web/all", "books/all"], dataWeights: [0.7, 0.3], split: [990, 9, 1], valTokens: 3 * 32 * 64, out },
       tokenizer: join(tokenizer, "tokenizer.json"),
-      model: { arch: "llama", layers: 12, hidden: 256, heads: 8, ffn: 640, tiedEmbeddings: false, dropout: 0.1 },
+      model: { arch: "llama", layers: 12, hidden: 256, heads: 8, ffn: 640, tiedEmbeddings: false, dropout: 0.1, initDeviation: 0.01 },
       exits: { layers: [3, 6], lossWeights: [0.1, 0.2], head: "embedding", tied: false },
       training: { steps: 900, seqLength: 64, batchSize: 32, microBatchSize: 2, precision: "bf16", seed: 1234 },
       optimizer: { kind: "adamw", schedule: "cosine", finalLrRatio: 0.1, warmupSteps: 20, clipNorm: 2, beta1: 0.8 },
@@ -53,10 +53,10 @@ describe("a line in the style of EE-LLM's", () => {
       --pipeline-model-parallel-size 4 --tune-exit-pipeline-parallel-size 1 --query-key-layer-scaling
       --exit-layer-nums 1 --use-exit-norm --use-exit-mlp --untie-exit-output-weights --seq-length 8
       --micro-batch-size 4 --global-batch-size 16 --train-iters 4000 --lr 0.0001 --min-lr 1.0e-5
-      --lr-warmup-fraction .01 --adam-eps 1e-5 --data-path 1 web/all --split 990,9,1
+      --lr-warmup-fraction .01 --adam-eps 1e-5 --data-path 1 web/all 3 books/all --split 990,9,1
       --tokenizer-type Llama2Tokenizer --tokenizer-model x.model`);
     expect(config).toMatchObject({
-      ...{ model, targets: "data", data: ["web/all"], valFraction: 0.01, parallel: { pipeline: 1 } },
+      ...{ model, targets: "data", data: ["web/all", "books/all"], dataWeights: [1, 3], valFraction: 0.01, parallel: { pipeline: 1 } },
       exits: { layers: [1], head: "mlp", norm: true, tied: false, init: "copy", lossWeights: [1] },
       optimizer: { schedule: "linear", warmupSteps: 40, finalLrRatio: 0.1, epsilon: 1e-5, weightDecay: 0.01 },
     });
@@ -128,11 +128,11 @@ test("their flags win over a file, and a file over their defaults", async () => 
 });
 
 test("one message names all the flags that cannot be honoured, and no other", async () => {
-  const { status, stdout, stderr } = await offramp(`pretrain --dry-run --use-flash-attn --init-method-std 0.01
+  const { status, stdout, stderr } = await offramp(`pretrain --dry-run --use-flash-attn --squared-relu
     --fp8-format e4m3 --eod-mask-loss --tokenizer-model sp.model --onnx-safe --num-layers 4`);
   expect([status, stdout]).toEqual([2, ""]);
   expect(stderr.match(/^ {2}\S+(, \S+)*(?=:)/gm).map((flags) => flags.trim())).toEqual([
-    ...["--tokenizer-model", "--eod-mask-loss", "--init-method-std", "--fp8-format, --onnx-safe"],
+    ...["--squared-relu", "--tokenizer-model", "--eod-mask-loss", "--fp8-format, --onnx-safe"],
   ]);
 });
 
@@ -156,7 +156,7 @@ test.each([
   ["pretrain --load a --save b", /--load: .*offramp finetune/],
   ["pretrain --tune-exit --finetune", /--finetune: .*\n.*--tune-exit: .*offramp tune-exits/],
   ["pretrain --fill-explicit-bubbles --backward-forward-ratio 3", /--backward-forward-ratio: the schedule/],
-  ["tune-exits a --data-path 1 a 2 b", /cannot be weighted/],
+  ["tune-exits a --valid-data-path 1 a 2 b", /cannot be weighted/],
   ["tune-exits a --exit-layer-temperature 2", /--exit-layer-temperature: tune-exits has no such setting/],
   ["tune-exits a --conversion-type exit-position --target-exit-position pre", /-type, --target-exit-position: an/],
   ["generate a --num-layers 2", /unknown option '--num-layers'/],

@@ -53,7 +53,7 @@ export const tuneExitsCommand: Command = defineCommand({
       "--checkpoint WHICH": "checkpoint",
       "--base PATH": "base",
     },
-    Data: { ...DATA_FLAGS, "--val-data PATH...": "valData", "--out DIR": "out" },
+    Data: { ...DATA_FLAGS, "--val-data PATH...": "valData", "--data-weights LIST": "dataWeights", "--out DIR": "out" },
     Exits: EXIT_FLAGS,
     Training: TRAINING_FLAGS,
     Parallel: PARALLEL_FLAGS,

@@ -65,6 +65,8 @@ export interface TransformerConfig {
   readonly secondPositions?: number | undefined;
   /** Whether it has BERT's head that tells if two sentences are in order. */
   readonly sentenceOrder?: boolean | undefined;
+  /** Of the matrices and tables that are drawn. A saved model does not keep it. */
+  readonly initDeviation?: number | undefined;
 }
 
 const size = z.int().min(1);
@@ -94,6 +96,7 @@ export const modelSettingsSchema = z.strictObject({
   dropout: z.number().min(0).lt(1).default(0).describe("Dropout on embeddings, attention and residual branches"),
   normEpsilon: z.number().positive().default(1e-5).describe("Added to the variance in norms"),
   rotaryBase: z.number().gt(1).optional().describe("Base of the rotary frequencies (llama). Default: 10000"),
+  initDeviation: z.number().positive().optional().describe("Standard deviation of the initial weights. Default: 0.02"),
 });
 
 type Needed = "arch" | "layers" | "hidden" | "heads" | "vocabSize" | "maxPositions";
@@ -102,7 +105,7 @@ export type CompleteModelSettings = ModelSettings & { [Key in Needed]-?: NonNull
 
 /** Fills in what follows from the architecture, and refuses sizes that do not fit together. */
 export function resolveTransformerConfig(settings: CompleteModelSettings): TransformerConfig {
-  const { arch, layers, hidden, heads, vocabSize, maxPositions, kvHeads = heads } = settings;
+  const { arch, layers, hidden, heads, vocabSize, maxPositions, kvHeads = heads, initDeviation } = settings;
   const { ffn, activation, rotaryBase, tiedEmbeddings, dropout, normEpsilon } = modelSettingsSchema.parse(settings);
   const llama = arch === "llama";
   if (hidden % heads !== 0) {
@@ -142,6 +145,7 @@ export function resolveTransformerConfig(settings: CompleteModelSettings): Trans
     biases: { norm: !llama, qkv: !llama, attentionOutput: !llama, mlp: !llama },
     tiedEmbeddings,
     dropout,
+    ...(initDeviation !== undefined && { initDeviation }),
     ...(arch === "bert" && { fills: "masks", secondPositions: 2, sentenceOrder: true }),
     ...(arch === "glm" && { fills: "blanks", secondPositions: maxPositions + 1 }),
   };

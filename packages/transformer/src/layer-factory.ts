@@ -9,8 +9,8 @@ import {
   type QueryKeyNormLayer,
 } from "./parameter.js";
 
-/** The deviation of initial matrices and tables, as in GPT-2. */
-const INITIAL_DEVIATION = 0.02;
+/** As in GPT-2. */
+const USUAL_DEVIATION = 0.02;
 
 /** Which part of each layer a model holds. */
 export interface TensorShare {
@@ -50,6 +50,10 @@ export class LayerFactory {
     readonly share: TensorShare = { rank: 0, size: 1 },
   ) {}
 
+  get #deviation(): number {
+    return this.config.initDeviation ?? USUAL_DEVIATION;
+  }
+
   /** As evenly as can be. `what` names the units for a refusal. */
   divide(units: number, what: string, granule: number = 1): Division {
     const { size } = this.share;
@@ -74,7 +78,7 @@ export class LayerFactory {
   #table(name: string, entries: number, tiles?: Split["tiles"]): Parameter {
     const shape = [entries, this.config.hidden];
     return this.#declare(
-      { name: `${name}.weight`, shape, role: "table", initial: { deviation: INITIAL_DEVIATION } },
+      { name: `${name}.weight`, shape, role: "table", initial: { deviation: this.#deviation } },
       tiles,
     );
   }
@@ -98,7 +102,7 @@ export class LayerFactory {
 
   /** With a bias, and whole on every rank. Unless it is applied to `tokens`, every rank applies it to the same rows. */
   dense(name: string, outputs: number, appliedTo?: "tokens"): LinearLayer {
-    const initial = { deviation: INITIAL_DEVIATION };
+    const initial = { deviation: this.#deviation };
     const weight = this.#declare({
       name: `${name}.weight`,
       shape: [outputs, this.config.hidden],
@@ -127,7 +131,7 @@ export class LayerFactory {
   expansion(name: string, rowBlocks: readonly number[], biased: boolean, division: Division): LinearLayer {
     const { hidden } = this.config;
     const outputs = rowBlocks.reduce((sum, rows) => sum + rows, 0);
-    const initial = { deviation: INITIAL_DEVIATION };
+    const initial = { deviation: this.#deviation };
     const weight = this.#declare(
       { name: `${name}.weight`, shape: [outputs, hidden], role: "matrix", rowBlocks, initial },
       tilesOfBlocks(division, rowBlocks, hidden),
@@ -148,7 +152,7 @@ export class LayerFactory {
    */
   contraction(name: string, inputs: number, biased: boolean, { units, spans }: Division): LinearLayer {
     const { hidden, layers } = this.config;
-    const initial = { deviation: INITIAL_DEVIATION / Math.sqrt(2 * layers) };
+    const initial = { deviation: this.#deviation / Math.sqrt(2 * layers) };
     const weight = this.#declare(
       { name: `${name}.weight`, shape: [hidden, inputs], role: "matrix", initial },
       spans.map((span) => [{ ...wholeTile([hidden]), columns: scaled(span, inputs / units) }]),
@@ -159,7 +163,7 @@ export class LayerFactory {
   /** From the residual stream to itself, and whole on every rank. A `correction` starts at zero and has a bias. */
   square(name: string, kind: "projection" | "correction"): LinearLayer {
     const { hidden } = this.config;
-    const initial = { deviation: kind === "correction" ? 0 : INITIAL_DEVIATION };
+    const initial = { deviation: kind === "correction" ? 0 : this.#deviation };
     const weight = this.#declare({
       name: `${name}.weight`,
       shape: [hidden, hidden],

@@ -59,7 +59,7 @@ export const FILE_ALIASES: readonly Alias[] = [
     [
       alias(
         ["--data-path WORD...", "--train-data-path WORD..."],
-        "`--data`, and `--data-weights` if a weight comes before each prefix. `tune-exits` takes no weights",
+        "`--data`, and `--data-weights` if a weight comes before each prefix",
         readPaths("data"),
       ),
       alias("--valid-data-path WORD...", "`--val-data`, with no weights", readPaths("valData")),
