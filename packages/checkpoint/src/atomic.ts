@@ -3,8 +3,9 @@ import { type FileHandle, mkdir, open, readdir, realpath, rename, rm, stat } fro
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "./errors.js";
-import { explainingFileErrors, hasCode, unlessMissing } from "./file-errors.js";
+import { explainingFileErrors, fileError, hasCode, unlessMissing } from "./file-errors.js";
 import { listFiles } from "./list-files.js";
+import { makeFolder } from "./make-folder.js";
 
 const ON_WINDOWS: boolean = process.platform === "win32";
 const TEMPORARY_NAME: RegExp = /^\.(.+)\.partial-[0-9a-f]{12}$/s;
@@ -47,9 +48,8 @@ export async function writeFolderAtomically(
     try {
       await write(temporary);
     } catch (error) {
-      // Only a lack of space is surely about this folder: other errors may concern a file that `write` was reading.
-      if (!hasCode(error, "ENOSPC", "EDQUOT")) throw error;
-      await explainingFileErrors("write", path, () => Promise.reject(error));
+      // Only a lack of room to write is surely about this folder: other errors may concern a file that `write` was reading.
+      throw hasCode(error, "ENOSPC", "EDQUOT", "EFBIG", "EROFS") ? fileError("write", path, error) : error;
     }
     await explainingFileErrors("write", path, async () => {
       await syncTree(temporary);
@@ -83,8 +83,7 @@ async function withTemporary(
     // Follow a link, because users point large outputs at another disk that way.
     const resolved = (await unlessMissing(realpath(path))) ?? resolve(path);
     const parent = dirname(resolved);
-    // Not unconditionally: Windows refuses to make the root of a drive even though it exists.
-    if (!(await unlessMissing(stat(parent)))) await mkdir(parent, { recursive: true });
+    await makeFolder(parent);
     await removeLeftovers(parent, (name) => name === basename(resolved));
     return resolved;
   });

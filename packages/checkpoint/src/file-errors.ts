@@ -4,7 +4,11 @@ const REMEDIES: Readonly<Record<string, string>> = {
   EACCES: "permission was denied. Check the permissions of it and its folder.",
   EDQUOT: "the disk quota is used up. Free some space, or use another disk.",
   EEXIST: "part of the path is a file, not a folder. Check the path.",
+  EFBIG: "a file would be larger than the file system or a limit allows. Raise the limit, or use another disk.",
+  EIO: "the disk reported an error. Check it, or use another disk.",
   EISDIR: "it is a folder, not a file. Check the path.",
+  ELOOP: "its links go round in a circle. Check the path.",
+  ENAMETOOLONG: "the path is too long. Use a shorter one.",
   ENOENT: "it does not exist. Check the path.",
   ENOSPC: "the disk is full. Free some space, or use another disk.",
   ENOTDIR: "part of the path is a file, not a folder. Check the path.",
@@ -21,9 +25,15 @@ export async function explainingFileErrors<T>(verb: string, path: string, work: 
   try {
     return await work();
   } catch (error) {
-    const remedy = REMEDIES[codeOf(error)];
-    throw remedy === undefined ? error : new InputError(`Cannot ${verb} ${path}: ${remedy}`, { cause: error });
+    throw fileError(verb, path, error);
   }
+}
+
+/** An `InputError` about `path` if a user can put `error` right, and otherwise `error` itself. */
+export function fileError(verb: string, path: string, error: unknown): unknown {
+  const isRefused = hasCode(error, "ENOENT") && (error as NodeJS.ErrnoException).syscall === "mkdir";
+  const remedy = isRefused ? "no folder can be made there. Choose another path." : REMEDIES[codeOf(error)];
+  return remedy === undefined ? error : new InputError(`Cannot ${verb} ${path}: ${remedy}`, { cause: error });
 }
 
 /** Resolves to `undefined` if `attempt` failed because there is nothing at its path. */

@@ -168,9 +168,11 @@ class SafetensorsReader implements SafetensorsFile {
 async function readHeader(path: string, file: FileHandle): Promise<Header> {
   const prefix = Buffer.alloc(LENGTH_BYTES);
   await fill(path, file, prefix, 0);
-  const json = Buffer.alloc(decodeHeaderLength(path, prefix));
+  const [length, { size }] = [decodeHeaderLength(path, prefix), await file.stat()];
+  if (LENGTH_BYTES + length > size) throw invalidFile(path, "it is truncated");
+  const json = Buffer.alloc(length);
   await fill(path, file, json, LENGTH_BYTES);
-  return decodeHeader(path, json, (await file.stat()).size);
+  return decodeHeader(path, json, size);
 }
 
 async function fill(path: string, file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {

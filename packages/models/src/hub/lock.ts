@@ -1,6 +1,7 @@
-import { mkdir, readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname } from "node:path";
+import { makeFolder } from "@offramp/checkpoint";
 
 const HEARTBEAT_MILLISECONDS = 2000;
 const ABANDONED_AFTER_MILLISECONDS = 20_000;
@@ -10,7 +11,7 @@ const ABANDONED_AFTER_MILLISECONDS = 20_000;
  * clear an abandoned lock at the same moment can both get it, so what it guards must survive that.
  */
 export async function tryLock(path: string): Promise<(() => Promise<void>) | undefined> {
-  await mkdir(dirname(path), { recursive: true });
+  await makeFolder(dirname(path));
   if (await isAbandoned(path)) await rm(path, { force: true });
   try {
     await writeFile(path, `${process.pid} ${hostname()}`, { flag: "wx" });

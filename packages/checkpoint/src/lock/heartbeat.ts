@@ -1,0 +1,51 @@
+// The sign of life that other machines can see: a claim's time of change, which its holder keeps moving.
+import { open } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { unlessMissing } from "../file-errors.js";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const WORKER: URL = new URL("../../dist/lock/heartbeat-worker.js", import.meta.url);
+const SILENCE_MILLISECONDS: number = 30_000;
+const POLL_MILLISECONDS: number = 100;
+
+const beating: Set<string> = new Set();
+/** A thread of its own, because the caller's may be busy for minutes. */
+let worker: Worker | undefined;
+
+/** Gives the function that stops it. */
+export function startHeartbeat(path: string): () => void {
+  worker ??= new Worker(WORKER, { execArgv: [] });
+  worker.unref();
+  worker.postMessage([...beating.add(path)]);
+  return () => {
+    beating.delete(path);
+    worker?.postMessage([...beating]);
+  };
+}
+
+/** By the file system's clock, or `undefined` if the file is gone. */
+export async function lastBeat(path: string): Promise<number | undefined> {
+  // Opening a file makes NFS ask its server, where stat would answer from a cache.
+  const file = await unlessMissing(open(path, "r"));
+  return file && (await file.stat().finally(() => file.close())).mtimeMs;
+}
+
+/** Watches until the next beat, or until the silence has been too long as of the time `now`. */
+export async function isBeating(
+  path: string,
+  now: number,
+  { signal, onWait }: { readonly signal?: AbortSignal | undefined; readonly onWait?: (seconds: number) => void },
+): Promise<boolean> {
+  const first = await lastBeat(path);
+  if (first === undefined) return false;
+  const patience = SILENCE_MILLISECONDS - Math.max(0, now - first);
+  if (patience > 0) onWait?.(Math.ceil(patience / 1000));
+  for (const deadline = performance.now() + patience; performance.now() < deadline; ) {
+    await sleep(POLL_MILLISECONDS);
+    signal?.throwIfAborted();
+    const latest = await lastBeat(path);
+    if (latest !== first) return latest !== undefined;
+  }
+  return false;
+}
