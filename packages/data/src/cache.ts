@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { explainFileError } from "./errors.js";
 import { hashFile, hashJson } from "./hashing.js";
+import { removeAbandonedDrafts, removeDraftsOf } from "./litter.js";
+import { makeFolder } from "./make-folder.js";
 
 /** Raise it whenever the same input would give another entry: a change to a reader, the trainer or the encoder. */
 const FORMAT_VERSION = 2;
@@ -36,23 +38,36 @@ export async function cached<Summary>(
   key: unknown,
   build: (folder: string) => Promise<Summary>,
 ): Promise<CacheEntry<Summary>> {
-  const folder = join(cacheDir, kind, `v${FORMAT_VERSION}-${hashJson(key).slice(0, 32)}`);
-  const existed = existsSync(folder);
-  const found = existed ? await readEntry<Summary>(folder) : undefined;
-  if (found) return found;
-
-  const draft = `${folder}.${randomUUID()}.tmp`;
+  const [parent, name] = [join(cacheDir, kind), `v${FORMAT_VERSION}-${hashJson(key).slice(0, 32)}`];
+  const folder = join(parent, name);
+  await removeAbandonedDrafts(parent);
   try {
-    await mkdir(draft, { recursive: true });
-    const content = { summary: await build(draft), hashes: await hashFolder(draft) };
-    await writeFile(join(draft, MANIFEST), JSON.stringify({ ...content, check: hashJson(content) }));
-    if (existed && !(await readEntry(folder))) await rm(folder, { recursive: true, force: true });
-    await rename(draft, folder).catch(async (error) => {
-      if (!(await readEntry(folder))) throw error;
-    });
-    return { folder, ...content };
+    const entry = (await readEntry<Summary>(folder)) ?? (await buildEntry(folder, build));
+    // Whoever is still writing one of these falls back on the entry.
+    await removeDraftsOf(parent, name);
+    return entry;
   } catch (error) {
     throw unwritableCache(error, cacheDir);
+  }
+}
+
+async function buildEntry<Summary>(
+  folder: string,
+  build: (folder: string) => Promise<Summary>,
+): Promise<CacheEntry<Summary>> {
+  const draft = `${folder}.${randomUUID()}.tmp`;
+  try {
+    await makeFolder(draft);
+    const content = { summary: await build(draft), hashes: await hashFolder(draft) };
+    await writeFile(join(draft, MANIFEST), JSON.stringify({ ...content, check: hashJson(content) }));
+    if (existsSync(folder) && !(await readEntry(folder))) await rm(folder, { recursive: true, force: true });
+    await rename(draft, folder);
+    return { folder, ...content };
+  } catch (error) {
+    // Another process has been quicker, and may have deleted this draft.
+    const theirs = await readEntry<Summary>(folder);
+    if (theirs) return theirs;
+    throw error;
   } finally {
     if (existsSync(draft)) await rm(draft, { recursive: true, force: true });
   }

@@ -39,8 +39,6 @@ export interface Corpus {
   readonly test?: TokenStream | undefined;
   /** The UTF-8 length of the validation text, for bits per byte. The first use may read all of its tokens. */
   readonly validationBytes: number;
-  /** That of the test text, likewise, or 0. */
-  readonly testBytes: number;
   /** These two count all the data together. */
   readonly documents: number;
   readonly skipped: number;
@@ -184,7 +182,6 @@ function assemble(
     hashJson([split.hash, parts.validation?.hash ?? split.validation, ...(split.test.length > 0 ? [split.test] : [])]),
   );
   let validationBytes: number | undefined;
-  let testBytes: number | undefined;
   return {
     tokenizer,
     train: isBlend ? blendForTraining(train, weights) : (train[0] as TokenStream),
@@ -193,10 +190,6 @@ function assemble(
     get validationBytes(): number {
       validationBytes ??= validation.bytes();
       return validationBytes;
-    },
-    get testBytes(): number {
-      testBytes ??= test?.bytes() ?? 0;
-      return testBytes;
     },
     documents: all.reduce((sum, part) => sum + (part?.documents ?? 0), 0),
     skipped: all.reduce((sum, part) => sum + (part?.skipped ?? 0), 0),

@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { removeDraftsOf } from "./litter.js";
 
 const BUFFER_BYTES = 1 << 20;
 
@@ -13,8 +15,14 @@ export class DraftFile {
   private isOpen: boolean = true;
 
   constructor(readonly path: string) {
-    this.draftPath = `${path}.${randomUUID()}.tmp`;
+    // Hidden, so that one which a kill leaves in a folder of data is not taken for data.
+    this.draftPath = join(dirname(path), `.${basename(path)}.${randomUUID()}.tmp`);
     this.descriptor = openSync(this.draftPath, "wx+");
+  }
+
+  /** Deletes the drafts of `path` that killed commands left. */
+  static removeOthers(path: string): Promise<void> {
+    return removeDraftsOf(dirname(path), `.${basename(path)}`);
   }
 
   /** Appends a little-endian whole number that is not negative. */

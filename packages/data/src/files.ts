@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { InputError } from "@offramp/tokenizer";
@@ -35,8 +35,12 @@ export interface ListingOptions {
 /** Hidden entries, and what Windows and macOS leave in folders and archives. */
 const CLUTTER = /^(\..*|thumbs\.db|desktop\.ini|__macosx)$/i;
 
+/** Marks a run from its first moment, before it has written anything else. */
+const RUN_LOCK = /^\.offramp-lock-/;
+
 /** With `--data .`, a run is written among its own data, and has to find the same files when it resumes. */
 function isRunFolder(path: string): boolean {
+  if (readdirSync(path).some((name) => RUN_LOCK.test(name))) return true;
   return existsSync(join(path, "run.json")) && ["metrics.jsonl", "model"].some((name) => existsSync(join(path, name)));
 }
 

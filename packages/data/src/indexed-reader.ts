@@ -68,6 +68,10 @@ export function openIndexed(prefix: string, vocabSize: number): TokenStream & { 
   };
 }
 
+function inconsistent(path: string): InputError {
+  return new InputError(`${path} is damaged: its counts and lengths do not add up. Copy or prepare the data again.`);
+}
+
 /** The header, and where the last sequence ends. */
 function readIndex(path: string): IndexHeader & { bytes: number } {
   const file = openForReading(path);
@@ -80,10 +84,13 @@ function readIndex(path: string): IndexHeader & { bytes: number } {
     const header = decodeHeader(read(0, HEADER_BYTES), path);
     const { type, sequences, documents } = header;
     if (fstatSync(file).size < HEADER_BYTES + 12 * sequences + 8 * (documents + 1)) throw cutShort(path);
+    if (documents < 0) throw inconsistent(path);
     if (sequences === 0) return { ...header, bytes: 0 };
     const lastLength = read(HEADER_BYTES + 4 * sequences - 4, 4).readInt32LE();
     const lastOffset = Number(read(HEADER_BYTES + 12 * sequences - 8, 8).readBigInt64LE());
-    return { ...header, bytes: lastOffset + lastLength * type.array.BYTES_PER_ELEMENT };
+    const width = type.array.BYTES_PER_ELEMENT;
+    if (lastLength < 0 || lastOffset < 0 || lastOffset % width !== 0) throw inconsistent(path);
+    return { ...header, bytes: lastOffset + lastLength * width };
   } finally {
     closeSync(file);
   }
@@ -92,7 +99,7 @@ function readIndex(path: string): IndexHeader & { bytes: number } {
 /** In tokens, each with all its sequences. They add up to the whole of PREFIX.bin. */
 export function* documentLengths(prefix: string): Generator<number> {
   const path = `${prefix}.idx`;
-  const { sequences, documents } = readIndex(path);
+  const { type, sequences, documents, bytes } = readIndex(path);
   const file = openForReading(path);
   function* entries(
     array: Int32ArrayConstructor | BigInt64ArrayConstructor,
@@ -111,13 +118,17 @@ export function* documentLengths(prefix: string): Generator<number> {
     let nextStart: number | undefined = starts.next().value;
     let sequence = 0;
     let length = 0;
+    let left = bytes / type.array.BYTES_PER_ELEMENT;
     for (const sequenceLength of entries(Int32Array, HEADER_BYTES, sequences)) {
+      if (sequenceLength < 0 || sequenceLength > left) throw inconsistent(path);
+      left -= sequenceLength;
       length += sequenceLength;
       for (sequence++; nextStart !== undefined && nextStart <= sequence; nextStart = starts.next().value) {
         yield length;
         length = 0;
       }
     }
+    if (left > 0) throw inconsistent(path);
     if (length > 0) yield length;
   } finally {
     closeSync(file);

@@ -1,9 +1,10 @@
-import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError, type Tokenizer } from "@offramp/tokenizer";
+import { DraftFile } from "./draft-file.js";
 import { explainFileError } from "./errors.js";
 import { copyIndexedInput } from "./indexed-input.js";
 import { IndexedWriter } from "./indexed-writer.js";
+import { makeFolder } from "./make-folder.js";
 import { type OnBytes, trackPhase } from "./progress.js";
 import { findSource, runsOf, type Source, type SourceOptions } from "./source.js";
 import { type DatasetCounts, type Tally, type TokenizingOptions, tokenizeFiles } from "./tokenize.js";
@@ -18,7 +19,8 @@ export async function prepareDataset(
   }
   const { files, ignored } = await findSource(options, [`${prefix}.bin`, `${prefix}.idx`]);
   try {
-    await mkdir(dirname(prefix), { recursive: true });
+    await makeFolder(dirname(prefix));
+    for (const suffix of [".bin", ".idx"]) await DraftFile.removeOthers(prefix + suffix);
     const counts = await writeDataset(files, prefix, options, trackPhase("tokenizing", files, onProgress));
     return { ...counts, skipped: counts.skipped + ignored };
   } catch (error) {

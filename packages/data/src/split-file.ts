@@ -1,9 +1,11 @@
 // A saved split: for each corpus, the hash of its tokens and the spans of them that are held out.
-import { mkdir, readFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { InputError } from "@offramp/tokenizer";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError, unreadable } from "./errors.js";
+import { makeFolder } from "./make-folder.js";
 import { type HeldOut, spansOutside } from "./split.js";
 import type { Span } from "./token-stream.js";
 
@@ -21,12 +23,15 @@ export type CorpusSplit = CorpusIdentity & HeldOut;
 export async function writeSplitFile(path: string, corpora: readonly CorpusSplit[]): Promise<void> {
   let draft: DraftFile | undefined;
   try {
-    await mkdir(dirname(path), { recursive: true });
+    await makeFolder(dirname(path));
     draft = new DraftFile(path);
     draft.appendBytes(Buffer.from(`${JSON.stringify({ formatVersion: FORMAT_VERSION, corpora }, null, 2)}\n`));
     draft.finish();
     draft.publish();
+    await DraftFile.removeOthers(path);
   } catch (error) {
+    // Another run has saved its split in the meantime, and deleted this draft.
+    if ((error as NodeJS.ErrnoException).code === "ENOENT" && existsSync(path)) return;
     throw explainFileError(error, `${path} cannot be written`, "Choose another place with --split-file.");
   } finally {
     draft?.discard();
@@ -38,8 +43,13 @@ export async function readSplitFile(path: string, corpora: readonly CorpusIdenti
   const text = await readFile(path).catch((error) => {
     throw unreadable(error, path);
   });
-  const saved = parseSplits(new TextDecoder().decode(text));
-  if (!saved) throw new InputError(`${path} is not a split that this version wrote, or is damaged. ${START_AGAIN}`);
+  const { formatVersion, saved } = parseSplits(new TextDecoder().decode(text));
+  if (Number.isSafeInteger(formatVersion) && (formatVersion as number) > FORMAT_VERSION) {
+    throw new InputError(
+      `${path} has format version ${formatVersion}, and this Offramp reads up to version ${FORMAT_VERSION}. Upgrade Offramp.`,
+    );
+  }
+  if (!saved) throw new InputError(`${path} is not a split file, or is damaged. ${START_AGAIN}`);
   return corpora.map((corpus) => {
     const split = saved.find(({ hash, tokens }) => hash === corpus.hash && tokens === corpus.tokens);
     if (split) return { ...corpus, validation: split.validation, test: split.test };
@@ -50,16 +60,18 @@ export async function readSplitFile(path: string, corpora: readonly CorpusIdenti
   });
 }
 
-function parseSplits(text: string): CorpusSplit[] | undefined {
+function parseSplits(text: string): { formatVersion?: unknown; saved?: CorpusSplit[] | undefined } {
   const isSpan = ({ start, length }: Span): boolean =>
     Number.isInteger(start) && Number.isInteger(length) && length > 0;
-  const isSound = ({ tokens, validation, test }: CorpusSplit): boolean =>
+  const isSound = ({ name, tokens, validation, test }: CorpusSplit): boolean =>
+    typeof name === "string" &&
+    [validation, test].every(Array.isArray) &&
     [...validation, ...test].every(isSpan) &&
     spansOutside(tokens, [...validation, ...test]).every(({ length }) => length >= 0);
   try {
     const { formatVersion, corpora } = JSON.parse(text) as { formatVersion: unknown; corpora: CorpusSplit[] };
-    return formatVersion === FORMAT_VERSION && corpora.every(isSound) ? corpora : undefined;
+    return { formatVersion, saved: formatVersion === FORMAT_VERSION && corpora.every(isSound) ? corpora : undefined };
   } catch {
-    return undefined;
+    return {};
   }
 }

@@ -1,14 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream, rmSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { chmod } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { InputError } from "@offramp/tokenizer";
 import { defaultCacheDir, unwritableCache } from "./cache.js";
+import { removeAbandonedDrafts } from "./litter.js";
+import { makeFolder } from "./make-folder.js";
 import { type OnProgress, trackPhase } from "./progress.js";
 
 /** What messages call `-`. */
 export const STANDARD_INPUT = "standard input";
+
+const HOUR_MILLISECONDS = 60 * 60 * 1000;
 
 /** A pipe gives its bytes once in the life of a process, so every reader of it shares one copy. */
 const copies: Map<string, Promise<string>> = new Map();
@@ -18,7 +22,8 @@ export async function spool(chunks: AsyncIterable<Buffer>, cacheDir: string = de
   const folder = join(cacheDir, "spool");
   const path = join(folder, `${randomUUID()}.tmp`);
   try {
-    await mkdir(folder, { recursive: true });
+    await makeFolder(folder);
+    await removeAbandonedDrafts(folder);
     await pipeline(chunks, createWriteStream(path, { mode: 0o600 })).catch((error) => {
       rmSync(path, { force: true });
       throw error;
@@ -48,6 +53,8 @@ export function spoolPipe(
     copies.get(path) ??
     spool(chunks(), cacheDir).then((file) => {
       process.once("exit", () => rmSync(file, { force: true }));
+      // Moves its time of change, so that it never looks abandoned, but not that of its content, which readers watch.
+      setInterval(() => chmod(file, 0o600).catch(() => undefined), HOUR_MILLISECONDS).unref();
       return file;
     });
   copies.set(path, copy);

@@ -1,4 +1,14 @@
-import { appendFileSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -77,4 +87,23 @@ test("the default follows XDG_CACHE_HOME", () => {
   vi.stubEnv("XDG_CACHE_HOME", folder);
   onTestFinished(() => vi.unstubAllEnvs());
   expect(defaultCacheDir()).toBe(join(folder, "offramp"));
+});
+
+test("a killed command's draft goes once its entry exists, and any other after a day", async () => {
+  const { at, open, entries } = cacheOf({ "a.txt": "the cat" });
+  await open("a.txt");
+  const [entry] = entries();
+  const [own, other] = [entry, at("cache/datasets/v2-other")].map((stem) => `${stem}.${randomUUID()}.tmp`);
+  for (const draft of [own, other]) mkdirSync(draft);
+  await open("a.txt");
+  expect(entries().sort()).toEqual([entry, other].sort());
+  vi.setSystemTime(Date.now() + 25 * 60 * 60 * 1000);
+  onTestFinished(() => vi.useRealTimers());
+  await open("a.txt");
+  expect(entries()).toEqual([entry]);
+});
+
+test.runIf(existsSync("/proc/self"))("a cache in a place that takes no folders is refused", async () => {
+  const { open } = cacheOf({ "a.txt": "the cat" });
+  await expectRefusal(open("a.txt", { cacheDir: "/proc/offramp" }), /\/proc\/offramp cannot be written/);
 });

@@ -147,7 +147,6 @@ describe("a test split", () => {
     const at = filesOf({ "data/a.txt": ONE_LINE, "data/test.txt": "the café 123456789" });
     const corpus = await open(at("data"), { testPaths: [at("data/test.txt")] });
     expect(readAll(corpus.test)).toEqual(tokensOf("the café 123456789"));
-    expect(corpus.testBytes).toBe(19);
     expect(await open(at("data/a.txt"))).toMatchObject({ hash: corpus.hash, test: undefined });
   });
 
