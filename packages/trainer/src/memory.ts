@@ -46,8 +46,10 @@ export function floatsPerParameter(
 
 /** The floats that each token of a micro-batch holds at the start of the backward pass. */
 function floatsPerToken(architecture: TransformerConfig, { training, exits }: CourseConfig): number {
-  const { layers, hidden, heads, kvHeads, headSize, ffn, gated } = architecture;
-  const inner = 2 * hidden + 2 * (heads + kvHeads) * headSize + (gated ? 3 : 2) * ffn;
+  const { layers, hidden, heads, kvHeads, headSize, ffn, gated, queryKeyNorm } = architecture;
+  // Query and key norms also keep the projection that they read.
+  const beforeNorms = queryKeyNorm ? (heads + 2 * kvHeads) * headSize : 0;
+  const inner = 2 * hidden + 2 * (heads + kvHeads) * headSize + beforeNorms + (gated ? 3 : 2) * ffn;
   const states = 2 * hidden;
   // One layer's worth more for the gradients in flight, and one for a head with layers or a recomputed layer.
   const extraLayers = exits.head === "mlp" || exits.head === "block" || training.recompute ? 2 : 1;
