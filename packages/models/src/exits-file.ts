@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { checkFormatVersion, writeFileAtomically } from "@offramp/checkpoint";
+import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
 import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit";
 import { z } from "zod";
 import { type JsonObject, jsonObject, ModelFiles, parseFile, writeJson } from "./model-files.js";
@@ -25,6 +25,14 @@ async function readJson(files: ModelFiles): Promise<JsonObject> {
   const json = await files.json(EXITS_FILE, jsonObject);
   checkFormatVersion(join(files.folder, EXITS_FILE), json.formatVersion, FORMAT_VERSION);
   return json;
+}
+
+/** Refuses exits of a newer version, and lets pass any that are missing or damaged. */
+export async function refuseNewerExits(folder: string): Promise<void> {
+  const path = join(folder, EXITS_FILE);
+  const json = await readJsonFile(path).catch(() => undefined);
+  const version = z.object({ formatVersion: z.int().min(1) }).safeParse(json).data?.formatVersion;
+  if (version !== undefined) checkFormatVersion(path, version, FORMAT_VERSION);
 }
 
 /** For a model of `depth` layers. */

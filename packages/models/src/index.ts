@@ -1,9 +1,9 @@
-export { type BaseModel, saveCalibration } from "./exits-file.js";
+export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
 export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
-export { type LocateOptions, locateModel, modelSourceSettings } from "./locate.js";
+export { type LocateOptions, locateModel, modelSourceSettings, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
 export {

@@ -1,12 +1,15 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { CheckpointStore, InputError, readJsonFile } from "@offramp/checkpoint";
+import { CheckpointStore, checkFormatVersion, InputError, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
 import { baseNamedIn, locateBase } from "./locate-base.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
+
+/** Covers run.json, metrics.jsonl and the layout of a run's folder. */
+export const RUN_FORMAT_VERSION = 1;
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
@@ -35,7 +38,11 @@ const leaves = (folder: string, path: string): boolean =>
  */
 async function endingOf(run: string): Promise<{ modelStep: number; stoppedAt?: number | undefined }> {
   const schema = z.object({ modelStep: z.int(), stoppedAt: z.int().optional() });
-  return schema.safeParse(await readJsonFile(join(run, "run.json"))).data ?? { modelStep: 0 };
+  const path = join(run, "run.json");
+  const json = await readJsonFile(path);
+  const version = (json as { formatVersion?: unknown } | null)?.formatVersion;
+  if (version !== undefined) checkFormatVersion(path, version, RUN_FORMAT_VERSION);
+  return schema.safeParse(json).data ?? { modelStep: 0 };
 }
 
 /**
@@ -54,12 +61,12 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
       throw new InputError(
         `${link} is a link that leaves the run's folder. If you trust it, give the model folder that it leads to.`,
       );
+    const { modelStep, stoppedAt = modelStep } = await endingOf(source);
     const found = await new CheckpointStore(join(source, "checkpoints")).open(checkpoint, ({ path }, why) =>
       onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
     );
     const finished = join(source, "model");
     // Of two with the same weights, only the finished model has calibrated exits.
-    const { modelStep, stoppedAt = modelStep } = await endingOf(source);
     const isFinished = checkpoint === "last" ? !found || found.step <= stoppedAt : found?.step === modelStep;
     if (isFinished && existsSync(finished)) return finished;
     if (found) return found.path;

@@ -16,12 +16,14 @@ import type { RunLog } from "./records/run-log.js";
 import { type Checkpoints, carryOut, type RunHooks, type RunResult } from "./run.js";
 import { checkContinues, type RunFile } from "./run-file.js";
 import { modelFilesOf } from "./run-folder.js";
+import type { RunLock } from "./run-lock.js";
 import { samplerOf } from "./samples.js";
 import type { Team } from "./team.js";
 
 export interface Course extends Checkpoints {
   readonly file: Pick<RunFile<unknown>, "command" | "baseHash">;
   readonly folder: string;
+  readonly lock: RunLock;
   readonly config: CourseConfig;
   readonly architecture: TransformerConfig;
   /** Names the model among the run's facts. */
@@ -105,7 +107,7 @@ export async function followCourse(
   hardware: Hardware,
   hooks: RunHooks,
 ): Promise<RunResult> {
-  const { folder, memory, earlier, feed, origin, store, resumed } = course;
+  const { folder, lock, memory, earlier, feed, origin, store, resumed } = course;
   const completeWith = (microBatchSize: number): RunConfig =>
     completeConfig(course.config, {
       precision: hardware.precision,
@@ -121,7 +123,7 @@ export async function followCourse(
   const hasExits = config.exits.layers.length > 0 || origin?.drafting.drafter !== undefined;
   return carryOut(
     {
-      ...{ folder, earlier, store, resumed, team, backend: hardware.name },
+      ...{ folder, lock, earlier, store, resumed, team, backend: hardware.name },
       file: { ...course.file, config, dataHash: feed.hash },
       facts: factsOf(course, config, hardware),
       testHash: feed.test?.hash,

@@ -127,6 +127,8 @@ export async function runLoop(parts: LoopParts, resumed: Checkpoint | undefined,
     if (isBest) best = saved;
   };
 
+  // A kill may have come between a save and its pruning.
+  if (resumed) await store.prune({ keep, current: step });
   // A stop does not wait for a validation, so the step that was saved may still owe one.
   if (resumed || steps === 0) await validateAndSave();
   while (step < steps && !hasStalled() && !signal?.aborted) {

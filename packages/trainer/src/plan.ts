@@ -10,6 +10,8 @@ import { type MemoryPlan, memoryProblem, planMemory } from "./memory.js";
 import { layOutPretraining } from "./rank/pretraining.js";
 import { type RunFile, readRunFile, withEarlierChoices } from "./run-file.js";
 import { checkIsNotData } from "./run-folder.js";
+import type { RunLock } from "./run-lock.js";
+import { onLeader } from "./team.js";
 
 export interface Plan {
   readonly folder: string;
@@ -27,11 +29,16 @@ export type PlanHooks = Pick<LocateOptions, "signal" | "onDownload" | "onNotice"
 
 /**
  * Resolves and checks all that needs neither the data nor a backend, so that mistakes show at once. Writes nothing but
- * a downloaded tokenizer.
+ * a downloaded tokenizer and the `lock`, which a dry run does without.
  */
-export async function makePlan(settings: ParsedSettings, { signal, onDownload, onNotice }: PlanHooks): Promise<Plan> {
+export async function makePlan(
+  settings: ParsedSettings,
+  { signal, onDownload, onNotice }: PlanHooks,
+  lock?: RunLock,
+): Promise<Plan> {
   const folder = runFolder(settings);
   checkIsNotData(folder, settings);
+  await lock?.take(folder);
   const earlier = await readRunFile(folder, "pretrain", pretrainSettingsSchema);
   // A run holds its own copy of the tokenizer, so it can resume when the original has gone or is on the Hub.
   const named = settings.tokenizer;
@@ -58,6 +65,8 @@ export interface DryRun<Settings = PretrainSettings> {
   readonly expectedMemoryBytes: number;
   /** Why the run would be refused on this machine, if it would. */
   readonly warning: string | undefined;
+  /** In a job that `mpirun` or `srun` started: of a process above rank 0, which should print nothing. */
+  readonly rank?: number;
 }
 
 /** Plans the memory, and refuses settings that do not suit the model. */
@@ -69,8 +78,9 @@ export function checkedMemory(model: Parameters<typeof layOutPretraining>[0], co
 }
 
 /** What `pretrain` would do with these settings. */
-export async function dryRun(settings: PretrainSettings, hooks: PlanHooks = {}): Promise<DryRun> {
-  return dryRunOf(await makePlan(parseOrRefuse(pretrainSettingsSchema, settings), hooks));
+export async function dryRun(given: PretrainSettings, hooks: PlanHooks = {}): Promise<DryRun> {
+  const settings = parseOrRefuse(pretrainSettingsSchema, given);
+  return onLeader(settings, async () => dryRunOf(await makePlan(settings, hooks)));
 }
 
 export function dryRunOf<Config extends CourseConfig>({

@@ -9,6 +9,7 @@ import { specialTokensFor, textFeed, windowFor } from "./feeds/text.js";
 import { memoryProblem } from "./memory.js";
 import { makePlan } from "./plan.js";
 import { openCheckpoints, type RunHooks, type RunResult } from "./run.js";
+import type { RunLock } from "./run-lock.js";
 import { type Team, withTeam } from "./team.js";
 
 /**
@@ -17,11 +18,11 @@ import { type Team, withTeam } from "./team.js";
  */
 export async function pretrain(given: PretrainSettings, hooks: RunHooks = {}): Promise<RunResult> {
   const settings = parseOrRefuse(pretrainSettingsSchema, given);
-  return withTeam(settings, hooks, (team) => lead(settings, team, hooks));
+  return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
 }
 
-async function lead(settings: ParsedSettings, team: Team, hooks: RunHooks): Promise<RunResult> {
-  const plan = await makePlan(settings, hooks);
+async function lead(settings: ParsedSettings, team: Team, lock: RunLock, hooks: RunHooks): Promise<RunResult> {
+  const plan = await makePlan(settings, hooks, lock);
   const { folder, config, memory } = plan;
   const { fills, vocabSize } = plan.architecture;
   if (!config.data) throw new InputError("There is nothing to train on. Give --data a file or a folder of text.");
@@ -41,7 +42,7 @@ async function lead(settings: ParsedSettings, team: Team, hooks: RunHooks): Prom
   });
   try {
     const course = {
-      ...{ ...plan, ...checkpoints, file: { command: "pretrain" }, label: config.model.arch as string },
+      ...{ ...plan, ...checkpoints, lock, file: { command: "pretrain" }, label: config.model.arch as string },
       timesMicroBatch: settings.training.microBatchSize === "auto",
       feed: textFeed(corpus, fills, config),
     };

@@ -1,14 +1,12 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { checkFormatVersion, InputError, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { RUN_FORMAT_VERSION } from "@offramp/models";
 import { z } from "zod";
 import type { ParsedSettings } from "./config/schema.js";
-import { OUTPUTS } from "./run-folder.js";
-
-/** Covers run.json and metrics.jsonl. */
-const RUN_FORMAT_VERSION = 1;
+import { checkIsNoFile, OUTPUTS } from "./run-folder.js";
 
 const runFileSchema = z.object({
   command: z.string().default("pretrain"),
@@ -43,9 +41,7 @@ export async function readRunFile<Config>(
   settings: z.ZodType<Config>,
 ): Promise<RunFile<Config> | undefined> {
   const path = join(folder, "run.json");
-  if (existsSync(folder) && !statSync(folder).isDirectory()) {
-    throw new InputError(`${folder} is a file, and a run needs a folder. Choose another --out.`);
-  }
+  checkIsNoFile(folder);
   if (!existsSync(path)) {
     const taken = OUTPUTS.find((name) => existsSync(join(folder, name)));
     if (taken)
@@ -59,16 +55,28 @@ export async function readRunFile<Config>(
   const earlierCommand = runFileSchema.safeParse(json).data?.command ?? command;
   if (earlierCommand !== command) refuse(folder, [`it was started by ${earlierCommand}`]);
   const { data: run, error } = runFileSchema.extend({ config: settings }).safeParse(json);
-  if (error)
-    throw new InputError(`${path} is damaged. Restore it, or choose another --out.\n${z.prettifyError(error)}`);
+  if (error) throw unusable(path, json, error);
   const checkpoints = existsSync(join(folder, "checkpoints")) ? await readdir(join(folder, "checkpoints")) : [];
   const hasWeights = checkpoints.some((name) => /^step-\d+$/.test(name)) || existsSync(join(folder, "model"));
   return hasWeights || run.modelStep !== undefined ? run : undefined;
 }
 
+/** A later release may add a setting, or a value of one, without raising the format's version. */
+function unusable(path: string, json: unknown, error: z.ZodError): InputError {
+  const writer = z.object({ packageVersion: z.string() }).safeParse(json).data?.packageVersion ?? "";
+  const isLater = writer.localeCompare(packageVersion(), "en", { numeric: true }) > 0;
+  const problem = isLater
+    ? `was written by Offramp ${writer}, and has settings that ${packageVersion()} does not know. Upgrade Offramp.`
+    : "is damaged. Restore it, or choose another --out.";
+  return new InputError(`${path} ${problem}\n${z.prettifyError(error)}`);
+}
+
+function packageVersion(): string {
+  return (createRequire(import.meta.url)("../package.json") as { version: string }).version;
+}
+
 export async function writeRunFile(folder: string, run: RunFile<unknown>): Promise<void> {
-  const { version } = createRequire(import.meta.url)("../package.json") as { version: string };
-  const json = { formatVersion: RUN_FORMAT_VERSION, packageVersion: version, ...run };
+  const json = { formatVersion: RUN_FORMAT_VERSION, packageVersion: packageVersion(), ...run };
   await writeFileAtomically(join(folder, "run.json"), `${JSON.stringify(json, null, 2)}\n`);
 }
 

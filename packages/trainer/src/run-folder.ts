@@ -1,9 +1,10 @@
-import { existsSync, realpathSync } from "node:fs";
-import { mkdtemp, rename } from "node:fs/promises";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { InputError } from "@offramp/checkpoint";
-import { ASSESSMENT_FILE } from "./assessment/assessment-file.js";
-import { TIMELINE_FILE } from "./records/timeline.js";
+import { fileError, InputError, removeLeftovers } from "@offramp/checkpoint";
+import { refuseNewerExits } from "@offramp/models";
+import { ASSESSMENT_FILE, readAssessment } from "./assessment/assessment-file.js";
+import { readTimeline, TIMELINE_FILE } from "./records/timeline.js";
 
 /** What a run writes in its folder, besides run.json. */
 export const OUTPUTS: readonly string[] = [
@@ -15,6 +16,9 @@ export const OUTPUTS: readonly string[] = [
   ASSESSMENT_FILE,
   TIMELINE_FILE,
 ];
+
+/** Holds the weights for a moment, while samples are written with them. */
+export const SAMPLING_FOLDER: string = ".sampling";
 
 export const EXIT_FILES: readonly string[] = ["exits.json", "exits.safetensors"];
 
@@ -31,9 +35,37 @@ export function modelFilesOf(hasExits: boolean): string[] {
 
 /** Moves the outputs into a new folder, which it names, so that starting again destroys nothing that could be saved. */
 export async function setOutputsAside(folder: string): Promise<string> {
-  const aside = await mkdtemp(join(folder, "damaged-"));
-  for (const name of OUTPUTS) if (existsSync(join(folder, name))) await rename(join(folder, name), join(aside, name));
-  return aside;
+  try {
+    const aside = await mkdtemp(join(folder, "damaged-"));
+    for (const name of OUTPUTS) if (existsSync(join(folder, name))) await rename(join(folder, name), join(aside, name));
+    return aside;
+  } catch (error) {
+    throw fileError("move the damaged files in", folder, error);
+  }
+}
+
+/** Deletes what a run that was killed had half written. The caller holds the lock. */
+export async function removeLitter(folder: string): Promise<void> {
+  try {
+    await removeLeftovers(folder, (name) => name === "run.json" || OUTPUTS.includes(name));
+    for (const inner of ["checkpoints", "model"]) await removeLeftovers(join(folder, inner), () => true);
+    await rm(join(folder, SAMPLING_FOLDER), { recursive: true, force: true });
+  } catch (error) {
+    throw fileError("write in", folder, error);
+  }
+}
+
+/** Refuses newer versions of the files that a run would otherwise write over without having read them. */
+export async function refuseNewerOutputs(folder: string): Promise<void> {
+  await readAssessment(folder, 0);
+  await readTimeline(folder);
+  await refuseNewerExits(join(folder, "model"));
+}
+
+export function checkIsNoFile(folder: string): void {
+  if (existsSync(folder) && !statSync(folder).isDirectory()) {
+    throw new InputError(`${folder} is a file, and a run needs a folder. Choose another --out.`);
+  }
 }
 
 export function checkIsNotData(folder: string, settings: { data?: string[]; valData?: string[] }): void {

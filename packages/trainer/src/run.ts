@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import type { Progress } from "@offramp/data";
@@ -13,7 +12,8 @@ import { metricsPath } from "./records/metrics-file.js";
 import { RunLog, readMetrics } from "./records/run-log.js";
 import { type RunSummary, writeReport } from "./report/report.js";
 import { type RunFile, writeRunFile } from "./run-file.js";
-import { setOutputsAside } from "./run-folder.js";
+import { refuseNewerOutputs, removeLitter, setOutputsAside } from "./run-folder.js";
+import type { RunLock } from "./run-lock.js";
 
 export interface RunStart {
   readonly folder: string;
@@ -61,6 +61,7 @@ export interface Checkpoints {
 
 export interface Run extends Checkpoints {
   readonly folder: string;
+  readonly lock: RunLock;
   /** What run.json is to say. */
   readonly file: RunFile<{ readonly training: { readonly steps: number } }>;
   readonly earlier: RunFile<unknown> | undefined;
@@ -78,6 +79,7 @@ export interface Run extends Checkpoints {
 }
 
 export async function openCheckpoints(folder: string, { onNotice }: RunHooks): Promise<Checkpoints> {
+  await refuseNewerOutputs(folder);
   const store = new CheckpointStore(join(folder, "checkpoints"));
   const resumed = await store.open("last", ({ path }, why) =>
     onNotice?.(`Skipping the damaged checkpoint ${path}: ${why}.`),
@@ -92,7 +94,7 @@ async function validationAt(folder: string, step: number): Promise<ValidationRec
 
 /** Trains whatever steps remain, and writes whatever outputs are missing. */
 export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
-  const { folder, file, facts, earlier, resumed } = run;
+  const { folder, lock, file, facts, earlier, resumed } = run;
   const { config } = file;
   const { steps } = config.training;
   const modelFolder = join(folder, "model");
@@ -107,8 +109,9 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
       `The run in ${folder} has no checkpoint left, so it cannot be extended. Choose another --out.`,
     );
   }
-  const report = (status: RunSummary["status"]): Promise<string> =>
-    writeReport(folder, {
+  const report = async (status: RunSummary["status"]): Promise<string> => {
+    lock.check();
+    return writeReport(folder, {
       name: basename(resolve(folder)),
       status,
       totalSteps: steps,
@@ -117,15 +120,17 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
       config,
       isFrozen: run.file.command === "tune-exits",
     });
+  };
 
   let end: LoopEnd =
     modelStep === steps ? { step: steps, finished: true } : { step: resumed?.step ?? 0, finished: false };
   const isFresh = !resumed && !end.finished;
+  lock.check();
+  await removeLitter(folder);
   if (isFresh && (await run.store.list()).length > 0) {
     const aside = await setOutputsAside(folder);
     hooks.onNotice?.(`No checkpoint is sound, so the run starts again. Its files are now in ${aside}.`);
   }
-  await mkdir(folder, { recursive: true });
   await writeRunFile(folder, { ...file, modelStep, stoppedAt: hasModel ? earlier?.stoppedAt : undefined });
   hooks.onStart?.({ folder, step: end.step, steps, backend: run.backend, facts });
   const outcome = (reportPath: string, validation?: ValidationRecord): RunResult => ({
@@ -142,7 +147,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     return outcome(existsSync(path) ? path : await report("finished"));
   }
 
-  const log = await RunLog.open(folder, end.step, isFresh);
+  const log = await RunLog.open(folder, end.step, isFresh, lock);
   try {
     const owesTest = run.testHash && resumed?.step === end.step && !log.testOf(end.step, run.testHash);
     if (!end.finished || owesTest) end = await run.train(log);
@@ -154,6 +159,7 @@ export async function carryOut(run: Run, hooks: RunHooks): Promise<RunResult> {
     log.close();
   }
   const { bestStep } = end;
+  lock.check();
   if (end.finished)
     await writeRunFile(folder, { ...file, modelStep: bestStep ?? steps, stoppedAt: bestStep && end.step });
   await run.team.dismiss();

@@ -1,5 +1,6 @@
-import { mkdir, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { makeFolder } from "@offramp/checkpoint";
 import { ranksIn } from "@offramp/core-parallel";
 import { BLANK_TOKENS } from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";
@@ -8,6 +9,7 @@ import type { CourseConfig } from "./config/resolve.js";
 import type { Feed } from "./feeds/feed.js";
 import type { Sample } from "./records/metrics.js";
 import type { RunHooks } from "./run.js";
+import { SAMPLING_FOLDER } from "./run-folder.js";
 
 const SAMPLE_TOKENS = 48;
 const TOKENS_BESIDE_MASK = 12;
@@ -67,10 +69,10 @@ export function samplerOf(
   };
   return async () => {
     // In the run's folder, which every rank can reach.
-    const folder = join(config.out as string, ".sampling");
+    const folder = join(config.out as string, SAMPLING_FOLDER);
     const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
     await remove();
-    await mkdir(folder);
+    await makeFolder(folder);
     try {
       return await write(folder);
     } catch (error) {

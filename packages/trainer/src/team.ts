@@ -8,6 +8,7 @@ import { type Hardware, Member, type Opening } from "./rank/member.js";
 import type { StepOutcome } from "./rank/step.js";
 import type { HeldOutBatch } from "./rank/trainee.js";
 import type { RunHooks, RunResult } from "./run.js";
+import { RunLock } from "./run-lock.js";
 
 /** Spelt so that it is the compiled file when this one runs from source too. */
 const RANK_MAIN = new URL("../dist/rank/main.js", import.meta.url);
@@ -60,11 +61,25 @@ export class Team {
   }
 }
 
-/** Runs `lead` and, as often as the settings allow, runs it again with new ranks if one of them has failed. */
+/** For work that needs no ranks. In a job that `mpirun` or `srun` started, the others get rank 0's result and their `rank`. */
+export async function onLeader<Result extends { readonly rank?: number }>(
+  settings: Parameters<typeof venueOf>[0],
+  lead: () => Promise<Result>,
+): Promise<Result> {
+  const venue = venueOf(settings);
+  if (venue.kind !== "joined") return lead();
+  const result = await withCrew({ create: () => ({}), module: RANK_MAIN, venue }, lead);
+  return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
+}
+
+/**
+ * Runs `lead` and, as often as the settings allow, runs it again with new ranks if one of them has failed. Only the
+ * leader takes the lock.
+ */
 export async function withTeam(
   settings: Pick<Opening, "backend" | "device"> & { readonly parallel: ParallelConfig },
   { signal, onNotice }: RunHooks,
-  lead: (team: Team) => Promise<RunResult>,
+  lead: (team: Team, lock: RunLock) => Promise<RunResult>,
 ): Promise<RunResult> {
   const { maxRestarts } = settings.parallel;
   const options = {
@@ -72,13 +87,18 @@ export async function withTeam(
     module: RANK_MAIN,
     venue: venueOf(settings),
   };
-  for (let restart = 1; ; restart++) {
-    try {
-      const result = await withCrew(options, (crew) => lead(new Team(crew)));
-      return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
-    } catch (error) {
-      if (!(error instanceof RankError) || restart > maxRestarts || signal?.aborted) throw error;
-      onNotice?.(`${error.message}\nRestart ${restart} of at most ${maxRestarts}.`);
+  const lock = new RunLock({ signal, onNotice });
+  try {
+    for (let restart = 1; ; restart++) {
+      try {
+        const result = await withCrew(options, (crew) => lead(new Team(crew), lock));
+        return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
+      } catch (error) {
+        if (!(error instanceof RankError) || restart > maxRestarts || signal?.aborted) throw error;
+        onNotice?.(`${error.message}\nRestart ${restart} of at most ${maxRestarts}.`);
+      }
     }
+  } finally {
+    await lock.release();
   }
 }

@@ -1,7 +1,7 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { writeFileAtomically } from "@offramp/checkpoint";
 import { z } from "zod";
+import { readView } from "../records/view-file.js";
 
 export const ASSESSMENT_FILE = "assessment.json";
 const FORMAT_VERSION = 1;
@@ -72,12 +72,7 @@ export type Assessment = z.output<typeof assessmentSchema>;
 
 /** That of the run's model at `step`. A damaged file counts as none, since it can be measured again. */
 export async function readAssessment(runFolder: string, step: number): Promise<Assessment | undefined> {
-  const path = join(runFolder, ASSESSMENT_FILE);
-  const json = existsSync(path) ? await readJsonFile(path).catch(() => undefined) : undefined;
-  const version = z.object({ formatVersion: z.int().min(1) }).safeParse(json).data?.formatVersion;
-  if (version === undefined) return undefined;
-  checkFormatVersion(path, version, FORMAT_VERSION);
-  const { data } = assessmentSchema.safeParse(json);
+  const data = await readView(join(runFolder, ASSESSMENT_FILE), FORMAT_VERSION, assessmentSchema);
   return data?.step === step ? data : undefined;
 }
 

@@ -8,23 +8,24 @@ import { textFeed, windowFor } from "../feeds/text.js";
 import { memoryProblem } from "../memory.js";
 import { type DryRun, dryRunOf, type PlanHooks } from "../plan.js";
 import { openCheckpoints, type RunHooks, type RunResult } from "../run.js";
-import { type Team, withTeam } from "../team.js";
+import type { RunLock } from "../run-lock.js";
+import { onLeader, type Team, withTeam } from "../team.js";
 import { planFinetuning } from "./plan.js";
 import { type FinetuningSettings, finetuningSettingsSchema, type ParsedFinetuning } from "./settings.js";
 
 /** Trains all of an existing model, and its exits, on text or on prompts and replies. It resumes as `pretrain` does. */
 export async function finetune(given: FinetuningSettings, hooks: RunHooks = {}): Promise<RunResult> {
   const settings = parseOrRefuse(finetuningSettingsSchema, given);
-  return withTeam(settings, hooks, (team) => lead(settings, team, hooks));
+  return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
 }
 
-async function lead(settings: ParsedFinetuning, team: Team, hooks: RunHooks): Promise<RunResult> {
+async function lead(settings: ParsedFinetuning, team: Team, lock: RunLock, hooks: RunHooks): Promise<RunResult> {
   const { data } = settings;
   if (!data)
     throw new InputError(
       'There is nothing to learn. Give --data text, or records with "messages" or with a "prompt" and a "completion".',
     );
-  const plan = await planFinetuning(settings, hooks);
+  const plan = await planFinetuning(settings, hooks, lock);
   const {
     folder,
     config,
@@ -44,7 +45,7 @@ async function lead(settings: ParsedFinetuning, team: Team, hooks: RunHooks): Pr
   };
   const feed = examples ? exampleFeed(text, examples, config) : textFeed(await openCorpus(reading), fills, config);
   try {
-    return await followCourse({ ...plan, ...checkpoints, feed }, team, hardware, hooks);
+    return await followCourse({ ...plan, ...checkpoints, lock, feed }, team, hardware, hooks);
   } finally {
     feed.close();
   }
@@ -52,8 +53,9 @@ async function lead(settings: ParsedFinetuning, team: Team, hooks: RunHooks): Pr
 
 /** What `finetune` would do with these settings. */
 export async function dryRunFinetuning(
-  settings: FinetuningSettings,
+  given: FinetuningSettings,
   hooks: PlanHooks = {},
 ): Promise<DryRun<FinetuningSettings>> {
-  return dryRunOf(await planFinetuning(parseOrRefuse(finetuningSettingsSchema, settings), hooks));
+  const settings = parseOrRefuse(finetuningSettingsSchema, given);
+  return onLeader(settings, async () => dryRunOf(await planFinetuning(settings, hooks)));
 }

@@ -11,6 +11,7 @@ import { holdsExchanges } from "../feeds/exchanges.js";
 import { checkedMemory, type PlanHooks } from "../plan.js";
 import { readRunFile, refuse, withEarlierChoices } from "../run-file.js";
 import { checkIsNotData, checkIsOutside } from "../run-folder.js";
+import type { RunLock } from "../run-lock.js";
 import type { Origin } from "./origin.js";
 import { finetuningSettingsSchema, type ParsedFinetuning } from "./settings.js";
 
@@ -19,7 +20,7 @@ const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, width
 
 export type ShapedFinetuning = CourseConfig & Omit<ParsedFinetuning, keyof CourseConfig>;
 
-export interface FinetuningPlan extends Omit<Course, "store" | "resumed" | "feed"> {
+export interface FinetuningPlan extends Omit<Course, "lock" | "store" | "resumed" | "feed"> {
   readonly config: ShapedFinetuning;
   readonly text: Omit<LoadedModel, "model">;
   /** If the data is prompts and replies. */
@@ -58,14 +59,19 @@ function absolute(located: LocatedModel): LocatedModel {
     : { base: resolve(located.base), exits: resolve(located.exits) };
 }
 
-/** Resolves and checks all that needs no backend, and reads any examples. Writes nothing but a downloaded model. */
-export async function planFinetuning(settings: ParsedFinetuning, hooks: PlanHooks): Promise<FinetuningPlan> {
+/** Resolves and checks all that needs no backend, and reads any examples. Writes only a download and the lock. */
+export async function planFinetuning(
+  settings: ParsedFinetuning,
+  hooks: PlanHooks,
+  lock?: RunLock,
+): Promise<FinetuningPlan> {
   const { signal, onDownload, onNotice } = hooks;
   const { data, packing, training: given } = settings;
   const folder = settings.out ?? join("runs", `${basename(resolve(settings.model)).replace(/@.*/, "")}-finetuned`);
   checkIsNotData(folder, settings);
   const located = absolute(await locateModel(settings.model, { ...settings, signal, onDownload, onNotice }));
   for (const source of Object.values(foldersOf(located))) checkIsOutside(folder, source);
+  await lock?.take(folder);
   const earlier = await readRunFile(folder, COMMAND, finetuningSettingsSchema);
   const { hash: baseHash } = await identifyBase(settings.model, located);
   if (earlier && earlier.baseHash !== baseHash)

@@ -1,17 +1,18 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { InputError } from "@offramp/checkpoint";
+import { fileError } from "@offramp/checkpoint";
 
 /** A file that is written with no buffer in between, so that a reader sees each addition at once. */
 export class AppendOnlyFile {
   readonly #path: string;
   #descriptor: number | undefined;
 
-  /** Makes the file and its folder if they are missing. */
-  constructor(path: string) {
+  /** Makes the file and its folder if they are missing, and keeps only its first `length` bytes. */
+  constructor(path: string, length: number = 0) {
     this.#path = path;
     this.#descriptor = this.#explainingErrors(() => {
       mkdirSync(dirname(path), { recursive: true });
+      if (existsSync(path)) truncateSync(path, length);
       return openSync(path, "a");
     });
   }
@@ -41,10 +42,7 @@ export class AppendOnlyFile {
     try {
       return work();
     } catch (error) {
-      throw new InputError(
-        `Cannot write ${this.#path} (${(error as Error).message}). Check that its folder is writable and has space.`,
-        { cause: error },
-      );
+      throw fileError("write", this.#path, error);
     }
   }
 }

@@ -1,5 +1,5 @@
-import { truncate } from "node:fs/promises";
 import { join } from "node:path";
+import type { RunLock } from "../run-lock.js";
 import { AppendOnlyFile } from "./append-only-file.js";
 import type { MetricsRecord, TestRecord, ValidationRecord } from "./metrics.js";
 import { damagedLine, type MetricsLine, metricsPath, readLines } from "./metrics-file.js";
@@ -12,7 +12,11 @@ export class RunLog {
   #lastValidation: ValidationRecord | undefined;
   #lastTest: TestRecord | undefined;
 
-  private constructor(metrics: AppendOnlyFile, tensorBoard: TensorBoardWriter) {
+  private constructor(
+    metrics: AppendOnlyFile,
+    tensorBoard: TensorBoardWriter,
+    private readonly lock: RunLock | undefined,
+  ) {
     this.#metrics = metrics;
     this.#tensorBoard = tensorBoard;
   }
@@ -21,19 +25,23 @@ export class RunLog {
    * Cuts the metrics back to `lastStep`, the step of the checkpoint being resumed, and rebuilds the TensorBoard events
    * from what is left. Starting afresh also drops a validation from before the first step.
    */
-  static async open(runFolder: string, lastStep: number, afresh: boolean = lastStep === 0): Promise<RunLog> {
+  static async open(
+    runFolder: string,
+    lastStep: number,
+    afresh: boolean = lastStep === 0,
+    lock?: RunLock,
+  ): Promise<RunLog> {
     const path = metricsPath(runFolder);
     const { lastLine, seconds } = afresh ? { lastLine: undefined, seconds: 0 } : await findKept(path, lastStep);
-    const metrics = new AppendOnlyFile(path);
+    const metrics = new AppendOnlyFile(path, lastLine?.end ?? 0);
     let tensorBoard: TensorBoardWriter | undefined;
     try {
-      await truncate(path, lastLine?.end ?? 0);
       if (lastLine?.terminated === false) metrics.append("\n");
 
       // Records hold no time of day, so the earlier steps are laid end to end, finishing now.
       let wallTime = now() - seconds;
       tensorBoard = new TensorBoardWriter(join(runFolder, "tensorboard"), wallTime);
-      const log = new RunLog(metrics, tensorBoard);
+      const log = new RunLog(metrics, tensorBoard, lock);
       for await (const record of readMetrics(runFolder)) {
         wallTime += secondsOf(record);
         log.#updateViews(record, wallTime);
@@ -48,6 +56,7 @@ export class RunLog {
 
   /** Records must come in order of step. Readers of either output see this one as soon as the call returns. */
   append(record: MetricsRecord): void {
+    this.lock?.check();
     this.#metrics.append(`${JSON.stringify(record)}\n`);
     this.#updateViews(record, now());
   }
@@ -69,6 +78,7 @@ export class RunLog {
 
   /** Call before saving a checkpoint, so that a power cut cannot leave the metrics behind it. */
   sync(): void {
+    this.lock?.check();
     this.#metrics.sync();
     this.#tensorBoard.sync();
   }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, truncateSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
 import type { MetricsRecord, TestRecord, TrainRecord, ValidationRecord } from "./metrics.js";
@@ -19,7 +19,7 @@ export class TensorBoardWriter {
       // A running TensorBoard moves on only to a file whose name sorts after the one that it was reading, and its
       // Python loader stalls for good if that one is deleted.
       stamp = Math.max(stamp, Number(earlierStamp) + 1);
-      truncateSync(join(folder, name));
+      new AppendOnlyFile(join(folder, name)).close();
     }
     this.#file = new AppendOnlyFile(join(folder, `events.out.tfevents.${stamp}.offramp`));
     this.#file.append(encodeFileStart(wallTime));

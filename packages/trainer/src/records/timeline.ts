@@ -1,8 +1,9 @@
 // What each rank did in one step, for the report. It is a view, so a missing or damaged file is simply left out.
-import { readFile, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { writeFileAtomically } from "@offramp/checkpoint";
 import { z } from "zod";
+import { readView } from "./view-file.js";
 
 export const TIMELINE_FILE = "timeline.json";
 const FORMAT_VERSION = 1;
@@ -21,11 +22,11 @@ const rankSchema = z.object({
   waitSeconds: amount,
   activities: z.array(activitySchema),
 });
-const timelineSchema = z.object({ formatVersion: z.literal(FORMAT_VERSION), step: index, ranks: z.array(rankSchema) });
+const timelineSchema = z.object({ step: index, ranks: z.array(rankSchema) });
 
 export type Activity = z.output<typeof activitySchema>;
 export type RankTimeline = z.output<typeof rankSchema>;
-export type Timeline = Omit<z.output<typeof timelineSchema>, "formatVersion">;
+export type Timeline = z.output<typeof timelineSchema>;
 
 /** Without `ranks`, as when a run has moved to one process, it removes the file. */
 export async function writeTimeline(
@@ -38,10 +39,6 @@ export async function writeTimeline(
   else await rm(path, { force: true });
 }
 
-export async function readTimeline(folder: string): Promise<Timeline | undefined> {
-  try {
-    return timelineSchema.parse(JSON.parse(await readFile(join(folder, TIMELINE_FILE), "utf8")));
-  } catch {
-    return undefined;
-  }
+export function readTimeline(folder: string): Promise<Timeline | undefined> {
+  return readView(join(folder, TIMELINE_FILE), FORMAT_VERSION, timelineSchema);
 }

@@ -1,21 +1,23 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, rm } from "node:fs/promises";
+import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { shuffledSample, type TokenStream } from "@offramp/data";
 import { InputError, type Ops } from "@offramp/kernels";
 import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
+import type { RunLock } from "../run-lock.js";
 import type { TuningCorpus } from "./example-corpus.js";
 import { type Example, readThrough } from "./frozen-backbone.js";
 import type { TuningHooks } from "./hooks.js";
 import { SEQUENCES_AT_ONCE } from "./memory.js";
 import { type Writer, writeExample } from "./own-text.js";
 import type { TuningPlan } from "./plan.js";
-import { exampleBytes, StateFile, type StateShape } from "./state-file.js";
+import { exampleBytes, STATES_VERSION, StateFile, type StateShape } from "./state-file.js";
 
 const STATE_FILE = /^states-[0-9a-f]{16}\.bin$/;
 
 export interface Sources extends TuningPlan {
+  readonly lock: RunLock;
   /** For reading the data through the model, which this process does alone. */
   openOps(): Promise<Ops>;
   /** Without one, the model writes the text. */
@@ -57,7 +59,14 @@ function heldOutCount({ config, corpus }: Sources): number {
 /** Of all that decides the file's content, so that no other run's is ever taken for this one's. */
 function fileNameOf(sources: Sources): string {
   const { identity, corpus, config } = sources;
-  const key = [identity.hash, corpus?.hash, config.training.seed, heldOutCount(sources), shapeOf(sources)];
+  const key = [
+    STATES_VERSION,
+    identity.hash,
+    corpus?.hash,
+    config.training.seed,
+    heldOutCount(sources),
+    shapeOf(sources),
+  ];
   return `states-${createHash("sha256").update(JSON.stringify(key)).digest("hex").slice(0, 16)}.bin`;
 }
 
@@ -111,7 +120,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
     return readThrough(ops, base, sequences, { depths: shape.depths, signal });
   };
 
-  await mkdir(folder, { recursive: true });
+  sources.lock.check();
   await removeStateFiles(folder, name);
   const file = new StateFile(join(folder, name), shape);
   let [total, earlierSeconds] = [most, 0];
@@ -120,7 +129,9 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
     const [found, start] = [file.length, performance.now()];
     while (file.length < total) {
       const count = Math.min(SEQUENCES_AT_ONCE, total - file.length);
-      file.append(await make(Array.from({ length: count }, (_, at) => file.length + at)));
+      const made = await make(Array.from({ length: count }, (_, at) => file.length + at));
+      sources.lock.check();
+      file.append(made);
       // Those that an interrupted attempt left count as if they had taken as long.
       const secondsEach = (performance.now() - start) / 1000 / (file.length - found);
       const affordable = Math.floor(allowance.seconds / secondsEach);

@@ -1,11 +1,12 @@
 import { basename, dirname } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
-import { venueOf } from "../config/parallel.js";
 import { checkLossScale, parseOrRefuse, refuseIf } from "../config/refuse.js";
 import type { DryRun, PlanHooks } from "../plan.js";
 import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";
 import { checkIsNotData, checkIsOutside } from "../run-folder.js";
+import type { RunLock } from "../run-lock.js";
+import { onLeader } from "../team.js";
 import { planTuningMemory, tuningMemoryProblem } from "./memory.js";
 import { layoutOf, microBatchSizeOf, type ShapedTuning, shapeTuning, tuningFolder } from "./resolve.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./settings.js";
@@ -38,10 +39,11 @@ function continuing(shaped: ShapedTuning, earlier: RunFile<ParsedTuning>, folder
   return withEarlierChoices(config, earlier, folder);
 }
 
-/** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model. */
+/** Resolves and checks all that needs neither data nor a backend. Writes nothing but a downloaded model and the lock. */
 export async function planTuning(
   settings: ParsedTuning,
   { signal, onDownload, onNotice }: PlanHooks,
+  lock?: RunLock,
 ): Promise<TuningPlan> {
   const folder = tuningFolder(settings);
   checkIsNotData(folder, settings);
@@ -53,6 +55,7 @@ export async function planTuning(
       `The exits will need ${baseFolder}, which further training may delete. To keep it, export it and tune that.`,
     );
   }
+  await lock?.take(folder);
   const earlier = await readRunFile(folder, COMMAND, tuningSettingsSchema);
   const identity = await identifyBase(settings.model, located);
   if (earlier && earlier.baseHash !== identity.hash) {
@@ -75,10 +78,13 @@ export async function planTuning(
 }
 
 /** What `tuneExits` would do with these settings. The parameters are those that it would train. */
-export async function dryRunTuning(settings: TuningSettings, hooks: PlanHooks = {}): Promise<DryRun<TuningSettings>> {
-  const { config, model, base } = await planTuning(parseOrRefuse(tuningSettingsSchema, settings), hooks);
+export async function dryRunTuning(given: TuningSettings, hooks: PlanHooks = {}): Promise<DryRun<TuningSettings>> {
+  const settings = parseOrRefuse(tuningSettingsSchema, given);
+  return onLeader(settings, async () => dryRunOf(await planTuning(settings, hooks)));
+}
+
+async function dryRunOf({ config, model, base }: TuningPlan): Promise<DryRun<TuningSettings>> {
   await base.close();
-  venueOf(config);
   const { parameters, expectedBytes, hostBytes } = planTuningMemory(model, config);
   return {
     config: { ...config, training: { ...config.training, microBatchSize: microBatchSizeOf(config) } },

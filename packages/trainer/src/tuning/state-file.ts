@@ -1,7 +1,10 @@
 import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs";
-import { narrowToBf16, widenBf16 } from "@offramp/checkpoint";
+import { fileError, narrowToBf16, widenBf16 } from "@offramp/checkpoint";
 import type { Example } from "./frozen-backbone.js";
 import type { Piece } from "./pieces.js";
+
+/** Part of the file's name. Raise it when the layout or the content changes, and older files are made again. */
+export const STATES_VERSION = 1;
 
 export interface StateShape {
   readonly sequenceLength: number;
@@ -29,7 +32,11 @@ export class StateFile {
     readonly shape: StateShape,
     access: "append" | "read" = "append",
   ) {
-    this.#file = openSync(path, access === "read" ? "r" : "a+");
+    try {
+      this.#file = openSync(path, access === "read" ? "r" : "a+");
+    } catch (error) {
+      throw fileError("open", path, error);
+    }
     this.#exampleBytes = exampleBytes(shape);
     this.#words = new Uint16Array(shape.sequenceLength * shape.hidden);
     this.length = Math.floor(fstatSync(this.#file).size / this.#exampleBytes);
@@ -37,15 +44,19 @@ export class StateFile {
   }
 
   append(examples: readonly Example[]): void {
-    for (const { promptLength = 0, tokens, states } of examples) {
-      writeFileSync(this.#file, Int32Array.from([promptLength, ...tokens]));
-      for (const state of states) {
-        narrowToBf16(state, this.#words);
-        writeFileSync(this.#file, this.#words);
+    try {
+      for (const { promptLength = 0, tokens, states } of examples) {
+        writeFileSync(this.#file, Int32Array.from([promptLength, ...tokens]));
+        for (const state of states) {
+          narrowToBf16(state, this.#words);
+          writeFileSync(this.#file, this.#words);
+        }
+        this.length++;
       }
-      this.length++;
+      fsyncSync(this.#file);
+    } catch (error) {
+      throw fileError("write", this.path, error);
     }
-    fsyncSync(this.#file);
   }
 
   #read<Values extends Int32Array | Uint16Array>(values: Values, index: number, offset: number): Values {

@@ -10,6 +10,7 @@ import type { RunLog } from "../records/run-log.js";
 import { carryOut, openCheckpoints, type RunResult } from "../run.js";
 import { checkContinues } from "../run-file.js";
 import { EXIT_FILES } from "../run-folder.js";
+import type { RunLock } from "../run-lock.js";
 import { type Team, withTeam } from "../team.js";
 import { affordableSteps, allowanceOf, MOST_EPOCHS, stepsIn } from "./budget.js";
 import { corpusOfExamples, type TuningCorpus } from "./example-corpus.js";
@@ -34,11 +35,11 @@ import { type Tuning, withTuner } from "./tuner.js";
  */
 export async function tuneExits(given: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
   const settings = parseOrRefuse(tuningSettingsSchema, given);
-  return withTeam(settings, hooks, (team) => lead(settings, team, hooks));
+  return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
 }
 
-async function lead(settings: ParsedTuning, team: Team, hooks: TuningHooks): Promise<RunResult> {
-  const plan = await planTuning(settings, hooks);
+async function lead(settings: ParsedTuning, team: Team, lock: RunLock, hooks: TuningHooks): Promise<RunResult> {
+  const plan = await planTuning(settings, hooks, lock);
   const { config, model, base } = plan;
   let corpus: TuningCorpus | undefined;
   try {
@@ -48,7 +49,7 @@ async function lead(settings: ParsedTuning, team: Team, hooks: TuningHooks): Pro
     const tooLarge = hardware.onHost && tuningMemoryProblem(planTuningMemory(model, config).hostBytes);
     if (tooLarge) throw new InputError(tooLarge);
     corpus = config.data && (await openData(config.data, plan, hooks));
-    return await tune({ ...plan, team, hardware, openOps, corpus }, hooks);
+    return await tune({ ...plan, team, lock, hardware, openOps, corpus }, hooks);
   } finally {
     corpus?.close();
     await base.close();
@@ -112,7 +113,7 @@ async function settle(
 }
 
 async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
-  const { folder, earlier, identity, corpus, team, hardware } = tuning;
+  const { folder, earlier, identity, corpus, team, lock, hardware } = tuning;
   const { store, resumed } = await openCheckpoints(folder, hooks);
   // A finished run needs no examples, so they are made only when asked for.
   let opened: Examples | undefined;
@@ -137,7 +138,7 @@ async function tune(tuning: Tuning, hooks: TuningHooks): Promise<RunResult> {
     const file = { command: COMMAND, config, dataHash, baseHash: identity.hash };
     const assessing = { config, heldOut: () => heldOutSequences(tuning, hooks) };
     const run = { folder, file, earlier, store, resumed, team, backend: hardware.name, modelFiles: EXIT_FILES, train };
-    result = await carryOut({ ...run, assessing, facts: factsOf(tuning, config) }, hooks);
+    result = await carryOut({ ...run, lock, assessing, facts: factsOf(tuning, config) }, hooks);
   } finally {
     opened?.file.close();
   }
