@@ -3,10 +3,12 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkDisk } from "./soak/disk.js";
 import { checkFinetuning } from "./soak/finetuning.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
+import { checkKills } from "./soak/kills.js";
 import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkMegatron } from "./soak/megatron.js";
@@ -36,6 +38,8 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   serving: checkServing,
   layouts: checkLayouts,
   failures: checkFailures,
+  kills: checkKills,
+  disk: checkDisk,
   hosts: checkHosts,
   demo: checkDemo,
   optimizers: checkOptimizers,
