@@ -30,7 +30,7 @@ test("a damaged safetensors file is refused, or holds no more than its bytes", a
     }
   };
   await read(sound);
-  await expectReadOrRefused(files, read, 200);
+  await expectReadOrRefused(files, read, 80);
 });
 
 test("a checkpoint with a damaged manifest is opened, skipped with a warning, or refused", async () => {

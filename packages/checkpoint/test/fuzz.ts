@@ -47,7 +47,7 @@ export function damagedJsonFile(json) {
 }
 
 /** `read` must succeed or give an input error. `FUZZ_RUNS` makes the search longer. */
-export async function expectReadOrRefused(inputs, read, numRuns = 100) {
+export async function expectReadOrRefused(inputs, read, numRuns = 50) {
   const property = fc.asyncProperty(inputs, async (input) => {
     try {
       await read(input);

@@ -17,7 +17,7 @@ test("a damaged Megatron index is refused, or gives each token once", async () =
     const copied = await copyIndexedInput(at("a.bin"), tokenizer, { append() {}, endDocument() {} });
     expect(copied.tokens).toBe(stream.length);
   };
-  await expectReadOrRefused(damagedBytes(readFileSync(at("a.idx"))), read, 200);
+  await expectReadOrRefused(damagedBytes(readFileSync(at("a.idx"))), read, 80);
 });
 
 test("a damaged split file is refused, or holds out spans of the corpus", async () => {

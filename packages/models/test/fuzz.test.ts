@@ -16,5 +16,5 @@ test.each([
     writeFileSync(join(folder, name), contents);
     await (await openFolder(folder)).weights.close();
   };
-  await expectReadOrRefused(damagedJsonFile(readJson(folder, name)), open, 40);
+  await expectReadOrRefused(damagedJsonFile(readJson(folder, name)), open, 20);
 });

@@ -24,7 +24,15 @@ const BASE = join(import.meta.dirname, "fixtures", "formats", "v1", "pretrained"
 const faultOf = (code) => Object.assign(new Error(code), { code, syscall: "write" });
 const refusal = (pattern) => ({ code: "ERR_OFFRAMP_INPUT", message: expect.stringMatching(pattern) });
 const hiddenIn = (folder) => readdirSync(folder).filter((name) => name.startsWith("."));
-const quickRun = () => smallRun({ saving: { every: 2 }, training: { steps: 6 }, calibration: { tokens: 16 } });
+const quickRun = () =>
+  smallRun({
+    model: { layers: 2, vocabSize: 260 },
+    exits: { layers: [1] },
+    valTokens: 16,
+    saving: { every: 2 },
+    training: { steps: 6 },
+    calibration: { tokens: 16 },
+  });
 
 test("while a run has its folder, no other command gets it, but a dry run can look", async () => {
   const settings = quickRun();

@@ -1,7 +1,6 @@
 // What is done with a stored run, both when its results are recorded and when they are compared. `root` holds a copy
 // of one version's fixtures.
 import { join } from "node:path";
-import { loadGenerator } from "../../text-generation/dist/index.js";
 import { evaluate, finetune, pretrain, tuneExits } from "../dist/index.js";
 
 export const COMMANDS = { pretrain, finetune, tuneExits };
@@ -34,7 +33,6 @@ export async function extend(root, { command, settings }) {
       calibration: { ...calibration, measureSeconds: 0 },
     },
     {
-      loadGenerator,
       onNotice: (notice) => told.push(notice),
       onStates: () => told.push("made states"),
       onStep: ({ step, loss }) => {

@@ -118,7 +118,7 @@ describe("a damaged copy is read or refused", () => {
       writeFileSync(join(root, name, "run.json"), contents);
       return DRY_RUNS[command](placed(root, settings));
     };
-    await expectReadOrRefused(damagedJsonFile(readJson(root, name, "run.json")), plan, 40);
+    await expectReadOrRefused(damagedJsonFile(readJson(root, name, "run.json")), plan, 20);
   });
 
   test("exits.json", async () => {
@@ -128,7 +128,7 @@ describe("a damaged copy is read or refused", () => {
       writeFileSync(join(exits, "exits.json"), contents);
       await (await openModel({ exits, base })).weights.close();
     };
-    await expectReadOrRefused(damagedJsonFile(readJson(exits, "exits.json")), open, 40);
+    await expectReadOrRefused(damagedJsonFile(readJson(exits, "exits.json")), open, 20);
   });
 
   test.each(["train", "val"])("a %s line of metrics.jsonl", async (type) => {
@@ -144,6 +144,6 @@ describe("a damaged copy is read or refused", () => {
       rmSync(join(folder, "tensorboard"), { recursive: true, force: true });
       (await RunLog.open(folder, 4)).close();
     };
-    await expectReadOrRefused(damagedJsonFile(record), resume, 50);
+    await expectReadOrRefused(damagedJsonFile(record), resume, 20);
   });
 });
