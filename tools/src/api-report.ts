@@ -36,7 +36,7 @@ async function extract(folder: string): Promise<string> {
       },
     },
   });
-  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => void (message.handled = true) });
+  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => Object.assign(message, { handled: true }) });
   const report = (await readFile(join(folder, "offramp.public.api.md"), "utf8")).replaceAll("\r\n", "\n");
   // Its comments only say what lacks a comment.
   return report.slice(report.indexOf("```ts")).replace(/^ *\/\/.*\n/gm, "");

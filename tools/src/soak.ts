@@ -3,22 +3,26 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
 import { checkFinetuning } from "./soak/finetuning.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
+import { checkArm, checkClang, checkSanitizers } from "./soak/kernel-builds.js";
 import { checkKills } from "./soak/kills.js";
 import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkMegatron } from "./soak/megatron.js";
 import { checkLevelMemory } from "./soak/memory.js";
+import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
 import { checkServing } from "./soak/serving.js";
+import { checkTensorflowRequests } from "./soak/tensorflow-requests.js";
 import { checkTokenizers } from "./soak/tokenizers.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
@@ -44,6 +48,12 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   demo: checkDemo,
   optimizers: checkOptimizers,
   memory: checkLevelMemory,
+  context: checkContextMemory,
+  "tensorflow-requests": checkTensorflowRequests,
+  clang: checkClang,
+  arm: checkArm,
+  sanitizers: checkSanitizers,
+  nodes: checkNodes,
 };
 
 const names: string[] = argv._.length > 0 ? argv._ : Object.keys(CHECKS);
@@ -54,11 +64,13 @@ if (!names.every((name) => Object.hasOwn(CHECKS, name))) {
 let failed: number = 0;
 for (const name of names) {
   console.log(`\n${name}`);
+  const start = performance.now();
   const scratch = await mkdtemp(join(tmpdir(), "offramp-soak-"));
   try {
     await CHECKS[name]?.(scratch);
+    console.log(`${name} passed in ${((performance.now() - start) / 1000).toFixed(0)} s`);
   } catch (error) {
-    console.error(error);
+    console.error(`${name} failed:`, error);
     failed++;
   } finally {
     await rm(scratch, { recursive: true, force: true });

@@ -33,7 +33,16 @@ describe("a line in the style of EE-LLM's", () => {
     expect(config).toMatchObject({
       ...{ data: ["web/all", "books/all"], dataWeights: [0.7, 0.3], split: [990, 9, 1], valTokens: 3 * 32 * 64, out },
       tokenizer: join(tokenizer, "tokenizer.json"),
-      model: { arch: "llama", layers: 12, hidden: 256, heads: 8, ffn: 640, tiedEmbeddings: false, dropout: 0.1, initDeviation: 0.01 },
+      model: {
+        arch: "llama",
+        layers: 12,
+        hidden: 256,
+        heads: 8,
+        ffn: 640,
+        tiedEmbeddings: false,
+        dropout: 0.1,
+        initDeviation: 0.01,
+      },
       exits: { layers: [3, 6], lossWeights: [0.1, 0.2], head: "embedding", tied: false },
       training: { steps: 900, seqLength: 64, batchSize: 32, microBatchSize: 2, precision: "bf16", seed: 1234 },
       optimizer: { kind: "adamw", schedule: "cosine", finalLrRatio: 0.1, warmupSteps: 20, clipNorm: 2, beta1: 0.8 },
@@ -56,7 +65,14 @@ describe("a line in the style of EE-LLM's", () => {
       --lr-warmup-fraction .01 --adam-eps 1e-5 --data-path 1 web/all 3 books/all --split 990,9,1
       --tokenizer-type Llama2Tokenizer --tokenizer-model x.model`);
     expect(config).toMatchObject({
-      ...{ model, targets: "data", data: ["web/all", "books/all"], dataWeights: [1, 3], valFraction: 0.01, parallel: { pipeline: 1 } },
+      ...{
+        model,
+        targets: "data",
+        data: ["web/all", "books/all"],
+        dataWeights: [1, 3],
+        valFraction: 0.01,
+        parallel: { pipeline: 1 },
+      },
       exits: { layers: [1], head: "mlp", norm: true, tied: false, init: "copy", lossWeights: [1] },
       optimizer: { schedule: "linear", warmupSteps: 40, finalLrRatio: 0.1, epsilon: 1e-5, weightDecay: 0.01 },
     });

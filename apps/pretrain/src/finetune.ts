@@ -6,9 +6,9 @@ import {
   showDryRun,
   showTraining,
   unusedInTraining,
-} from "@offramp/terminal";
+} from "@offramp/terminal/internal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer";
+import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer/internal";
 import { courseFlags } from "./flags.js";
 
 export const finetuneCommand: Command = defineCommand({

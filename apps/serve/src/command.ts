@@ -8,7 +8,7 @@ import {
   MODEL_PARALLEL_FLAGS,
   Progress,
   watchStopSignals,
-} from "@offramp/terminal";
+} from "@offramp/terminal/internal";
 import { logTo } from "./log.js";
 import { serveSettingsSchema } from "./settings.js";
 

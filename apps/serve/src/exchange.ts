@@ -4,7 +4,7 @@ import type { FastifyReply } from "fastify";
 import { HttpError } from "./errors.js";
 
 /** nginx's status for a request whose client left. It is logged and counted, and never sent. */
-export const CLIENT_LEFT: number = 499;
+const CLIENT_LEFT: number = 499;
 
 /** One request, from its arrival until its reply has gone out or its client has left. */
 export class Exchange {

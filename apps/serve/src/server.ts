@@ -1,7 +1,7 @@
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models";
-import { InputError } from "@offramp/terminal";
+import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models/internal";
+import { InputError } from "@offramp/terminal/internal";
 import { loadGenerator } from "@offramp/text-generation";
 import { Access } from "./access.js";
 import { createApp } from "./http.js";

@@ -50,6 +50,8 @@ interface DryRun {
   readonly parameters: number;
   readonly expectedMemoryBytes: number;
   readonly warning: string | undefined;
+  /** In a job that the user's launcher started, of any process but the leader. */
+  readonly rank?: number | undefined;
 }
 
 export const dryRunSetting = {
@@ -128,7 +130,8 @@ export async function showDryRun(
   { stdout, stderr }: Streams,
 ): Promise<number> {
   const progress = new Progress(stderr);
-  const { warning, ...plan } = await dryRun(progressHooks(progress)).finally(() => progress.finish());
+  const { warning, rank, ...plan } = await dryRun(progressHooks(progress)).finally(() => progress.finish());
+  if (rank) return 0;
   const figures =
     `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
     `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n`;

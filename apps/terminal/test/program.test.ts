@@ -1,6 +1,6 @@
 import { Writable } from "node:stream";
 import { expect, test } from "vitest";
-import { InputError, referencePage, runProgram } from "../src/index.js";
+import { InputError, referencePage, runProgram } from "../src/internal.js";
 import { invoke, recorder, trainCommand } from "./harness.js";
 
 const coded = (code) => Object.assign(new Error("it broke"), { code });

@@ -12,9 +12,9 @@ import {
   showTraining,
   TRAINING_FLAGS,
   unusedInTraining,
-} from "@offramp/terminal";
+} from "@offramp/terminal/internal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer";
+import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer/internal";
 
 function tuningHooks(progress: Progress): TuningHooks {
   return {

@@ -118,7 +118,8 @@ function temporaryPath(target: string): string {
   return join(dirname(target), `.${basename(target)}.partial-${randomBytes(6).toString("hex")}`);
 }
 
-async function move(from: string, to: string): Promise<void> {
+/** A rename that waits for whatever briefly holds the file. */
+export async function move(from: string, to: string): Promise<void> {
   for (let delay = 10; ; delay *= 2) {
     try {
       return await rename(from, to);

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkFormatVersion, InputError, readJsonFile } from "../src/index.js";
+import { checkFormatVersion, InputError, readJsonFile } from "../src/internal.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 test.each([

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { lockFolder, makeFolder, writeFileAtomically } from "../src/index.js";
+import { lockFolder, makeFolder, writeFileAtomically } from "../src/internal.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 const HOLDER = `

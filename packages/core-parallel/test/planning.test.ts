@@ -13,7 +13,7 @@ import {
   pipelineSchedule,
   ranksOnHost,
   wholeRoutes,
-} from "../src/index.js";
+} from "../src/internal.js";
 
 const SEEDED = { seed: 6, numRuns: 200 };
 

@@ -1,6 +1,6 @@
 // The entry point of a thread that tokenizes. It answers each list of texts in turn.
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { deserializeTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import { deserializeTokenizer, type Tokenizer } from "@offramp/tokenizer/internal";
 import { encodeTexts } from "./encoding-job.js";
 
 const port = parentPort as MessagePort;

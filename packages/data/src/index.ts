@@ -1,12 +1,8 @@
-export { type Batch, evaluationBatches, Sampler, shuffledSample } from "./batches.js";
+export { type Batch, evaluationBatches, Sampler } from "./batches.js";
 export { defaultCacheDir } from "./cache.js";
 export { type Corpus, type CorpusOptions, openCorpus } from "./corpus.js";
 export { type Dataset, openDataset } from "./dataset.js";
-export * from "./objectives/index.js";
 export { prepareDataset } from "./prepare.js";
 export type { Progress } from "./progress.js";
-export { readPrompts } from "./prompts.js";
-export { type BadRecord, type DataRecord, type RecordOptions, readRecords } from "./records.js";
-export { sharesOf } from "./split.js";
 export type { TokenStream } from "./token-stream.js";
 export type { DatasetCounts } from "./tokenize.js";

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { readRecords } from "../src/index.js";
+import { readRecords } from "../src/internal.js";
 import { readJsonValues } from "../src/json-values.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokensOf, zstdOf } from "./helpers.js";
 

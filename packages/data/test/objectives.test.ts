@@ -13,7 +13,7 @@ import {
   maskedPairs,
   packed,
   withResets,
-} from "../src/index.js";
+} from "../src/internal.js";
 import { blankOut } from "../src/objectives/blanks.js";
 import { batchOf } from "../src/objectives/rows.js";
 import { tokenizer as plain, SEEDED } from "./helpers.js";

@@ -10,7 +10,7 @@ import {
   type PassContext,
   parametersOf,
   type Sublayer,
-} from "@offramp/transformer";
+} from "@offramp/transformer/internal";
 import { learnOrder, type OrderTargets } from "./sentence-order.js";
 
 /** A normed input, projected to the width of the residual stream. */

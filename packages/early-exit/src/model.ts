@@ -14,7 +14,7 @@ import {
   type TensorShare,
   Transformer,
   type TransformerConfig,
-} from "@offramp/transformer";
+} from "@offramp/transformer/internal";
 import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
 import { type Ending, Head, previousRows, type Reading } from "./head.js";
 import type { Stage } from "./stage.js";

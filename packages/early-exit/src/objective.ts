@@ -1,5 +1,5 @@
 import type { Ops, Tensor } from "@offramp/kernels";
-import { type Handover, PassContext } from "@offramp/transformer";
+import { type Handover, PassContext } from "@offramp/transformer/internal";
 import type { ExitConfig } from "./config.js";
 import { previousRows } from "./head.js";
 import { layerScales } from "./layer-drop.js";

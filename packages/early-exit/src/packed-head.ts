@@ -1,4 +1,4 @@
-import type { DecodingOps, Fusion, PackedMatrix } from "@offramp/kernels";
+import type { DecodingOps, Fusion, PackedMatrix } from "@offramp/kernels/internal";
 import {
   type DecodingPass,
   type LinearLayer,
@@ -7,7 +7,7 @@ import {
   type Packer,
   packSublayers,
   Scratch,
-} from "@offramp/transformer";
+} from "@offramp/transformer/internal";
 import type { Head } from "./head.js";
 
 /** Rows whose logits exist at once. */

@@ -1,11 +1,11 @@
-import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels/internal";
 import {
   KvCache,
   type PackedTransformer,
   Packer,
   type TransformerConfig,
   type WeightSource,
-} from "@offramp/transformer";
+} from "@offramp/transformer/internal";
 import type { ExitLayout } from "./config.js";
 import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
 import { previousRows } from "./head.js";

@@ -1,6 +1,6 @@
-import { balancedSpans } from "@offramp/core-parallel";
+import { balancedSpans } from "@offramp/core-parallel/internal";
 import { InputError } from "@offramp/kernels";
-import type { Parameter, Sublayer, Transformer } from "@offramp/transformer";
+import type { Parameter, Sublayer, Transformer } from "@offramp/transformer/internal";
 import type { Head } from "./head.js";
 
 /** The part of a model that one pipeline stage runs. */

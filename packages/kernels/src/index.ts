@@ -1,20 +1,6 @@
 export type { Tensor, Variable } from "@tensorflow/tfjs-core";
-export { type DecodingOptions, openDecoding } from "./decoding/open.js";
-export {
-  type Attend,
-  CACHE_BLOCK_TOKENS,
-  type CachedAttention,
-  type DecodingOps,
-  type Fusion,
-  type PackedMatrix,
-  type SamplingOps,
-  type Segment,
-  type WeightType,
-} from "./decoding/ops.js";
 export { InputError } from "./errors.js";
-export { nativeStatus } from "./native/status.js";
-export { availableThreads, threadsOfRank } from "./native/threads.js";
-export { type BackendOptions, chooseBackend, openBackend } from "./open.js";
+export { type BackendOptions, openBackend } from "./open.js";
 export type {
   Activation,
   Attention,
@@ -30,9 +16,5 @@ export type {
   OutputMatrix,
   Precision,
   QueryKeyNorm,
-  VocabularyShard,
   Weight,
 } from "./ops.js";
-export { randomKey, randomNormal, randomUniform } from "./random.js";
-export { backendSettings, weightTypeSetting } from "./settings.js";
-export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";

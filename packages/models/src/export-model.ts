@@ -6,7 +6,7 @@ import {
   type TensorSource,
   writeFolderAtomically,
   writeSafetensors,
-} from "@offramp/checkpoint";
+} from "@offramp/checkpoint/internal";
 import type { Parameter } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";

@@ -1,18 +1,7 @@
-export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
-export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
-export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
-export { type LocateOptions, locateModel, modelSourceSettings, RUN_FORMAT_VERSION } from "./locate.js";
-export { foldersOf, type LocatedModel } from "./located-model.js";
+export { loadModel } from "./load-model.js";
+export { type LocateOptions, locateModel } from "./locate.js";
+export type { LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
-export {
-  describeModel,
-  saveExits,
-  saveModel,
-  storedTensorsOf,
-  writeBackboneShard,
-  writeExits,
-  writeShardIndex,
-} from "./save-model.js";
-export { openTokenizer } from "./tokenizer-files.js";
+export { saveModel } from "./save-model.js";

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { CheckpointStore, checkFormatVersion, InputError, readJsonFile } from "@offramp/checkpoint";
+import { CheckpointStore, checkFormatVersion, InputError, readJsonFile } from "@offramp/checkpoint/internal";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";

@@ -1,4 +1,3 @@
 export { type OptimizerConfig, optimizerSettingsSchema } from "./config.js";
-export { LossScale, lossScaleStateSchema } from "./loss-scale.js";
-export { type Holding, Optimizer } from "./optimizer.js";
-export { type Placement, stateNames, type Trainable } from "./placement.js";
+export { Optimizer } from "./optimizer.js";
+export type { Trainable } from "./placement.js";

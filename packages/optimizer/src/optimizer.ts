@@ -1,4 +1,4 @@
-import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel";
+import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel/internal";
 import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 import { updateRound } from "./gathered-muon.js";

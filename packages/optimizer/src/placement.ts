@@ -1,4 +1,4 @@
-import { evenSpans, Mesh, type Span, type Split } from "@offramp/core-parallel";
+import { evenSpans, Mesh, type Span, type Split } from "@offramp/core-parallel/internal";
 import type { Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 

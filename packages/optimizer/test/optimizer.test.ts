@@ -1,6 +1,6 @@
 import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
-import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/index.js";
+import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/internal.js";
 import { learningRate } from "../src/schedule.js";
 
 const configWith = (settings) => optimizerSettingsSchema.parse({ lr: 1, warmupSteps: 0, ...settings });

@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels/internal";
 
 export interface Holder {
   readonly tokens: readonly number[];

@@ -1,6 +1,6 @@
 import { totalmem } from "node:os";
-import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels";
-import { KvCache } from "@offramp/transformer";
+import { CACHE_BLOCK_TOKENS, InputError } from "@offramp/kernels/internal";
+import { KvCache } from "@offramp/transformer/internal";
 import type { DecodingModel } from "./model.js";
 import { bytesOf, type EngineSettings } from "./settings.js";
 

@@ -6,7 +6,7 @@ import {
   InputError,
   type WeightType,
   weightTypeSetting,
-} from "@offramp/kernels";
+} from "@offramp/kernels/internal";
 import { type LocateOptions, locateModel } from "@offramp/models";
 import { z } from "zod";
 import { type Prompt, plainPrompt } from "./prompt.js";

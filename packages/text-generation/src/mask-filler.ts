@@ -1,8 +1,8 @@
 import { randomInt } from "node:crypto";
-import { confidenceOf, type Head } from "@offramp/early-exit";
-import { type Backend, InputError, type SamplingOps, type Tensor } from "@offramp/kernels";
+import { confidenceOf, type Head } from "@offramp/early-exit/internal";
+import { type Backend, InputError, type SamplingOps, type Tensor } from "@offramp/kernels/internal";
 import type { LoadedModel } from "@offramp/models";
-import { consume, PassContext } from "@offramp/transformer";
+import { consume, PassContext } from "@offramp/transformer/internal";
 import { RequestError } from "./errors.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import { Reply } from "./reply.js";

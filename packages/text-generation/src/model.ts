@@ -1,5 +1,5 @@
-import type { PackedHead, PackedModel } from "@offramp/early-exit";
-import type { DecodingPass, PackedTransformer } from "@offramp/transformer";
+import type { PackedHead, PackedModel } from "@offramp/early-exit/internal";
+import type { DecodingPass, PackedTransformer } from "@offramp/transformer/internal";
 
 export type DecodingHead = Pick<PackedHead, keyof PackedHead>;
 

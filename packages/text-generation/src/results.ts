@@ -1,4 +1,4 @@
-import type { WeightType } from "@offramp/kernels";
+import type { WeightType } from "@offramp/kernels/internal";
 
 export interface ScoredToken {
   readonly id: number;

@@ -1,4 +1,4 @@
-import { randomKey, type SamplingOps } from "@offramp/kernels";
+import { randomKey, type SamplingOps } from "@offramp/kernels/internal";
 import type { RequestSettings } from "./settings.js";
 import { topTokens } from "./top-tokens.js";
 

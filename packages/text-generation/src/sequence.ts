@@ -1,5 +1,5 @@
 import { createHash, randomInt } from "node:crypto";
-import { type DecodingOps, InputError } from "@offramp/kernels";
+import { type DecodingOps, InputError } from "@offramp/kernels/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { Blanks, type BlankTokens } from "./blanks.js";
 import { blockKindOf, headsOf, type Mode } from "./mode.js";

@@ -1,4 +1,4 @@
-import { parallelSettings } from "@offramp/core-parallel";
+import { parallelSettings } from "@offramp/core-parallel/internal";
 import { InputError } from "@offramp/kernels";
 import { z } from "zod";
 

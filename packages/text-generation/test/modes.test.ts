@@ -1,4 +1,4 @@
-import { KvCache } from "@offramp/transformer";
+import { KvCache } from "@offramp/transformer/internal";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { Sampler } from "../src/sampling.js";

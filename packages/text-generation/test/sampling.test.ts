@@ -1,4 +1,4 @@
-import { openDecoding } from "@offramp/kernels";
+import { openDecoding } from "@offramp/kernels/internal";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Sampler } from "../src/sampling.js";

@@ -3,5 +3,5 @@ export type { StreamDecoder } from "./decoder.js";
 export type { DocumentEncoder } from "./document-encoder.js";
 export { InputError } from "./errors.js";
 export { loadTokenizer } from "./load.js";
-export { deserializeTokenizer, type Tokenizer } from "./tokenizer.js";
-export { TOKENIZER_KINDS, type TokenizerKind, trainTokenizer } from "./training/train.js";
+export type { Tokenizer } from "./tokenizer.js";
+export { type TokenizerKind, trainTokenizer } from "./training/train.js";

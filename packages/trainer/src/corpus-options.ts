@@ -1,5 +1,5 @@
 import { type CorpusOptions, defaultCacheDir } from "@offramp/data";
-import { availableThreads, InputError } from "@offramp/kernels";
+import { availableThreads, InputError } from "@offramp/kernels/internal";
 import { DEFAULT_VAL_FRACTION } from "./config/data.js";
 import type { ParsedSettings } from "./config/schema.js";
 import type { Reading } from "./feeds/exchanges.js";

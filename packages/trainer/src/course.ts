@@ -1,5 +1,5 @@
 // Training a whole model, from random weights or from an existing model's.
-import { describeModel } from "@offramp/models";
+import { describeModel } from "@offramp/models/internal";
 import type { TransformerConfig } from "@offramp/transformer";
 import { describeRanks } from "./config/parallel.js";
 import { type CourseConfig, completeConfig, type RunConfig } from "./config/resolve.js";

@@ -8,8 +8,14 @@ import {
   openBackend,
   openDecoding,
   type WeightType,
-} from "@offramp/kernels";
-import { type LocatedModel, type LocateOptions, loadModel, loadPackedModel, locateModel } from "@offramp/models";
+} from "@offramp/kernels/internal";
+import {
+  type LocatedModel,
+  type LocateOptions,
+  loadModel,
+  loadPackedModel,
+  locateModel,
+} from "@offramp/models/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { BATCH_TOKENS } from "./feeds/feed.js";

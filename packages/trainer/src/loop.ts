@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
+import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint/internal";
 import { type ParsedSettings, secondsIn } from "./config/schema.js";
 import type { StepOutcome } from "./rank/step.js";
 import type { ExitScore, Sample, TrainRecord, ValidationRecord } from "./records/metrics.js";

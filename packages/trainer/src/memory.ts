@@ -1,7 +1,7 @@
 import { totalmem } from "node:os";
-import { ranksOnHost } from "@offramp/core-parallel";
+import { ranksOnHost } from "@offramp/core-parallel/internal";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
+import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer/internal";
 import type { TransformerConfig } from "@offramp/transformer";
 import { type ParallelConfig, usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
 import type { CourseConfig } from "./config/resolve.js";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { ranksIn } from "@offramp/core-parallel";
-import { type LocateOptions, openTokenizer } from "@offramp/models";
+import { ranksIn } from "@offramp/core-parallel/internal";
+import { type LocateOptions, openTokenizer } from "@offramp/models/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { checkLossScale, parseOrRefuse } from "./config/refuse.js";

@@ -1,6 +1,6 @@
 import { openCorpus } from "@offramp/data";
 import { InputError } from "@offramp/kernels";
-import { openTokenizer } from "@offramp/models";
+import { openTokenizer } from "@offramp/models/internal";
 import { parseOrRefuse, refuseIf } from "./config/refuse.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { corpusOptions } from "./corpus-options.js";

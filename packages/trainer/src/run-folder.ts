@@ -1,8 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { fileError, InputError, removeLeftovers } from "@offramp/checkpoint";
-import { refuseNewerExits } from "@offramp/models";
+import { fileError, InputError, removeLeftovers } from "@offramp/checkpoint/internal";
+import { refuseNewerExits } from "@offramp/models/internal";
 import { ASSESSMENT_FILE, readAssessment } from "./assessment/assessment-file.js";
 import { readTimeline, TIMELINE_FILE } from "./records/timeline.js";
 
@@ -69,16 +69,22 @@ export function checkIsNoFile(folder: string): void {
 }
 
 export function checkIsNotData(folder: string, settings: { data?: string[]; valData?: string[] }): void {
-  if ([...(settings.data ?? []), ...(settings.valData ?? [])].some((path) => resolve(path) === resolve(folder))) {
+  if (
+    [...(settings.data ?? []), ...(settings.valData ?? [])].some(
+      (path) => realPathOf(resolve(path)) === realPathOf(resolve(folder)),
+    )
+  ) {
     throw new InputError(`${folder} is the data, and a run needs a folder of its own. Choose another --out.`);
   }
 }
 
-/** Follows the links in as much of it as exists. */
+/** Follows the links in as much of it as exists, and takes the letter case that is on disk. */
 function realPathOf(path: string): string {
-  return existsSync(path) || dirname(path) === path
-    ? realpathSync(path)
-    : join(realPathOf(dirname(path)), basename(path));
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return dirname(path) === path ? path : join(realPathOf(dirname(path)), basename(path));
+  }
 }
 
 export function checkIsOutside(folder: string, baseFolder: string): void {

@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { type Crew, Followed, type RankContext, RankError, withCrew } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { chooseBackend } from "@offramp/kernels";
+import { chooseBackend } from "@offramp/kernels/internal";
 import { type ParallelConfig, venueOf } from "./config/parallel.js";
 import { type Hardware, Member, type Opening } from "./rank/member.js";
 import type { StepOutcome } from "./rank/step.js";

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { evaluate, finetune, pretrain, tuneExits } from "../dist/index.js";
 
-export const COMMANDS = { pretrain, finetune, tuneExits };
+const COMMANDS = { pretrain, finetune, tuneExits };
 
 export function placed(root, settings) {
   const paths = ["out", "cacheDir", "splitFile", "model"].filter((key) => typeof settings[key] === "string");

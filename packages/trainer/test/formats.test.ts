@@ -6,7 +6,7 @@ import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { openModel } from "../../models/dist/index.js";
 import { readJson } from "../../models/test/tiny-model.js";
-import { dryRun, dryRunFinetuning, dryRunTuning } from "../dist/index.js";
+import { dryRun, dryRunFinetuning, dryRunTuning } from "../dist/internal.js";
 import { readAssessment } from "../src/assessment/assessment-file.js";
 import { RunLog, readMetrics } from "../src/records/run-log.js";
 import { readTimeline } from "../src/records/timeline.js";

@@ -11,14 +11,14 @@ import {
 import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
-import { openFrozen } from "@offramp/models";
+import { openFrozen } from "@offramp/models/internal";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/index.js";
+import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/internal.js";
 import { loadFrozen } from "../src/tuning/frozen-backbone.js";
 import { initialiseExits } from "../src/tuning/initialise.js";
 import { writeExample } from "../src/tuning/own-text.js";
@@ -107,6 +107,22 @@ test("training holds no layer above the deepest exit, and none at all if it dist
   ]);
   expect(layersAt(0)).toEqual(["layers.2.mlp"]);
 });
+
+test.each(["data", "model"])(
+  "a blend's weights decide what the heads learn, with targets from the %s",
+  async (targets) => {
+    const other = join(scratchFolder(), "other.txt");
+    writeFileSync(other, "zq ".repeat(3000));
+    const settings = await smallTuning({ targets, training: { steps: 1, batchSize: 8 }, exits: { head: "norm" } });
+    const firstLoss = async (dataWeights) => {
+      const out = join(scratchFolder(), "blended");
+      await tuneExits({ ...settings, out, data: [...settings.data, other], dataWeights }, hooks);
+      return metricsOf(out).find(({ type }) => type === "train").loss;
+    };
+    // The model has never seen the other text.
+    expect(await firstLoss([1, 999])).toBeGreaterThan((await firstLoss([999, 1])) + 0.5);
+  },
+);
 
 const RECIPES = {
   "its own text": { data: undefined, distillation: { tokens: 100 }, exits: { drafter: { attention: true } } },

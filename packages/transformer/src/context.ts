@@ -1,5 +1,5 @@
 import type { Communicator } from "@offramp/core-parallel";
-import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
+import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels/internal";
 import type { TransformerConfig } from "./config.js";
 import type { Parameter } from "./parameter.js";
 import { RotaryAngles } from "./rotary.js";

@@ -1,4 +1,4 @@
-import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel";
+import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel/internal";
 import { InputError } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 import {

@@ -1,5 +1,12 @@
-import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
-import { type Ops, type QueryKeyNorm, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
+import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel/internal";
+import {
+  type Ops,
+  type QueryKeyNorm,
+  randomKey,
+  randomNormal,
+  type Variable,
+  type Weight,
+} from "@offramp/kernels/internal";
 import type { TransformerConfig } from "./config.js";
 
 /** Initial values are drawn this many at a time, so that a large table needs no second copy. */

@@ -1,7 +1,7 @@
-import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels/internal";
 import { describe, expect, test } from "vitest";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
-import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
+import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/internal.js";
 
 const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPositions: 10 };
 const ARCHITECTURES = [
@@ -40,6 +40,22 @@ function backpropagate(ops, model, options) {
   context.dispose();
   return loss;
 }
+
+test("initDeviation scales every weight that is drawn", async () => {
+  const ops = await openBackend();
+  const [usual, halved] = [undefined, 0.01].map((initDeviation) => {
+    const { parameters } = new Transformer(resolveTransformerConfig({ ...SIZES, arch: "gpt2", initDeviation }));
+    return parameters
+      .filter(({ role }) => role !== "vector")
+      .flatMap((parameter) => {
+        parameter.initialise(ops, 0);
+        const values = [...ops.read(parameter.value)];
+        parameter.dispose();
+        return values;
+      });
+  });
+  expect(halved).toEqual(usual.map((value) => value / 2));
+});
 
 describe.each(ARCHITECTURES)("%j", (architecture) => {
   const layerScales = (layer) => (layer === 1 ? Float32Array.of(0, 1.25) : undefined);

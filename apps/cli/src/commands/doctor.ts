@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { totalmem } from "node:os";
-import { backendSettings, nativeStatus, openBackend, tensorflowStatus } from "@offramp/kernels";
-import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
+import { backendSettings, nativeStatus, openBackend, tensorflowStatus } from "@offramp/kernels/internal";
+import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal/internal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedCacheSetting } from "./unused-settings.js";
 

@@ -1,6 +1,6 @@
-import { downloadProgress, formatTable, type Progress } from "@offramp/terminal";
+import { downloadProgress, formatTable, type Progress } from "@offramp/terminal/internal";
 import { type GeneratorOptions, loadGenerator } from "@offramp/text-generation";
-import { evaluateReplies, type RepliesOptions } from "@offramp/trainer";
+import { evaluateReplies, type RepliesOptions } from "@offramp/trainer/internal";
 
 /** `eval` on prompts and replies. It gives the result, and the same as a table. */
 export async function scoreReplies(

@@ -1,5 +1,5 @@
-import { backendSettings, weightTypeSetting } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/internal";
+import { modelSourceSettings } from "@offramp/models/internal";
 import {
   BACKEND_FLAGS,
   type Command,
@@ -11,9 +11,9 @@ import {
   InputError,
   jsonSetting,
   Progress,
-} from "@offramp/terminal";
-import { generationSettings } from "@offramp/text-generation";
-import { dataSettings, evaluate, holdsExchanges } from "@offramp/trainer";
+} from "@offramp/terminal/internal";
+import { generationSettings } from "@offramp/text-generation/internal";
+import { dataSettings, evaluate, holdsExchanges } from "@offramp/trainer/internal";
 import { z } from "zod";
 import { scoreReplies } from "./eval-replies.js";
 

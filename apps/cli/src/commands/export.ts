@@ -1,5 +1,12 @@
-import { exportModel, locateModel, modelSourceSettings } from "@offramp/models";
-import { type Command, defineCommand, downloadProgress, jsonSetting, Progress, printable } from "@offramp/terminal";
+import { exportModel, locateModel, modelSourceSettings } from "@offramp/models/internal";
+import {
+  type Command,
+  defineCommand,
+  downloadProgress,
+  jsonSetting,
+  Progress,
+  printable,
+} from "@offramp/terminal/internal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 

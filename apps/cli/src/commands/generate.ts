@@ -1,6 +1,6 @@
-import { readPrompts } from "@offramp/data";
-import { backendSettings, weightTypeSetting } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
+import { readPrompts } from "@offramp/data/internal";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/internal";
+import { modelSourceSettings } from "@offramp/models/internal";
 import {
   BACKEND_FLAGS,
   type Command,
@@ -12,7 +12,7 @@ import {
   MODEL_PARALLEL_FLAGS,
   Progress,
   printable,
-} from "@offramp/terminal";
+} from "@offramp/terminal/internal";
 import {
   engineSettings,
   type Generation,
@@ -20,7 +20,7 @@ import {
   generationSettings,
   loadGenerator,
   type TextGenerator,
-} from "@offramp/text-generation";
+} from "@offramp/text-generation/internal";
 import { z } from "zod";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { COMMON_FLAGS } from "./unused-settings.js";

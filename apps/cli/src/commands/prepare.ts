@@ -1,6 +1,6 @@
 import { prepareDataset } from "@offramp/data";
-import { availableThreads, backendSettings } from "@offramp/kernels";
-import { openTokenizer } from "@offramp/models";
+import { availableThreads, backendSettings } from "@offramp/kernels/internal";
+import { openTokenizer } from "@offramp/models/internal";
 import {
   type Command,
   dataProgress,
@@ -9,8 +9,8 @@ import {
   jsonSetting,
   Progress,
   printable,
-} from "@offramp/terminal";
-import { dataSettings } from "@offramp/trainer";
+} from "@offramp/terminal/internal";
+import { dataSettings } from "@offramp/trainer/internal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 

@@ -86,10 +86,15 @@ export const EXIT_ALIASES: readonly Alias[] = [
       spelling("--exit-layer-weight-warmup-iters N", "exits.weightSteps"),
       spelling("--exit-layer-weight-warmup-style NAME", "exits.weightSchedule"),
       spelling("--use-dynamic-exit-layer-weight", "exits.weightByConfidence", true),
-      alias("--init-method-std X", "`model.initDeviation`. For new exits on a model, an error unless it is 0.02", (words, line) =>
-        line.command === "pretrain" ? setting("model.initDeviation")(words, line) : line.command === "tune-exits" && !line.words("--random-init") && line.value("exits.init") !== "random"
-          ? { note: "the heads are copied, not drawn" }
-          : onlyAt(0.02, "new exits always start with a deviation of 0.02")(words, line),
+      alias(
+        "--init-method-std X",
+        "`model.initDeviation`. For new exits on a model, an error unless it is 0.02",
+        (words, line) =>
+          line.command === "pretrain"
+            ? setting("model.initDeviation")(words, line)
+            : line.command === "tune-exits" && !line.words("--random-init") && line.value("exits.init") !== "random"
+              ? { note: "the heads are copied, not drawn" }
+              : onlyAt(0.02, "new exits always start with a deviation of 0.02")(words, line),
       ),
     ],
   ),

@@ -49,7 +49,7 @@ export function hostPrimitives(precision: Precision): Primitives {
   };
 }
 
-export function stockProduct(left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor {
+function stockProduct(left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor {
   return tf.matMul(left, right, transposes.left, transposes.right);
 }
 

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { copyFile, link, mkdir, readFile, rename, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { copyFile, link, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
+import { makeFolder, move } from "@offramp/checkpoint/internal";
 
 export function isCommit(text: unknown): text is string {
   return typeof text === "string" && /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(text);
@@ -82,10 +83,10 @@ export class RepositoryCache {
   /** Unlike `writeFileAtomically`, it allows several writers at once, and replaces a link instead of following it. */
   async #publish(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
     const temporary = `${path}.${randomBytes(6).toString("hex")}.incomplete`;
-    await mkdir(dirname(path), { recursive: true });
+    await makeFolder(dirname(path));
     try {
       await create(temporary);
-      await rename(temporary, path);
+      await move(temporary, path);
     } finally {
       await rm(temporary, { force: true });
     }

@@ -2,9 +2,10 @@
 // writes no refs, and names a snapshot after each file's last commit, where Python would not find it.
 import { createHash } from "node:crypto";
 import { constants, createReadStream } from "node:fs";
-import { mkdir, open, rename, rm } from "node:fs/promises";
+import { open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { makeFolder, move } from "@offramp/checkpoint/internal";
 import { type RepositoryCache, sizeOf } from "./cache.js";
 import { HubFault, retrying } from "./faults.js";
 import { Deadline, request } from "./http.js";
@@ -50,7 +51,7 @@ export async function downloadBlob(
       await rm(draft, { force: true });
       throw new HubFault("what arrived does not have the size and hash that the Hub lists");
     }
-    await rename(draft, blob);
+    await move(draft, blob);
   };
 
   while (!(await isDone())) {
@@ -61,7 +62,7 @@ export async function downloadBlob(
       continue;
     }
     try {
-      await mkdir(dirname(blob), { recursive: true });
+      await makeFolder(dirname(blob));
       return await retrying(attempt, signal, () => reached);
     } catch (error) {
       // A second holder of the lock has taken the draft away, to publish it.

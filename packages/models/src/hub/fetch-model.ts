@@ -1,6 +1,6 @@
-import { mkdir, statfs } from "node:fs/promises";
+import { statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint";
+import { InputError, makeFolder } from "@offramp/checkpoint/internal";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault } from "./faults.js";
@@ -104,7 +104,7 @@ async function requireSpace(cache: RepositoryCache, files: readonly RemoteFile[]
   for (const { size, etag } of files) {
     needed += size - ((await sizeOf(cache.blob(etag))) ?? (await sizeOf(cache.draft(etag))) ?? 0);
   }
-  await mkdir(cache.root, { recursive: true });
+  await makeFolder(cache.root);
   const disk = await statfs(cache.root).catch(() => undefined);
   // Some network file systems report no size at all.
   const free = disk?.blocks ? disk.bavail * disk.bsize : Number.POSITIVE_INFINITY;

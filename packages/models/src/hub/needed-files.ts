@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { InputError, readJsonFile } from "@offramp/checkpoint";
+import { InputError, readJsonFile } from "@offramp/checkpoint/internal";
 import { z } from "zod";
 import { readModelConfig } from "../model-config.js";
 import { ModelFiles } from "../model-files.js";

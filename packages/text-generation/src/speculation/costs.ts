@@ -1,4 +1,4 @@
-import type { KvCache } from "@offramp/transformer";
+import type { KvCache } from "@offramp/transformer/internal";
 import type { DecodingHead, DecodingModel } from "../model.js";
 
 export interface ExitCosts {

@@ -1,6 +1,6 @@
 import { fork } from "node:child_process";
 import { Worker } from "node:worker_threads";
-import { launch, type Venue } from "@offramp/core-parallel";
+import { launch, type Venue } from "@offramp/core-parallel/internal";
 import type { FromWorker, ToWorker } from "./messages.js";
 
 /** Spelt so that they are the compiled files when this one runs from source too. */

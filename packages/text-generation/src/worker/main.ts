@@ -1,6 +1,6 @@
 // The entry point of a worker thread or a process. A process that is given a number runs that many ranks, as threads.
 import { parentPort } from "node:worker_threads";
-import type { Port } from "@offramp/core-parallel";
+import type { Port } from "@offramp/core-parallel/internal";
 import { startRanks } from "./host.js";
 import type { ToWorker } from "./messages.js";
 import { openAlone } from "./open.js";

@@ -1,4 +1,4 @@
-import type { DecodingOptions, WeightType } from "@offramp/kernels";
+import type { DecodingOptions, WeightType } from "@offramp/kernels/internal";
 import type { LocatedModel } from "@offramp/models";
 import type { Fault } from "../errors.js";
 import type { Prompt } from "../prompt.js";

@@ -1,6 +1,6 @@
-import { PackedModel } from "@offramp/early-exit";
-import { openBackend, openDecoding } from "@offramp/kernels";
-import { loadModel, openModel } from "@offramp/models";
+import { PackedModel } from "@offramp/early-exit/internal";
+import { openBackend, openDecoding } from "@offramp/kernels/internal";
+import { loadModel, openModel } from "@offramp/models/internal";
 import { Engine } from "../engine.js";
 import { MaskFiller } from "../mask-filler.js";
 import type { Loading } from "./messages.js";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { openBackend, openDecoding } from "@offramp/kernels";
+import { openBackend, openDecoding } from "@offramp/kernels/internal";
 import {
   type LocatedModel,
   loadModel,
@@ -8,7 +8,7 @@ import {
   locateModel,
   openTokenizer,
   saveCalibration,
-} from "@offramp/models";
+} from "@offramp/models/internal";
 import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
 import { type Calibrated, calibrate, type Watching } from "./calibrate.js";
 import type { LoadGenerator, OpeningOptions } from "./generator.js";

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit";
+import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit/internal";
 import { InputError } from "@offramp/kernels";
 import type { Calibration, Outcome } from "./assessment-file.js";
 import type { HeldOutSequence } from "./held-out.js";

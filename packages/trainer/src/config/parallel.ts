@@ -1,7 +1,7 @@
-import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel";
-import { multiplicationsOf } from "@offramp/early-exit";
+import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel/internal";
+import { multiplicationsOf } from "@offramp/early-exit/internal";
 import type { BackendOptions } from "@offramp/kernels";
-import type { Sublayer } from "@offramp/transformer";
+import type { Sublayer } from "@offramp/transformer/internal";
 import { z } from "zod";
 import { refuseIf } from "./refuse.js";
 

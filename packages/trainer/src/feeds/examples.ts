@@ -8,7 +8,7 @@ import {
   paddedBatch,
   sharesOf,
   shuffledSample,
-} from "@offramp/data";
+} from "@offramp/data/internal";
 import type { TokenBatch } from "@offramp/early-exit";
 import { InputError } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
@@ -100,7 +100,7 @@ export async function readExamples({ tokenizer, endTokens }: Text, sources: Exam
 export const tokensIn = (examples: readonly Example[]): number =>
   examples.reduce((sum, { tokens }) => sum + tokens.length, 0);
 
-export function exampleSet({ tokenizer, endTokens }: Text, all: readonly Example[], maxTokens: number): HeldOutSet {
+function exampleSet({ tokenizer, endTokens }: Text, all: readonly Example[], maxTokens: number): HeldOutSet {
   let room = maxTokens;
   const examples = all
     .filter(({ tokens }) => {
@@ -119,7 +119,7 @@ export function exampleSet({ tokenizer, endTokens }: Text, all: readonly Example
 }
 
 /** Each example's last reply, after all that leads to it. */
-export function lastReplies(examples: readonly Example[]): HeldOutSequence[] {
+function lastReplies(examples: readonly Example[]): HeldOutSequence[] {
   return examples.map(({ tokens, isReply }) => ({
     tokens: tokens.subarray(0, -1),
     promptLength: isReply.lastIndexOf(0) + 1,

@@ -1,5 +1,12 @@
 // Reading files of prompts and replies.
-import { type DataRecord, type Exchange, exchangeOf, isExchange, type RecordOptions, readRecords } from "@offramp/data";
+import {
+  type DataRecord,
+  type Exchange,
+  exchangeOf,
+  isExchange,
+  type RecordOptions,
+  readRecords,
+} from "@offramp/data/internal";
 import { InputError } from "@offramp/kernels";
 
 export interface Reading {

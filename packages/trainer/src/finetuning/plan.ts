@@ -1,6 +1,13 @@
 import { basename, join, resolve } from "node:path";
 import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
-import { foldersOf, identifyBase, type LoadedModel, type LocatedModel, locateModel, openModel } from "@offramp/models";
+import {
+  foldersOf,
+  identifyBase,
+  type LoadedModel,
+  type LocatedModel,
+  locateModel,
+  openModel,
+} from "@offramp/models/internal";
 import { checkObjective } from "../config/objective.js";
 import { refuseIf } from "../config/refuse.js";
 import { type CourseConfig, shapeTraining } from "../config/resolve.js";
@@ -47,6 +54,7 @@ function shapeExits(
     own.length > 0 && listed.some((layer) => !own.includes(layer)),
     `The model has exits at layers ${own.join(",")}. Choose --exits among those.`,
   );
+  refuseIf(given.head && layers?.length === 0, "There are no exits for --exit-head. Give --exits, or leave it out.");
   refuseIf(layers?.includes(0), "Layers count from 1. Give --exits layers from 1 up.");
   const lossWeights = given.lossWeights ?? (given.layerSkip ? undefined : layers?.map(() => USUAL.exitWeight));
   const exits = resolveExitConfig({ ...given, ...kept, layers, lossWeights }, config.layers);

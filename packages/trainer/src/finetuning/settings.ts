@@ -1,5 +1,5 @@
-import { exitSettingsSchema } from "@offramp/early-exit";
-import { modelSourceSettings } from "@offramp/models";
+import { exitSettingsSchema } from "@offramp/early-exit/internal";
+import { modelSourceSettings } from "@offramp/models/internal";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "../config/schema.js";

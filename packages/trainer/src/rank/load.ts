@@ -8,11 +8,11 @@ import {
   openSafetensors,
   readJsonFile,
   type SafetensorsFile,
-} from "@offramp/checkpoint";
-import { cutTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel";
+} from "@offramp/checkpoint/internal";
+import { cutTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel/internal";
 import type { Ops, Variable } from "@offramp/kernels";
-import { openWeights } from "@offramp/models";
-import { type LossScale, lossScaleStateSchema } from "@offramp/optimizer";
+import { openWeights } from "@offramp/models/internal";
+import { type LossScale, lossScaleStateSchema } from "@offramp/optimizer/internal";
 import type { Parameter } from "@offramp/transformer";
 import { LOSS_SCALE_FILE, LOSS_SCALE_VERSION, OPTIMIZER_FILE, storedName } from "./save.js";
 import type { Trainee } from "./trainee.js";

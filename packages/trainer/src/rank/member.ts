@@ -1,6 +1,6 @@
 import { Mesh, type RankContext } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { type Backend, type BackendOptions, InputError, openBackend, threadsOfRank } from "@offramp/kernels";
+import { type Backend, type BackendOptions, InputError, openBackend, threadsOfRank } from "@offramp/kernels/internal";
 import { startTuning, type TuningJob } from "../tuning/trainee.js";
 import { loadCheckpoint } from "./load.js";
 import { type PretrainingJob, startPretraining } from "./pretraining.js";

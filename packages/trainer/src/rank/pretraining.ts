@@ -1,4 +1,4 @@
-import { fillingRoutes, type Mesh } from "@offramp/core-parallel";
+import { fillingRoutes, type Mesh } from "@offramp/core-parallel/internal";
 import {
   EarlyExitModel,
   type ExitLayout,
@@ -6,7 +6,7 @@ import {
   Objective,
   planStages,
   type Stage,
-} from "@offramp/early-exit";
+} from "@offramp/early-exit/internal";
 import { InputError, type Ops } from "@offramp/kernels";
 import type { TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";

@@ -1,8 +1,15 @@
 import { setImmediate } from "node:timers/promises";
-import { evenSpans, fillingRoutes, pipelineSchedule, type Route, type Span, wholeRoutes } from "@offramp/core-parallel";
+import {
+  evenSpans,
+  fillingRoutes,
+  pipelineSchedule,
+  type Route,
+  type Span,
+  wholeRoutes,
+} from "@offramp/core-parallel/internal";
 import type { Backward, TokenBatch } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
-import { consume } from "@offramp/transformer";
+import { consume } from "@offramp/transformer/internal";
 import type { TrainRecord } from "../records/metrics.js";
 import type { RankTimeline } from "../records/timeline.js";
 import { microBatchSpans, runnable, scoredTokensIn, sliceBatch } from "./micro-batches.js";

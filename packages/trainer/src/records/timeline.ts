@@ -1,7 +1,7 @@
 // What each rank did in one step, for the report. It is a view, so a missing or damaged file is simply left out.
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { writeFileAtomically } from "@offramp/checkpoint";
+import { writeFileAtomically } from "@offramp/checkpoint/internal";
 import { z } from "zod";
 import { readView } from "./view-file.js";
 

@@ -1,4 +1,4 @@
-import { checkFormatVersion, readJsonFile } from "@offramp/checkpoint";
+import { checkFormatVersion, readJsonFile } from "@offramp/checkpoint/internal";
 import { z } from "zod";
 
 const versionSchema = z.object({ formatVersion: z.int().min(1) });

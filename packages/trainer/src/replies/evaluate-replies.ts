@@ -1,6 +1,6 @@
-import { type Exchange, encodeOpening } from "@offramp/data";
+import { type Exchange, encodeOpening } from "@offramp/data/internal";
 import { InputError } from "@offramp/kernels";
-import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models";
+import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Reply, Request } from "../assessment/generator.js";
 import { readExchanges } from "../feeds/exchanges.js";

@@ -1,4 +1,4 @@
-import type { Corpus, Example, TokenStream } from "@offramp/data";
+import type { Corpus, Example, TokenStream } from "@offramp/data/internal";
 import { InputError } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { type ExampleSources, readExamples, tokensIn } from "../feeds/examples.js";

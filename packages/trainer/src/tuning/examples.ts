@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { shuffledSample, type TokenStream } from "@offramp/data";
+import { Sampler, shuffledSample, type TokenStream } from "@offramp/data/internal";
 import { InputError, type Ops } from "@offramp/kernels";
 import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
 import type { RunLock } from "../run-lock.js";
@@ -102,6 +102,13 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
     );
   const most = heldOut + Math.min(allowance.sequences, roomFor(sources), windows);
   const windowOf = (stream: TokenStream, index: number): Int32Array => stream.read(index * seqLength, seqLength + 1);
+  // A blend's sequences are its first draws, which follow its weights.
+  const blend = corpus?.train.blend && new Sampler(corpus.train, { sequenceLength: seqLength, seed });
+  const trainingWindow = (index: number, inOrder: number): Int32Array => {
+    if (!blend) return windowOf((corpus as TuningCorpus).train, inOrder);
+    const { inputs, targets } = blend.batch(index, 1);
+    return Int32Array.from([...inputs, ...targets.subarray(-1)]);
+  };
 
   let writer: Writer | undefined;
   let ops: Ops | undefined;
@@ -114,7 +121,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
     const sequences = indices.map((at) =>
       at < heldOut
         ? windowOf(corpus.validation, at)
-        : windowOf(corpus.train, shuffledSample(at - heldOut, windows, seed)),
+        : trainingWindow(at - heldOut, shuffledSample(at - heldOut, windows, seed)),
     );
     ops ??= await sources.openOps();
     return readThrough(ops, base, sequences, { depths: shape.depths, signal });
@@ -152,7 +159,7 @@ export async function openExamples(sources: Sources, allowance: Allowance, hooks
     heldOut,
     earlierSeconds,
     training: windows,
-    tokens: (at) => windowOf((corpus as TuningCorpus).train, at),
+    tokens: (at) => trainingWindow(at, at),
   };
 }
 

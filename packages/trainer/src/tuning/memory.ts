@@ -1,4 +1,4 @@
-import { ranksOnHost } from "@offramp/core-parallel";
+import { ranksOnHost } from "@offramp/core-parallel/internal";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { venueOf } from "../config/parallel.js";

@@ -1,5 +1,5 @@
 // Training text that the model writes itself, which is also what its exits will meet when they decode.
-import { randomKey, randomUniform } from "@offramp/kernels";
+import { randomKey, randomUniform } from "@offramp/kernels/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Example } from "./frozen-backbone.js";
 import type { StateShape } from "./state-file.js";

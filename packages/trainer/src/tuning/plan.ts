@@ -1,6 +1,13 @@
 import { basename, dirname } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { type BaseModel, type FrozenModel, foldersOf, identifyBase, locateModel, openFrozen } from "@offramp/models";
+import {
+  type BaseModel,
+  type FrozenModel,
+  foldersOf,
+  identifyBase,
+  locateModel,
+  openFrozen,
+} from "@offramp/models/internal";
 import { checkLossScale, parseOrRefuse, refuseIf } from "../config/refuse.js";
 import type { DryRun, PlanHooks } from "../plan.js";
 import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";

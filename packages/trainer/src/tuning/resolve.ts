@@ -80,6 +80,7 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   refuseIf(!distils && (distillation || states), "The distillation and states settings need --targets model.");
   refuseIf(settings.textField !== undefined && !data, "--text-field needs --data.");
   refuseIf(settings.skipBadRecords && !data, "--skip-bad-records needs --data.");
+  refuseIf(settings.dataWeights && !data, "--data-weights needs --data.");
   refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,

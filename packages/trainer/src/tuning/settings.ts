@@ -1,10 +1,10 @@
-import { exitSettingsSchema } from "@offramp/early-exit";
-import { backendSettings } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
+import { exitSettingsSchema } from "@offramp/early-exit/internal";
+import { backendSettings } from "@offramp/kernels/internal";
+import { modelSourceSettings } from "@offramp/models/internal";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
-import { corpusSettings, dataSettings } from "../config/data.js";
+import { blendSettings, corpusSettings, dataSettings } from "../config/data.js";
 import { parallelSchema } from "../config/parallel.js";
 import { loggingSchema, savingSchema, trainingSchema } from "../config/schema.js";
 
@@ -68,6 +68,7 @@ export const tuningSettingsSchema = z.strictObject({
     .describe("What heads learn: the full model's probabilities, or the data's next tokens as in EE-Tuning"),
   ...dataSettings,
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Default: the model writes its own`),
+  ...blendSettings,
   ...corpusSettings,
   valTokens: count.default(8192).describe("Most tokens that are held out for validation and calibration"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the model"),

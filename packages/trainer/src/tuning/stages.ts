@@ -1,4 +1,10 @@
-import { EarlyExitModel, multiplicationsOf, parametersOfStage, planStages, type Stage } from "@offramp/early-exit";
+import {
+  EarlyExitModel,
+  multiplicationsOf,
+  parametersOfStage,
+  planStages,
+  type Stage,
+} from "@offramp/early-exit/internal";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
 import { layoutOf, type ShapedTuning } from "./resolve.js";

@@ -1,5 +1,5 @@
-import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync, readSync, writeFileSync } from "node:fs";
-import { fileError, narrowToBf16, widenBf16 } from "@offramp/checkpoint";
+import { closeSync, fstatSync, fsyncSync, openSync, readSync, truncateSync, writeFileSync } from "node:fs";
+import { fileError, narrowToBf16, widenBf16 } from "@offramp/checkpoint/internal";
 import type { Example } from "./frozen-backbone.js";
 import type { Piece } from "./pieces.js";
 
@@ -40,7 +40,8 @@ export class StateFile {
     this.#exampleBytes = exampleBytes(shape);
     this.#words = new Uint16Array(shape.sequenceLength * shape.hidden);
     this.length = Math.floor(fstatSync(this.#file).size / this.#exampleBytes);
-    if (access === "append") ftruncateSync(this.#file, this.length * this.#exampleBytes);
+    // By its path, because Windows will not shorten a file through a handle that appends.
+    if (access === "append") truncateSync(path, this.length * this.#exampleBytes);
   }
 
   append(examples: readonly Example[]): void {

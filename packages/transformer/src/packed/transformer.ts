@@ -1,4 +1,4 @@
-import { type DecodingOps, InputError, type PackedMatrix, type Segment } from "@offramp/kernels";
+import { type DecodingOps, InputError, type PackedMatrix, type Segment } from "@offramp/kernels/internal";
 import type { TransformerConfig } from "../config.js";
 import { RotaryAngles } from "../rotary.js";
 import type { Transformer } from "../transformer.js";

@@ -1,3 +1,5 @@
+// For Offramp's other packages, which pin this one's version. It may change in any release.
+
 export { formatAssessment } from "./assessment.js";
 export { type Command, defineCommand } from "./command.js";
 export {

@@ -1,1 +1,0 @@
-export { tuneExitsCommand } from "./command.js";

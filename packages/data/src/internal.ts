@@ -1,0 +1,8 @@
+// For Offramp's other packages, which pin this one's version. It may change in any release.
+
+export { shuffledSample } from "./batches.js";
+export * from "./index.js";
+export * from "./objectives/index.js";
+export { readPrompts } from "./prompts.js";
+export { type BadRecord, type DataRecord, type RecordOptions, readRecords } from "./records.js";
+export { sharesOf } from "./split.js";
