@@ -11,6 +11,8 @@ namespace {
 
 // Longer than the gap between two kernels of a step, and too short to notice on an idle machine.
 constexpr std::chrono::microseconds kSpinTime{500};
+// After this a waiting thread keeps offering its core, which the thread that it waits for may be queued on.
+constexpr std::chrono::microseconds kYieldTime{20};
 
 constexpr uint64_t rangeOf(uint64_t first, uint64_t end) { return end << 32 | first; }
 constexpr uint32_t firstOf(uint64_t range) { return static_cast<uint32_t>(range); }
@@ -41,7 +43,7 @@ uint64_t claimLast(std::atomic<uint64_t>& range) {
 // Gives up after kSpinTime.
 template <typename Ready>
 bool ThreadPool::spinUntil(Share& own, Ready ready) {
-  for (std::chrono::steady_clock::time_point deadline;;) {
+  for (std::chrono::steady_clock::time_point start;;) {
     for (int spin = 0; spin < 256; spin++) {
       if (ready()) return true;
       if (own.ahead >= own.aheadEnd) relaxCpu();
@@ -50,8 +52,9 @@ bool ThreadPool::spinUntil(Share& own, Ready ready) {
       }
     }
     const auto now = std::chrono::steady_clock::now();
-    if (deadline == decltype(deadline)()) deadline = now + kSpinTime;
-    if (now >= deadline) return false;
+    if (start == decltype(start)()) start = now;
+    if (now - start >= kSpinTime) return false;
+    if (now - start >= kYieldTime) std::this_thread::yield();
   }
 }
 

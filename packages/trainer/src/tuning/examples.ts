@@ -63,6 +63,7 @@ function fileNameOf(sources: Sources): string {
     STATES_VERSION,
     identity.hash,
     corpus?.hash,
+    config.dataWeights,
     config.training.seed,
     heldOutCount(sources),
     shapeOf(sources),
