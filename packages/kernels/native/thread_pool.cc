@@ -46,7 +46,8 @@ bool ThreadPool::spinUntil(Share& own, Ready ready) {
   for (std::chrono::steady_clock::time_point start;;) {
     for (int spin = 0; spin < 256; spin++) {
       if (ready()) return true;
-      if (own.ahead >= own.aheadEnd) relaxCpu();
+      // The pause also spaces the fetches out to about what the memory can deliver.
+      relaxCpu();
       for (int line = 0; line < 8 && own.ahead < own.aheadEnd; line++, own.ahead += 64) {
         __builtin_prefetch(reinterpret_cast<const void*>(own.ahead));
       }

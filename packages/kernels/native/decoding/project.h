@@ -6,8 +6,14 @@
 namespace offramp {
 namespace {
 
-// Far enough ahead to cover the memory's latency.
+// Far enough ahead to cover the memory's latency. On Zen 3, which has plain AVX2, the longer distance is a tenth slower.
+#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(__AVXVNNI__)
+constexpr int64_t kPrefetchBytes = 1024;
+#else
 constexpr int64_t kPrefetchBytes = 4096;
+#endif
+// What a thread fetches before it prepares the inputs.
+constexpr int64_t kOpeningBytes = 4096;
 // How much of the next matrix a waiting thread fetches: a part of its second-level cache.
 constexpr int64_t kIdleBytes = 256 << 10;
 // Up to this many rows, every thread prepares its own copy of the inputs, which is quicker than waiting for a shared
@@ -95,8 +101,8 @@ struct alignas(64) Projection {
       // These lines are in other cores' caches, and asking for them together overlaps the waits.
       for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16)
         __builtin_prefetch(args.input + at);
-      for (int64_t at = 0; at < kPrefetchBytes; at += 64) __builtin_prefetch(bytes + at);
-      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs, {bytes + kPrefetchBytes});
+      for (int64_t at = 0; at < kOpeningBytes; at += 64) __builtin_prefetch(bytes + at);
+      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs, {bytes + kOpeningBytes});
       planReadAhead(thread);
     }
     const int64_t panelBytes = panels.words * sizeof(float);
