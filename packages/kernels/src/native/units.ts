@@ -1,8 +1,8 @@
 // What the addon is compiled from. native/instruction_sets.h puts the units' kernels together into sets.
-const AVX2 = ["-mavx2", "-mfma", "-mf16c"];
-const AVX2_VNNI = [...AVX2, "-mavxvnni", "-mprfchw"];
+const AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mprfchw"];
+const AVX2_VNNI = [...AVX2, "-mavxvnni"];
 const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
-const AVX512_VNNI = [...AVX512, "-mavx512vnni", "-mprfchw"];
+const AVX512_VNNI = [...AVX512, "-mavx512vnni"];
 const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
 
 export interface Unit {

@@ -37,7 +37,7 @@ export class DraftPolicy {
   /** The busier a pass is, the less a token costs in it, and the less there is to gain. */
   startStep(writingSequences: number): void {
     this.#sequences = Math.max(1, writingSequences);
-    this.#tokenWorth = (1 + this.costs.row * (this.#sequences - 1)) / this.#sequences / MARGIN;
+    this.#tokenWorth = this.costs.pass.of(this.#sequences) / this.#sequences / MARGIN;
     this.#probeCredit = Math.min(1, this.#probeCredit + PROBING);
   }
 
@@ -53,16 +53,17 @@ export class DraftPolicy {
     return records;
   }
 
-  /** Of checking a draft that has this chance. A head's first choice takes a pass through the layers below. */
-  gainOfChecking(chance: number, head?: DecodingHead): number {
-    return chance * this.#tokenWorth - this.costs.row - (head ? this.costs.ofExit(head).layers / this.#sequences : 0);
+  /** Of checking a draft as one more than `rows`. A head's first choice takes a pass through the layers below. */
+  gainOfChecking(chance: number, rows: number, head?: DecodingHead): number {
+    const layers = head ? this.costs.ofExit(head).layers / this.#sequences : 0;
+    return chance * this.#tokenWorth - this.costs.pass.ofNextRow(rows) - layers;
   }
 
   /** Of asking a head for a draft, after drafts that are all right with the chance `chain`. */
-  gainOfAsking(head: DecodingHead, records: readonly Acceptance[], chain: number): number {
+  gainOfAsking(head: DecodingHead, records: readonly Acceptance[], chain: number, rows: number): number {
     return records.reduce(
       (sum, record, rank) =>
-        sum + record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rank === 0 ? head : undefined))),
+        sum + record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rows, rank === 0 ? head : undefined))),
       -this.#costOfAsking(head),
     );
   }
@@ -75,6 +76,6 @@ export class DraftPolicy {
   }
 
   #costOfAsking(head: DecodingHead): number {
-    return (this.costs.ofExit(head).head * (1 + this.costs.row * (this.#sequences - 1))) / this.#sequences;
+    return (this.costs.ofExit(head).head * this.costs.pass.of(this.#sequences)) / this.#sequences;
   }
 }

@@ -93,7 +93,7 @@ export class Speculator {
       if (limit === 0) return [];
       const { guesses, worthChecking, gain } = this.#lookUp(mode.promptLookup ? tokens : [], limit);
       const headGain = mode.head
-        ? policy.gainOfAsking(mode.head, policy.recordsOf(mode.head, true, sequence.isGreedy), 1)
+        ? policy.gainOfAsking(mode.head, policy.recordsOf(mode.head, true, sequence.isGreedy), 1, this.#rows)
         : 0;
       const asks = mode.head && (headGain > gain || (gain === 0 && policy.probes(mode.head)));
       const copied = guesses.slice(0, worthChecking);
@@ -148,7 +148,7 @@ export class Speculator {
 
   /** Learns from the step's outcome. `verified` are the rows of each sequence that turned out to be its tokens. */
   finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
-    if (this.#timedFrom !== undefined) this.policy.costs.observeStep(this.#rows, performance.now() - this.#timedFrom);
+    if (this.#timedFrom !== undefined) this.policy.costs.pass.observe(this.#rows, performance.now() - this.#timedFrom);
     if (this.#search) this.policy.costs.observeSearch(this.#rows > this.#search.rows, this.#search.ms);
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
       for (const chain of [fromLookup.map((guess) => [guess]), fromHead]) {
@@ -204,8 +204,8 @@ export class Speculator {
       const grade = gradeOfMatch(found.matched + guesses.length);
       guesses.push({ id, record: policy.lookup, grade });
       chain *= policy.lookup.rate(grade);
-      if (policy.gainOfChecking(chain) > 0)
-        [gain, worthChecking] = [gain + policy.gainOfChecking(chain), worthChecking + 1];
+      const own = policy.gainOfChecking(chain, this.#rows + worthChecking);
+      if (own > 0) [gain, worthChecking] = [gain + own, worthChecking + 1];
     }
     return { guesses, worthChecking, gain };
   }
@@ -229,15 +229,15 @@ export class Speculator {
     for (const { id, record, grade } of others)
       round.alternatives.push({ ...draft, id, chance: round.chain * record.rate(grade) });
     round.chain *= first.record.rate(first.grade);
-    if (policy.gainOfChecking(round.chain, head) <= 0 || !this.#add(sequence, first.id, draft)) return false;
+    if (policy.gainOfChecking(round.chain, this.#rows, head) <= 0 || !this.#add(sequence, first.id, draft)) return false;
     const next = policy.recordsOf(head, false, sequence.isGreedy);
-    return fromHead.length < round.limit && (policy.gainOfAsking(head, next, round.chain) > 0 || policy.probes(head));
+    return fromHead.length < round.limit && (policy.gainOfAsking(head, next, round.chain, this.#rows) > 0 || policy.probes(head));
   }
 
   #addAlternatives({ sequence, alternatives }: Round): void {
     const { rows, settings } = sequence;
     for (const { id, chance, ...draft } of alternatives.sort((one, other) => other.chance - one.chance)) {
-      if (rows.length > settings.draftLength || this.policy.gainOfChecking(chance) <= 0) return;
+      if (rows.length > settings.draftLength || this.policy.gainOfChecking(chance, this.#rows) <= 0) return;
       if (!rows.some((row) => row.id === id && row.draft?.parent === draft.parent)) this.#add(sequence, id, draft);
     }
   }
