@@ -1,4 +1,4 @@
-// Compares the packages' public API with docs/api.md. `--write` brings that file up to date instead.
+// Compares the packages' public API with api-report.md. `--write` brings that file up to date instead.
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
@@ -6,10 +6,11 @@ import { $, argv } from "zx";
 import { PACKAGES, SCOPE } from "./release/packages.js";
 import { ROOT } from "./workspace.js";
 
-const REPORT = join(ROOT, "docs", "api.md");
+const REPORT = join(ROOT, "tools", "api-report.md");
 const HEADING = `# API report
 
-What the packages' main entries export, and every type that those lead to. Each namespace at a line's start is a package.
+What the packages' main entries export, and every type that those lead to. Each namespace is a package.
+A member or a parameter's type that is not listed here is internal.
 \`pnpm format\` writes this file, and \`pnpm lint\` fails if it is out of date. A release may add to it, but not take away.
 `;
 
@@ -36,10 +37,25 @@ async function extract(folder: string): Promise<string> {
       },
     },
   });
-  Extractor.invoke(config, { localBuild: true, messageCallback: (message) => Object.assign(message, { handled: true }) });
+  Extractor.invoke(config, {
+    localBuild: true,
+    messageCallback: (message) => Object.assign(message, { handled: true }),
+  });
   const report = (await readFile(join(folder, "offramp.public.api.md"), "utf8")).replaceAll("\r\n", "\n");
   // Its comments only say what lacks a comment.
-  return report.slice(report.indexOf("```ts")).replace(/^ *\/\/.*\n/gm, "");
+  const code = report.slice(report.indexOf("```ts") + 5, report.lastIndexOf("```")).replace(/^ *\/\/.*\n/gm, "");
+  return `\`\`\`ts\n${reachable(code.trim().split(/\n\n+/)).join("\n\n")}\n\`\`\`\n`;
+}
+
+/** The extractor drops internal members, but keeps the types that only they lead to. */
+function reachable(declarations: readonly string[]): string[] {
+  const nameOf = (text: string): string | undefined => /^(?:class|const|function|interface|type) (\w+)/.exec(text)?.[1];
+  const kept = new Set(declarations.filter((text) => nameOf(text) === undefined));
+  for (const text of kept) {
+    const words = new Set(text.replace(/\/\*.*?\*\//gs, "").match(/\w+/g));
+    for (const other of declarations) if (words.has(nameOf(other) ?? "")) kept.add(other);
+  }
+  return declarations.filter((text) => kept.has(text));
 }
 
 const scratch: string = join(ROOT, "tools", "build", "api");

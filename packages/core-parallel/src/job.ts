@@ -1,6 +1,6 @@
 import type { Communicator } from "./communicator.js";
 
-/** Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
+/** @internal Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
 export interface Port {
   post(message: unknown): void;
   listen(listener: (message: unknown) => void): void;

@@ -33,7 +33,7 @@ export interface HeadScores {
   readonly topTokens: Int32Array;
 }
 
-/** Of a model that is spread over ranks: this rank's part. */
+/** @internal Of a model that is spread over ranks: this rank's part. */
 export interface Placing {
   readonly stage?: Stage | undefined;
   readonly spread?: Spread | undefined;
@@ -94,11 +94,12 @@ function checkDrafting({ layers, drafter, vocabulary }: ExitLayout, config: Tran
 
 /** A transformer and its exits. It holds no memory until its parameters are initialised or loaded. */
 export class EarlyExitModel {
+  /** @internal */
   readonly backbone: Transformer;
   readonly layout: ExitLayout;
-  /** Any drafter, the exits from shallow to deep, and last the full model's own head. */
+  /** @internal Any drafter, the exits from shallow to deep, and last the full model's own head. */
   readonly heads: readonly Head[];
-  /** Those that the exits do not share with the backbone. */
+  /** @internal Those that the exits do not share with the backbone. */
   readonly exitParameters: readonly Parameter[];
   readonly parameters: readonly Parameter[];
 
@@ -132,7 +133,7 @@ export class EarlyExitModel {
     this.parameters = [...backbone.parameters, ...this.exitParameters];
   }
 
-  /** Those of `heads` at these layers, and the full model's. Default: all. */
+  /** @internal Those of `heads` at these layers, and the full model's. Default: all. */
   headsAt(exitLayers?: readonly number[]): Head[] {
     return this.heads.filter(({ layer }) => layer === this.config.layers || (exitLayers?.includes(layer) ?? true));
   }
@@ -171,7 +172,7 @@ export class EarlyExitModel {
     return scores;
   }
 
-  /** As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
+  /** @internal As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
   confidences(
     ops: Ops,
     { inputs, targets, ...layout }: TokenBatch,

@@ -27,7 +27,7 @@ export interface MicroBatchPosition {
   readonly stepSequences?: number;
   /** Multiplies every loss's gradient. Default: 1. */
   readonly lossScale?: number;
-  /** Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
+  /** @internal Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
   readonly passesThrough?: boolean;
 }
 

@@ -30,9 +30,11 @@ export interface Holding {
 }
 
 export class Optimizer {
+  /** @internal */
   readonly mesh: Mesh;
+  /** @internal */
   readonly lossScale: LossScale | undefined;
-  /** With the step number and any loss scale, those of all ranks are all that resuming needs. */
+  /** @internal With the step number and any loss scale, those of all ranks are all that resuming needs. */
   readonly holdings: readonly Holding[];
   readonly #placement: Placement;
   readonly #replicas: Replicas;
@@ -104,14 +106,14 @@ export class Optimizer {
     });
   }
 
-  /** Of the weights, gradients and state that this rank keeps from step to step. */
+  /** @internal Of the weights, gradients and state that this rank keeps from step to step. */
   get bytes(): number {
     const gradients = this.parameters.flatMap(({ gradient }) => gradient ?? []);
     const all = new Set([...this.holdings.map(({ variable }) => variable), ...this.#replicas.variables, ...gradients]);
     return [...all].reduce((sum, { size }) => sum + size * Float32Array.BYTES_PER_ELEMENT, 0);
   }
 
-  /** From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
+  /** @internal From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
   hold<Result>(parameters: readonly Trainable[], learning: boolean, work: () => Result): Result {
     return this.#replicas.hold(parameters, learning, work);
   }
@@ -146,7 +148,7 @@ export class Optimizer {
     return this.mesh.world.totals(Float64Array.from(this.parameters, (parameter) => own.get(parameter) ?? 0));
   }
 
-  /** In the order of the parameters. Every rank must ask. */
+  /** @internal In the order of the parameters. Every rank must ask. */
   weightNorms(): Float32Array {
     return Float32Array.from(this.#sumsOfSquares(this.holdings.filter(({ buffer }) => !buffer)), Math.sqrt);
   }

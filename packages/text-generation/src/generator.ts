@@ -65,6 +65,7 @@ export class TextGenerator {
   readonly stopped: Promise<Error>;
   readonly #link: Link;
 
+  /** @internal */
   constructor(link: Link, { device, weightType, contextLength, exits, drafter, threshold, fills }: EngineFacts) {
     this.#link = link;
     this.stopped = link.stopped;
@@ -77,7 +78,7 @@ export class TextGenerator {
     this.exits = exits;
   }
 
-  /** Throws what `stream` would for options that the model cannot take, whatever the prompt. */
+  /** @internal Throws what `stream` would for options that the model cannot take, whatever the prompt. */
   async check({ signal, ...options }: GenerationOptions): Promise<void> {
     await drain(this.#link.call({ kind: "check", settings: parseSettings(requestSchema, options) }, signal));
   }

@@ -8,11 +8,10 @@ import { byteModel } from "./byte-model.js";
 
 /** In place of timings, which would differ from run to run. */
 export const fixedCosts = (row, exit) => ({
-  row,
+  pass: { of: (rows) => 1 + row * (rows - 1), ofNextRow: () => row, observe() {} },
   ofExit: () => exit,
   searches: () => true,
   observeSearch() {},
-  observeStep() {},
   observeDrafting() {},
 });
 

@@ -218,10 +218,10 @@ test("costs follow the timings of steps, through pauses", async () => {
   const [costs, [head]] = [new Costs(model, new KvCache(model.ops, 1)), model.exits];
   for (let step = 0; step < 3000; step++) {
     const [rows, pause] = [1 + (step % 4), step % 499 === 0 ? 1000 : 0];
-    costs.observeStep(rows, 4 * (1 + 0.2 * (rows - 1)) + pause);
+    costs.pass.observe(rows, 4 * (1 + 0.2 * (rows - 1)) + pause);
     costs.observeDrafting(head, "head", 1, 1 + pause);
   }
-  expect([costs.row, costs.ofExit(head).head]).toEqual([expect.closeTo(0.2, 1), expect.closeTo(0.25, 1)]);
+  expect([costs.pass.ofNextRow(1), costs.ofExit(head).head]).toEqual([expect.closeTo(0.2, 1), expect.closeTo(0.25, 1)]);
 });
 
 test("lookup finds the longest match, and drafts a loop on a model with no exits", async () => {

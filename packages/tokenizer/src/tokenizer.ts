@@ -40,7 +40,7 @@ export interface Tokenizer {
   startsWord(id: number): boolean;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
-  /** What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
+  /** @internal What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
   serialize(): string;
 }
 

@@ -41,8 +41,9 @@ export interface RowLayout {
 export interface ContextOptions extends RowLayout {
   /** Turns dropout on. */
   readonly training?: TrainingPosition;
+  /** @internal */
   readonly spread?: Spread | undefined;
-  /** Of a pass that trains. Sequence parallelism shares them out. */
+  /** @internal Of a pass that trains. Sequence parallelism shares them out. */
   readonly rows?: number;
 }
 
@@ -58,9 +59,13 @@ function anglesTensor(ops: Ops, config: TransformerConfig, { sequenceLength, pos
 /** What all the layers of one pass share. */
 export class PassContext {
   readonly sequenceLength: number;
+  /** @internal */
   readonly layout: RowLayout;
+  /** @internal */
   readonly angles: Tensor | undefined;
+  /** @internal */
   readonly group: TensorGroup;
+  /** @internal */
   readonly hold: Hold;
   readonly #training: TrainingPosition | undefined;
   readonly #dropoutRate: number;
@@ -83,7 +88,7 @@ export class PassContext {
     this.#dropoutRate = config.dropout;
   }
 
-  /** The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. A tensor may start `skipped` rows in. */
+  /** @internal The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. A tensor may start `skipped` rows in. */
   dropout(
     site: string,
     { rowsPerToken = 1, skipped = 0 }: { rowsPerToken?: number; skipped?: number | undefined } = {},

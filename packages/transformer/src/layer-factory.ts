@@ -12,7 +12,7 @@ import {
 /** As in GPT-2. */
 const USUAL_DEVIATION = 0.02;
 
-/** Which part of each layer a model holds. */
+/** @internal Which part of each layer a model holds. */
 export interface TensorShare {
   readonly rank: number;
   readonly size: number;

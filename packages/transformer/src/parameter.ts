@@ -32,15 +32,17 @@ export class Parameter implements Weight {
   readonly rowBlocks: readonly number[];
   readonly size: number;
   readonly role: ParameterSpec["role"];
+  /** @internal */
   readonly appliedTo: ParameterSpec["appliedTo"];
-  /** Describes the weight as files hold it. It is this one, unless this one is a part. */
+  /** @internal Describes the weight as files hold it. It is this one, unless this one is a part. */
   readonly whole: Parameter;
+  /** @internal */
   readonly split: Split | undefined;
   gradient: Variable | undefined;
   readonly #initial: ParameterSpec["initial"];
   #value: Variable | undefined;
 
-  /** `spec` describes the whole, and `part` has every rank's tiles of it. */
+  /** @internal `spec` describes the whole, and `part` has every rank's tiles of it. */
   constructor(spec: ParameterSpec, part?: { readonly tiles: Split["tiles"]; readonly rank: number }) {
     const { name, shape, role, rowBlocks = shape.slice(0, 1), initial, appliedTo } = spec;
     const own = part?.tiles[part.rank];
@@ -71,7 +73,7 @@ export class Parameter implements Weight {
     ops.assign(this.#value, values);
   }
 
-  /** Fills `target` with rows of the whole weight as training starts. They depend on the seed and the name alone. */
+  /** @internal Fills `target` with rows of the whole weight as training starts. They depend on the seed and the name alone. */
   initialRows(seed: number, target: Float32Array, firstRow: number): void {
     const initial = this.#initial;
     if ("constant" in initial) return void target.fill(initial.constant);

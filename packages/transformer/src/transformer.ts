@@ -7,7 +7,7 @@ import type { LinearLayer, NormLayer, Parameter } from "./parameter.js";
 import type { OpenPass, Sublayer } from "./sublayer.js";
 import { consume } from "./tensors.js";
 
-/** A pipeline stage's dealings with its neighbours, in one pass. */
+/** @internal A pipeline stage's dealings with its neighbours, in one pass. */
 export interface Handover {
   /** Gives what the pass starts from, which it then owns. */
   readonly receive?: (() => Tensor) | undefined;
@@ -22,6 +22,7 @@ export interface Stretch extends Handover {
   readonly to?: number | undefined;
 }
 
+/** @internal */
 export interface ForwardOptions extends Stretch {
   /** Keep only each sublayer's input, and run it again in the backward pass. */
   readonly recompute?: boolean;
@@ -65,16 +66,21 @@ function preNormLayers(factory: LayerFactory): { sublayers: Sublayer[]; finalNor
  */
 export class Transformer {
   readonly parameters: readonly Parameter[];
+  /** @internal */
   readonly sublayers: readonly Sublayer[];
+  /** @internal */
   readonly finalNorm: NormLayer;
-  /** [vocabSize, hidden] */
+  /** @internal [vocabSize, hidden] */
   readonly output: Parameter;
-  /** [vocabSize, hidden] */
+  /** @internal [vocabSize, hidden] */
   readonly embedding: Parameter;
-  /** [maxPositions, hidden], unless positions are rotary. */
+  /** @internal [maxPositions, hidden], unless positions are rotary. */
   readonly positions: Parameter | undefined;
+  /** @internal */
   readonly secondPositions: Parameter | undefined;
+  /** @internal */
   readonly maskHead: MaskHead | undefined;
+  /** @internal */
   readonly orderHead: OrderHead | undefined;
 
   constructor(
@@ -99,7 +105,7 @@ export class Transformer {
     this.parameters = factory.parameters;
   }
 
-  /** What the embedding reads. */
+  /** @internal What the embedding reads. */
   get inputTables(): Parameter[] {
     return [this.embedding, this.positions, this.secondPositions].filter((table) => table !== undefined);
   }
@@ -131,7 +137,7 @@ export class Transformer {
     };
   }
 
-  /** The state at depth 0, [ids.length, hidden]. By default the rows' positions are the context's. */
+  /** @internal The state at depth 0, [ids.length, hidden]. By default the rows' positions are the context's. */
   embed(context: PassContext, ids: Int32Array, positions?: Int32Array): Tensor {
     return this.#embed(context, ids, positions).output;
   }
@@ -154,6 +160,7 @@ export class Transformer {
   }
 
   /**
+   * @internal
    * Runs the layers and returns the backward pass. That asks `lossAt`, from the last depth to the first, for the
    * gradient of any loss that reads the state there, so no head need run, or hold its logits, any earlier. Those are
    * added to the gradient that a later stage hands over, so every weight gets its exact gradient.

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "inputs.h"
+#include "prefetcher.h"
 
 // A few rows times one panel. Each output is summed in the order of its inputs, however many rows there are.
 namespace offramp {
@@ -13,22 +14,6 @@ constexpr int kTileRows = kRegisters / 4;
 
 template <WeightType Type>
 using InputsFor = std::conditional_t<isInteger(Type), RoundedInputs, FloatInputs>;
-
-// Asks for memory that later steps will read. The hardware's own prefetcher stops at every page and every pause.
-struct Prefetcher {
-  const char* next;
-  int64_t bytesPerLine;  // how far it moves for each 64 bytes multiplied
-
-  template <int Vectors>
-  ALWAYS_INLINE void keepUp(int step) {
-    constexpr int kBytes = Vectors * sizeof(Floats);
-    if (step * kBytes % 64 != 0) return;
-    UNROLL for (int line = 0; line < kBytes; line += 64) {
-      __builtin_prefetch(next);
-      next += bytesPerLine;
-    }
-  }
-};
 
 // GCC would otherwise put off a block's products until after all of its prefetches, which then stall in a burst.
 ALWAYS_INLINE inline void keepInOrder([[maybe_unused]] Ints& first, [[maybe_unused]] Ints& second) {

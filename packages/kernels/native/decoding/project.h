@@ -6,12 +6,6 @@
 namespace offramp {
 namespace {
 
-// Far enough ahead to cover the memory's latency. On Zen 3, which has plain AVX2, the longer distance is a tenth slower.
-#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(__AVXVNNI__)
-constexpr int64_t kPrefetchBytes = 1024;
-#else
-constexpr int64_t kPrefetchBytes = 4096;
-#endif
 // What a thread fetches before it prepares the inputs.
 constexpr int64_t kOpeningBytes = 4096;
 // How much of the next matrix a waiting thread fetches: a part of its second-level cache.
@@ -108,8 +102,9 @@ struct alignas(64) Projection {
     const int64_t panelBytes = panels.words * sizeof(float);
     for (int64_t tile = 0; tile < tiles; tile++) {
       // Several tiles read this panel from the cache, and share out the fetching of the next.
-      const Prefetcher ahead = {bytes + (tiles == 1 ? kPrefetchBytes : panelBytes + panelBytes * tile / tiles),
-                                divideUp(64, tiles)};
+      const Prefetcher ahead =
+          tiles == 1 ? Prefetcher::ofStream(bytes, args.rows)
+                     : Prefetcher{bytes + panelBytes + panelBytes * tile / tiles, divideUp(64, tiles), false};
       Floats sums[2 * kTileRows];
       claimOutputs(args, panels, panel, tile * kTileRows, rowsOf(tile));
       panelProduct<Type>(rowsOf(tile), weights, panels.blocks, inputs + tile * kTileRows * panels.blocks, ahead, sums);

@@ -120,7 +120,8 @@ ALWAYS_INLINE inline void sumTile(const Tile& tile, int lastCount, Runs* upcomin
     Floats rights[Vectors];
     UNROLL for (int vector = 0; vector < Vectors; vector++) rights[vector] = load(right + vector * kLanes);
     UNROLL for (int row = 0; row < Rows; row++) {
-      const Floats lefts = M == Multiply::kInt16Pairs ? splatWord(left + row * rowStride) : splat(left[row * rowStride]);
+      const Floats lefts =
+          M == Multiply::kInt16Pairs ? splatWord(left + row * rowStride) : splat(left[row * rowStride]);
       UNROLL for (int vector = 0; vector < Vectors; vector++) {
         sums[row][vector] = accumulate<M>(sums[row][vector], lefts, rights[vector]);
       }

@@ -41,7 +41,8 @@ export class PassCost {
   observe(rows: number, ms: number): void {
     const expected = this.of(rows);
     const surprise = Math.min(MOST_SURPRISE, ms / this.unitMs / expected - 1);
-    const usualCost = (): number => this.#usual.reduce((sum, count, at) => sum + count * (this.#slopes[at] as number), 1);
+    const usualCost = (): number =>
+      this.#usual.reduce((sum, count, at) => sum + count * (this.#slopes[at] as number), 1);
     const usualMs = this.unitMs * usualCost() * (1 + PACE.speed * surprise);
     const unusual = extraRows(rows).map((count, at) => count - (this.#usual[at] as number));
     const step = (PACE.rows * surprise * expected) / Math.max(1, Math.hypot(...unusual));

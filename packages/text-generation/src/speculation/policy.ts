@@ -63,7 +63,8 @@ export class DraftPolicy {
   gainOfAsking(head: DecodingHead, records: readonly Acceptance[], chain: number, rows: number): number {
     return records.reduce(
       (sum, record, rank) =>
-        sum + record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rows, rank === 0 ? head : undefined))),
+        sum +
+        record.expect((rate) => Math.max(0, this.gainOfChecking(chain * rate, rows, rank === 0 ? head : undefined))),
       -this.#costOfAsking(head),
     );
   }

@@ -229,9 +229,13 @@ export class Speculator {
     for (const { id, record, grade } of others)
       round.alternatives.push({ ...draft, id, chance: round.chain * record.rate(grade) });
     round.chain *= first.record.rate(first.grade);
-    if (policy.gainOfChecking(round.chain, this.#rows, head) <= 0 || !this.#add(sequence, first.id, draft)) return false;
+    if (policy.gainOfChecking(round.chain, this.#rows, head) <= 0 || !this.#add(sequence, first.id, draft))
+      return false;
     const next = policy.recordsOf(head, false, sequence.isGreedy);
-    return fromHead.length < round.limit && (policy.gainOfAsking(head, next, round.chain, this.#rows) > 0 || policy.probes(head));
+    return (
+      fromHead.length < round.limit &&
+      (policy.gainOfAsking(head, next, round.chain, this.#rows) > 0 || policy.probes(head))
+    );
   }
 
   #addAlternatives({ sequence, alternatives }: Round): void {
