@@ -7,7 +7,7 @@ import { lockFolder, makeFolder, writeFileAtomically } from "../src/internal.js"
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 const HOLDER = `
-  const { lockFolder } = await import(${JSON.stringify(new URL("../dist/index.js", import.meta.url).href)});
+  const { lockFolder } = await import(${JSON.stringify(new URL("../dist/internal.js", import.meta.url).href)});
   await lockFolder(process.argv[1]);
   process.stdout.write("locked", () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0));`;
 const FOREIGN_CLAIM = ".offramp-lock-00000000-000000000000";

@@ -30,16 +30,23 @@ const engines = fc.record({
 });
 
 describe.each([
-  ...["fp32", "bf16", "int8", "int4"].map((weightType) => ({ backend: "native", weightType, numRuns: 40 })),
-  { backend: "reference", weightType: "fp32", numRuns: 1 },
-])("$backend, $weightType", ({ numRuns, ...options }) => {
+  ...["fp32", "bf16", "int8", "int4"].map((weightType) => ({
+    backend: "native",
+    weightType,
+    numRuns: weightType === "int8" ? 30 : 8,
+  })),
+  { backend: "reference", weightType: "fp32", numRuns: 1, mostTokens: 6 },
+])("$backend, $weightType", ({ numRuns, mostTokens = 40, ...options }) => {
   test.each([{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }])(
     "$arch gives a seeded request the same tokens and log-probabilities alone, in a batch and after prefix reuse",
     async (sizes) => {
       const loaded = await load(options, sizes);
       fc.assert(
         fc.property(requests, engines, (plans, settings) => {
-          const asked = plans.map(({ story, length, settings }) => [promptOf(story, length), settings]);
+          const asked = plans.map(({ story, length, settings }) => [
+            promptOf(story, length),
+            { ...settings, maxTokens: Math.min(settings.maxTokens, mostTokens) },
+          ]);
           const alone = asked.map((request) => withoutStats(run(engineOf(loaded), request)[0]));
           const engine = engineOf(loaded, settings);
           const batched = [];

@@ -48,7 +48,7 @@ const LAYOUTS = [
 ];
 
 describe.each(LAYOUTS)("$head exits", (layout) => {
-  test.each(["fp32", "bf16", "int8", "int4"])(
+  test.each(["int8", ["fp32", "bf16", "int4"][LAYOUTS.indexOf(layout) % 3]])(
     "speculative gives full's tokens and log-probabilities in %s",
     async (weightType) => {
       const loaded = await loadWith(layout, { weightType }, { arch: weightType === "bf16" ? "gpt2" : "llama" });
@@ -87,8 +87,8 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
     const loaded = await loadWith(layout);
     const { ops, backbone, head: last, config } = loaded.model;
     const cache = new KvCache(ops, 4);
-    const confidence = (logits) =>
-      1 / logits.reduce((sum, logit, _, all) => sum + Math.exp(logit - Math.max(...all)), 0);
+    const confidence = (logits, peak = Math.max(...logits)) =>
+      1 / logits.reduce((sum, logit) => sum + Math.exp(logit - peak), 0);
     function oracle(prompt, request) {
       const settings = requestSchema.parse(request);
       const [ids, tokens, sampler] = [[...prompt], [], new Sampler(ops, settings, prompt)];

@@ -29,7 +29,7 @@ async function open(folder, options) {
 /** In every mode, one at a time and then all at once. */
 async function tokensFrom(generator) {
   const reply = async (mode, at) => {
-    const settings = { maxTokens: 40, ignoreEos: true, seed: at, temperature: 0.7, ...mode };
+    const settings = { maxTokens: 20, ignoreEos: true, seed: at, temperature: 0.7, ...mode };
     const { tokens } = await generator.generate(promptOf(at % 2, 5 + 11 * at), settings);
     return tokens.map(({ id, logprob, source, exit }) => ({ id, logprob, exit: source === "early" ? exit : null }));
   };

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { openModel } from "../../models/dist/index.js";
+import { openModel } from "../../models/dist/internal.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { dryRun, dryRunFinetuning, dryRunTuning } from "../dist/internal.js";
 import { readAssessment } from "../src/assessment/assessment-file.js";

@@ -90,9 +90,9 @@ function comparer(call) {
   };
 }
 
-function testEveryLayout(compare) {
+function testLayouts(compare, layouts) {
   describe.each(["adamw", "muon"])("with %s", (kind) => {
-    test.each(LAYOUTS)("%j matches one rank", async (parallel) => {
+    test.each(layouts)("%j matches one rank", async (parallel) => {
       const records = await compare({ optimizer: { kind } }, parallel);
       expect(Math.min(...records.map(({ gradNorm }) => gradNorm)), "clipping is active").toBeGreaterThan(
         BASE.optimizer.clipNorm,
@@ -101,7 +101,12 @@ function testEveryLayout(compare) {
   });
 }
 
-describe("over mpi", () => testEveryLayout(comparer(sharedCrew(MEMBER, "mpi", 8))));
+// Between them these use every collective. `pnpm soak layouts` runs the rest.
+describe("over mpi", () =>
+  testLayouts(comparer(sharedCrew(MEMBER, "mpi", 4)), [
+    { data: 2, zero: 3, pipeline: 2 },
+    { tensor: 2, sequence: true, data: 2 },
+  ]));
 
 describe("tensorflow over mpi", () => {
   const compare = comparer(sharedCrew(MEMBER, "mpi", 2));
@@ -119,7 +124,7 @@ describe("tensorflow over mpi", () => {
 describe("over threads", () => {
   const call = sharedCrew(MEMBER, "threads", 8);
   const compare = comparer(call);
-  testEveryLayout(compare);
+  testLayouts(compare, LAYOUTS);
 
   const VARIANTS = {
     "GPT-2 with untied mlp heads": { model: { arch: "gpt2" }, exits: { head: "mlp", tied: false } },

@@ -21,7 +21,11 @@ test("ten steps that resume at 2 and at 5 keep their rates, through warm-up and 
 test("with dropout on two ranks, 3 + 3 steps give the weights of 6 to the bit", async () => {
   const [unbroken, broken] = pairOf({ model: { dropout: 0.1 }, training: { steps: 6 }, parallel: { data: 2 } });
   // A copy of the folder is what a kill would leave, and saves starting the ranks once more.
-  const onStep = ({ step }) => void (step === 4 && cpSync(unbroken.out, broken.out, { recursive: true }));
+  const onStep = ({ step }) =>
+    void (
+      step === 4 &&
+      cpSync(unbroken.out, broken.out, { recursive: true, filter: (path) => !path.includes(".offramp-lock") })
+    );
   await pretrain({ ...unbroken, saving: { every: 3 } }, { onStep });
   const steps = [];
   await pretrain(broken, { onStep: ({ step }) => void steps.push(step) });

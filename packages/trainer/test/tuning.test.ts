@@ -117,7 +117,7 @@ test.each(["data", "model"])(
     const firstLoss = async (dataWeights) => {
       const out = join(scratchFolder(), "blended");
       await tuneExits({ ...settings, out, data: [...settings.data, other], dataWeights }, hooks);
-      return metricsOf(out).find(({ type }) => type === "train").loss;
+      return metricsOf({ out }).find(({ type }) => type === "train").loss;
     };
     // The model has never seen the other text.
     expect(await firstLoss([1, 999])).toBeGreaterThan((await firstLoss([999, 1])) + 0.5);

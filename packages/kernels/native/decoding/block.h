@@ -9,6 +9,18 @@ namespace {
 constexpr int kBlock = 64;
 constexpr int kBlockVectors = kBlock / kLanes;
 
+// AVX2's byte multiplication adds two products in 16 bits, and saturates. It cannot if the sum of the two inputs also
+// fits in a byte, which makes their rounding step about 1.3 times as large. A pair lies half a block apart, so that in
+// a block which is half padding the two cancel, and nothing is lost.
+#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+constexpr bool kBoundsPairs = true;
+#else
+constexpr bool kBoundsPairs = false;
+#endif
+
+// Where a rotated block's number is stored, once it is an integer.
+constexpr int placeOf(int index) { return kBoundsPairs ? index % (kBlock / 2) * 2 + index / (kBlock / 2) : index; }
+
 template <typename To, typename From>
 ALWAYS_INLINE inline To bitsAs(From value) {
   static_assert(sizeof(To) == sizeof(From));
@@ -62,21 +74,23 @@ struct Block {
       UNROLL for (int at = 0; at < kBlockVectors; at++) {
         if (at >> round & 1) continue;
         const Floats a = vectors[at], b = vectors[at + (1 << round)];
-        vectors[at] = a + b;
-        vectors[at + (1 << round)] = a - b;
+        const bool makesPairs = kBoundsPairs && 2 << round == kBlockVectors;
+        vectors[at] = makesPairs ? b - a : a + b;
+        vectors[at + (1 << round)] = makesPairs ? a + b : a - b;
       }
     }
   }
 
   // Of a rotated block, in every lane. Any NaN has spread to all its numbers, and so shows here.
-  // With `OfPairs`, the sum of each even lane and the next counts too.
+  // With `OfPairs`, each pair's sum counts too.
   template <bool OfPairs = false>
   ALWAYS_INLINE Floats largestMagnitude() const {
     const auto magnitudeOf = [](Floats vector) ALWAYS_INLINE { return (Floats)((Words)vector & 0x7fffffff); };
     Floats peaks = {};
-    UNROLL for (const Floats vector : vectors) {
-      if (OfPairs) peaks = maximum(peaks, magnitudeOf(vector + swapLanes<1>(vector, kLaneSequence)));
-      peaks = maximum(peaks, magnitudeOf(vector));
+    UNROLL for (int at = 0; at < kBlockVectors / 2; at++) {
+      const Floats first = vectors[at], second = vectors[at + kBlockVectors / 2];
+      if (OfPairs) peaks = maximum(peaks, magnitudeOf(first + second));
+      peaks = maximum(peaks, maximum(magnitudeOf(first), magnitudeOf(second)));
     }
     return acrossLanes(peaks, [](Floats own, Floats other, int) ALWAYS_INLINE { return maximum(own, other); });
   }

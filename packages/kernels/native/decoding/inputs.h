@@ -34,8 +34,21 @@ struct RoundedInputs {
   float scale;
   int32_t correction;  // takes away what the weights' offset adds to the sum
 
-  static void set(RoundedInputs* target, int stride, Block* blocks, int count, WeightFetcher& fetcher) {
+  ALWAYS_INLINE void setLevels(const Words (&bits)[kBlockVectors]) {
     typedef RoundedInput Narrow __attribute__((vector_size(sizeof(RoundedInput) * kLanes)));
+    typedef uint16_t Pairs __attribute__((vector_size(2 * kLanes)));
+    UNROLL for (int part = 0; part < kBlockVectors; part++) {
+      if (!kBoundsPairs) {
+        const Narrow narrow = __builtin_convertvector((Ints)bits[part], Narrow);
+        std::memcpy(values + part * kLanes, &narrow, sizeof narrow);
+      } else if (part < kBlockVectors / 2) {
+        const Pairs pairs = __builtin_convertvector((bits[part] & 0xff) | bits[part + kBlockVectors / 2] << 8, Pairs);
+        std::memcpy(values + 2 * part * kLanes, &pairs, sizeof pairs);
+      }
+    }
+  }
+
+  static void set(RoundedInputs* target, int stride, Block* blocks, int count, WeightFetcher& fetcher) {
     float inverses[kRunBlocks];
     for (int at = 0; at < count; at++) {
       Block block = blocks[at];
@@ -51,14 +64,12 @@ struct RoundedInputs {
     }
     for (int at = 0; at < count; at++) {
       fetcher.step();
-      Words sums = {};
+      Words sums = {}, bits[kBlockVectors];
       UNROLL for (int part = 0; part < kBlockVectors; part++) {
         // Its low byte is the level, and so are the low bits of a sum of these.
-        const Words bits = (Words)(blocks[at].vectors[part] * inverses[at] + kRounder);
-        const Narrow narrow = __builtin_convertvector((Ints)bits, Narrow);
-        std::memcpy(target[at * stride].values + part * kLanes, &narrow, sizeof narrow);
-        sums += bits;
+        sums += bits[part] = (Words)(blocks[at].vectors[part] * inverses[at] + kRounder);
       }
+      target[at * stride].setLevels(bits);
       const Floats total = acrossLanes((Floats)sums, [](Floats own, Floats other, int)
                                                          ALWAYS_INLINE { return (Floats)((Words)own + (Words)other); });
       target[at * stride].correction = static_cast<int16_t>(((Words)total)[0]) * -kWeightOffset;

@@ -14,14 +14,6 @@ constexpr int kWeightOffset = 0;
 constexpr int kWeightOffset = 128;
 #endif
 
-// AVX2's byte multiplication adds neighbouring products in 16 bits, and saturates. It cannot if the sum of the two
-// inputs also fits in a byte, which makes their rounding step about 1.3 times as large.
-#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
-constexpr bool kBoundsPairs = true;
-#else
-constexpr bool kBoundsPairs = false;
-#endif
-
 #if defined(__AVX2__) || defined(__ARM_FEATURE_DOTPROD)
 using RoundedInput = int8_t;
 

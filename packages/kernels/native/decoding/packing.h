@@ -29,7 +29,8 @@ struct Lane {
     return fromBf16(bits);
   }
   uint8_t& integer(WeightType type, int input) const {
-    return bytes(1 + (type == WeightType::kInt8 ? input / 4 * 2 + half : input / 4))[kByteOfInput[input % 4]];
+    const int place = placeOf(input);
+    return bytes(1 + (type == WeightType::kInt8 ? place / 4 * 2 + half : place / 4))[kByteOfInput[place % 4]];
   }
 };
 

@@ -99,7 +99,8 @@ export function diskFull(folder: string, detail: string = ""): CacheError {
 
 /** Any error that is not the file system's comes back as it is. */
 export function explainDiskError(error: unknown, folder: string): unknown {
-  const { code, syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  // `makeFolder` has explained its fault already, but with no word of the cache.
+  const { code, syscall } = ((error instanceof InputError ? error.cause : error) ?? {}) as NodeJS.ErrnoException;
   if (code === "ENOSPC" || code === "EDQUOT") return diskFull(folder);
   if (syscall === undefined) return error;
   const message = `The cache ${folder} cannot be written (${code}). Choose another with --cache-dir or HF_HOME.`;

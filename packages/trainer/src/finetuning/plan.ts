@@ -54,7 +54,8 @@ function shapeExits(
     own.length > 0 && listed.some((layer) => !own.includes(layer)),
     `The model has exits at layers ${own.join(",")}. Choose --exits among those.`,
   );
-  refuseIf(given.head && layers?.length === 0, "There are no exits for --exit-head. Give --exits, or leave it out.");
+  // A run's own config names both, even with no exits.
+  refuseIf(given.head && !chosen && layers?.length === 0, "The model has no exits for --exit-head. Give --exits too.");
   refuseIf(layers?.includes(0), "Layers count from 1. Give --exits layers from 1 up.");
   const lossWeights = given.lossWeights ?? (given.layerSkip ? undefined : layers?.map(() => USUAL.exitWeight));
   const exits = resolveExitConfig({ ...given, ...kept, layers, lossWeights }, config.layers);

@@ -63,7 +63,6 @@ function fileNameOf(sources: Sources): string {
     STATES_VERSION,
     identity.hash,
     corpus?.hash,
-    config.dataWeights,
     config.training.seed,
     heldOutCount(sources),
     shapeOf(sources),
