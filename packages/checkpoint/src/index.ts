@@ -1,4 +1,3 @@
-export { InputError } from "./errors.js";
 export {
   openSafetensors,
   type SafetensorsFile,

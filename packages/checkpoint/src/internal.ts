@@ -1,6 +1,7 @@
 // For Offramp's other packages, which pin this one's version. It may change in any release.
 
 export { move, removeLeftovers, writeFileAtomically, writeFolderAtomically } from "./atomic.js";
+export { InputError } from "./errors.js";
 export { fileError } from "./file-errors.js";
 export { narrowToBf16, widenBf16 } from "./half-floats.js";
 export * from "./index.js";

@@ -46,6 +46,9 @@ export type Venue =
   | { readonly kind: "mpirun"; readonly size: number; readonly hostfile: string | undefined };
 
 /** Fills in the transport, and refuses settings that clash. */
+export function chooseVenue(size: number, settings: LaunchSettings): Venue;
+/** @internal TensorFlow's ranks cannot be threads. */
+export function chooseVenue(size: number, settings: LaunchSettings, usesTensorflow: boolean): Venue;
 export function chooseVenue(
   size: number,
   { transport, hostfile }: LaunchSettings,

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { InputError, type Tokenizer } from "@offramp/tokenizer";
+import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
 import { requireSample } from "./batches.js";
 import { blendForScoring, blendForTraining, checkWeights } from "./blend.js";
 import {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError, loadTokenizer, type Tokenizer, trainTokenizer } from "@offramp/tokenizer";
+import { InputError, loadTokenizer, type Tokenizer, trainTokenizer } from "@offramp/tokenizer/internal";
 import { cached } from "./cache.js";
 import { readDocuments } from "./documents.js";
 import { checkUnchanged, hashFile, hashJson } from "./hashing.js";

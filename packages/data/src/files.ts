@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import { glob, isDynamicPattern } from "tinyglobby";
 import type { FileName } from "./chunks.js";
 import { unreadable } from "./errors.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import { type FileName, peek, readUnpacked } from "./chunks.js";
 import { isTextFieldName, sameName } from "./field-names.js";
 import { decodeText } from "./text.js";

@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import { formatCount, unreadable } from "./errors.js";
 import { decodeHeader, HEADER_BYTES, type IndexHeader } from "./indexed-format.js";
 import { checkRange, type TokenStream } from "./token-stream.js";

@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { InputError, type Tokenizer } from "@offramp/tokenizer";
+import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError } from "./errors.js";
 import { copyIndexedInput } from "./indexed-input.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import { brokenAt } from "./entries.js";
 import { readJsonLines } from "./json-lines.js";
 import { readText } from "./text.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import type { FileName } from "./chunks.js";
 import type { Entry } from "./entries.js";
 import { listFiles, withoutHeldOut } from "./files.js";

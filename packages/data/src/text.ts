@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 import { type FileName, peek, readUnpacked } from "./chunks.js";
 import type { OnBytes } from "./progress.js";
 import { refuseUnsupported } from "./unsupported.js";

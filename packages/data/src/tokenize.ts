@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { InputError, type Tokenizer } from "@offramp/tokenizer";
+import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
 import { type Piece, readDocuments, type TextFile } from "./documents.js";
 import type { Encoded } from "./encoding-job.js";
 import { EncodingPool } from "./encoding-pool.js";

@@ -1,5 +1,5 @@
 import { extname } from "node:path";
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 
 interface UnsupportedFormat {
   readonly name: string;

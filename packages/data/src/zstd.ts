@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer";
+import { InputError } from "@offramp/tokenizer/internal";
 
 /** A frame's magic number, or that of a skippable frame, with which pzstd begins. */
 export function isZstd(head: Buffer): boolean {

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { InputError, trainTokenizer } from "@offramp/tokenizer";
+import { InputError, trainTokenizer } from "@offramp/tokenizer/internal";
 import { expect, onTestFinished } from "vitest";
 import { openDataset } from "../src/index.js";
 

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import { z } from "zod";
 
 const headKind = z.enum(["embedding", "norm", "mlp", "block", "shared", "lens", "adapter"]);

@@ -1,4 +1,4 @@
-import { InputError, type Ops, type Tensor } from "@offramp/kernels";
+import { InputError, type Ops, type Tensor } from "@offramp/kernels/internal";
 import {
   attentionSublayer,
   block,

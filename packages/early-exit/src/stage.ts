@@ -1,5 +1,5 @@
 import { balancedSpans } from "@offramp/core-parallel/internal";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { Parameter, Sublayer, Transformer } from "@offramp/transformer/internal";
 import type { Head } from "./head.js";
 

@@ -1,5 +1,4 @@
 export type { Tensor, Variable } from "@tensorflow/tfjs-core";
-export { InputError } from "./errors.js";
 export { type BackendOptions, openBackend } from "./open.js";
 export type {
   Activation,

@@ -12,6 +12,7 @@ export {
   type Segment,
   type WeightType,
 } from "./decoding/ops.js";
+export { InputError } from "./errors.js";
 export * from "./index.js";
 export { nativeStatus } from "./native/status.js";
 export { availableThreads, threadsOfRank } from "./native/threads.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import type { EarlyExitModel, Head } from "@offramp/early-exit/internal";
 import { type Parameter, type Sublayer, Transformer, type TransformerConfig } from "@offramp/transformer/internal";
 

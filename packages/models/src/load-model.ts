@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import { type EarlyExitModel, PackedModel } from "@offramp/early-exit/internal";
 import type { DecodingOps, Ops } from "@offramp/kernels/internal";
 import { familyOf } from "./families/index.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";

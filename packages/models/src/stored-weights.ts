@@ -1,4 +1,4 @@
-import { InputError, type SafetensorsFile } from "@offramp/checkpoint";
+import { InputError, type SafetensorsFile } from "@offramp/checkpoint/internal";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { InputError, openSafetensors, type SafetensorsFile } from "@offramp/checkpoint";
+import { InputError, openSafetensors, type SafetensorsFile } from "@offramp/checkpoint/internal";
 import { z } from "zod";
 import type { ModelFiles } from "./model-files.js";
 

@@ -1,3 +1,4 @@
+import { InputError } from "@offramp/kernels/internal";
 import { z } from "zod";
 
 const fraction = z.number().min(0).lt(1);
@@ -42,3 +43,12 @@ export const optimizerSettingsSchema = z.strictObject({
 });
 
 export type OptimizerConfig = z.output<typeof optimizerSettingsSchema> & { lr: number; warmupSteps: number };
+
+/** Fills in the defaults, and refuses bad values. Without `warmupSteps` there is no warm-up. */
+export function resolveOptimizerConfig(
+  settings: z.input<typeof optimizerSettingsSchema> & { lr: number },
+): OptimizerConfig {
+  const { data, error } = optimizerSettingsSchema.required({ lr: true }).safeParse(settings);
+  if (error) throw new InputError(z.prettifyError(error));
+  return { ...data, warmupSteps: data.warmupSteps ?? 0 };
+}

@@ -1,3 +1,3 @@
-export { type OptimizerConfig, optimizerSettingsSchema } from "./config.js";
+export { type OptimizerConfig, resolveOptimizerConfig } from "./config.js";
 export { Optimizer } from "./optimizer.js";
 export type { Trainable } from "./placement.js";

@@ -155,8 +155,11 @@ export class Optimizer {
 
   /**
    * Sums the gradients over the ranks, clips them by their global norm, updates the weights and clears the gradients.
-   * Steps count from 1. `stageFactor` multiplies this pipeline stage's gradients before any other's are added.
+   * Steps count from 1.
    */
+  step(step: number): StepResult;
+  /** @internal `stageFactor` multiplies this pipeline stage's gradients before any other's are added. */
+  step(step: number, stageFactor: number | undefined): StepResult;
   step(step: number, stageFactor: number = 1): StepResult {
     const { ops, config } = this;
     const { scale = 1, skippedSteps = 0 } = this.lossScale?.state ?? {};

@@ -1,5 +1,6 @@
 import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
+import { resolveOptimizerConfig } from "../src/config.js";
 import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/internal.js";
 import { learningRate } from "../src/schedule.js";
 
@@ -80,4 +81,10 @@ describe.each(["adamw", "muon"])("%s", (kind) => {
       ]),
     ).toEqual(new Set([0]));
   });
+});
+
+test("a config gets its defaults, and is refused without a rate or with a bad value", () => {
+  expect(resolveOptimizerConfig({ lr: 0.1 })).toMatchObject({ lr: 0.1, kind: "muon", warmupSteps: 0 });
+  expect(() => resolveOptimizerConfig({})).toThrow(/lr/);
+  expect(() => resolveOptimizerConfig({ lr: 0.1, beta1: 2 })).toThrow(/beta1/);
 });

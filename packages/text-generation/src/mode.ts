@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { DecodingHead, DecodingModel } from "./model.js";
 import type { RequestSettings } from "./settings.js";
 

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { ChatMessage, Tokenizer } from "@offramp/tokenizer";
 import { type BlankTokens, framePrompt } from "./blanks.js";
 import type { RequestSettings } from "./settings.js";

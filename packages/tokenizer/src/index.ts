@@ -1,7 +1,6 @@
 export type { ChatMessage, ChatOptions } from "./chat-encoder.js";
 export type { StreamDecoder } from "./decoder.js";
 export type { DocumentEncoder } from "./document-encoder.js";
-export { InputError } from "./errors.js";
 export { loadTokenizer } from "./load.js";
 export type { Tokenizer } from "./tokenizer.js";
 export { type TokenizerKind, trainTokenizer } from "./training/train.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { InputError, loadTokenizer } from "../src/index.js";
+import { InputError, loadTokenizer } from "../src/internal.js";
 import { compileTemplate } from "../src/jinja.js";
 import { loadFamily } from "./families.js";
 import { awkwardText, SEEDED } from "./helpers.js";

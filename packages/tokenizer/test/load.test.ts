@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { InputError, loadTokenizer, trainTokenizer } from "../src/index.js";
+import { InputError, loadTokenizer, trainTokenizer } from "../src/internal.js";
 import { folderOf, load, OTHER_KINDS, PROSE, SENTENCE_PIECE } from "./helpers.js";
 
 describe("special tokens", () => {

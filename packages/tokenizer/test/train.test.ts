@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { InputError, trainTokenizer } from "../src/index.js";
+import { InputError, trainTokenizer } from "../src/internal.js";
 import { MergeLearner } from "../src/training/merge-learner.js";
 import { WordCounts } from "../src/training/word-counts.js";
 import { PROSE, SEEDED } from "./helpers.js";

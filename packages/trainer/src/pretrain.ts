@@ -1,5 +1,5 @@
 import { openCorpus } from "@offramp/data";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import { openTokenizer } from "@offramp/models/internal";
 import { parseOrRefuse, refuseIf } from "./config/refuse.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import type { Progress } from "@offramp/data";
-import { type BackendName, InputError } from "@offramp/kernels";
+import { type BackendName, InputError } from "@offramp/kernels/internal";
 import type { LocateOptions } from "@offramp/models";
 import { type AssessmentHooks, assessAfterTraining, type FinishedRun } from "./assessment/assess.js";
 import type { Assessment } from "./assessment/assessment-file.js";

@@ -22,6 +22,8 @@ export class Team {
   ): Promise<Hardware> {
     // Here, so that the kernels are compiled once.
     const chosen = await chooseBackend({ backend, device, onNotice });
+    if (precision === "int16" && chosen !== "native")
+      onNotice?.(`The ${chosen} backend has no int16 products, and computes them in fp32.`);
     return this.crew.call("open", { backend: chosen, device, threads, precision });
   }
 

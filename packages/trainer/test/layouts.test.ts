@@ -215,6 +215,11 @@ describe("over threads", () => {
     expect(after).toEqual(before);
   });
 
+  test("int16 rounds by the layout, and stays as close to one rank and to fp32 as fp16 does", async () => {
+    const records = await compare({ training: { precision: "int16" } }, CUBE, batchesOf(3), 2e-3);
+    expectSameCurve(records, (await call("train", jobOf({}), batchesOf(3))).records, 1e-2);
+  });
+
   test("fp16 scales every loss, so that its gradients are close to fp32's on every stage", async () => {
     const fp16 = { training: { precision: "fp16" }, optimizer: { lossScale: { initial: 1024 } } };
     const records = await compare(fp16, CUBE, batchesOf(3), 2e-3);

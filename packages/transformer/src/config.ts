@@ -1,4 +1,4 @@
-import { type Activation, InputError } from "@offramp/kernels";
+import { type Activation, InputError } from "@offramp/kernels/internal";
 import { z } from "zod";
 
 /** How rotary frequencies are lowered, so that a model reaches `factor` times as far as it was first trained to. */

@@ -1,5 +1,5 @@
 import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel/internal";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { TransformerConfig } from "./config.js";
 import {
   type LinearLayer,

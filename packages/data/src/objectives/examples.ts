@@ -1,5 +1,5 @@
 // Prompts with the replies that a model should give, as {"messages"} or {"prompt", "completion"} records.
-import { type ChatMessage, InputError, type Tokenizer } from "@offramp/tokenizer";
+import { type ChatMessage, InputError, type Tokenizer } from "@offramp/tokenizer/internal";
 import { sameName } from "../field-names.js";
 
 /** Only replies count in the loss. */

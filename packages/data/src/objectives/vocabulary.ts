@@ -1,4 +1,4 @@
-import { InputError, type Tokenizer } from "@offramp/tokenizer";
+import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
 
 const SENTENCE_END = /[.?!;:\n…。？！；]/;
 

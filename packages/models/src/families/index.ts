@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import type { TransformerConfig } from "@offramp/transformer";
 import { bert } from "./bert.js";
 import type { Family, Placement } from "./family.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import type { ModelId } from "./model-id.js";
 import type { Connection } from "./settings.js";
 

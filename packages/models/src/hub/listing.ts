@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import { isCommit } from "./cache.js";
 import { HubFault, retrying } from "./faults.js";
 import { Deadline, fileAddress, request } from "./http.js";

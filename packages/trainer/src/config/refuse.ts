@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import { z } from "zod";
 
 export function refuseIf(conflict: unknown, message: string): void {

@@ -1,6 +1,6 @@
 import { basename, join, resolve } from "node:path";
 import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
-import { InputError, type Precision } from "@offramp/kernels";
+import { InputError, type Precision } from "@offramp/kernels/internal";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
 import { checkObjective } from "./objective.js";

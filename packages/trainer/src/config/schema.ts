@@ -1,6 +1,6 @@
 import { exitSettingsSchema } from "@offramp/early-exit/internal";
 import { backendSettings } from "@offramp/kernels/internal";
-import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { optimizerSettingsSchema } from "@offramp/optimizer/internal";
 import { TOKENIZER_KINDS } from "@offramp/tokenizer/internal";
 import { modelSettingsSchema } from "@offramp/transformer/internal";
 import { z } from "zod";
@@ -29,7 +29,7 @@ export const trainingSchema = z.strictObject({
     .enum(["fp32", "bf16", "fp16", "int16"])
     .optional()
     .describe(
-      "Of matrix products' operands; sums and weights stay fp32. Default: the fastest here of fp32, bf16 and int16",
+      "Of matrix products' operands; sums and weights stay fp32. int16 is fp32 off the native backend. Default: the fastest here of fp32, bf16 and int16",
     ),
   seed: z.int().min(0).default(0).describe("Decides the initial weights, the data's order and split, and dropout"),
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),

@@ -10,7 +10,7 @@ import {
   shuffledSample,
 } from "@offramp/data/internal";
 import type { TokenBatch } from "@offramp/early-exit";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { LoadedModel } from "@offramp/models";
 import type { HeldOutSequence } from "../assessment/held-out.js";
 import { DEFAULT_VAL_FRACTION } from "../config/data.js";

@@ -7,7 +7,7 @@ import {
   type RecordOptions,
   readRecords,
 } from "@offramp/data/internal";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 
 export interface Reading {
   readonly cacheDir?: string | undefined;

@@ -1,5 +1,5 @@
 import { openCorpus } from "@offramp/data";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import { parseOrRefuse, refuseIf } from "../config/refuse.js";
 import { corpusOptions } from "../corpus-options.js";
 import { followCourse } from "../course.js";

@@ -1,6 +1,6 @@
 import { exitSettingsSchema } from "@offramp/early-exit/internal";
 import { modelSourceSettings } from "@offramp/models/internal";
-import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { optimizerSettingsSchema } from "@offramp/optimizer/internal";
 import { z } from "zod";
 import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "../config/schema.js";
 

@@ -7,7 +7,7 @@ import {
   planStages,
   type Stage,
 } from "@offramp/early-exit/internal";
-import { InputError, type Ops } from "@offramp/kernels";
+import { InputError, type Ops } from "@offramp/kernels/internal";
 import type { TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
 import { refuseIf } from "../config/refuse.js";

@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint";
+import { InputError } from "@offramp/checkpoint/internal";
 import { type MetricsRecord, parseRecord } from "./metrics.js";
 
 const NEWLINE: number = 0x0a;

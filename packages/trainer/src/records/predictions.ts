@@ -1,7 +1,7 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 
 function unwritable(path: string): (cause: NodeJS.ErrnoException) => never {
   return (cause) => {

@@ -1,5 +1,5 @@
 import { type Exchange, encodeOpening } from "@offramp/data/internal";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models/internal";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Reply, Request } from "../assessment/generator.js";

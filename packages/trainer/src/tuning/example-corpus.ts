@@ -1,5 +1,5 @@
 import type { Corpus, Example, TokenStream } from "@offramp/data/internal";
-import { InputError } from "@offramp/kernels";
+import { InputError } from "@offramp/kernels/internal";
 import type { LoadedModel } from "@offramp/models";
 import { type ExampleSources, readExamples, tokensIn } from "../feeds/examples.js";
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Sampler, shuffledSample, type TokenStream } from "@offramp/data/internal";
-import { InputError, type Ops } from "@offramp/kernels";
+import { InputError, type Ops } from "@offramp/kernels/internal";
 import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
 import type { RunLock } from "../run-lock.js";
 import type { TuningCorpus } from "./example-corpus.js";

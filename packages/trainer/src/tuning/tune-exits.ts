@@ -1,7 +1,7 @@
 import { openCorpus } from "@offramp/data";
-import { InputError, type Ops, openBackend } from "@offramp/kernels";
+import { InputError, type Ops, openBackend } from "@offramp/kernels/internal";
 import { describeRanks } from "../config/parallel.js";
-import { parseOrRefuse } from "../config/refuse.js";
+import { parseOrRefuse, refuseIf } from "../config/refuse.js";
 import { corpusOptions, readingOf } from "../corpus-options.js";
 import { holdsExchanges } from "../feeds/exchanges.js";
 import { formatCount } from "../feeds/feed.js";
@@ -35,6 +35,7 @@ import { type Tuning, withTuner } from "./tuner.js";
  */
 export async function tuneExits(given: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
   const settings = parseOrRefuse(tuningSettingsSchema, given);
+  refuseIf(!hooks?.loadGenerator, "tuneExits needs the hook loadGenerator. Pass that of @offramp/text-generation.");
   return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
 }
 
