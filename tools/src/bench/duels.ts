@@ -5,6 +5,7 @@ import type { PretrainSettings, TuningSettings } from "@offramp/trainer";
 import { pythonScript } from "../python.js";
 import { Contender } from "./contender.js";
 import { interleave } from "./interleave.js";
+import type { BenchOptions } from "./options.js";
 import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
 import type { Turn } from "./train-turn.js";
 import { TUNED_MALLOC } from "./tuned-malloc.js";
@@ -60,9 +61,22 @@ export function offrampRun(
   return new Contender(label, [process.execPath, script, command, JSON.stringify(settings)]);
 }
 
+/** `--only` takes any part of a label, such as "malloc". */
+export function isWanted(label: string, only: BenchOptions["only"]): boolean {
+  return only?.some((part) => label.includes(part)) ?? true;
+}
+
 /** Starts the peer in each of its modes, one at a time. train_peer.py says what `spec` holds. */
-export function* pytorchRuns(python: string, spec: object, ours: Turn): Generator<Contender> {
-  for (const { label, env, ...mode } of pytorchModes(ours.detail))
+export function* pytorchRuns(
+  python: string,
+  spec: object,
+  ours: Turn,
+  only: BenchOptions["only"],
+): Generator<Contender> {
+  const all = pytorchModes(ours.detail);
+  const modes = all.filter(({ label }) => isWanted(label, only));
+  if (modes.length === 0) throw new Error(`--only must match one of: ${all.map(({ label }) => label).join("; ")}.`);
+  for (const { label, env, ...mode } of modes)
     yield new Contender(label, [python, pythonScript("train_peer.py"), JSON.stringify({ ...spec, ...mode })], env);
 }
 

@@ -6,7 +6,7 @@ import { dryRun, type PretrainSettings } from "@offramp/trainer/internal";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython } from "../python.js";
 import type { Contender } from "./contender.js";
-import { type Duel, duel, ENDLESS, offrampRun, printDuels, pytorchRuns, WARM_UP_STEPS } from "./duels.js";
+import { type Duel, duel, ENDLESS, isWanted, offrampRun, printDuels, pytorchRuns, WARM_UP_STEPS } from "./duels.js";
 import { type GemmPeak, gemmPeakMeter } from "./gemm-peak.js";
 import type { BenchOptions } from "./options.js";
 import type { Turn } from "./train-turn.js";
@@ -47,7 +47,6 @@ function printResults(shape: Shape, peers: Duel[], variants: Duel[], peak: GemmP
 
 /** Trains each model with our native backend and AdamW, in turns with every PyTorch mode and our other set-ups. */
 export async function benchTrain({ models, rounds, threads, only }: BenchOptions): Promise<void> {
-  if (only) throw new Error("The training benchmark always runs every contender. Leave out --only.");
   const unknown = models.find((name) => !Object.hasOwn(CASES, name));
   if (unknown) throw new Error(`There is no model "${unknown}" here. Choose from ${Object.keys(CASES).join(", ")}.`);
   const python = await findPython();
@@ -80,11 +79,11 @@ export async function benchTrain({ models, rounds, threads, only }: BenchOptions
       try {
         const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
         const spec = { model, ...training, exits: exits.layers, lossWeights: exits.lossWeights, threads };
-        for (const peer of pytorchRuns(python, spec, warmUp)) {
+        for (const peer of pytorchRuns(python, spec, warmUp, only)) {
           peers.push(await duel(ours, peer, stepsInTurn, rounds));
           await measurePeak();
         }
-        for (const [label, change] of Object.entries(setUps))
+        for (const [label, change] of Object.entries(setUps).filter(([label]) => isWanted(label, only)))
           variants.push(await duel(ours, offramp(label, change), stepsInTurn, rounds));
       } finally {
         await ours.close();

@@ -14,8 +14,7 @@ const STEPS_IN_TURN = 1;
 
 /** EE-Tuning's recipe on GPT-2: an untied `mlp` exit at a quarter of the depth, in turns with every PyTorch mode. */
 export async function benchTune({ models, rounds, threads, only }: BenchOptions): Promise<void> {
-  if (only || models.length > 0)
-    throw new Error(`The tuning benchmark runs ${MODEL} against every contender. Name none.`);
+  if (models.length > 0) throw new Error(`The tuning benchmark always runs ${MODEL}. Name no model.`);
   const python = await findPython();
   const base = await openFrozen(await locateModel(MODEL));
   await base.close();
@@ -33,7 +32,8 @@ export async function benchTune({ models, rounds, threads, only }: BenchOptions)
     try {
       const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
       const spec = { model: { ...base.config, arch: "gpt2" }, ...BATCH, tunedExit: layer, threads };
-      for (const peer of pytorchRuns(python, spec, warmUp)) peers.push(await duel(ours, peer, STEPS_IN_TURN, rounds));
+      for (const peer of pytorchRuns(python, spec, warmUp, only))
+        peers.push(await duel(ours, peer, STEPS_IN_TURN, rounds));
     } finally {
       await ours.close();
     }
