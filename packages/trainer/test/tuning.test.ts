@@ -319,7 +319,8 @@ test("settings that clash, or that another run does not share, are refused with 
   const link = join(scratchFolder(), "link");
   symlinkSync(settings.model, link);
   await refused({ model: link, out: join(link, "new", "exits") }, /model's own folder/);
-  await expect(tuneExits(settings)).rejects.toThrow(/needs the hook loadGenerator/);
+  const unaided = { ...settings, data: undefined, valFraction: undefined, out: join(scratchFolder(), "unaided") };
+  await expect(tuneExits(unaided)).rejects.toThrow(/needs the hook loadGenerator/);
   await refused({ minutes: 1 }, /only one of --minutes/);
   await refused({ data: undefined, targets: "data" }, /needs text. Give --data/);
   await refused({ targets: "data", exits: { drafter: { enabled: true } } }, /Use --targets model/);

@@ -180,6 +180,8 @@ export async function heldOutSequences(sources: Sources, hooks: TuningHooks): Pr
 }
 
 function openWriter({ baseFolder, config }: Sources, { loadGenerator, signal }: TuningHooks): Promise<Writer> {
+  if (!loadGenerator)
+    throw new InputError("With no data, tuneExits needs the hook loadGenerator, from @offramp/text-generation.");
   const { backend, device, threads } = config;
   const batching = { maxSequences: SEQUENCES_AT_ONCE, prefillChunk: 512, prefixCacheTokens: 0 };
   return loadGenerator(baseFolder, { backend, device, threads, signal, ...batching });

@@ -4,7 +4,7 @@ import type { Writer } from "./own-text.js";
 
 export interface TuningHooks extends RunHooks {
   /** `loadGenerator` from `@offramp/text-generation`, with which the model writes its own text and is timed. */
-  readonly loadGenerator: (
+  readonly loadGenerator?: (
     model: string,
     options: OpeningOptions & { maxSequences?: number; prefillChunk?: number; prefixCacheTokens?: number },
   ) => Promise<Writer & Generator>;

@@ -1,7 +1,7 @@
 import { openCorpus } from "@offramp/data";
 import { InputError, type Ops, openBackend } from "@offramp/kernels/internal";
 import { describeRanks } from "../config/parallel.js";
-import { parseOrRefuse, refuseIf } from "../config/refuse.js";
+import { parseOrRefuse } from "../config/refuse.js";
 import { corpusOptions, readingOf } from "../corpus-options.js";
 import { holdsExchanges } from "../feeds/exchanges.js";
 import { formatCount } from "../feeds/feed.js";
@@ -33,9 +33,8 @@ import { type Tuning, withTuner } from "./tuner.js";
  * Tunes exits onto a model, whose own files and weights stay as they are, or resumes the run that is in the folder. If
  * the signal aborts before the first step, the promise rejects with its reason, and the states made so far are kept.
  */
-export async function tuneExits(given: TuningSettings, hooks: TuningHooks): Promise<RunResult> {
+export async function tuneExits(given: TuningSettings, hooks: TuningHooks = {}): Promise<RunResult> {
   const settings = parseOrRefuse(tuningSettingsSchema, given);
-  refuseIf(!hooks?.loadGenerator, "tuneExits needs the hook loadGenerator. Pass that of @offramp/text-generation.");
   return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
 }
 
