@@ -15,8 +15,8 @@ export default defineConfig({
     ],
     // Processes, not threads: TensorFlow's binding works in only one thread of a process.
     pool: "forks",
-    // By default one core is left idle, which on two doubles the time. The extra one runs while another waits.
-    maxWorkers: availableParallelism() + 1,
+    // By default one core is left idle, which on two doubles the time.
+    maxWorkers: availableParallelism(),
     // Other packages are imported as built, which Node loads and runs faster than Vite does.
     server: { deps: { external: [/\/dist\//] } },
     testTimeout: 120_000,
