@@ -1,4 +1,5 @@
 import { InputError } from "./errors.js";
+import { fastestOf, precisionsToTime } from "./fastest.js";
 import { loadAddon } from "./native/addon.js";
 import { openNativeBackend } from "./native/backend.js";
 import { COMPILER_REMEDY } from "./native/compiler.js";
@@ -15,7 +16,7 @@ export interface BackendOptions {
   readonly threads?: number | undefined;
   /** Of a process among those of its host. It picks the GPU. */
   readonly localRank?: number | undefined;
-  /** Default: `fp32`. `fastest` times fp32, bf16 and int16 on this machine. */
+  /** Default: `fp32`. `fastest` times those that can pay on this machine. */
   readonly precision?: Precision | "fastest" | undefined;
   /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
   readonly onNotice?: ((message: string) => void) | undefined;
@@ -38,25 +39,6 @@ export async function chooseBackend({ backend, device, onNotice }: BackendOption
   }
 }
 
-/** The best time of a few mid-sized products, which is not disturbed by a slow start or a busy moment. */
-function timeProduct(backend: Backend): number {
-  const size = 512;
-  const matrix = backend.variable([size, size]);
-  backend.assign(matrix, new Float32Array(size * size).fill(0.5));
-  let best = Number.POSITIVE_INFINITY;
-  for (let trial = 0; trial < 5; trial++) {
-    const start = performance.now();
-    const product = backend.linear(matrix, { weight: { value: matrix } });
-    const row = backend.sliceRows(product, 0, 1);
-    backend.read(row);
-    best = Math.min(best, performance.now() - start);
-    product.dispose();
-    row.dispose();
-  }
-  matrix.dispose();
-  return best;
-}
-
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
   const { device = "auto", threads, localRank, precision = "fp32" } = options;
   const name = await chooseBackend(options);
@@ -66,14 +48,7 @@ export async function openBackend(options: BackendOptions = {}): Promise<Backend
     return openReferenceBackend(chosen);
   };
   if (precision !== "fastest") return open(precision);
-  const fp32 = await open("fp32");
-  // The reference backend only imitates bf16, with extra work.
-  if (name === "reference") return fp32;
-  const candidates = [fp32, await open("bf16"), ...(name === "native" ? [await open("int16")] : [])];
-  // In turns, so that a busy moment does not fall on one of them alone.
-  const times = [candidates.map(timeProduct), candidates.map(timeProduct)];
-  const timeOf = (index: number): number => Math.min(...times.map((round) => round[index] as number));
-  // A near tie goes to the earlier one, and so does not flip from run to run.
-  const fastest = [...candidates.keys()].reduce((best, index) => (timeOf(index) < 0.85 * timeOf(best) ? index : best));
-  return candidates[fastest] as Backend;
+  const candidates: Backend[] = [];
+  for (const candidate of await precisionsToTime(name)) candidates.push(await open(candidate));
+  return fastestOf(candidates);
 }

@@ -14,13 +14,18 @@ export interface OpenEngine {
   readonly device: string;
 }
 
-export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
-  const addon = await loadAddon();
-  const supported = addon.instructionSets();
-  const instructionSet = options.instructionSet ?? (process.env.OFFRAMP_ISA || (supported.at(-1) as string));
+export async function chooseInstructionSet(asked?: string): Promise<string> {
+  const supported = (await loadAddon()).instructionSets();
+  const instructionSet = asked ?? (process.env.OFFRAMP_ISA || (supported.at(-1) as string));
   if (!supported.includes(instructionSet)) {
     throw new InputError(`OFFRAMP_ISA is "${instructionSet}", but this CPU runs only ${supported.join(", ")}.`);
   }
+  return instructionSet;
+}
+
+export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
+  const addon = await loadAddon();
+  const instructionSet = await chooseInstructionSet(options.instructionSet);
   const threads = options.threads ?? availableThreads();
   const device = `CPU (${instructionSet}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
   return { addon, engine: addon.createEngine(instructionSet, threads), device };
