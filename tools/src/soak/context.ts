@@ -11,6 +11,8 @@ const NOISE_MB = 15;
 const REPORT_PEAK = "data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))";
 
 async function requireLinear(label: string, argumentsFor: (length: number) => (string | number)[]): Promise<void> {
+  // Tokenizing and downloading have peaks of their own, so a short run does them first.
+  await $({ quiet: true })`${process.execPath} ${OFFRAMP} ${argumentsFor(16)}`;
   const peaks: number[] = [];
   for (const length of LENGTHS) {
     const { stderr } = await $({
@@ -25,14 +27,12 @@ async function requireLinear(label: string, argumentsFor: (length: number) => (s
 
 export async function checkContextMemory(scratch: string): Promise<void> {
   const data = (await writeDemoCorpus(scratch)).train;
-  const pretrain = (name: string, length: number): (string | number)[] => [
-    ...["pretrain", "--data", data, "--out", join(scratch, name), "--cache-dir", scratch, "--steps", 2],
+  const pretrain = (length: number): (string | number)[] => [
+    ...["pretrain", "--data", data, "--out", join(scratch, `run-${length}`), "--cache-dir", scratch, "--steps", 2],
     ...["--seq-length", length, "--batch-size", 1, "--set", "valTokens=2560"],
     ...["--set", "calibration.measureSeconds=0", "--set", "calibration.tokens=256"],
   ];
-  // Tokenizing has a peak of its own, so it is done first.
-  await $({ quiet: true })`${process.execPath} ${OFFRAMP} ${pretrain("first", 16)}`;
-  await requireLinear("Training tiny on one sequence", (length) => pretrain(`run-${length}`, length));
+  await requireLinear("Training tiny on one sequence", pretrain);
   const model = REAL_MODELS[1] as string;
   await requireLinear(model, (length) => ["generate", model, "--prompt", " the".repeat(length - 8), "--max-tokens", 8]);
 }
