@@ -14,7 +14,8 @@ export interface Release {
 
 /** Packs with the checkout's prebuilds, which are those about to be published, or else with one made for the purpose. */
 export async function pack(destination: string): Promise<Release> {
-  const run = shellIn(ROOT);
+  // With the flags of the checkout's own addon, which is then copied and not compiled again.
+  const run = shellIn(ROOT, { CXXFLAGS: process.env.CXXFLAGS ?? "" });
   const kernels = packageNamed("kernels").folder;
   const [shipped, prebuilds] = [join(kernels, "prebuilds"), join(destination, "prebuilds")];
   const wasThere = existsSync(shipped);
