@@ -42,7 +42,9 @@ ALWAYS_INLINE inline void fetchRows(const Target& target, int64_t firstRow, int6
 // How matmul.h packs and multiplies on the tile unit.
 struct AmxTiling {
   static constexpr int64_t kPanelRows = kSquarePanel, kPanelColumns = kSquarePanel, kStepDepth = 2;
-  static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024, kTaskRows = 2 * kSquarePanel;
+  static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024;
+  // Tall tasks read a transposed operand in long runs, which makes a weight's gradient a seventh faster.
+  static constexpr int64_t kTaskRows = 8 * kSquarePanel, kTriangleTaskRows = 2 * kSquarePanel;
   static constexpr int64_t kBandRows = kPanelRows;
   // More than this in a round would hold up the tile loads.
   static constexpr int64_t kMaxFetches = 8;
@@ -61,6 +63,7 @@ struct AmxTiling {
     const TileRegisters claim;
     const int64_t rounds = block.lineWords / kSquare, rowsPerRound = divideUp(kSquarePanel, rounds);
     const int64_t fetches = smaller(kMaxFetches, lookahead.linesPerProducts(kSquarePanel * kRoundWords));
+    const bool sumsAreFinal = block.target.scale == 1 && !block.target.addend && !block.target.bias;
     alignas(64) float sums[kSquarePanel * kSquarePanel];
     PendingSums pending = {};
     for (int64_t row = 0; row < block.rows; row += kSquarePanel) {
@@ -76,10 +79,13 @@ struct AmxTiling {
           for (int64_t fetch = 0; fetch < fetches; fetch++) ahead.fetchLine();
         }
         lookahead.current() = ahead;
-        storeSums(sums, kSquarePanel);
-        const int64_t columns = block.columns - column;
-        pending = {
-            sums, target, smaller(kSquarePanel, block.rows - row), {lanesOf(columns), lanesOf(columns - kSquare)}};
+        const int64_t rows = smaller(kSquarePanel, block.rows - row), columns = block.columns - column;
+        if (sumsAreFinal && rows == kSquarePanel && columns >= kSquarePanel) {
+          storeSums(target.output, target.stride);
+        } else {
+          storeSums(sums, kSquarePanel);
+          pending = {sums, target, rows, {lanesOf(columns), lanesOf(columns - kSquare)}};
+        }
       }
     }
     pending.write(kSquarePanel);

@@ -31,13 +31,13 @@ class PackedProduct {
         lineWords_(Tiling::lineWords(steps_)),
         blockColumns_(larger(1, Tiling::kRightBlockWords / steps_ / kPanelColumns) * kPanelColumns) {}
 
-  // `upperOnly` leaves out most of what lies below the diagonal.
+  // `upperOnly` leaves out most of what lies below the diagonal, and the more of it the shorter the tasks are.
   void shareRight(Workspace& workspace, bool upperOnly) const {
     const int threads = workspace.threads();
     float* shared = workspace.sharedScratch(roundUp(right_.lines, kPanelColumns) * lineWords_);
     float* const* owned = workspace.threadScratch(kTaskRows * lineWords_);
     const Slices columns(right_.lines, kPanelColumns, 4 * kPanelColumns, threads);
-    const Slices rows(left_.lines, kPanelRows, kTaskRows, threads, true);
+    const Slices rows(left_.lines, kPanelRows, upperOnly ? Tiling::kTriangleTaskRows : kTaskRows, threads, true);
     workspace.forEach(columns.count(), [&](int64_t task, int) {
       Tiling::packRight(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, lineWords_);
     });

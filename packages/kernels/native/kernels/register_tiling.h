@@ -25,7 +25,7 @@ struct RegisterTiling {
   static constexpr int64_t kRightBlockWords = kLanes == 16 ? 48 * 1024 : 32 * 1024;
   // Left rows that are packed together when they are not contiguous: whole vectors, and whole panels too.
   static constexpr int64_t kBandRows = 3 * kLanes;
-  static constexpr int64_t kTaskRows = 16 * kTileRows;
+  static constexpr int64_t kTaskRows = 16 * kTileRows, kTriangleTaskRows = kTaskRows;
   static_assert(kBandRows % kTileRows == 0 && kTaskRows % kBandRows == 0);
 
   // An odd number of cache lines, so that the rows of a panel fall in different sets.
