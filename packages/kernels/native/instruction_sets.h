@@ -93,7 +93,7 @@ inline std::vector<InstructionSet> supportedInstructionSets() {
 #endif
 #if defined(OFFRAMP_HAS_AMX)
   kernels.bf16 = kAmxKernels;
-  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
+  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAmxDecoding});
 #endif
 #endif
   return sets;

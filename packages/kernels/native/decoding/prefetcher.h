@@ -23,6 +23,20 @@ inline bool isEarlyZen() {
 #endif
 }
 
+// The Xeons that have AMX feed a core much faster from several pages than from one. Sapphire Rapids decodes a fifth
+// faster if each 16 KB is fetched a line from each of its four pages in turn.
+#if defined(OFFRAMP_FETCH_ACROSS_PAGES)
+constexpr bool kFetchesAcrossPages = true;
+#else
+constexpr bool kFetchesAcrossPages = false;
+#endif
+
+// The line to fetch in place of this one. Every line of the 16 KB comes up once.
+ALWAYS_INLINE inline const void* acrossPages(const char* line) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(line), turn = address / 64 % 256;
+  return reinterpret_cast<const void*>(address / 16384 * 16384 + turn % 4 * 4096 + turn / 4 * 64);
+}
+
 // Asks for memory that later steps will read. The hardware's own prefetcher stops at every page and every pause.
 struct Prefetcher {
   const char* next;
@@ -31,6 +45,7 @@ struct Prefetcher {
 
   // For weights that `rows` rows read once. It goes far enough ahead to cover the memory's latency.
   static Prefetcher ofStream(const char* start, int64_t rows) {
+    if (kFetchesAcrossPages) return {start + 24576, 64, false};
     const bool zen = isEarlyZen();
     return {start + (!zen ? 4096 : rows == 1 ? 1024 : 2048), 64, zen};
   }
@@ -46,6 +61,11 @@ struct Prefetcher {
         continue;
       }
 #endif
+      // Only a stream moves a line for each line.
+      if (kFetchesAcrossPages && bytesPerLine == 64) {
+        __builtin_prefetch(acrossPages(next), 0, 2);
+        continue;
+      }
       __builtin_prefetch(next);
     }
   }

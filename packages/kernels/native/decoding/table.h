@@ -80,6 +80,7 @@ struct DecodingKernels {
 };
 
 // decoding/table.cc, compiled once for each instruction set.
-extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding, kNeonDotDecoding;
+extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding, kAmxDecoding,
+    kNeonDotDecoding;
 
 }  // namespace offramp

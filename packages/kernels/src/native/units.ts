@@ -30,6 +30,7 @@ const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
     floatKernels("Avx512", AVX512),
     floatKernels("Avx2", AVX2),
     ...integerKernels("Avx512Vnni", AVX512_VNNI),
+    decoding("Amx", [...AVX512_VNNI, "-DOFFRAMP_FETCH_ACROSS_PAGES"]),
     ...integerKernels("Avx2", AVX2),
     ...integerKernels("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
     { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
