@@ -113,11 +113,9 @@ describe("templates", () => {
     ["{{ range.constructor('return 1')() }}", /not a function/],
     ["{{ range(10 ** 12) }}", /range of more than/],
     ["{{ range(0, 5, 0) }}", /range of more than/],
-    ["{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", /too many steps/],
     ["{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", /call stack/],
     [doubling("'a'"), /too much text/],
     [`{% set s %}{% for i in range(9999) %}${"a".repeat(200)}{% endfor %}{% endset %}`, /too much text/],
-    [doubling("[1]"), /too many steps/],
   ])("bad template %# is an error", async (template, message) => {
     const tokenizer = await withTemplate(template);
     expect(tokenizer.encode("the")).not.toEqual([]);
@@ -125,6 +123,12 @@ describe("templates", () => {
     expect(error).toBeInstanceOf(InputError);
     expect(error.message).toMatch(message);
   });
+
+  // With time to spare, or on a slow machine the clock would stop these first.
+  test.each(["{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", doubling("[1]")])(
+    "endless template %# runs out of steps",
+    (template) => expect(() => compileTemplate(template, 100)({})).toThrow(/too many steps/),
+  );
 
   test("one that is busy without evaluating anything runs out of time", () => {
     const template = "{% set r = range(99999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}";
