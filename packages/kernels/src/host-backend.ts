@@ -8,12 +8,19 @@ export class QuietCpuBackend extends cpuBackend.MathBackendCPU {
   }
 }
 
-/** Registers a backend, once, under `name`, with all the stock kernels of the JavaScript backend. */
-export function registerHostBackend<T extends QuietCpuBackend>(name: string, create: () => T): T {
+/** Registers a backend, once, under `name`, with the stock kernels of the JavaScript backend or their `replacements`. */
+export function registerHostBackend<T extends QuietCpuBackend>(
+  name: string,
+  create: () => T,
+  replacements: Readonly<Record<string, tf.KernelFunc>> = {},
+): T {
   if (!tf.findBackendFactory(name)) {
     // The lowest priority, so that a host program's own use of TensorFlow.js never picks it by default.
     tf.registerBackend(name, create, 0);
-    for (const kernel of tf.getKernelsForBackend("cpu")) tf.registerKernel({ ...kernel, backendName: name });
+    for (const kernel of tf.getKernelsForBackend("cpu")) {
+      const kernelFunc = replacements[kernel.kernelName] ?? kernel.kernelFunc;
+      tf.registerKernel({ ...kernel, kernelFunc, backendName: name });
+    }
   }
   return tf.findBackend(name) as T;
 }
