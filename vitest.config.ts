@@ -15,6 +15,7 @@ export default defineConfig({
     ],
     // Processes, not threads: TensorFlow's binding works in only one thread of a process.
     pool: "forks",
+    setupFiles: ["tools/test/typed-array-equality.ts"],
     // By default one core is left idle, which on two doubles the time.
     maxWorkers: availableParallelism(),
     // Other packages are imported as built, which Node loads and runs faster than Vite does.

@@ -135,12 +135,15 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
     // What an earlier sequence left in a block must not show.
     const cache = ops.allocate(6 * ops.cacheBlockFloats(shape)).fill(Number.NaN);
     const attend = (segments) => {
-      const rowsOf = (values, width) =>
-        Float32Array.from(
-          segments
-            .flatMap(({ start, rows, tokens }) => tokens ?? Array.from({ length: rows }, (_, row) => start + row))
-            .flatMap((token) => [...values.subarray(token * width, (token + 1) * width)]),
-        );
+      const asked = segments.flatMap(
+        ({ start, rows, tokens }) => tokens ?? Array.from({ length: rows }, (_, row) => start + row),
+      );
+      const rowsOf = (values, width) => {
+        const rows = new Float32Array(asked.length * width);
+        for (const [row, token] of asked.entries())
+          rows.set(values.subarray(token * width, (token + 1) * width), row * width);
+        return rows;
+      };
       const output = rowsOf(expected, outWidth).fill(0);
       ops.attention(segments, angles && rowsOf(angles, headSize))(
         { heads: shape, queryKeyNorm: gains },
