@@ -35,8 +35,8 @@ function checkAlone(one: Package): Check {
   };
 }
 
+/** The long ones come first, so that the others run beside them. */
 const CHECKS: Readonly<Record<string, Check>> = {
-  ...Object.fromEntries(PACKAGES.map((one) => [one.name, checkAlone(one)])),
   "first-use": async (folder, release) => follow(await installWithoutPrebuild(folder, release), packageNamed("cli")),
   async git(folder, release): Promise<void> {
     const project = await installFromGit(folder, release);
@@ -44,14 +44,19 @@ const CHECKS: Readonly<Record<string, Check>> = {
     const { language, code } = exampleOf(packageNamed("text-generation"));
     await runExample(project, { language, code: code.replaceAll('"@offramp/', '"offramp/') });
   },
+  ...Object.fromEntries(PACKAGES.map((one) => [one.name, checkAlone(one)])),
 };
 
 async function timed<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
   const start = performance.now();
-  process.stdout.write(name.padEnd(18));
-  const result = await work();
-  console.log(`passed in ${((performance.now() - start) / 1000).toFixed(1)} s`);
-  return result;
+  try {
+    const result = await work();
+    console.log(`${name.padEnd(18)}passed in ${((performance.now() - start) / 1000).toFixed(1)} s`);
+    return result;
+  } catch (error) {
+    console.log(`${name.padEnd(18)}failed`);
+    throw error;
+  }
 }
 
 const asked: string[] = argv._.length > 0 ? argv._ : Object.keys(CHECKS);
@@ -67,12 +72,19 @@ try {
   await writeFile(join(scratch, "notes.txt"), text.slice(0, NOTES_CHARACTERS));
 
   const release = await timed("packing", () => pack(join(scratch, "tarballs")));
+  const check = (name: string): Promise<void> => timed(name, async () => CHECKS[name]?.(join(scratch, name), release));
   // cli is always first, because it leaves the run.
-  for (const name of new Set(["cli", ...asked])) {
-    await timed(name, async () => CHECKS[name]?.(join(scratch, name), release));
+  await check("cli");
+  // Two at a time, since an install mostly keeps to one core. Both loops draw from this iterator.
+  const waiting = new Set(asked.filter((name) => name !== "cli")).values();
+  const work = async (): Promise<void> => {
+    for (const name of waiting) await check(name);
+  };
+  for (const outcome of await Promise.allSettled([work(), work()])) {
+    if (outcome.status === "rejected") throw outcome.reason;
   }
   await rm(scratch, { recursive: true, force: true });
 } catch (error) {
-  console.error(`failed\n\n${(error as Error).message}\n\nIts files are in ${scratch}`);
+  console.error(`\n${(error as Error).message}\n\nIts files are in ${scratch}`);
   process.exitCode = 1;
 }
