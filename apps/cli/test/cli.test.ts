@@ -155,9 +155,7 @@ test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and n
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>
-    (
-      await json(`generate runs/text --prompt our --seed 3 --max-tokens 30 --weight-type fp32 --backend ${backend}`, {})
-    )[0].text;
+    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`, {}))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
 });
 
