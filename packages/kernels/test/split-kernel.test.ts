@@ -1,13 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { activate } from "../src/host-backend.js";
+import { activate, QuietCpuBackend, registerHostBackend } from "../src/host-backend.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
 import { tf } from "../src/tfjs.js";
 
 test("the reference backend splits as stock TensorFlow.js does", () => {
   const ops = openReferenceBackend("fp32");
-  // Or it prints an advertisement.
-  Object.assign(tf.findBackend("cpu"), { firstUse: false });
+  registerHostBackend("stock", () => new QuietCpuBackend());
   const cases = fc.record({
     outer: fc.array(fc.integer({ min: 1, max: 3 }), { maxLength: 2 }),
     sizes: fc.array(fc.nat(3), { minLength: 1, maxLength: 3 }),
@@ -25,9 +24,9 @@ test("the reference backend splits as stock TensorFlow.js does", () => {
           .map((part) => ({ shape: part.shape, values: part.dataSync() }));
       // Any op makes its backend the active one.
       ops.tensor(Float32Array.of(0), [1]).dispose();
-      expect(tf.getBackend()).not.toBe("cpu");
+      expect(tf.getBackend()).toBe("offramp-reference");
       const ours = split();
-      activate("cpu");
+      activate("stock");
       expect(ours).toEqual(split());
     }),
     { seed: 1, numRuns: 200 },
