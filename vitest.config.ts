@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 
 /** These take longer to start than to run, and leave nothing behind, so they share their processes. */
 const LIGHT = [
-  "packages/{checkpoint,data,early-exit,models,optimizer,tokenizer,transformer}/test/**/!(atomic|export|hub).test.ts",
+  "packages/{base,checkpoint,data,early-exit,models,optimizer,tokenizer,transformer}/test/**/!(atomic|export|hub|machine-limits).test.ts",
   "{apps/terminal,tools}/test/*.test.ts",
 ];
 

@@ -1,5 +1,5 @@
 import { parseArgs } from "node:util";
-import { nativeStatus } from "@offramp/kernels/internal";
+import { nativeStatus } from "@offramp/kernels";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";

@@ -1,6 +1,6 @@
-import type { PackedModel } from "@offramp/early-exit/internal";
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels/internal";
-import { KvCache } from "@offramp/transformer/internal";
+import type { PackedModel } from "@offramp/early-exit";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
+import { KvCache } from "@offramp/transformer";
 
 /** Reads `ids` from position `start` on, and hands over each row's logits. */
 export type Pass = (ids: readonly number[], start: number, use: (logits: Float32Array, row: number) => void) => void;

@@ -1,4 +1,4 @@
-// Biome on all the code, clang-format on the C++, tsc on the source, knip for what is unused, and the API report.
+// Biome on all the code, clang-format on the C++, tsc on the source, and knip for what is unused.
 // `--write` fixes what can be fixed. The build leaves type checking to this, which takes a third off its time.
 import { $, argv, glob } from "zx";
 import { ROOT } from "./workspace.js";
@@ -10,6 +10,5 @@ const results = [
   await run`clang-format ${argv.write ? ["-i"] : ["--dry-run", "-Werror"]} ${sources}`,
   await run`turbo run typecheck --output-logs=errors-only`,
   await run`knip`,
-  await run`${process.execPath} tools/dist/api-report.js ${argv.write ? ["--write"] : []}`,
 ];
 process.exitCode = results.every((result) => result.ok) ? 0 : 1;

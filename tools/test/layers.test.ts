@@ -6,10 +6,11 @@ import { ROOT } from "../src/workspace.js";
 
 /** What each may import, besides whatever those may. */
 const BELOW = {
-  kernels: [],
-  "core-parallel": [],
-  tokenizer: [],
-  checkpoint: [],
+  base: [],
+  kernels: ["base"],
+  "core-parallel": ["base"],
+  tokenizer: ["base"],
+  checkpoint: ["base"],
   data: ["tokenizer"],
   transformer: ["kernels", "core-parallel"],
   optimizer: ["kernels", "core-parallel"],
@@ -17,7 +18,7 @@ const BELOW = {
   models: ["early-exit", "checkpoint", "tokenizer"],
   "text-generation": ["models"],
   trainer: ["data", "optimizer", "models"],
-  terminal: [],
+  terminal: ["base"],
   pretrain: ["terminal", "trainer", "text-generation"],
   "tune-exits": ["terminal", "trainer", "text-generation"],
   serve: ["terminal", "text-generation"],

@@ -2,7 +2,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { referencePage } from "@offramp/terminal/internal";
+import { referencePage } from "@offramp/terminal";
 import { describe, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";

@@ -1,4 +1,4 @@
-import { runProgram } from "@offramp/terminal/internal";
+import { runProgram } from "@offramp/terminal";
 import { recorder } from "../../terminal/test/harness.js";
 import { COMMANDS } from "../src/commands/index.js";
 

@@ -6,9 +6,9 @@ import {
   showDryRun,
   showTraining,
   unusedInTraining,
-} from "@offramp/terminal/internal";
+} from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer/internal";
+import { dryRun, pretrain, pretrainSettingsSchema } from "@offramp/trainer";
 import { courseFlags } from "./flags.js";
 
 export const pretrainCommand: Command = defineCommand({

@@ -7,9 +7,9 @@ import {
   showDryRun,
   showTraining,
   unusedInTraining,
-} from "@offramp/terminal/internal";
+} from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer/internal";
+import { dryRunFinetuning, finetune, finetuningSettingsSchema } from "@offramp/trainer";
 import { courseFlags } from "./flags.js";
 
 export const finetuneCommand: Command = defineCommand({

@@ -1,4 +1,4 @@
-import { BACKEND_FLAGS, DATA_FLAGS, EXIT_FLAGS, PARALLEL_FLAGS, TRAINING_FLAGS } from "@offramp/terminal/internal";
+import { BACKEND_FLAGS, DATA_FLAGS, EXIT_FLAGS, PARALLEL_FLAGS, TRAINING_FLAGS } from "@offramp/terminal";
 
 type Flags = Readonly<Record<string, string>>;
 

@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { BlockList, isIP } from "node:net";
 import { hostname } from "node:os";
-import { InputError } from "@offramp/terminal/internal";
+import { InputError } from "@offramp/base";
 import { HttpError } from "./errors.js";
 import type { ServeSettings } from "./settings.js";
 

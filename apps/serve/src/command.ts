@@ -8,7 +8,7 @@ import {
   MODEL_PARALLEL_FLAGS,
   Progress,
   watchStopSignals,
-} from "@offramp/terminal/internal";
+} from "@offramp/terminal";
 import { logTo } from "./log.js";
 import { serveSettingsSchema } from "./settings.js";
 

@@ -1,4 +1,4 @@
-import { type Output, printable } from "@offramp/terminal/internal";
+import { type Output, printable } from "@offramp/terminal";
 
 /** No caller passes a prompt, a reply, a header or a URL as a client sent it. */
 export type Log = (

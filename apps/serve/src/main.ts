@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { runCommand } from "@offramp/terminal/internal";
+import { runCommand } from "@offramp/terminal";
 import { serveCommand } from "./command.js";
 
 export function main(argv: readonly string[]): Promise<number> {

@@ -1,13 +1,8 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { foldersOf, type LocateOptions, locateModel, openTokenizer } from "@offramp/models/internal";
-import { InputError } from "@offramp/terminal/internal";
-import {
-  type Generation,
-  generatorOptionsIn,
-  loadGenerator,
-  type TextGenerator,
-} from "@offramp/text-generation/internal";
+import { InputError } from "@offramp/base";
+import { foldersOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
+import { type Generation, generatorOptionsIn, loadGenerator, type TextGenerator } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { decodingOf } from "./job.js";
 import type { ServeSettings } from "./settings.js";
@@ -47,7 +42,7 @@ async function pin(
   settings: ServeSettings,
   options: LocateOptions,
 ): Promise<{ exits: string; base: string; stamp: string }> {
-  const found = foldersOf(await locateModel(settings.model, { ...settings, ...options }));
+  const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
   const [exits, base] = await Promise.all([realpath(found.exits), realpath(found.base)]);
   return { exits, base, stamp: await stampOf([exits, base]) };
 }

@@ -1,7 +1,7 @@
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { LocateOptions } from "@offramp/models/internal";
-import { InputError } from "@offramp/terminal/internal";
+import { InputError } from "@offramp/base";
+import type { LocateOptions } from "@offramp/models";
 import { Access } from "./access.js";
 import { createApp } from "./http.js";
 import type { Log } from "./log.js";

@@ -1,7 +1,7 @@
-import { backendSettings, weightTypeSetting } from "@offramp/kernels/internal";
-import { modelSourceSettings } from "@offramp/models/internal";
-import { jsonSetting } from "@offramp/terminal/internal";
-import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation/internal";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels";
+import { modelSourceSettings } from "@offramp/models";
+import { jsonSetting } from "@offramp/terminal";
+import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation";
 import { z } from "zod";
 
 const { mode, exits, threshold, maxPending, draftLength, promptLookup } = generationSettings;

@@ -1,8 +1,8 @@
+import { InputError } from "@offramp/base";
 import { Option, type Command as Parser } from "commander";
 import { type Command, usageOf } from "./command.js";
 import { readConfigFile } from "./config-file.js";
 import type { ConfigKey } from "./config-keys.js";
-import { InputError } from "./errors.js";
 import { COMMON_FLAGS, type Flag, keyAsShown } from "./flags.js";
 import { nameOf } from "./megatron/alias.js";
 import { aliasUsagesOf, translate } from "./megatron/translate.js";

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
+import { InputError } from "@offramp/base";
 import { type Document, isMap, isScalar, LineCounter, parseDocument, type YAMLError } from "yaml";
 import type { Command } from "./command.js";
 import { type ConfigKey, keysInSection } from "./config-keys.js";
-import { InputError } from "./errors.js";
 import type { Setting } from "./resolve-config.js";
 import { unknownKeyError } from "./unknown-key.js";
 import { accepts, choicesOf, itemTypeOf, nestsTooDeep, parseText } from "./value-type.js";

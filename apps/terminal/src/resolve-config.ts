@@ -1,7 +1,7 @@
+import { InputError } from "@offramp/base";
 import type { z } from "zod";
 import type { Command } from "./command.js";
 import { type ConfigKey, keysInSection } from "./config-keys.js";
-import { InputError } from "./errors.js";
 import { truncate } from "./format.js";
 import { accepts, describeType, entryTypeOf, itemTypeOf, type ValueType } from "./value-type.js";
 

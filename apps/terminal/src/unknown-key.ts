@@ -1,6 +1,6 @@
+import { InputError } from "@offramp/base";
 import type { Command } from "./command.js";
 import { keysInSection } from "./config-keys.js";
-import { InputError } from "./errors.js";
 import { oursFor } from "./usual-flags.js";
 import { accepts, listOf } from "./value-type.js";
 

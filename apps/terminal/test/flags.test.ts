@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { defineCommand } from "../src/internal.js";
+import { defineCommand } from "../src/index.js";
 import { configFrom, invoke } from "./harness.js";
 
 test.each([

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatDuration, formatTable, printable } from "../src/internal.js";
+import { formatDuration, formatTable, printable } from "../src/index.js";
 
 test("printable spells out control characters, and keeps the rest", () => {
   expect(printable("é😀\t\n\x1b[2J\r\x7f\x9b")).toBe("é😀\t\n\\x1b[2J\\x0d\\x7f\\x9b");

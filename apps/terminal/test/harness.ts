@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineCommand, runCommand } from "../src/internal.js";
+import { defineCommand, runCommand } from "../src/index.js";
 
 export function recorder(traits = {}) {
   const stream = {

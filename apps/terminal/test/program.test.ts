@@ -1,6 +1,7 @@
 import { Writable } from "node:stream";
+import { InputError } from "@offramp/base";
 import { expect, test } from "vitest";
-import { InputError, referencePage, runProgram } from "../src/internal.js";
+import { referencePage, runProgram } from "../src/index.js";
 import { invoke, recorder, trainCommand } from "./harness.js";
 
 const coded = (code) => Object.assign(new Error("it broke"), { code });

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { downloadProgress, Progress } from "../src/internal.js";
+import { downloadProgress, Progress } from "../src/index.js";
 import { recorder } from "./harness.js";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { watchStopSignals } from "../src/internal.js";
+import { watchStopSignals } from "../src/index.js";
 
 afterEach(() => {
   vi.useRealTimers();

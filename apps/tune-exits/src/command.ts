@@ -13,9 +13,9 @@ import {
   showTraining,
   TRAINING_FLAGS,
   unusedInTraining,
-} from "@offramp/terminal/internal";
+} from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer/internal";
+import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer";
 
 function tuningHooks(progress: Progress): TuningHooks {
   return {

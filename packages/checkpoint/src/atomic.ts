@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type FileHandle, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "./errors.js";
+import { InputError } from "@offramp/base";
 import { explainingFileErrors, fileError, hasCode, unlessMissing } from "./file-errors.js";
 import { listFiles } from "./list-files.js";
 import { makeFolder } from "./make-folder.js";

@@ -1,4 +1,4 @@
-import { InputError } from "./errors.js";
+import { InputError } from "@offramp/base";
 
 const REMEDIES: Readonly<Record<string, string>> = {
   EACCES: "permission was denied. Check the permissions of it and its folder.",

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { InputError } from "./errors.js";
+import { InputError } from "@offramp/base";
 import { explainingFileErrors } from "./file-errors.js";
 
 /** Reads JSON in UTF-8 or UTF-16, with or without a byte order mark: Windows tools write all of these. */

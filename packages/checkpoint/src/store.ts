@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import { removeFolderAtomically, removeLeftovers, writeFolderAtomically } from "./atomic.js";
-import { InputError } from "./errors.js";
 import { explainingFileErrors, unlessMissing } from "./file-errors.js";
 import { isCount } from "./json.js";
 import { checkHashes, checkSizes, type Damage, type Manifest, readManifest, writeManifest } from "./manifest.js";

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { writeFileAtomically, writeFolderAtomically } from "../src/internal.js";
+import { writeFileAtomically, writeFolderAtomically } from "../src/index.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 const beforeCall = vi.hoisted(() => vi.fn());

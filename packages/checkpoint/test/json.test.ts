@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import { expect, test } from "vitest";
-import { checkFormatVersion, InputError, readJsonFile } from "../src/internal.js";
+import { checkFormatVersion, readJsonFile } from "../src/index.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 test.each([

@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { lockFolder, makeFolder, writeFileAtomically } from "../src/internal.js";
+import { lockFolder, makeFolder, writeFileAtomically } from "../src/index.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 const HOLDER = `
-  const { lockFolder } = await import(${JSON.stringify(new URL("../dist/internal.js", import.meta.url).href)});
+  const { lockFolder } = await import(${JSON.stringify(new URL("../dist/index.js", import.meta.url).href)});
   await lockFolder(process.argv[1]);
   process.stdout.write("locked", () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0));`;
 const FOREIGN_CLAIM = ".offramp-lock-00000000-000000000000";

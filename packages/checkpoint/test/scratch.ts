@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import { expect, onTestFinished } from "vitest";
-import { InputError } from "../src/internal.js";
 
 /** An empty folder that lasts as long as the running test. */
 export function scratchFolder() {

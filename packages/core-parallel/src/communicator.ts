@@ -35,7 +35,7 @@ export class Communicator {
     this.#peers = members.slice(1).map((_, step) => (rank + 1 + step) % members.length);
   }
 
-  /** @internal All the ranks of a job. */
+  /** All the ranks of a job. */
   static over(transport: Transport): Communicator {
     const members = Array.from({ length: transport.size }, (_, rank) => rank);
     return new Communicator(new Endpoint(transport), members, transport.rank);
@@ -49,7 +49,7 @@ export class Communicator {
     return Communicator.over({ rank: 0, size: 1, send: nobody, receive: nobody, progress() {}, wait() {} });
   }
 
-  /** @internal Of this rank so far, in all its groups. */
+  /** Of this rank so far, in all its groups. */
   get traffic(): Traffic {
     return { bytesSent: this.#endpoint.bytesSent, seconds: this.#endpoint.seconds };
   }
@@ -75,7 +75,7 @@ export class Communicator {
     return [this.#inJob(rank), values];
   }
 
-  /** @internal Sends and receives all of these at once, with no copy, and returns when all are done. */
+  /** Sends and receives all of these at once, with no copy, and returns when all are done. */
   exchange(sends: readonly Message[], receives: readonly Message[]): void {
     const addressed = (messages: readonly Message[]): Message[] => messages.map((one) => this.#addressed(one));
     this.#endpoint.exchange(addressed(sends), addressed(receives));
@@ -91,12 +91,11 @@ export class Communicator {
     this.exchange([], [[from, values]]);
   }
 
-  /** @internal */
   progress(): void {
     this.#endpoint.progress();
   }
 
-  /** @internal Waits until all that `send` was given has left. */
+  /** Waits until all that `send` was given has left. */
   flush(): void {
     this.#endpoint.flush();
   }
@@ -179,7 +178,7 @@ export class Communicator {
     if (!isShort) this.allGather(shares);
   }
 
-  /** @internal The sum of every rank's numbers, in double precision. For a few of them. */
+  /** The sum of every rank's numbers, in double precision. For a few of them. */
   totals(numbers: Float64Array): Float64Array {
     const all = this.#members.map((_, rank) => (rank === this.rank ? numbers : new Float64Array(numbers.length)));
     this.#swap(all);

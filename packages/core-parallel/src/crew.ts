@@ -1,7 +1,9 @@
 // Ranks that do as they are told. Each has an object, and a call runs the same method on all of them. So whatever
 // depends on files, clocks or signals is decided in one place, and no rank can decide otherwise.
+
+import { InputError } from "@offramp/base";
 import { Communicator } from "./communicator.js";
-import { describeThrown, errorOf, InputError, type Thrown } from "./errors.js";
+import { describeThrown, errorOf, type Thrown } from "./errors.js";
 import type { Job, JobEvents, Port, RankContext } from "./job.js";
 import { launch } from "./launch.js";
 import { joinMpi } from "./mpi/join.js";

@@ -1,7 +1,11 @@
 export { Communicator } from "./communicator.js";
 export { type Crew, crewMain, Followed, withCrew } from "./crew.js";
-export { RankError } from "./errors.js";
-export type { RankContext } from "./job.js";
-export { type Layout, Mesh } from "./mesh.js";
-export { type PipelineStep, pipelineSchedule, type Route, wholeRoutes } from "./schedule.js";
-export { chooseVenue, type Venue } from "./settings.js";
+export { HungRankError, RankError } from "./errors.js";
+export { ranksOnHost } from "./hosts.js";
+export type { Job, Port, RankContext, RankMain } from "./job.js";
+export { launch } from "./launch.js";
+export { type Layout, Mesh, ranksIn } from "./mesh.js";
+export { fillingRoutes, type PipelineStep, pipelineSchedule, type Route, wholeRoutes } from "./schedule.js";
+export { chooseVenue, parallelSettings, type Venue } from "./settings.js";
+export { balancedSpans, evenSpans, type Span } from "./shares.js";
+export { cutTiles, pasteTiles, type Split, sizeOfTiles, type Tile, tilesOfRows, wholeTile } from "./tiles.js";

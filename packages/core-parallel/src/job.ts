@@ -1,6 +1,6 @@
 import type { Communicator } from "./communicator.js";
 
-/** @internal Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
+/** Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
 export interface Port {
   post(message: unknown): void;
   listen(listener: (message: unknown) => void): void;

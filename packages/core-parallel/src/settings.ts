@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { InputError } from "@offramp/base";
 import { z } from "zod";
-import { InputError } from "./errors.js";
 import { enclosingJobSize } from "./mpi/join.js";
 
 const degree = z.int().min(1).max(65_536).default(1);
@@ -59,7 +59,7 @@ export type Venue = { readonly size: number; readonly timeoutSeconds?: number | 
 
 /** Fills in the transport, and refuses settings that clash. */
 export function chooseVenue(size: number, settings: LaunchSettings): Venue;
-/** @internal TensorFlow's ranks cannot be threads. */
+/** TensorFlow's ranks cannot be threads. */
 export function chooseVenue(size: number, settings: LaunchSettings, usesTensorflow: boolean): Venue;
 export function chooseVenue(
   size: number,

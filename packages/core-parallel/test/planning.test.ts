@@ -13,7 +13,7 @@ import {
   pipelineSchedule,
   ranksOnHost,
   wholeRoutes,
-} from "../src/internal.js";
+} from "../src/index.js";
 
 const SEEDED = { seed: 6, numRuns: 200 };
 

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { blendOf } from "./blend.js";
 import { formatCount, requireInteger } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { checkRange, concatenate, type TokenStream } from "./token-stream.js";
 
 /** Which part a draw comes from, and how many earlier draws came from that part. */

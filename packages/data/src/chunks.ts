@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { unreadable } from "./errors.js";
 import type { OnBytes } from "./progress.js";
 import { isZstd, unpackZstd } from "./zstd.js";

@@ -1,5 +1,5 @@
 // Keeps held-out text out of training where the data has it more than once.
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type Fingerprints, HashList, spanOf } from "./fingerprints.js";
 import { keyedPermutation } from "./permutation.js";
 import { type HeldOut, heldOutSizes, type SplitOptions, spansOutside, spansWithin, splitTokens } from "./split.js";

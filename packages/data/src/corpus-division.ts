@@ -1,6 +1,7 @@
 // Which tokens of each corpus are trained on, and which are held out.
 import { existsSync } from "node:fs";
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { requireSample } from "./batches.js";
 import { copiesOfHeldOut, splitDistinct } from "./copies.js";
 import type { CorpusOptions } from "./corpus.js";

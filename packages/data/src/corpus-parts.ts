@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import type { CorpusOptions } from "./corpus.js";
 import { type DataFile, type Listing, listFiles, withoutHeldOut } from "./files.js";
 import { joinListings, listSplits } from "./split-listing.js";

@@ -1,4 +1,4 @@
-import type { Tokenizer } from "@offramp/tokenizer/internal";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { requireSample } from "./batches.js";
 import { blendForScoring, blendForTraining, checkWeights } from "./blend.js";
 import { type Division, divide, type NamedTokens } from "./corpus-division.js";
@@ -33,7 +33,7 @@ export interface CorpusOptions extends SourceOptions, SplitOptions {
 
 export interface Corpus {
   readonly tokenizer: Tokenizer;
-  /** @internal The ids around documents, which stand for no text. */
+  /** The ids around documents, which stand for no text. */
   readonly boundaries: ReadonlySet<number | undefined>;
   readonly train: TokenStream;
   readonly validation: TokenStream;

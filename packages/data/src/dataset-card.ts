@@ -1,7 +1,7 @@
 // A data set's card: a README.md that opens with the Hub's YAML.
 import { readFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { glob } from "tinyglobby";
 import { isFields } from "./entries.js";
 import type { DataFile } from "./files.js";

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError, loadTokenizer, type Tokenizer, trainTokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import { loadTokenizer, type Tokenizer, trainTokenizer } from "@offramp/tokenizer";
 import { cached } from "./cache.js";
 import { readDocuments } from "./documents.js";
 import { formatCount } from "./errors.js";

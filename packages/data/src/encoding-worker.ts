@@ -1,6 +1,6 @@
 // The entry point of a thread that tokenizes. It answers each list of texts in turn.
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { deserializeTokenizer } from "@offramp/tokenizer/internal";
+import { deserializeTokenizer } from "@offramp/tokenizer";
 import { encodeTexts } from "./encoding-job.js";
 import { type DocumentTokenizer, documentTokenizer } from "./special-tokens.js";
 

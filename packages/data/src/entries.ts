@@ -1,6 +1,6 @@
 // What the reader of each format gives. Readers yield entries in batches, since a promise for each would cost more
 // than reading it.
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 
 export type Fields = Record<string, unknown>;
 

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 
 /** Makes a failure of the file system the user's to put right, and leaves any other error as it is. */
 export function explainFileError(error: unknown, failure: string, remedy: string): unknown {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { glob, isDynamicPattern } from "tinyglobby";
 import type { FileName } from "./chunks.js";
 import { unreadable } from "./errors.js";
@@ -34,7 +34,7 @@ export interface ListingOptions {
   /** Of the files' text, by any label that `TextDecoder` knows. A byte order mark outranks it. Default: UTF-8. */
   readonly encoding?: string;
   readonly onProgress?: OnProgress;
-  /** @internal Those of a stored run. Default: `DATA_RULES`. */
+  /** Those of a stored run. Default: `DATA_RULES`. */
   readonly rules?: number;
 }
 

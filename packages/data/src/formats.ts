@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type FileName, peek, readUnpacked } from "./chunks.js";
 import { isColumnName, isTextFieldName, sameName } from "./field-names.js";
 import { decodeText } from "./text.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { stat } from "node:fs/promises";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type FileName, readChunks } from "./chunks.js";
 import type { DataFile } from "./files.js";
 import type { OnBytes } from "./progress.js";

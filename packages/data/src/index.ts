@@ -1,8 +1,16 @@
-export { type Batch, evaluationBatches, Sampler } from "./batches.js";
+export { type Batch, evaluationBatches, Sampler, shuffledSample } from "./batches.js";
 export { defaultCacheDir } from "./cache.js";
 export { type Corpus, type CorpusOptions, openCorpus } from "./corpus.js";
 export { type Dataset, openDataset } from "./dataset.js";
+export * from "./examples/index.js";
+export * from "./objectives/index.js";
 export { prepareDataset } from "./prepare.js";
 export type { Progress } from "./progress.js";
+export { readPrompts } from "./prompts.js";
+export { type BadRecord, type DataRecord, type RecordOptions, readRecords } from "./records.js";
+export { DATA_RULES } from "./rules.js";
+export { sharesOf } from "./split.js";
+export { resolveScored, resolveSplits } from "./split-listing.js";
+export { encodingNamed } from "./text.js";
 export type { TokenStream } from "./token-stream.js";
 export type { DatasetCounts } from "./tokenize.js";

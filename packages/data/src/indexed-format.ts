@@ -1,7 +1,7 @@
 // Megatron's indexed dataset, all little-endian. PREFIX.bin is the tokens end to end. PREFIX.idx is a header, then
 // each sequence's length in tokens (i32), each one's offset in bytes (i64), and each document's first sequence (i64)
 // followed by the number of sequences.
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 
 export interface TokenType {
   readonly code: number;

@@ -1,6 +1,7 @@
 // Indexed datasets that the user brings. They may be far too large to read through before a run starts.
 import { setImmediate } from "node:timers/promises";
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { documentLengths, openIndexed, probeHash } from "./indexed-reader.js";
 import type { IndexedWriter } from "./indexed-writer.js";
 import { prefixOf, readPairRecord } from "./pair-record.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { formatCount, unreadable } from "./errors.js";
 import { decodeHeader, HEADER_BYTES, type IndexHeader } from "./indexed-format.js";
 import { checkRange, type TokenStream } from "./token-stream.js";

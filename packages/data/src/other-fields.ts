@@ -1,5 +1,5 @@
 // When records are read as plain text, every field but the text has to be plainly metadata.
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { roleInName } from "./dataset-folder.js";
 import type { Fields } from "./entries.js";
 import { isMetadata, wordsOf } from "./examples/metadata.js";

@@ -1,6 +1,6 @@
 // PREFIX.idx.json: what `prepare` made a token pair from. Megatron's own two files have no room for it.
 import { readFileSync } from "node:fs";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { DraftFile } from "./draft-file.js";
 import type { DataFile } from "./files.js";
 import { hashFile } from "./hashing.js";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, rmSync } from "node:fs";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import {
   type AsyncBuffer,
   type FileMetaData,

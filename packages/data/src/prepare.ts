@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError } from "./errors.js";
 import { hashJson } from "./hashing.js";

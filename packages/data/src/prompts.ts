@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { peek } from "./chunks.js";
 import { brokenAt } from "./entries.js";
 import { readJsonLines } from "./json-lines.js";

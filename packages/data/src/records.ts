@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type FileName, readUnpacked } from "./chunks.js";
 import { brokenAt, type Entry } from "./entries.js";
 import { type ListingOptions, listFiles, withoutHeldOut } from "./files.js";
@@ -37,7 +37,7 @@ export interface RecordOptions extends BadRecordOptions, ListingOptions {
   readonly onOtherFile?: (path: string, inFolder: boolean) => void;
   /** Hears of a title above a table's header. */
   readonly onNotice?: (message: string) => void;
-  /** @internal Undoes what Parquet adds: nulls for the members that a nested record lacks, and a float's further digits. */
+  /** Undoes what Parquet adds: nulls for the members that a nested record lacks, and a float's further digits. */
   readonly asWritten?: boolean;
 }
 

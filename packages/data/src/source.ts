@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { readDocuments, type TextFile } from "./documents.js";
 import type { Fields } from "./entries.js";
 import { findName, listNames } from "./field-names.js";

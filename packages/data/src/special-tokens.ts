@@ -1,5 +1,7 @@
 // Special tokens in plain text: those that the text spells, and the one that starts each document.
-import { createDocumentEncoder, InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { createDocumentEncoder, type Tokenizer } from "@offramp/tokenizer";
 import { formatCount } from "./errors.js";
 import { MASK_TOKENS } from "./objectives/masks.js";
 

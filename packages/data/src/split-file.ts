@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError, unreadable } from "./errors.js";
 import { makeFolder } from "./make-folder.js";

@@ -1,6 +1,6 @@
 // The files to train, validate and test on, from the paths that the user gave for each.
 import { dirname } from "node:path";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type Role, roleInName, type SortedFiles, sortFolder } from "./dataset-folder.js";
 import { type DataFile, type Listing, type ListingOptions, listFiles, requirePaths } from "./files.js";
 import { listSome } from "./notices.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { requireSample } from "./batches.js";
 import { formatCount } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";

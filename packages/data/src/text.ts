@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { type FileName, peek, readUnpacked } from "./chunks.js";
 import type { OnBytes } from "./progress.js";
 import { refuseUnsupported } from "./unsupported.js";

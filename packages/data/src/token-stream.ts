@@ -1,7 +1,7 @@
 /** The tokens of all the documents, end to end. */
 export interface TokenStream {
   readonly length: number;
-  /** @internal Where the corpora of a blend lie in the stream. A `Sampler` draws from them by their weights. */
+  /** Where the corpora of a blend lie in the stream. A `Sampler` draws from them by their weights. */
   readonly blend?: readonly WeightedSpan[];
   /** Returns a new array. A range that is not wholly inside the stream is an error. */
   read(start: number, count: number): Int32Array;

@@ -1,5 +1,6 @@
 import { availableParallelism } from "node:os";
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { type Piece, readDocuments, type TextFile } from "./documents.js";
 import type { Encoded } from "./encoding-job.js";
 import { EncodingPool } from "./encoding-pool.js";

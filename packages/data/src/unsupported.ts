@@ -1,5 +1,5 @@
 import { extname } from "node:path";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 
 interface UnsupportedFormat {
   readonly name: string;

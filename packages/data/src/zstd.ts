@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 
 /** A frame's magic number, or that of a skippable frame, with which pzstd begins. */
 export function isZstd(head: Buffer): boolean {

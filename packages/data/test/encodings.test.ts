@@ -1,6 +1,6 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
-import { readPrompts, readRecords } from "../src/internal.js";
+import { readPrompts, readRecords } from "../src/index.js";
 import { expectRefusal, filesOf, jsonLines, read, tokensOf } from "./helpers.js";
 
 const latin1 = (text) => Buffer.from(text, "latin1");

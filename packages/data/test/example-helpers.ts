@@ -1,5 +1,5 @@
 import { loadFamily } from "../../tokenizer/test/families.js";
-import { ExampleReader } from "../src/internal.js";
+import { ExampleReader } from "../src/index.js";
 import { filesOf } from "./helpers.js";
 
 export const lines = (...records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");

@@ -1,6 +1,6 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { holdsExamples, markedExample, shownExample, splitExamples } from "../src/internal.js";
+import { holdsExamples, markedExample, shownExample, splitExamples } from "../src/index.js";
 import { lines, modelWith, readFile, readOne } from "./example-helpers.js";
 import { expectRefusal, filesOf } from "./helpers.js";
 

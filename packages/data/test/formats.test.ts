@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { readRecords } from "../src/internal.js";
+import { readRecords } from "../src/index.js";
 import { readJsonValues } from "../src/json-values.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokensOf, zstdOf } from "./helpers.js";
 
@@ -222,7 +222,7 @@ test.each([
 test("standard input can be read twice, and its copy goes with the process", () => {
   const at = filesOf();
   const script = `
-    import { readRecords } from "${new URL("../dist/internal.js", import.meta.url)}";
+    import { readRecords } from "${new URL("../dist/index.js", import.meta.url)}";
     for (const _ of [1, 2]) {
       for await (const { path, line, fields } of readRecords({ paths: ["-"], cacheDir: process.argv[1] })) {
         console.log(path, line, fields.text);

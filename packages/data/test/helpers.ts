@@ -1,7 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { InputError, trainTokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, onTestFinished } from "vitest";
 import { openDataset } from "../src/index.js";
 

@@ -9,7 +9,7 @@ import {
   maskedPairs,
   packed,
   withResets,
-} from "../src/internal.js";
+} from "../src/index.js";
 import { blankOut } from "../src/objectives/blanks.js";
 import { batchOf } from "../src/objectives/rows.js";
 import { tokenizer as plain, SEEDED } from "./helpers.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { relative } from "node:path";
 import { expect, test } from "vitest";
-import { openCorpus, resolveScored, resolveSplits } from "../src/internal.js";
+import { openCorpus, resolveScored, resolveSplits } from "../src/index.js";
 import { expectRefusal, filesOf, readAll, tokenizer } from "./helpers.js";
 
 const CARD = "---\nlicense: mit\n---\n# Colours\n";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels/internal";
+import { InputError, refuseIf } from "@offramp/base";
 import { z } from "zod";
 
 const headKind = z.enum(["embedding", "norm", "mlp", "block", "shared", "lens", "adapter"]);
@@ -101,10 +101,6 @@ export function checkExitLayers(layers: readonly number[], depth: number): void 
 
 /** Without exits they say nothing, whatever their length. */
 const PER_EXIT = ["lossWeights", "initialLossWeights", "temperatures"] as const;
-
-function refuseIf(conflict: unknown, message: string): void {
-  if (conflict) throw new InputError(message);
-}
 
 /** Fills in the defaults for a model of `depth` layers, and refuses settings that clash. */
 export function resolveExitConfig(given: ExitSettings, depth: number): ExitConfig {

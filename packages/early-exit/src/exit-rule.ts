@@ -1,4 +1,4 @@
-import type { SamplingOps } from "@offramp/kernels/internal";
+import type { SamplingOps } from "@offramp/kernels";
 
 export function topToken(ops: SamplingOps, logits: Float32Array): number {
   return ops.draw(logits, 0, -Infinity, [0, 0], 0);

@@ -10,7 +10,7 @@ import {
   type PassContext,
   parametersOf,
   type Sublayer,
-} from "@offramp/transformer/internal";
+} from "@offramp/transformer";
 import { learnOrder, type OrderTargets } from "./sentence-order.js";
 
 /** A normed input, projected to the width of the residual stream. */

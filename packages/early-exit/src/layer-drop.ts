@@ -1,5 +1,5 @@
-import { randomKey, randomUniform } from "@offramp/kernels/internal";
-import type { TrainingPosition } from "@offramp/transformer/internal";
+import { randomKey, randomUniform } from "@offramp/kernels";
+import type { TrainingPosition } from "@offramp/transformer";
 import type { ExitConfig, LayerSkip, ProgressiveLayerDrop } from "./config.js";
 import type { RunProgress } from "./loss-weights.js";
 

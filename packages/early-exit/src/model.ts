@@ -1,4 +1,5 @@
-import { InputError, type Ops, type Tensor } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import type { Ops, Tensor } from "@offramp/kernels";
 import {
   attentionSublayer,
   block,
@@ -14,7 +15,7 @@ import {
   type TensorShare,
   Transformer,
   type TransformerConfig,
-} from "@offramp/transformer/internal";
+} from "@offramp/transformer";
 import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
 import { type Ending, Head, previousRows, type Reading } from "./head.js";
 import type { Stage } from "./stage.js";
@@ -33,7 +34,7 @@ export interface HeadScores {
   readonly topTokens: Int32Array;
 }
 
-/** @internal Of a model that is spread over ranks: this rank's part. */
+/** Of a model that is spread over ranks: this rank's part. */
 export interface Placing {
   readonly stage?: Stage | undefined;
   readonly spread?: Spread | undefined;
@@ -94,12 +95,11 @@ function checkDrafting({ layers, drafter, vocabulary }: ExitLayout, config: Tran
 
 /** A transformer and its exits. It holds no memory until its parameters are initialised or loaded. */
 export class EarlyExitModel {
-  /** @internal */
   readonly backbone: Transformer;
   readonly layout: ExitLayout;
-  /** @internal Any drafter, the exits from shallow to deep, and last the full model's own head. */
+  /** Any drafter, the exits from shallow to deep, and last the full model's own head. */
   readonly heads: readonly Head[];
-  /** @internal Those that the exits do not share with the backbone. */
+  /** Those that the exits do not share with the backbone. */
   readonly exitParameters: readonly Parameter[];
   readonly parameters: readonly Parameter[];
 
@@ -133,7 +133,7 @@ export class EarlyExitModel {
     this.parameters = [...backbone.parameters, ...this.exitParameters];
   }
 
-  /** @internal Those of `heads` at these layers, and the full model's. Default: all. */
+  /** Those of `heads` at these layers, and the full model's. Default: all. */
   headsAt(exitLayers?: readonly number[]): Head[] {
     return this.heads.filter(({ layer }) => layer === this.config.layers || (exitLayers?.includes(layer) ?? true));
   }
@@ -172,7 +172,7 @@ export class EarlyExitModel {
     return scores;
   }
 
-  /** @internal As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
+  /** As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
   confidences(
     ops: Ops,
     { inputs, targets, ...layout }: TokenBatch,

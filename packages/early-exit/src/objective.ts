@@ -1,5 +1,5 @@
 import type { Ops, Tensor } from "@offramp/kernels";
-import { type Handover, PassContext } from "@offramp/transformer/internal";
+import { type Handover, PassContext } from "@offramp/transformer";
 import type { ExitConfig } from "./config.js";
 import { previousRows } from "./head.js";
 import { layerScales } from "./layer-drop.js";
@@ -27,7 +27,7 @@ export interface MicroBatchPosition {
   readonly stepSequences?: number;
   /** Multiplies every loss's gradient. Default: 1. */
   readonly lossScale?: number;
-  /** @internal Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
+  /** Says that only later stages learn from this micro-batch, so nothing is kept for a backward pass. */
   readonly passesThrough?: boolean;
 }
 

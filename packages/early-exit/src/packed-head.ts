@@ -1,4 +1,4 @@
-import type { DecodingOps, Fusion, PackedMatrix } from "@offramp/kernels/internal";
+import type { DecodingOps, Fusion, PackedMatrix } from "@offramp/kernels";
 import {
   type DecodingPass,
   type LinearLayer,
@@ -7,7 +7,7 @@ import {
   type Packer,
   packSublayers,
   Scratch,
-} from "@offramp/transformer/internal";
+} from "@offramp/transformer";
 import type { Head } from "./head.js";
 
 /** Rows whose logits exist at once. */

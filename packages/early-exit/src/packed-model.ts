@@ -1,11 +1,11 @@
-import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels/internal";
+import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels";
 import {
   KvCache,
   type PackedTransformer,
   Packer,
   type TransformerConfig,
   type WeightSource,
-} from "@offramp/transformer/internal";
+} from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
 import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
 import { previousRows } from "./head.js";

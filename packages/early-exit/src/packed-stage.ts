@@ -1,4 +1,4 @@
-import { PackedTransformer, type Packer } from "@offramp/transformer/internal";
+import { PackedTransformer, type Packer } from "@offramp/transformer";
 import type { Head } from "./head.js";
 import type { EarlyExitModel } from "./model.js";
 import { PackedHead } from "./packed-head.js";

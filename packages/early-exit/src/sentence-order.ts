@@ -1,5 +1,5 @@
 import type { Tensor } from "@offramp/kernels";
-import { consume, type OrderHead, type PassContext } from "@offramp/transformer/internal";
+import { consume, type OrderHead, type PassContext } from "@offramp/transformer";
 
 /** What BERT's second loss needs of a micro-batch. */
 export interface OrderTargets {

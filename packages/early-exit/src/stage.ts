@@ -1,6 +1,6 @@
-import { balancedSpans } from "@offramp/core-parallel/internal";
-import { InputError } from "@offramp/kernels/internal";
-import type { Parameter, Sublayer, Transformer } from "@offramp/transformer/internal";
+import { InputError } from "@offramp/base";
+import { balancedSpans } from "@offramp/core-parallel";
+import type { Parameter, Sublayer, Transformer } from "@offramp/transformer";
 import type { Head } from "./head.js";
 
 /** The part of a model that one pipeline stage runs. */

@@ -1,8 +1,19 @@
-import { withKnownOptions } from "./known-options.js";
-import { openBackend as open } from "./open.js";
-
 export type { Tensor, Variable } from "@tensorflow/tfjs-core";
-export type { BackendOptions } from "./open.js";
+export { type DecodingOptions, openDecoding } from "./decoding/open.js";
+export {
+  type Attend,
+  CACHE_BLOCK_TOKENS,
+  type CachedAttention,
+  type DecodingOps,
+  type Fusion,
+  type PackedMatrix,
+  type SamplingOps,
+  type Segment,
+  type WeightType,
+} from "./decoding/ops.js";
+export { fastestPrecision } from "./default-precision.js";
+export { nativeStatus } from "./native/status.js";
+export { type BackendOptions, backendOptions, chooseBackend, openBackend } from "./open.js";
 export type {
   Activation,
   Attention,
@@ -18,14 +29,9 @@ export type {
   OutputMatrix,
   Precision,
   QueryKeyNorm,
+  VocabularyShard,
   Weight,
 } from "./ops.js";
-
-export const openBackend: typeof open = withKnownOptions(open, 0, {
-  backend: true,
-  device: true,
-  threads: true,
-  localRank: true,
-  precision: true,
-  onNotice: true,
-});
+export { randomKey, randomNormal, randomUniform } from "./random.js";
+export { backendSettings, weightTypeSetting } from "./settings.js";
+export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";

@@ -1,5 +1,5 @@
+import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
 import { fastestPrecision } from "./default-precision.js";
-import { InputError } from "./errors.js";
 import { loadAddon } from "./native/addon.js";
 import { openNativeBackend } from "./native/backend.js";
 import { compilerRemedy } from "./native/compiler.js";
@@ -22,6 +22,15 @@ export interface BackendOptions {
   readonly onNotice?: ((message: string) => void) | undefined;
 }
 
+export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBackend", {
+  backend: true,
+  device: true,
+  threads: true,
+  localRank: true,
+  precision: true,
+  onNotice: true,
+});
+
 export async function chooseBackend({ backend, device, onNotice }: BackendOptions): Promise<BackendName> {
   if (device === "cuda") {
     if (backend === undefined || backend === "tensorflow") return "tensorflow";
@@ -40,6 +49,7 @@ export async function chooseBackend({ backend, device, onNotice }: BackendOption
 }
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
+  backendOptions.check(options);
   const { device = "auto", threads, localRank, precision: asked = "fp32" } = options;
   const name = await chooseBackend(options);
   const precision = asked === "fastest" ? await fastestPrecision(name) : asked;

@@ -79,7 +79,7 @@ export interface Attention extends Heads {
   readonly sequenceLength: number;
   /** On the probabilities, whose row is (sequence * heads + head) * sequenceLength + query, and column the key. */
   readonly dropout?: Dropout;
-  /** @internal Heads that other ranks hold. They count in the `heads` of that row, so masks do not depend on the split. */
+  /** Heads that other ranks hold. They count in the `heads` of that row, so masks do not depend on the split. */
   readonly otherHeads?: number;
   /** [rows, 2]: the first key of its sequence that each row sees, and the one after its last. Default: up to itself. */
   readonly visible?: Int32Array | undefined;
@@ -101,7 +101,7 @@ export interface LossSettings {
   readonly weightByConfidence: boolean;
 }
 
-/** @internal Says that an output matrix is only some consecutive rows of the whole. Other ranks make the same call with the rest. */
+/** Says that an output matrix is only some consecutive rows of the whole. Other ranks make the same call with the rest. */
 export interface VocabularyShard {
   /** The id of its first row. Targets and top tokens are ids of the whole. */
   readonly firstId: number;
@@ -173,17 +173,17 @@ export const NEWTON_SCHULZ = { steps: 5, a: 3.4445, b: -4.775, c: 2.0315, minNor
 export interface Ops {
   /** Copies `values` into a new tensor. */
   tensor(values: Float32Array, shape: readonly number[]): Tensor;
-  /** @internal A new tensor, all of which `fill` writes. */
+  /** A new tensor, all of which `fill` writes. */
   build(shape: readonly number[], fill: (values: Float32Array) => void): Tensor;
   /** New state, filled with zeros. That which is `brief` takes memory that is used again once it is disposed. */
   variable(shape: readonly number[], lifetime?: "brief"): Variable;
-  /** @internal Lends `count` of a variable's numbers as a vector, and keeps whatever `use` does to them. */
+  /** Lends `count` of a variable's numbers as a vector, and keeps whatever `use` does to them. */
   withPart(variable: Variable, first: number, count: number, use: (part: Variable) => void): void;
   /** Copies `values` over all of `variable`. That costs nothing if they are its own memory, from `view`. */
   assign(variable: Variable, values: Float32Array): void;
   /** A copy of the numbers on the host. Waits for the device. */
   read(tensor: Tensor): Float32Array;
-  /** @internal As `read`, but may be the tensor's own memory. Change it only to `assign` it back. */
+  /** As `read`, but may be the tensor's own memory. Change it only to `assign` it back. */
   view(tensor: Tensor): Float32Array;
   /** A copy of `count` rows of a matrix. */
   sliceRows(input: Tensor, first: number, count: number): Tensor;
@@ -223,7 +223,6 @@ export interface Ops {
   /** The gradient of `qkv`. */
   attentionBackward(outputGradient: Tensor, qkv: Tensor, attended: Attended, attention: Attention): Tensor;
   /**
-   * @internal
    * Causal attention for the tokens of one sequence at positions `start` onwards. It first writes their keys and
    * values into those rows of `cache`, [capacity, 2 * kvHeads * headSize], and reads no later row.
    */
@@ -254,7 +253,7 @@ export interface Ops {
     targets: Int32Array,
     shard?: VocabularyShard,
   ): { losses: Float32Array; topTokens: Int32Array };
-  /** @internal As `crossEntropy`, for each student, with the teacher's probabilities as targets. The teacher gets no gradient. */
+  /** As `crossEntropy`, for each student, with the teacher's probabilities as targets. The teacher gets no gradient. */
   distil(teacher: Prediction, students: readonly Student[], settings: Distillation): RowLosses[];
 
   /** [tensors.length]: each tensor's sum of squares. */
@@ -276,6 +275,6 @@ export interface Backend extends Ops {
   readonly precision: Precision;
   /** What really runs the ops, such as "CPU (avx512-bf16, 8 threads)" or "GPU 0". */
   readonly device: string;
-  /** @internal Whether tensors live in the host's memory. */
+  /** Whether tensors live in the host's memory. */
   readonly onHost: boolean;
 }

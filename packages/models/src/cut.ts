@@ -1,6 +1,6 @@
-import { InputError } from "@offramp/checkpoint/internal";
-import type { EarlyExitModel, Head } from "@offramp/early-exit/internal";
-import { type Parameter, type Sublayer, Transformer, type TransformerConfig } from "@offramp/transformer/internal";
+import { InputError } from "@offramp/base";
+import type { EarlyExitModel, Head } from "@offramp/early-exit";
+import { type Parameter, type Sublayer, Transformer, type TransformerConfig } from "@offramp/transformer";
 
 /** A plain model made of some of another's parameters. */
 export interface Cut {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint/internal";
-import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit/internal";
+import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit";
 import { z } from "zod";
 import { type JsonObject, jsonObject, ModelFiles, parseFile, writeJson } from "./model-files.js";
 

@@ -1,11 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import {
-  type StoredTensor,
-  type TensorSource,
-  writeFolderAtomically,
-  writeSafetensors,
-} from "@offramp/checkpoint/internal";
+import { knownOptions } from "@offramp/base";
+import { type StoredTensor, type TensorSource, writeFolderAtomically, writeSafetensors } from "@offramp/checkpoint";
 import type { Parameter } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
@@ -95,8 +91,10 @@ async function writeExits(folder: string, { model, weights }: OpenFolder): Promi
 export async function exportModel(
   located: LocatedModel,
   out: string,
-  { cutAt }: ExportOptions = {},
+  options: ExportOptions = {},
 ): Promise<ExportedModel> {
+  knownOptions<ExportOptions>("exportModel", { cutAt: true }).check(options);
+  const { cutAt } = options;
   await checkExportTarget(out);
   const source = await openFolder(located);
   try {

@@ -1,6 +1,6 @@
 import { readdir, realpath } from "node:fs/promises";
 import { extname } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { checkIsOutsideRuns } from "./kept-weights.js";
 
 /** Endings that promise a file of some format, which a folder of that name would pass itself off as. */

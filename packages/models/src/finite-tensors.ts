@@ -1,7 +1,9 @@
 // One NaN among a model's weights spreads to every logit, and what follows looks like success: a tie that agrees with
 // every exit, or an export that is complete. So values are checked as they are read, while they are in the CPU's cache.
 // A tensor that is never read, such as an attention mask of infinities, may hold anything.
-import { InputError, openSafetensors, type SafetensorsFile, type StoredTensor } from "@offramp/checkpoint/internal";
+
+import { InputError } from "@offramp/base";
+import { openSafetensors, type SafetensorsFile, type StoredTensor } from "@offramp/checkpoint";
 
 /** The lowest exponent bit and all the exponent bits of each number in a 32-bit word. */
 const EXPONENTS: Readonly<Record<StoredTensor["dtype"], readonly [lowest: number, all: number]>> = {

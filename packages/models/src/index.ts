@@ -1,22 +1,21 @@
-import { withKnownOptions } from "@offramp/kernels/internal";
-import { exportModel as write } from "./export-model.js";
-import { locateModel as locate } from "./locate.js";
-
-export type { ExportedModel, ExportOptions } from "./export-model.js";
+export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
+export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
+export { checkExportTarget } from "./export-target.js";
+export { openFiniteTensors } from "./finite-tensors.js";
+export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
-export { loadModel } from "./load-model.js";
-export type { LocateOptions } from "./locate.js";
-export type { LocatedModel } from "./located-model.js";
+export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
+export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
+export { type LocateOptions, locateModel, locateOptions, modelSourceSettings, RUN_FORMAT_VERSION } from "./locate.js";
+export { foldersOf, type LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
-export { saveModel } from "./save-model.js";
-
-export const exportModel: typeof write = withKnownOptions(write, 2, { cutAt: true });
-export const locateModel: typeof locate = withKnownOptions(locate, 1, {
-  checkpoint: true,
-  base: true,
-  cacheDir: true,
-  tokenizerOnly: true,
-  signal: true,
-  onDownload: true,
-  onNotice: true,
-});
+export {
+  describeModel,
+  saveExits,
+  saveModel,
+  storedTensorsOf,
+  writeBackboneShard,
+  writeExits,
+  writeShardIndex,
+} from "./save-model.js";
+export { openTokenizer } from "./tokenizer-files.js";

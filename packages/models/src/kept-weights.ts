@@ -3,7 +3,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { copyFile, link, mkdir, readdir } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { InputError, writeFolderAtomically } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import { writeFolderAtomically } from "@offramp/checkpoint";
 
 const KEPT_FOLDER = "kept";
 const RUN_FOLDERS = ["model", "checkpoints", "tensorboard", KEPT_FOLDER];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { type BaseModel, EXITS_FILE, readBase } from "./exits-file.js";
 import { snapshotAt } from "./hub/cache.js";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";

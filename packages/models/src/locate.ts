@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { CheckpointStore, checkFormatVersion, InputError, readJsonFile } from "@offramp/checkpoint/internal";
+import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
+import { CheckpointStore, checkFormatVersion, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
@@ -87,16 +88,25 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
   return id ? fetchModel(id, options) : source;
 }
 
+export const locateOptions: KnownOptions<LocateOptions> = knownOptions("locateModel", {
+  checkpoint: true,
+  base: true,
+  cacheDir: true,
+  tokenizerOnly: true,
+  signal: true,
+  onDownload: true,
+  onNotice: true,
+});
+
 /**
  * Finds the files of a run, a model folder or a Hugging Face id, downloading them if need be. For tuned exits it also
  * finds their base, and with `tokenizerOnly` gives that folder alone.
  */
 export function locateModel(source: string, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
 export function locateModel(source: string, options?: LocateOptions): Promise<LocatedModel>;
-export async function locateModel(
-  source: string,
-  { base: given, ...options }: LocateOptions = {},
-): Promise<LocatedModel> {
+export async function locateModel(source: string, all: LocateOptions = {}): Promise<LocatedModel> {
+  locateOptions.check(all);
+  const { base: given, ...options } = all;
   const folder = await locateFolder(source, options);
   const named = await baseNamedIn(folder);
   if (!named) {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { type Family, fixed } from "./families/family.js";

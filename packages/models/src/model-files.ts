@@ -1,6 +1,7 @@
 import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
-import { InputError, readJsonFile } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import { readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 
 export type JsonObject = Readonly<Record<string, unknown>>;

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { hashBackbone } from "./base-hash.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
 
 /** A model that has an exit on each of `layers`: this one or, if it has no exits, one that reads its own head there. */

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Shard, shardName, type TensorSource, writeSafetensors } from "@offramp/checkpoint/internal";
+import { type Shard, shardName, type TensorSource, writeSafetensors } from "@offramp/checkpoint";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";

@@ -1,4 +1,5 @@
-import { InputError, type SafetensorsFile } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import type { SafetensorsFile } from "@offramp/checkpoint";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";

@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
-import { type LocateOptions, locateModel } from "./locate.js";
+import { type LocateOptions, locateModel, locateOptions } from "./locate.js";
 import { ModelFiles } from "./model-files.js";
 
 const TOKENIZER_FILES: readonly string[] = [
@@ -32,7 +32,7 @@ export async function openTokenizer(
   source: string,
   options: Omit<LocateOptions, "tokenizerOnly"> = {},
 ): Promise<Tokenizer> {
-  const path = await locateModel(source, { ...options, tokenizerOnly: true });
+  const path = await locateModel(source, { ...locateOptions.pick(options), tokenizerOnly: true });
   const isFolder = (await stat(path)).isDirectory();
   const files = await ModelFiles.open(isFolder ? path : dirname(path));
   // A file that the user names may be a link to anywhere, as a folder may.

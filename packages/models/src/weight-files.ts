@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { InputError, type SafetensorsFile } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import type { SafetensorsFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { openFiniteTensors } from "./finite-tensors.js";
 import type { ModelFiles } from "./model-files.js";

@@ -2,17 +2,10 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeSafetensors } from "@offramp/checkpoint";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openDecoding } from "@offramp/kernels/internal";
+import { openDecoding } from "@offramp/kernels";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import {
-  exportModel,
-  identifyBase,
-  loadModel,
-  loadPackedModel,
-  openFiniteTensors,
-  saveExits,
-} from "../src/internal.js";
+import { exportModel, identifyBase, loadModel, loadPackedModel, openFiniteTensors, saveExits } from "../src/index.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors } from "./helpers.js";
 import { tinyModel } from "./tiny-model.js";
 

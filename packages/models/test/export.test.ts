@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { randomKey, randomNormal } from "@offramp/kernels/internal";
+import { randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { exportModel, loadModel, saveModel } from "../src/index.js";

@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { locateModel, openTokenizer } from "../src/internal.js";
+import { locateModel, openTokenizer } from "../src/index.js";
 import { listen, mockHub } from "./mock-hub.js";
 import { tinyModel } from "./tiny-model.js";
 

@@ -4,7 +4,7 @@ import { EarlyExitModel } from "@offramp/early-exit";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
-import { loadModel, locateModel, openWeights, saveModel } from "../src/internal.js";
+import { loadModel, locateModel, openWeights, saveModel } from "../src/index.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
 

@@ -1,10 +1,10 @@
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openBackend, openDecoding, randomKey, randomNormal } from "@offramp/kernels/internal";
-import { KvCache } from "@offramp/transformer/internal";
+import { openBackend, openDecoding, randomKey, randomNormal } from "@offramp/kernels";
+import { KvCache } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { relativeError } from "../../kernels/test/closeness.js";
-import { loadModel, loadPackedModel, saveModel } from "../src/internal.js";
+import { loadModel, loadPackedModel, saveModel } from "../src/index.js";
 import { expectedOf, tinyModel, VARIANTS } from "./tiny-model.js";
 
 describe.each(VARIANTS)("%s", (variant) => {

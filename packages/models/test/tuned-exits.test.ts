@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openDecoding } from "@offramp/kernels/internal";
+import { openDecoding } from "@offramp/kernels";
 import { describe, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import {
@@ -14,7 +14,7 @@ import {
   openWeights,
   saveCalibration,
   saveExits,
-} from "../src/internal.js";
+} from "../src/index.js";
 import { expectLogitsOf, ops, rewriteTensors } from "./helpers.js";
 import { mockHub } from "./mock-hub.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";

@@ -1,6 +1,6 @@
 import { EarlyExitModel } from "@offramp/early-exit";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { identifyBase, openFrozen, saveExits } from "../src/internal.js";
+import { identifyBase, openFrozen, saveExits } from "../src/index.js";
 import { ops } from "./helpers.js";
 
 export const TUNED_LAYOUT = {

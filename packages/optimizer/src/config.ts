@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 import { z } from "zod";
 
 const fraction = z.number().min(0).lt(1);

@@ -1,13 +1,6 @@
 // Muon for matrices that are split over tensor ranks. Its update needs one whole, so the ranks take the matrices in
 // rounds: each gathers one, updates it and hands the parts back. Its momentum stays whole on that rank.
-import {
-  type Communicator,
-  cutTiles,
-  pasteTiles,
-  type Split,
-  sizeOfTiles,
-  type Tile,
-} from "@offramp/core-parallel/internal";
+import { type Communicator, cutTiles, pasteTiles, type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
 import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
 import { allOf, editSlots } from "./slot.js";
 

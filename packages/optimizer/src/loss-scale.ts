@@ -10,7 +10,7 @@ export const lossScaleStateSchema = z.object({
 });
 export type LossScaleState = z.output<typeof lossScaleStateSchema>;
 
-/** @internal Keeps fp16 gradients as large as they can be without overflowing, so that few of them underflow. */
+/** Keeps fp16 gradients as large as they can be without overflowing, so that few of them underflow. */
 export class LossScale {
   /** All that resuming needs. */
   state: LossScaleState;

@@ -1,4 +1,4 @@
-import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel/internal";
+import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel";
 import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 import { updateRound } from "./gathered-muon.js";
@@ -30,11 +30,9 @@ export interface Holding {
 }
 
 export class Optimizer {
-  /** @internal */
   readonly mesh: Mesh;
-  /** @internal */
   readonly lossScale: LossScale | undefined;
-  /** @internal With the step number and any loss scale, those of all ranks are all that resuming needs. */
+  /** With the step number and any loss scale, those of all ranks are all that resuming needs. */
   readonly holdings: readonly Holding[];
   readonly #placement: Placement;
   readonly #replicas: Replicas;
@@ -106,14 +104,14 @@ export class Optimizer {
     });
   }
 
-  /** @internal Of the weights, gradients and state that this rank keeps from step to step. */
+  /** Of the weights, gradients and state that this rank keeps from step to step. */
   get bytes(): number {
     const gradients = this.parameters.flatMap(({ gradient }) => gradient ?? []);
     const all = new Set([...this.holdings.map(({ variable }) => variable), ...this.#replicas.variables, ...gradients]);
     return [...all].reduce((sum, { size }) => sum + size * Float32Array.BYTES_PER_ELEMENT, 0);
   }
 
-  /** @internal From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
+  /** From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
   hold<Result>(parameters: readonly Trainable[], learning: boolean, work: () => Result): Result {
     return this.#replicas.hold(parameters, learning, work);
   }
@@ -148,7 +146,7 @@ export class Optimizer {
     return this.mesh.world.totals(Float64Array.from(this.parameters, (parameter) => own.get(parameter) ?? 0));
   }
 
-  /** @internal In the order of the parameters. Every rank must ask. */
+  /** In the order of the parameters. Every rank must ask. */
   weightNorms(): Float32Array {
     return Float32Array.from(this.#sumsOfSquares(this.holdings.filter(({ buffer }) => !buffer)), Math.sqrt);
   }
@@ -158,7 +156,7 @@ export class Optimizer {
    * Steps count from 1.
    */
   step(step: number): StepResult;
-  /** @internal `stageFactor` multiplies this pipeline stage's gradients before any other's are added. */
+  /** `stageFactor` multiplies this pipeline stage's gradients before any other's are added. */
   step(step: number, stageFactor: number | undefined): StepResult;
   step(step: number, stageFactor: number = 1): StepResult {
     const { ops, config } = this;

@@ -1,4 +1,4 @@
-import { evenSpans, Mesh, type Span, type Split } from "@offramp/core-parallel/internal";
+import { evenSpans, Mesh, type Span, type Split } from "@offramp/core-parallel";
 import type { Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 
@@ -10,7 +10,7 @@ export interface Trainable {
   readonly shape: readonly number[];
   /** The row counts of the matrices that are stacked in this one. */
   readonly rowBlocks: readonly number[];
-  /** @internal If it is one tensor rank's part of a weight. */
+  /** If it is one tensor rank's part of a weight. */
   readonly split?: Split | undefined;
   /** Under ZeRO 3 the optimizer makes this, for the time of a `hold`. */
   value: Variable;
@@ -21,7 +21,7 @@ export interface Trainable {
   gradient: Variable | undefined;
 }
 
-/** @internal Where the parameters lie. Every rank lists them all, in one order, and has values for those of its own stage. */
+/** Where the parameters lie. Every rank lists them all, in one order, and has values for those of its own stage. */
 export interface Placement {
   readonly mesh: Mesh;
   /** Data ranks share out the optimizer's state from 1 on, the gradients from 2 on, and at 3 the weights. */

@@ -1,4 +1,4 @@
-import type { Communicator, Span } from "@offramp/core-parallel/internal";
+import type { Communicator, Span } from "@offramp/core-parallel";
 import type { Ops, Variable } from "@offramp/kernels";
 import { sizeOf, type Trainable } from "./placement.js";
 import { allOf, editSlots, inBuckets, type Slot, within } from "./slot.js";

@@ -1,4 +1,4 @@
-import type { Span } from "@offramp/core-parallel/internal";
+import type { Span } from "@offramp/core-parallel";
 import type { Ops, Variable } from "@offramp/kernels";
 
 /** A GPU's variables are copied to the host for a collective, at most about this many numbers at a time. */

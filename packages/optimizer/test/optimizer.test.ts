@@ -1,7 +1,7 @@
 import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
 import { resolveOptimizerConfig } from "../src/config.js";
-import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/internal.js";
+import { LossScale, Optimizer, optimizerSettingsSchema } from "../src/index.js";
 import { learningRate } from "../src/schedule.js";
 
 const configWith = (settings) => optimizerSettingsSchema.parse({ lr: 1, warmupSteps: 0, ...settings });

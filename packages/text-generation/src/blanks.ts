@@ -1,5 +1,5 @@
 // A GLM model reads the whole prompt, Part A, and then writes what belongs in each of its masks in turn.
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
 
 export interface BlankTokens {

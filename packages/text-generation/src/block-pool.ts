@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels/internal";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 
 export interface Holder {
   readonly tokens: readonly number[];

@@ -1,5 +1,6 @@
-import { CACHE_BLOCK_TOKENS, InputError, memoryLimit } from "@offramp/kernels/internal";
-import { KvCache } from "@offramp/transformer/internal";
+import { InputError, memoryLimit } from "@offramp/base";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
+import { KvCache } from "@offramp/transformer";
 import type { DecodingModel } from "./model.js";
 import { bytesOf, type EngineSettings } from "./settings.js";
 

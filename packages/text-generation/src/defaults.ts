@@ -1,5 +1,5 @@
 // What a request leaves out comes from the model's generation_config.json, and then from `FALLBACKS`.
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 import type { LoadedModel } from "@offramp/models";
 import { z } from "zod";
 import { type AskedSettings, generationSettings } from "./settings.js";

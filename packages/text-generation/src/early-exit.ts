@@ -1,5 +1,5 @@
-import { confidenceOf, promiseOf } from "@offramp/early-exit/internal";
-import type { SamplingOps } from "@offramp/kernels/internal";
+import { confidenceOf, promiseOf } from "@offramp/early-exit";
+import type { SamplingOps } from "@offramp/kernels";
 import type { DecodingHead } from "./model.js";
 import type { Passes } from "./passes.js";
 import type { Sequence } from "./sequence.js";

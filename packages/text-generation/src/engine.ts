@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels/internal";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { blankTokensOf } from "./blanks.js";
 import { BlockPool } from "./block-pool.js";

@@ -1,14 +1,11 @@
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 
 /** Why the model cannot take a request, for a caller that has its own words or codes for that. */
 export type Fault = "prompt-too-long" | "cannot-score-prompt" | "not-a-number";
 
 export class RequestError extends InputError {
-  constructor(
-    readonly fault: Fault,
-    message: string,
-  ) {
-    super(message);
+  constructor(fault: Fault, problem: string) {
+    super(problem, { fault });
   }
 }
 

@@ -1,13 +1,13 @@
+import { InputError } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import {
   backendSettings,
   chooseBackend,
   type DecodingOptions,
-  InputError,
   type WeightType,
   weightTypeSetting,
-} from "@offramp/kernels/internal";
-import { type LocateOptions, locateModel, modelSourceSettings } from "@offramp/models/internal";
+} from "@offramp/kernels";
+import { type LocateOptions, locateModel, locateOptions, modelSourceSettings } from "@offramp/models";
 import { z } from "zod";
 import type { Defaults } from "./defaults.js";
 import { type Prompt, plainPrompt } from "./prompt.js";
@@ -86,7 +86,6 @@ export class TextGenerator {
   readonly stopped: Promise<Error>;
   readonly #link: Link;
 
-  /** @internal */
   constructor(
     link: Link,
     { device, weightType, contextLength, exits, drafter, threshold, fills, defaults }: EngineFacts,
@@ -103,7 +102,7 @@ export class TextGenerator {
     this.exits = exits;
   }
 
-  /** @internal Throws what `stream` would for options that the model cannot take, whatever the prompt, and says how it would decode. */
+  /** Throws what `stream` would for options that the model cannot take, whatever the prompt, and says how it would decode. */
   async check({ signal, ...options }: GenerationOptions): Promise<Generation["decoding"]> {
     return drain(this.#link.call({ kind: "check", settings: parseSettings(requestSchema, options) }, signal));
   }
@@ -172,7 +171,7 @@ export async function loadGenerator(model: string, options: GeneratorOptions = {
   const [backend, settings] = [backendSchema.parse(options), engineSchema.parse(options)];
   const usesTensorflow = backend.backend === "tensorflow" || backend.device === "cuda";
   const venue = venueOf(settings.parallel, usesTensorflow);
-  const folder = await locateModel(model, options);
+  const folder = await locateModel(model, locateOptions.pick(options));
   // Here, so that the kernels are compiled once.
   if (venue.kind !== "alone") backend.backend = await chooseBackend({ ...backend, onNotice: options.onNotice });
   const link = new Link((events) => {

@@ -1,7 +1,8 @@
-import { confidenceOf, type Head } from "@offramp/early-exit/internal";
-import { type Backend, InputError, type SamplingOps, type Tensor } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import { confidenceOf, type Head } from "@offramp/early-exit";
+import type { Backend, SamplingOps, Tensor } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
-import { consume, PassContext } from "@offramp/transformer/internal";
+import { consume, PassContext } from "@offramp/transformer";
 import { type Defaults, defaultsOf, type RequestSettings, unappliedFields, withDefaults } from "./defaults.js";
 import { notANumber, RequestError } from "./errors.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 import type { RequestSettings } from "./defaults.js";
 import type { DecodingHead, DecodingModel } from "./model.js";
 import type { Generation } from "./results.js";

@@ -1,5 +1,5 @@
-import type { PackedHead, PackedModel } from "@offramp/early-exit/internal";
-import type { DecodingPass, PackedTransformer } from "@offramp/transformer/internal";
+import type { PackedHead, PackedModel } from "@offramp/early-exit";
+import type { DecodingPass, PackedTransformer } from "@offramp/transformer";
 
 export type DecodingHead = Pick<PackedHead, keyof PackedHead>;
 

@@ -1,5 +1,5 @@
-import type { Segment } from "@offramp/kernels/internal";
-import { type DecodingPass, type KvCache, Scratch } from "@offramp/transformer/internal";
+import type { Segment } from "@offramp/kernels";
+import { type DecodingPass, type KvCache, Scratch } from "@offramp/transformer";
 import type { Blanks } from "./blanks.js";
 import type { DecodingHead, DecodingModel } from "./model.js";
 import type { GeneratedToken } from "./results.js";

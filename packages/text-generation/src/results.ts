@@ -1,4 +1,4 @@
-import type { WeightType } from "@offramp/kernels/internal";
+import type { WeightType } from "@offramp/kernels";
 
 export interface ScoredToken {
   readonly id: number;

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { randomKey, type SamplingOps } from "@offramp/kernels/internal";
+import { randomKey, type SamplingOps } from "@offramp/kernels";
 import type { RequestSettings } from "./defaults.js";
 import { topTokens } from "./top-tokens.js";
 

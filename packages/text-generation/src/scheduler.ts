@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels/internal";
+import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { BlockPool, Holder } from "./block-pool.js";
 import type { EngineSettings } from "./settings.js";
 

@@ -1,5 +1,5 @@
-import { parallelSettings } from "@offramp/core-parallel/internal";
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import { parallelSettings } from "@offramp/core-parallel";
 import { z } from "zod";
 
 const penalty = z.number().min(-100).max(100).default(0);

@@ -1,5 +1,5 @@
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openBackend, randomKey, randomNormal } from "@offramp/kernels/internal";
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { saveModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { resolveTransformerConfig } from "@offramp/transformer";

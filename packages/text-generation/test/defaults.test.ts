@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels/internal";
-import { loadPackedModel } from "@offramp/models/internal";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, test } from "vitest";
 import { loadGenerator } from "../src/index.js";

@@ -1,5 +1,5 @@
-import { openDecoding } from "@offramp/kernels/internal";
-import { loadPackedModel } from "@offramp/models/internal";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
 import { vi } from "vitest";
 import { cacheBlockBytes } from "../src/cache-budget.js";
 import { Engine } from "../src/engine.js";

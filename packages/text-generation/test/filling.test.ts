@@ -1,5 +1,5 @@
-import { openBackend, openDecoding } from "@offramp/kernels/internal";
-import { loadModel, loadPackedModel } from "@offramp/models/internal";
+import { openBackend, openDecoding } from "@offramp/kernels";
+import { loadModel, loadPackedModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { blankOut } from "../../data/src/objectives/blanks.js";

@@ -1,4 +1,4 @@
-import { KvCache } from "@offramp/transformer/internal";
+import { KvCache } from "@offramp/transformer";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { withDefaults } from "../src/defaults.js";

@@ -1,4 +1,4 @@
-import { randomKey, randomUniform } from "@offramp/kernels/internal";
+import { randomKey, randomUniform } from "@offramp/kernels";
 import { expect, test } from "vitest";
 import { PassCost } from "../src/speculation/pass-cost.js";
 

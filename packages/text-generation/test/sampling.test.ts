@@ -1,4 +1,4 @@
-import { openDecoding } from "@offramp/kernels/internal";
+import { openDecoding } from "@offramp/kernels";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { withDefaults } from "../src/defaults.js";

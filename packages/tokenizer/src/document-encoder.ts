@@ -1,4 +1,4 @@
-import { InputError } from "./errors.js";
+import { InputError } from "@offramp/base";
 
 /** Encodes a document that arrives in parts. The results join to `encodeDocument` of the whole. */
 export interface DocumentEncoder {

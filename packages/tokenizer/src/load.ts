@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { InputError } from "@offramp/base";
 import { definitionFromBertVocabulary } from "./bert-vocabulary.js";
 import type { AddedToken, Definition } from "./definition.js";
-import { InputError } from "./errors.js";
 import { framingStage } from "./post-processor.js";
 import { type Companions, type JsonObject, resolveSpecialTokens } from "./special-tokens.js";
 import { createTokenizer, type Tokenizer } from "./tokenizer.js";

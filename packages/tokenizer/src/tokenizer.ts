@@ -29,11 +29,11 @@ export interface Tokenizer {
   encodeChat(messages: readonly ChatMessage[], options?: ChatOptions): number[];
   /** For data: adds no special tokens, and text that spells one stays plain text. */
   encodeDocument(text: string): number[];
-  /** @internal `encodeDocument` for text that goes on from other text, so that it gains no space before it. */
+  /** `encodeDocument` for text that goes on from other text, so that it gains no space before it. */
   encodeContinuation(text: string): number[];
-  /** @internal The first special token that the text spells, if it spells one. */
+  /** The first special token that the text spells, if it spells one. */
   specialTokenIn(text: string): string | undefined;
-  /** @internal The renderer behind `encodeChat`, for making examples. */
+  /** The renderer behind `encodeChat`, for making examples. */
   readonly chats: ChatEncoder;
   /** `encodeDocument` for a document too large to hold. */
   documentEncoder(): DocumentEncoder;
@@ -51,7 +51,7 @@ export interface Tokenizer {
   startsWord(id: number): boolean;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
   save(folder: string): Promise<void>;
-  /** @internal What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
+  /** What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
   serialize(): string;
 }
 

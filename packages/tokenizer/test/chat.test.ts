@@ -1,9 +1,10 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { InputError, loadTokenizer } from "../src/internal.js";
+import { loadTokenizer } from "../src/index.js";
 import { compileTemplate } from "../src/jinja.js";
 import { loadFamily } from "./families.js";
 import { awkwardText, SEEDED } from "./helpers.js";

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import { describe, expect, test } from "vitest";
-import { InputError, loadTokenizer, trainTokenizer } from "../src/internal.js";
+import { loadTokenizer, trainTokenizer } from "../src/index.js";
 import { folderOf, load, OTHER_KINDS, PROSE, SENTENCE_PIECE } from "./helpers.js";
 
 describe("special tokens", () => {

@@ -1,6 +1,7 @@
+import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { InputError, loadTokenizer, TOKENIZER_KINDS, trainTokenizer } from "../src/internal.js";
+import { loadTokenizer, TOKENIZER_KINDS, trainTokenizer } from "../src/index.js";
 import { learnUnigram } from "../src/training/unigram-learner.js";
 import { awkwardText, expectAgreement, PROSE, reference, SEEDED, savedFiles } from "./helpers.js";
 

@@ -1,6 +1,7 @@
+import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { InputError, trainTokenizer } from "../src/internal.js";
+import { trainTokenizer } from "../src/index.js";
 import { MergeLearner } from "../src/training/merge-learner.js";
 import { WordCounts } from "../src/training/word-counts.js";
 import { PROSE, SEEDED } from "./helpers.js";

@@ -1,5 +1,6 @@
 // Tuned exits need their base model for good, and a fine-tuning run needs its own to resume. When that base belongs to
 // another run, these functions see that it outlasts that run's further training.
+
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import {
@@ -9,7 +10,8 @@ import {
   type LocatedModel,
   type LocateOptions,
   locateModel,
-} from "@offramp/models/internal";
+  locateOptions,
+} from "@offramp/models";
 import { z } from "zod";
 import { readRunFile } from "./run-file.js";
 
@@ -56,7 +58,7 @@ export async function locateRunBase(
     onNotice?.(`This run stays on the weights that it began on, in ${kept}. For newer ones, choose another --out.`);
     return kept;
   }
-  const located = await locateModel(source.model, { ...source, signal, onDownload, onNotice });
+  const located = await locateModel(source.model, { ...locateOptions.pick(source), signal, onDownload, onNotice });
   if (typeof located !== "string" || isDryRun) return located;
   const parent = dirname(resolve(located));
   if (basename(parent) !== "checkpoints" || !existsSync(join(dirname(parent), "run.json"))) return located;

@@ -1,7 +1,7 @@
 // What a run settles when it begins and keeps in run.json, so that it resumes on the very same tokens.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { DATA_RULES } from "@offramp/data/internal";
+import { DATA_RULES } from "@offramp/data";
 import { z } from "zod";
 
 export const beginningSchema = z.object({

@@ -1,5 +1,5 @@
+import { availableThreads } from "@offramp/base";
 import { type CorpusOptions, defaultCacheDir } from "@offramp/data";
-import { availableThreads } from "@offramp/kernels/internal";
 import type { Beginning } from "./beginning.js";
 import type { ParsedSettings } from "./config/schema.js";
 import type { RunHooks } from "./run.js";

@@ -1,6 +1,6 @@
 // Training a whole model, from random weights or from an existing model's.
 import type { TokenBatch } from "@offramp/early-exit";
-import { describeModel, type LoadedModel } from "@offramp/models/internal";
+import { describeModel, type LoadedModel } from "@offramp/models";
 import type { TransformerConfig } from "@offramp/transformer";
 import type { Beginning } from "./beginning.js";
 import { describeRanks } from "./config/parallel.js";

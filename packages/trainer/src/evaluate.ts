@@ -1,23 +1,19 @@
 import { setImmediate } from "node:timers/promises";
+import { availableThreads, InputError, type KnownOptions, knownOptions } from "@offramp/base";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import {
-  availableThreads,
-  type DecodingOptions,
-  InputError,
-  openBackend,
-  openDecoding,
-  type WeightType,
-} from "@offramp/kernels/internal";
+import { backendOptions, type DecodingOptions, openBackend, openDecoding, type WeightType } from "@offramp/kernels";
 import {
   type LocatedModel,
   type LocateOptions,
   loadModel,
   loadPackedModel,
   locateModel,
-} from "@offramp/models/internal";
+  locateOptions,
+} from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
+import { pretrainSettingsSchema } from "./config/schema.js";
 import { BATCH_TOKENS } from "./feeds/feed.js";
 import { filledSet, objectiveFor } from "./feeds/text.js";
 import { scoredTokensIn } from "./rank/micro-batches.js";
@@ -88,6 +84,32 @@ export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "t
   readonly onProgress?: ((doneTokens: number, totalTokens: number) => void) | undefined;
 }
 
+export const evaluateOptions: KnownOptions<EvaluateOptions> = knownOptions("evaluate", {
+  // The settings of a run may be passed whole.
+  ...Object.fromEntries(Object.keys(pretrainSettingsSchema.shape).map((key) => [key, true] as const)),
+  data: true,
+  textField: true,
+  encoding: true,
+  specialTokens: true,
+  skipBadRecords: true,
+  seqLength: true,
+  exits: true,
+  weightType: true,
+  predictions: true,
+  checkpoint: true,
+  base: true,
+  cacheDir: true,
+  backend: true,
+  device: true,
+  threads: true,
+  localRank: true,
+  signal: true,
+  onData: true,
+  onDownload: true,
+  onNotice: true,
+  onProgress: true,
+});
+
 export interface Evaluation {
   readonly documents: number;
   /** In the stream, start and end-of-text tokens included. All but the first are scored. */
@@ -110,7 +132,7 @@ interface Scorer {
 
 async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promise<Scorer> {
   if ((options.weightType ?? "fp32") === "fp32") {
-    const backend = await openBackend({ ...options, precision: "fp32" });
+    const backend = await openBackend({ ...backendOptions.pick(options), precision: "fp32" });
     const { model, tokenizer } = await loadModel(folder, backend, options.exits);
     return {
       tokenizer,
@@ -142,6 +164,7 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
 
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
+  evaluateOptions.check(options);
   const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
   const {
     tokenizer,
@@ -150,7 +173,7 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     backend,
     score,
     dispose,
-  } = await openScorer(await locateModel(source, options), options);
+  } = await openScorer(await locateModel(source, locateOptions.pick(options)), options);
   let stream: TokenStream | undefined;
   let predictions: PredictionsFile | undefined;
   try {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { type Checkpoint, type CheckpointStore, InputError, writeFolderAtomically } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
 import { keepModel } from "./bases.js";
 import { type ParsedSettings, secondsIn } from "./config/schema.js";
 import { DivergenceError, LossHistory } from "./divergence.js";

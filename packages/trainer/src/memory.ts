@@ -1,7 +1,7 @@
-import { ranksOnHost } from "@offramp/core-parallel/internal";
+import { memoryLimit } from "@offramp/base";
+import { ranksOnHost } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { memoryLimit } from "@offramp/kernels/internal";
-import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer/internal";
+import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { type ParallelConfig, usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
 import type { CourseConfig } from "./config/resolve.js";

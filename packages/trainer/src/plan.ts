@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { ranksIn } from "@offramp/core-parallel/internal";
-import { type LocateOptions, openTokenizer } from "@offramp/models/internal";
+import { ranksIn } from "@offramp/core-parallel";
+import { type LocateOptions, openTokenizer } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { type Beginning, beginningOf } from "./beginning.js";

@@ -1,7 +1,7 @@
+import { InputError, refuseIf } from "@offramp/base";
 import { openCorpus } from "@offramp/data";
-import { InputError } from "@offramp/kernels/internal";
-import { openTokenizer } from "@offramp/models/internal";
-import { parseOrRefuse, refuseIf } from "./config/refuse.js";
+import { openTokenizer } from "@offramp/models";
+import { parseOrRefuse } from "./config/refuse.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { corpusOptions } from "./corpus-options.js";
 import { followCourse } from "./course.js";

@@ -1,8 +1,9 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { fileError, InputError, removeLeftovers } from "@offramp/checkpoint/internal";
-import { checkIsOutsideRuns, refuseNewerExits } from "@offramp/models/internal";
+import { InputError } from "@offramp/base";
+import { fileError, removeLeftovers } from "@offramp/checkpoint";
+import { checkIsOutsideRuns, refuseNewerExits } from "@offramp/models";
 import { ASSESSMENT_FILE, readAssessment } from "./assessment/assessment-file.js";
 import { readTimeline, TIMELINE_FILE } from "./records/timeline.js";
 

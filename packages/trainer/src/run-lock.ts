@@ -1,4 +1,4 @@
-import { type FolderLock, lockFolder } from "@offramp/checkpoint/internal";
+import { type FolderLock, lockFolder } from "@offramp/checkpoint";
 import type { RunHooks } from "./run.js";
 import { checkIsNoFile } from "./run-folder.js";
 

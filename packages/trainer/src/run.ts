@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { InputError } from "@offramp/base";
 import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import type { Progress } from "@offramp/data";
-import { type BackendName, InputError } from "@offramp/kernels/internal";
+import type { BackendName } from "@offramp/kernels";
 import type { LocateOptions } from "@offramp/models";
 import { type AssessmentHooks, assessAfterTraining, type FinishedRun } from "./assessment/assess.js";
 import type { Assessment } from "./assessment/assessment-file.js";

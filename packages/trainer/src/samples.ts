@@ -1,8 +1,8 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { makeFolder } from "@offramp/checkpoint/internal";
-import { ranksIn } from "@offramp/core-parallel/internal";
-import { BLANK_TOKENS } from "@offramp/data/internal";
+import { makeFolder } from "@offramp/checkpoint";
+import { ranksIn } from "@offramp/core-parallel";
+import { BLANK_TOKENS } from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { type HeldOutSequence, promptOf } from "./assessment/held-out.js";
 import type { CourseConfig } from "./config/resolve.js";

@@ -1,15 +1,8 @@
 // The ranks of a run, as its leader sees them. One process is a team of one, in the leader's own thread.
 import { resolve } from "node:path";
-import {
-  type Crew,
-  Followed,
-  HungRankError,
-  type RankContext,
-  RankError,
-  withCrew,
-} from "@offramp/core-parallel/internal";
+import { type Crew, Followed, HungRankError, type RankContext, RankError, withCrew } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { chooseBackend } from "@offramp/kernels/internal";
+import { chooseBackend } from "@offramp/kernels";
 import { type ParallelConfig, venueOf } from "./config/parallel.js";
 import { scoreBatches } from "./evaluate.js";
 import { type Hardware, Member, type Opening } from "./rank/member.js";

@@ -5,8 +5,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { evaluate } from "../dist/index.js";
-import { dryRunFinetuning, dryRunTuning, evaluateReplies, finetune } from "../dist/internal.js";
+import { dryRunFinetuning, dryRunTuning, evaluate, evaluateReplies, finetune } from "../dist/index.js";
 import { extend, placed } from "./format-runs.js";
 
 function copy(template?) {

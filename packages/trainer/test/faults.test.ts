@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "nod
 import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { dryRun, finetune, pretrain, tuneExits } from "../src/internal.js";
+import { dryRun, finetune, pretrain, tuneExits } from "../src/index.js";
 import { metricsOf, savedSteps, smallRun, stopAt, weightsOf } from "./small-run.js";
 
 // Metrics and states are written through this.

@@ -6,7 +6,7 @@ import { tensorsIn } from "../../models/test/helpers.js";
 import { expectedOf, readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { evaluateReplies, finetune, pretrain, tuneExits } from "../src/internal.js";
+import { evaluateReplies, finetune, pretrain, tuneExits } from "../src/index.js";
 import { isExactMatch, rougeL } from "../src/replies/measures.js";
 import { lossesOf, metricsOf, smallRun, weightsOf, withChanges } from "./small-run.js";
 

@@ -1,5 +1,5 @@
 // One of eight ranks, of which each call uses as many as its layout needs.
-import { crewMain, Mesh, ranksIn } from "@offramp/core-parallel/internal";
+import { crewMain, Mesh, ranksIn } from "@offramp/core-parallel";
 import { openBackend } from "@offramp/kernels";
 import { startPretraining } from "../dist/rank/pretraining.js";
 import { saveTensors } from "../dist/rank/save.js";

@@ -1,6 +1,6 @@
 // Every layout against one rank, step by step. `pnpm soak layouts` does the same through the command.
 import { readdirSync } from "node:fs";
-import { describeModel } from "@offramp/models/internal";
+import { describeModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";

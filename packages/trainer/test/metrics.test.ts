@@ -1,6 +1,6 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { RunLog, readMetrics } from "../src/records/run-log.js";

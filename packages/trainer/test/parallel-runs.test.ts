@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { isAlive, processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { dryRun, evaluate, pretrain, tuneExits } from "../src/internal.js";
+import { dryRun, evaluate, pretrain, tuneExits } from "../src/index.js";
 import { lossesOf, metricsOf, smallRun, stopAt, weightsOf, withChanges } from "./small-run.js";
 
 const run = (changes = {}) =>

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { openSafetensors } from "@offramp/checkpoint";
 import { EarlyExitModel, Objective, resolveExitConfig } from "@offramp/early-exit";
-import { Optimizer, optimizerSettingsSchema } from "@offramp/optimizer/internal";
+import { Optimizer, optimizerSettingsSchema } from "@offramp/optimizer";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";

@@ -11,14 +11,14 @@ import {
 import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
-import { openFrozen } from "@offramp/models/internal";
+import { openFrozen } from "@offramp/models";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/internal.js";
+import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/index.js";
 import { loadFrozen } from "../src/tuning/frozen-backbone.js";
 import { initialiseExits } from "../src/tuning/initialise.js";
 import { writeExample } from "../src/tuning/own-text.js";

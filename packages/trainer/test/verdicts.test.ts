@@ -1,6 +1,6 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { randomKey, randomNormal } from "@offramp/kernels/internal";
+import { randomKey, randomNormal } from "@offramp/kernels";
 import { expect, test } from "vitest";
 import { formatAssessment } from "../../../apps/terminal/src/assessment.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";

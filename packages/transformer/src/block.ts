@@ -1,4 +1,4 @@
-import type { Span } from "@offramp/core-parallel/internal";
+import type { Span } from "@offramp/core-parallel";
 import type { LayerFactory } from "./layer-factory.js";
 import type { NormLayer } from "./parameter.js";
 import { Sublayer } from "./sublayer.js";

@@ -1,4 +1,5 @@
-import { type Activation, InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import type { Activation } from "@offramp/kernels";
 import { z } from "zod";
 
 /** How rotary frequencies are lowered, so that a model reaches `factor` times as far as it was first trained to. */

@@ -1,5 +1,5 @@
 import type { Communicator } from "@offramp/core-parallel";
-import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels/internal";
+import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 import type { Parameter } from "./parameter.js";
 import { RotaryAngles } from "./rotary.js";
@@ -41,9 +41,8 @@ export interface RowLayout {
 export interface ContextOptions extends RowLayout {
   /** Turns dropout on. */
   readonly training?: TrainingPosition;
-  /** @internal */
   readonly spread?: Spread | undefined;
-  /** @internal Of a pass that trains. Sequence parallelism shares them out. */
+  /** Of a pass that trains. Sequence parallelism shares them out. */
   readonly rows?: number;
 }
 
@@ -59,13 +58,9 @@ function anglesTensor(ops: Ops, config: TransformerConfig, { sequenceLength, pos
 /** What all the layers of one pass share. */
 export class PassContext {
   readonly sequenceLength: number;
-  /** @internal */
   readonly layout: RowLayout;
-  /** @internal */
   readonly angles: Tensor | undefined;
-  /** @internal */
   readonly group: TensorGroup;
-  /** @internal */
   readonly hold: Hold;
   readonly #training: TrainingPosition | undefined;
   readonly #dropoutRate: number;
@@ -88,7 +83,7 @@ export class PassContext {
     this.#dropoutRate = config.dropout;
   }
 
-  /** @internal The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. A tensor may start `skipped` rows in. */
+  /** The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. A tensor may start `skipped` rows in. */
   dropout(
     site: string,
     { rowsPerToken = 1, skipped = 0 }: { rowsPerToken?: number; skipped?: number | undefined } = {},

@@ -1,4 +1,14 @@
-export { resolveTransformerConfig, type TransformerConfig } from "./config.js";
-export { PassContext } from "./context.js";
-export type { Parameter } from "./parameter.js";
-export { Transformer } from "./transformer.js";
+export { attentionSublayer, block, mlpSublayer } from "./block.js";
+export { modelSettingsSchema, type RotaryScaling, resolveTransformerConfig, type TransformerConfig } from "./config.js";
+export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
+export { LayerFactory, type TensorShare } from "./layer-factory.js";
+export { KvCache } from "./packed/kv-cache.js";
+export { Packer, type WeightSource } from "./packed/packer.js";
+export type { DecodingPass } from "./packed/pass.js";
+export { Scratch } from "./packed/scratch.js";
+export { type PackedSublayer, packSublayers } from "./packed/sublayer.js";
+export { PackedTransformer } from "./packed/transformer.js";
+export { type LinearLayer, type NormLayer, type Parameter, parametersOf } from "./parameter.js";
+export type { OpenPass, Sublayer } from "./sublayer.js";
+export { consume } from "./tensors.js";
+export { type Handover, type MaskHead, type OrderHead, Transformer } from "./transformer.js";

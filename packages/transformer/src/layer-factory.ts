@@ -1,5 +1,5 @@
-import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel/internal";
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel";
 import type { TransformerConfig } from "./config.js";
 import {
   type LinearLayer,
@@ -12,7 +12,7 @@ import {
 /** As in GPT-2. */
 const USUAL_DEVIATION = 0.02;
 
-/** @internal Which part of each layer a model holds. */
+/** Which part of each layer a model holds. */
 export interface TensorShare {
   readonly rank: number;
   readonly size: number;

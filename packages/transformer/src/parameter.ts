@@ -1,12 +1,5 @@
-import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel/internal";
-import {
-  type Ops,
-  type QueryKeyNorm,
-  randomKey,
-  randomNormal,
-  type Variable,
-  type Weight,
-} from "@offramp/kernels/internal";
+import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
+import { type Ops, type QueryKeyNorm, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 
 /** Initial values are drawn this many at a time, so that a large table needs no second copy. */
@@ -32,17 +25,15 @@ export class Parameter implements Weight {
   readonly rowBlocks: readonly number[];
   readonly size: number;
   readonly role: ParameterSpec["role"];
-  /** @internal */
   readonly appliedTo: ParameterSpec["appliedTo"];
-  /** @internal Describes the weight as files hold it. It is this one, unless this one is a part. */
+  /** Describes the weight as files hold it. It is this one, unless this one is a part. */
   readonly whole: Parameter;
-  /** @internal */
   readonly split: Split | undefined;
   gradient: Variable | undefined;
   readonly #initial: ParameterSpec["initial"];
   #value: Variable | undefined;
 
-  /** @internal `spec` describes the whole, and `part` has every rank's tiles of it. */
+  /** `spec` describes the whole, and `part` has every rank's tiles of it. */
   constructor(spec: ParameterSpec, part?: { readonly tiles: Split["tiles"]; readonly rank: number }) {
     const { name, shape, role, rowBlocks = shape.slice(0, 1), initial, appliedTo } = spec;
     const own = part?.tiles[part.rank];
@@ -73,7 +64,7 @@ export class Parameter implements Weight {
     ops.assign(this.#value, values);
   }
 
-  /** @internal Fills `target` with rows of the whole weight as training starts. They depend on the seed and the name alone. */
+  /** Fills `target` with rows of the whole weight as training starts. They depend on the seed and the name alone. */
   initialRows(seed: number, target: Float32Array, firstRow: number): void {
     const initial = this.#initial;
     if ("constant" in initial) return void target.fill(initial.constant);

@@ -1,5 +1,5 @@
-import { Communicator, evenSpans, type Span } from "@offramp/core-parallel/internal";
-import type { Ops, Tensor, VocabularyShard } from "@offramp/kernels/internal";
+import { Communicator, evenSpans, type Span } from "@offramp/core-parallel";
+import type { Ops, Tensor, VocabularyShard } from "@offramp/kernels";
 import type { Parameter } from "./parameter.js";
 import { consume, KEEP_ALL } from "./tensors.js";
 

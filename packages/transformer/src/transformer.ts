@@ -7,7 +7,7 @@ import type { LinearLayer, NormLayer, Parameter } from "./parameter.js";
 import type { OpenPass, Sublayer } from "./sublayer.js";
 import { consume } from "./tensors.js";
 
-/** @internal A pipeline stage's dealings with its neighbours, in one pass. */
+/** A pipeline stage's dealings with its neighbours, in one pass. */
 export interface Handover {
   /** Gives what the pass starts from, which it then owns. */
   readonly receive?: (() => Tensor) | undefined;
@@ -22,7 +22,6 @@ export interface Stretch extends Handover {
   readonly to?: number | undefined;
 }
 
-/** @internal */
 export interface ForwardOptions extends Stretch {
   /** Keep only each sublayer's input, and run it again in the backward pass. */
   readonly recompute?: boolean;
@@ -66,21 +65,16 @@ function preNormLayers(factory: LayerFactory): { sublayers: Sublayer[]; finalNor
  */
 export class Transformer {
   readonly parameters: readonly Parameter[];
-  /** @internal */
   readonly sublayers: readonly Sublayer[];
-  /** @internal */
   readonly finalNorm: NormLayer;
-  /** @internal [vocabSize, hidden] */
+  /** [vocabSize, hidden] */
   readonly output: Parameter;
-  /** @internal [vocabSize, hidden] */
+  /** [vocabSize, hidden] */
   readonly embedding: Parameter;
-  /** @internal [maxPositions, hidden], unless positions are rotary. */
+  /** [maxPositions, hidden], unless positions are rotary. */
   readonly positions: Parameter | undefined;
-  /** @internal */
   readonly secondPositions: Parameter | undefined;
-  /** @internal */
   readonly maskHead: MaskHead | undefined;
-  /** @internal */
   readonly orderHead: OrderHead | undefined;
 
   constructor(
@@ -105,7 +99,7 @@ export class Transformer {
     this.parameters = factory.parameters;
   }
 
-  /** @internal What the embedding reads. */
+  /** What the embedding reads. */
   get inputTables(): Parameter[] {
     return [this.embedding, this.positions, this.secondPositions].filter((table) => table !== undefined);
   }
@@ -137,7 +131,7 @@ export class Transformer {
     };
   }
 
-  /** @internal The state at depth 0, [ids.length, hidden]. By default the rows' positions are the context's. */
+  /** The state at depth 0, [ids.length, hidden]. By default the rows' positions are the context's. */
   embed(context: PassContext, ids: Int32Array, positions?: Int32Array): Tensor {
     return this.#embed(context, ids, positions).output;
   }
@@ -160,7 +154,6 @@ export class Transformer {
   }
 
   /**
-   * @internal
    * Runs the layers and returns the backward pass. That asks `lossAt`, from the last depth to the first, for the
    * gradient of any loss that reads the state there, so no head need run, or hold its logits, any earlier. Those are
    * added to the gradient that a later stage hands over, so every weight gets its exact gradient.

@@ -1,7 +1,7 @@
-import { openBackend, randomKey, randomNormal } from "@offramp/kernels/internal";
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
-import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/internal.js";
+import { consume, PassContext, resolveTransformerConfig, Transformer } from "../src/index.js";
 
 const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPositions: 10 };
 const ARCHITECTURES = [

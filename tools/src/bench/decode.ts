@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { foldersOf, locateModel } from "@offramp/models/internal";
+import { foldersOf, locateModel } from "@offramp/models";
 import { findPython } from "../python.js";
 import { REAL_MODELS } from "../workspace.js";
 import { compileTool } from "./compile.js";

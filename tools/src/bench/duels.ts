@@ -1,6 +1,6 @@
 // What the benchmarks of training and of tuning share: a run of ours takes turns with one rival after another.
 import { fileURLToPath } from "node:url";
-import { formatTable } from "@offramp/terminal/internal";
+import { formatTable } from "@offramp/terminal";
 import type { PretrainSettings, TuningSettings } from "@offramp/trainer";
 import { pythonScript } from "../python.js";
 import { Contender } from "./contender.js";

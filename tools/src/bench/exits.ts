@@ -1,6 +1,6 @@
 import { cpus } from "node:os";
-import { locateModel, openTokenizer } from "@offramp/models/internal";
-import { formatTable } from "@offramp/terminal/internal";
+import { locateModel, openTokenizer } from "@offramp/models";
+import { formatTable } from "@offramp/terminal";
 import { type GenerationOptions, loadGenerator } from "@offramp/text-generation";
 import { EXIT_PROMPTS } from "./exits/prompts.js";
 import { thresholdsOf } from "./exits/thresholds.js";

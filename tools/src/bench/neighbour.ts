@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { formatTable } from "@offramp/terminal/internal";
+import { formatTable } from "@offramp/terminal";
 import { loadGenerator } from "@offramp/text-generation";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";

@@ -1,14 +1,7 @@
 // Our side of `pnpm bench train` and `tune`: an ordinary run of the command and settings given, paused between turns.
 import { createInterface } from "node:readline";
 import { loadGenerator } from "@offramp/text-generation";
-import {
-  dryRun,
-  dryRunTuning,
-  pretrain,
-  type TrainRecord,
-  type TuningSettings,
-  tuneExits,
-} from "@offramp/trainer/internal";
+import { dryRun, dryRunTuning, pretrain, type TrainRecord, type TuningSettings, tuneExits } from "@offramp/trainer";
 import type { Turn } from "./train-turn.js";
 
 const [plan, run] = process.argv[2] === "pretrain" ? [dryRun, pretrain] : [dryRunTuning, tuneExits];

@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { tensorflowStatus } from "@offramp/kernels/internal";
-import { dryRun, type PretrainSettings } from "@offramp/trainer/internal";
+import { tensorflowStatus } from "@offramp/kernels";
+import { dryRun, type PretrainSettings } from "@offramp/trainer";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython } from "../python.js";
 import type { Contender } from "./contender.js";

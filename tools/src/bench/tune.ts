@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { locateModel, openFrozen } from "@offramp/models/internal";
+import { locateModel, openFrozen } from "@offramp/models";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython } from "../python.js";
 import { type Duel, duel, ENDLESS, offrampRun, printDuels, pytorchRuns, WARM_UP_STEPS } from "./duels.js";

@@ -12,7 +12,7 @@ import { exampleOf } from "./readme.js";
 import { shellIn } from "./shell.js";
 
 /** These are promised to need neither TensorFlow.js nor the addon. */
-const LIGHT: readonly string[] = ["data", "tokenizer", "checkpoint", "core-parallel"];
+const LIGHT: readonly string[] = ["base", "data", "tokenizer", "checkpoint", "core-parallel"];
 const NPM_FLAGS: readonly string[] = ["--no-audit", "--no-fund", "--prefer-offline", "--engine-strict"];
 
 /** Through pnpm with no hoisting, so that a package can reach only what it declares. */

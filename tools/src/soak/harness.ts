@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { foldersOf, locateModel } from "@offramp/models/internal";
+import { foldersOf, locateModel } from "@offramp/models";
 import { $ } from "zx";
 import { EXIT_PROMPTS } from "../bench/exits/prompts.js";
 import { findPython, pythonScript } from "../python.js";

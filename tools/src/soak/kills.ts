@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { randomKey, randomUniform } from "@offramp/kernels/internal";
+import { randomKey, randomUniform } from "@offramp/kernels";
 import { assertSameOutcome, type Command, finish, newPlace, pretraining, STEPS, tuning } from "./faulty-run.js";
 
 const SEED = 1;

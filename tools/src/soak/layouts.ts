@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { tensorflowStatus } from "@offramp/kernels/internal";
-import { formatTable } from "@offramp/terminal/internal";
+import { tensorflowStatus } from "@offramp/kernels";
+import { formatTable } from "@offramp/terminal";
 import { $, type ProcessPromise, ps, sleep } from "zx";
 import { differenceOf, shortRuns, stepsOf } from "./short-run.js";
 

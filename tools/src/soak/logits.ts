@@ -1,4 +1,4 @@
-import type { PackedModel } from "@offramp/early-exit/internal";
+import type { PackedModel } from "@offramp/early-exit";
 import { passOver } from "../decoding-pass.js";
 
 /** Every position's logits end to end, from the kernels that generation uses. */

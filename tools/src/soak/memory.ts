@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { tensorflowStatus } from "@offramp/kernels/internal";
+import { tensorflowStatus } from "@offramp/kernels";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
 import { median } from "../bench/statistics.js";
 import { writeDemoCorpus } from "../demo-corpus.js";

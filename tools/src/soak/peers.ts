@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels/internal";
-import { loadPackedModel } from "@offramp/models/internal";
+import { openDecoding } from "@offramp/kernels";
+import { loadPackedModel } from "@offramp/models";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";

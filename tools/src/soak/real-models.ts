@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels/internal";
-import { foldersOf, loadPackedModel, locateModel } from "@offramp/models/internal";
+import { openDecoding } from "@offramp/kernels";
+import { foldersOf, loadPackedModel, locateModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { evaluate } from "@offramp/trainer";
 import { $ } from "zx";

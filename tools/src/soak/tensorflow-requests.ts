@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { tensorflowStatus } from "@offramp/kernels/internal";
+import { tensorflowStatus } from "@offramp/kernels";
 import { loadGenerator } from "@offramp/text-generation";
 import { pretrain } from "@offramp/trainer";
 import { ps } from "zx";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { locateModel } from "@offramp/models";
-import { loadTokenizer, TOKENIZER_KINDS, type Tokenizer, trainTokenizer } from "@offramp/tokenizer/internal";
+import { loadTokenizer, TOKENIZER_KINDS, type Tokenizer, trainTokenizer } from "@offramp/tokenizer";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";

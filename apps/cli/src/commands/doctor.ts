@@ -1,12 +1,7 @@
 import { spawnSync } from "node:child_process";
-import {
-  backendSettings,
-  fastestPrecision,
-  memoryLimit,
-  nativeStatus,
-  tensorflowStatus,
-} from "@offramp/kernels/internal";
-import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal/internal";
+import { memoryLimit } from "@offramp/base";
+import { backendSettings, fastestPrecision, nativeStatus, tensorflowStatus } from "@offramp/kernels";
+import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
 

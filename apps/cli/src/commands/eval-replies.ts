@@ -1,7 +1,6 @@
-import { downloadProgress, formatTable, type Progress } from "@offramp/terminal/internal";
-import { type GeneratorOptions, loadGenerator } from "@offramp/text-generation";
-import { generatorOptionsIn } from "@offramp/text-generation/internal";
-import { evaluateReplies, type RepliesOptions } from "@offramp/trainer/internal";
+import { downloadProgress, formatTable, type Progress } from "@offramp/terminal";
+import { type GeneratorOptions, generatorOptionsIn, loadGenerator } from "@offramp/text-generation";
+import { evaluateReplies, type RepliesOptions } from "@offramp/trainer";
 
 /** `eval` on prompts and replies. It gives the result, and the same as a table. */
 export async function scoreReplies(

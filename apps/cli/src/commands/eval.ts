@@ -1,5 +1,5 @@
-import { backendSettings, weightTypeSetting } from "@offramp/kernels/internal";
-import { modelSourceSettings } from "@offramp/models/internal";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels";
+import { modelSourceSettings } from "@offramp/models";
 import {
   BACKEND_FLAGS,
   type Command,
@@ -11,9 +11,9 @@ import {
   formatScores,
   jsonSetting,
   Progress,
-} from "@offramp/terminal/internal";
-import { generationSettings } from "@offramp/text-generation/internal";
-import { dataSettings, evaluate, exampleSettings, holdsReplies } from "@offramp/trainer/internal";
+} from "@offramp/terminal";
+import { generationSettings } from "@offramp/text-generation";
+import { dataSettings, evaluate, evaluateOptions, exampleSettings, holdsReplies } from "@offramp/trainer";
 import { z } from "zod";
 import { scoreReplies } from "./eval-replies.js";
 
@@ -85,7 +85,7 @@ export const evalCommand: Command = defineCommand({
     if (options.mode ?? options.thresholds ?? options.maxTokens)
       progress.log("--mode, --threshold and --max-tokens have no effect on plain text.");
     const result = await evaluate(model, {
-      ...options,
+      ...evaluateOptions.pick(options),
       onNotice: (message) => progress.log(message),
       onDownload: downloadProgress(progress),
       onData: dataProgress(progress),

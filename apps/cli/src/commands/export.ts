@@ -1,12 +1,5 @@
-import { checkExportTarget, exportModel, locateModel, modelSourceSettings } from "@offramp/models/internal";
-import {
-  type Command,
-  defineCommand,
-  downloadProgress,
-  jsonSetting,
-  Progress,
-  printable,
-} from "@offramp/terminal/internal";
+import { checkExportTarget, exportModel, locateModel, modelSourceSettings } from "@offramp/models";
+import { type Command, defineCommand, downloadProgress, jsonSetting, Progress, printable } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 

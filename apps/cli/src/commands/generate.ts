@@ -1,18 +1,18 @@
-import { readPrompts } from "@offramp/data/internal";
-import { backendSettings, weightTypeSetting } from "@offramp/kernels/internal";
-import { modelSourceSettings } from "@offramp/models/internal";
+import { InputError } from "@offramp/base";
+import { readPrompts } from "@offramp/data";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels";
+import { modelSourceSettings } from "@offramp/models";
 import {
   BACKEND_FLAGS,
   type Command,
   DECODING_FLAGS,
   defineCommand,
   downloadProgress,
-  InputError,
   jsonSetting,
   MODEL_PARALLEL_FLAGS,
   Progress,
   printable,
-} from "@offramp/terminal/internal";
+} from "@offramp/terminal";
 import {
   engineSettings,
   type Generation,
@@ -21,7 +21,7 @@ import {
   generatorOptionsIn,
   loadGenerator,
   type TextGenerator,
-} from "@offramp/text-generation/internal";
+} from "@offramp/text-generation";
 import { z } from "zod";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { COMMON_FLAGS } from "./unused-settings.js";

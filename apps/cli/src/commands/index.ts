@@ -1,7 +1,7 @@
-import { finetuneCommand, pretrainCommand } from "@offramp/pretrain/internal";
-import { serveCommand } from "@offramp/serve/internal";
-import type { Command } from "@offramp/terminal/internal";
-import { tuneExitsCommand } from "@offramp/tune-exits/internal";
+import { finetuneCommand, pretrainCommand } from "@offramp/pretrain";
+import { serveCommand } from "@offramp/serve";
+import type { Command } from "@offramp/terminal";
+import { tuneExitsCommand } from "@offramp/tune-exits";
 import { doctorCommand } from "./doctor.js";
 import { evalCommand } from "./eval.js";
 import { exportCommand } from "./export.js";

@@ -1,6 +1,7 @@
+import { availableThreads } from "@offramp/base";
 import { prepareDataset } from "@offramp/data";
-import { availableThreads, backendSettings } from "@offramp/kernels/internal";
-import { openTokenizer } from "@offramp/models/internal";
+import { backendSettings } from "@offramp/kernels";
+import { openTokenizer } from "@offramp/models";
 import {
   type Command,
   dataProgress,
@@ -9,8 +10,8 @@ import {
   jsonSetting,
   Progress,
   printable,
-} from "@offramp/terminal/internal";
-import { dataSettings } from "@offramp/trainer/internal";
+} from "@offramp/terminal";
+import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 

@@ -1,5 +1,5 @@
-import { buildTensorflowBinding } from "@offramp/kernels/internal";
-import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal/internal";
+import { buildTensorflowBinding } from "@offramp/kernels";
+import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
 import { z } from "zod";
 
 export const setupTensorflowCommand: Command = defineCommand({

@@ -1,5 +1,5 @@
-import { backendSettings } from "@offramp/kernels/internal";
-import { dataSettings } from "@offramp/trainer/internal";
+import { backendSettings } from "@offramp/kernels";
+import { dataSettings } from "@offramp/trainer";
 
 // Every command that works on models or data takes --backend, --threads and --cache-dir, so that a script can pass the same ones to all.
 

@@ -1,10 +1,5 @@
 // The one route of EE-LLM's server, for its clients.
-import {
-  type Generation,
-  type GenerationOptions,
-  type PromptToken,
-  UNFILTERED,
-} from "@offramp/text-generation/internal";
+import { type Generation, type GenerationOptions, type PromptToken, UNFILTERED } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
 import { HttpError } from "../errors.js";

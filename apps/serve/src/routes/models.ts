@@ -1,4 +1,4 @@
-import { type TextGenerator, UNFILTERED } from "@offramp/text-generation/internal";
+import { type TextGenerator, UNFILTERED } from "@offramp/text-generation";
 import { z } from "zod";
 import { HttpError } from "../errors.js";
 import { defineRoute, type Route } from "../route.js";

@@ -1,6 +1,6 @@
 // What the requests for completions and for chat completions share.
 import { createHash } from "node:crypto";
-import { type GenerationOptions, generationSettings } from "@offramp/text-generation/internal";
+import { type GenerationOptions, generationSettings } from "@offramp/text-generation";
 import { z } from "zod";
 import { HttpError } from "../errors.js";
 import { decodingOf } from "../job.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
+import { InputError } from "@offramp/base";
 import type { Command } from "../command.js";
-import { InputError } from "../errors.js";
 import type { Setting } from "../resolve-config.js";
 import { oursFor } from "../usual-flags.js";
 import { formatValue, parseText } from "../value-type.js";

@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import { errorOf, HungRankError, InputError, RankError, type Thrown } from "../errors.js";
+import { InputError } from "@offramp/base";
+import { errorOf, HungRankError, RankError, type Thrown } from "../errors.js";
 import type { Job, JobEvents } from "../job.js";
 import type { Venue } from "../settings.js";
 import { everyBeat, silenceOf, TIMEOUT_SECONDS } from "../watchdog.js";

@@ -1,5 +1,5 @@
 // The few functions of Open MPI that the transport needs. Its handles are the addresses of its own symbols.
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 
 const LIBRARY_NAMES = ["libmpi.so.40", "libmpi.40.dylib", "libmpi.so", "libmpi.dylib"];
 /** On Apple silicon, Homebrew installs where the loader does not look. */

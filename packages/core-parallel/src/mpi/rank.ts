@@ -1,6 +1,7 @@
 // The entry point of a process that our own mpirun starts. Its arguments are the job's module, size and timeout.
 import { writeSync } from "node:fs";
-import { describeThrown, InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
+import { describeThrown } from "../errors.js";
 import { type Port, runRankMain } from "../job.js";
 import { joinMpi } from "./join.js";
 import { lineOf, readLines } from "./lines.js";

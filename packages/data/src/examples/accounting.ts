@@ -1,14 +1,15 @@
 // Every part of a record reaches its example, or is plainly metadata, or stops the command.
+
+import { InputError } from "@offramp/base";
 import {
   type ChatOptions,
   changes,
   droppedParts,
-  InputError,
   isWhole,
   type JsonRecord,
   type Message,
   type Tokenizer,
-} from "@offramp/tokenizer/internal";
+} from "@offramp/tokenizer";
 import type { Exchange } from "./exchange.js";
 import { type ExampleFields, isEmpty, isListed, type Layout } from "./layout.js";
 import { isAboutExample, isRejection } from "./metadata.js";

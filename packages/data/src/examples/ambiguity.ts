@@ -1,6 +1,7 @@
 // A field that passes for metadata is part of the prompt after all, if nothing else tells the records' prompts apart.
 import { createHash } from "node:crypto";
-import { InputError, type JsonRecord } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { JsonRecord } from "@offramp/tokenizer";
 import type { Exchange } from "./exchange.js";
 import { type ExampleFields, isListed, type Layout } from "./layout.js";
 import { isKind } from "./metadata.js";

@@ -1,12 +1,7 @@
 // An exchange as tokens. A prompt is the very ids that generation would give the model.
-import {
-  type ChatOptions,
-  commonLength,
-  encodeTurn,
-  InputError,
-  type Message,
-  type Tokenizer,
-} from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { type ChatOptions, commonLength, encodeTurn, type Message, type Tokenizer } from "@offramp/tokenizer";
 import { checkRendering, checkVariables, FieldError, type OnLeftOut } from "./accounting.js";
 import { append, type Example, exampleOf } from "./example.js";
 import type { Exchange } from "./exchange.js";

@@ -1,12 +1,7 @@
 // A record in any layout, as one conversation.
-import {
-  chatMessagesOf,
-  InputError,
-  isRecord,
-  type JsonRecord,
-  type Message,
-  roleOf,
-} from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { chatMessagesOf, isRecord, type JsonRecord, type Message, roleOf } from "@offramp/tokenizer";
 import { kindOf } from "../entries.js";
 import { isEmpty, isListed, jsonIn, type Layout, messagesIn } from "./layout.js";
 import { checkMessage } from "./message-check.js";

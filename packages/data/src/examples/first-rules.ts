@@ -1,5 +1,7 @@
 // Examples by the first version of the data rules, for the runs that began with it. Nothing here may change.
-import { commonLength, InputError, type JsonRecord, type Message } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { commonLength, type JsonRecord, type Message } from "@offramp/tokenizer";
 import { sameName } from "../field-names.js";
 import { checkLength, type Encoding } from "./encode.js";
 import { append, type Example, exampleOf } from "./example.js";

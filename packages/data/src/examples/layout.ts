@@ -1,5 +1,7 @@
 // Which of a record's fields hold which part of an example.
-import { CHAT_ROLES, InputError, isRecord, type JsonRecord, roleOf } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { CHAT_ROLES, isRecord, type JsonRecord, roleOf } from "@offramp/tokenizer";
 import { listNames } from "../field-names.js";
 import { wordsOf } from "./metadata.js";
 

@@ -1,5 +1,7 @@
 // What a message of an example must be, whatever the template.
-import { CHAT_ROLES, InputError, type Message } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import { CHAT_ROLES, type Message } from "@offramp/tokenizer";
 import { isEmpty } from "./layout.js";
 import { isRejection } from "./metadata.js";
 

@@ -1,5 +1,7 @@
 // The one reader of examples, for training and for scoring.
-import { InputError, type JsonRecord } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import type { JsonRecord } from "@offramp/tokenizer";
 import { listNames } from "../field-names.js";
 import { listSome } from "../notices.js";
 import { splitFieldCheck } from "../other-fields.js";

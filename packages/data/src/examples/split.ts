@@ -1,6 +1,6 @@
 // Examples to train on, and examples that training never sees.
 import { createHash } from "node:crypto";
-import { InputError } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
 import { shuffledSample } from "../batches.js";
 import { type SplitOptions, sharesOf } from "../split.js";
 import { resolveSplits } from "../split-listing.js";

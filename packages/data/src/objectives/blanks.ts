@@ -1,5 +1,7 @@
 // GLM's autoregressive blank infilling. Part A is the text with a mask for each span, and Part B the spans.
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { Draws } from "./draws.js";
 import { batchOf, type Sample } from "./rows.js";
 import { cutAfter, documentsIn, lengthOf, type Stretch, sentenceEnds, specialIds } from "./vocabulary.js";

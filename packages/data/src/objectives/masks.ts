@@ -1,5 +1,7 @@
 // BERT's masked language modelling, on two runs of sentences that may have been swapped.
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 import { Draws } from "./draws.js";
 import { batchOf, type Sample } from "./rows.js";
 import { cutAfter, documentsIn, lengthOf, type Stretch, sentenceEnds, specialIds } from "./vocabulary.js";

@@ -1,4 +1,5 @@
-import { InputError, type Tokenizer } from "@offramp/tokenizer/internal";
+import { InputError } from "@offramp/base";
+import type { Tokenizer } from "@offramp/tokenizer";
 
 const SENTENCE_END = /[.?!;:\n…。？！；]/;
 

@@ -1,5 +1,5 @@
-import { InputError } from "../errors.js";
-import { type BackendOptions, chooseBackend, openBackend } from "../open.js";
+import { InputError } from "@offramp/base";
+import { type BackendOptions, backendOptions, chooseBackend, openBackend } from "../open.js";
 import { ComposedDecoding } from "./composed.js";
 import { openNativeDecoding } from "./native.js";
 import type { DecodingOps, WeightType } from "./ops.js";
@@ -18,5 +18,8 @@ export async function openDecoding(options: DecodingOptions = {}): Promise<Decod
       `${weightType} weights need the native backend. With ${backend}, use --weight-type fp32 or bf16.`,
     );
   }
-  return new ComposedDecoding(await openBackend({ ...options, backend, precision: "fp32" }), weightType);
+  return new ComposedDecoding(
+    await openBackend({ ...backendOptions.pick(options), backend, precision: "fp32" }),
+    weightType,
+  );
 }

@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { availableThreads } from "../machine-limits.js";
+import { availableThreads } from "@offramp/base";
 import { acceptsFlags, addonFlags, compile, findCompiler, nodeApiInclude, nodeImportLibraries } from "./compiler.js";
 import { UNITS } from "./units.js";
 

@@ -1,5 +1,4 @@
-import { InputError } from "../errors.js";
-import { availableThreads } from "../machine-limits.js";
+import { availableThreads, InputError } from "@offramp/base";
 import { type Addon, type Engine, loadAddon } from "./addon.js";
 
 export interface EngineOptions {

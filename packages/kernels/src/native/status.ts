@@ -1,4 +1,4 @@
-import { availableThreads } from "../machine-limits.js";
+import { availableThreads } from "@offramp/base";
 import { loadAddon } from "./addon.js";
 import { openNativeBackend } from "./backend.js";
 import { compilerRemedy } from "./compiler.js";

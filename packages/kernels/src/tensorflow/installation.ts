@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 
 export const PACKAGE_NAME = "@tensorflow/tfjs-node-gpu";
 

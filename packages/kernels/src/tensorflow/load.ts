@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import util from "node:util";
 import { isMainThread } from "node:worker_threads";
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 import { tf } from "../tfjs.js";
 import { DEFAULT_VARIABLES, gpuFor, type Placement, placementVariables } from "./environment.js";
 import { findBinding, loadFailure, PACKAGE_NAME } from "./installation.js";

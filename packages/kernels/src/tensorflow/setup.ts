@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 import { addonFlags, compile, findCompiler } from "../native/compiler.js";
 import { DEFAULT_VARIABLES, placementVariables } from "./environment.js";
 import { findBinding, findInstallation, loadFailure, PACKAGE_NAME } from "./installation.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { bert } from "./bert.js";
 import type { Family, Placement } from "./family.js";

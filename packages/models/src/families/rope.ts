@@ -1,6 +1,6 @@
 // The fields of config.json that describe rotary positions. transformers 4 writes rope_theta and rope_scaling, whose
 // kind was first under `type` and later under `rope_type`. transformers 5 puts them all in rope_parameters.
-import type { RotaryScaling, TransformerConfig } from "@offramp/transformer/internal";
+import type { RotaryScaling, TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import type { JsonObject } from "../model-files.js";
 import { fixed, refuse, size } from "./family.js";

@@ -5,7 +5,7 @@ import { constants, createReadStream } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { makeFolder, move } from "@offramp/checkpoint/internal";
+import { makeFolder, move } from "@offramp/checkpoint";
 import { type RepositoryCache, sizeOf } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, request } from "./http.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import type { ModelId } from "./model-id.js";
 import type { Connection } from "./settings.js";
 

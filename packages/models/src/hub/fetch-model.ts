@@ -1,6 +1,7 @@
 import { statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError, makeFolder } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import { makeFolder } from "@offramp/checkpoint";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault, LOG_IN_AGAIN } from "./faults.js";

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, fileAddress, request } from "./http.js";

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { InputError, readJsonFile } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
+import { readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 import { readModelConfig } from "../model-config.js";
 import { ModelFiles } from "../model-files.js";

@@ -3,7 +3,7 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 
 export interface Connection {
   /** With no slash at the end. */

@@ -1,9 +1,11 @@
 // What a thread or an MPI process runs, as one rank of a generator. Rank 0 runs the engine.
-import { Mesh, type Port, type RankContext } from "@offramp/core-parallel/internal";
-import { EarlyExitModel, multiplicationsOf, packStage, planStages, type Stage } from "@offramp/early-exit/internal";
-import { InputError, openDecoding, threadsOfRank } from "@offramp/kernels/internal";
-import { type LoadedModel, openModel } from "@offramp/models/internal";
-import { Packer } from "@offramp/transformer/internal";
+
+import { InputError, threadsOfRank } from "@offramp/base";
+import { Mesh, type Port, type RankContext } from "@offramp/core-parallel";
+import { EarlyExitModel, multiplicationsOf, packStage, planStages, type Stage } from "@offramp/early-exit";
+import { openDecoding } from "@offramp/kernels";
+import { type LoadedModel, openModel } from "@offramp/models";
+import { Packer } from "@offramp/transformer";
 import { Engine } from "../engine.js";
 import type { DecodingModel } from "../model.js";
 import type { Loading } from "../worker/messages.js";

@@ -1,6 +1,6 @@
 // What rank 0 asks of the stages. An order passes down the pipeline until it is done, so every stage takes orders in the
 // sequence in which they were given, and a pass always finds the keys and values of those before it.
-import type { Segment } from "@offramp/kernels/internal";
+import type { Segment } from "@offramp/kernels";
 
 /** Heads are named by their layers. */
 export type Order =

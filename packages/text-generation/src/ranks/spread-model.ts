@@ -1,7 +1,7 @@
 import type { Communicator } from "@offramp/core-parallel";
-import type { ExitLayout, Stage } from "@offramp/early-exit/internal";
-import type { DecodingOps } from "@offramp/kernels/internal";
-import { type DecodingPass, Scratch } from "@offramp/transformer/internal";
+import type { ExitLayout, Stage } from "@offramp/early-exit";
+import type { DecodingOps } from "@offramp/kernels";
+import { type DecodingPass, Scratch } from "@offramp/transformer";
 import type { DecodingHead, DecodingModel } from "../model.js";
 import type { Order } from "./orders.js";
 import type { StageWorker } from "./stage-worker.js";

@@ -1,7 +1,7 @@
 import type { Mesh } from "@offramp/core-parallel";
-import type { PackedHead, PackedStage, Stage } from "@offramp/early-exit/internal";
-import type { DecodingOps } from "@offramp/kernels/internal";
-import { KvCache, Scratch } from "@offramp/transformer/internal";
+import type { PackedHead, PackedStage, Stage } from "@offramp/early-exit";
+import type { DecodingOps } from "@offramp/kernels";
+import { KvCache, Scratch } from "@offramp/transformer";
 import type { Dispatch, Order } from "./orders.js";
 
 const NOTHING: Float32Array = new Float32Array(0);

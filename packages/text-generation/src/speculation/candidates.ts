@@ -1,4 +1,4 @@
-import type { SamplingOps } from "@offramp/kernels/internal";
+import type { SamplingOps } from "@offramp/kernels";
 import type { DecodingHead } from "../model.js";
 import { NEVER, type Subset } from "../sampling.js";
 import type { Sequence } from "../sequence.js";

@@ -1,4 +1,4 @@
-import type { KvCache } from "@offramp/transformer/internal";
+import type { KvCache } from "@offramp/transformer";
 import type { DecodingHead, DecodingModel } from "../model.js";
 import { FEW_ROWS, PassCost } from "./pass-cost.js";
 

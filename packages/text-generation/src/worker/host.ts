@@ -1,7 +1,7 @@
 import { fork } from "node:child_process";
 import type { Socket } from "node:net";
 import { Worker } from "node:worker_threads";
-import { launch, type Venue } from "@offramp/core-parallel/internal";
+import { launch, type Venue } from "@offramp/core-parallel";
 import { Watchdog } from "../watchdog.js";
 import type { FromWorker, ToWorker } from "./messages.js";
 

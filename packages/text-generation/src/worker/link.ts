@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
 import { RequestError } from "../errors.js";
 import type { Host, HostEvents } from "./host.js";
 import type { Call, FromWorker, Results, SentError, Update } from "./messages.js";

@@ -1,7 +1,7 @@
 // The entry point of a worker thread or a process. A process is given its number of ranks, which it runs as threads,
 // and the milliseconds between its heartbeats.
 import { parentPort, Worker } from "node:worker_threads";
-import type { Port } from "@offramp/core-parallel/internal";
+import type { Port } from "@offramp/core-parallel";
 import { startRanks } from "./host.js";
 import type { ToWorker } from "./messages.js";
 import { openAlone } from "./open.js";

@@ -1,4 +1,4 @@
-import type { DecodingOptions, WeightType } from "@offramp/kernels/internal";
+import type { DecodingOptions, WeightType } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import type { Defaults } from "../defaults.js";
 import type { Fault } from "../errors.js";

@@ -1,6 +1,6 @@
-import { PackedModel } from "@offramp/early-exit/internal";
-import { openBackend, openDecoding } from "@offramp/kernels/internal";
-import { loadModel, openModel } from "@offramp/models/internal";
+import { PackedModel } from "@offramp/early-exit";
+import { backendOptions, openBackend, openDecoding } from "@offramp/kernels";
+import { loadModel, openModel } from "@offramp/models";
 import { Engine } from "../engine.js";
 import { MaskFiller } from "../mask-filler.js";
 import type { Loading } from "./messages.js";
@@ -19,6 +19,6 @@ export async function openAlone(
   } finally {
     await weights.close();
   }
-  const layers = await openBackend({ ...backend, backend: ops.name });
+  const layers = await openBackend({ ...backendOptions.pick(backend), backend: ops.name });
   return new MaskFiller(layers, ops, await loadModel(folder, layers, exits));
 }

@@ -1,4 +1,4 @@
-import type { Port } from "@offramp/core-parallel/internal";
+import type { Port } from "@offramp/core-parallel";
 import type { Engine } from "../engine.js";
 import type { Call, EngineFacts, FromWorker, Loading, SentError, ToWorker } from "./messages.js";
 

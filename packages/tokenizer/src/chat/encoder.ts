@@ -1,7 +1,7 @@
+import { InputError } from "@offramp/base";
 import { type AddedTokenSplit, createAddedTokenSplit } from "../added-tokens.js";
 import type { AddedToken } from "../definition.js";
 import type { Encoder } from "../encoder.js";
-import { InputError } from "../errors.js";
 import { escapeRegExp } from "../strings.js";
 import { droppedParts } from "./dropped.js";
 import { type ChatMessage, chatMessagesOf, type JsonRecord, type Message, mapCalls } from "./messages.js";
@@ -16,9 +16,9 @@ export interface ChatOptions {
   readonly complete?: boolean | undefined;
   /** For a template that writes the date. Default: the present. */
   readonly now?: Date | undefined;
-  /** @internal For a stored run whose tokens were made before templates printed and compared as in Python. */
+  /** For a stored run whose tokens were made before templates printed and compared as in Python. */
   readonly asFirstReleased?: boolean | undefined;
-  /** @internal With "tokens", a message that spells a special token means that token. */
+  /** With "tokens", a message that spells a special token means that token. */
   readonly specialTokens?: "text" | "tokens" | undefined;
 }
 

@@ -1,5 +1,5 @@
 // Messages as clients and data sets write them, made into the one form that chat templates expect.
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 
 export interface ChatMessage {
   role: string;

@@ -1,4 +1,4 @@
-import { InputError } from "../errors.js";
+import { InputError } from "@offramp/base";
 import { compileTemplate, type Render, TemplateRefusal } from "../jinja.js";
 import type { Settings } from "../save.js";
 

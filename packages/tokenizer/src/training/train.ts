@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
+import { InputError } from "@offramp/base";
 import { fromFallbackToken } from "../byte-alphabet.js";
 import { type AddedToken, specialToken } from "../definition.js";
-import { InputError } from "../errors.js";
 import { bertFramingStage } from "../post-processor.js";
 import { BERT_TOKENS } from "../special-tokens.js";
 import { createTokenizer, type Tokenizer } from "../tokenizer.js";

@@ -1,5 +1,5 @@
+import { InputError } from "@offramp/base";
 import type { Model } from "../definition.js";
-import { InputError } from "../errors.js";
 import { createNormalizer } from "../normalizer.js";
 import { createPreTokenizer } from "../pre-tokenizer.js";
 import { BERT_TOKENS } from "../special-tokens.js";

@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { openBackend, openDecoding } from "@offramp/kernels/internal";
+import { backendOptions, openBackend, openDecoding } from "@offramp/kernels";
 import {
   type LocatedModel,
   loadModel,
   loadPackedModel,
   locateModel,
+  locateOptions,
   openTokenizer,
   saveCalibration,
-} from "@offramp/models/internal";
+} from "@offramp/models";
 import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
 import { type Calibrated, calibrate, type Watching } from "./calibrate.js";
 import type { LoadGenerator, OpeningOptions } from "./generator.js";
@@ -50,7 +51,7 @@ async function calibrateFilling(
   target: Calibration["target"],
   watching: Watching,
 ): Promise<Omit<Calibration, "step">> {
-  const ops = await openBackend(opening);
+  const ops = await openBackend(backendOptions.pick(opening));
   const { model } = await loadModel(located, ops);
   const score: Calibrated["score"] = (batch) => model.confidences(ops, batch);
   const exits = model.layout.layers.map((layer) => ({ layer, isDrafter: false }));
@@ -65,7 +66,7 @@ async function calibrateModel(
   watching: Watching,
 ): Promise<Omit<Calibration, "step">> {
   const { model, opening, sequences } = job;
-  const located = await locateModel(model, opening);
+  const located = await locateModel(model, locateOptions.pick(opening));
   if (sequences[0]?.sample) return calibrateFilling(located, job, target, watching);
   const ops = await openDecoding(opening);
   try {
@@ -83,7 +84,9 @@ async function measureModel(
 ): Promise<Speed | undefined> {
   const sequences = timeable(all);
   if (!sequences[0] || sequences[0].sample) return undefined;
-  const tokenizer = await openTokenizer(await locateModel(model, { ...opening, tokenizerOnly: true }));
+  const tokenizer = await openTokenizer(
+    await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
+  );
   const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
   const generator = await loadGenerator(model, opening);
   try {

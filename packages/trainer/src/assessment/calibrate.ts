@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
-import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit/internal";
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit";
 import type { Calibration, Outcome } from "./assessment-file.js";
 import type { HeldOutSequence } from "./held-out.js";
 import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";

@@ -1,5 +1,5 @@
 // What measuring needs of @offramp/text-generation, which this package may not import.
-import type { DecodingOptions } from "@offramp/kernels/internal";
+import type { DecodingOptions } from "@offramp/kernels";
 import type { LocateOptions } from "@offramp/models";
 import type { ModeSpeed } from "./assessment-file.js";
 

@@ -1,6 +1,6 @@
+import { refuseIf } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
-import { refuseIf } from "./refuse.js";
 
 const weight = z.number().min(0);
 

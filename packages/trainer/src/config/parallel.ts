@@ -1,9 +1,9 @@
-import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel/internal";
-import { multiplicationsOf } from "@offramp/early-exit/internal";
+import { refuseIf } from "@offramp/base";
+import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel";
+import { multiplicationsOf } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
-import type { Sublayer } from "@offramp/transformer/internal";
+import type { Sublayer } from "@offramp/transformer";
 import { z } from "zod";
-import { refuseIf } from "./refuse.js";
 
 export const parallelSchema = z.strictObject(parallelSettings);
 export type ParallelConfig = Omit<z.output<typeof parallelSchema>, "fillBubbles"> & { readonly fillBubbles?: boolean };

@@ -1,6 +1,7 @@
 import { basename, join, resolve } from "node:path";
+import { InputError } from "@offramp/base";
 import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
-import { InputError, type Precision } from "@offramp/kernels/internal";
+import type { Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
 import { checkObjective } from "./objective.js";

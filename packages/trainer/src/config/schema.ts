@@ -1,8 +1,8 @@
-import { exitSettingsSchema } from "@offramp/early-exit/internal";
-import { backendSettings } from "@offramp/kernels/internal";
-import { optimizerSettingsSchema } from "@offramp/optimizer/internal";
-import { TOKENIZER_KINDS } from "@offramp/tokenizer/internal";
-import { modelSettingsSchema } from "@offramp/transformer/internal";
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { backendSettings } from "@offramp/kernels";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { TOKENIZER_KINDS } from "@offramp/tokenizer";
+import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
 import { blendSettings, corpusSettings, dataSettings, splitSettings } from "./data.js";

@@ -1,4 +1,6 @@
 // Prompts and replies, of which only the replies are learnt. They are held in memory, at five bytes a token.
+
+import { refuseIf } from "@offramp/base";
 import {
   type Example,
   type ExampleOptions,
@@ -12,13 +14,12 @@ import {
   resolveSplits,
   splitExamples,
   tokensIn,
-} from "@offramp/data/internal";
+} from "@offramp/data";
 import type { TokenBatch } from "@offramp/early-exit";
 import type { LoadedModel } from "@offramp/models";
 import type { HeldOutSequence } from "../assessment/held-out.js";
 import type { Beginning } from "../beginning.js";
 import { DEFAULT_VAL_FRACTION } from "../config/data.js";
-import { refuseIf } from "../config/refuse.js";
 import { corpusOptions } from "../corpus-options.js";
 import type { RunHooks } from "../run.js";
 import { BATCH_TOKENS, bytesScoredIn, type Feed, formatCount, type HeldOutSet } from "./feed.js";

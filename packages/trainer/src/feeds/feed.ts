@@ -1,4 +1,4 @@
-import type { BatchSource } from "@offramp/data/internal";
+import type { BatchSource } from "@offramp/data";
 import type { TokenBatch } from "@offramp/early-exit";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { HeldOutSequence } from "../assessment/held-out.js";

@@ -7,7 +7,7 @@ import {
   type ShownExample,
   shownExample,
   type TokenStream,
-} from "@offramp/data/internal";
+} from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RunHooks } from "../run.js";
 

@@ -12,7 +12,7 @@ import {
   type TokenStream,
   type WindowObjective,
   withResets,
-} from "@offramp/data/internal";
+} from "@offramp/data";
 import type { TokenBatch } from "@offramp/early-exit";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";

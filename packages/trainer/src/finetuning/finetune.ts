@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
+import { InputError, refuseIf } from "@offramp/base";
 import { type Corpus, openCorpus } from "@offramp/data";
-import { InputError } from "@offramp/kernels/internal";
-import { parseOrRefuse, refuseIf } from "../config/refuse.js";
+import { parseOrRefuse } from "../config/refuse.js";
 import { corpusOptions } from "../corpus-options.js";
 import { followCourse } from "../course.js";
 import { exampleFeed } from "../feeds/examples.js";

@@ -1,5 +1,5 @@
 import type { ExitLayout } from "@offramp/early-exit";
-import { type LocatedModel, openModel } from "@offramp/models/internal";
+import { type LocatedModel, openModel } from "@offramp/models";
 import { fillWeights } from "../rank/load.js";
 import { originalOf } from "../tuning/initialise.js";
 

@@ -1,11 +1,11 @@
 import { basename, join, resolve } from "node:path";
-import type { ExampleSplit } from "@offramp/data/internal";
+import { refuseIf } from "@offramp/base";
+import type { ExampleSplit } from "@offramp/data";
 import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
-import { foldersOf, identifyBase, type LoadedModel, type LocatedModel, openModel } from "@offramp/models/internal";
+import { foldersOf, identifyBase, type LoadedModel, type LocatedModel, openModel } from "@offramp/models";
 import { locateRunBase } from "../bases.js";
 import { type Beginning, beginningOf } from "../beginning.js";
 import { checkObjective } from "../config/objective.js";
-import { refuseIf } from "../config/refuse.js";
 import { type CourseConfig, shapeTraining } from "../config/resolve.js";
 import type { Course } from "../course.js";
 import { readExamples } from "../feeds/examples.js";

@@ -1,6 +1,6 @@
-import { exitSettingsSchema } from "@offramp/early-exit/internal";
-import { modelSourceSettings } from "@offramp/models/internal";
-import { optimizerSettingsSchema } from "@offramp/optimizer/internal";
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { modelSourceSettings } from "@offramp/models";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { exampleSettings } from "../config/examples.js";
 import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "../config/schema.js";

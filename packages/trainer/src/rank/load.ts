@@ -1,17 +1,12 @@
 // Filling a rank's share of the weights from whole ones. Files hold every tensor whole, so any layout can read them.
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  checkFormatVersion,
-  InputError,
-  isShardOf,
-  readJsonFile,
-  type SafetensorsFile,
-} from "@offramp/checkpoint/internal";
-import { cutTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel/internal";
+import { InputError } from "@offramp/base";
+import { checkFormatVersion, isShardOf, readJsonFile, type SafetensorsFile } from "@offramp/checkpoint";
+import { cutTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel";
 import type { Ops, Variable } from "@offramp/kernels";
-import { openFiniteTensors, openWeights } from "@offramp/models/internal";
-import { type LossScale, lossScaleStateSchema } from "@offramp/optimizer/internal";
+import { openFiniteTensors, openWeights } from "@offramp/models";
+import { type LossScale, lossScaleStateSchema } from "@offramp/optimizer";
 import type { Parameter } from "@offramp/transformer";
 import { LOSS_SCALE_FILE, LOSS_SCALE_VERSION, OPTIMIZER_FILE, storedName } from "./save.js";
 import type { Trainee } from "./trainee.js";

@@ -1,6 +1,7 @@
+import { InputError, threadsOfRank } from "@offramp/base";
 import { Mesh, type RankContext } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { type Backend, type BackendOptions, InputError, openBackend, threadsOfRank } from "@offramp/kernels/internal";
+import { type Backend, type BackendOptions, backendOptions, openBackend } from "@offramp/kernels";
 import { startTuning, type TuningJob } from "../tuning/trainee.js";
 import { loadCheckpoint } from "./load.js";
 import { type PretrainingJob, startPretraining } from "./pretraining.js";
@@ -25,7 +26,11 @@ export class Member {
 
   async open(opening: Opening): Promise<Hardware> {
     const { world, localRank, ranksOnCpus } = this.context;
-    const options = { ...opening, localRank, threads: opening.threads ?? threadsOfRank(ranksOnCpus) };
+    const options = {
+      ...backendOptions.pick(opening),
+      localRank,
+      threads: opening.threads ?? threadsOfRank(ranksOnCpus),
+    };
     if (opening.precision === "fastest") {
       // Rank 0's CPU decides, since hosts may differ.
       if (world.rank === 0) this.#ops = await openBackend(options);

@@ -1,4 +1,4 @@
-import { evenSpans, type Span } from "@offramp/core-parallel/internal";
+import { evenSpans, type Span } from "@offramp/core-parallel";
 import type { TokenBatch } from "@offramp/early-exit";
 
 /**

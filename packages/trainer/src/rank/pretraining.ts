@@ -1,4 +1,5 @@
-import { fillingRoutes, type Mesh } from "@offramp/core-parallel/internal";
+import { InputError, refuseIf } from "@offramp/base";
+import { fillingRoutes, type Mesh } from "@offramp/core-parallel";
 import {
   EarlyExitModel,
   type ExitLayout,
@@ -6,11 +7,10 @@ import {
   Objective,
   planStages,
   type Stage,
-} from "@offramp/early-exit/internal";
-import { InputError, type Ops } from "@offramp/kernels/internal";
+} from "@offramp/early-exit";
+import type { Ops } from "@offramp/kernels";
 import type { TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
-import { refuseIf } from "../config/refuse.js";
 import type { Completed, CourseConfig } from "../config/resolve.js";
 import { fillFromOrigin, type Origin } from "../finetuning/origin.js";
 import { fillWeights, loadCheckpoint } from "./load.js";

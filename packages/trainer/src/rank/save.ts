@@ -3,10 +3,10 @@
 // one rank, which gathers it just to write it.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { shardName, writeSafetensors } from "@offramp/checkpoint/internal";
-import { type Communicator, pasteTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel/internal";
-import { storedTensorsOf, writeBackboneShard, writeExits, writeShardIndex } from "@offramp/models/internal";
-import type { Holding } from "@offramp/optimizer/internal";
+import { shardName, writeSafetensors } from "@offramp/checkpoint";
+import { type Communicator, pasteTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel";
+import { storedTensorsOf, writeBackboneShard, writeExits, writeShardIndex } from "@offramp/models";
+import type { Holding } from "@offramp/optimizer";
 import type { Parameter } from "@offramp/transformer";
 import type { Trainee } from "./trainee.js";
 

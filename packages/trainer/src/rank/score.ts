@@ -1,4 +1,4 @@
-import type { Span } from "@offramp/core-parallel/internal";
+import type { Span } from "@offramp/core-parallel";
 import type { HeadScores } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
 import { microBatchSpans, runnable, sliceBatch } from "./micro-batches.js";

@@ -1,15 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import {
-  evenSpans,
-  fillingRoutes,
-  pipelineSchedule,
-  type Route,
-  type Span,
-  wholeRoutes,
-} from "@offramp/core-parallel/internal";
+import { evenSpans, fillingRoutes, pipelineSchedule, type Route, type Span, wholeRoutes } from "@offramp/core-parallel";
 import type { Backward, TokenBatch } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
-import { consume } from "@offramp/transformer/internal";
+import { consume } from "@offramp/transformer";
 import type { TrainRecord } from "../records/metrics.js";
 import type { RankTimeline } from "../records/timeline.js";
 import { microBatchSpans, runnable, scoredTokensIn, sliceBatch } from "./micro-batches.js";

@@ -8,11 +8,11 @@ import {
   parametersOfStage,
   type Stage,
   type TokenBatch,
-} from "@offramp/early-exit/internal";
+} from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
-import type { BaseModel } from "@offramp/models/internal";
-import { LossScale, Optimizer, type OptimizerConfig, type Trainable } from "@offramp/optimizer/internal";
-import type { Handover, Parameter } from "@offramp/transformer/internal";
+import type { BaseModel } from "@offramp/models";
+import { LossScale, Optimizer, type OptimizerConfig, type Trainable } from "@offramp/optimizer";
+import type { Handover, Parameter } from "@offramp/transformer";
 import { type ParallelConfig, zeroStageOf } from "../config/parallel.js";
 
 /** A batch to score. */

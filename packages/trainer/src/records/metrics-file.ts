@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "@offramp/checkpoint/internal";
+import { InputError } from "@offramp/base";
 import { type MetricsRecord, parseRecord } from "./metrics.js";
 
 const NEWLINE: number = 0x0a;

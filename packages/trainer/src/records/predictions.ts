@@ -1,7 +1,7 @@
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { resolve, sep } from "node:path";
+import { InputError } from "@offramp/base";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { InputError } from "@offramp/kernels/internal";
 import { realPathOf } from "../run-folder.js";
 
 /** How a file of predictions starts, for tokens and for replies. */

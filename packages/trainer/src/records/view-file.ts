@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { checkFormatVersion, readJsonFile } from "@offramp/checkpoint/internal";
+import { checkFormatVersion, readJsonFile } from "@offramp/checkpoint";
 import { z } from "zod";
 
 const versionSchema = z.object({ formatVersion: z.int().min(1) });

@@ -1,3 +1,4 @@
+import { InputError } from "@offramp/base";
 import {
   type Example,
   type ExampleOptions,
@@ -7,9 +8,8 @@ import {
   learntSpans,
   resolveScored,
   withoutThinking,
-} from "@offramp/data/internal";
-import { InputError } from "@offramp/kernels/internal";
-import { type LocateOptions, locateModel, openTokenizer } from "@offramp/models/internal";
+} from "@offramp/data";
+import { type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Reply, Request } from "../assessment/generator.js";
 import { PredictionsFile } from "../records/predictions.js";
@@ -125,7 +125,9 @@ export async function evaluateReplies(
   options: RepliesOptions,
 ): Promise<RepliesEvaluation> {
   const { data, signal } = options;
-  const tokenizer = await openTokenizer(await locateModel(source, { ...options, tokenizerOnly: true }));
+  const tokenizer = await openTokenizer(
+    await locateModel(source, { ...locateOptions.pick(options), tokenizerOnly: true }),
+  );
   const { questions, skipped } = await readQuestions(tokenizer, generator.contextLength, options);
   const maxTokens =
     options.maxTokens ?? 2 * questions.reduce((most, { replyTokens }) => Math.max(most, replyTokens), 8);

@@ -1,5 +1,5 @@
 import type { Ops, Tensor, Weight } from "@offramp/kernels";
-import { consume, type Parameter, type PassContext } from "@offramp/transformer/internal";
+import { consume, type Parameter, type PassContext } from "@offramp/transformer";
 
 interface Prediction {
   readonly input: Tensor;

@@ -1,12 +1,5 @@
-import {
-  type Corpus,
-  type Example,
-  type ExampleSplit,
-  openCorpus,
-  type TokenStream,
-  tokensIn,
-} from "@offramp/data/internal";
-import { InputError } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import { type Corpus, type Example, type ExampleSplit, openCorpus, type TokenStream, tokensIn } from "@offramp/data";
 import { corpusOptions } from "../corpus-options.js";
 import { readExamples } from "../feeds/examples.js";
 import { type DataSummary, exampleSummary } from "../feeds/summary.js";

@@ -1,8 +1,8 @@
 // Starting weights from the statistics of real states. A last state is mostly a few huge features that hardly vary, and
 // a head that must find those by gradient descent spends most of a short run on them.
-import type { EarlyExitModel, Head } from "@offramp/early-exit/internal";
+import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import type { Ops, Tensor } from "@offramp/kernels";
-import { consume, type NormLayer, type Parameter } from "@offramp/transformer/internal";
+import { consume, type NormLayer, type Parameter } from "@offramp/transformer";
 
 /** Enough for the statistics. */
 export const FITTED_TOKENS: number = 2048;

@@ -1,8 +1,8 @@
 // Running a backbone that never learns: with no gradients or dropout, and only as many of its weights as are needed.
 import { setImmediate } from "node:timers/promises";
 import type { Ops, Tensor } from "@offramp/kernels";
-import type { FrozenModel } from "@offramp/models/internal";
-import { consume, type Parameter, PassContext, Transformer } from "@offramp/transformer/internal";
+import type { FrozenModel } from "@offramp/models";
+import { consume, type Parameter, PassContext, Transformer } from "@offramp/transformer";
 
 /** A sequence, with the token that follows it, and the model's states at some depths: [tokens - 1, hidden] each. */
 export interface Example {

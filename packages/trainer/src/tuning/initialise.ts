@@ -1,6 +1,6 @@
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
-import type { FrozenModel } from "@offramp/models/internal";
+import type { FrozenModel } from "@offramp/models";
 import type { Parameter } from "@offramp/transformer";
 
 const EXIT_WEIGHT = /^exits\.(\d+)\.(.*)$/;

@@ -1,6 +1,6 @@
-import { ranksOnHost } from "@offramp/core-parallel/internal";
+import { memoryLimit } from "@offramp/base";
+import { ranksOnHost } from "@offramp/core-parallel";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import { memoryLimit } from "@offramp/kernels/internal";
 import type { Parameter } from "@offramp/transformer";
 import { venueOf } from "../config/parallel.js";
 import { floatsPerParameter, formatBytes, RUNTIME_BYTES } from "../memory.js";

@@ -1,6 +1,6 @@
-import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit/internal";
-import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels/internal";
-import { consume, type Handover, PassContext } from "@offramp/transformer/internal";
+import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
+import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
+import { consume, type Handover, PassContext } from "@offramp/transformer";
 import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../rank/trainee.js";
 import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";

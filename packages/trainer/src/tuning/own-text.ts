@@ -1,5 +1,5 @@
 // Training text that the model writes itself, which is also what its exits will meet when they decode.
-import { randomKey, randomUniform } from "@offramp/kernels/internal";
+import { randomKey, randomUniform } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { UNFILTERED } from "../unfiltered.js";
 import type { Example } from "./frozen-backbone.js";

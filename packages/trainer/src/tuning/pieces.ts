@@ -1,6 +1,6 @@
 // Which tokens a step trains on.
-import { shuffledSample } from "@offramp/data/internal";
-import type { Head, TokenBatch } from "@offramp/early-exit/internal";
+import { shuffledSample } from "@offramp/data";
+import type { Head, TokenBatch } from "@offramp/early-exit";
 import type { TuningConfig } from "./resolve.js";
 
 /** Long enough for a drafter to read its own features, and for the disk. */

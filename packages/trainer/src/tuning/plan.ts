@@ -1,8 +1,8 @@
+import { refuseIf } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { type BaseModel, type FrozenModel, foldersOf, identifyBase, openFrozen } from "@offramp/models/internal";
+import { type BaseModel, type FrozenModel, foldersOf, identifyBase, openFrozen } from "@offramp/models";
 import { locateRunBase } from "../bases.js";
 import { type Beginning, beginningOf } from "../beginning.js";
-import { refuseIf } from "../config/refuse.js";
 import type { PlanHooks } from "../plan.js";
 import { type RunFile, readRunFile, refuse, withEarlierChoices } from "../run-file.js";
 import { checkIsNotData, checkIsOutside } from "../run-folder.js";

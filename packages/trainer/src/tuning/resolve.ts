@@ -1,10 +1,10 @@
 import { basename, join, resolve } from "node:path";
+import { refuseIf } from "@offramp/base";
 import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
 import type { Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { checkParallel, usefulMicroBatchSize } from "../config/parallel.js";
-import { refuseIf } from "../config/refuse.js";
 import { defaultWarmupSteps } from "../config/resolve.js";
 import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
 

@@ -1,7 +1,7 @@
-import { exitSettingsSchema } from "@offramp/early-exit/internal";
-import { backendSettings } from "@offramp/kernels/internal";
-import { modelSourceSettings } from "@offramp/models/internal";
-import { optimizerSettingsSchema } from "@offramp/optimizer/internal";
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { backendSettings } from "@offramp/kernels";
+import { modelSourceSettings } from "@offramp/models";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
 import { calibrationSettingsSchema } from "../assessment/settings.js";
 import { blendSettings, corpusSettings, dataSettings } from "../config/data.js";

@@ -1,10 +1,4 @@
-import {
-  EarlyExitModel,
-  multiplicationsOf,
-  parametersOfStage,
-  planStages,
-  type Stage,
-} from "@offramp/early-exit/internal";
+import { EarlyExitModel, multiplicationsOf, parametersOfStage, planStages, type Stage } from "@offramp/early-exit";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
 import { layoutOf, type ShapedTuning } from "./resolve.js";

@@ -1,8 +1,8 @@
 // A rank's side of tuning.
-import { type Mesh, wholeTile } from "@offramp/core-parallel/internal";
-import { EarlyExitModel, type Stage } from "@offramp/early-exit/internal";
+import { type Mesh, wholeTile } from "@offramp/core-parallel";
+import { EarlyExitModel, type Stage } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
-import { type BaseModel, type FrozenModel, openFrozen } from "@offramp/models/internal";
+import { type BaseModel, type FrozenModel, openFrozen } from "@offramp/models";
 import type { Parameter } from "@offramp/transformer";
 import { fillTiles, fillWeights, loadCheckpoint } from "../rank/load.js";
 import { disposeTrainee, placeTrainee, type Trainee } from "../rank/trainee.js";

@@ -1,4 +1,5 @@
-import { InputError, type Ops, openBackend } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import { backendOptions, type Ops, openBackend } from "@offramp/kernels";
 import { describeRanks } from "../config/parallel.js";
 import { parseOrRefuse } from "../config/refuse.js";
 import { formatCount } from "../feeds/feed.js";
@@ -43,7 +44,7 @@ async function lead(settings: ParsedTuning, team: Team, lock: RunLock, hooks: Tu
   try {
     const hardware = await team.open({ ...config, precision: config.training.precision }, hooks.onNotice);
     const openOps = (): Promise<Ops> =>
-      openBackend({ ...config, backend: hardware.name, precision: hardware.precision });
+      openBackend({ ...backendOptions.pick(config), backend: hardware.name, precision: hardware.precision });
     const tooLarge = hardware.onHost && tuningMemoryProblem(planTuningMemory(model, config).hostBytes);
     if (tooLarge) throw new InputError(tooLarge);
     corpus = config.data && (await openTuningCorpus(config.data, plan, hooks));

@@ -1,4 +1,4 @@
-import { randomKey, randomUniform } from "@offramp/kernels/internal";
+import { randomKey, randomUniform } from "@offramp/kernels";
 
 /** Of the ids that a step covers, however many targets a large batch has. */
 const LEAST_SAMPLED_SHARE = 0.25;

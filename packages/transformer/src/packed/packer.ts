@@ -1,5 +1,5 @@
-import { Communicator, cutTiles, type Span, type Tile } from "@offramp/core-parallel/internal";
-import type { DecodingOps, Fusion, PackedMatrix, WeightType } from "@offramp/kernels/internal";
+import { Communicator, cutTiles, type Span, type Tile } from "@offramp/core-parallel";
+import type { DecodingOps, Fusion, PackedMatrix, WeightType } from "@offramp/kernels";
 import type { NormLayer, Parameter } from "../parameter.js";
 import { summedOver, vocabularyOver } from "./split-matrix.js";
 

@@ -1,4 +1,5 @@
-import { type DecodingOps, InputError, type PackedMatrix, type Segment } from "@offramp/kernels/internal";
+import { InputError } from "@offramp/base";
+import type { DecodingOps, PackedMatrix, Segment } from "@offramp/kernels";
 import type { TransformerConfig } from "../config.js";
 import { RotaryAngles } from "../rotary.js";
 import type { Transformer } from "../transformer.js";

@@ -1,4 +1,4 @@
-import { formatTable } from "@offramp/terminal/internal";
+import { formatTable } from "@offramp/terminal";
 import { formatRange, median, ratiosOf, withLeastMedian } from "../statistics.js";
 import { MEASURES, type Measure } from "./entrants.js";
 import type { Race, Scaling, Timing } from "./measure.js";

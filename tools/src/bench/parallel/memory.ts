@@ -1,4 +1,4 @@
-import { formatTable } from "@offramp/terminal/internal";
+import { formatTable } from "@offramp/terminal";
 import type { PretrainSettings } from "@offramp/trainer";
 import type { BenchOptions } from "../options.js";
 import type { Turn } from "../train-turn.js";

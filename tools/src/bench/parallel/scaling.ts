@@ -1,6 +1,6 @@
 import { cpus } from "node:os";
-import { formatTable } from "@offramp/terminal/internal";
-import { dryRun, type PretrainSettings } from "@offramp/trainer/internal";
+import { formatTable } from "@offramp/terminal";
+import { dryRun, type PretrainSettings } from "@offramp/trainer";
 import { findPython, pythonScript } from "../../python.js";
 import { Contender } from "../contender.js";
 import { WARM_UP_STEPS } from "../duels.js";

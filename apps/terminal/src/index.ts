@@ -1,5 +1,3 @@
-// For Offramp's other packages, which pin this one's version. It may change in any release.
-
 export { formatAssessment } from "./assessment.js";
 export { type Command, defineCommand } from "./command.js";
 export {
@@ -13,7 +11,6 @@ export {
   jsonSetting,
   MODEL_PARALLEL_FLAGS,
 } from "./conventions.js";
-export { InputError } from "./errors.js";
 export * from "./examples.js";
 export { formatDuration, formatTable, printable } from "./format.js";
 export { runCommand, runProgram } from "./program.js";

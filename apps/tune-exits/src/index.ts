@@ -1,0 +1,1 @@
+export { tuneExitsCommand } from "./command.js";
