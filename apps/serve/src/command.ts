@@ -6,7 +6,6 @@ import {
   defineCommand,
   downloadProgress,
   MODEL_PARALLEL_FLAGS,
-  Progress,
   watchStopSignals,
 } from "@offramp/terminal";
 import { logTo } from "./log.js";
@@ -36,13 +35,13 @@ export const serveCommand: Command = defineCommand({
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
   },
   takesMegatronFlags: true,
-  async run(given, { stdout, stderr }) {
+  async run(given, { stdout, stderr, progress, spell }) {
     const settings = { ...given, apiKey: given.apiKey ?? process.env.OFFRAMP_API_KEY };
     const isForPeople = Boolean(stderr.isTTY) && !settings.json;
-    const log = logTo(stderr, !isForPeople);
+    const log = logTo(stderr, !isForPeople, spell);
     // Here, so that the other commands do not wait for Fastify to load.
     const { startServer } = await import("./server.js");
-    const onDownload = isForPeople ? downloadProgress(new Progress(stderr)) : undefined;
+    const onDownload = isForPeople ? downloadProgress(progress) : undefined;
     const { url, service, ready, close } = await startServer(settings, { log, onDownload });
     const stop = watchStopSignals((signal) => log("info", "Finishing open requests, and then stopping", { signal }));
     const stopped = once(stop.signal, "abort");

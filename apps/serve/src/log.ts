@@ -7,8 +7,9 @@ export type Log = (
   fields?: Readonly<Record<string, unknown>>,
 ) => void;
 
-export function logTo(output: Output, asJson: boolean): Log {
-  return (level, message, fields = {}) => {
+export function logTo(output: Output, asJson: boolean, spell: (message: string) => string): Log {
+  return (level, text, fields = {}) => {
+    const message = spell(text);
     const time = new Date().toISOString();
     const known = Object.entries(fields).filter(([, value]) => value !== undefined);
     const words = [time.slice(11, 19), level, message, ...known.map(([name, value]) => `${name}=${value}`)];

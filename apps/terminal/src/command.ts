@@ -1,8 +1,20 @@
 import type { z } from "zod";
 import { type ConfigKey, listConfigKeys } from "./config-keys.js";
 import { declareFlag, type Flag } from "./flags.js";
+import type { Progress } from "./progress.js";
+import { spellingOf } from "./spelling.js";
 import type { Streams } from "./streams.js";
 import type { UnusedKeys } from "./unused.js";
+
+/** What a running command shows things with. */
+export interface Context extends Streams {
+  /** On standard error. It is finished when the command ends. */
+  readonly progress: Progress;
+  /** Writes the keys in a library's message as this command's flags. Not for the user's own text. */
+  spell(message: string): string;
+  /** Shows a library's notice, spelt so. */
+  onNotice(message: string): void;
+}
 
 export interface CommandDefinition<Schema extends z.ZodType> {
   readonly name: string;
@@ -20,7 +32,7 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   /** Whether EE-LLM's and Megatron's flags are read too, through the alias table. */
   readonly takesMegatronFlags?: boolean;
   /** Gives the exit status, which is 0 if undefined. */
-  run(config: z.output<Schema>, context: Streams): Promise<number | undefined>;
+  run(config: z.output<Schema>, context: Context): Promise<number | undefined>;
 }
 
 export interface Command {
@@ -33,13 +45,20 @@ export interface Command {
   readonly flags: readonly Flag[];
   readonly alternatives: readonly (readonly string[])[];
   readonly takesMegatronFlags: boolean;
+  spell(message: string): string;
   unused(config: unknown): readonly UnusedKeys[];
-  run(config: unknown, context: Streams): Promise<number | undefined>;
+  run(config: unknown, context: Context): Promise<number | undefined>;
 }
 
 export function defineCommand<Schema extends z.ZodType>(definition: CommandDefinition<Schema>): Command {
   const { name, summary, examples = [], schema, argument, flags, alternatives = [], run } = definition;
-  const keys = listConfigKeys(schema);
+  const listed = listConfigKeys(schema);
+  const usages = Object.values(flags).flatMap((members) => Object.entries(members));
+  const names = new Map(listed.map((key) => [key.name, key.name]));
+  for (const [usage, key] of usages) names.set(key, usage.replace(/ .*/, ""));
+  if (argument) names.set(argument.key, argument.name);
+  const spell = spellingOf(names);
+  const keys = listed.map((key) => ({ ...key, description: spell(key.description) }));
 
   function keyNamed(keyName: string): ConfigKey {
     const key = keys.find((candidate) => candidate.name === keyName);
@@ -60,6 +79,7 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
     alternatives,
     takesMegatronFlags: definition.takesMegatronFlags ?? false,
     unused: definition.unused ?? (() => []),
+    spell,
     run,
   };
 }

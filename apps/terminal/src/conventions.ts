@@ -6,40 +6,6 @@ import type { Progress } from "./progress.js";
 
 export const jsonSetting = { json: z.boolean().default(false).describe("Print the result as JSON") };
 
-/** For a schema with the keys of the same names. */
-export const BACKEND_FLAGS: Readonly<Record<string, string>> = {
-  "--backend NAME": "backend",
-  "--device NAME": "device",
-  "--threads N": "threads",
-};
-
-/** For a schema with the keys of the same names. */
-export const DATA_FLAGS: Readonly<Record<string, string>> = {
-  "--data PATH...": "data",
-  "--text-field NAME": "textField",
-  "--encoding NAME": "encoding",
-  "--special-tokens HOW": "specialTokens",
-  "--skip-bad-records": "skipBadRecords",
-  "--cache-dir DIR": "cacheDir",
-};
-
-/** For a schema with the keys of the same names. */
-export const DECODING_FLAGS: Readonly<Record<string, string>> = {
-  "--mode NAME": "mode",
-  "--exits LIST": "exits",
-  "--threshold P": "threshold",
-  "--draft-length N": "draftLength",
-  "--no-prompt-lookup": "promptLookup",
-  "--weight-type TYPE": "weightType",
-};
-
-export const MODEL_PARALLEL_FLAGS: Readonly<Record<string, string>> = {
-  "--tensor-parallel N": "parallel.tensor",
-  "--pipeline-parallel N": "parallel.pipeline",
-  "--transport NAME": "parallel.transport",
-  "--hostfile FILE": "parallel.hostfile",
-};
-
 /** Shows the phases of reading data on a progress bar. */
 export function dataProgress(
   progress: Progress,

@@ -1,14 +1,5 @@
 import { printable } from "./format.js";
 
-/** For a schema with the trainer's `exampleSettings`. */
-export const EXAMPLE_FLAGS: Readonly<Record<string, string>> = {
-  "--prompt-field NAME": "promptField",
-  "--reply-field NAME": "replyField",
-  "--system-field NAME": "systemField",
-  "--ignore-fields LIST": "ignoreFields",
-  "--format NAME": "format",
-};
-
 interface DataSummary {
   readonly train: number;
   readonly validation: number;

@@ -4,6 +4,7 @@ import { CommanderError, Option, Command as Parser } from "commander";
 import type { Command } from "./command.js";
 import { attachCommand, GENERAL_GROUP } from "./command-line.js";
 import { printable } from "./format.js";
+import { Progress } from "./progress.js";
 import { prepareForHangUp } from "./signals.js";
 import { CheckedOutput, type Output, type Streams } from "./streams.js";
 
@@ -51,12 +52,19 @@ async function parseAndRun(
   stderr.on?.("error", () => undefined);
 
   let status: number | undefined;
+  // Until a command runs, a message is the parser's own, which quotes what was typed.
+  let spell = (message: string): string => message;
   try {
     const root = createParser(name, { stdout, stderr });
     addCommands(root, (parser, command) =>
       attachCommand(parser, command, async (config, notes) => {
         for (const note of notes) stderr.write(`note: ${printable(note)}\n`);
-        status = await command.run(config, { stdout, stderr });
+        spell = command.spell;
+        const progress = new Progress(stderr);
+        const onNotice = (message: string): void => progress.log(spell(message));
+        status = await command
+          .run(config, { stdout, stderr, progress, spell, onNotice })
+          .finally(() => progress.finish());
       }),
     );
     // Last, so that the help lists the command's own groups first.
@@ -65,7 +73,7 @@ async function parseAndRun(
     await stdout.checkLastWrite();
     return status ?? EXIT_STATUS.success;
   } catch (error) {
-    return stdout.isClosedPipe(error) ? EXIT_STATUS.success : report(error, stderr);
+    return stdout.isClosedPipe(error) ? EXIT_STATUS.success : report(error, stderr, spell);
   }
 }
 
@@ -86,7 +94,7 @@ function createParser(name: string, { stdout, stderr }: Streams): Parser {
 }
 
 /** Prints what went wrong, and gives the exit status. */
-function report(error: unknown, stderr: Output): number {
+function report(error: unknown, stderr: Output, spell: Command["spell"]): number {
   // The parser has already printed its help or its complaint.
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT_STATUS.success : EXIT_STATUS.badInput;
   const { code = "", syscall, message } = Object(error) as NodeJS.ErrnoException;
@@ -95,6 +103,6 @@ function report(error: unknown, stderr: Output): number {
   const isBug = !isBadInput && !isSystemError && code !== "ERR_OFFRAMP_RUN";
   // Every rank of a job gets its leader's error, and one copy is enough.
   if (!Object(error).isReportedElsewhere)
-    stderr.write(`error: ${printable(isBug ? inspect(error) : String(message))}\n`);
+    stderr.write(`error: ${printable(isBug ? inspect(error) : spell(String(message)))}\n`);
   return isBadInput ? EXIT_STATUS.badInput : EXIT_STATUS.failure;
 }

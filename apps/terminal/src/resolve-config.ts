@@ -29,7 +29,9 @@ export function resolveConfig(command: Command, settings: readonly Setting[]): u
   }
   const result = command.schema.safeParse(input, { error: () => STOCK_MESSAGE });
   if (result.success) return result.data;
-  const messages = result.error.issues.flatMap((issue) => explain(issue, command, settings));
+  const messages = result.error.issues.flatMap((issue) =>
+    explain({ ...issue, message: command.spell(issue.message) }, command, settings),
+  );
   throw new InputError([...new Set(messages)].join("\n"));
 }
 

@@ -2,18 +2,12 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import { formatAssessment } from "./assessment.js";
-import {
-  assessmentProgress,
-  dataProgress,
-  downloadProgress,
-  formatScores,
-  MODEL_PARALLEL_FLAGS,
-} from "./conventions.js";
+import type { Context } from "./command.js";
+import { assessmentProgress, dataProgress, downloadProgress, formatScores } from "./conventions.js";
 import { formatExamples } from "./examples.js";
 import { printable } from "./format.js";
-import { Progress } from "./progress.js";
+import type { Progress } from "./progress.js";
 import { EXIT_STATUS, watchStopSignals } from "./signals.js";
-import type { Streams } from "./streams.js";
 import type { UnusedKeys } from "./unused.js";
 
 interface Validation {
@@ -58,35 +52,6 @@ interface DryRun {
 
 export const dryRunSetting = {
   dryRun: z.boolean().default(false).describe("Print the resolved config, the parameter count and the expected memory"),
-};
-
-/** For a schema with the trainer's keys, as is `TRAINING_FLAGS`. */
-export const EXIT_FLAGS: Readonly<Record<string, string>> = {
-  "--exits LIST": "exits.layers",
-  "--exit-loss-weights LIST": "exits.lossWeights",
-  "--exit-head KIND": "exits.head",
-};
-
-export const TRAINING_FLAGS: Readonly<Record<string, string>> = {
-  "--steps N": "training.steps",
-  "--epochs N": "training.epochs",
-  "--seq-length N": "training.seqLength",
-  "--batch-size N": "training.batchSize",
-  "--micro-batch-size N": "training.microBatchSize",
-  "--lr RATE": "optimizer.lr",
-  "--optimizer NAME": "optimizer.kind",
-  "--precision NAME": "training.precision",
-  "--seed N": "training.seed",
-  "--save-every WHEN": "saving.every",
-  "--dry-run": "dryRun",
-};
-
-export const PARALLEL_FLAGS: Readonly<Record<string, string>> = {
-  "--data-parallel N": "parallel.data",
-  "--sequence-parallel": "parallel.sequence",
-  "--zero STAGE": "parallel.zero",
-  ...MODEL_PARALLEL_FLAGS,
-  "--max-restarts N": "parallel.maxRestarts",
 };
 
 interface TrainingConfig {
@@ -141,26 +106,26 @@ const SHOWN_PROMPT = 100;
 export async function showDryRun(
   dryRun: (hooks: RunHooks) => Promise<DryRun>,
   json: boolean,
-  { stdout, stderr }: Streams,
+  context: Context,
 ): Promise<number> {
-  const progress = new Progress(stderr);
-  const { warning, rank, ...plan } = await dryRun(progressHooks(progress)).finally(() => progress.finish());
+  const { stdout, progress } = context;
+  const { warning, rank, ...plan } = await dryRun(progressHooks(context)).finally(() => progress.finish());
   if (rank) return 0;
   const figures =
     `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
     `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n` +
     (plan.data ? formatExamples(plan.data) : "");
   stdout.write(json ? `${JSON.stringify(plan)}\n` : figures + stringify(plan.config));
-  if (warning) stderr.write(`warning: ${warning}\n`);
+  if (warning) context.onNotice(`warning: ${warning}`);
   return 0;
 }
 
-function progressHooks(progress: Progress): RunHooks {
+function progressHooks({ progress, onNotice }: Context): RunHooks {
   let total = 0;
   let stepsSeen = 0;
   let secondsPerToken = 0;
   return {
-    onNotice: (message) => progress.log(message),
+    onNotice,
     onAssess: assessmentProgress(progress),
     onData: dataProgress(progress),
     onDownload: downloadProgress(progress),
@@ -203,11 +168,11 @@ function summary({ step, model, report, validation, test, bestStep, assessment }
 export async function showTraining(
   train: (hooks: RunHooks, progress: Progress) => Promise<RunResult>,
   json: boolean,
-  { stdout, stderr }: Streams,
+  context: Context,
 ): Promise<number> {
-  const progress = new Progress(stderr);
+  const { stdout, progress } = context;
   const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
-  const hooks = progressHooks(progress);
+  const hooks = progressHooks(context);
   try {
     const result = await train(
       {
@@ -236,7 +201,6 @@ export async function showTraining(
     if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus() as number;
     throw error;
   } finally {
-    progress.finish();
     stop.suspend();
   }
 }

@@ -39,6 +39,20 @@ test.each([
   });
 });
 
+test.each([
+  ["`training.steps` or `steps`", "--steps or --steps"],
+  ["`base`, `kvHeads` and `model.kvHeads`", "MODEL, model.kvHeads and model.kvHeads"],
+  ["`exits.layers` and `training.seqLength`", "--exits and --seq-length"],
+  ["`gelu` and `model.data`", "`gelu` and `model.data`"],
+])("the keys in %s are spelt in errors and notices, but not in a user's text", async (message, spelt) => {
+  const { stderr } = await offramp(["train"], async (_, { onNotice, progress }) => {
+    onNotice(message);
+    progress.log(message);
+    throw new InputError(message);
+  });
+  expect(stderr).toBe(`${spelt}\n${message}\nerror: ${spelt}\n`);
+});
+
 test("a bug has its stack", async () => {
   const result = await offramp(["train"], () => Promise.reject(coded("ERR_INVALID_ARG_TYPE")));
   expect(result).toMatchObject({ status: 1, stderr: expect.stringContaining("program.test.ts") });

@@ -44,13 +44,18 @@ export const doctorCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: { General: COMMON_FLAGS },
-  async run({ json, backend = "native" }, { stdout, stderr }) {
+  async run({ json, backend = "native" }, { stdout, spell, onNotice }) {
     const [{ instructionSets, threads, ...native }, tensorflow] = await Promise.all([
-      nativeStatus((message) => stderr.write(`${message}\n`)),
+      nativeStatus(onNotice),
       tensorflowStatus(),
     ]);
+    const spelt = (found: Finding): Finding => ({ ...found, detail: spell(found.detail) });
     const reference = { available: true, detail: "plain JavaScript; slow, for small models and for checking" };
-    const backends: Record<string, Finding> = { native, tensorflow, reference };
+    const backends: Record<string, Finding> = {
+      native: spelt(native),
+      tensorflow: spelt(tensorflow),
+      reference,
+    };
     const precision = backends[backend]?.available ? await fastestPrecision(backend) : "fp32";
     const [gpu, mpi] = [findGpu(), findMpi()];
     const node = `${process.version} on ${process.platform} ${process.arch}`;

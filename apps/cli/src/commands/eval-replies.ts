@@ -1,4 +1,4 @@
-import { downloadProgress, formatTable, type Progress } from "@offramp/terminal";
+import { type Context, downloadProgress, formatTable } from "@offramp/terminal";
 import { type GeneratorOptions, generatorOptionsIn, loadGenerator } from "@offramp/text-generation";
 import { evaluateReplies, type RepliesOptions } from "@offramp/trainer";
 
@@ -6,9 +6,9 @@ import { evaluateReplies, type RepliesOptions } from "@offramp/trainer";
 export async function scoreReplies(
   model: string,
   options: RepliesOptions & GeneratorOptions,
-  progress: Progress,
+  { progress, onNotice }: Pick<Context, "progress" | "onNotice">,
 ): Promise<{ result: object; table: string }> {
-  const hooks = { onNotice: (message: string): void => progress.log(message), onDownload: downloadProgress(progress) };
+  const hooks = { onNotice, onDownload: downloadProgress(progress) };
   // Each mode meets the same prompts, and must not gain from the one before.
   const generator = await loadGenerator(model, { ...generatorOptionsIn(options), ...hooks, prefixCacheTokens: 0 });
   const onProgress = (done: number, total: number): void => progress.update({ label: "replying", done, total });

@@ -10,7 +10,6 @@ import {
   EXAMPLE_FLAGS,
   formatScores,
   jsonSetting,
-  Progress,
 } from "@offramp/terminal";
 import { generationSettings } from "@offramp/text-generation";
 import { dataSettings, evaluate, evaluateOptions, exampleSettings, holdsReplies } from "@offramp/trainer";
@@ -74,11 +73,12 @@ export const evalCommand: Command = defineCommand({
     Output: { "--predictions FILE": "predictions" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
-  async run({ model, json, ...options }, { stdout, stderr }) {
-    const progress = new Progress(stderr);
+  async run({ model, json, ...options }, { stdout, progress, onNotice }) {
     if (await holdsReplies(options)) {
       if (options.seqLength) progress.log("--seq-length has no effect on prompts and replies.");
-      const { result, table } = await scoreReplies(model, options, progress).finally(() => progress.finish());
+      const { result, table } = await scoreReplies(model, options, { progress, onNotice }).finally(() =>
+        progress.finish(),
+      );
       stdout.write(`${json ? JSON.stringify(result) : table}\n`);
       return 0;
     }
@@ -86,7 +86,7 @@ export const evalCommand: Command = defineCommand({
       progress.log("--mode, --threshold and --max-tokens have no effect on plain text.");
     const result = await evaluate(model, {
       ...evaluateOptions.pick(options),
-      onNotice: (message) => progress.log(message),
+      onNotice,
       onDownload: downloadProgress(progress),
       onData: dataProgress(progress),
       onProgress: (done, total) => progress.update({ label: "scoring", done, total }),

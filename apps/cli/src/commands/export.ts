@@ -1,5 +1,5 @@
 import { checkExportTarget, exportModel, locateModel, modelSourceSettings } from "@offramp/models";
-import { type Command, defineCommand, downloadProgress, jsonSetting, Progress, printable } from "@offramp/terminal";
+import { type Command, defineCommand, downloadProgress, jsonSetting, printable } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 
@@ -19,15 +19,14 @@ export const exportCommand: Command = defineCommand({
     Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
     General: COMMON_FLAGS,
   },
-  async run({ model, base, checkpoint, cacheDir, out, cutAt, json }, { stdout, stderr }) {
+  async run({ model, base, checkpoint, cacheDir, out, cutAt, json }, { stdout, progress, onNotice }) {
     // Before a download that may take minutes.
     await checkExportTarget(out);
-    const progress = new Progress(stderr);
     const folder = await locateModel(model, {
       base,
       checkpoint,
       cacheDir,
-      onNotice: (message) => progress.log(message),
+      onNotice,
       onDownload: downloadProgress(progress),
     }).finally(() => progress.finish());
     const result = await exportModel(folder, out, { cutAt });

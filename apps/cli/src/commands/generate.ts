@@ -10,7 +10,6 @@ import {
   downloadProgress,
   jsonSetting,
   MODEL_PARALLEL_FLAGS,
-  Progress,
   printable,
 } from "@offramp/terminal";
 import {
@@ -133,7 +132,7 @@ export const generateCommand: Command = defineCommand({
     { when: !chat, keys: ["chatVariables"], because: "without --chat" },
     { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
   ],
-  async run(config, { stdout, stderr }) {
+  async run(config, { stdout, progress, onNotice }) {
     const { prompt, prompts: file, chat, system, json } = config;
     if (prompt !== undefined && file !== undefined)
       throw new InputError("Give --prompt TEXT or --prompts FILE, not both.");
@@ -141,8 +140,6 @@ export const generateCommand: Command = defineCommand({
     if (!chat && system !== undefined) throw new InputError("--system needs --chat.");
     const request = z.object(generationSettings).parse(config);
     const texts = file === undefined ? [{ text: prompt ?? "", line: 0 }] : await readPrompts(file, config.encoding);
-    const progress = new Progress(stderr);
-    const onNotice = (message: string): void => progress.log(message);
     const exits = config.mode === "full" ? [] : config.exits;
     const loading = loadGenerator(config.model, {
       ...generatorOptionsIn(config),

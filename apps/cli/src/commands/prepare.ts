@@ -2,15 +2,7 @@ import { availableThreads } from "@offramp/base";
 import { prepareDataset } from "@offramp/data";
 import { backendSettings } from "@offramp/kernels";
 import { openTokenizer } from "@offramp/models";
-import {
-  type Command,
-  dataProgress,
-  defineCommand,
-  downloadProgress,
-  jsonSetting,
-  Progress,
-  printable,
-} from "@offramp/terminal";
+import { type Command, dataProgress, defineCommand, downloadProgress, jsonSetting, printable } from "@offramp/terminal";
 import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
@@ -46,10 +38,8 @@ export const prepareCommand: Command = defineCommand({
     },
     General: COMMON_FLAGS,
   },
-  async run({ data: paths, tokenizer: source, out: prefix, json, ...reading }, { stdout, stderr }) {
+  async run({ data: paths, tokenizer: source, out: prefix, json, ...reading }, { stdout, progress, onNotice }) {
     const { cacheDir, threads = availableThreads() } = reading;
-    const progress = new Progress(stderr);
-    const onNotice = (message: string): void => progress.log(message);
     const tokenizer = await openTokenizer(source, {
       cacheDir,
       onDownload: downloadProgress(progress),

@@ -1,0 +1,25 @@
+import { spellKeys } from "@offramp/base";
+import * as SHARED from "./shared-flags.js";
+
+/** Config keys, and what a user writes for each. */
+type Names = ReadonlyMap<string, string>;
+
+const SHARED_NAMES: Names = new Map(
+  Object.values(SHARED)
+    .flatMap((flags) => Object.entries(flags))
+    .map(([usage, key]) => [key, usage.replace(/ .*/, "")]),
+);
+
+/** A library knows only its own part of a key, such as `textField` of `data.textField`. */
+function nameAmong(names: Names, key: string): string | undefined {
+  const endingInIt = [...names.keys()].filter((name) => name.endsWith(`.${key}`));
+  return names.get(key) ?? (endingInIt.length === 1 ? names.get(endingInIt[0] as string) : undefined);
+}
+
+/**
+ * Gives the function that writes the keys in a library's message by a command's own `names`. A key that the command lacks
+ * gets the flag that others have for it, so `exits` and `exits.layers` are both --exits everywhere.
+ */
+export function spellingOf(names: Names): (message: string) => string {
+  return (message) => spellKeys(message, (key) => nameAmong(names, key) ?? SHARED_NAMES.get(key));
+}
