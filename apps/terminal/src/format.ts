@@ -39,18 +39,3 @@ export function formatTable(header: readonly string[], rows: readonly (readonly 
   const lines = [header, ...rows].map((_, row) => columns.map((cells) => cells[row]).join("  "));
   return lines.map((line) => line.trimEnd()).join("\n");
 }
-
-/** Such as "0.4s", "42s", "3m 05s", "2h 10m" or "3d 04h". */
-export function formatDuration(seconds: number): string {
-  if (!Number.isFinite(seconds)) return "unknown";
-  if (seconds < 9.95) return `${Number(Math.max(seconds, 0).toFixed(1))}s`;
-  const whole = Math.round(seconds);
-  if (whole < 60) return `${whole}s`;
-  if (whole < 3600) return inTwoUnits(whole, 60, "m", "s");
-  const minutes = Math.round(whole / 60);
-  return minutes < 1440 ? inTwoUnits(minutes, 60, "h", "m") : inTwoUnits(Math.round(minutes / 60), 24, "d", "h");
-}
-
-function inTwoUnits(count: number, perLarge: number, large: string, small: string): string {
-  return `${Math.floor(count / perLarge)}${large} ${String(count % perLarge).padStart(2, "0")}${small}`;
-}

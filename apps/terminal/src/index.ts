@@ -8,7 +8,7 @@ export {
   jsonSetting,
 } from "./conventions.js";
 export * from "./examples.js";
-export { formatDuration, formatTable, printable } from "./format.js";
+export { formatTable, printable } from "./format.js";
 export { runCommand, runProgram } from "./program.js";
 export { Progress } from "./progress.js";
 export { referencePage } from "./reference.js";

@@ -1,4 +1,5 @@
-import { formatDuration, printable, printableLine, truncate, widthOf } from "./format.js";
+import { formatDuration } from "@offramp/base";
+import { printable, printableLine, truncate, widthOf } from "./format.js";
 import type { Output } from "./streams.js";
 
 export interface ProgressUpdate {

@@ -1,5 +1,6 @@
+import { formatDuration } from "@offramp/base";
 import { expect, test } from "vitest";
-import { formatDuration, formatTable, printable } from "../src/index.js";
+import { formatTable, printable } from "../src/index.js";
 
 test("printable spells out control characters, and keeps the rest", () => {
   expect(printable("é😀\t\n\x1b[2J\r\x7f\x9b")).toBe("é😀\t\n\\x1b[2J\\x0d\\x7f\\x9b");

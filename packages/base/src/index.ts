@@ -1,3 +1,16 @@
+export {
+  move,
+  removeFolderAtomically,
+  removeLeftovers,
+  replaceFile,
+  writeFileAtomically,
+  writeFolderAtomically,
+} from "./atomic.js";
+export { explainingFileErrors, fileError, hasCode, systemErrorOf, unlessMissing } from "./file-errors.js";
+export { isFolder, listFiles, makeFolder } from "./folders.js";
 export { InputError, isInputError, refuseIf, spellKeys } from "./input-error.js";
+export { checkFormatVersion, isCount, isRecord, parseJson, readJsonFile } from "./json.js";
 export { type KnownOptions, knownOptions } from "./known-options.js";
 export { availableThreads, memoryLimit, threadsOfRank } from "./machine-limits.js";
+export { type PackedError, packError, unpackError } from "./packed-error.js";
+export { DURATION, formatBytes, formatCount, formatDuration, secondsIn } from "./units.js";

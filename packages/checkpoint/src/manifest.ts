@@ -2,9 +2,15 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { explainingFileErrors, unlessMissing } from "./file-errors.js";
-import { checkFormatVersion, isCount, isRecord, parseJson } from "./json.js";
-import { listFiles } from "./list-files.js";
+import {
+  checkFormatVersion,
+  explainingFileErrors,
+  isCount,
+  isRecord,
+  listFiles,
+  parseJson,
+  unlessMissing,
+} from "@offramp/base";
 
 const MANIFEST_NAME: string = "manifest.json";
 const FORMAT_VERSION: number = 1;

@@ -1,6 +1,5 @@
 // A safetensors file is an 8-byte little-endian length, a JSON header of that length, and then the tensors' bytes.
-import { InputError } from "@offramp/base";
-import { isCount, isRecord } from "./json.js";
+import { InputError, isCount, isRecord } from "@offramp/base";
 
 export const LENGTH_BYTES: number = 8;
 const METADATA_KEY: string = "__metadata__";

@@ -1,9 +1,6 @@
 import { type FileHandle, open } from "node:fs/promises";
-import { InputError } from "@offramp/base";
-import { replaceFile } from "./atomic.js";
-import { explainingFileErrors } from "./file-errors.js";
+import { explainingFileErrors, InputError, isCount, replaceFile } from "@offramp/base";
 import { type Widen, widenBf16, widenF16 } from "./half-floats.js";
-import { isCount } from "./json.js";
 import {
   decodeHeader,
   decodeHeaderLength,

@@ -1,9 +1,14 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
-import { removeFolderAtomically, removeLeftovers, writeFolderAtomically } from "./atomic.js";
-import { explainingFileErrors, unlessMissing } from "./file-errors.js";
-import { isCount } from "./json.js";
+import {
+  explainingFileErrors,
+  InputError,
+  isCount,
+  removeFolderAtomically,
+  removeLeftovers,
+  unlessMissing,
+  writeFolderAtomically,
+} from "@offramp/base";
 import { checkHashes, checkSizes, type Damage, type Manifest, readManifest, writeManifest } from "./manifest.js";
 
 const STEP_FOLDER: RegExp = /^step-(0|[1-9]\d*)$/;

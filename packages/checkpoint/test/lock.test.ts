@@ -2,8 +2,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { makeFolder, writeFileAtomically } from "@offramp/base";
 import { expect, onTestFinished, test } from "vitest";
-import { lockFolder, makeFolder, writeFileAtomically } from "../src/index.js";
+import { lockFolder } from "../src/index.js";
 import { expectInputError, scratchFolder } from "./scratch.js";
 
 const HOLDER = `

@@ -1,7 +1,6 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
 import { expect, onTestFinished } from "vitest";
 
 /** An empty folder that lasts as long as the running test. */
@@ -12,6 +11,6 @@ export function scratchFolder() {
 }
 
 export async function expectInputError(attempt, ...fragments) {
-  await expect(attempt).rejects.toBeInstanceOf(InputError);
+  await expect(attempt).rejects.toMatchObject({ name: "InputError", code: "ERR_OFFRAMP_INPUT" });
   for (const fragment of fragments) await expect(attempt).rejects.toThrow(fragment);
 }

@@ -1,6 +1,6 @@
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import { blendOf } from "./blend.js";
-import { formatCount, requireInteger } from "./errors.js";
+import { requireInteger } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";
 import type { TokenStream, WeightedSpan } from "./token-stream.js";
 

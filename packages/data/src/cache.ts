@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import { makeFolder } from "@offramp/base";
 import { explainFileError } from "./errors.js";
 import { hashFile, hashJson } from "./hashing.js";
 import { removeAbandonedDrafts, removeDraftsOf } from "./litter.js";
-import { makeFolder } from "./make-folder.js";
 
 /** Raise it whenever the same input would give another entry: a change to a reader, the trainer or the encoder. */
 const FORMAT_VERSION = 2;

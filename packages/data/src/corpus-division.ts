@@ -1,13 +1,12 @@
 // Which tokens of each corpus are trained on, and which are held out.
 import { existsSync } from "node:fs";
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { requireSample } from "./batches.js";
 import { copiesOfHeldOut, splitDistinct } from "./copies.js";
 import type { CorpusOptions } from "./corpus.js";
 import { mapParts, type Parts } from "./corpus-parts.js";
 import type { Tokens } from "./dataset.js";
-import { formatCount } from "./errors.js";
 import { type Fingerprints, fingerprintsOf } from "./fingerprints.js";
 import { type HeldOut, spansOutside, splitTokens } from "./split.js";
 import { type CorpusIdentity, type CorpusSplit, readSplitFile, writeSplitFile } from "./split-file.js";

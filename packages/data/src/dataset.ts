@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import { loadTokenizer, type Tokenizer, trainTokenizer } from "@offramp/tokenizer";
 import { cached } from "./cache.js";
 import { readDocuments } from "./documents.js";
-import { formatCount } from "./errors.js";
 import { type Documents, fingerprintsOf, HashList, spanOf } from "./fingerprints.js";
 import { checkUnchanged, hashFile, hashJson } from "./hashing.js";
 import { openIndexedInput } from "./indexed-input.js";

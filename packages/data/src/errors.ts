@@ -1,9 +1,10 @@
-import { InputError } from "@offramp/base";
+import { InputError, systemErrorOf } from "@offramp/base";
 
 /** Makes a failure of the file system the user's to put right, and leaves any other error as it is. */
 export function explainFileError(error: unknown, failure: string, remedy: string): unknown {
-  if (!(error instanceof Error && "syscall" in error)) return error;
-  return new InputError(`${failure} (${error.message}). ${remedy}`, { cause: error });
+  const cause = systemErrorOf(error);
+  if (!(cause instanceof Error && "syscall" in cause)) return error;
+  return new InputError(`${failure} (${cause.message}). ${remedy}`, { cause });
 }
 
 export function unreadable(error: unknown, path: string): unknown {
@@ -14,8 +15,4 @@ export function requireInteger(name: string, value: number, least: number): void
   if (!Number.isSafeInteger(value) || value < least) {
     throw new InputError(`${name} must be a whole number of at least ${least}, not ${value}.`);
   }
-}
-
-export function formatCount(count: number): string {
-  return count.toLocaleString("en-US");
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
-import { InputError } from "@offramp/base";
-import { formatCount, unreadable } from "./errors.js";
+import { formatCount, InputError } from "@offramp/base";
+import { unreadable } from "./errors.js";
 import { decodeHeader, HEADER_BYTES, type IndexHeader } from "./indexed-format.js";
 import { checkRange, type TokenStream } from "./token-stream.js";
 

@@ -1,5 +1,5 @@
+import { formatCount } from "@offramp/base";
 import { type Entry, isFields, kindOf, LONGEST_RECORD } from "./entries.js";
-import { formatCount } from "./errors.js";
 import { DAMAGE, NOT_TEXT } from "./text.js";
 
 const ONE_A_LINE = "JSON Lines has one whole object on each line";

@@ -1,5 +1,5 @@
+import { formatCount } from "@offramp/base";
 import { brokenAt, type Entry, isFields, kindOf, LONGEST_RECORD } from "./entries.js";
-import { formatCount } from "./errors.js";
 import { countLineEnds, DAMAGE, NOT_TEXT } from "./text.js";
 
 /**

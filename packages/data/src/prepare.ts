@@ -1,14 +1,13 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { InputError } from "@offramp/base";
+import { InputError, makeFolder } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError } from "./errors.js";
 import { hashJson } from "./hashing.js";
 import { copyIndexedInput } from "./indexed-input.js";
 import { IndexedWriter } from "./indexed-writer.js";
-import { makeFolder } from "./make-folder.js";
 import { identityOf, readPairRecord, type SourceIdentity, writePairRecord } from "./pair-record.js";
 import { type OnBytes, trackPhase } from "./progress.js";
 import { findSource, readingKey, runsOf, type Source, type SourceOptions } from "./source.js";

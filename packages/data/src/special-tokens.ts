@@ -1,8 +1,7 @@
 // Special tokens in plain text: those that the text spells, and the one that starts each document.
 
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import { createDocumentEncoder, type Tokenizer } from "@offramp/tokenizer";
-import { formatCount } from "./errors.js";
 import { MASK_TOKENS } from "./objectives/masks.js";
 
 /** What the tokenizer puts before every prompt. BERT's and GLM's objectives put `[CLS]` before each sample themselves. */

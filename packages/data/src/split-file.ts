@@ -2,10 +2,9 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { InputError } from "@offramp/base";
+import { InputError, makeFolder } from "@offramp/base";
 import { DraftFile } from "./draft-file.js";
 import { explainFileError, unreadable } from "./errors.js";
-import { makeFolder } from "./make-folder.js";
 import { type HeldOut, spansOutside } from "./split.js";
 import type { Span } from "./token-stream.js";
 

@@ -1,6 +1,5 @@
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import { requireSample } from "./batches.js";
-import { formatCount } from "./errors.js";
 import { keyedPermutation } from "./permutation.js";
 import { overlaps, type Span, totalLength } from "./token-stream.js";
 

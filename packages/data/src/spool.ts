@@ -3,10 +3,9 @@ import { createReadStream, createWriteStream, rmSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { InputError } from "@offramp/base";
+import { InputError, makeFolder } from "@offramp/base";
 import { defaultCacheDir, unwritableCache } from "./cache.js";
 import { removeAbandonedDrafts } from "./litter.js";
-import { makeFolder } from "./make-folder.js";
 import { type OnProgress, trackPhase } from "./progress.js";
 
 /** What messages call `-`. */

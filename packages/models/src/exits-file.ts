@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/checkpoint";
+import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/base";
 import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit";
 import { z } from "zod";
 import { type JsonObject, jsonObject, ModelFiles, parseFile, writeJson } from "./model-files.js";

@@ -1,7 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { knownOptions } from "@offramp/base";
-import { type StoredTensor, type TensorSource, writeFolderAtomically, writeSafetensors } from "@offramp/checkpoint";
+import { knownOptions, writeFolderAtomically } from "@offramp/base";
+import { type StoredTensor, type TensorSource, writeSafetensors } from "@offramp/checkpoint";
 import type { Parameter } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";

@@ -3,8 +3,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { copyFile, link, mkdir, readdir } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { InputError } from "@offramp/base";
-import { writeFolderAtomically } from "@offramp/checkpoint";
+import { InputError, writeFolderAtomically } from "@offramp/base";
 
 const KEPT_FOLDER = "kept";
 const RUN_FOLDERS = ["model", "checkpoints", "tensorboard", KEPT_FOLDER];

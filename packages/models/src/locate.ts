@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join, sep } from "node:path";
-import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
-import { CheckpointStore, checkFormatVersion, readJsonFile } from "@offramp/checkpoint";
+import { checkFormatVersion, InputError, type KnownOptions, knownOptions, readJsonFile } from "@offramp/base";
+import { CheckpointStore } from "@offramp/checkpoint";
 import { z } from "zod";
 import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";

@@ -1,7 +1,6 @@
 import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
-import { InputError } from "@offramp/base";
-import { readJsonFile } from "@offramp/checkpoint";
+import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 
 export type JsonObject = Readonly<Record<string, unknown>>;

@@ -1,4 +1,5 @@
 // Training a whole model, from random weights or from an existing model's.
+import { formatCount } from "@offramp/base";
 import type { TokenBatch } from "@offramp/early-exit";
 import { describeModel, type LoadedModel } from "@offramp/models";
 import type { TransformerConfig } from "@offramp/transformer";
@@ -6,7 +7,7 @@ import type { Beginning } from "./beginning.js";
 import { describeRanks } from "./config/parallel.js";
 import { type CourseConfig, completeConfig, type RunConfig } from "./config/resolve.js";
 import { scoreBatches } from "./evaluate.js";
-import { type Feed, formatCount, type HeldOutSet } from "./feeds/feed.js";
+import type { Feed, HeldOutSet } from "./feeds/feed.js";
 import type { Origin } from "./finetuning/origin.js";
 import { type LoopEnd, type LoopParts, runLoop } from "./loop.js";
 import type { MemoryPlan } from "./memory.js";

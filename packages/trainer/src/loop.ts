@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { InputError } from "@offramp/base";
-import { type Checkpoint, type CheckpointStore, writeFolderAtomically } from "@offramp/checkpoint";
+import { InputError, secondsIn, writeFolderAtomically } from "@offramp/base";
+import type { Checkpoint, CheckpointStore } from "@offramp/checkpoint";
 import { keepModel } from "./bases.js";
-import { type ParsedSettings, secondsIn } from "./config/schema.js";
+import type { ParsedSettings } from "./config/schema.js";
 import { DivergenceError, LossHistory } from "./divergence.js";
 import type { StepOutcome } from "./rank/step.js";
 import type { ExitScore, Sample, TrainRecord, ValidationRecord } from "./records/metrics.js";

@@ -1,4 +1,4 @@
-import { memoryLimit } from "@offramp/base";
+import { formatBytes, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
@@ -24,12 +24,6 @@ export interface MemoryPlan {
   readonly ranksHere: number;
   /** What would still lower the peak, as the command that is planned spells it. */
   readonly remedies: readonly string[];
-}
-
-export function formatBytes(bytes: number): string {
-  return bytes < 1e9
-    ? `${Math.round(bytes / 1e6)} MB`
-    : `${Number((bytes / 1e9).toFixed(1)).toLocaleString("en-US")} GB`;
 }
 
 /** The floats that a data rank keeps for each number of a parameter: weight, gradient and the optimizer's state. */

@@ -1,8 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { InputError } from "@offramp/base";
-import { fileError, removeLeftovers } from "@offramp/checkpoint";
+import { fileError, InputError, removeLeftovers } from "@offramp/base";
 import { checkIsOutsideRuns, refuseNewerExits } from "@offramp/models";
 import { ASSESSMENT_FILE, readAssessment } from "./assessment/assessment-file.js";
 import { readTimeline, TIMELINE_FILE } from "./records/timeline.js";

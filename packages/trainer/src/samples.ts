@@ -1,6 +1,6 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { makeFolder } from "@offramp/checkpoint";
+import { makeFolder } from "@offramp/base";
 import { ranksIn } from "@offramp/core-parallel";
 import { BLANK_TOKENS } from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";

@@ -1,11 +1,12 @@
 // A local socket that listens for as long as its process lives. The system answers for a process that is busy or
 // suspended, and closes the socket of one that dies, so no process id or clock is involved.
+
 import { createHash } from "node:crypto";
 import { type FileHandle, open, readFile, rm, stat } from "node:fs/promises";
 import { connect, createServer, type Server } from "node:net";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
-import { hasCode } from "../file-errors.js";
+import { hasCode } from "@offramp/base";
 
 export const SOCKET_SUFFIX: string = ".sock";
 /** The least of any system. Node cuts a longer address short without a word. */

@@ -6,10 +6,15 @@ import { readdir, rm, rmdir, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "@offramp/base";
-import { explainingFileErrors, fileError, hasCode } from "../file-errors.js";
-import { isRecord, readJsonFile } from "../json.js";
-import { makeFolder } from "../make-folder.js";
+import {
+  explainingFileErrors,
+  fileError,
+  hasCode,
+  InputError,
+  isRecord,
+  makeFolder,
+  readJsonFile,
+} from "@offramp/base";
 import { Beacons, SOCKET_SUFFIX } from "./beacon.js";
 import { isBeating, lastBeat, startHeartbeat } from "./heartbeat.js";
 

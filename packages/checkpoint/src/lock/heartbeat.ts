@@ -1,8 +1,9 @@
 // The sign of life that other machines can see: a claim's time of change, which its holder keeps moving.
+
 import { open } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { unlessMissing } from "../file-errors.js";
+import { unlessMissing } from "@offramp/base";
 
 /** Spelt so that it is the compiled file when this one runs from source too. */
 const WORKER: URL = new URL("../../dist/lock/heartbeat-worker.js", import.meta.url);

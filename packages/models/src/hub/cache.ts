@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { copyFile, link, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
-import { makeFolder, move, readJsonFile } from "@offramp/checkpoint";
+import { makeFolder, move, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 
 const treeSchema = z.object({ format_version: z.literal(1), files: z.record(z.string(), z.unknown()) });

@@ -1,11 +1,12 @@
 // @huggingface/hub's downloadFileToCacheDir is not used: it prints, cannot resume, verify, time out or report progress,
 // writes no refs, and names a snapshot after each file's last commit, where Python would not find it.
+
 import { createHash } from "node:crypto";
 import { constants, createReadStream } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { makeFolder, move } from "@offramp/checkpoint";
+import { makeFolder, move } from "@offramp/base";
 import { type RepositoryCache, sizeOf } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, request } from "./http.js";

@@ -1,7 +1,6 @@
 import { statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
-import { makeFolder } from "@offramp/checkpoint";
+import { InputError, makeFolder } from "@offramp/base";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault, LOG_IN_AGAIN } from "./faults.js";

@@ -1,7 +1,7 @@
 import { readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname } from "node:path";
-import { makeFolder } from "@offramp/checkpoint";
+import { makeFolder } from "@offramp/base";
 
 const HEARTBEAT_MILLISECONDS = 2000;
 const ABANDONED_AFTER_MILLISECONDS = 20_000;

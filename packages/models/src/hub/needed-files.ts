@@ -1,6 +1,5 @@
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
-import { readJsonFile } from "@offramp/checkpoint";
+import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 import { readModelConfig } from "../model-config.js";
 import { ModelFiles } from "../model-files.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { writeFileAtomically } from "@offramp/checkpoint";
+import { writeFileAtomically } from "@offramp/base";
 import { z } from "zod";
 import { readView } from "../records/view-file.js";
 import { isEnoughTimed } from "./verdict.js";

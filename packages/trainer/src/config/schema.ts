@@ -1,3 +1,4 @@
+import { DURATION } from "@offramp/base";
 import { exitSettingsSchema } from "@offramp/early-exit";
 import { backendSettings } from "@offramp/kernels";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
@@ -10,14 +11,6 @@ import { objectiveSettings } from "./objective.js";
 import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
-
-const DURATION = /^(\d+(?:\.\d+)?)([smh])$/;
-
-/** The seconds in a time such as "10m". */
-export function secondsIn(duration: string): number {
-  const [, amount, unit] = DURATION.exec(duration) ?? [];
-  return Number(amount) * (unit === "h" ? 3600 : unit === "m" ? 60 : 1);
-}
 
 export const trainingSchema = z.strictObject({
   steps: count.optional().describe("Optimizer steps. Default: the preset's"),

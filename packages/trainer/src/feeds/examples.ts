@@ -1,6 +1,6 @@
 // Prompts and replies, of which only the replies are learnt. They are held in memory, at five bytes a token.
 
-import { refuseIf } from "@offramp/base";
+import { formatCount, refuseIf } from "@offramp/base";
 import {
   type Example,
   type ExampleOptions,
@@ -22,7 +22,7 @@ import type { Beginning } from "../beginning.js";
 import { DEFAULT_VAL_FRACTION } from "../config/data.js";
 import { corpusOptions } from "../corpus-options.js";
 import type { RunHooks } from "../run.js";
-import { BATCH_TOKENS, bytesScoredIn, type Feed, formatCount, type HeldOutSet } from "./feed.js";
+import { BATCH_TOKENS, bytesScoredIn, type Feed, type HeldOutSet } from "./feed.js";
 
 /** The default fraction leaves a small file too few to judge by, so it holds out the lesser of these. */
 const USUAL_VALIDATION = { records: 16, share: 0.1 };

@@ -42,5 +42,3 @@ export function bytesScoredIn(
     for (const id of targets) if (id >= 0 && !ends.has(id)) bytes += tokenizer.byteLength(id);
   return bytes;
 }
-
-export const formatCount = (count: number): string => count.toLocaleString("en-US");

@@ -1,4 +1,5 @@
 // Plain text, for each of the three objectives.
+import { formatCount } from "@offramp/base";
 import {
   type Batch,
   BLANK_TOKENS,
@@ -19,7 +20,7 @@ import type { TransformerConfig } from "@offramp/transformer";
 import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
 import { blanksSchema, type ObjectiveConfig } from "../config/objective.js";
 import { sliceBatch } from "../rank/micro-batches.js";
-import { BATCH_TOKENS, bytesScoredIn, type Feed, formatCount, type HeldOutSet } from "./feed.js";
+import { BATCH_TOKENS, bytesScoredIn, type Feed, type HeldOutSet } from "./feed.js";
 
 /** To estimate how many samples the text holds. */
 const COUNTED_WINDOWS = 256;

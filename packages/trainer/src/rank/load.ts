@@ -1,8 +1,8 @@
 // Filling a rank's share of the weights from whole ones. Files hold every tensor whole, so any layout can read them.
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
-import { checkFormatVersion, isShardOf, readJsonFile, type SafetensorsFile } from "@offramp/checkpoint";
+import { checkFormatVersion, InputError, readJsonFile } from "@offramp/base";
+import { isShardOf, type SafetensorsFile } from "@offramp/checkpoint";
 import { cutTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel";
 import type { Ops, Variable } from "@offramp/kernels";
 import { openFiniteTensors, openWeights } from "@offramp/models";

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { fileError } from "@offramp/checkpoint";
+import { fileError } from "@offramp/base";
 
 /** A file that is written with no buffer in between, so that a reader sees each addition at once. */
 export class AppendOnlyFile {

@@ -1,7 +1,8 @@
 // What each rank did in one step, for the report. It is a view, so a run goes on without it.
+
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { writeFileAtomically } from "@offramp/checkpoint";
+import { writeFileAtomically } from "@offramp/base";
 import { z } from "zod";
 import { readView } from "./view-file.js";
 

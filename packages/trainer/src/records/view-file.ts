@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { checkFormatVersion, readJsonFile } from "@offramp/checkpoint";
+import { checkFormatVersion, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 
 const versionSchema = z.object({ formatVersion: z.int().min(1) });

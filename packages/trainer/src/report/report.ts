@@ -1,5 +1,5 @@
 import { join, sep } from "node:path";
-import { writeFileAtomically } from "@offramp/checkpoint";
+import { writeFileAtomically } from "@offramp/base";
 import { type Assessment, readAssessment } from "../assessment/assessment-file.js";
 import { readMetrics } from "../records/run-log.js";
 import { readTimeline, type Timeline } from "../records/timeline.js";

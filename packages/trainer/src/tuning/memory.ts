@@ -1,9 +1,9 @@
-import { memoryLimit } from "@offramp/base";
+import { formatBytes, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { venueOf } from "../config/parallel.js";
-import { floatsPerParameter, formatBytes, RUNTIME_BYTES } from "../memory.js";
+import { floatsPerParameter, RUNTIME_BYTES } from "../memory.js";
 import { microBatchSizeOf, type ShapedTuning } from "./resolve.js";
 import { layOutTuning, residentWeights } from "./stages.js";
 

@@ -1,5 +1,6 @@
 import { closeSync, fstatSync, fsyncSync, openSync, readSync, truncateSync, writeFileSync } from "node:fs";
-import { fileError, narrowToBf16, widenBf16 } from "@offramp/checkpoint";
+import { fileError } from "@offramp/base";
+import { narrowToBf16, widenBf16 } from "@offramp/checkpoint";
 import type { Example } from "./frozen-backbone.js";
 import type { Piece } from "./pieces.js";
 

@@ -1,8 +1,7 @@
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
 import { backendOptions, type Ops, openBackend } from "@offramp/kernels";
 import { describeRanks } from "../config/parallel.js";
 import { parseOrRefuse } from "../config/refuse.js";
-import { formatCount } from "../feeds/feed.js";
 import { withExampleShown } from "../feeds/summary.js";
 import { type LoopEnd, runLoop } from "../loop.js";
 import type { RunLog } from "../records/run-log.js";

@@ -1,5 +1,5 @@
-import { mkdir, stat } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { mkdir, readdir, stat } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
 import { explainingFileErrors, hasCode } from "./file-errors.js";
 
 /**
@@ -22,6 +22,16 @@ async function makeMissing(path: string): Promise<string[]> {
   }
 }
 
-async function isFolder(path: string): Promise<boolean> {
+export async function isFolder(path: string): Promise<boolean> {
   return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+}
+
+/** Every file under `folder`, as sorted relative paths with forward slashes on every platform. */
+export async function listFiles(folder: string): Promise<string[]> {
+  const files: string[] = [];
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const inner = entry.isDirectory() ? await listFiles(join(folder, entry.name)) : undefined;
+    files.push(...(inner?.map((file) => `${entry.name}/${file}`) ?? [entry.name]));
+  }
+  return files.sort();
 }

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { InputError } from "@offramp/base";
 import { explainingFileErrors } from "./file-errors.js";
+import { InputError } from "./input-error.js";
 
 /** Reads JSON in UTF-8 or UTF-16, with or without a byte order mark: Windows tools write all of these. */
 export async function readJsonFile(path: string): Promise<unknown> {
@@ -33,7 +33,10 @@ export function checkFormatVersion(path: string, found: unknown, supported: numb
 }
 
 export function parseJson(bytes: Buffer): unknown {
-  return JSON.parse(decodeText(bytes).replace(/^\uFEFF/, ""));
+  // JSON starts with an ASCII character, so without a mark the zero byte beside it gives the order away.
+  const [first, second] = bytes;
+  const encoding = first === 0xff || second === 0 ? "utf-16le" : first === 0xfe || first === 0 ? "utf-16be" : "utf-8";
+  return JSON.parse(new TextDecoder(encoding).decode(bytes));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -42,12 +45,4 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 export function isCount(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
-}
-
-function decodeText(bytes: Buffer): string {
-  // JSON starts with an ASCII character, so without a mark the zero byte beside it gives the order away.
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || second === 0) return bytes.toString("utf16le");
-  if ((first === 0xfe && second === 0xff) || first === 0) return Buffer.from(bytes).swap16().toString("utf16le");
-  return bytes.toString("utf8");
 }

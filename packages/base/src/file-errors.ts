@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/base";
+import { InputError, isInputError } from "./input-error.js";
 
 const REMEDIES: Readonly<Record<string, string>> = {
   EACCES: "permission was denied. Check the permissions of it and its folder.",
@@ -33,15 +33,20 @@ export async function explainingFileErrors<T>(verb: string, path: string, work: 
 export function fileError(verb: string, path: string, error: unknown): unknown {
   const isRefused = hasCode(error, "ENOENT") && (error as NodeJS.ErrnoException).syscall === "mkdir";
   const remedy = isRefused ? "no folder can be made there. Choose another path." : REMEDIES[codeOf(error)];
-  return remedy === undefined ? error : new InputError(`Cannot ${verb} ${path}: ${remedy}`, { cause: error });
+  return remedy ? new InputError(`Cannot ${verb} ${path}: ${remedy}`, { cause: error, fault: "file" }) : error;
 }
 
-/** Resolves to `undefined` if `attempt` failed because there is nothing at its path. */
+/** Undoes `fileError`, for a caller that knows a better remedy. */
+export function systemErrorOf(error: unknown): unknown {
+  return isInputError(error) && error.fault === "file" ? error.cause : error;
+}
+
+/** Resolves to `undefined` if `attempt` failed because there is nothing at its path, explained or not. */
 export async function unlessMissing<T>(attempt: Promise<T>): Promise<T | undefined> {
   try {
     return await attempt;
   } catch (error) {
-    if (hasCode(error, "ENOENT")) return undefined;
+    if (hasCode(systemErrorOf(error), "ENOENT")) return undefined;
     throw error;
   }
 }

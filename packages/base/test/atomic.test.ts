@@ -1,8 +1,8 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
+import { expectInputError, scratchFolder } from "../../checkpoint/test/scratch.js";
 import { writeFileAtomically, writeFolderAtomically } from "../src/index.js";
-import { expectInputError, scratchFolder } from "./scratch.js";
 
 const beforeCall = vi.hoisted(() => vi.fn());
 vi.mock("node:fs/promises", async (importOriginal) => {

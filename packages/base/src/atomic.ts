@@ -1,11 +1,11 @@
-import { randomBytes } from "node:crypto";
+// Files and folders that appear whole or not at all. write-file-atomic and atomically write one file from memory: they
+// take no folder and no file in pieces, do not flush the rename, and leave behind what a killed writer had begun.
 import { type FileHandle, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "@offramp/base";
 import { explainingFileErrors, fileError, hasCode, unlessMissing } from "./file-errors.js";
-import { listFiles } from "./list-files.js";
-import { makeFolder } from "./make-folder.js";
+import { listFiles, makeFolder } from "./folders.js";
+import { InputError } from "./input-error.js";
 
 const ON_WINDOWS: boolean = process.platform === "win32";
 const TEMPORARY_NAME: RegExp = /^\.(.+)\.partial-[0-9a-f]{12}$/s;
@@ -115,7 +115,7 @@ async function swapFolder(replacement: string, target: string): Promise<void> {
 
 /** A sibling, because a rename is atomic only within one file system. */
 function temporaryPath(target: string): string {
-  return join(dirname(target), `.${basename(target)}.partial-${randomBytes(6).toString("hex")}`);
+  return join(dirname(target), `.${basename(target)}.partial-${crypto.randomUUID().slice(-12)}`);
 }
 
 /** A rename that waits for whatever briefly holds the file. */

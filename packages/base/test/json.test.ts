@@ -1,9 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
 import { expect, test } from "vitest";
-import { checkFormatVersion, readJsonFile } from "../src/index.js";
-import { expectInputError, scratchFolder } from "./scratch.js";
+import { expectInputError, scratchFolder } from "../../checkpoint/test/scratch.js";
+import { checkFormatVersion, InputError, readJsonFile } from "../src/index.js";
 
 test.each([
   ["UTF-8", (text) => Buffer.from(text)],
