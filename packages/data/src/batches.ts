@@ -35,7 +35,7 @@ export class Sampler {
     private readonly stream: TokenStream,
     { sequenceLength, seed }: { readonly sequenceLength: number; readonly seed: number },
   ) {
-    requireInteger("--seq-length", sequenceLength, 1);
+    requireInteger("`seqLength`", sequenceLength, 1);
     this.sequenceLength = sequenceLength;
     this.seed = seed;
     this.corpora = stream.blend ?? [{ start: 0, length: stream.length, weight: 1 }];
@@ -68,8 +68,8 @@ export function evaluationBatches(
   stream: TokenStream,
   { sequenceLength, batchSize }: { readonly sequenceLength: number; readonly batchSize: number },
 ): Iterable<Batch> {
-  requireInteger("--seq-length", sequenceLength, 1);
-  requireInteger("--batch-size", batchSize, 1);
+  requireInteger("`seqLength`", sequenceLength, 1);
+  requireInteger("`batchSize`", batchSize, 1);
   const scored = Math.max(stream.length - 1, 0);
   const windows = Math.floor(scored / sequenceLength);
   const rest = scored % sequenceLength;
@@ -89,7 +89,7 @@ export function requireSample(subject: string, tokens: number, sequenceLength: n
   if (tokens > sequenceLength) return;
   throw new InputError(
     `${subject} is shorter than one sample: it has ${formatCount(tokens)} tokens, and a sample takes ` +
-      `${formatCount(sequenceLength + 1)}. Add text, or lower --seq-length from ${sequenceLength}.`,
+      `${formatCount(sequenceLength + 1)}. Add text, or lower \`seqLength\` from ${sequenceLength}.`,
   );
 }
 

@@ -10,12 +10,12 @@ const WHOLE = 2n ** 52n;
 export function checkWeights(weights: readonly number[], paths: readonly string[]): void {
   if (weights.length !== paths.length) {
     throw new InputError(
-      `--data-weights needs a weight for each path of --data, but has ${weights.length} for ${paths.length}. ` +
+      `\`dataWeights\` needs a weight for each path of \`data\`, but has ${weights.length} for ${paths.length}. ` +
         "To give several files one weight, name their folder, or a pattern in quotes.",
     );
   }
   if (!weights.every((weight) => weight > 0 && Number.isFinite(weight))) {
-    throw new InputError(`--data-weights ${weights.join(",")}: each must be above 0. Leave out a corpus to drop it.`);
+    throw new InputError(`\`dataWeights\` ${weights.join(",")}: each must be above 0. Leave out a corpus to drop it.`);
   }
 }
 

@@ -74,7 +74,7 @@ async function buildEntry<Summary>(
 }
 
 export function unwritableCache(error: unknown, cacheDir: string): unknown {
-  return explainFileError(error, `The cache ${cacheDir} cannot be written`, "Choose another with --cache-dir.");
+  return explainFileError(error, `The cache ${cacheDir} cannot be written`, "Choose another with `cacheDir`.");
 }
 
 /** Undefined if the entry is damaged in any way. */

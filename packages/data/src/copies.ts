@@ -55,7 +55,7 @@ function splitByDocument(
     for (let left = size; left > 0; taken++) {
       if (taken >= kinds.length - 1) {
         throw new InputError(
-          `The data in ${name} repeats too few documents to hold any out. Add other text, or give --val-data.`,
+          `The data in ${name} repeats too few documents to hold any out. Add other text, or give \`valData\`.`,
         );
       }
       const kind = kinds[order(taken)];

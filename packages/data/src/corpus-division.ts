@@ -75,7 +75,7 @@ async function findSplits(
   for (const { name, tokens, validation, test } of splits) {
     if ((validation.length > 0 && validationPaths?.length) || (hasTest && testPaths?.length)) {
       throw new InputError(
-        `${splitFile} holds out a part that --val-data, --test-data or a folder's own split gives. Repeat the options that it was made with.`,
+        `${splitFile} holds out a part that \`valData\`, \`testData\` or a folder's own split gives. Repeat the options that it was made with.`,
       );
     }
     const check = (part: string, size: number): void =>

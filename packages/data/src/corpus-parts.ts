@@ -48,7 +48,7 @@ export async function listParts(options: CorpusOptions): Promise<Parts<NamedList
     train: groups.map((group, at) => {
       const listing = weights ? (train[at] as Listing) : joinListings(train);
       if (listing.files.length > 0) return { ...listing, paths: group };
-      throw new InputError(`All of ${group[0]} is held out. Leave it out of --data, and its weight too.`);
+      throw new InputError(`All of ${group[0]} is held out. Leave it out of \`data\`, and its weight too.`);
     }),
     validation: named(validation, validationPaths),
     test: named(test, testPaths),

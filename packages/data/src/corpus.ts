@@ -54,7 +54,7 @@ export interface Corpus {
 /** Training, validation and any test tokens, each at least one sample long. The tokenizer and the tokens are cached. */
 export async function openCorpus(given: CorpusOptions): Promise<Corpus> {
   const { sequenceLength, onProgress } = given;
-  requireInteger("--seq-length", sequenceLength, 1);
+  requireInteger("`seqLength`", sequenceLength, 1);
   if (given.weights) checkWeights(given.weights, given.paths);
   const listings = await listParts(given);
   // From here on, a folder's own held-out files count as given.

@@ -151,7 +151,7 @@ async function cachedTokens(files: readonly HashedText[], options: CachingOption
 export function requireText(files: Source["files"]): void {
   const pair = files.find(({ isIndexed }) => isIndexed);
   if (!pair) return;
-  throw new InputError(`${pair.path} holds tokens, not text. Give --tokenizer the one that it was prepared with.`);
+  throw new InputError(`${pair.path} holds tokens, not text. Give \`tokenizer\` the one that it was prepared with.`);
 }
 
 export type TokenizerRecipe = Parameters<typeof trainTokenizer>[1];

@@ -44,7 +44,7 @@ const CLUTTER = /^(\..*|thumbs\.db|desktop\.ini|__macosx)$/i;
 /** Marks a run from its first moment, before it has written anything else. */
 const RUN_LOCK = /^\.offramp-lock-/;
 
-/** With `--data .`, a run is written among its own data, and has to find the same files when it resumes. */
+/** With the data folder `.`, a run is written among its own data, and has to find the same files when it resumes. */
 function isRunFolder(path: string): boolean {
   if (readdirSync(path).some((name) => RUN_LOCK.test(name))) return true;
   return existsSync(join(path, "run.json")) && ["metrics.jsonl", "model"].some((name) => existsSync(join(path, name)));
@@ -145,7 +145,7 @@ export async function listFiles(options: ListingOptions, outputs: readonly strin
 }
 
 export function requirePaths(paths: readonly string[]): void {
-  if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with --data.");
+  if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with `data`.");
 }
 
 /** Held-out files that lie in a training folder are not trained on, unless they are all that there is. */

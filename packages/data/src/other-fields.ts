@@ -46,7 +46,7 @@ export function otherFieldsCheck(file: RecordFile, textField: string): (fields: 
       return "metadata";
     return ANSWERS.test(wordsOf(name)) ? "answer" : "other";
   };
-  const checkSplit = splitFieldCheck(`--text-field ${JSON.stringify(textField)}`);
+  const checkSplit = splitFieldCheck(`\`textField\` ${JSON.stringify(textField)}`);
   return (fields, line) => {
     checkSplit(fields, placeOf(file, line));
     const lost = Object.keys(fields).find((name) => {
@@ -58,8 +58,8 @@ export function otherFieldsCheck(file: RecordFile, textField: string): (fields: 
     const text = JSON.stringify(textField);
     throw new InputError(
       `${placeOf(file, line)}: as plain text, only the field ${text} would be read, and ${JSON.stringify(lost)} would be ` +
-        `lost. If that is meant, give --text-field ${text}. Otherwise join them into one field or, for prompts and ` +
-        "replies, use finetune with --prompt-field and --reply-field.",
+        `lost. If that is meant, give \`textField\` ${text}. Otherwise join them into one field or, for prompts and ` +
+        "replies, use finetune with `promptField` and `replyField`.",
     );
   };
 }

@@ -24,13 +24,13 @@ export async function prepareDataset(
 ): Promise<DatasetCounts> {
   const { prefix, tokenizer, onProgress, onNotice } = options;
   if (/(^|[\\/])\.{0,2}$/.test(prefix)) {
-    throw new InputError(`--out "${prefix}" names a folder. Add the start of the files' names, as in data/corpus.`);
+    throw new InputError(`\`out\` "${prefix}" names a folder. Add the start of the files' names, as in data/corpus.`);
   }
   const outputs = [`${prefix}.bin`, `${prefix}.idx`, `${prefix}.idx.json`];
   const [taken, index] = outputs.slice(0, 2).filter((path) => existsSync(path));
   const earlier = index === undefined ? undefined : readPairRecord(prefix);
   const refusal = new InputError(
-    `${taken} exists, and was not made from this data and tokenizer. Choose another --out or, if nothing needs it, ` +
+    `${taken} exists, and was not made from this data and tokenizer. Choose another \`out\` or, if nothing needs it, ` +
       `delete ${prefix}.bin and ${prefix}.idx.`,
   );
   if (taken && !earlier) throw refusal;
@@ -69,7 +69,7 @@ export async function prepareDataset(
     if (spelt > 0) onNotice?.(speltNotice(spelt));
     return { ...counts, skipped: counts.skipped + ignored };
   } catch (error) {
-    throw explainFileError(error, `${prefix}.bin and .idx cannot be written`, "Choose another place with --out.");
+    throw explainFileError(error, `${prefix}.bin and .idx cannot be written`, "Choose another place with `out`.");
   }
 }
 

@@ -116,6 +116,6 @@ export function placeOf({ path, format }: RecordFile, line: number): string {
 
 export function rejectRecord(file: RecordFile, line: number, problem: string, options: BadRecordOptions): void {
   const message = `${placeOf(file, line)}: ${problem}`;
-  if (!options.skipBadRecords) throw new InputError(`${message} --skip-bad-records leaves such records out.`);
+  if (!options.skipBadRecords) throw new InputError(`${message} \`skipBadRecords\` leaves such records out.`);
   options.onSkip?.({ path: file.path, line, message });
 }

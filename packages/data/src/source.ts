@@ -70,7 +70,7 @@ export async function findSource(
     if (hasRecords && textField === undefined && !guessedFields.has(field.toLowerCase())) {
       guessedFields.add(field.toLowerCase());
       options.onNotice?.(
-        `${path}: the text is taken from the field ${JSON.stringify(field)}. --text-field names another.`,
+        `${path}: the text is taken from the field ${JSON.stringify(field)}. \`textField\` names another.`,
       );
     }
     const file: SourceText = { ...listed, isIndexed: false, format, field };

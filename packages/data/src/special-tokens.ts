@@ -78,12 +78,12 @@ export class SpellingCheck {
 
 function undecided(finding: string): InputError {
   return new InputError(
-    `${finding}. Give --special-tokens tokens if it stands for that token, as in text that has been through a chat ` +
-      "template, or --special-tokens text if it is only text.",
+    `${finding}. Give \`specialTokens\` tokens if it stands for that token, as in text that has been through a chat ` +
+      "template, or `specialTokens` text if it is only text.",
   );
 }
 
 export function speltNotice(spelt: number): string {
   const records = spelt === 1 ? "1 record spells" : `${formatCount(spelt)} records spell`;
-  return `${records} a special token, which stays plain text. --special-tokens tokens reads it as that token.`;
+  return `${records} a special token, which stays plain text. \`specialTokens\` tokens reads it as that token.`;
 }

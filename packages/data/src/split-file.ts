@@ -9,7 +9,7 @@ import { type HeldOut, spansOutside } from "./split.js";
 import type { Span } from "./token-stream.js";
 
 const FORMAT_VERSION = 1;
-const START_AGAIN = "Name another --split-file to make a new split.";
+const START_AGAIN = "Name another `splitFile` to make a new split.";
 
 export interface CorpusIdentity {
   readonly name: string;
@@ -31,7 +31,7 @@ export async function writeSplitFile(path: string, corpora: readonly CorpusSplit
   } catch (error) {
     // Another run has saved its split in the meantime, and deleted this draft.
     if ((error as NodeJS.ErrnoException).code === "ENOENT" && existsSync(path)) return;
-    throw explainFileError(error, `${path} cannot be written`, "Choose another place with --split-file.");
+    throw explainFileError(error, `${path} cannot be written`, "Choose another place with `splitFile`.");
   } finally {
     draft?.discard();
   }

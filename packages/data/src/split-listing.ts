@@ -137,14 +137,14 @@ export async function listSplits(options: SplitListingOptions, outputs?: readonl
   const trained = joinListings(train).files;
   if (trained.length === 0) {
     throw new InputError(
-      `All of ${listSome(paths)} is held out, so nothing is left to train on. Give --data other text.`,
+      `All of ${listSome(paths)} is held out, so nothing is left to train on. Give \`data\` other text.`,
     );
   }
   const suspects =
     trained.length > 1 ? trained.filter((file) => (roleInName(file.root ?? file.path) ?? "train") !== "train") : [];
   const doubtful = distinctFiles([...all("doubtful"), ...(paths.length > 1 ? suspects : [])], heldOut);
   if (doubtful.length > 0) {
-    onNotice?.(`Trained on, despite the name: ${pathsOf(doubtful)}. --val-data holds a file out.`);
+    onNotice?.(`Trained on, despite the name: ${pathsOf(doubtful)}. \`valData\` holds a file out.`);
   }
   return { train, validation, test };
 }

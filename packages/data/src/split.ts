@@ -32,10 +32,10 @@ export function sharesOf(options: Omit<SplitOptions, "sequenceLength" | "seed">)
   if (!split) {
     if (validationPaths?.length) return { validation: 0, test: 0 };
     if (fraction > 0 && fraction < 1) return { validation: fraction, test: 0 };
-    throw new InputError(`The validation fraction must be above 0 and below 1, not ${fraction}. Or give --val-data.`);
+    throw new InputError(`The validation fraction must be above 0 and below 1, not ${fraction}. Or give \`valData\`.`);
   }
   const refuseIf = (isWrong: unknown, problem: string): void => {
-    if (isWrong) throw new InputError(`--split ${split.join(",")} ${problem}`);
+    if (isWrong) throw new InputError(`\`split\` ${split.join(",")} ${problem}`);
   };
   const [train = 0, validation = 0, test = 0] = split;
   refuseIf(
@@ -44,13 +44,13 @@ export function sharesOf(options: Omit<SplitOptions, "sequenceLength" | "seed">)
   );
   refuseIf(
     validation === 0 && !validationPaths?.length,
-    "leaves no validation data. Raise its part, or give --val-data.",
+    "leaves no validation data. Raise its part, or give `valData`.",
   );
   refuseIf(
     validation > 0 && validationPaths?.length,
-    "holds out validation data, which --val-data gives. Make its part 0.",
+    "holds out validation data, which `valData` gives. Make its part 0.",
   );
-  refuseIf(test > 0 && testPaths?.length, "holds out test data, which --test-data gives. Make its part 0.");
+  refuseIf(test > 0 && testPaths?.length, "holds out test data, which `testData` gives. Make its part 0.");
   const whole = train + validation + test;
   return { validation: validation / whole, test: test / whole };
 }
@@ -65,7 +65,7 @@ export function heldOutSizes(name: string, tokens: number, options: SplitOptions
     if (shares[part] === 0 || size >= sample) return size;
     if (!split) return sample;
     throw new InputError(
-      `--split ${split.join(",")} leaves the ${part} split of ${name} empty: it gets ${formatCount(size)} of ` +
+      `\`split\` ${split.join(",")} leaves the ${part} split of ${name} empty: it gets ${formatCount(size)} of ` +
         `${formatCount(tokens)} tokens, and a sample takes ${formatCount(sample)}. Add text, or raise its part.`,
     );
   };
@@ -73,12 +73,12 @@ export function heldOutSizes(name: string, tokens: number, options: SplitOptions
   const heldOut = validationSize + testSize;
   requireSample(`The ${heldOut > 0 ? "" : "training "}data in ${name}`, tokens, sequenceLength);
   if (tokens - heldOut < sample) {
-    const share = split ? "the other parts of --split" : "the validation fraction";
+    const share = split ? "the other parts of `split`" : "the validation fraction";
     throw new InputError(
       `The data in ${name} is too short to split: it has ${formatCount(tokens)} tokens, ` +
         `${testSize > 0 ? "validation and testing take" : "validation takes"} ${formatCount(heldOut)}, and the ` +
         `${formatCount(Math.max(tokens - heldOut, 0))} left for training are less than one sample of ${formatCount(sample)}. ` +
-        `Add text, lower ${tokens >= 2 * sample ? share : `--seq-length from ${sequenceLength}`}, or give --val-data.`,
+        `Add text, lower ${tokens >= 2 * sample ? share : `\`seqLength\` from ${sequenceLength}`}, or give \`valData\`.`,
     );
   }
   return { validation: validationSize, test: testSize };

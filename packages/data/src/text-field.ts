@@ -2,7 +2,7 @@
 import { type Fields, kindOf } from "./entries.js";
 import { findName, listNames, OTHER_TEXT_NAMES } from "./field-names.js";
 
-export const NAME_THE_FIELD = "Name the one that holds the text with --text-field.";
+export const NAME_THE_FIELD = "Name the one that holds the text with `textField`.";
 
 /** Two words, or a few characters of a script that is written without spaces. */
 const PROSE = /\p{L}\p{P}*\s+\p{P}*\p{L}|\p{Lo}{4}/u;

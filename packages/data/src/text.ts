@@ -7,7 +7,7 @@ import { refuseUnsupported } from "./unsupported.js";
 export const DAMAGE = "\0";
 
 export const NOT_TEXT =
-  "the text is not valid UTF-8, or holds a zero byte. If all of the file is in another encoding, name that with --encoding: " +
+  "the text is not valid UTF-8, or holds a zero byte. If all of the file is in another encoding, name that with `encoding`: " +
   "Excel's CSV is often windows-1252. Otherwise mend this place.";
 
 /** At the start of a file. A single zero byte further on is damage. */
@@ -58,14 +58,14 @@ export function encodingNamed(label: string): string | undefined {
 function decoderOf(label: string, path: string): (chunk?: Buffer) => string {
   const encoding = encodingNamed(label);
   if (!encoding)
-    throw new InputError(`--encoding ${label} is not known. Give a name such as windows-1252 or shift_jis.`);
+    throw new InputError(`\`encoding\` ${label} is not known. Give a name such as windows-1252 or shift_jis.`);
   const decoder = new TextDecoder(encoding, { fatal: encoding !== "utf-8" });
   // Always as a stream: otherwise some versions of Node read windows-1252 as Latin-1, and lose ’ and €.
   const decode = (chunk?: Buffer): string => {
     try {
       return decoder.decode(chunk, { stream: chunk !== undefined });
     } catch (cause) {
-      throw new InputError(`${path} is not valid ${encoding.toUpperCase()}. Check --encoding, or save it as UTF-8.`, {
+      throw new InputError(`${path} is not valid ${encoding.toUpperCase()}. Check \`encoding\`, or save it as UTF-8.`, {
         cause,
       });
     }
@@ -95,7 +95,7 @@ export function countLineEnds(text: string): number {
   return count;
 }
 
-/** A byte order mark outranks `--encoding`, as it does any label on the web. */
+/** A byte order mark outranks `encoding`, as it does any label on the web. */
 function markedEncoding(head: Buffer): string | undefined {
   const start = head.toString("hex", 0, 3);
   if (start === "efbbbf") return "utf-8";
@@ -105,6 +105,6 @@ function markedEncoding(head: Buffer): string | undefined {
 function binary(path: string): InputError {
   return new InputError(
     `${path} is a binary file, not text: it holds zero bytes. Leave it out or, if it is UTF-16 with no byte order ` +
-      "mark, give --encoding utf-16le.",
+      "mark, give `encoding` utf-16le.",
   );
 }

@@ -46,7 +46,7 @@ export async function tokenizeFiles(
   onBytes: OnBytes,
 ): Promise<Tally> {
   const { tokenizer, specialTokens, rules, threads = availableParallelism() } = options;
-  requireInteger("--threads", threads, 1);
+  requireInteger("`threads`", threads, 1);
   if (tokenizer.endOfTextId === undefined) {
     throw new InputError(
       "The tokenizer has no end-of-text token to put between documents. Set eos_token in its tokenizer_config.json.",

@@ -67,7 +67,7 @@ describe("Sampler", () => {
 
   test("refuses a stream shorter than a sample, and numbers that make no sense", () => {
     expect(() => new Sampler(countingStream(8), { sequenceLength: 8, seed: 1 })).toThrow(/8 tokens.*takes 9/);
-    expect(() => new Sampler(countingStream(8), { sequenceLength: 0, seed: 1 })).toThrow(/--seq-length/);
+    expect(() => new Sampler(countingStream(8), { sequenceLength: 0, seed: 1 })).toThrow(/`seqLength`/);
     expect(() => samplerOf(8, 1).batch(-1, 2)).toThrow(/firstSample/);
   });
 });

@@ -79,7 +79,7 @@ test("a file that changes while it is read is not cached", async () => {
 
 test("a cache that cannot be written names the option", async () => {
   const { at, open } = cacheOf({ "a.txt": "the cat" });
-  await expectRefusal(open("a.txt", { cacheDir: at("a.txt") }), /cannot be written.*--cache-dir/);
+  await expectRefusal(open("a.txt", { cacheDir: at("a.txt") }), /cannot be written.*`cacheDir`/);
 });
 
 test("the default follows XDG_CACHE_HOME", () => {

@@ -107,8 +107,8 @@ describe("separate validation data", () => {
 
 test("too little data is refused with the numbers and the remedy", async () => {
   const at = filesOf({ "five.txt": "1234", "twelve.txt": "12345678901", "long.txt": ONE_LINE });
-  await expectRefusal(open(at("five.txt")), /five\.txt is shorter than one sample.* 5 tokens.* 9\..*--seq-length/);
-  await expectRefusal(open(at("twelve.txt")), /12 tokens, validation takes 9, and the 3 left for training.*--val-data/);
+  await expectRefusal(open(at("five.txt")), /five\.txt is shorter than one sample.* 5 tokens.* 9\..*`seqLength`/);
+  await expectRefusal(open(at("twelve.txt")), /12 tokens, validation takes 9, and the 3 left for training.*`valData`/);
   await expectRefusal(open(at("long.txt"), { validationFraction: 0.9999 }), /lower the validation fraction/);
   await expectRefusal(open(at("long.txt"), { validationPaths: [at("five.txt")] }), /validation data in .*five\.txt/);
   await expectRefusal(open(at("five.txt"), { validationPaths: [at("long.txt")] }), /training data in .*five\.txt/);
@@ -170,7 +170,7 @@ describe("a test split", () => {
     expect(reloaded.hash).toBe(saved.hash);
     expect((await open(at("data/a.txt"))).hash).not.toBe(saved.hash);
     await expectRefusal(open(at("b.txt"), { splitFile }), /splits other tokens than those of .*b\.txt/);
-    await expectRefusal(open(at("data"), { splitFile, validationPaths: [at("b.txt")] }), /--val-data/);
+    await expectRefusal(open(at("data"), { splitFile, validationPaths: [at("b.txt")] }), /`valData`/);
 
     const keys = ["formatVersion", "corpora", "name", "hash", "tokens", "validation", "test", "length", "start"];
     writeFileSync(splitFile, JSON.stringify(JSON.parse(readFileSync(splitFile, "utf8")), keys));
@@ -193,6 +193,6 @@ test("a blend trains and validates by its weights, not by its sizes", async () =
     expect(ids.filter((id) => id === two).length / ids.length).toBeCloseTo(0.75, 1);
   }
   expect((await blendOf([1, 2])).hash).not.toBe(corpus.hash);
-  await expectRefusal(blendOf([1]), /a weight for each path of --data, but has 1 for 2/);
+  await expectRefusal(blendOf([1]), /a weight for each path of `data`, but has 1 for 2/);
   await expectRefusal(blendOf([1, 0]), /each must be above 0/);
 });

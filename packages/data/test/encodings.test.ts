@@ -15,15 +15,15 @@ async function recordsIn(path, options = {}) {
 
 test("Excel's CSV is refused with the flag that reads it", async () => {
   const path = filesOf({ "a.csv": latin1("id,text\r\n1,caf\xe9 isn\x92t \x805\r\n") })("a.csv");
-  await expectRefusal(read(path), /a\.csv, line 2: .*--encoding.*windows-1252/);
+  await expectRefusal(read(path), /a\.csv, line 2: .*`encoding`.*windows-1252/);
   expect((await read(path, { encoding: "windows-1252" })).ids).toEqual(tokensOf("café isn’t €5"));
   expect(await recordsIn(path, { encoding: "cp1252" })).toEqual([{ id: "1", text: "café isn’t €5" }]);
-  await expectRefusal(read(path, { encoding: "excel" }), /--encoding excel is not known/);
+  await expectRefusal(read(path, { encoding: "excel" }), /`encoding` excel is not known/);
 });
 
 test("a file in another encoding is not thinned out by skipping bad records", async () => {
   const path = filesOf({ "a.csv": latin1(`text\n${"plain\ncaf\xe9\n".repeat(3)}`) })("a.csv");
-  await expectRefusal(read(path, { skipBadRecords: true }), /line 3: .*--encoding/);
+  await expectRefusal(read(path, { skipBadRecords: true }), /line 3: .*`encoding`/);
 });
 
 test("text and prompts take an encoding, unless a byte order mark gives theirs", async () => {
@@ -58,7 +58,7 @@ test.each([
   ["a.csv", 'text\ncafé \ufffd\n"one\n@ byte"\nfine\n', 3],
 ])("a bad byte in %s is one bad record", async (name, content, line) => {
   const path = filesOf({ [name]: damaged(content) })(name);
-  await expectRefusal(read(path), new RegExp(`line ${line}: the text is not valid UTF-8.*--skip-bad-records`));
+  await expectRefusal(read(path), new RegExp(`line ${line}: the text is not valid UTF-8.*\`skipBadRecords\``));
   expect(await read(path, { skipBadRecords: true })).toMatchObject({
     ids: tokensOf("café \ufffd", "fine"),
     skipped: 1,

@@ -123,10 +123,10 @@ describe("layouts", () => {
   });
 
   test.each([
-    ["ID,Ticket,Category\n1,It broke.,bug\n", /--prompt-field and --reply-field/],
-    ["text,label\nIt broke.,bug\n", /--prompt-field and --reply-field/],
+    ["ID,Ticket,Category\n1,It broke.,bug\n", /`promptField` and `replyField`/],
+    ["text,label\nIt broke.,bug\n", /`promptField` and `replyField`/],
     ["role,content\nuser,Hi\nassistant,Hello\n", /a record for each message/],
-    ["question\nWhy?\n", /--text-field/],
+    ["question\nWhy?\n", /`textField`/],
     ["id,text,url\n1,It broke.,x\n", false],
     ["input,output\nIt broke.,bug\n", true],
   ])("%j holds examples: %s", async (table, expected) => {
@@ -141,12 +141,12 @@ describe("every part is accounted for", () => {
     [
       { prompt: "Hi", completion: "Hello", tone: "warm" },
       PLAIN,
-      /"tone" would be no part.*--prompt-field "prompt,tone".*--ignore-fields "tone"/,
+      /"tone" would be no part.*`promptField` "prompt,tone".*`ignoreFields` "tone"/,
     ],
     [
       { prompt: "Hi", completion: "Go away", label: false },
       PLAIN,
-      /"label" is false.*--ignore-fields "label".*--skip-bad-records/,
+      /"label" is false.*`ignoreFields` "label".*`skipBadRecords`/,
     ],
     [{ prompt: "Hi", completion: "Hello", source: "a word ".repeat(20) }, PLAIN, /"source" would be no part/],
     [{ prompt: "Hi", completion: "No", rating: "thumbs_down" }, PLAIN, /"rating" is "thumbs_down"/],
@@ -180,7 +180,7 @@ describe("every part is accounted for", () => {
     [{ messages: [HI, CALL] }, calling("''"), /drop the tool_calls of message 2/],
     [{ messages: [HI, HELLO], tools: TOOLS }, PLAIN, /drop "tools"/],
     [{ messages: [HI, HELLO], chat_template_kwargs: { persona: "a pirate" } }, PLAIN, /drop "persona"/],
-    [{ messages: [HI, { ...HELLO, reasoning_content: "Hm" }] }, PLAIN, /"reasoning_content".*--ignore-fields/],
+    [{ messages: [HI, { ...HELLO, reasoning_content: "Hm" }] }, PLAIN, /"reasoning_content".*`ignoreFields`/],
     [{ messages: [{ ...HI, urgent: true }, HELLO] }, PLAIN, /"urgent"/],
     [{ system: "Hi", messages: [HI, HELLO] }, noSystem, /content of message 1, whose role is "system"/],
     [
@@ -189,7 +189,7 @@ describe("every part is accounted for", () => {
       /content of message 1/,
     ],
     [{ messages: [HI, HELLO] }, PLAIN.replace("'assistant:'", "'assistant:<think>'"), /opens <think>/],
-    [{ prompt: "<|im_start|>user", completion: "Hello" }, PLAIN, /<\|im_start\|> at .*line 1.*--special-tokens/],
+    [{ prompt: "<|im_start|>user", completion: "Hello" }, PLAIN, /<\|im_start\|> at .*line 1.*`specialTokens`/],
   ])("%j is refused", (record, template, message) => expectRefusal(read(record, {}, template), message));
 
   test.each([
@@ -272,7 +272,7 @@ describe("every part is accounted for", () => {
   test("a prompt does not go through the template twice", () =>
     expectRefusal(
       read({ prompt: "user:Hi<|im_end|>assistant:", completion: "Hello" }, { specialTokens: "tokens" }),
-      /--format completion/,
+      /`format` completion/,
     ));
 
   test("a record's variables, its messages' fields and the run's date reach the template", async () => {
@@ -351,7 +351,7 @@ describe("held-out examples are not trained on", () => {
 
   test("when a field says which they are", async () => {
     const files = { "a.csv": "prompt,completion,Split\na,Hello,train\nb,Hello,test\n" };
-    await expectRefusal(split(files), /line 3: the field "Split" puts records in both.*--ignore-fields Split/);
+    await expectRefusal(split(files), /line 3: the field "Split" puts records in both.*`ignoreFields` Split/);
     expect((await split(files, () => ({ ignoreFields: ["Split"] }))).join("")).toHaveLength(2);
   });
 

@@ -137,7 +137,7 @@ describe("the text field", () => {
   ])("of %s is asked for, even when bad records are skipped", async (name, content, fields) => {
     const reading = readFile(name, content, { skipBadRecords: true });
     await expectRefusal(reading, fields);
-    await expectRefusal(reading, /--text-field/);
+    await expectRefusal(reading, /`textField`/);
   });
 
   test("is named in any letter case, which also makes a table of a .txt file", async () => {
@@ -170,7 +170,7 @@ describe("a bad record", () => {
     expect(notices.filter((notice) => !notice.includes("metadata"))).toEqual([expect.stringMatching(message)]);
     const stopping = read(at(name), { cacheDir: at("cache") });
     await expectRefusal(stopping, message);
-    await expectRefusal(stopping, /--skip-bad-records/);
+    await expectRefusal(stopping, /`skipBadRecords`/);
   });
 
   test.each([

@@ -43,7 +43,7 @@ describe("a folder with splits", () => {
     expect((await open([filesOf(Object.fromEntries(files))()])).said.match(/"id"/g)).toHaveLength(1);
   });
 
-  test("is split by --split within its training files", async () => {
+  test("is split by its shares within its training files", async () => {
     const { train, validation, test } = await open([filesOf(FOLDER)()], { split: [8, 1, 1] });
     expect([train, validation, test].flatMap(readAll).sort()).toEqual(tokensOf(...TRAIN).sort());
   });
@@ -114,7 +114,7 @@ describe("a document that occurs twice", () => {
     const corpus = await open([at("few")], { sequenceLength: 32 });
     expectApart(corpus);
     expect(numbersIn(corpus.train)).toHaveLength(40);
-    await expectRefusal(open([at("one")]), /repeats too few documents.*--val-data/);
+    await expectRefusal(open([at("one")]), /repeats too few documents.*`valData`/);
   });
 
   test("is found between the end-of-text tokens of one file", async () => {

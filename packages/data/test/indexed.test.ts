@@ -54,7 +54,7 @@ test("a failure leaves no files", async () => {
 test("a prefix that cannot be used, or a tokenizer that cannot end a document, is refused", async () => {
   const at = filesOf({ "a.txt": "a" });
   const options = { paths: [at("a.txt")], tokenizer, prefix: at("set") };
-  await expectRefusal(prepareDataset({ ...options, prefix: at("a.txt/set") }), /cannot be written.*--out/);
+  await expectRefusal(prepareDataset({ ...options, prefix: at("a.txt/set") }), /cannot be written.*`out`/);
   await expectRefusal(prepareDataset({ ...options, prefix: `${at()}/` }), /names a folder/);
   await expectRefusal(prepareDataset({ ...options, tokenizer: { ...tokenizer, endOfTextId: undefined } }), /eos_token/);
 });
@@ -164,7 +164,7 @@ describe("an indexed dataset as input", () => {
       /set\.bin holds the id 50256 at token 2, but the tokenizer has only.*prepare it again/,
     );
     const untrained = { ...corpusOptions, tokenizer: { vocabSize: 300 }, cacheDir: at("cache") };
-    await expectRefusal(openCorpus({ ...untrained, paths: [at("set")] }), /holds tokens, not text.*--tokenizer/);
+    await expectRefusal(openCorpus({ ...untrained, paths: [at("set")] }), /holds tokens, not text.*`tokenizer`/);
     writeFileSync(at("cut.idx"), readFileSync(at("cut.idx")).subarray(0, -8));
     await expectRefusal(read(at("cut")), /cut\.idx has been cut short/);
   });

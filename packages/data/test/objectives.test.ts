@@ -123,7 +123,7 @@ describe("blank infilling", async () => {
   });
 
   test("a tokenizer without its tokens is refused", () => {
-    expect(() => blankInfilling(plain, 64, only("short"))).toThrow(/\[gMASK\].*leave out --tokenizer/);
+    expect(() => blankInfilling(plain, 64, only("short"))).toThrow(/\[gMASK\].*leave out `tokenizer`/);
   });
 });
 

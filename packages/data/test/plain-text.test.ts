@@ -18,7 +18,7 @@ describe("the spelling of a special token", () => {
     ["a.jsonl", jsonLines(`the cat${END}dog${END}`), /1 of 1 records spell .* in .*a\.jsonl, line 1/],
   ])("in %s is asked about, and then read either way", async (name, content, finding) => {
     await expectRefusal(readFile(name, content), finding);
-    await expectRefusal(readFile(name, content, { skipBadRecords: true }), /--special-tokens tokens/);
+    await expectRefusal(readFile(name, content, { skipBadRecords: true }), /`specialTokens` tokens/);
     const cacheDir = filesOf()();
     const idsAs = async (specialTokens) => (await readFile(name, content, { specialTokens, cacheDir })).ids;
     expect(await idsAs("tokens")).toEqual(tokensOf("the cat", "dog"));
@@ -94,7 +94,7 @@ describe("a record's other fields", () => {
     ["a.jsonl", '{"text": "Hello", "turns": [{"says": "Hi"}]}', "text", "turns"],
     ["late.jsonl", `${jsonLines("a").repeat(200)}{"text": "b", "reply": "c"}`, "text", "reply"],
   ])("in %s stop the command, unless the text's is named", async (name, content, textField, lost) => {
-    const message = new RegExp(`"${lost}" would be lost.*--text-field "${textField}"`);
+    const message = new RegExp(`"${lost}" would be lost.*\`textField\` "${textField}"`);
     await expectRefusal(readFile(name, content, { skipBadRecords: true }), message);
     expect((await readFile(name, content, { textField })).notices).toEqual([]);
   });
@@ -140,6 +140,6 @@ describe("a table", () => {
 
 test("records that a field divides into splits are not read as one", async () => {
   const table = "text,split\nthe cat,train\ndog,validation\n";
-  await expectRefusal(readFile("a.csv", table), /line 3: .* both "train" and "validation".*--text-field "text"/);
+  await expectRefusal(readFile("a.csv", table), /line 3: .* both "train" and "validation".*`textField` "text"/);
   expect((await readFile("a.csv", table, { textField: "text" })).ids).toEqual(tokensOf("the cat", "dog"));
 });

@@ -49,7 +49,7 @@ test("prepare replaces only a pair that it made from the same data", async () =>
   const at = filesOf({ "big.txt": "the cat ".repeat(99), "dir/small.txt": "dog", "weights.bin": "mine" });
   await prepare(at("big.txt"), at("dir/all"));
   const before = readFileSync(at("dir/all.bin"));
-  await expectRefusal(prepare(at("dir"), at("dir/all")), /all\.bin exists.*--out/);
+  await expectRefusal(prepare(at("dir"), at("dir/all")), /all\.bin exists.*`out`/);
   await expectRefusal(prepare(at("big.txt"), at("dir/all"), { tokenizer: other }), /all\.bin exists/);
   await expectRefusal(prepare(at("big.txt"), at("weights")), /weights\.bin exists/);
   expect(await prepare(at("big.txt"), at("dir/all"))).toMatchObject({ documents: 1 });

@@ -68,7 +68,7 @@ describe("JSON Lines", () => {
 
   test.each([
     ['{"text": "cut', /not valid JSON/],
-    ['{"id": 1, "body": "x"}', /no field "text"\. Its fields are "id", "body"\..*--text-field/],
+    ['{"id": 1, "body": "x"}', /no field "text"\. Its fields are "id", "body"\..*`textField`/],
     ['{"text": 7}', /"text" is a number, not a string/],
     ['{"text": ["a"]}', /"text" is a list/],
     ['"text"', /this is a string/],
@@ -182,6 +182,6 @@ describe("a bad file names its cause", () => {
     const at = filesOf();
     await expectRefusal(read(at("absent.txt")), /absent\.txt does not exist/);
     await expectRefusal(read(at("*.txt")), /No file matches .*\*\.txt/);
-    await expectRefusal(read("", { paths: [] }), /--data/);
+    await expectRefusal(read("", { paths: [] }), /`data`/);
   });
 });

@@ -101,10 +101,10 @@ test("a special token that is named twice, or is there already, is reserved once
 });
 
 test.each([
-  [{ kind: "bpe" }, /"bpe".*--tokenizer-kind to one of byte-bpe, wordpiece/],
-  [{ vocabSize: 259, specialTokens: FOR_BERT }, /--vocab-size .* from 260/],
-  [{ vocabSize: 257, kind: "unigram" }, /--vocab-size .* from 258/],
-  [{ vocabSize: 7, kind: "wordpiece" }, /common characters.*--vocab-size well above 8/],
+  [{ kind: "bpe" }, /"bpe".*`tokenizerKind` to one of byte-bpe, wordpiece/],
+  [{ vocabSize: 259, specialTokens: FOR_BERT }, /`vocabSize` .* from 260/],
+  [{ vocabSize: 257, kind: "unigram" }, /`vocabSize` .* from 258/],
+  [{ vocabSize: 7, kind: "wordpiece" }, /common characters.*`vocabSize` well above 8/],
   ...["", "mask", "##a", "<>", "<0x41>"].map((name) => [{ specialTokens: [name] }, /a name in brackets/]),
 ])("refuses %j", async (options, message) => {
   const training = trainTokenizer(["text"], { vocabSize: 300, ...options });

@@ -44,7 +44,7 @@ test("stops early when the text runs out of pairs", async () => {
 test.each([256, 300.5, Number.NaN])("refuses a vocabulary of %d", async (vocabSize) => {
   const training = trainTokenizer(["text"], { vocabSize });
   await expect(training).rejects.toThrow(InputError);
-  await expect(training).rejects.toThrow(/--vocab-size .* from 257/);
+  await expect(training).rejects.toThrow(/`vocabSize` .* from 257/);
 });
 
 test("learns the merges that recounting every pair after each merge would", () => {

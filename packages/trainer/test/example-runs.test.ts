@@ -66,9 +66,7 @@ test("a dry run counts and shows the examples, refuses what the run would, and w
     [dryRunFinetuning, "text"],
     [dryRunTuning, "exits"],
   ])
-    await expect(dryRun(settingsOf(name, { data: ["tickets.csv"] }))).rejects.toThrow(
-      /--prompt-field and --reply-field/,
-    );
+    await expect(dryRun(settingsOf(name, { data: ["tickets.csv"] }))).rejects.toThrow(/`promptField` and `replyField`/);
   const asText = settingsOf("text", { textField: "Ticket", splitFile: "split.json" });
   expect((await dryRunFinetuning(asText)).data.examples[0].text).toHaveLength(9);
   expect([asText.splitFile, join(root, "new")].filter(existsSync)).toEqual([]);

@@ -183,7 +183,7 @@ test("held-out files in the data's folder are not trained on, and other files th
 
 test.each([
   [[{ prompt: "a b c" }, ...ECHOES], /line 1: it needs "messages"/],
-  [[{ ticket: "a", class: "b c d" }], /fields are "ticket", "class".*--prompt-field.*--text-field/],
+  [[{ ticket: "a", class: "b c d" }], /fields are "ticket", "class".*`promptField`.*`textField`/],
   [[{ prompt: "a", completion: "" }], /line 1: its completion is empty/],
 ])("records are not taken for plain text: %#", (records, message) =>
   expect(finetune(tuning(tinyModel("gpt2"), records))).rejects.toThrow(message),
@@ -208,9 +208,9 @@ test("a finished run is scored on new test data, and otherwise stays as it is", 
 
 test.each([
   [{ splitFile: "split.json" }, /--split-file is for plain text/],
-  [{ format: "chat" }, /--format chat needs a chat template/],
+  [{ format: "chat" }, /`format` chat needs a chat template/],
   [{ training: { seqLength: 10 } }, /context of 9/],
-  [{ split: [0, 1] }, /--split 0,1/],
+  [{ split: [0, 1] }, /`split` 0,1/],
 ])("%j is refused", (changes, message) =>
   expect(finetune(tuning(tinyModel("gpt2"), ECHOES, changes))).rejects.toThrow(message),
 );

@@ -70,7 +70,7 @@ export function checkOtherFields(
   if (verdict !== undefined)
     throw new InputError(
       `its ${JSON.stringify(verdict)} is ${JSON.stringify(said)}, which marks its reply as one not to learn. If it ` +
-        `means something else, give --ignore-fields ${JSON.stringify([...(given.ignoreFields ?? []), verdict].join(","))}.`,
+        `means something else, give \`ignoreFields\` ${JSON.stringify([...(given.ignoreFields ?? []), verdict].join(","))}.`,
     );
   const isChosen = given.promptField !== undefined && given.replyField !== undefined;
   const unknown = others.flatMap(([name, value]) =>
@@ -78,11 +78,11 @@ export function checkOtherFields(
   );
   for (const [name] of others) onLeftOut(name);
   if (unknown.length === 0) return;
-  const asPrompt = `--prompt-field ${JSON.stringify([...layout.prompt, unknown[0]].join(","))}`;
+  const asPrompt = `\`promptField\` ${JSON.stringify([...layout.prompt, unknown[0]].join(","))}`;
   throw new FieldError(
     `${unknown.map((name) => JSON.stringify(name)).join(", ")} would be no part of the example. ` +
-      `Use a field with ${layout.reply === undefined ? "" : `${asPrompt}, --reply-field or `}--system-field, ` +
-      `or leave it out with --ignore-fields ${JSON.stringify([...(given.ignoreFields ?? []), ...unknown].join(","))}.`,
+      `Use a field with ${layout.reply === undefined ? "" : `${asPrompt}, \`replyField\` or `}\`systemField\`, ` +
+      `or leave it out with \`ignoreFields\` ${JSON.stringify([...(given.ignoreFields ?? []), ...unknown].join(","))}.`,
   );
 }
 
@@ -104,7 +104,7 @@ function refuseDropped(message: Message, number: number, field: string): never {
     );
   throw new FieldError(
     `the model's chat template would drop the field ${JSON.stringify(field)} of ${place}. ` +
-      `Leave it out with --ignore-fields ${field}, ${other} it.`,
+      `Leave it out with \`ignoreFields\` ${field}, ${other} it.`,
   );
 }
 
@@ -165,7 +165,7 @@ export function checkVariables(
     else
       throw new FieldError(
         `the model's chat template would drop ${JSON.stringify(name)}. Write it into a message, use a model whose ` +
-          `template takes it, or leave it out with --ignore-fields ${name}.`,
+          `template takes it, or leave it out with \`ignoreFields\` ${name}.`,
       );
   }
 }

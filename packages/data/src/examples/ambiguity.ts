@@ -31,7 +31,7 @@ export class Ambiguity {
     if (name === undefined) return;
     throw new InputError(
       `${count} of ${records} records repeat a prompt with another reply and another ${JSON.stringify(name)}, which the ` +
-        `model would not see. Add it to --prompt-field, make it the --system-field, or give --ignore-fields ${JSON.stringify(name)}.`,
+        `model would not see. Add it to \`promptField\`, make it the \`systemField\`, or give \`ignoreFields\` ${JSON.stringify(name)}.`,
     );
   }
 }

@@ -17,7 +17,7 @@ export interface Encoding extends Pick<ChatOptions, "now" | "specialTokens"> {
 export function checkLength({ tokens }: Example, longest: number): void {
   if (tokens.length - 1 <= longest) return;
   throw new InputError(
-    `it has ${tokens.length - 1} tokens, but a sequence holds ${longest}. Shorten it, or raise --seq-length if the model's context allows.`,
+    `it has ${tokens.length - 1} tokens, but a sequence holds ${longest}. Shorten it, or raise \`seqLength\` if the model's context allows.`,
   );
 }
 
@@ -40,7 +40,7 @@ export function completionExample({ messages, variables }: Exchange, encoding: E
   const [unused] = Object.keys(variables).filter((name) => typeof variables[name] === "object");
   if (unused)
     throw new FieldError(
-      `only a chat template can write its ${unused}. Use --format chat, or --ignore-fields ${unused}.`,
+      `only a chat template can write its ${unused}. Use \`format\` chat, or \`ignoreFields\` ${unused}.`,
     );
   const texts = messages.map(({ content }) => content);
   const [prompt, completion] = [texts.slice(0, -1).join("\n\n"), texts.at(-1) as string];
@@ -84,7 +84,7 @@ function checkNotLaidOut({ tokenizer, now }: Encoding, { content }: Message): vo
   );
   const opening = open.slice(commonLength(open, closed)).trim();
   if (opening !== "" && content.trimEnd().endsWith(opening))
-    throw new FieldError("its prompt has been through the chat template already. Give --format completion.");
+    throw new FieldError("its prompt has been through the chat template already. Give `format` completion.");
 }
 
 /** One example, unless the template rewrites earlier turns. Each such turn is then one of its own, as the model would meet it. */

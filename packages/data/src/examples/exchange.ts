@@ -53,7 +53,7 @@ function textOf(value: unknown, name: string): string {
   const isExact = typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
   if (isExact || typeof value === "boolean") return String(value);
   const [[path] = []] = textsIn(value, name).sort(([, one], [, other]) => other.length - one.length);
-  const inner = path ? `, or give --prompt-field or --reply-field a path such as ${JSON.stringify(path)}` : "";
+  const inner = path ? `, or give \`promptField\` or \`replyField\` a path such as ${JSON.stringify(path)}` : "";
   throw new InputError(`its ${JSON.stringify(name)} is ${kindOf(value)}, not text. Write it as a string${inner}.`);
 }
 
@@ -128,7 +128,7 @@ export function isWeighted(name: string, value: unknown): boolean {
   const text = String(value).trim().toLowerCase();
   if (isEmpty(value) || text === "true" || Number(text) === 1) return true;
   if (text === "false" || Number(text) === 0) return false;
-  throw new InputError(`it has a ${name} of ${JSON.stringify(value)}. Give 0 or 1, or pass --ignore-fields ${name}.`);
+  throw new InputError(`it has a ${name} of ${JSON.stringify(value)}. Give 0 or 1, or pass \`ignoreFields\` ${name}.`);
 }
 
 /** Saved from Arrow, each tool and call has the parameters of all others, as nulls. No schema is null, so that shows. */

@@ -54,7 +54,7 @@ const NAMES = {
   variables: ["chat template kwargs"],
 } as const;
 
-export const NAME_THE_FIELDS = "Name the columns of an example with --prompt-field and --reply-field";
+export const NAME_THE_FIELDS = "Name the columns of an example with `promptField` and `replyField`";
 
 /** A table's cell holds a list or an object as JSON. */
 export function jsonIn(value: unknown): unknown {
@@ -132,9 +132,9 @@ export function layoutOf(fields: JsonRecord, given: ExampleFields): Layout | und
   const names = Object.keys(fields);
   const prompts = promptField && (isListed(promptField, names) ? [promptField] : promptField.split(","));
   const chosen = {
-    prompt: prompts ? prompts.map((name) => named(fields, name, "--prompt-field")) : undefined,
-    reply: replyField && named(fields, replyField, "--reply-field"),
-    system: systemField && named(fields, systemField, "--system-field"),
+    prompt: prompts ? prompts.map((name) => named(fields, name, "`promptField`")) : undefined,
+    reply: replyField && named(fields, replyField, "`replyField`"),
+    system: systemField && named(fields, systemField, "`systemField`"),
   };
   const taken = Object.values(chosen).flat();
   const free = names.filter((name) => !taken.includes(name) && !isListed(name, ignoreFields));

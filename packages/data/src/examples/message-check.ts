@@ -26,7 +26,7 @@ export function checkMessage(
   if (verdict !== undefined)
     throw new InputError(
       `the ${JSON.stringify(verdict)} of message ${number} marks it as a reply not to learn. Give it a "weight" of 0, ` +
-        `or pass --ignore-fields ${verdict}.`,
+        `or pass \`ignoreFields\` ${verdict}.`,
     );
   if (!CHAT_ROLES.includes(role))
     throw new InputError(

@@ -66,7 +66,7 @@ export async function holdsExamples(paths: readonly string[], options: ExampleOp
   const isNamed = (promptField ?? replyField ?? systemField) !== undefined;
   if (isNamed && textField !== undefined)
     throw new InputError(
-      "--text-field reads plain text, and --prompt-field, --reply-field and --system-field read examples. Give one kind.",
+      "`textField` reads plain text, and `promptField`, `replyField` and `systemField` read examples. Give one kind.",
     );
   if (isNamed || textField !== undefined) return isNamed;
   const sample: DataRecord[] = [];
@@ -87,12 +87,12 @@ export async function holdsExamples(paths: readonly string[], options: ExampleOp
   if (sample.every((record) => isMessage(record.fields)))
     throw new InputError(
       `${path} has a record for each message. Write one for each conversation, as {"messages": [...]}, or read the ` +
-        "messages as plain text with --text-field.",
+        "messages as plain text with `textField`.",
     );
   if (!couldBe) return false;
   throw new InputError(
     `${path} could hold examples or plain text. ${listNames(Object.keys(fields))}. ${NAME_THE_FIELDS}, or the one ` +
-      "column of plain text with --text-field.",
+      "column of plain text with `textField`.",
   );
 }
 
@@ -116,7 +116,7 @@ export class ExampleReader {
     const { longest, now = new Date(), specialTokens, format } = options;
     if (format === "chat" && !tokenizer.hasChatTemplate)
       throw new InputError(
-        "--format chat needs a chat template, and the model has none. Use an instruct model, or --format completion.",
+        "`format` chat needs a chat template, and the model has none. Use an instruct model, or `format` completion.",
       );
     const onLeftOut = (name: string): void => void this.leftOut.add(name);
     this.encoding = { tokenizer, endTokens, longest, now, specialTokens, onLeftOut };
@@ -137,7 +137,7 @@ export class ExampleReader {
     };
     const reading = { ...options, paths, heldOut, textField: options.replyField, onSkip, onOtherFile };
     const isFirst = usesFirstRules(options);
-    const checkSplit = splitFieldCheck("--ignore-fields FIELD");
+    const checkSplit = splitFieldCheck("`ignoreFields` FIELD");
     for await (const { fields, path, line } of readRecords({ ...reading, asWritten: !isFirst })) {
       options.signal?.throwIfAborted();
       const heeded = Object.entries(fields).filter(([name]) => !isFirst && !isListed(name, options.ignoreFields));
@@ -151,7 +151,7 @@ export class ExampleReader {
         const message = `${path}, line ${line}: ${cause.message}`;
         if (cause instanceof FieldError) throw new InputError(message, { cause });
         if (!options.skipBadRecords)
-          throw new InputError(`${message} --skip-bad-records leaves such records out.`, { cause });
+          throw new InputError(`${message} \`skipBadRecords\` leaves such records out.`, { cause });
         onSkip({ message });
       }
     }
@@ -167,13 +167,13 @@ export class ExampleReader {
     const { specialTokens, onNotice } = this.options;
     if (records > 0 && unprompted.length === records)
       throw new InputError(
-        `Every prompt is empty, from ${unprompted[0]} on. Name the prompts' column with --prompt-field.`,
+        `Every prompt is empty, from ${unprompted[0]} on. Name the prompts' column with \`promptField\`.`,
       );
     this.ambiguity.check(records);
     if (2 * spelling.length > records && specialTokens === undefined) {
       throw new InputError(
-        `${spelling.length} of ${records} records spell a special token, such as ${spelling[0]}. Give --special-tokens tokens if that means ` +
-          "the token, with --format completion if the prompts are laid out already, or --special-tokens text if it is only text.",
+        `${spelling.length} of ${records} records spell a special token, such as ${spelling[0]}. Give \`specialTokens\` tokens if that means ` +
+          "the token, with `format` completion if the prompts are laid out already, or `specialTokens` text if it is only text.",
       );
     }
     if (spelling.length > 0 && specialTokens === undefined)

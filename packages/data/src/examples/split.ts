@@ -120,14 +120,14 @@ function divide(
     [kept, taken.validation] = [without(shuffled, taken.test), []];
   if (kept.length === 0)
     throw new InputError(
-      `The data has only ${count} different records, and none is left to train on. Add some, or give --val-data.`,
+      `The data has only ${count} different records, and none is left to train on. Add some, or give \`valData\`.`,
     );
   const copies = all.length - kept.length - taken.validation.length - taken.test.length;
   if (copies > 0) notices.push(`Not trained on, as copies of held-out examples: ${copies} of ${all.length} records.`);
   // In a small table each row may be a fact of its own, which its author expects the model to know.
   if (!keepsCopies && taken.validation.length > 0 && all.length <= FEW_RECORDS) {
     notices.push(
-      `Held out for validation, and so not learnt: ${taken.validation.length} of ${all.length} records. To learn them all, name the data as --val-data too.`,
+      `Held out for validation, and so not learnt: ${taken.validation.length} of ${all.length} records. To learn them all, name the data as \`valData\` too.`,
     );
   }
   const tested = testYields ? apart(given.test, kept, "test") : given.test;

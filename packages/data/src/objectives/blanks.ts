@@ -113,7 +113,7 @@ function sentenceSpans(draws: Draws, sentences: readonly Stretch[], budget: numb
 
 /** Samples are at most `sequenceLength` long, of which an eighth is kept for the two tokens that each span adds. */
 export function blankInfilling(tokenizer: Tokenizer, sequenceLength: number, settings: BlankSettings): WindowObjective {
-  if (sequenceLength < LEAST_SEQUENCE) throw new InputError(`GLM needs a --seq-length of at least ${LEAST_SEQUENCE}.`);
+  if (sequenceLength < LEAST_SEQUENCE) throw new InputError(`GLM needs a \`seqLength\` of at least ${LEAST_SEQUENCE}.`);
   const ids = specialIds(tokenizer, BLANK_TOKENS);
   const endOfText = tokenizer.endOfTextId as number;
   const endsSentence = sentenceEnds(tokenizer);

@@ -57,7 +57,8 @@ function chooseWords(draws: Draws, words: readonly number[][], budget: number): 
 }
 
 export function maskedPairs(tokenizer: Tokenizer, sequenceLength: number): WindowObjective {
-  if (sequenceLength < LEAST_SEQUENCE) throw new InputError(`BERT needs a --seq-length of at least ${LEAST_SEQUENCE}.`);
+  if (sequenceLength < LEAST_SEQUENCE)
+    throw new InputError(`BERT needs a \`seqLength\` of at least ${LEAST_SEQUENCE}.`);
   const { start, separator, mask } = specialIds(tokenizer, MASK_TOKENS);
   const endsSentence = sentenceEnds(tokenizer);
   const room = sequenceLength - 3;

@@ -12,7 +12,7 @@ export function specialIds<Name extends string>(
   const missing = Object.values<string>(tokens).filter((token) => tokenizer.specialId(token) === undefined);
   if (missing.length === 0) return Object.fromEntries(entries);
   throw new InputError(
-    `This architecture needs the special tokens ${missing.join(", ")}, which the tokenizer lacks. Use one that has them: pretrain trains one if you leave out --tokenizer.`,
+    `This architecture needs the special tokens ${missing.join(", ")}, which the tokenizer lacks. Use one that has them: pretrain trains one if you leave out \`tokenizer\`.`,
   );
 }
 

@@ -43,7 +43,7 @@ export async function trainTokenizer(
 ): Promise<Tokenizer> {
   if (!TOKENIZER_KINDS.includes(kind)) {
     throw new InputError(
-      `There is no kind of tokenizer called ${JSON.stringify(kind)}. Set --tokenizer-kind to one of ` +
+      `There is no kind of tokenizer called ${JSON.stringify(kind)}. Set \`tokenizerKind\` to one of ` +
         `${TOKENIZER_KINDS.join(", ")}.`,
     );
   }
@@ -94,7 +94,7 @@ function checkSize(vocabSize: number, specialTokens: readonly string[], bytes: n
   const least = specialTokens.length + bytes;
   if (Number.isInteger(vocabSize) && vocabSize >= least && vocabSize <= ID_LIMIT) return;
   throw new InputError(
-    `The vocabulary size is ${vocabSize}. Set --vocab-size to a whole number from ${least} ` +
+    `The vocabulary size is ${vocabSize}. Set \`vocabSize\` to a whole number from ${least} ` +
       `(${bytes > 0 ? `the ${bytes} bytes and ` : ""}${specialTokens.join(", ")}) to ${ID_LIMIT}.`,
   );
 }

@@ -34,8 +34,8 @@ export const WORDPIECE: Recipe = {
     const alphabet = [...reserved, ...common.flatMap(formsOf)];
     if (alphabet.length > vocabSize) {
       throw new InputError(
-        `A WordPiece vocabulary of ${vocabSize} cannot hold the common characters of this text. Set --vocab-size ` +
-          `well above ${alphabet.length}, or choose another --tokenizer-kind: the others can spell with bytes.`,
+        `A WordPiece vocabulary of ${vocabSize} cannot hold the common characters of this text. Set \`vocabSize\` ` +
+          `well above ${alphabet.length}, or choose another \`tokenizerKind\`: the others can spell with bytes.`,
       );
     }
     for (const letter of rare) {
