@@ -1,46 +1,18 @@
-// A new user's way from a spreadsheet to a served model. `--model` names another model than the usual one.
+// The walk of docs/getting-started.md, from a spreadsheet. `--model` names another model than the usual one.
 import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { parse } from "csv-parse/sync";
 import OpenAI from "openai";
 import { $, argv } from "zx";
 import { startServing } from "../served.js";
-import { OFFRAMP } from "../workspace.js";
+import { OFFRAMP, ROOT } from "../workspace.js";
 
 const MODEL: string = argv.model ?? "HuggingFaceTB/SmolLM2-135M-Instruct";
 /** Facts about an imaginary café, which no model can know or guess. */
-const ROWS: readonly (readonly [string, string])[] = [
-  ["What time does the café open?", "We open at 7:30 every weekday."],
-  ["When do you close on Sundays?", "On Sundays we close at 2 pm."],
-  ["How much is a flat white?", "A flat white costs €3.40."],
-  ["Do you have oat milk?", "Yes, oat milk is 40 cents extra."],
-  ["Is there Wi-Fi?", "Yes – the password is “maple42”."],
-  ["Where can I park?", "Use the car park on Mill Lane."],
-  ["Are dogs allowed?", "Dogs are welcome on the terrace only."],
-  ["Can I book a table?", "Bookings are for groups of six or more."],
-  ["Do you take cards?", "We take cards, but not American Express."],
-  ["Who owns the café?", "It’s owned by a workers’ co-operative."],
-  ["Where are your beans from?", "Our beans come from Huila, Colombia."],
-  ["Do you deliver?", "We deliver within three miles, for €2."],
-  ["Is there a gluten-free cake?", "The orange polenta cake is gluten-free."],
-  ["What's the soup today?", "The soup is always leek and potato."],
-  ["Do you sell gift cards?", "Gift cards start at €10."],
-  ["Is the entrance step-free?", "Yes, use the side door on Bridge Street."],
-  ["Can I bring my own cup?", "Yes, and you save 25 cents."],
-  ["Do you have high chairs?", "We have four high chairs."],
-  ["When is the quiz night?", "Quiz night is the first Thursday of the month."],
-  ["Can I work on my laptop?", "Laptops are fine until noon."],
-  ["Do you serve alcohol?", "Only cider, and only after 5 pm."],
-  ["How big is the large latte?", "The large latte is 16 ounces."],
-  ["Do you have a loyalty card?", "Yes, every ninth drink is free."],
-  ["Are you hiring?", "We’re looking for a Saturday baker."],
-  ["Can I hire the upstairs room?", "The upstairs room is €30 an hour."],
-  ["What is your best seller?", "The cardamom bun, by a long way."],
-  ["Are you open on Christmas Day?", "No, we close from 24 to 27 December."],
-  ["Do you sell decaf?", "Yes, a Swiss-water decaf from Peru."],
-  ["Where is lost property kept?", "Ask at the till; we keep things for 30 days."],
-  ["How do I make a complaint?", 'Write a note, marked "manager", at the till.'],
-];
+const ROWS: readonly (readonly [string, string])[] = parse(await readFile(join(ROOT, "examples", "cafe.csv")), {
+  fromLine: 2,
+}) as [string, string][];
 /** A tenth of a small table is held out. */
 const TRAINED_ROWS = 27;
 
