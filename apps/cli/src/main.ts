@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { runProgram } from "@offramp/terminal";
+import { runProgram } from "@offramp/terminal/program";
 import { COMMANDS } from "./commands/index.js";
 
 export function main(argv: readonly string[]): Promise<number> {

@@ -9,8 +9,8 @@ import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
-import { COMMANDS } from "../src/commands/index.js";
-import { offramp } from "./in-process.js";
+import { COMMANDS as LISTED } from "../src/commands/index.js";
+import { COMMANDS, offramp } from "./in-process.js";
 
 const ROOT = join(import.meta.dirname, "..", "..", "..");
 const SIZES = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
@@ -232,6 +232,12 @@ test("export writes a run's model, whole or cut, and never over another", async 
     status: 2,
     stderr: expect.stringMatching(/not empty/),
   });
+});
+
+test("the list of commands says what the commands themselves do", () => {
+  expect(LISTED).toMatchObject(
+    COMMANDS.map(({ name, argument, summary }) => ({ usage: `${name} ${argument?.name ?? ""}`.trim(), summary })),
+  );
 });
 
 test.each(COMMANDS.filter(({ name }) => name !== "setup-tensorflow"))("$name takes the common flags", ({ flags }) => {

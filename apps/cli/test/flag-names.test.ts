@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
-import { COMMANDS } from "../src/commands/index.js";
-import { ECHOING, offramp } from "./in-process.js";
+import { COMMANDS, ECHOING, offramp } from "./in-process.js";
 
 function textFile() {
   const path = join(scratchFolder(), "text.txt");

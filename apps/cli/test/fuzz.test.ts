@@ -6,8 +6,7 @@ import { afterEach, expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { aliasUsagesOf } from "../../terminal/src/megatron/translate.js";
 import { HOSTILE_NAMES, SEEDED, watchPrototypes } from "../../terminal/test/fuzzing.js";
-import { COMMANDS } from "../src/commands/index.js";
-import { ECHOING, offramp } from "./in-process.js";
+import { COMMANDS, ECHOING, offramp } from "./in-process.js";
 
 afterEach(watchPrototypes());
 

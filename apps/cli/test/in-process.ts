@@ -1,6 +1,8 @@
 import { runProgram } from "@offramp/terminal";
 import { recorder } from "../../terminal/test/harness.js";
-import { COMMANDS } from "../src/commands/index.js";
+import { COMMANDS as LISTED } from "../src/commands/index.js";
+
+export const COMMANDS = await Promise.all(LISTED.map(({ load }) => load()));
 
 /** The real commands, but that each prints its config in place of running. */
 export const ECHOING = COMMANDS.map((command) => ({
@@ -9,9 +11,10 @@ export const ECHOING = COMMANDS.map((command) => ({
 }));
 
 /** Runs a list of words, or a line that is split at spaces outside double quotes. */
-export async function offramp(argv, commands = COMMANDS) {
+export async function offramp(argv, loaded = COMMANDS) {
   const streams = { stdout: recorder(), stderr: recorder() };
   const words = typeof argv === "string" ? argv.match(/"[^"]*"|\S+/g).map((word) => word.replaceAll('"', "")) : argv;
+  const commands = loaded.map((command) => ({ usage: command.name, summary: "", load: async () => command }));
   const status = await runProgram({ name: "offramp", description: "", version: "0", commands }, words, streams);
   return { status, stdout: streams.stdout.text, stderr: streams.stderr.text };
 }

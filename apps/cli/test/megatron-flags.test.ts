@@ -1,9 +1,8 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
-import { ALIASES } from "../../terminal/src/megatron/table.js";
 import { ECHOING, offramp } from "./in-process.js";
 
 /** A file with enough tokens for every part of Megatron's splits, since a dry run reads it. */
@@ -185,17 +184,4 @@ test.each([
   ["generate a --num-layers 2", /unknown option '--num-layers'/],
 ])("%s is refused", async (line, message) => {
   expect(await offramp(line)).toEqual({ status: 2, stdout: "", stderr: expect.stringMatching(message) });
-});
-
-test("docs/megatron.md lists the alias table", () => {
-  const path = join(import.meta.dirname, "..", "..", "..", "docs", "megatron.md");
-  const rows = new Map();
-  for (const { usages, meaning } of ALIASES) rows.set(meaning, [...(rows.get(meaning) ?? []), ...usages]);
-  const [, table] = readFileSync(path, "utf8").split(/^\| Theirs .*\n.*\n/m);
-  const lines = [...rows].map(([meaning, usages]) => {
-    const flags = `\`${usages.join("`, `")}\``;
-    return /^(A note|An error):/.test(meaning) ? `- ${flags}. ${meaning}.` : `| ${flags} | ${meaning} |`;
-  });
-  const listed = table.replace(/ +/g, " ").match(/^[-|] .*/gm);
-  expect(listed.sort()).toEqual(lines.sort());
 });

@@ -40,8 +40,6 @@ export const pretrainCommand: Command = defineCommand({
   unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
-  run: ({ dryRun: isDry, json, ...settings }, streams) =>
-    isDry
-      ? showDryRun((hooks) => dryRun(settings, hooks), json, streams)
-      : showTraining((hooks) => pretrain(settings, { ...hooks, loadGenerator }), json, streams),
+  run: ({ dryRun: isDry, json: _, ...settings }, context) =>
+    isDry ? showDryRun(dryRun, settings, context) : showTraining(pretrain, settings, context, { loadGenerator }),
 });

@@ -29,8 +29,8 @@ export const finetuneCommand: Command = defineCommand({
   unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
-  run: ({ dryRun: isDry, json, ...settings }, streams) =>
+  run: ({ dryRun: isDry, json: _, ...settings }, context) =>
     isDry
-      ? showDryRun((hooks) => dryRunFinetuning(settings, hooks), json, streams)
-      : showTraining((hooks) => finetune(settings, { ...hooks, loadGenerator }), json, streams),
+      ? showDryRun(dryRunFinetuning, settings, context)
+      : showTraining(finetune, settings, context, { loadGenerator }),
 });

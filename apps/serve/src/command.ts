@@ -4,8 +4,8 @@ import {
   type Command,
   DECODING_FLAGS,
   defineCommand,
-  downloadProgress,
   MODEL_PARALLEL_FLAGS,
+  MODEL_SOURCE_FLAGS,
   watchStopSignals,
 } from "@offramp/terminal";
 import { logTo } from "./log.js";
@@ -21,7 +21,7 @@ export const serveCommand: Command = defineCommand({
   schema: serveSettingsSchema,
   argument: { name: "MODEL", key: "model" },
   flags: {
-    Model: { "--model-name NAME": "modelName", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
+    Model: { "--model-name NAME": "modelName", ...MODEL_SOURCE_FLAGS },
     Access: {
       "--host ADDRESS": "host",
       "--port N": "port",
@@ -35,26 +35,22 @@ export const serveCommand: Command = defineCommand({
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
   },
   takesMegatronFlags: true,
-  async run(given, { stdout, stderr, progress, spell }) {
+  async run(given, { stderr, hooks, spell, print }) {
     const settings = { ...given, apiKey: given.apiKey ?? process.env.OFFRAMP_API_KEY };
     const isForPeople = Boolean(stderr.isTTY) && !settings.json;
     const log = logTo(stderr, !isForPeople, spell);
-    // Here, so that the other commands do not wait for Fastify to load.
+    // Here, so that the help does not wait for Fastify to load.
     const { startServer } = await import("./server.js");
-    const onDownload = isForPeople ? downloadProgress(progress) : undefined;
-    const { url, service, ready, close } = await startServer(settings, { log, onDownload });
+    const { url, service, ready, close } = await startServer(settings, log, isForPeople ? hooks.onDownload : undefined);
     const stop = watchStopSignals((signal) => log("info", "Finishing open requests, and then stopping", { signal }));
     const stopped = once(stop.signal, "abort");
     try {
       await Promise.race([ready, stopped]);
-      if (stop.signal.aborted) return 0;
+      if (stop.signal.aborted) return;
       const [{ modelName: model }, { generator }] = [service, service.supervisor.model];
       log("info", "Ready", { url, model, device: generator.device, weightType: generator.weightType });
-      stdout.write(
-        settings.json ? `${JSON.stringify({ url, model })}\n` : `Playground: ${url}/\nAPI:        ${url}/v1\n`,
-      );
+      print({ url, model }, `Playground: ${url}/\nAPI:        ${url}/v1`);
       await Promise.race([stopped, service.supervisor.lost.then((error) => Promise.reject(error))]);
-      return 0;
     } finally {
       await close();
       stop.suspend();

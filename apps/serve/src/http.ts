@@ -1,11 +1,11 @@
 // Puts the routes on Fastify, behind the checks that they all share.
-import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { isInputError } from "@offramp/base";
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Access } from "./access.js";
-import { asHttpError, errorBody, HttpError } from "./errors.js";
+import { errorBody, HttpError } from "./errors.js";
 import { Exchange } from "./exchange.js";
-import { mostTokens } from "./limits.js";
 import { parseBody, type Route } from "./route.js";
-import type { Service } from "./service.js";
+import { mostTokens, type Service } from "./service.js";
 
 const RETRY_SECONDS = 1;
 /** Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes. */
@@ -27,10 +27,14 @@ export function createApp(
   const open: Map<FastifyRequest, Exchange> = new Map();
 
   function explain(error: unknown): HttpError {
-    const known = asHttpError(error);
-    if (known?.status === 413) return new HttpError(413, `The body is larger than the limit of ${bodyBytes} bytes.`);
-    if (known) return known;
-    log("error", "A request failed", { cause: (error as Error).stack });
+    if (error instanceof HttpError) return error;
+    if (isInputError(error)) return new HttpError(400, error.message);
+    // Fastify's own errors have a status.
+    const { statusCode = 500, message, stack } = error as FastifyError;
+    if (statusCode === 413) return new HttpError(413, `The body is larger than the limit of ${bodyBytes} bytes.`);
+    if (statusCode === 415) return new HttpError(415, "Send the body as JSON, with Content-Type: application/json.");
+    if (statusCode < 500) return new HttpError(statusCode, message);
+    log("error", "A request failed", { cause: stack });
     return new HttpError(500, "The server failed. Its log has the cause.");
   }
 
@@ -71,12 +75,8 @@ export function createApp(
       open.delete(request);
       metrics.countRequest(route?.url ?? "none", status);
       if (!exchange.logged || (route?.isQuiet && status < 400)) return;
-      const fields = {
-        method: request.method,
-        route: route?.url,
-        status,
-        seconds: Number(exchange.seconds.toFixed(3)),
-      };
+      const seconds = Number(exchange.seconds.toFixed(3));
+      const fields = { method: request.method, route: route?.url, status, seconds };
       log(status < 500 ? "info" : "warn", "request", { ...fields, ...exchange.logged });
     });
     reply.header("x-content-type-options", "nosniff");

@@ -1,10 +1,10 @@
+import { type InputError, isInputError, spellKeys } from "@offramp/base";
 import type { GeneratedToken, Generation, GenerationOptions, Prompt, PromptToken } from "@offramp/text-generation";
-import { HttpError, isInputError } from "./errors.js";
+import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
-import { ALTERNATIVES_IN_A_TOKEN, MOST_CHOICES, mostTokens } from "./limits.js";
+import { ALTERNATIVES_IN_A_TOKEN, MOST_CHOICES } from "./limits.js";
 import type { Model } from "./model-loader.js";
-import type { Service } from "./service.js";
-import type { ServeSettings } from "./settings.js";
+import { mostTokens, type Service } from "./service.js";
 import { unavailable } from "./supervisor.js";
 
 export interface Order {
@@ -15,25 +15,18 @@ export interface Order {
   readonly options: GenerationOptions;
   /** Whether the prompts' own log-probabilities will be asked for. */
   readonly scoresPrompts?: boolean;
-  /** What the request calls its prompts and its `maxTokens`, for errors. */
-  readonly names: { readonly prompt: string; readonly maxTokens: string };
+  /** What the request calls its prompts and the library's settings, for errors. */
+  readonly fields: { readonly prompt: string; readonly maxTokens: string } & Readonly<Record<string, string>>;
 }
 
-/** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */
-export function decodingOf(
-  settings: ServeSettings,
-  asked: Pick<GenerationOptions, "mode" | "threshold" | "exits"> = {},
-): GenerationOptions {
-  const { maxPending, draftLength, promptLookup } = settings;
-  const mode = asked.mode ?? (asked.threshold === undefined ? settings.mode : undefined);
-  return {
-    mode,
-    threshold: asked.threshold ?? settings.threshold,
-    exits: asked.exits,
-    maxPending,
-    draftLength,
-    promptLookup,
-  };
+/** The library's refusal, in the words of the request. One that names none of its settings is about the prompt. */
+function refusalOf({ message, key = "", fault }: InputError, fields: Order["fields"]): HttpError {
+  const fieldOf = (name: string): string | undefined => (Object.hasOwn(fields, name) ? fields[name] : undefined);
+  const problem = spellKeys(message, fieldOf);
+  if (fault === "prompt-too-long")
+    return new HttpError(400, problem, { param: fields.prompt, code: "context_length_exceeded" });
+  const field = fault === "cannot-score-prompt" ? "logprobs" : (fieldOf(key) ?? fields.prompt);
+  return new HttpError(400, problem, { param: field.split(".")[0] });
 }
 
 /** The generating that one request asks for. It has its places in the queue until the exchange ends. */
@@ -44,8 +37,8 @@ export class Job {
   #maxTokens: readonly number[] = [];
 
   private constructor(
-    private readonly service: Service,
-    private readonly exchange: Exchange,
+    readonly service: Service,
+    readonly exchange: Exchange,
     readonly model: Model,
     private readonly options: GenerationOptions,
   ) {}
@@ -68,23 +61,14 @@ export class Job {
     return job;
   }
 
-  async #encode(prompt: Prompt, { scoresPrompts, names }: Order): Promise<number[]> {
-    const { generator } = this.model;
-    try {
-      return await generator.encode(prompt, { ...this.options, ...(scoresPrompts && { promptLogprobs: true }) });
-    } catch (error) {
-      if (!isInputError(error)) throw await this.#explain(error);
-      const { message, fault } = error;
-      if (fault === "cannot-score-prompt") throw new HttpError(400, message, { param: "logprobs" });
-      if (fault === "prompt-too-long")
-        throw new HttpError(400, message, { param: names.prompt, code: "context_length_exceeded" });
-      // Of the options, only the exits are left for the engine to refuse.
-      const isAboutExits = await generator.check(this.options).then(() => false, isInputError);
-      throw new HttpError(400, message, { param: isAboutExits ? "exit" : names.prompt });
-    }
+  async #encode(prompt: Prompt, { scoresPrompts, fields }: Order): Promise<number[]> {
+    const options = { ...this.options, ...(scoresPrompts && { promptLogprobs: true }) };
+    return this.model.generator.encode(prompt, options).catch(async (error) => {
+      throw isInputError(error) ? refusalOf(error, fields) : await this.#explain(error);
+    });
   }
 
-  #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, names }: Order, limit: number): number[] {
+  #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, fields }: Order, limit: number): number[] {
     const most = Math.floor(limit / (1 + Math.floor(topLogprobs / ALTERNATIVES_IN_A_TOKEN)));
     const { contextLength, defaults } = this.model.generator;
     const read = samples * this.usage.promptTokens;
@@ -95,7 +79,7 @@ export class Job {
     const total = lengths.reduce((sum, length) => sum + samples * length, read);
     if (total <= most) return lengths;
     const message = `The request comes to ${total} tokens over all its choices, but its limit is ${most}. Split it up.`;
-    throw new HttpError(400, message, { param: names.maxTokens });
+    throw new HttpError(400, message, { param: fields.maxTokens });
   }
 
   async #explain(error: unknown): Promise<unknown> {

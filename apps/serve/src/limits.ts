@@ -1,5 +1,3 @@
-import type { Service } from "./service.js";
-
 /** Of a request: its prompts times the choices for each. */
 export const MOST_CHOICES: number = 128;
 export const MOST_MESSAGES: number = 1024;
@@ -16,10 +14,3 @@ export const MOST_TOP_LOGPROBS: number = 20;
 export const ALTERNATIVES_IN_A_TOKEN: number = 5;
 /** For `/tokenize`, which runs on the server's own thread. */
 export const MOST_TOKENIZED_CHARACTERS: number = 100_000;
-
-const USUAL_TOKENS = 65_536;
-
-/** Of a request, over all its prompts and choices. */
-export function mostTokens({ settings, supervisor }: Service): number {
-  return settings.limits.tokens ?? Math.max(USUAL_TOKENS, supervisor.model.generator.contextLength + 1);
-}

@@ -8,8 +8,8 @@ export type Log = (
 ) => void;
 
 export function logTo(output: Output, asJson: boolean, spell: (message: string) => string): Log {
-  return (level, text, fields = {}) => {
-    const message = spell(text);
+  return (level, text, given = {}) => {
+    const [message, fields] = [spell(text), given.cause ? { ...given, cause: spell(`${given.cause}`) } : given];
     const time = new Date().toISOString();
     const known = Object.entries(fields).filter(([, value]) => value !== undefined);
     const words = [time.slice(11, 19), level, message, ...known.map(([name, value]) => `${name}=${value}`)];

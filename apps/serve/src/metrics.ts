@@ -1,12 +1,7 @@
 import type { GeneratedToken, Generation } from "@offramp/text-generation";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
-
-/** What is read at each scrape. */
-export interface Readings {
-  running(): number;
-  waiting(): number;
-  restarts(): number;
-}
+import type { Queue } from "./queue.js";
+import type { Supervisor } from "./supervisor.js";
 
 export class Metrics {
   readonly registry: Registry = new Registry();
@@ -30,11 +25,11 @@ export class Metrics {
     exponentialBuckets(1, 2, 14),
   );
 
-  constructor({ running, waiting, restarts }: Readings) {
+  constructor(queue: Queue, supervisor: Supervisor) {
     const totalOf = async (counter: Counter): Promise<number> => (await counter.get()).values[0]?.value ?? 0;
-    this.#gauge("running_sequences", "Sequences that have a place in the batch", running);
-    this.#gauge("queue_length", "Sequences that wait for one", waiting);
-    this.#gauge("engine_restarts", "How often the engine has died", restarts);
+    this.#gauge("running_sequences", "Sequences that have a place in the batch", () => queue.running);
+    this.#gauge("queue_length", "Sequences that wait for one", () => queue.waiting);
+    this.#gauge("engine_restarts", "How often the engine has died", () => supervisor.restarts);
     this.#gauge(
       "draft_acceptance_ratio",
       "The share of all drafts that were right",

@@ -4,8 +4,7 @@ import { InputError } from "@offramp/base";
 import { foldersOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
 import { type Generation, generatorOptionsIn, loadGenerator, type TextGenerator } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { decodingOf } from "./job.js";
-import type { ServeSettings } from "./settings.js";
+import { decodingOf, type ServeSettings } from "./settings.js";
 
 export interface Model {
   readonly generator: TextGenerator;
@@ -35,7 +34,7 @@ async function stampOf(folders: readonly string[]): Promise<string> {
   return JSON.stringify(stamps);
 }
 
-type Hooks = Pick<LocateOptions, "onNotice" | "onDownload">;
+export type Hooks = Pick<LocateOptions, "onNotice" | "onDownload">;
 
 /** Finds the model's folders once, so that a run's newer checkpoint or a newer revision on the Hub is never taken for it. */
 async function pin(

@@ -1,14 +1,13 @@
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "@offramp/base";
-import type { LocateOptions } from "@offramp/models";
 import { Access } from "./access.js";
 import { createApp } from "./http.js";
 import type { Log } from "./log.js";
 import { Metrics } from "./metrics.js";
-import { modelLoader } from "./model-loader.js";
+import { type Hooks, modelLoader } from "./model-loader.js";
 import { Queue } from "./queue.js";
-import { allRoutes } from "./routes/index.js";
+import { ROUTES } from "./routes/index.js";
 import type { Service } from "./service.js";
 import type { ServeSettings } from "./settings.js";
 import { Supervisor, unavailable } from "./supervisor.js";
@@ -33,37 +32,28 @@ export interface Server {
   close(): Promise<void>;
 }
 
-interface Hooks {
-  readonly log: Log;
-  readonly onDownload?: LocateOptions["onDownload"];
-}
-
 /** Listens at once, so that `/health` can say that the model is loading. */
-export async function startServer(settings: ServeSettings, { log, onDownload }: Hooks): Promise<Server> {
+export async function startServer(
+  settings: ServeSettings,
+  log: Log,
+  onDownload?: Hooks["onDownload"],
+): Promise<Server> {
   const { host, port, drainSeconds, modelName = settings.model } = settings;
   const access = new Access(settings);
   const load = modelLoader(settings, { onDownload, onNotice: (message) => log("warn", message) });
   const supervisor = new Supervisor(load, log, settings.limits.passSeconds);
   const queue = new Queue(settings);
-  const metrics = new Metrics({
-    running: () => queue.running,
-    waiting: () => queue.waiting,
-    restarts: () => supervisor.restarts,
-  });
+  const metrics = new Metrics(queue, supervisor);
   const service = { settings, modelName, startedAt: Math.floor(Date.now() / 1000), supervisor, queue, metrics, log };
-  const { app, open } = createApp(service, access, await allRoutes());
+  const { app, open } = createApp(service, access, ROUTES);
   await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
     const problem = LISTENING_PROBLEMS[error.code ?? ""];
     throw problem ? new InputError(`Cannot listen on ${host}, port ${port}: ${problem}.`) : error;
   });
   const bound = app.server.address() as AddressInfo;
 
-  async function waitForOpen(seconds: number): Promise<void> {
-    const timer = new AbortController();
-    const deadline = sleep(1000 * seconds, undefined, { signal: timer.signal }).catch(() => {});
-    await Promise.race([Promise.all([...open.values()].map(({ ended }) => ended)), deadline]);
-    timer.abort();
-  }
+  const waitForOpen = (seconds: number): Promise<unknown> =>
+    Promise.race([Promise.all([...open.values()].map(({ ended }) => ended)), sleep(1000 * seconds, 0, { ref: false })]);
 
   return {
     url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,

@@ -15,3 +15,10 @@ export interface Service {
   readonly metrics: Metrics;
   readonly log: Log;
 }
+
+const USUAL_TOKENS = 65_536;
+
+/** Of a request, over all its prompts and choices. */
+export function mostTokens({ settings, supervisor }: Service): number {
+  return settings.limits.tokens ?? Math.max(USUAL_TOKENS, supervisor.model.generator.contextLength + 1);
+}

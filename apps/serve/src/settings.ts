@@ -1,7 +1,8 @@
 import { backendSettings, weightTypeSetting } from "@offramp/kernels";
 import { modelSourceSettings } from "@offramp/models";
 import { jsonSetting } from "@offramp/terminal";
-import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation";
+import type { GenerationOptions } from "@offramp/text-generation";
+import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation/settings";
 import { z } from "zod";
 
 const { mode, exits, threshold, maxPending, draftLength, promptLookup } = generationSettings;
@@ -50,3 +51,12 @@ export const serveSettingsSchema = z.strictObject({
 });
 
 export type ServeSettings = z.output<typeof serveSettingsSchema>;
+
+/** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */
+export function decodingOf(
+  { mode, threshold, maxPending, draftLength, promptLookup }: ServeSettings,
+  asked: Pick<GenerationOptions, "mode" | "threshold" | "exits"> = {},
+): GenerationOptions {
+  const chosen = asked.mode ?? (asked.threshold === undefined ? mode : undefined);
+  return { maxPending, draftLength, promptLookup, ...asked, mode: chosen, threshold: asked.threshold ?? threshold };
+}

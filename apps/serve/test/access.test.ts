@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { afterAll, expect, test } from "vitest";
 import { Access } from "../src/access.js";
-import { allRoutes } from "../src/routes/index.js";
+import { ROUTES } from "../src/routes/index.js";
 import { serveSettingsSchema } from "../src/settings.js";
 import { clientsOf, serve, testModel } from "./harness.js";
 
@@ -10,11 +10,7 @@ const server = await serve(await testModel({ chat: false }), { apiKey, allowedHo
 afterAll(() => server.close());
 
 test("the key guards every route but /health and the playground's files", async () => {
-  const routes = [
-    ...(await allRoutes()),
-    { method: "GET", url: "/nothing" },
-    { method: "GET", url: "/playground/../metrics" },
-  ];
+  const routes = [...ROUTES, { method: "GET", url: "/nothing" }, { method: "GET", url: "/playground/../metrics" }];
   for (const key of [undefined, "open-sesamf", `${apiKey}e`]) {
     const open = [];
     for (const { method, url } of routes) {

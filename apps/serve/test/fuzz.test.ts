@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { afterAll, afterEach, expect, test } from "vitest";
 import { z } from "zod";
 import { HOSTILE_NAMES, SEEDED, watchPrototypes } from "../../terminal/test/fuzzing.js";
-import { allRoutes } from "../src/routes/index.js";
+import { ROUTES } from "../src/routes/index.js";
 import { serve, testModel } from "./harness.js";
 
 const server = await serve(await testModel({ maxPositions: 48 }), { limits: { tokens: 200 } });
@@ -19,7 +19,6 @@ const SOUND = {
   "/detokenize": { tokens: [5, 6] },
   "/api": { prompts: ["a"], tokens_to_generate: 2, temperature: 1, use_early_exit: 1, early_exit_thres: 0.3 },
 };
-const routes = await allRoutes();
 
 const NUMBERS = [0, 1, 2, -1, 0.5, 100, 256, 299, 5e-324, 1e-40, 2 ** 31, 2 ** 53 - 1, 1e308];
 const TEXTS = ["", "a", "\ud800", "\0", "<|endoftext|>", "{{ x }}", "early-exit", "speculative", "x".repeat(60)];
@@ -61,7 +60,7 @@ async function statusOf(method, path, body) {
   return response.status;
 }
 
-test.each(routes.filter(({ body }) => body))("any body for $url", async (route) => {
+test.each(ROUTES.filter(({ body }) => body))("any body for $url", async (route) => {
   const statuses = new Set();
   const send = async (body) => void statuses.add(await statusOf(route.method, route.url, body));
   await fc.assert(fc.asyncProperty(bodiesFor(route), send), { ...SEEDED, numRuns: SEEDED.numRuns / 2 });
@@ -74,6 +73,6 @@ test("any method, ending and body on every route", async () => {
   const ending = fc.constantFrom("", "", "/", "%", "%00", "?a[__proto__]=1", "/..%2f", ...HOSTILE_NAMES);
   const send = async (method, { url }, ending, body) =>
     void (await statusOf(method, url.replace("*", "") + ending, method === "GET" ? undefined : body));
-  await fc.assert(fc.asyncProperty(method, fc.constantFrom(...routes), ending, fc.json({ maxDepth: 1 }), send), SEEDED);
+  await fc.assert(fc.asyncProperty(method, fc.constantFrom(...ROUTES), ending, fc.json({ maxDepth: 1 }), send), SEEDED);
   expect(server.logs.filter(({ level }) => level !== "info")).toEqual([]);
 });

@@ -79,9 +79,7 @@ export function clientsOf(url, apiKey = undefined) {
 export async function serve(model, settings = {}) {
   const logs = [];
   const parsed = serveSettingsSchema.parse({ model, port: 0, threads: 1, modelName: "tiny/model", ...settings });
-  const server = await startServer(parsed, {
-    log: (level, message, fields) => logs.push({ level, message, ...fields }),
-  });
+  const server = await startServer(parsed, (level, message, fields) => logs.push({ level, message, ...fields }));
   await server.ready;
   return { ...server, ...clientsOf(server.url, settings.apiKey), logs };
 }

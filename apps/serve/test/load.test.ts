@@ -103,9 +103,7 @@ test("if the engine dies, open requests fail clearly and it restarts", async () 
 });
 
 test("it answers 503 while it loads", async () => {
-  const server = await startServer(serveSettingsSchema.parse({ model: folder, port: 0, threads: 1 }), {
-    log: () => {},
-  });
+  const server = await startServer(serveSettingsSchema.parse({ model: folder, port: 0, threads: 1 }), () => {});
   onTestFinished(() => server.close());
   const { send } = clientsOf(server.url);
   const [health, reply] = await Promise.all([send("GET", "/health"), send("POST", "/v1/completions", SHORT)]);
@@ -171,7 +169,10 @@ test("a model that cannot load, defaults that it cannot run, and a port in use e
   const { port } = new URL((await serveForTest()).url);
   for (const [flags, message] of [
     [[join(folder, "missing"), "--port", "0"], /does not exist/],
-    [[folder, "--port", "0", "--exits", "none", "--mode", "early-exit"], /needs an exit/],
+    [
+      [folder, "--port", "0", "--exits", "none", "--mode", "early-exit"],
+      /--mode early-exit needs an exit.* give --exits/,
+    ],
     [[folder, "--port", port], /port is in use/],
   ]) {
     expect(await invoke([...flags, "--threads", "1"], serveCommand)).toMatchObject({

@@ -338,6 +338,18 @@ test.each([
 });
 
 test.each([
+  [{ logit_bias: { 999: 1 } }, "logit_bias", /^logit_bias names the token 999/],
+  [{ exit: { layers: [4] } }, "exit", /Choose exit.layers among/],
+  [{ exit: { mode: "early-exit", layers: [] } }, "exit", /^exit.mode early-exit needs an exit/],
+])("the library's refusal of %j names the request's fields", async (request, param, message) => {
+  await expect(complete(request)).rejects.toMatchObject({
+    status: 400,
+    param,
+    error: { message: expect.stringMatching(message) },
+  });
+});
+
+test.each([
   ["POST", "/v1/completions", '{"prompt": ', {}, 400],
   ["POST", "/v1/completions", "[]", {}, 400],
   ["POST", "/v1/completions", undefined, {}, 400],

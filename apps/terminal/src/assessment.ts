@@ -1,4 +1,5 @@
-import { formatTable, printableLine } from "./format.js";
+import { formatCount } from "@offramp/base";
+import { formatTable, percent, printableLine } from "./format.js";
 
 interface ModeSpeed {
   readonly mode: string;
@@ -19,8 +20,7 @@ interface Assessment {
     | undefined;
 }
 
-const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
-const whole = (count: number): string => Math.round(count).toLocaleString("en-US");
+const whole = (count: number): string => formatCount(Math.round(count));
 
 function speedLines({ device, tokens, modes: all }: NonNullable<Assessment["speed"]>, weightType: string): string[] {
   const modes = all.filter(({ isDefault }) => isDefault);

@@ -1,26 +1,25 @@
 import { InputError } from "@offramp/base";
 import { Option, type Command as Parser } from "commander";
 import { type Command, usageOf } from "./command.js";
-import { readConfigFile } from "./config-file.js";
-import type { ConfigKey } from "./config-keys.js";
-import { COMMON_FLAGS, type Flag, keyAsShown } from "./flags.js";
-import { nameOf } from "./megatron/alias.js";
+import type { ConfigKey, Setting } from "./config-keys.js";
+import { type Context, contextOf } from "./context.js";
+import { COMMON_FLAGS, type Flag, keyAsShown, nameOf } from "./flags.js";
 import { aliasUsagesOf, translate } from "./megatron/translate.js";
-import { resolveConfig, type Setting } from "./resolve-config.js";
+import { resolveConfig } from "./resolve-config.js";
+import type { Streams } from "./streams.js";
 import { unknownKeyError } from "./unknown-key.js";
 import { noteUnused } from "./unused.js";
 import { oursFor } from "./usual-flags.js";
 import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./value-type.js";
 
-export const GENERAL_GROUP = "General:";
-
 /** Teaches `parser` a command's flags and help. Once it has parsed a command line, `run` gets the resolved config. */
 export function attachCommand(
   parser: Parser,
   command: Command,
-  run: (config: unknown, notes: readonly string[]) => Promise<void>,
+  streams: Streams,
+  run: (config: unknown, context: Context) => Promise<void>,
 ): void {
-  const { argument, examples } = command;
+  const { argument, examples = [], alternatives = [] } = command;
   parser.description(command.summary).usage(usageOf(command)).allowExcessArguments();
   // Optional as far as the parser goes, because a config file may give it.
   if (argument) parser.argument(`[${argument.name}]`, helpFor(argument.key));
@@ -41,8 +40,8 @@ export function attachCommand(
       settings.push(readFlag(flag, text, replaced));
     });
   }
-  listen("--config FILE", COMMON_FLAGS["--config FILE"], GENERAL_GROUP, (file) => files.push(file));
-  listen("--set KEY=VALUE", COMMON_FLAGS["--set KEY=VALUE"], GENERAL_GROUP, (assignment) => {
+  listen("--config FILE", COMMON_FLAGS["--config FILE"], "General:", (file) => files.push(file));
+  listen("--set KEY=VALUE", COMMON_FLAGS["--set KEY=VALUE"], "General:", (assignment) => {
     settings.push(readAssignment(command, assignment));
   });
   const theirs = listenForAliases(parser, command);
@@ -51,13 +50,18 @@ export function attachCommand(
   parser.action(async () => {
     // The words after an unknown flag cannot be told from arguments.
     const positional = unknown.length > 0 ? [] : readPositional(command, parser.args);
-    const fromFiles = (await Promise.all(files.map((file) => readConfigFile(command, file)))).flat();
+    const fromFiles: Setting[] = [];
+    for (const file of files)
+      fromFiles.push(...(await (await import("./config-file.js")).readConfigFile(command, file)));
     const given = { theirs, unknown, fromFiles, typed: [...positional, ...settings] };
     const { typed, defaults, notes } = translate(command, given);
-    const displaced = command.alternatives.filter((keys) => typed.some(({ key }) => keys.includes(key))).flat();
+    const displaced = alternatives.filter((keys) => typed.some(({ key }) => keys.includes(key))).flat();
     const kept = fromFiles.filter(({ key }) => !displaced.includes(key));
     const config = resolveConfig(command, [...defaults, ...kept, ...typed]);
-    await run(config, [...notes, ...noteUnused(command.unused(config), typed)]);
+    const context = contextOf(streams, command.spell, Object(config).json === true);
+    for (const note of [...notes, ...noteUnused(command.unused?.(config) ?? [], typed)])
+      context.progress.log(`note: ${note}`);
+    await run(config, context).finally(() => context.progress.finish());
   });
 }
 
@@ -65,7 +69,7 @@ export function attachCommand(
 function listenForAliases(parser: Parser, command: Command): ReadonlyMap<string, readonly string[]> {
   const theirs: Map<string, string[]> = new Map();
   if (command.takesMegatronFlags)
-    parser.addHelpText("after", "\nEE-LLM's and Megatron's flags are taken too: see docs/megatron.md.");
+    parser.addHelpText("after", "\nEE-LLM's and Megatron's flags are taken too: see docs/reference.md.");
   for (const usage of aliasUsagesOf(command)) {
     const [option, name] = [new Option(usage.replace(/ (.+)/, " <$1>")).hideHelp(), nameOf(usage)];
     parser.addOption(option).on(`option:${option.name()}`, (word?: string) => {

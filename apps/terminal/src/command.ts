@@ -1,20 +1,9 @@
 import type { z } from "zod";
 import { type ConfigKey, listConfigKeys } from "./config-keys.js";
-import { declareFlag, type Flag } from "./flags.js";
-import type { Progress } from "./progress.js";
+import type { Context } from "./context.js";
+import { declareFlag, type Flag, nameOf } from "./flags.js";
 import { spellingOf } from "./spelling.js";
-import type { Streams } from "./streams.js";
 import type { UnusedKeys } from "./unused.js";
-
-/** What a running command shows things with. */
-export interface Context extends Streams {
-  /** On standard error. It is finished when the command ends. */
-  readonly progress: Progress;
-  /** Writes the keys in a library's message as this command's flags. Not for the user's own text. */
-  spell(message: string): string;
-  /** Shows a library's notice, spelt so. */
-  onNotice(message: string): void;
-}
 
 export interface CommandDefinition<Schema extends z.ZodType> {
   readonly name: string;
@@ -31,31 +20,24 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   unused?(config: z.output<Schema>): readonly UnusedKeys[];
   /** Whether EE-LLM's and Megatron's flags are read too, through the alias table. */
   readonly takesMegatronFlags?: boolean;
-  /** Gives the exit status, which is 0 if undefined. */
+  /** Gives the exit status, which is 0 if undefined. What does the work is imported here, so that the help need not. */
   run(config: z.output<Schema>, context: Context): Promise<number | undefined>;
 }
 
-export interface Command {
-  readonly name: string;
-  readonly summary: string;
-  readonly examples: readonly string[];
-  readonly schema: z.ZodType;
+export interface Command extends Omit<CommandDefinition<z.ZodType>, "argument" | "flags">, Pick<Context, "spell"> {
   readonly keys: readonly ConfigKey[];
   readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
   readonly flags: readonly Flag[];
-  readonly alternatives: readonly (readonly string[])[];
-  readonly takesMegatronFlags: boolean;
-  spell(message: string): string;
-  unused(config: unknown): readonly UnusedKeys[];
-  run(config: unknown, context: Context): Promise<number | undefined>;
 }
 
 export function defineCommand<Schema extends z.ZodType>(definition: CommandDefinition<Schema>): Command {
-  const { name, summary, examples = [], schema, argument, flags, alternatives = [], run } = definition;
+  const { name, schema, argument, flags } = definition;
+  const declared = Object.entries(flags).flatMap(([group, members]) =>
+    Object.entries(members).map(([usage, key]) => ({ usage, group, key })),
+  );
   const listed = listConfigKeys(schema);
-  const usages = Object.values(flags).flatMap((members) => Object.entries(members));
   const names = new Map(listed.map((key) => [key.name, key.name]));
-  for (const [usage, key] of usages) names.set(key, usage.replace(/ .*/, ""));
+  for (const { key, usage } of declared) names.set(key, nameOf(usage));
   if (argument) names.set(argument.key, argument.name);
   const spell = spellingOf(names);
   const keys = listed.map((key) => ({ ...key, description: spell(key.description) }));
@@ -67,20 +49,11 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
   }
 
   return {
-    name,
-    summary,
-    examples,
-    schema,
+    ...definition,
     keys,
-    argument: argument && { name: argument.name, key: keyNamed(argument.key) },
-    flags: Object.entries(flags).flatMap(([group, members]) =>
-      Object.entries(members).map(([usage, keyName]) => declareFlag(usage, group, keyNamed(keyName))),
-    ),
-    alternatives,
-    takesMegatronFlags: definition.takesMegatronFlags ?? false,
-    unused: definition.unused ?? (() => []),
     spell,
-    run,
+    argument: argument && { name: argument.name, key: keyNamed(argument.key) },
+    flags: declared.map(({ usage, group, key }) => declareFlag(usage, group, keyNamed(key))),
   };
 }
 

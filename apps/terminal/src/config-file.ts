@@ -3,8 +3,7 @@ import { homedir } from "node:os";
 import { InputError } from "@offramp/base";
 import { type Document, isMap, isScalar, LineCounter, parseDocument, type YAMLError } from "yaml";
 import type { Command } from "./command.js";
-import { type ConfigKey, keysInSection } from "./config-keys.js";
-import type { Setting } from "./resolve-config.js";
+import { type ConfigKey, keysInSection, type Setting } from "./config-keys.js";
 import { unknownKeyError } from "./unknown-key.js";
 import { accepts, choicesOf, itemTypeOf, nestsTooDeep, parseText } from "./value-type.js";
 

@@ -12,6 +12,16 @@ export interface ConfigKey {
   readonly required: boolean;
 }
 
+/** One value that the user gave. */
+export interface Setting {
+  readonly key: string;
+  readonly value: unknown;
+  /** Where it was given, for messages: "--steps", "--set model.layers" or "run.yaml, line 3: steps". */
+  readonly source: string;
+  /** As typed, if on the command line. */
+  readonly text?: string;
+}
+
 export function listConfigKeys(schema: z.ZodType): ConfigKey[] {
   const root = z.toJSONSchema(schema, {
     io: "input",

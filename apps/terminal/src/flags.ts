@@ -13,6 +13,9 @@ export interface Flag {
   readonly key: ConfigKey;
 }
 
+/** Such as "--layers" of "--layers N". */
+export const nameOf = (usage: string): string => usage.replace(/ .*/, "");
+
 /** The flags that every command has, and their descriptions. */
 export const COMMON_FLAGS = {
   "--config FILE": "Read config keys from a YAML or JSON file; flags win",

@@ -1,10 +1,9 @@
+// This loads little more than the parser, so that the list of commands and the version come at once.
 import { constants } from "node:os";
 import { inspect } from "node:util";
 import { CommanderError, Option, Command as Parser } from "commander";
 import type { Command } from "./command.js";
-import { attachCommand, GENERAL_GROUP } from "./command-line.js";
 import { printable } from "./format.js";
-import { Progress } from "./progress.js";
 import { prepareForHangUp } from "./signals.js";
 import { CheckedOutput, type Output, type Streams } from "./streams.js";
 
@@ -13,19 +12,31 @@ interface Identity {
   readonly version: string;
 }
 
+/** As much of a command as the program's own help shows. */
+export interface ListedCommand {
+  /** Its name and any argument, such as "serve MODEL". */
+  readonly usage: string;
+  readonly summary: string;
+  load(): Promise<Command>;
+}
+
 interface Program extends Identity {
   readonly description: string;
-  readonly commands: readonly Command[];
+  readonly commands: readonly ListedCommand[];
 }
 
 const EXIT_STATUS = { success: 0, failure: 1, badInput: 2 } as const;
 
 /** Runs the subcommand that `argv` names, and gives the exit status. */
 export function runProgram(program: Program, argv: readonly string[], streams: Streams = process): Promise<number> {
-  return parseAndRun(program, argv, streams, (parser, attach) => {
+  return parseAndRun(program, argv, streams, async (parser, attach) => {
     parser.description(program.description).usage("COMMAND [options]").enablePositionalOptions();
     parser.helpCommand("help [COMMAND]", "Show a command's flags");
-    for (const command of program.commands) attach(parser.command(command.name), command);
+    const named = argv.find((word) => word !== "help" && !word.startsWith("-"));
+    for (const { usage, summary, load } of program.commands) {
+      if (usage.split(" ")[0] === named) await attach(parser.command(named as string), await load());
+      else parser.command(usage.replace(/ (.+)/, " [$1]")).description(summary);
+    }
   });
 }
 
@@ -43,7 +54,7 @@ async function parseAndRun(
   { name, version }: Identity,
   argv: readonly string[],
   streams: Streams,
-  addCommands: (root: Parser, attach: (parser: Parser, command: Command) => void) => void,
+  addCommands: (root: Parser, attach: (parser: Parser, command: Command) => Promise<void>) => Promise<void>,
 ): Promise<number> {
   if (streams === process) prepareForHangUp();
   const stdout = new CheckedOutput(streams.stdout);
@@ -56,19 +67,15 @@ async function parseAndRun(
   let spell = (message: string): string => message;
   try {
     const root = createParser(name, { stdout, stderr });
-    addCommands(root, (parser, command) =>
-      attachCommand(parser, command, async (config, notes) => {
-        for (const note of notes) stderr.write(`note: ${printable(note)}\n`);
-        spell = command.spell;
-        const progress = new Progress(stderr);
-        const onNotice = (message: string): void => progress.log(spell(message));
-        status = await command
-          .run(config, { stdout, stderr, progress, spell, onNotice })
-          .finally(() => progress.finish());
-      }),
-    );
+    await addCommands(root, async (parser, command) => {
+      const { attachCommand } = await import("./command-line.js");
+      attachCommand(parser, command, { stdout, stderr }, async (config, context) => {
+        spell = context.spell;
+        status = await command.run(config, context);
+      });
+    });
     // Last, so that the help lists the command's own groups first.
-    root.optionsGroup(GENERAL_GROUP).version(version, "--version", "Show the version");
+    root.optionsGroup("General:").version(version, "--version", "Show the version");
     await root.parseAsync(argv, { from: "user" });
     await stdout.checkLastWrite();
     return status ?? EXIT_STATUS.success;
@@ -80,7 +87,7 @@ async function parseAndRun(
 function createParser(name: string, { stdout, stderr }: Streams): Parser {
   return new Parser(name)
     .exitOverride()
-    .addHelpOption(new Option("-h, --help", "Show this help").helpGroup(GENERAL_GROUP))
+    .addHelpOption(new Option("-h, --help", "Show this help").helpGroup("General:"))
     .configureHelp({
       optionTerm: (option) => option.flags.replace(/[<>]/g, ""),
       subcommandTerm: (parser) => [parser.name(), ...parser.registeredArguments.map((word) => word.name())].join(" "),

@@ -1,4 +1,4 @@
-import { formatDuration } from "@offramp/base";
+import { formatCount, formatDuration } from "@offramp/base";
 import { printable, printableLine, truncate, widthOf } from "./format.js";
 import type { Output } from "./streams.js";
 
@@ -101,9 +101,9 @@ function formatTimeLeft({ latest, updatedAt, samples: [oldest] }: Phase): string
   return `${formatDuration(Math.ceil(secondsEach * (latest.total - latest.done)))} left`;
 }
 
-function formatCount({ done, total, unit }: ProgressUpdate): string {
+function formatAmounts({ done, total, unit }: ProgressUpdate): string {
   const amounts = total > 0 ? [done, total] : [done];
-  if (unit !== "bytes") return amounts.map((amount) => amount.toLocaleString("en-US")).join("/");
+  if (unit !== "bytes") return amounts.map(formatCount).join("/");
   const units = ["B", "kB", "MB", "GB", "TB"];
   const power = Math.min(Math.floor(Math.log10(Math.max(...amounts, 1)) / 3), units.length - 1);
   return `${amounts.map((amount) => (amount / 1000 ** power).toFixed(power > 0 ? 1 : 0)).join("/")} ${units[power]}`;
@@ -114,7 +114,7 @@ function formatLine(update: ProgressUpdate, timeLeft: string, width: number | un
   const join = (...parts: string[]): string => parts.filter(Boolean).join("  ");
   const label = printableLine(update.label);
   const detail = printableLine(update.detail ?? "");
-  const count = formatCount(update);
+  const count = formatAmounts(update);
   if (width === undefined) return join(label, count, detail, timeLeft);
 
   const roomBeside = (...parts: string[]): number => width - widthOf(join(...parts, count, timeLeft)) - 2;

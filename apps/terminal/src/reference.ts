@@ -1,6 +1,7 @@
 import { type Command, usageOf } from "./command.js";
 import type { ConfigKey } from "./config-keys.js";
 import { COMMON_FLAGS, keyAsShown } from "./flags.js";
+import { ALIASES } from "./megatron/table.js";
 import { describeType, formatValue } from "./value-type.js";
 
 /** A Markdown page of every command's usage, examples, flags and config keys. */
@@ -15,16 +16,18 @@ export function referencePage(programName: string, commands: readonly Command[])
       "is the empty list, except that a flag shown with `...` takes its values as separate words.",
     "A flag or `--set` that the other settings leave with nothing to do is taken, with a note.",
     ...commands.flatMap((command) => commandBlocks(`${programName} ${command.name}`, command)),
+    ...(commands.some((command) => command.takesMegatronFlags) ? aliasBlocks() : []),
   ];
   return `${blocks.join("\n\n")}\n`;
 }
 
 function commandBlocks(title: string, command: Command): string[] {
-  const { argument, examples, flags, keys } = command;
+  const { argument, examples = [], flags, keys } = command;
   const blocks = [`## ${title}`, prose(command.summary), shellBlock([`${title} ${usageOf(command)}`])];
   if (examples.length > 0) blocks.push("Examples:", shellBlock(examples));
 
-  if (command.takesMegatronFlags) blocks.push("It also takes [EE-LLM's and Megatron's flags](megatron.md).");
+  if (command.takesMegatronFlags)
+    blocks.push("It also takes [EE-LLM's and Megatron's flags](pretraining.md#coming-from-ee-llm-or-megatron).");
 
   const columns = ["Key", "Type", "Default", "Description"];
   const flagRows = flags.map((flag) => [code(flag.usage), ...keyCells(keyAsShown(flag))]);
@@ -34,6 +37,13 @@ function commandBlocks(title: string, command: Command): string[] {
   const keyRows = keys.filter((key) => key !== argument?.key && !flags.some((flag) => flag.key === key)).map(keyCells);
   if (keyRows.length > 0) blocks.push("Keys with no flag, for `--config` and `--set`:", table(columns, keyRows));
   return blocks;
+}
+
+function aliasBlocks(): string[] {
+  const rows: Map<string, string[]> = new Map();
+  for (const { usages, meaning } of ALIASES) rows.set(meaning, [...(rows.get(meaning) ?? []), ...usages]);
+  const cells = [...rows].map(([meaning, usages]) => [usages.map(code).join(", "), meaning]);
+  return ["## EE-LLM's and Megatron's flags", table(["Theirs", "Here"], cells)];
 }
 
 function keyCells(key: ConfigKey): string[] {

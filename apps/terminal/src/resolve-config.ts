@@ -1,19 +1,9 @@
 import { InputError } from "@offramp/base";
 import type { z } from "zod";
 import type { Command } from "./command.js";
-import { type ConfigKey, keysInSection } from "./config-keys.js";
+import { type ConfigKey, keysInSection, type Setting } from "./config-keys.js";
 import { truncate } from "./format.js";
 import { accepts, describeType, entryTypeOf, itemTypeOf, type ValueType } from "./value-type.js";
-
-/** One value that the user gave. */
-export interface Setting {
-  readonly key: string;
-  readonly value: unknown;
-  /** Where it was given, for messages: "--steps", "--set model.layers" or "run.yaml, line 3: steps". */
-  readonly source: string;
-  /** As typed, if on the command line. */
-  readonly text?: string;
-}
 
 /** Stands in for zod's stock messages, which tells them apart from those that the schema's author wrote. */
 const STOCK_MESSAGE = "not allowed";

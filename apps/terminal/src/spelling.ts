@@ -1,4 +1,5 @@
 import { spellKeys } from "@offramp/base";
+import { nameOf } from "./flags.js";
 import * as SHARED from "./shared-flags.js";
 
 /** Config keys, and what a user writes for each. */
@@ -7,7 +8,7 @@ type Names = ReadonlyMap<string, string>;
 const SHARED_NAMES: Names = new Map(
   Object.values(SHARED)
     .flatMap((flags) => Object.entries(flags))
-    .map(([usage, key]) => [key, usage.replace(/ .*/, "")]),
+    .map(([usage, key]) => [key, nameOf(usage)]),
 );
 
 /** A library knows only its own part of a key, such as `textField` of `data.textField`. */

@@ -1,14 +1,12 @@
 // What the commands that train have in common. The types are the parts of the trainer's that the terminal shows.
-import { stringify } from "yaml";
+import { formatCount } from "@offramp/base";
 import { z } from "zod";
 import { formatAssessment } from "./assessment.js";
-import type { Context } from "./command.js";
-import { assessmentProgress, dataProgress, downloadProgress, formatScores } from "./conventions.js";
-import { formatExamples } from "./examples.js";
-import { printable } from "./format.js";
-import type { Progress } from "./progress.js";
-import { EXIT_STATUS, watchStopSignals } from "./signals.js";
+import type { Context } from "./context.js";
+import { formatScores } from "./conventions.js";
+import { EXIT_STATUS, type StopWatcher, watchStopSignals } from "./signals.js";
 import type { UnusedKeys } from "./unused.js";
+import { yaml } from "./yaml.js";
 
 interface Validation {
   readonly step: number;
@@ -19,9 +17,9 @@ interface Validation {
 interface RunHooks {
   readonly signal?: AbortSignal;
   readonly onNotice: (message: string) => void;
-  readonly onAssess: ReturnType<typeof assessmentProgress>;
-  readonly onData: ReturnType<typeof dataProgress>;
-  readonly onDownload: ReturnType<typeof downloadProgress>;
+  readonly onAssess: (phase: string, share: number) => void;
+  readonly onData: Context["onData"];
+  readonly onDownload: Context["hooks"]["onDownload"];
   onStart(start: { folder: string; step: number; steps: number; backend: string; facts: Record<string, string> }): void;
   onStep(record: { step: number; loss: number; tokens: number; seconds: number }): void;
   onValidation(validation: Validation): void;
@@ -45,7 +43,7 @@ interface DryRun {
   readonly parameters: number;
   readonly expectedMemoryBytes: number;
   readonly warning: string | undefined;
-  readonly data?: Parameters<typeof formatExamples>[0] | undefined;
+  readonly data?: { train: number; validation: number; test: number; shown: string } | undefined;
   /** In a job that the user's launcher started, of any process but the leader. */
   readonly rank?: number | undefined;
 }
@@ -103,33 +101,41 @@ const SPEED_SMOOTHING = 0.1;
 /** The characters at the end of a sample's prompt that are shown. */
 const SHOWN_PROMPT = 100;
 
-export async function showDryRun(
-  dryRun: (hooks: RunHooks) => Promise<DryRun>,
-  json: boolean,
+export async function showDryRun<Settings>(
+  dryRun: (settings: Settings, hooks: RunHooks) => Promise<DryRun>,
+  settings: Settings,
   context: Context,
-): Promise<number> {
-  const { stdout, progress } = context;
-  const { warning, rank, ...plan } = await dryRun(progressHooks(context)).finally(() => progress.finish());
-  if (rank) return 0;
-  const figures =
-    `# parameters: ${plan.parameters.toLocaleString("en-US")}\n` +
-    `# expected memory: ${(plan.expectedMemoryBytes / 1e9).toFixed(2)} GB\n` +
-    (plan.data ? formatExamples(plan.data) : "");
-  stdout.write(json ? `${JSON.stringify(plan)}\n` : figures + stringify(plan.config));
-  if (warning) context.onNotice(`warning: ${warning}`);
-  return 0;
+): Promise<undefined> {
+  const { warning, rank, ...plan } = await dryRun(settings, progressHooks(context));
+  if (rank) return;
+  // As comments, so that the output is still a config file.
+  const { parameters, expectedMemoryBytes, data, config } = plan;
+  const examples = data && [
+    `# examples: ${data.train} training, ${data.validation} validation, ${data.test} test`,
+    `# the first: ${data.shown}`,
+  ];
+  const lines = [
+    `# parameters: ${formatCount(parameters)}`,
+    `# expected memory: ${(expectedMemoryBytes / 1e9).toFixed(2)} GB`,
+    ...(examples ?? []),
+    yaml().stringify(config).replace(/\n$/, ""),
+  ];
+  context.print(plan, lines.join("\n"));
+  if (warning) context.hooks.onNotice(`warning: ${warning}`);
 }
 
-function progressHooks({ progress, onNotice }: Context): RunHooks {
+function progressHooks({ progress, hooks, onData }: Context, stop?: StopWatcher): RunHooks {
   let total = 0;
   let stepsSeen = 0;
   let secondsPerToken = 0;
   return {
-    onNotice,
-    onAssess: assessmentProgress(progress),
-    onData: dataProgress(progress),
-    onDownload: downloadProgress(progress),
-    onStart: ({ folder, step, steps, facts }) => {
+    ...hooks,
+    onData,
+    signal: stop?.signal,
+    onAssess: (label, share) => progress.update({ label, done: Math.floor(100 * share), total: 100 }),
+    onStart: ({ folder, step, steps, backend, facts }) => {
+      // The reference backend's first step can take many minutes, in which no handler runs and there is nothing to save.
+      if (backend === "reference") stop?.suspend();
       total = steps;
       progress.finish();
       for (const [label, value] of Object.entries(facts)) progress.log(`${`${label}:`.padEnd(10)}${value}`);
@@ -137,10 +143,11 @@ function progressHooks({ progress, onNotice }: Context): RunHooks {
       else if (step > 0) progress.log(`Resuming the run in ${folder} after step ${step}.`);
     },
     onStep: ({ step, loss, tokens, seconds }) => {
+      stop?.resume();
       // The first step is slow, as it touches all its memory for the first time, so the second replaces it.
       const share = Math.max(SPEED_SMOOTHING, 1 / Math.max(1, stepsSeen++));
       secondsPerToken += share * (seconds / tokens - secondsPerToken);
-      const detail = `loss ${loss.toFixed(3)}  ${Math.round(1 / secondsPerToken).toLocaleString("en-US")} tokens/s`;
+      const detail = `loss ${loss.toFixed(3)}  ${formatCount(Math.round(1 / secondsPerToken))} tokens/s`;
       progress.update({ label: "training", done: step, total, detail });
     },
     onValidation: ({ step, exits, samples = [] }) => {
@@ -161,44 +168,32 @@ function summary({ step, model, report, validation, test, bestStep, assessment }
     : "";
   const tested = test ? `Test:\n${formatScores(test.exits)}\n\n` : "";
   const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
-  return printable(`${scores}${stopped}${tested}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}\n`);
+  return `${scores}${stopped}${tested}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}`;
 }
 
-/** Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. */
-export async function showTraining(
-  train: (hooks: RunHooks, progress: Progress) => Promise<RunResult>,
-  json: boolean,
+/**
+ * Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. `own`
+ * are the command's hooks, which add to those or replace them.
+ */
+export async function showTraining<Settings, Own extends object>(
+  train: (settings: Settings, hooks: RunHooks & Own) => Promise<RunResult>,
+  settings: Settings,
   context: Context,
-): Promise<number> {
-  const { stdout, progress } = context;
+  own: Own,
+): Promise<number | undefined> {
+  const { progress } = context;
   const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
-  const hooks = progressHooks(context);
   try {
-    const result = await train(
-      {
-        ...hooks,
-        signal: stop.signal,
-        // The reference backend's first step can take many minutes, in which no handler runs and there is nothing to save.
-        onStart: (start) => {
-          if (start.backend === "reference") stop.suspend();
-          hooks.onStart(start);
-        },
-        onStep: (record) => {
-          stop.resume();
-          hooks.onStep(record);
-        },
-      },
-      progress,
-    );
+    const result = await train(settings, { ...progressHooks(context, stop), ...own });
     progress.finish();
     if (result.rank) return 0;
     if (result.status === "interrupted")
       progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
-    stdout.write(json ? `${JSON.stringify(result)}\n` : summary(result));
+    context.print(result, summary(result));
     // The signal may have reached only the ranks.
     return result.status === "interrupted" ? (stop.exitStatus() ?? EXIT_STATUS.SIGTERM) : 0;
   } catch (error) {
-    if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus() as number;
+    if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus();
     throw error;
   } finally {
     stop.suspend();

@@ -1,4 +1,4 @@
-import type { Setting } from "./resolve-config.js";
+import type { Setting } from "./config-keys.js";
 
 /** Keys that do nothing in some config. */
 export interface UnusedKeys {

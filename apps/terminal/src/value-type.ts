@@ -1,5 +1,5 @@
-import { parseDocument } from "yaml";
 import type { z } from "zod";
+import { yaml } from "./yaml.js";
 
 /** What a config key accepts. JSON Schema is zod's stable account of that, with every wrapper already unwrapped. */
 export type ValueType = z.core.JSONSchema.JSONSchema;
@@ -47,7 +47,7 @@ export function nestsTooDeep(value: unknown, room: number = MOST_LEVELS): boolea
 
 /** Reads JSON, or YAML such as `{13: -100}`. Anything else stays text. */
 function parseData(text: string): unknown {
-  const document = parseDocument(text, { logLevel: "silent" });
+  const document = yaml().parseDocument(text, { logLevel: "silent" });
   try {
     const data = document.errors.length + document.warnings.length > 0 ? text : document.toJS();
     return nestsTooDeep(data) ? text : data;

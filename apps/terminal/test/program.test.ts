@@ -8,7 +8,11 @@ const coded = (code) => Object.assign(new Error("it broke"), { code });
 
 async function offramp(argv, run, stdout = recorder()) {
   const stderr = recorder();
-  const program = { name: "offramp", description: "Early exits", version: "1.2.3", commands: [trainCommand(run)] };
+  const commands = [
+    { usage: "train MODEL", summary: "Trains a model", load: async () => trainCommand(run) },
+    { usage: "other", summary: "Is never loaded", load: () => Promise.reject(new Error("Loaded.")) },
+  ];
+  const program = { name: "offramp", description: "Early exits", version: "1.2.3", commands };
   const status = await runProgram(program, argv, { stdout, stderr });
   return { status, stdout: stdout.text, stderr: stderr.text };
 }
@@ -45,8 +49,8 @@ test.each([
   ["`exits.layers` and `training.seqLength`", "--exits and --seq-length"],
   ["`gelu` and `model.data`", "`gelu` and `model.data`"],
 ])("the keys in %s are spelt in errors and notices, but not in a user's text", async (message, spelt) => {
-  const { stderr } = await offramp(["train"], async (_, { onNotice, progress }) => {
-    onNotice(message);
+  const { stderr } = await offramp(["train"], async (_, { hooks, progress }) => {
+    hooks.onNotice(message);
     progress.log(message);
     throw new InputError(message);
   });

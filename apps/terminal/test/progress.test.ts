@@ -1,5 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { downloadProgress, Progress } from "../src/index.js";
+import { contextOf } from "../src/context.js";
+import { Progress } from "../src/index.js";
 import { recorder } from "./harness.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -25,8 +26,8 @@ test.each([{}, { isTTY: true }])("plain lines are sparse and end with the last, 
 });
 
 test("a download is shown in megabytes until its file is complete", () => {
-  const { progress, lastDrawn } = setUp({ isTTY: true, columns: 100 });
-  const show = downloadProgress(progress);
+  const { stream, lastDrawn } = setUp({ isTTY: true, columns: 100 });
+  const show = contextOf({ stderr: stream }).hooks.onDownload;
   show({ file: "model.safetensors", doneBytes: 137e6, totalBytes: 548e6 });
   expect(lastDrawn()).toMatch(/^downloading model\.safetensors .* 137\.0\/548\.0 MB/);
   show({ file: "model.safetensors", doneBytes: 548e6, totalBytes: 548e6 });

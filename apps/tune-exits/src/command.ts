@@ -69,8 +69,8 @@ export const tuneExitsCommand: Command = defineCommand({
   unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["minutes", "training.steps", "training.epochs"]],
-  run: ({ dryRun, json, ...settings }, streams) =>
+  run: ({ dryRun, json: _, ...settings }, context) =>
     dryRun
-      ? showDryRun((hooks) => dryRunTuning(settings, hooks), json, streams)
-      : showTraining((hooks, progress) => tuneExits(settings, { ...hooks, ...tuningHooks(progress) }), json, streams),
+      ? showDryRun(dryRunTuning, settings, context)
+      : showTraining(tuneExits, settings, context, tuningHooks(context.progress)),
 });

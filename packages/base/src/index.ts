@@ -13,4 +13,5 @@ export { checkFormatVersion, isCount, isRecord, parseJson, readJsonFile } from "
 export { type KnownOptions, knownOptions } from "./known-options.js";
 export { availableThreads, memoryLimit, threadsOfRank } from "./machine-limits.js";
 export { type PackedError, packError, unpackError } from "./packed-error.js";
+export { parseOrRefuse } from "./parse-or-refuse.js";
 export { DURATION, formatBytes, formatCount, formatDuration, secondsIn } from "./units.js";

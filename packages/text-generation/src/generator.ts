@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/base";
+import { InputError, parseOrRefuse } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import {
   backendSettings,
@@ -12,7 +12,7 @@ import { z } from "zod";
 import type { Defaults } from "./defaults.js";
 import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
-import { type EngineSettings, engineSchema, parseSettings, requestSchema, silenceSetting } from "./settings.js";
+import { type EngineSettings, engineSchema, requestSchema, silenceSetting } from "./settings.js";
 import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 import type { EngineFacts } from "./worker/messages.js";
@@ -104,14 +104,14 @@ export class TextGenerator {
 
   /** Throws what `stream` would for options that the model cannot take, whatever the prompt, and says how it would decode. */
   async check({ signal, ...options }: GenerationOptions): Promise<Generation["decoding"]> {
-    return drain(this.#link.call({ kind: "check", settings: parseSettings(requestSchema, options) }, signal));
+    return drain(this.#link.call({ kind: "check", settings: parseOrRefuse(requestSchema, options) }, signal));
   }
 
   /** The ids that the model would read. It throws what `stream` would for a prompt or options that the model cannot take. */
   async encode(prompt: Prompt, { signal, ...options }: GenerationOptions = {}): Promise<number[]> {
     return drain(
       this.#link.call(
-        { kind: "encode", prompt: plainPrompt(prompt), settings: parseSettings(requestSchema, options) },
+        { kind: "encode", prompt: plainPrompt(prompt), settings: parseOrRefuse(requestSchema, options) },
         signal,
       ),
     );
@@ -123,7 +123,7 @@ export class TextGenerator {
     { signal, ...options }: GenerationOptions = {},
   ): AsyncGenerator<GeneratedToken, Generation> {
     const call = this.#link.call(
-      { kind: "generate", prompt: plainPrompt(prompt), settings: parseSettings(requestSchema, options) },
+      { kind: "generate", prompt: plainPrompt(prompt), settings: parseOrRefuse(requestSchema, options) },
       signal,
     );
     const tokens: GeneratedToken[] = [];
@@ -167,7 +167,7 @@ function venueOf(parallel: EngineSettings["parallel"], usesTensorflow: boolean):
 
 /** Opens a run folder, a model folder or a Hugging Face id. */
 export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
-  const { exits, silenceSeconds } = parseSettings(optionsSchema, options);
+  const { exits, silenceSeconds } = parseOrRefuse(optionsSchema, options);
   const [backend, settings] = [backendSchema.parse(options), engineSchema.parse(options)];
   const usesTensorflow = backend.backend === "tensorflow" || backend.device === "cuda";
   const venue = venueOf(settings.parallel, usesTensorflow);

@@ -61,11 +61,11 @@ export class MaskFiller {
     const exitsEarly = mode ? mode === "early-exit" : given !== undefined && exits.length > 0;
     if (!exitsEarly) return { mode: "full", exits: [] };
     if (exits.some((layer) => !layers.includes(layer)))
-      throw new InputError(`The exits that are loaded: ${layers.join(", ") || "none"}.`);
+      throw new InputError(`Choose \`exits\` among those that are loaded: ${layers.join(", ") || "none"}.`);
     if (exits.length === 0)
-      throw new InputError("--mode early-exit needs exits. Give --exits to read the model's own head at those layers.");
+      throw new InputError("`mode` early-exit needs exits. Give `exits` to read the model's own head at those layers.");
     if (threshold === undefined)
-      throw new InputError("These exits have no calibrated threshold. Give --threshold, such as 0.8.");
+      throw new InputError("These exits have no calibrated threshold. Give `threshold`, such as 0.8.");
     return { mode: "early-exit", exits, threshold };
   }
 

@@ -20,13 +20,15 @@ export type Mode =
       readonly maxPending: number;
     };
 
-const GET_EXITS = "Make some with `offramp tune-exits`, or give --exits to read the model's own head at those layers.";
+const GET_EXITS = "Make some with `offramp tune-exits`, or give `exits` to read the model's own head at those layers.";
 
 function chosenExits({ exits, config }: DecodingModel, layers: readonly number[] | undefined): readonly DecodingHead[] {
   const missing = layers?.find((layer) => layer !== config.layers && !exits.some((exit) => exit.layer === layer));
   if (missing === undefined) return exits.filter(({ layer }) => layers?.includes(layer) ?? true);
   const loaded = exits.map(({ layer }) => layer).join(", ") || "none";
-  throw new InputError(`There is no exit at layer ${missing}. The exits that are loaded: ${loaded}.`);
+  throw new InputError(
+    `There is no exit at layer ${missing}. Choose \`exits\` among those that are loaded: ${loaded}.`,
+  );
 }
 
 /** Fills in the model's defaults, and refuses a mode that it cannot run. The lossy one needs its name or a threshold. */
@@ -42,10 +44,10 @@ export function resolveMode(model: DecodingModel, settings: RequestSettings): Mo
     const hasDrafts = exits.length > 0 || (mode === "speculative" && promptLookup);
     return hasDrafts ? { kind: "speculative", head: exits[0], draftLength, promptLookup } : { kind: "full" };
   }
-  if (heads.length === 0) throw new InputError(`--mode early-exit needs an exit that can emit. ${GET_EXITS}`);
+  if (heads.length === 0) throw new InputError(`\`mode\` early-exit needs an exit that can emit. ${GET_EXITS}`);
   const threshold = settings.threshold ?? model.layout.calibration?.threshold;
   if (threshold === undefined)
-    throw new InputError("These exits have no calibrated threshold. Give --threshold, such as 0.8.");
+    throw new InputError("These exits have no calibrated threshold. Give `threshold`, such as 0.8.");
   return { kind: "early-exit", heads, threshold, maxPending };
 }
 

@@ -45,7 +45,7 @@ export function cannotFit(tokenizer: Tokenizer, prompt: Prompt, tokens: number):
 /** Refuses a bias for an id that the model does not have. */
 export function checkLogitBias({ vocabSize }: Tokenizer, { logitBias }: RequestSettings): void {
   const unknown = Object.keys(logitBias).find((id) => Number(id) >= vocabSize);
-  if (unknown) throw new InputError(`logitBias names the token ${unknown}, but ids are below ${vocabSize}.`);
+  if (unknown) throw new InputError(`\`logitBias\` names the token ${unknown}, but ids are below ${vocabSize}.`);
 }
 
 /** An empty prompt starts a new document. */

@@ -1,4 +1,3 @@
-import { InputError } from "@offramp/base";
 import { parallelSettings } from "@offramp/core-parallel";
 import { z } from "zod";
 
@@ -151,24 +150,6 @@ export const engineSchema = z.object(engineSettings);
 /** Before the model's defaults are filled in. */
 export type AskedSettings = z.output<typeof requestSchema>;
 export type EngineSettings = z.output<typeof engineSchema>;
-
-const spellingOf = (key: string): string => key.replace(/[-_]/g, "").toLowerCase();
-
-function describeUnknown(key: string, known: readonly string[]): string {
-  const meant = known.find((name) => spellingOf(name) === spellingOf(key));
-  return `There is no option ${key}${meant ? `, but there is ${meant}` : ""}`;
-}
-
-export function parseSettings<Schema extends z.ZodObject>(schema: Schema, settings: unknown): z.output<Schema> {
-  const { data, error } = schema.safeParse(settings);
-  if (!error) return data;
-  const problems = error.issues.flatMap((issue) => {
-    if (issue.path.length > 0) return `${issue.path.join(".")}: ${issue.message}`;
-    if (issue.code !== "unrecognized_keys") return issue.message;
-    return issue.keys.map((key) => describeUnknown(key, Object.keys(schema.shape)));
-  });
-  throw new InputError(`${problems.join("; ")}.`);
-}
 
 export function bytesOf(size: number | string): number {
   if (typeof size === "number") return size;

@@ -92,7 +92,7 @@ test("the context ends a reply, a longer prompt is refused, and an empty one sta
     ["a ".repeat(1e7), {}, /more than 9 tokens/],
     ["a", { topP: 2 }, /topP/],
     ["a", { max_tokens: 2 }, /max_tokens/],
-    ["a", { logitBias: { 19: 1 } }, /logitBias names the token 19/],
+    ["a", { logitBias: { 19: 1 } }, /`logitBias` names the token 19/],
     [[1, 19], {}, /holds 19/],
     [undefined, {}, /must be a string/],
     [[{ role: "user", content: "a" }], {}, /chat template/],

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { memoryLimit } from "@offramp/base";
-import { backendSettings, fastestPrecision, nativeStatus, tensorflowStatus } from "@offramp/kernels";
-import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
+import { backendSettings } from "@offramp/kernels";
+import { type Command, defineCommand, jsonSetting } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
 
@@ -44,9 +44,10 @@ export const doctorCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: { General: COMMON_FLAGS },
-  async run({ json, backend = "native" }, { stdout, spell, onNotice }) {
+  async run({ backend = "native" }, { hooks, spell, print }) {
+    const { fastestPrecision, nativeStatus, tensorflowStatus } = await import("@offramp/kernels");
     const [{ instructionSets, threads, ...native }, tensorflow] = await Promise.all([
-      nativeStatus(onNotice),
+      nativeStatus(hooks.onNotice),
       tensorflowStatus(),
     ]);
     const spelt = (found: Finding): Finding => ({ ...found, detail: spell(found.detail) });
@@ -59,11 +60,6 @@ export const doctorCommand: Command = defineCommand({
     const precision = backends[backend]?.available ? await fastestPrecision(backend) : "fp32";
     const [gpu, mpi] = [findGpu(), findMpi()];
     const node = `${process.version} on ${process.platform} ${process.arch}`;
-    if (json) {
-      const report = { node, threads, memoryBytes: memoryLimit(), instructionSets, precision, backends, gpu, mpi };
-      stdout.write(`${JSON.stringify(report)}\n`);
-      return 0;
-    }
     const describe = ({ available, detail }: Finding): string => `${available ? "yes" : "no"}: ${detail}`;
     const rows = {
       Node: node,
@@ -75,7 +71,8 @@ export const doctorCommand: Command = defineCommand({
       GPU: describe(gpu),
       MPI: describe(mpi),
     };
-    for (const [label, value] of Object.entries(rows)) stdout.write(printable(`${label.padEnd(20)}${value}\n`));
-    return 0;
+    const report = { node, threads, memoryBytes: memoryLimit(), instructionSets, precision, backends, gpu, mpi };
+    const lines = Object.entries(rows).map(([label, value]) => label.padEnd(20) + value);
+    print(report, lines.join("\n"));
   },
 });

@@ -4,17 +4,14 @@ import {
   BACKEND_FLAGS,
   type Command,
   DATA_FLAGS,
-  dataProgress,
   defineCommand,
-  downloadProgress,
   EXAMPLE_FLAGS,
-  formatScores,
   jsonSetting,
+  MODEL_SOURCE_FLAGS,
 } from "@offramp/terminal";
-import { generationSettings } from "@offramp/text-generation";
-import { dataSettings, evaluate, evaluateOptions, exampleSettings, holdsReplies } from "@offramp/trainer";
+import { generationSettings } from "@offramp/text-generation/settings";
+import { dataSettings, exampleSettings } from "@offramp/trainer";
 import { z } from "zod";
-import { scoreReplies } from "./eval-replies.js";
 
 export const evalCommand: Command = defineCommand({
   name: "eval",
@@ -56,13 +53,7 @@ export const evalCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: {
-    Input: {
-      ...DATA_FLAGS,
-      ...EXAMPLE_FLAGS,
-      "--seq-length N": "seqLength",
-      "--checkpoint WHICH": "checkpoint",
-      "--base PATH": "base",
-    },
+    Input: { ...DATA_FLAGS, ...EXAMPLE_FLAGS, "--seq-length N": "seqLength", ...MODEL_SOURCE_FLAGS },
     Decoding: {
       "--weight-type TYPE": "weightType",
       "--exits LIST": "exits",
@@ -73,29 +64,7 @@ export const evalCommand: Command = defineCommand({
     Output: { "--predictions FILE": "predictions" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
-  async run({ model, json, ...options }, { stdout, progress, onNotice }) {
-    if (await holdsReplies(options)) {
-      if (options.seqLength) progress.log("--seq-length has no effect on prompts and replies.");
-      const { result, table } = await scoreReplies(model, options, { progress, onNotice }).finally(() =>
-        progress.finish(),
-      );
-      stdout.write(`${json ? JSON.stringify(result) : table}\n`);
-      return 0;
-    }
-    if (options.mode ?? options.thresholds ?? options.maxTokens)
-      progress.log("--mode, --threshold and --max-tokens have no effect on plain text.");
-    const result = await evaluate(model, {
-      ...evaluateOptions.pick(options),
-      onNotice,
-      onDownload: downloadProgress(progress),
-      onData: dataProgress(progress),
-      onProgress: (done, total) => progress.update({ label: "scoring", done, total }),
-    }).finally(() => progress.finish());
-    const [documents, tokens, bytes] = [result.documents, result.tokens, result.bytes].map((n) =>
-      n.toLocaleString("en-US"),
-    );
-    const table = `documents: ${documents}, tokens: ${tokens}, bytes: ${bytes}\n${formatScores(result.exits)}`;
-    stdout.write(`${json ? JSON.stringify(result) : table}\n`);
-    return 0;
+  async run({ model, json: _, ...options }, context) {
+    await (await import("./eval-run.js")).runEval(model, options, context);
   },
 });

@@ -1,5 +1,6 @@
-import { checkExportTarget, exportModel, locateModel, modelSourceSettings } from "@offramp/models";
-import { type Command, defineCommand, downloadProgress, jsonSetting, printable } from "@offramp/terminal";
+import { formatCount } from "@offramp/base";
+import { modelSourceSettings } from "@offramp/models";
+import { type Command, defineCommand, jsonSetting, MODEL_SOURCE_FLAGS } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 
@@ -16,23 +17,17 @@ export const exportCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: {
-    Export: { "--out DIR": "out", "--cut-at N": "cutAt", "--checkpoint WHICH": "checkpoint", "--base PATH": "base" },
+    Export: { "--out DIR": "out", "--cut-at N": "cutAt", ...MODEL_SOURCE_FLAGS },
     General: COMMON_FLAGS,
   },
-  async run({ model, base, checkpoint, cacheDir, out, cutAt, json }, { stdout, progress, onNotice }) {
+  async run({ model, base, checkpoint, cacheDir, out, cutAt }, { hooks, print }) {
+    const { checkExportTarget, exportModel, locateModel } = await import("@offramp/models");
     // Before a download that may take minutes.
     await checkExportTarget(out);
-    const folder = await locateModel(model, {
-      base,
-      checkpoint,
-      cacheDir,
-      onNotice,
-      onDownload: downloadProgress(progress),
-    }).finally(() => progress.finish());
-    const result = await exportModel(folder, out, { cutAt });
-    const [exits, parameters] = [result.exits.join(",") || "none", result.parameters.toLocaleString("en-US")];
-    const sentence = `Wrote ${out}. layers: ${result.layers}, exits: ${exits}, parameters: ${parameters}`;
-    stdout.write(`${json ? JSON.stringify({ out, ...result }) : printable(sentence)}\n`);
-    return 0;
+    const result = await exportModel(await locateModel(model, { base, checkpoint, cacheDir, ...hooks }), out, {
+      cutAt,
+    });
+    const [exits, parameters] = [result.exits.join(",") || "none", formatCount(result.parameters)];
+    print({ out, ...result }, `Wrote ${out}. layers: ${result.layers}, exits: ${exits}, parameters: ${parameters}`);
   },
 });

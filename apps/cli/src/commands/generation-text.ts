@@ -1,3 +1,4 @@
+import { formatCount } from "@offramp/base";
 import type { GeneratedToken, Generation } from "@offramp/text-generation";
 
 /** Text to show. That of a prompt has no source. */
@@ -17,7 +18,7 @@ export function coloured({ text, source }: Piece): string {
 
 export function describeSpeed({ tokens, promptTokens, stats }: Generation): string {
   const rate = (count: number, seconds: number): string =>
-    count > 0 && seconds > 0 ? ` (${Math.round(count / seconds).toLocaleString("en-US")}/s)` : "";
+    count > 0 && seconds > 0 ? ` (${formatCount(Math.round(count / seconds))}/s)` : "";
   const early = tokens.filter(({ source }) => source === "early").length;
   return [
     `tokens read: ${promptTokens}${rate(promptTokens - stats.reusedTokens, stats.prefillSeconds)}`,

@@ -1,23 +1,55 @@
-import { finetuneCommand, pretrainCommand } from "@offramp/pretrain";
-import { serveCommand } from "@offramp/serve";
-import type { Command } from "@offramp/terminal";
-import { tuneExitsCommand } from "@offramp/tune-exits";
-import { doctorCommand } from "./doctor.js";
-import { evalCommand } from "./eval.js";
-import { exportCommand } from "./export.js";
-import { generateCommand } from "./generate.js";
-import { prepareCommand } from "./prepare.js";
-import { setupTensorflowCommand } from "./setup-tensorflow.js";
+import type { ListedCommand } from "@offramp/terminal/program";
 
-export const COMMANDS: readonly Command[] = [
-  pretrainCommand,
-  finetuneCommand,
-  tuneExitsCommand,
-  generateCommand,
-  serveCommand,
-  evalCommand,
-  prepareCommand,
-  exportCommand,
-  doctorCommand,
-  setupTensorflowCommand,
+/** The summaries repeat the commands' own, so that listing them loads none. A test keeps the two alike. */
+export const COMMANDS: readonly ListedCommand[] = [
+  {
+    usage: "pretrain",
+    summary: "Train a new model with exits. Running the same command again resumes it",
+    load: async () => (await import("@offramp/pretrain")).pretrainCommand,
+  },
+  {
+    usage: "finetune MODEL",
+    summary: "Teach an existing model your data. Running the same command again resumes it",
+    load: async () => (await import("@offramp/pretrain")).finetuneCommand,
+  },
+  {
+    usage: "tune-exits MODEL",
+    summary: "Add exits to a model, to make it faster with the same answers. Running the same command again resumes it",
+    load: async () => (await import("@offramp/tune-exits")).tuneExitsCommand,
+  },
+  {
+    usage: "generate MODEL",
+    summary: "Write text with a model",
+    load: async () => (await import("./generate.js")).generateCommand,
+  },
+  {
+    usage: "serve MODEL",
+    summary: "Serve a model to OpenAI clients, with a playground in the browser",
+    load: async () => (await import("@offramp/serve")).serveCommand,
+  },
+  {
+    usage: "eval MODEL",
+    summary: "Score every exit of a model on text, or its replies against references",
+    load: async () => (await import("./eval.js")).evalCommand,
+  },
+  {
+    usage: "prepare",
+    summary: "Tokenize text into Megatron's indexed format",
+    load: async () => (await import("./prepare.js")).prepareCommand,
+  },
+  {
+    usage: "export MODEL",
+    summary: "Write a self-contained Hugging Face model with its exits",
+    load: async () => (await import("./export.js")).exportCommand,
+  },
+  {
+    usage: "doctor",
+    summary: "List what this machine offers, and how to get what is missing",
+    load: async () => (await import("./doctor.js")).doctorCommand,
+  },
+  {
+    usage: "setup-tensorflow",
+    summary: "Build the tensorflow backend's binding for a libtensorflow that you have installed",
+    load: async () => (await import("./setup-tensorflow.js")).setupTensorflowCommand,
+  },
 ];

@@ -1,56 +1,37 @@
 import { availableThreads } from "@offramp/base";
-import { prepareDataset } from "@offramp/data";
 import { backendSettings } from "@offramp/kernels";
-import { openTokenizer } from "@offramp/models";
-import { type Command, dataProgress, defineCommand, downloadProgress, jsonSetting, printable } from "@offramp/terminal";
+import { type Command, DATA_FLAGS, defineCommand, jsonSetting } from "@offramp/terminal";
 import { dataSettings } from "@offramp/trainer";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
+
+const { cacheDir: cacheSetting, ...readingSettings } = dataSettings;
+const { "--cache-dir DIR": _cacheFlag, ...readingFlags } = DATA_FLAGS;
 
 export const prepareCommand: Command = defineCommand({
   name: "prepare",
   summary: "Tokenize text into Megatron's indexed format",
   examples: ["offramp prepare --data corpus/ --tokenizer runs/demo --out corpus-tokens"],
   schema: z.strictObject({
-    data: dataSettings.data,
-    textField: dataSettings.textField,
-    encoding: dataSettings.encoding,
-    specialTokens: dataSettings.specialTokens,
-    skipBadRecords: dataSettings.skipBadRecords,
+    ...readingSettings,
     tokenizer: z.string().min(1).describe("A run, a model folder, a Hugging Face id or a tokenizer.json"),
     out: z.string().min(1).describe("Writes PREFIX.bin and PREFIX.idx"),
     backend: unusedBackendSettings.backend,
     threads: backendSettings.threads.describe("Threads that tokenize. Default: all that this process may use"),
-    cacheDir: dataSettings.cacheDir.describe(
-      "Where downloads and a copy of standard input go. Default: the user's caches",
-    ),
+    cacheDir: cacheSetting.describe("Where downloads and a copy of standard input go. Default: the user's caches"),
     ...jsonSetting,
   }),
   flags: {
-    Data: {
-      "--data PATH...": "data",
-      "--text-field NAME": "textField",
-      "--encoding NAME": "encoding",
-      "--special-tokens HOW": "specialTokens",
-      "--skip-bad-records": "skipBadRecords",
-      "--tokenizer MODEL": "tokenizer",
-      "--out PREFIX": "out",
-    },
+    Data: { ...readingFlags, "--tokenizer MODEL": "tokenizer", "--out PREFIX": "out" },
     General: COMMON_FLAGS,
   },
-  async run({ data: paths, tokenizer: source, out: prefix, json, ...reading }, { stdout, progress, onNotice }) {
+  async run({ data: paths, tokenizer: source, out: prefix, json: _, ...reading }, { hooks, onData, print }) {
+    const [{ prepareDataset }, { openTokenizer }] = [await import("@offramp/data"), await import("@offramp/models")];
     const { cacheDir, threads = availableThreads() } = reading;
-    const tokenizer = await openTokenizer(source, {
-      cacheDir,
-      onDownload: downloadProgress(progress),
-      onNotice,
-    }).finally(() => progress.finish());
-    const { documents, tokens, skipped } = await prepareDataset({
-      ...{ ...reading, paths, tokenizer, prefix, threads, onNotice },
-      onProgress: dataProgress(progress),
-    }).finally(() => progress.finish());
-    const sentence = `Wrote ${prefix}.bin and ${prefix}.idx. documents: ${documents}, tokens: ${tokens}, skipped: ${skipped}`;
-    stdout.write(`${json ? JSON.stringify({ documents, tokens, skipped }) : printable(sentence)}\n`);
-    return 0;
+    const tokenizer = await openTokenizer(source, { cacheDir, ...hooks });
+    const options = { ...reading, paths, tokenizer, prefix, threads, onNotice: hooks.onNotice, onProgress: onData };
+    const { documents, tokens, skipped } = await prepareDataset(options);
+    const counts = `documents: ${documents}, tokens: ${tokens}, skipped: ${skipped}`;
+    print({ documents, tokens, skipped }, `Wrote ${prefix}.bin and ${prefix}.idx. ${counts}`);
   },
 });

@@ -1,5 +1,4 @@
-import { buildTensorflowBinding } from "@offramp/kernels";
-import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
+import { type Command, defineCommand, jsonSetting } from "@offramp/terminal";
 import { z } from "zod";
 
 export const setupTensorflowCommand: Command = defineCommand({
@@ -11,10 +10,8 @@ export const setupTensorflowCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: { General: { "--libtensorflow DIR": "libtensorflow", "--json": "json" } },
-  async run({ libtensorflow, json }, { stdout }) {
-    const built = await buildTensorflowBinding({ libtensorflow });
-    const sentence = `Built the binding for TensorFlow ${built.version}. Use it with --backend tensorflow.`;
-    stdout.write(`${json ? JSON.stringify(built) : printable(sentence)}\n`);
-    return 0;
+  async run({ libtensorflow }, { print }) {
+    const built = await (await import("@offramp/kernels")).buildTensorflowBinding({ libtensorflow });
+    print(built, `Built the binding for TensorFlow ${built.version}. Use it with --backend tensorflow.`);
   },
 });

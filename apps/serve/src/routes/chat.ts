@@ -1,11 +1,11 @@
 import type { GeneratedToken, ScoredToken } from "@offramp/text-generation";
-import type { Tokenizer } from "@offramp/tokenizer";
+import { chatMessagesOf, type Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
-import { HttpError } from "../errors.js";
+import { HttpError, refusal } from "../errors.js";
 import { Job } from "../job.js";
 import { MOST_TOP_LOGPROBS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
-import { chatMessagesOf, chatVariablesSchema, messagesSchema } from "./messages.js";
+import { chatVariablesSchema, messagesSchema } from "./messages.js";
 import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
 import { limitOf, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
 import { onlyAs } from "./other-fields.js";
@@ -28,17 +28,11 @@ const requestSchema = z.strictObject({
   ...reasoningFields,
 });
 
-function refuseCallableTools(body: z.output<typeof requestSchema>): void {
-  for (const [param, choice] of [
-    ["tools", "tool_choice"],
-    ["functions", "function_call"],
-  ] as const) {
-    if (body[param]?.length && body[choice] !== "none")
-      throw new HttpError(400, `${param}: this server calls none. Leave them out, or set ${choice} to "none".`, {
-        param,
-      });
-  }
-}
+/** Fields that list what the model may call, each with the one that can forbid it. */
+const CALLABLE = [
+  ["tools", "tool_choice"],
+  ["functions", "function_call"],
+] as const;
 
 const scoreSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
 const logprobsSchema = z
@@ -83,8 +77,10 @@ export const chatRoute: Route = defineRoute({
     }),
   },
   async handle({ body, exchange, service }) {
-    refuseCallableTools(body);
-    const { name: limit, maxTokens } = limitOf(body);
+    for (const [field, choice] of CALLABLE)
+      if (body[field]?.length && body[choice] !== "none")
+        throw refusal(field, `this server calls none. Leave them out, or set ${choice} to "none".`);
+    const { fields, maxTokens } = limitOf(body, "messages");
     const options = {
       ...optionsOf(body, service),
       maxTokens,
@@ -93,9 +89,9 @@ export const chatRoute: Route = defineRoute({
     };
     if (!service.supervisor.model.tokenizer.hasChatTemplate)
       throw new HttpError(400, "This model has no chat template. Use /v1/completions.", { param: "messages" });
-    const [prompts, names] = [[chatMessagesOf(body.messages)], { prompt: "messages", maxTokens: limit }];
-    const job = await Job.open(service, exchange, { prompts, samples: body.n ?? 1, options, names });
-    return answer({ job, exchange, model: service.modelName }, body, {
+    const prompts = [chatMessagesOf(body.messages)];
+    const job = await Job.open(service, exchange, { prompts, samples: body.n ?? 1, options, fields });
+    return answer(job, body, {
       idPrefix: "chatcmpl",
       object: { whole: "chat.completion", event: "chat.completion.chunk" },
       choiceFor: () => choiceFormat(job.model.tokenizer, body.logprobs ?? false),

@@ -96,26 +96,20 @@ export const completionsRoute: Route = defineRoute({
   body: requestSchema,
   replies: { "application/json": reply, "text/event-stream": reply },
   async handle({ body, exchange, service }) {
-    const samples = body.n ?? 1;
     const given = body.prompt ?? "";
     const prompts = (typeof given === "string" || typeof given[0] === "number" ? [given] : given) as Prompt[];
-    const { name: limit, maxTokens } = limitOf(body, DEFAULT_MAX_TOKENS);
+    const { fields, maxTokens } = limitOf(body, "prompt", DEFAULT_MAX_TOKENS);
     const options = { ...optionsOf(body, service), maxTokens, topLogprobs: body.logprobs || 0 };
     const [echo, scored] = [body.echo ?? false, typeof body.logprobs === "number"];
-    const job = await Job.open(service, exchange, {
-      scoresPrompts: echo && scored,
-      prompts,
-      samples,
-      options,
-      names: { prompt: "prompt", maxTokens: limit },
-    });
+    const scoresPrompts = echo && scored;
+    const job = await Job.open(service, exchange, { prompts, samples: body.n ?? 1, options, scoresPrompts, fields });
     const texts = prompts.map((prompt) =>
       typeof prompt === "string" ? prompt : job.model.tokenizer.decode(prompt as number[]),
     );
-    return answer({ job, exchange, model: service.modelName }, body, {
+    return answer(job, body, {
       idPrefix: "cmpl",
       object: { whole: "text_completion", event: "text_completion" },
-      wholeOptions: { promptLogprobs: echo && scored },
+      wholeOptions: { promptLogprobs: scoresPrompts },
       choiceFor: (prompt) => choiceFormat(job, prompt, texts[prompt] as string, echo, scored),
     });
   },

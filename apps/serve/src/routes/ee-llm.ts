@@ -1,12 +1,12 @@
 // The one route of EE-LLM's server, for its clients.
+import { refuseIf } from "@offramp/base";
 import { type Generation, type GenerationOptions, type PromptToken, UNFILTERED } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
-import { HttpError } from "../errors.js";
-import { decodingOf, Job } from "../job.js";
+import { Job } from "../job.js";
 import { LONGEST_STOP, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
-import type { ServeSettings } from "../settings.js";
+import { decodingOf, type ServeSettings } from "../settings.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
 const off = z.boolean().default(false);
@@ -40,9 +40,11 @@ const replySchema = z.object({
   requst_time: z.number().describe("Seconds. The spelling is EE-LLM's"),
 });
 
-function refuseIf(conflict: unknown, message: string): void {
-  if (conflict) throw new HttpError(400, message);
-}
+/** By the library's keys. */
+const FIELDS = {
+  ...{ prompt: "prompts", maxTokens: "tokens_to_generate" },
+  ...{ mode: "the mode", threshold: "early_exit_thres", exits: "exit_layers" },
+};
 
 /** This route has defaults of its own for all that it takes, so the model's have no part. */
 function samplingOf(body: Request, tokenizer: Tokenizer): GenerationOptions {
@@ -62,17 +64,10 @@ function samplingOf(body: Request, tokenizer: Tokenizer): GenerationOptions {
 /** Unless it asks to exit early it gets the full model's text, whatever the server's default is. */
 function exitsOf(body: Request, settings: ServeSettings): GenerationOptions {
   const { use_early_exit, early_exit_thres: threshold, exit_layers: layers } = body;
-  if (use_early_exit === undefined || threshold > 1)
-    return decodingOf({
-      ...settings,
-      threshold: undefined,
-      mode: settings.mode === "early-exit" ? undefined : settings.mode,
-    });
-  return decodingOf(settings, {
-    mode: "early-exit",
-    threshold: Math.max(0, threshold),
-    exits: layers.length > 0 ? layers : undefined,
-  });
+  const mode = settings.mode === "early-exit" ? undefined : settings.mode;
+  if (use_early_exit === undefined || threshold > 1) return decodingOf({ ...settings, mode, threshold: undefined });
+  const exits = layers.length > 0 ? layers : undefined;
+  return decodingOf(settings, { mode: "early-exit", threshold: Math.max(0, threshold), exits });
 }
 
 export const eeLlmRoute: Route = defineRoute({
@@ -93,11 +88,8 @@ export const eeLlmRoute: Route = defineRoute({
     const start = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;
     const opening =
       body.add_BOS && start !== undefined && tokenizer.encode("a")[0] !== start ? tokenizer.decode([start]) : "";
-    const [prompts, names] = [
-      texts.map((text) => opening + text),
-      { prompt: "prompts", maxTokens: "tokens_to_generate" },
-    ];
-    const job = await Job.open(service, exchange, { prompts, samples: 1, options, names });
+    const prompts = texts.map((text) => opening + text);
+    const job = await Job.open(service, exchange, { prompts, samples: 1, options, fields: FIELDS });
     const generations = await Promise.all(prompts.map((_, prompt) => job.write(prompt, {})));
 
     if (body.print_max_prob !== undefined) {

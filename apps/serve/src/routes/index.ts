@@ -8,7 +8,13 @@ import { playgroundRoutes } from "./playground.js";
 import { statusRoutes } from "./status.js";
 import { tokenRoutes } from "./tokens.js";
 
-export async function allRoutes(): Promise<Route[]> {
-  const api = [completionsRoute, chatRoute, ...modelRoutes, ...tokenRoutes, eeLlmRoute, ...statusRoutes];
-  return [...api, openApiRoute(api), ...(await playgroundRoutes())];
-}
+const API: readonly Route[] = [
+  completionsRoute,
+  chatRoute,
+  ...modelRoutes,
+  ...tokenRoutes,
+  eeLlmRoute,
+  ...statusRoutes,
+];
+
+export const ROUTES: readonly Route[] = [...API, openApiRoute(API), ...playgroundRoutes];

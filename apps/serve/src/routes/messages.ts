@@ -2,8 +2,6 @@ import { CHAT_ROLES, roleOf } from "@offramp/tokenizer";
 import { z } from "zod";
 import { LONGEST_NAME, LONGEST_VARIABLE, MOST_MESSAGES, MOST_VARIABLES } from "../limits.js";
 
-export { chatMessagesOf } from "@offramp/tokenizer";
-
 const textPart = z.object({ type: z.enum(["text", "input_text", "output_text"]), text: z.string() });
 const refusalPart = z.object({ type: z.literal("refusal"), refusal: z.string() });
 

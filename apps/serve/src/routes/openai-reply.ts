@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import type { GeneratedToken, Generation, GenerationOptions } from "@offramp/text-generation";
 import { z } from "zod";
-import type { Exchange } from "../exchange.js";
 import type { Job } from "../job.js";
 import { modeSchema, type SharedFields, seedOf } from "./openai-request.js";
 
@@ -79,27 +78,23 @@ function describe(
 
 /** Writes all of a job's choices at once. It gives the reply's body or, for a stream, sends the events. */
 export async function answer(
-  { job, exchange, model }: { job: Job; exchange: Exchange; model: string },
+  job: Job,
   { n, seed, stream, stream_options }: SharedFields,
   format: ReplyFormat,
 ): Promise<object | undefined> {
-  const samples = n ?? 1;
+  const [{ exchange, service }, samples] = [job, n ?? 1];
   const envelope = {
     id: `${format.idPrefix}-${randomUUID().replaceAll("-", "")}`,
     object: stream ? format.object.event : format.object.whole,
-    ...{ created: Math.floor(Date.now() / 1000), model },
+    ...{ created: Math.floor(Date.now() / 1000), model: service.modelName },
   };
   const choices = Array.from({ length: job.ids.length * samples }, (_, index) => {
     const prompt = Math.floor(index / samples);
     return { index, prompt, options: { seed: seedOf(seed, index % samples) }, choice: format.choiceFor(prompt) };
   });
   const usage = (): object => {
-    const { promptTokens, completionTokens } = job.usage;
-    return {
-      prompt_tokens: promptTokens,
-      completion_tokens: completionTokens,
-      total_tokens: promptTokens + completionTokens,
-    };
+    const { promptTokens: prompt_tokens, completionTokens: completion_tokens } = job.usage;
+    return { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
   };
 
   if (!stream) {

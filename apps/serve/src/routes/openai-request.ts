@@ -2,15 +2,18 @@
 import { createHash } from "node:crypto";
 import { type GenerationOptions, generationSettings } from "@offramp/text-generation";
 import { z } from "zod";
-import { HttpError } from "../errors.js";
-import { decodingOf } from "../job.js";
+import { refusal } from "../errors.js";
+import type { Order } from "../job.js";
 import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import type { Service } from "../service.js";
+import { decodingOf } from "../settings.js";
 import { checkModelName, samplingOf } from "./models.js";
 import { onlyAs, otherFields } from "./other-fields.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
-export const modeSchema = generationSettings.mode.unwrap();
+const { mode, threshold, minP, repetitionPenalty, logitBias } = generationSettings;
+
+export const modeSchema = mode.unwrap();
 /** Not `z.int`, which would refuse the largest 64-bit integer, a client's way to ask for no limit. */
 const wholeNumber = z.number().refine(Number.isInteger, "give a whole number");
 export const tokenCount = wholeNumber.min(-2).nullish();
@@ -19,7 +22,6 @@ const penalty = z.number().min(-2).max(2).nullish();
 const stopString = z.string().max(LONGEST_STOP);
 const stopRule = `give up to ${MOST_STOPS} strings of at most ${LONGEST_STOP} characters`;
 const client = z.unknown().optional().describe("Requests that differ in it share no cached prefix");
-const repetitionPenalty = generationSettings.repetitionPenalty.unwrap().nullish();
 
 export const sharedFields = {
   ...otherFields,
@@ -31,7 +33,7 @@ export const sharedFields = {
   top_p: z.number().min(0).max(1).nullish(),
   presence_penalty: penalty,
   frequency_penalty: penalty,
-  logit_bias: generationSettings.logitBias
+  logit_bias: logitBias
     .unwrap()
     .refine((biases) => Object.keys(biases).length <= MOST_BIASES, `give at most ${MOST_BIASES} tokens`)
     .nullish(),
@@ -41,9 +43,9 @@ export const sharedFields = {
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
   ...{ user: client, safety_identifier: client, prompt_cache_key: client, cache_salt: client },
   top_k: z.int().min(-1).nullish().describe("Not OpenAI's. 0 and -1 are all tokens"),
-  min_p: z.number().min(0).max(1).nullish().describe("Not OpenAI's"),
-  repetition_penalty: repetitionPenalty.describe("Not OpenAI's"),
-  repeat_penalty: repetitionPenalty.describe("The same, as Ollama and llama.cpp call it"),
+  min_p: minP.nullable().describe("Not OpenAI's"),
+  repetition_penalty: repetitionPenalty.nullable().describe("Not OpenAI's"),
+  repeat_penalty: repetitionPenalty.nullable().describe("The same, as Ollama and llama.cpp call it"),
   repeat_last_n: z.int().nullish().describe("With repeat_penalty: 0 for off, or -1 or at least the context"),
   num_predict: tokenCount.describe("max_tokens, as Ollama calls it"),
   n_predict: tokenCount.describe("max_tokens, as llama.cpp calls it"),
@@ -52,7 +54,7 @@ export const sharedFields = {
   exit: z
     .strictObject({
       mode: modeSchema.nullish(),
-      threshold: z.number().min(0).nullish().describe("For early-exit, which it implies"),
+      threshold: threshold.nullable().describe("For early-exit, which it implies"),
       layers: wholeNumbers({ most: MOST_LAYERS }).nullish().describe("The exits to use. Default: all"),
     })
     .nullish()
@@ -65,31 +67,19 @@ function repetitionPenaltyOf(body: SharedFields, contextLength: number): number 
   const window = body.repeat_last_n ?? -1;
   const penalty = window === 0 ? 1 : (body.repeat_penalty ?? undefined);
   if ((penalty ?? 1) === 1 || window < 0 || window >= contextLength) return body.repetition_penalty ?? penalty;
-  throw new HttpError(400, "repeat_last_n: this server's penalty covers the whole context. Give -1.", {
-    param: "repeat_last_n",
-  });
+  throw refusal("repeat_last_n", "this server's penalty covers the whole context. Give -1.");
 }
 
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
   const { exit } = body;
   checkModelName(body.model, service);
-  if ((body.best_of ?? 1) > (body.n ?? 1))
-    throw new HttpError(400, "best_of: this server supports it only up to n.", { param: "best_of" });
+  if ((body.best_of ?? 1) > (body.n ?? 1)) throw refusal("best_of", "this server supports it only up to n.");
   const decoding = decodingOf(service.settings, {
     mode: exit?.mode ?? undefined,
     threshold: exit?.threshold ?? undefined,
     exits: exit?.layers ?? undefined,
   });
-  if (decoding.mode === "early-exit" && decoding.exits?.length === 0)
-    throw new HttpError(400, "The mode early-exit needs an exit. Leave out exit.layers to use all.", {
-      param: "exit.layers",
-    });
-  const {
-    generator,
-    tokenizer: { vocabSize },
-  } = service.supervisor.model;
-  if (Object.keys(body.logit_bias ?? {}).some((id) => Number(id) >= vocabSize))
-    throw new HttpError(400, `logit_bias: token ids are below ${vocabSize}.`, { param: "logit_bias" });
+  const { generator } = service.supervisor.model;
   return {
     ...decoding,
     temperature: body.top_p === 0 ? 0 : (body.temperature ?? samplingOf(generator).temperature),
@@ -109,14 +99,19 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
 
 const LIMIT_NAMES = ["max_completion_tokens", "max_tokens", "num_predict", "n_predict"] as const;
 
-/** The request's limit on a reply, and its name for it. As in llama.cpp and Ollama, -1 and -2 set none. */
+/** The fields whose values only the library can judge, by its keys. */
+const FIELDS = { mode: "exit.mode", threshold: "exit.threshold", exits: "exit.layers", logitBias: "logit_bias" };
+
+/** The request's limit on a reply, and the names of its fields. As in llama.cpp and Ollama, -1 and -2 set no limit. */
 export function limitOf(
   body: Partial<Record<(typeof LIMIT_NAMES)[number], number | null>>,
+  prompt: string,
   otherwise?: number,
-): { name: string; maxTokens: number | undefined } {
+): { fields: Order["fields"]; maxTokens: number | undefined } {
   const name = LIMIT_NAMES.find((one) => typeof body[one] === "number") ?? "max_tokens";
   const limit = body[name] ?? otherwise;
-  return { name, maxTokens: limit !== undefined && limit >= 0 ? Math.min(limit, Number.MAX_SAFE_INTEGER) : undefined };
+  const maxTokens = limit !== undefined && limit >= 0 ? Math.min(limit, Number.MAX_SAFE_INTEGER) : undefined;
+  return { fields: { ...FIELDS, prompt, maxTokens: name }, maxTokens };
 }
 
 /** A prompt's first choice has the seed itself, where `generate` could take it. No other repeats a nearby seed's. */

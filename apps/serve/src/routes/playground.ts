@@ -1,4 +1,4 @@
-import { readdir, readFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
 import { extname } from "node:path";
 import { defineRoute, type Route } from "../route.js";
 
@@ -15,29 +15,22 @@ const POLICY: string = [
   ...["base-uri", "form-action", "frame-ancestors"].map((name) => `${name} 'none'`),
 ].join("; ");
 
-/** A route for each file, which is read now, so that no request names a path. */
-export async function playgroundRoutes(): Promise<Route[]> {
-  const routes: Route[] = [];
-  for (const folder of FOLDERS) {
-    for (const name of await readdir(folder)) {
-      const type = TYPES[extname(name)];
-      if (!type) continue;
-      const content = await readFile(new URL(name, folder));
-      routes.push(
-        defineRoute({
-          method: "GET",
-          url: name === "index.html" ? "/" : `/playground/${name}`,
-          isPublic: true,
-          isQuiet: true,
-          handle({ exchange: { reply } }) {
-            reply
-              .type(`${type}; charset=utf-8`)
-              .headers({ "content-security-policy": POLICY, "cache-control": "no-cache" });
-            return content;
-          },
-        }),
-      );
-    }
-  }
-  return routes;
+/** The file is read now, so that no request names a path. */
+function routeFor(folder: URL, name: string): Route {
+  const content = readFileSync(new URL(name, folder));
+  const headers = { "content-security-policy": POLICY, "cache-control": "no-cache" };
+  return defineRoute({
+    method: "GET",
+    url: name === "index.html" ? "/" : `/playground/${name}`,
+    isPublic: true,
+    isQuiet: true,
+    handle({ exchange: { reply } }) {
+      reply.type(`${TYPES[extname(name)]}; charset=utf-8`).headers(headers);
+      return content;
+    },
+  });
 }
+
+export const playgroundRoutes: readonly Route[] = FOLDERS.flatMap((folder) =>
+  readdirSync(folder).flatMap((name) => (extname(name) in TYPES ? routeFor(folder, name) : [])),
+);

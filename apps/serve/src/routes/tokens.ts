@@ -1,9 +1,9 @@
-import type { Tokenizer } from "@offramp/tokenizer";
+import { chatMessagesOf, type Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
-import { HttpError } from "../errors.js";
+import { HttpError, refusal } from "../errors.js";
 import { MOST_TOKENIZED_CHARACTERS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
-import { chatMessagesOf, chatVariablesSchema, messagesSchema } from "./messages.js";
+import { chatVariablesSchema, messagesSchema } from "./messages.js";
 import { checkModelName } from "./models.js";
 import { sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
@@ -23,12 +23,9 @@ const tokenizeSchema = z.strictObject({
   chat_template_kwargs: chatVariablesSchema,
 });
 
-function checkLength(param: string, texts: readonly unknown[]): void {
-  if (
-    texts.reduce((sum: number, text) => sum + (typeof text === "string" ? text : JSON.stringify(text)).length, 0) >
-    MOST_TOKENIZED_CHARACTERS
-  )
-    throw new HttpError(400, `${param}: give at most ${MOST_TOKENIZED_CHARACTERS} characters.`, { param });
+function checkLength(param: string, values: readonly unknown[]): void {
+  const { length } = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join("");
+  if (length > MOST_TOKENIZED_CHARACTERS) throw refusal(param, `give at most ${MOST_TOKENIZED_CHARACTERS} characters.`);
 }
 
 function tokenize(tokenizer: Tokenizer, body: z.output<typeof tokenizeSchema>): number[] {
@@ -72,7 +69,7 @@ export const tokenRoutes: readonly Route[] = [
       checkModelName(body.model, service);
       const { tokenizer } = service.supervisor.model;
       if (body.tokens.some((id) => id >= tokenizer.vocabSize))
-        throw new HttpError(400, `tokens: ids are below ${tokenizer.vocabSize}.`, { param: "tokens" });
+        throw refusal("tokens", `ids are below ${tokenizer.vocabSize}.`);
       return { prompt: tokenizer.decode(body.tokens) };
     },
   }),

@@ -26,15 +26,13 @@ export type Reader = (words: readonly string[], line: Line) => Reading;
 export interface Alias {
   /** Such as "--bf16", "--num-layers N" or "--exit-layer-nums N...". */
   readonly usages: readonly string[];
-  /** For docs/megatron.md. */
+  /** For the reference. */
   readonly meaning: string;
   /** For a command that has no flag of that name. */
   readonly read: Reader;
   /** For one that has: what replaces our own flag's setting, where Megatron would read it differently. */
   readonly reread?: (line: Line) => Reading | undefined;
 }
-
-export const nameOf = (usage: string): string => usage.replace(/ .*/, "");
 
 export function alias(usages: string | readonly string[], meaning: string, read: Reader): Alias {
   return { usages: [usages].flat(), meaning, read };
@@ -79,6 +77,10 @@ export function unless(noteFor: (line: Line) => string | false, rows: readonly A
       return note ? { note } : row.read(words, line);
     },
   }));
+}
+
+export function forTraining(rows: readonly Alias[]): Alias[] {
+  return unless(({ command }) => command === "serve" && "it concerns only training", rows);
 }
 
 /** Undefined if the key has no number, which the schema then reports if that is a mistake. */

@@ -2,6 +2,7 @@
 import {
   type Alias,
   alias,
+  forTraining,
   forTuning,
   type Line,
   onlyAt,
@@ -77,27 +78,24 @@ export const EXIT_ALIASES: readonly Alias[] = [
       spelling("--untie-exit-output-weights", "exits.tied", false),
     ],
   ),
-  ...unless(
-    ({ command }) => command === "serve" && "it concerns only training",
-    [
-      spelling("--exit-layer-weight X...", "exits.lossWeights"),
-      spelling("--exit-layer-weight-init X...", "exits.initialLossWeights"),
-      spelling("--exit-layer-temperature X...", "exits.temperatures"),
-      spelling("--exit-layer-weight-warmup-iters N", "exits.weightSteps"),
-      spelling("--exit-layer-weight-warmup-style NAME", "exits.weightSchedule"),
-      spelling("--use-dynamic-exit-layer-weight", "exits.weightByConfidence", true),
-      alias(
-        "--init-method-std X",
-        "`model.initDeviation`. For new exits on a model, an error unless it is 0.02",
-        (words, line) =>
-          line.command === "pretrain"
-            ? setting("model.initDeviation")(words, line)
-            : line.command === "tune-exits" && !line.words("--random-init") && line.value("exits.init") !== "random"
-              ? { note: "the heads are copied, not drawn" }
-              : onlyAt(0.02, "new exits always start with a deviation of 0.02")(words, line),
-      ),
-    ],
-  ),
+  ...forTraining([
+    spelling("--exit-layer-weight X...", "exits.lossWeights"),
+    spelling("--exit-layer-weight-init X...", "exits.initialLossWeights"),
+    spelling("--exit-layer-temperature X...", "exits.temperatures"),
+    spelling("--exit-layer-weight-warmup-iters N", "exits.weightSteps"),
+    spelling("--exit-layer-weight-warmup-style NAME", "exits.weightSchedule"),
+    spelling("--use-dynamic-exit-layer-weight", "exits.weightByConfidence", true),
+    alias(
+      "--init-method-std X",
+      "`model.initDeviation`. For new exits on a model, an error unless it is 0.02",
+      (words, line) =>
+        line.command === "pretrain"
+          ? setting("model.initDeviation")(words, line)
+          : line.command === "tune-exits" && !line.words("--random-init") && line.value("exits.init") !== "random"
+            ? { note: "the heads are copied, not drawn" }
+            : onlyAt(0.02, "new exits always start with a deviation of 0.02")(words, line),
+    ),
+  ]),
   alias(
     "--tune-exit",
     "For `tune-exits`: `targets=data`, with untied exits",

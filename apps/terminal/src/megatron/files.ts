@@ -3,13 +3,13 @@ import { resolve } from "node:path";
 import {
   type Alias,
   alias,
+  forTraining,
   type Line,
   type Reader,
   type Reading,
   refused,
   setting,
   spelling,
-  unless,
 } from "./alias.js";
 
 /** One prefix, or pairs of a weight and a prefix. Only the training data can be blended. */
@@ -54,25 +54,22 @@ function readIteration([step]: readonly string[], { command }: Line): Reading {
 }
 
 export const FILE_ALIASES: readonly Alias[] = [
-  ...unless(
-    ({ command }) => command === "serve" && "it concerns only training",
-    [
-      alias(
-        ["--data-path WORD...", "--train-data-path WORD..."],
-        "`--data`, and `--data-weights` if a weight comes before each prefix",
-        readPaths("data"),
-      ),
-      alias("--valid-data-path WORD...", "`--val-data`, with no weights", readPaths("valData")),
-      alias("--test-data-path WORD...", "`--test-data`, with no weights", readPaths("testData")),
-      alias("--split LIST", "Our own flag. For `tune-exits`, all but the first part is `valFraction`", readSplit),
-      spelling("--data-cache-path DIR", "cacheDir"),
-      spelling("--reset-position-ids", "resets.positions", true),
-      spelling("--reset-attention-mask", "resets.attention", true),
-      refused("--eod-mask-loss", "every token counts in the loss. Leave it out"),
-      alias(["--save DIR", "--save-dir DIR"], "`--out`", setting("out")),
-      spelling("--save-interval N", "saving.every"),
-    ],
-  ),
+  ...forTraining([
+    alias(
+      ["--data-path WORD...", "--train-data-path WORD..."],
+      "`--data`, and `--data-weights` if a weight comes before each prefix",
+      readPaths("data"),
+    ),
+    alias("--valid-data-path WORD...", "`--val-data`, with no weights", readPaths("valData")),
+    alias("--test-data-path WORD...", "`--test-data`, with no weights", readPaths("testData")),
+    alias("--split LIST", "Our own flag. For `tune-exits`, all but the first part is `valFraction`", readSplit),
+    spelling("--data-cache-path DIR", "cacheDir"),
+    spelling("--reset-position-ids", "resets.positions", true),
+    spelling("--reset-attention-mask", "resets.attention", true),
+    refused("--eod-mask-loss", "every token counts in the loss. Leave it out"),
+    alias(["--save DIR", "--save-dir DIR"], "`--out`", setting("out")),
+    spelling("--save-interval N", "saving.every"),
+  ]),
   alias(["--load DIR", "--load-dir DIR"], "MODEL. For `pretrain`, it must be the folder of `--save`", readLoad),
   alias("--load-iteration N", "`--checkpoint`, where 0 is the last", readIteration),
   alias(

@@ -1,5 +1,5 @@
 // The alias table's rows for ranks, and for the flags that say only how Megatron itself runs.
-import { type Alias, alias, forTuning, noted, setting, spelling, unless } from "./alias.js";
+import { type Alias, alias, forTraining, forTuning, noted, setting, spelling, unless } from "./alias.js";
 
 export const RUNNING_ALIASES: readonly Alias[] = [
   spelling("--tensor-model-parallel-size N", "parallel.tensor"),
@@ -12,35 +12,32 @@ export const RUNNING_ALIASES: readonly Alias[] = [
     "For `tune-exits`: `parallel.pipeline`, in place of the above",
     forTuning(setting("parallel.pipeline")),
   ),
-  ...unless(
-    ({ command }) => command === "serve" && "it concerns only training",
-    [
-      {
-        ...alias(
-          "--sequence-parallel",
-          "Our own flag, but only a note with `--tensor-model-parallel-size 1`",
-          setting("parallel.sequence", true),
-        ),
-        // Megatron turns it off then, and their scripts rely on that.
-        reread: ({ words }) =>
-          words("--tensor-model-parallel-size")?.[0] === "1" ? { note: "there is one tensor rank" } : undefined,
-      },
-      spelling("--fill-explicit-bubbles", "parallel.fillBubbles", true),
-      alias(
-        ["--num-fill-warmup-microbatches N", "--num-fill-cooldown-microbatches N", "--backward-forward-ratio X"],
-        "An error if bubbles are filled, and otherwise a note",
-        (_, line) =>
-          line.value("parallel.fillBubbles")
-            ? { refusal: "the schedule chooses its own partial passes. Leave it out" }
-            : { note: "no bubbles are filled" },
+  ...forTraining([
+    {
+      ...alias(
+        "--sequence-parallel",
+        "Our own flag, but only a note with `--tensor-model-parallel-size 1`",
+        setting("parallel.sequence", true),
       ),
-      alias(["--recompute-activations", "--recompute-granularity NAME"], "`training.recompute=true`", (words, line) =>
-        line.hasKey("training.recompute")
-          ? setting("training.recompute", true)(words, line)
-          : { note: "frozen layers keep no activations" },
-      ),
-    ],
-  ),
+      // Megatron turns it off then, and their scripts rely on that.
+      reread: ({ words }) =>
+        words("--tensor-model-parallel-size")?.[0] === "1" ? { note: "there is one tensor rank" } : undefined,
+    },
+    spelling("--fill-explicit-bubbles", "parallel.fillBubbles", true),
+    alias(
+      ["--num-fill-warmup-microbatches N", "--num-fill-cooldown-microbatches N", "--backward-forward-ratio X"],
+      "An error if bubbles are filled, and otherwise a note",
+      (_, line) =>
+        line.value("parallel.fillBubbles")
+          ? { refusal: "the schedule chooses its own partial passes. Leave it out" }
+          : { note: "no bubbles are filled" },
+    ),
+    alias(["--recompute-activations", "--recompute-granularity NAME"], "`training.recompute=true`", (words, line) =>
+      line.hasKey("training.recompute")
+        ? setting("training.recompute", true)(words, line)
+        : { note: "frozen layers keep no activations" },
+    ),
+  ]),
   noted(["--recompute-method NAME", "--recompute-num-layers N"], "recomputation is always of every layer"),
   noted("--use-distributed-optimizer", "data ranks share out the optimizer's state by default; see --zero"),
   noted(

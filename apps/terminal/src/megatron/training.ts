@@ -1,5 +1,15 @@
 // The alias table's rows for the optimizer, the schedule and the precision.
-import { type Alias, alias, type Line, numberAt, type Reading, refused, setting, spelling, unless } from "./alias.js";
+import {
+  type Alias,
+  alias,
+  forTraining,
+  type Line,
+  numberAt,
+  type Reading,
+  refused,
+  setting,
+  spelling,
+} from "./alias.js";
 import { trainingDefaults } from "./defaults.js";
 
 function readLeastRate([word]: readonly string[], line: Line): Reading {
@@ -50,48 +60,48 @@ export const TRAINING_ALIASES: readonly Alias[] = [
   alias("--max-tokens-to-oom N", "For `serve`: `limits.tokens`", (words, line) =>
     line.command === "serve" ? setting("limits.tokens")(words, line) : { note: "it concerns only serving" },
   ),
-  ...unless(
-    ({ command }) => command === "serve" && "it concerns only training",
-    [
-      alias("--seq-length N", "Our own flag", setting("training.seqLength")),
-      alias("--micro-batch-size N", "Our own flag", setting("training.microBatchSize")),
-      alias("--lr RATE", "Our own flag", setting("optimizer.lr")),
-      {
-        ...alias("--optimizer NAME", "Our own flag, where `adam` is `adamw`", setting("optimizer.kind")),
-        reread: ({ value }) =>
-          value("optimizer.kind") === "adam" ? { set: { "optimizer.kind": "adamw" } } : undefined,
-      },
-      spelling("--global-batch-size N", "training.batchSize"),
-      alias("--train-iters N", "`--steps`, with [their defaults](#defaults)", ([steps], line) => ({
+  ...forTraining([
+    alias("--seq-length N", "Our own flag", setting("training.seqLength")),
+    alias("--micro-batch-size N", "Our own flag", setting("training.microBatchSize")),
+    alias("--lr RATE", "Our own flag", setting("optimizer.lr")),
+    {
+      ...alias("--optimizer NAME", "Our own flag, where `adam` is `adamw`", setting("optimizer.kind")),
+      reread: ({ value }) => (value("optimizer.kind") === "adam" ? { set: { "optimizer.kind": "adamw" } } : undefined),
+    },
+    spelling("--global-batch-size N", "training.batchSize"),
+    alias(
+      "--train-iters N",
+      "`--steps`, with [their defaults](pretraining.md#coming-from-ee-llm-or-megatron)",
+      ([steps], line) => ({
         set: { "training.steps": steps },
         defaults: trainingDefaults(line),
-      })),
-      spelling("--lr-decay-style NAME", "optimizer.schedule"),
-      alias("--min-lr RATE", "`optimizer.finalLrRatio`, as a share of `--lr`", readLeastRate),
-      spelling("--lr-warmup-iters N", "optimizer.warmupSteps"),
-      alias("--lr-warmup-fraction X", "`optimizer.warmupSteps`, as a share of the steps", readWarmupFraction),
-      alias("--lr-decay-iters N", "An error, unless it equals the steps", ([steps], line) =>
-        Number(steps) === line.value("training.steps")
-          ? { note: "the rate always decays over the whole run" }
-          : { refusal: "the rate decays over the whole run. Leave it out" },
-      ),
-      spelling("--weight-decay X", "optimizer.weightDecay"),
-      spelling("--clip-grad X", "optimizer.clipNorm"),
-      spelling("--adam-beta1 X", "optimizer.beta1"),
-      spelling("--adam-beta2 X", "optimizer.beta2"),
-      spelling("--adam-eps X", "optimizer.epsilon"),
-      spelling("--initial-loss-scale X", "optimizer.lossScale.initial"),
-      spelling("--loss-scale-window N", "optimizer.lossScale.window"),
-      spelling("--hysteresis N", "optimizer.lossScale.hysteresis"),
-      alias(["--hidden-dropout P", "--attention-dropout P"], "`--dropout`. The two must be equal", readDropout),
-      spelling("--eval-interval N", "logging.valEvery"),
-      alias("--eval-iters N", "`valTokens`, as that many batches", readValidationBatches),
-      spelling("--log-params-norm", "logging.parameterNorms", true),
-      refused(
-        ["--train-samples N", "--lr-decay-samples N", "--lr-warmup-samples N", "--rampup-batch-size N..."],
-        "a run is counted in steps of one size. Use --train-iters and --lr-warmup-iters",
-      ),
-      refused(["--loss-scale X", "--min-loss-scale X"], "the loss scale is dynamic, and at least 1. Leave it out"),
-    ],
-  ),
+      }),
+    ),
+    spelling("--lr-decay-style NAME", "optimizer.schedule"),
+    alias("--min-lr RATE", "`optimizer.finalLrRatio`, as a share of `--lr`", readLeastRate),
+    spelling("--lr-warmup-iters N", "optimizer.warmupSteps"),
+    alias("--lr-warmup-fraction X", "`optimizer.warmupSteps`, as a share of the steps", readWarmupFraction),
+    alias("--lr-decay-iters N", "An error, unless it equals the steps", ([steps], line) =>
+      Number(steps) === line.value("training.steps")
+        ? { note: "the rate always decays over the whole run" }
+        : { refusal: "the rate decays over the whole run. Leave it out" },
+    ),
+    spelling("--weight-decay X", "optimizer.weightDecay"),
+    spelling("--clip-grad X", "optimizer.clipNorm"),
+    spelling("--adam-beta1 X", "optimizer.beta1"),
+    spelling("--adam-beta2 X", "optimizer.beta2"),
+    spelling("--adam-eps X", "optimizer.epsilon"),
+    spelling("--initial-loss-scale X", "optimizer.lossScale.initial"),
+    spelling("--loss-scale-window N", "optimizer.lossScale.window"),
+    spelling("--hysteresis N", "optimizer.lossScale.hysteresis"),
+    alias(["--hidden-dropout P", "--attention-dropout P"], "`--dropout`. The two must be equal", readDropout),
+    spelling("--eval-interval N", "logging.valEvery"),
+    alias("--eval-iters N", "`valTokens`, as that many batches", readValidationBatches),
+    spelling("--log-params-norm", "logging.parameterNorms", true),
+    refused(
+      ["--train-samples N", "--lr-decay-samples N", "--lr-warmup-samples N", "--rampup-batch-size N..."],
+      "a run is counted in steps of one size. Use --train-iters and --lr-warmup-iters",
+    ),
+    refused(["--loss-scale X", "--min-loss-scale X"], "the loss scale is dynamic, and at least 1. Leave it out"),
+  ]),
 ];

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "@offramp/base";
 import type { Command } from "../command.js";
-import type { Setting } from "../resolve-config.js";
+import type { Setting } from "../config-keys.js";
+import { nameOf } from "../flags.js";
 import { oursFor } from "../usual-flags.js";
 import { formatValue, parseText } from "../value-type.js";
-import { type Alias, type Line, nameOf, type Reading } from "./alias.js";
+import type { Alias, Line, Reading } from "./alias.js";
 import { ALIASES } from "./table.js";
 
 /** What the user gave. */
