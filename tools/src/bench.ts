@@ -1,5 +1,6 @@
 import { parseArgs } from "node:util";
 import { nativeStatus } from "@offramp/kernels";
+import { benchAgainst } from "./bench/against.js";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchExits } from "./bench/exits.js";
@@ -28,7 +29,9 @@ function exitWithUsage(problem: string): never {
   console.error(
     `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
       "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]\n" +
-      "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]",
+      "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]\n" +
+      "       pnpm bench against FOLDER [gpt2|smollm2|bert|MODEL...] [--rounds N] [--threads N]\n" +
+      "                          [--only tokens|losses|decoding|training|WEIGHT-TYPE,...]",
   );
   process.exit(2);
 }
@@ -55,19 +58,23 @@ function readArguments(): {
 const { values, positionals } = readArguments();
 const [name = "", ...models] = positionals;
 const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
-if (!benchmark) exitWithUsage("Name a benchmark.");
 const rounds: number | undefined = values.rounds === undefined ? undefined : countOf("rounds", values.rounds);
+const only: string[] | undefined = values.only?.split(",");
 const threads: number =
   values.threads === undefined ? (await nativeStatus()).threads : countOf("threads", values.threads);
 if (values.exits) {
   if (name !== "decode" || models.length === 0 || values.only)
     exitWithUsage("--exits is for decode, with runs and no --only.");
   await benchExits(models, threads, rounds);
+} else if (name === "against") {
+  const [checkout = exitWithUsage("Name the folder of another checkout, which is built."), ...named] = models;
+  await benchAgainst(checkout, { models: named, rounds, threads, only });
 } else {
+  if (!benchmark) exitWithUsage("Name a benchmark.");
   await benchmark({
     models,
     rounds: rounds ?? (name === "data" ? DATA_ROUNDS : DEFAULT_ROUNDS),
     threads,
-    only: values.only?.split(","),
+    only,
   });
 }

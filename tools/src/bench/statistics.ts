@@ -17,3 +17,19 @@ export function formatRange(values: readonly number[], digits: number = 2): stri
 export function withLeastMedian<Item>(items: readonly Item[], valuesOf: (item: Item) => readonly number[]): Item {
   return items.reduce((best, item) => (median(valuesOf(item)) < median(valuesOf(best)) ? item : best));
 }
+
+/**
+ * An interval that holds the true median at least 95% of the time, whatever the distribution: that of the sign test.
+ * Fewer than six values give none.
+ */
+export function medianInterval(values: readonly number[]): [number, number] | undefined {
+  const sorted = values.toSorted((a, b) => a - b);
+  const count = sorted.length;
+  // `tail` is the chance that at most `outside` values lie below the median. Logarithms keep it from underflowing.
+  let [outside, logChance] = [0, -count * Math.LN2];
+  for (let tail = Math.exp(logChance); tail <= 0.025; tail += Math.exp(logChance)) {
+    outside++;
+    logChance += Math.log((count - outside + 1) / outside);
+  }
+  return outside > 0 ? [sorted[outside - 1] as number, sorted[count - outside] as number] : undefined;
+}
