@@ -9,7 +9,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-OUTPUT = Path(__file__).resolve().parents[2] / "packages/trainer/test/fixtures/tensorboard-events.bin"
+OUTPUT = Path(__file__).resolve().parents[2] / "packages/report/test/fixtures/tensorboard-events.bin"
 START = 1_700_000_000.25
 
 

@@ -19,7 +19,7 @@ export interface StepResult {
 }
 
 /** What this rank has of a weight, or of one of its buffers: some tiles of the whole, stacked. */
-export interface Holding {
+export interface TensorShard {
   readonly parameter: Trainable;
   /** Such as "mean". Undefined for the weight itself. */
   readonly buffer: string | undefined;
@@ -33,7 +33,7 @@ export class Optimizer {
   readonly mesh: Mesh;
   readonly lossScale: LossScale | undefined;
   /** With the step number and any loss scale, those of all ranks are all that resuming needs. */
-  readonly holdings: readonly Holding[];
+  readonly shards: readonly TensorShard[];
   readonly #placement: Placement;
   readonly #replicas: Replicas;
   /** The split matrices that Muon updates here, a tensor rank each at a time. */
@@ -57,7 +57,7 @@ export class Optimizer {
     this.#replicas = new Replicas(ops, held, mesh.data, zero, (parameter) => rows.get(parameter) as Span[]);
     const gathered = bySize(held).flatMap((one) => (this.#isGathered(one) && this.#replicas.pieces.get(one)) || []);
     while (gathered.length > 0) this.#rounds.push(gathered.splice(0, mesh.tensor.size));
-    this.holdings = held.flatMap((parameter) => [...this.#weightOf(parameter), ...this.#makeBuffers(parameter)]);
+    this.shards = held.flatMap((parameter) => [...this.#weightOf(parameter), ...this.#makeBuffers(parameter)]);
   }
 
   #isGathered({ role, split }: Trainable): boolean {
@@ -78,7 +78,7 @@ export class Optimizer {
     return rows ? tilesOfRows(tiles, rows) : tiles;
   }
 
-  #weightOf(parameter: Trainable): Holding[] {
+  #weightOf(parameter: Trainable): TensorShard[] {
     const isSharedOut = this.#placement.zero === 3;
     const piece = isSharedOut ? this.#replicas.pieces.get(parameter) : undefined;
     if (isSharedOut && !piece) return [];
@@ -86,7 +86,7 @@ export class Optimizer {
     return [{ parameter, buffer: undefined, variable, tiles, isFirstCopy: this.#isFirstCopy(parameter, isSharedOut) }];
   }
 
-  #makeBuffers(parameter: Trainable): Holding[] {
+  #makeBuffers(parameter: Trainable): TensorShard[] {
     const piece = this.#replicas.pieces.get(parameter);
     const whole = this.#isGathered(parameter) ? parameter.split?.shape : undefined;
     if (!piece || (whole && !this.#rounds.some((round) => round[this.mesh.tensor.rank] === piece))) return [];
@@ -107,7 +107,7 @@ export class Optimizer {
   /** Of the weights, gradients and state that this rank keeps from step to step. */
   get bytes(): number {
     const gradients = this.parameters.flatMap(({ gradient }) => gradient ?? []);
-    const all = new Set([...this.holdings.map(({ variable }) => variable), ...this.#replicas.variables, ...gradients]);
+    const all = new Set([...this.shards.map(({ variable }) => variable), ...this.#replicas.variables, ...gradients]);
     return [...all].reduce((sum, { size }) => sum + size * Float32Array.BYTES_PER_ELEMENT, 0);
   }
 
@@ -135,7 +135,7 @@ export class Optimizer {
   }
 
   /** Of each parameter, over all ranks. */
-  #sumsOfSquares(parts: readonly Pick<Holding, "parameter" | "variable" | "isFirstCopy">[]): Float64Array {
+  #sumsOfSquares(parts: readonly Pick<TensorShard, "parameter" | "variable" | "isFirstCopy">[]): Float64Array {
     const tensor = this.ops.sumsOfSquares(parts.map(({ variable }) => variable));
     const squares = this.ops.read(tensor);
     tensor.dispose();
@@ -148,16 +148,13 @@ export class Optimizer {
 
   /** In the order of the parameters. Every rank must ask. */
   weightNorms(): Float32Array {
-    return Float32Array.from(this.#sumsOfSquares(this.holdings.filter(({ buffer }) => !buffer)), Math.sqrt);
+    return Float32Array.from(this.#sumsOfSquares(this.shards.filter(({ buffer }) => !buffer)), Math.sqrt);
   }
 
   /**
    * Sums the gradients over the ranks, clips them by their global norm, updates the weights and clears the gradients.
-   * Steps count from 1.
+   * Steps count from 1. `stageFactor` multiplies this pipeline stage's gradients before any other's are added.
    */
-  step(step: number): StepResult;
-  /** `stageFactor` multiplies this pipeline stage's gradients before any other's are added. */
-  step(step: number, stageFactor: number | undefined): StepResult;
   step(step: number, stageFactor: number = 1): StepResult {
     const { ops, config } = this;
     const { scale = 1, skippedSteps = 0 } = this.lossScale?.state ?? {};

@@ -62,7 +62,7 @@ describe.each(["adamw", "muon"])("%s", (kind) => {
     });
     expect(
       ops.read(
-        optimizer.holdings.find(({ parameter, buffer }) => parameter.name === "vector" && buffer === "mean").variable,
+        optimizer.shards.find(({ parameter, buffer }) => parameter.name === "vector" && buffer === "mean").variable,
       )[0],
     ).toBeCloseTo(3 * factor, 5);
     expect(parameters.flatMap(({ gradient }) => [...ops.read(gradient)])).toEqual([0, 0, 0, 0, 0, 0]);
@@ -76,7 +76,7 @@ describe.each(["adamw", "muon"])("%s", (kind) => {
     expect(all(parameters.map(({ value }) => value))).toEqual(new Set([1]));
     expect(
       all([
-        ...optimizer.holdings.flatMap(({ buffer, variable }) => (buffer ? [variable] : [])),
+        ...optimizer.shards.flatMap(({ buffer, variable }) => (buffer ? [variable] : [])),
         ...parameters.map(({ gradient }) => gradient),
       ]),
     ).toEqual(new Set([0]));

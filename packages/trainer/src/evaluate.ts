@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { availableThreads, InputError, type KnownOptions, knownOptions } from "@offramp/base";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
@@ -11,59 +10,16 @@ import {
   locateModel,
   locateOptions,
 } from "@offramp/models";
+import type { ExitScore } from "@offramp/report";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
+import { checkContext } from "./config/resolve.js";
 import { pretrainSettingsSchema } from "./config/schema.js";
-import { BATCH_TOKENS } from "./feeds/feed.js";
+import { PredictionsFile } from "./evaluation/predictions.js";
+import { BATCH_TOKENS, scoreBatches } from "./feeds/feed.js";
 import { filledSet, objectiveFor } from "./feeds/text.js";
-import { scoredTokensIn } from "./rank/micro-batches.js";
-import type { ExitScore } from "./records/metrics.js";
-import { PredictionsFile } from "./records/predictions.js";
 
 const LONGEST_DEFAULT_WINDOW = 1024;
-
-export interface ScoringOptions {
-  /** The UTF-8 length of the stream's text. */
-  readonly bytes: number;
-  readonly signal?: AbortSignal | undefined;
-  readonly onBatch?: ((batch: TokenBatch, scores: readonly HeadScores[]) => Promise<void>) | undefined;
-  /** Called after each batch. */
-  readonly onProgress?: ((doneTokens: number) => void) | undefined;
-}
-
-/** Scores every head on the rows that have a target. */
-export async function scoreBatches<Batch extends TokenBatch>(
-  score: (batch: Batch) => HeadScores[] | Promise<HeadScores[]>,
-  batches: Iterable<Batch>,
-  { bytes, signal, onBatch, onProgress }: ScoringOptions,
-): Promise<ExitScore[]> {
-  const totals: Map<number, { loss: number; agreeing: number }> = new Map();
-  let tokens = 0;
-  for (const batch of batches) {
-    signal?.throwIfAborted();
-    const scores = await score(batch);
-    await onBatch?.(batch, scores);
-    const fullChoice = scores.at(-1)?.topTokens;
-    for (const { layer, losses, topTokens } of scores) {
-      const total = totals.get(layer) ?? { loss: 0, agreeing: 0 };
-      totals.set(layer, total);
-      total.loss += losses.reduce((sum, loss) => sum + loss, 0);
-      total.agreeing += topTokens.filter(
-        (token, row) => token === fullChoice?.[row] && (batch.targets[row] as number) >= 0,
-      ).length;
-    }
-    tokens += scoredTokensIn(batch);
-    await setImmediate();
-    onProgress?.(tokens);
-  }
-  return [...totals].map(([layer, { loss, agreeing }]) => ({
-    layer,
-    loss: loss / tokens,
-    perplexity: Math.exp(loss / tokens),
-    bitsPerByte: loss / Math.LN2 / bytes,
-    agreement: agreeing / tokens,
-  }));
-}
 
 export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly"> {
   /** Default: `fp32`. The others are scored by the kernels that generation uses. */
@@ -146,7 +102,7 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
   const backend = await openDecoding(options);
   try {
     const { model, tokenizer } = await loadPackedModel(folder, backend, options.exits);
-    if (model.config.fills) throw new InputError("A GLM model is scored in fp32. Leave out --weight-type.");
+    if (model.config.fills) throw new InputError("A GLM model is scored in fp32. Leave out `weightType`.");
     const hasDrafter = model.exits.some((exit) => exit.isDrafter);
     return {
       tokenizer,
@@ -166,21 +122,14 @@ async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promi
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
   evaluateOptions.check(options);
   const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
-  const {
-    tokenizer,
-    config: { maxPositions, fills },
-    hasDrafter,
-    backend,
-    score,
-    dispose,
-  } = await openScorer(await locateModel(source, locateOptions.pick(options)), options);
+  const scorer = await openScorer(await locateModel(source, locateOptions.pick(options)), options);
+  const { tokenizer, config, hasDrafter, backend, score, dispose } = scorer;
+  const { maxPositions, fills } = config;
   let stream: TokenStream | undefined;
   let predictions: PredictionsFile | undefined;
   try {
     const sequenceLength = options.seqLength ?? Math.min(maxPositions, LONGEST_DEFAULT_WINDOW);
-    if (sequenceLength > maxPositions) {
-      throw new InputError(`--seq-length ${sequenceLength} is more than the model's context of ${maxPositions}.`);
-    }
+    checkContext(sequenceLength, config, "seqLength");
     const { threads = availableThreads(), onData } = options;
     const dataset = await openDataset({ ...options, paths, tokenizer, cacheDir, threads, onProgress: onData });
     const { documents, tokens, bytes, skipped } = dataset;
@@ -196,7 +145,7 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
       evaluationBatches(stream, { sequenceLength, batchSize: Math.ceil(BATCH_TOKENS / sequenceLength) });
     const exits = await scoreBatches(score, batches, { bytes: filled?.bytes ?? bytes, signal, onBatch, onProgress });
     if (exits.length === 0)
-      throw new InputError("The data is shorter than one sample. Add text, or lower --seq-length.");
+      throw new InputError("The data is shorter than one sample. Add text, or lower `seqLength`.");
     // Finite weights may still overflow, and every head would then seem to agree.
     const damaged = exits.find(({ loss }) => !Number.isFinite(loss));
     if (damaged)

@@ -1,43 +1,34 @@
-import { formatBytes, memoryLimit } from "@offramp/base";
+import { formatBytes, formatCount, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
-import type { TransformerConfig } from "@offramp/transformer";
-import { type ParallelConfig, usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
-import type { CourseConfig } from "./config/resolve.js";
+import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import { usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
+import type { WholeConfig } from "./config/resolve.js";
+import type { ParallelConfig } from "./config/schema.js";
+import type { MemoryPlan } from "./run/recipe.js";
+import type { ShapedTuning } from "./tuning/resolve.js";
+import { SEQUENCES_AT_ONCE } from "./tuning/sequences.js";
+import { layOutTuning, residentWeights } from "./tuning/stages.js";
 
 /** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
-export const RUNTIME_BYTES = 250e6;
+const RUNTIME_BYTES = 250e6;
 /** The loss works on this many rows of logits at a time. */
 const LOGIT_ROWS = 512;
 
-export interface MemoryPlan {
-  readonly parameters: number;
-  readonly microBatchSize: number;
+export interface WholeMemoryPlan extends MemoryPlan {
   /** The largest that fits. */
   readonly largestMicroBatch: number;
-  /** The peak that the native backend is expected to reach, on each rank. */
-  readonly expectedBytes: number;
-  /** The machine's memory, or the limit of its container or job. */
-  readonly limitBytes: number;
-  /** Those that share it. */
-  readonly ranksHere: number;
-  /** What would still lower the peak, as the command that is planned spells it. */
-  readonly remedies: readonly string[];
 }
 
 /** The floats that a data rank keeps for each number of a parameter: weight, gradient and the optimizer's state. */
-export function floatsPerParameter(
-  role: Trainable["role"],
-  kind: OptimizerConfig["kind"],
-  parallel: ParallelConfig,
-): number {
+function floatsPerParameter(role: Trainable["role"], kind: OptimizerConfig["kind"], parallel: ParallelConfig): number {
   const sharedFrom = (stage: number): number => (zeroStageOf(parallel) >= stage ? 1 / parallel.data : 1);
   return sharedFrom(3) + sharedFrom(2) + stateNames(kind, role).length * sharedFrom(1);
 }
 
 /** The floats that each token of a micro-batch holds at the start of the backward pass. */
-function floatsPerToken(architecture: TransformerConfig, { training, exits }: CourseConfig): number {
+function floatsPerToken(architecture: TransformerConfig, { training, exits }: WholeConfig): number {
   const { layers, hidden, heads, kvHeads, headSize, ffn, gated, queryKeyNorm } = architecture;
   // Query and key norms also keep the projection that they read.
   const beforeNorms = queryKeyNorm ? (heads + 2 * kvHeads) * headSize : 0;
@@ -49,7 +40,7 @@ function floatsPerToken(architecture: TransformerConfig, { training, exits }: Co
 }
 
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
-export function planMemory(architecture: TransformerConfig, config: CourseConfig): MemoryPlan {
+export function planMemory(architecture: TransformerConfig, config: WholeConfig): WholeMemoryPlan {
   const { parallel } = config;
   const { seqLength, batchSize } = config.training;
   // Layers are all alike, so two small models tell the size of one of any depth.
@@ -85,35 +76,49 @@ export function planMemory(architecture: TransformerConfig, config: CourseConfig
     largestMicroBatch = Math.floor(0.95 * largestMicroBatch);
   const fitting = Math.min(largestMicroBatch, usefulMicroBatchSize(parallel, config.training));
   const microBatchSize = config.training.microBatchSize ?? Math.ceil(share / Math.ceil(share / fitting));
-  return {
-    parameters: total(() => 1),
-    microBatchSize,
-    largestMicroBatch,
-    expectedBytes: bytesFor(microBatchSize),
-    limitBytes,
-    ranksHere,
-    remedies: [
-      ...(microBatchSize > 1 ? ["lower --micro-batch-size"] : []),
-      // Only pretraining has presets, and chooses its model's size.
-      "preset" in config ? "lower --layers, --hidden or --vocab-size" : "start from a smaller model",
-      "lower --seq-length or --batch-size",
-      ...(config.training.recompute ? [] : ["use --set training.recompute=true"]),
-    ],
-  };
+  const [parameters, expectedBytes] = [total(() => 1), bytesFor(microBatchSize)];
+  const remedies = [
+    ...(microBatchSize > 1 ? ["lower `training.microBatchSize`"] : []),
+    // Only pretraining has presets, and chooses its model's size.
+    "preset" in config ? "lower `model.layers`, `model.hidden` or `model.vocabSize`" : "start from a smaller model",
+    "lower `training.seqLength` or `training.batchSize`",
+    ...(config.training.recompute ? [] : ["set `training.recompute` to true"]),
+  ];
+  const excess =
+    `The model is too large for memory: training ${formatCount(parameters)} parameters needs about ` +
+    `${formatBytes(ranksHere * expectedBytes)}, and this process may use ${formatBytes(limitBytes)}. You can ` +
+    `${remedies.join("; ")}; or spread it over several machines.`;
+  const problem = ranksHere * expectedBytes > limitBytes ? excess : undefined;
+  return { parameters, microBatchSize, largestMicroBatch, expectedBytes, problem };
 }
 
-/** Why the run cannot fit in memory, and what to do, if it cannot. */
-export function memoryProblem({
-  parameters,
-  expectedBytes,
-  limitBytes,
-  ranksHere,
-  remedies,
-}: MemoryPlan): string | undefined {
-  if (ranksHere * expectedBytes <= limitBytes) return undefined;
-  return (
-    `The model is too large for memory: training ${parameters.toLocaleString("en-US")} parameters needs about ` +
-    `${formatBytes(ranksHere * expectedBytes)}, and this process may use ${formatBytes(limitBytes)}. You can ` +
-    `${remedies.join("; ")}; or spread it over several machines.`
+/** The higher of two peaks: in making states, and on a rank in training. */
+export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): MemoryPlan {
+  const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
+  const { seqLength, microBatchSize = usefulMicroBatchSize(config.parallel, config.training) } = config.training;
+  const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
+  const { model: part, stages } = layOutTuning(model.config, config);
+  const resident = Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
+  const learning = part.exitParameters.reduce(
+    (sum, { size, role }) => sum + size * floatsPerParameter(role, config.optimizer.kind, config.parallel),
+    0,
   );
+  const activations = microBatchSize * seqLength * model.heads.length * (8 * hidden + 3 * ffn);
+  // A run of logits, and a second copy of the output matrix while it loads.
+  const scratch = (512 + hidden) * vocabSize;
+  const training = 4 * (resident + learning + activations + scratch);
+
+  const rows = SEQUENCES_AT_ONCE * seqLength;
+  // A generator holds int8 weights, and fp16 keys and values.
+  const source = config.data
+    ? 8 * vocabSize * hidden
+    : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
+  const making = source + 4 * rows * hidden * (model.heads.length + 1);
+  const expectedBytes = RUNTIME_BYTES + Math.max(training, making);
+  const hostBytes = Math.max(expectedBytes, ranksOnHost(venueOf(config)) * (RUNTIME_BYTES + training));
+  const excess =
+    `Tuning needs about ${formatBytes(hostBytes)} of memory, and this process may use ${formatBytes(memoryLimit())}. ` +
+    "Lower `training.seqLength` or `training.microBatchSize`, or use fewer or shallower `exits.layers`.";
+  const problem = hostBytes > memoryLimit() ? excess : undefined;
+  return { parameters: sizeOf(model.exitParameters), microBatchSize, expectedBytes, problem };
 }

@@ -1,15 +1,17 @@
+import type { TokenBatch } from "@offramp/early-exit";
 import { usefulMicroBatchSize } from "./config/parallel.js";
-import type { Completed, CourseConfig } from "./config/resolve.js";
-import type { Course } from "./course.js";
-import { sliceBatch } from "./rank/micro-batches.js";
-import type { Team } from "./team.js";
+import type { WholeConfig } from "./config/resolve.js";
+import type { WholeModelSpec } from "./pretraining/shard.js";
+import { secondsSince } from "./run/loop.js";
+import { finishQuietly, type Ranks } from "./run/ranks.js";
+import { sliceBatch } from "./shard/micro-batches.js";
 
 /** A larger size must be this much faster, since timings are noisy and it costs memory. */
 const LEAST_GAIN = 1.02;
 const OUT_OF_MEMORY = /OOM when|resource.?exhausted|allocation failed/i;
 
 /** Sizes that divide a rank's share about evenly, each about twice the last. */
-function candidates({ parallel, training }: CourseConfig, largest: number): number[] {
+function candidates({ parallel, training }: WholeConfig, largest: number): number[] {
   const share = Math.ceil(training.batchSize / parallel.data);
   const most = Math.min(largest, parallel.fillBubbles ? usefulMicroBatchSize(parallel, training) : share);
   const sizes = [];
@@ -18,27 +20,29 @@ function candidates({ parallel, training }: CourseConfig, largest: number): numb
 }
 
 /** Times growing sizes on the first batch, with a model that is then thrown away, until one is no faster or does not fit. */
-export function fastestMicroBatch(
-  { architecture, origin, memory, feed }: Course,
-  config: Completed<CourseConfig>,
-  team: Team,
+export async function fastestMicroBatch(
+  spec: WholeModelSpec,
+  whole: TokenBatch,
+  largest: number,
+  ranks: Ranks,
   signal: AbortSignal | undefined,
 ): Promise<number> {
-  const { parallel, training } = config;
-  const whole = feed.batch(0, training.batchSize);
+  const { parallel, training } = spec.config;
   const secondsEach = async (size: number): Promise<number> => {
     // A pipeline's idle time depends on how many micro-batches a step has.
     const count = parallel.pipeline > 1 ? training.batchSize : Math.min(training.batchSize, size * parallel.data);
     const time = async (): Promise<number> => {
       signal?.throwIfAborted();
-      const { record } = await team.step(1, () => sliceBatch(whole, { first: 0, count }), size);
-      return (record.seconds - record.time.optimizer) / count;
+      const start = performance.now();
+      const { record } = await ranks.step(1, sliceBatch(whole, { first: 0, count }), { microBatchSize: size });
+      return (secondsSince(start) - record.time.optimizer) / count;
     };
     return Math.min(await time(), await time());
   };
-  return team.withModel({ architecture, origin, config, checkpoint: undefined }, async () => {
+  await ranks.start(spec);
+  try {
     let best = { size: 1, seconds: Number.POSITIVE_INFINITY };
-    for (const size of candidates(config, memory.largestMicroBatch)) {
+    for (const size of candidates(spec.config, largest)) {
       const seconds = await secondsEach(size).catch((error: Error) => {
         if (size === 1 || error.name === "RankError" || !OUT_OF_MEMORY.test(error.message)) throw error;
         return Number.POSITIVE_INFINITY;
@@ -47,5 +51,7 @@ export function fastestMicroBatch(
       else if (size > 2 * best.size || seconds === Number.POSITIVE_INFINITY) break;
     }
     return best.size;
-  });
+  } finally {
+    await finishQuietly(ranks);
+  }
 }

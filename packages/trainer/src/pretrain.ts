@@ -1,53 +1,77 @@
-import { InputError, refuseIf } from "@offramp/base";
-import { openCorpus } from "@offramp/data";
+// The recipe of pretraining: a new model, with a tokenizer that is trained on its text unless one is named.
+
+import { existsSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { refuseIf } from "@offramp/base";
 import { openTokenizer } from "@offramp/models";
-import { parseOrRefuse } from "./config/refuse.js";
+import type { Tokenizer } from "@offramp/tokenizer";
+import { type PretrainConfig, shapeConfig } from "./config/resolve.js";
 import { type ParsedSettings, type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
-import { corpusOptions } from "./corpus-options.js";
-import { followCourse } from "./course.js";
+import { openText } from "./feeds/reading.js";
 import { specialTokensFor, textFeed, windowFor } from "./feeds/text.js";
-import { memoryProblem } from "./memory.js";
-import { makePlan } from "./plan.js";
-import { openCheckpoints, type RunHooks, type RunResult } from "./run.js";
-import type { RunLock } from "./run-lock.js";
-import { type Team, withTeam } from "./team.js";
+import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
+import { type Call, openRun, type Plan, type Run } from "./run/recipe.js";
+import { planWholeModel } from "./whole-model.js";
+
+function defaultFolder({ data, preset }: ParsedSettings): string {
+  // A pattern is named after what comes before its first wildcard.
+  const path = data?.[0] === "-" ? "stdin" : data?.[0]?.replace(/[-_.]?[*?].*/s, "");
+  const name = path === undefined ? "" : basename(resolve(path)).replace(/(\.\w+)?(\.gz|\.zst)?$/i, "");
+  return join("runs", name || preset);
+}
+
+async function namedTokenizer({
+  settings,
+  earlier,
+  folder,
+  hooks,
+}: Run<ParsedSettings>): Promise<Tokenizer | undefined> {
+  const { tokenizer: named, cacheDir } = settings;
+  if (!named) return undefined;
+  // A run holds its own copy, so it can resume when the original has gone or is on the Hub.
+  const isOwn = named === earlier?.config.tokenizer && !existsSync(named);
+  // The run's own damaged checkpoints are reported when it resumes.
+  const onNotice = isOwn || named === folder ? undefined : hooks.onNotice;
+  return openTokenizer(isOwn ? folder : named, {
+    cacheDir,
+    signal: hooks.signal,
+    onDownload: hooks.onDownload,
+    onNotice,
+  });
+}
+
+async function plan(call: Call<ParsedSettings>): Promise<Plan<PretrainConfig>> {
+  const { settings } = call;
+  const run = await openRun(call, settings.out ?? defaultFolder(settings));
+  const named = await namedTokenizer(run);
+  const { config, architecture } = shapeConfig({ ...settings, out: run.folder }, named?.vocabSize);
+  const { fills, vocabSize } = architecture;
+  const kind = config.tokenizerKind ?? (fills === "masks" ? "wordpiece" : "byte-bpe");
+  const planned = planWholeModel(run, config, {
+    architecture,
+    label: config.model.arch as string,
+    openFeed: async (resumed) => {
+      const tokenizer =
+        named ??
+        (resumed ? await openTokenizer(resumed.path) : { vocabSize, kind, specialTokens: specialTokensFor(fills) });
+      return textFeed(
+        await openText(run, config, windowFor(fills, config.training.seqLength), tokenizer),
+        fills,
+        config,
+      );
+    },
+  });
+  refuseIf(!config.data && !run.isDryRun, "There is nothing to train on. Give `data` a file or a folder of text.");
+  return planned;
+}
+
+const recipe = { command: "pretrain", schema: pretrainSettingsSchema, isFrozen: false, plan };
 
 /**
  * Trains a new model, or resumes the run that is in its folder. If the signal aborts while the data is still being
  * prepared, there is nothing to save, and the promise rejects with the signal's reason.
  */
-export async function pretrain(given: PretrainSettings, hooks: RunHooks = {}): Promise<RunResult> {
-  const settings = parseOrRefuse(pretrainSettingsSchema, given);
-  return withTeam(settings, hooks, (team, lock) => lead(settings, team, lock, hooks));
-}
+export const pretrain: Job<PretrainSettings> = jobOf(recipe);
 
-async function lead(settings: ParsedSettings, team: Team, lock: RunLock, hooks: RunHooks): Promise<RunResult> {
-  const plan = await makePlan(settings, hooks, lock);
-  const { folder, config, memory } = plan;
-  const { fills, vocabSize } = plan.architecture;
-  if (!config.data) throw new InputError("There is nothing to train on. Give --data a file or a folder of text.");
-  const hardware = await team.open({ ...config, precision: config.training.precision }, hooks.onNotice);
-  const tooLarge = hardware.onHost && memoryProblem(memory);
-  refuseIf(tooLarge, String(tooLarge));
-
-  const checkpoints = await openCheckpoints(folder, hooks);
-  const { resumed } = checkpoints;
-  const kind = config.tokenizerKind ?? (fills === "masks" ? "wordpiece" : "byte-bpe");
-  const corpus = await openCorpus({
-    ...corpusOptions(config.data, config, hooks, plan.beginning),
-    sequenceLength: windowFor(fills, config.training.seqLength),
-    tokenizer:
-      plan.tokenizer ??
-      (resumed ? await openTokenizer(resumed.path) : { vocabSize, kind, specialTokens: specialTokensFor(fills) }),
-  });
-  try {
-    const course = {
-      ...{ ...plan, ...checkpoints, lock, file: { command: "pretrain" }, label: config.model.arch as string },
-      timesMicroBatch: settings.training.microBatchSize === "auto",
-      feed: textFeed(corpus, fills, config),
-    };
-    return await followCourse(course, team, hardware, hooks);
-  } finally {
-    corpus.close();
-  }
-}
+/** What `pretrain` would do with these settings. */
+export const dryRun: Job<PretrainSettings, DryRun> = dryRunOf(recipe);

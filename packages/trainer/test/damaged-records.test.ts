@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readTimeline } from "@offramp/report";
 import { expect, test } from "vitest";
+import { runFolderWith } from "../../report/test/metrics-samples.js";
 import { pretrain } from "../src/index.js";
-import { readTimeline } from "../src/records/timeline.js";
-import { runFolderWith } from "./metrics-samples.js";
 import { smallRun } from "./small-run.js";
 
 test.each([

@@ -1,20 +1,19 @@
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import fs, { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { open } from "node:fs/promises";
+import { syncBuiltinESMExports } from "node:module";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { dryRun, finetune, pretrain, tuneExits } from "../src/index.js";
 import { metricsOf, savedSteps, smallRun, stopAt, weightsOf } from "./small-run.js";
 
 // Metrics and states are written through this.
-const beforeWrite = vi.hoisted(() => vi.fn());
-vi.mock("node:fs", async (importOriginal) => {
-  const real = await importOriginal();
-  const writeFileSync = (...parameters) => {
-    beforeWrite(...parameters);
-    real.writeFileSync(...parameters);
-  };
-  return { ...real, writeFileSync };
-});
+const beforeWrite = vi.fn();
+const realWrite = fs.writeFileSync;
+fs.writeFileSync = (...parameters) => {
+  beforeWrite(...parameters);
+  realWrite(...parameters);
+};
+syncBuiltinESMExports();
 afterEach(() => {
   beforeWrite.mockReset();
   vi.restoreAllMocks();

@@ -6,8 +6,8 @@ import { tensorsIn } from "../../models/test/helpers.js";
 import { expectedOf, readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
+import { isExactMatch, rougeL } from "../src/evaluation/measures.js";
 import { evaluateReplies, finetune, pretrain, tuneExits } from "../src/index.js";
-import { isExactMatch, rougeL } from "../src/replies/measures.js";
 import { lossesOf, metricsOf, smallRun, weightsOf, withChanges } from "./small-run.js";
 
 const lines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
@@ -207,7 +207,7 @@ test("a finished run is scored on new test data, and otherwise stays as it is", 
 });
 
 test.each([
-  [{ splitFile: "split.json" }, /--split-file is for plain text/],
+  [{ splitFile: "split.json" }, /`splitFile` is for plain text/],
   [{ format: "chat" }, /`format` chat needs a chat template/],
   [{ training: { seqLength: 10 } }, /context of 9/],
   [{ split: [0, 1] }, /`split` 0,1/],

@@ -1,15 +1,13 @@
 // Every release must open the files of every earlier one. They come from make-format-fixtures.js, and never change.
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { RunLog, readAssessment, readMetrics, readTimeline } from "@offramp/report";
 import { describe, expect, test } from "vitest";
 import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { openModel } from "../../models/dist/index.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { dryRun, dryRunFinetuning, dryRunTuning } from "../dist/index.js";
-import { readAssessment } from "../src/assessment/assessment-file.js";
-import { RunLog, readMetrics } from "../src/records/run-log.js";
-import { readTimeline } from "../src/records/timeline.js";
 import { extend, outputsOf, placed } from "./format-runs.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures", "formats");

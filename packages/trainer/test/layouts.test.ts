@@ -13,7 +13,7 @@ import { pretrainSettingsSchema } from "../src/config/schema.js";
 import { objectiveFor, specialTokensFor } from "../src/feeds/text.js";
 import { withChanges } from "./small-run.js";
 
-const MEMBER = new URL("layout-member.js", import.meta.url);
+const RANK = new URL("layout-rank.js", import.meta.url);
 const TOLERANCE = { adamw: 1e-4, muon: 1e-3 };
 const [LENGTH, VOCABULARY] = [7, 263];
 const BASE = {
@@ -68,7 +68,7 @@ function comparer(call) {
   ) => {
     const key = JSON.stringify([changes, batches]);
     if (!references.has(key)) references.set(key, await call("train", jobOf(changes), batches));
-    const [expected, { records, scores, holdings }] = [
+    const [expected, { records, scores, held }] = [
       references.get(key),
       await call("train", jobOf(changes, parallel), batches),
     ];
@@ -78,9 +78,9 @@ function comparer(call) {
       expect(relativeError(normsOf(records, kind), normsOf(expected.records, kind))).toBeLessThan(tolerance);
     for (const [at, { losses }] of scores.entries())
       expect(relativeError(losses, expected.scores[at].losses)).toBeLessThan(tolerance);
-    const copies = new Map(holdings.flat());
+    const copies = new Map(held.flat());
     expect(
-      holdings
+      held
         .flat()
         .filter(([name, values]) => copies.get(name) !== values)
         .map(([name]) => name),
@@ -103,13 +103,13 @@ function testLayouts(compare, layouts) {
 
 // Between them these use every collective. `pnpm soak layouts` runs the rest.
 describe("over mpi", () =>
-  testLayouts(comparer(sharedCrew(MEMBER, "mpi", 4)), [
+  testLayouts(comparer(sharedCrew(RANK, "mpi", 4)), [
     { data: 2, zero: 3, pipeline: 2 },
     { tensor: 2, sequence: true, data: 2 },
   ]));
 
 describe("tensorflow over mpi", () => {
-  const compare = comparer(sharedCrew(MEMBER, "mpi", 2));
+  const compare = comparer(sharedCrew(RANK, "mpi", 2));
   const { skip: reason } = backendsUnderTest.find(({ name }) => name === "tensorflow");
   test.for([
     [{ data: 2, zero: 3 }, "adamw"],
@@ -122,7 +122,7 @@ describe("tensorflow over mpi", () => {
 });
 
 describe("over threads", () => {
-  const call = sharedCrew(MEMBER, "threads", 8);
+  const call = sharedCrew(RANK, "threads", 8);
   const compare = comparer(call);
   testLayouts(compare, LAYOUTS);
 

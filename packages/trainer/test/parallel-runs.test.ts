@@ -6,10 +6,10 @@ import { isAlive, processesBelow, skipWithoutMpi } from "../../core-parallel/tes
 import { relativeError } from "../../kernels/test/closeness.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
 import { dryRun, evaluate, pretrain, tuneExits } from "../src/index.js";
-import { lossesOf, metricsOf, smallRun, stopAt, weightsOf, withChanges } from "./small-run.js";
+import { lossesOf, metricsOf, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
-const run = (changes = {}) =>
-  withChanges(smallRun({ model: { layers: 4, dropout: 0.1 }, training: { steps: 6 }, valTokens: 64 }), changes);
+const USUAL = { model: { layers: 4, dropout: 0.1 }, training: { steps: 6 }, valTokens: 64 };
+const run = (changes = {}) => withChanges(smallRun(USUAL), changes);
 
 function expectSameRun(settings, expected) {
   const numbersOf = (one) =>
@@ -92,8 +92,8 @@ test.each([
     { data: 2, tensor: 2, zero: 3 },
   ],
 ])("tuning by %s matches one process as %j", async (_, recipe, parallel) => {
-  const base = run({ exits: { layers: [] } });
-  const { model } = await pretrain(base);
+  const base = await trainedRun({ ...USUAL, exits: { layers: [] } });
+  const model = join(base.out, "model");
   const tuning = (name) => ({
     ...{
       model,
@@ -119,8 +119,8 @@ test.each([
 test.each([
   [{ tensor: 3 }, /--tensor-parallel 3 needs at least as many .*heads, but the model has 2/],
   [{ pipeline: 5 }, /--pipeline-parallel 5 needs at least as many layers/],
-  [{ data: 5 }, /--batch-size of at least 5/],
-  [{ pipeline: 4, fillBubbles: true }, /--fill-bubbles needs \d micro-batches/],
+  [{ data: 5 }, /`training.batchSize` of at least 5/],
+  [{ pipeline: 4, fillBubbles: true }, /`parallel.fillBubbles` needs \d micro-batches/],
 ])("%j is refused with the reason", async (parallel, reason) => {
   await expect(dryRun(run({ parallel }))).rejects.toMatchObject({
     code: "ERR_OFFRAMP_INPUT",

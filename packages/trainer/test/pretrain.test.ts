@@ -14,7 +14,17 @@ import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { DivergenceError, dryRun, evaluate, pretrain } from "../src/index.js";
-import { lossesOf, metricsOf, savedSteps, smallRun, smallText, stopAt, weightsOf, withChanges } from "./small-run.js";
+import {
+  lossesOf,
+  metricsOf,
+  savedSteps,
+  smallRun,
+  smallText,
+  stopAt,
+  trainedRun,
+  weightsOf,
+  withChanges,
+} from "./small-run.js";
 
 async function factsOfRun(settings) {
   const starts = [];
@@ -123,7 +133,7 @@ describe("a run", () => {
     const settings = smallRun({ model: { vocabSize: 500 }, training: { steps: 110 } }, smallText(45));
     const notices = [];
     await pretrain(settings, { onNotice: (notice) => notices.push(notice) });
-    expect(notices).toEqual([expect.stringMatching(/reads the data \d+ times.*--checkpoint best/)]);
+    expect(notices).toEqual([expect.stringMatching(/reads the data \d+ times.*`checkpoint` best/)]);
     expect(metricsOf(settings).filter(({ type }) => type === "val")).toHaveLength(11);
     const used = Object.keys(readJson(settings.out, "model", "tokenizer.json").model.vocab).length;
     const unused = readJson(settings.out, "model", "generation_config.json").suppress_tokens;
@@ -148,8 +158,7 @@ describe.each(backendsUnderTest.filter(({ name }) => name !== "native"))("on $la
       optimizer: { lr: 0.005 },
       threads: undefined,
     };
-    const [native, other] = [smallRun(changes), smallRun({ ...changes, backend })];
-    await pretrain(native);
+    const [native, other] = [await trainedRun(changes), smallRun({ ...changes, backend })];
     expect((await factsOfRun(other)).Device).toMatch(new RegExp(`^${backend} backend on .*, ${precision}$`));
     expect(relativeError(lossesOf(other), lossesOf(native))).toBeLessThan(tolerance);
   });
@@ -180,8 +189,7 @@ describe("resuming", () => {
   });
 
   test("passes over a damaged checkpoint, and cuts the metrics back", async () => {
-    const [unbroken, broken] = [smallRun(), smallRun({ saving: { every: 3 } })];
-    await pretrain(unbroken);
+    const [unbroken, broken] = [await trainedRun(), smallRun({ saving: { every: 3 } })];
     await stopAt(broken, 7);
     truncateSync(join(broken.out, "checkpoints", "step-7", "optimizer.safetensors"), 100);
     const heard = [];
@@ -191,8 +199,7 @@ describe("resuming", () => {
   });
 
   test("a finished run trains nothing, and writes what is missing", async () => {
-    const settings = smallRun();
-    await pretrain(settings);
+    const settings = await trainedRun();
     const [weights, metrics] = [weightsOf(settings), metricsOf(settings)];
     for (const missing of [["model", "report.html", "tensorboard"], ["checkpoints"]]) {
       for (const name of missing) rmSync(join(settings.out, name), { recursive: true });
@@ -238,8 +245,7 @@ describe("resuming", () => {
     [{ training: { steps: 7 } }, /training.steps was 8 and is now 7/],
     [{ data: [import.meta.filename] }, /the data or its tokenizer is not the same/],
   ])("refuses %j, and leaves the run alone", async (changes, message) => {
-    const settings = smallRun();
-    await stopAt(settings, 3);
+    const settings = await trainedRun({}, 3);
     const state = () => [
       readFileSync(join(settings.out, "run.json"), "utf8"),
       metricsOf(settings),

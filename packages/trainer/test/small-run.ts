@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { afterAll, expect } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { pretrain } from "../src/index.js";
 
@@ -42,6 +43,23 @@ export async function stopAt(settings, lastStep) {
     status: "interrupted",
     step: lastStep,
   });
+}
+
+const trained = new Map();
+afterAll(() => {
+  for (const folder of trained.values()) rmSync(folder, { recursive: true, force: true });
+  trained.clear();
+});
+
+/** As `smallRun`, but already trained, to its end or to `lastStep`. Equal runs train once, and each test gets a copy. */
+export async function trainedRun(changes = {}, lastStep = undefined) {
+  const [settings, key] = [smallRun(changes), JSON.stringify([changes, lastStep])];
+  if (!trained.has(key)) {
+    await (lastStep ? stopAt(settings, lastStep) : pretrain(settings));
+    trained.set(key, mkdtempSync(join(tmpdir(), "offramp trained-")));
+    cpSync(settings.out, trained.get(key), { recursive: true });
+  } else cpSync(trained.get(key), settings.out, { recursive: true });
+  return settings;
 }
 
 /** The run's records, without what depends on the machine. */

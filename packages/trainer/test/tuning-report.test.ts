@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
 import { tuneExits } from "../src/index.js";
-import { validationSchedule } from "../src/tuning/validation.js";
+import { validationSchedule } from "../src/tuning/schedule.js";
 import { openChromium } from "./chromium.js";
 import { smallRun } from "./small-run.js";
 

@@ -18,14 +18,14 @@ import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../../text-generation/dist/index.js";
-import { dryRunTuning, evaluate, pretrain, tuneExits } from "../src/index.js";
+import { dryRunTuning, evaluate, tuneExits } from "../src/index.js";
 import { loadFrozen } from "../src/tuning/frozen-backbone.js";
 import { initialiseExits } from "../src/tuning/initialise.js";
 import { writeExample } from "../src/tuning/own-text.js";
 import { batchOf, pieceLengthOf, piecesAt } from "../src/tuning/pieces.js";
 import { residentWeights } from "../src/tuning/stages.js";
 import { idsOfStep, rankTokens, reducedVocabulary } from "../src/tuning/vocabulary.js";
-import { metricsOf, smallRun, withChanges } from "./small-run.js";
+import { metricsOf, trainedRun, withChanges } from "./small-run.js";
 
 const hooks = { loadGenerator };
 const filesOf = (folder) => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), "base64")]);
@@ -34,8 +34,8 @@ const stateFiles = ({ out }) => readdirSync(out).filter((name) => name.startsWit
 
 /** The settings that tune a small pretrained model on the text that it learned. */
 async function smallTuning(changes = {}, arch = "llama") {
-  const base = smallRun({ model: { arch, layers: 4 }, exits: { layers: [] }, training: { steps: 30 } });
-  const { model } = await pretrain(base);
+  const base = await trainedRun({ model: { arch, layers: 4 }, exits: { layers: [] }, training: { steps: 30 } });
+  const model = join(base.out, "model");
   return withChanges(
     {
       ...{ model, data: base.data, out: join(scratchFolder(), "tuned"), cacheDir: base.cacheDir, threads: 1 },
@@ -319,16 +319,16 @@ test("settings that clash, or that another run does not share, are refused with 
   symlinkSync(settings.model, link);
   await refused({ model: link, out: join(link, "new", "exits") }, /model's own folder/);
   const unaided = { ...settings, data: undefined, valFraction: undefined, out: join(scratchFolder(), "unaided") };
-  await expect(tuneExits(unaided)).rejects.toThrow(/needs the hook loadGenerator/);
-  await refused({ minutes: 1 }, /only one of --minutes/);
-  await refused({ data: undefined, targets: "data" }, /needs text. Give --data/);
-  await refused({ targets: "data", exits: { drafter: { enabled: true } } }, /Use --targets model/);
-  await refused({ exits: { head: "embedding" } }, /exits.tied=false/);
+  expect(await tuneExits(unaided), "with no hooks").toMatchObject({ status: "finished" });
+  await refused({ minutes: 1 }, /only one of `minutes`/);
+  await refused({ data: undefined, targets: "data" }, /needs text. Give `data`/);
+  await refused({ targets: "data", exits: { drafter: { enabled: true } } }, /Use `targets` model/);
+  await refused({ exits: { head: "embedding" } }, /`exits.tied` to false/);
   await refused({ exits: { layers: [4] } }, /Exits go on layers 1 to 3/);
   await refused({ training: { seqLength: 999 } }, /more than the model's context/);
   await refused({ out: join(settings.model, "tuned") }, /never written to/);
   await refused({ out: join(settings.model, "..") }, /started by pretrain/);
-  await refused({ states: { gigabytes: 1e-6 } }, /states.gigabytes is/);
+  await refused({ states: { gigabytes: 1e-6 } }, /`states.gigabytes` is/);
   expect((await dryRunTuning(settings)).parameters).toBeGreaterThan(0);
   expect(existsSync(settings.out)).toBe(false);
 

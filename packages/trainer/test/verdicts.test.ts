@@ -1,15 +1,14 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { randomKey, randomNormal } from "@offramp/kernels";
+import { readAssessment, writeReport } from "@offramp/report";
 import { expect, test } from "vitest";
 import { formatAssessment } from "../../../apps/terminal/src/assessment.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { assessExits } from "../src/assessment/assess.js";
-import { readAssessment } from "../src/assessment/assessment-file.js";
 import { verdictOf } from "../src/assessment/verdict.js";
-import { writeReport } from "../src/report/report.js";
 
 /** Less than a single reply takes, as a few seconds are on a busy machine. */
 const NO_TIME = 1e-9;

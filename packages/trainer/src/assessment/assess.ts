@@ -10,19 +10,29 @@ import {
   openTokenizer,
   saveCalibration,
 } from "@offramp/models";
-import { type Assessment, type Calibration, readAssessment, type Speed, writeAssessment } from "./assessment-file.js";
+import {
+  type Assessment,
+  type Calibration,
+  isEnoughTimed,
+  readAssessment,
+  type Speed,
+  writeAssessment,
+} from "@offramp/report";
+import type { GeneratorOptions, loadGenerator } from "@offramp/text-generation";
+import type { CalibrationSettings } from "../config/schema.js";
+import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
+import type { DataHooks } from "../feeds/reading.js";
 import { type Calibrated, calibrate, type Watching } from "./calibrate.js";
-import type { LoadGenerator, OpeningOptions } from "./generator.js";
-import { type HeldOutSequence, promptOf } from "./held-out.js";
 import { measureSpeed, timeable } from "./measure.js";
-import type { CalibrationSettings } from "./settings.js";
-import { isEnoughTimed } from "./verdict.js";
 
-export interface AssessmentHooks {
-  readonly signal?: AbortSignal | undefined;
-  readonly onNotice?: ((message: string) => void) | undefined;
-  /** `loadGenerator` of @offramp/text-generation. Without it the exits are calibrated, but no speed is measured. */
-  readonly loadGenerator?: LoadGenerator | undefined;
+type OpeningOptions = Pick<GeneratorOptions, "backend" | "device" | "threads" | "base" | "cacheDir" | "signal">;
+
+export interface GeneratorHooks {
+  /** `loadGenerator` of @offramp/text-generation. With it, a run writes samples and measures each decoding mode's speed. */
+  readonly loadGenerator?: typeof loadGenerator | undefined;
+}
+
+export interface AssessmentHooks extends GeneratorHooks, Pick<DataHooks, "signal" | "onNotice"> {
   /** `share` is how much of the phase is done, from 0 to 1. */
   readonly onAssess?: ((phase: "calibrating" | "measuring speed", share: number) => void) | undefined;
 }
@@ -79,7 +89,7 @@ async function calibrateModel(
 async function measureModel(
   { model, opening, sequences: all }: Job,
   calibration: Calibration,
-  loadGenerator: LoadGenerator,
+  load: typeof loadGenerator,
   options: Watching & { readonly seconds: number },
 ): Promise<Speed | undefined> {
   const sequences = timeable(all);
@@ -88,7 +98,7 @@ async function measureModel(
     await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
   );
   const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
-  const generator = await loadGenerator(model, opening);
+  const generator = await load(model, opening);
   try {
     return { ...(await measureSpeed(generator, calibration, sequences, options)), samplePrompt };
   } finally {
@@ -109,7 +119,7 @@ export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {})
   const { folder, step } = run;
   const { backend, device, threads, cacheDir, base, calibration: settings } = run.config;
   const { measureSeconds: seconds, ...target } = settings;
-  const { signal, loadGenerator, onAssess } = hooks;
+  const { signal, onAssess } = hooks;
   const model = join(folder, "model");
   let job: Job | undefined;
   const openJob = async (): Promise<Job> => {
@@ -128,10 +138,10 @@ export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {})
   if (calibrated)
     await saveCalibration(model, { threshold: calibrated.threshold, disagreement: calibrated.disagreement });
 
-  if (!loadGenerator || seconds === 0 || (assessment.speed && !mayImprove(assessment.speed, seconds)))
+  if (!hooks.loadGenerator || seconds === 0 || (assessment.speed && !mayImprove(assessment.speed, seconds)))
     return assessment;
   const onProgress = (share: number): void => onAssess?.("measuring speed", share);
-  const speed = await measureModel(await openJob(), assessment, loadGenerator, { seconds, signal, onProgress });
+  const speed = await measureModel(await openJob(), assessment, hooks.loadGenerator, { seconds, signal, onProgress });
   await writeAssessment(folder, { ...assessment, speed });
   return { ...assessment, speed };
 }

@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
 import { InputError } from "@offramp/base";
 import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit";
-import type { Calibration, Outcome } from "./assessment-file.js";
-import type { HeldOutSequence } from "./held-out.js";
+import type { Calibration, Outcome } from "@offramp/report";
+import type { HeldOutSequence } from "../feeds/held-out.js";
 import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";
 
 const CURVE_INTERVALS = 50;
@@ -58,7 +58,7 @@ async function predict(
     onProgress(predictions.length / wanted);
   }
   if (predictions.length > 0) return predictions;
-  throw new InputError("There is no held-out text to calibrate the exits on. Give some with --val-data.");
+  throw new InputError("There is no held-out text to calibrate the exits on. Give some with `valData`.");
 }
 
 /** Compares the exits with the full model, and finds the threshold that meets `target`. */

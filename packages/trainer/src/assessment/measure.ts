@@ -1,9 +1,8 @@
-import { UNFILTERED } from "../unfiltered.js";
-import type { Calibration, ModeSpeed, Speed } from "./assessment-file.js";
+import { type Calibration, isEnoughTimed, type ModeSpeed, type Speed } from "@offramp/report";
+import { type Generation, type TextGenerator, UNFILTERED } from "@offramp/text-generation";
+import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { Watching } from "./calibrate.js";
-import type { Generator, Reply } from "./generator.js";
-import { type HeldOutSequence, promptOf } from "./held-out.js";
-import { isEnoughTimed, verdictOf } from "./verdict.js";
+import { verdictOf } from "./verdict.js";
 
 /** Greedy replies fall into loops, which exits predict unusually well. */
 const TEMPERATURE = 0.7;
@@ -15,7 +14,7 @@ const FEWEST_PROMPTS = 4;
 /** Other thresholds are timed only if that leaves replies of the `usual` length. */
 const REPLY_TOKENS = { least: 8, usual: 32, most: 96 } as const;
 
-type Trial = Pick<ModeSpeed, "mode" | "threshold" | "disagreement" | "isDefault"> & { readonly replies: Reply[] };
+type Trial = Pick<ModeSpeed, "mode" | "threshold" | "disagreement" | "isDefault"> & { readonly replies: Generation[] };
 
 function trialsOf({ calibrated, landmarks }: Calibration): Trial[] {
   const verified = (["full", "speculative"] as const).map((mode) => ({ mode, disagreement: 0, isDefault: true }));
@@ -26,18 +25,20 @@ function trialsOf({ calibrated, landmarks }: Calibration): Trial[] {
   return [...verified, ...early].map((trial) => ({ ...trial, replies: [] }));
 }
 
-function sum(replies: readonly Reply[], amountOf: (reply: Reply) => number): number {
+function sum(replies: readonly Generation[], amountOf: (reply: Generation) => number): number {
   return replies.reduce((total, reply) => total + amountOf(reply), 0);
 }
 
-function tokensPerSecondOf(replies: readonly Reply[]): number {
+function tokensPerSecondOf(replies: readonly Generation[]): number {
   return sum(replies, ({ tokens }) => tokens.length - 1) / sum(replies, ({ stats }) => stats.decodeSeconds);
 }
 
 function speedOf({ replies, ...trial }: Trial, full: Trial): ModeSpeed {
   const tokensPerSecond = tokensPerSecondOf(replies);
   const speedUp = tokensPerSecond / tokensPerSecondOf(full.replies);
-  const each = replies.map((reply, at) => tokensPerSecondOf([reply]) / tokensPerSecondOf([full.replies[at] as Reply]));
+  const each = replies.map(
+    (reply, at) => tokensPerSecondOf([reply]) / tokensPerSecondOf([full.replies[at] as Generation]),
+  );
   const tokens = replies.flatMap((reply) => reply.tokens);
   const isEnough = isEnoughTimed({ prompts: replies.length, tokens: tokens.length });
   const drafted = sum(replies, ({ stats }) => stats.drafted);
@@ -45,7 +46,7 @@ function speedOf({ replies, ...trial }: Trial, full: Trial): ModeSpeed {
     ...{ ...trial, tokensPerSecond, speedUp, pays: isEnough ? verdictOf(speedUp, each) : null },
     fromExits: tokens.filter(({ exit }) => exit !== null).length / tokens.length,
     acceptance: drafted > 0 ? sum(replies, ({ stats }) => stats.accepted) / drafted : undefined,
-    sample: (replies[0] as Reply).tokens.map(({ text, exit }) => ({ text, exit })),
+    sample: (replies[0] as Generation).tokens.map(({ text, exit }) => ({ text, exit })),
   };
 }
 
@@ -56,24 +57,24 @@ export function timeable(sequences: readonly HeldOutSequence[]): HeldOutSequence
 
 /** Times every mode on one prompt after another, so that a change in the machine's load falls on all of them alike. */
 export async function measureSpeed(
-  generator: Generator,
+  generator: TextGenerator,
   calibration: Calibration,
   sequences: readonly HeldOutSequence[],
   { seconds, signal, onProgress }: Watching & { readonly seconds: number },
 ): Promise<Omit<Speed, "samplePrompt">> {
   const started = performance.now();
   const spent = (): number => (performance.now() - started) / 1000 / seconds;
-  const reply = ({ mode, threshold }: Trial, seed: number, mostTokens: number): Promise<Reply> => {
+  const reply = ({ mode, threshold }: Trial, seed: number, mostTokens: number): Promise<Generation> => {
     const sequence = sequences[seed % sequences.length] as HeldOutSequence;
     const prompt = promptOf(sequence);
     const maxTokens = Math.min(mostTokens, sequence.tokens.length - prompt.length);
-    const fixed = { ...UNFILTERED, promptLookup: false, temperature: TEMPERATURE, ignoreEos: true };
+    const fixed = { ...UNFILTERED, stop: [], promptLookup: false, temperature: TEMPERATURE, ignoreEos: true };
     return generator.generate(prompt, { ...fixed, mode, threshold, seed, maxTokens, signal });
   };
 
   const all = trialsOf(calibration);
   const defaults = all.filter(({ isDefault }) => isDefault);
-  const warmUps: Reply[] = [];
+  const warmUps: Generation[] = [];
   for (const trial of defaults) warmUps.push(await reply(trial, 0, REPLY_TOKENS.least));
   const affordable = ({ length }: readonly Trial[]): number =>
     Math.floor((seconds * tokensPerSecondOf(warmUps)) / (length * FEWEST_PROMPTS));

@@ -1,5 +1,5 @@
 // The exit rule, replayed on recorded predictions: the first head whose confidence reaches the threshold emits.
-import type { Outcome } from "./assessment-file.js";
+import type { Outcome } from "@offramp/report";
 
 export interface Prediction {
   /** The head's place among the heads. */

@@ -1,15 +1,8 @@
 // Whether a mode's timings show that it pays, that it does not, or neither.
-
 /** A smaller gain is not worth having. */
 const LEAST_PAYING_SPEED_UP = 1.05;
-/** For each mode. Less says more about the text and the machine's load than about the mode. */
-const LEAST_TIMED = { prompts: 3, tokens: 96 } as const;
 /** Student's t for one-sided 95% confidence, by degrees of freedom from 1. The last is also safe for any more. */
 const STUDENT_T: readonly number[] = [6.314, 2.92, 2.353, 2.132, 2.015, 1.943, 1.895, 1.86, 1.833, 1.812];
-
-export function isEnoughTimed({ prompts, tokens }: { readonly prompts: number; readonly tokens: number }): boolean {
-  return prompts >= LEAST_TIMED.prompts && tokens >= LEAST_TIMED.tokens;
-}
 
 /**
  * A paired t-test on the logarithms of `each`, the speed-ups on each prompt. A mode pays if its `overall` speed-up is

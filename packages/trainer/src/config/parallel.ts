@@ -1,22 +1,14 @@
 import { refuseIf } from "@offramp/base";
-import { chooseVenue, parallelSettings, ranksIn, type Venue } from "@offramp/core-parallel";
+import { chooseVenue, ranksIn, type Venue } from "@offramp/core-parallel";
 import { multiplicationsOf } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
 import type { Sublayer } from "@offramp/transformer";
-import { z } from "zod";
-
-export const parallelSchema = z.strictObject(parallelSettings);
-export type ParallelConfig = Omit<z.output<typeof parallelSchema>, "fillBubbles"> & { readonly fillBubbles?: boolean };
+import type { ParallelConfig } from "./schema.js";
 
 /** A pipeline of P stages is idle for P - 1 micro-batches in a step, so it wants several times as many. */
 const MICRO_BATCHES_FOR_EACH_STAGE = 4;
 /** Larger micro-batches are no faster on a CPU. */
 const AMPLE_MICRO_BATCH_TOKENS = 2048;
-
-interface Batching {
-  readonly batchSize: number;
-  readonly seqLength: number;
-}
 
 /** Stage 1 sends no more than stage 0, and saves memory and work. */
 export const zeroStageOf = ({ data, zero = 1 }: ParallelConfig): number => (data > 1 ? zero : 0);
@@ -29,25 +21,16 @@ export function venueOf({
   const venue = chooseVenue(ranksIn(parallel), parallel, backend === "tensorflow" || device === "cuda");
   refuseIf(
     parallel.maxRestarts && venue.kind === "joined",
-    "--max-restarts cannot work inside mpirun or srun, which end the whole job. Let --transport mpi start it, or requeue it.",
+    "`parallel.maxRestarts` cannot work inside mpirun or srun, which end the whole job. Let `parallel.transport` mpi start it, or requeue it.",
   );
   return venue;
 }
 
-/** Refuses what makes no sense for any model. */
-export function checkParallel({ data, tensor, sequence }: ParallelConfig, { batchSize, seqLength }: Batching): void {
-  refuseIf(
-    sequence && seqLength < tensor,
-    `--sequence-parallel needs a --seq-length of at least ${tensor}, a token for each tensor rank.`,
-  );
-  refuseIf(
-    batchSize < data,
-    `--data-parallel ${data} needs a --batch-size of at least ${data}, but it is ${batchSize}. It counts over all ranks.`,
-  );
-}
-
 /** The largest that pays. */
-export function usefulMicroBatchSize({ data, pipeline }: ParallelConfig, { batchSize, seqLength }: Batching): number {
+export function usefulMicroBatchSize(
+  { data, pipeline }: ParallelConfig,
+  { batchSize, seqLength }: { readonly batchSize: number; readonly seqLength: number },
+): number {
   const wanted = pipeline > 1 ? MICRO_BATCHES_FOR_EACH_STAGE * pipeline : 1;
   return Math.max(
     1,

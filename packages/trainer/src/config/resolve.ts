@@ -1,68 +1,94 @@
-import { basename, join, resolve } from "node:path";
-import { InputError } from "@offramp/base";
+import { refuseIf } from "@offramp/base";
 import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import type { Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
 import { checkObjective } from "./objective.js";
-import { checkParallel } from "./parallel.js";
 import { PRESETS } from "./presets.js";
-import type { ParsedSettings } from "./schema.js";
+import type { ParallelConfig, ParsedSettings } from "./schema.js";
 
-type Training = Omit<ParsedSettings["training"], "microBatchSize"> & {
+type ShapedTraining = Pick<ParsedSettings["training"], "steps" | "epochs" | "precision" | "seed" | "patience"> & {
   seqLength: number;
   batchSize: number;
   microBatchSize?: number | undefined;
 };
 
-/** What pretraining and fine-tuning both have, once all but what needs the machine or the data is filled in. */
-export interface CourseConfig
-  extends Omit<
-    ParsedSettings,
-    "preset" | "model" | "tokenizer" | "tokenizerKind" | "exits" | "training" | "optimizer"
-  > {
-  readonly exits: ExitConfig;
-  readonly training: Training;
+/** What every job's settings have, once all but what needs the machine or the data is filled in. */
+export interface ShapedConfig extends Pick<ParsedSettings, "data" | "saving" | "backend" | "device" | "threads"> {
+  readonly training: ShapedTraining;
   readonly optimizer: ParsedSettings["optimizer"] & { lr: number };
+  readonly parallel: ParallelConfig;
+  readonly logging: ParsedSettings["logging"];
 }
 
-export type ShapedConfig = CourseConfig & Pick<ParsedSettings, "preset" | "model" | "tokenizer" | "tokenizerKind">;
+/** Those of a job that trains a whole model. */
+export interface WholeConfig extends Omit<ParsedSettings, OnlyPretraining | "exits" | "training"> {
+  readonly exits: ExitConfig;
+  readonly training: ShapedTraining & { recompute: boolean };
+  readonly optimizer: ShapedConfig["optimizer"];
+}
+type OnlyPretraining = "preset" | "model" | "tokenizer" | "tokenizerKind";
+export type PretrainConfig = WholeConfig & Pick<ParsedSettings, OnlyPretraining>;
 
 /** Settings with nothing open. They are valid settings themselves, so run.json's `config` works as a config file. */
-export type Completed<Config extends CourseConfig> = Config & {
+export type Completed<Config extends ShapedConfig = ShapedConfig> = Config & {
   readonly training: { steps: number; microBatchSize: number; precision: Precision };
   readonly optimizer: OptimizerConfig;
 };
-export type RunConfig = Completed<CourseConfig>;
 
-/** Refuses sizes that clash. A micro-batch size of `auto` is left open. */
+export function checkContext(
+  sequenceLength: number,
+  { maxPositions }: TransformerConfig,
+  key: string = "training.seqLength",
+): void {
+  refuseIf(
+    sequenceLength > maxPositions,
+    `\`${key}\` ${sequenceLength} is more than the model's context of ${maxPositions}.`,
+  );
+}
+
+/** Refuses sizes that make no sense for any model. */
+export function checkBatches(
+  { seqLength, batchSize, microBatchSize = 1 }: ShapedTraining,
+  { data, tensor, sequence }: ParallelConfig,
+): void {
+  refuseIf(
+    microBatchSize > batchSize,
+    `\`training.microBatchSize\` ${microBatchSize} is more than the \`training.batchSize\` of ${batchSize}.`,
+  );
+  refuseIf(
+    sequence && seqLength < tensor,
+    `\`parallel.sequence\` needs a \`training.seqLength\` of at least ${tensor}, a token for each tensor rank.`,
+  );
+  refuseIf(
+    batchSize < data,
+    `\`parallel.data\` ${data} needs a \`training.batchSize\` of at least ${data}, but it is ${batchSize}. It counts over all ranks.`,
+  );
+}
+
+/** A micro-batch size of `auto` is left open. */
 export function shapeTraining(
   { training, parallel }: Pick<ParsedSettings, "training" | "parallel">,
   usual: { seqLength: number; batchSize: number } & ({ steps: number } | { epochs: number }),
-): Training {
+): WholeConfig["training"] {
   const { steps, epochs, seqLength = usual.seqLength, batchSize = usual.batchSize } = training;
   const microBatchSize = training.microBatchSize === "auto" ? undefined : training.microBatchSize;
-  if (steps !== undefined && epochs !== undefined) throw new InputError("Give --steps or --epochs, not both.");
-  if (microBatchSize !== undefined && microBatchSize > batchSize) {
-    throw new InputError(`--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`);
-  }
-  checkParallel(parallel, { batchSize, seqLength });
-  return { ...training, ...(!steps && !epochs && usual), seqLength, batchSize, microBatchSize };
+  refuseIf(steps && epochs, "Give `training.steps` or `training.epochs`, not both.");
+  const shaped = { ...training, ...(!steps && !epochs && usual), seqLength, batchSize, microBatchSize };
+  checkBatches(shaped, parallel);
+  return shaped;
 }
 
-export function runFolder({ out, data, preset }: ParsedSettings): string {
-  if (out !== undefined) return out;
-  // A pattern is named after what comes before its first wildcard.
-  const path = data?.[0] === "-" ? "stdin" : data?.[0]?.replace(/[-_.]?[*?].*/s, "");
-  const name = path === undefined ? "" : basename(resolve(path)).replace(/(\.\w+)?(\.gz|\.zst)?$/i, "");
-  return join("runs", name || preset);
+/** `rate` suits models up to that `width`, and wider ones get less. */
+export function learningRateFor({ hidden }: TransformerConfig, rate: number, width: number): number {
+  return Number((rate * Math.min(1, width / hidden)).toPrecision(2));
 }
 
 /** `tokenizerSize` is that of the tokenizer that the settings name, if they name one. */
 export function shapeConfig(
   settings: ParsedSettings,
   tokenizerSize: number | undefined,
-): { config: ShapedConfig; architecture: TransformerConfig } {
+): { config: PretrainConfig; architecture: TransformerConfig } {
   const preset = PRESETS[settings.preset];
   const training = shapeTraining(settings, preset.training);
   const { seqLength } = training;
@@ -80,20 +106,19 @@ export function shapeConfig(
     vocabSize: given.vocabSize ?? tokenizerSize ?? preset.model.vocabSize,
     maxPositions: given.maxPositions ?? Math.max(seqLength, preset.model.maxPositions),
   };
-  if (model.maxPositions < seqLength) {
-    throw new InputError(`--seq-length ${seqLength} is more than model.maxPositions, which is ${model.maxPositions}.`);
-  }
-  if (tokenizerSize !== undefined && model.vocabSize < tokenizerSize) {
-    throw new InputError(
-      `--vocab-size ${model.vocabSize} is less than the tokenizer's ${tokenizerSize}. Leave it out.`,
-    );
-  }
+  refuseIf(
+    model.maxPositions < seqLength,
+    `\`training.seqLength\` ${seqLength} is more than model.maxPositions, which is ${model.maxPositions}.`,
+  );
+  refuseIf(
+    model.vocabSize < (tokenizerSize ?? 0),
+    `\`model.vocabSize\` ${model.vocabSize} is less than the tokenizer's ${tokenizerSize}. Leave it out.`,
+  );
   const architecture = resolveTransformerConfig(model);
   const { ffn, activation, rotaryBase } = architecture;
   checkObjective(settings, architecture);
 
-  const baseRate = settings.optimizer.kind === "muon" ? 3e-3 : 2e-3;
-  const lr = settings.optimizer.lr ?? Number((baseRate * Math.min(1, 256 / model.hidden)).toPrecision(2));
+  const { kind, lr = learningRateFor(architecture, kind === "muon" ? 3e-3 : 2e-3, 256) } = settings.optimizer;
   const config = {
     ...settings,
     model: { ...model, ffn, activation, rotaryBase },
@@ -104,21 +129,31 @@ export function shapeConfig(
   return { config, architecture };
 }
 
-export function defaultWarmupSteps(steps: number): number {
-  return Math.min(2000, Math.floor(steps / 10));
+/** Fills in the micro-batch size and, if the steps are known, the warm-up. */
+export function withMicroBatch<Config extends ShapedConfig>(config: Config, microBatchSize: number): Config {
+  const { steps } = config.training;
+  const { warmupSteps = steps && Math.min(2000, Math.floor(steps / 10)) } = config.optimizer;
+  return {
+    ...config,
+    training: { ...config.training, microBatchSize },
+    optimizer: { ...config.optimizer, warmupSteps },
+  };
 }
 
-/** Closes what `shapeConfig` left open, once the machine and the size of the data are known. */
-export function completeConfig<Config extends CourseConfig>(
+/** Closes what was left open, once the machine and the size of the data are known. */
+export function completeConfig<Config extends ShapedConfig>(
   config: Config,
-  found: { precision: Precision; microBatchSize: number; samplesPerEpoch: number },
+  found: { precision: Precision; microBatchSize: number; samplesPerEpoch: number; steps?: number | undefined },
 ): Completed<Config> {
   const { epochs = 1, ...training } = config.training;
   const { precision, microBatchSize, samplesPerEpoch } = found;
-  const steps = training.steps ?? Math.ceil((epochs * samplesPerEpoch) / training.batchSize);
-  return {
-    ...config,
-    training: { ...training, steps, precision, microBatchSize },
-    optimizer: { ...config.optimizer, warmupSteps: config.optimizer.warmupSteps ?? defaultWarmupSteps(steps) },
-  };
+  const steps = found.steps ?? training.steps ?? Math.ceil((epochs * samplesPerEpoch) / training.batchSize);
+  return withMicroBatch(
+    { ...config, training: { ...training, steps, precision } },
+    microBatchSize,
+  ) as Completed<Config>;
+}
+
+export function epochsOf({ training }: Completed, samplesPerEpoch: number): number {
+  return (training.steps * training.batchSize) / samplesPerEpoch;
 }

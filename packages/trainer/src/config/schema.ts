@@ -1,16 +1,34 @@
 import { DURATION } from "@offramp/base";
+import { parallelSettings } from "@offramp/core-parallel";
 import { exitSettingsSchema } from "@offramp/early-exit";
 import { backendSettings } from "@offramp/kernels";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { TOKENIZER_KINDS } from "@offramp/tokenizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";
-import { calibrationSettingsSchema } from "../assessment/settings.js";
 import { blendSettings, corpusSettings, dataSettings, splitSettings } from "./data.js";
 import { objectiveSettings } from "./objective.js";
-import { parallelSchema } from "./parallel.js";
 
 const count = z.int().min(1);
+
+export const parallelSchema = z.strictObject(parallelSettings);
+export type ParallelConfig = Omit<z.output<typeof parallelSchema>, "fillBubbles"> & { readonly fillBubbles?: boolean };
+
+export const calibrationSettingsSchema = z.strictObject({
+  disagreement: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0.05)
+    .describe("The share of all tokens that may differ from the full model's in early-exit mode"),
+  tokens: z.int().min(1).default(8192).describe("The threshold is found on at most this many held-out tokens"),
+  measureSeconds: z
+    .number()
+    .min(0)
+    .default(20)
+    .describe("About the longest time to spend measuring the speed of each decoding mode, in all; 0 skips it"),
+});
+export type CalibrationSettings = z.output<typeof calibrationSettingsSchema>;
 
 export const trainingSchema = z.strictObject({
   steps: count.optional().describe("Optimizer steps. Default: the preset's"),

@@ -17,52 +17,59 @@ import {
 } from "@offramp/data";
 import type { TokenBatch } from "@offramp/early-exit";
 import type { LoadedModel } from "@offramp/models";
-import type { HeldOutSequence } from "../assessment/held-out.js";
-import type { Beginning } from "../beginning.js";
+import type { TransformerConfig } from "@offramp/transformer";
+import { rulesOf } from "../config/beginning.js";
 import { DEFAULT_VAL_FRACTION } from "../config/data.js";
-import { corpusOptions } from "../corpus-options.js";
-import type { RunHooks } from "../run.js";
+import type { WholeConfig } from "../config/resolve.js";
 import { BATCH_TOKENS, bytesScoredIn, type Feed, type HeldOutSet } from "./feed.js";
+import type { HeldOutSequence } from "./held-out.js";
+import { corpusOptions, type DataConfig, type Reader } from "./reading.js";
 
 /** The default fraction leaves a small file too few to judge by, so it holds out the lesser of these. */
 const USUAL_VALIDATION = { records: 16, share: 0.1 };
 
 type Text = Omit<LoadedModel, "model">;
-export type ExampleConfig = Parameters<typeof corpusOptions>[1] & Omit<ExampleOptions, "now" | "rules">;
+type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith"> & { sequenceLength: number };
 
 /** A run's examples or, if its data is plain text, nothing. */
 export async function readExamples(
-  data: readonly string[],
-  { text, config, beginning }: { text: Text; config: ExampleConfig; beginning: Beginning },
-  limits: Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith">,
-  hooks: RunHooks,
+  run: Reader,
+  config: DataConfig & Omit<ExampleOptions, "now" | "rules">,
+  text: Text,
+  { fills }: TransformerConfig,
+  limits: Limits,
 ): Promise<ExampleSplit | undefined> {
-  const { promptField, replyField, systemField, ignoreFields, format, split, valFraction } = config;
+  const { data, promptField, replyField, systemField, ignoreFields, format, split, valFraction } = config;
+  if (!data) return undefined;
   const options = {
-    ...corpusOptions(data, config, hooks, beginning),
-    ...{ promptField, replyField, systemField, ignoreFields, format, now: new Date(beginning.began), ...limits },
+    ...corpusOptions(run, config, limits.sequenceLength),
+    ...{ promptField, replyField, systemField, ignoreFields, format, now: new Date(run.beginning.began), ...limits },
   };
   const { paths } = await resolveSplits({ ...options, onNotice: undefined });
   if (!(await holdsExamples(paths, options))) return undefined;
   refuseIf(
+    fills,
+    "A BERT or GLM model learns from plain text, not from prompts and replies. Name their text with `textField`.",
+  );
+  refuseIf(
     config.splitFile,
-    "--split-file is for plain text. Examples are split by --seed, or by --val-data and --test-data.",
+    "`splitFile` is for plain text. Examples are split by `training.seed`, or by `valData` and `testData`.",
   );
   refuseIf(
     data.length > 1 && config.dataWeights,
-    "--data-weights is for plain text. An epoch takes every example once.",
+    "`dataWeights` is for plain text. An epoch takes every example once.",
   );
   const isUsual = !split && valFraction === DEFAULT_VAL_FRACTION;
   const leastValidation = (records: number): number =>
     isUsual ? Math.min(USUAL_VALIDATION.records, Math.floor(USUAL_VALIDATION.share * records)) : 0;
-  const endTokens = beginning.dataRules === 1 ? text.statedEndTokens : text.endTokens;
+  const endTokens = text[rulesOf(run.beginning).endTokens];
   const mayHoldNone = isUsual && limits.leastValidationTokens === undefined;
   const examples = await splitExamples(
     { tokenizer: text.tokenizer, endTokens },
     { ...options, leastValidation, mayHoldNone },
   );
   if (examples.validation.length === 0)
-    hooks.onNotice?.(
+    run.hooks.onNotice?.(
       "The data has too few different examples to hold one out, so validation scores what is trained on.",
     );
   return examples;
@@ -97,11 +104,7 @@ function lastReplies(examples: readonly Example[]): HeldOutSequence[] {
 export function exampleFeed(
   text: Text,
   { train, validation, test, skipped, hash, testHash }: ExampleSplit,
-  {
-    packing,
-    valTokens,
-    training,
-  }: { packing: boolean; valTokens: number; training: { seqLength: number; batchSize: number; seed: number } },
+  { packing, valTokens, training }: WholeConfig & { readonly packing: boolean },
 ): Feed {
   const { seqLength, batchSize, seed } = training;
   const scored = validation.length > 0 ? validation : train;
@@ -115,6 +118,5 @@ export function exampleFeed(
     validation: exampleSet(text, scored, valTokens),
     test: test && { hash: testHash, open: () => exampleSet(text, test, Number.POSITIVE_INFINITY) },
     heldOut: () => lastReplies(scored),
-    close: () => {},
   };
 }

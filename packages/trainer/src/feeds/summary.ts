@@ -9,7 +9,6 @@ import {
   type TokenStream,
 } from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";
-import type { RunHooks } from "../run.js";
 
 export interface DataSummary {
   /** These three count examples or, of plain text, sequences. */
@@ -47,12 +46,4 @@ export function textSummary(
     isReply: new Uint8Array(seqLength + 1).fill(1, 1),
   }));
   return { train: count(train), validation: count(validation), test: count(test), ...firstOf(tokenizer, first) };
-}
-
-/** Adds the example to the facts that the caller hears, and not to those in the report, which is passed around. */
-export function withExampleShown<Hooks extends RunHooks>(hooks: Hooks, summary: DataSummary | undefined): Hooks {
-  if (!summary) return hooks;
-  const onStart: RunHooks["onStart"] = (start) =>
-    hooks.onStart?.({ ...start, facts: { ...start.facts, Example: summary.shown } });
-  return { ...hooks, onStart };
 }

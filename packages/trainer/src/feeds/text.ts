@@ -1,4 +1,5 @@
 // Plain text, for each of the three objectives.
+
 import { formatCount } from "@offramp/base";
 import {
   type Batch,
@@ -17,10 +18,11 @@ import {
 import type { TokenBatch } from "@offramp/early-exit";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
-import { type HeldOutSequence, heldOutWindows } from "../assessment/held-out.js";
-import { blanksSchema, type ObjectiveConfig } from "../config/objective.js";
-import { sliceBatch } from "../rank/micro-batches.js";
+import { blanksSchema } from "../config/objective.js";
+import type { WholeConfig } from "../config/resolve.js";
+import { sliceBatch } from "../shard/micro-batches.js";
 import { BATCH_TOKENS, bytesScoredIn, type Feed, type HeldOutSet } from "./feed.js";
+import { type HeldOutSequence, heldOutWindows } from "./held-out.js";
 
 /** To estimate how many samples the text holds. */
 const COUNTED_WINDOWS = 256;
@@ -29,11 +31,6 @@ type Fills = TransformerConfig["fills"];
 type Parts = Pick<Feed, "samplesPerEpoch" | "batch" | "heldOut"> & {
   setOf(stream: TokenStream, maxTokens: number): HeldOutSet;
 };
-
-export interface TextConfig extends ObjectiveConfig {
-  readonly valTokens: number;
-  readonly training: { readonly seqLength: number; readonly seed: number };
-}
 
 /** What a new tokenizer must have for the objective. */
 export function specialTokensFor(fills: Fills): string[] {
@@ -93,7 +90,7 @@ export function filledSet(
 function fillingParts(
   corpus: Corpus,
   fills: NonNullable<Fills>,
-  { blanks, training: { seqLength, seed } }: TextConfig,
+  { blanks, training: { seqLength, seed } }: WholeConfig,
 ): Parts {
   const objective = objectiveFor(fills, corpus.tokenizer, seqLength, blanks);
   const sampler = new Sampler(corpus.train, { sequenceLength: objective.window, seed });
@@ -115,7 +112,7 @@ function fillingParts(
   };
 }
 
-function nextTokenParts(corpus: Corpus, { resets, training: { seqLength, seed } }: TextConfig): Parts {
+function nextTokenParts(corpus: Corpus, { resets, training: { seqLength, seed } }: WholeConfig): Parts {
   const { tokenizer, validation } = corpus;
   const sampler = new Sampler(corpus.train, { sequenceLength: seqLength, seed });
   const arranged = (batch: Batch): Batch =>
@@ -139,8 +136,7 @@ function nextTokenParts(corpus: Corpus, { resets, training: { seqLength, seed } 
   };
 }
 
-/** It takes over the corpus, and closes it. */
-export function textFeed(corpus: Corpus, fills: Fills, config: TextConfig): Feed {
+export function textFeed(corpus: Corpus, fills: Fills, config: WholeConfig): Feed {
   const { tokenizer, train, validation, test, skipped } = corpus;
   const { setOf, ...parts } = fills ? fillingParts(corpus, fills, config) : nextTokenParts(corpus, config);
   const leftOut = skipped > 0 ? `; ${formatCount(skipped)} empty or bad records, hidden files or runs left out` : "";
@@ -149,6 +145,5 @@ export function textFeed(corpus: Corpus, fills: Fills, config: TextConfig): Feed
     description: `${formatCount(train.length)} training and ${formatCount(validation.length)} validation tokens, vocabulary of ${formatCount(tokenizer.vocabSize)}${leftOut}`,
     validation: setOf(validation, config.valTokens),
     test: test && { hash: corpus.testHash ?? corpus.hash, open: () => setOf(test, Number.POSITIVE_INFINITY) },
-    close: () => corpus.close(),
   };
 }

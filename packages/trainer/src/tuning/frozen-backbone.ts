@@ -1,4 +1,5 @@
 // Running a backbone that never learns: with no gradients or dropout, and only as many of its weights as are needed.
+
 import { setImmediate } from "node:timers/promises";
 import type { Ops, Tensor } from "@offramp/kernels";
 import type { FrozenModel } from "@offramp/models";

@@ -1,7 +1,7 @@
 import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
 import { consume, type Handover, PassContext } from "@offramp/transformer";
-import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../rank/trainee.js";
+import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../shard/shard.js";
 import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";
 import { batchOf, type Piece, pieceLengthOf, piecesAt, wholeSequences } from "./pieces.js";

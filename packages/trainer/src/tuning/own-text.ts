@@ -1,31 +1,10 @@
 // Training text that the model writes itself, which is also what its exits will meet when they decode.
+
 import { randomKey, randomUniform } from "@offramp/kernels";
+import { type GenerationOptions, type TextGenerator, UNFILTERED } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { UNFILTERED } from "../unfiltered.js";
 import type { Example } from "./frozen-backbone.js";
 import type { StateShape } from "./state-file.js";
-
-/** What tuning needs of a generator from `@offramp/text-generation`. */
-export interface Writer {
-  generate(
-    prompt: string | readonly number[],
-    options: {
-      maxTokens: number;
-      temperature: number;
-      noiseKey: ReturnType<typeof randomKey>;
-      ignoreEos: boolean;
-      stopTokenIds?: number[];
-      stop?: string[];
-      stateDepths?: number[];
-      signal?: AbortSignal | undefined;
-    },
-  ): Promise<{
-    readonly text: string;
-    readonly tokens: readonly { readonly id: number }[];
-    readonly states?: readonly Float32Array[];
-  }>;
-  dispose(): Promise<void>;
-}
 
 interface Writing extends StateShape {
   readonly seed: number;
@@ -59,7 +38,7 @@ function userTurnStart(tokenizer: Tokenizer, now: Date | undefined): number[] {
 
 /** Example number `index` of a seed: a prompt that the model makes up, and then its reply. */
 export async function writeExample(
-  writer: Writer,
+  writer: TextGenerator,
   tokenizer: Tokenizer,
   index: number,
   { sequenceLength, depths, seed, endTokens = [], now, signal }: Writing,
@@ -68,8 +47,8 @@ export async function writeExample(
     Math.floor(choices * randomUniform(randomKey(seed, "own text", purpose), index, 0));
   const longestPrompt = Math.ceil(sequenceLength / 2);
   // A run writes its text again when it resumes, so neither the noise nor any setting is left to the generator.
-  const sampling = (purpose: string, temperature: number): Omit<Parameters<Writer["generate"]>[1], "maxTokens"> => ({
-    ...{ ...UNFILTERED, temperature, ignoreEos: true, signal },
+  const sampling = (purpose: string, temperature: number): GenerationOptions => ({
+    ...{ ...UNFILTERED, stop: [], temperature, ignoreEos: true, signal },
     noiseKey: randomKey(draw(purpose, 2 ** 32), "sampling"),
   });
   const opening = sampling("opening", 1);

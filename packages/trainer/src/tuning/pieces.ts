@@ -1,4 +1,5 @@
 // Which tokens a step trains on.
+
 import { shuffledSample } from "@offramp/data";
 import type { Head, TokenBatch } from "@offramp/early-exit";
 import type { TuningConfig } from "./resolve.js";

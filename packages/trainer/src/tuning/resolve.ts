@@ -1,11 +1,7 @@
-import { basename, join, resolve } from "node:path";
 import { refuseIf } from "@offramp/base";
 import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
-import type { Precision } from "@offramp/kernels";
-import type { OptimizerConfig } from "@offramp/optimizer";
 import type { TransformerConfig } from "@offramp/transformer";
-import { checkParallel, usefulMicroBatchSize } from "../config/parallel.js";
-import { defaultWarmupSteps } from "../config/resolve.js";
+import { type Completed, checkBatches, checkContext } from "../config/resolve.js";
 import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
 
 const DEFAULT_MINUTES = 10;
@@ -13,22 +9,13 @@ const LONGEST_DEFAULT_SEQUENCE = 256;
 
 /** Settings with all that follows from the model filled in. `distillation` and `states` are there if it distils. */
 export interface ShapedTuning extends ParsedTuning {
-  readonly out: string;
   readonly exits: ParsedTuning["exits"] &
     Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[]; init: "fitted" | "copy" | "random" };
   readonly training: ParsedTuning["training"] & { seqLength: number };
   readonly optimizer: ParsedTuning["optimizer"] & { lr: number; finalLrRatio: number };
 }
 
-/** Settings with nothing open. */
-export interface TuningConfig extends ShapedTuning {
-  readonly training: ShapedTuning["training"] & { steps: number; microBatchSize: number; precision: Precision };
-  readonly optimizer: OptimizerConfig;
-}
-
-export function tuningFolder({ out, model }: ParsedTuning): string {
-  return out ?? join("runs", `${basename(resolve(model)).replace(/@.*/, "")}-exits`);
-}
+export type TuningConfig = Completed<ShapedTuning>;
 
 function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerConfig): ShapedTuning["exits"] {
   const depth = architecture.layers;
@@ -36,13 +23,13 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
   const usual = [Math.round(depth / 2)].filter((layer) => layer < depth);
   const { layers = usual, lossWeights = layers.map(() => 1) } = exits;
   const { norm } = resolveExitConfig({ layers, head, tied, norm: exits.norm, lossWeights }, depth);
-  refuseIf(head === "embedding" && tied, "A tied embedding head has no weights to tune. Add --set exits.tied=false.");
+  refuseIf(head === "embedding" && tied, "A tied embedding head has no weights to tune. Set `exits.tied` to false.");
   const { init = targets === "model" ? "fitted" : "copy" } = exits;
-  refuseIf(init === "fitted" && targets === "data", "Fitted init needs --targets model. Use copy or random.");
+  refuseIf(init === "fitted" && targets === "data", "Fitted init needs `targets` model. Use copy or random.");
 
   const { enabled = targets === "model", ...shape } = given;
-  refuseIf(enabled && targets === "data", "A drafter learns from the full model. Use --targets model, or no drafter.");
-  refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give --exits some layers.");
+  refuseIf(enabled && targets === "data", "A drafter learns from the full model. Use `targets` model, or no drafter.");
+  refuseIf(!enabled && layers.length === 0, "There is nothing to tune. Give `exits.layers` some layers.");
   const { layer = 0, attention = false, ffn = Math.ceil(architecture.hidden / 2) } = shape;
   return {
     ...exits,
@@ -57,32 +44,25 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
 /** Fills in the defaults for this model, and refuses settings that clash. */
 export function shapeTuning(settings: ParsedTuning, architecture: TransformerConfig): ShapedTuning {
   const { data, training, optimizer, distillation, states } = settings;
-  const { steps, epochs, batchSize, microBatchSize = 1 } = training;
-  const { maxPositions } = architecture;
-  const { seqLength = Math.min(maxPositions, LONGEST_DEFAULT_SEQUENCE) } = training;
+  const { steps, epochs, seqLength = Math.min(architecture.maxPositions, LONGEST_DEFAULT_SEQUENCE) } = training;
   const lengths = [settings.minutes, steps, epochs].filter((length) => length !== undefined);
   const distils = settings.targets === "model";
-  refuseIf(lengths.length > 1, "Give only one of --minutes, --steps and --epochs.");
-  refuseIf(seqLength > maxPositions, `--seq-length ${seqLength} is more than the model's context of ${maxPositions}.`);
-  refuseIf(
-    microBatchSize > batchSize,
-    `--micro-batch-size ${microBatchSize} is more than the --batch-size of ${batchSize}.`,
-  );
-  refuseIf(!distils && !data, "--targets data needs text. Give --data a file or a folder.");
-  refuseIf(settings.valData && !data, "--val-data needs --data. Without it, some of the model's own text is held out.");
+  refuseIf(lengths.length > 1, "Give only one of `minutes`, `training.steps` and `training.epochs`.");
+  checkContext(seqLength, architecture);
+  refuseIf(!distils && !data, "`targets` data needs text. Give `data` a file or a folder.");
+  refuseIf(settings.valData && !data, "`valData` needs `data`. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,
-    "--epochs needs --data, or --set states.sequences=N to say how much the model should write.",
+    "`training.epochs` needs `data`, or `states.sequences` to say how much the model should write.",
   );
-  checkParallel(settings.parallel, { batchSize, seqLength });
+  checkBatches({ ...training, seqLength }, settings.parallel);
   refuseIf(
     distils && (settings.parallel.pipeline > 1 || (settings.parallel.sequence && settings.parallel.tensor > 1)),
-    "Distillation reads stored states and runs no layer, so it has no use for --pipeline-parallel or --sequence-parallel. " +
-      "Use --data-parallel or --tensor-parallel, or --targets data.",
+    "Distillation reads stored states and runs no layer, so it has no use for `parallel.pipeline` or `parallel.sequence`. " +
+      "Use `parallel.data` or `parallel.tensor`, or `targets` data.",
   );
   return {
     ...settings,
-    out: tuningFolder(settings),
     minutes: lengths.length === 0 ? DEFAULT_MINUTES : settings.minutes,
     exits: shapeExits(settings, architecture),
     distillation: distils ? (distillation ?? distillationSchema.parse({})) : undefined,
@@ -100,22 +80,4 @@ export function layoutOf({ exits }: ShapedTuning, vocabulary?: number[]): ExitLa
   const { layers, head, tied, norm } = exits;
   const { enabled, ...drafter } = exits.drafter;
   return { layers, head, tied, norm, drafter: enabled ? (drafter as ExitLayout["drafter"]) : undefined, vocabulary };
-}
-
-export function microBatchSizeOf({ training, parallel }: ShapedTuning): number {
-  return training.microBatchSize ?? usefulMicroBatchSize(parallel, training);
-}
-
-/** Closes what `shapeTuning` left open, once the machine has been measured. */
-export function completeTuning(
-  config: ShapedTuning,
-  { precision, steps, sequences }: { precision: Precision; steps: number; sequences: number | undefined },
-): TuningConfig {
-  const { epochs: _, ...training } = config.training;
-  return {
-    ...config,
-    states: config.states && { ...config.states, sequences },
-    training: { ...training, steps, precision, microBatchSize: microBatchSizeOf(config) },
-    optimizer: { ...config.optimizer, warmupSteps: config.optimizer.warmupSteps ?? defaultWarmupSteps(steps) },
-  };
 }

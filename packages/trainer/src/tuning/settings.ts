@@ -3,14 +3,27 @@ import { backendSettings } from "@offramp/kernels";
 import { modelSourceSettings } from "@offramp/models";
 import { optimizerSettingsSchema } from "@offramp/optimizer";
 import { z } from "zod";
-import { calibrationSettingsSchema } from "../assessment/settings.js";
-import { blendSettings, corpusSettings, dataSettings } from "../config/data.js";
-import { exampleSettings } from "../config/examples.js";
-import { parallelSchema } from "../config/parallel.js";
-import { loggingSchema, savingSchema, trainingSchema } from "../config/schema.js";
+import { blendSettings, corpusSettings, dataSettings, exampleSettings } from "../config/data.js";
+import {
+  calibrationSettingsSchema,
+  loggingSchema,
+  parallelSchema,
+  savingSchema,
+  trainingSchema,
+} from "../config/schema.js";
 
 const count = z.int().min(1);
 const [exit, training, optimizer] = [exitSettingsSchema.shape, trainingSchema.shape, optimizerSettingsSchema.shape];
+
+function withDefault<Type extends z.ZodType>(
+  setting: z.ZodDefault<Type>,
+  value: z.util.NoUndefined<z.output<Type>>,
+): z.ZodDefault<Type> {
+  return setting
+    .unwrap()
+    .default(value)
+    .describe(setting.description as string);
+}
 
 const drafterSchema = z.strictObject({
   enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
@@ -95,23 +108,13 @@ export const tuningSettingsSchema = z.strictObject({
   optimizer: optimizerSettingsSchema
     .extend({
       lr: optimizer.lr.describe("Peak learning rate. Default: 2e-3 if distilling, else 1e-4"),
-      kind: optimizer.kind
-        .unwrap()
-        .default("adamw")
-        .describe(optimizer.kind.description as string),
-      schedule: optimizer.schedule
-        .unwrap()
-        .default("linear")
-        .describe(optimizer.schedule.description as string),
+      kind: withDefault(optimizer.kind, "adamw"),
+      schedule: withDefault(optimizer.schedule, "linear"),
       finalLrRatio: optimizer.finalLrRatio
         .unwrap()
         .optional()
         .describe(`${optimizer.finalLrRatio.description}. Default: 0.01 if distilling, else 0.1`),
-      weightDecay: z
-        .number()
-        .min(0)
-        .default(0.01)
-        .describe(optimizer.weightDecay.description as string),
+      weightDecay: withDefault(optimizer.weightDecay, 0.01),
     })
     .prefault({}),
   parallel: parallelSchema.omit({ fillBubbles: true }).prefault({}),

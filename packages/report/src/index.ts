@@ -1,0 +1,16 @@
+export { type RunSummary, writeReport } from "./page/report.js";
+export {
+  ASSESSMENT_FILE,
+  type Assessment,
+  type Calibration,
+  isEnoughTimed,
+  type ModeSpeed,
+  type Outcome,
+  readAssessment,
+  type Speed,
+  writeAssessment,
+} from "./records/assessment.js";
+export type { ExitScore, Sample, TestRecord, TrainRecord, ValidationRecord } from "./records/metrics.js";
+export { describeLostMetrics, metricsPath, readMetrics } from "./records/metrics-file.js";
+export { RunLog } from "./records/run-log.js";
+export { type Activity, type RankTimeline, readTimeline, TIMELINE_FILE, writeTimeline } from "./records/timeline.js";

@@ -1,0 +1,80 @@
+import { join, sep } from "node:path";
+import { writeFileAtomically } from "@offramp/base";
+import { type Assessment, readAssessment } from "../records/assessment.js";
+import { readMetrics } from "../records/metrics-file.js";
+import { readTimeline, type Timeline } from "../records/timeline.js";
+import { chartStyles } from "./charts.js";
+import { agreementNote, EXIT_STYLES, exitSections } from "./exit-sections.js";
+import { History } from "./history.js";
+import { html, Markup } from "./html.js";
+import * as sections from "./sections.js";
+import { PAGE_STYLES } from "./styles.js";
+import { TIMELINE_STYLES, timelineSection } from "./timeline.js";
+
+export interface RunSummary {
+  readonly name: string;
+  readonly status: "finished" | "interrupted" | "failed";
+  /** How many steps were planned. */
+  readonly totalSteps: number;
+  /** The step whose weights the model has, if the run stopped early. */
+  readonly bestStep?: number | undefined;
+  /** Labels and their values, such as the parameter count, the device and the data. */
+  readonly facts: Record<string, string>;
+  /** Whether only exits are trained, so that a step's loss is their mean. */
+  readonly isFrozen?: boolean;
+  /** Shown as JSON. */
+  readonly config: unknown;
+}
+
+/** Turns the run's metrics and assessment into `report.html`, one page with no scripts or outside assets, and returns its path. */
+export async function writeReport(runFolder: string, summary: RunSummary): Promise<string> {
+  const history = new History();
+  for await (const record of readMetrics(runFolder)) history.add(record);
+  const damage: string[] = [];
+  const onDamage = (message: string): void => void damage.push(message.replace(join(runFolder, sep), ""));
+  const assessment = await readAssessment(runFolder, summary.bestStep ?? summary.totalSteps, onDamage);
+  const timeline = await readTimeline(runFolder, onDamage);
+  const path = join(runFolder, "report.html");
+  await writeFileAtomically(path, page(summary, history, assessment, timeline, damage).source);
+  return path;
+}
+
+function page(
+  { name, status, totalSteps, facts, config, isFrozen = false }: RunSummary,
+  history: History,
+  assessment: Assessment | undefined,
+  timeline: Timeline | undefined,
+  damage: readonly string[],
+): Markup {
+  const isDistilled = (config as { targets?: unknown } | undefined)?.targets === "model";
+  const styles = new Markup(
+    PAGE_STYLES + chartStyles(Math.max(3, history.exitLayers().length + 1)) + EXIT_STYLES + TIMELINE_STYLES,
+  );
+  return html`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${name} · Offramp training report</title>
+<style>${styles}</style>
+</head>
+<body><main>
+<header><small>Offramp training report</small><h1>${name}</h1><span class="status ${status}">${status}</span></header>
+${sections.instabilityNotice(history)}
+${damage.map((message) => html`<p class="notice">${message}</p>`)}
+${sections.headlineFigures(history, totalSteps, isFrozen)}
+${sections.gapNotice(history)}
+${assessment && exitSections(assessment)}
+${history.lastStep > 0 ? sections.plots(history, isFrozen, isDistilled) : html`<p class="card">No training step has been recorded.</p>`}
+${sections.scoreTable(history, history.lastValidation, assessment && agreementNote(assessment, isFrozen))}
+${sections.scoreTable(history, history.lastTest)}
+${sections.sampleList(history)}
+<div class="columns">${sections.timeBreakdown(history)}${sections.factList(facts)}</div>
+${timeline && timelineSection(timeline)}
+${sections.parameterTable(history)}
+${sections.configListing(config)}
+</main></body>
+</html>
+`;
+}

@@ -1,0 +1,91 @@
+import { createReadStream, existsSync } from "node:fs";
+import { join } from "node:path";
+import { InputError } from "@offramp/base";
+import { type MetricsRecord, parseRecord } from "./metrics.js";
+
+const NEWLINE: number = 0x0a;
+/** Far above any record. A longer line is counted but not kept, so that a damaged file cannot exhaust memory. */
+const MAX_LINE_BYTES: number = 16 * 2 ** 20;
+
+export interface MetricsLine {
+  /** Counts from 1. */
+  readonly number: number;
+  /** `undefined` if the line is not a record. */
+  readonly record: MetricsRecord | undefined;
+  /** The byte offset just past the line and its newline. */
+  readonly end: number;
+  /** Only the last line can lack its newline. */
+  readonly terminated: boolean;
+}
+
+export function metricsPath(runFolder: string): string {
+  return join(runFolder, "metrics.jsonl");
+}
+
+/** The lines that are not blank; a missing file has none. Not by readline, which gives no offsets and bounds no line. */
+export async function* readLines(path: string): AsyncIterable<MetricsLine> {
+  if (!existsSync(path)) return;
+  let number = 0;
+  let start = 0;
+  let end = 0;
+  let pieces: Buffer[] = [];
+  const finishLine = (terminated: boolean): MetricsLine | undefined => {
+    const text = end - start > MAX_LINE_BYTES ? undefined : Buffer.concat(pieces).toString("utf8").trim();
+    number++;
+    start = end;
+    pieces = [];
+    if (text === "") return undefined;
+    return { number, record: text === undefined ? undefined : parseRecord(text), end, terminated };
+  };
+
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    for (let from = 0; from < chunk.length; ) {
+      const newline = chunk.indexOf(NEWLINE, from);
+      const to = newline < 0 ? chunk.length : newline + 1;
+      end += to - from;
+      if (end - start <= MAX_LINE_BYTES) pieces.push(chunk.subarray(from, to));
+      from = to;
+      const line = newline < 0 ? undefined : finishLine(true);
+      if (line) yield line;
+    }
+  }
+  const last = finishLine(false);
+  if (last) yield last;
+}
+
+/**
+ * Streams a run's records, which is safe while it trains: a half-written last line is left out. Values that were not
+ * finite come back as NaN.
+ */
+export async function* readMetrics(runFolder: string): AsyncIterable<MetricsRecord> {
+  const path = metricsPath(runFolder);
+  for await (const line of readLines(path)) {
+    if (line.record) yield line.record;
+    else if (line.terminated) throw damagedLine(path, line);
+  }
+}
+
+export function damagedLine(path: string, line: MetricsLine): InputError {
+  return new InputError(`Line ${line.number} of ${path} is not a metrics record. Correct or delete that line.`);
+}
+
+/**
+ * What a user should hear before a run goes on from `lastStep`: that steps up to it have no record, or that the damaged
+ * line after them will be cut off. Damage between two of those records stops the run instead.
+ */
+export async function describeLostMetrics(runFolder: string, lastStep: number): Promise<string | undefined> {
+  const path = metricsPath(runFolder);
+  let missing = lastStep;
+  let damaged: number | undefined;
+  for await (const { record, number } of readLines(path)) {
+    if (record && record.step > lastStep) break;
+    if (record && damaged) return undefined;
+    if (!record) damaged ??= number;
+    if (record?.type === "train") missing--;
+  }
+  const losses = [
+    ...(damaged ? [`Line ${damaged} of ${path} is damaged, and is dropped.`] : []),
+    ...(missing > 0 ? [`${path} has no record of ${missing} of the run's first ${lastStep} steps.`] : []),
+  ];
+  return losses.join(" ") || undefined;
+}

@@ -1,0 +1,114 @@
+import { join } from "node:path";
+import { AppendOnlyFile } from "./append-only-file.js";
+import type { MetricsRecord, TestRecord, ValidationRecord } from "./metrics.js";
+import { damagedLine, type MetricsLine, metricsPath, readLines, readMetrics } from "./metrics-file.js";
+import { TensorBoardWriter } from "./tensorboard.js";
+
+/** `check` throws if the folder is no longer the caller's to write in. */
+type Lock = { check(): void };
+
+/** A run's `metrics.jsonl`, which is the record, and its `tensorboard/`, which is a view of that record. */
+export class RunLog {
+  #lastValidation: ValidationRecord | undefined;
+  #lastTest: TestRecord | undefined;
+
+  private constructor(
+    private readonly metrics: AppendOnlyFile,
+    private readonly tensorBoard: TensorBoardWriter,
+    private readonly lock: Lock | undefined,
+  ) {}
+
+  /**
+   * Cuts the metrics back to `lastStep`, the step of the checkpoint being resumed, and rebuilds the TensorBoard events
+   * from what is left. Starting afresh also drops a validation from before the first step.
+   */
+  static async open(
+    runFolder: string,
+    lastStep: number,
+    afresh: boolean = lastStep === 0,
+    lock?: Lock,
+  ): Promise<RunLog> {
+    const path = metricsPath(runFolder);
+    const { lastLine, seconds } = afresh ? { lastLine: undefined, seconds: 0 } : await findKept(path, lastStep);
+    const metrics = new AppendOnlyFile(path, lastLine?.end ?? 0);
+    let tensorBoard: TensorBoardWriter | undefined;
+    try {
+      if (lastLine?.terminated === false) metrics.append("\n");
+
+      // Records hold no time of day, so the earlier steps are laid end to end, finishing now.
+      let wallTime = now() - seconds;
+      tensorBoard = new TensorBoardWriter(join(runFolder, "tensorboard"), wallTime);
+      const log = new RunLog(metrics, tensorBoard, lock);
+      for await (const record of readMetrics(runFolder)) {
+        wallTime += secondsOf(record);
+        log.#updateViews(record, wallTime);
+      }
+      return log;
+    } catch (error) {
+      metrics.close();
+      tensorBoard?.close();
+      throw error;
+    }
+  }
+
+  /** Records must come in order of step. Readers of either output see this one as soon as the call returns. */
+  append(record: MetricsRecord): void {
+    this.lock?.check();
+    this.metrics.append(`${JSON.stringify(record)}\n`);
+    this.#updateViews(record, now());
+  }
+
+  get lastValidation(): ValidationRecord | undefined {
+    return this.#lastValidation;
+  }
+
+  /** The latest test, if it was of that step and that data. */
+  testOf(step: number, dataHash: string | undefined): TestRecord | undefined {
+    return this.#lastTest?.step === step && this.#lastTest.dataHash === dataHash ? this.#lastTest : undefined;
+  }
+
+  #updateViews(record: MetricsRecord, wallTime: number): void {
+    if (record.type === "test") this.#lastTest = record;
+    this.tensorBoard.append(record, wallTime);
+    if (record.type === "val") this.#lastValidation = record;
+  }
+
+  /** Call before saving a checkpoint, so that a power cut cannot leave the metrics behind it. */
+  sync(): void {
+    this.lock?.check();
+    this.metrics.sync();
+    this.tensorBoard.sync();
+  }
+
+  close(): void {
+    this.metrics.close();
+    this.tensorBoard.close();
+  }
+}
+
+/** The last line to keep, and the training time up to it. */
+async function findKept(path: string, lastStep: number): Promise<{ lastLine?: MetricsLine; seconds: number }> {
+  let lastLine: MetricsLine | undefined;
+  let firstDamaged: MetricsLine | undefined;
+  let seconds = 0;
+  for await (const line of readLines(path)) {
+    if (!line.record) {
+      firstDamaged ??= line;
+      continue;
+    }
+    if (line.record.step > lastStep) break;
+    // A crash can garble whatever followed the checkpoint. Damage before it has another cause, and is not ours to hide.
+    if (firstDamaged) throw damagedLine(path, firstDamaged);
+    lastLine = line;
+    seconds += secondsOf(line.record);
+  }
+  return { lastLine, seconds };
+}
+
+function secondsOf(record: MetricsRecord): number {
+  return (record.type === "train" && record.seconds) || 0;
+}
+
+function now(): number {
+  return Date.now() / 1000;
+}

@@ -1,0 +1,78 @@
+import { exitSettingsSchema } from "@offramp/early-exit";
+import { modelSourceSettings } from "@offramp/models";
+import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { z } from "zod";
+import { exampleSettings } from "./data.js";
+import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "./schema.js";
+
+const { shape: exits } = exitSettingsSchema;
+const { shape: optimizer } = optimizerSettingsSchema;
+const { shape: training } = wholeTrainingSchema;
+
+export const finetuningSettingsSchema = pretrainSettingsSchema
+  .omit({ preset: true, model: true, tokenizer: true, tokenizerKind: true })
+  .extend({
+    ...modelSourceSettings,
+    ...exampleSettings,
+    out: pretrainSettingsSchema.shape.out.describe("The run's folder. Default: under runs/, named after the model"),
+    valTokens: pretrainSettingsSchema.shape.valTokens
+      .unwrap()
+      .default(16_384)
+      .describe("A validation scores at most this many tokens"),
+    packing: z
+      .boolean()
+      .default(false)
+      .describe("Put several examples in each sequence. Default: one, in batches of about one length"),
+    dropout: z
+      .number()
+      .min(0)
+      .lt(1)
+      .optional()
+      .describe("On embeddings, attention and residual branches. Default: the model's"),
+    exits: exitSettingsSchema
+      .extend({
+        layers: z
+          .array(z.int().min(0))
+          .optional()
+          .describe("The exits to keep or, for a model with none, to add. Default: those that it has"),
+        head: exits.head.describe("What an exit puts before its output matrix. Default: the model's, or norm"),
+        tied: z
+          .boolean()
+          .optional()
+          .describe("Exits share the model's output matrix. Default: as in the model, or true"),
+        lossWeights: exits.lossWeights.describe("The weight of each exit's loss. Default: 0.1"),
+      })
+      .prefault({}),
+    training: wholeTrainingSchema
+      .extend({
+        steps: training.steps.describe("Optimizer steps, in place of a number of epochs"),
+        epochs: training.epochs.describe(
+          "Passes over the data. Default: 1 over text, 3 over examples, and up to 10 over a few",
+        ),
+        seqLength: training.seqLength.describe(
+          "Most tokens in a sequence. Default: the longest example's, or 512 for text and for packing",
+        ),
+        batchSize: training.batchSize.describe("Sequences in a step, over all ranks. Default: 8"),
+      })
+      .prefault({}),
+    optimizer: optimizerSettingsSchema
+      .extend({
+        kind: optimizer.kind.unwrap().default("adamw").describe("Most pretrained models were trained with adamw"),
+        lr: optimizer.lr.describe("The peak learning rate. Default: 1e-4, and less for a model wider than 768"),
+        weightDecay: optimizer.weightDecay
+          .unwrap()
+          .default(0)
+          .describe("Decoupled weight decay; never on norms or biases"),
+      })
+      .prefault({}),
+    logging: wholeLoggingSchema
+      .extend({
+        valEvery: wholeLoggingSchema.shape.valEvery.describe(
+          "Steps between validations. Default: a twentieth of the run, at least 20",
+        ),
+      })
+      .prefault({}),
+  });
+
+export type FinetuningSettings = z.input<typeof finetuningSettingsSchema>;
+export type ParsedFinetuning = z.output<typeof finetuningSettingsSchema>;

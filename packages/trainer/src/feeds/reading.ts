@@ -1,0 +1,66 @@
+import { existsSync } from "node:fs";
+import { availableThreads } from "@offramp/base";
+import { type Corpus, type CorpusOptions, defaultCacheDir, openCorpus, type Progress } from "@offramp/data";
+import type { Beginning } from "../config/beginning.js";
+import type { ParsedSettings } from "../config/schema.js";
+
+export interface DataHooks {
+  /** Aborting it ends the reading at its next report of progress. Once training has begun, the run saves and returns. */
+  readonly signal?: AbortSignal;
+  /** Hears what a user should be told, such as that the slow backend is in use. */
+  readonly onNotice?: (message: string) => void;
+  readonly onData?: (progress: Progress) => void;
+}
+
+/** The run that data is read for. */
+export interface Reader {
+  readonly beginning: Beginning;
+  readonly hooks: DataHooks;
+  readonly isDryRun: boolean;
+  /** Has something closed when the run ends, however it does. */
+  defer(close: () => unknown): void;
+}
+
+type ReadingKey = "textField" | "encoding" | "specialTokens" | "skipBadRecords" | "cacheDir" | "threads";
+type SplittingKey = "data" | "valData" | "valFraction" | "testData" | "split" | "splitFile" | "dataWeights";
+export type DataConfig = Pick<ParsedSettings, ReadingKey | SplittingKey> & {
+  readonly training: { readonly seed: number };
+};
+
+/** How a run opens its data, but for the tokenizer. */
+export function corpusOptions(
+  { beginning, hooks: { signal, onNotice, onData } }: Reader,
+  config: DataConfig,
+  sequenceLength: number,
+): Omit<CorpusOptions, "tokenizer"> {
+  const { textField, encoding, specialTokens, skipBadRecords, split, splitFile } = config;
+  return {
+    ...{ textField, encoding, specialTokens, skipBadRecords, split, splitFile, sequenceLength, signal, onNotice },
+    paths: config.data ?? [],
+    weights: config.dataWeights,
+    validationPaths: config.valData,
+    validationFraction: config.valFraction,
+    testPaths: config.testData,
+    rules: beginning.dataRules,
+    cacheDir: config.cacheDir ?? defaultCacheDir(),
+    threads: config.threads ?? availableThreads(),
+    seed: config.training.seed,
+    onProgress: (progress) => {
+      signal?.throwIfAborted();
+      onData?.(progress);
+    },
+  };
+}
+
+/** Opens plain text until the run ends. A dry run reads a split file, but writes none. */
+export async function openText(
+  run: Reader,
+  config: DataConfig,
+  sequenceLength: number,
+  tokenizer: CorpusOptions["tokenizer"],
+): Promise<Corpus> {
+  const splitFile = run.isDryRun && !existsSync(config.splitFile ?? "") ? undefined : config.splitFile;
+  const corpus = await openCorpus({ ...corpusOptions(run, config, sequenceLength), splitFile, tokenizer });
+  run.defer(() => corpus.close());
+  return corpus;
+}

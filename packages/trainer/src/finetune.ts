@@ -1,0 +1,130 @@
+// The recipe of fine-tuning: all of an existing model, and its exits, learn text or replies.
+
+import { resolve } from "node:path";
+import { refuseIf } from "@offramp/base";
+import type { Corpus, ExampleSplit } from "@offramp/data";
+import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
+import { type LoadedModel, type LocatedModel, openModel } from "@offramp/models";
+import { rulesOf } from "./config/beginning.js";
+import { type FinetuningSettings, finetuningSettingsSchema, type ParsedFinetuning } from "./config/finetuning.js";
+import { checkObjective } from "./config/objective.js";
+import { checkContext, learningRateFor, shapeTraining, type WholeConfig } from "./config/resolve.js";
+import { exampleFeed, readExamples } from "./feeds/examples.js";
+import { openText } from "./feeds/reading.js";
+import { type DataSummary, exampleSummary, textSummary } from "./feeds/summary.js";
+import { textFeed, windowFor } from "./feeds/text.js";
+import type { Origin } from "./pretraining/shard.js";
+import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
+import { type Call, openRunOnModel, type Plan } from "./run/recipe.js";
+import { planWholeModel } from "./whole-model.js";
+
+const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, width: 768 };
+const EPOCHS = { least: 3, most: 10 };
+
+type FinetuningConfig = WholeConfig & Omit<ParsedFinetuning, keyof WholeConfig>;
+
+/** A model keeps the kind of exits that it has, and may lose some. One that has none may get any. */
+function shapeExits(
+  { layers: chosen, ...given }: ParsedFinetuning["exits"],
+  { layout, config, heads }: EarlyExitModel,
+): { exits: ExitConfig; drafting: Origin["drafting"] } {
+  const own = heads.slice(0, -1).map(({ layer }) => layer);
+  const listed = chosen ?? own;
+  const drafter = layout.drafter && listed.includes(layout.drafter.layer) ? layout.drafter : undefined;
+  const layers = given.layerSkip && own.length === 0 ? chosen : listed.filter((layer) => layer !== drafter?.layer);
+  const kept = own.length > 0 ? { head: layout.head, tied: layout.tied, norm: layout.norm } : {};
+  for (const [key, value] of Object.entries(kept)) {
+    refuseIf(
+      (given[key as keyof typeof kept] ?? value) !== value,
+      `The model's exits have \`exits.${key}\` = ${value}, which fine-tuning keeps. Leave that setting out.`,
+    );
+  }
+  refuseIf(
+    own.length > 0 && listed.some((layer) => !own.includes(layer)),
+    `The model has exits at layers ${own.join(",")}. Choose \`exits.layers\` among those.`,
+  );
+  refuseIf(layers?.includes(0), "Layers count from 1. Give `exits.layers` layers from 1 up.");
+  const lossWeights = given.lossWeights ?? (given.layerSkip ? undefined : layers?.map(() => USUAL.exitWeight));
+  const exits = resolveExitConfig({ ...given, ...kept, layers, lossWeights }, config.layers);
+  return { exits, drafting: { drafter, vocabulary: listed.length > 0 ? layout.vocabulary : undefined } };
+}
+
+/** Three passes over a small table are too few steps to learn it, so it gets more. */
+function usualEpochs(examples: ExampleSplit | undefined, leastExamplesRead: number): number {
+  if (!examples) return 1;
+  const enough = Math.ceil(leastExamplesRead / examples.train.length);
+  return Math.min(EPOCHS.most, Math.max(EPOCHS.least, enough));
+}
+
+/** A model that is taught replies should give the ones that `eval` scores. transformers is greedy by default anyway. */
+function greedyUnlessStated({
+  generationConfig,
+}: Pick<LoadedModel, "generationConfig">): LoadedModel["generationConfig"] {
+  const isStated = ["do_sample", "temperature", "top_k", "top_p", "min_p"].some(
+    (name) => generationConfig[name] != null,
+  );
+  return isStated ? generationConfig : { ...generationConfig, do_sample: false };
+}
+
+function absolute(located: LocatedModel): LocatedModel {
+  return typeof located === "string"
+    ? resolve(located)
+    : { base: resolve(located.base), exits: resolve(located.exits) };
+}
+
+async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig>> {
+  const { settings } = call;
+  refuseIf(
+    !settings.data && !call.isDryRun,
+    'There is nothing to learn. Give `data` text, or records with "messages" or with a "prompt" and a "completion".',
+  );
+  const run = await openRunOnModel(call, "finetuned");
+  const located = absolute(run.located);
+  const { model, weights, ...text } = await openModel(located);
+  await weights.close();
+  const architecture = { ...model.config, dropout: settings.dropout ?? model.config.dropout };
+  const { maxPositions, fills } = architecture;
+  const longest = settings.training.seqLength ?? maxPositions;
+  checkObjective(settings, architecture);
+  checkContext(longest, architecture);
+
+  const rules = rulesOf(run.beginning);
+  const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash };
+  const split = await readExamples(run, settings, text, architecture, limits);
+  const longestExample = split?.train.reduce((most, { tokens }) => Math.max(most, tokens.length - 1), 0) ?? 0;
+  const { exits, drafting } = shapeExits(settings.exits, model);
+  const { lr = learningRateFor(architecture, USUAL.rate, USUAL.width) } = settings.optimizer;
+  const config = {
+    ...{ ...settings, out: run.folder, exits, dropout: architecture.dropout, optimizer: { ...settings.optimizer, lr } },
+    training: shapeTraining(settings, {
+      seqLength: Math.max(longestExample, split && !settings.packing ? 0 : Math.min(USUAL.seqLength, maxPositions)),
+      batchSize: USUAL.batchSize,
+      epochs: usualEpochs(split, rules.leastExamplesRead),
+    }),
+  };
+
+  const generationConfig = split && rules.savesGreedy ? greedyUnlessStated(text) : text.generationConfig;
+  const examples = split && exampleSummary(text.tokenizer, split);
+  const sequenceLength = config.training.seqLength;
+  const open = (): Promise<Corpus> => openText(run, config, windowFor(fills, sequenceLength), text.tokenizer);
+  const planned = planWholeModel(run, config, {
+    ...{ architecture, label: settings.model, examples },
+    origin: { located, drafting, endTokens: text.endTokens, generationConfig },
+    openFeed: async () => (split ? exampleFeed(text, split, config) : textFeed(await open(), fills, config)),
+  });
+  const summarise = async (): Promise<DataSummary | undefined> => {
+    if (examples || !config.data) return examples;
+    const corpus = await open();
+    // BERT and GLM learn what is masked, which changes from step to step.
+    return fills ? undefined : textSummary(text.tokenizer, corpus, sequenceLength);
+  };
+  return { ...planned, summarise };
+}
+
+const recipe = { command: "finetune", schema: finetuningSettingsSchema, isFrozen: false, plan };
+
+/** Trains all of an existing model, and its exits, on text or on prompts and replies. It resumes as `pretrain` does. */
+export const finetune: Job<FinetuningSettings> = jobOf(recipe);
+
+/** What `finetune` would do with these settings. */
+export const dryRunFinetuning: Job<FinetuningSettings, DryRun<FinetuningSettings>> = dryRunOf(recipe);

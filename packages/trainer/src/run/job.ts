@@ -1,0 +1,94 @@
+// Turns a recipe into a job and its dry run.
+
+import { parseOrRefuse } from "@offramp/base";
+import { HungRankError, RankError } from "@offramp/core-parallel";
+import { venueOf } from "../config/parallel.js";
+import { type ShapedConfig, withMicroBatch } from "../config/resolve.js";
+import type { PretrainSettings } from "../config/schema.js";
+import type { DataSummary } from "../feeds/summary.js";
+import { carryOut, type RunResult } from "./carry-out.js";
+import { ownRank, type Ranks, withRanks } from "./ranks.js";
+import type { Call, Recipe, RunHooks } from "./recipe.js";
+import { RunLock } from "./run-folder.js";
+
+/** By default. A rank that threw or was killed is likely to fail again, and is restarted only when asked. */
+const RESTARTS_AFTER_HANGS = 3;
+
+export interface DryRun<Settings = PretrainSettings> {
+  /** The precision, and the steps of `epochs`, stay open until the run measures the machine and reads the data. */
+  readonly config: Settings;
+  /** Those that would learn. */
+  readonly parameters: number;
+  /** The peak that the native backend is expected to reach, on each rank. */
+  readonly expectedMemoryBytes: number;
+  /** Why the run would be refused on this machine, if it would. */
+  readonly warning: string | undefined;
+  /** Of `finetune` and `tune-exits`, which read their data. */
+  readonly data?: DataSummary | undefined;
+  /** As in `RunResult`. */
+  readonly rank?: number;
+}
+
+export type Job<Given, Result = RunResult> = (given: Given, hooks?: RunHooks) => Promise<Result>;
+type CommonSettings = Pick<ShapedConfig, "backend" | "device" | "parallel">;
+
+/** Checks the settings. `close` runs what the recipe has deferred, the last first. */
+function callOf<Settings>(
+  recipe: Recipe<Settings>,
+  given: unknown,
+  hooks: RunHooks,
+  isDryRun: boolean,
+): Call<Settings> & { close(): Promise<void> } {
+  const deferred: (() => unknown)[] = [];
+  return {
+    ...{ recipe, settings: parseOrRefuse(recipe.schema, given), hooks, isDryRun, lock: new RunLock(hooks) },
+    defer: (close) => deferred.push(close),
+    close: async () => {
+      while (deferred.length > 0) await deferred.pop()?.();
+    },
+  };
+}
+
+export function dryRunOf<Settings extends CommonSettings, Config extends ShapedConfig>(
+  recipe: Recipe<Settings, Config>,
+): Job<unknown, DryRun<Config>> {
+  return async (given, hooks = {}) => {
+    const call = callOf(recipe, given, hooks, true);
+    const lead = async (): Promise<DryRun<Config>> => {
+      const { config, memory, summarise } = await recipe.plan(call);
+      const { parameters, microBatchSize, expectedBytes: expectedMemoryBytes, problem: warning } = memory;
+      const data = await summarise?.();
+      return { config: withMicroBatch(config, microBatchSize), parameters, expectedMemoryBytes, warning, data };
+    };
+    const venue = venueOf(call.settings);
+    return (venue.kind === "joined" ? withRanks(venue, lead) : lead()).finally(call.close);
+  };
+}
+
+/** As often as its settings allow, the job starts again with new ranks if one has failed. Only the leader takes the lock. */
+export function jobOf<Settings extends CommonSettings>(recipe: Recipe<Settings>): Job<unknown> {
+  return async function job(given, hooks = {}) {
+    const call = callOf(recipe, given, hooks, false);
+    const venue = venueOf(call.settings);
+    // The loop also stops at a signal to the ranks' own processes.
+    const ofRanks = new AbortController();
+    const stopping = AbortSignal.any([ofRanks.signal, ...(hooks.signal ? [hooks.signal] : [])]);
+    try {
+      for (let restart = 1; ; restart++) {
+        try {
+          if (venue.kind === "alone") return await carryOut(await recipe.plan(call), ownRank(), stopping);
+          const lead = async (ranks: Ranks): Promise<RunResult> => carryOut(await recipe.plan(call), ranks, stopping);
+          return await withRanks(venue, lead, () => ofRanks.abort());
+        } catch (error) {
+          const { maxRestarts = error instanceof HungRankError ? RESTARTS_AFTER_HANGS : 0 } = call.settings.parallel;
+          if (!(error instanceof RankError) || restart > maxRestarts || stopping.aborted) throw error;
+          hooks.onNotice?.(`${error.message}\nRestart ${restart} of at most ${maxRestarts}.`);
+        } finally {
+          await call.close();
+        }
+      }
+    } finally {
+      await call.lock.release();
+    }
+  };
+}

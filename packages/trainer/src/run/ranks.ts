@@ -1,0 +1,46 @@
+// The ranks of a run, as its leader sees them. One process is its own rank, and calls it directly.
+
+import { Communicator, Followed, type Venue, withCrew } from "@offramp/core-parallel";
+import { chooseBackend } from "@offramp/kernels";
+import type { ShapedConfig } from "../config/resolve.js";
+import type { DataHooks } from "../feeds/reading.js";
+import { createRank, type Hardware, type Rank } from "./rank.js";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const RANK_MAIN = new URL("../../dist/run/main.js", import.meta.url);
+
+export interface Ranks extends Rank {
+  /** Once there is nothing left for the ranks to do. */
+  dismiss?(): Promise<void>;
+}
+
+export function ownRank(): Ranks {
+  return createRank({ world: Communicator.alone(), localRank: 0, ranksOnCpus: 1 });
+}
+
+/** Runs `lead` with the ranks of `venue`. In a job that `mpirun` or `srun` started, the others get its result and their `rank`. */
+export async function withRanks<Result extends { readonly rank?: number }>(
+  venue: Venue,
+  lead: (ranks: Ranks) => Promise<Result>,
+  onSignal?: () => void,
+): Promise<Result> {
+  const result = await withCrew({ create: createRank, module: RANK_MAIN, venue, onSignal }, (crew) => {
+    const names = ["open", "start", "step", "lossAt", "score", "save", "load", "finish"] as const;
+    const calls = Object.fromEntries(names.map((name) => [name, crew.call.bind(crew, name)])) as unknown as Rank;
+    return lead({ ...calls, dismiss: () => crew.dismiss() });
+  });
+  return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
+}
+
+export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }: DataHooks): Promise<Hardware> {
+  const { device, threads } = config;
+  const { precision = "fastest" } = config.training;
+  // Here, so that the kernels are compiled once.
+  const backend = await chooseBackend({ backend: config.backend, device, onNotice });
+  if (precision === "int16" && backend !== "native")
+    onNotice?.(`The ${backend} backend has no int16 products, and computes them in fp32.`);
+  return ranks.open({ backend, device, threads, precision });
+}
+
+/** If this fails, the ranks are gone, and the failure that ended them is the one to tell of. */
+export const finishQuietly = (ranks: Ranks): Promise<void> => ranks.finish().catch(() => {});

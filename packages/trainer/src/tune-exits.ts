@@ -1,0 +1,202 @@
+// The recipe of tuning: new heads learn from a frozen model's states, and only they are saved.
+
+import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { formatCount, refuseIf } from "@offramp/base";
+import { EarlyExitModel } from "@offramp/early-exit";
+import { backendOptions } from "@offramp/kernels";
+import { foldersOf, openFrozen } from "@offramp/models";
+import { completeConfig } from "./config/resolve.js";
+import { bytesScoredIn } from "./feeds/feed.js";
+import { textSummary } from "./feeds/summary.js";
+import { planTuningMemory } from "./memory.js";
+import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
+import { secondsSince } from "./run/loop.js";
+import { finishQuietly, type Ranks } from "./run/ranks.js";
+import {
+  type Call,
+  describeExits,
+  type LoopInputs,
+  type Machine,
+  type MemoryPlan,
+  openRunOnModel,
+  type Plan,
+  type Run,
+  type Training,
+} from "./run/recipe.js";
+import { checkContinues, type RunFile, withEarlierChoices } from "./run/run-file.js";
+import type { HeldOutBatch } from "./shard/shard.js";
+import { openTuningCorpus, type TuningCorpus } from "./tuning/corpus.js";
+import { batchOf, pieceLengthOf, piecesAt, wholeSequences } from "./tuning/pieces.js";
+import { layoutOf, type ShapedTuning, shapeTuning, type TuningConfig } from "./tuning/resolve.js";
+import { affordableSteps, mostUsefulSteps, validationSchedule } from "./tuning/schedule.js";
+import {
+  heldOutSequences,
+  openSequences,
+  removeStateFiles,
+  type Sequences,
+  type Sources,
+  windowsIn,
+} from "./tuning/sequences.js";
+import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./tuning/settings.js";
+import { rankTokens } from "./tuning/vocabulary.js";
+
+/** Enough to rank a vocabulary. */
+const MOST_COUNTED_TOKENS = 4e6;
+const TIMED_STEPS = 5;
+
+function* sampleOf({ training, tokens, file }: Sequences): Generator<Int32Array> {
+  const stride = Math.ceil((training * file.shape.sequenceLength) / MOST_COUNTED_TOKENS);
+  for (let index = 0; index < training; index += stride) yield tokens(index);
+}
+
+function loopInputsOf(sources: Sources, config: TuningConfig, sequences: Sequences, ranks: Ranks): LoopInputs {
+  const { base, model } = sources;
+  const { file, heldOut, training } = sequences;
+  const { seqLength: sequenceLength, microBatchSize } = config.training;
+  const { vocabSize } = base.config;
+  const pieceLength = pieceLengthOf(model.heads.slice(0, -1), config);
+  const stored = (firstSequence: number, count: number): HeldOutBatch => ({
+    ...batchOf(wholeSequences(firstSequence, count, sequenceLength), (at) => file.tokens(at), sequenceLength),
+    firstSequence,
+  });
+  const { every, sequences: scored } = validationSchedule(config, heldOut, sources.beginning);
+  const size = microBatchSize * config.parallel.data;
+  const batches = Array.from({ length: Math.ceil(scored / size) }, (_, at) =>
+    stored(at * size, Math.min(size, scored - at * size)),
+  );
+  return {
+    spec: {
+      ...{ config, base: sources.identity, baseFolder: resolve(sources.baseFolder) },
+      examples: { path: resolve(file.path), shape: file.shape, heldOut, training },
+      ranking: rankTokens(sampleOf(sequences), vocabSize),
+    },
+    vocabSize,
+    drafterLayer: model.layout.drafter?.layer,
+    valEvery: every,
+    validation: { batches: () => batches, bytes: bytesScoredIn(batches, base.tokenizer, base.statedEndTokens) },
+    batchAt: (step) => batchOf(piecesAt(step, training, pieceLength, config), sequences.tokens, sequenceLength),
+    probeAt: () => stored(0, 1),
+    lossOf: (scores) => scores.slice(0, -1).reduce((sum, { loss }) => sum + loss, 0) / (scores.length - 1),
+    save: ranks.save,
+  };
+}
+
+/** The median of a few steps, on heads that are then thrown away. */
+async function timeStep({ spec, batchAt }: LoopInputs, ranks: Ranks, signal: AbortSignal | undefined): Promise<number> {
+  await ranks.start(spec);
+  try {
+    const seconds: number[] = [];
+    for (let step = 1; step <= TIMED_STEPS; step++) {
+      const start = performance.now();
+      await ranks.step(step, batchAt(step));
+      seconds.push(secondsSince(start));
+      await setImmediate();
+      signal?.throwIfAborted();
+    }
+    return seconds.sort((a, b) => a - b)[Math.floor(TIMED_STEPS / 2)] as number;
+  } finally {
+    await finishQuietly(ranks);
+  }
+}
+
+async function prepare(run: Run & Sources, memory: MemoryPlan, { ranks, hardware }: Machine): Promise<Training> {
+  const { config: planned, earlier, corpus, identity, model, hooks } = run;
+  const { minutes, states, training } = planned;
+  const startedAt = performance.now();
+  // A finished run needs no sequences, so they are made only when asked for.
+  let opened: Sequences | undefined;
+  const open = async (): Promise<Sequences> => (opened ??= await openSequences(run));
+  run.defer(() => opened?.file.close());
+  // A new run has to make them to know their number. One that resumes was measured when it began.
+  const count = earlier
+    ? (states?.sequences ?? windowsIn((corpus as TuningCorpus).train, training.seqLength))
+    : (await open()).training;
+  const sized = { ...planned, states: states && { ...states, sequences: count } };
+  const found = { precision: hardware.precision, microBatchSize: memory.microBatchSize, samplesPerEpoch: count };
+  const mostSteps = mostUsefulSteps(count, planned);
+  let { steps } = training;
+  if (minutes && steps === undefined && !training.epochs) {
+    const sequences = await open();
+    const trial = loopInputsOf(run, completeConfig(sized, { ...found, steps: TIMED_STEPS }), sequences, ranks);
+    const secondsEach = await timeStep(trial, ranks, hooks.signal);
+    steps = Math.min(
+      mostSteps,
+      affordableSteps(minutes, sequences.earlierSeconds + secondsSince(startedAt), secondsEach),
+    );
+  }
+  const config = completeConfig(sized, { ...found, steps });
+  const dataHash = corpus?.hash ?? identity.hash;
+  checkContinues(run, config, dataHash);
+  if (states && earlier && config.training.steps > Math.max(mostSteps, earlier.config.training.steps ?? 0)) {
+    hooks.onNotice?.(
+      `The run keeps its ${count} sequences, and so many steps will learn them by heart. Another \`out\` would get more.`,
+    );
+  }
+  return {
+    ...{ config, dataHash, samplesPerEpoch: count, examples: corpus?.examples },
+    facts: {
+      Model: `${identity.model}, ${model.config.layers} layers of width ${model.config.hidden}, frozen`,
+      Exits: `${describeExits(model.layout)}, ${formatCount(memory.parameters)} parameters`,
+      Data: `${formatCount(count * training.seqLength)} tokens ${corpus ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
+    },
+    assessing: { config, heldOut: () => heldOutSequences(run) },
+    loopInputs: async () => loopInputsOf(run, config, await open(), ranks),
+    tidy: async () => {
+      // Windows removes no file that is open.
+      opened?.file.close();
+      opened = undefined;
+      if (!states?.keep) await removeStateFiles(run.folder);
+    },
+  };
+}
+
+/** A run that `minutes` began may be given more steps, and keeps the sequences that it had. */
+function continuing(shaped: ShapedTuning, { config: earlier }: RunFile<ParsedTuning>): ShapedTuning {
+  const { minutes, states } = shaped;
+  return {
+    ...shaped,
+    minutes: minutes ?? earlier.minutes,
+    states: states && { ...states, sequences: states.sequences ?? earlier.states?.sequences },
+    training: minutes ? { ...shaped.training, steps: earlier.training.steps } : shaped.training,
+  };
+}
+
+async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
+  const run = await openRunOnModel(call, "exits");
+  const base = await openFrozen(run.located);
+  run.defer(() => base.close());
+  refuseIf(
+    base.config.fills,
+    "Exits cannot be tuned onto a frozen BERT or GLM model. Use finetune with `exits.layers`.",
+  );
+  const shaped = shapeTuning({ ...run.settings, out: run.folder }, base.config);
+  const config = withEarlierChoices(run.earlier ? continuing(shaped, run.earlier) : shaped, run);
+  const model = new EarlyExitModel(base.config, layoutOf(config));
+  // This also refuses a layout that does not suit the model.
+  const memory = planTuningMemory(model, config);
+  return {
+    ...{ run, config, memory },
+    summarise: async () => {
+      const corpus = await openTuningCorpus(run, config, base);
+      return corpus && (corpus.examples ?? textSummary(base.tokenizer, corpus, config.training.seqLength));
+    },
+    prepare: async (machine) => {
+      const { name, precision } = machine.hardware;
+      const backend = { ...backendOptions.pick(config), backend: name, precision };
+      const [baseFolder, corpus] = [foldersOf(run.located).base, await openTuningCorpus(run, config, base)];
+      return prepare({ ...run, config, base, baseFolder, model, backend, corpus }, memory, machine);
+    },
+  };
+}
+
+const recipe = { command: "tune-exits", schema: tuningSettingsSchema, isFrozen: true, plan };
+
+/**
+ * Tunes exits onto a model, whose own files and weights stay as they are, or resumes the run that is in the folder. If
+ * the signal aborts before the first step, the promise rejects with its reason, and the states made so far are kept.
+ */
+export const tuneExits: Job<TuningSettings> = jobOf(recipe);
+
+/** What `tuneExits` would do with these settings. */
+export const dryRunTuning: Job<TuningSettings, DryRun<TuningSettings>> = dryRunOf(recipe);

@@ -1,0 +1,60 @@
+// One of eight ranks, of which each call uses as many as its layout needs.
+import { crewMain, Mesh, ranksIn } from "@offramp/core-parallel";
+import { openBackend } from "@offramp/kernels";
+import { buildWholeModel } from "../dist/pretraining/shard.js";
+import { saveTensors } from "../dist/shard/save.js";
+import { scoreBatch } from "../dist/shard/score.js";
+import { disposeShard } from "../dist/shard/shard.js";
+import { trainStep } from "../dist/shard/step.js";
+
+const backends = new Map();
+
+async function withShard(world, job, use) {
+  const { parallel, backend, training } = job.config;
+  if (world.rank >= ranksIn(parallel)) return undefined;
+  const key = `${backend} ${training.precision}`;
+  if (!backends.has(key)) backends.set(key, await openBackend({ backend, precision: training.precision, threads: 1 }));
+  const mesh = new Mesh(world.group([...Array(ranksIn(parallel)).keys()]), parallel);
+  const shard = await buildWholeModel(backends.get(key), mesh, job);
+  const result = await use(shard, mesh);
+  disposeShard(shard);
+  return result;
+}
+
+/** Each rank's weights and state, by a name that copies share. */
+const heldOf = ({ ops, optimizer }) =>
+  optimizer.mesh.world.gatherValues(
+    optimizer.shards.map(({ parameter, buffer, tiles, variable }) => [
+      `${parameter.name} ${buffer} ${JSON.stringify(tiles)}`,
+      ops.read(variable).join(),
+    ]),
+  );
+
+export default crewMain(({ world }) => ({
+  train: (job, batches, { firstStep = 1, saveTo } = {}) =>
+    withShard(world, job, async (shard) => {
+      const records = [];
+      for (const [at, batch] of batches.entries()) records.push((await trainStep(shard, firstStep + at, batch)).record);
+      if (saveTo) await saveTensors(shard, saveTo, "checkpoint");
+      return { records, scores: scoreBatch(shard, batches[0]), held: heldOf(shard) };
+    }),
+
+  /** An optimizer step whose gradient is zero, but for the start of one parameter's on some ranks. */
+  stepWith: (job, name, values, onlyRank) =>
+    withShard(world, job, (shard, mesh) => {
+      const { ops, model, optimizer } = shard;
+      const before = heldOf(shard);
+      const { gradient, size } = model.parameters.find((parameter) => parameter.name === name);
+      if ((onlyRank ?? world.rank) === world.rank)
+        ops.assign(
+          gradient,
+          Float32Array.from({ length: size }, (_, at) => values[at] ?? 0),
+        );
+      const { applied, gradientNorm } = optimizer.step(1);
+      return {
+        results: mesh.world.gatherValues({ applied, gradientNorm, scale: optimizer.lossScale?.state.scale }),
+        before,
+        after: heldOf(shard),
+      };
+    }),
+}));
