@@ -1,4 +1,8 @@
-import type { DecodingOps, Fusion, PackedMatrix } from "@offramp/kernels";
+import type {
+  OldDecodingOps as DecodingOps,
+  OldFusion as Fusion,
+  OldPackedMatrix as PackedMatrix,
+} from "@offramp/kernels";
 import {
   type DecodingPass,
   type LinearLayer,

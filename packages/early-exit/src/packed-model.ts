@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS, type DecodingOps } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS, type OldDecodingOps as DecodingOps } from "@offramp/kernels";
 import {
   KvCache,
   type PackedTransformer,

@@ -14,6 +14,7 @@ napi_value instructionSets(Call& call) {
   napi_create_array(call.env, &list);
   uint32_t index = 0;
   for (const InstructionSet& set : supportedInstructionSets()) {
+    if (!set.listed) continue;
     napi_create_string_utf8(call.env, set.name.c_str(), NAPI_AUTO_LENGTH, &name);
     napi_set_element(call.env, list, index++, name);
   }
@@ -92,6 +93,7 @@ void combine(Call& call, Engine& engine) {
   args.firstScale = call.number("firstScale");
   args.second = call.optionalFloats("second", {args.count});
   args.secondScale = call.number("secondScale");
+  args.offset = call.optionalNumber("offset", 0);
   engine.kernels.combine(engine.workspace, args);
 }
 
@@ -174,8 +176,11 @@ QueryKeyNormArgs readQueryKeyNorm(Call& call) {
   args.shape = readHeads(call);
   args.epsilon = call.number("epsilon");
   args.qkv = readPacked(call, "qkv", args.rows, args.shape);
-  args.queryGain = call.floats("queryGain", {args.shape.headSize});
-  args.keyGain = call.floats("keyGain", {args.shape.headSize});
+  const bool acrossHeads = call.flag("acrossHeads");
+  args.queryWidth = (acrossHeads ? args.shape.heads : 1) * args.shape.headSize;
+  args.keyWidth = (acrossHeads ? args.shape.kvHeads : 1) * args.shape.headSize;
+  args.queryGain = call.floats("queryGain", {args.queryWidth});
+  args.keyGain = call.floats("keyGain", {args.keyWidth});
   return args;
 }
 
@@ -187,8 +192,8 @@ void queryKeyNorm(Call& call, Engine& engine) {
 void queryKeyNormBackward(Call& call, Engine& engine) {
   const QueryKeyNormArgs args = readQueryKeyNorm(call);
   float* gradient = readPacked(call, "gradient", args.rows, args.shape);
-  float* queryGainGradient = call.optionalFloats("queryGainGradient", {args.shape.headSize});
-  float* keyGainGradient = call.optionalFloats("keyGainGradient", {args.shape.headSize});
+  float* queryGainGradient = call.optionalFloats("queryGainGradient", {args.queryWidth});
+  float* keyGainGradient = call.optionalFloats("keyGainGradient", {args.keyWidth});
   engine.kernels.queryKeyNormBackward(engine.workspace, args, gradient, queryGainGradient, keyGainGradient);
 }
 
@@ -197,9 +202,9 @@ void rotary(Call& call, Engine& engine) {
   args.rows = call.size("rows");
   args.period = call.size("period");
   args.shape = readHeads(call);
-  Call::check(args.shape.headSize % 2 == 0, "headSize", "even");
+  args.rotated = readRotated(call, args.shape);
   args.qkv = readPacked(call, "qkv", args.rows, args.shape);
-  args.angles = call.floats("angles", {args.period, args.shape.headSize});
+  args.angles = call.floats("angles", {args.period, args.rotated});
   args.inverse = call.flag("inverse");
   engine.kernels.rotary(engine.workspace, args);
 }
@@ -226,22 +231,15 @@ void dropout(Call& call, Engine& engine) {
   engine.kernels.dropout(engine.workspace, args);
 }
 
-// Whole sequences that attend to their own keys and values, with no dropout.
-AttentionArgs readSequences(Call& call) {
+AttentionArgs readAttention(Call& call) {
   AttentionArgs args = {};
   args.sequences = call.size("sequences");
   args.length = call.size("length");
   const HeadShape shape = args.shape = readHeads(call);
   args.qkv = readPacked(call, "qkv", args.sequences * args.length, shape);
-  args.keysAndValues = args.qkv + shape.heads * shape.headSize;
-  args.keyStride = (shape.heads + 2 * shape.kvHeads) * shape.headSize;
   args.output = call.floats("output", {args.sequences, args.length, shape.heads, shape.headSize});
-  return args;
-}
-
-AttentionArgs readAttention(Call& call) {
-  AttentionArgs args = readSequences(call);
   args.logSumExp = call.floats("logSumExp", {args.sequences, args.shape.heads, args.length});
+  args.scale = readScale(call, shape);
   args.mask = readMask(call);
   args.otherHeads = call.word("otherHeads");
   args.visible = call.optionalIntegers("visible", {args.sequences, args.length, 2});
@@ -265,21 +263,6 @@ void attentionBackward(Call& call, Engine& engine) {
   const float* outputGradient = call.floats("outputGradient", {rows, args.shape.heads, args.shape.headSize});
   float* qkvGradient = readPacked(call, "qkvGradient", rows, args.shape);
   (args.visible ? engine.kernels.fp32 : kernels).attentionBackward(engine.workspace, args, outputGradient, qkvGradient);
-}
-
-void cachedAttention(Call& call, Engine& engine) {
-  AttentionArgs args = readSequences(call);
-  Call::check(args.sequences == 1, "sequences", "1");
-  const int64_t capacity = call.integer("capacity", args.length, INT32_MAX);
-  args.start = call.integer("start", 0, capacity - args.length);
-  const int64_t width = 2 * args.shape.kvHeads * args.shape.headSize;
-  float* cache = call.floats("cache", {capacity, width});
-  for (int64_t row = 0; row < args.length; row++) {
-    std::copy_n(args.keysAndValues + row * args.keyStride, width, cache + (args.start + row) * width);
-  }
-  args.keysAndValues = cache;
-  args.keyStride = width;
-  engine.kernels.fp32.attention(engine.workspace, args);
 }
 
 LogitArgs readLogits(Call& call, Engine& engine) {
@@ -384,7 +367,6 @@ napi_value define(napi_env env, napi_value exports) {
       {"dropout", guarded<onEngine<dropout>>},
       {"attention", guarded<onEngine<attention>>},
       {"attentionBackward", guarded<onEngine<attentionBackward>>},
-      {"cachedAttention", guarded<onEngine<cachedAttention>>},
       {"softmaxLoss", guarded<onEngine<softmaxLoss>>},
       {"softmaxPart", guarded<onEngine<softmaxPart>>},
       {"softmaxPartGradient", guarded<onEngine<softmaxPartGradient>>},

@@ -21,6 +21,20 @@ inline HeadShape readHeads(Call& call) {
   return shape;
 }
 
+// What attention multiplies its scores by.
+inline float readScale(Call& call, const HeadShape& shape) {
+  const float scale = call.optionalNumber("scale", 1 / __builtin_sqrtf(shape.headSize));
+  Call::check(scale > 0, "scale", "positive");
+  return scale;
+}
+
+// How many of each head's numbers are rotated.
+inline int64_t readRotated(Call& call, const HeadShape& shape) {
+  const int64_t rotated = call.integer("rotated", 0, shape.headSize);
+  Call::check(rotated % 2 == 0, "rotated", "even");
+  return rotated;
+}
+
 inline float* readPacked(Call& call, const char* name, int64_t rows, const HeadShape& shape) {
   return call.floats(name, {rows, shape.heads + 2 * shape.kvHeads, shape.headSize});
 }

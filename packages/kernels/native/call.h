@@ -65,6 +65,8 @@ class Call {
     return value;
   }
 
+  double optionalNumber(const char* name, double otherwise) { return skipUndefined() ? otherwise : number(name); }
+
   int64_t integer(const char* name, int64_t min, int64_t max) {
     const double value = number(name);
     if (!(value >= min && value <= max && value == std::floor(value))) {
@@ -136,7 +138,7 @@ class Call {
   const napi_env env;
 
  private:
-  static constexpr size_t kMaxArguments = 18;
+  static constexpr size_t kMaxArguments = 19;
 
   explicit Call(napi_env environment) : env(environment) {}
 

@@ -22,6 +22,7 @@ struct InstructionSet {
   KernelTable kernels;
   Matmul int16;
   DecodingKernels decoding;
+  bool listed = true;  // or else it is only for tests, which ask for it by name
 };
 
 #if defined(__x86_64__)
@@ -85,6 +86,8 @@ inline std::vector<InstructionSet> supportedInstructionSets() {
   sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Decoding});
   if (!cpu.avx512Vnni) return sets;
   sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
+  // The decoding kernels for CPUs with AMX only fetch in another order, so they can be checked on any that gets here.
+  sets.push_back({"amx-decoding", kAvx512Kernels, kAvx512VnniInt16, kAmxDecoding, false});
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
   if (!cpu.avx512Bf16) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)

@@ -27,7 +27,7 @@ struct MatmulArgs {
   bool symmetric;     // promises that the output is, so that only half need be worked out
 };
 
-// output = firstScale * first + secondScale * second. `output` may be either.
+// output = firstScale * first + secondScale * second + offset. `output` may be either.
 struct CombineArgs {
   int64_t count;
   float* output;
@@ -35,6 +35,7 @@ struct CombineArgs {
   float firstScale;
   const float* second;  // optional
   float secondScale;
+  float offset = 0;
 };
 
 // `values` is [rows, width], and row r belongs to row ids[r] of `table`.
@@ -78,14 +79,16 @@ struct QueryKeyNormArgs {
   HeadShape shape;
   float epsilon;
   const float* qkv;
-  const float *queryGain, *keyGain;  // [headSize]
+  int64_t queryWidth, keyWidth;      // of what is normed as one: a head, or all the heads of that kind
+  const float *queryGain, *keyGain;  // of those widths
 };
 
 struct RotaryArgs {
   int64_t rows, period;
   HeadShape shape;
+  int64_t rotated;
   float* qkv;
-  const float* angles;  // [period, headSize]
+  const float* angles;  // [period, rotated]
   bool inverse;
 };
 
@@ -103,15 +106,13 @@ struct DropoutArgs {
   float* output;
 };
 
-// Each sequence has `length` queries, at positions `start` onwards, and start + length keys and values.
 struct AttentionArgs {
-  int64_t sequences, length, start;
+  int64_t sequences, length;
   HeadShape shape;
   const float* qkv;
-  const float* keysAndValues;  // a row's key heads and then its value heads
-  int64_t keyStride;
+  float scale;
   float* output;     // [sequences * length, heads * headSize]
-  float* logSumExp;  // [sequences, heads, length]; optional in the forward pass
+  float* logSumExp;  // [sequences, heads, length]
   DropoutMask mask;
   uint32_t otherHeads;     // whose rows of the mask follow each sequence's own
   const int32_t* visible;  // [sequences * length, 2]: each query's first key and its end; null if causal
@@ -162,7 +163,7 @@ struct ProductKernels {
 
 struct KernelTable {
   ProductKernels fp32;
-  // Its matmul rounds both factors. Its attention may, and takes only whole sequences.
+  // Its matmul rounds both factors. Its attention may, and is always causal.
   ProductKernels bf16;
   // Its matmul rounds both factors, and its attention does not.
   ProductKernels fp16;

@@ -1,24 +1,35 @@
-export type { Tensor, Variable } from "@tensorflow/tfjs-core";
-export { type DecodingOptions, openDecoding } from "./decoding/open.js";
+export type { Backend, BackendName } from "./backend.js";
 export {
   type Attend,
+  BANNED_LOGIT,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
   type DecodingOps,
   type Fusion,
+  type LayerCache,
+  type LogitChange,
+  type Logits,
+  type MatrixSpec,
   type PackedMatrix,
-  type SamplingOps,
+  type ScoredPlace,
   type Segment,
   type WeightType,
-} from "./decoding/ops.js";
-export { fastestPrecision } from "./default-precision.js";
+} from "./decoding.js";
 export { nativeStatus } from "./native/status.js";
-export { type BackendOptions, backendOptions, chooseBackend, openBackend } from "./open.js";
+export {
+  type DecodingOptions,
+  type OldAttend,
+  type OldCachedAttention,
+  type OldDecodingOps,
+  type OldFusion,
+  type OldPackedMatrix,
+  openDecoding,
+  type SamplingOps,
+} from "./old-decoding/open.js";
+export { type BackendOptions, backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
 export type {
   Activation,
   Attention,
-  Backend,
-  BackendName,
   Dropout,
   Heads,
   Linear,
@@ -29,9 +40,11 @@ export type {
   OutputMatrix,
   Precision,
   QueryKeyNorm,
+  RandomKey,
   VocabularyShard,
   Weight,
 } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";
 export { backendSettings, weightTypeSetting } from "./settings.js";
+export type { Tensor, TensorRow, Variable } from "./tensor.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";

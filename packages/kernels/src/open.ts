@@ -1,11 +1,9 @@
 import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
-import { fastestPrecision } from "./default-precision.js";
+import type { Backend, BackendName } from "./backend.js";
 import { loadAddon } from "./native/addon.js";
-import { openNativeBackend } from "./native/backend.js";
 import { compilerRemedy } from "./native/compiler.js";
-import type { Backend, BackendName, Precision } from "./ops.js";
-import { openReferenceBackend } from "./reference/backend.js";
-import { openTensorflowBackend } from "./tensorflow/backend.js";
+import { chooseInstructionSet } from "./native/engine.js";
+import type { Precision } from "./ops.js";
 
 export interface BackendOptions {
   /** Default: `tensorflow` for the device `cuda`; else `native`, or `reference` if the addon cannot be built. */
@@ -34,7 +32,9 @@ export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBa
 export async function chooseBackend({ backend, device, onNotice }: BackendOptions): Promise<BackendName> {
   if (device === "cuda") {
     if (backend === undefined || backend === "tensorflow") return "tensorflow";
-    throw new InputError(`The ${backend} backend runs only on the CPU. For --device cuda, use --backend tensorflow.`);
+    throw new InputError(
+      `The ${backend} backend runs only on the CPU. For \`device\` cuda, use \`backend\` tensorflow.`,
+    );
   }
   if (backend !== undefined && backend !== "native") return backend;
   try {
@@ -42,10 +42,25 @@ export async function chooseBackend({ backend, device, onNotice }: BackendOption
     return "native";
   } catch (error) {
     const cause = `the native kernels could not be built: ${(error as Error).message}. ${compilerRemedy()}`;
-    if (backend === "native") throw new InputError(`--backend native cannot run, because ${cause}`);
+    if (backend === "native") throw new InputError(`\`backend\` native cannot run, because ${cause}`);
     onNotice?.(`Using the slow reference backend, which suits only toy models, because ${cause}`);
     return "reference";
   }
+}
+
+/** The narrowest products that each instruction set has instructions for. Any other set keeps fp32. */
+const FASTEST: Readonly<Record<string, Precision>> = {
+  avx2: "int16",
+  "avx2-vnni": "int16",
+  avx512: "int16",
+  "avx512-vnni": "int16",
+  "avx512-bf16": "bf16",
+  amx: "bf16",
+};
+
+/** The precision changes what a seed trains, so it follows from the CPU's features alone and never from a timing. */
+export async function fastestPrecision(backend: BackendName): Promise<Precision> {
+  return (backend === "native" && FASTEST[await chooseInstructionSet()]) || "fp32";
 }
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
@@ -53,7 +68,10 @@ export async function openBackend(options: BackendOptions = {}): Promise<Backend
   const { device = "auto", threads, localRank, precision: asked = "fp32" } = options;
   const name = await chooseBackend(options);
   const precision = asked === "fastest" ? await fastestPrecision(name) : asked;
-  if (name === "native") return openNativeBackend({ precision, threads });
-  if (name === "tensorflow") return openTensorflowBackend({ precision, device, threads, localRank });
-  return openReferenceBackend(precision);
+  // Each is imported only now, because loading TensorFlow.js takes longer than all else at start-up.
+  if (name === "native") return (await import("./native/backend.js")).openNativeBackend({ precision, threads });
+  if (name === "tensorflow") {
+    return (await import("./tensorflow/backend.js")).openTensorflowBackend({ precision, device, threads, localRank });
+  }
+  return (await import("./reference/backend.js")).openReferenceBackend(precision);
 }

@@ -1,12 +1,12 @@
-import type { Tensor, Variable } from "@tensorflow/tfjs-core";
+import type { Tensor, TensorRow, Variable } from "./tensor.js";
 
 /** In the order of `readPrecision` in native/addon.cc. */
 export const PRECISIONS = ["fp32", "bf16", "fp16", "int16"] as const;
 
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
- * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and never with `visible` or in
- * `cachedAttention`. `int16` scales each row to fit 16-bit integers. Only the native backend gains by that, so the
+ * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and never with `visible` or a
+ * `window`. `int16` scales each row to fit 16-bit integers. Only the native backend gains by that, so the
  * others keep fp32 for it.
  */
 export type Precision = (typeof PRECISIONS)[number];
@@ -53,7 +53,10 @@ export interface Heads {
   readonly headSize: number;
 }
 
-/** An RMS norm of each query head and each key head. The heads of a kind share their gain, [headSize]. */
+/**
+ * An RMS norm of the queries and of the keys. With gains of [headSize], each head is normed alone. With gains of
+ * [heads * headSize] and [kvHeads * headSize], all the heads of a kind are normed as one.
+ */
 export interface QueryKeyNorm {
   readonly query: Weight;
   readonly key: Weight;
@@ -74,7 +77,14 @@ export interface Dropout {
 /** Two unsigned 32-bit words that name a stream of random numbers. */
 export type RandomKey = readonly [number, number];
 
-export interface Attention extends Heads {
+export interface Scoring {
+  /** Multiplies the scores. Default: 1 / √headSize. */
+  readonly scale?: number | undefined;
+  /** A query sees only the last so many of the keys that it otherwise would: itself and `window` - 1 before it. */
+  readonly window?: number | undefined;
+}
+
+export interface Attention extends Heads, Scoring {
   /** The rows are whole sequences of this length, end to end. */
   readonly sequenceLength: number;
   /** On the probabilities, whose row is (sequence * heads + head) * sequenceLength + query, and column the key. */
@@ -187,8 +197,12 @@ export interface Ops {
   view(tensor: Tensor): Float32Array;
   /** A copy of `count` rows of a matrix. */
   sliceRows(input: Tensor, first: number, count: number): Tensor;
+  /** [rows.length, width]: a copy of each row, or zeros where there is none. */
+  stackRows(rows: readonly (TensorRow | undefined)[], width: number): Tensor;
   /** `sum` + `addend`. Consumes `sum`. */
   add(sum: Tensor, addend: Tensor): Tensor;
+  /** `input` * `factor` + `offset`, which is 0 by default. */
+  scale(input: Tensor, factor: number, offset?: number): Tensor;
 
   /** Rows `ids` of `table` [entries, width]. */
   embedding(table: Weight, ids: Int32Array): Tensor;
@@ -211,22 +225,18 @@ export interface Ops {
   queryKeyNormBackward(outputGradient: Tensor, qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor;
 
   /**
-   * Rotates the query and key heads of `qkv`, which it consumes, pairing element i of a head with i + headSize / 2.
-   * `angles` is [period, headSize], cosines and then sines, and row r uses its row r % period.
+   * Rotates the query and key heads of `qkv`, which it consumes. `angles` is [period, rotated], cosines and then sines,
+   * and row r uses its row r % period. The first `rotated` numbers of each head are turned, pairing i with
+   * i + rotated / 2, and the rest pass.
    */
   rotary(qkv: Tensor, angles: Tensor, heads: Heads): Tensor;
   /** The opposite rotation. Consumes `qkvGradient`. */
   rotaryBackward(qkvGradient: Tensor, angles: Tensor, heads: Heads): Tensor;
 
-  /** Attention over packed rows, with scores divided by √headSize. */
+  /** Attention over packed rows. */
   attention(qkv: Tensor, attention: Attention): Attended;
   /** The gradient of `qkv`. */
   attentionBackward(outputGradient: Tensor, qkv: Tensor, attended: Attended, attention: Attention): Tensor;
-  /**
-   * Causal attention for the tokens of one sequence at positions `start` onwards. It first writes their keys and
-   * values into those rows of `cache`, [capacity, 2 * kvHeads * headSize], and reads no later row.
-   */
-  cachedAttention(qkv: Tensor, cache: Variable, start: number, heads: Heads): Tensor;
 
   /**
    * Drops elements, and multiplies the rows, as `groupScales.length` equal runs, by those scales. The op is linear,
@@ -266,15 +276,4 @@ export interface Ops {
    * at once, so that small ones can be updated side by side.
    */
   muon(weights: readonly MuonWeight[], step: MuonStep): void;
-}
-
-export type BackendName = "native" | "tensorflow" | "reference";
-
-export interface Backend extends Ops {
-  readonly name: BackendName;
-  readonly precision: Precision;
-  /** What really runs the ops, such as "CPU (avx512-bf16, 8 threads)" or "GPU 0". */
-  readonly device: string;
-  /** Whether tensors live in the host's memory. */
-  readonly onHost: boolean;
 }

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { WEIGHT_TYPES } from "./decoding/ops.js";
+import { WEIGHT_TYPES } from "./decoding.js";
 
 /** The config keys that choose a backend, for any schema to spread in. */
 export const backendSettings = {
   backend: z
     .enum(["native", "tensorflow", "reference"])
     .optional()
-    .describe("What runs the model. Default: native, or tensorflow with --device cuda"),
+    .describe("What runs the model. Default: native, or tensorflow with `device` cuda"),
   device: z
     .enum(["auto", "cpu", "cuda"])
     .default("auto")

@@ -1,6 +1,7 @@
+import type { Backend, BackendName } from "../src/backend.js";
 import { supportedInstructionSets } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
-import type { Backend, BackendName, Precision } from "../src/ops.js";
+import type { Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
 import { openTensorflowBackend } from "../src/tensorflow/backend.js";
 import { findBinding } from "../src/tensorflow/installation.js";
@@ -10,7 +11,7 @@ export interface BackendUnderTest {
   name: BackendName;
   /** Why it cannot run here, if it cannot. */
   skip: string | undefined;
-  open(precision: Precision): Promise<Backend>;
+  open(precision: Precision, tileRows?: number): Promise<Backend>;
 }
 
 /** Only a missing package or binding is a reason to skip. A binding that does not work must fail. */
@@ -38,7 +39,7 @@ export const backendsUnderTest: BackendUnderTest[] = [
     label: "reference",
     name: "reference",
     skip: undefined,
-    open: async (precision) => openReferenceBackend(precision),
+    open: async (precision, tileRows) => openReferenceBackend(precision, tileRows),
   },
   ...trainingInstructionSets.map(
     (instructionSet): BackendUnderTest => ({
@@ -53,6 +54,6 @@ export const backendsUnderTest: BackendUnderTest[] = [
     label: "tensorflow",
     name: "tensorflow",
     skip: reasonToSkipTensorflow(),
-    open: (precision) => openTensorflowBackend({ precision, device: "auto" }),
+    open: (precision, tileRows) => openTensorflowBackend({ precision, device: "auto", tileRows }),
   },
 ];

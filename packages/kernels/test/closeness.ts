@@ -9,7 +9,12 @@ export function relativeError(actual: ArrayLike<number>, expected: ArrayLike<num
   return difference / size;
 }
 
-/** Tensors alive in the process, for tests that check that none leak. */
+let counters: Promise<{ liveTensors: number }[]> | undefined;
+
+/** Tensors alive on any backend of the package as built, for other packages' tests that check that none leak. */
 export async function liveTensors() {
-  return (await import("@tensorflow/tfjs-core")).engine().state.numTensors;
+  counters ??= import("../dist/index.js").then(({ openBackend }) =>
+    Promise.all(["native", "reference"].map((backend) => openBackend({ backend, threads: 1 }))),
+  );
+  return (await counters).reduce((sum, backend) => sum + backend.liveTensors, 0);
 }

@@ -1,21 +1,23 @@
-import { ComposedDecoding } from "../src/decoding/composed.js";
-import { openNativeDecoding } from "../src/decoding/native.js";
-import { WEIGHT_TYPES } from "../src/decoding/ops.js";
+import { WEIGHT_TYPES } from "../src/decoding.js";
 import { supportedInstructionSets } from "../src/native/addon.js";
+import { openNativeBackend } from "../src/native/backend.js";
 import { backendsUnderTest } from "./backends.js";
 
-/** The sets above this one add nothing for decoding. */
-const LAST = "avx512-vnni";
-const sets = await supportedInstructionSets();
+/** These decode as the set below them does, but for `amx`, whose build runs wherever `avx512-vnni` does. */
+const COVERED = ["avx512-bf16", "amx"];
+const sets = (await supportedInstructionSets())
+  .filter((name) => !COVERED.includes(name))
+  .flatMap((name) => (name === "avx512-vnni" ? [name, "amx-decoding"] : [name]));
 
-/** Every way to decode: each instruction set and weight type, and the backends that are composed from tensors. */
+/** Every way to decode: each build of the kernels and weight type, and the backends that are composed from tensors. */
 export const decodersUnderTest = [
-  ...sets.slice(0, sets.includes(LAST) ? sets.indexOf(LAST) + 1 : undefined).flatMap((instructionSet) =>
+  ...sets.flatMap((instructionSet) =>
     WEIGHT_TYPES.map((type) => ({
       label: `native ${instructionSet} ${type}`,
       type,
       skip: undefined,
-      open: (threads = 3) => openNativeDecoding(type, { instructionSet, threads }),
+      // Decoding must ignore the precision.
+      open: (threads = 3) => openNativeBackend({ precision: "bf16", instructionSet, threads }),
     })),
   ),
   ...backendsUnderTest
@@ -25,11 +27,6 @@ export const decodersUnderTest = [
       [
         ["fp32", 1],
         ["bf16", 16],
-      ].map(([type, tileRows]) => ({
-        label: `${label} ${type}`,
-        type,
-        skip,
-        open: async () => new ComposedDecoding(await open("fp32"), type, tileRows),
-      })),
+      ].map(([type, tileRows]) => ({ label: `${label} ${type}`, type, skip, open: () => open("bf16", tileRows) })),
     ),
 ];

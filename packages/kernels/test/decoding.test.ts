@@ -1,195 +1,249 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { hostSampling } from "../src/decoding/host-sampling.js";
-import { openNativeDecoding } from "../src/decoding/native.js";
+import { plainPasses } from "../src/host-logits.js";
+import { openNativeBackend } from "../src/native/backend.js";
 import { randomKey, randomNormal } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
-import { liveTensors, relativeError } from "./closeness.js";
+import { relativeError } from "./closeness.js";
 import { decodersUnderTest } from "./decoding-backends.js";
 
 const normal = (name, length, deviation = 1) => randomNormal(randomKey(5, name), 1, length, deviation);
+const range = (count, first = 0) => Array.from({ length: count }, (_, at) => first + at);
 
 /** About three times the largest error of rounding normal numbers to each type. */
 const TOLERANCE = { fp32: 1e-5, bf16: 1e-2, int8: 4e-2, int4: 0.35 };
 
-/** Runs `compute` on the reference backend's tensors. */
-function oracle(compute) {
-  const ops = openReferenceBackend("fp32");
+/** Gives `compute` ways to make tensors, reads its result, and checks that nothing else is left behind. */
+function on(ops, compute) {
+  const before = ops.liveTensors;
   const made = [];
-  const keep = (tensor) => made[made.push(tensor) - 1];
-  const weight = (values, shape = [values?.length]) => {
-    if (!values) return undefined;
-    const value = keep(ops.variable(shape));
-    ops.assign(value, values);
-    return { value };
-  };
-  const result = ops.read(keep(compute(ops, weight, keep)));
-  for (const tensor of made) tensor.dispose();
-  return result;
+  const keep = (owned) => made[made.push(owned) - 1];
+  const rows = (values, width) => values && keep(ops.tensor(values, [values.length / width, width]));
+  const weight = (values, shape = [values?.length]) => values && { value: keep(ops.tensor(values, shape)) };
+  const result = compute({ ops, keep, rows, weight });
+  const values = result && ops.read(keep(result));
+  for (const owned of made) owned.dispose();
+  expect(ops.liveTensors).toBe(before);
+  return values;
 }
 
-const norm = (kind, width) => ({
-  kind,
-  epsilon: 1e-5,
-  gain: normal("gain", width),
-  bias: kind === "layer" ? normal("shift", width) : undefined,
-});
+const oracle = (compute) => on(openReferenceBackend("fp32"), compute);
+
+const normOf = (weight, kind, width) =>
+  kind && {
+    kind,
+    epsilon: 1e-5,
+    gain: weight(normal("gain", width)),
+    bias: kind === "layer" ? weight(normal("shift", width)) : undefined,
+  };
 
 // Sizes fall on both sides of a vector, a panel, a block, a tile and a run of blocks.
 const PROJECTIONS = [
   { rows: 5, inputs: 3, outputs: 7 },
-  { rows: 9, inputs: 64, outputs: 32, accumulate: true },
+  { rows: 9, inputs: 64, outputs: 32, residual: true },
   { rows: 3, inputs: 70, outputs: 49, norm: "layer", bias: true, activation: "gelu-tanh" },
   { rows: 19, inputs: 130, outputs: 42, norm: "rms", gated: true, activation: "silu" },
-  { rows: 7, inputs: 33, outputs: 34, bias: true, gated: true, activation: "gelu", accumulate: true },
+  { rows: 7, inputs: 33, outputs: 34, bias: true, gated: true, activation: "gelu", residual: true },
   { rows: 2, inputs: 841, outputs: 17, norm: "layer", scaled: true, activation: "relu" },
 ];
 
 const ATTENTIONS = [
   { heads: 2, kvHeads: 2, headSize: 5, length: 33 },
-  { heads: 6, kvHeads: 2, headSize: 6, length: 13, rotary: true, normed: true },
-  { heads: 7, kvHeads: 1, headSize: 82, length: 70, rotary: true },
+  { heads: 6, kvHeads: 2, headSize: 6, length: 13, rotated: 6, normed: "each" },
+  { heads: 7, kvHeads: 1, headSize: 82, length: 70, rotated: 82 },
+  { heads: 4, kvHeads: 2, headSize: 7, length: 13, rotated: 4, normed: "across", scale: 0.2, window: 1 },
+  { heads: 2, kvHeads: 1, headSize: 6, length: 90, rotated: 6, window: 4 },
+  { heads: 2, kvHeads: 2, headSize: 66, length: 90, window: 41 },
 ];
 
 function packed(ops, spec, weights) {
-  const matrix = ops.matrix({ ...spec, type: ops.weightType });
+  const matrix = ops.matrix(spec);
   // Out of order, and split inside a panel.
   matrix.setRows(3, weights.subarray(3 * spec.inputs));
   matrix.setRows(0, weights.subarray(0, 3 * spec.inputs));
   return matrix;
 }
 
-describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
-  test.skipIf(skip).each(PROJECTIONS)("projects %j, each row as if alone", async (shape) => {
-    const { rows, inputs, outputs, gated = false, activation, accumulate } = shape;
-    const width = gated ? outputs / 2 : outputs;
-    const [weights, input] = [normal("weights", outputs * inputs, inputs ** -0.5), normal("input", rows * inputs)];
-    const earlier = normal("earlier", rows * width);
-    const bias = shape.bias && normal("bias", outputs);
-    const fusion = { norm: shape.norm && norm(shape.norm, inputs), bias, activation, accumulate };
-    const expected = oracle((ops, weight, keep) => {
-      let state = keep(ops.tensor(input, [rows, inputs]));
-      const layer = fusion.norm;
-      if (layer) state = keep(ops.norm(state, { ...layer, gain: weight(layer.gain), bias: weight(layer.bias) }));
-      state = keep(ops.linear(state, { weight: weight(weights, [outputs, inputs]), bias: weight(bias) }));
-      return activation ? ops.activation(state, { kind: activation, gated }) : state;
-    }).map((value, at) => value + (accumulate ? earlier[at] : 0));
+/** One sequence's packed rows, what the training ops make of them, and a way to feed them to a cache. */
+function attentionCase(shape, visible) {
+  const { heads, kvHeads, headSize, length, rotated, normed, scale, window } = shape;
+  const [inWidth, outWidth] = [(heads + 2 * kvHeads) * headSize, heads * headSize];
+  const qkv = normal("qkv", length * inWidth);
+  const angles = rotated && normal("angles", length * rotated, 0.7);
+  const gainsOf = (weight) => {
+    const gain = (name, count) => weight(normal(name, headSize * (normed === "across" ? count : 1)));
+    return normed && { query: gain("query", heads), key: gain("key", kvHeads), epsilon: 1e-6 };
+  };
+  const expected = oracle(({ ops, keep, rows, weight }) => {
+    let state = rows(qkv, inWidth);
+    if (normed) state = ops.queryKeyNorm(state, gainsOf(weight), shape);
+    if (angles) state = ops.rotary(state, rows(angles, rotated), shape);
+    return ops.attention(keep(state), { ...shape, sequenceLength: length, visible }).output;
+  });
+  /** A segment's `tokens` say which rows of the sequence it has, and -1 is a row of NaN. */
+  const attend = (ops, cache, segments) => {
+    const asked = segments.flatMap(({ start, rows, tokens }) => tokens ?? range(rows, start));
+    const pick = (values, width) =>
+      values && Float32Array.from(asked.flatMap((token) => range(width, token * width).map((at) => values[at])));
+    const made = [];
+    const tensor = (values, ...shape) => values && made[made.push(ops.tensor(values, shape)) - 1];
+    const layer = {
+      heads: shape,
+      scale,
+      window,
+      queryKeyNorm: gainsOf((values) => ({ value: tensor(values, values.length) })),
+    };
+    const consumed = ops.tensor(pick(qkv, inWidth), [asked.length, inWidth]);
+    const output = ops.planAttention(segments)(
+      consumed,
+      cache,
+      layer,
+      tensor(pick(angles, rotated), asked.length, rotated),
+    );
+    const values = ops.read(output);
+    for (const each of [...made, output]) each.dispose();
+    return values;
+  };
+  const rowsOf = (values, first, count = 1) => values.subarray(first * outWidth, (first + count) * outWidth);
+  return { expected, attend, rowsOf };
+}
 
-    const before = await liveTensors();
+describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
+  const half = type !== "fp32";
+  const attentionTolerance = half ? 3e-3 : 1e-5;
+
+  test.skipIf(skip).each(PROJECTIONS)("projects %j, each row as if alone", async (shape) => {
+    const { rows: count, inputs, outputs, gated = false, activation } = shape;
+    const width = gated ? outputs / 2 : outputs;
+    const [weights, input] = [normal("weights", outputs * inputs, inputs ** -0.5), normal("input", count * inputs)];
+    const residual = shape.residual && normal("earlier", count * width);
+    const bias = shape.bias && normal("bias", outputs);
+    const expected = oracle(({ ops, keep, rows, weight }) => {
+      let state = rows(input, inputs);
+      if (shape.norm) state = keep(ops.norm(state, normOf(weight, shape.norm, inputs)));
+      state = keep(ops.linear(state, { weight: weight(weights, [outputs, inputs]), bias: weight(bias) }));
+      if (activation) state = ops.activation(state, { kind: activation, gated });
+      return residual ? ops.add(state, rows(residual, width)) : state;
+    });
+
     const inputScales = shape.scaled && normal("scales", inputs, 0.2).map(Math.exp);
-    const [ops, single] = [await open(), await open(1)];
-    const [together, alone] = [earlier.slice(), earlier.slice()];
-    packed(ops, { outputs, inputs, gated, inputScales }, weights).project(input, together, fusion);
+    const project = (backend, step) =>
+      on(backend, ({ ops, keep, rows, weight }) => {
+        const matrix = keep(packed(ops, { type, outputs, inputs, gated, inputScales }, weights));
+        const fusion = { norm: normOf(weight, shape.norm, inputs), bias: weight(bias), activation };
+        const results = range(count / step).flatMap((at) => {
+          const part = (values, length) => rows(values?.subarray(at * step * length, (at + 1) * step * length), length);
+          const tensor = keep(matrix.project(part(input, inputs), { ...fusion, residual: part(residual, width) }));
+          return range(step).map((row) => ({ tensor, row }));
+        });
+        return ops.stackRows(results, width);
+      });
+    const together = project(await open(), count);
     expect(relativeError(together, expected)).toBeLessThan(TOLERANCE[type]);
-    const matrix = packed(single, { outputs, inputs, gated, inputScales }, weights);
-    for (let row = 0; row < rows; row++) {
-      matrix.project(
-        input.subarray(row * inputs, (row + 1) * inputs),
-        alone.subarray(row * width, (row + 1) * width),
-        fusion,
-      );
-    }
-    expect(alone).toEqual(together);
-    ops.dispose();
-    single.dispose();
-    expect(await liveTensors()).toBe(before);
+    expect(project(await open(1), 1)).toEqual(together);
   });
 
   test.skipIf(skip)("looks rows up as they were set, and lets a NaN show", async () => {
     const [ops, inputs, ids] = [await open(), 70, Int32Array.of(40, 0, 17, 17, 5)];
     const weights = normal("table", 41 * inputs).fill(0, 5 * inputs, 6 * inputs);
-    const table = packed(
-      ops,
-      { outputs: 41, inputs, inputScales: normal("scales", inputs, 0.2).map(Math.exp) },
-      weights,
-    );
-    const output = new Float32Array(ids.length * inputs).fill(9);
-    table.lookUp(ids, output);
-    table.lookUp(ids, output, true);
-    const expected = [...ids].flatMap((id) =>
-      [...weights.subarray(id * inputs, (id + 1) * inputs)].map((value) => 2 * value),
-    );
-    expect(relativeError(output, expected)).toBeLessThan(TOLERANCE[type]);
+    const inputScales = normal("scales", inputs, 0.2).map(Math.exp);
+    const table = packed(ops, { type, outputs: 41, inputs, inputScales }, weights);
+    const expected = [...ids].flatMap((id) => [...weights.subarray(id * inputs, (id + 1) * inputs)]);
+    expect(
+      relativeError(
+        on(ops, () => table.lookUp(ids)),
+        expected,
+      ),
+    ).toBeLessThan(TOLERANCE[type]);
 
-    const [input, products] = [new Float32Array(3 * inputs), new Float32Array(3 * 41)];
-    input[inputs + 66] = Number.NaN;
-    table.project(input, products, {});
+    const input = new Float32Array(3 * inputs).with(inputs + 66, Number.NaN);
+    const products = on(ops, ({ rows }) => table.project(rows(input, inputs), {}));
     expect([0, 1, 2].map((row) => Math.abs(products[row * 41]))).toEqual([0, Number.NaN, 0]);
   });
 
   test.skipIf(skip).each(ATTENTIONS)("attends %j, however the rows are split and batched", async (shape) => {
-    const { heads, kvHeads, headSize, length } = shape;
-    const [inWidth, outWidth] = [(heads + 2 * kvHeads) * headSize, heads * headSize];
-    const qkv = normal("qkv", length * inWidth);
-    const angles = shape.rotary && normal("angles", length * headSize, 0.7);
-    const gains = shape.normed && { query: normal("query", headSize), key: normal("key", headSize), epsilon: 1e-6 };
-    const expected = oracle((ops, weight, keep) => {
-      let state = ops.tensor(qkv, [length, inWidth]);
-      if (gains)
-        state = ops.queryKeyNorm(keep(state), { ...gains, query: weight(gains.query), key: weight(gains.key) }, shape);
-      if (angles) state = ops.rotary(state, keep(ops.tensor(angles, [length, headSize])), shape);
-      return ops.attention(keep(state), { ...shape, sequenceLength: length }).output;
-    });
-
-    let ops = await open();
+    const { length, window = Number.POSITIVE_INFINITY } = shape;
+    const { expected, attend, rowsOf } = attentionCase(shape);
+    const [ops, single] = [await open(), await open(1)];
+    const before = ops.liveTensors;
+    const cache = ops.cache(shape, 6, half);
     // What an earlier sequence left in a block must not show.
-    const cache = ops.allocate(6 * ops.cacheBlockFloats(shape)).fill(Number.NaN);
-    const attend = (segments) => {
-      const asked = segments.flatMap(
-        ({ start, rows, tokens }) => tokens ?? Array.from({ length: rows }, (_, row) => start + row),
-      );
-      const rowsOf = (values, width) => {
-        const rows = new Float32Array(asked.length * width);
-        for (const [row, token] of asked.entries())
-          rows.set(values.subarray(token * width, (token + 1) * width), row * width);
-        return rows;
-      };
-      const output = rowsOf(expected, outWidth).fill(0);
-      ops.attention(segments, angles && rowsOf(angles, headSize))(
-        { heads: shape, queryKeyNorm: gains },
-        cache,
-        rowsOf(qkv, inWidth),
-        output,
-      );
-      return output;
-    };
-    const whole = attend([{ rows: length, start: 0, blocks: [4, 0, 2] }]);
-    expect(relativeError(whole, expected)).toBeLessThan(type === "fp32" ? 1e-5 : 3e-3);
-    ops = await open(1);
+    attend(
+      ops,
+      cache,
+      range(6).map((block) => ({ rows: 32, start: 0, blocks: [block], tokens: Array(32).fill(-1) })),
+    );
+    const whole = attend(ops, cache, [{ rows: length, start: 0, blocks: [4, 0, 2] }]);
+    expect(relativeError(whole, expected)).toBeLessThan(attentionTolerance);
+
+    // The blocks below the window have been given away.
+    const blocksFrom = (position) => [1, 5, 3].map((block, at) => (32 * at + 31 <= position - window ? -1 : block));
     for (
       let start = 0, rows = 1;
       start < length;
       start += rows, rows = Math.min(((rows * 5) % 13) + 1, length - start)
     ) {
       const beside = { rows: 1, start: length - 1, blocks: [4, 0, 2] };
-      const both = attend([beside, { rows, start, blocks: [1, 5, 3] }]);
-      expect(both.subarray(outWidth)).toEqual(whole.subarray(start * outWidth, (start + rows) * outWidth));
-      expect(both.subarray(0, outWidth)).toEqual(whole.subarray(-outWidth));
+      const both = attend(single, cache, [beside, { rows, start, blocks: blocksFrom(start) }]);
+      expect(rowsOf(both, 1, rows)).toEqual(rowsOf(whole, start, rows));
+      expect(rowsOf(both, 0)).toEqual(rowsOf(whole, length - 1));
     }
 
     // A chain that goes wrong at its third token, and then the true tokens for two of its places, as alternatives.
-    const [start, blocks] = [length - 5, [1, 5, 3]];
-    const rowOf = (values, row) => values.subarray(row * outWidth, (row + 1) * outWidth);
+    const start = length - 5;
+    const blocks = blocksFrom(start);
     const [tokens, positions] = [
       [0, 1, -7, -6, 2, 1],
       [0, 1, 2, 3, 2, 1],
     ].map((list) => list.map((at) => start + at));
-    const branched = attend([{ rows: 6, start, blocks, tokens, positions }]);
-    for (const row of [0, 1, 4, 5]) expect(rowOf(branched, row)).toEqual(rowOf(whole, tokens[row]));
+    const branched = attend(single, cache, [{ rows: 6, start, blocks, tokens, positions }]);
+    for (const row of [0, 1, 4, 5]) expect(rowsOf(branched, row)).toEqual(rowsOf(whole, tokens[row]));
     const placeOf = (slot) => 32 * blocks[slot >> 5] + (slot % 32);
-    ops.copyCached(shape, cache, placeOf(start + 4), placeOf(start + 2));
-    expect(attend([{ rows: 1, start: start + 3, blocks }])).toEqual(rowOf(whole, start + 3));
+    cache.copy(placeOf(start + 4), placeOf(start + 2));
+    expect(attend(single, cache, [{ rows: 1, start: start + 3, blocks }])).toEqual(rowsOf(whole, start + 3));
 
-    qkv.fill(Number.NaN, -inWidth);
-    expect(attend([{ rows: length, start: 0, blocks: [4, 0, 2] }]).subarray(0, -outWidth)).toEqual(
-      whole.subarray(0, -outWidth),
-    );
+    // A NaN reaches just the rows that see it.
+    for (const at of [2, length - 1]) {
+      const spoilt = attend(ops, cache, [
+        { rows: length, start: 0, blocks: [4, 0, 2], tokens: range(length).with(at, -1) },
+      ]);
+      for (const row of range(length)) {
+        if (row >= at && row < at + window) expect(rowsOf(spoilt, row)[0]).toBeNaN();
+        else expect(rowsOf(spoilt, row)).toEqual(rowsOf(whole, row));
+      }
+    }
+    cache.dispose();
+    expect(ops.liveTensors).toBe(before);
+  });
+
+  test.skipIf(skip).each([undefined, 5])("reads a padded prompt both ways, with the window %s", async (window) => {
+    const [shape, real] = [{ heads: 2, kvHeads: 1, headSize: 6, length: 45, window }, 40];
+    const { expected, attend, rowsOf } = attentionCase(shape, Int32Array.from(range(45).flatMap(() => [0, real])));
+    const ops = await open();
+    const cache = ops.cache(shape, 2, half);
+    const read = (rows, blocks) =>
+      attend(ops, cache, [{ rows, start: 0, blocks, positions: Array(rows).fill(real - 1) }]);
+    const padded = read(45, [window ? -1 : 1, 0]);
+    expect(relativeError(rowsOf(padded, 0, real), rowsOf(expected, 0, real))).toBeLessThan(attentionTolerance);
+    expect(padded.every(Number.isFinite)).toBe(true);
+    expect(read(real, [0, 1])).toEqual(rowsOf(padded, 0, real));
+    cache.dispose();
   });
 });
 
-test.each(decodersUnderTest.filter(({ label }) => /native.*fp32/.test(label)))(
-  "$label samples as the plain loops do",
-  async ({ open }) => {
+describe.each(decodersUnderTest.filter(({ type }) => type === "fp32"))("logits on $label", ({ open, label, skip }) => {
+  /** As the second row of a tensor. */
+  const withLogits = (ops, values, use) =>
+    on(
+      ops,
+      ({ rows }) =>
+        void use(
+          ops.logits({ tensor: rows(Float32Array.of(...values.toReversed(), ...values), values.length), row: 1 }),
+        ),
+    );
+  const all = (logits) => Float32Array.from(range(logits.length), (place) => logits.at(place));
+
+  test.skipIf(skip)("are sampled as the plain loops do it", async () => {
     const ops = await open(1);
     const draws = fc.record({
       count: fc.oneof(fc.integer({ min: 1, max: 40 }), fc.integer({ min: 1000, max: 3000 })),
@@ -200,57 +254,108 @@ test.each(decodersUnderTest.filter(({ label }) => /native.*fp32/.test(label)))(
     });
     fc.assert(
       fc.property(draws, ({ count, spread, temperature, floored, position }) => {
-        const logits = normal(`logits ${position}`, count, spread).map((logit) => logit - 100);
-        const args = [logits, temperature, floored ? logits[0] : Number.NEGATIVE_INFINITY];
+        const values = normal(`logits ${position}`, count, spread).map((logit) => logit - 100);
+        const args = [temperature, floored ? values[0] : Number.NEGATIVE_INFINITY];
         const key = randomKey(position);
-        expect(ops.draw(...args, key, position)).toBe(hostSampling.draw(...args, key, position));
-        const ids = Int32Array.from(logits, (_, place) => 3 * place + 1);
+        const ids = Int32Array.from(values, (_, place) => 3 * place + 1);
         const scattered = new Float32Array(3 * count).fill(-1e30);
-        for (const [place, id] of ids.entries()) scattered[id] = logits[place];
-        const wide = hostSampling.draw(scattered, ...args.slice(1), key, position);
-        for (const { draw } of [ops, hostSampling]) expect(ids[draw(...args, key, position, ids)]).toBe(wide);
-        if (temperature > 0) expect(ops.logSumExp(...args)).toBeCloseTo(hostSampling.logSumExp(...args), 5);
+        for (const [place, id] of ids.entries()) scattered[id] = values[place];
+        withLogits(ops, values, (logits) => {
+          expect(logits.draw(...args, key, position)).toBe(plainPasses.draw(values, ...args, key, position));
+          expect(ids[logits.draw(...args, key, position, ids)]).toBe(
+            plainPasses.draw(scattered, ...args, key, position),
+          );
+          if (temperature > 0) expect(logits.logSumExp(...args)).toBeCloseTo(plainPasses.logSumExp(values, ...args), 5);
+        });
       }),
-      { seed: 1, numRuns: 300 },
+      { seed: 1, numRuns: label.startsWith("native") ? 300 : 60 },
     );
-  },
-);
+  });
+
+  test.skipIf(skip)("are ranked as a stable sort ranks them", async () => {
+    const values = normal("ranked", 70, 3).map((logit) => Math.round(logit) + 0.5);
+    const sorted = Array.from(values, (logit, place) => ({ place, logit })).sort((a, b) => b.logit - a.logit);
+    withLogits(await open(1), values, (logits) => {
+      for (const count of [0, 1, 9, 70, 99]) expect(logits.top(count)).toEqual(sorted.slice(0, count));
+      for (const k of [1, 9, 70]) expect(logits.kthLargest(k)).toBe(sorted[k - 1].logit);
+      expect(logits.first(5).top(9)).toEqual(sorted.filter(({ place }) => place < 5));
+    });
+  });
+
+  test.skipIf(skip)("are adjusted in order, in a copy", async () => {
+    const values = Float32Array.of(1.1, -2.3, 0.7, 4, 5, -0.1);
+    withLogits(await open(1), values, (logits) => {
+      const adjusted = logits.adjusted({
+        biases: [
+          [0, 0.3],
+          [2, -1.9],
+          [3, 1],
+          [6, 1],
+        ],
+        repetitionPenalty: 1.3,
+        penalties: [
+          [0, 0.1],
+          [1, 0],
+          [2, 0.7],
+          [3, 1],
+        ],
+        banned: [3, 3],
+      });
+      const [first, third] = [Math.fround(values[0] + 0.3), Math.fround(values[2] - 1.9)];
+      expect(all(adjusted)).toEqual(
+        Float32Array.of(first / 1.3 - 0.1, values[1] * 1.3, third * 1.3 - 0.7, -1e30, 5, -0.1),
+      );
+      expect(all(logits)).toEqual(values);
+    });
+  });
+});
 
 test("rotation keeps an outlier from spoiling its block", async () => {
-  const ops = await openNativeDecoding("int8", {});
+  const ops = await openNativeBackend({ precision: "fp32" });
   const [weights, input] = [normal("weights", 64 * 64), normal("input", 64)];
   for (let row = 0; row < 64; row++) weights[row * 64] = 0;
-  const matrix = packed(ops, { outputs: 64, inputs: 64 }, weights);
-  const [plain, beside] = [new Float32Array(64), new Float32Array(64)];
-  matrix.project(input, plain, {});
-  matrix.project(input.with(0, 100), beside, {});
-  expect(relativeError(beside, plain)).toBeLessThan(0.1);
+  const matrix = packed(ops, { type: "int8", outputs: 64, inputs: 64 }, weights);
+  const project = (values) => on(ops, ({ rows }) => matrix.project(rows(values, 64), {}));
+  expect(relativeError(project(input.with(0, 100)), project(input))).toBeLessThan(0.1);
 });
 
 test("a wrong call throws", async () => {
-  const ops = await openNativeDecoding("int8", {});
+  const ops = await openNativeBackend({ precision: "fp32" });
   const floats = (length) => new Float32Array(length);
+  const zeros = (...shape) => ops.variable(shape);
   const matrix = ops.matrix({ outputs: 5, inputs: 4, type: "int8" });
   const heads = { heads: 1, kvHeads: 1, headSize: 2 };
-  const cache = floats(2 * ops.cacheBlockFloats(heads));
-  const attend = (segment, rows = 1, angles = undefined) =>
-    ops.attention([segment], angles)({ heads }, cache, floats(6 * rows), floats(2 * rows));
+  const cache = ops.cache(heads, 2, true);
+  const attend = (segment, { rows = 1, angles, ...layer } = {}) =>
+    ops.planAttention([segment])(zeros(rows, 6), cache, { heads, ...layer }, angles);
+  const first = { rows: 1, start: 0, blocks: [0] };
   const calls = [
     () => ops.matrix({ outputs: 5, inputs: 4, type: "int8", gated: true }),
     () => matrix.setRows(4, floats(8)),
     () => matrix.setRows(0, floats(7)),
-    () => matrix.lookUp(Int32Array.of(5), floats(4)),
-    () => matrix.project(floats(8), floats(5), {}),
-    () => matrix.project(floats(4), floats(5), { bias: floats(4) }),
-    () => attend({ rows: 1, start: 0, blocks: [2] }),
-    () => attend({ rows: 1, start: 32, blocks: [0] }),
-    () => attend({ rows: 1, start: -1, blocks: [0] }),
-    () => attend({ rows: 0, start: 1, blocks: [0] }, 0),
-    () => attend({ rows: 2, start: 0, blocks: [0] }),
-    () => attend({ rows: 1, start: 0, blocks: [0] }, 1, floats(1)),
-    () => attend({ rows: 1, start: 0, positions: [1], blocks: [0] }),
-    () => ops.draw(floats(2), 1, 0, [0, 0], 0, Int32Array.of(1)),
-    () => ops.draw(floats(0), 1, 0, [0, 0], 0),
+    () => matrix.lookUp(Int32Array.of(5)),
+    () => matrix.project(zeros(2, 5), {}),
+    () => matrix.project(zeros(2, 4), { residual: zeros(1, 5) }),
+    () => matrix.project(zeros(1, 4), { bias: { value: zeros(4) } }),
+    () => attend({ ...first, blocks: [2] }),
+    () => attend({ ...first, start: 32 }),
+    () => attend({ ...first, start: -1 }),
+    () => attend({ rows: 1, start: 32, blocks: [-1, 0] }, { window: 2 }),
+    () => attend({ ...first, rows: 0, start: 1 }, { rows: 0 }),
+    () => attend({ ...first, rows: 2 }),
+    () => attend(first, { angles: zeros(1, 1) }),
+    () => attend(first, { angles: zeros(1, 4) }),
+    () => attend(first, { window: 0 }),
+    () => attend(first, { scale: 0 }),
+    () => attend({ ...first, positions: [1] }),
+    () => attend({ ...first, positions: [-1] }),
+    () => ops.logits({ tensor: zeros(1, 2), row: 1 }),
+    () => ops.logits({ tensor: zeros(1, 2), row: 0 }).draw(1, 0, [0, 0], 0, Int32Array.of(1)),
+    () => ops.logits({ tensor: zeros(1, 0), row: 0 }).draw(1, 0, [0, 0], 0),
   ];
   for (const call of calls) expect(call, String(call)).toThrow(TypeError);
+  expect(() => ops.cache(heads, 2 ** 40, true)).toThrow(RangeError);
+  expect(() => openReferenceBackend("fp32").matrix({ outputs: 1, inputs: 1, type: "int8" })).toThrow(
+    /need the native backend.*`weightType`/,
+  );
 });

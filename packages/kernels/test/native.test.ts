@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import * as tf from "@tensorflow/tfjs-core";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { loadAddon } from "../src/native/addon.js";
@@ -97,22 +96,6 @@ describe.each(trainingInstructionSets)("%s", (instructionSet) => {
     for (const wild of [Number.NaN, Number.POSITIVE_INFINITY]) expect(product([1, wild], [1, 1])).toBeNaN();
   });
 
-  test("cached attention gives the same bits however the tokens are grouped", async () => {
-    const ops = await openNativeBackend({ precision: "fp32", instructionSet, threads: 2 });
-    const [length, heads] = [70, { heads: 2, kvHeads: 1, headSize: 20 }];
-    const qkv = ops.tensor(normal("qkv", length, 80), [length, 80]);
-    const inGroups = (size) => {
-      const cache = ops.variable([length, 40]);
-      const outputs = [];
-      for (let start = 0; start < length; start += size) {
-        const rows = ops.sliceRows(qkv, start, Math.min(size, length - start));
-        outputs.push(...ops.read(ops.cachedAttention(rows, cache, start, heads)));
-      }
-      return outputs;
-    };
-    for (const size of [1, 5, 33]) expect(inGroups(size)).toEqual(inGroups(length));
-  });
-
   test("a product larger than the shared operand's limit on both sides is right", async () => {
     const size = 3100;
     const ops = await openNativeBackend({ precision: "fp32", instructionSet, threads: 2 });
@@ -164,11 +147,6 @@ describe("the binding", async () => {
       /targets holds 2/,
     ],
     [
-      "a write past the cache",
-      () => addon.cachedAttention(engine, 1, 2, 1, 1, 2, floats(12), floats(4), 3, 2, floats(12)),
-      /start must be an integer from 0 to 1/,
-    ],
-    [
       "sizes whose product overflows",
       () => addon.attention(engine, 0, 2 ** 30, 2 ** 30, 2 ** 30, 1, 2 ** 30, floats(0)),
       /qkv must be smaller/,
@@ -185,32 +163,26 @@ describe("the binding", async () => {
 });
 
 describe("native tensors", () => {
-  test("work with stock ops, whose results outlive the pooled buffer", async () => {
-    const ops = await openNativeBackend({ precision: "fp32" });
-    const tensor = ops.tensor(Float32Array.of(1, 2, 3, 4), [2, 2]);
-    const [row, values] = [tf.slice(tensor, [1, 0], [1, 2]), tensor.dataSync()];
-    tensor.dispose();
-    ops.tensor(Float32Array.of(9, 9, 9, 9), [2, 2]);
-    expect([...row.dataSync(), ...values]).toEqual([3, 4, 1, 2, 3, 4]);
-  });
-
-  test("are refused once disposed, and so are another backend's", async () => {
+  test("are refused once disposed or by another backend, and so are its", async () => {
     const ops = await openNativeBackend({ precision: "fp32" });
     const tensor = ops.tensor(Float32Array.of(1), [1, 1]);
+    expect(() => openReferenceBackend("fp32").read(tensor)).toThrow(/another backend/);
     tensor.dispose();
     expect(() => ops.read(tensor)).toThrow(/disposed/);
     expect(() => ops.read(openReferenceBackend("fp32").tensor(Float32Array.of(1), [1, 1]))).toThrow(/another backend/);
   });
 
-  test("work in two worker threads at once, and in two more after those", async () => {
+  test("work in two worker threads at once, and in two more after those, none of which loads TensorFlow.js", async () => {
     const script = `import(${JSON.stringify(import.meta.resolve("../dist/index.js"))}).then(async ({ openBackend }) => {
       const ops = await openBackend({ backend: "native", threads: 2 });
       const ones = ops.tensor(new Float32Array(1e5).fill(2), [1, 1e5]);
-      require("node:worker_threads").parentPort.postMessage(ops.read(ops.sumsOfSquares([ones])));
+      const loaded = Object.keys(require.cache).filter((path) => path.includes("tfjs"));
+      require("node:worker_threads").parentPort.postMessage([ops.read(ops.sumsOfSquares([ones])), loaded]);
     })`;
     const run = async () => {
       const worker = new Worker(script, { eval: true });
-      const [[sums]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);
+      const [[[sums, loaded]]] = await Promise.all([once(worker, "message"), once(worker, "exit")]);
+      expect(loaded).toEqual([]);
       return relativeError(sums, [4e5]);
     };
     for (let round = 0; round < 2; round++) expect(await Promise.all([run(), run()])).toEqual([0, 0]);
@@ -238,6 +210,6 @@ describe("openBackend", () => {
   });
 
   test("a CPU backend refuses the device cuda", async () => {
-    await expect(openBackend({ backend: "native", device: "cuda" })).rejects.toThrow(/--backend tensorflow/);
+    await expect(openBackend({ backend: "native", device: "cuda" })).rejects.toThrow(/`backend` tensorflow/);
   });
 });

@@ -11,7 +11,7 @@ import type {
   Weight,
 } from "../src/ops.js";
 import { dropThreshold, randomBits, randomKey } from "../src/random.js";
-import { type Filling, type Fixture, type Outputs, relativeError } from "./op-fixture.js";
+import type { Filling, Fixture, Outputs } from "./op-fixture.js";
 
 export interface OpCase {
   name: string;
@@ -53,6 +53,43 @@ const storage = (rows: number, width: number, first: number, count: number) =>
     const sum = ops.add(ops.sliceRows(tensor, first, count), f.input([count, width]));
     return { tensor, variable, sliceOfVariable, sum };
   });
+
+const scale = (shape: number[], factor: number, offset?: number) =>
+  entry("scale", [shape, { factor, offset }], (f) => {
+    const input = f.input(shape);
+    const output = f.ops.scale(input, factor, offset);
+    expect(f.ops.read(output)).toEqual(f.ops.read(input).map((value) => Math.fround(value * factor) + (offset ?? 0)));
+    return { output };
+  });
+
+/** Takes from two tensors by turns, and from none for a negative row. */
+const stackRows = (width: number, rows: number[]) =>
+  entry("stackRows", [{ width, rows }], (f) => {
+    const tensors = [f.input([4, width]), f.input([7, width])];
+    const sources = rows.map((row, at) => (row < 0 ? undefined : { tensor: tensors[at % 2], row }));
+    const output = f.ops.stackRows(sources, width);
+    const expected = sources.flatMap((source) =>
+      source
+        ? [...f.ops.read(source.tensor).slice(source.row * width, (source.row + 1) * width)]
+        : Array(width).fill(0),
+    );
+    expect([...f.ops.read(output)]).toEqual(expected);
+    expect(() => f.ops.stackRows([{ tensor: tensors[0], row: 4 }], width)).toThrow(/no row 4/);
+    expect(() => f.ops.stackRows([{ tensor: tensors[0], row: 0 }], width + 1)).toThrow(/no row 0/);
+    return { output };
+  });
+
+/** Disposing twice must leave another tensor in the same memory alone. */
+const ownership = entry("ownership", [], (f) => {
+  const { ops } = f;
+  const [tensor, variable] = [f.consumed([2, 2]), ops.variable([2, 2], "brief")];
+  const copy = ops.sliceRows(variable, 0, 2);
+  for (const each of [tensor, tensor, variable, variable]) each.dispose();
+  const others = [f.input([2, 2]), f.input([2, 2]), f.input([2, 2])];
+  expect(() => ops.read(tensor)).toThrow(/disposed/);
+  expect(() => ops.scale({ ...others[0] }, 1)).toThrow(/another backend/);
+  return { copy };
+});
 
 const embedding = (rows: number, entries: number, width: number, options: { frozen?: boolean } = {}) =>
   entry("embedding", [{ rows, entries, width }, options], (f) => {
@@ -106,10 +143,11 @@ const activation = (settings: Activation, rows: number, width: number, deviation
     };
   });
 
-const queryKeyNorm = (heads: Heads, rows: number, options: { frozen?: "query" | "key" } = {}) =>
+const queryKeyNorm = (heads: Heads, rows: number, options: { frozen?: "query" | "key"; across?: boolean } = {}) =>
   entry("queryKeyNorm", [heads, { rows }, options], (f) => {
-    const gain = (name: string) => f.weight(name, [heads.headSize], { frozen: options.frozen === name });
-    const layer = { query: gain("query"), key: gain("key"), epsilon: 0.01 };
+    const gain = (name: string, count: number) =>
+      f.weight(name, [heads.headSize * (options.across ? count : 1)], { frozen: options.frozen === name });
+    const layer = { query: gain("query", heads.heads), key: gain("key", heads.kvHeads), epsilon: 0.01 };
     const qkv = f.input([rows, packedWidth(heads)]);
     return {
       output: f.ops.queryKeyNorm(qkv, layer, heads),
@@ -117,9 +155,9 @@ const queryKeyNorm = (heads: Heads, rows: number, options: { frozen?: "query" | 
     };
   });
 
-const rotary = (heads: Heads, rows: number, period: number) =>
-  entry("rotary", [heads, { rows, period }], (f) => {
-    const angles = f.input([period, heads.headSize]);
+const rotary = (heads: Heads, rows: number, period: number, rotated = heads.headSize) =>
+  entry("rotary", [heads, { rows, period, rotated }], (f) => {
+    const angles = f.input([period, rotated]);
     return {
       output: f.ops.rotary(f.consumed([rows, packedWidth(heads)]), angles, heads),
       inputGradient: f.ops.rotaryBackward(f.consumed([rows, packedWidth(heads)]), angles, heads),
@@ -131,6 +169,8 @@ type AttentionOptions = {
   firstRow?: number;
   deviation?: number;
   otherHeads?: number;
+  scale?: number;
+  window?: number;
   sees?: "all" | "prefix" | "documents";
 };
 /** In bf16, cuts inputs to that precision, so that it makes no difference whether a backend rounds them. */
@@ -154,7 +194,8 @@ const attention = (heads: Heads, sequences: number, sequenceLength: number, opti
         ];
       };
       const visible = options.sees && Int32Array.from([...Array(sequences * sequenceLength).keys()].flatMap(rangeOf));
-      const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads: options.otherHeads, visible };
+      const { otherHeads, scale, window } = options;
+      const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads, visible, scale, window };
       const qkv = f.input([sequences * sequenceLength, packedWidth(heads)], { ...options, map: bf16Only(f) });
       const attended = f.ops.attention(qkv, settings);
       for (const saved of attended.saved) expect(f.borrow(saved).size).toBeLessThanOrEqual(qkv.size);
@@ -163,26 +204,6 @@ const attention = (heads: Heads, sequences: number, sequenceLength: number, opti
     },
     "attention",
   );
-
-/** Feeds one sequence in pieces, each [start, rows], to a cache that starts full of NaN. */
-const cachedAttention = (heads: Heads, capacity: number, ...pieces: [number, number][]) =>
-  entry("cachedAttention", [heads, { capacity, pieces }], (f) => {
-    const sequenceLength = Math.max(...pieces.map(([start, rows]) => start + rows));
-    const qkv = f.input([sequenceLength, packedWidth(heads)]);
-    const cache = f.state("cache", [capacity, 2 * heads.kvHeads * heads.headSize], { map: () => Number.NaN });
-    const whole = f.ops.attention(qkv, { ...heads, sequenceLength });
-    for (const tensor of [whole.output, ...whole.saved]) f.borrow(tensor);
-    return Object.fromEntries(
-      pieces.map(([start, rows], index) => {
-        const output = f.ops.cachedAttention(f.borrow(f.ops.sliceRows(qkv, start, rows)), cache, start, heads);
-        const expected = f.borrow(f.ops.sliceRows(whole.output, start, rows));
-        // In bf16 the two may round differently, and only the comparison with the reference holds.
-        if (f.ops.precision === "fp32")
-          expect(relativeError(f.ops.read(output), f.ops.read(expected))).toBeLessThan(1e-5);
-        return [`piece${index}`, output];
-      }),
-    );
-  });
 
 const dropout = (rows: number, width: number, rate: number, options: { firstRow?: number; scales?: number[] } = {}) =>
   entry("dropout", [{ rows, width, rate }, options], (f) => {
@@ -322,6 +343,15 @@ export const opCases: OpCase[] = [
   storage(1, 1, 0, 1),
   storage(5, 33, 2, 3),
   storage(70, 64, 16, 5),
+  ownership,
+
+  scale([1], 1),
+  scale([70], 1, 1),
+  scale([130, 131], -0.75, 0.5),
+
+  stackRows(1, []),
+  stackRows(7, [3]),
+  stackRows(33, [2, 6, -1, 0, 2, -1]),
 
   embedding(1, 1, 1),
   embedding(70, 5, 33),
@@ -366,11 +396,15 @@ export const opCases: OpCase[] = [
   queryKeyNorm(layout(4, 2, 6), 15, { frozen: "query" }),
   queryKeyNorm(layout(3, 1, 64), 130),
   queryKeyNorm(layout(2, 2, 70), 7, { frozen: "key" }),
+  queryKeyNorm(layout(4, 2, 6), 70, { across: true }),
+  queryKeyNorm(layout(3, 1, 70), 7, { across: true, frozen: "query" }),
 
   rotary(layout(1, 1, 2), 1, 1),
   rotary(layout(4, 2, 6), 15, 5),
   rotary(layout(3, 1, 64), 70, 130),
   rotary(layout(2, 2, 70), 7, 3),
+  rotary(layout(4, 2, 7), 15, 5, 2),
+  rotary(layout(3, 1, 64), 7, 7, 48),
 
   attention(layout(1, 1, 1), 1, 1),
   attention(layout(2, 2, 6), 3, 1),
@@ -388,13 +422,12 @@ export const opCases: OpCase[] = [
   attention(layout(2, 1, 16), 4, 70, { rate: 0.1 }),
   attention(layout(2, 1, 6), 3, 5, { rate: 0.5, firstRow: 10, otherHeads: 3 }),
   attention(layout(1, 1, 6), 1, 130, { rate: 0.3, firstRow: 2 ** 32 - 50 }),
-
-  cachedAttention(layout(1, 1, 1), 1, [0, 1]),
-  cachedAttention(layout(4, 2, 6), 9, [0, 3], [3, 1], [4, 1]),
-  cachedAttention(layout(2, 1, 64), 70, [0, 33], [33, 36], [69, 1]),
-  cachedAttention(layout(2, 2, 7), 140, [0, 1], [1, 124], [125, 5]),
-  // Going back, as after a rejected draft.
-  cachedAttention(layout(3, 1, 6), 9, [0, 7], [2, 2], [4, 4]),
+  attention(layout(4, 2, 6), 2, 33, { scale: 0.125 }),
+  attention(layout(2, 1, 6), 2, 5, { window: 1 }),
+  attention(layout(2, 1, 6), 2, 5, { window: 5 }),
+  attention(layout(2, 1, 7), 1, 200, { window: 37, scale: 0.5, rate: 0.2 }),
+  attention(layout(1, 1, 6), 2, 101, { window: 9, sees: "documents" }),
+  attention(layout(1, 1, 6), 2, 101, { window: 20, sees: "prefix" }),
 
   dropout(1, 1, 0.1),
   dropout(5, 7, 0),

@@ -1,7 +1,8 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { expect } from "vitest";
-import type { Backend, Weight } from "../src/ops.js";
+import type { Backend } from "../src/backend.js";
+import type { Weight } from "../src/ops.js";
 import { randomBits, randomKey, randomNormal } from "../src/random.js";
+import { sizeOf, type Tensor, type Variable } from "../src/tensor.js";
 
 export interface Filling {
   /** Of the seeded normal numbers; 1 by default. */
@@ -15,18 +16,18 @@ export interface Result {
   values: Float32Array | Int32Array;
 }
 
-export type Outputs = Record<string, tf.Tensor | Float32Array | Int32Array>;
+export type Outputs = Record<string, Tensor | Float32Array | Int32Array>;
 
 /** Makes a case's arguments, the same on every backend, and afterwards checks that their ownership was respected. */
 export class Fixture {
   private draws = 0;
-  private readonly borrowed: [tf.Tensor, Float32Array][] = [];
-  private readonly updated: Record<string, tf.Variable> = {};
+  private readonly borrowed: [Tensor, Float32Array][] = [];
+  private readonly updated: Record<string, Variable> = {};
 
   constructor(readonly ops: Backend) {}
 
   numbers(shape: number[], { deviation = 1, map = (value) => value }: Filling = {}) {
-    return randomNormal(randomKey(1, this.draws++), 1, tf.util.sizeFromShape(shape), deviation).map(map);
+    return randomNormal(randomKey(1, this.draws++), 1, sizeOf(shape), deviation).map(map);
   }
 
   ids(count: number, limit: number) {
@@ -45,7 +46,7 @@ export class Fixture {
   }
 
   /** Holds a tensor until the end of the case, when it must not have changed. */
-  borrow<T extends tf.Tensor>(tensor: T) {
+  borrow<T extends Tensor>(tensor: T) {
     this.borrowed.push([tensor, this.ops.read(tensor)]);
     return tensor;
   }

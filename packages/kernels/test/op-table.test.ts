@@ -1,6 +1,6 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { describe, expect, it } from "vitest";
-import type { Backend, Precision } from "../src/ops.js";
+import type { Backend } from "../src/backend.js";
+import type { Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
 import { backendsUnderTest, hasOwnProducts } from "./backends.js";
 import { type OpCase, opCases } from "./op-cases.js";
@@ -13,7 +13,7 @@ const FP16_ROUNDING = 2 ** -11;
 /** The allowed error, as a share of the result's largest magnitude. */
 function tolerance(backend: Backend, { products }: OpCase, result: string) {
   const fp32 = 1e-5;
-  if (result === "topTokens" || result === "cache") return 0;
+  if (result === "topTokens") return 0;
   if (result === "momentum" || (result === "biasGradient" && products === "direct") || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
   if (backend.precision === "int16") {
@@ -38,10 +38,10 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
 }
 
 function runCase(backend: Backend, opCase: OpCase) {
-  const before = tf.memory().numTensors;
+  const before = backend.liveTensors;
   const fixture = new Fixture(backend);
   const results = fixture.finish(opCase.run(fixture));
-  expect(tf.memory().numTensors, "tensors alive").toBe(before);
+  expect(backend.liveTensors, "tensors alive").toBe(before);
   return results;
 }
 
@@ -99,7 +99,7 @@ describe.each<Precision>(["fp32", "bf16", "fp16", "int16"])("%s", (precision) =>
         expect(Object.keys(actual)).toEqual(Object.keys(expected));
         for (const [name, { shape, values }] of Object.entries(actual)) {
           expect(shape, `shape of ${name}`).toEqual(expected[name].shape);
-          if (name !== "cache") expect(values.every(Number.isFinite), `${name} is finite`).toBe(true);
+          expect(values.every(Number.isFinite), `${name} is finite`).toBe(true);
           const error = relativeError(values, expected[name].values);
           expect.soft(error, `error in ${name}`).toBeLessThanOrEqual(tolerance(backend, opCase, name));
         }

@@ -1,8 +1,8 @@
-import * as tf from "@tensorflow/tfjs-core";
 import { describe, expect, it } from "vitest";
 import { type Heads, NEWTON_SCHULZ, type Weight } from "../src/ops.js";
 import { dropThreshold, randomBits, randomKey } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
+import type { Tensor } from "../src/tensor.js";
 import { Fixture, relativeError } from "./op-fixture.js";
 
 // The reference is every other backend's oracle, so here it answers to textbook formulas on plain arrays of doubles,
@@ -21,26 +21,32 @@ const timesTransposed = (a: Matrix, b: Matrix) => a.map((row) => b.map((other) =
 const combine = (a: Matrix, b: Matrix, f: (x: number, y: number) => number) =>
   a.map((row, r) => row.map((value, c) => f(value, b[r][c])));
 const softmax = (row: number[]) => row.map((value) => 1 / sum(row.map((other) => Math.exp(other - value))));
-const toMatrix = (tensor: tf.Tensor) => (tensor.rank === 1 ? [tensor.arraySync()] : tensor.arraySync()) as Matrix;
+const vector = (values: number[]) => ops.tensor(Float32Array.from(values), [values.length]);
+const copyOf = (tensor: Tensor) => ops.scale(tensor, 1);
 
-function expectClose(actual: tf.Tensor | Matrix, expected: Matrix, tolerance = TOLERANCE) {
+function toMatrix(tensor: Tensor): Matrix {
+  const [values, width] = [[...ops.read(tensor)], tensor.shape.at(-1)];
+  return range(tensor.size / width).map((row) => values.slice(row * width, (row + 1) * width));
+}
+
+function expectClose(actual: Tensor | Matrix, expected: Matrix, tolerance = TOLERANCE) {
   const values = Array.isArray(actual) ? actual.flat() : ops.read(actual);
   expect(relativeError(values, expected.flat())).toBeLessThan(tolerance);
 }
 
 /** Checks `output` against `formula`, and what `backward` returns or accumulates against that formula's slopes. */
 function expectMatchesFormula(
-  args: (tf.Tensor | Weight)[],
+  args: (Tensor | Weight)[],
   formula: (...args: Matrix[]) => Matrix,
-  output: tf.Tensor,
-  backward: (outputGradient: tf.Tensor) => tf.Tensor | undefined,
+  output: Tensor,
+  backward: (outputGradient: Tensor) => Tensor | undefined,
   outputGradient = new Fixture(ops).input(output.shape, { map: (value) => Math.sin(9 * value) }),
 ) {
   const values = args.map((arg) => toMatrix("value" in arg ? arg.value : arg));
   expectClose(output, formula(...values));
 
   const weights = toMatrix(outputGradient).flat();
-  const before = args.map((arg) => ("value" in arg ? toMatrix(arg.gradient as tf.Tensor) : []));
+  const before = args.map((arg) => ("value" in arg ? toMatrix(arg.gradient as Tensor) : []));
   const inputGradient = backward(outputGradient);
   args.forEach((arg, index) => {
     const slopes = values[index].map((row) =>
@@ -54,7 +60,7 @@ function expectMatchesFormula(
       }),
     );
     const expected = "value" in arg ? combine(before[index], slopes, (a, b) => a + b) : slopes;
-    expectClose(("value" in arg ? arg.gradient : inputGradient) as tf.Tensor, expected);
+    expectClose(("value" in arg ? arg.gradient : inputGradient) as Tensor, expected);
   });
 }
 
@@ -81,7 +87,7 @@ describe("forward and backward against formulas", () => {
       });
     expectMatchesFormula([input, layer.gain, layer.bias], formula, ops.norm(input, layer), (gradient) =>
       // Taking `sum` off again leaves the gradient only if it was added.
-      tf.sub(ops.normBackward(gradient, input, layer, tf.clone(input)), input),
+      ops.add(ops.normBackward(gradient, input, layer, copyOf(input)), ops.scale(input, -1)),
     );
   });
 
@@ -137,7 +143,40 @@ describe("forward and backward against formulas", () => {
         }),
       );
     expectMatchesFormula([qkv, layer.query, layer.key], formula, ops.queryKeyNorm(qkv, layer, heads), (gradient) =>
-      ops.queryKeyNormBackward(tf.clone(gradient), qkv, layer, heads),
+      ops.queryKeyNormBackward(copyOf(gradient), qkv, layer, heads),
+    );
+  });
+
+  it("query and key norm across the heads", () => {
+    const f = new Fixture(ops);
+    const layer = { query: f.weight("query", [16]), key: f.weight("key", [8]), epsilon: 0.01 };
+    const qkv = f.input([3, 32]);
+    const normed = (values: number[], gain: number[]) =>
+      values.map((value, c) => (value / Math.sqrt(dot(values, values) / values.length + 0.01)) * gain[c]);
+    const formula = (rows: Matrix, [queryGain]: Matrix, [keyGain]: Matrix) =>
+      rows.map((row) => [
+        ...normed(row.slice(0, 16), queryGain),
+        ...normed(row.slice(16, 24), keyGain),
+        ...row.slice(24),
+      ]);
+    expectMatchesFormula([qkv, layer.query, layer.key], formula, ops.queryKeyNorm(qkv, layer, heads), (gradient) =>
+      ops.queryKeyNormBackward(copyOf(gradient), qkv, layer, heads),
+    );
+  });
+
+  it("rotary on a part of each head", () => {
+    const f = new Fixture(ops);
+    const [qkv, angles] = [f.input([5, 32]), f.input([3, 2])];
+    const table = toMatrix(angles);
+    const formula = (rows: Matrix) =>
+      rows.map((row, r) =>
+        range(8).flatMap((head) => {
+          const [[cos, sin], [x, y, ...rest]] = [table[r % 3], headOf(row, head)];
+          return head >= 6 ? [x, y, ...rest] : [x * cos - y * sin, y * cos + x * sin, ...rest];
+        }),
+      );
+    expectMatchesFormula([qkv], formula, ops.rotary(copyOf(qkv), angles, heads), (gradient) =>
+      ops.rotaryBackward(gradient, angles, heads),
     );
   });
 
@@ -154,7 +193,7 @@ describe("forward and backward against formulas", () => {
           return [x0 * cos0 - y0 * sin0, x1 * cos1 - y1 * sin1, y0 * cos0 + x0 * sin0, y1 * cos1 + x1 * sin1];
         }),
       );
-    expectMatchesFormula([qkv], formula, ops.rotary(tf.clone(qkv), angles, heads), (gradient) =>
+    expectMatchesFormula([qkv], formula, ops.rotary(copyOf(qkv), angles, heads), (gradient) =>
       ops.rotaryBackward(gradient, angles, heads),
     );
   });
@@ -162,23 +201,34 @@ describe("forward and backward against formulas", () => {
   const key = randomKey(3, "dropout");
   const dropFactor = (rate: number, row: number, column: number) =>
     randomBits(key, row, column) < dropThreshold(rate) ? 0 : 1 / (1 - rate);
-  const attentionFormula = (length: number, rate: number, firstRow: number) => (rows: Matrix) =>
-    rows.flatMap((row, r) =>
-      range(4).map((head) => {
-        const [sequence, query, kvHead] = [Math.floor(r / length), r % length, Math.floor(head / 2)];
-        const seen = rows.slice(r - query, r + 1);
-        const weights = softmax(seen.map((other) => dot(headOf(row, head), headOf(other, 4 + kvHead)) / 2)).map(
-          (probability, k) => probability * dropFactor(rate, firstRow + (sequence * 4 + head) * length + query, k),
-        );
-        return transpose(seen.map((other) => headOf(other, 6 + kvHead))).map((column) => dot(weights, column));
-      }),
-    );
+  const attentionFormula =
+    (length: number, rate: number, firstRow: number, { scale = 0.5, window = length } = {}) =>
+    (rows: Matrix) =>
+      rows.flatMap((row, r) =>
+        range(4).map((head) => {
+          const [sequence, query, kvHead] = [Math.floor(r / length), r % length, Math.floor(head / 2)];
+          const seen = rows.slice(r - Math.min(query, window - 1), r + 1);
+          const weights = softmax(seen.map((other) => dot(headOf(row, head), headOf(other, 4 + kvHead)) * scale)).map(
+            (probability, k) => probability * dropFactor(rate, firstRow + (sequence * 4 + head) * length + query, k),
+          );
+          return transpose(seen.map((other) => headOf(other, 6 + kvHead))).map((column) => dot(weights, column));
+        }),
+      );
 
   it.each([0, 0.4])("attention with dropout %s", (rate) => {
     const qkv = new Fixture(ops).input([6, 32]);
     const settings = { ...heads, sequenceLength: 3, dropout: { rate, key, firstRow: 11 } };
     const attended = ops.attention(qkv, settings);
     expectMatchesFormula([qkv], attentionFormula(3, rate, 11), attended.output, (gradient) =>
+      ops.attentionBackward(gradient, qkv, attended, settings),
+    );
+  });
+
+  it("attention with a scale and a window", () => {
+    const qkv = new Fixture(ops).input([8, 32]);
+    const settings = { ...heads, sequenceLength: 4, scale: 0.3, window: 2 };
+    const attended = ops.attention(qkv, settings);
+    expectMatchesFormula([qkv], attentionFormula(4, 0, 0, settings), attended.output, (gradient) =>
       ops.attentionBackward(gradient, qkv, attended, settings),
     );
   });
@@ -191,7 +241,7 @@ describe("forward and backward against formulas", () => {
 
   it("dropout", () => {
     const input = new Fixture(ops).input([4, 5]);
-    const apply = (tensor: tf.Tensor) => ops.dropout(tensor, { rate: 0.3, key, firstRow: 2 }, Float32Array.of(2, 0.5));
+    const apply = (tensor: Tensor) => ops.dropout(tensor, { rate: 0.3, key, firstRow: 2 }, Float32Array.of(2, 0.5));
     const formula = (rows: Matrix) =>
       rows.map((row, r) => row.map((value, c) => value * dropFactor(0.3, 2 + r, c) * (r < 2 ? 2 : 0.5)));
     expectMatchesFormula([input], formula, apply(input), apply);
@@ -215,7 +265,7 @@ describe("forward and backward against formulas", () => {
       lossFormula(targets, 1.5),
       ops.crossEntropy(input, { value: output.value }, targets, settings).losses,
       () => ops.crossEntropy(input, output, targets, settings).inputGradient,
-      tf.tensor(rowWeights),
+      vector(rowWeights),
     );
   });
 
@@ -237,7 +287,7 @@ describe("forward and backward against formulas", () => {
       (rows, matrix) => [probabilities(rows, matrix).map((row, r) => -dot(targets[r], row.map(Math.log)))],
       distil({ value: output.value }).losses,
       () => distil(output).inputGradient,
-      tf.fill([4], 0.7),
+      vector(Array(4).fill(0.7)),
     );
   });
 
@@ -262,7 +312,9 @@ describe("optimizers against formulas", () => {
   };
 
   it("sumsOfSquares", () => {
-    expect([...ops.read(ops.sumsOfSquares([tf.tensor([3, -4]), tf.tensor([[1], [2]])]))]).toEqual([25, 5]);
+    expect([...ops.read(ops.sumsOfSquares([vector([3, -4]), ops.tensor(Float32Array.of(1, 2), [2, 1])]))]).toEqual([
+      25, 5,
+    ]);
     expect(ops.sumsOfSquares([]).shape).toEqual([0]);
   });
 
@@ -353,6 +405,6 @@ describe("wrong calls", () => {
     [/Id 5 is outside/, () => ops.score(table.value, table, Int32Array.of(0, 5, -1))],
     [/1 targets were given for 3 rows/, () => ops.score(table.value, table, Int32Array.of(0))],
     [/not whole sequences/, () => ops.attention(table.value, { ...heads, sequenceLength: 2 })],
-    [/outside a cache of 4/, () => ops.cachedAttention(table.value, ops.variable([4, 2]), 2, heads)],
+    [/window must be a positive/, () => ops.attention(table.value, { ...heads, sequenceLength: 3, window: 0 })],
   ])("throws %s", (message, call) => expect(call).toThrow(message));
 });

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { activate, QuietCpuBackend, registerHostBackend } from "../src/host-backend.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
-import { tf } from "../src/tfjs.js";
+import { registerCpuBackend } from "../src/reference/cpu-backend.js";
+import { tf } from "../src/tfjs/library.js";
 
 test("the reference backend splits as stock TensorFlow.js does", () => {
   const ops = openReferenceBackend("fp32");
-  registerHostBackend("stock", () => new QuietCpuBackend());
+  registerCpuBackend("stock");
   const cases = fc.record({
     outer: fc.array(fc.integer({ min: 1, max: 3 }), { maxLength: 2 }),
     sizes: fc.array(fc.nat(3), { minLength: 1, maxLength: 3 }),
@@ -26,7 +26,7 @@ test("the reference backend splits as stock TensorFlow.js does", () => {
       ops.tensor(Float32Array.of(0), [1]).dispose();
       expect(tf.getBackend()).toBe("offramp-reference");
       const ours = split();
-      activate("stock");
+      void tf.setBackend("stock");
       expect(ours).toEqual(split());
     }),
     { seed: 1, numRuns: 200 },

@@ -5,9 +5,10 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as tf from "@tensorflow/tfjs-core";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import type { Backend } from "../src/ops.js";
+import type { Backend } from "../src/backend.js";
 import { randomKey } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
+import type { Tensor } from "../src/tensor.js";
 import { placementVariables } from "../src/tensorflow/environment.js";
 import { hasBfloat16MatMul } from "../src/tensorflow/primitives.js";
 import { type NodeBackend, TFJS_NAME } from "../src/tensorflow/raw-ops.js";
@@ -45,8 +46,8 @@ function installBeside(files: Record<string, string>) {
   const root = mkdtempSync(join(tmpdir(), "offramp-tensorflow-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
   for (const name of ["dist", "package.json"]) cpSync(join(packageRoot, name), join(root, name), { recursive: true });
-  mkdirSync(join(root, "node_modules/@tensorflow"), { recursive: true });
-  for (const name of ["@tensorflow/tfjs-core", "@tensorflow/tfjs-backend-cpu", "node-api-headers"]) {
+  for (const scope of ["@offramp", "@tensorflow"]) mkdirSync(join(root, "node_modules", scope), { recursive: true });
+  for (const name of ["@offramp/base", "@tensorflow/tfjs-core", "@tensorflow/tfjs-backend-cpu", "node-api-headers"]) {
     symlinkSync(join(packageRoot, "node_modules", name), join(root, "node_modules", name));
   }
   const peer = join(root, "node_modules/@tensorflow/tfjs-node-gpu");
@@ -138,9 +139,8 @@ function tinyTrainer(ops: Backend) {
 
   return () => {
     step++;
-    // No `tidy`: the ops themselves must leave nothing behind.
-    const alive: tf.Tensor[] = [];
-    const hold = (tensor: tf.Tensor) => alive[alive.push(tensor) - 1];
+    const alive: Tensor[] = [];
+    const hold = (tensor: Tensor) => alive[alive.push(tensor) - 1];
     const dropout = { rate: 0.1, key: randomKey(1, step), firstRow: 0 };
     const heads = { heads: 2, kvHeads: 1, headSize: 4, sequenceLength: 6, dropout };
 
@@ -161,7 +161,7 @@ function tinyTrainer(ops: Backend) {
     ops.muon([{ ...mixer, momentum: mixer.mean, rowBlocks: [8] }], { ...rates, momentum: 0.9 });
 
     const total = ops.read(hold(loss.losses)).reduce((sum, value) => sum + value);
-    tf.dispose(alive);
+    for (const tensor of alive) tensor.dispose();
     return total / 12;
   };
 }
@@ -190,6 +190,11 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
     const [warm, later] = [usageAfter(150), usageAfter(300)];
     expect(later.counts).toEqual(warm.counts);
     expect(later.bytes - warm.bytes).toBeLessThan(16 * 2 ** 20);
+  });
+
+  it("refuses the reference backend's tensors", async () => {
+    const ops = await tensorflow.open("fp32");
+    expect(() => ops.read(openReferenceBackend("fp32").variable([1]))).toThrow(/another backend/);
   });
 
   it("reports the device that it then uses", async () => {

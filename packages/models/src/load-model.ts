@@ -1,6 +1,6 @@
 import { InputError } from "@offramp/base";
 import { type EarlyExitModel, PackedModel } from "@offramp/early-exit";
-import type { DecodingOps, Ops } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps, Ops } from "@offramp/kernels";
 import { familyOf } from "./families/index.js";
 import type { LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { DecodingOps } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { Blanks, type BlankTokens } from "./blanks.js";
 import type { RequestSettings } from "./defaults.js";

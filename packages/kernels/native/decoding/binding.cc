@@ -1,4 +1,4 @@
-// The decoding kernels' part of the binding. src/decoding/addon.ts lists the same functions.
+// The decoding kernels' part of the binding. src/native/addon.ts lists the same functions.
 #include "../binding.h"
 
 namespace offramp {
@@ -38,8 +38,7 @@ void lookUp(Call& call, Engine& engine) {
   Call::check(!matrix.gated, "gated", "false for a table");
   const int64_t rows = call.size("rows");
   const int32_t* ids = call.indices(engine, "ids", rows, 0, matrix.outputs);
-  const bool accumulate = call.flag("accumulate");
-  engine.decoding.lookUp(engine.workspace, matrix, ids, rows, accumulate, call.floats("output", {rows, matrix.inputs}));
+  engine.decoding.lookUp(engine.workspace, matrix, ids, rows, call.floats("output", {rows, matrix.inputs}));
 }
 
 void project(Call& call, Engine& engine) {
@@ -62,21 +61,28 @@ void project(Call& call, Engine& engine) {
 
 // For each segment, the plan holds its rows, its start, their positions, and the blocks up to its last slot's.
 // Gives the rows in all.
-int64_t readPlan(Call& call, Engine& engine, int64_t blocks) {
+int64_t readPlan(Call& call, Engine& engine, int64_t blocks, int64_t window) {
   const int64_t length = call.size("planLength");
-  const int32_t* plan = call.indices(engine, "plan", length, 0, INT32_MAX);
+  const int32_t* plan = call.indices(engine, "plan", length, -1, INT32_MAX);
   engine.segments.clear();
   int64_t rows = 0;
   for (int64_t at = 0; at < length;) {
-    Call::check(plan[at] > 0 && at + 2 + plan[at] < length, "plan", "made of whole segments");
+    Call::check(plan[at] > 0 && at + 2 + plan[at] < length && plan[at + 1] >= 0, "plan", "made of whole segments");
     const Segment segment = {rows, plan[at], plan[at + 1], plan + at + 2, plan + at + 2 + plan[at]};
     const int64_t end =
         at + 2 + segment.rows + (segment.start + segment.rows + kCacheBlockTokens - 1) / kCacheBlockTokens;
     Call::check(end <= length, "plan", "made of whole segments");
-    for (int64_t row = 0; row < segment.rows; row++)
-      Call::check(segment.positions[row] < segment.start + segment.rows, "plan",
+    int64_t lowest = INT32_MAX;
+    for (int64_t row = 0; row < segment.rows; row++) {
+      const int64_t position = segment.positions[row];
+      Call::check(position >= 0 && position < segment.start + segment.rows, "plan",
                   "free of positions beyond their segments");
-    for (at += 2 + segment.rows; at < end; at++) Call::check(plan[at] < blocks, "plan", "within the cache");
+      if (position < lowest) lowest = position;
+    }
+    at += 2 + segment.rows;
+    const int64_t firstSeen = at + windowStart(lowest, window) / kCacheBlockTokens;
+    for (; at < end; at++)
+      Call::check(plan[at] < blocks && (plan[at] >= 0 || at < firstSeen), "plan", "within the cache");
     engine.segments.push_back(segment);
     rows += segment.rows;
   }
@@ -93,11 +99,13 @@ void attend(Call& call, Engine& engine) {
   args.queryGain = call.optionalFloats("queryGain", {shape.headSize});
   args.keyGain = call.optionalFloats("keyGain", {shape.headSize});
   args.epsilon = call.number("epsilon");
-  const int64_t rows = readPlan(call, engine, blocks);
+  args.scale = readScale(call, shape);
+  args.window = call.size("window");
+  const int64_t rows = readPlan(call, engine, blocks, args.window);
   args.segments = engine.segments.data();
   args.segmentCount = engine.segments.size();
-  args.angles = call.optionalFloats("angles", {rows, shape.headSize});
-  Call::check(!args.angles || shape.headSize % 2 == 0, "headSize", "even");
+  args.rotated = readRotated(call, shape);
+  args.angles = call.optionalFloats("angles", {rows, args.rotated});
   args.qkv = readPacked(call, "qkv", rows, shape);
   args.output = call.floats("output", {rows, shape.heads, shape.headSize});
   engine.decoding.attend(engine.workspace, args);

@@ -31,7 +31,7 @@ struct CachedHead {
 
 // Norms and rotates a query or a key, in place.
 inline void positionHead(const PagedAttentionArgs& args, int64_t row, const float* gain, float* head) {
-  const int64_t size = args.shape.headSize, half = size / 2;
+  const int64_t size = args.shape.headSize, half = args.rotated / 2;
   if (gain) {
     const float factor = rowStatistics(head, size, false, args.epsilon).inverseDeviation;
     forVectors(size, [&](int64_t at, int count) ALWAYS_INLINE {
@@ -39,7 +39,7 @@ inline void positionHead(const PagedAttentionArgs& args, int64_t row, const floa
     });
   }
   if (!args.angles) return;
-  const float* angles = args.angles + row * size;
+  const float* angles = args.angles + row * args.rotated;
   forVectors(half, [&](int64_t at, int count) ALWAYS_INLINE {
     const Floats cosine = load(angles + at, count), sine = load(angles + half + at, count);
     const Floats first = load(head + at, count), second = load(head + half + at, count);
@@ -65,6 +65,7 @@ void appendToCache(const PagedAttentionArgs& args, const Segment& segment, int64
     positionHead(args, row, args.keyGain, key);
     const int64_t block = (segment.start + index) / kCacheBlockTokens,
                   slot = (segment.start + index) % kCacheBlockTokens;
+    if (segment.blocks[block] < 0) continue;
     Number *keys = cached.keys(block) + slot, *values = cached.values(block) + slot * cached.size;
     forVectors(headSize, [&](int64_t at, int count) {
       Number narrowed[kLanes];

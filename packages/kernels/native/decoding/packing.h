@@ -136,8 +136,7 @@ void packRows(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow
 }
 
 // The matrix is not gated.
-void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids, int64_t rows, bool accumulate,
-            float* output) {
+void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids, int64_t rows, float* output) {
   const Panels panels(matrix);
   parallelRows(workspace, rows, 16 * matrix.inputs, [&](int64_t row) {
     const int64_t id = ids[row];
@@ -149,7 +148,7 @@ void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids
       forBlockVectors(index * kBlock, matrix.inputs, [&](int64_t part, int64_t at, int count) {
         Floats vector = block.vectors[part];
         if (matrix.inputScales) vector *= load(matrix.inputScales + at, count);
-        store(target + at, accumulate ? load(target + at, count) + vector : vector, count);
+        store(target + at, vector, count);
       });
     }
   });

@@ -19,17 +19,19 @@ ALWAYS_INLINE inline void prefetchBytes(const void* start) {
 struct QueryTile {
   const float* queries[kTileQueries];
   float* outputs[kTileQueries];
-  int64_t positions[kTileQueries];  // each sees the slots below this, and then its own
-  int64_t slots[kTileQueries];      // never falling
-  float* weights;                   // [queries, stride]
+  int64_t firsts[kTileQueries];     // each sees the slots from this one
+  int64_t positions[kTileQueries];  // to just below this, and then its own
+  int64_t slots[kTileQueries];
+  int64_t earliest, latest;  // the slots that any of them sees lie between these
+  float* weights;            // [queries, stride]
   int64_t stride;
 };
 
 template <typename Number, int Queries>
 void scoreKeys(const CachedHead<Number>& cached, int64_t headSize, const QueryTile& tile) {
-  const int64_t blocks = divideUp(tile.slots[Queries - 1] + 1, kCacheBlockTokens);
-  for (int64_t block = 0; block < blocks; block++) {
-    const Number* next = block + 1 < blocks ? cached.keys(block + 1) : cached.values(0);
+  const int64_t firstBlock = tile.earliest / kCacheBlockTokens, blocks = tile.latest / kCacheBlockTokens + 1;
+  for (int64_t block = firstBlock; block < blocks; block++) {
+    const Number* next = block + 1 < blocks ? cached.keys(block + 1) : cached.values(firstBlock);
     for (int64_t token = 0; token < kCacheBlockTokens; token += 2 * kLanes) {
       const Number* keys = cached.keys(block) + token;
       // Even and odd elements have separate sums, so that a lone query does not wait on each addition.
@@ -70,8 +72,10 @@ inline float weigh(float* scores, int64_t length, float scale) {
 template <typename Number, int Queries, int Vectors>
 void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize, const QueryTile& tile,
                const float* factors) {
-  int64_t length = tile.positions[0], longest = length;
+  // They all see the slots from `shared` to just below `length`.
+  int64_t shared = tile.firsts[0], length = tile.positions[0], longest = length;
   UNROLL for (int query = 1; query < Queries; query++) {
+    shared = larger(shared, tile.firsts[query]);
     length = smaller(length, tile.positions[query]), longest = larger(longest, tile.positions[query]);
   }
   const auto valuesAt = [&](int64_t slot) ALWAYS_INLINE {
@@ -82,24 +86,27 @@ void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize
     Floats loaded[Vectors];
     UNROLL for (int at = 0; at < Vectors; at++) loaded[at] = loadCached(values + at * kLanes);
     UNROLL for (int query = 0; query < Queries; query++) {
-      if (!seenByAll && token >= tile.positions[query]) continue;
+      if (!seenByAll && (token < tile.firsts[query] || token >= tile.positions[query])) continue;
       const Floats weight = splat(tile.weights[query * tile.stride + token]);
       UNROLL for (int at = 0; at < Vectors; at++) sums[query][at] = multiplyAdd(weight, loaded[at], sums[query][at]);
     }
   };
-  for (int64_t start = 0, block = 0; start < length; start += kCacheBlockTokens, block++) {
-    const Number* values = cached.values(block) + first;
+  // A weight of zero would not do for the slots that only some see, because their values may be NaN.
+  for (int64_t token = tile.earliest; token < shared; token++) add(valuesAt(token), token, false);
+  for (int64_t token = shared; token < length;) {
+    const int64_t block = token / kCacheBlockTokens, end = smaller(length, (block + 1) * kCacheBlockTokens);
+    const Number* values = valuesAt(token);
     // After the last block come the next head's first keys.
     const Number* next =
-        (start + kCacheBlockTokens < length ? cached.values(block + 1) : cached.values(0) + cached.part) + first;
-    for (int64_t token = start; token < smaller(length, start + kCacheBlockTokens); token++) {
+        (end < length ? cached.values(block + 1) : cached.values(tile.earliest / kCacheBlockTokens) + cached.part) +
+        first;
+    for (; token < end; token++) {
       prefetchBytes<Vectors * kLanes * sizeof(Number)>(next);
       add(values, token, true);
       values += cached.size, next += cached.size;
     }
   }
-  // A weight of zero would not do for these, because a later token's value may be NaN.
-  for (int64_t token = length; token < longest; token++) add(valuesAt(token), token, false);
+  for (int64_t token = larger(shared, length); token < longest; token++) add(valuesAt(token), token, false);
   const int count = Vectors > 1 ? kLanes : static_cast<int>(smaller(kLanes, headSize - first));
   UNROLL for (int query = 0; query < Queries; query++) {
     const Number* own = valuesAt(tile.slots[query]);
@@ -112,18 +119,17 @@ void mixValues(const CachedHead<Number>& cached, int64_t first, int64_t headSize
 }
 
 template <typename Number, int Queries = kTileQueries>
-void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize, const QueryTile& tile) {
+void attendTile(int queries, const CachedHead<Number>& cached, int64_t headSize, float scale, const QueryTile& tile) {
   if constexpr (Queries > 1) {
-    if (queries < Queries) return attendTile<Number, Queries - 1>(queries, cached, headSize, tile);
+    if (queries < Queries) return attendTile<Number, Queries - 1>(queries, cached, headSize, scale, tile);
   }
   scoreKeys<Number, Queries>(cached, headSize, tile);
-  const float scale = 1 / __builtin_sqrtf(headSize);
   float factors[Queries];
   for (int query = 0; query < Queries; query++) {
     float* scores = tile.weights + query * tile.stride;
     // Sums then run in the same order wherever the row's slot is.
     scores[tile.positions[query]] = scores[tile.slots[query]];
-    factors[query] = weigh(scores, tile.positions[query] + 1, scale);
+    factors[query] = weigh(scores + tile.firsts[query], tile.positions[query] + 1 - tile.firsts[query], scale);
   }
   int64_t first = 0;
   for (; first + 4 * kLanes <= headSize; first += 4 * kLanes)
@@ -146,7 +152,7 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
   float* const* scratch = workspace.threadScratch(kTileQueries * stride);
 
   const auto runTile = [&](const Segment& segment, int64_t kvHead, int64_t index, int thread) {
-    QueryTile tile = {{}, {}, {}, {}, scratch[thread], stride};
+    QueryTile tile = {{}, {}, {}, {}, {}, longest, 0, scratch[thread], stride};
     const int queries = static_cast<int>(smaller(kTileQueries, segment.rows * group - index * kTileQueries));
     for (int at = 0; at < queries; at++) {
       const int64_t query = index * kTileQueries + at, row = segment.firstRow + query / group;
@@ -155,8 +161,11 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
       tile.outputs[at] = args.output + (row * heads + head) * headSize;
       tile.positions[at] = segment.positions[query / group];
       tile.slots[at] = larger(segment.start + query / group, tile.positions[at]);
+      tile.firsts[at] = windowStart(tile.positions[at], args.window);
+      tile.earliest = smaller(tile.earliest, tile.firsts[at]);
+      tile.latest = larger(tile.latest, tile.slots[at]);
     }
-    attendTile(queries, CachedHead<Number>(args, segment, kvHead), headSize, tile);
+    attendTile(queries, CachedHead<Number>(args, segment, kvHead), headSize, args.scale, tile);
   };
 
   const bool together = mostRows <= kShortSegment && (pairs >= workspace.threads() || pairs == tiles);

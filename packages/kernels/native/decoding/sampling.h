@@ -4,7 +4,7 @@
 #include "../kernels/random.h"
 #include "table.h"
 
-// The passes over a vocabulary that sampling is made of. src/decoding/host-sampling.ts has the same in plain loops.
+// The passes over a vocabulary that sampling is made of. src/host-logits.ts has the same in plain loops.
 namespace offramp {
 namespace {
 

@@ -44,17 +44,25 @@ constexpr int64_t cachedHeadSize(int64_t headSize) { return (headSize + 15) / 16
 struct Segment {
   int64_t firstRow, rows, start;
   const int32_t* positions;  // a row sees the slots below its position, and then the later of that and its own
-  const int32_t* blocks;     // the cache block of each kCacheBlockTokens slots
+  const int32_t* blocks;     // the cache block of each kCacheBlockTokens slots; -1 below every row's window
 };
+
+// The first slot that a row sees.
+constexpr int64_t windowStart(int64_t position, int64_t window) {
+  return position < window ? 0 : position - window + 1;
+}
 
 struct PagedAttentionArgs {
   HeadShape shape;
   const Segment* segments;
   int64_t segmentCount;
-  float* qkv;                        // its queries and keys are normed and rotated in place
-  const float* angles;               // optional, [rows, headSize]
+  float* qkv;  // its queries and keys are normed and rotated in place
+  int64_t rotated;
+  const float* angles;               // optional, [rows, rotated]
   const float *queryGain, *keyGain;  // optional, [headSize]
   float epsilon;
+  float scale;
+  int64_t window;  // a row sees no slot this far below its position
   // For each block and kv head: keys as [cachedHeadSize, tokens], and then values as [tokens, cachedHeadSize].
   float* cache;
   bool halfCache;  // whether it holds fp16 numbers
@@ -72,7 +80,7 @@ struct Candidates {
 struct DecodingKernels {
   int64_t (*packedWords)(const PackedMatrix&);
   void (*packRows)(Workspace&, const PackedMatrix&, int64_t firstRow, int64_t rows, const float* values);
-  void (*lookUp)(Workspace&, const PackedMatrix&, const int32_t* ids, int64_t rows, bool accumulate, float* output);
+  void (*lookUp)(Workspace&, const PackedMatrix&, const int32_t* ids, int64_t rows, float* output);
   void (*project)(Workspace&, const ProjectArgs&);
   void (*attend)(Workspace&, const PagedAttentionArgs&);
   double (*logSumExp)(const Candidates&);

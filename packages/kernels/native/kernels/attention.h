@@ -13,15 +13,15 @@ namespace {
 template <typename Body>
 ALWAYS_INLINE inline void forKeys(const Strip& strip, int64_t query, Body body) {
   const int64_t seen = strip.endOf(query), end = strip.keysOfTile(query);
-  int64_t key = 0;
+  int64_t key = strip.begin;
   for (; key + kLanes <= seen; key += kLanes) body(key, kLanes);
   for (; key < end; key += kLanes) body(key, lanesOf(seen - key));
 }
 
 void attention(Workspace& workspace, const AttentionArgs& args) {
   AttentionTask::forEach(workspace, args, 3, [&](AttentionTask& task) {
-    const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
-    const Panels values = task.pack(task.take(), task.valueData, args.keyStride, task.keys, false);
+    const Panels keysT = task.pack(task.take(), task.keyData, task.qkvStride, task.keys, true);
+    const Panels values = task.pack(task.take(), task.valueData, task.qkvStride, task.keys, false);
     const Rows scores = task.takeStrip();
     const DropoutMask mask = task.mask();
     task.forStrips([&](const Strip strip) {
@@ -30,7 +30,7 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
       float peaks[kStripQueries], totals[kStripQueries];
       for (int64_t query = 0; query < strip.queries; query++) {
         strip.hideEarlier(scores.data + query * scores.stride, query);
-        peaks[query] = rowPeak(scores.data + query * scores.stride, strip.endOf(query));
+        peaks[query] = rowPeak(scores.data + query * scores.stride + strip.begin, strip.endOf(query) - strip.begin);
         task.fetchNextOutput(args.output, strip, query);
       }
       for (int64_t query = 0; query < strip.queries; query++) {
@@ -49,7 +49,7 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
       task.multiplyToQueries(strip, scores, values, {args.output + strip.outputOffset, task.outputStride}, 1);
       for (int64_t query = 0; query < strip.queries; query++) {
         scaleRow(args.output + strip.outputOffset + query * task.outputStride, task.headSize, 1 / totals[query]);
-        if (args.logSumExp) args.logSumExp[strip.firstRow + query] = peaks[query] + __builtin_logf(totals[query]);
+        args.logSumExp[strip.firstRow + query] = peaks[query] + __builtin_logf(totals[query]);
       }
     });
   });
@@ -60,9 +60,9 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
 void attentionBackward(Workspace& workspace, const AttentionArgs& args, const float* outputGradient,
                        float* qkvGradient) {
   AttentionTask::forEach(workspace, args, 7, [&](AttentionTask& task) {
-    const Panels keys = task.pack(task.take(), task.keyData, args.keyStride, task.keys, false);
-    const Panels keysT = task.pack(task.take(), task.keyData, args.keyStride, task.keys, true);
-    const Panels valuesT = task.pack(task.take(), task.valueData, args.keyStride, task.keys, true);
+    const Panels keys = task.pack(task.take(), task.keyData, task.qkvStride, task.keys, false);
+    const Panels keysT = task.pack(task.take(), task.keyData, task.qkvStride, task.keys, true);
+    const Panels valuesT = task.pack(task.take(), task.valueData, task.qkvStride, task.keys, true);
     const Rows probabilities = task.takeStrip(), scoreGradients = task.takeStrip();
     float *packedQueries = task.take(), *packedGradients = task.take();
     const Rows keyGradient = {qkvGradient + (task.keyData - args.qkv), task.qkvStride};

@@ -19,6 +19,7 @@ struct Strip {
   bool isFirstHead;      // of those that share the task's keys
 
   const int32_t* visible;  // each query's first key and its end, unless attention is causal
+  int64_t begin;           // no query sees a key before this, which starts a panel
   int64_t reach;           // the end of the keys that any query sees
 
   int64_t endOf(int64_t query) const { return visible ? visible[2 * query + 1] : position + query + 1; }
@@ -30,7 +31,7 @@ struct Strip {
 
   // Gives the keys before a query's first a score whose exponential is zero.
   void hideEarlier(float* scores, int64_t query) const {
-    for (int64_t key = 0; visible && key < visible[2 * query]; key++) scores[key] = -1e30f;
+    for (int64_t key = begin; visible && key < visible[2 * query]; key++) scores[key] = -1e30f;
   }
 };
 
@@ -80,31 +81,37 @@ class AttentionTask {
         const int64_t token = sequence_ * args_.length + first;
         const int64_t queries = smaller(kStripQueries, args_.length - first);
         const int32_t* visible = args_.visible ? args_.visible + 2 * token : nullptr;
-        int64_t reach = visible ? 0 : args_.start + first + queries;
-        for (int64_t query = 0; visible && query < queries; query++) reach = larger(reach, visible[2 * query + 1]);
-        body(Strip{
-            queries, args_.start + first, token * qkvStride + head * headSize, token * outputStride + head * headSize,
-            (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group, visible, reach});
+        int64_t begin = visible ? keys : 0, reach = visible ? 0 : first + queries;
+        for (int64_t query = 0; visible && query < queries; query++) {
+          begin = smaller(begin, visible[2 * query] / kTileColumns * kTileColumns);
+          reach = larger(reach, visible[2 * query + 1]);
+        }
+        body(Strip{queries, first, token * qkvStride + head * headSize, token * outputStride + head * headSize,
+                   (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group, visible,
+                   begin, reach});
       }
     }
   }
 
-  // The three products that attention is made of. Each skips the tiles that the causal mask would zero.
+  // The three products that attention is made of. Each skips the tiles that the mask would zero.
 
   // scores [queries, keys] = factor * rows · right, for `rows` [queries, headSize].
   void multiplyToScores(const Strip& strip, const float* rows, int64_t stride, Panels right, Rows scores,
                         float factor) const {
     for (int64_t query = 0; query < strip.queries; query += kTileRows) {
-      multiplyPanel(strip.queries - query, roundUp(strip.keysOfTile(query), kLanes), headSize, rows + query * stride,
-                    stride, 1, right, {scores.data + query * scores.stride, scores.stride}, factor, false);
+      multiplyPanel(strip.queries - query, roundUp(strip.keysOfTile(query), kLanes) - strip.begin, headSize,
+                    rows + query * stride, stride, 1, {right.data + strip.begin * right.lineWords, right.lineWords},
+                    {scores.data + query * scores.stride + strip.begin, scores.stride}, factor, false);
     }
   }
 
   // target [queries, headSize] = factor * scores · right.
   void multiplyToQueries(const Strip& strip, Rows scores, Panels right, Rows target, float factor) const {
     for (int64_t query = 0; query < strip.queries; query += kTileRows) {
-      multiplyPanel(strip.queries - query, headSize, strip.keysOfTile(query), scores.data + query * scores.stride,
-                    scores.stride, 1, right, {target.data + query * target.stride, target.stride}, factor, false);
+      multiplyPanel(strip.queries - query, headSize, strip.keysOfTile(query) - strip.begin,
+                    scores.data + query * scores.stride + strip.begin, scores.stride, 1,
+                    {right.data + strip.begin * kTileColumns, right.lineWords},
+                    {target.data + query * target.stride, target.stride}, factor, false);
     }
   }
 
@@ -114,7 +121,7 @@ class AttentionTask {
       for (int64_t key = 0; key < keys; key++)
         std::memset(target.data + key * target.stride, 0, headSize * sizeof(float));
     }
-    for (int64_t key = 0; key < strip.reach; key += kTileRows) {
+    for (int64_t key = strip.begin; key < strip.reach; key += kTileRows) {
       const int64_t query = strip.visible ? 0 : larger(0, key - strip.position);
       multiplyPanel(strip.reach - key, headSize, strip.queries - query, scores.data + query * scores.stride + key, 1,
                     scores.stride, {right.data + query * kTileColumns, right.lineWords},
@@ -147,11 +154,11 @@ class AttentionTask {
  private:
   AttentionTask(const AttentionArgs& args, int64_t task, float* scratch)
       : headSize(args.shape.headSize),
-        keys(args.start + args.length),
+        keys(args.length),
         qkvStride((args.shape.heads + 2 * args.shape.kvHeads) * headSize),
         outputStride(args.shape.heads * headSize),
-        scale(1 / __builtin_sqrtf(headSize)),
-        keyData(args.keysAndValues + task / args.shape.kvHeads * keys * args.keyStride +
+        scale(args.scale),
+        keyData(args.qkv + task / args.shape.kvHeads * keys * qkvStride + outputStride +
                 task % args.shape.kvHeads * headSize),
         valueData(keyData + args.shape.kvHeads * headSize),
         args_(args),
@@ -160,7 +167,7 @@ class AttentionTask {
         scratch_(scratch) {}
 
   static int64_t pieceWords(const AttentionArgs& args) {
-    return (roundUp(args.start + args.length, 64) + kLineFloats) * roundUp(args.shape.headSize, 64);
+    return (roundUp(args.length, 64) + kLineFloats) * roundUp(args.shape.headSize, 64);
   }
 
   ALWAYS_INLINE int64_t nextHeadOffset(const Strip& strip, int64_t stride) const {

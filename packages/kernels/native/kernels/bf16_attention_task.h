@@ -100,7 +100,7 @@ class Bf16AttentionTask {
         stripStride(paddedLength + kLineFloats),
         firstHead(task % args.shape.kvHeads * (args.shape.heads / args.shape.kvHeads)),
         endHead(firstHead + args.shape.heads / args.shape.kvHeads),
-        scale(1 / __builtin_sqrtf(headSize)),
+        scale(args.scale),
         args_(args),
         sequence_(task / args.shape.kvHeads),
         kvHead_(task % args.shape.kvHeads),

@@ -6,11 +6,11 @@ namespace offramp {
 namespace {
 
 void rotary(Workspace& workspace, const RotaryArgs& args) {
-  const int64_t headSize = args.shape.headSize, half = headSize / 2;
+  const int64_t headSize = args.shape.headSize, half = args.rotated / 2;
   const int64_t rotatedHeads = args.shape.heads + args.shape.kvHeads;
   const int64_t width = (rotatedHeads + args.shape.kvHeads) * headSize;
   parallelRows(workspace, args.rows, width, [=](int64_t row) {
-    const float* angles = args.angles + row % args.period * headSize;
+    const float* angles = args.angles + row % args.period * args.rotated;
     for (int64_t head = 0; head < rotatedHeads; head++) {
       float* values = args.qkv + row * width + head * headSize;
       forVectors(half, [&](int64_t index, int count) ALWAYS_INLINE {

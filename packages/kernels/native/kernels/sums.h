@@ -9,6 +9,7 @@ void combine(Workspace& workspace, const CombineArgs& args) {
   parallelVectors(workspace, args.count, [args](int64_t index, int count) ALWAYS_INLINE {
     Floats sum = load(args.first + index, count) * args.firstScale;
     if (args.second) sum = multiplyAdd(load(args.second + index, count), splat(args.secondScale), sum);
+    if (args.offset != 0) sum += args.offset;
     store(args.output + index, sum, count);
   });
 }

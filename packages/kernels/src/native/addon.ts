@@ -1,5 +1,4 @@
 import { createRequire } from "node:module";
-import type { DecodingAddon } from "../decoding/addon.js";
 import type { Activation } from "../ops.js";
 import { buildAddon, findBuilt, prebuiltPath } from "./build.js";
 
@@ -11,6 +10,7 @@ export type Engine = { readonly [engineBrand]: true };
 export const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", "relu", "silu"];
 
 type Floats = Float32Array;
+type Optional = Floats | undefined;
 type RowsArgs = [rows: number, width: number, entries: number, ids: Int32Array, table: Floats, values: Floats];
 type HeadArgs = [heads: number, kvHeads: number, headSize: number];
 type LogitArgs = [rows: number, vocabulary: number, stride: number, logits: Floats, targets: Int32Array];
@@ -18,19 +18,32 @@ export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: 
 export type ActivationArgs = [rows: number, width: number, kind: number, gated: boolean, input: Floats];
 export type MaskArgs = [threshold: number, keptScale: number, rowKey: number, columnKey: number];
 export type MuonMatrix = [rows: number, columns: number, weight: Floats, gradient: Floats, momentum: Floats];
-export type QueryKeyNormArgs = [rows: number, ...HeadArgs, epsilon: number, qkv: Floats, query: Floats, key: Floats];
-export type SequenceArgs = [sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats];
-type AttentionArgs = [
+export type QueryKeyNormArgs = [
+  rows: number,
+  ...HeadArgs,
+  epsilon: number,
+  qkv: Floats,
+  acrossHeads: boolean,
+  query: Floats,
+  key: Floats,
+];
+type MatrixShape = [type: number, outputs: number, inputs: number, gated: boolean];
+type Matrix = [...MatrixShape, words: Floats, inputScales: Optional];
+type Candidates = [count: number, logits: Floats, temperature: number, floor: number];
+export type AttentionArgs = [
   precision: number,
-  ...SequenceArgs,
-  logSumExp: Floats,
+  ...[sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats, logSumExp: Floats],
+  scale: number | undefined,
   ...MaskArgs,
   otherHeads: number,
   visible: Int32Array | undefined,
 ];
 
-/** The functions of native/addon.cc. native/kernel_table.h says what their arguments mean. */
-export interface Addon extends DecodingAddon {
+/**
+ * The functions of native/addon.cc and native/decoding/binding.cc. native/kernel_table.h and native/decoding/table.h
+ * say what their arguments mean.
+ */
+export interface Addon {
   instructionSets(): string[];
   createEngine(instructionSet: string, threads: number): Engine;
   /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */
@@ -43,37 +56,31 @@ export interface Addon extends DecodingAddon {
       ...[leftTransposed: boolean, leftStride: number, left: Floats],
       ...[rightTransposed: boolean, rightStride: number, right: Floats],
       ...[outputStride: number, output: Floats, precision: number, scale: number],
-      ...[addend: Floats | undefined, bias: Floats | undefined],
+      ...[addend: Optional, bias: Optional],
     ]
   ): void;
   combine(
     engine: Engine,
-    ...args: [count: number, output: Floats, a: Floats, aScale: number, b: Floats | undefined, bScale: number]
+    ...args: [count: number, output: Floats, a: Floats, aScale: number, b: Optional, bScale: number, offset?: number]
   ): void;
   addColumnSums(engine: Engine, rows: number, width: number, values: Floats, sums: Floats): void;
   gatherRows(engine: Engine, ...args: RowsArgs): void;
   scatterAddRows(engine: Engine, ...args: RowsArgs): void;
-  norm(engine: Engine, ...args: [...NormArgs, bias: Floats | undefined, output: Floats]): void;
+  norm(engine: Engine, ...args: [...NormArgs, bias: Optional, output: Floats]): void;
   normBackward(
     engine: Engine,
-    ...args: [
-      ...NormArgs,
-      outputGradient: Floats,
-      inputGradient: Floats,
-      add: boolean,
-      gainGradient: Floats | undefined,
-    ]
+    ...args: [...NormArgs, outputGradient: Floats, inputGradient: Floats, add: boolean, gainGradient: Optional]
   ): void;
   activation(engine: Engine, ...args: [...ActivationArgs, output: Floats]): void;
   activationBackward(engine: Engine, ...args: [...ActivationArgs, outputGradient: Floats, inputGradient: Floats]): void;
   queryKeyNorm(engine: Engine, ...args: [...QueryKeyNormArgs, output: Floats]): void;
   queryKeyNormBackward(
     engine: Engine,
-    ...args: [...QueryKeyNormArgs, gradient: Floats, queryGradient: Floats | undefined, keyGradient: Floats | undefined]
+    ...args: [...QueryKeyNormArgs, gradient: Floats, queryGradient: Optional, keyGradient: Optional]
   ): void;
   rotary(
     engine: Engine,
-    ...args: [rows: number, period: number, ...HeadArgs, qkv: Floats, angles: Floats, inverse: boolean]
+    ...args: [rows: number, period: number, ...HeadArgs, rotated: number, qkv: Floats, angles: Floats, inverse: boolean]
   ): void;
   dropout(
     engine: Engine,
@@ -81,7 +88,6 @@ export interface Addon extends DecodingAddon {
   ): void;
   attention(engine: Engine, ...args: AttentionArgs): void;
   attentionBackward(engine: Engine, ...args: [...AttentionArgs, outputGradient: Floats, qkvGradient: Floats]): void;
-  cachedAttention(engine: Engine, ...args: [...SequenceArgs, capacity: number, start: number, cache: Floats]): void;
   softmaxLoss(
     engine: Engine,
     ...args: [
@@ -112,6 +118,32 @@ export interface Addon extends DecodingAddon {
       ...[iterations: number, a: number, b: number, c: number, minNorm: number, matrices: MuonMatrix[]],
     ]
   ): void;
+
+  packedWords(engine: Engine, ...args: MatrixShape): number;
+  packRows(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, values: Floats]): void;
+  lookUp(engine: Engine, ...args: [...Matrix, rows: number, ids: Int32Array, output: Floats]): void;
+  project(
+    engine: Engine,
+    ...args: [
+      ...Matrix,
+      ...[gain: Optional, normBias: Optional, centred: boolean, epsilon: number],
+      ...[bias: Optional, activation: number, accumulate: boolean, rows: number, input: Floats, output: Floats],
+      followingWords: number,
+    ]
+  ): void;
+  attend(
+    engine: Engine,
+    ...args: [
+      ...[...HeadArgs, halfCache: boolean, blocks: number, cache: Floats],
+      ...[queryGain: Optional, keyGain: Optional, epsilon: number, scale: number | undefined, window: number],
+      ...[planLength: number, plan: Int32Array, rotated: number, angles: Optional, qkv: Floats, output: Floats],
+    ]
+  ): void;
+  logSumExp(engine: Engine, ...args: Candidates): number;
+  draw(
+    engine: Engine,
+    ...args: [...Candidates, rowKey: number, columnKey: number, hasIds: boolean, ids: Int32Array | undefined]
+  ): number;
 }
 
 /** Takes the addon that was compiled here, or else the package's prebuilt one, or else compiles it. */

@@ -33,11 +33,6 @@ export class BufferPool {
     this.#addon = addon;
   }
 
-  /** A zeroed array for long-lived state. It is never pooled. */
-  allocate(length: number): Float32Array {
-    return alignedFloats(this.#addon, length);
-  }
-
   /** An array with any contents: the one most recently given back, which is the likeliest to be in a cache. */
   take(length: number): Float32Array {
     const capacity = sizeClass(length);
@@ -47,7 +42,7 @@ export class BufferPool {
     if (!whole) {
       this.#owned += capacity;
       this.#dropUnused();
-      whole = this.allocate(capacity);
+      whole = alignedFloats(this.#addon, capacity);
       this.#wholes.set(whole.buffer, whole);
     }
     return length === capacity ? whole : whole.subarray(0, length);

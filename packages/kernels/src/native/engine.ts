@@ -13,9 +13,9 @@ export interface OpenEngine {
   readonly device: string;
 }
 
-export async function chooseInstructionSet(asked?: string): Promise<string> {
+export async function chooseInstructionSet(): Promise<string> {
   const supported = (await loadAddon()).instructionSets();
-  const instructionSet = asked ?? (process.env.OFFRAMP_ISA || (supported.at(-1) as string));
+  const instructionSet = process.env.OFFRAMP_ISA || (supported.at(-1) as string);
   if (!supported.includes(instructionSet)) {
     throw new InputError(`OFFRAMP_ISA is "${instructionSet}", but this CPU runs only ${supported.join(", ")}.`);
   }
@@ -24,7 +24,7 @@ export async function chooseInstructionSet(asked?: string): Promise<string> {
 
 export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
   const addon = await loadAddon();
-  const instructionSet = await chooseInstructionSet(options.instructionSet);
+  const instructionSet = options.instructionSet ?? (await chooseInstructionSet());
   const threads = options.threads ?? availableThreads();
   const device = `CPU (${instructionSet}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
   return { addon, engine: addon.createEngine(instructionSet, threads), device };

@@ -1,7 +1,7 @@
 import { availableThreads } from "@offramp/base";
 import { loadAddon } from "./addon.js";
-import { openNativeBackend } from "./backend.js";
 import { compilerRemedy } from "./compiler.js";
+import { openEngine } from "./engine.js";
 
 export interface NativeStatus {
   readonly available: boolean;
@@ -22,6 +22,6 @@ export async function nativeStatus(onNotice?: (message: string) => void): Promis
     const detail = `cannot be built: ${(error as Error).message}. ${compilerRemedy()}`;
     return { available: false, detail, instructionSets: [], threads };
   }
-  const { device } = await openNativeBackend({ precision: "fp32" });
+  const { device } = await openEngine({});
   return { available: true, detail: device, instructionSets, threads };
 }

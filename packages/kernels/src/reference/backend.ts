@@ -1,19 +1,30 @@
-import { QuietCpuBackend, registerHostBackend } from "../host-backend.js";
-import type { Backend, Precision } from "../ops.js";
-import { composeOps } from "./compose.js";
+import type { Backend } from "../backend.js";
+import { hostLogits, plainPasses } from "../host-logits.js";
+import type { Precision } from "../ops.js";
+import { checkRow } from "../tensor.js";
+import { composeBackend } from "../tfjs/backend.js";
+import { Runner, unwrap } from "../tfjs/tensor.js";
+import { registerCpuBackend } from "./cpu-backend.js";
 import { hostPrimitives } from "./primitives.js";
 import { splitByRuns } from "./split-kernel.js";
 
 const TFJS_NAME = "offramp-reference";
 
-/** Stock TensorFlow.js ops in plain JavaScript: slow, but it needs no compiler, and the others are tested against it. */
-export function openReferenceBackend(precision: Precision): Backend {
-  registerHostBackend(TFJS_NAME, () => new QuietCpuBackend(), { SplitV: splitByRuns });
-  return {
-    ...composeOps(TFJS_NAME, hostPrimitives(precision)),
-    name: "reference",
-    precision,
-    device: "CPU (JavaScript, 1 thread)",
-    onHost: true,
-  };
+/**
+ * Stock TensorFlow.js ops in plain JavaScript: slow, but it needs no compiler, and the others are tested against it.
+ * Tests set `tileRows` to decode in the padded tiles that a GPU gets.
+ */
+export function openReferenceBackend(precision: Precision, tileRows: number = 1): Backend {
+  registerCpuBackend(TFJS_NAME, { SplitV: splitByRuns });
+  const runner = new Runner(TFJS_NAME);
+  const logitsOver = hostLogits(plainPasses);
+  return composeBackend(
+    { name: "reference", precision, device: "CPU (JavaScript, 1 thread)", onHost: true },
+    runner,
+    (precision) => hostPrimitives(precision, tileRows),
+    (source) => {
+      const [width, values] = [checkRow(source), runner.run(() => unwrap(source.tensor)).dataSync<"float32">()];
+      return logitsOver(values.subarray(source.row * width, (source.row + 1) * width));
+    },
+  );
 }

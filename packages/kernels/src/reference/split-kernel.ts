@@ -1,9 +1,9 @@
-import type { QuietCpuBackend } from "../host-backend.js";
-import { tf } from "../tfjs.js";
+import { tf } from "../tfjs/library.js";
+import type { CpuBackend } from "./cpu-backend.js";
 
 /** `tf.split`, by whole runs of neighbouring values. The stock kernel works out the coordinates of every one. */
 export const splitByRuns: tf.KernelFunc = ({ inputs, attrs, backend }) => {
-  const host = backend as QuietCpuBackend;
+  const host = backend as CpuBackend;
   const input = inputs.x as tf.Tensor;
   const { numOrSizeSplits, axis: askedAxis } = attrs as unknown as tf.SplitVAttrs;
   const [axis] = tf.util.parseAxisParam(askedAxis, input.shape) as [number];

@@ -1,28 +1,33 @@
-import type { Backend, Precision } from "../ops.js";
-import { composeOps, runOp } from "../reference/compose.js";
-import { tf } from "../tfjs.js";
-import type { Placement } from "./environment.js";
-import { describeDevice, loadTensorflow } from "./load.js";
+import type { Backend } from "../backend.js";
+import type { Precision } from "../ops.js";
+import { composeBackend } from "../tfjs/backend.js";
+import { Runner } from "../tfjs/tensor.js";
+import { describeDevice, type Placement } from "./environment.js";
+import { loadTensorflow } from "./load.js";
+import { deviceLogits } from "./logits.js";
 import { tensorflowPrimitives } from "./primitives.js";
 import { RawOps, TFJS_NAME } from "./raw-ops.js";
 
 export interface TensorflowOptions extends Placement {
   readonly precision: Precision;
+  /** Tests set this to decode on a CPU in the padded tiles that a GPU gets. */
+  readonly tileRows?: number;
 }
 
-/** The reference compositions on TensorFlow's kernels. The first call in a process fixes the device and the threads. */
-export async function openTensorflowBackend(options: TensorflowOptions): Promise<Backend> {
-  const { precision } = options;
-  const { node, threads } = loadTensorflow(options);
-  const raw = new RawOps(node);
+/** A GPU multiplies this many rows as quickly as one. */
+const GPU_TILE_ROWS = 16;
 
-  return {
-    ...composeOps(TFJS_NAME, tensorflowPrimitives(node, raw, precision)),
-    // A slice can share its source's memory, and some state is written in place.
-    sliceRows: (input, first, count) => runOp(TFJS_NAME, () => raw.run("DeepCopy", [tf.slice(input, first, count)])),
-    name: "tensorflow",
-    precision,
-    device: describeDevice(node.binding.TF_Version, node.isUsingGpuDevice, threads, options.localRank),
-    onHost: !node.isUsingGpuDevice,
-  };
+/** The compositions on TensorFlow's kernels. The first call in a process fixes the device and the threads. */
+export async function openTensorflowBackend(options: TensorflowOptions): Promise<Backend> {
+  const { node, threads } = loadTensorflow(options);
+  const onGpu = node.isUsingGpuDevice;
+  const { precision, tileRows = onGpu ? GPU_TILE_ROWS : 1 } = options;
+  const [raw, runner] = [new RawOps(node), new Runner(TFJS_NAME)];
+  const device = describeDevice(node.binding.TF_Version, onGpu, threads, options.localRank);
+  return composeBackend(
+    { name: "tensorflow", precision, device, onHost: !onGpu },
+    runner,
+    (precision) => tensorflowPrimitives(node, raw, precision, tileRows),
+    (source) => deviceLogits(runner, raw, source),
+  );
 }

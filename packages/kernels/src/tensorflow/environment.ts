@@ -26,7 +26,14 @@ export function placementVariables({ device, threads, localRank }: Placement): R
 }
 
 /** Its index or UUID, or -1 if there is none left. A launcher that shows each process one GPU has chosen already. */
-export function gpuFor(localRank: number = 0): string {
+function gpuFor(localRank: number = 0): string {
   const visible = process.env.CUDA_VISIBLE_DEVICES?.split(",");
   return visible ? (visible[visible.length === 1 ? 0 : localRank] ?? "-1") : String(localRank);
+}
+
+/** What `Backend.device` says. */
+export function describeDevice(version: string, onGpu: boolean, threads?: number, localRank?: number): string {
+  if (onGpu) return `GPU ${gpuFor(localRank)} (TensorFlow ${version})`;
+  if (threads === undefined) return `CPU (TensorFlow ${version})`;
+  return `CPU (TensorFlow ${version}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
 }

@@ -2,8 +2,8 @@ import { createRequire } from "node:module";
 import util from "node:util";
 import { isMainThread } from "node:worker_threads";
 import { InputError } from "@offramp/base";
-import { tf } from "../tfjs.js";
-import { DEFAULT_VARIABLES, gpuFor, type Placement, placementVariables } from "./environment.js";
+import { tf } from "../tfjs/library.js";
+import { DEFAULT_VARIABLES, type Placement, placementVariables } from "./environment.js";
 import { findBinding, loadFailure, PACKAGE_NAME } from "./installation.js";
 import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";
 
@@ -69,11 +69,4 @@ function start(placement: Placement): void {
       else delete process.env[name];
     }
   }
-}
-
-/** What `Backend.device` says. */
-export function describeDevice(version: string, onGpu: boolean, threads?: number, localRank?: number): string {
-  if (onGpu) return `GPU ${gpuFor(localRank)} (TensorFlow ${version})`;
-  if (threads === undefined) return `CPU (TensorFlow ${version})`;
-  return `CPU (TensorFlow ${version}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
 }

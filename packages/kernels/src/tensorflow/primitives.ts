@@ -1,11 +1,17 @@
 import type { Precision } from "../ops.js";
-import { matrixShape, type Primitives, type Transposes } from "../reference/primitives.js";
-import { tf } from "../tfjs.js";
-import { keepMask } from "./keep-mask.js";
+import { matrixShape } from "../tensor.js";
+import { tf } from "../tfjs/library.js";
+import type { Primitives, Transposes } from "../tfjs/primitives.js";
+import { keepMask } from "./random.js";
 import type { NodeBackend, RawOps } from "./raw-ops.js";
 
-/** TensorFlow's own ops for the steps that the reference compositions leave to a backend. */
-export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: Precision): Primitives {
+/** TensorFlow's own ops for the steps that the compositions leave to a backend. */
+export function tensorflowPrimitives(
+  node: NodeBackend,
+  raw: RawOps,
+  precision: Precision,
+  tileRows: number,
+): Primitives {
   const matMul = (left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor =>
     raw.run("MatMul", [left, right], { transpose_a: transposes.left ?? false, transpose_b: transposes.right ?? false });
   const narrow = (matrix: tf.Tensor): tf.Tensor => raw.cast(matrix, precision === "fp16" ? "half" : "bfloat16");
@@ -23,6 +29,7 @@ export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: 
   return {
     // A GPU wants few, large ops, and a CPU wants the scores to stay in its cache.
     scoresPerChunk: onGpu ? 2 ** 26 : 2 ** 20,
+    tileRows,
     round,
     operand: staysNarrow ? narrow : round,
     // It sums in fp32, but TensorFlow has no kernel that then leaves the result in fp32.
@@ -41,6 +48,7 @@ export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: 
       const ids = Int32Array.from({ length: matrixShape(rows)[0] }, (_, row) => first + row);
       raw.run("InplaceUpdate", [table, tf.tensor1d(ids), rows]);
     },
+    detach: (tensor) => raw.run("DeepCopy", [tensor]),
 
     softmaxLoss: (logits, targets) => {
       const outputs = raw.runForMany("SparseSoftmaxCrossEntropyWithLogits", [logits, tf.tensor1d(targets)], {}, 2);

@@ -1,10 +1,10 @@
-import { tf } from "../tfjs.js";
+import { tf } from "../tfjs/library.js";
 
 /** The name under which the package registers its TensorFlow.js backend. */
 export const TFJS_NAME = "tensorflow";
 
 /** TensorFlow's numbers for element types. */
-export const TYPES = { float32: 1, int32: 3, int64: 9, bool: 10, bfloat16: 14, half: 19 } as const;
+const TYPES = { float32: 1, float64: 2, int32: 3, int64: 9, bool: 10, bfloat16: 14, half: 19 } as const;
 
 export type ElementType = keyof typeof TYPES;
 
@@ -39,7 +39,7 @@ type Attributes = Readonly<Record<string, ElementType | boolean>>;
 
 /**
  * Runs any TensorFlow op, where TensorFlow.js wraps only some. Results are ordinary tensors that `tidy` disposes.
- * TensorFlow.js has no 16-bit floats or int64, so it takes those for float32: give them only to other raw ops.
+ * TensorFlow.js has no 16-bit or 64-bit numbers, so it takes those for float32: give them only to other raw ops.
  */
 export class RawOps {
   constructor(private readonly node: NodeBackend) {}
@@ -65,7 +65,16 @@ export class RawOps {
 
   /** An int64 tensor on the device. */
   int64(values: readonly number[], shape: number[]): tf.Tensor {
-    const words = new Int32Array(BigInt64Array.from(values, BigInt).buffer);
+    return this.upload(new Int32Array(BigInt64Array.from(values, BigInt).buffer), shape);
+  }
+
+  /** A float64 vector on the device. The binding uploads no such type, so it goes as its bits. */
+  float64(values: readonly number[]): tf.Tensor {
+    const words = new Int32Array(Float64Array.from(values).buffer);
+    return this.run("Bitcast", [this.upload(words, [values.length])], { type: "float64" });
+  }
+
+  private upload(words: Int32Array, shape: number[]): tf.Tensor {
     return this.wrap({ id: this.node.binding.createTensor(shape, TYPES.int64, words), shape, dtype: TYPES.int64 });
   }
 

@@ -5,9 +5,8 @@ import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { InputError } from "@offramp/base";
 import { addonFlags, compile, findCompiler } from "../native/compiler.js";
-import { DEFAULT_VARIABLES, placementVariables } from "./environment.js";
+import { DEFAULT_VARIABLES, describeDevice, placementVariables } from "./environment.js";
 import { findBinding, findInstallation, loadFailure, PACKAGE_NAME } from "./installation.js";
-import { describeDevice } from "./load.js";
 import { loaderHeader } from "./loader-header.js";
 
 /**

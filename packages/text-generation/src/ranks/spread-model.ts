@@ -1,6 +1,6 @@
 import type { Communicator } from "@offramp/core-parallel";
 import type { ExitLayout, Stage } from "@offramp/early-exit";
-import type { DecodingOps } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps } from "@offramp/kernels";
 import { type DecodingPass, Scratch } from "@offramp/transformer";
 import type { DecodingHead, DecodingModel } from "../model.js";
 import type { Order } from "./orders.js";

@@ -1,6 +1,6 @@
 import type { Mesh } from "@offramp/core-parallel";
 import type { PackedHead, PackedStage, Stage } from "@offramp/early-exit";
-import type { DecodingOps } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps } from "@offramp/kernels";
 import { KvCache, Scratch } from "@offramp/transformer";
 import type { Dispatch, Order } from "./orders.js";
 

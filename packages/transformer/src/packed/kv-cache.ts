@@ -1,4 +1,4 @@
-import { CACHE_BLOCK_TOKENS, type DecodingOps, type Heads } from "@offramp/kernels";
+import { CACHE_BLOCK_TOKENS, type OldDecodingOps as DecodingOps, type Heads } from "@offramp/kernels";
 
 /** Keys and values in numbered blocks, the same in every attention sublayer. A block takes memory once it is written. */
 export class KvCache {

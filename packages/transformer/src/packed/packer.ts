@@ -1,5 +1,10 @@
 import { Communicator, cutTiles, type Span, type Tile } from "@offramp/core-parallel";
-import type { DecodingOps, Fusion, PackedMatrix, WeightType } from "@offramp/kernels";
+import type {
+  OldDecodingOps as DecodingOps,
+  OldFusion as Fusion,
+  OldPackedMatrix as PackedMatrix,
+  WeightType,
+} from "@offramp/kernels";
 import type { NormLayer, Parameter } from "../parameter.js";
 import { summedOver, vocabularyOver } from "./split-matrix.js";
 

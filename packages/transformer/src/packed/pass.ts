@@ -1,4 +1,4 @@
-import type { Attend, Segment } from "@offramp/kernels";
+import type { OldAttend as Attend, Segment } from "@offramp/kernels";
 import type { KvCache } from "./kv-cache.js";
 import type { Scratch } from "./scratch.js";
 

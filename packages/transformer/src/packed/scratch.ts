@@ -1,4 +1,4 @@
-import type { DecodingOps } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps } from "@offramp/kernels";
 
 /** An array that is used again and again, and grows to the most that was asked of it. */
 export class Scratch {

@@ -1,6 +1,6 @@
 // Packed matrices of which each tensor rank holds a part. Every rank makes the same calls, and gets the whole result.
 import type { Communicator, Span } from "@offramp/core-parallel";
-import type { DecodingOps, PackedMatrix } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps, OldPackedMatrix as PackedMatrix } from "@offramp/kernels";
 import { Scratch } from "./scratch.js";
 
 /** `part` has some of the columns, and is given the inputs for those. */

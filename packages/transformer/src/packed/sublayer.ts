@@ -1,4 +1,4 @@
-import type { CachedAttention } from "@offramp/kernels";
+import type { OldCachedAttention as CachedAttention } from "@offramp/kernels";
 import type { Sublayer } from "../sublayer.js";
 import type { Packer } from "./packer.js";
 import type { DecodingPass } from "./pass.js";

@@ -1,5 +1,5 @@
 import { InputError } from "@offramp/base";
-import type { DecodingOps, PackedMatrix, Segment } from "@offramp/kernels";
+import type { OldDecodingOps as DecodingOps, OldPackedMatrix as PackedMatrix, Segment } from "@offramp/kernels";
 import type { TransformerConfig } from "../config.js";
 import { RotaryAngles } from "../rotary.js";
 import type { Transformer } from "../transformer.js";

@@ -1,5 +1,5 @@
 import type { Activation } from "../ops.js";
-import { tf } from "../tfjs.js";
+import { tf } from "./library.js";
 
 /** Every activation is x times a factor between 0 and 1. */
 interface Factor {

@@ -9,11 +9,15 @@ import type {
   Weight,
 } from "../ops.js";
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
-import { tf } from "../tfjs.js";
-import { accumulate, checkIds, matrixShape, type Primitives } from "./primitives.js";
+import { matrixShape, type Tensor } from "../tensor.js";
+import { tf } from "./library.js";
+import { accumulate, checkIds, embedding, type Primitives } from "./primitives.js";
+import { unwrap } from "./tensor.js";
 
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */
 const ROWS_PER_CHUNK = 512;
+
+export type Losses = Record<keyof RowLosses, tf.Tensor>;
 
 interface Softmax {
   /** [rows] */
@@ -76,7 +80,8 @@ function shardedSoftmax(
   };
 }
 
-const biased = (logits: tf.Tensor, { bias }: OutputMatrix): tf.Tensor => (bias ? tf.add(logits, bias.value) : logits);
+const biased = (logits: tf.Tensor, { bias }: OutputMatrix): tf.Tensor =>
+  bias ? tf.add(logits, unwrap(bias.value)) : logits;
 
 export function crossEntropy(
   primitives: Primitives,
@@ -85,10 +90,10 @@ export function crossEntropy(
   allTargets: Int32Array,
   settings: LossSettings,
   shard?: VocabularyShard,
-): RowLosses {
+): Losses {
   const { operand, product } = primitives;
   if (!shard) checkTargets(allTargets, output);
-  const projection = operand(output.value);
+  const projection = operand(unwrap(output.value));
   const [losses, inputGradient] = inChunks(input, allTargets, (chunk, targets) => {
     const rows = operand(chunk);
     const projected = biased(product(rows, projection, { right: true }), output);
@@ -113,7 +118,7 @@ export function score(
   shard?: VocabularyShard,
 ): { losses: Float32Array; topTokens: Int32Array } {
   if (!shard) checkTargets(allTargets, output);
-  const projection = primitives.round(output.value);
+  const projection = primitives.round(unwrap(output.value));
   const [losses, topTokens] = inChunks(input, allTargets, (chunk, targets) => {
     // Not `product`, which may round its result: that would make ties between tokens that are not tied.
     const logits = biased(tf.matMul(primitives.round(chunk), projection, false, true), output);
@@ -128,31 +133,30 @@ export function distil(
   teacher: Prediction,
   students: readonly Student[],
   { ids, temperature, offsets }: Distillation,
-): RowLosses[] {
+): Losses[] {
   const [rows] = matrixShape(teacher.input);
-  const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) => {
-    checkIds(ids, output.value);
-    return operand(tf.gather(output.value, tf.tensor1d(ids)));
-  }) as [tf.Tensor, ...tf.Tensor[]];
+  const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) =>
+    operand(embedding(output, ids)),
+  ) as [tf.Tensor, ...tf.Tensor[]];
   const logProbabilities = (chunk: tf.Tensor, projection: tf.Tensor): tf.Tensor =>
     tf.logSoftmax(tf.add(tf.div(product(chunk, projection, { right: true }), temperature), offsets));
   const chunks = Array.from({ length: Math.ceil(rows / ROWS_PER_CHUNK) }, (_, chunk) =>
     tf.tidy(() => {
       const first = chunk * ROWS_PER_CHUNK;
-      const chunkOf = (input: tf.Tensor): tf.Tensor =>
-        operand(tf.slice(input, first, Math.min(ROWS_PER_CHUNK, rows - first)));
+      const chunkOf = (input: Tensor): tf.Tensor =>
+        operand(tf.slice(unwrap(input), first, Math.min(ROWS_PER_CHUNK, rows - first)));
       const targets = tf.exp(logProbabilities(chunkOf(teacher.input), teacherProjection));
       return students.map(({ input, output, scale }, index) => {
         const [inputs, projection] = [chunkOf(input), projections[index] as tf.Tensor];
         const predicted = logProbabilities(inputs, projection);
         const gradient = operand(tf.mul(tf.sub(tf.exp(predicted), targets), scale / temperature));
-        if (output.gradient) addToRows(output.gradient, ids, product(gradient, inputs, { left: true }));
+        if (output.gradient) addToRows(unwrap(output.gradient), ids, product(gradient, inputs, { left: true }));
         return { losses: tf.neg(tf.sum(tf.mul(targets, predicted), 1)), inputGradient: product(gradient, projection) };
       });
     }),
   );
-  const joined = (index: number, part: keyof RowLosses): tf.Tensor =>
-    tf.concat(chunks.map((chunk) => (chunk[index] as RowLosses)[part]));
+  const joined = (index: number, part: keyof Losses): tf.Tensor =>
+    tf.concat(chunks.map((chunk) => (chunk[index] as Losses)[part]));
   return students.map((_, index) => ({
     losses: joined(index, "losses"),
     inputGradient: joined(index, "inputGradient"),

@@ -1,6 +1,7 @@
 import type { Dropout } from "../ops.js";
-import { tf } from "../tfjs.js";
-import { matrixShape, type Primitives } from "./primitives.js";
+import { matrixShape, sizeOf } from "../tensor.js";
+import { tf } from "./library.js";
+import type { Primitives } from "./primitives.js";
 
 export function dropout(
   primitives: Primitives,
@@ -19,11 +20,11 @@ export function dropout(
 export function dropper(
   primitives: Primitives,
   settings: Dropout | undefined,
-  shape: number[],
+  shape: readonly number[],
 ): (tensor: tf.Tensor) => tf.Tensor {
   if (!settings || settings.rate === 0) return (tensor) => tensor;
   const columns = shape.at(-1) as number;
-  const mask = primitives.keepMask(settings, tf.util.sizeFromShape(shape) / columns, columns);
-  const factors = tf.mul(tf.reshape(mask, shape), 1 / (1 - settings.rate));
+  const mask = primitives.keepMask(settings, sizeOf(shape) / columns, columns);
+  const factors = tf.mul(tf.reshape(mask, [...shape]), 1 / (1 - settings.rate));
   return (tensor) => tf.mul(tensor, factors);
 }

@@ -1,10 +1,11 @@
 import type { Norm } from "../ops.js";
-import { tf } from "../tfjs.js";
+import { tf } from "./library.js";
 import { accumulate } from "./primitives.js";
+import { unwrap } from "./tensor.js";
 
 export function norm(input: tf.Tensor, layer: Norm): tf.Tensor {
-  const scaled = tf.mul(normalise(input, layer).normalised, layer.gain.value);
-  return layer.bias ? tf.add(scaled, layer.bias.value) : scaled;
+  const scaled = tf.mul(normalise(input, layer).normalised, unwrap(layer.gain.value));
+  return layer.bias ? tf.add(scaled, unwrap(layer.bias.value)) : scaled;
 }
 
 export function normBackward(outputGradient: tf.Tensor, input: tf.Tensor, layer: Norm): tf.Tensor {
@@ -13,7 +14,7 @@ export function normBackward(outputGradient: tf.Tensor, input: tf.Tensor, layer:
   accumulate(layer.bias, () => tf.sum(outputGradient, 0));
 
   // The output does not change as a row is stretched (or, for a layer norm, shifted), so those parts are taken out.
-  const gradient = tf.mul(outputGradient, layer.gain.value);
+  const gradient = tf.mul(outputGradient, unwrap(layer.gain.value));
   const stretch = tf.mul(normalised, rowMeans(tf.mul(gradient, normalised)));
   return tf.mul(tf.sub(centre(gradient, layer), stretch), inverseDeviation);
 }

@@ -1,21 +1,26 @@
 import type { Tensor } from "@tensorflow/tfjs-core";
-import type { Dropout } from "../ops.js";
+import type { Dropout, RandomKey } from "../ops.js";
 import { dropThreshold } from "../random.js";
 import type { RawOps } from "./raw-ops.js";
 
 // `randomBits` of ../random.ts, on the device. Words are held in int64, since int32 kernels run on the host even when
 // there is a GPU, and not every TensorFlow has GPU kernels for uint32.
 
+/** The bits at each pair of int64 coordinates, which are broadcast against each other. Consumes them. */
+export function randomBits(raw: RawOps, key: RandomKey, rows: Tensor, columns: Tensor): Tensor {
+  const keyed = (coordinates: Tensor, word: number): Tensor =>
+    mix(raw, withScalar(raw, "BitwiseAnd", withScalar(raw, "AddV2", coordinates, word), 0xffffffff));
+  return mix(raw, raw.run("BitwiseXor", [keyed(rows, key[0]), keyed(columns, key[1])]));
+}
+
 /** [rows, columns]: 0 where an element is dropped, and 1 elsewhere. */
 export function keepMask(raw: RawOps, { rate, key, firstRow }: Dropout, rows: number, columns: number): Tensor {
   const counters = (start: number, length: number, shape: number[]): Tensor =>
     raw.int64(
-      Array.from({ length }, (_, index) => (start + index) >>> 0),
+      Array.from({ length }, (_, index) => start + index),
       shape,
     );
-  const rowWords = mix(raw, counters(firstRow + key[0], rows, [rows, 1]));
-  const columnWords = mix(raw, counters(key[1], columns, [columns]));
-  const bits = mix(raw, raw.run("BitwiseXor", [rowWords, columnWords]));
+  const bits = randomBits(raw, key, counters(firstRow, rows, [rows, 1]), counters(0, columns, [columns]));
   return raw.cast(withScalar(raw, "GreaterEqual", bits, dropThreshold(rate)), "float32");
 }
 

@@ -1,12 +1,14 @@
 import { type AdamWStep, type MuonStep, type MuonWeight, NEWTON_SCHULZ, type Weight } from "../ops.js";
-import { tf } from "../tfjs.js";
-import { matrixShape, type Primitives } from "./primitives.js";
+import { matrixShape } from "../tensor.js";
+import { tf } from "./library.js";
+import type { Primitives } from "./primitives.js";
+import { unwrap } from "./tensor.js";
 
 export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {
   const { step, beta1, beta2, epsilon, learningRate } = settings;
   // Each temporary is as large as the weight, so they are freed in stages.
   tf.tidy(() => {
-    const gradient = tf.mul(weight.gradient, settings.gradientScale);
+    const gradient = tf.mul(unwrap(weight.gradient), settings.gradientScale);
     mean.assign(blend(mean, gradient, beta1));
     variance.assign(blend(variance, tf.square(gradient), beta2));
   });
@@ -18,12 +20,12 @@ export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.
 }
 
 export function muon(primitives: Primitives, weight: MuonWeight, step: MuonStep): void {
-  const { momentum, rowBlocks } = weight;
-  const gradient = tf.mul(weight.gradient, step.gradientScale);
+  const momentum = unwrap(weight.momentum);
+  const gradient = tf.mul(unwrap(weight.gradient), step.gradientScale);
   momentum.assign(blend(momentum, gradient, step.momentum));
   const lookAhead = blend(momentum, gradient, step.momentum);
   const updates = tf
-    .split(lookAhead, [...rowBlocks])
+    .split(lookAhead, [...weight.rowBlocks])
     .map((block) =>
       tf.tidy(() =>
         tf.mul(orthogonalise(primitives, block), step.learningRate * 0.2 * Math.sqrt(Math.max(...block.shape))),
@@ -38,7 +40,8 @@ function blend(average: tf.Tensor, sample: tf.Tensor, decay: number): tf.Tensor 
 }
 
 /** Decays the weight, subtracts `update` and clears the gradient. */
-function descend({ value, gradient }: Required<Weight>, update: tf.Tensor, step: AdamWStep | MuonStep): void {
+function descend(weight: Required<Weight>, update: tf.Tensor, step: AdamWStep | MuonStep): void {
+  const [value, gradient] = [unwrap(weight.value), unwrap(weight.gradient)];
   value.assign(tf.sub(tf.mul(value, 1 - step.learningRate * step.weightDecay), update));
   gradient.assign(tf.zerosLike(gradient));
 }

@@ -1,6 +1,6 @@
 import type { Heads } from "../ops.js";
-import { tf } from "../tfjs.js";
-import { matrixShape } from "./primitives.js";
+import { matrixShape } from "../tensor.js";
+import { tf } from "./library.js";
 
 type Pair = [tf.Tensor, tf.Tensor];
 
@@ -8,15 +8,16 @@ type Pair = [tf.Tensor, tf.Tensor];
 export function rotate(qkv: tf.Tensor, angles: tf.Tensor, layout: Heads, direction: 1 | -1): tf.Tensor {
   const { heads, kvHeads, headSize } = layout;
   const [rows] = matrixShape(qkv);
-  const [period] = matrixShape(angles);
+  const [period, rotated] = matrixShape(angles);
   const positions = tf.tensor1d(Int32Array.from({ length: rows }, (_, row) => row % period));
-  // Each [rows, 1, headSize / 2].
-  const [cosines, sines] = tf.split(tf.reshape(tf.gather(angles, positions), [rows, 1, headSize]), 2, 2) as Pair;
+  // Each [rows, 1, rotated / 2].
+  const [cosines, sines] = tf.split(tf.reshape(tf.gather(angles, positions), [rows, 1, rotated]), 2, 2) as Pair;
   const signedSines = tf.mul(sines, direction);
 
   const [turning, values] = tf.split(tf.reshape(qkv, [rows, -1, headSize]), [heads + kvHeads, kvHeads], 1) as Pair;
-  const [x, y] = tf.split(turning, 2, 2) as Pair;
+  const widths = [rotated / 2, rotated / 2, ...(rotated < headSize ? [headSize - rotated] : [])];
+  const [x, y, ...passing] = tf.split(turning, widths, 2) as [...Pair, ...tf.Tensor[]];
   const turnedX = tf.sub(tf.mul(x, cosines), tf.mul(y, signedSines));
   const turnedY = tf.add(tf.mul(y, cosines), tf.mul(x, signedSines));
-  return tf.reshape(tf.concat([tf.concat([turnedX, turnedY], 2), values], 1), qkv.shape);
+  return tf.reshape(tf.concat([tf.concat([turnedX, turnedY, ...passing], 2), values], 1), qkv.shape);
 }

@@ -1,7 +1,10 @@
-import type { Attention, Heads } from "../ops.js";
-import { tf } from "../tfjs.js";
+import type { CachedAttention } from "../decoding.js";
+import type { Attention } from "../ops.js";
+import { matrixShape } from "../tensor.js";
+import { visibleKeys } from "../visible-keys.js";
 import { dropper } from "./dropout.js";
-import { matrixShape, type Primitives } from "./primitives.js";
+import { tf } from "./library.js";
+import type { Primitives } from "./primitives.js";
 
 // Products here are batched over (sequence, key head). The query heads that share a key head are stacked as extra
 // rows, so keys and values are never repeated, and the rows of scores fall in the order that dropout numbers them.
@@ -10,6 +13,8 @@ type Projections = [queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor];
 
 /** Far enough below any score that its exponential is 0, and still finite when multiplied by a distance. */
 const MASKED = 1e30;
+
+const scaleOf = ({ scale, headSize }: Attention): number => scale ?? 1 / Math.sqrt(headSize);
 
 export function attention(primitives: Primitives, qkv: tf.Tensor, settings: Attention): tf.Tensor {
   return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
@@ -27,7 +32,7 @@ export function attentionBackward(
   qkv: tf.Tensor,
   settings: Attention,
 ): tf.Tensor {
-  const { heads, kvHeads, headSize } = settings;
+  const { heads, kvHeads } = settings;
   return inChunks(primitives, qkv, settings, (rowsOf, chunk) => {
     const [queries, keys, values] = unpack(rowsOf(qkv), chunk);
     const probabilities = maskedSoftmax(queries, keys, chunk);
@@ -37,7 +42,7 @@ export function attentionBackward(
     // Softmax's backward pass is p g - p Σ p g, and dropout's factor on g can go on p instead.
     const weighted = tf.mul(kept, tf.matMul(gradient, values, false, true));
     const scoresGradient = tf.sub(weighted, tf.mul(probabilities, tf.sum(weighted, 2, true)));
-    const scale = 1 / Math.sqrt(headSize);
+    const scale = scaleOf(settings);
     return tf.concat(
       [
         toRows(tf.mul(tf.matMul(scoresGradient, keys), scale), heads, chunk),
@@ -49,28 +54,15 @@ export function attentionBackward(
   });
 }
 
-export function cachedAttention(
-  primitives: Primitives,
-  qkv: tf.Tensor,
-  cache: tf.Variable,
-  start: number,
-  layout: Heads,
-): tf.Tensor {
-  const { heads, kvHeads, headSize } = layout;
-  const [rows] = matrixShape(qkv);
-  const [capacity] = matrixShape(cache);
-  if (start < 0 || start + rows > capacity) {
-    throw new RangeError(`Rows ${start} to ${start + rows - 1} are outside a cache of ${capacity} rows`);
-  }
-  const [queries, entries] = tf.split(qkv, [heads * headSize, 2 * kvHeads * headSize], 1) as [tf.Tensor, tf.Tensor];
-  primitives.writeRows(cache, start, entries);
-
-  const fresh = { ...layout, sequenceLength: rows };
-  const seen = { ...layout, sequenceLength: start + rows };
-  const [keys, values] = tf
-    .split(tf.slice(cache, 0, seen.sequenceLength), 2, 1)
-    .map((half) => toBatches(half, kvHeads, seen)) as [tf.Tensor, tf.Tensor];
-  return toRows(tf.matMul(maskedSoftmax(toBatches(queries, heads, fresh), keys, fresh), values), heads, fresh);
+/** One row's queries, [1, heads * headSize], on all of `seen`, whose rows hold key heads and then value heads. */
+export function attendOne(queries: tf.Tensor, seen: tf.Tensor, { heads: layout, scale }: CachedAttention): tf.Tensor {
+  const one = { ...layout, scale, sequenceLength: 1 };
+  const all = { ...layout, sequenceLength: matrixShape(seen)[0] };
+  const [keys, values] = tf.split(seen, 2, 1).map((half) => toBatches(half, layout.kvHeads, all)) as [
+    tf.Tensor,
+    tf.Tensor,
+  ];
+  return toRows(tf.matMul(maskedSoftmax(toBatches(queries, layout.heads, one), keys, one), values), layout.heads, one);
 }
 
 /** Joins the results of `compute` on a few sequences at a time, which bounds the memory that scores take. */
@@ -80,8 +72,9 @@ function inChunks(
   settings: Attention,
   compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Attention) => tf.Tensor,
 ): tf.Tensor {
-  const { heads, otherHeads = 0, sequenceLength, dropout, visible } = settings;
+  const { heads, otherHeads = 0, sequenceLength, dropout } = settings;
   const [rows] = matrixShape(qkv);
+  const visible = visibleKeys(settings, rows);
   if (rows % sequenceLength !== 0) throw new RangeError(`${rows} rows are not whole sequences of ${sequenceLength}`);
   const fitting = Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2));
   // A chunk's rows of the mask must be consecutive.
@@ -98,29 +91,25 @@ function inChunks(
   return tf.concat(results);
 }
 
-/** [batches, stacked queries, keys]. Each head's queries are at the last positions that have keys. */
-function maskedSoftmax(
-  queries: tf.Tensor,
-  keys: tf.Tensor,
-  { heads, sequenceLength: queryCount, visible }: Attention,
-): tf.Tensor {
-  const [, keyCount, headSize] = keys.shape as [number, number, number];
-  const scores = tf.matMul(tf.mul(queries, 1 / Math.sqrt(headSize)), keys, false, true);
-  if (queryCount === 1) return tf.softmax(scores);
+/** [batches, stacked queries, keys]. A lone query sees every key. */
+function maskedSoftmax(queries: tf.Tensor, keys: tf.Tensor, settings: Attention): tf.Tensor {
+  const { heads, sequenceLength: length, visible } = settings;
+  const scores = tf.matMul(tf.mul(queries, scaleOf(settings)), keys, false, true);
+  if (length === 1) return tf.softmax(scores);
   if (visible) {
     const [first, end] = tf.split(tf.tensor(Float32Array.from(visible), [visible.length / 2, 2]), 2, 1) as [
       tf.Tensor,
       tf.Tensor,
     ];
-    const places = tf.range(0, keyCount);
+    const places = tf.range(0, length);
     const outside = tf.minimum(tf.minimum(tf.sub(places, first), tf.sub(tf.sub(end, 1), places)), 0);
-    const area = queryCount * keyCount;
+    const area = length ** 2;
     const hidden = tf.add(tf.reshape(scores, [-1, heads, area]), tf.reshape(tf.mul(outside, MASKED), [-1, 1, area]));
     return tf.softmax(tf.reshape(hidden, scores.shape));
   }
-  const queryPositions = tf.reshape(tf.range(keyCount - queryCount, keyCount), [queryCount, 1]);
-  const penalties = tf.mul(tf.minimum(tf.sub(queryPositions, tf.range(0, keyCount)), 0), MASKED);
-  const masked = tf.add(tf.reshape(scores, [-1, queryCount * keyCount]), tf.reshape(penalties, [-1]));
+  const queryPositions = tf.reshape(tf.range(0, length), [length, 1]);
+  const penalties = tf.mul(tf.minimum(tf.sub(queryPositions, tf.range(0, length)), 0), MASKED);
+  const masked = tf.add(tf.reshape(scores, [-1, length ** 2]), tf.reshape(penalties, [-1]));
   return tf.softmax(tf.reshape(masked, scores.shape));
 }
 

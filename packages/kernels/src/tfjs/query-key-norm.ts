@@ -1,14 +1,18 @@
 import type { Heads, Norm, QueryKeyNorm } from "../ops.js";
-import { tf } from "../tfjs.js";
+import { matrixShape } from "../tensor.js";
+import { tf } from "./library.js";
 import { norm, normBackward } from "./norm.js";
-import { matrixShape } from "./primitives.js";
 
 type Parts = [queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor];
 
-/** Each part has a row for every head of every token, [rows * its heads, headSize]. */
-function unpack(qkv: tf.Tensor, { heads, kvHeads, headSize }: Heads): Parts {
-  const widths = [heads, kvHeads, kvHeads].map((count) => count * headSize);
-  return tf.split(qkv, widths, 1).map((part) => tf.reshape(part, [-1, headSize])) as Parts;
+/** The queries and the keys are in rows as long as their gains. */
+function unpack(qkv: tf.Tensor, { query, key }: QueryKeyNorm, { heads, kvHeads, headSize }: Heads): Parts {
+  const [queries, keys, values] = tf.split(
+    qkv,
+    [heads, kvHeads, kvHeads].map((count) => count * headSize),
+    1,
+  ) as Parts;
+  return [tf.reshape(queries, [-1, query.value.size]), tf.reshape(keys, [-1, key.value.size]), values];
 }
 
 function pack(parts: Parts, like: tf.Tensor): tf.Tensor {
@@ -24,7 +28,7 @@ function normOf(layer: QueryKeyNorm, part: "query" | "key"): Norm {
 }
 
 export function queryKeyNorm(qkv: tf.Tensor, layer: QueryKeyNorm, heads: Heads): tf.Tensor {
-  const [queries, keys, values] = unpack(qkv, heads);
+  const [queries, keys, values] = unpack(qkv, layer, heads);
   return pack([norm(queries, normOf(layer, "query")), norm(keys, normOf(layer, "key")), values], qkv);
 }
 
@@ -34,8 +38,8 @@ export function queryKeyNormBackward(
   layer: QueryKeyNorm,
   heads: Heads,
 ): tf.Tensor {
-  const [queries, keys] = unpack(qkv, heads);
-  const [ofQueries, ofKeys, ofValues] = unpack(gradient, heads);
+  const [queries, keys] = unpack(qkv, layer, heads);
+  const [ofQueries, ofKeys, ofValues] = unpack(gradient, layer, heads);
   const queriesGradient = normBackward(ofQueries, queries, normOf(layer, "query"));
   return pack([queriesGradient, normBackward(ofKeys, keys, normOf(layer, "key")), ofValues], qkv);
 }

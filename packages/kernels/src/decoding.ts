@@ -1,0 +1,143 @@
+import type { Activation, Heads, Norm, QueryKeyNorm, RandomKey, Scoring, Weight } from "./ops.js";
+import type { Tensor, TensorRow } from "./tensor.js";
+
+/** In the order of WeightType in native/decoding/table.h. */
+export const WEIGHT_TYPES = ["fp32", "bf16", "int8", "int4"] as const;
+export type WeightType = (typeof WEIGHT_TYPES)[number];
+
+/** A KV cache is handed out in blocks of this many positions. */
+export const CACHE_BLOCK_TOKENS: number = 32;
+
+export interface MatrixSpec {
+  readonly outputs: number;
+  readonly inputs: number;
+  /** One of the backend's `weightTypes`. */
+  readonly type: WeightType;
+  /** The first half of the outputs are gates: the result is activation(first half) * second half. */
+  readonly gated?: boolean | undefined;
+  /**
+   * [inputs], all positive. With integer weights, inputs are multiplied by these and the matrix's columns divided
+   * before either is rounded, which evens out inputs that are known to be large.
+   */
+  readonly inputScales?: Float32Array | undefined;
+}
+
+/** What is done around a product: activation(norm(input) · matrixᵀ + bias) + residual. All are borrowed. */
+export interface Fusion {
+  readonly norm?: Norm | undefined;
+  readonly bias?: Weight | undefined;
+  readonly activation?: Activation["kind"] | undefined;
+  readonly residual?: Tensor | undefined;
+}
+
+export interface PackedMatrix {
+  /** The memory that it takes, all of which a product reads. */
+  readonly bytes: number;
+  /** Rounds and stores whole rows. Each row is set once, before the matrix is used. */
+  setRows(firstRow: number, values: Float32Array): void;
+  /** [ids.length, inputs] */
+  lookUp(ids: Int32Array): Tensor;
+  /** `input` is [rows, inputs], and is borrowed. */
+  project(input: Tensor, fusion: Fusion): Tensor;
+  dispose(): void;
+}
+
+/** Rows of one sequence that take consecutive slots of its cache. */
+export interface Segment {
+  readonly rows: number;
+  /** The slot of the first. The cache holds all earlier ones. */
+  readonly start: number;
+  /**
+   * Each row's position. Default: its slot. A row sees the slots below its position and then itself, so one with a lower
+   * position is an alternative to the token in that slot, and gets the very result that it would have got there.
+   * A segment may start with rows that all have the position of the last of them. They see each other.
+   */
+  readonly positions?: readonly number[] | undefined;
+  /**
+   * The cache block of each CACHE_BLOCK_TOKENS slots, at least as far as the last row's. It may be -1 for a block that
+   * lies wholly below the window of every row.
+   */
+  readonly blocks: readonly number[];
+}
+
+/** One layer's keys and values, in numbered blocks. */
+export interface LayerCache {
+  /** Copies one token's. Each place is a block's number times CACHE_BLOCK_TOKENS, plus a slot in it. */
+  copy(from: number, to: number): void;
+  dispose(): void;
+}
+
+/** With a window, a row at position p sees only the slots above p - window. */
+export interface CachedAttention extends Scoring {
+  readonly heads: Heads;
+  readonly queryKeyNorm?: QueryKeyNorm | undefined;
+}
+
+/**
+ * Attention for packed rows, which it consumes. It first norms and rotates them, and adds their keys and values to
+ * `cache`. `angles` is [rows, rotated], as for `rotary`. The result is [rows, heads * headSize].
+ */
+export type Attend = (qkv: Tensor, cache: LayerCache, layer: CachedAttention, angles: Tensor | undefined) => Tensor;
+
+/** The logit of a token that is ruled out. It is finite, as sampling needs. */
+export const BANNED_LOGIT: number = -1e30;
+
+/** Applied in this order, each with its result rounded to fp32. `biases` and `penalties` each name a place at most once. */
+export interface LogitChange {
+  /** Added. */
+  readonly biases: readonly (readonly [place: number, bias: number])[];
+  /** At each place in `penalties`, divides a positive logit and multiplies a negative one. */
+  readonly repetitionPenalty: number;
+  /** Then subtracted. */
+  readonly penalties: readonly (readonly [place: number, amount: number])[];
+  /** Set to BANNED_LOGIT. */
+  readonly banned: readonly number[];
+}
+
+export interface ScoredPlace {
+  readonly place: number;
+  readonly logit: number;
+}
+
+/**
+ * One row of logits on the device. Each method reads back a few numbers, never the row. Those that take a `floor` leave
+ * out the tokens whose logits are below it; some token must reach it.
+ */
+export interface Logits {
+  readonly length: number;
+  at(place: number): number;
+  /** ln Σ exp(logit / temperature) */
+  logSumExp(temperature: number, floor: number): number;
+  /**
+   * The place of the largest logit + temperature * Gumbel noise, which is a draw from the softmax. The noise is
+   * -ln(-ln `randomUniform(key, position, id)`), where an id is the place unless `ids` gives one for each logit. At
+   * temperature 0 it is the first of the largest logits.
+   */
+  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number;
+  /** `k` counts from 1. */
+  kthLargest(k: number): number;
+  /** Best first, and the lower place first on a tie. */
+  top(count: number): ScoredPlace[];
+  /** The logits at the first `count` places. */
+  first(count: number): Logits;
+  /** The result is good while this is, and until the next `adjusted` on this backend. */
+  adjusted(change: LogitChange): Logits;
+}
+
+/**
+ * The ops that generation adds. They ignore the backend's precision, and a row's result depends neither on the other
+ * rows in a call nor on the threads.
+ */
+export interface DecodingOps {
+  /** Those that it can store. The first is the default. */
+  readonly weightTypes: readonly WeightType[];
+  matrix(spec: MatrixSpec): PackedMatrix;
+  /** The size of one block of one layer's cache. `half` asks for fp16 numbers, where the backend has them. */
+  cacheBlockBytes(heads: Heads, half: boolean): number;
+  /** Blocks that are never written take no memory. Throws a `RangeError` if it cannot be reserved. */
+  cache(heads: Heads, blocks: number, half: boolean): LayerCache;
+  /** Plans once, for all the layers of a pass over these segments, end to end. */
+  planAttention(segments: readonly Segment[]): Attend;
+  /** Good while the tensor lives. */
+  logits(row: TensorRow): Logits;
+}

@@ -1,0 +1,133 @@
+import { BANNED_LOGIT, type LogitChange, type Logits, type ScoredPlace } from "./decoding.js";
+import type { RandomKey } from "./ops.js";
+import { randomUniform } from "./random.js";
+
+/** The two passes over a row that a backend may have kernels for. `Logits` says what they give. */
+export interface Passes {
+  logSumExp(logits: Float32Array, ...args: Parameters<Logits["logSumExp"]>): number;
+  draw(logits: Float32Array, ...args: Parameters<Logits["draw"]>): number;
+}
+
+const peakOf = (logits: Float32Array): number => logits.reduce((peak, logit) => Math.max(peak, logit), -Infinity);
+
+/** In plain loops, for a backend that runs without the addon. */
+export const plainPasses: Passes = {
+  logSumExp(logits, temperature, floor): number {
+    const [peak, lowest] = [peakOf(logits), Math.fround(floor)];
+    let total = 0;
+    for (const logit of logits) if (logit >= lowest) total += Math.exp((logit - peak) / temperature);
+    return peak / temperature + Math.log(total);
+  },
+
+  draw(logits, temperature, floor, key, position, ids): number {
+    const [peak, lowest] = [peakOf(logits), Math.fround(floor)];
+    let chosen = logits.indexOf(peak);
+    if (temperature === 0) return chosen;
+    let best = Number.NEGATIVE_INFINITY;
+    for (let place = 0; place < logits.length; place++) {
+      const [logit, id] = [logits[place] as number, ids?.[place] ?? place];
+      if (logit < lowest) continue;
+      const score = (logit - peak) / temperature - Math.log(-Math.log(randomUniform(key, position, id)));
+      if (score > best) [chosen, best] = [place, score];
+    }
+    return chosen;
+  },
+};
+
+/** The first place from `start` on whose logit is above `least`, or the number of logits. */
+function nextAbove(logits: Float32Array, start: number, least: number): number {
+  const end = logits.length;
+  let place = start;
+  while (place < end && (logits[place] as number) <= least) place++;
+  return place;
+}
+
+/**
+ * The places of the `count` largest logits, lower places first on a tie, as a heap with the least of them first. Most
+ * logits cost one comparison.
+ */
+function topPlaces(logits: Float32Array, count: number): Int32Array {
+  const heap = new Int32Array(Math.min(count, logits.length)).map((_, place) => place);
+  if (heap.length === 0) return heap;
+  const isWorse = (first: number, second: number): boolean =>
+    (logits[first] as number) < (logits[second] as number) || (logits[first] === logits[second] && first > second);
+  const sink = (start: number, place: number): void => {
+    let at = start;
+    for (let child = 2 * at + 1; child < heap.length; at = child, child = 2 * at + 1) {
+      if (child + 1 < heap.length && isWorse(heap[child + 1] as number, heap[child] as number)) child++;
+      if (!isWorse(heap[child] as number, place)) break;
+      heap[at] = heap[child] as number;
+    }
+    heap[at] = place;
+  };
+  for (let at = (heap.length >> 1) - 1; at >= 0; at--) sink(at, at);
+  for (let place = heap.length; ; place++) {
+    place = nextAbove(logits, place, logits[heap[0] as number] as number);
+    if (place === logits.length) return heap;
+    sink(0, place);
+  }
+}
+
+/** What all the rows of logits on one backend share. */
+interface Shared {
+  readonly passes: Passes;
+  /** Room for the latest result of `adjusted`. */
+  scratch: Float32Array;
+}
+
+class HostLogits implements Logits {
+  readonly length: number;
+
+  constructor(
+    private readonly values: Float32Array,
+    private readonly shared: Shared,
+  ) {
+    this.length = values.length;
+  }
+
+  at(place: number): number {
+    return this.values[place] as number;
+  }
+
+  logSumExp(temperature: number, floor: number): number {
+    return this.shared.passes.logSumExp(this.values, temperature, floor);
+  }
+
+  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number {
+    return this.shared.passes.draw(this.values, temperature, floor, key, position, ids);
+  }
+
+  kthLargest(k: number): number {
+    return this.at(topPlaces(this.values, k)[0] as number);
+  }
+
+  top(count: number): ScoredPlace[] {
+    return Array.from(topPlaces(this.values, count), (place) => ({ place, logit: this.at(place) })).sort(
+      (first, second) => second.logit - first.logit || first.place - second.place,
+    );
+  }
+
+  first(count: number): Logits {
+    return new HostLogits(this.values.subarray(0, count), this.shared);
+  }
+
+  adjusted({ biases, repetitionPenalty, penalties, banned }: LogitChange): Logits {
+    const { shared, length } = this;
+    if (shared.scratch.length < length) shared.scratch = new Float32Array(length);
+    const logits = shared.scratch.subarray(0, length);
+    logits.set(this.values);
+    for (const [place, bias] of biases) logits[place] = (logits[place] as number) + bias;
+    for (const [place, amount] of penalties) {
+      const logit = logits[place] as number;
+      logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
+    }
+    for (const place of banned) logits[place] = BANNED_LOGIT;
+    return new HostLogits(logits, shared);
+  }
+}
+
+/** For a backend whose tensors are in the host's memory: turns a row's own numbers into its `Logits`. */
+export function hostLogits(passes: Passes): (values: Float32Array) => Logits {
+  const shared = { passes, scratch: new Float32Array(0) };
+  return (values) => new HostLogits(values, shared);
+}

@@ -1,0 +1,217 @@
+import {
+  type Attend,
+  CACHE_BLOCK_TOKENS,
+  type DecodingOps,
+  type LayerCache,
+  type Logits,
+  type MatrixSpec,
+  type PackedMatrix,
+  type Segment,
+  WEIGHT_TYPES,
+  type WeightType,
+} from "../decoding.js";
+import { hostLogits } from "../host-logits.js";
+import type { Heads, QueryKeyNorm } from "../ops.js";
+import { matrixShape, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
+import { ACTIVATIONS, type Addon, type Engine, type QueryKeyNormArgs } from "./addon.js";
+import { alignedFloats, BufferPool } from "./buffer-pool.js";
+import type { OpenEngine } from "./engine.js";
+import { NativeTensor, optional, rowOf, valuesOf } from "./tensor.js";
+
+/** The widest that the addon takes, which is as good as none. */
+const NO_WINDOW = 2 ** 31 - 1;
+const ARENA_FLOATS = 2 ** 26;
+
+interface Place {
+  readonly words: Float32Array;
+  /** The length of what lies right after it, or 0. */
+  following: number;
+}
+
+/** Lays matrices end to end, so that small ones share huge pages and threads can read ahead into the next. */
+function createArena(addon: Addon): (length: number) => Place {
+  let rest: Float32Array = new Float32Array(0);
+  let last: Place | undefined;
+  return (length) => {
+    if (length > rest.length) rest = alignedFloats(addon, Math.max(length, ARENA_FLOATS));
+    else if (last) last.following = length;
+    last = { words: rest.subarray(0, length), following: 0 };
+    rest = rest.subarray(length);
+    return last;
+  };
+}
+
+function encodePlan(segments: readonly Segment[]): Int32Array {
+  const plan: number[] = [];
+  for (const { rows, start, positions, blocks } of segments) {
+    plan.push(rows, start);
+    for (let row = 0; row < rows; row++) plan.push(positions?.[row] ?? start + row);
+    for (let block = 0; block * CACHE_BLOCK_TOKENS < start + rows; block++) plan.push(blocks[block] ?? -1);
+  }
+  return Int32Array.from(plan);
+}
+
+const cachedHeadSize = (headSize: number): number => Math.ceil(headSize / 16) * 16;
+
+const cacheBlockFloats = ({ kvHeads, headSize }: Heads, half: boolean): number =>
+  (half ? 1 : 2) * kvHeads * CACHE_BLOCK_TOKENS * cachedHeadSize(headSize);
+
+/** Laid out as native/decoding/table.h says. */
+class NativeCache implements LayerCache {
+  words: Float32Array;
+
+  constructor(
+    addon: Addon,
+    private readonly heads: Heads,
+    readonly blocks: number,
+    readonly half: boolean,
+  ) {
+    this.words = alignedFloats(addon, blocks * cacheBlockFloats(heads, half));
+  }
+
+  copy(from: number, to: number): void {
+    const { buffer, byteOffset, length } = this.words;
+    const numbers = this.half
+      ? new Uint16Array(buffer, byteOffset, 2 * length)
+      : new Uint32Array(buffer, byteOffset, length);
+    const { kvHeads, headSize } = this.heads;
+    const size = cachedHeadSize(headSize);
+    const part = size * CACHE_BLOCK_TOKENS;
+    const [fromSlot, toSlot] = [from % CACHE_BLOCK_TOKENS, to % CACHE_BLOCK_TOKENS];
+    for (let head = 0; head < kvHeads; head++) {
+      const source = 2 * ((from - fromSlot) * size * kvHeads + head * part);
+      const target = 2 * ((to - toSlot) * size * kvHeads + head * part);
+      for (let at = 0; at < headSize * CACHE_BLOCK_TOKENS; at += CACHE_BLOCK_TOKENS)
+        numbers[target + at + toSlot] = numbers[source + at + fromSlot] as number;
+      const values = source + part + fromSlot * size;
+      numbers.copyWithin(target + part + toSlot * size, values, values + size);
+    }
+  }
+
+  dispose(): void {
+    this.words = new Float32Array(0);
+  }
+}
+
+const isAcrossHeads = ({ query }: QueryKeyNorm, { headSize }: Heads): boolean => query.value.size !== headSize;
+
+export function queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, shape: Heads): QueryKeyNormArgs {
+  const sizes = [matrixShape(qkv)[0], shape.heads, shape.kvHeads, shape.headSize] as const;
+  const gains = [valuesOf(layer.query.value), valuesOf(layer.key.value)] as const;
+  return [...sizes, layer.epsilon, valuesOf(qkv), isAcrossHeads(layer, shape), ...gains];
+}
+
+/** One for all the backends of a thread. */
+let sharedPool: BufferPool | undefined;
+
+/**
+ * The native backend's memory and its decoding ops. A token takes some 150 calls, so their arguments are spelt out:
+ * spreading them would cost more than the calls do.
+ */
+export class NativeDecoding implements DecodingOps {
+  readonly weightTypes: readonly WeightType[] = ["int8", "int4", "bf16", "fp32"];
+  protected readonly addon: Addon;
+  protected readonly engine: Engine;
+  protected readonly pool: BufferPool;
+  readonly #place: (length: number) => Place;
+  readonly #logitsOver: (values: Float32Array) => Logits;
+
+  constructor({ addon, engine }: OpenEngine) {
+    this.addon = addon;
+    this.engine = engine;
+    sharedPool ??= new BufferPool(addon);
+    this.pool = sharedPool;
+    this.#place = createArena(addon);
+    this.#logitsOver = hostLogits({
+      logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
+      draw: (logits, temperature, floor, key, position, ids) =>
+        addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1], !!ids, ids),
+    });
+  }
+
+  /** A tensor with any contents, for a kernel to fill. */
+  protected empty(shape: readonly number[]): Tensor {
+    return new NativeTensor(shape, this.pool.take(sizeOf(shape)), this.pool);
+  }
+
+  build(shape: readonly number[], fill: (values: Float32Array) => void): Tensor {
+    const result = this.empty(shape);
+    try {
+      fill(valuesOf(result));
+      return result;
+    } catch (error) {
+      result.dispose();
+      throw error;
+    }
+  }
+
+  matrix(spec: MatrixSpec): PackedMatrix {
+    const { addon, engine } = this;
+    const { outputs, inputs, gated = false } = spec;
+    const type = WEIGHT_TYPES.indexOf(spec.type);
+    const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;
+    const place = this.#place(addon.packedWords(engine, type, outputs, inputs, gated));
+    const { words } = place;
+    return {
+      bytes: words.byteLength,
+      setRows: (firstRow, values) =>
+        addon.packRows(engine, type, outputs, inputs, gated, words, scales, firstRow, values.length / inputs, values),
+      lookUp: (ids) =>
+        this.build([ids.length, inputs], (output) =>
+          addon.lookUp(engine, type, outputs, inputs, gated, words, scales, ids.length, ids, output),
+        ),
+      project: (input, { norm, bias, activation, residual }) => {
+        const rows = matrixShape(input)[0];
+        const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
+        return this.build([rows, gated ? outputs / 2 : outputs], (output) => {
+          if (residual) {
+            if (residual.size !== output.length) throw new TypeError(`residual must hold ${output.length} numbers`);
+            output.set(valuesOf(residual));
+          }
+          // biome-ignore format: a line for each group of arguments
+          addon.project(
+            engine, type, outputs, inputs, gated, words, scales,
+            optional(norm?.gain.value), optional(norm?.bias?.value), norm?.kind === "layer", norm?.epsilon ?? 0,
+            optional(bias?.value), kind, residual !== undefined, rows, valuesOf(input), output, place.following,
+          );
+        });
+      },
+      // The garbage collector frees a part of the arena once none of its matrices is in use.
+      dispose: () => {},
+    };
+  }
+
+  cacheBlockBytes(heads: Heads, half: boolean): number {
+    return cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT;
+  }
+
+  cache(heads: Heads, blocks: number, half: boolean): LayerCache {
+    return new NativeCache(this.addon, heads, blocks, half);
+  }
+
+  planAttention(segments: readonly Segment[]): Attend {
+    const { addon, engine } = this;
+    const plan = encodePlan(segments);
+    return (qkv, cache, { heads, scale, window = NO_WINDOW, queryKeyNorm }, angles) => {
+      if (!(cache instanceof NativeCache)) throw new TypeError("a cache of another backend was passed to an op");
+      // The kernel has a task for each head, so it can norm them only one by one.
+      const normsFirst = queryKeyNorm && isAcrossHeads(queryKeyNorm, heads);
+      if (normsFirst) addon.queryKeyNorm(engine, ...queryKeyNormArgs(qkv, queryKeyNorm, heads), valuesOf(qkv));
+      const norm = normsFirst ? undefined : queryKeyNorm;
+      const attended = this.build([matrixShape(qkv)[0], heads.heads * heads.headSize], (output) =>
+        // biome-ignore format: a line for each group of arguments
+        addon.attend(
+          engine, heads.heads, heads.kvHeads, heads.headSize, cache.half, cache.blocks, cache.words,
+          optional(norm?.query.value), optional(norm?.key.value), norm?.epsilon ?? 0, scale, Math.min(window, NO_WINDOW),
+          plan.length, plan, angles ? matrixShape(angles)[1] : 0, optional(angles), valuesOf(qkv), output,
+        ),
+      );
+      qkv.dispose();
+      return attended;
+    };
+  }
+
+  logits(row: TensorRow): Logits {
+    return this.#logitsOver(rowOf(row));
+  }
+}

@@ -1,0 +1,39 @@
+/** Numbers that a backend owns, on its device. Only that backend's ops take it, and `Ops.read` copies it to the host. */
+export interface Tensor {
+  readonly shape: readonly number[];
+  /** How many numbers it holds. */
+  readonly size: number;
+  readonly dtype: "float32";
+  /** Gives its memory back. A second call does nothing. */
+  dispose(): void;
+}
+
+/** State that ops update, from `Ops.variable`. */
+export type Variable = Tensor;
+
+/** One row of a matrix. */
+export interface TensorRow {
+  readonly tensor: Tensor;
+  readonly row: number;
+}
+
+export function sizeOf(shape: readonly number[]): number {
+  return shape.reduce((product, length) => product * length, 1);
+}
+
+export function matrixShape({ shape }: Pick<Tensor, "shape">): readonly [rows: number, columns: number] {
+  if (shape.length !== 2) throw new TypeError(`expected a matrix, not a tensor of shape [${shape}]`);
+  return shape as [number, number];
+}
+
+/** The row's length. Throws unless the matrix has that row, and it is `width` long if that is given. */
+export function checkRow({ tensor, row }: TensorRow, width: number = matrixShape(tensor)[1]): number {
+  const shape = matrixShape(tensor);
+  if (Number.isInteger(row) && row >= 0 && row < shape[0] && width === shape[1]) return width;
+  throw new TypeError(`a tensor of shape [${shape}] has no row ${row} of ${width} numbers`);
+}
+
+/** Why a backend does not take a tensor. */
+export function refusal(isOwn: boolean): TypeError {
+  return new TypeError(`${isOwn ? "a disposed tensor" : "a tensor of another backend"} was passed to an op`);
+}
