@@ -36,12 +36,18 @@ importers:
       '@huggingface/tokenizers':
         specifier: ^0.2.0
         version: 0.2.0
+      '@petamoriken/float16':
+        specifier: ^3.9.3
+        version: 3.9.3
       '@tensorflow/tfjs-backend-cpu':
         specifier: 4.22.0
         version: 4.22.0(@tensorflow/tfjs-core@4.22.0)
       '@tensorflow/tfjs-core':
         specifier: 4.22.0
         version: 4.22.0
+      birpc:
+        specifier: ^4.2.0
+        version: 4.2.0
       commander:
         specifier: ^14.0.3
         version: 14.0.3
@@ -241,6 +247,9 @@ importers:
       '@offramp/base':
         specifier: workspace:*
         version: link:../base
+      '@petamoriken/float16':
+        specifier: ^3.9.3
+        version: 3.9.3
 
   packages/core-parallel:
     dependencies:
@@ -408,6 +417,9 @@ importers:
       '@offramp/transformer':
         specifier: workspace:*
         version: link:../transformer
+      birpc:
+        specifier: ^4.2.0
+        version: 4.2.0
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -1091,6 +1103,9 @@ packages:
     cpu: [x64]
     os: [win32]
 
+  '@petamoriken/float16@3.9.3':
+    resolution: {integrity: sha512-8awtpHXCx/bNpFt4mt2xdkgtgVvKqty8VbjHI/WWWQuEw+KLzFot3f4+LkQY9YmOtq7A5GdOnqoIC8Pdygjk2g==}
+
   '@pinojs/redact@0.4.0':
     resolution: {integrity: sha512-k2ENnmBugE/rzQfEcdWHcCY+/FM3VLzH9cYEsbdsoqrvzAKRhUZeRNhAZvB8OitQJ1TBed3yqWtdjzS6wJKBwg==}
 
@@ -1555,6 +1570,9 @@ packages:
 
   bintrees@1.0.2:
     resolution: {integrity: sha512-VOMgTMwjAaUG580SXn3LacVgjurrbMme7ZZNYGSSV7mmtY6QQRh0Eg3pwIcntQ77DErK1L0NxkbetjcoXzVwKw==}
+
+  birpc@4.2.0:
+    resolution: {integrity: sha512-KxgKcZPfrtzJDDALHPguGpGJUrzdgpymyiQQgzFjWreHMOpWrnFNVREr5J48x2DBh8ZVioscrV1SBkDipGiX+Q==}
 
   brace-expansion@1.1.22:
     resolution: {integrity: sha512-CKLDTuSsN0+r1ThM0WkzzBI7dnPI6xEGfa/JnVYIK9JNBA1N1NyPwXVHor//NKD/y3sDxp764sZdLhFK7pH8XQ==}
@@ -3229,6 +3247,8 @@ snapshots:
   '@oxc-resolver/binding-win32-x64-msvc@11.25.0':
     optional: true
 
+  '@petamoriken/float16@3.9.3': {}
+
   '@pinojs/redact@0.4.0': {}
 
   '@publint/pack@0.1.7':
@@ -3596,6 +3616,8 @@ snapshots:
       is-windows: 1.0.2
 
   bintrees@1.0.2: {}
+
+  birpc@4.2.0: {}
 
   brace-expansion@1.1.22:
     dependencies:

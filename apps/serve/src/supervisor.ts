@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type TextGenerator, Watchdog } from "@offramp/text-generation";
+import { Watchdog } from "@offramp/base";
+import type { TextGenerator } from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Log } from "./log.js";
 import { type Model, ModelChanged } from "./model-loader.js";

@@ -8,6 +8,7 @@ export {
 } from "./atomic.js";
 export { explainingFileErrors, fileError, hasCode, systemErrorOf, unlessMissing } from "./file-errors.js";
 export { isFolder, listFiles, makeFolder } from "./folders.js";
+export { startHeartbeat } from "./heartbeat/start.js";
 export { InputError, isInputError, refuseIf, spellKeys } from "./input-error.js";
 export { checkFormatVersion, isCount, isRecord, parseJson, readJsonFile } from "./json.js";
 export { type KnownOptions, knownOptions } from "./known-options.js";
@@ -15,3 +16,4 @@ export { availableThreads, memoryLimit, threadsOfRank } from "./machine-limits.j
 export { type PackedError, packError, unpackError } from "./packed-error.js";
 export { parseOrRefuse } from "./parse-or-refuse.js";
 export { DURATION, formatBytes, formatCount, formatDuration, secondsIn } from "./units.js";
+export { beatMilliseconds, Watchdog } from "./watchdog.js";

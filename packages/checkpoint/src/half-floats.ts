@@ -1,5 +1,4 @@
-/** Widens 16-bit floats to fp32, which holds every one of them exactly. Both arrays have the same length. */
-export type Widen = (words: Uint16Array, output: Float32Array) => void;
+// fp32 holds every 16-bit float exactly. The two arrays of a conversion have the same length.
 
 /** A bf16 number is the top half of an fp32 one. */
 export function widenBf16(words: Uint16Array, output: Float32Array): void {
@@ -13,33 +12,14 @@ export function narrowToBf16(values: Float32Array, words: Uint16Array): void {
   for (let index = 0; index < bits.length; index++) words[index] = ((bits[index] as number) + 0x8000) >>> 16;
 }
 
-/** The fp32 bits of every fp16 number, made on first use. */
-let f16Table: Uint32Array | undefined;
+/** The value of every fp16 number, since looking one up is far quicker than converting it. */
+let f16Table: Float32Array | undefined;
 
-export function widenF16(words: Uint16Array, output: Float32Array): void {
-  f16Table ??= tabulateF16();
+export async function widenF16(words: Uint16Array, output: Float32Array): Promise<void> {
+  const { Float16Array } = await import("@petamoriken/float16");
+  f16Table ??= Float32Array.from(new Float16Array(Uint16Array.from({ length: 1 << 16 }, (_, word) => word).buffer));
   const table = f16Table;
-  const bits = bitsOf(output);
-  for (let index = 0; index < words.length; index++) bits[index] = table[words[index] as number] as number;
-}
-
-/** An fp16 number has a sign bit, 5 exponent bits biased by 15, and 10 fraction bits. */
-function tabulateF16(): Uint32Array {
-  const values = new Float32Array(1 << 16);
-  const bits = bitsOf(values);
-  for (let word = 0; word < values.length; word++) {
-    const sign = word & 0x8000;
-    const exponent = (word >> 10) & 0x1f;
-    const fraction = word & 0x3ff;
-    if (exponent === 0) {
-      // Subnormal in fp16 but normal in fp32, so the bits cannot just be moved.
-      values[word] = (sign ? -fraction : fraction) * 2 ** -24;
-    } else {
-      const wideExponent = exponent === 0x1f ? 0xff : exponent - 15 + 127;
-      bits[word] = (sign << 16) | (wideExponent << 23) | (fraction << 13);
-    }
-  }
-  return bits;
+  for (let index = 0; index < words.length; index++) output[index] = table[words[index] as number] as number;
 }
 
 function bitsOf(values: Float32Array): Uint32Array {

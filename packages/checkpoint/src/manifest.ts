@@ -65,31 +65,24 @@ export async function readManifest(folder: string, step: number): Promise<Manife
 }
 
 /** Git and editors change the line endings of JSON, or add a byte order mark, and it still says the same. */
-async function isResavedJson(path: string, { size, sha256 }: FileDigest): Promise<boolean> {
-  if (!path.endsWith(".json") || (await stat(path)).size > 2 * size + 8) return false;
-  const saved = await explainingFileErrors("read", path, () => readFile(path, "utf8"));
-  const text = saved.replaceAll("\r\n", "\n").trim();
+async function isResavedJson(path: string, sha256: string): Promise<boolean> {
+  if (!path.endsWith(".json")) return false;
+  const text = (await readFile(path, "utf8")).replaceAll("\r\n", "\n").trim();
   return [text, `${text}\n`].some((original) => createHash("sha256").update(original).digest("hex") === sha256);
 }
 
-/** The quick check: finds files that are missing or were cut short, without reading the weights. */
-export async function checkSizes(folder: string, manifest: Manifest): Promise<Damage | undefined> {
+/** The check of sizes is quick: it finds files that are missing or were cut short, without reading the weights. */
+export async function findDamage(folder: string, manifest: Manifest, by: "size" | "hash"): Promise<Damage | undefined> {
   for (const [name, digest] of Object.entries(manifest.files)) {
     const path = join(folder, name);
-    const found = await explainingFileErrors("read", path, () => unlessMissing(stat(path)));
-    if (!found?.isFile()) return { damage: `${name} is missing` };
-    if (found.size !== digest.size && !(await isResavedJson(path, digest)))
-      return { damage: `${name} has ${found.size} bytes instead of ${digest.size}` };
-  }
-  return undefined;
-}
-
-export async function checkHashes(folder: string, manifest: Manifest): Promise<Damage | undefined> {
-  for (const [name, digest] of Object.entries(manifest.files)) {
-    const path = join(folder, name);
-    const found = await explainingFileErrors("read", path, () => hashFile(path));
-    if (found !== digest.sha256 && !(await isResavedJson(path, digest)))
-      return { damage: `${name} does not match its checksum` };
+    const damage = await explainingFileErrors("read", path, async () => {
+      const found = await unlessMissing(stat(path));
+      if (!found?.isFile()) return "is missing";
+      const isSame = by === "size" ? found.size === digest.size : (await hashFile(path)) === digest.sha256;
+      if (isSame || (found.size <= 2 * digest.size + 8 && (await isResavedJson(path, digest.sha256)))) return undefined;
+      return by === "size" ? `has ${found.size} bytes instead of ${digest.size}` : "does not match its checksum";
+    });
+    if (damage) return { damage: `${name} ${damage}` };
   }
   return undefined;
 }

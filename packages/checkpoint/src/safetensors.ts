@@ -1,6 +1,6 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { explainingFileErrors, InputError, isCount, replaceFile } from "@offramp/base";
-import { type Widen, widenBf16, widenF16 } from "./half-floats.js";
+import { widenBf16, widenF16 } from "./half-floats.js";
 import {
   decodeHeader,
   decodeHeaderLength,
@@ -16,10 +16,7 @@ import {
 
 /** Tensors move in pieces, because one read or write is limited to 2 GiB and 16-bit types need a staging buffer. */
 const CHUNK_ELEMENTS: number = 1 << 20;
-const WIDENERS: ReadonlyMap<string, Widen> = new Map([
-  ["F16", widenF16],
-  ["BF16", widenBf16],
-]);
+const WIDENERS = { F32: undefined, F16: widenF16, BF16: widenBf16 } as const;
 
 export interface TensorSource {
   readonly name: string;
@@ -83,7 +80,7 @@ export function openSafetensors(path: string): Promise<SafetensorsFile> {
   return explainingFileErrors("read", path, async () => {
     const file = await open(path, "r");
     try {
-      return new SafetensorsReader(path, file, await readHeader(path, file));
+      return readerOf(path, file, await readHeader(path, file));
     } catch (error) {
       await file.close();
       throw error;
@@ -91,75 +88,59 @@ export function openSafetensors(path: string): Promise<SafetensorsFile> {
   });
 }
 
-class SafetensorsReader implements SafetensorsFile {
-  readonly names: string[];
-  readonly metadata: Record<string, string>;
-  readonly #path: string;
-  readonly #file: FileHandle;
-  readonly #tensors: ReadonlyMap<string, TensorEntry>;
-
-  constructor(path: string, file: FileHandle, header: Header) {
-    this.names = [...header.tensors.keys()];
-    this.metadata = header.metadata;
-    this.#path = path;
-    this.#file = file;
-    this.#tensors = header.tensors;
-  }
-
-  shape(name: string): number[] | undefined {
-    return this.#tensors.get(name)?.shape.slice();
-  }
-
-  #readable(name: string): TensorEntry & { readonly dtype: FloatType } {
-    const entry = this.#tensors.get(name);
-    if (!entry) throw new InputError(`${this.#path} has no tensor "${name}". Check that it belongs to this model.`);
+function readerOf(path: string, file: FileHandle, { tensors, metadata }: Header): SafetensorsFile {
+  function readable(name: string): TensorEntry & { readonly dtype: FloatType } {
+    const entry = tensors.get(name);
+    if (!entry) throw new InputError(`${path} has no tensor "${name}". Check that it belongs to this model.`);
     if (!Object.hasOwn(FLOAT_BYTES, entry.dtype)) {
       throw new InputError(
-        `Tensor "${name}" in ${this.#path} has type ${entry.dtype}, and only F32, F16 and BF16 can be read. ` +
+        `Tensor "${name}" in ${path} has type ${entry.dtype}, and only F32, F16 and BF16 can be read. ` +
           "Use a copy of the weights that is not quantized.",
       );
     }
     return { ...entry, dtype: entry.dtype as FloatType };
   }
 
-  async read(name: string): Promise<Float32Array> {
-    const values = new Float32Array(elementCount(this.#readable(name).shape));
-    await this.readInto(name, values, 0);
-    return values;
-  }
-
-  async readInto(name: string, target: Float32Array, first: number): Promise<void> {
-    const { dtype, shape, start } = this.#readable(name);
+  async function readInto(name: string, target: Float32Array, first: number): Promise<void> {
+    const { dtype, shape, start } = readable(name);
     if (!isCount(first) || first + target.length > elementCount(shape)) {
       throw new RangeError(`Tensor "${name}" of shape [${shape}] has no ${target.length} values from ${first} on.`);
     }
-    const widen = WIDENERS.get(dtype);
+    const widen = WIDENERS[dtype];
     const staging = new Uint16Array(widen ? Math.min(target.length, CHUNK_ELEMENTS) : 0);
     for (let done = 0; done < target.length; done += CHUNK_ELEMENTS) {
       const chunk = target.subarray(done, done + CHUNK_ELEMENTS);
       const words = staging.subarray(0, chunk.length);
-      await fill(this.#path, this.#file, bytesOf(widen ? words : chunk), start + (first + done) * FLOAT_BYTES[dtype]);
-      widen?.(words, chunk);
+      await fill(path, file, bytesOf(widen ? words : chunk), start + (first + done) * FLOAT_BYTES[dtype]);
+      await widen?.(words, chunk);
     }
   }
 
-  stored(name: string): StoredTensor {
-    const { dtype, shape, start, end } = this.#readable(name);
-    return { name, shape, dtype, bytes: () => this.#chunks(start, end) };
-  }
-
-  async *#chunks(start: number, end: number): AsyncGenerator<Uint8Array> {
+  async function* chunks(start: number, end: number): AsyncGenerator<Uint8Array> {
     const buffer = new Uint8Array(Math.min(end - start, CHUNK_ELEMENTS * FLOAT_BYTES.F32));
     for (let position = start; position < end; position += buffer.length) {
       const chunk = buffer.subarray(0, end - position);
-      await fill(this.#path, this.#file, chunk, position);
+      await fill(path, file, chunk, position);
       yield chunk;
     }
   }
 
-  close(): Promise<void> {
-    return this.#file.close();
-  }
+  return {
+    names: [...tensors.keys()],
+    metadata,
+    shape: (name) => tensors.get(name)?.shape.slice(),
+    async read(name: string): Promise<Float32Array> {
+      const values = new Float32Array(elementCount(readable(name).shape));
+      await readInto(name, values, 0);
+      return values;
+    },
+    readInto,
+    stored(name: string): StoredTensor {
+      const { dtype, shape, start, end } = readable(name);
+      return { name, shape, dtype, bytes: () => chunks(start, end) };
+    },
+    close: () => file.close(),
+  };
 }
 
 async function readHeader(path: string, file: FileHandle): Promise<Header> {

@@ -9,7 +9,7 @@ import {
   unlessMissing,
   writeFolderAtomically,
 } from "@offramp/base";
-import { checkHashes, checkSizes, type Damage, type Manifest, readManifest, writeManifest } from "./manifest.js";
+import { type Damage, findDamage, type Manifest, readManifest, writeManifest } from "./manifest.js";
 
 const STEP_FOLDER: RegExp = /^step-(0|[1-9]\d*)$/;
 
@@ -96,7 +96,7 @@ export class CheckpointStore {
     for (const entry of reached) {
       const { checkpoint, manifest } = entry;
       if ("damage" in manifest || this.#damagedSteps.has(checkpoint.step)) continue;
-      if (!(await checkSizes(checkpoint.path, manifest))) sound.push(entry);
+      if (!(await findDamage(checkpoint.path, manifest, "size"))) sound.push(entry);
     }
     const kept = new Set([...sound.toReversed().slice(0, keep), bestFirst(sound)[0]]);
     for (const entry of reached) {
@@ -116,7 +116,7 @@ export class CheckpointStore {
 
   async #verify({ checkpoint: { step, path }, manifest }: Entry): Promise<Damage | undefined> {
     if ("damage" in manifest) return manifest;
-    const found = (await checkSizes(path, manifest)) ?? (await checkHashes(path, manifest));
+    const found = (await findDamage(path, manifest, "size")) ?? (await findDamage(path, manifest, "hash"));
     if (found) this.#damagedSteps.add(step);
     else this.#damagedSteps.delete(step);
     return found;

@@ -56,7 +56,7 @@ describe("writing", () => {
 
   test("large tensors may be views of one buffer that each read overwrites", async () => {
     const path = scratchFile();
-    const shared = Float32Array.from({ length: 1_100_001 }, (_, index) => index).subarray(1);
+    const shared = new Float32Array(1_100_001).map((_, index) => index).subarray(1);
     const marked = (mark) => shared.fill(mark, 0, 1);
     const tensors = [1, 2].map((mark) => ({ name: `t${mark}`, shape: [shared.length], read: () => marked(mark) }));
     await writeSafetensors(path, tensors);
@@ -95,7 +95,8 @@ describe("reading", () => {
     };
     expect([0x3c00, 0x7bff, 0x0001, 0x8000].map(decode)).toEqual([1, 65504, 2 ** -24, -0]);
     const values = await file.read("w");
-    expect(words.findIndex((word, index) => !Object.is(values[index], decode(word)))).toBe(-1);
+    const expected = new Float64Array(65536).map((_, word) => decode(word));
+    expect(words.findIndex((word, index) => !Object.is(values[index], expected[word]))).toBe(-1);
   });
 
   test.each(["I32", "FUTURE"])("type %s fails only when it is read, naming the tensor", async (dtype) => {
@@ -115,7 +116,7 @@ describe("reading", () => {
   });
 
   test("a stored tensor of more than one chunk is copied bit for bit", async () => {
-    const words = Uint16Array.from({ length: 2_200_001 }, (_, index) => index % 65_521);
+    const words = new Uint16Array(2_200_001).map((_, index) => index % 65_521);
     const file = await opened(rawFile({ a: entry("F16", [words.length], 0, words.byteLength) }, words));
     const path = scratchFile();
     await writeSafetensors(path, [{ ...file.stored("a"), name: "b" }]);

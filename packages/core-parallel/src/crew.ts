@@ -1,30 +1,31 @@
-// Ranks that do as they are told. Each has an object, and a call runs the same method on all of them. So whatever
+// Ranks that do as they are told. Each has a worker object, and a call runs the same method on all of them. So whatever
 // depends on files, clocks or signals is decided in one place, and no rank can decide otherwise.
+// birpc and Comlink match answers to calls and send errors back. Here one call is open at a time, and an error must end
+// every rank, since the others wait for it in a collective.
 
 import { InputError } from "@offramp/base";
-import { Communicator } from "./communicator.js";
-import { describeThrown, errorOf, type Thrown } from "./errors.js";
-import type { Job, JobEvents, Port, RankContext } from "./job.js";
-import { launch } from "./launch.js";
+import { Communicator } from "./collectives/communicator.js";
+import { describeThrown, errorOf, type Thrown } from "./job/errors.js";
+import { CallWatch } from "./job/hangs.js";
+import type { Job, JobEvents, Port, RankContext } from "./job/job.js";
 import { joinMpi } from "./mpi/join.js";
-import type { Venue } from "./settings.js";
-import { CallWatch } from "./watchdog.js";
+import { launch, type Venue } from "./venue.js";
 
-type Method<Member, Name extends keyof Member> = Extract<Member[Name], (...args: never[]) => unknown>;
+type Method<Worker, Name extends keyof Worker> = Extract<Worker[Name], (...args: never[]) => unknown>;
 
-export interface Crew<Member> {
+export interface Crew<Worker> {
   /** Gives rank 0's result. One call at a time, and none after a call has failed on several ranks. */
-  call<Name extends keyof Member & string>(
+  call<Name extends keyof Worker & string>(
     name: Name,
-    ...args: Parameters<Method<Member, Name>>
-  ): Promise<Awaited<ReturnType<Method<Member, Name>>>>;
+    ...args: Parameters<Method<Worker, Name>>
+  ): Promise<Awaited<ReturnType<Method<Worker, Name>>>>;
   /** Says that there will be no more calls, so that ranks which were started for this crew can go. */
   dismiss(): Promise<void>;
 }
 
-export interface CrewOptions<Member> {
-  /** Makes a rank's object. */
-  readonly create: (context: RankContext) => Member;
+export interface CrewOptions<Worker> {
+  /** Makes a rank's worker. */
+  readonly create: (context: RankContext) => Worker;
   /** A module whose default export is `crewMain(create)`. */
   readonly module: URL;
   readonly venue: Venue;
@@ -37,43 +38,38 @@ interface Call {
   readonly args: readonly unknown[];
 }
 
-function crewOf<Member>(
-  perform: (call: Call) => Promise<unknown>,
-  dismiss = async (): Promise<void> => {},
-): Crew<Member> {
-  return { call: (name, ...args) => perform({ name, args }) as never, dismiss };
-}
+/** For ranks that were not started for the crew. */
+const dismiss = async (): Promise<void> => {};
 
-async function invoke(member: unknown, { name, args }: Call): Promise<unknown> {
-  return Reflect.apply(Reflect.get(member as object, name), member, args);
-}
+const invoke = async (worker: unknown, { name, args }: Call): Promise<unknown> =>
+  Reflect.apply(Reflect.get(worker as object, name), worker, args);
 
 /** How the leader of a joined job came to an end. */
 type Outcome = { readonly result: unknown } | { readonly thrown: Thrown };
 
 /** Does what rank 0 says, until it says no more. */
-async function follow(world: Communicator, member: unknown): Promise<Outcome> {
+async function follow(world: Communicator, worker: unknown): Promise<Outcome> {
   for (;;) {
     const order = world.broadcastValue<Call | Outcome>(undefined);
     if (!("name" in order)) return order;
-    await invoke(member, order);
+    await invoke(worker, order);
   }
 }
 
 /** The `RankMain` of a crew's module. */
 export function crewMain(create: (context: RankContext) => unknown): (context: RankContext, port?: Port) => unknown {
   return (context, port) => {
-    const member = create(context);
-    if (!port) return follow(context.world, member);
+    const worker = create(context);
+    if (!port) return follow(context.world, worker);
     return port.listen(async (call) => {
-      port.post(await invoke(member, context.world.broadcastValue(call as Call)));
+      port.post(await invoke(worker, context.world.broadcastValue(call as Call)));
     });
   };
 }
 
-async function leadLaunched<Member, Result>(
-  { module, venue, onSignal }: CrewOptions<Member>,
-  lead: (crew: Crew<Member>) => Promise<Result>,
+async function leadLaunched<Worker, Result>(
+  { module, venue, onSignal }: CrewOptions<Worker>,
+  lead: (crew: Crew<Worker>) => Promise<Result>,
 ): Promise<Result> {
   let open: { resolve(result: unknown): void; reject(error: Error): void } | undefined;
   let failure: Error | undefined;
@@ -95,29 +91,31 @@ async function leadLaunched<Member, Result>(
       if (failure) reject(failure);
       else job.post(call);
     });
-  const perform = (call: Call): Promise<unknown> => watch.time(call.name, send(call), events.failed);
-  const dismiss = async (): Promise<void> => job?.stop();
+  const crew: Crew<Worker> = {
+    call: (name, ...args) => watch.time(name, send({ name, args }), events.failed) as never,
+    dismiss: async () => job?.stop(),
+  };
   try {
-    return await lead(crewOf(perform, dismiss));
+    return await lead(crew);
   } finally {
-    await dismiss();
+    await crew.dismiss();
   }
 }
 
-/** Rank 0 leads, and is a member too. */
-async function joinCrew<Member, Result>(
-  { create, venue }: CrewOptions<Member>,
-  lead: (crew: Crew<Member>) => Promise<Result>,
+/** Rank 0 leads, and works too. */
+async function joinCrew<Worker, Result>(
+  { create, venue }: CrewOptions<Worker>,
+  lead: (crew: Crew<Worker>) => Promise<Result>,
 ): Promise<Result | Followed<Result>> {
-  const membership = await joinMpi({ watcher: "neighbour", timeoutSeconds: venue.timeoutSeconds });
-  const { world } = membership;
+  const self = await joinMpi({ watcher: "neighbour", timeoutSeconds: venue.timeoutSeconds });
+  const { world } = self;
   if (world.size !== venue.size) {
     throw new InputError(
       `The launcher started ${venue.size} processes, but Open MPI finds ${world.size}. Start them with Open MPI's own ` +
         "mpirun, or with srun --mpi=pmix.",
     );
   }
-  const member = create(membership);
+  const worker = create(self);
   let failure: Error | undefined;
   const inStep = async (work: () => Promise<unknown>): Promise<unknown> => {
     if (failure) throw failure;
@@ -126,10 +124,10 @@ async function joinCrew<Member, Result>(
       throw failure;
     });
   };
-  membership.isAwaited = true;
+  self.isAwaited = true;
   if (world.rank > 0) {
-    const outcome = (await inStep(() => follow(world, member))) as Outcome;
-    membership.isAwaited = false;
+    const outcome = (await inStep(() => follow(world, worker))) as Outcome;
+    self.isAwaited = false;
     if ("result" in outcome) return new Followed(world.rank, outcome.result as Result);
     throw Object.assign(errorOf(outcome.thrown), { isReportedElsewhere: true });
   }
@@ -137,10 +135,11 @@ async function joinCrew<Member, Result>(
     // After a failure the others are in the middle of a call, and only this process's exit can end them.
     if (failure) return;
     world.broadcastValue(outcome);
-    membership.isAwaited = false;
+    self.isAwaited = false;
   };
-  const crew = crewOf<Member>((call) => inStep(() => invoke(member, world.broadcastValue(call))));
-  const result = await lead(crew).catch((error: unknown) => {
+  const call: Crew<Worker>["call"] = (name, ...args) =>
+    inStep(() => invoke(worker, world.broadcastValue({ name, args }))) as never;
+  const result = await lead({ call, dismiss }).catch((error: unknown) => {
     announce({ thrown: describeThrown(0, error) });
     throw error;
   });
@@ -157,13 +156,15 @@ export class Followed<Result> {
 }
 
 /** Runs `lead` once, in this process unless that is a rank above 0 of a joined job, and then ends the crew. */
-export function withCrew<Member, Result>(
-  options: CrewOptions<Member>,
-  lead: (crew: Crew<Member>) => Promise<Result>,
+export function withCrew<Worker, Result>(
+  options: CrewOptions<Worker>,
+  lead: (crew: Crew<Worker>) => Promise<Result>,
 ): Promise<Result | Followed<Result>> {
   const { create, venue } = options;
   if (venue.kind === "joined") return joinCrew(options, lead);
   if (venue.kind !== "alone") return leadLaunched(options, lead);
-  const member = create({ world: Communicator.alone(), localRank: 0, ranksOnCpus: 1 });
-  return lead(crewOf((call) => invoke(member, call)));
+  const worker = create({ world: Communicator.alone(), localRank: 0, ranksOnCpus: 1 });
+  const call = async (name: keyof Worker, ...args: unknown[]): Promise<unknown> =>
+    Reflect.apply(worker[name] as () => unknown, worker, args);
+  return lead({ call, dismiss } as Crew<Worker>);
 }

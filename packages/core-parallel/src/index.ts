@@ -1,11 +1,9 @@
-export { Communicator } from "./communicator.js";
+export { Communicator } from "./collectives/communicator.js";
 export { type Crew, crewMain, Followed, withCrew } from "./crew.js";
-export { HungRankError, RankError } from "./errors.js";
-export { ranksOnHost } from "./hosts.js";
-export type { Job, Port, RankContext, RankMain } from "./job.js";
-export { launch } from "./launch.js";
+export { HungRankError, RankError } from "./job/errors.js";
+export type { Job, JobEvents, Port, RankContext, RankMain } from "./job/job.js";
 export { type Layout, Mesh, ranksIn } from "./mesh.js";
 export { fillingRoutes, type PipelineStep, pipelineSchedule, type Route, wholeRoutes } from "./schedule.js";
-export { chooseVenue, parallelSettings, type Venue } from "./settings.js";
 export { balancedSpans, evenSpans, type Span } from "./shares.js";
 export { cutTiles, pasteTiles, type Split, sizeOfTiles, type Tile, tilesOfRows, wholeTile } from "./tiles.js";
+export { chooseVenue, launch, ranksOnHost, type Venue } from "./venue.js";

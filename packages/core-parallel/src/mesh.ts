@@ -1,4 +1,4 @@
-import { Communicator } from "./communicator.js";
+import { Communicator } from "./collectives/communicator.js";
 
 export interface Layout {
   readonly data: number;

@@ -1,12 +1,7 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
-import { InputError } from "@offramp/base";
+// A subpath of its own, so that a rank which only talks to others does not import zod.
 import { z } from "zod";
-import { enclosingJobSize } from "./mpi/join.js";
 
 const degree = z.int().min(1).max(65_536).default(1);
-/** Each is a JavaScript engine of its own, in one process. */
-const MOST_THREAD_RANKS = 256;
 
 /** The config keys of a layout, for a schema to pick from. */
 export const parallelSettings = {
@@ -44,48 +39,3 @@ export const parallelSettings = {
     .optional()
     .describe("How long a rank's process may give no sign of life before it counts as hung. Default: 30"),
 };
-
-export interface LaunchSettings {
-  readonly transport?: "threads" | "mpi" | undefined;
-  readonly hostfile?: string | undefined;
-  readonly timeoutSeconds?: number | undefined;
-}
-
-/** Where ranks run. */
-export type Venue = { readonly size: number; readonly timeoutSeconds?: number | undefined } & (
-  | { readonly kind: "alone" | "threads" | "joined" }
-  | { readonly kind: "mpirun"; readonly hostfile: string | undefined }
-);
-
-/** Fills in the transport, and refuses settings that clash. */
-export function chooseVenue(size: number, settings: LaunchSettings): Venue;
-/** TensorFlow's ranks cannot be threads. */
-export function chooseVenue(size: number, settings: LaunchSettings, usesTensorflow: boolean): Venue;
-export function chooseVenue(
-  size: number,
-  { transport, hostfile, timeoutSeconds }: LaunchSettings,
-  usesTensorflow: boolean = false,
-): Venue {
-  const enclosing = enclosingJobSize();
-  if (transport === "threads" && hostfile) throw new InputError("--hostfile needs --transport mpi.");
-  if (transport !== "threads" && enclosing) {
-    if (hostfile) throw new InputError("This process is in a job already, which has its hosts. Leave out --hostfile.");
-    if (enclosing === size) return { kind: "joined", size, timeoutSeconds };
-    throw new InputError(
-      `This process is one of ${enclosing} in a job, but the layout has ${size} ${size === 1 ? "rank" : "ranks"}. ` +
-        `Make the parallel sizes multiply to ${enclosing}, or give --transport threads for a run of its own.`,
-    );
-  }
-  if (hostfile && !statSync(hostfile, { throwIfNoEntry: false })?.isFile()) {
-    throw new InputError(
-      `The hostfile ${hostfile} is not a file. It needs a line such as "node1 slots=8" for each host.`,
-    );
-  }
-  if (transport === "mpi" || hostfile || (!transport && size > 1 && usesTensorflow))
-    return { kind: "mpirun", size, timeoutSeconds, hostfile: hostfile && resolve(hostfile) };
-  if (size > 1 && usesTensorflow)
-    throw new InputError("The tensorflow backend needs a process for each rank. Use --transport mpi.");
-  if (size > MOST_THREAD_RANKS)
-    throw new InputError(`${size} ranks are too many for one process. Use --transport mpi.`);
-  return { kind: size === 1 ? "alone" : "threads", size, timeoutSeconds };
-}

@@ -23,8 +23,8 @@ export function sizeOfTiles(tiles: readonly Tile[]): number {
   return tiles.reduce((sum, { rows, columns }) => sum + rows.count * columns.count, 0);
 }
 
-/** Calls `use` for each stretch that is unbroken both in the whole, which is `width` wide, and in the stacked tiles. */
-function forStretches(
+/** Calls `use` for each run of values that is unbroken both in the whole, which is `width` wide, and in the stacked tiles. */
+function forRuns(
   tiles: readonly Tile[],
   width: number,
   use: (inWhole: number, inStack: number, count: number) => void,
@@ -42,13 +42,13 @@ function forStretches(
 /** The tiles of `whole`, stacked. */
 export function cutTiles(whole: Float32Array, width: number, tiles: readonly Tile[]): Float32Array {
   const stack = new Float32Array(sizeOfTiles(tiles));
-  forStretches(tiles, width, (from, to, count) => stack.set(whole.subarray(from, from + count), to));
+  forRuns(tiles, width, (from, to, count) => stack.set(whole.subarray(from, from + count), to));
   return stack;
 }
 
 /** Undoes `cutTiles`. */
 export function pasteTiles(whole: Float32Array, width: number, tiles: readonly Tile[], stack: Float32Array): void {
-  forStretches(tiles, width, (to, from, count) => whole.set(stack.subarray(from, from + count), to));
+  forRuns(tiles, width, (to, from, count) => whole.set(stack.subarray(from, from + count), to));
 }
 
 /** The tiles that some rows of a stack of tiles cover. */

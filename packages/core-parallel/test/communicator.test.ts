@@ -2,25 +2,26 @@ import { describe, expect, test } from "vitest";
 import { withCrew } from "../src/index.js";
 import { isAlive, processesBelow, sharedCrew, skipWithoutMpi, venueOf } from "./ranks.js";
 
-const MEMBER = new URL("member.js", import.meta.url);
+const WORKER = new URL("worker.js", import.meta.url);
 const SIZE = 3;
 const forEachRank = (make) => Array.from({ length: SIZE }, (_, rank) => make(rank));
 
 describe.each(["threads", "mpi"])("over %s", (transport) => {
-  const call = sharedCrew(MEMBER, transport, SIZE);
+  const call = sharedCrew(WORKER, transport, SIZE);
   const onRanks = (work, argument) => call("run", String(work), argument);
 
   test("ranks know their places", async () => {
-    expect(await onRanks(({ rank, size }, _, place) => ({ rank, size, ...place }))).toMatchObject(
-      forEachRank((rank) => ({ rank, size: SIZE, localRank: rank, ranksOnCpus: SIZE })),
-    );
+    expect(
+      await onRanks(({ rank, size }, _, { localRank, ranksOnCpus }) => ({ rank, size, localRank, ranksOnCpus })),
+    ).toMatchObject(forEachRank((rank) => ({ rank, size: SIZE, localRank: rank, ranksOnCpus: SIZE })));
   });
 
   // The longest takes several rounds, and wraps around every buffer on the way.
   test.each([0, 1, 2, 4097, 1_500_001])("all-reduce adds %d numbers in the order of the ranks", async (length) => {
     const wrong = await onRanks((world, length) => {
-      const term = (rank, at) => Math.fround(Math.sin(at + rank) * 1000 ** (1 - rank));
-      const values = Float32Array.from({ length }, (_, at) => term(world.rank, at));
+      const scales = [1000, 1, 0.001];
+      const term = (rank, at) => Math.fround(((((at + rank) * 0.7548776662466927) % 2) - 1) * scales[rank]);
+      const values = new Float32Array(length).map((_, at) => term(world.rank, at));
       world.allReduce([values.subarray(0, 1), values.subarray(1, 70), values.subarray(70)]);
       return values.findIndex((sum, at) => sum !== Math.fround(Math.fround(term(0, at) + term(1, at)) + term(2, at)));
     }, length);
@@ -113,7 +114,7 @@ describe.each(["threads", "mpi"])("over %s", (transport) => {
     const [work, message] = failures[name];
     const others = processesBelow().map(({ pid }) => pid);
     let started = [];
-    const job = withCrew({ module: MEMBER, venue: venueOf(transport, 2) }, async (crew) => {
+    const job = withCrew({ module: WORKER, venue: venueOf(transport, 2) }, async (crew) => {
       await crew.call("run", "() => {}");
       started = processesBelow().filter(({ pid }) => !others.includes(pid));
       await crew.call("run", String(work));

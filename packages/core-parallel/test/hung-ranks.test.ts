@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { withCrew } from "../dist/index.js";
-import { CallWatch } from "../src/watchdog.js";
+import { CallWatch } from "../src/job/hangs.js";
 import { isAlive, processesBelow, skipWithoutMpi, venueOf } from "./ranks.js";
 
-const module = new URL("member.js", import.meta.url);
+const module = new URL("worker.js", import.meta.url);
 const meet = String((world) => world.totals(Float64Array.of(1))[0]);
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 afterEach(() => vi.useRealTimers());

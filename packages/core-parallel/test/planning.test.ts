@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -29,9 +30,13 @@ function play(pipeline) {
     const stage = stages[at];
     const { kind, microBatch, receives, sends } = stage.steps.shift();
     const messages = stage.inbox[kind].splice(0, receives.length);
-    expect(messages.map((message) => message.microBatch)).toEqual(receives);
+    // Here `expect` would take most of the time.
+    assert.deepEqual(
+      messages.map((message) => message.microBatch),
+      receives,
+    );
     stage.time = Math.max(stage.time, ...messages.map(({ time }) => time)) + (kind === "forward" ? 1 : 2);
-    if (kind === "backward") expect(stage.open.delete(microBatch)).toBe(true);
+    if (kind === "backward") assert(stage.open.delete(microBatch));
     else if (pipeline.routes[microBatch].endsAt <= at) stage.open.add(microBatch);
     stage.mostOpen = Math.max(stage.mostOpen, stage.open.size);
     if (sends) stages[at + (kind === "forward" ? 1 : -1)].inbox[kind].push({ microBatch, time: stage.time });
@@ -162,7 +167,7 @@ describe("the venue", () => {
   });
 
   test("is refused when settings clash", () => {
-    expect(() => chooseVenue(2, { transport: "threads", hostfile: "hosts" })).toThrow(/needs --transport mpi/);
+    expect(() => chooseVenue(2, { transport: "threads", hostfile: "hosts" })).toThrow(/needs `parallel.transport` mpi/);
     expect(() => chooseVenue(2, { hostfile: "missing" })).toThrow(/missing is not a file/);
     expect(() => chooseVenue(2, { transport: "threads" }, true)).toThrow(/a process for each rank/);
   });

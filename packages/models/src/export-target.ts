@@ -13,7 +13,7 @@ export async function checkExportTarget(out: string): Promise<void> {
     if (code === "ENOENT") return [];
     const problem =
       code === "ENOTDIR" ? "a file has that name, or that of a folder above it" : `it cannot be listed (${code})`;
-    throw new InputError(`Cannot write the folder ${out}: ${problem}. Choose another --out.`);
+    throw new InputError(`Cannot write the folder ${out}: ${problem}. Choose another \`out\`.`);
   });
   const ending = extname(out);
   if (FILE_ENDING.test(ending)) {
@@ -22,13 +22,16 @@ export async function checkExportTarget(out: string): Promise<void> {
       : "";
     throw new InputError(
       `${out} names a ${ending} file, which export cannot write: it writes a folder of safetensors weights with their ` +
-        `config. Give --out a name without ${ending}.${converter}`,
+        `config. Give \`out\` a name without ${ending}.${converter}`,
     );
   }
-  if (names.length > 0) throw new InputError(`${out} is not empty. Choose another --out, or delete that folder first.`);
+  if (names.length > 0)
+    throw new InputError(`${out} is not empty. Choose another \`out\`, or delete that folder first.`);
   checkIsOutsideRuns(out);
   // The finished folder takes the empty one's place, which would leave the user's shell in a deleted one.
   if ((await realpath(out).catch(() => undefined)) === process.cwd()) {
-    throw new InputError(`${out} is the working folder, which cannot be replaced. Give --out a new folder inside it.`);
+    throw new InputError(
+      `${out} is the working folder, which cannot be replaced. Give \`out\` a new folder inside it.`,
+    );
   }
 }

@@ -1,9 +1,10 @@
 // A base model as tuning sees it: read, never written, and without any exits of its own.
+
 import { resolve } from "node:path";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { hashBackbone } from "./base-hash.js";
 import type { BaseModel } from "./exits-file.js";
-import { snapshotAt } from "./hub/cache.js";
+import { snapshotAt } from "./hub/model-id.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 

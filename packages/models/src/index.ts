@@ -6,7 +6,7 @@ export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
-export { type LocateOptions, locateModel, locateOptions, modelSourceSettings, RUN_FORMAT_VERSION } from "./locate.js";
+export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export type { LoadedModel } from "./open-model.js";
 export {
@@ -18,4 +18,5 @@ export {
   writeExits,
   writeShardIndex,
 } from "./save-model.js";
+export { modelSourceSettings } from "./settings.js";
 export { openTokenizer } from "./tokenizer-files.js";

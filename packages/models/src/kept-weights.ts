@@ -18,7 +18,7 @@ export function checkIsOutsideRuns(out: string): void {
   for (let path = resolve(out); dirname(path) !== path; path = dirname(path)) {
     if (existsSync(path)) path = realpathSync.native(path);
     if (RUN_FOLDERS.includes(basename(path)) && existsSync(join(dirname(path), "run.json")))
-      throw new InputError(`${path} belongs to the run in ${dirname(path)}. Choose an --out outside it.`);
+      throw new InputError(`${path} belongs to the run in ${dirname(path)}. Choose an \`out\` outside it.`);
   }
 }
 

@@ -3,11 +3,11 @@ import { realpath } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { InputError } from "@offramp/base";
 import { type BaseModel, EXITS_FILE, readBase } from "./exits-file.js";
-import { snapshotAt } from "./hub/cache.js";
-import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
-import { parseModelId } from "./hub/model-id.js";
+import type { HubOptions } from "./hub/fetch-model.js";
+import { parseModelId, snapshotAt } from "./hub/model-id.js";
 import { keptCopyOf } from "./kept-weights.js";
 import { ModelFiles } from "./model-files.js";
+import { fetchModel } from "./needed-files.js";
 
 /** The base that a folder names, if it holds only exits. */
 export async function baseNamedIn(folder: string): Promise<BaseModel | undefined> {
@@ -24,7 +24,7 @@ export async function locateBase(folder: string, base: BaseModel, options: HubOp
   const id = base.revision === undefined ? undefined : parseModelId(nameOf(base));
   if (id) return fetchModel(id, options);
   const refuse = (problem: string): never => {
-    const remedy = options.tokenizerOnly ? "Take the tokenizer from that model" : "Say where that model is with --base";
+    const remedy = options.tokenizerOnly ? "Take the tokenizer from that model" : "Say where that model is with `base`";
     throw new InputError(`The exits in ${folder} were tuned on ${nameOf(base)}, ${problem}. ${remedy}.`);
   };
   // Whoever published the exits must not choose which of this machine's folders is read.

@@ -3,27 +3,17 @@ import { basename, join, sep } from "node:path";
 import { checkFormatVersion, InputError, type KnownOptions, knownOptions, readJsonFile } from "@offramp/base";
 import { CheckpointStore } from "@offramp/checkpoint";
 import { z } from "zod";
-import { fetchModel, type HubOptions } from "./hub/fetch-model.js";
+import type { HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
 import { keptCopyOf } from "./kept-weights.js";
 import { baseNamedIn, locateBase } from "./locate-base.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { parseFile } from "./model-files.js";
+import { fetchModel } from "./needed-files.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 /** Covers run.json, metrics.jsonl and the layout of a run's folder. */
 export const RUN_FORMAT_VERSION = 1;
-
-/** The config keys that name a model, for any schema to spread in. */
-export const modelSourceSettings = {
-  model: z.string().min(1).describe("A run folder, a model folder or a Hugging Face id"),
-  checkpoint: z
-    .union([z.enum(["last", "best"]), z.int().min(0)])
-    .optional()
-    .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
-  base: z.string().min(1).optional().describe("Of tuned exits: where their base model is. Default: where it was"),
-  cacheDir: z.string().min(1).optional().describe("Downloads go to its hub folder. Default: the Hugging Face cache"),
-};
 
 export interface LocateOptions extends HubOptions {
   /** Of a run folder. Default: the last. */
@@ -84,7 +74,7 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
         "(with @main after it, if a folder here has its owner's name).",
     );
   }
-  if (checkpoint !== "last") throw new InputError(`--checkpoint needs a run folder, but ${source} is not one.`);
+  if (checkpoint !== "last") throw new InputError(`\`checkpoint\` needs a run folder, but ${source} is not one.`);
   return id ? fetchModel(id, options) : source;
 }
 
@@ -111,7 +101,7 @@ export async function locateModel(source: string, all: LocateOptions = {}): Prom
   const named = await baseNamedIn(folder);
   if (!named) {
     if (given === undefined) return folder;
-    throw new InputError(`--base is for a folder of tuned exits alone, which ${source} is not. Leave it out.`);
+    throw new InputError(`\`base\` is for a folder of tuned exits alone, which ${source} is not. Leave it out.`);
   }
   const base =
     given === undefined

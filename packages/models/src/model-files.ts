@@ -1,7 +1,8 @@
 import { readdir, realpath, stat, writeFile } from "node:fs/promises";
-import { basename, dirname, join, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
+import { snapshotAt } from "./hub/model-id.js";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 
@@ -26,8 +27,7 @@ export async function writeJson(path: string, json: JsonObject): Promise<void> {
 /** A snapshot in the Hub's cache links to the blobs of its repository, which may link to those of the whole cache. */
 function blobFoldersOf(folder: string): string[] {
   const repository = dirname(dirname(folder));
-  if (basename(dirname(folder)) !== "snapshots" || !basename(repository).startsWith("models--")) return [];
-  return [join(repository, "blobs"), join(dirname(repository), "blobs")];
+  return snapshotAt(folder) ? [join(repository, "blobs"), join(dirname(repository), "blobs")] : [];
 }
 
 function unreadable(path: string): (cause: NodeJS.ErrnoException) => never {

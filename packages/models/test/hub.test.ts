@@ -132,7 +132,7 @@ describe("downloading", () => {
     ]) {
       await expectRefusal(locateModel(path), /does not exist\. Give a run folder/);
     }
-    await expectRefusal(locateModel("other/tiny", { checkpoint: "best" }), /--checkpoint needs a run/);
+    await expectRefusal(locateModel("other/tiny", { checkpoint: "best" }), /`checkpoint` needs a run/);
     expect(hub.requests).toEqual([]);
     expect(hasWeights(await locateModel(`${ID}@main`))).toBe(true);
   });
@@ -267,7 +267,7 @@ describe("faults in a download", () => {
   test("a disk that is too small, fills up or cannot be written is named", async () => {
     const hub = await mockHub(MODEL);
     hub.editEntry = (entry) => (entry.lfs ? { ...entry, size: 2 ** 52 } : entry);
-    await expectRefusal(locateModel(ID), /too full: .* MB must be fetched.*--cache-dir/);
+    await expectRefusal(locateModel(ID), /too full: .* MB must be fetched.*`cacheDir`/);
     hub.editEntry = (entry) => entry;
     const handle = await open(import.meta.filename);
     await handle.close();
@@ -275,7 +275,7 @@ describe("faults in a download", () => {
     const spy = vi.spyOn(Object.getPrototypeOf(handle), "write").mockRejectedValue(full);
     await expectRefusal(locateModel(ID), /too full\. Free some space/).finally(() => spy.mockRestore());
     write(join(hub.home, "file"), "");
-    await expectRefusal(locateModel(ID, { cacheDir: join(hub.home, "file") }), /cannot be written.*--cache-dir/);
+    await expectRefusal(locateModel(ID, { cacheDir: join(hub.home, "file") }), /cannot be written.*`cacheDir`/);
   });
 });
 

@@ -86,5 +86,5 @@ test("exits that belong to a deeper model are refused", async () => {
 
 test("a path that is no model or no run is named", async () => {
   await expect(locateModel("./no/such-model")).rejects.toThrow(/no\/such-model does not exist/);
-  await expect(locateModel(tinyModel("gpt2"), { checkpoint: "best" })).rejects.toThrow(/--checkpoint needs a run/);
+  await expect(locateModel(tinyModel("gpt2"), { checkpoint: "best" })).rejects.toThrow(/`checkpoint` needs a run/);
 });

@@ -86,9 +86,9 @@ describe("a folder of exits alone", () => {
     cpSync(tinyModel("llama"), old, { recursive: true });
     const { folder } = await tunedExits(old);
     renameSync(old, base);
-    await expect(locateModel(folder)).rejects.toMatchObject(refusal(/no longer there.*--base/));
+    await expect(locateModel(folder)).rejects.toMatchObject(refusal(/no longer there.*`base`/));
     await expectLogitsOf("llama", await locateModel(folder, { base }));
-    await expect(locateModel(base, { base })).rejects.toMatchObject(refusal(/--base is for/));
+    await expect(locateModel(base, { base })).rejects.toMatchObject(refusal(/`base` is for/));
   });
 
   test("exports whole, with its calibration and without the base's path", async () => {
@@ -136,7 +136,7 @@ describe("on the Hub", () => {
   test("a downloaded file's path is not followed", async () => {
     const base = tinyModel("llama");
     await mockHub(filesIn((await tunedExits(base)).folder));
-    await expect(locateModel("acme/tiny")).rejects.toMatchObject(refusal(/never followed.*--base/));
+    await expect(locateModel("acme/tiny")).rejects.toMatchObject(refusal(/never followed.*`base`/));
     const located = await locateModel("acme/tiny", { base });
     await expectLogitsOf("llama", located);
     await expect(loadModel(located.exits, ops)).rejects.toMatchObject(refusal(/never followed/));

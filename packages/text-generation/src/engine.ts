@@ -6,6 +6,7 @@ import { createCache } from "./cache-budget.js";
 import { type Defaults, defaultsOf, unappliedFields, withDefaults } from "./defaults.js";
 import { tryExit } from "./early-exit.js";
 import { RequestError } from "./errors.js";
+import type { EngineFacts } from "./facts.js";
 import { decodingOf, headsOf, resolveMode } from "./mode.js";
 import type { DecodingModel } from "./model.js";
 import { Passes } from "./passes.js";
@@ -17,7 +18,6 @@ import type { AskedSettings, EngineSettings } from "./settings.js";
 import { Costs } from "./speculation/costs.js";
 import { DraftPolicy } from "./speculation/policy.js";
 import { Speculator } from "./speculation/speculator.js";
-import type { EngineFacts } from "./worker/messages.js";
 
 /** Runs any number of requests together, a pass at a time, on the caller's thread. */
 export class Engine {

@@ -9,4 +9,3 @@ export {
 export type { Prompt } from "./prompt.js";
 export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
 export { engineSettings, generationSettings, silenceSetting } from "./settings.js";
-export { Watchdog } from "./watchdog.js";

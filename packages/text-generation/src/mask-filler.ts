@@ -5,6 +5,7 @@ import type { LoadedModel } from "@offramp/models";
 import { consume, PassContext } from "@offramp/transformer";
 import { type Defaults, defaultsOf, type RequestSettings, unappliedFields, withDefaults } from "./defaults.js";
 import { notANumber, RequestError } from "./errors.js";
+import type { EngineFacts } from "./facts.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, Generation } from "./results.js";
@@ -12,7 +13,6 @@ import { Sampler } from "./sampling.js";
 import type { Listener } from "./sequence.js";
 import type { AskedSettings } from "./settings.js";
 import { scoredTokens } from "./top-tokens.js";
-import type { EngineFacts } from "./worker/messages.js";
 
 /** What `Engine` is to other models, for BERT: one pass over a prompt fills all of its masks. Requests take turns. */
 export class MaskFiller {

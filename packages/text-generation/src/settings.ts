@@ -1,4 +1,4 @@
-import { parallelSettings } from "@offramp/core-parallel";
+import { parallelSettings } from "@offramp/core-parallel/settings";
 import { z } from "zod";
 
 const penalty = z.number().min(-100).max(100).default(0);

@@ -38,11 +38,18 @@ async function tokensFrom(generator) {
   return [...alone, ...(await Promise.all(MODES.map(reply)))].flat();
 }
 
+/** By weight type. Every test's model has the same weights. */
+const ofOneRank = {};
+async function tokensOfOneRank(folder, weightType) {
+  ofOneRank[weightType] ??= await tokensFrom(await open(folder, { weightType }));
+  return ofOneRank[weightType];
+}
+
 test.for([{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: true }])(
   "%j gives one rank's tokens and log-probabilities to the bit, in every mode",
   async (options) => {
     const folder = await modelWithExits();
-    const expected = await tokensFrom(await open(folder));
+    const expected = await tokensOfOneRank(folder);
     expect(new Set(expected.map(({ exit }) => exit)), "every exit emits").toEqual(new Set([null, 1, 2, 3]));
     expect(await tokensFrom(await open(folder, options))).toEqual(expected);
   },
@@ -53,7 +60,7 @@ test.for([{ tensor: 3 }, { tensor: 2, pipeline: 2, transport: "mpi" }])(
   async (parallel, context) => {
     skipWithoutMpi(context, parallel.transport ?? "threads");
     const folder = await modelWithExits();
-    const expected = await tokensFrom(await open(folder, { weightType: "fp32" }));
+    const expected = await tokensOfOneRank(folder, "fp32");
     expect(await tokensFrom(await open(folder, { weightType: "fp32", parallel }))).toEqual(
       expected.map((token) => ({ ...token, logprob: expect.closeTo(token.logprob, 3) })),
     );

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { connect } from "../src/worker/messages.js";
 import { serveEngine } from "../src/worker/service.js";
 
 test("a prompt that is submitted as soon as it is encoded is in the very next slow pass", async () => {
@@ -7,20 +8,18 @@ test("a prompt that is submitted as soon as it is encoded is in the very next sl
   const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
   onTestFinished(() => void [vi.useRealTimers(), clock.mockRestore()]);
   const [prompts, passes, listeners] = [[], [], []];
+  const end = (side) => ({ post: (sent) => listeners[1 - side](sent), listen: (on) => void listeners.push(on) });
   const step = () => {
     passes.push([...prompts]);
     now += 500;
     engine.busy = passes.length < 2;
-    if (engine.busy) send({ kind: "encode", id: 3, prompt: "short" });
+    if (engine.busy) remote.encode("short").then(() => setTimeout(remote.generate, 2, 2, "short"));
   };
   const engine = { facts: { unapplied: [] }, encode: () => [1], submit: (prompt) => void prompts.push(prompt), step };
-  const send = (message) => listeners[0](message);
-  const post = (messages) => {
-    if (messages.some(({ id }) => id === 3)) setTimeout(send, 2, { kind: "generate", id: 4, prompt: "short" });
-  };
-  serveEngine({ post, listen: (listener) => listeners.push(listener) }, async () => engine);
-  await send({ kind: "load", id: 1, settings: { parallel: { tensor: 1, pipeline: 1 } } });
-  await send({ kind: "generate", id: 2, prompt: "long" });
-  vi.runAllTimers();
+  serveEngine(end(0), async () => engine);
+  const remote = connect(end(1), {});
+  await remote.load({});
+  remote.generate(1, "long");
+  await vi.runAllTimersAsync();
   expect(passes).toEqual([["long"], ["long", "short"]]);
 });

@@ -1,5 +1,7 @@
 // Each contender writes a claim under a name of its own, and then looks for others. Of any two, at least one sees the
 // other, and whoever sees a live claim withdraws. No name is used twice, so deleting a dead claim cannot hit a live one.
+// proper-lockfile goes by a file's age alone, so it would take a suspended run's lock and wait for a killed one's.
+// fs-ext's flock needs a compiler, and many network file systems do not share such locks between machines.
 import { randomBytes, randomInt } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, rm, rmdir, writeFile } from "node:fs/promises";
@@ -16,7 +18,7 @@ import {
   readJsonFile,
 } from "@offramp/base";
 import { Beacons, SOCKET_SUFFIX } from "./beacon.js";
-import { isBeating, lastBeat, startHeartbeat } from "./heartbeat.js";
+import { isBeating, keepBeating, lastBeat } from "./heartbeat.js";
 
 /** Every release has to see the others' claims, so this must not change. The first number is the machine's. */
 const CLAIM_NAME: RegExp = /^\.offramp-lock-([0-9a-f]{8})-[0-9a-f]{12}$/;
@@ -83,7 +85,7 @@ async function stakeClaim({ folder, beacons }: Contest, undo: (() => unknown)[])
   // The beacon is lit first and put out last, so that a claim without one is surely dead.
   undo.push(await beacons.light(name), () => rm(claim, { force: true }));
   await writeFile(claim, `${JSON.stringify({ pid: process.pid, host: hostname() })}\n`, { flag: "wx" });
-  undo.push(startHeartbeat(claim));
+  undo.push(keepBeating(claim));
   return name;
 }
 
@@ -120,5 +122,5 @@ function checkHeld(path: string, claim: string): void {
 async function inUse(path: string, rival: string | undefined): Promise<InputError> {
   const holder = rival && (await readJsonFile(join(path, rival)).catch(() => undefined));
   const who = isRecord(holder) ? ` (process ${JSON.stringify(holder.pid)} on ${JSON.stringify(holder.host)})` : "";
-  return new InputError(`${path} is in use by another run${who}. Wait for it or stop it, or choose another --out.`);
+  return new InputError(`${path} is in use by another run${who}. Wait for it or stop it, or choose another \`out\`.`);
 }

@@ -2,28 +2,14 @@
 
 import { open } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Worker } from "node:worker_threads";
-import { unlessMissing } from "@offramp/base";
+import { startHeartbeat, unlessMissing } from "@offramp/base";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const WORKER: URL = new URL("../../dist/lock/heartbeat-worker.js", import.meta.url);
+const BEAT_MILLISECONDS: number = 1000;
 const SILENCE_MILLISECONDS: number = 30_000;
 const POLL_MILLISECONDS: number = 100;
 
-const beating: Set<string> = new Set();
-/** A thread of its own, because the caller's may be busy for minutes. */
-let worker: Worker | undefined;
-
-/** Gives the function that stops it. */
-export function startHeartbeat(path: string): () => void {
-  worker ??= new Worker(WORKER, { execArgv: [] });
-  worker.unref();
-  worker.postMessage([...beating.add(path)]);
-  return () => {
-    beating.delete(path);
-    worker?.postMessage([...beating]);
-  };
-}
+/** Gives the function that stops it. A write takes its time from the file server's clock, so the first byte is repeated. */
+export const keepBeating = (claim: string): (() => void) => startHeartbeat(claim, "{", BEAT_MILLISECONDS);
 
 /** By the file system's clock, or `undefined` if the file is gone. */
 export async function lastBeat(path: string): Promise<number | undefined> {

@@ -1,8 +1,10 @@
 // The entry point of a thread that shows its process to be alive, however long the main thread computes.
+
 import { writeSync } from "node:fs";
 import { hostname } from "node:os";
-import { parentPort, workerData } from "node:worker_threads";
-import { everyBeat, silenceOf, TIMEOUT_SECONDS } from "../watchdog.js";
+import { workerData } from "node:worker_threads";
+import { beatMilliseconds, Watchdog } from "@offramp/base";
+import { silenceOf, TIMEOUT_SECONDS } from "../job/hangs.js";
 import { openMpi, type Request } from "./library.js";
 import { lineOf } from "./lines.js";
 
@@ -40,7 +42,7 @@ function beatToLauncher(): void {
   const place = { rank: Number(process.env.OMPI_COMM_WORLD_RANK), host: hostname(), pid: process.pid };
   const beat = (): void => write(lineOf({ ...place, isWaiting: Atomics.load(isWaiting, 0) === 1 } satisfies Beat));
   beat();
-  everyBeat(timeoutSeconds, beat);
+  setInterval(beat, beatMilliseconds(timeoutSeconds));
 }
 
 /** The ranks form a ring. One that finds its neighbour silent says so, and ends the job. */
@@ -52,17 +54,15 @@ async function beatToNeighbour(): Promise<void> {
   const [outgoing, incoming] = [new Uint8Array(1), new Uint8Array(1)];
   let sending: Request | undefined;
   let receiving = mpi.receive(incoming, previous);
-  let silence = 0;
-  everyBeat(timeoutSeconds, (seconds) => {
-    if (!sending || mpi.test(sending) !== false) sending = mpi.send(outgoing, next);
-    silence = Atomics.load(isAwaited, 0) === 1 ? silence + seconds : 0;
-    for (; mpi.test(receiving) !== false; silence = 0) receiving = mpi.receive(incoming, previous);
-    if (silence < timeoutSeconds) return;
+  const watchdog = new Watchdog(timeoutSeconds, () => {
     write(`error: Rank ${previous} ${silenceOf(timeoutSeconds)} Start the job again to resume it.\n`);
     mpi.abort(1);
   });
+  setInterval(() => {
+    if (!sending || mpi.test(sending) !== false) sending = mpi.send(outgoing, next);
+    if (Atomics.load(isAwaited, 0) === 0) watchdog.feed();
+    for (; mpi.test(receiving) !== false; watchdog.feed()) receiving = mpi.receive(incoming, previous);
+  }, beatMilliseconds(timeoutSeconds));
 }
 
-// A listener keeps the thread running.
-parentPort?.on("message", () => {});
 await (watcher === "launcher" ? beatToLauncher() : beatToNeighbour());

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { Worker } from "node:worker_threads";
-import { Communicator } from "../communicator.js";
-import type { RankContext } from "../job.js";
+import { Communicator } from "../collectives/communicator.js";
+import type { RankContext } from "../job/job.js";
 import type { HeartbeatData, Watching } from "./heartbeat.js";
 import { openMpi } from "./library.js";
 import { MpiTransport } from "./transport.js";
@@ -10,7 +10,7 @@ import { MpiTransport } from "./transport.js";
 /** Spelt so that it is the compiled file when this one runs from source too. */
 const HEARTBEAT = new URL("../../dist/mpi/heartbeat.js", import.meta.url);
 
-export interface Membership extends RankContext {
+export interface MpiRank extends RankContext {
   /** While this is set, other ranks may be waiting for this one, so its exit must end them. */
   isAwaited: boolean;
 }
@@ -31,7 +31,7 @@ function affinity(): string {
   }
 }
 
-async function join(watching: Watching): Promise<Membership> {
+async function join(watching: Watching): Promise<MpiRank> {
   const flag = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
   const [lock, isWaiting, isAwaited] = [flag(), flag(), flag()];
   const workerData: HeartbeatData = { ...watching, lock, isWaiting, isAwaited };
@@ -40,7 +40,7 @@ async function join(watching: Watching): Promise<Membership> {
   const world = Communicator.over(new MpiTransport(mpi, isWaiting));
   const own = { host: hostname(), cpus: affinity() };
   const places = world.gatherValues(own);
-  const membership = {
+  const self = {
     world,
     localRank: places.slice(0, world.rank).filter(({ host }) => host === own.host).length,
     ranksOnCpus: places.filter(({ host, cpus }) => host === own.host && cpus === own.cpus).length,
@@ -52,14 +52,14 @@ async function join(watching: Watching): Promise<Membership> {
       Atomics.notify(isAwaited, 0);
     },
   };
-  process.on("exit", (status) => (membership.isAwaited ? mpi.abort(status || 1) : mpi.finalize()));
-  return membership;
+  process.on("exit", (status) => (self.isAwaited ? mpi.abort(status || 1) : mpi.finalize()));
+  return self;
 }
 
 /** MPI starts once in a process, and lasts as long. */
-let joined: Promise<Membership> | undefined;
+let joined: Promise<MpiRank> | undefined;
 
-export function joinMpi(watching: Watching): Promise<Membership> {
+export function joinMpi(watching: Watching): Promise<MpiRank> {
   joined ??= join(watching);
   return joined;
 }

@@ -1,11 +1,10 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import { InputError } from "@offramp/base";
-import { errorOf, HungRankError, RankError, type Thrown } from "../errors.js";
-import type { Job, JobEvents } from "../job.js";
-import type { Venue } from "../settings.js";
-import { everyBeat, silenceOf, TIMEOUT_SECONDS } from "../watchdog.js";
+import { InputError, Watchdog } from "@offramp/base";
+import { errorOf, HungRankError, RankError, type Thrown } from "../job/errors.js";
+import { silenceOf, TIMEOUT_SECONDS } from "../job/hangs.js";
+import type { Job, JobEvents } from "../job/job.js";
 import type { Beat } from "./heartbeat.js";
 import { GET_OPEN_MPI } from "./library.js";
 import { lineOf, readLines } from "./lines.js";
@@ -22,7 +21,11 @@ const REPEAT_MS = 100;
 /** On a cluster, a process can take this many timeouts to start. */
 const TIMEOUTS_TO_START = 10;
 
-type MpiVenue = Extract<Venue, { kind: "mpirun" }>;
+interface MpiVenue {
+  readonly size: number;
+  readonly hostfile: string | undefined;
+  readonly timeoutSeconds?: number | undefined;
+}
 
 function commandOf(
   module: URL,
@@ -71,7 +74,7 @@ function failureOf(thrown: Thrown | undefined, lines: readonly string[], hasStar
   if (quit) return new RankError(Number(quit), `ended with ${ending}.\n${text}`.trim());
   if (hasStarted) return new RankError(undefined, `stopped: mpirun ended with ${ending}.\n${text}`.trim());
   return new InputError(
-    `mpirun could not start the job. Check any --hostfile, and that every host has these files.\n${text}`,
+    `mpirun could not start the job. Check any \`parallel.hostfile\`, and that every host has these files.\n${text}`,
   );
 }
 
@@ -99,19 +102,22 @@ export function launchMpi(module: URL, venue: MpiVenue, events: JobEvents): Job 
   };
 
   const beats: (Beat | undefined)[] = Array(size).fill(undefined);
-  const silences: number[] = beats.map(() => 0);
-  const stopWatching = everyBeat(timeoutSeconds, (seconds) => {
-    // Before its first rank has started, mpirun may be waiting for hosts.
-    if (ending || !beats.some(Boolean)) return;
-    for (const [rank, beat] of beats.entries()) (silences[rank] as number) += seconds / (beat ? 1 : TIMEOUTS_TO_START);
-    const rank = silences.findIndex((silence) => silence >= timeoutSeconds);
-    if (rank < 0) return;
-    const areAllSilent = size > 1 && silences.every((silence) => silence >= timeoutSeconds / 2);
+  const onSilence = (rank: number): void => {
+    if (ending) return;
+    const areAllSilent = size > 1 && watchdogs.every(({ silentSeconds }) => silentSeconds >= timeoutSeconds / 2);
     hung = areAllSilent
       ? new HungRankError(undefined, silenceOf(timeoutSeconds))
       : new HungRankError(rank, silenceOf(timeoutSeconds, beats[rank]));
     end();
-  });
+  };
+  const watchdogs: Watchdog[] = [];
+  const onBeat = (beat: Beat): void => {
+    // Not before a first rank has started, since mpirun may be waiting for hosts.
+    for (const rank of beats.keys())
+      watchdogs[rank] ??= new Watchdog(timeoutSeconds, () => onSilence(rank), TIMEOUTS_TO_START * timeoutSeconds);
+    beats[beat.rank] = beat;
+    watchdogs[beat.rank]?.feed();
+  };
 
   const note = (line: string): void => void (lines.push(line) > KEPT_LINES && lines.shift());
   const onMessage = (message: unknown): void => {
@@ -126,7 +132,7 @@ export function launchMpi(module: URL, venue: MpiVenue, events: JobEvents): Job 
   readLines(child.stdout, onMessage, note, onDamaged);
   const onReport = (message: unknown): void => {
     const report = message as Beat | Thrown | { signal: string };
-    if ("isWaiting" in report) [beats[report.rank], silences[report.rank]] = [report, 0];
+    if ("isWaiting" in report) onBeat(report);
     else if ("signal" in report) events.signalled?.();
     else thrown ??= report;
   };
@@ -139,7 +145,7 @@ export function launchMpi(module: URL, venue: MpiVenue, events: JobEvents): Job 
     child.on("close", (status, signal) => resolve(failureOf(thrown, lines, hasStarted, signal ?? `status ${status}`)));
   }).then((error) => {
     process.off("exit", signalRanks);
-    stopWatching();
+    for (const watchdog of watchdogs) watchdog.stop();
     for (const timer of ending ?? []) clearTimeout(timer);
     ending = [];
     if (!isStopped) events.failed(hung ?? error);

@@ -13,7 +13,7 @@ const SERIALIZED = 2;
 
 export const GET_OPEN_MPI: string =
   process.platform === "win32"
-    ? "Open MPI does not run on Windows: use WSL or --transport threads"
+    ? "Open MPI does not run on Windows: use WSL or `parallel.transport` threads"
     : "Install Open MPI (`apt install openmpi-bin`, or `brew install open-mpi`)";
 
 export type Request = BigUint64Array;

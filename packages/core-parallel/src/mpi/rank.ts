@@ -1,8 +1,8 @@
 // The entry point of a process that our own mpirun starts. Its arguments are the job's module, size and timeout.
 import { writeSync } from "node:fs";
 import { InputError } from "@offramp/base";
-import { describeThrown } from "../errors.js";
-import { type Port, runRankMain } from "../job.js";
+import { describeThrown } from "../job/errors.js";
+import { type Port, runRankMain } from "../job/job.js";
 import { joinMpi } from "./join.js";
 import { lineOf, readLines } from "./lines.js";
 
@@ -18,14 +18,14 @@ process.on("uncaughtException", (error) => {
   process.exit(1);
 });
 
-const membership = await joinMpi({ watcher: "launcher", timeoutSeconds: Number(timeoutSeconds) });
-const { world } = membership;
+const self = await joinMpi({ watcher: "launcher", timeoutSeconds: Number(timeoutSeconds) });
+const { world } = self;
 if (world.size !== Number(size)) {
   throw new InputError(
     "The mpirun on the PATH does not belong to the Open MPI library that was found. Put its own first.",
   );
 }
-membership.isAwaited = true;
+self.isAwaited = true;
 // mpirun's own notice of an abort is sometimes lost as the job ends.
 process.prependListener("exit", () => process.stderr.write(`Rank ${world.rank} is exiting.\n`));
 
@@ -37,4 +37,4 @@ const port: Port = {
     process.stdin.on("end", () => process.exit(1));
   },
 };
-await runRankMain(module, membership, world.rank === 0 ? port : undefined);
+await runRankMain(module, self, world.rank === 0 ? port : undefined);

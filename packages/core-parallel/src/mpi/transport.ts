@@ -1,4 +1,4 @@
-import { type Transfer, type Transport, wrongLength } from "../transport.js";
+import { type Transfer, type Transport, wrongLength } from "../collectives/transport.js";
 import type { Mpi, Request } from "./library.js";
 
 /** MPI's own waits hold a core for as long as they last. Ours poll for this long, and then nap between polls. */

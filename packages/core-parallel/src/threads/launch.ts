@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { describeThrown, errorOf, RankError } from "../errors.js";
-import type { Job, JobEvents } from "../job.js";
+import { describeThrown, errorOf, RankError } from "../job/errors.js";
+import type { Job, JobEvents } from "../job/job.js";
 import { sharedMemoryFor, sleepFlagOf } from "./transport.js";
 
 /** Spelt so that it is the compiled file when this one runs from source too. */

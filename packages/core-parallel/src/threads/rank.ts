@@ -1,8 +1,8 @@
 // The entry point of a worker thread.
 import { availableParallelism } from "node:os";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
-import { Communicator } from "../communicator.js";
-import { type Port, runRankMain } from "../job.js";
+import { Communicator } from "../collectives/communicator.js";
+import { type Port, runRankMain } from "../job/job.js";
 import type { RankData } from "./launch.js";
 import { ThreadTransport } from "./transport.js";
 

@@ -1,4 +1,4 @@
-import { type Transfer, type Transport, wrongLength } from "../transport.js";
+import { type Transfer, type Transport, wrongLength } from "../collectives/transport.js";
 
 /** Counters are this far apart, so that two threads never write to one cache line. */
 const LINE_BYTES = 128;

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { copyFile, link, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
-import { basename, dirname, join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { makeFolder, move, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 
@@ -8,13 +8,6 @@ const treeSchema = z.object({ format_version: z.literal(1), files: z.record(z.st
 
 export function isCommit(text: unknown): text is string {
   return typeof text === "string" && /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(text);
-}
-
-/** What `folder` holds, if it is a snapshot in a cache. */
-export function snapshotAt(folder: string): { repository: string; commit: string } | undefined {
-  const [kind, ...name] = basename(dirname(dirname(folder))).split("--");
-  const isSnapshot = kind === "models" && name.length > 0 && basename(dirname(folder)) === "snapshots";
-  return isSnapshot ? { repository: name.join("/"), commit: basename(folder) } : undefined;
 }
 
 /** Undefined if there is no such file, or only a link to one that has gone. */

@@ -6,7 +6,7 @@ import { constants, createReadStream } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { makeFolder, move } from "@offramp/base";
+import { hasCode, makeFolder, move } from "@offramp/base";
 import { type RepositoryCache, sizeOf } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, request } from "./http.js";
@@ -67,7 +67,7 @@ export async function downloadBlob(
       return await retrying(attempt, { signal, onNotice }, () => reached);
     } catch (error) {
       // A second holder of the lock has taken the draft away, to publish it.
-      if ((error as NodeJS.ErrnoException)?.code === "ENOENT" && (await isDone())) return;
+      if (hasCode(error, "ENOENT") && (await isDone())) return;
       if (error instanceof HubFault) error.file = file.name;
       throw error;
     } finally {

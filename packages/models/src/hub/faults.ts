@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "@offramp/base";
+import { InputError, systemErrorOf } from "@offramp/base";
 import type { ModelId } from "./model-id.js";
 import type { Connection } from "./settings.js";
 
@@ -43,7 +43,11 @@ export interface Patience {
   readonly onNotice?: ((message: string) => void) | undefined;
 }
 
-/** Tries again after a fault that may pass. An attempt that takes `reached` further than ever renews the retries. */
+/**
+ * Tries again after a fault that may pass. An attempt that takes `reached` further than ever renews the retries, and a
+ * wait that the server asks for replaces the backoff. p-retry does neither, and undici's RetryAgent cannot repeat a
+ * download that arrived whole with the wrong hash.
+ */
 export async function retrying<Result>(
   attempt: () => Promise<Result>,
   { signal, onNotice }: Patience,
@@ -110,16 +114,15 @@ export class CacheError extends InputError {}
 export function diskFull(folder: string, detail: string = ""): CacheError {
   return new CacheError(
     `The disk that holds ${folder} is too full${detail}. Free some space and run the same command again to resume, ` +
-      "or choose another disk with --cache-dir or HF_HOME.",
+      "or choose another disk with `cacheDir` or HF_HOME.",
   );
 }
 
 /** Any error that is not the file system's comes back as it is. */
 export function explainDiskError(error: unknown, folder: string): unknown {
-  // `makeFolder` has explained its fault already, but with no word of the cache.
-  const { code, syscall } = ((error instanceof InputError ? error.cause : error) ?? {}) as NodeJS.ErrnoException;
+  const { code, syscall } = (systemErrorOf(error) ?? {}) as NodeJS.ErrnoException;
   if (code === "ENOSPC" || code === "EDQUOT") return diskFull(folder);
   if (syscall === undefined) return error;
-  const message = `The cache ${folder} cannot be written (${code}). Choose another with --cache-dir or HF_HOME.`;
+  const message = `The cache ${folder} cannot be written (${code}). Choose another with \`cacheDir\` or HF_HOME.`;
   return new CacheError(message, { cause: error });
 }

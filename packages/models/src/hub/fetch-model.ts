@@ -1,12 +1,11 @@
 import { statfs } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError, makeFolder } from "@offramp/base";
+import { formatCount, InputError, makeFolder } from "@offramp/base";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault, LOG_IN_AGAIN } from "./faults.js";
 import { type Listing, listRepository, type RemoteFile } from "./listing.js";
 import type { ModelId } from "./model-id.js";
-import { type FileSource, gatherModel, gatherTokenizer } from "./needed-files.js";
 import { type Connection, hubCacheFolder, offlineVariable, readConnection } from "./settings.js";
 
 export interface HubOptions extends DownloadOptions {
@@ -24,14 +23,30 @@ interface Snapshot {
   readonly unknown: readonly string[];
 }
 
+/** A repository at one commit: on the Hub, or as much of it as the cache holds. */
+export interface FileSource {
+  /** For messages. */
+  readonly name: string;
+  readonly folder: string;
+  /** Its files, where they can be listed. */
+  readonly names?: readonly string[];
+  has(file: string): Promise<boolean>;
+  /** Makes the files appear in `folder`, in order, or throws. */
+  provide(files: readonly string[]): Promise<void>;
+}
+
+/** Asks for the files that a use needs. */
 type Gather = (source: FileSource) => Promise<void>;
 
-/** The snapshot folder of a model on the Hub, once it holds what is needed. */
-export async function fetchModel(id: ModelId, options: HubOptions): Promise<string> {
+export async function fetchSnapshot(
+  id: ModelId,
+  needs: Record<"model" | "tokenizer", Gather>,
+  options: HubOptions,
+): Promise<string> {
   const { signal, tokenizerOnly, onNotice } = options;
   signal?.throwIfAborted();
   const cache = new RepositoryCache(hubCacheFolder(options.cacheDir), id.repository);
-  const gather = tokenizerOnly ? gatherTokenizer : gatherModel;
+  const gather = tokenizerOnly ? needs.tokenizer : needs.model;
 
   const offline = offlineVariable();
   const cached = await completeSnapshot(cache, id, gather);
@@ -48,7 +63,7 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
     if (cached) return useCached(cached);
     throw new InputError(
       `${id.text} does not exist as a folder, the cache ${cache.root} has no complete copy of it that Offramp can ` +
-        `use, and ${offline} forbids a download. Unset ${offline}, or give the --cache-dir or HF_HOME that holds it.`,
+        `use, and ${offline} forbids a download. Unset ${offline}, or give the \`cacheDir\` or HF_HOME that holds it.`,
     );
   }
 
@@ -60,7 +75,7 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
     // A read-only cache that holds the whole model does without the record.
     for (const name of absent) await cache.recordAbsence(listing.commit, name).catch(() => undefined);
     // The ref moves last, and a tokenizer never takes it from a whole model, so what opened offline still does.
-    const keepsRef = tokenizerOnly && (await completeSnapshot(cache, id, gatherModel));
+    const keepsRef = tokenizerOnly && (await completeSnapshot(cache, id, needs.model));
     if (!keepsRef) await cache.setCommit(id.revision, listing.commit);
     return cache.snapshot(listing.commit);
   } catch (error) {
@@ -138,7 +153,7 @@ async function requireSpace(cache: RepositoryCache, files: readonly RemoteFile[]
   const disk = await statfs(cache.root).catch(() => undefined);
   // Some network file systems report no size at all.
   const free = disk?.blocks ? disk.bavail * disk.bsize : Number.POSITIVE_INFINITY;
-  const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1e6).toLocaleString("en-US")} MB`;
+  const megabytes = (bytes: number): string => `${formatCount(Math.ceil(bytes / 1e6))} MB`;
   if (needed > free)
     throw diskFull(cache.root, `: ${megabytes(needed)} must be fetched, and ${megabytes(free)} are free`);
 }

@@ -9,14 +9,10 @@ export class Deadline {
   readonly signal: AbortSignal;
   readonly #timer: NodeJS.Timeout;
   readonly #controller: AbortController = new AbortController();
-  readonly #caller: AbortSignal | undefined;
-  readonly #abort = (): void => this.#controller.abort(this.#caller?.reason);
 
   constructor(seconds: number, caller: AbortSignal | undefined) {
     caller?.throwIfAborted();
-    this.signal = this.#controller.signal;
-    this.#caller = caller;
-    caller?.addEventListener("abort", this.#abort);
+    this.signal = AbortSignal.any([this.#controller.signal, ...(caller ? [caller] : [])]);
     const expire = (): void => this.#controller.abort(new HubFault(`nothing came for ${seconds} seconds`));
     this.#timer = setTimeout(expire, 1000 * seconds);
   }
@@ -37,7 +33,6 @@ export class Deadline {
   /** Also closes any response that is still open. */
   end(): void {
     clearTimeout(this.#timer);
-    this.#caller?.removeEventListener("abort", this.#abort);
     this.#controller.abort();
   }
 }
@@ -96,13 +91,10 @@ function faultOf(response: Response, hadToken: boolean): HubFault {
   // The Hub also answers 401 for a model that it will not show, and then it gives a code and does not blame the token.
   const blamesToken = /credentials|expired|token/i.test(headers.get("x-error-message") ?? "");
   const refusesToken = hadToken && status === 401 && (blamesToken || hubCode === undefined);
-  return new HubFault(
-    refusesToken ? "it refused your token, which has expired or is not valid" : `it answered HTTP ${status}`,
-    {
-      ...{ status, hubCode, refusesToken },
-      retryAfterSeconds: secondsToWait(response),
-    },
-  );
+  const reason = refusesToken
+    ? "it refused your token, which has expired or is not valid"
+    : `it answered HTTP ${status}`;
+  return new HubFault(reason, { status, hubCode, refusesToken, retryAfterSeconds: secondsToWait(response) });
 }
 
 export function fileAddress({ endpoint }: Connection, repository: string, revision: string, name: string): string {

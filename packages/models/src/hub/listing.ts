@@ -2,8 +2,7 @@ import { InputError } from "@offramp/base";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, fileAddress, request } from "./http.js";
-import type { ModelId } from "./model-id.js";
-import { TEMPLATES_FOLDER } from "./needed-files.js";
+import { type ModelId, TEMPLATES_FOLDER } from "./model-id.js";
 import type { Connection } from "./settings.js";
 
 export interface RemoteFile {
@@ -30,7 +29,7 @@ interface Entry {
 
 interface Found {
   readonly commit: string;
-  readonly names?: readonly string[];
+  readonly names: readonly string[];
   entry(name: string): Promise<Entry | undefined>;
 }
 
@@ -46,7 +45,7 @@ export async function listRepository(
   id: ModelId,
   { signal, onNotice, impatient }: ListingOptions,
 ): Promise<Listing> {
-  // Loaded here, since it takes a tenth of a second that local models need not spend.
+  // Loaded here, since it takes a tenth of a second that offline use need not spend.
   const hub = await import("@huggingface/hub");
   const seconds = Math.min(connection.listingSeconds, impatient ? IMPATIENT_SECONDS : Number.POSITIVE_INFINITY);
 
@@ -99,6 +98,7 @@ export async function listRepository(
     };
     return {
       commit,
+      names: [],
       entry(name: string): Promise<Entry | undefined> {
         if (!entries.has(name)) entries.set(name, head(commit, name).then(entryIn, unlessAbsent));
         return entries.get(name) as Promise<Entry | undefined>;
@@ -106,11 +106,7 @@ export async function listRepository(
     };
   }
 
-  const {
-    commit,
-    names = [],
-    entry,
-  } = await ask(throughApi).catch((error) => {
+  const { commit, names, entry } = await ask(throughApi).catch((error) => {
     if (!lacksRoute(error)) throw error;
     return fileByFile();
   });

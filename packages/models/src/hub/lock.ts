@@ -1,7 +1,9 @@
+// A download passes to another process at once if its holder is killed, and soon if it is suspended. proper-lockfile
+// cannot do the first, and the lock of a run's folder is made never to do the second.
 import { readFile, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname } from "node:path";
-import { makeFolder } from "@offramp/base";
+import { hasCode, makeFolder } from "@offramp/base";
 
 const HEARTBEAT_MILLISECONDS = 2000;
 const ABANDONED_AFTER_MILLISECONDS = 20_000;
@@ -16,7 +18,7 @@ export async function tryLock(path: string): Promise<(() => Promise<void>) | und
   try {
     await writeFile(path, `${process.pid} ${hostname()}`, { flag: "wx" });
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "EEXIST") return undefined;
+    if (hasCode(error, "EEXIST")) return undefined;
     throw error;
   }
   const beat = (): Promise<void> => utimes(path, new Date(), new Date()).catch(() => undefined);
@@ -35,6 +37,6 @@ async function isAbandoned(path: string): Promise<boolean> {
     if (host === hostname()) process.kill(Number(pid), 0);
     return false;
   } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
+    return hasCode(error, "ESRCH");
   }
 }

@@ -1,4 +1,8 @@
 import { existsSync } from "node:fs";
+import { basename, dirname } from "node:path";
+
+/** The one subfolder of a repository that is read. */
+export const TEMPLATES_FOLDER = "additional_chat_templates";
 
 export interface ModelId {
   /** `owner/name`, or a bare name from before the Hub had owners. */
@@ -21,4 +25,11 @@ export function parseModelId(text: string): ModelId | undefined {
   if (repository === undefined || /--|\.\./.test(repository) || FILE_NAME.test(repository)) return undefined;
   const startsInFolder = existsSync(repository.split("/")[0] as string);
   return startsInFolder && revision === undefined ? undefined : { repository, revision: revision ?? "main", text };
+}
+
+/** What `folder` holds, if it is a snapshot in a cache. */
+export function snapshotAt(folder: string): { repository: string; commit: string } | undefined {
+  const [kind, ...name] = basename(dirname(dirname(folder))).split("--");
+  const isSnapshot = kind === "models" && name.length > 0 && basename(dirname(folder)) === "snapshots";
+  return isSnapshot ? { repository: name.join("/"), commit: basename(folder) } : undefined;
 }

@@ -1,5 +1,6 @@
-// HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Node's own fetch ignores. undici's EnvHttpProxyAgent is not used: it prints
-// a warning, and unlike curl and Python it does not take a domain in NO_PROXY to cover the hosts in it.
+// HTTPS_PROXY, HTTP_PROXY and NO_PROXY, which Node's own fetch ignores. Unlike curl and Python, proxy-from-env does not
+// take a domain in NO_PROXY to cover the hosts in it. undici's EnvHttpProxyAgent sends https through HTTP_PROXY, and
+// does not say whether a request that failed went through a proxy.
 import { HubFault } from "./faults.js";
 
 /** The variable's name and value. The lower-case spelling comes first, as elsewhere. */

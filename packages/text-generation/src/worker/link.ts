@@ -1,118 +1,106 @@
 import { setMaxListeners } from "node:events";
-import { InputError } from "@offramp/base";
-import { RequestError } from "../errors.js";
-import type { Host, HostEvents } from "./host.js";
-import type { Call, FromWorker, Results, SentError, Update } from "./messages.js";
+import { Readable } from "node:stream";
+import { isInputError } from "@offramp/base";
+import type { JobEvents } from "@offramp/core-parallel";
+import type { Prompt } from "../prompt.js";
+import type { GeneratedToken, Generation } from "../results.js";
+import type { Ending } from "../sequence.js";
+import type { AskedSettings } from "../settings.js";
+import type { Host } from "./host.js";
+import { type CallerCalls, connect, type EngineCalls, type Remote } from "./messages.js";
 
-/** What has arrived for one call, and has not been read yet. */
-interface Inbox {
-  readonly messages: FromWorker[];
-  failure?: { readonly reason: unknown };
-  wake?: () => void;
+function stoppedBy(error: Error): Error {
+  const cause = error.message.replace(/\.$/, "");
+  return isInputError(error) ? error : new Error(`The engine stopped: ${cause}. Load the model again.`, { cause });
 }
 
-function rebuild({ name, message, stack, fault }: SentError): Error {
-  if (fault) return new RequestError(fault, message);
-  return name === "InputError" ? new InputError(message) : Object.assign(new Error(message), { name, stack });
-}
-
-function stoppedBy(cause: string | Error): Error {
-  if (cause instanceof Error && cause.name === "InputError") return cause;
-  const text = typeof cause === "string" ? cause : cause.message.replace(/\.$/, "");
-  return new Error(`The engine stopped: ${text}. Load the model again.`, { cause: text });
-}
-
-/** The caller's side of the engine: it turns messages into streams. */
+/** The caller's side of the engine. */
 export class Link {
-  /** Resolves, with the error that calls then fail with, once the engine has ended or been closed. */
-  readonly stopped: Promise<Error>;
-  readonly #host: Host;
-  /** Of the calls that the engine is still working on. */
-  readonly #inboxes: Map<number, Inbox> = new Map();
-  #calls: number = 0;
-  #closedBy: Error | undefined;
   #onStopped: ((reason: Error) => void) | undefined;
+  /** Resolves, with the error that calls then fail with, once the engine has ended or been closed. */
+  readonly stopped: Promise<Error> = new Promise((resolve) => {
+    this.#onStopped = resolve;
+  });
+  readonly #host: Host;
+  readonly #engine: Remote<EngineCalls>;
+  /** The unread tokens of each request that the engine is still working on. */
+  readonly #inboxes: Map<number, Readable> = new Map();
+  #requests: number = 0;
+  #openCalls: number = 0;
+  #failure: Error | undefined;
 
-  constructor(start: (events: HostEvents) => Host) {
-    this.stopped = new Promise((resolve) => {
-      this.#onStopped = resolve;
-    });
-    this.#host = start({
-      messages: (messages) => {
-        for (const message of messages) this.#deliver(message);
+  constructor(start: (events: JobEvents) => Host, onNotice?: (notice: string) => void) {
+    const events: JobEvents = { message: () => {}, failed: (error) => this.#fail(stoppedBy(error)) };
+    this.#engine = connect<EngineCalls, CallerCalls>(
+      { post: (message) => this.#host.post(message), listen: (message) => void Object.assign(events, { message }) },
+      {
+        notice: (notice) => onNotice?.(notice),
+        tokens: (group) => {
+          for (const [id, token] of group) this.#inboxes.get(id)?.push(token);
+        },
       },
-      ended: (cause) => this.#failAll(stoppedBy(cause)),
-    });
+      (error) => this.#fail(error),
+    );
+    this.#host = start(events);
   }
 
-  /** Yields the call's updates and returns its result. Leaving early cancels it. */
-  async *call<Kind extends Call["kind"]>(
-    call: Call & { kind: Kind },
-    signal?: AbortSignal,
-  ): AsyncGenerator<Update, Results[Kind]> {
+  /** Makes a call, and keeps this process alive until it is answered or `signal` aborts. */
+  async ask<Result>(call: (engine: Remote<EngineCalls>) => Promise<Result>, signal?: AbortSignal): Promise<Result> {
     signal?.throwIfAborted();
-    if (this.#closedBy) throw this.#closedBy;
-    const id = ++this.#calls;
-    const inbox: Inbox = { messages: [] };
-    const abort = (): void => {
-      inbox.failure = { reason: signal?.reason };
-      this.#cancel(id);
-    };
-    this.#host.post({ ...call, id });
-    this.#inboxes.set(id, inbox);
-    this.#host.keepAlive(true);
-    // One signal may stand for any number of requests, and each removes its listener.
-    if (signal) setMaxListeners(0, signal);
-    signal?.addEventListener("abort", abort);
+    if (this.#failure) throw this.#failure;
+    let abort = (): void => {};
+    this.#host.keepAlive(++this.#openCalls > 0);
     try {
-      for (;;) {
-        if (inbox.failure) throw inbox.failure.reason;
-        const message = inbox.messages.shift();
-        if (!message) {
-          await new Promise<void>((resolve) => {
-            inbox.wake = resolve;
-          });
-        } else if ("update" in message) yield message.update;
-        else if ("error" in message) throw rebuild(message.error);
-        else return message.result as Results[Kind];
-      }
+      return await new Promise((resolve, reject) => {
+        abort = () => reject(signal?.reason);
+        // One signal may stand for any number of calls, and each removes its listener.
+        if (signal) setMaxListeners(0, signal);
+        signal?.addEventListener("abort", abort);
+        call(this.#engine).then(resolve, reject);
+      });
     } finally {
       signal?.removeEventListener("abort", abort);
-      this.#cancel(id);
+      if (!this.#failure) this.#host.keepAlive(--this.#openCalls > 0);
+    }
+  }
+
+  /** Yields the tokens, and returns the whole result. Leaving early cancels the request. */
+  async *generate(
+    prompt: Prompt,
+    settings: AskedSettings,
+    signal?: AbortSignal,
+  ): AsyncGenerator<GeneratedToken, Generation> {
+    const [id, inbox] = [++this.#requests, new Readable({ objectMode: true, read: () => {} })];
+    const cancel = (): void => {
+      if (this.#inboxes.delete(id) && !this.#failure) void this.#engine.cancel.asEvent(id);
+    };
+    this.#inboxes.set(id, inbox);
+    const answer = this.ask((engine) => engine.generate(id, prompt, settings), signal);
+    void answer.then(() => this.#inboxes.delete(id), cancel).then(() => inbox.push(null));
+    const tokens: GeneratedToken[] = [];
+    try {
+      for await (const token of inbox) {
+        signal?.throwIfAborted();
+        tokens.push(token);
+        yield token;
+      }
+      signal?.throwIfAborted();
+      const { stats, ...ending } = (await answer) as Ending;
+      return { text: tokens.map(({ text }) => text).join(""), ...ending, tokens, stats };
+    } finally {
+      cancel();
     }
   }
 
   close(): Promise<void> {
-    this.#failAll(new Error("The generator has been disposed."));
+    this.#fail(new Error("The generator has been disposed."));
     return this.#host.stop();
   }
 
-  #deliver(message: FromWorker): void {
-    const inbox = this.#inboxes.get(message.id);
-    inbox?.messages.push(message);
-    inbox?.wake?.();
-    if (inbox && !("update" in message)) this.#forget(message.id);
-  }
-
-  #cancel(id: number): void {
-    if (!this.#inboxes.has(id)) return;
-    this.#inboxes.get(id)?.wake?.();
-    this.#host.post({ kind: "cancel", id });
-    this.#forget(id);
-  }
-
-  #forget(id: number): void {
-    this.#inboxes.delete(id);
-    if (this.#inboxes.size === 0) this.#host.keepAlive(false);
-  }
-
-  #failAll(reason: Error): void {
-    this.#closedBy ??= reason;
+  #fail(reason: Error): void {
+    this.#failure ??= reason;
     this.#onStopped?.(reason);
-    for (const inbox of this.#inboxes.values()) {
-      inbox.failure = { reason };
-      inbox.wake?.();
-    }
-    this.#inboxes.clear();
+    this.#engine.$rejectPendingCalls(({ reject }) => reject(reason));
+    for (const inbox of this.#inboxes.values()) inbox.destroy(reason);
   }
 }

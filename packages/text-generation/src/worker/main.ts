@@ -1,11 +1,12 @@
 // The entry point of a worker thread or a process. A process is given its number of ranks, which it runs as threads,
 // and the milliseconds between its heartbeats.
-import { parentPort, Worker } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
+import { packError, startHeartbeat } from "@offramp/base";
 import type { Port } from "@offramp/core-parallel";
 import { startRanks } from "./host.js";
-import type { ToWorker } from "./messages.js";
-import { openAlone } from "./open.js";
 import { serveEngine } from "./service.js";
+
+const STANDARD_OUTPUT = 1;
 
 const port: Port = {
   post: (message) => (parentPort ? parentPort.postMessage(message) : void process.send?.(message)),
@@ -14,14 +15,15 @@ const port: Port = {
 
 const size = parentPort ? 1 : Number(process.argv[2]);
 if (size > 1) {
-  const ranks = startRanks({ kind: "threads", size }, { messages: port.post, ended: port.post });
-  port.listen((message) => ranks.post(message as ToWorker));
+  const failed = (error: Error): void => port.post({ failure: packError(error) });
+  port.listen(startRanks({ kind: "threads", size }, { message: port.post, failed }).post);
 } else {
-  serveEngine(port, openAlone);
+  // A process that only passes messages on to its ranks does not import the model's code.
+  serveEngine(port, async (...args) => (await import("./open.js")).openAlone(...args));
 }
 
 if (!parentPort) {
-  new Worker(new URL("heartbeat/main.js", import.meta.url), { workerData: Number(process.argv[3]) }).unref();
+  startHeartbeat(STANDARD_OUTPUT, ".", Number(process.argv[3]));
   process.on("disconnect", () => process.exit());
   // A terminal signals the whole process group, and what follows is the caller's decision.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});

@@ -1,56 +1,52 @@
-import type { DecodingOptions, WeightType } from "@offramp/kernels";
+import { packError, unpackError } from "@offramp/base";
+import type { Port } from "@offramp/core-parallel";
+import type { DecodingOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
-import type { Defaults } from "../defaults.js";
-import type { Fault } from "../errors.js";
+import { type BirpcReturn, createBirpc } from "birpc";
+import type { EngineFacts } from "../facts.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
 import type { AskedSettings, EngineSettings } from "../settings.js";
 
-export interface EngineFacts {
-  readonly device: string;
-  readonly weightType: WeightType;
-  readonly contextLength: number;
-  readonly exits: readonly number[];
-  readonly drafter: number | undefined;
-  readonly threshold: number | undefined;
-  readonly fills: "blanks" | "masks" | undefined;
-  readonly defaults: Partial<Defaults>;
-  /** The fields of generation_config.json that have no effect here. */
-  readonly unapplied: readonly string[];
-}
-
 export interface Loading {
-  readonly kind: "load";
   readonly folder: LocatedModel;
   readonly backend: Omit<DecodingOptions, "onNotice">;
   readonly exits: readonly number[] | undefined;
   readonly settings: EngineSettings;
 }
 
-/** What the caller's thread asks of the worker. `load` comes first. */
-export type Call =
-  | Loading
-  | { readonly kind: "check"; readonly settings: AskedSettings }
-  | { readonly kind: "encode" | "generate"; readonly prompt: Prompt; readonly settings: AskedSettings };
-
-export interface Results {
-  readonly load: EngineFacts;
-  readonly check: Ending["decoding"];
-  readonly encode: number[];
-  readonly generate: Ending;
+/** What the caller asks of the engine. `load` comes first. */
+export interface EngineCalls {
+  load(loading: Loading): Promise<EngineFacts>;
+  check(settings: AskedSettings): Ending["decoding"];
+  encode(prompt: Prompt, settings: AskedSettings): number[];
+  /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
+  generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
+  cancel(id: number): void;
 }
 
-export type ToWorker = { readonly id: number } & (Call | { readonly kind: "cancel" });
+/** What the engine tells the caller. */
+export interface CallerCalls {
+  notice(notice: string): void;
+  tokens(group: readonly (readonly [id: number, token: GeneratedToken])[]): void;
+}
 
-/** What comes before a call's result. */
-export type Update = GeneratedToken | { readonly notice: string };
+export type Remote<Calls extends object> = BirpcReturn<Calls, object>;
 
-export type SentError = Pick<Error, "name" | "message" | "stack"> & { readonly fault?: Fault | undefined };
-
-/** The worker sends lists of these. A call ends with a result or an error. */
-export type FromWorker = { readonly id: number } & (
-  | { readonly update: Update }
-  | { readonly result: Results[keyof Results] }
-  | { readonly error: SentError }
-);
+/** Answers the other side with `own`, and gives that side's calls. `onError` hears what one of `own` throws. */
+export function connect<Other extends object, Own extends object>(
+  { post, listen }: Port,
+  own: Own,
+  onError?: (error: Error) => void,
+): Remote<Other> {
+  return createBirpc<Other, object>(own, {
+    post,
+    on: listen,
+    timeout: -1,
+    onFunctionError: onError,
+    // birpc sends an error as `e`.
+    serialize: (message) => (message.e ? { ...message, e: packError(message.e) } : message),
+    deserialize: (message) => (message.e ? { ...message, e: unpackError(message.e) } : message),
+  });
+}

@@ -1,6 +1,9 @@
 import type { Port } from "@offramp/core-parallel";
 import type { Engine } from "../engine.js";
-import type { Call, EngineFacts, FromWorker, Loading, SentError, ToWorker } from "./messages.js";
+import type { EngineFacts } from "../facts.js";
+import type { GeneratedToken } from "../results.js";
+import type { Ending } from "../sequence.js";
+import { type CallerCalls, connect, type EngineCalls, type Loading } from "./messages.js";
 
 /**
  * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
@@ -24,23 +27,13 @@ export function serveEngine(
   let urgent = false;
   let passMs = 0;
   let hasEncoded = false;
-  const outbox: FromWorker[] = [];
+  const outbox: [number, GeneratedToken][] = [];
   const cancellers: Map<number, () => void> = new Map();
 
   function send(): void {
-    if (outbox.length > 0) port.post(outbox.splice(0));
+    if (outbox.length > 0) void caller.tokens.asEvent(outbox.splice(0));
     lastSentAt = performance.now();
     urgent = false;
-  }
-
-  function end(message: FromWorker): void {
-    cancellers.delete(message.id);
-    outbox.push(message);
-    urgent = true;
-  }
-
-  function fail(id: number, { name, message, stack, fault }: SentError): void {
-    end({ id, error: { name, message, stack, fault } });
   }
 
   /** A turn of the event loop between passes lets new requests join and cancelled ones leave. */
@@ -63,58 +56,39 @@ export function serveEngine(
     if (stepping) setImmediate(step);
   }
 
-  async function load(id: number, loading: Loading): Promise<EngineFacts> {
-    const onNotice = (notice: string): void => {
-      outbox.push({ id, update: { notice } });
-      send();
-    };
-    engine = await open(loading, onNotice);
-    const { tensor, pipeline } = loading.settings.parallel;
-    const { facts } = engine;
-    if (facts.unapplied.length > 0)
-      onNotice(`Offramp does not apply ${facts.unapplied.join(", ")} of the model's generation_config.json.`);
-    return tensor * pipeline > 1
-      ? { ...facts, device: `${facts.device}, on each of ${tensor * pipeline} ranks` }
-      : facts;
-  }
-
-  function generate(id: number, { prompt, settings }: Extract<Call, { prompt: unknown }>): void {
-    let [started, ended] = [false, false];
-    const cancel = engine.submit(prompt, settings, {
-      tokens: (tokens) => {
-        for (const update of tokens) outbox.push({ id, update });
-        urgent ||= !started;
-        started = true;
-      },
-      finish: (result) => {
-        ended = true;
-        end({ id, result });
-      },
-      fail: (error) => fail(id, error),
-    });
-    if (ended) return;
-    cancellers.set(id, cancel);
-    if (!stepping) setImmediate(step);
-    stepping = true;
-  }
-
-  async function receive(message: ToWorker): Promise<void> {
-    const { id } = message;
-    hasEncoded ||= stepping && message.kind === "encode";
-    try {
-      if (message.kind === "load") end({ id, result: await load(id, message) });
-      else if (message.kind === "check") end({ id, result: engine.check(message.settings) });
-      else if (message.kind === "encode") end({ id, result: engine.encode(message.prompt, message.settings) });
-      else if (message.kind === "generate") generate(id, message);
-      else {
-        cancellers.get(id)?.();
+  const caller = connect<CallerCalls, EngineCalls>(port, {
+    async load(loading: Loading): Promise<EngineFacts> {
+      const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
+      engine = await open(loading, onNotice);
+      const { facts } = engine;
+      if (facts.unapplied.length > 0)
+        onNotice(`Offramp does not apply ${facts.unapplied.join(", ")} of the model's generation_config.json.`);
+      return facts;
+    },
+    check: (settings) => engine.check(settings),
+    encode(...args): number[] {
+      hasEncoded ||= stepping;
+      return engine.encode(...args);
+    },
+    generate: (id, prompt, settings) =>
+      new Promise<Ending | undefined>((finish, fail) => {
+        let started = false;
+        const tokens = (some: readonly GeneratedToken[]): void => {
+          for (const token of some) outbox.push([id, token]);
+          urgent ||= !started;
+          started = true;
+        };
+        const cancel = engine.submit(prompt, settings, { tokens, finish, fail });
+        cancellers.set(id, () => {
+          cancel();
+          finish(undefined);
+        });
+        if (!stepping) setImmediate(step);
+        stepping = true;
+      }).finally(() => {
         cancellers.delete(id);
-      }
-    } catch (error) {
-      fail(id, error as Error);
-    }
-    if (urgent) send();
-  }
-
-  port.listen((message) => receive(message as ToWorker));
+        send();
+      }),
+    cancel: (id) => cancellers.get(id)?.(),
+  });
 }

@@ -1,5 +1,5 @@
 import { DURATION } from "@offramp/base";
-import { parallelSettings } from "@offramp/core-parallel";
+import { parallelSettings } from "@offramp/core-parallel/settings";
 import { exitSettingsSchema } from "@offramp/early-exit";
 import { backendSettings } from "@offramp/kernels";
 import { optimizerSettingsSchema } from "@offramp/optimizer";

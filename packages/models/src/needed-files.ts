@@ -1,23 +1,12 @@
 import { join } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
-import { readModelConfig } from "../model-config.js";
-import { ModelFiles } from "../model-files.js";
-import { INDEX_FILE, WEIGHTS_FILE } from "../weight-files.js";
+import type { FileSource, HubOptions } from "./hub/fetch-model.js";
+import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
+import { readModelConfig } from "./model-config.js";
+import { ModelFiles } from "./model-files.js";
+import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
-/** A repository at one commit: on the Hub, or as much of it as the cache holds. */
-export interface FileSource {
-  /** For messages. */
-  readonly name: string;
-  readonly folder: string;
-  /** Its files, where they can be listed. */
-  readonly names?: readonly string[];
-  has(file: string): Promise<boolean>;
-  /** Makes the files appear in `folder`, in order, or throws. */
-  provide(files: readonly string[]): Promise<void>;
-}
-
-export const TEMPLATES_FOLDER = "additional_chat_templates";
 const TEMPLATE_NAME: RegExp = new RegExp(String.raw`^${TEMPLATES_FOLDER}/\w[\w.+ -]{0,100}\.jinja$`);
 const TOKENIZER_SETTINGS = [
   "tokenizer_config.json",
@@ -33,6 +22,13 @@ const SHARD_NAME: RegExp = /^\w[\w.+= -]{0,180}\.safetensors$/;
 
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string()) });
 
+/** The snapshot folder of a model on the Hub, once it holds what is needed. */
+export async function fetchModel(id: ModelId, options: HubOptions): Promise<string> {
+  // Ranks and local models do without the Hub's code.
+  const { fetchSnapshot } = await import("./hub/fetch-model.js");
+  return fetchSnapshot(id, { model: gatherModel, tokenizer: gatherTokenizer }, options);
+}
+
 async function present(source: FileSource, files: readonly string[]): Promise<string[]> {
   const found = await Promise.all(files.map((file) => source.has(file)));
   return files.filter((_, at) => found[at]);
@@ -46,7 +42,7 @@ async function hasOnlyExits(source: FileSource): Promise<boolean> {
 // In both of these the files that must be there come last. So a snapshot of ours that has them has the optional ones
 // too, even if a download was interrupted.
 
-export async function gatherTokenizer(source: FileSource): Promise<void> {
+async function gatherTokenizer(source: FileSource): Promise<void> {
   if (await hasOnlyExits(source)) return source.provide(EXITS);
   // On its own, so that a gated model is reported as that before anything else.
   await source.provide(await present(source, ["config.json"]));
@@ -56,7 +52,7 @@ export async function gatherTokenizer(source: FileSource): Promise<void> {
 }
 
 /** Whatever can rule the model out is checked before its weights are asked for. */
-export async function gatherModel(source: FileSource): Promise<void> {
+async function gatherModel(source: FileSource): Promise<void> {
   if (await hasOnlyExits(source)) return source.provide(EXITS);
   if (!(await source.has("config.json"))) {
     throw new InputError(

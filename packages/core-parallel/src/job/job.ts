@@ -1,4 +1,4 @@
-import type { Communicator } from "./communicator.js";
+import type { Communicator } from "../collectives/communicator.js";
 
 /** Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
 export interface Port {

@@ -15,30 +15,30 @@ export type Numbers = Float32Array | readonly Float32Array[];
 const runOf = (numbers: Numbers): Run => (numbers instanceof Float32Array ? [numbers] : numbers);
 
 /**
- * A group of ranks. Every member must make the same collective calls in the same order, and calls block. A sum adds
+ * A group of ranks. Each must make the same collective calls in the same order, and calls block. A sum adds
  * its terms in the order of the ranks, so it has the same bits on every rank and transport, whatever its length.
  */
 export class Communicator {
   readonly rank: number;
   readonly size: number;
   readonly #endpoint: Endpoint;
-  /** Their ranks in the job. */
-  readonly #members: readonly number[];
+  /** The number that each has in the job. */
+  readonly #jobRanks: readonly number[];
   readonly #peers: readonly number[];
 
-  private constructor(endpoint: Endpoint, members: readonly number[], rank: number) {
+  private constructor(endpoint: Endpoint, jobRanks: readonly number[], rank: number) {
     this.rank = rank;
-    this.size = members.length;
+    this.size = jobRanks.length;
     this.#endpoint = endpoint;
-    this.#members = members;
+    this.#jobRanks = jobRanks;
     // Each starts with its own neighbour, so that they do not all crowd one rank.
-    this.#peers = members.slice(1).map((_, step) => (rank + 1 + step) % members.length);
+    this.#peers = jobRanks.slice(1).map((_, step) => (rank + 1 + step) % jobRanks.length);
   }
 
   /** All the ranks of a job. */
   static over(transport: Transport): Communicator {
-    const members = Array.from({ length: transport.size }, (_, rank) => rank);
-    return new Communicator(new Endpoint(transport), members, transport.rank);
+    const jobRanks = Array.from({ length: transport.size }, (_, rank) => rank);
+    return new Communicator(new Endpoint(transport), jobRanks, transport.rank);
   }
 
   /** A job of one rank. */
@@ -65,9 +65,9 @@ export class Communicator {
   }
 
   #inJob(rank: number): number {
-    const member = this.#members[rank];
-    if (member === undefined) throw new RangeError(`there is no rank ${rank} in a group of ${this.size}`);
-    return member;
+    const inJob = this.#jobRanks[rank];
+    if (inJob === undefined) throw new RangeError(`there is no rank ${rank} in a group of ${this.size}`);
+    return inJob;
   }
 
   #addressed([rank, values]: Message): Message {
@@ -173,14 +173,14 @@ export class Communicator {
     const length = lengthOf(run);
     const isShort = length <= FEW_NUMBERS;
     const parts = isShort ? [] : bucketsOf(run, Math.ceil(length / this.size));
-    const shares = this.#members.map((_, rank) => (isShort ? run : (parts[rank] ?? [])));
+    const shares = this.#jobRanks.map((_, rank) => (isShort ? run : (parts[rank] ?? [])));
     this.reduceScatter(shares);
     if (!isShort) this.allGather(shares);
   }
 
   /** The sum of every rank's numbers, in double precision. For a few of them. */
   totals(numbers: Float64Array): Float64Array {
-    const all = this.#members.map((_, rank) => (rank === this.rank ? numbers : new Float64Array(numbers.length)));
+    const all = this.#jobRanks.map((_, rank) => (rank === this.rank ? numbers : new Float64Array(numbers.length)));
     this.#swap(all);
     return numbers.map((_, at) => all.reduce((sum, terms) => sum + (terms[at] as number), 0));
   }
@@ -219,7 +219,7 @@ export class Communicator {
   gatherValues<Value>(value: Value): Value[] {
     if (this.size === 1) return [value];
     const own = serialize(value);
-    const lengths = this.#members.map(() => Float64Array.of(own.length));
+    const lengths = this.#jobRanks.map(() => Float64Array.of(own.length));
     this.#swap(lengths);
     const all = lengths.map(([length], rank) => (rank === this.rank ? own : Buffer.alloc(length as number)));
     this.#swap(all);

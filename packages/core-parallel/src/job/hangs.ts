@@ -1,21 +1,11 @@
 // Noticing a rank that hangs. A process that is stopped, or cut off, misses its heartbeats. A rank that lives but is
 // stuck makes a call take far longer than it ever has.
+import { Watchdog } from "@offramp/base";
 import { HungRankError } from "./errors.js";
 
 export const TIMEOUT_SECONDS = 30;
 /** A call is stuck once it has taken this many times both the timeout and the slowest earlier call. */
 const STUCK_FACTOR = 20;
-const BEATS_IN_A_TIMEOUT = 10;
-
-/**
- * Calls `beat` with the seconds that are due between beats, and gives the function that stops it. Adding those up, and
- * not reading a clock, leaves out any time for which this process was itself suspended.
- */
-export function everyBeat(timeoutSeconds: number, beat: (seconds: number) => void): () => void {
-  const seconds = Math.min(1, timeoutSeconds / BEATS_IN_A_TIMEOUT);
-  const timer = setInterval(beat, 1000 * seconds, seconds).unref();
-  return () => clearInterval(timer);
-}
 
 /** What is said of a silent rank, after its name. */
 export function silenceOf(seconds: number, place?: { readonly host: string; readonly pid: number }): string {
@@ -36,17 +26,13 @@ export class CallWatch {
   /** The first call of a name has nothing to be compared with, and may take any time. */
   time<Result>(name: string, call: Promise<Result>, onStuck: (error: Error) => void): Promise<Result> {
     const limit = STUCK_FACTOR * Math.max(this.timeoutSeconds, this.#slowest);
-    let taken = 0;
-    const stop = everyBeat(this.timeoutSeconds, (seconds) => {
-      taken += seconds;
-      if (taken < limit || !this.#names.has(name)) return;
-      const what = `has hung: the job's "${name}" has not ended in ${Math.round(limit)} s, far longer than any before.`;
-      onStuck(new HungRankError(this.busyRanks()[0], what));
-    });
+    const what = `has hung: the job's "${name}" has not ended in ${Math.round(limit)} s, far longer than any before.`;
+    const onSilence = (): void => onStuck(new HungRankError(this.busyRanks()[0], what));
+    const watchdog = new Watchdog(this.#names.has(name) ? limit : Number.POSITIVE_INFINITY, onSilence);
     return call.finally(() => {
-      stop();
+      watchdog.stop();
       this.#names.add(name);
-      this.#slowest = Math.max(this.#slowest, taken);
+      this.#slowest = Math.max(this.#slowest, watchdog.silentSeconds);
     });
   }
 }

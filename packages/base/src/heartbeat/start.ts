@@ -1,0 +1,17 @@
+import { Worker } from "node:worker_threads";
+
+/** Spelt so that it is the compiled file when this one runs from source too. */
+const MAIN: URL = new URL("../../dist/heartbeat/main.js", import.meta.url);
+
+let worker: Worker | undefined;
+
+/**
+ * Shows that this process runs, however long its own thread is busy: another thread keeps writing `text` to a
+ * descriptor, or over the start of a file that exists. Gives the function that stops it.
+ */
+export function startHeartbeat(target: string | number, text: string, milliseconds: number): () => void {
+  worker ??= new Worker(MAIN, { execArgv: [] });
+  worker.unref();
+  worker.postMessage([target, text, milliseconds]);
+  return () => worker?.postMessage([target]);
+}

@@ -1,0 +1,23 @@
+import type { WeightType } from "@offramp/kernels";
+import type { Defaults } from "./defaults.js";
+
+/** What an engine tells of the model that it has loaded. */
+export interface EngineFacts {
+  /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
+  readonly device: string;
+  readonly weightType: WeightType;
+  /** The most tokens that a prompt may have: the model's context, or what `kvMemory` holds if that is less. */
+  readonly contextLength: number;
+  /** The layers of the exits that are loaded. */
+  readonly exits: readonly number[];
+  /** The layer of the one that can draft but not emit, if there is such a one. */
+  readonly drafter: number | undefined;
+  /** The calibrated threshold of `early-exit`, if there is one. */
+  readonly threshold: number | undefined;
+  /** Of a GLM or a BERT model. Its text is then the prompt with its masks filled. */
+  readonly fills: "blanks" | "masks" | undefined;
+  /** What the model's generation_config.json sets for requests that do not. */
+  readonly defaults: Partial<Defaults>;
+  /** The fields of generation_config.json that have no effect here. */
+  readonly unapplied: readonly string[];
+}
