@@ -1,26 +1,54 @@
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { globSync } from "tinyglobby";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
-/** These take longer to start than to run, and leave nothing behind, so they share their processes. */
-const LIGHT = [
-  "packages/{base,checkpoint,data,early-exit,models,optimizer,tokenizer,transformer}/test/**/!(atomic|export|hub|machine-limits).test.ts",
-  "{apps/terminal,tools}/test/*.test.ts",
-];
+const FILES = ["{packages,apps}/*/test/**/*.test.ts", "tools/test/*.test.ts"];
+
+/** Importing the packages takes longer than most files' tests do, so files share their processes, but for these. */
+const ISOLATED: string[] = globSync(FILES, { cwd: import.meta.dirname }).filter(
+  (path) =>
+    // TensorFlow.js has one current backend and one count of tensors in a process.
+    path.startsWith("packages/kernels/") ||
+    // They replace a module, or weigh the process.
+    /vi\.(mock|doMock)\(|syncBuiltinESMExports|memoryUsage/.test(readFileSync(new URL(path, import.meta.url), "utf8")),
+);
+
+/** The longest files, in order. One that started late would leave the other workers idle. */
+const SLOWEST = ["cli", "layouts", "playground", "pretrain", "parallel-runs", "tuning", "parallel", "engine", "modes"];
+
+class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const placeOf = ({ moduleId, project }: TestSpecification): number => {
+      // An isolated file ends a shared process, so those all come before.
+      if (project.config.isolate) return -1;
+      const place = SLOWEST.findIndex((name) => moduleId.endsWith(`/${name}.test.ts`));
+      return place < 0 ? SLOWEST.length : place;
+    };
+    return (await super.sort(files)).sort((one, other) => placeOf(one) - placeOf(other));
+  }
+}
+
+const IN_EVERY_PROJECT = {
+  // Processes, not threads: TensorFlow's binding works in only one thread of a process.
+  pool: "forks",
+  setupFiles: ["tools/test/typed-array-equality.ts", "tools/test/shared-process.ts"],
+  // Other packages are imported as built, which Node loads and runs faster than Vite does.
+  server: { deps: { external: [/\/dist\//] } },
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
 
 export default defineConfig({
   test: {
+    // They do not extend this config, because a project's own `maxWorkers` would outrank the command line's.
     projects: [
-      { extends: true, test: { name: "isolated", include: ["{packages,apps}/*/test/**/*.test.ts"], exclude: LIGHT } },
-      { extends: true, test: { name: "light", include: LIGHT, isolate: false } },
+      { test: { ...IN_EVERY_PROJECT, name: "isolated", include: ISOLATED } },
+      { test: { ...IN_EVERY_PROJECT, name: "shared", include: FILES, exclude: ISOLATED, isolate: false } },
     ],
-    // Processes, not threads: TensorFlow's binding works in only one thread of a process.
-    pool: "forks",
-    setupFiles: ["tools/test/typed-array-equality.ts"],
+    sequence: { sequencer: SlowestFirst },
     // By default one core is left idle, which on two doubles the time.
     maxWorkers: availableParallelism(),
-    // Other packages are imported as built, which Node loads and runs faster than Vite does.
-    server: { deps: { external: [/\/dist\//] } },
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
   },
 });

@@ -3,14 +3,14 @@ import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { referencePage } from "@offramp/terminal";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
 import { COMMANDS as LISTED } from "../src/commands/index.js";
-import { COMMANDS, offramp } from "./in-process.js";
+import { COMMANDS, offramp, offrampIn } from "./in-process.js";
 
 const ROOT = join(import.meta.dirname, "..", "..", "..");
 const SIZES = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
@@ -30,16 +30,7 @@ function project(files = {}) {
       { child, output },
     );
   };
-  /** In this process, which saves a second where nothing depends on having one of its own. */
-  const call = async (line) => {
-    const before = process.cwd();
-    vi.stubEnv("XDG_CACHE_HOME", join(cwd, "cache"));
-    process.chdir(cwd);
-    const result = await offramp(line.split(" "));
-    process.chdir(before);
-    vi.unstubAllEnvs();
-    return result;
-  };
+  const call = (line) => offrampIn(cwd, line);
   const json = async (line, env) => {
     const { status, stdout, stderr } = await (env ? start(`${line} --json`, env) : call(`${line} --json`));
     expect(status, stderr).toBe(0);
@@ -67,7 +58,7 @@ test("under a user's own mpirun, pretrain joins the job and speaks once, and gen
   expect(status, stderr).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ status: "finished", step: 4 });
   expect(stderr.match(/2 pipeline/g)).toHaveLength(1);
-  const [{ tokens }] = await json("generate runs/text --max-tokens 3 --ignore-eos --tensor-parallel 2");
+  const [{ tokens }] = await json("generate runs/text --max-tokens 3 --ignore-eos --tensor-parallel 2 --threads 1");
   expect(tokens).toHaveLength(3);
 });
 
@@ -89,12 +80,16 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
   const { cwd, start, call, json } = project({
     "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}',
   });
-  const trained = await start(`pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 ${SIZES}`);
+  const trained = await start(
+    `pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 --set calibration.measureSeconds=0.5 ${SIZES}`,
+  );
   expect(trained).toMatchObject({ status: 0, stdout: expect.stringContaining(join("runs", "text", "report.html")) });
   expect(trained.stderr).toMatch(/native backend on CPU/);
   expect(trained.stderr).not.toContain("\x1b");
 
-  const [first, second] = await json("generate runs/text --prompts prompts.jsonl --max-tokens 5 --temperature 0");
+  const [first, second] = await json(
+    "generate runs/text --prompts prompts.jsonl --max-tokens 5 --temperature 0 --threads 1",
+  );
   expect(first.text).toMatch(/^ (will keep|must build|has found) (peace|roads)\./);
   expect(Object.keys(first)).toEqual([
     "text",
@@ -113,25 +108,28 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
     exit: null,
   });
   expect(second.promptTokens).toBe(1);
-  expect((await call("generate runs/text/model --prompt the --max-tokens 1 --top-k 1")).stdout).toMatch(/^the \w+\n$/);
+  expect((await call("generate runs/text/model --prompt the --max-tokens 1 --top-k 1 --threads 1")).stdout).toMatch(
+    /^the \w+\n$/,
+  );
 
-  const inMode = async (flags) => (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 ${flags}`))[0];
+  const inMode = async (flags) =>
+    (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 --threads 1 ${flags}`))[0];
   expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
   expect((await inMode("--mode early-exit --threshold 0 --exits 2")).tokens[0]).toMatchObject({
     source: "early",
     exit: 2,
   });
 
-  const sampled = "--max-tokens 20 --seed 2 --stop roads --stop .";
+  const sampled = "--max-tokens 20 --seed 2 --threads 1 --stop roads --stop .";
   const alone = await call(`generate runs/text ${sampled} --set prompt=`);
   const batch = await call(`generate runs/text --prompts prompts.jsonl ${sampled}`);
   expect(batch.stdout).toMatch(/^the nation (will keep|must build|has found) (peace)?\n/);
   expect(batch.stdout.endsWith(`\n${alone.stdout}`)).toBe(true);
 
-  const [scores] = await json("eval runs/text --data text.txt --checkpoint best");
+  const [scores] = await json("eval runs/text --data text.txt --checkpoint best --threads 1");
   expect(Object.keys(scores)).toEqual(["documents", "tokens", "bytes", "weightType", "exits"]);
   expect(Object.keys(scores.exits[2])).toEqual(["layer", "loss", "perplexity", "bitsPerByte", "agreement"]);
-  const [rounded] = await json("eval runs/text --data text.txt --checkpoint best --weight-type int8");
+  const [rounded] = await json("eval runs/text --data text.txt --checkpoint best --threads 1 --weight-type int8");
   expect(rounded.weightType).toBe("int8");
   for (const [index, { loss }] of rounded.exits.entries()) {
     expect(loss).not.toBe(scores.exits[index].loss);
@@ -155,28 +153,33 @@ test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and n
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>
-    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`, {}))[0].text;
+    (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
 });
 
-test.skipIf(process.platform === "win32").each([
-  ["SIGINT", 130],
-  ["SIGTERM", 143],
-])("%s saves and exits %i, and the same command then ends as an unbroken run does", async (signal, status) => {
-  const { cwd, start, call } = project();
-  const [line, run] = [
-    `pretrain --data text.txt --steps 400 --dropout 0.1 --precision fp32 ${SMALL}`,
-    { out: join(cwd, "run") },
-  ];
-  const running = start(`${line} --out run`);
-  await expect.poll(() => lossesOf(run).length, { interval: 5, timeout: 60_000 }).toBeGreaterThan(2);
-  running.child.kill(signal);
-  expect((await running).status).toBe(status);
-  expect(savedSteps(run).at(-1)).toBe(lossesOf(run).length);
-  const [resumed] = [await call(`${line} --out run`), await call(`${line} --out unbroken`)];
-  expect(resumed).toMatchObject({ status: 0, stderr: expect.stringContaining("Resuming") });
-  expect(weightsOf(run)).toEqual(weightsOf({ out: join(cwd, "unbroken") }));
-});
+test.skipIf(process.platform === "win32")(
+  "SIGINT saves and exits 130, SIGTERM 143, and the same command then ends as an unbroken run does",
+  async () => {
+    const { cwd, start, call } = project();
+    const line = `pretrain --data text.txt --steps 160 --dropout 0.1 --precision fp32 ${SMALL}`;
+    const run = { out: join(cwd, "run") };
+    let saved = 0;
+    for (const [signal, status] of [
+      ["SIGINT", 130],
+      ["SIGTERM", 143],
+    ]) {
+      const running = start(`${line} --out run`);
+      await expect.poll(() => lossesOf(run).length, { interval: 5, timeout: 60_000 }).toBeGreaterThan(saved + 2);
+      running.child.kill(signal);
+      expect((await running).status).toBe(status);
+      saved = savedSteps(run).at(-1);
+      expect(saved).toBe(lossesOf(run).length);
+    }
+    const [resumed] = [await call(`${line} --out run`), await call(`${line} --out unbroken`)];
+    expect(resumed).toMatchObject({ status: 0, stderr: expect.stringContaining("Resuming") });
+    expect(weightsOf(run)).toEqual(weightsOf({ out: join(cwd, "unbroken") }));
+  },
+);
 
 describe("bad input stops with status 2, its cause, and no run folder", () => {
   const files = {

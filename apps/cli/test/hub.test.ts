@@ -1,13 +1,10 @@
-import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, test } from "vitest";
 import { mockHub } from "../../../packages/models/test/mock-hub.js";
 import { smallRun } from "../../../packages/trainer/test/small-run.js";
-
-const OFFRAMP = join(import.meta.dirname, "..", "bin", "offramp.js");
+import { offrampIn } from "./in-process.js";
 
 test("prepare and pretrain take a tokenizer from the Hub, and a run resumes without it", async () => {
   const cwd = dirname(smallRun().out);
@@ -16,8 +13,11 @@ test("prepare and pretrain take a tokenizer from the Hub, and a run resumes with
     "tokenizer.json": readFileSync(join(cwd, "source", "tokenizer.json")),
     "model.safetensors": "unused",
   });
-  const run = (line) =>
-    promisify(execFile)(process.execPath, [OFFRAMP, ...line.split(" "), "--data", "text.txt"], { cwd });
+  const run = async (line, status = 0) => {
+    const result = await offrampIn(cwd, `${line} --data text.txt`);
+    expect(result.status, result.stderr).toBe(status);
+    return result;
+  };
   const pretrain =
     "pretrain --layers 1 --exits none --hidden 16 --heads 2 --seq-length 16 --batch-size 2 --threads 1 --steps 1";
 
@@ -29,8 +29,5 @@ test("prepare and pretrain take a tokenizer from the Hub, and a run resumes with
   hub.requests = [];
   expect((await run(`${pretrain} --tokenizer acme/tiny --cache-dir other`)).stderr).toMatch(/already finished/);
   expect(hub.requests).toEqual([]);
-  await expect(run(`${pretrain} --tokenizer acme/typo`)).rejects.toMatchObject({
-    code: 2,
-    stderr: expect.stringMatching(/acme\/typo does not exist/),
-  });
+  expect((await run(`${pretrain} --tokenizer acme/typo`, 2)).stderr).toMatch(/acme\/typo does not exist/);
 });

@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { runProgram } from "@offramp/terminal";
+import { vi } from "vitest";
 import { recorder } from "../../terminal/test/harness.js";
 import { COMMANDS as LISTED } from "../src/commands/index.js";
 
@@ -17,4 +19,15 @@ export async function offramp(argv, loaded = COMMANDS) {
   const commands = loaded.map((command) => ({ usage: command.name, summary: "", load: async () => command }));
   const status = await runProgram({ name: "offramp", description: "", version: "0", commands }, words, streams);
   return { status, stdout: streams.stdout.text, stderr: streams.stderr.text };
+}
+
+/** From a folder, which also takes the caches. The line is split at every space. */
+export async function offrampIn(cwd, line) {
+  const [before, caches] = [process.cwd(), process.env.XDG_CACHE_HOME];
+  vi.stubEnv("XDG_CACHE_HOME", join(cwd, "cache"));
+  process.chdir(cwd);
+  const result = await offramp(line.split(" "));
+  process.chdir(before);
+  vi.stubEnv("XDG_CACHE_HOME", caches);
+  return result;
 }

@@ -63,7 +63,7 @@ export function clientsOf(url, apiKey = undefined) {
     url,
     send,
     metric,
-    until: (name, value) => expect.poll(() => metric(name), { timeout: 20_000 }).toBe(value),
+    until: (name, value) => expect.poll(() => metric(name), { interval: 10, timeout: 20_000 }).toBe(value),
     openai: new OpenAI({ baseURL: `${url}/v1`, apiKey: apiKey ?? "none", maxRetries: 0 }),
     /** A connection that has sent this, and reads nothing until told to. */
     async raw(text) {

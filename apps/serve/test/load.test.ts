@@ -2,7 +2,7 @@ import childProcess from "node:child_process";
 import { once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { invoke } from "../../terminal/test/harness.js";
 import { serveCommand } from "../src/command.js";
 import { startServer } from "../src/server.js";
@@ -11,14 +11,22 @@ import { clientsOf, collect, rawPost, serve, testModel } from "./harness.js";
 
 const folder = await testModel({ maxPositions: 1_000_000 });
 /** It would take minutes. */
-const ENDLESS = { prompt: "a", max_tokens: 500_000, ignore_eos: true };
+const ENDLESS = { prompt: "a", max_tokens: 300_000, ignore_eos: true };
 const SHORT = { prompt: "a", max_tokens: 5, seed: 1 };
 
-async function serveForTest(settings) {
-  const server = await serve(folder, { drainSeconds: 0, ...settings });
-  onTestFinished(() => server.close());
-  return server;
-}
+const forks = vi.spyOn(childProcess, "fork");
+syncBuiltinESMExports();
+const narrow = await serve(folder, { drainSeconds: 0, maxSequences: 1, maxQueue: 1 });
+const usual = await serve(folder, { drainSeconds: 0, limits: { tokens: 400_000 } });
+const engineOfUsual = forks.mock.results.at(-1).value;
+afterAll(() => Promise.all([narrow.close(), usual.close()]));
+
+beforeEach(async () => {
+  for (const server of [narrow, usual]) {
+    await server.until("running_sequences", 0);
+    server.service.metrics.registry.resetMetrics();
+  }
+});
 
 function start(server, body) {
   const controller = new AbortController();
@@ -31,7 +39,7 @@ function start(server, body) {
 test.each([true, false])(
   "the queue is bounded, and a client that leaves frees its place; stream: %s",
   async (stream) => {
-    const server = await serveForTest({ maxSequences: 1, maxQueue: 1 });
+    const server = narrow;
     const running = start(server, { ...ENDLESS, stream });
     await server.until("running_sequences", 1);
     const queued = start(server, { ...ENDLESS, stream });
@@ -56,7 +64,7 @@ test.each([true, false])(
 );
 
 test("requests that share a connection all end with it", async () => {
-  const server = await serveForTest();
+  const server = usual;
   const socket = await server.raw(rawPost(ENDLESS).repeat(3));
   await server.until("running_sequences", 3);
   socket.destroy();
@@ -64,7 +72,8 @@ test("requests that share a connection all end with it", async () => {
 });
 
 test("a client that stops reading or sending is cut off, but not one that waits", async () => {
-  const server = await serveForTest({ maxSequences: 8, limits: { stallSeconds: 1, tokens: 1e7 } });
+  const server = await serve(folder, { drainSeconds: 0, maxSequences: 8, limits: { stallSeconds: 1, tokens: 1e7 } });
+  onTestFinished(() => server.close());
   const unread = await server.raw(rawPost({ ...ENDLESS, max_tokens: 100_000, n: 8, logprobs: 20, stream: true }));
   await server.until("running_sequences", 8);
   expect(await start(server, SHORT).status).toBe(200);
@@ -75,7 +84,7 @@ test("a client that stops reading or sending is cut off, but not one that waits"
 });
 
 test("/health answers during a long prefill, and the tokens of a request are limited", async () => {
-  const server = await serveForTest({ limits: { tokens: 400_000 } });
+  const server = usual;
   const long = start(server, { prompt: "a b ".repeat(75_000), max_tokens: 1 });
   await server.until("running_sequences", 1);
   expect((await server.send("GET", "/health")).status).toBe(200);
@@ -85,16 +94,14 @@ test("/health answers during a long prefill, and the tokens of a request are lim
 });
 
 test("if the engine dies, open requests fail clearly and it restarts", async () => {
-  const forks = vi.spyOn(childProcess, "fork");
-  syncBuiltinESMExports();
-  const server = await serveForTest();
+  const server = usual;
   const before = await server.openai.completions.create(SHORT);
   const failures = [
     server.openai.completions.create(ENDLESS),
     collect(server.openai.completions.create({ ...ENDLESS, stream: true })),
   ].map((reply) => reply.catch((error) => error));
   await server.until("running_sequences", 2);
-  forks.mock.results.at(-1).value.kill("SIGKILL");
+  engineOfUsual.kill("SIGKILL");
   expect(await Promise.all(failures)).toMatchObject([{ status: 503, code: "restarting" }, { code: "restarting" }]);
   await expect.poll(async () => (await server.send("GET", "/health")).status, { timeout: 30_000 }).toBe(200);
   expect((await server.openai.completions.create(SHORT)).choices[0].text).toBe(before.choices[0].text);
@@ -113,7 +120,7 @@ test("it answers 503 while it loads", async () => {
 });
 
 test("metrics count what the replies say", async () => {
-  const server = await serveForTest();
+  const server = usual;
   const ask = async (exit) =>
     (await server.openai.completions.create({ ...SHORT, max_tokens: 80, exit })).choices[0].exit;
   const [{ drafted, accepted }, { tokens }] = [await ask(), await ask({ mode: "early-exit" })];
@@ -166,7 +173,7 @@ test("SIGTERM lets open requests finish, until a deadline, and the log is JSON",
 });
 
 test("a model that cannot load, defaults that it cannot run, and a port in use each end it with a message", async () => {
-  const { port } = new URL((await serveForTest()).url);
+  const { port } = new URL(usual.url);
   for (const [flags, message] of [
     [[join(folder, "missing"), "--port", "0"], /does not exist/],
     [

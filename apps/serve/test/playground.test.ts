@@ -16,22 +16,32 @@ const [server, other] = await Promise.all([
   serve(await testModel(), { apiKey: "open-sesame" }),
   serve(otherModel, { apiKey: "new-key", modelName: "other/model" }),
 ]);
-const shared = { browser: undefined, context: undefined };
+const shared = { browser: undefined, page: undefined };
 afterAll(() => Promise.all([server.close(), other.close(), shared.browser?.close()]));
 
 /** A page that has been given the key, by keyboard. It must make no errors, and no requests to anywhere else. */
 async function openPlayground(skip, { viewport, colorScheme = "light" } = LAPTOP) {
   shared.browser ??= await launchChromium(skip);
-  shared.context ??= await shared.browser.newContext();
-  const [page, relay, strays] = [await shared.context.newPage(), await openRelay(server), []];
+  // A new tab costs more than most of these tests do.
+  shared.page ??= await shared.browser.newPage();
+  const [{ page }, relay, strays] = [shared, await openRelay(server), []];
   await Promise.all([page.setViewportSize(viewport), page.emulateMedia({ colorScheme })]);
+  const listeners = Object.entries({
+    pageerror: (error) => strays.push(error.message),
+    dialog: (dialog) => strays.push(dialog.message()),
+    request: (request) => request.url().startsWith(relay.url) || strays.push(request.url()),
+  });
+  for (const [event, listener] of listeners) page.on(event, listener);
   onTestFinished(async () => {
-    await page.close();
+    // The page saves as it is left, and a later relay may get the same port.
+    await page.evaluate(() => {
+      sessionStorage.clear();
+      Storage.prototype.setItem = () => {};
+    });
+    await page.goto("about:blank");
+    for (const [event, listener] of listeners) page.off(event, listener);
     expect(strays).toEqual([]);
   });
-  page.on("pageerror", (error) => strays.push(error.message));
-  page.on("dialog", (dialog) => strays.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith(relay.url) || strays.push(request.url()));
   const box = page.locator("#prompt");
   const unlock = async (key = "open-sesame") => {
     await page.getByLabel("API key").waitFor();

@@ -6,7 +6,7 @@ import * as SHARED from "./shared-flags.js";
 type Names = ReadonlyMap<string, string>;
 
 const SHARED_NAMES: Names = new Map(
-  Object.values(SHARED)
+  [...Object.values(SHARED), { "--val-data": "valData", "--tokenizer": "tokenizer" }]
     .flatMap((flags) => Object.entries(flags))
     .map(([usage, key]) => [key, nameOf(usage)]),
 );
