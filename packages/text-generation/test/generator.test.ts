@@ -85,6 +85,8 @@ test("the context ends a reply, a longer prompt is refused, and an empty one sta
     weightType: "int8",
   });
   expect((await reply("a", 0)).tokens).toHaveLength(0);
+  const tooLong = { name: "InputError", fault: "prompt-too-long", problem: expect.stringMatching(/10 tokens/) };
+  await expect(reply("a b c d e f g h i j", 1)).rejects.toMatchObject(tooLong);
   for (const empty of ["", []])
     expect(await reply(empty, 1)).toMatchObject({ promptTokens: 1, finishReason: "length" });
   for (const [prompt, options, message] of [

@@ -4,7 +4,8 @@ import { formatCount, InputError, makeFolder } from "@offramp/base";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault, LOG_IN_AGAIN } from "./faults.js";
-import { type Listing, listRepository, type RemoteFile } from "./listing.js";
+import { fileAddress } from "./http.js";
+import { checkedFile, type Listing, listRepository, type RemoteFile } from "./listing.js";
 import type { ModelId } from "./model-id.js";
 import { type Connection, hubCacheFolder, offlineVariable, readConnection } from "./settings.js";
 
@@ -126,13 +127,15 @@ function remoteSource(
     folder,
     names: listing.names,
     async has(name: string): Promise<boolean> {
-      if (!(await listing.has(name))) absent.add(name);
+      if (!(await listing.entry(name))) absent.add(name);
       return !absent.has(name);
     },
     async provide(names: readonly string[]): Promise<void> {
       const missing: RemoteFile[] = [];
       for (const name of names) {
-        const file = await listing.describe(name);
+        const entry = await listing.entry(name);
+        if (!entry) throw new InputError(`${id.text} lacks ${name}. Choose another @revision, or tell its author.`);
+        const file = checkedFile(name, fileAddress(connection, id.repository, listing.commit, name), entry);
         if ((await sizeOf(join(folder, name))) !== file.size) missing.push(file);
       }
       if (missing.length > 0) await requireSpace(cache, missing);

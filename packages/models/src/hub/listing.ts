@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/base";
+import { isCount } from "@offramp/base";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { Deadline, fileAddress, request } from "./http.js";
@@ -13,22 +13,16 @@ export interface RemoteFile {
   readonly etag: string;
 }
 
-/** The top folder and the chat templates of a repository at one commit. The commit and the etags are safe to use as file names. */
-export interface Listing {
-  readonly commit: string;
-  /** Every file. Empty if the server has no API to list them, and must be asked for each by name. */
-  readonly names: readonly string[];
-  has(name: string): Promise<boolean>;
-  describe(name: string): Promise<RemoteFile>;
-}
-
+/** A file as the server describes it, before `checkedFile`. */
 interface Entry {
   readonly size: unknown;
   readonly etag: unknown;
 }
 
-interface Found {
+/** The top folder and the chat templates of a repository at one commit, which is safe to use as a file name. */
+export interface Listing {
   readonly commit: string;
+  /** Every file. Empty if the server has no API to list them, and must be asked for each by name. */
   readonly names: readonly string[];
   entry(name: string): Promise<Entry | undefined>;
 }
@@ -63,7 +57,7 @@ export async function listRepository(
     return impatient ? attempt() : retrying(attempt, { signal, onNotice });
   }
 
-  async function throughApi(signal: AbortSignal): Promise<Found> {
+  async function throughApi(signal: AbortSignal): Promise<Listing> {
     // The library is not given the token: it refuses those of mirrors, and would send it wherever a next page is.
     // Nor does it see other headers than the next page's, because it prints the warnings in them.
     const guarded: typeof fetch = async (address) => {
@@ -85,7 +79,7 @@ export async function listRepository(
   }
 
   /** Some mirrors serve files and no API. */
-  async function fileByFile(): Promise<Found> {
+  async function fileByFile(): Promise<Listing> {
     const head = async (revision: string, name: string): Promise<Headers> => {
       const address = fileAddress(connection, id.repository, revision, name);
       const options = { method: "HEAD", headers: { "accept-encoding": "identity" } } as const;
@@ -106,24 +100,13 @@ export async function listRepository(
     };
   }
 
-  const { commit, names, entry } = await ask(throughApi).catch((error) => {
-    if (!lacksRoute(error)) throw error;
-    return fileByFile();
-  });
-  return {
-    commit,
-    names,
-    has: async (name) => (await entry(name)) !== undefined,
-    async describe(name: string): Promise<RemoteFile> {
-      const found = await entry(name);
-      if (!found) throw new InputError(`${id.text} lacks ${name}. Choose another @revision, or tell its author.`);
-      const { size, etag } = found;
-      if (typeof etag !== "string" || !/^[\w-]{1,128}$/.test(etag) || !Number.isSafeInteger(size) || Number(size) < 0) {
-        throw new HubFault(`it gave no valid size and hash for ${name}`);
-      }
-      return { name, address: fileAddress(connection, id.repository, commit, name), size: Number(size), etag };
-    },
-  };
+  return ask(throughApi).catch((error) => (lacksRoute(error) ? fileByFile() : Promise.reject(error)));
+}
+
+/** Its etag is safe to use as a file name. */
+export function checkedFile(name: string, address: string, { size, etag }: Entry): RemoteFile {
+  if (typeof etag === "string" && /^[\w-]{1,128}$/.test(etag) && isCount(size)) return { name, address, size, etag };
+  throw new HubFault(`it gave no valid size and hash for ${name}`);
 }
 
 function checkedCommit(commit: unknown): string {
