@@ -227,6 +227,10 @@ importers:
       zod:
         specifier: ^4.6.7
         version: 4.6.7
+    devDependencies:
+      '@offramp/trainer':
+        specifier: workspace:*
+        version: link:../../packages/trainer
 
   apps/tune-exits:
     dependencies:

@@ -2,13 +2,13 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { referencePage } from "@offramp/terminal";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
 import { tinyModel } from "../../../packages/models/test/tiny-model.js";
 import { lossesOf, savedSteps, smallRun, weightsOf } from "../../../packages/trainer/test/small-run.js";
+import { referencePage } from "../../terminal/test/reference-page.js";
 import { COMMANDS as LISTED } from "../src/commands/index.js";
 import { COMMANDS, offramp, offrampIn } from "./in-process.js";
 

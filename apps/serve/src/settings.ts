@@ -1,5 +1,5 @@
-import { backendSettings, weightTypeSetting } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
+import { modelSourceSettings } from "@offramp/models/settings";
 import { jsonSetting } from "@offramp/terminal";
 import type { GenerationOptions } from "@offramp/text-generation";
 import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation/settings";

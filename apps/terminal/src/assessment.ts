@@ -1,24 +1,6 @@
 import { formatCount } from "@offramp/base";
+import type { Assessment } from "@offramp/trainer";
 import { formatTable, percent, printableLine } from "./format.js";
-
-interface ModeSpeed {
-  readonly mode: string;
-  readonly isDefault: boolean;
-  readonly tokensPerSecond: number;
-  readonly speedUp: number;
-  readonly disagreement: number;
-  readonly pays: boolean | null;
-}
-
-/** The parts of the trainer's `Assessment` that the terminal shows. */
-interface Assessment {
-  readonly tokens: number;
-  readonly weightType: string;
-  readonly calibrated?: { readonly threshold: number; readonly disagreement: number } | undefined;
-  readonly speed?:
-    | { readonly device: string; readonly tokens: number; readonly modes: readonly ModeSpeed[] }
-    | undefined;
-}
 
 const whole = (count: number): string => formatCount(Math.round(count));
 

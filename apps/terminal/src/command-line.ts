@@ -1,6 +1,6 @@
 import { InputError } from "@offramp/base";
 import { Option, type Command as Parser } from "commander";
-import { type Command, usageOf } from "./command.js";
+import { type Command, type UnusedKeys, usageOf } from "./command.js";
 import type { ConfigKey, Setting } from "./config-keys.js";
 import { type Context, contextOf } from "./context.js";
 import { COMMON_FLAGS, type Flag, keyAsShown, nameOf } from "./flags.js";
@@ -8,7 +8,6 @@ import { aliasUsagesOf, translate } from "./megatron/translate.js";
 import { resolveConfig } from "./resolve-config.js";
 import type { Streams } from "./streams.js";
 import { unknownKeyError } from "./unknown-key.js";
-import { noteUnused } from "./unused.js";
 import { oursFor } from "./usual-flags.js";
 import { choicesOf, describeType, formatValue, itemTypeOf, parseText } from "./value-type.js";
 
@@ -95,6 +94,15 @@ function listenForUnknown(parser: Parser, command: Command, theirs: ReadonlyMap<
     return parsed;
   };
   return unknown;
+}
+
+/** Only of what was typed: a file may serve several command lines, and a run's own config holds every key. */
+function noteUnused(rules: readonly UnusedKeys[], typed: readonly Setting[]): string[] {
+  const notes = typed.flatMap(({ key, source }) => {
+    const rule = rules.find(({ when, keys }) => when && keys.includes(key));
+    return rule ? [`${source} does nothing ${rule.because}.`] : [];
+  });
+  return [...new Set(notes)];
 }
 
 function helpFor({ description, type, defaultValue, required }: ConfigKey): string {

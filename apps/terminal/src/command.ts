@@ -3,7 +3,14 @@ import { type ConfigKey, listConfigKeys } from "./config-keys.js";
 import type { Context } from "./context.js";
 import { declareFlag, type Flag, nameOf } from "./flags.js";
 import { spellingOf } from "./spelling.js";
-import type { UnusedKeys } from "./unused.js";
+
+/** Keys that do nothing in some config. */
+export interface UnusedKeys {
+  readonly when: boolean;
+  readonly keys: readonly string[];
+  /** Follows "does nothing", such as "without exits". */
+  readonly because: string;
+}
 
 export interface CommandDefinition<Schema extends z.ZodType> {
   readonly name: string;

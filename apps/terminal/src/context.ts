@@ -1,6 +1,9 @@
+import { z } from "zod";
 import { printable } from "./format.js";
 import { Progress } from "./progress.js";
 import type { Streams } from "./streams.js";
+
+export const jsonSetting = { json: z.boolean().default(false).describe("Print the result as JSON") };
 
 interface Bytes {
   readonly doneBytes: number;

@@ -11,7 +11,10 @@ export const percent = (share: number): string => `${(100 * share).toFixed(1)}%`
 
 const DOUBLE_WIDTH = /[\p{Script=Han}\p{Script=Hangul}\p{Emoji_Presentation}\u3000-\u30ff\uff01-\uff60]/gu;
 
-/** Terminal columns, near enough: East Asian characters and emoji take two, and combining marks none. */
+/**
+ * Terminal columns, near enough: East Asian characters and emoji take two, and combining marks none. Only labels and
+ * tables are measured, which is not worth loading string-width's tables at every start.
+ */
 export function widthOf(text: string): number {
   return [...text.replace(/\p{Mn}/gu, "").replace(DOUBLE_WIDTH, "  ")].length;
 }

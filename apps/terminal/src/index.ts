@@ -1,11 +1,8 @@
-export { formatAssessment } from "./assessment.js";
 export { type Command, defineCommand } from "./command.js";
-export type { Context } from "./context.js";
-export { formatScores, jsonSetting } from "./conventions.js";
+export { type Context, jsonSetting } from "./context.js";
 export { formatTable, percent, printable } from "./format.js";
 export { runCommand, runProgram } from "./program.js";
-export { Progress } from "./progress.js";
-export { referencePage } from "./reference.js";
+export type { Progress } from "./progress.js";
 export * from "./shared-flags.js";
 export { watchStopSignals } from "./signals.js";
 export type { Output } from "./streams.js";

@@ -66,7 +66,7 @@ async function parseAndRun(
   // Until a command runs, a message is the parser's own, which quotes what was typed.
   let spell = (message: string): string => message;
   try {
-    const root = createParser(name, { stdout, stderr });
+    const root = createParser(name, { stdout, stderr }, streams.stdout.columns);
     await addCommands(root, async (parser, command) => {
       const { attachCommand } = await import("./command-line.js");
       attachCommand(parser, command, { stdout, stderr }, async (config, context) => {
@@ -84,7 +84,7 @@ async function parseAndRun(
   }
 }
 
-function createParser(name: string, { stdout, stderr }: Streams): Parser {
+function createParser(name: string, { stdout, stderr }: Streams, columns: number | undefined): Parser {
   return new Parser(name)
     .exitOverride()
     .addHelpOption(new Option("-h, --help", "Show this help").helpGroup("General:"))
@@ -95,7 +95,7 @@ function createParser(name: string, { stdout, stderr }: Streams): Parser {
     .configureOutput({
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(printable(text)),
-      getOutHelpWidth: () => Math.min(stdout.columns || 100, 120),
+      getOutHelpWidth: () => Math.min(columns || 100, 120),
       getErrHelpWidth: () => Math.min(stderr.columns || 100, 120),
     });
 }

@@ -31,7 +31,10 @@ const SAMPLES_KEPT = 30;
 const BAR_WIDTH = { least: 8, most: 24 } as const;
 const ERASE_TO_END = "\x1b[K";
 
-/** One redrawn line on a terminal, and occasional plain lines anywhere else. */
+/**
+ * One redrawn line on a terminal, and occasional plain lines anywhere else. It draws as it is updated, and not on a timer
+ * as ora and its like do, because a training step blocks the thread.
+ */
 export class Progress {
   readonly #stream: Output;
   readonly #now: () => number;

@@ -19,22 +19,16 @@ export interface Streams {
  * the command stops making output that nobody reads, and cleans up on its way out.
  */
 export class CheckedOutput implements Output {
+  readonly isTTY: boolean | undefined;
   readonly #stream: Output;
   #failure: Error | undefined;
 
   constructor(stream: Output) {
+    this.isTTY = stream.isTTY;
     this.#stream = stream;
     stream.on?.("error", (error) => {
       this.#failure ??= error;
     });
-  }
-
-  get isTTY(): boolean | undefined {
-    return this.#stream.isTTY;
-  }
-
-  get columns(): number | undefined {
-    return this.#stream.columns;
   }
 
   write(text: string): void {

@@ -1,52 +1,13 @@
-// What the commands that train have in common. The types are the parts of the trainer's that the terminal shows.
+// What the commands that train or score have in common. Only types come from the trainer, which their users have.
 import { formatCount } from "@offramp/base";
+import type { DryRun, ExitScore, RunHooks, RunResult } from "@offramp/trainer";
 import { z } from "zod";
 import { formatAssessment } from "./assessment.js";
+import type { UnusedKeys } from "./command.js";
 import type { Context } from "./context.js";
-import { formatScores } from "./conventions.js";
+import { formatTable, percent } from "./format.js";
 import { EXIT_STATUS, type StopWatcher, watchStopSignals } from "./signals.js";
-import type { UnusedKeys } from "./unused.js";
 import { yaml } from "./yaml.js";
-
-interface Validation {
-  readonly step: number;
-  readonly exits: Parameters<typeof formatScores>[0];
-  readonly samples?: readonly { readonly prompt: string; readonly text: string }[] | undefined;
-}
-
-interface RunHooks {
-  readonly signal?: AbortSignal;
-  readonly onNotice: (message: string) => void;
-  readonly onAssess: (phase: string, share: number) => void;
-  readonly onData: Context["onData"];
-  readonly onDownload: Context["hooks"]["onDownload"];
-  onStart(start: { folder: string; step: number; steps: number; backend: string; facts: Record<string, string> }): void;
-  onStep(record: { step: number; loss: number; tokens: number; seconds: number }): void;
-  onValidation(validation: Validation): void;
-}
-
-interface RunResult {
-  readonly status: "finished" | "interrupted";
-  readonly step: number;
-  readonly model: string | undefined;
-  readonly report: string;
-  readonly validation: Validation | undefined;
-  readonly test?: Validation | undefined;
-  readonly bestStep?: number | undefined;
-  readonly assessment?: Parameters<typeof formatAssessment>[0] | undefined;
-  /** Of a process that only followed rank 0, which shows the result. */
-  readonly rank?: number;
-}
-
-interface DryRun {
-  readonly config: unknown;
-  readonly parameters: number;
-  readonly expectedMemoryBytes: number;
-  readonly warning: string | undefined;
-  readonly data?: { train: number; validation: number; test: number; shown: string } | undefined;
-  /** In a job that the user's launcher started, of any process but the leader. */
-  readonly rank?: number | undefined;
-}
 
 export const dryRunSetting = {
   dryRun: z.boolean().default(false).describe("Print the resolved config, the parameter count and the expected memory"),
@@ -102,7 +63,7 @@ const SPEED_SMOOTHING = 0.1;
 const SHOWN_PROMPT = 100;
 
 export async function showDryRun<Settings>(
-  dryRun: (settings: Settings, hooks: RunHooks) => Promise<DryRun>,
+  dryRun: (settings: Settings, hooks: RunHooks) => Promise<DryRun<unknown>>,
   settings: Settings,
   context: Context,
 ): Promise<undefined> {
@@ -161,6 +122,20 @@ function progressHooks({ progress, hooks, onData }: Context, stop?: StopWatcher)
   };
 }
 
+/** A row for each exit, and last the full model. */
+export function formatScores(scores: readonly ExitScore[]): string {
+  return formatTable(
+    ["layer", "loss", "perplexity", "bits/byte", "agreement"],
+    scores.map(({ layer, loss, perplexity, bitsPerByte, agreement, drafter }, index) => [
+      `${layer} (${drafter ? "drafter" : index < scores.length - 1 ? "exit" : "full"})`,
+      loss.toFixed(4),
+      perplexity.toFixed(2),
+      bitsPerByte.toFixed(4),
+      percent(agreement),
+    ]),
+  );
+}
+
 function summary({ step, model, report, validation, test, bestStep, assessment }: RunResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
   const stopped = bestStep
@@ -175,11 +150,11 @@ function summary({ step, model, report, validation, test, bestStep, assessment }
  * Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. `own`
  * are the command's hooks, which add to those or replace them.
  */
-export async function showTraining<Settings, Own extends object>(
-  train: (settings: Settings, hooks: RunHooks & Own) => Promise<RunResult>,
+export async function showTraining<Settings>(
+  train: (settings: Settings, hooks: RunHooks) => Promise<RunResult>,
   settings: Settings,
   context: Context,
-  own: Own,
+  own: RunHooks = {},
 ): Promise<number | undefined> {
   const { progress } = context;
   const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));

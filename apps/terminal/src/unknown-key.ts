@@ -56,7 +56,7 @@ function costOfMistaking(typed: string, real: string): number {
   return edits <= Math.min(bare(lastPart(typed)).length / 3, 3) ? edits : Number.POSITIVE_INFINITY;
 }
 
-/** Insertions, deletions, substitutions and swaps of neighbours. */
+/** Insertions, deletions, substitutions and swaps of neighbours. leven and its like count a swap, the usual slip, as two. */
 function editDistance(from: string, to: string): number {
   const table: number[][] = [];
   const at = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;

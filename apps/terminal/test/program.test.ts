@@ -1,8 +1,9 @@
 import { Writable } from "node:stream";
 import { InputError } from "@offramp/base";
 import { expect, test } from "vitest";
-import { referencePage, runProgram } from "../src/index.js";
+import { runProgram } from "../src/index.js";
 import { invoke, recorder, trainCommand } from "./harness.js";
+import { referencePage } from "./reference-page.js";
 
 const coded = (code) => Object.assign(new Error("it broke"), { code });
 

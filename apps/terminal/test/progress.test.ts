@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { contextOf } from "../src/context.js";
-import { Progress } from "../src/index.js";
+import { Progress } from "../src/progress.js";
 import { recorder } from "./harness.js";
 
 afterEach(() => vi.unstubAllEnvs());

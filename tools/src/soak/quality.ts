@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { formatScores } from "@offramp/terminal";
+import { formatScores } from "@offramp/terminal/training";
 import { evaluate, pretrain } from "@offramp/trainer";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";

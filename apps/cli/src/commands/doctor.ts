@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { memoryLimit } from "@offramp/base";
-import { backendSettings } from "@offramp/kernels";
+import { backendSettings } from "@offramp/kernels/settings";
 import { type Command, defineCommand, jsonSetting } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";

@@ -1,5 +1,6 @@
 import { formatCount } from "@offramp/base";
-import { type Context, formatScores, formatTable, percent } from "@offramp/terminal";
+import { type Context, formatTable, percent } from "@offramp/terminal";
+import { formatScores } from "@offramp/terminal/training";
 import { type GeneratorOptions, generatorOptionsIn, loadGenerator } from "@offramp/text-generation";
 import {
   type EvaluateOptions,

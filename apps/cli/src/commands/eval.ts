@@ -1,5 +1,5 @@
-import { backendSettings, weightTypeSetting } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
+import { modelSourceSettings } from "@offramp/models/settings";
 import {
   BACKEND_FLAGS,
   type Command,
@@ -10,7 +10,7 @@ import {
   MODEL_SOURCE_FLAGS,
 } from "@offramp/terminal";
 import { generationSettings } from "@offramp/text-generation/settings";
-import { dataSettings, exampleSettings } from "@offramp/trainer";
+import { dataSettings, exampleSettings } from "@offramp/trainer/settings";
 import { z } from "zod";
 
 export const evalCommand: Command = defineCommand({

@@ -1,5 +1,5 @@
 import { formatCount } from "@offramp/base";
-import { modelSourceSettings } from "@offramp/models";
+import { modelSourceSettings } from "@offramp/models/settings";
 import { type Command, defineCommand, jsonSetting, MODEL_SOURCE_FLAGS } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";

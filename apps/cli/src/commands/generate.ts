@@ -1,13 +1,59 @@
+import { refuseIf } from "@offramp/base";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
+import { modelSourceSettings } from "@offramp/models/settings";
 import {
   BACKEND_FLAGS,
   type Command,
   DECODING_FLAGS,
   defineCommand,
+  jsonSetting,
   MODEL_PARALLEL_FLAGS,
   MODEL_SOURCE_FLAGS,
+  printable,
 } from "@offramp/terminal";
-import { generateSchema } from "./generate-settings.js";
+import type { Generation, GenerationOptions, TextGenerator } from "@offramp/text-generation";
+import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
+import { z } from "zod";
+import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
+
+/**
+ * Runs up to `window` prompts at once, and gives their results in order. `onText` hears the text of the one whose
+ * result is next, as it is written.
+ */
+async function* generateInOrder(
+  generator: TextGenerator,
+  prompts: readonly { readonly ids: number[]; readonly echo: string }[],
+  request: GenerationOptions,
+  window: number,
+  onText: (piece: Piece) => void,
+): AsyncGenerator<Generation> {
+  const open: { unshown: Piece[]; result: Promise<Generation> }[] = [];
+  for (let started = 0; started < prompts.length || open.length > 0; open.shift()) {
+    for (const { ids, echo } of prompts.slice(started, started + window - open.length)) {
+      const reply = {
+        unshown: [{ text: echo }] as Piece[],
+        result: generator.generate(ids, request, (token) => {
+          if (open[0] === reply) onText(token);
+          else reply.unshown.push(token);
+        }),
+      };
+      // A failure is reported when its turn comes.
+      reply.result.catch(() => {});
+      open.push(reply);
+      started++;
+    }
+    const { unshown, result } = open[0] as (typeof open)[number];
+    for (const piece of unshown) onText(piece);
+    yield await result;
+  }
+}
+
+/** A model that fills masks gives back the whole text, unless the only one is at the end. */
+function continuedPart(prompt: string): string {
+  const text = prompt.replace(/\s*\[gMASK\]$/, "");
+  return /\[[sg]?MASK\]/.test(text) ? "" : text;
+}
 
 export const generateCommand: Command = defineCommand({
   name: "generate",
@@ -17,7 +63,26 @@ export const generateCommand: Command = defineCommand({
     'offramp generate HuggingFaceTB/SmolLM2-135M-Instruct --chat --prompt "Why is the sky blue?"',
   ],
   argument: { name: "MODEL", key: "model" },
-  schema: generateSchema,
+  schema: z.strictObject({
+    ...modelSourceSettings,
+    prompt: z.string().optional().describe("The text to continue. An empty one, or none, starts a new document"),
+    prompts: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('A JSON Lines file with a {"prompt": …} on each line; they run as a batch'),
+    encoding: z.string().optional().describe("The encoding of that file, such as windows-1252. Default: UTF-8"),
+    chat: z
+      .boolean()
+      .default(false)
+      .describe("Send each prompt as a user's message, through the model's chat template"),
+    system: z.string().optional().describe("A system message to put first, with --chat"),
+    ...generationSettings,
+    weightType: weightTypeSetting,
+    ...engineSettings,
+    ...backendSettings,
+    ...jsonSetting,
+  }),
   flags: {
     Input: {
       "--prompt TEXT": "prompt",
@@ -58,7 +123,54 @@ export const generateCommand: Command = defineCommand({
     { when: !chat, keys: ["chatVariables"], because: "without --chat" },
     { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
   ],
-  async run(config, context) {
-    await (await import("./generate-run.js")).runGenerate(config, context);
+  async run(config, { stdout, hooks, progress }) {
+    const { prompt, prompts: file, chat, system, json } = config;
+    refuseIf(prompt !== undefined && file !== undefined, "Give --prompt TEXT or --prompts FILE, not both.");
+    refuseIf(chat && (prompt ?? file) === undefined, "--chat needs --prompt TEXT or --prompts FILE.");
+    refuseIf(!chat && system !== undefined, "--system needs --chat.");
+    const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
+    const request = z.object(generationSettings).parse(config);
+    const texts =
+      file === undefined
+        ? [{ text: prompt ?? "", line: 0 }]
+        : await (await import("@offramp/data")).readPrompts(file, config.encoding);
+    const exits = config.mode === "full" ? [] : config.exits;
+    const generator = await loadGenerator(config.model, { ...generatorOptionsIn(config), ...hooks, exits });
+    let isMidLine = false;
+    const show = ({ text, source }: Piece): void => {
+      if (json || text === "") return;
+      stdout.write(stdout.isTTY ? coloured({ text: printable(text), source }) : text);
+      isMidLine = !text.endsWith("\n");
+    };
+    try {
+      // An error in the options belongs to no line.
+      const { mode } = await generator.check(request);
+      if (config.threshold !== undefined && !config.mode && mode !== "early-exit")
+        progress.log("--threshold has no effect, as the model has no exit that can emit.");
+      // All before any output, so that a bad line cannot leave half of the results written.
+      const prompts: { ids: number[]; echo: string }[] = [];
+      const opening = system === undefined ? [] : [{ role: "system", content: system }];
+      for (const { text, line } of texts) {
+        const ids = await generator
+          .encode(chat ? [...opening, { role: "user", content: text }] : text, request)
+          .catch((error: Error) => {
+            throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
+          });
+        prompts.push({ ids, echo: chat ? "" : generator.fills ? continuedPart(text) : text });
+      }
+      progress.log(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
+      for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
+        if (json) stdout.write(`${JSON.stringify(result)}\n`);
+        show({ text: "\n" });
+        if (result.finishReason === "length" && result.promptTokens + result.tokens.length > generator.contextLength) {
+          progress.log(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
+        }
+        if (!json) progress.log(describeSpeed(result));
+      }
+    } finally {
+      await generator.dispose();
+      // So that an error's message starts its own line.
+      if (isMidLine) show({ text: "\n" });
+    }
   },
 });

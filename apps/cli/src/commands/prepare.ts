@@ -1,7 +1,7 @@
 import { availableThreads } from "@offramp/base";
-import { backendSettings } from "@offramp/kernels";
+import { backendSettings } from "@offramp/kernels/settings";
 import { type Command, DATA_FLAGS, defineCommand, jsonSetting } from "@offramp/terminal";
-import { dataSettings } from "@offramp/trainer";
+import { dataSettings } from "@offramp/trainer/settings";
 import { z } from "zod";
 import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
 

@@ -1,5 +1,5 @@
-import { backendSettings } from "@offramp/kernels";
-import { dataSettings } from "@offramp/trainer";
+import { backendSettings } from "@offramp/kernels/settings";
+import { modelSourceSettings } from "@offramp/models/settings";
 
 // Every command that works on models or data takes --backend, --threads and --cache-dir, so that a script can pass the same ones to all.
 
@@ -11,7 +11,7 @@ export const unusedBackendSettings = {
 };
 
 export const unusedCacheSetting = {
-  cacheDir: dataSettings.cacheDir.describe("Accepted as on the other commands; this one caches nothing"),
+  cacheDir: modelSourceSettings.cacheDir.describe("Accepted as on the other commands; this one caches nothing"),
 };
 
 export const COMMON_FLAGS: Readonly<Record<string, string>> = {

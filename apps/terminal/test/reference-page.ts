@@ -1,8 +1,8 @@
-import { type Command, usageOf } from "./command.js";
-import type { ConfigKey } from "./config-keys.js";
-import { COMMON_FLAGS, keyAsShown } from "./flags.js";
-import { ALIASES } from "./megatron/table.js";
-import { describeType, formatValue } from "./value-type.js";
+import { type Command, usageOf } from "../src/command.js";
+import type { ConfigKey } from "../src/config-keys.js";
+import { COMMON_FLAGS, keyAsShown } from "../src/flags.js";
+import { ALIASES } from "../src/megatron/table.js";
+import { describeType, formatValue } from "../src/value-type.js";
 
 /** A Markdown page of every command's usage, examples, flags and config keys. */
 export function referencePage(programName: string, commands: readonly Command[]): string {
