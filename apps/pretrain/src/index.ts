@@ -1,2 +1,105 @@
-export { pretrainCommand } from "./command.js";
-export { finetuneCommand } from "./finetune.js";
+import {
+  BACKEND_FLAGS,
+  type Command,
+  DATA_FLAGS,
+  defineCommand,
+  dryRunSetting,
+  EXAMPLE_FLAGS,
+  EXIT_FLAGS,
+  jsonSetting,
+  PARALLEL_FLAGS,
+  showDryRun,
+  showTraining,
+  TRAINING_FLAGS,
+  unusedInTraining,
+} from "@offramp/terminal";
+import { finetuningSettingsSchema, pretrainSettingsSchema } from "@offramp/trainer/settings";
+
+type Flags = Readonly<Record<string, string>>;
+
+/** The sections of `pretrain` and `finetune`, which differ only in these. */
+function trainingFlags(data: Flags, model: Flags): Readonly<Record<string, Flags>> {
+  return {
+    Data: {
+      ...DATA_FLAGS,
+      "--data-weights LIST": "dataWeights",
+      "--val-data PATH...": "valData",
+      "--test-data PATH...": "testData",
+      "--split LIST": "split",
+      "--split-file FILE": "splitFile",
+      "--reset-attention": "resets.attention",
+      "--reset-positions": "resets.positions",
+      "--out DIR": "out",
+      ...data,
+    },
+    Model: model,
+    Exits: EXIT_FLAGS,
+    Training: { ...TRAINING_FLAGS, "--patience N": "training.patience" },
+    Parallel: { ...PARALLEL_FLAGS, "--fill-bubbles": "parallel.fillBubbles" },
+    General: { ...BACKEND_FLAGS, "--json": "json" },
+  };
+}
+
+export const pretrainCommand: Command = defineCommand({
+  name: "pretrain",
+  summary: "Train a new model with exits. Running the same command again resumes it",
+  examples: [
+    "offramp pretrain --data notes.txt",
+    "offramp pretrain --data corpus/ --out runs/deeper --layers 8 --exits 2,4,6 --exit-head mlp --steps 2000",
+    "offramp pretrain --preset gpt2 --dry-run",
+    "offramp pretrain --preset gpt2 --data corpus/ --data-parallel 4 --pipeline-parallel 2 --hostfile hosts",
+  ],
+  schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  flags: trainingFlags(
+    {},
+    {
+      "--preset NAME": "preset",
+      "--arch NAME": "model.arch",
+      "--layers N": "model.layers",
+      "--hidden N": "model.hidden",
+      "--heads N": "model.heads",
+      "--kv-heads N": "model.kvHeads",
+      "--ffn N": "model.ffn",
+      "--vocab-size N": "model.vocabSize",
+      "--tokenizer MODEL": "tokenizer",
+      "--tokenizer-kind KIND": "tokenizerKind",
+      "--dropout P": "model.dropout",
+    },
+  ),
+  unused: unusedInTraining,
+  takesMegatronFlags: true,
+  alternatives: [["training.steps", "training.epochs"]],
+  async run({ dryRun: isDry, json: _, ...settings }, context) {
+    // Here, so that the help does not wait for them to load.
+    const { dryRun, pretrain } = await import("@offramp/trainer");
+    const { loadGenerator } = await import("@offramp/text-generation");
+    return isDry ? showDryRun(dryRun, settings, context) : showTraining(pretrain, settings, context, { loadGenerator });
+  },
+});
+
+export const finetuneCommand: Command = defineCommand({
+  name: "finetune",
+  summary: "Teach an existing model your data. Running the same command again resumes it",
+  examples: [
+    "offramp finetune HuggingFaceTB/SmolLM2-135M-Instruct --data chats.jsonl",
+    "offramp finetune HuggingFaceTB/SmolLM2-135M-Instruct --data tickets.csv --prompt-field Ticket --reply-field Category",
+    "offramp finetune openai-community/gpt2 --data notes.txt --exits 4,8",
+  ],
+  argument: { name: "MODEL", key: "model" },
+  schema: finetuningSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  flags: trainingFlags(
+    { ...EXAMPLE_FLAGS, "--packing": "packing" },
+    { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
+  ),
+  unused: unusedInTraining,
+  takesMegatronFlags: true,
+  alternatives: [["training.steps", "training.epochs"]],
+  async run({ dryRun: isDry, json: _, ...settings }, context) {
+    // Here, so that the help does not wait for them to load.
+    const { dryRunFinetuning, finetune } = await import("@offramp/trainer");
+    const { loadGenerator } = await import("@offramp/text-generation");
+    return isDry
+      ? showDryRun(dryRunFinetuning, settings, context)
+      : showTraining(finetune, settings, context, { loadGenerator });
+  },
+});

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { runCommand } from "@offramp/terminal";
-import { pretrainCommand } from "./command.js";
+import { pretrainCommand } from "./index.js";
 
 export function main(argv: readonly string[]): Promise<number> {
   const { version } = createRequire(import.meta.url)("../package.json") as { version: string };

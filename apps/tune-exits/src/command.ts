@@ -14,12 +14,11 @@ import {
   TRAINING_FLAGS,
   unusedInTraining,
 } from "@offramp/terminal";
-import { loadGenerator } from "@offramp/text-generation";
-import { dryRunTuning, type TuningHooks, tuneExits, tuningSettingsSchema } from "@offramp/trainer";
+import type { TuningHooks } from "@offramp/trainer";
+import { tuningSettingsSchema } from "@offramp/trainer/settings";
 
 function tuningHooks(progress: Progress): TuningHooks {
   return {
-    loadGenerator,
     onStates: ({ source, done, total }) =>
       progress.update({
         label: source === "model" ? "writing text" : "reading the data",
@@ -69,8 +68,12 @@ export const tuneExitsCommand: Command = defineCommand({
   unused: unusedInTraining,
   takesMegatronFlags: true,
   alternatives: [["minutes", "training.steps", "training.epochs"]],
-  run: ({ dryRun, json: _, ...settings }, context) =>
-    dryRun
+  async run({ dryRun: isDry, json: _, ...settings }, context) {
+    // Here, so that the help does not wait for them to load.
+    const { dryRunTuning, tuneExits } = await import("@offramp/trainer");
+    const { loadGenerator } = await import("@offramp/text-generation");
+    return isDry
       ? showDryRun(dryRunTuning, settings, context)
-      : showTraining(tuneExits, settings, context, tuningHooks(context.progress)),
+      : showTraining(tuneExits, settings, context, { loadGenerator, ...tuningHooks(context.progress) });
+  },
 });

@@ -1,4 +1,4 @@
-import { InputError } from "@offramp/base";
+import { parseOrRefuse } from "@offramp/base";
 import { z } from "zod";
 
 const fraction = z.number().min(0).lt(1);
@@ -48,7 +48,6 @@ export type OptimizerConfig = z.output<typeof optimizerSettingsSchema> & { lr: n
 export function resolveOptimizerConfig(
   settings: z.input<typeof optimizerSettingsSchema> & { lr: number },
 ): OptimizerConfig {
-  const { data, error } = optimizerSettingsSchema.required({ lr: true }).safeParse(settings);
-  if (error) throw new InputError(z.prettifyError(error));
+  const data = parseOrRefuse(optimizerSettingsSchema.required({ lr: true }), settings);
   return { ...data, warmupSteps: data.warmupSteps ?? 0 };
 }

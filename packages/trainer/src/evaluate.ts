@@ -14,14 +14,16 @@ import type { ExitScore } from "@offramp/report";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { TransformerConfig } from "@offramp/transformer";
 import { checkContext } from "./config/resolve.js";
-import { pretrainSettingsSchema } from "./config/schema.js";
+import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { PredictionsFile } from "./evaluation/predictions.js";
 import { BATCH_TOKENS, scoreBatches } from "./feeds/feed.js";
 import { filledSet, objectiveFor } from "./feeds/text.js";
 
 const LONGEST_DEFAULT_WINDOW = 1024;
 
-export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly"> {
+type ReadingOptions = Pick<PretrainSettings, "textField" | "encoding" | "specialTokens" | "skipBadRecords">;
+
+export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly">, ReadingOptions {
   /** Default: `fp32`. The others are scored by the kernels that generation uses. */
   readonly weightType?: WeightType | undefined;
   /** Picks among the model's exits or, if it has none, reads its own head at these layers. Default: all that it has. */
@@ -29,42 +31,22 @@ export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "t
   /** A file to write each head's top token and loss at every position to. */
   readonly predictions?: string | undefined;
   readonly data: readonly string[];
-  readonly textField?: string | undefined;
-  readonly encoding?: string | undefined;
-  readonly specialTokens?: "text" | "tokens" | undefined;
-  readonly skipBadRecords?: boolean | undefined;
   /** Default: the model's context, up to 1,024. */
   readonly seqLength?: number | undefined;
-  readonly cacheDir?: string | undefined;
   readonly onData?: ((progress: Progress) => void) | undefined;
   readonly onProgress?: ((doneTokens: number, totalTokens: number) => void) | undefined;
 }
 
-export const evaluateOptions: KnownOptions<EvaluateOptions> = knownOptions("evaluate", {
-  // The settings of a run may be passed whole.
-  ...Object.fromEntries(Object.keys(pretrainSettingsSchema.shape).map((key) => [key, true] as const)),
-  data: true,
-  textField: true,
-  encoding: true,
-  specialTokens: true,
-  skipBadRecords: true,
-  seqLength: true,
-  exits: true,
-  weightType: true,
-  predictions: true,
-  checkpoint: true,
-  base: true,
-  cacheDir: true,
-  backend: true,
-  device: true,
-  threads: true,
-  localRank: true,
-  signal: true,
-  onData: true,
-  onDownload: true,
-  onNotice: true,
-  onProgress: true,
-});
+const OPTIONS = [
+  // The settings of a run may be passed whole. Those for the data, the exits and the backend are among them.
+  ...Object.keys(pretrainSettingsSchema.shape),
+  ...["seqLength", "weightType", "predictions", "checkpoint", "base", "localRank"],
+  ...["signal", "onData", "onDownload", "onNotice", "onProgress"],
+];
+export const evaluateOptions: KnownOptions<EvaluateOptions> = knownOptions(
+  "evaluate",
+  Object.fromEntries(OPTIONS.map((key) => [key, true])) as Record<keyof EvaluateOptions, true>,
+);
 
 export interface Evaluation {
   readonly documents: number;

@@ -42,7 +42,7 @@ function floatsPerToken(architecture: TransformerConfig, { training, exits }: Wh
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
 export function planMemory(architecture: TransformerConfig, config: WholeConfig): WholeMemoryPlan {
   const { parallel } = config;
-  const { seqLength, batchSize } = config.training;
+  const { seqLength: sequenceLength, batchSize } = config.training;
   // Layers are all alike, so two small models tell the size of one of any depth.
   const [one, two] = [1, 2].map((layers) => new EarlyExitModel({ ...architecture, layers }).parameters);
   const oneExit = new EarlyExitModel({ ...architecture, layers: 2 }, { ...config.exits, layers: [1] }).exitParameters;
@@ -59,9 +59,9 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig)
   const stageFloats = (total(copies) - table * copies("table")) / parallel.pipeline + table * copies("table");
   const stateFloats = stageFloats / parallel.tensor + 2 * table;
   // The inputs and targets of a whole step, and each head's losses.
-  const batchNumbers = batchSize * seqLength * (3 + config.exits.layers.length);
+  const batchNumbers = batchSize * sequenceLength * (3 + config.exits.layers.length);
   const bytesFor = (sequences: number): number => {
-    const tokens = sequences * seqLength;
+    const tokens = sequences * sequenceLength;
     const logits = Math.min(tokens, LOGIT_ROWS) * architecture.vocabSize;
     // The first stage holds its part of the layers for as many micro-batches as there are stages.
     const activations = (logits + tokens * floatsPerToken(architecture, config)) / parallel.tensor;
@@ -95,7 +95,8 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig)
 /** The higher of two peaks: in making states, and on a rank in training. */
 export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): MemoryPlan {
   const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
-  const { seqLength, microBatchSize = usefulMicroBatchSize(config.parallel, config.training) } = config.training;
+  const { seqLength: sequenceLength, microBatchSize = usefulMicroBatchSize(config.parallel, config.training) } =
+    config.training;
   const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
   const { model: part, stages } = layOutTuning(model.config, config);
   const resident = Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
@@ -103,12 +104,12 @@ export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): M
     (sum, { size, role }) => sum + size * floatsPerParameter(role, config.optimizer.kind, config.parallel),
     0,
   );
-  const activations = microBatchSize * seqLength * model.heads.length * (8 * hidden + 3 * ffn);
+  const activations = microBatchSize * sequenceLength * model.heads.length * (8 * hidden + 3 * ffn);
   // A run of logits, and a second copy of the output matrix while it loads.
   const scratch = (512 + hidden) * vocabSize;
   const training = 4 * (resident + learning + activations + scratch);
 
-  const rows = SEQUENCES_AT_ONCE * seqLength;
+  const rows = SEQUENCES_AT_ONCE * sequenceLength;
   // A generator holds int8 weights, and fp16 keys and values.
   const source = config.data
     ? 8 * vocabSize * hidden

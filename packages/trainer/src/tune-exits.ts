@@ -7,7 +7,7 @@ import { EarlyExitModel } from "@offramp/early-exit";
 import { backendOptions } from "@offramp/kernels";
 import { foldersOf, openFrozen } from "@offramp/models";
 import { completeConfig } from "./config/resolve.js";
-import { bytesScoredIn } from "./feeds/feed.js";
+import { bytesScoredIn, windowsIn } from "./feeds/feed.js";
 import { textSummary } from "./feeds/summary.js";
 import { planTuningMemory } from "./memory.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
@@ -30,14 +30,7 @@ import { openTuningCorpus, type TuningCorpus } from "./tuning/corpus.js";
 import { batchOf, pieceLengthOf, piecesAt, wholeSequences } from "./tuning/pieces.js";
 import { layoutOf, type ShapedTuning, shapeTuning, type TuningConfig } from "./tuning/resolve.js";
 import { affordableSteps, mostUsefulSteps, validationSchedule } from "./tuning/schedule.js";
-import {
-  heldOutSequences,
-  openSequences,
-  removeStateFiles,
-  type Sequences,
-  type Sources,
-  windowsIn,
-} from "./tuning/sequences.js";
+import { heldOutSequences, openSequences, removeStateFiles, type Sequences, type Sources } from "./tuning/sequences.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./tuning/settings.js";
 import { rankTokens } from "./tuning/vocabulary.js";
 

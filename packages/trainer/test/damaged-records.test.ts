@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { readTimeline } from "@offramp/report";
 import { expect, test } from "vitest";
 import { runFolderWith } from "../../report/test/metrics-samples.js";
-import { pretrain } from "../src/index.js";
+import { pretrain } from "../dist/index.js";
 import { smallRun } from "./small-run.js";
 
 test.each([

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { evaluate, finetune, pretrain, tuneExits } from "../src/index.js";
-import { LossHistory } from "../src/run/divergence.js";
+import { evaluate, finetune, pretrain, tuneExits } from "../dist/index.js";
+import { LossHistory } from "../dist/run/divergence.js";
 import { lossesOf, metricsOf, savedSteps, smallRun, smallText, weightsOf, withChanges } from "./small-run.js";
 
 const quick = (changes, text) =>

@@ -1,10 +1,10 @@
 // Runs on examples, from the files to the replies. The stored ones come from make-example-run-fixtures.js.
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadGenerator } from "@offramp/text-generation";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
-import { loadGenerator } from "../../text-generation/dist/index.js";
 import { dryRunFinetuning, dryRunTuning, evaluate, evaluateReplies, finetune } from "../dist/index.js";
 import { extend, placed } from "./format-runs.js";
 

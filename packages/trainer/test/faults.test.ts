@@ -3,7 +3,7 @@ import { open } from "node:fs/promises";
 import { syncBuiltinESMExports } from "node:module";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { dryRun, finetune, pretrain, tuneExits } from "../src/index.js";
+import { dryRun, finetune, pretrain, tuneExits } from "../dist/index.js";
 import { metricsOf, savedSteps, smallRun, stopAt, weightsOf } from "./small-run.js";
 
 // Metrics and states are written through this.

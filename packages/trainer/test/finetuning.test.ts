@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { tensorsIn } from "../../models/test/helpers.js";
 import { expectedOf, readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
-import { loadGenerator } from "../../text-generation/dist/index.js";
-import { isExactMatch, rougeL } from "../src/evaluation/measures.js";
-import { evaluateReplies, finetune, pretrain, tuneExits } from "../src/index.js";
-import { lossesOf, metricsOf, smallRun, weightsOf, withChanges } from "./small-run.js";
+import { isExactMatch, rougeL } from "../dist/evaluation/measures.js";
+import { evaluateReplies, finetune, pretrain, tuneExits } from "../dist/index.js";
+import { lossesOf, metricsOf, smallRun, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
 const lines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 /** The tiny models' tokens are the letters, from id 1. */
@@ -145,6 +145,13 @@ test.each(["llama", "glm", "bert"])("plain text goes on from where %s's pretrain
       .at(-1)
       .exits.map(({ loss }) => expect.closeTo(loss, 4)),
   );
+});
+
+test("a BERT model is refused examples before they are read", async () => {
+  const { out } = await trainedRun({ model: { arch: "bert" }, exits: { layers: [] }, training: { steps: 1 } });
+  // Reading them would refuse the last, which is longer than the model's context.
+  const records = [...ECHOES, { prompt: "peace ".repeat(500), completion: " roads" }];
+  await expect(finetune(tuning(out, records))).rejects.toThrow(/learns from plain text.*`textField`/);
 });
 
 test("tune-exits takes the same records", async () => {

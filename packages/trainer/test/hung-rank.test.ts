@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
-import { pretrain } from "../src/index.js";
+import { pretrain } from "../dist/index.js";
 import { smallRun } from "./small-run.js";
 
 test("a rank that is stopped is named, and the run restarts from its last checkpoint unasked", async (context) => {

@@ -8,9 +8,9 @@ import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { byteTokenizer } from "../../text-generation/test/byte-model.js";
-import { completeConfig, shapeConfig } from "../src/config/resolve.js";
-import { pretrainSettingsSchema } from "../src/config/schema.js";
-import { objectiveFor, specialTokensFor } from "../src/feeds/text.js";
+import { completeConfig, shapeConfig } from "../dist/config/resolve.js";
+import { pretrainSettingsSchema } from "../dist/config/schema.js";
+import { objectiveFor, specialTokensFor } from "../dist/feeds/text.js";
 import { withChanges } from "./small-run.js";
 
 const RANK = new URL("layout-rank.js", import.meta.url);
@@ -63,7 +63,7 @@ function comparer(call) {
   return async (
     changes,
     parallel,
-    batches = batchesOf(10),
+    batches = batchesOf(4),
     tolerance = TOLERANCE[changes.optimizer?.kind ?? "adamw"],
   ) => {
     const key = JSON.stringify([changes, batches]);

@@ -1,10 +1,10 @@
 // The stored run is the first release's `tuneTo(2)`, with its folder's path taken out, and the losses are its `tuneTo(5)`.
 import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadGenerator } from "@offramp/text-generation";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
-import { loadGenerator } from "../../text-generation/dist/index.js";
 import { tuneExits } from "../dist/index.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures");

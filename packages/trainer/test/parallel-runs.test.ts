@@ -1,11 +1,11 @@
 // Whole runs on several ranks.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, test } from "vitest";
 import { isAlive, processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
 import { relativeError } from "../../kernels/test/closeness.js";
-import { loadGenerator } from "../../text-generation/dist/index.js";
-import { dryRun, evaluate, pretrain, tuneExits } from "../src/index.js";
+import { dryRun, evaluate, pretrain, tuneExits } from "../dist/index.js";
 import { lossesOf, metricsOf, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
 const USUAL = { model: { layers: 4, dropout: 0.1 }, training: { steps: 6 }, valTokens: 64 };

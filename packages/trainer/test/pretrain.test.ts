@@ -13,7 +13,7 @@ import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson } from "../../models/test/tiny-model.js";
-import { DivergenceError, dryRun, evaluate, pretrain } from "../src/index.js";
+import { DivergenceError, dryRun, evaluate, pretrain } from "../dist/index.js";
 import {
   lossesOf,
   metricsOf,

@@ -8,7 +8,7 @@ import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
-import { trainStep } from "../src/shard/step.js";
+import { trainStep } from "../dist/shard/step.js";
 
 const FOLDER = join(import.meta.dirname, "fixtures", "pytorch");
 const STAGES = ["initial", "gradient", "adamw", "muon"];

@@ -1,14 +1,14 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { evaluate, pretrain } from "../src/index.js";
-import { lossesOf, metricsOf, savedSteps, smallRun, stopAt, weightsOf, withChanges } from "./small-run.js";
+import { evaluate, pretrain } from "../dist/index.js";
+import { lossesOf, metricsOf, savedSteps, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
 const remove = ({ out }, ...path) => rmSync(join(out, ...path), { recursive: true });
 
 test.each([4, 8])("a stop at step %i does not wait for its validation, and resuming makes it up", async (step) => {
-  const [unbroken, broken] = [0, 1].map(() => smallRun({ logging: { valEvery: 4 } }));
-  await pretrain(unbroken);
+  const changes = { logging: { valEvery: 4 } };
+  const [unbroken, broken] = [await trainedRun(changes), smallRun(changes)];
   await stopAt(broken, step);
   expect(metricsOf(broken).at(-1)).toMatchObject({ type: "train", step });
   expect(existsSync(join(broken.out, "model"))).toBe(false);
@@ -46,8 +46,7 @@ test("with no sound checkpoint, a run starts again and keeps the old files", asy
 });
 
 test("the old files are kept when nobody listens for notices, too", async () => {
-  const settings = smallRun();
-  await stopAt(settings, 3);
+  const settings = await trainedRun({}, 3);
   remove(settings, "checkpoints", "step-3", "manifest.json");
   await pretrain(settings);
   const asides = readdirSync(settings.out).filter((name) => name.startsWith("damaged-"));
@@ -55,15 +54,13 @@ test("the old files are kept when nobody listens for notices, too", async () => 
 });
 
 test("a finished run whose weights were moved away is not overwritten by another", async () => {
-  const settings = smallRun();
-  await pretrain(settings);
+  const settings = await trainedRun();
   for (const name of ["model", "checkpoints"]) remove(settings, name);
   await expect(pretrain(withChanges(settings, { optimizer: { lr: 0.1 } }))).rejects.toThrow(/optimizer.lr was/);
 });
 
 test("a finished run mends its model, and keeps its report when the metrics are lost", async () => {
-  const settings = smallRun();
-  await pretrain(settings);
+  const settings = await trainedRun();
   const weights = weightsOf(settings);
   remove(settings, "model", "model.safetensors");
   const { report } = await pretrain(settings, { onStep: () => expect.unreachable() });
@@ -75,8 +72,7 @@ test("a finished run mends its model, and keeps its report when the metrics are 
 });
 
 test("a run resumes inside its own data folder, and after its tokenizer's source has gone", async () => {
-  const [source, settings] = [smallRun(), smallRun()];
-  await pretrain(source);
+  const [source, settings] = [await trainedRun(), smallRun()];
   Object.assign(settings, { data: [dirname(settings.out)], tokenizer: `${source.out}-copy` });
   cpSync(source.out, settings.tokenizer, { recursive: true });
   await stopAt(settings, 3);

@@ -1,6 +1,6 @@
 import { cpSync } from "node:fs";
 import { expect, test } from "vitest";
-import { pretrain } from "../src/index.js";
+import { pretrain } from "../dist/index.js";
 import { metricsOf, smallRun, smallText, stopAt, weightsOf } from "./small-run.js";
 
 const pairOf = (changes) => [0, 1].map(() => smallRun({ valTokens: 16, ...changes }, smallText(45)));

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { pretrain } from "../src/index.js";
+import { pretrain } from "../dist/index.js";
 
 const WORDS = ["the nation", "our people", "this congress", "will keep", "must build", "has found", "peace.", "roads."];
 

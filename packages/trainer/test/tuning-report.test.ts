@@ -1,9 +1,9 @@
 import { pathToFileURL } from "node:url";
+import { loadGenerator } from "@offramp/text-generation";
 import { expect, test } from "vitest";
 import { tinyModel } from "../../models/test/tiny-model.js";
-import { loadGenerator } from "../../text-generation/dist/index.js";
-import { tuneExits } from "../src/index.js";
-import { validationSchedule } from "../src/tuning/schedule.js";
+import { tuneExits } from "../dist/index.js";
+import { validationSchedule } from "../dist/tuning/schedule.js";
 import { openChromium } from "./chromium.js";
 import { smallRun } from "./small-run.js";
 

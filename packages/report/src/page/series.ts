@@ -21,37 +21,26 @@ interface Bucket {
  * extremes, so that a spike of one step still shows among a million.
  */
 export class Series {
-  readonly #capacity: number;
+  samplesPerPoint: number = 1;
+  /** The latest value, exactly; NaN if there is none. */
+  last: number = Number.NaN;
   #buckets: Bucket[] = [];
-  #samplesPerPoint: number = 1;
-  #last: number = Number.NaN;
 
   /** `capacity`, the most points to keep, must be even. */
-  constructor(capacity: number = 400) {
-    this.#capacity = capacity;
-  }
-
-  get samplesPerPoint(): number {
-    return this.#samplesPerPoint;
-  }
-
-  /** The latest value, exactly; NaN if there is none. */
-  get last(): number {
-    return this.#last;
-  }
+  constructor(private readonly capacity: number = 400) {}
 
   /** Samples must come in order of `x`. */
   add(x: number, y: number): void {
-    this.#last = y;
+    this.last = y;
     const sample: Bucket = Number.isFinite(y)
       ? { samples: 1, sumX: x, finite: 1, sumY: y, low: y, high: y }
       : { samples: 1, sumX: x, finite: 0, sumY: 0, low: Number.POSITIVE_INFINITY, high: Number.NEGATIVE_INFINITY };
     const open = this.#buckets.at(-1);
-    if (open && open.samples < this.#samplesPerPoint) {
+    if (open && open.samples < this.samplesPerPoint) {
       absorb(open, sample);
       return;
     }
-    if (this.#buckets.length === this.#capacity) this.#halve();
+    if (this.#buckets.length === this.capacity) this.#halve();
     this.#buckets.push(sample);
   }
 
@@ -67,7 +56,7 @@ export class Series {
     const merged = this.#buckets.filter((_, index) => index % 2 === 0);
     for (const [index, bucket] of merged.entries()) absorb(bucket, this.#buckets[2 * index + 1] as Bucket);
     this.#buckets = merged;
-    this.#samplesPerPoint *= 2;
+    this.samplesPerPoint *= 2;
   }
 }
 

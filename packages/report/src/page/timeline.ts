@@ -2,6 +2,7 @@ import type { Activity, RankTimeline, Timeline } from "../records/timeline.js";
 import { colorOf, swatch } from "./charts.js";
 import { formatBytes, formatDuration, formatShare, formatWhole } from "./format.js";
 import { html, type Markup } from "./html.js";
+import { table } from "./sections.js";
 
 const KINDS: Readonly<Record<Activity["kind"], { label: string; color: string }>> = {
   forward: { label: "Forward", color: colorOf(0, 3) },
@@ -12,7 +13,7 @@ const KINDS: Readonly<Record<Activity["kind"], { label: string; color: string }>
 const LABELLED_SHARE = 0.014;
 
 export const TIMELINE_STYLES: string = `
-.timeline { min-width: 44rem }
+.timeline table { min-width: 44rem }
 .timeline td:nth-child(2) { width: 100% }
 .timeline .track { position: relative; height: 1.5rem; background: var(--page) }
 .timeline .track span { position: absolute; top: 0; bottom: 0; overflow: hidden; box-shadow: inset -1px 0 var(--card);
@@ -35,14 +36,12 @@ export function timelineSection({ step, ranks }: Timeline): Markup {
   const axes = (["pipeline", "data", "tensor"] as const).filter((axis) => ranks.some(({ place }) => place[axis] > 0));
   const rows = ranks.map((own, rank) => {
     const place = axes.map((axis) => `${axis === "pipeline" ? "stage" : axis} ${own.place[axis]}`).join(", ");
-    return html`<tr><th scope="row">${rank} <small>${place}</small></th><td>${track(own, seconds)}</td>
-<td>${formatShare(Math.min(1, own.waitSeconds / seconds))}</td><td>${formatBytes(own.bytesSent)}</td></tr>`;
+    const waiting = formatShare(Math.min(1, own.waitSeconds / seconds));
+    return [html`${rank} <small>${place}</small>`, track(own, seconds), waiting, formatBytes(own.bytesSent)];
   });
   const key = Object.values(KINDS).map(({ label, color }) => html`<span>${swatch(color)}${label}</span>`);
-  return html`<section class="card"><h2>Each rank in step ${formatWhole(step)}</h2>
+  return html`<section class="card timeline"><h2>Each rank in step ${formatWhole(step)}</h2>
 <p class="timeline-key">${key}</p>
-<div class="scroll"><table class="timeline">
-<thead><tr><th scope="col">Rank</th><th scope="col">${formatDuration(seconds)} in all</th><th scope="col">Waiting</th><th scope="col">Sent</th></tr></thead>
-<tbody>${rows}</tbody></table></div>
+${table(["Rank", `${formatDuration(seconds)} in all`, "Waiting", "Sent"], rows)}
 <small>Numbers are micro-batches, and gaps are waits for another stage. Waiting also counts the collectives inside a box.</small></section>`;
 }

@@ -7,7 +7,7 @@ const NEWLINE: number = 0x0a;
 /** Far above any record. A longer line is counted but not kept, so that a damaged file cannot exhaust memory. */
 const MAX_LINE_BYTES: number = 16 * 2 ** 20;
 
-export interface MetricsLine {
+interface MetricsLine {
   /** Counts from 1. */
   readonly number: number;
   /** `undefined` if the line is not a record. */
@@ -23,7 +23,7 @@ export function metricsPath(runFolder: string): string {
 }
 
 /** The lines that are not blank; a missing file has none. Not by readline, which gives no offsets and bounds no line. */
-export async function* readLines(path: string): AsyncIterable<MetricsLine> {
+async function* readLines(path: string): AsyncIterable<MetricsLine> {
   if (!existsSync(path)) return;
   let number = 0;
   let start = 0;
@@ -65,27 +65,50 @@ export async function* readMetrics(runFolder: string): AsyncIterable<MetricsReco
   }
 }
 
-export function damagedLine(path: string, line: MetricsLine): InputError {
+function damagedLine(path: string, line: MetricsLine): InputError {
   return new InputError(`Line ${line.number} of ${path} is not a metrics record. Correct or delete that line.`);
+}
+
+interface Kept {
+  readonly lastLine: MetricsLine | undefined;
+  /** The steps that have a record, and the time that they took. */
+  readonly steps: number;
+  readonly seconds: number;
+  /** The first line that is no record. It is cut off if it comes after `lastLine`. */
+  readonly damaged: MetricsLine | undefined;
+}
+
+export const secondsOf = (record: MetricsRecord): number => (record.type === "train" && record.seconds) || 0;
+
+/** What a run keeps of the file when it goes on from `lastStep`. */
+export async function findKept(path: string, lastStep: number): Promise<Kept> {
+  let [steps, seconds] = [0, 0];
+  let lastLine: MetricsLine | undefined;
+  let damaged: MetricsLine | undefined;
+  for await (const line of readLines(path)) {
+    if (!line.record) damaged ??= line;
+    else if (line.record.step > lastStep) break;
+    // A crash can garble whatever followed the checkpoint. Damage before it has another cause, and is not ours to hide.
+    else if (damaged) throw damagedLine(path, damaged);
+    else {
+      lastLine = line;
+      steps += Number(line.record.type === "train");
+      seconds += secondsOf(line.record);
+    }
+  }
+  return { lastLine, steps, seconds, damaged };
 }
 
 /**
  * What a user should hear before a run goes on from `lastStep`: that steps up to it have no record, or that the damaged
- * line after them will be cut off. Damage between two of those records stops the run instead.
+ * line after them will be cut off. Damage between two of those records is refused.
  */
 export async function describeLostMetrics(runFolder: string, lastStep: number): Promise<string | undefined> {
   const path = metricsPath(runFolder);
-  let missing = lastStep;
-  let damaged: number | undefined;
-  for await (const { record, number } of readLines(path)) {
-    if (record && record.step > lastStep) break;
-    if (record && damaged) return undefined;
-    if (!record) damaged ??= number;
-    if (record?.type === "train") missing--;
-  }
+  const { steps, damaged } = await findKept(path, lastStep);
   const losses = [
-    ...(damaged ? [`Line ${damaged} of ${path} is damaged, and is dropped.`] : []),
-    ...(missing > 0 ? [`${path} has no record of ${missing} of the run's first ${lastStep} steps.`] : []),
+    damaged && `Line ${damaged.number} of ${path} is damaged, and is dropped.`,
+    steps < lastStep && `${path} has no record of ${lastStep - steps} of the run's first ${lastStep} steps.`,
   ];
-  return losses.join(" ") || undefined;
+  return losses.filter(Boolean).join(" ") || undefined;
 }

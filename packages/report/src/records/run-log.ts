@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
 import type { MetricsRecord, TestRecord, ValidationRecord } from "./metrics.js";
-import { damagedLine, type MetricsLine, metricsPath, readLines, readMetrics } from "./metrics-file.js";
+import { findKept, metricsPath, readMetrics, secondsOf } from "./metrics-file.js";
 import { TensorBoardWriter } from "./tensorboard.js";
 
 /** `check` throws if the folder is no longer the caller's to write in. */
@@ -9,7 +9,7 @@ type Lock = { check(): void };
 
 /** A run's `metrics.jsonl`, which is the record, and its `tensorboard/`, which is a view of that record. */
 export class RunLog {
-  #lastValidation: ValidationRecord | undefined;
+  lastValidation: ValidationRecord | undefined;
   #lastTest: TestRecord | undefined;
 
   private constructor(
@@ -58,10 +58,6 @@ export class RunLog {
     this.#updateViews(record, now());
   }
 
-  get lastValidation(): ValidationRecord | undefined {
-    return this.#lastValidation;
-  }
-
   /** The latest test, if it was of that step and that data. */
   testOf(step: number, dataHash: string | undefined): TestRecord | undefined {
     return this.#lastTest?.step === step && this.#lastTest.dataHash === dataHash ? this.#lastTest : undefined;
@@ -70,7 +66,7 @@ export class RunLog {
   #updateViews(record: MetricsRecord, wallTime: number): void {
     if (record.type === "test") this.#lastTest = record;
     this.tensorBoard.append(record, wallTime);
-    if (record.type === "val") this.#lastValidation = record;
+    if (record.type === "val") this.lastValidation = record;
   }
 
   /** Call before saving a checkpoint, so that a power cut cannot leave the metrics behind it. */
@@ -84,29 +80,6 @@ export class RunLog {
     this.metrics.close();
     this.tensorBoard.close();
   }
-}
-
-/** The last line to keep, and the training time up to it. */
-async function findKept(path: string, lastStep: number): Promise<{ lastLine?: MetricsLine; seconds: number }> {
-  let lastLine: MetricsLine | undefined;
-  let firstDamaged: MetricsLine | undefined;
-  let seconds = 0;
-  for await (const line of readLines(path)) {
-    if (!line.record) {
-      firstDamaged ??= line;
-      continue;
-    }
-    if (line.record.step > lastStep) break;
-    // A crash can garble whatever followed the checkpoint. Damage before it has another cause, and is not ours to hide.
-    if (firstDamaged) throw damagedLine(path, firstDamaged);
-    lastLine = line;
-    seconds += secondsOf(line.record);
-  }
-  return { lastLine, seconds };
-}
-
-function secondsOf(record: MetricsRecord): number {
-  return (record.type === "train" && record.seconds) || 0;
 }
 
 function now(): number {

@@ -1,6 +1,6 @@
 import { exitSettingsSchema } from "@offramp/early-exit";
-import { modelSourceSettings } from "@offramp/models";
-import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { modelSourceSettings } from "@offramp/models/settings";
+import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { z } from "zod";
 import { exampleSettings } from "./data.js";
 import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "./schema.js";

@@ -29,20 +29,20 @@ export function venueOf({
 /** The largest that pays. */
 export function usefulMicroBatchSize(
   { data, pipeline }: ParallelConfig,
-  { batchSize, seqLength }: { readonly batchSize: number; readonly seqLength: number },
+  { batchSize, seqLength: sequenceLength }: { readonly batchSize: number; readonly seqLength: number },
 ): number {
   const wanted = pipeline > 1 ? MICRO_BATCHES_FOR_EACH_STAGE * pipeline : 1;
   return Math.max(
     1,
-    Math.min(Math.floor(Math.ceil(batchSize / data) / wanted), Math.ceil(AMPLE_MICRO_BATCH_TOKENS / seqLength)),
+    Math.min(Math.floor(Math.ceil(batchSize / data) / wanted), Math.ceil(AMPLE_MICRO_BATCH_TOKENS / sequenceLength)),
   );
 }
 
 /** Multiplications for a token, with attention's causal half. */
-export function sublayerCost({ parameters, mixing }: Sublayer, seqLength: number): number {
+export function sublayerCost({ parameters, mixing }: Sublayer, sequenceLength: number): number {
   return (
     multiplicationsOf(parameters) +
-    (mixing.kind === "attention" ? seqLength * mixing.allHeads * mixing.heads.headSize : 0)
+    (mixing.kind === "attention" ? sequenceLength * mixing.allHeads * mixing.heads.headSize : 0)
   );
 }
 

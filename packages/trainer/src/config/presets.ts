@@ -1,14 +1,10 @@
 import type { ParsedSettings } from "./schema.js";
 
 interface Preset {
-  readonly model: {
-    readonly arch: "llama" | "gpt2";
-    readonly layers: number;
-    readonly hidden: number;
-    readonly heads: number;
-    readonly vocabSize: number;
-    readonly maxPositions: number;
-  };
+  readonly model: { arch: "llama" | "gpt2" } & Record<
+    "layers" | "hidden" | "heads" | "vocabSize" | "maxPositions",
+    number
+  >;
   /** Dropped with `--arch gpt2`, or with another number of heads. */
   readonly llama?: { readonly kvHeads: number; readonly rotaryBase: number };
   readonly training: { readonly seqLength: number; readonly batchSize: number; readonly steps: number };

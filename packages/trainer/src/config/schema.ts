@@ -1,8 +1,8 @@
 import { DURATION } from "@offramp/base";
 import { parallelSettings } from "@offramp/core-parallel/settings";
 import { exitSettingsSchema } from "@offramp/early-exit";
-import { backendSettings } from "@offramp/kernels";
-import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { backendSettings } from "@offramp/kernels/settings";
+import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { TOKENIZER_KINDS } from "@offramp/tokenizer";
 import { modelSettingsSchema } from "@offramp/transformer";
 import { z } from "zod";

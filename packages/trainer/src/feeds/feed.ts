@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { BatchSource } from "@offramp/data";
+import type { BatchSource, TokenStream } from "@offramp/data";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
 import type { ExitScore } from "@offramp/report";
 import type { Tokenizer } from "@offramp/tokenizer";
@@ -32,6 +32,11 @@ export interface Feed extends BatchSource {
 
 /** A rank scores about this many tokens at a time. */
 export const BATCH_TOKENS: number = 2048;
+
+/** Each has the token that follows it too. */
+export function windowsIn(stream: TokenStream, sequenceLength: number): number {
+  return Math.floor((stream.length - 1) / sequenceLength);
+}
 
 /** The length of the scored text, without any end-of-text token. */
 export function bytesScoredIn(

@@ -1,4 +1,5 @@
 // What a run and a dry run show of their data.
+
 import {
   type Corpus,
   type Example,
@@ -9,6 +10,7 @@ import {
   type TokenStream,
 } from "@offramp/data";
 import type { Tokenizer } from "@offramp/tokenizer";
+import { windowsIn } from "./feed.js";
 
 export interface DataSummary {
   /** These three count examples or, of plain text, sequences. */
@@ -38,12 +40,12 @@ export function exampleSummary(
 export function textSummary(
   tokenizer: Tokenizer,
   { train, validation, test }: Pick<Corpus, "train" | "validation" | "test">,
-  seqLength: number,
+  sequenceLength: number,
 ): DataSummary {
-  const count = (stream: TokenStream | undefined): number => (stream ? Math.floor((stream.length - 1) / seqLength) : 0);
+  const count = (stream: TokenStream | undefined): number => (stream ? windowsIn(stream, sequenceLength) : 0);
   const first = Array.from({ length: Math.min(SHOWN_SEQUENCES, count(train)) }, (_, at) => ({
-    tokens: train.read(at * seqLength, seqLength + 1),
-    isReply: new Uint8Array(seqLength + 1).fill(1, 1),
+    tokens: train.read(at * sequenceLength, sequenceLength + 1),
+    isReply: new Uint8Array(sequenceLength + 1).fill(1, 1),
   }));
   return { train: count(train), validation: count(validation), test: count(test), ...firstOf(tokenizer, first) };
 }

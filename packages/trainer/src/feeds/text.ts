@@ -39,7 +39,8 @@ export function specialTokensFor(fills: Fills): string[] {
 }
 
 /** The longest window that the objective reads. */
-export const windowFor = (fills: Fills, seqLength: number): number => (fills === "masks" ? 2 * seqLength : seqLength);
+export const windowFor = (fills: Fills, sequenceLength: number): number =>
+  fills === "masks" ? 2 * sequenceLength : sequenceLength;
 
 export function objectiveFor(
   fills: NonNullable<Fills>,
@@ -90,9 +91,9 @@ export function filledSet(
 function fillingParts(
   corpus: Corpus,
   fills: NonNullable<Fills>,
-  { blanks, training: { seqLength, seed } }: WholeConfig,
+  { blanks, training: { seqLength: sequenceLength, seed } }: WholeConfig,
 ): Parts {
-  const objective = objectiveFor(fills, corpus.tokenizer, seqLength, blanks);
+  const objective = objectiveFor(fills, corpus.tokenizer, sequenceLength, blanks);
   const sampler = new Sampler(corpus.train, { sequenceLength: objective.window, seed });
   const setOf: Parts["setOf"] = (stream, maxTokens) => filledSet(objective, stream, corpus.tokenizer, maxTokens);
   const samplesInWindow =
@@ -112,20 +113,20 @@ function fillingParts(
   };
 }
 
-function nextTokenParts(corpus: Corpus, { resets, training: { seqLength, seed } }: WholeConfig): Parts {
+function nextTokenParts(corpus: Corpus, { resets, training: { seqLength: sequenceLength, seed } }: WholeConfig): Parts {
   const { tokenizer, validation } = corpus;
-  const sampler = new Sampler(corpus.train, { sequenceLength: seqLength, seed });
+  const sampler = new Sampler(corpus.train, { sequenceLength, seed });
   const arranged = (batch: Batch): Batch =>
     resets ? withResets(batch, tokenizer.endOfTextId as number, resets) : batch;
   return {
     samplesPerEpoch: sampler.samplesPerEpoch,
     batch: (firstSample, count) => arranged(sampler.batch(firstSample, count)),
-    heldOut: (maxTokens) => heldOutWindows(validation, seqLength, maxTokens),
+    heldOut: (maxTokens) => heldOutWindows(validation, sequenceLength, maxTokens),
     setOf: (whole, maxTokens) => {
       const stream = { ...whole, length: Math.min(whole.length, maxTokens + 1) };
       function* batches(shares: number): Iterable<TokenBatch> {
-        const batchSize = shares * Math.ceil(BATCH_TOKENS / seqLength);
-        for (const batch of evaluationBatches(stream, { sequenceLength: seqLength, batchSize })) yield arranged(batch);
+        const batchSize = shares * Math.ceil(BATCH_TOKENS / sequenceLength);
+        for (const batch of evaluationBatches(stream, { sequenceLength, batchSize })) yield arranged(batch);
       }
       const isAll = whole === validation && stream.length === whole.length;
       return {

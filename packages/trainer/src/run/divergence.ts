@@ -29,7 +29,8 @@ export class LossHistory {
   readonly #recent: number[] = [];
   /** How many of the latest steps were above the ceiling. */
   #stepsAbove: number = 0;
-  #skippedSteps: number = 0;
+  /** In fp16, steps whose gradient overflowed, so that they changed nothing. */
+  skippedSteps: number = 0;
 
   constructor(
     private readonly vocabSize: number,
@@ -48,16 +49,11 @@ export class LossHistory {
 
   add(record: TrainRecord): void {
     this.#first ??= record;
-    this.#skippedSteps += Number(record.skipped ?? false);
+    this.skippedSteps += Number(record.skipped ?? false);
     this.#stepsAbove = record.loss > this.#ceiling ? this.#stepsAbove + 1 : 0;
     if (this.#recent.push(record.loss) > WINDOW) this.#recent.shift();
     if (this.#recent.length === WINDOW)
       this.#lowest = Math.min(this.#lowest, this.#recent.reduce((sum, loss) => sum + loss) / WINDOW);
-  }
-
-  /** In fp16, steps whose gradient overflowed, so that they changed nothing. */
-  get skippedSteps(): number {
-    return this.#skippedSteps;
   }
 
   /** Whether the loss has just been high for longer than a spike lasts. */

@@ -24,18 +24,18 @@ function streamOf(examples: readonly Example[]): TokenStream {
 
 /** The examples end to end, as the model would meet them. Exits learn from the prompts too. */
 function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning, base: FrozenModel): TuningCorpus {
-  const { seqLength } = config.training;
+  const { seqLength: sequenceLength } = config.training;
   const [train, validation] = [[...split.train], [...split.validation]];
   while (
     rulesOf(run.beginning).topsUpValidation &&
     !config.valData &&
-    tokensIn(validation) <= seqLength &&
+    tokensIn(validation) <= sequenceLength &&
     train.length > 0
   )
     validation.push(train.pop() as Example);
-  if (Math.min(tokensIn(train), tokensIn(validation)) <= seqLength) {
+  if (Math.min(tokensIn(train), tokensIn(validation)) <= sequenceLength) {
     throw new InputError(
-      `Training and validation each need more than ${seqLength} tokens. Add records, or lower \`training.seqLength\`.`,
+      `Training and validation each need more than ${sequenceLength} tokens. Add records, or lower \`training.seqLength\`.`,
     );
   }
   const first = split.first.map(({ tokens, isReply }) => ({ tokens, isReply: isReply.map(() => 1) }));

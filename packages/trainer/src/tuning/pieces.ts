@@ -23,17 +23,17 @@ export function wholeSequences(first: number, count: number, length: number): Pi
  * teaches as much as twice the steps on whole ones, whose rows are much alike.
  */
 export function pieceLengthOf(students: readonly Head[], { distillation, training }: TuningConfig): number {
-  const { seqLength } = training;
+  const { seqLength: sequenceLength } = training;
   const attends = students.some(({ sublayers }) => sublayers.some(({ mixing }) => mixing.kind === "attention"));
-  let length = distillation && !attends ? Math.min(SHORTEST_PIECE, seqLength) : seqLength;
-  while (seqLength % length !== 0) length++;
+  let length = distillation && !attends ? Math.min(SHORTEST_PIECE, sequenceLength) : sequenceLength;
+  while (sequenceLength % length !== 0) length++;
   return length;
 }
 
 /** Each piece of the `sequences` comes once in an epoch. */
 export function piecesAt(step: number, sequences: number, length: number, { training }: TuningConfig): Piece[] {
-  const { batchSize, seqLength, seed } = training;
-  const inSequence = seqLength / length;
+  const { batchSize, seqLength: sequenceLength, seed } = training;
+  const inSequence = sequenceLength / length;
   const count = batchSize * inSequence;
   return Array.from({ length: count }, (_, at) => {
     const piece = shuffledSample((step - 1) * count + at, sequences * inSequence, seed);

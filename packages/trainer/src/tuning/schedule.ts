@@ -14,13 +14,13 @@ const LEAST_SCORED_TOKENS = 2048;
 
 /** Each validation scores the same first `sequences` of the `heldOut`, so that their scores make a curve. */
 export function validationSchedule(
-  { training: { steps, seqLength }, logging: { valEvery } }: TuningConfig,
+  { training: { steps, seqLength: sequenceLength }, logging: { valEvery } }: TuningConfig,
   heldOut: number,
   beginning: Pick<Beginning, "dataRules">,
 ): { readonly every: number; readonly sequences: number } {
   if (rulesOf(beginning).validatesOnAll)
     return { every: valEvery ?? Math.max(100, Math.ceil(steps / 2)), sequences: heldOut };
-  const wanted = Math.ceil(Math.max(SCORED_SHARE * heldOut, LEAST_SCORED_TOKENS / seqLength));
+  const wanted = Math.ceil(Math.max(SCORED_SHARE * heldOut, LEAST_SCORED_TOKENS / sequenceLength));
   return { every: valEvery ?? Math.max(1, Math.ceil(steps / VALIDATIONS)), sequences: Math.min(heldOut, wanted) };
 }
 

@@ -12,6 +12,7 @@ import type { BaseModel, FrozenModel } from "@offramp/models";
 import { loadGenerator, type TextGenerator } from "@offramp/text-generation";
 import type { GeneratorHooks } from "../assessment/assess.js";
 import { rulesOf } from "../config/beginning.js";
+import { windowsIn } from "../feeds/feed.js";
 import { type HeldOutSequence, heldOutWindows } from "../feeds/held-out.js";
 import type { DataHooks, Reader } from "../feeds/reading.js";
 import type { TuningCorpus } from "./corpus.js";
@@ -63,16 +64,16 @@ interface Allowance {
   readonly seconds: number;
 }
 
-function allowanceOf({ minutes, states, training: { steps, batchSize, seqLength } }: ShapedTuning): Allowance {
+function allowanceOf({
+  minutes,
+  states,
+  training: { steps, batchSize, seqLength: sequenceLength },
+}: ShapedTuning): Allowance {
   const endless = Number.POSITIVE_INFINITY;
   if (states?.sequences) return { sequences: states.sequences, seconds: endless };
   if (minutes && states) return { sequences: endless, seconds: 60 * minutes * states.timeShare };
-  if (steps === 0) return { sequences: Math.ceil(FITTED_TOKENS / seqLength), seconds: endless };
+  if (steps === 0) return { sequences: Math.ceil(FITTED_TOKENS / sequenceLength), seconds: endless };
   return { sequences: steps ? Math.ceil((steps * batchSize) / USUAL_EPOCHS) : endless, seconds: endless };
-}
-
-export function windowsIn(stream: TokenStream, sequenceLength: number): number {
-  return Math.floor((stream.length - 1) / sequenceLength);
 }
 
 function shapeOf({ model, config }: Sources): StateShape {
@@ -125,16 +126,17 @@ export async function openSequences(
   allowance: Allowance = allowanceOf(sources.config),
 ): Promise<Sequences> {
   const { base, corpus, config, folder, beginning, hooks } = sources;
-  const { seqLength, seed } = config.training;
+  const { seqLength: sequenceLength, seed } = config.training;
   const { signal } = hooks;
   const [shape, heldOut, name] = [shapeOf(sources), heldOutCount(sources), fileNameOf(sources)];
-  const windows = corpus ? windowsIn(corpus.train, seqLength) : Number.POSITIVE_INFINITY;
+  const windows = corpus ? windowsIn(corpus.train, sequenceLength) : Number.POSITIVE_INFINITY;
   const wanted = config.states?.sequences ?? 0;
   refuseIf(wanted > windows, `\`states.sequences\` is ${wanted}, but the data has only ${windows}. Lower it.`);
   const most = heldOut + Math.min(allowance.sequences, roomFor(sources), windows);
-  const windowOf = (stream: TokenStream, index: number): Int32Array => stream.read(index * seqLength, seqLength + 1);
+  const windowOf = (stream: TokenStream, index: number): Int32Array =>
+    stream.read(index * sequenceLength, sequenceLength + 1);
   // A blend's sequences are its first draws, which follow its weights.
-  const blend = corpus?.train.blend && new Sampler(corpus.train, { sequenceLength: seqLength, seed });
+  const blend = corpus?.train.blend && new Sampler(corpus.train, { sequenceLength, seed });
   const trainingWindow = (index: number, inOrder: number): Int32Array => {
     if (!blend) return windowOf((corpus as TuningCorpus).train, inOrder);
     const { inputs, targets } = blend.batch(index, 1);
@@ -196,14 +198,17 @@ export async function openSequences(
 /** For calibration. A finished run has removed its states, and then makes these few again. */
 export async function heldOutSequences(sources: Sources): Promise<HeldOutSequence[]> {
   const { corpus, config } = sources;
-  const { seqLength } = config.training;
-  if (corpus) return heldOutWindows(corpus.validation, seqLength, config.calibration.tokens);
+  const { seqLength: sequenceLength } = config.training;
+  if (corpus) return heldOutWindows(corpus.validation, sequenceLength, config.calibration.tokens);
   const { file, heldOut } = await openSequences(sources, { sequences: 0, seconds: Number.POSITIVE_INFINITY });
   try {
-    return Array.from({ length: Math.min(heldOut, Math.ceil(config.calibration.tokens / seqLength)) }, (_, at) => ({
-      tokens: file.tokens(at).subarray(0, seqLength),
-      promptLength: file.promptLength(at),
-    }));
+    return Array.from(
+      { length: Math.min(heldOut, Math.ceil(config.calibration.tokens / sequenceLength)) },
+      (_, at) => ({
+        tokens: file.tokens(at).subarray(0, sequenceLength),
+        promptLength: file.promptLength(at),
+      }),
+    );
   } finally {
     file.close();
   }

@@ -1,7 +1,7 @@
 import { exitSettingsSchema } from "@offramp/early-exit";
-import { backendSettings } from "@offramp/kernels";
-import { modelSourceSettings } from "@offramp/models";
-import { optimizerSettingsSchema } from "@offramp/optimizer";
+import { backendSettings } from "@offramp/kernels/settings";
+import { modelSourceSettings } from "@offramp/models/settings";
+import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { z } from "zod";
 import { blendSettings, corpusSettings, dataSettings, exampleSettings } from "../config/data.js";
 import {

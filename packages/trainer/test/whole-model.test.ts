@@ -1,9 +1,9 @@
 // What `pretrain` and `finetune` share: objectives, early stopping, the test score, samples and the timed micro-batch.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, test } from "vitest";
-import { loadGenerator } from "../../text-generation/dist/index.js";
-import { evaluate, pretrain } from "../src/index.js";
+import { evaluate, pretrain } from "../dist/index.js";
 import { lossesOf, metricsOf, smallRun, smallText, stopAt, weightsOf, withChanges } from "./small-run.js";
 
 const validationsOf = (run) => metricsOf(run).filter(({ type }) => type === "val");
