@@ -202,7 +202,7 @@ write(FILE, {"texts": TEXTS, "chats": CHATS, "vocabularies": VOCABULARIES, "fami
 
 
 def character_map(rules):
-    """Compiles rules into SentencePiece's format, which packages/tokenizer/src/character-map.ts describes."""
+    """Compiles rules into SentencePiece's format, which packages/tokenizer/src/pipeline/character-map.ts describes."""
     root, replacements = {}, b""
     for key, replacement in rules.items():
         node = root

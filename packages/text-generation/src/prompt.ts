@@ -1,5 +1,5 @@
-import { InputError } from "@offramp/base";
-import { type ChatMessage, chatMessagesOf, isRecord, type Tokenizer } from "@offramp/tokenizer";
+import { InputError, isRecord } from "@offramp/base";
+import { type ChatMessage, chatMessagesOf, type Tokenizer } from "@offramp/tokenizer";
 import { type BlankTokens, framePrompt } from "./blanks.js";
 import type { RequestSettings } from "./defaults.js";
 

@@ -1,17 +1,18 @@
 import { createHash } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { makeFolder } from "@offramp/base";
 import { ChatEncoder, type ChatOptions } from "./chat/encoder.js";
 import type { ChatMessage } from "./chat/messages.js";
 import { ChatTemplates } from "./chat/templates.js";
 import { endOfTurnId } from "./chat/turn.js";
-import { Decoder, type StreamDecoder } from "./decoder.js";
-import type { Definition } from "./definition.js";
-import { createDocumentEncoder, type DocumentEncoder } from "./document-encoder.js";
-import { Encoder, withoutPrefixSpace } from "./encoder.js";
-import { frameOf } from "./post-processor.js";
-import { type Settings, saveTokenizer } from "./save.js";
-import { escapeRegExp } from "./strings.js";
-import { WordModel } from "./word-model.js";
-import { isWordStart } from "./word-start.js";
+import { Decoder, isWordStart, type StreamDecoder } from "./pipeline/decoder.js";
+import type { Definition, Settings } from "./pipeline/definition.js";
+import { createDocumentEncoder, type DocumentEncoder } from "./pipeline/document-encoder.js";
+import { Encoder, withoutPrefixSpace } from "./pipeline/encoder.js";
+import { frameOf, marksSecondText } from "./pipeline/post-processor.js";
+import { escapeRegExp } from "./pipeline/strings.js";
+import { WordModel } from "./pipeline/word-model.js";
 
 export interface Tokenizer {
   /** The highest id plus one. */
@@ -55,11 +56,7 @@ export interface Tokenizer {
   serialize(): string;
 }
 
-export function deserializeTokenizer(serialized: string): Tokenizer {
-  return createTokenizer(...(JSON.parse(serialized) as [Definition, Settings]));
-}
-
-export function createTokenizer(definition: Definition, settings: Settings): Tokenizer {
+export async function createTokenizer(definition: Definition, settings: Settings): Promise<Tokenizer> {
   const model = new WordModel(definition.model);
   const tokens: (string | undefined)[] = [];
   const place = (id: number, token: string): void => {
@@ -75,7 +72,7 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
   const documents = new Encoder(definition, model, "plain text");
   const frame = frameOf(definition.post_processor);
   const decoder = new Decoder(definition, tokens);
-  const templates = new ChatTemplates(settings);
+  const templates = await ChatTemplates.of(settings);
   let continuations: Encoder | undefined;
   const continuation = (text: string): number[] => {
     continuations ??= new Encoder(withoutPrefixSpace(definition), model, "plain text");
@@ -122,4 +119,21 @@ export function createTokenizer(definition: Definition, settings: Settings): Tok
     save: (folder) => saveTokenizer(folder, definition, settings),
     serialize: () => JSON.stringify([definition, settings]),
   };
+}
+
+async function saveTokenizer(folder: string, definition: Definition, settings: Settings): Promise<void> {
+  const isForBert = Boolean(settings.cls_token && settings.sep_token) && marksSecondText(definition.post_processor);
+  const config = {
+    // A model's own class, which config.json would select, rebuilds parts of the pipeline. This one does not.
+    tokenizer_class: "PreTrainedTokenizerFast",
+    // transformers 4 overwrites the pre-tokenizer's setting with this one, or with false.
+    add_prefix_space: definition.pre_tokenizer?.add_prefix_space,
+    clean_up_tokenization_spaces: false,
+    // transformers 4 would always add token_type_ids, which BERT needs and `generate` refuses.
+    model_input_names: ["input_ids", ...(isForBert ? ["token_type_ids"] : []), "attention_mask"],
+    ...settings,
+  };
+  await makeFolder(folder);
+  await writeFile(join(folder, "tokenizer.json"), `${JSON.stringify(definition)}\n`);
+  await writeFile(join(folder, "tokenizer_config.json"), `${JSON.stringify(config, null, 2)}\n`);
 }

@@ -4,8 +4,8 @@ import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { compileTemplate } from "../src/chat/jinja.js";
 import { loadTokenizer } from "../src/index.js";
-import { compileTemplate } from "../src/jinja.js";
 import { loadFamily } from "./families.js";
 import { awkwardText, SEEDED } from "./helpers.js";
 

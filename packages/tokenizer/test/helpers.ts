@@ -4,9 +4,9 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Tokenizer as RustTokenizer } from "tokenizers";
 import { expect, onTestFinished } from "vitest";
-import { fallbackToken } from "../src/byte-alphabet.js";
-import { specialToken } from "../src/definition.js";
 import { loadTokenizer } from "../src/index.js";
+import { fallbackToken } from "../src/pipeline/byte-alphabet.js";
+import { specialToken } from "../src/pipeline/definition.js";
 
 export const SEEDED = { seed: 1, numRuns: 150 };
 

@@ -1,7 +1,7 @@
 // The fixture comes from tools/python/jinja_fixture.py.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { compileTemplate } from "../src/jinja.js";
+import { compileTemplate } from "../src/chat/jinja.js";
 
 const { variables, cases } = JSON.parse(readFileSync(new URL("fixtures/jinja.json", import.meta.url), "utf8"));
 

@@ -1,6 +1,6 @@
 import { describe, test } from "vitest";
-import { specialToken } from "../src/definition.js";
 import { trainTokenizer } from "../src/index.js";
+import { specialToken } from "../src/pipeline/definition.js";
 import { expectAgreement, load, OTHER_KINDS, PROSE, savedFiles } from "./helpers.js";
 
 const trained = await trainTokenizer(PROSE, { vocabSize: 600 });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { createDocumentEncoder } from "../src/document-encoder.js";
 import { trainTokenizer } from "../src/index.js";
+import { createDocumentEncoder } from "../src/pipeline/document-encoder.js";
 import { load, OTHER_KINDS, PROSE, SEEDED, SENTENCE_PIECE } from "./helpers.js";
 
 const byteLevel = () => trainTokenizer(PROSE, { vocabSize: 500 });

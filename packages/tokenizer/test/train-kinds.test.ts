@@ -84,13 +84,11 @@ describe.each(["unigram", "fallback-bpe"])("%s", (kind) => {
   });
 });
 
-test("a Unigram model keeps its letters, and the pieces that the text would miss most", () => {
+test("a Unigram model keeps its letters, and the pieces that the text would miss most", async () => {
   const words = Object.entries({ abc: 50, cab: 1, bc: 2, dd: 20 });
-  const work = learnUnigram(words, [..."abcdz", "ab", "bc", "ca", "abc", "dd"], 7);
-  let step = work.next();
-  while (!step.done) step = work.next();
-  expect(step.value.map(([piece]) => piece)).toEqual(["abc", "dd", "b", "c", "a", "d", "z"]);
-  expect(step.value.reduce((sum, [, score]) => sum + Math.exp(score), 0)).toBeCloseTo(1, 2);
+  const pieces = await learnUnigram(words, [..."abcdz", "ab", "bc", "ca", "abc", "dd"], 7);
+  expect(pieces.map(([piece]) => piece)).toEqual(["abc", "dd", "b", "c", "a", "d", "z"]);
+  expect(pieces.reduce((sum, [, score]) => sum + Math.exp(score), 0)).toBeCloseTo(1, 2);
 });
 
 test("a special token that is named twice, or is there already, is reserved once", async () => {

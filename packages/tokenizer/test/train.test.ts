@@ -2,7 +2,7 @@ import { InputError } from "@offramp/base";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { trainTokenizer } from "../src/index.js";
-import { MergeLearner } from "../src/training/merge-learner.js";
+import { MergeLearner } from "../src/training/merges.js";
 import { WordCounts } from "../src/training/word-counts.js";
 import { PROSE, SEEDED } from "./helpers.js";
 
@@ -80,9 +80,9 @@ test("learns the merges that recounting every pair after each merge would", () =
   );
 });
 
-test("keeps the common words when the distinct ones outgrow the budget", () => {
+test("keeps the common words when the distinct ones outgrow the budget", async () => {
   const counts = new WordCounts(/ ?\w+/g, 200);
-  for (let number = 0; number < 2000; number++) Array.from(counts.add(`often ${number}`));
+  for (let number = 0; number < 2000; number++) await counts.add(`often ${number}`);
   expect(counts.entries()).toContainEqual(["often", 2000]);
   expect(counts.entries().length).toBeLessThan(60);
 });

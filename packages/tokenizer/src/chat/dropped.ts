@@ -1,7 +1,9 @@
 // Finds what a template leaves out of a conversation, with no knowledge of the template. Each part is given a tag, and
 // the tags are looked for in the rendering. Looking for the part's own text would be misled by the same words elsewhere.
+
 import { randomBytes } from "node:crypto";
-import { isRecord, type JsonRecord, type Message, mapCalls } from "./messages.js";
+import { isRecord } from "@offramp/base";
+import { type JsonRecord, type Message, mapCalls } from "./messages.js";
 
 export interface DroppedPart {
   /** The message's index. */
@@ -10,7 +12,7 @@ export interface DroppedPart {
   readonly field: string;
 }
 
-type Render = (messages: readonly Message[]) => string;
+type RenderMessages = (messages: readonly Message[]) => string;
 
 /** Of every tag. No text holds it, and no filter of a template changes more than its case. */
 const STEM = `q${randomBytes(6).toString("hex")}q`;
@@ -19,7 +21,7 @@ const STEM = `q${randomBytes(6).toString("hex")}q`;
 const THINKING_MARKUP = /<\/?think>|\/(?:no_)?think\b/;
 
 /** The parts that leave no trace. */
-export function droppedParts(messages: readonly Message[], render: Render): DroppedPart[] {
+export function droppedParts(messages: readonly Message[], render: RenderMessages): DroppedPart[] {
   const parts: DroppedPart[] = [];
   const tagFor = (at: number, field: string): string => `${STEM}${parts.push({ at, field }) - 1}q`;
   const untagged: DroppedPart[] = [];
@@ -46,7 +48,11 @@ export function droppedParts(messages: readonly Message[], render: Render): Drop
 }
 
 /** What cannot take a tag is taken out instead, a field at a time, to see whether the rendering changes. */
-function withoutEffect(parts: readonly DroppedPart[], messages: readonly Message[], render: Render): DroppedPart[] {
+function withoutEffect(
+  parts: readonly DroppedPart[],
+  messages: readonly Message[],
+  render: RenderMessages,
+): DroppedPart[] {
   const whole = parts.length > 0 && render(messages);
   return [...new Set(parts.map(({ field }) => field))].flatMap((field) => {
     const without = messages.map(({ [field]: _, ...others }) => others as Message);

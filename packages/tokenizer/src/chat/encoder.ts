@@ -1,8 +1,8 @@
 import { InputError } from "@offramp/base";
-import { type AddedTokenSplit, createAddedTokenSplit } from "../added-tokens.js";
-import type { AddedToken } from "../definition.js";
-import type { Encoder } from "../encoder.js";
-import { escapeRegExp } from "../strings.js";
+import { type AddedTokenSplit, createAddedTokenSplit } from "../pipeline/added-tokens.js";
+import type { AddedToken } from "../pipeline/definition.js";
+import type { Encoder } from "../pipeline/encoder.js";
+import { escapeRegExp } from "../pipeline/strings.js";
 import { droppedParts } from "./dropped.js";
 import { type ChatMessage, chatMessagesOf, type JsonRecord, type Message, mapCalls } from "./messages.js";
 import type { ChatTemplates } from "./templates.js";
@@ -11,7 +11,7 @@ export interface ChatOptions {
   /** Ends with the opening of the assistant's turn. Default: true. */
   readonly addGenerationPrompt?: boolean | undefined;
   /** More JSON data for the template, such as `enable_thinking`. */
-  readonly variables?: Readonly<Record<string, unknown>> | undefined;
+  readonly variables?: JsonRecord | undefined;
   /** Refuses the conversation if the template would drop a message or a tool call. Default: false, as in transformers. */
   readonly complete?: boolean | undefined;
   /** For a template that writes the date. Default: the present. */

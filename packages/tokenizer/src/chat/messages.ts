@@ -1,5 +1,6 @@
 // Messages as clients and data sets write them, made into the one form that chat templates expect.
-import { InputError } from "@offramp/base";
+
+import { InputError, isRecord } from "@offramp/base";
 
 export interface ChatMessage {
   role: string;
@@ -26,9 +27,6 @@ const TEXT_PARTS: readonly unknown[] = [undefined, "text", "input_text", "output
 /** OpenAI's, Llama's, LangChain's and Anthropic's names for what a tool is called with. */
 const ARGUMENT_KEYS: readonly string[] = ["arguments", "parameters", "args", "input"];
 const EXAMPLE = '{"role": "user", "content": "Hello"}';
-
-export const isRecord = (value: unknown): value is JsonRecord =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A role that is not known stays as it is, since a template may have roles of its own. */
 export function roleOf(given: string): string {

@@ -1,6 +1,7 @@
 import { InputError } from "@offramp/base";
-import { compileTemplate, type Render, TemplateRefusal } from "../jinja.js";
-import type { Settings } from "../save.js";
+import type { Settings } from "../pipeline/definition.js";
+import type { Render } from "./jinja.js";
+import type { JsonRecord } from "./messages.js";
 
 const RECENT_RENDERINGS = 8;
 
@@ -11,9 +12,17 @@ export class ChatTemplates {
   /** The latest renderings, since making an example asks for the same ones several times. */
   private readonly recent: Map<string, string> = new Map();
   /** `bos_token` and the like. A role with no token stays undefined, as in transformers. */
-  private readonly specialTokens: Readonly<Record<string, unknown>>;
+  private readonly specialTokens: JsonRecord;
 
-  constructor(settings: Settings) {
+  /** Jinja is loaded only if there is a template. */
+  static async of(settings: Settings): Promise<ChatTemplates> {
+    return new ChatTemplates(settings, settings.chat_template ? await import("./jinja.js") : undefined);
+  }
+
+  private constructor(
+    settings: Settings,
+    private readonly jinja: typeof import("./jinja.js") | undefined,
+  ) {
     const given = settings.chat_template;
     const named = Array.isArray(given) ? given : [{ name: "default", template: given }];
     this.sources = new Map(named.map((entry) => [entry?.name, entry?.template]));
@@ -27,7 +36,7 @@ export class ChatTemplates {
   }
 
   /** Only with a fixed date is a rendering sure to be the same again. */
-  render(variables: Readonly<Record<string, unknown>>, now?: Date, asFirstReleased?: boolean): string {
+  render(variables: JsonRecord, now?: Date, asFirstReleased?: boolean): string {
     if (!now) return this.interpret(variables, now, asFirstReleased);
     const key = JSON.stringify([variables, now, asFirstReleased]);
     const text = this.recent.get(key) ?? this.interpret(variables, now, asFirstReleased);
@@ -36,22 +45,22 @@ export class ChatTemplates {
     return text;
   }
 
-  private interpret(variables: Readonly<Record<string, unknown>>, now?: Date, asFirstReleased?: boolean): string {
+  private interpret(variables: JsonRecord, now?: Date, asFirstReleased?: boolean): string {
     const source = (variables.tools ? this.sourceOf("tool_use") : undefined) ?? this.sourceOf("default");
-    if (source === undefined) {
+    if (source === undefined || !this.jinja) {
       throw new InputError(
         "This model has no default chat template, so it cannot take chat messages. Give it a plain prompt, use the " +
           "model's instruct version, or put a chat_template.jinja in its folder.",
       );
     }
     try {
-      const render = this.compiled.get(source) ?? compileTemplate(source);
+      const render = this.compiled.get(source) ?? this.jinja.compileTemplate(source);
       this.compiled.set(source, render);
       return render({ ...this.specialTokens, tools: null, documents: null, ...variables }, now, asFirstReleased);
     } catch (cause) {
       const reason = (cause as Error).message.slice(0, 500).replace(/\.$/, "");
       throw new InputError(
-        cause instanceof TemplateRefusal
+        cause instanceof this.jinja.TemplateRefusal
           ? `The model's chat template refuses these messages: ${reason}. Change the messages to suit it.`
           : `The model's chat template failed: ${reason}. Give a plain prompt, or put a working chat_template.jinja ` +
               "in the model's folder.",

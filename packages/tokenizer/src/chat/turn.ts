@@ -1,5 +1,7 @@
 // Where an assistant's reply starts and ends in what a template writes.
-import type { AddedToken } from "../definition.js";
+
+import type { AddedToken } from "../pipeline/definition.js";
+import { commonLength } from "../pipeline/strings.js";
 import type { ChatEncoder, ChatOptions } from "./encoder.js";
 import type { Message } from "./messages.js";
 
@@ -13,12 +15,6 @@ export interface Turn {
 
 /** A noncharacter, which stands for a reply. */
 const PLACEHOLDER = "\ufdd1";
-
-export function commonLength<Item>(one: ArrayLike<Item>, other: ArrayLike<Item>): number {
-  let length = 0;
-  while (length < one.length && one[length] === other[length]) length++;
-  return length;
-}
 
 /** What the template writes before a reply to `asked`, and after it. */
 function aroundReply(

@@ -1,8 +1,8 @@
-import { BYTE_ALPHABET } from "../byte-alphabet.js";
-import { type Model, vocabOf } from "../definition.js";
-import { gpt2WordPattern } from "../pre-tokenizer.js";
+import { BYTE_ALPHABET } from "../pipeline/byte-alphabet.js";
+import { type Model, vocabOf } from "../pipeline/definition.js";
+import { gpt2WordPattern } from "../pipeline/pre-tokenizer.js";
 import { learnMerges } from "./merges.js";
-import type { Recipe, Work } from "./recipe.js";
+import type { Recipe } from "./recipe.js";
 import { LONGEST_WORD } from "./word-counts.js";
 
 const BYTE_LEVEL = { type: "ByteLevel", add_prefix_space: false, trim_offsets: false, use_regex: true };
@@ -13,10 +13,10 @@ export const BYTE_BPE: Recipe = {
   byteTokens: BYTE_ALPHABET.toSorted(),
   tokensHoldSpaces: true,
   stages: { normalizer: null, pre_tokenizer: BYTE_LEVEL, post_processor: BYTE_LEVEL, decoder: BYTE_LEVEL },
-  *learn(words, reserved, vocabSize): Work<Model> {
+  async learn(words, reserved, vocabSize): Promise<Model> {
     const idOfByte = BYTE_ALPHABET.map((letter) => reserved.indexOf(letter));
     const spell = (word: string): number[] => Array.from(Buffer.from(word), (byte) => idOfByte[byte] as number);
-    const { tokens, merges } = yield* learnMerges(words, { tokens: reserved, vocabSize, spell });
+    const { tokens, merges } = await learnMerges(words, { tokens: reserved, vocabSize, spell });
     return {
       type: "BPE",
       dropout: null,

@@ -1,8 +1,5 @@
-import type { Model, Stages } from "../definition.js";
+import type { Model, Stages } from "../pipeline/definition.js";
 import type { CountedWord } from "./word-counts.js";
-
-/** Long work, which yields now and then so that its caller can let the event loop turn. */
-export type Work<Result> = Generator<void, Result>;
 
 /** What sets one kind of trained tokenizer apart. */
 export interface Recipe {
@@ -15,5 +12,5 @@ export interface Recipe {
   readonly tokensHoldSpaces: boolean;
   readonly stages: Stages;
   /** The model's vocabulary starts with `reserved`, which is the special tokens and then the bytes. */
-  learn(words: readonly CountedWord[], reserved: readonly string[], vocabSize: number): Work<Model>;
+  learn(words: readonly CountedWord[], reserved: readonly string[], vocabSize: number): Promise<Model>;
 }

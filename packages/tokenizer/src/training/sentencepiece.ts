@@ -1,15 +1,14 @@
 // SentencePiece's two kinds, whose pieces are whole characters, with bytes to fall back on. So that any text comes back
 // as it was, nothing is normalized, no space is put before the text, and a space is not respelled as U+2581.
-import { fallbackToken } from "../byte-alphabet.js";
-import { type Model, vocabOf } from "../definition.js";
-import { splitPattern } from "../library.js";
-import type { ScoredPiece } from "../unigram.js";
-import { rankLetters } from "./alphabet.js";
-import { ID_LIMIT } from "./merge-learner.js";
-import { learnMerges, type Merged } from "./merges.js";
-import type { Recipe, Work } from "./recipe.js";
+
+import { fallbackToken } from "../pipeline/byte-alphabet.js";
+import { type Model, vocabOf } from "../pipeline/definition.js";
+import { libraryStage } from "../pipeline/library.js";
+import type { ScoredPiece } from "../pipeline/unigram.js";
+import { ID_LIMIT, learnMerges, type Merged } from "./merges.js";
+import type { Recipe } from "./recipe.js";
 import { learnUnigram } from "./unigram-learner.js";
-import { type CountedWord, LONGEST_WORD, splitWords } from "./word-counts.js";
+import { type CountedWord, LONGEST_WORD, rankLetters, splitWords } from "./word-counts.js";
 
 const UNKNOWN = "<unk>";
 /** Rare letters fill the alphabet up to this share of the learnt tokens. The others are spelled in bytes. */
@@ -23,7 +22,7 @@ const WORDS = String.raw` ?[\p{L}\p{M}]${RUN}| ?\p{N}${RUN}| ?[^\s\p{L}\p{M}\p{N
 const SPLIT = { type: "Split", pattern: { Regex: WORDS }, behavior: "Isolated", invert: false } as const;
 
 const SHARED: Omit<Recipe, "learn"> = {
-  wordPattern: splitPattern(SPLIT),
+  wordPattern: libraryStage("pre_tokenizer", SPLIT).pattern,
   unknownToken: UNKNOWN,
   byteTokens: Array.from({ length: 256 }, (_, byte) => fallbackToken(byte)),
   tokensHoldSpaces: true,
@@ -37,9 +36,9 @@ const SHARED: Omit<Recipe, "learn"> = {
 
 export const FALLBACK_BPE: Recipe = {
   ...SHARED,
-  *learn(words, reserved, vocabSize): Work<Model> {
+  async learn(words, reserved, vocabSize): Promise<Model> {
     const room = vocabSize - reserved.length;
-    const { tokens, merges } = yield* mergeLetters(yield* chooseAlphabet(words, room), room);
+    const { tokens, merges } = await mergeLetters(await chooseAlphabet(words, room), room);
     const vocab = vocabOf([...reserved, ...tokens]);
     return { type: "BPE", dropout: null, unk_token: UNKNOWN, fuse_unk: true, byte_fallback: true, vocab, merges };
   },
@@ -47,12 +46,12 @@ export const FALLBACK_BPE: Recipe = {
 
 export const UNIGRAM: Recipe = {
   ...SHARED,
-  *learn(words, reserved, vocabSize): Work<Model> {
+  async learn(words, reserved, vocabSize): Promise<Model> {
     const room = vocabSize - reserved.length;
-    const spelled = yield* chooseAlphabet(words, room);
+    const spelled = await chooseAlphabet(words, room);
     // BPE proposes the candidates, which takes far less memory than counting every substring.
-    const { tokens } = yield* mergeLetters(spelled, Math.min(CANDIDATES_A_PIECE * room, ID_LIMIT));
-    const pieces = yield* learnUnigram(spelled.words, tokens, room);
+    const { tokens } = await mergeLetters(spelled, Math.min(CANDIDATES_A_PIECE * room, ID_LIMIT));
+    const pieces = await learnUnigram(spelled.words, tokens, room);
     const vocab = [...reserved.map((token): ScoredPiece => [token, 0]), ...pieces];
     return { type: "Unigram", unk_id: reserved.indexOf(UNKNOWN), byte_fallback: true, vocab };
   },
@@ -60,26 +59,26 @@ export const UNIGRAM: Recipe = {
 
 interface Spelled {
   readonly alphabet: readonly string[];
-  /** The stretches of the words that the alphabet spells. */
+  /** The parts of the words that the alphabet spells. */
   readonly words: readonly CountedWord[];
 }
 
-function* chooseAlphabet(words: readonly CountedWord[], room: number): Work<Spelled> {
-  const { common, rare } = yield* rankLetters(words);
+async function chooseAlphabet(words: readonly CountedWord[], room: number): Promise<Spelled> {
+  const { common, rare } = await rankLetters(words);
   const alphabet = [...common, ...rare].slice(0, Math.max(Math.min(common.length, room), ALPHABET_SHARE * room));
   const known = new Set(alphabet);
-  const stretchesOf = (word: string): string[] => {
-    const stretches = [""];
+  const partsOf = (word: string): string[] => {
+    const parts = [""];
     for (const letter of word) {
-      if (known.has(letter)) stretches[stretches.length - 1] += letter;
-      else stretches.push("");
+      if (known.has(letter)) parts[parts.length - 1] += letter;
+      else parts.push("");
     }
-    return stretches.length === 1 ? [word] : stretches.filter((stretch) => stretch !== "");
+    return parts.length === 1 ? [word] : parts.filter((part) => part !== "");
   };
-  return { alphabet, words: yield* splitWords(words, stretchesOf) };
+  return { alphabet, words: await splitWords(words, partsOf) };
 }
 
-function mergeLetters({ alphabet, words }: Spelled, vocabSize: number): Work<Merged> {
+function mergeLetters({ alphabet, words }: Spelled, vocabSize: number): Promise<Merged> {
   const ids = new Map(alphabet.map((letter, id) => [letter, id]));
   const spell = (word: string): number[] => Array.from(word, (letter) => ids.get(letter) as number);
   return learnMerges(words, { tokens: alphabet, vocabSize, spell });

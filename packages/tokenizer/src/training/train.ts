@@ -1,21 +1,18 @@
-import { setImmediate } from "node:timers/promises";
 import { InputError } from "@offramp/base";
-import { fromFallbackToken } from "../byte-alphabet.js";
-import { type AddedToken, specialToken } from "../definition.js";
-import { bertFramingStage } from "../post-processor.js";
-import { BERT_TOKENS } from "../special-tokens.js";
+import { fromFallbackToken } from "../pipeline/byte-alphabet.js";
+import { type AddedToken, specialToken } from "../pipeline/definition.js";
+import { bertFramingStage } from "../pipeline/post-processor.js";
+import { BERT_TOKENS } from "../pipeline/wordpiece.js";
+import { TOKENIZER_KINDS, type TokenizerKind } from "../settings.js";
 import { createTokenizer, type Tokenizer } from "../tokenizer.js";
 import { BYTE_BPE } from "./byte-bpe.js";
-import { ID_LIMIT } from "./merge-learner.js";
-import type { Recipe, Work } from "./recipe.js";
+import { ID_LIMIT } from "./merges.js";
+import type { Recipe } from "./recipe.js";
 import { FALLBACK_BPE, UNIGRAM } from "./sentencepiece.js";
 import { WordCounts } from "./word-counts.js";
 import { WORDPIECE } from "./wordpiece.js";
 
-export const TOKENIZER_KINDS = ["byte-bpe", "wordpiece", "unigram", "fallback-bpe"] as const;
-export type TokenizerKind = (typeof TOKENIZER_KINDS)[number];
-
-interface TrainOptions {
+export interface TrainOptions {
   /** Counts the special tokens and the bytes. The vocabulary is smaller if the text runs out of pairs. */
   readonly vocabSize: number;
   /** Default: "byte-bpe". */
@@ -54,8 +51,8 @@ export async function trainTokenizer(
 
   const words = new WordCounts(recipe.wordPattern);
   // A string is iterable too, but by character, which would leave no pairs.
-  for await (const text of typeof texts === "string" ? [texts] : texts) await finish(words.add(text));
-  const model = await finish(recipe.learn(words.entries(), [...names, ...recipe.byteTokens], vocabSize));
+  for await (const text of typeof texts === "string" ? [texts] : texts) await words.add(text);
+  const model = await recipe.learn(words.entries(), [...names, ...recipe.byteTokens], vocabSize);
 
   const [cls, sep] = [BERT_TOKENS.cls, BERT_TOKENS.sep].map((name) => added[names.indexOf(name)]);
   const definition = {
@@ -97,11 +94,4 @@ function checkSize(vocabSize: number, specialTokens: readonly string[], bytes: n
     `The vocabulary size is ${vocabSize}. Set \`vocabSize\` to a whole number from ${least} ` +
       `(${bytes > 0 ? `the ${bytes} bytes and ` : ""}${specialTokens.join(", ")}) to ${ID_LIMIT}.`,
   );
-}
-
-async function finish<Result>(work: Work<Result>): Promise<Result> {
-  for (let step = work.next(); ; step = work.next()) {
-    if (step.done) return step.value;
-    await setImmediate();
-  }
 }

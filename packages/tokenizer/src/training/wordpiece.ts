@@ -1,13 +1,11 @@
 import { InputError } from "@offramp/base";
-import type { Model } from "../definition.js";
-import { createNormalizer } from "../normalizer.js";
-import { createPreTokenizer } from "../pre-tokenizer.js";
-import { BERT_TOKENS } from "../special-tokens.js";
-import { CONTINUATION, wordPieceModel, wordPieceStages } from "../wordpiece.js";
-import { rankLetters } from "./alphabet.js";
+import type { Model } from "../pipeline/definition.js";
+import { createNormalizer } from "../pipeline/normalizer.js";
+import { createPreTokenizer } from "../pipeline/pre-tokenizer.js";
+import { BERT_TOKENS, CONTINUATION, wordPieceModel, wordPieceStages } from "../pipeline/wordpiece.js";
 import { learnMerges } from "./merges.js";
-import type { Recipe, Work } from "./recipe.js";
-import { LONGEST_WORD, splitWords } from "./word-counts.js";
+import type { Recipe } from "./recipe.js";
+import { LONGEST_WORD, rankLetters, splitWords } from "./word-counts.js";
 
 /** Rare letters fill the alphabet up to this share of the vocabulary. A word with any other letter is unknown. */
 const ALPHABET_SHARE = 1 / 4;
@@ -21,13 +19,13 @@ export const WORDPIECE: Recipe = {
   byteTokens: [],
   tokensHoldSpaces: false,
   stages: STAGES,
-  *learn(matches, reserved, vocabSize): Work<Model> {
+  async learn(matches, reserved, vocabSize): Promise<Model> {
     const normalize = createNormalizer(STAGES.normalizer);
     const { split } = createPreTokenizer(STAGES.pre_tokenizer);
     const wordsIn = (text: string): string[] => split(normalize(text), true);
-    const words = yield* splitWords(matches, wordsIn);
+    const words = await splitWords(matches, wordsIn);
 
-    const { common, rare } = yield* rankLetters(words);
+    const { common, rare } = await rankLetters(words);
     // Punctuation and ideographs always stand alone, so they need no second form.
     const formsOf = (letter: string): string[] =>
       wordsIn(letter + letter).length === 1 ? [letter, CONTINUATION + letter] : [letter];
@@ -48,7 +46,7 @@ export const WORDPIECE: Recipe = {
       const symbols = Array.from(word, (letter, at) => ids.get(at === 0 ? letter : CONTINUATION + letter));
       return symbols.every((id) => id !== undefined) ? symbols : [];
     };
-    const { tokens } = yield* learnMerges(words, { tokens: alphabet, vocabSize, spell, continuation: CONTINUATION });
+    const { tokens } = await learnMerges(words, { tokens: alphabet, vocabSize, spell, continuation: CONTINUATION });
     return wordPieceModel(tokens, BERT_TOKENS.unk);
   },
 };

@@ -1,5 +1,6 @@
 // @huggingface/jinja's interpreter, corrected where chat templates would notice that it is not Python's Jinja. This
 // overrides methods that the library keeps private, which is why its version is pinned.
+
 import { Environment, Interpreter } from "@huggingface/jinja";
 import { areEqual, type LengthCheck, textOf, type Value } from "./jinja-values.js";
 

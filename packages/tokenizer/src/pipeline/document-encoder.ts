@@ -1,4 +1,5 @@
-import { InputError } from "@offramp/base";
+import { formatCount, InputError } from "@offramp/base";
+import { commonLength } from "./strings.js";
 
 /** Encodes a document that arrives in parts. The results join to `encodeDocument` of the whole. */
 export interface DocumentEncoder {
@@ -38,8 +39,7 @@ export function createDocumentEncoder(encode: (text: string) => number[]): Docum
       const context = encode(text.slice(at - CONTEXT, at));
       const across = encode(text.slice(at - CONTEXT));
       // The cut falls after the tokens that the text beyond `at` leaves alone: at `at` itself, if a word ends there.
-      let settled = 0;
-      while (settled < context.length && context[settled] === across[settled]) settled++;
+      const settled = commonLength(context, across);
       const after = across.slice(settled);
       const end = whole.length - after.length;
       if (end < contextTokens || after.some((id, index) => id !== whole[end + index])) continue;
@@ -50,7 +50,7 @@ export function createDocumentEncoder(encode: (text: string) => number[]): Docum
     cutNear *= 2;
     if (cutNear <= LONGEST_UNCUT) return [];
     throw new InputError(
-      `the text runs for over ${LONGEST_UNCUT.toLocaleString("en-US")} characters with no place where this tokenizer ` +
+      `the text runs for over ${formatCount(LONGEST_UNCUT)} characters with no place where this tokenizer ` +
         "can cut it. Break it into lines, or into several documents.",
     );
   };

@@ -8,6 +8,14 @@ export interface Definition {
   readonly decoder: Step | null;
 }
 
+/** What is kept of tokenizer_config.json. None of it changes how a text is encoded. */
+export interface Settings {
+  /** These two name added tokens. Null is saved too, so that loading does not look elsewhere for one. */
+  readonly eos_token: string | null;
+  readonly bos_token: string | null;
+  readonly [key: string]: unknown;
+}
+
 /** What runs before and after the model. */
 export type Stages = Omit<Definition, "added_tokens" | "model">;
 

@@ -6,3 +6,10 @@ export function detached(word: string): string {
 export function escapeRegExp(text: string): string {
   return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 }
+
+/** Of the start that two texts, or two lists of ids, share. */
+export function commonLength<Item>(one: ArrayLike<Item>, other: ArrayLike<Item>): number {
+  let length = 0;
+  while (length < one.length && one[length] === other[length]) length++;
+  return length;
+}

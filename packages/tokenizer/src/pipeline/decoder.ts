@@ -1,6 +1,6 @@
 import { fromByteAlphabet, fromFallbackToken } from "./byte-alphabet.js";
-import { type Definition, type Step, stepsOf } from "./definition.js";
-import { libraryDecoder } from "./library.js";
+import { type Definition, type Model, type Step, stepsOf } from "./definition.js";
+import { libraryStage } from "./library.js";
 
 export interface StreamDecoder {
   /** The text that this token completes: empty while a character still lacks bytes. */
@@ -27,8 +27,9 @@ export class Decoder {
     const has = (type: string): boolean => steps.some((step) => step.type === type);
     this.addedIds = new Set(has("ByteLevel") ? definition.added_tokens.map(({ id }) => id) : []);
     this.toBytes = has("ByteLevel") ? fromByteAlphabet : has("ByteFallback") ? fromFallbackToken : () => undefined;
-    const textSteps = steps.filter(({ type }) => type !== "ByteLevel" && type !== "ByteFallback").map(forLibrary);
-    this.join = definition.decoder === null ? (parts) => parts.join(" ") : libraryDecoder(textSteps);
+    const decoders = steps.filter(({ type }) => type !== "ByteLevel" && type !== "ByteFallback").map(forLibrary);
+    const stage = definition.decoder && libraryStage("decoder", { type: "Sequence", decoders });
+    this.join = (parts) => stage?.decode(parts) ?? parts.join(" ");
   }
 
   stream(promptIds: ArrayLike<number>): StreamDecoder {
@@ -93,4 +94,19 @@ function forLibrary(step: Step): Step {
   const addsNoSpace = step.prepend_scheme === "never" || step.add_prefix_space === false;
   if (step.type !== "Metaspace" || !addsNoSpace) return step;
   return { type: "Replace", pattern: { String: step.replacement }, content: " " };
+}
+
+/** An ideograph is a word by itself, as it is for BERT: otherwise a whole Chinese sentence would be one. */
+const CONTINUES_WORD = /^(?!\p{Ideographic})[\p{L}\p{M}\p{N}]/u;
+
+/** Whether one of the model's tokens starts a word. `bytes` are what it stands for in the middle of a text. */
+export function isWordStart(model: Model, token: string, bytes: Uint8Array): boolean {
+  const prefix = model.continuing_subword_prefix;
+  if (prefix) return token === prefix || !token.startsWith(prefix);
+  const [first = 0] = bytes;
+  if ((first & 0xc0) === 0x80) return false;
+  // A character that the token only begins is judged by one that begins the same way. After 0xED, 0xA0 is not UTF-8.
+  const filled = Buffer.alloc(4, first === 0xed ? 0x80 : 0xa0);
+  filled.set(bytes.subarray(0, 4));
+  return !CONTINUES_WORD.test(filled.toString());
 }

@@ -1,8 +1,10 @@
 // The JavaScript library knows only ASCII digits and letters, and ignores most split behaviours. These steps follow
 // the Rust one, which is what transformers runs.
+
+import { WORD_CHARACTER } from "./added-tokens.js";
 import { toByteAlphabet } from "./byte-alphabet.js";
 import { type PreTokenizerStep, type SplitBehavior, stepsOf } from "./definition.js";
-import { libraryPreTokenizer, splitPattern } from "./library.js";
+import { libraryStage } from "./library.js";
 import { escapeRegExp } from "./strings.js";
 
 /** `atStart` says that the text is the start of the whole input. */
@@ -15,7 +17,6 @@ export interface PreTokenizer {
 }
 
 const PUNCTUATION = /[\p{P}!-/:-@[-`{-~]/gu;
-const WORD_CHARACTER = String.raw`\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}`;
 
 /** GPT-2's words, each at most `longest` characters after its leading space. JavaScript's `\s` is not Unicode's. */
 export function gpt2WordPattern(longest?: number): RegExp {
@@ -57,7 +58,7 @@ function createSplit(step: PreTokenizerStep): Split {
     case "Metaspace":
       return metaspace(step);
     case "Split":
-      return splitOn(splitPattern(step), step.behavior ?? "Isolated", step.invert);
+      return splitOn(libraryStage("pre_tokenizer", step).pattern, step.behavior ?? "Isolated", step.invert);
     case "Digits":
       return splitOn(/\p{N}/gu, step.individual_digits ? "Isolated" : "Contiguous");
     case "Punctuation":
@@ -70,9 +71,9 @@ function createSplit(step: PreTokenizerStep): Split {
       return matching(/\P{White_Space}+/gu);
     case "BertPreTokenizer":
       return chain(matching(/\P{White_Space}+/gu), splitOn(PUNCTUATION, "Isolated"));
-    default:
-      return libraryPreTokenizer(step);
   }
+  const stage = libraryStage("pre_tokenizer", step);
+  return (text) => stage.pre_tokenize_text(text);
 }
 
 function matching(pattern: RegExp): (text: string) => string[] {

@@ -1,6 +1,9 @@
 // The parts of a tokenizer.json that is laid out as BERT's is.
+
 import { type Model, type Stages, vocabOf } from "./definition.js";
 
+/** The special tokens by role. BERT's files seldom name these, since its class in transformers does. */
+export const BERT_TOKENS = { unk: "[UNK]", pad: "[PAD]", sep: "[SEP]", cls: "[CLS]", mask: "[MASK]" } as const;
 /** Marks a piece that does not start its word. */
 export const CONTINUATION = "##";
 

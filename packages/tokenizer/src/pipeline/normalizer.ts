@@ -1,7 +1,8 @@
 // The library's steps, apart from those where it departs from the Rust one, which is what transformers runs.
+
 import { CharacterMap } from "./character-map.js";
 import { type Step, stepsOf } from "./definition.js";
-import { libraryNormalizer } from "./library.js";
+import { libraryStage } from "./library.js";
 
 export type Normalize = (text: string) => string;
 
@@ -16,11 +17,12 @@ export function createNormalizer(stage: Step | null): Normalize {
 
 function createStep(step: Step): Normalize {
   if (step.type === "Lowercase") return lowercase;
-  if (step.type === "Precompiled") {
-    const map = new CharacterMap(String(step.precompiled_charsmap ?? ""));
-    return (text) => map.normalize(text);
-  }
-  return step.type === "BertNormalizer" ? (text) => normalizeForBert(text, step) : libraryNormalizer(step);
+  if (step.type === "BertNormalizer") return (text) => normalizeForBert(text, step);
+  const stage =
+    step.type === "Precompiled"
+      ? new CharacterMap(String(step.precompiled_charsmap ?? ""))
+      : libraryStage("normalizer", step);
+  return (text) => stage.normalize(text);
 }
 
 /** Letter by letter: JavaScript alone would give a word's last sigma its final form. */

@@ -4,7 +4,7 @@
 const PREPENDED = String.raw`\u0d4e\u{111c2}\u{111c3}\u{113d1}\u{1193f}\u{11941}\u{11a84}-\u{11a89}\u{11d46}\u{11f02}`;
 /** Whatever can share a grapheme with a neighbour, apart from Hangul jamo and flags, whose graphemes are never short. */
 const JOINER = String.raw`\p{M}\p{Grapheme_Extend}\p{Cf}\p{Emoji_Modifier}\r\u0e33\u0eb3${PREPENDED}`;
-const JOINED_STRETCH = new RegExp(`((?:[^${JOINER}]?[${JOINER}])+[^${JOINER}]?)`, "u");
+const JOINED_RUN = new RegExp(`((?:[^${JOINER}]?[${JOINER}])+[^${JOINER}]?)`, "u");
 /** In bytes. A longer grapheme is looked up a character at a time. */
 const LONGEST_LOOKED_UP = 5;
 /** Intl.Segmenter takes quadratic time, so it is given this many UTF-16 units at once. */
@@ -33,7 +33,7 @@ export class CharacterMap {
 
   normalize(text: string): string {
     return text
-      .split(JOINED_STRETCH)
+      .split(JOINED_RUN)
       .map((part, at) => (at % 2 === 0 ? this.mapCharacters(part) : this.mapGraphemes(part)))
       .join("");
   }

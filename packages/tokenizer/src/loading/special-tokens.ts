@@ -1,13 +1,12 @@
-import { type AddedToken, type Definition, modelTokenId, specialToken } from "./definition.js";
-import type { Settings } from "./save.js";
-
-export type JsonObject = Readonly<Record<string, unknown>>;
+import type { JsonRecord } from "../chat/messages.js";
+import { type AddedToken, type Definition, modelTokenId, type Settings, specialToken } from "../pipeline/definition.js";
+import { BERT_TOKENS } from "../pipeline/wordpiece.js";
 
 /** The files beside tokenizer.json, each empty if it is missing. */
 export interface Companions {
-  readonly tokenizerConfig: JsonObject;
-  readonly specialTokensMap: JsonObject;
-  readonly modelConfig: JsonObject;
+  readonly tokenizerConfig: JsonRecord;
+  readonly specialTokensMap: JsonRecord;
+  readonly modelConfig: JsonRecord;
 }
 
 /** Tried in order when no file names the token. */
@@ -15,12 +14,10 @@ const WELL_KNOWN: Readonly<Record<string, readonly string[]>> = {
   eos: ["<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[EOS]", "[SEP]"],
   bos: ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "[BOS]", "[CLS]"],
 };
-/** The other roles. BERT's files seldom name these, since its class in transformers does. */
-export const BERT_TOKENS = { unk: "[UNK]", pad: "[PAD]", sep: "[SEP]", cls: "[CLS]", mask: "[MASK]" } as const;
 
 /** A file gives a token as its text, or as an object that holds it. */
 export function nameOf(entry: unknown): string | undefined {
-  const name = (entry as JsonObject | null | undefined)?.content ?? entry;
+  const name = (entry as JsonRecord | null | undefined)?.content ?? entry;
   return typeof name === "string" ? name : undefined;
 }
 

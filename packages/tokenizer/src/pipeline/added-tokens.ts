@@ -1,11 +1,12 @@
 import type { AddedToken } from "./definition.js";
 import { escapeRegExp } from "./strings.js";
 
-/** Cuts text into added tokens' ids and the non-empty stretches between them. */
+/** Cuts text into added tokens' ids and the non-empty texts between them. */
 export type AddedTokenSplit = (text: string) => (string | number)[];
 
 const SPACE = /\p{White_Space}/u;
-const WORD_CHARACTER = String.raw`[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]`;
+/** Rust's `\w`, for the inside of a class of characters. */
+export const WORD_CHARACTER = String.raw`\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}`;
 
 export function createAddedTokenSplit(tokens: readonly AddedToken[]): AddedTokenSplit {
   const longestFirst = tokens.filter(({ content }) => content).sort((a, b) => b.content.length - a.content.length);
@@ -32,5 +33,5 @@ export function createAddedTokenSplit(tokens: readonly AddedToken[]): AddedToken
 
 function patternOf({ content, single_word }: AddedToken): string {
   const literal = escapeRegExp(content);
-  return single_word ? `(?<!${WORD_CHARACTER})${literal}(?!${WORD_CHARACTER})` : literal;
+  return single_word ? `(?<![${WORD_CHARACTER}])${literal}(?![${WORD_CHARACTER}])` : literal;
 }

@@ -1,11 +1,13 @@
 // Compiles chat templates, with limits on their time and memory. @huggingface/jinja interprets a template over maps and
 // lists of its own, so a template reaches no JavaScript object.
+
 import { getHeapStatistics } from "node:v8";
 import { type Context, createContext, Script } from "node:vm";
 import { Environment, Template } from "@huggingface/jinja";
+import strftime from "strftime";
 import { JinjaInterpreter, type Scope, type SyntaxNode } from "./jinja-interpreter.js";
 import type { Value } from "./jinja-values.js";
-import { strftime } from "./strftime.js";
+import type { JsonRecord } from "./messages.js";
 
 /** As in Jinja's own sandbox. */
 const LONGEST_RANGE = 100_000;
@@ -17,6 +19,8 @@ const BYTES = { base: 128e6, perInputCharacter: 64 } as const;
 const WORK_BETWEEN_WEIGHINGS = 20_000;
 /** For what the count of work cannot see, such as the inside of one filter. */
 const TIME_LIMIT_SECONDS = 3;
+/** Any other directive stays as it is written, because stored runs' tokens were made that way. */
+const DATE_DIRECTIVE = /%-?[YymdHIMSaAbBp%]/g;
 
 class BoundedInterpreter extends JinjaInterpreter {
   private workLeft: number;
@@ -63,7 +67,7 @@ function range(...bounds: number[]): number[] {
 /** What a template throws on purpose, to turn down a conversation. */
 export class TemplateRefusal extends Error {}
 
-const GLOBALS: Readonly<Record<string, unknown>> = {
+const GLOBALS: JsonRecord = {
   ...{ true: true, false: false, none: null, True: true, False: false, None: null, range },
   raise_exception: (message: unknown) => {
     throw new TemplateRefusal(scalarText(message));
@@ -85,7 +89,7 @@ function withinTimeLimit<Result>(context: Context, seconds: number, task: () => 
 }
 
 /** The variables must be JSON data. `asFirstReleased` renders as the first release did, for the runs that it stored. */
-export type Render = (variables: Readonly<Record<string, unknown>>, now?: Date, asFirstReleased?: boolean) => string;
+export type Render = (variables: JsonRecord, now?: Date, asFirstReleased?: boolean) => string;
 
 export function compileTemplate(source: string, seconds: number = TIME_LIMIT_SECONDS): Render {
   const context = createContext();
@@ -98,7 +102,9 @@ export function compileTemplate(source: string, seconds: number = TIME_LIMIT_SEC
   return (variables, now = new Date(), asFirstReleased = false) => {
     const globals: Scope = new Environment();
     for (const [name, value] of Object.entries(GLOBALS)) globals.set(name, value);
-    globals.set("strftime_now", (format: unknown) => strftime(now, scalarText(format)));
+    globals.set("strftime_now", (format: unknown) =>
+      scalarText(format).replace(DATE_DIRECTIVE, (directive) => strftime(directive, now)),
+    );
     const scope: Scope = new Environment(globals);
     for (const [name, value] of Object.entries(variables)) scope.set(name, value);
     const interpreter = new BoundedInterpreter(scope, JSON.stringify(variables).length, asFirstReleased);

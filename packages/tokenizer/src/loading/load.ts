@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { InputError } from "@offramp/base";
-import { definitionFromBertVocabulary } from "./bert-vocabulary.js";
-import type { AddedToken, Definition } from "./definition.js";
-import { framingStage } from "./post-processor.js";
-import { type Companions, type JsonObject, resolveSpecialTokens } from "./special-tokens.js";
-import { createTokenizer, type Tokenizer } from "./tokenizer.js";
-import { definitionFromVocabulary, withLlamaSettings } from "./tokenizer-class.js";
+import type { JsonRecord } from "../chat/messages.js";
+import type { AddedToken, Definition } from "../pipeline/definition.js";
+import { framingStage } from "../pipeline/post-processor.js";
+import { createTokenizer, type Tokenizer } from "../tokenizer.js";
+import { type Companions, resolveSpecialTokens } from "./special-tokens.js";
+import { definitionFromBertVocabulary, definitionFromVocabulary, withLlamaSettings } from "./tokenizer-class.js";
 
 /** Loads a tokenizer.json, or the tokenizer in a folder, with the settings in the files beside it. */
 export async function loadTokenizer(path: string): Promise<Tokenizer> {
@@ -19,13 +19,16 @@ export async function loadTokenizer(path: string): Promise<Tokenizer> {
   try {
     const found = whole ?? (await readVocabularyFiles(path, companions));
     const { definition, settings } = resolveSpecialTokens(withLlamaSettings(found, companions), companions);
-    if (whole || definition.post_processor) return createTokenizer(definition, settings);
+    if (whole || definition.post_processor) return await createTokenizer(definition, settings);
     // As in transformers, add_bos_token and add_eos_token count only where there is no tokenizer.json to say.
     const framing = (role: "bos" | "eos"): AddedToken | undefined =>
       companions.tokenizerConfig[`add_${role}_token`]
         ? definition.added_tokens.find(({ content }) => content === settings[`${role}_token`])
         : undefined;
-    return createTokenizer({ ...definition, post_processor: framingStage(framing("bos"), framing("eos")) }, settings);
+    return await createTokenizer(
+      { ...definition, post_processor: framingStage(framing("bos"), framing("eos")) },
+      settings,
+    );
   } catch (cause) {
     if (cause instanceof InputError) throw cause;
     const culprit = whole ? file : `The tokenizer in ${path}`;
@@ -37,17 +40,11 @@ export async function loadTokenizer(path: string): Promise<Tokenizer> {
 async function readDefinition(file: string): Promise<Definition | undefined> {
   const json = await readJson(file);
   if (!json) return undefined;
-  if (!(json.model as JsonObject | undefined)?.vocab) {
+  if (!(json.model as JsonRecord | undefined)?.vocab) {
     throw new InputError(`${file} is not a tokenizer.json: it has no model.vocab. Give that file, or its folder.`);
   }
-  return {
-    ...json,
-    added_tokens: json.added_tokens ?? [],
-    normalizer: json.normalizer ?? null,
-    pre_tokenizer: json.pre_tokenizer ?? null,
-    post_processor: json.post_processor ?? null,
-    decoder: json.decoder ?? null,
-  } as Definition;
+  const stages = ["normalizer", "pre_tokenizer", "post_processor", "decoder"].map((name) => [name, json[name] ?? null]);
+  return { ...json, added_tokens: json.added_tokens ?? [], ...Object.fromEntries(stages) };
 }
 
 async function readCompanions(folder: string): Promise<Companions> {
@@ -64,7 +61,7 @@ async function readCompanions(folder: string): Promise<Companions> {
 }
 
 /** transformers saves a named list as a file for each template. Only these two names are ever chosen. */
-async function readTemplateFiles(folder: string): Promise<string | JsonObject[] | undefined> {
+async function readTemplateFiles(folder: string): Promise<string | JsonRecord[] | undefined> {
   const template = await readText(join(folder, "chat_template.jinja"));
   const forTools = await readText(join(folder, "additional_chat_templates", "tool_use.jinja"));
   if (!template || !forTools) return template;
@@ -78,7 +75,7 @@ async function readVocabularyFiles(folder: string, companions: Companions): Prom
   const vocab = await readJson(join(folder, "vocab.json"));
   const merges = await readText(join(folder, "merges.txt"));
   const addedTokens = (await readJson(join(folder, "added_tokens.json"))) ?? {};
-  const definition = vocab && merges && definitionFromVocabulary({ vocab, merges, addedTokens }, companions);
+  const definition = vocab && merges && definitionFromVocabulary(vocab, merges, addedTokens, companions);
   if (definition) return definition;
   const lines = await readText(join(folder, "vocab.txt"));
   const forBert = lines === undefined ? undefined : definitionFromBertVocabulary(lines, addedTokens, companions);
@@ -100,7 +97,7 @@ async function readText(file: string): Promise<string | undefined> {
   }
 }
 
-async function readJson(file: string): Promise<JsonObject | undefined> {
+async function readJson(file: string): Promise<JsonRecord | undefined> {
   const text = await readText(file);
   if (text === undefined) return undefined;
   if (text.startsWith("version https://git-lfs")) {
