@@ -81,9 +81,18 @@ importers:
       prom-client:
         specifier: ^15.1.3
         version: 15.1.3
+      strftime:
+        specifier: ^0.10.3
+        version: 0.10.3
       tinyglobby:
         specifier: 0.2.17
         version: 0.2.17
+      tinypool:
+        specifier: ^2.2.0
+        version: 2.2.0
+      tinyqueue:
+        specifier: ^3.0.0
+        version: 3.0.0
       undici:
         specifier: ^6.29.2
         version: 6.29.2
@@ -287,6 +296,9 @@ importers:
       tinyglobby:
         specifier: 0.2.17
         version: 0.2.17
+      tinypool:
+        specifier: ^2.2.0
+        version: 2.2.0
       yaml:
         specifier: ^2.9.1
         version: 2.9.1
@@ -439,7 +451,16 @@ importers:
       '@offramp/base':
         specifier: workspace:*
         version: link:../base
+      strftime:
+        specifier: ^0.10.3
+        version: 0.10.3
+      tinyqueue:
+        specifier: ^3.0.0
+        version: 3.0.0
     devDependencies:
+      '@types/strftime':
+        specifier: 0.9.8
+        version: 0.9.8
       tokenizers:
         specifier: 0.23.2
         version: 0.23.2
@@ -1331,6 +1352,9 @@ packages:
 
   '@types/seedrandom@2.4.34':
     resolution: {integrity: sha512-ytDiArvrn/3Xk6/vtylys5tlY6eo7Ane0hvcx++TKo6RxQXuVfW0AF/oeWqAj9dN29SyhtawuXstgmPlwNcv/A==}
+
+  '@types/strftime@0.9.8':
+    resolution: {integrity: sha512-QIvDlGAKyF3YJbT3QZnfC+RIvV5noyDbi+ZJ5rkaSRqxCGrYJefgXm3leZAjtoQOutZe1hCXbAg+p89/Vj4HlQ==}
 
   '@typescript/typescript-aix-ppc64@7.1.2':
     resolution: {integrity: sha512-YsNgZa+GznqU44qLeZgixR7cwSCJO9WHuI0bf7CtPV8Z1knfzy5kIU/I+P5b4BLtNNLyz6OAbDHLzCFN+jJLpg==}
@@ -2516,6 +2540,10 @@ packages:
   std-env@4.3.0:
     resolution: {integrity: sha512-OtU/EgQ1kIm5KwqQpBC6ZEMXrZRui11w8zgfTWp8cdO9B8OaPsbA8bTHO2P+HNo1VlUTGMVBwPhydu6poeXiag==}
 
+  strftime@0.10.3:
+    resolution: {integrity: sha512-DZrDUeIF73eKJ4/GgGuv8UHWcUQPYDYfDeQFj3jrx+JZl6GQE656MbHIpvbo4mEG9a5DgS8GRCc5DxJXD2udDQ==}
+    engines: {node: '>=0.2.0'}
+
   string-width@4.2.3:
     resolution: {integrity: sha512-wKyQRQpjJ0sIp62ErSZdGsjMJWsap5oRNihHhu6G7JVO/9jIB6UyevL+tXuOqrng8j/cxKTWyWUwvSTriiZz/g==}
     engines: {node: '>=8'}
@@ -2564,6 +2592,13 @@ packages:
   tinyglobby@0.2.17:
     resolution: {integrity: sha512-wXR/dYpcqKmfWpEdZjiKJOwCNFndD0DMnrW/cYjVGttEkBfVgcLFHoNrlj47mjOVic9yyNu65alsgF4NQyTa2g==}
     engines: {node: '>=12.0.0'}
+
+  tinypool@2.2.0:
+    resolution: {integrity: sha512-jBrmx4lYmaC9k/mgPbylxs7kBUxHtD8256up+HjLaDFfXScKJQyil+SWXSvhAtT7XHo+yTVlpB81PGmHP8oLSQ==}
+    engines: {node: ^20.0.0 || >=22.0.0}
+
+  tinyqueue@3.0.0:
+    resolution: {integrity: sha512-gRa9gwYU3ECmQYv3lslts5hxuIa90veaEcxDYuu3QGOIAEM2mOZkVHp48ANJuu1CURtRdHKUBY5Lm1tHV+sD4g==}
 
   tinyrainbow@3.2.1:
     resolution: {integrity: sha512-r3yUlyWK2Y942xGPwo7OOb0Qsb6/XtFfcyZxbCbvHjhg5BsyjbWwaWIrubnOprzT22aJQo5JgC4ChRlg6AscgA==}
@@ -3441,6 +3476,8 @@ snapshots:
   '@types/offscreencanvas@2019.7.3': {}
 
   '@types/seedrandom@2.4.34': {}
+
+  '@types/strftime@0.9.8': {}
 
   '@typescript/typescript-aix-ppc64@7.1.2':
     optional: true
@@ -4524,6 +4561,8 @@ snapshots:
 
   std-env@4.3.0: {}
 
+  strftime@0.10.3: {}
+
   string-width@4.2.3:
     dependencies:
       emoji-regex: 8.0.0
@@ -4573,6 +4612,10 @@ snapshots:
     dependencies:
       fdir: 6.5.0(picomatch@4.0.7)
       picomatch: 4.0.7
+
+  tinypool@2.2.0: {}
+
+  tinyqueue@3.0.0: {}
 
   tinyrainbow@3.2.1: {}
 

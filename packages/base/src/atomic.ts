@@ -19,7 +19,7 @@ export async function writeFileAtomically(path: string, contents: string | Uint8
 export async function replaceFile(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
   await withTemporary(path, (temporary, target) =>
     explainingFileErrors("write", path, async () => {
-      const file = await open(temporary, "wx");
+      const file = await open(temporary, "wx+");
       try {
         await write(file);
         await file.sync();

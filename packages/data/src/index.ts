@@ -1,16 +1,28 @@
-export { type Batch, evaluationBatches, Sampler, shuffledSample } from "./batches.js";
-export { defaultCacheDir } from "./cache.js";
-export { type Corpus, type CorpusOptions, openCorpus } from "./corpus.js";
-export { type Dataset, openDataset } from "./dataset.js";
-export * from "./examples/index.js";
-export * from "./objectives/index.js";
-export { prepareDataset } from "./prepare.js";
-export type { Progress } from "./progress.js";
-export { readPrompts } from "./prompts.js";
-export { type BadRecord, type DataRecord, type RecordOptions, readRecords } from "./records.js";
-export { DATA_RULES } from "./rules.js";
-export { sharesOf } from "./split.js";
-export { resolveScored, resolveSplits } from "./split-listing.js";
-export { encodingNamed } from "./text.js";
-export type { TokenStream } from "./token-stream.js";
-export type { DatasetCounts } from "./tokenize.js";
+export type { Progress } from "./common/options.js";
+export { shuffledSample } from "./common/random.js";
+export { type Corpus, type CorpusOptions, openCorpus } from "./corpus/corpus.js";
+export { type Dataset, openDataset } from "./corpus/dataset.js";
+export { prepareDataset } from "./corpus/prepare.js";
+export type { DatasetCounts } from "./corpus/tokenize.js";
+export { withoutThinking } from "./examples/accounting.js";
+export {
+  type Example,
+  lastReplyOf,
+  learntSpans,
+  markedExample,
+  type ShownExample,
+  shownExample,
+  tokensIn,
+} from "./examples/example.js";
+export { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples } from "./examples/reader.js";
+export { type ExampleSplit, type ExampleSplitOptions, splitExamples } from "./examples/split.js";
+export { defaultCacheDir } from "./files/cache.js";
+export { resolveScored, resolveSplits } from "./files/split-listing.js";
+export { BLANK_TOKENS, type BlankSettings, blankInfilling } from "./objectives/blanks.js";
+export { type BatchSource, groupedByLength, packed, paddedBatch } from "./objectives/example-batches.js";
+export { MASK_TOKENS, maskedPairs } from "./objectives/masks.js";
+export { type ArrangedBatch, type WindowObjective, withResets } from "./objectives/rows.js";
+export { readPrompts, readRecords } from "./records/records.js";
+export * from "./settings.js";
+export { type Batch, evaluationBatches, Sampler } from "./tokens/sampler.js";
+export type { TokenStream } from "./tokens/stream.js";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { blendForScoring, blendForTraining, blendOf } from "../src/blend.js";
 import { Sampler } from "../src/index.js";
-import { joinSpans } from "../src/token-stream.js";
+import { blendForScoring, blendForTraining, blendOf } from "../src/tokens/blend.js";
+import { joinSpans } from "../src/tokens/stream.js";
 import { countingStream, readAll, SEEDED } from "./helpers.js";
 
 /** Its tokens count up from `start`. */

@@ -2,9 +2,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { splitTokens } from "../src/corpus/split.js";
 import { openCorpus, Sampler } from "../src/index.js";
-import { spansOutside, splitTokens } from "../src/split.js";
-import { joinSpans } from "../src/token-stream.js";
+import { spansOutside } from "../src/tokens/spans.js";
+import { joinSpans } from "../src/tokens/stream.js";
 import { countingStream, expectRefusal, filesOf, jsonLines, readAll, SEEDED, tokenizer, tokensOf } from "./helpers.js";
 
 const ONE_LINE = Array.from({ length: 2000 }, (_, number) => `cat ${number}`).join(" ");

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
 import { readRecords } from "../src/index.js";
-import { readJsonValues } from "../src/json-values.js";
+import { readJsonValues } from "../src/records/json.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokensOf, zstdOf } from "./helpers.js";
 
 const TEXTS = ['the "café", 😀; a\tb', "two\n\nlines }]\\", "NULL", "007", "text", "<|endoftext|>", " =1+1 "];
@@ -87,7 +87,7 @@ test("the items of a JSON array do not depend on where chunks end", async () => 
   await fc.assert(
     fc.asyncProperty(records, fc.integer({ min: 1, max: 9 }), async (expected, length) => {
       const chunks = JSON.stringify(expected, null, 1).match(new RegExp(`.{1,${length}}`, "gs"));
-      const entries = (await collect(readJsonValues("a.json", chunks))).flat();
+      const entries = (await collect(readJsonValues(chunks, "a.json"))).flat();
       expect(entries.map(({ fields }) => fields)).toEqual(expected);
     }),
     SEEDED,

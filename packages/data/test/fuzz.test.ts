@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { damagedBytes, damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
+import { readSplitFile } from "../src/corpus/split-file.js";
+import { writeDataset } from "../src/corpus/tokenize.js";
 import { prepareDataset } from "../src/index.js";
-import { copyIndexedInput, openIndexedInput } from "../src/indexed-input.js";
-import { readSplitFile } from "../src/split-file.js";
+import { openPair } from "../src/tokens/pair.js";
 import { filesOf, jsonLines, tokenizer } from "./helpers.js";
 
 test("a damaged Megatron index is refused, or gives each token once", async () => {
@@ -11,10 +12,10 @@ test("a damaged Megatron index is refused, or gives each token once", async () =
   await prepareDataset({ paths: [at("a.jsonl")], prefix: at("a"), tokenizer, threads: 1 });
   const read = async (bytes) => {
     writeFileSync(at("a.idx"), bytes);
-    const { stream, documents } = openIndexedInput(at("a.bin"), tokenizer);
+    const { stream, documents } = await openPair(at("a.bin"), tokenizer);
     stream.close();
     expect(documents).toBeGreaterThanOrEqual(0);
-    const copied = await copyIndexedInput(at("a.bin"), tokenizer, { append() {}, endDocument() {} });
+    const copied = await writeDataset([{ path: at("a.bin"), isIndexed: true }], at("copy"), { tokenizer });
     expect(copied.tokens).toBe(stream.length);
   };
   await expectReadOrRefused(damagedBytes(readFileSync(at("a.idx"))), read, 80);

@@ -1,8 +1,8 @@
 import { closeSync, ftruncateSync, openSync, readdirSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { openCorpus, prepareDataset, Sampler } from "../src/index.js";
-import { openIndexed } from "../src/indexed-reader.js";
-import { IndexedWriter } from "../src/indexed-writer.js";
+import { openIndexed } from "../src/tokens/indexed-reader.js";
+import { writeIndexed } from "../src/tokens/indexed-writer.js";
 import { expectRefusal, filesOf, jsonLines, read, readAll, tokenizer, tokensOf } from "./helpers.js";
 
 /** An index built straight from Megatron's description of it. */
@@ -20,16 +20,13 @@ function megatronIndex(typeCode, lengths, offsets, boundaries) {
 }
 
 function write(prefix, vocabSize, documents, longestSequence) {
-  const writer = new IndexedWriter(prefix, vocabSize, longestSequence);
-  try {
+  const fill = async (writer) => {
     for (const ids of documents) {
       writer.append(Int32Array.from(ids));
       writer.endDocument();
     }
-    writer.commit();
-  } finally {
-    writer.discard();
-  }
+  };
+  return writeIndexed(prefix, vocabSize, fill, longestSequence);
 }
 
 test("prepareDataset writes Megatron's two files", async () => {
@@ -63,9 +60,9 @@ test.each([
   [65_499, 8, [0, 32_768, 65_498]],
   [65_500, 4, [65_499]],
   [119_547, 4, [65_535, 65_536, 119_546]],
-])("a vocabulary of %d has type %d, and its ids round-trip", (vocabSize, typeCode, ids) => {
+])("a vocabulary of %d has type %d, and its ids round-trip", async (vocabSize, typeCode, ids) => {
   const at = filesOf();
-  write(at("set"), vocabSize, [ids]);
+  await write(at("set"), vocabSize, [ids]);
   expect(readFileSync(at("set.idx"))[17]).toBe(typeCode);
   const stream = openIndexed(at("set"), vocabSize);
   expect(readAll(stream)).toEqual(ids);
@@ -75,20 +72,20 @@ test.each([
   expect(() => stream.read(0, 1)).toThrow(/closed/);
 });
 
-test("an id that does not fit is rejected", () => {
-  expect(() => write(filesOf()("set"), 4096, [[65_536]])).toThrow(/65536 does not fit in 16 bits/);
+test("an id that does not fit is rejected", async () => {
+  await expect(write(filesOf()("set"), 4096, [[65_536]])).rejects.toThrow(/65536 does not fit in 16 bits/);
 });
 
-test("a document too long for one sequence becomes several", () => {
+test("a document too long for one sequence becomes several", async () => {
   const at = filesOf();
-  write(at("set"), 100, [[1, 2, 3, 4, 5], [6, 7], [8]], 2);
+  await write(at("set"), 100, [[1, 2, 3, 4, 5], [6, 7], [8]], 2);
   expect(readFileSync(at("set.idx"))).toEqual(megatronIndex(8, [2, 2, 1, 2, 1], [0, 4, 8, 10, 14], [0, 3, 4, 5]));
 });
 
-test("an index larger than the write buffer is whole", () => {
+test("an index larger than the write buffer is whole", async () => {
   const at = filesOf();
   const numbers = [...Array(70_000).keys()];
-  write(at("set"), 100, Array(numbers.length).fill([7]));
+  await write(at("set"), 100, Array(numbers.length).fill([7]));
   const offsets = numbers.map((number) => 2 * number);
   const expected = megatronIndex(8, Array(numbers.length).fill(1), offsets, [...numbers, numbers.length]);
   expect(readFileSync(at("set.idx")).equals(expected)).toBe(true);

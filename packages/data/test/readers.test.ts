@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { readDocuments } from "../src/documents.js";
+import { readDocuments } from "../src/records/documents.js";
 import { expectRefusal, filesOf, jsonLines, read, tokensOf, zstdOf } from "./helpers.js";
 
 const TEXT = "the café 😀\n\nand the <|endoftext|> dog\n";

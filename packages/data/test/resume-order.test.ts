@@ -9,7 +9,7 @@ test("a new process that resumes after step 7, in the second epoch, sees an unbr
   const sampler = new Sampler(countingStream(11), options);
   const unbroken = Array.from({ length: 15 }, (_, step) => [...sampler.batch(2 * step, 2).inputs]);
   const script = `
-    const { Sampler } = await import(${JSON.stringify(import.meta.resolve("../dist/batches.js"))});
+    const { Sampler } = await import(${JSON.stringify(import.meta.resolve("../dist/tokens/sampler.js"))});
     const read = (start, length) => Int32Array.from({ length }, (_, at) => start + at);
     const sampler = new Sampler({ length: 11, read }, ${JSON.stringify(options)});
     console.log(JSON.stringify([8, 9, 10, 11, 12, 13, 14, 15].map((step) => [...sampler.batch(2 * step - 2, 2).inputs])));`;

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { OVERLAP, Stitcher } from "../src/corpus/stitcher.js";
 import { prepareDataset } from "../src/index.js";
-import { OVERLAP, Stitcher } from "../src/stitcher.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokenizer, tokensOf } from "./helpers.js";
 
 const LONG = Array.from({ length: 100_000 }, (_, number) => `the cat ${number % 997}  saw 😀 a dog\n`).join("");

@@ -10,9 +10,9 @@ import {
   type Message,
   type Tokenizer,
 } from "@offramp/tokenizer";
+import { isAboutExample, isRejection } from "../common/metadata.js";
 import type { Exchange } from "./exchange.js";
 import { type ExampleFields, isEmpty, isListed, type Layout } from "./layout.js";
-import { isAboutExample, isRejection } from "./metadata.js";
 
 /** Hears the name of each field that is left out. */
 export type OnLeftOut = (name: string) => void;

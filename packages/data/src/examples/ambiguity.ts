@@ -1,12 +1,11 @@
 // A field that passes for metadata is part of the prompt after all, if nothing else tells the records' prompts apart.
-import { createHash } from "node:crypto";
+
 import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
+import { isKind } from "../common/metadata.js";
+import { hashJson } from "../files/hashing.js";
 import type { Exchange } from "./exchange.js";
 import { type ExampleFields, isListed, type Layout } from "./layout.js";
-import { isKind } from "./metadata.js";
-
-const hashOf = (value: unknown): string => createHash("sha256").update(JSON.stringify(value)).digest("base64");
 
 export class Ambiguity {
   /** The first record with each prompt. */
@@ -18,7 +17,7 @@ export class Ambiguity {
     const settled = [Object.values(layout).flat(), given.ignoreFields].flat().filter((name) => name !== undefined);
     const kinds = Object.entries(fields).filter(([name]) => isKind(name) && !isListed(name, settled));
     if (kinds.length === 0 || (given.promptField && given.replyField)) return;
-    const [prompt, reply] = [hashOf(messages.slice(0, -1)), hashOf(messages.at(-1))];
+    const [prompt, reply] = [hashJson(messages.slice(0, -1)), hashJson(messages.at(-1))];
     const first = this.firsts.get(prompt);
     if (!first) this.firsts.set(prompt, { reply, kinds: Object.fromEntries(kinds) });
     if (!first || first.reply === reply) return;

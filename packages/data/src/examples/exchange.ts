@@ -1,10 +1,10 @@
 // A record in any layout, as one conversation.
 
-import { InputError } from "@offramp/base";
-import { chatMessagesOf, isRecord, type JsonRecord, type Message, roleOf } from "@offramp/tokenizer";
-import { kindOf } from "../entries.js";
+import { InputError, isRecord } from "@offramp/base";
+import { CHAT_ROLES, chatMessagesOf, type JsonRecord, type Message, roleOf } from "@offramp/tokenizer";
+import { isRejection } from "../common/metadata.js";
+import { kindOf } from "../records/entries.js";
 import { isEmpty, isListed, jsonIn, type Layout, messagesIn } from "./layout.js";
-import { checkMessage } from "./message-check.js";
 
 export interface Exchange {
   readonly messages: readonly Message[];
@@ -165,4 +165,33 @@ export function exchangeOf(record: JsonRecord, layout: Layout, ignoreFields?: re
     isLearnt.unshift(false);
   }
   return { messages, isLearnt, variables: variablesOf(fields, layout), isPair };
+}
+
+/** Templates write only a call's name and its arguments. */
+function checkCall(call: unknown, number: number): void {
+  const { name, arguments: _, index: __, ...others } = Object(Object(call).function);
+  const other = Object.keys(others).find((key) => !isEmpty(others[key]));
+  if (typeof name === "string" && other === undefined) return;
+  throw new InputError(
+    `message ${number} has a tool call with ${other ? `the field ${JSON.stringify(other)}` : "no name"}. ` +
+      'Write it as {"name": "…", "arguments": {…}}.',
+  );
+}
+
+/** What a message of an example must be, whatever the template. */
+function checkMessage({ role, content, tool_calls, ...others }: Message, number: number, isLearnt: boolean): void {
+  for (const call of tool_calls ?? []) checkCall(call, number);
+  const verdict = Object.keys(others).find((name) => isLearnt && isRejection(name, others[name]));
+  if (verdict !== undefined)
+    throw new InputError(
+      `the ${JSON.stringify(verdict)} of message ${number} marks it as a reply not to learn. Give it a "weight" of 0, ` +
+        `or pass \`ignoreFields\` ${verdict}.`,
+    );
+  if (!CHAT_ROLES.includes(role))
+    throw new InputError(
+      `message ${number} has the role ${JSON.stringify(role)}. Give it one of ${CHAT_ROLES.join(", ")}.`,
+    );
+  if (isLearnt && isEmpty(content) && !tool_calls) throw new InputError(`message ${number} is a reply, but is empty.`);
+  const half = /\p{Surrogate}/u.exec(content)?.[0];
+  if (half) throw new InputError(`its text holds ${JSON.stringify(half)}, which is half of a character.`);
 }

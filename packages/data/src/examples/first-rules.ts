@@ -2,7 +2,7 @@
 
 import { InputError } from "@offramp/base";
 import { commonLength, type JsonRecord, type Message } from "@offramp/tokenizer";
-import { sameName } from "../field-names.js";
+import { sameName } from "../common/field-names.js";
 import { checkLength, type Encoding } from "./encode.js";
 import { append, type Example, exampleOf } from "./example.js";
 import { jsonIn } from "./layout.js";

@@ -1,9 +1,9 @@
 // Which of a record's fields hold which part of an example.
 
-import { InputError } from "@offramp/base";
-import { CHAT_ROLES, isRecord, type JsonRecord, roleOf } from "@offramp/tokenizer";
-import { listNames } from "../field-names.js";
-import { wordsOf } from "./metadata.js";
+import { InputError, isRecord } from "@offramp/base";
+import { CHAT_ROLES, type JsonRecord, roleOf } from "@offramp/tokenizer";
+import { listNames } from "../common/field-names.js";
+import { wordsOf } from "../common/metadata.js";
 
 /** What the user says of the fields. */
 export interface ExampleFields {
@@ -99,11 +99,11 @@ function usualNames(names: readonly string[], kind: keyof typeof NAMES): string[
   return NAMES[kind].flatMap((usual) => names.filter((_, at) => isUsual(usual, at)));
 }
 
-function named(fields: JsonRecord, wanted: string, flag: string): string {
+function named(fields: JsonRecord, wanted: string, key: string): string {
   const names = Object.keys(fields);
   const found = names.includes(wanted) ? wanted : names.find((name) => isListed(name, [wanted]));
   if (found !== undefined) return found;
-  throw new InputError(`it has no field ${JSON.stringify(wanted)}, which ${flag} names. ${listNames(names)}.`);
+  throw new InputError(`it has no field ${JSON.stringify(wanted)}, which ${key} names. ${listNames(names)}.`);
 }
 
 /** A request comes before what it is about, as in Alpaca. */

@@ -1,11 +1,15 @@
 // The one reader of examples, for training and for scoring.
 
-import { InputError } from "@offramp/base";
+import { InputError, isInputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
-import { listNames } from "../field-names.js";
-import { listSome } from "../notices.js";
-import { splitFieldCheck } from "../other-fields.js";
-import { type DataRecord, type RecordOptions, readRecords } from "../records.js";
+import { listNames } from "../common/field-names.js";
+import { brokenAt, listQuoted, listSome } from "../common/messages.js";
+import { isMetadata, wordsOf } from "../common/metadata.js";
+import type { ReadOptions } from "../common/options.js";
+import { follows } from "../common/rules.js";
+import type { DataFile } from "../files/listing.js";
+import { splitFieldCheck } from "../records/other-fields.js";
+import { type DataRecord, type RecordOptions, readRecords, rejectRecord } from "../records/records.js";
 import { checkOtherFields, FieldError } from "./accounting.js";
 import { Ambiguity } from "./ambiguity.js";
 import { chatExamples, completionExample, type Encoding } from "./encode.js";
@@ -22,16 +26,10 @@ import {
   NAME_THE_FIELDS,
   withInnerFields,
 } from "./layout.js";
-import { isMetadata, wordsOf } from "./metadata.js";
 
-export interface ExampleOptions
-  extends ExampleFields,
-    Pick<Encoding, "now" | "specialTokens">,
-    Pick<RecordOptions, "cacheDir" | "encoding" | "skipBadRecords" | "rules" | "onNotice"> {
+export interface ExampleOptions extends ExampleFields, ReadOptions, Pick<Encoding, "now"> {
   /** Whether a prompt and its reply go through the chat template. Default: if there is one. */
   readonly format?: "chat" | "completion" | undefined;
-  /** Records that name one are text, whatever else they hold. */
-  readonly textField?: string | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -42,7 +40,7 @@ export interface ExampleRecord {
   readonly reference: string | undefined;
 }
 
-interface ReadOptions extends Pick<RecordOptions, "heldOut"> {
+interface PathOptions extends Pick<RecordOptions, "heldOut"> {
   /** The paths as the user gave them. A file of plain text is refused if it is one of these, and otherwise left out. */
   readonly named?: readonly string[];
   /** May refuse a record with an `InputError`, which is then told with its place, or skipped. */
@@ -56,8 +54,9 @@ const TEXT_NAME = /^(text|contents?|body|document|raw content)$/;
 const CLASS_NAME = /(^| )(labels?|class|category|intent|sentiment)$/;
 
 /** A stored run keeps its rules, unless it is told to read its data in a way that they lack, which makes it another run. */
-export function usesFirstRules({ rules, format, promptField, replyField, systemField }: ExampleOptions): boolean {
-  return rules === 1 && format !== "chat" && !(promptField ?? replyField ?? systemField);
+export function usesFirstRules(options: ExampleOptions): boolean {
+  const { format, promptField, replyField, systemField } = options;
+  return !follows(options, "exampleLayouts") && format !== "chat" && !(promptField ?? replyField ?? systemField);
 }
 
 /** Whether the first records are examples, and not text. Where they could be examples by other names, it asks. */
@@ -122,14 +121,14 @@ export class ExampleReader {
     this.encoding = { tokenizer, endTokens, longest, now, specialTokens, onLeftOut };
   }
 
-  async read(paths: readonly string[], { named = paths, heldOut, check }: ReadOptions = {}): Promise<ExampleRecord[]> {
+  async read(paths: readonly string[], { named = paths, heldOut, check }: PathOptions = {}): Promise<ExampleRecord[]> {
     const { options } = this;
     const found: ExampleRecord[] = [];
     const skippedBefore = this.skipped;
     const onSkip = ({ message }: { message: string }): void => {
       if (this.skipped++ === skippedBefore) this.firstSkipped = message;
     };
-    const onOtherFile = (path: string, inFolder: boolean): void => {
+    const onOtherFile = ({ path, inFolder }: DataFile): void => {
       const problem = `${path} holds no prompts and replies, as the other data does.`;
       if (!inFolder && named.includes(path))
         throw new InputError(`${problem} Leave it out, or use it in a run of its own.`);
@@ -147,12 +146,9 @@ export class ExampleReader {
         if (record) check?.(record);
         if (record) found.push(record);
       } catch (cause) {
-        if (!(cause instanceof Error) || cause.name !== "InputError") throw cause;
-        const message = `${path}, line ${line}: ${cause.message}`;
-        if (cause instanceof FieldError) throw new InputError(message, { cause });
-        if (!options.skipBadRecords)
-          throw new InputError(`${message} \`skipBadRecords\` leaves such records out.`, { cause });
-        onSkip({ message });
+        if (!isInputError(cause)) throw cause;
+        if (cause instanceof FieldError) throw brokenAt(path, line, cause.message);
+        rejectRecord({ path }, line, cause.message, reading);
       }
     }
     if (found.length > 0) return found;
@@ -182,13 +178,7 @@ export class ExampleReader {
       );
     if (unprompted.length > 0)
       onNotice?.(`${unprompted.length} of ${records} records have an empty prompt: ${listSome(unprompted)}.`);
-    if (leftOut.size > 0)
-      onNotice?.(
-        `Left out of the examples: ${listSome(
-          [...leftOut].map((name) => JSON.stringify(name)),
-          30,
-        )}.`,
-      );
+    if (leftOut.size > 0) onNotice?.(`Left out of the examples: ${listQuoted([...leftOut])}.`);
     if (skipped > 0) onNotice?.(`Bad records skipped: ${skipped}, such as ${this.firstSkipped}`);
   }
 

@@ -1,18 +1,19 @@
 // Examples to train on, and examples that training never sees.
+
 import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
-import { shuffledSample } from "../batches.js";
-import { type SplitOptions, sharesOf } from "../split.js";
-import { resolveSplits } from "../split-listing.js";
+import type { DataOptions, SplitOptions } from "../common/options.js";
+import { shuffledSample } from "../common/random.js";
+import { sharesOf } from "../corpus/split.js";
+import type { Role } from "../files/dataset-folder.js";
+import { resolveSplits } from "../files/split-listing.js";
+import { totalLength } from "../tokens/spans.js";
 import type { Encoding } from "./encode.js";
-import { type Example, learntSpans } from "./example.js";
-import { type ExampleOptions, ExampleReader, usesFirstRules } from "./reader.js";
+import { type Example, learntSpans, tokensIn } from "./example.js";
+import { type ExampleOptions, ExampleReader, type ExampleRecord, usesFirstRules } from "./reader.js";
 
-export interface ExampleSplitOptions
-  extends ExampleOptions,
-    Pick<Encoding, "longest">,
-    Omit<SplitOptions, "sequenceLength"> {
-  readonly paths: readonly string[];
+export interface ExampleSplitOptions extends ExampleOptions, DataOptions, SplitOptions, Pick<Encoding, "longest"> {
+  readonly seed: number;
   /** The hash of a run that resumes. */
   readonly begunWith?: string | undefined;
   /** How many of the records to hold out at least, where a share of them is. */
@@ -36,8 +37,15 @@ export interface ExampleSplit {
   readonly testHash: string;
 }
 
-/** A record's examples stay on one side of a split. */
-type Group = readonly Example[];
+/** A record's examples, which stay on one side of a split. */
+interface Group {
+  readonly examples: readonly Example[];
+  /** A hash for each reply, with all that leads to it. A longer conversation may hold the whole of another. */
+  readonly keys: readonly string[];
+}
+
+type Sides = Record<Role, readonly Group[]>;
+type Options = ExampleSplitOptions & { readonly shares: ReturnType<typeof sharesOf> };
 
 const FIRST_EXAMPLES = 3;
 const FEW_RECORDS = 200;
@@ -51,97 +59,92 @@ function hashOf(...parts: (readonly Example[])[]): string {
   return hash.digest("hex");
 }
 
-/** One for each reply, with all that leads to it. A longer conversation may hold the whole of another. */
-function keysOf(group: Group): string[] {
-  return group.flatMap((example) =>
+function groupOf({ examples }: ExampleRecord): Group {
+  const keys = examples.flatMap((example) =>
     learntSpans(example).map(({ end }) =>
       createHash("sha256").update(example.tokens.subarray(0, end)).digest("base64"),
     ),
   );
+  return { examples, keys };
 }
 
+const examplesIn = (...sides: (readonly Group[])[]): Example[] => sides.flat().flatMap(({ examples }) => examples);
+
 function without(groups: readonly Group[], heldOut: readonly Group[]): Group[] {
-  const held = new Set(heldOut.map((group) => keysOf(group).at(-1)));
-  return groups.filter((group) => !keysOf(group).some((key) => held.has(key)));
+  const held = new Set(heldOut.map(({ keys }) => keys.at(-1)));
+  return groups.filter(({ keys }) => !keys.some((key) => held.has(key)));
 }
 
 /** Each record once, and first those that no other repeats, since holding one out takes its copies from training too. */
 function candidatesIn(groups: readonly Group[]): Group[] {
-  const keys = groups.map(keysOf);
   const counts = new Map<string | undefined, number>();
-  for (const key of keys.flat()) counts.set(key, (counts.get(key) ?? 0) + 1);
-  const distinct = [...new Map(groups.map((group, at) => [keys[at]?.at(-1), group]))];
-  const isRepeated = ([key]: (typeof distinct)[number]): number => Number((counts.get(key) as number) > 1);
-  return distinct.sort((one, other) => isRepeated(one) - isRepeated(other)).map(([, group]) => group);
+  for (const key of groups.flatMap(({ keys }) => keys)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  const isRepeated = ({ keys }: Group): number => Number((counts.get(keys.at(-1)) as number) > 1);
+  const distinct = new Map(groups.map((group) => [group.keys.at(-1), group]));
+  return [...distinct.values()].sort((one, other) => isRepeated(one) - isRepeated(other));
 }
 
-export const tokensIn = (examples: readonly Example[]): number =>
-  examples.reduce((sum, { tokens }) => sum + tokens.length, 0);
-
-interface Records {
-  readonly all: readonly Group[];
-  /** These two are from files of their own. */
-  readonly validation: readonly Group[];
-  readonly test: readonly Group[];
+/** Takes the shares out of the records. The first rules know nothing of copies. */
+function holdOut(groups: readonly Group[], options: Options): Sides {
+  const { seed, shares, leastValidation = () => 0, leastValidationTokens = -1 } = options;
+  const shuffled = groups.map((_, at) => groups[shuffledSample(at, groups.length, seed)] as Group);
+  const candidates = usesFirstRules(options) ? shuffled : candidatesIn(shuffled);
+  const count = candidates.length;
+  const take = (share: number, least: number): Group[] =>
+    share > 0 && count > 1 ? candidates.splice(0, Math.max(1, least, Math.round(share * count))) : [];
+  const [validation, test] = [take(shares.validation, leastValidation(count)), take(shares.test, 0)];
+  const keeping = (train: Group[], validation: Group[]): Sides => {
+    if (train.length > 0) return { train, validation, test };
+    throw new InputError(
+      `The data has only ${count} different records, and none is left to train on. Add some, or give \`valData\`.`,
+    );
+  };
+  if (usesFirstRules(options)) return keeping(candidates, validation);
+  let tokens = tokensIn(examplesIn(validation));
+  while (shares.validation > 0 && tokens <= leastValidationTokens && candidates.length > 1) {
+    validation.push(candidates.pop() as Group);
+    tokens += tokensIn(examplesIn(validation.slice(-1)));
+  }
+  const train = without(shuffled, [...validation, ...test]);
+  const isTooCostly = options.mayHoldNone && groups.length > 2 && 2 * train.length <= groups.length;
+  return isTooCostly ? keeping(without(shuffled, test), []) : keeping(train, validation);
 }
-
-type Division = Omit<ExampleSplit, "skipped"> & { readonly notices: string[] };
 
 /** With `testYields`, a test example that is also in the data is taken out of the test, and not out of training. */
 function divide(
-  { all, ...given }: Records,
-  shares: ReturnType<typeof sharesOf>,
-  options: ExampleSplitOptions,
+  given: Sides,
+  options: Options,
   testYields: boolean,
-): Division {
-  const { seed, leastValidation = () => 0, leastValidationTokens = -1 } = options;
-  const keepsCopies = usesFirstRules(options);
+): Omit<ExampleSplit, "skipped"> & { notices: string[] } {
   const notices: string[] = [];
-  const apart = (groups: readonly Group[], others: readonly Group[], role: string): readonly Group[] => {
-    const rest = keepsCopies ? groups : without(groups, others);
+  const apart = (groups: readonly Group[], others: readonly Group[], role: Role): readonly Group[] => {
+    const rest = usesFirstRules(options) ? groups : without(groups, others);
     if (rest.length > 0 || groups.length === 0) return rest;
     notices.push(`The ${role} examples are trained on too, so their scores say nothing of unseen ones.`);
     return groups;
   };
-  const own = apart(apart(all, given.validation, "validation"), testYields ? [] : given.test, "test");
-  const shuffled = own.map((_, at) => own[shuffledSample(at, own.length, seed)] as Group);
-  const candidates = keepsCopies ? [...shuffled] : candidatesIn(shuffled);
-  const count = candidates.length;
-  const take = (share: number, least: number): Group[] =>
-    share > 0 && count > 1 ? candidates.splice(0, Math.max(1, least, Math.round(share * count))) : [];
-  const taken = { validation: take(shares.validation, leastValidation(count)), test: take(shares.test, 0) };
-  let tokens = keepsCopies || shares.validation === 0 ? Number.POSITIVE_INFINITY : tokensIn(taken.validation.flat());
-  while (tokens <= leastValidationTokens && candidates.length > 1) {
-    taken.validation.push(candidates.pop() as Group);
-    tokens += tokensIn(taken.validation.at(-1) as Group);
-  }
-  let kept = keepsCopies ? candidates : without(shuffled, [...taken.validation, ...taken.test]);
-  if (options.mayHoldNone && !keepsCopies && own.length > 2 && 2 * kept.length <= own.length)
-    [kept, taken.validation] = [without(shuffled, taken.test), []];
-  if (kept.length === 0)
-    throw new InputError(
-      `The data has only ${count} different records, and none is left to train on. Add some, or give \`valData\`.`,
-    );
-  const copies = all.length - kept.length - taken.validation.length - taken.test.length;
-  if (copies > 0) notices.push(`Not trained on, as copies of held-out examples: ${copies} of ${all.length} records.`);
+  const own = apart(apart(given.train, given.validation, "validation"), testYields ? [] : given.test, "test");
+  const taken = holdOut(own, options);
+  const [records, held] = [given.train.length, taken.validation.length];
+  const copies = records - totalLength(Object.values(taken));
+  if (copies > 0) notices.push(`Not trained on, as copies of held-out examples: ${copies} of ${records} records.`);
   // In a small table each row may be a fact of its own, which its author expects the model to know.
-  if (!keepsCopies && taken.validation.length > 0 && all.length <= FEW_RECORDS) {
+  if (!usesFirstRules(options) && held > 0 && records <= FEW_RECORDS) {
     notices.push(
-      `Held out for validation, and so not learnt: ${taken.validation.length} of ${all.length} records. To learn them all, name the data as \`valData\` too.`,
+      `Held out for validation, and so not learnt: ${held} of ${records} records. To learn them all, name the data as \`valData\` too.`,
     );
   }
-  const tested = testYields ? apart(given.test, kept, "test") : given.test;
-  if (tested.length < given.test.length)
-    notices.push(
-      `Not scored, as the run has trained on them: ${given.test.length - tested.length} of ${given.test.length} test records.`,
-    );
+  const tested = testYields ? apart(given.test, taken.train, "test") : given.test;
+  const seen = given.test.length - tested.length;
+  if (seen > 0)
+    notices.push(`Not scored, as the run has trained on them: ${seen} of ${given.test.length} test records.`);
 
-  const [train, validation] = [kept.flat(), [...given.validation, ...taken.validation].flat()];
-  const test = [...tested, ...taken.test].flat();
+  const [train, validation] = [examplesIn(taken.train), examplesIn(given.validation, taken.validation)];
+  const test = examplesIn(tested, taken.test);
   return {
     ...{ train, validation, test: test.length > 0 ? test : undefined, notices },
     ...{ hash: hashOf(train, validation), testHash: hashOf(test) },
-    first: own.slice(0, FIRST_EXAMPLES).flat().slice(0, FIRST_EXAMPLES),
+    first: examplesIn(own.slice(0, FIRST_EXAMPLES)).slice(0, FIRST_EXAMPLES),
   };
 }
 
@@ -150,18 +153,18 @@ export async function splitExamples(
   options: ExampleSplitOptions,
 ): Promise<ExampleSplit> {
   const { paths, validationPaths, testPaths } = await resolveSplits(options);
-  const shares = sharesOf({ ...options, validationPaths, testPaths });
+  const withShares = { ...options, shares: sharesOf({ ...options, validationPaths, testPaths }) };
   const reader = new ExampleReader(model, options);
   const named = [options.paths, options.validationPaths ?? [], options.testPaths ?? []].flat();
   const read = async (paths: readonly string[], heldOut?: readonly string[]): Promise<Group[]> =>
-    paths.length > 0 ? (await reader.read(paths, { named, heldOut })).map(({ examples }) => examples) : [];
-  const all = await read(paths, [...validationPaths, ...testPaths]);
-  const records = { all, validation: await read(validationPaths), test: await read(testPaths) };
+    paths.length > 0 ? (await reader.read(paths, { named, heldOut })).map(groupOf) : [];
+  const train = await read(paths, [...validationPaths, ...testPaths]);
+  const given = { train, validation: await read(validationPaths), test: await read(testPaths) };
   reader.finish();
-  const usual = divide(records, shares, options, false);
+  const usual = divide(given, withShares, false);
   // A run may be given test data after it has begun, when it is too late to keep that out of training.
   const isLate = (options.begunWith ?? usual.hash) !== usual.hash;
-  const { notices, ...split } = isLate ? divide(records, shares, options, true) : usual;
+  const { notices, ...split } = isLate ? divide(given, withShares, true) : usual;
   for (const notice of notices) options.onNotice?.(notice);
   return { ...split, skipped: reader.skipped };
 }

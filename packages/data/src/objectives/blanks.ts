@@ -2,10 +2,9 @@
 
 import { InputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { Draws } from "./draws.js";
-import { batchOf, type Sample } from "./rows.js";
-import { cutAfter, documentsIn, lengthOf, type Stretch, sentenceEnds, specialIds } from "./vocabulary.js";
-import type { WindowObjective } from "./window-objective.js";
+import { Draws } from "../common/random.js";
+import { batchOf, type Sample, type WindowObjective } from "./rows.js";
+import { cutAfter, documentsIn, lengthOf, type Range, sentenceEnds, specialIds } from "./vocabulary.js";
 
 export const BLANK_TOKENS = {
   start: "[CLS]",
@@ -39,13 +38,13 @@ const SPAN_WEIGHTS: readonly number[] = Array.from({ length: LONGEST_SPAN }, (_,
 /** `spans` are in the order of Part B. A span that ends the text is not closed, since the text may go on. */
 export function blankOut(
   tokens: ArrayLike<number>,
-  spans: readonly Stretch[],
+  spans: readonly Range[],
   mask: number,
   { open, close }: Pick<Ids, "open" | "close">,
 ): Sample {
   const all = Array.from(tokens);
   const inputs: number[] = [];
-  const maskPositions: Map<Stretch, number> = new Map();
+  const maskPositions: Map<Range, number> = new Map();
   let copied = 0;
   for (const span of spans.toSorted(([one], [other]) => one - other)) {
     inputs.push(...all.slice(copied, span[0]), mask);
@@ -74,7 +73,7 @@ export function blankOut(
 }
 
 /** Spans of these lengths, in this order, with a token or more between them. Those that do not fit are left out. */
-function place(draws: Draws, lengths: readonly number[], region: Stretch): Stretch[] {
+function place(draws: Draws, lengths: readonly number[], region: Range): Range[] {
   const slack = lengthOf(region) + 1 - lengths.reduce((sum, length) => sum + length + 1, 0);
   if (slack < 0) return lengths.length > 1 ? place(draws, lengths.slice(1), region) : [region];
   const offsets = lengths.map(() => draws.integer(0, slack)).sort((one, other) => one - other);
@@ -87,7 +86,7 @@ function place(draws: Draws, lengths: readonly number[], region: Stretch): Stret
 }
 
 /** Shorter documents take their share of the spans, and the longest the rest. */
-function shortSpans(draws: Draws, documents: readonly Stretch[], budget: number): Stretch[] {
+function shortSpans(draws: Draws, documents: readonly Range[], budget: number): Range[] {
   const drawn: number[] = [];
   for (let total = 0; total < budget; total += drawn.at(-1) as number) drawn.push(1 + draws.weighted(SPAN_WEIGHTS));
   const lengths = draws.shuffled(drawn);
@@ -103,7 +102,7 @@ function shortSpans(draws: Draws, documents: readonly Stretch[], budget: number)
     });
 }
 
-function sentenceSpans(draws: Draws, sentences: readonly Stretch[], budget: number): Stretch[] {
+function sentenceSpans(draws: Draws, sentences: readonly Range[], budget: number): Range[] {
   let covered = 0;
   return draws.shuffled(sentences).filter((sentence) => {
     covered += lengthOf(sentence);
@@ -133,7 +132,7 @@ export function blankInfilling(tokenizer: Tokenizer, sequenceLength: number, set
       const samples = windows.map((window, row) => {
         const draws = new Draws("blanks", ...key, row);
         const tokens = [ids.start, ...window, endOfText];
-        const text: Stretch = [1, length - 1];
+        const text: Range = [1, length - 1];
         const documents = documentsIn(tokens, text, endOfText);
         if (kind === "long" && (window.includes(endOfText) || draws.uniform() < 0.5))
           return blankOut(tokens.slice(0, -1), [[length - 1 - longSpan, length - 1]], ids.long, ids);

@@ -1,6 +1,5 @@
-import { shuffledSample } from "../batches.js";
+import { Draws, shuffledSample } from "../common/random.js";
 import type { Example } from "../examples/example.js";
-import { Draws } from "./draws.js";
 import { type ArrangedBatch, batchOf, type Sample } from "./rows.js";
 
 /** The most batches that are sorted together. More would leave less to chance. */

@@ -2,10 +2,9 @@
 
 import { InputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { Draws } from "./draws.js";
-import { batchOf, type Sample } from "./rows.js";
-import { cutAfter, documentsIn, lengthOf, type Stretch, sentenceEnds, specialIds } from "./vocabulary.js";
-import type { WindowObjective } from "./window-objective.js";
+import { Draws } from "../common/random.js";
+import { batchOf, type Sample, type WindowObjective } from "./rows.js";
+import { cutAfter, documentsIn, lengthOf, type Range, sentenceEnds, specialIds } from "./vocabulary.js";
 
 export const MASK_TOKENS = { start: "[CLS]", separator: "[SEP]", mask: "[MASK]" } as const;
 
@@ -19,7 +18,7 @@ const LEAST_SEQUENCE = 8;
 function pairFrom(
   draws: Draws,
   window: Int32Array,
-  documents: readonly Stretch[],
+  documents: readonly Range[],
   endsSentence: (id: number) => boolean,
   target: number,
 ): [number[], number[]] {
@@ -33,7 +32,7 @@ function pairFrom(
   const end = sentences.at(-1)?.[1] ?? 0;
   const cut =
     sentences.length > 1
-      ? (sentences[draws.integer(1, sentences.length - 1)] as Stretch)[0]
+      ? (sentences[draws.integer(1, sentences.length - 1)] as Range)[0]
       : draws.integer(start + 1, Math.max(start + 1, end - 1));
   const pair: [number[], number[]] = [[...window.subarray(start, cut)], [...window.subarray(cut, end)]];
   while (pair[0].length + pair[1].length > target) {

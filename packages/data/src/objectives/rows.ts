@@ -1,4 +1,4 @@
-import type { Batch } from "../batches.js";
+import type { Batch } from "../tokens/sampler.js";
 
 /** A batch whose sequences are not plain windows of text. */
 export interface ArrangedBatch extends Batch {
@@ -63,4 +63,14 @@ export function withResets(batch: Batch, endOfTextId: number, resets: Resets): A
     visible.set([start, at + 1], 2 * row);
   }
   return { ...batch, ...(resets.positions && { positions }), ...(resets.attention && { visible }) };
+}
+
+/** Makes batches from windows of a token stream. */
+export interface WindowObjective {
+  /** The tokens in a window. */
+  readonly window: number;
+  /** A sample may use only some of a window. These parts of it make one each, and together use about all of it. */
+  piecesOf(window: Int32Array): Int32Array[];
+  /** `key` names the batch. The same key and windows give the same batch. */
+  batchOf(windows: readonly Int32Array[], key: readonly (string | number)[]): ArrangedBatch;
 }

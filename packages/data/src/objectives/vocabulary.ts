@@ -26,11 +26,11 @@ export function sentenceEnds(tokenizer: Tokenizer): (id: number) => boolean {
 }
 
 /** Tokens from `start` up to `end`. */
-export type Stretch = readonly [start: number, end: number];
+export type Range = readonly [start: number, end: number];
 
-/** Cuts a stretch after each token that `ends` a part. */
-export function cutAfter(tokens: ArrayLike<number>, [start, end]: Stretch, ends: (id: number) => boolean): Stretch[] {
-  const parts: Stretch[] = [];
+/** Cuts a range after each token that `ends` a part. */
+export function cutAfter(tokens: ArrayLike<number>, [start, end]: Range, ends: (id: number) => boolean): Range[] {
+  const parts: Range[] = [];
   for (let at = start, first = start; at < end; at++) {
     if (at < end - 1 && !ends(tokens[at] as number)) continue;
     parts.push([first, at + 1]);
@@ -39,11 +39,11 @@ export function cutAfter(tokens: ArrayLike<number>, [start, end]: Stretch, ends:
   return parts;
 }
 
-/** The documents in a stretch, without their end-of-text tokens. */
-export function documentsIn(tokens: ArrayLike<number>, whole: Stretch, endOfTextId: number | undefined): Stretch[] {
+/** The documents in a range, without their end-of-text tokens. */
+export function documentsIn(tokens: ArrayLike<number>, whole: Range, endOfTextId: number | undefined): Range[] {
   return cutAfter(tokens, whole, (id) => id === endOfTextId)
-    .map(([start, end]): Stretch => [start, tokens[end - 1] === endOfTextId ? end - 1 : end])
+    .map(([start, end]): Range => [start, tokens[end - 1] === endOfTextId ? end - 1 : end])
     .filter(([start, end]) => start < end);
 }
 
-export const lengthOf = ([start, end]: Stretch): number => end - start;
+export const lengthOf = ([start, end]: Range): number => end - start;

@@ -1,0 +1,99 @@
+import { InputError } from "@offramp/base";
+import type { JsonRecord } from "@offramp/tokenizer";
+import { brokenAt } from "../common/messages.js";
+import type { DataOptions } from "../common/options.js";
+import { peek, readUnpacked } from "../files/chunks.js";
+import { detectFormat, type RecordFormat } from "../files/formats.js";
+import { type DataFile, listFiles, withoutHeldOut } from "../files/listing.js";
+import { decodeText, NOT_TEXT, readText } from "../files/text.js";
+import type { Entry, EntryOptions, RecordFile } from "./entries.js";
+import { readJsonLines, readJsonValues } from "./json.js";
+import { textOf } from "./text-field.js";
+
+export interface DataRecord {
+  readonly fields: JsonRecord;
+  readonly path: string;
+  /** Where the record starts, from 1. In Parquet it is the row. */
+  readonly line: number;
+}
+
+export interface RecordOptions extends DataOptions, EntryOptions {
+  /** Files of these that lie in a folder of `paths` are left out. */
+  readonly heldOut?: readonly string[];
+  /** Hears of each file that has no records, as plain text has not. */
+  readonly onOtherFile?: (file: DataFile) => void;
+}
+
+/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. Plain text and indexed datasets have none. */
+export async function* readRecords(options: RecordOptions): AsyncGenerator<DataRecord> {
+  const heldOut = options.heldOut?.length ? (await listFiles({ ...options, paths: options.heldOut })).files : [];
+  for (const listed of withoutHeldOut((await listFiles(options)).files, heldOut)) {
+    const format = listed.isIndexed ? "text" : await detectFormat(listed, options);
+    if (format === "text" || format === "empty") {
+      options.onOtherFile?.(listed);
+      continue;
+    }
+    const file = { ...listed, format };
+    for await (const entries of readEntries(file, { ...options, asJson: true })) {
+      for (const { line, fields, problem } of entries) {
+        if (fields) yield { fields, path: file.path, line };
+        else rejectRecord(file, line, problem, options);
+      }
+    }
+  }
+}
+
+/** The libraries for tables and Parquet are loaded only when they are needed, so that every command starts quickly. */
+export async function* readEntries(file: RecordFile, options: EntryOptions): AsyncGenerator<Entry[]> {
+  if (file.format === "parquet") return yield* (await import("./parquet.js")).readParquet(file, options);
+  let [hasUtf8, records, damaged, firstDamaged] = [false, 0, 0, 0];
+  async function* text(): AsyncGenerator<string> {
+    for await (const chunk of decodeText(file.path, readUnpacked(file, options.onBytes), options.encoding)) {
+      hasUtf8 ||= /\P{ASCII}/u.test(chunk);
+      yield chunk;
+    }
+  }
+  const read =
+    file.format === "table"
+      ? (await import("./table.js")).readTable
+      : file.format === "json"
+        ? readJsonValues
+        : readJsonLines;
+  for await (const entries of read(text(), file.path, options)) {
+    const bad = entries.filter(({ problem }) => problem === NOT_TEXT);
+    records += entries.length;
+    damaged += bad.length;
+    firstDamaged ||= bad[0]?.line ?? 0;
+    // Skipping is for a stray byte. Here it would drop every record with an accent.
+    if (!hasUtf8 && damaged >= Math.max(3, records / 10)) throw brokenAt(file.path, firstDamaged, NOT_TEXT);
+    yield entries;
+  }
+}
+
+type Place = { readonly path: string; readonly format?: RecordFormat };
+
+export function placeOf({ path, format }: Place, line: number): string {
+  return `${path}, ${format === "parquet" ? "row" : "line"} ${line}`;
+}
+
+export function rejectRecord(file: Place, line: number, problem: string, options: EntryOptions): void {
+  const message = `${placeOf(file, line)}: ${problem}`;
+  if (!options.skipBadRecords) throw new InputError(`${message} \`skipBadRecords\` leaves such records out.`);
+  options.onSkip?.({ path: file.path, line, message });
+}
+
+/** The `prompt` of every record of a JSON Lines file or a JSON array, with its line. Empty prompts are kept. */
+export async function readPrompts(path: string, encoding?: string): Promise<{ text: string; line: number }[]> {
+  const prompts: { text: string; line: number }[] = [];
+  // The file may be a pipe, which can be opened only once.
+  const { head, whole } = await peek(readText({ path, realPath: path }, encoding), 64, (parts) => parts.join(""));
+  for await (const entries of /^\s*\[\s*\{/.test(head) ? readJsonValues(whole, path) : readJsonLines(whole)) {
+    for (const { line, fields, problem } of entries) {
+      const text = fields ? textOf(fields, "prompt", 'Each line needs a {"prompt": …}.') : { problem };
+      if (typeof text !== "string") throw brokenAt(path, line, text.problem);
+      prompts.push({ text, line });
+    }
+  }
+  if (prompts.length === 0) throw new InputError(`${path} is empty. Write a {"prompt": …} on each line.`);
+  return prompts;
+}
