@@ -8,21 +8,20 @@ export { withoutThinking } from "./examples/accounting.js";
 export {
   type Example,
   lastReplyOf,
-  learntSpans,
   markedExample,
   type ShownExample,
   shownExample,
   tokensIn,
 } from "./examples/example.js";
 export { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples } from "./examples/reader.js";
-export { type ExampleSplit, type ExampleSplitOptions, splitExamples } from "./examples/split.js";
+export { type ExampleSplit, type ExampleSplitOptions, findExamples, splitExamples } from "./examples/split.js";
 export { defaultCacheDir } from "./files/cache.js";
-export { resolveScored, resolveSplits } from "./files/split-listing.js";
+export { listHeldOut } from "./files/split-listing.js";
 export { BLANK_TOKENS, type BlankSettings, blankInfilling } from "./objectives/blanks.js";
 export { type BatchSource, groupedByLength, packed, paddedBatch } from "./objectives/example-batches.js";
 export { MASK_TOKENS, maskedPairs } from "./objectives/masks.js";
 export { type ArrangedBatch, type WindowObjective, withResets } from "./objectives/rows.js";
-export { readPrompts, readRecords } from "./records/records.js";
+export { readPrompts } from "./records/records.js";
 export * from "./settings.js";
 export { type Batch, evaluationBatches, Sampler } from "./tokens/sampler.js";
 export type { TokenStream } from "./tokens/stream.js";

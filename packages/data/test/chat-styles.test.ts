@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { learntSpans, shownExample } from "../src/index.js";
+import { learntSpans, shownExample } from "../src/examples/example.js";
 import { modelWith, readOne } from "./example-helpers.js";
 import { SEEDED } from "./helpers.js";
 

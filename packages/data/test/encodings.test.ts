@@ -1,15 +1,15 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test } from "vitest";
-import { readPrompts, readRecords } from "../src/index.js";
-import { expectRefusal, filesOf, jsonLines, read, tokensOf } from "./helpers.js";
+import { readPrompts } from "../src/index.js";
+import { expectRefusal, filesOf, jsonLines, read, recordsIn, tokensOf } from "./helpers.js";
 
 const latin1 = (text) => Buffer.from(text, "latin1");
 /** UTF-8, with a stray byte for each "@". */
 const damaged = (text) => Buffer.from(text).map((byte) => (byte === 0x40 ? 0x92 : byte));
 
-async function recordsIn(path, options = {}) {
+async function fieldsIn(path, options = {}) {
   const records = [];
-  for await (const { fields } of readRecords({ paths: [path], ...options })) records.push(fields);
+  for await (const { fields } of recordsIn({ paths: [path], ...options })) records.push(fields);
   return records;
 }
 
@@ -17,7 +17,7 @@ test("Excel's CSV is refused with the flag that reads it", async () => {
   const path = filesOf({ "a.csv": latin1("id,text\r\n1,caf\xe9 isn\x92t \x805\r\n") })("a.csv");
   await expectRefusal(read(path), /a\.csv, line 2: .*`encoding`.*windows-1252/);
   expect((await read(path, { encoding: "windows-1252" })).ids).toEqual(tokensOf("café isn’t €5"));
-  expect(await recordsIn(path, { encoding: "cp1252" })).toEqual([{ id: "1", text: "café isn’t €5" }]);
+  expect(await fieldsIn(path, { encoding: "cp1252" })).toEqual([{ id: "1", text: "café isn’t €5" }]);
   await expectRefusal(read(path, { encoding: "excel" }), /`encoding` excel is not known/);
 });
 
@@ -67,7 +67,7 @@ test.each([
 
 test("a replacement mark that the file spells is text, wherever chunks end", async () => {
   const text = "\ufffd".repeat(50_000);
-  expect(await recordsIn(filesOf({ "a.jsonl": jsonLines(text) })("a.jsonl"))).toEqual([{ text }]);
+  expect(await fieldsIn(filesOf({ "a.jsonl": jsonLines(text) })("a.jsonl"))).toEqual([{ text }]);
 });
 
 test("Parquet's values are plain, with every digit", async () => {
@@ -92,7 +92,7 @@ test("Parquet's values are plain, with every digit", async () => {
   };
   const columnData = Object.entries(row).map(([name, value]) => ({ name, data: [value] }));
   const path = filesOf({ "a.parquet": Buffer.from(parquetWriteBuffer({ columnData, schema })) })("a.parquet");
-  expect(await recordsIn(path)).toEqual([
+  expect(await fieldsIn(path)).toEqual([
     {
       ...{ big: "1152921504606846977", day: "2024-03-05", moment: "2024-03-05T00:00:00.00012Z" },
       ...{ price: "-12345678901234567890.12", missing: null, turns: [{ weight: 1, cost: "0.05" }] },

@@ -1,5 +1,5 @@
 import { loadFamily } from "../../tokenizer/test/families.js";
-import { ExampleReader } from "../src/index.js";
+import { ExampleReader, listHeldOut } from "../src/index.js";
 import { filesOf } from "./helpers.js";
 
 export const lines = (...records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
@@ -12,7 +12,7 @@ export async function modelWith(family, template?) {
 
 export async function readFile(model, name, content, options = {}) {
   const reader = new ExampleReader(model, { longest: 1000, ...options });
-  const records = await reader.read([filesOf({ [name]: content })(name)]);
+  const records = await reader.read(await listHeldOut({ paths: [filesOf({ [name]: content })(name)] }));
   reader.finish();
   return records.flatMap(({ examples }) => examples);
 }

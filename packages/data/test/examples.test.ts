@@ -1,8 +1,10 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { holdsExamples, markedExample, shownExample, splitExamples } from "../src/index.js";
+import { findExamples, markedExample, shownExample, splitExamples } from "../src/index.js";
 import { lines, modelWith, readFile, readOne } from "./example-helpers.js";
 import { expectRefusal, filesOf } from "./helpers.js";
+
+const readSplit = async (model, options) => splitExamples(model, await findExamples(options), options);
 
 const turns = (more = "", filter = "") =>
   `{% for m in messages ${filter} %}{{ m.role }}:{{ m.content }}${more}<|im_end|>{% endfor %}{{ 'assistant:' if add_generation_prompt }}`;
@@ -130,7 +132,7 @@ describe("layouts", () => {
     ["id,text,url\n1,It broke.,x\n", false],
     ["input,output\nIt broke.,bug\n", true],
   ])("%j holds examples: %s", async (table, expected) => {
-    const holds = holdsExamples([filesOf({ "a.csv": table })("a.csv")], {});
+    const holds = findExamples({ paths: [filesOf({ "a.csv": table })("a.csv")] }).then(Boolean);
     await (typeof expected === "boolean" ? expect(holds).resolves.toBe(expected) : expectRefusal(holds, expected));
   });
 });
@@ -320,7 +322,7 @@ describe("held-out examples are not trained on", () => {
   const pairs = (...prompts) => lines(...prompts.map((prompt, id) => ({ id, prompt, completion: "Hello" })));
   async function split(files, options = () => ({})) {
     const [model, at] = [await chatModel(), filesOf(files)];
-    const found = await splitExamples(model, {
+    const found = await readSplit(model, {
       paths: [at()],
       seed: 0,
       validationFraction: 0.3,
@@ -374,8 +376,8 @@ describe("held-out examples are not trained on", () => {
       validationFraction: 0.1,
       longest: 99,
     };
-    const { hash } = await splitExamples(model, options);
-    const later = await splitExamples(model, { ...options, testPaths: [at("c.jsonl")], begunWith: hash });
+    const { hash } = await readSplit(model, options);
+    const later = await readSplit(model, { ...options, testPaths: [at("c.jsonl")], begunWith: hash });
     expect([later.hash, marked(model, later.test)]).toEqual([hash, ["user:e|assistant:⟦Hello|⟧"]]);
   });
 

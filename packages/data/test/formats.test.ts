@@ -4,9 +4,8 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { readRecords } from "../src/index.js";
 import { readJsonValues } from "../src/records/json.js";
-import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokensOf, zstdOf } from "./helpers.js";
+import { expectRefusal, filesOf, jsonLines, read, recordsIn, SEEDED, tokensOf, zstdOf } from "./helpers.js";
 
 const TEXTS = ['the "café", 😀; a\tb', "two\n\nlines }]\\", "NULL", "007", "text", "<|endoftext|>", " =1+1 "];
 const RECORDS = TEXTS.map((text, id) => ({ id, text }));
@@ -196,14 +195,14 @@ test("readRecords gives every field of every format, and nothing for plain text"
   });
   const [skips, notices] = [[], []];
   const hooks = { onSkip: (skip) => skips.push(skip), onNotice: (notice) => notices.push(notice) };
-  expect(await collect(readRecords({ paths: [at()], skipBadRecords: true, ...hooks }))).toEqual([
+  expect(await collect(recordsIn({ paths: [at()], skipBadRecords: true, ...hooks }))).toEqual([
     { path: at("a.jsonl"), line: 2, fields: { messages } },
     { path: at("b.csv"), line: 3, fields: { prompt: "hi", completion: "ho" } },
     { path: at("c.parquet"), line: 1, fields: { prompt: "hi", completion: "ho" } },
   ]);
   expect(skips).toMatchObject([{ path: at("a.jsonl"), line: 3 }]);
   expect(notices).toEqual([expect.stringMatching(/b\.csv: the header is on line 2/)]);
-  await expectRefusal(collect(readRecords({ paths: [at()] })), /a\.jsonl, line 3/);
+  await expectRefusal(collect(recordsIn({ paths: [at()] })), /a\.jsonl, line 3/);
 });
 
 test.each([
@@ -222,9 +221,11 @@ test.each([
 test("standard input can be read twice, and its copy goes with the process", () => {
   const at = filesOf();
   const script = `
-    import { readRecords } from "${new URL("../dist/index.js", import.meta.url)}";
+    import { listFiles } from "${new URL("../dist/files/listing.js", import.meta.url)}";
+    import { readRecords } from "${new URL("../dist/records/records.js", import.meta.url)}";
     for (const _ of [1, 2]) {
-      for await (const { path, line, fields } of readRecords({ paths: ["-"], cacheDir: process.argv[1] })) {
+      const { files } = await listFiles({ paths: ["-"], cacheDir: process.argv[1] });
+      for await (const { path, line, fields } of readRecords(files, {})) {
         console.log(path, line, fields.text);
       }
     }`;

@@ -4,7 +4,9 @@ import { dirname, join } from "node:path";
 import { InputError } from "@offramp/base";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, onTestFinished } from "vitest";
+import { listFiles } from "../src/files/listing.js";
 import { openDataset } from "../src/index.js";
+import { readRecords } from "../src/records/records.js";
 
 export const SEEDED = { seed: 1, numRuns: 100 };
 
@@ -70,4 +72,8 @@ export function countingStream(length) {
 export async function expectRefusal(promise, message) {
   await expect(promise).rejects.toThrow(InputError);
   await expect(promise).rejects.toThrow(message);
+}
+
+export async function* recordsIn(options) {
+  yield* readRecords((await listFiles(options)).files, options, options.onOtherFile);
 }

@@ -1,3 +1,4 @@
+import { constants } from "node:buffer";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
@@ -90,7 +91,7 @@ describe("JSON Lines", () => {
 
   test("more text than a string can hold streams through in flat memory", async () => {
     const megabyte = gzipSync(jsonLines("x".repeat(8180)).repeat(128));
-    const path = filesOf({ "a.jsonl.gz": Buffer.concat(Array(600).fill(megabyte)) })("a.jsonl.gz");
+    const path = filesOf({ "a.jsonl.gz": Buffer.concat(Array(520).fill(megabyte)) })("a.jsonl.gz");
     let records = 0;
     let mostHeap = 0;
     const before = process.memoryUsage().heapUsed;
@@ -98,7 +99,8 @@ describe("JSON Lines", () => {
       records += pieces.length;
       if (records % 256 === 0) mostHeap = Math.max(mostHeap, process.memoryUsage().heapUsed);
     }
-    expect(records).toBe(600 * 128);
+    expect(records).toBe(520 * 128);
+    expect(records * 8180).toBeGreaterThan(constants.MAX_STRING_LENGTH);
     expect(mostHeap).toBeGreaterThan(0);
     expect(mostHeap - before).toBeLessThan(200 * 2 ** 20);
   });

@@ -1,22 +1,25 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { relative } from "node:path";
 import { expect, test } from "vitest";
-import { openCorpus, resolveScored, resolveSplits } from "../src/index.js";
+import { listParts } from "../src/files/split-listing.js";
+import { listHeldOut, openCorpus } from "../src/index.js";
 import { expectRefusal, filesOf, readAll, tokenizer } from "./helpers.js";
 
 const CARD = "---\nlicense: mit\n---\n# Colours\n";
 const cardWith = (configs) => `---\nconfigs: ${JSON.stringify(configs)}\n---\n`;
 const folderOf = (names, more = {}) => filesOf({ ...Object.fromEntries(names.map((name) => [name, name])), ...more });
 
-/** The three splits as names inside the folder, where "" is the whole of it. */
+/** The three splits as names inside the folder. */
 async function resolve(at, { paths = [""], validationPaths = [], testPaths = [], ...options } = {}) {
   const notices = [];
-  const resolved = await resolveSplits({
+  const parts = await listParts({
     ...{ paths: paths.map(at), validationPaths: validationPaths.map(at), testPaths: testPaths.map(at) },
     ...{ ...options, onNotice: (message) => notices.push(message) },
   });
-  const splits = Object.values(resolved).map((split) =>
-    split.map((path) => relative(at(), path).replaceAll("\\", "/")),
+  const splits = ["train", "validation", "test"].map((role) =>
+    (parts.find((part) => part.role === role)?.files ?? []).map(({ path }) =>
+      relative(at(), path).replaceAll("\\", "/"),
+    ),
   );
   return { splits, said: notices.join("\n") };
 }
@@ -50,17 +53,9 @@ test.each([
 });
 
 test("a folder of notes is read whole, and a name that might be a split is pointed out", async () => {
-  const at = folderOf([
-    "README.md",
-    "ideas.md",
-    "test results.md",
-    "training plan.md",
-    "dev/setup.md",
-    "a.txt",
-    "b.txt",
-  ]);
-  const { splits, said } = await resolve(at);
-  expect(splits).toEqual([[""], [], []]);
+  const names = ["README.md", "a.txt", "b.txt", "dev/setup.md", "ideas.md", "test results.md", "training plan.md"];
+  const { splits, said } = await resolve(folderOf(names));
+  expect(splits).toEqual([names, [], []]);
   expect(said).toMatch(/Trained on, despite the name: .*setup\.md.*test results\.md/);
 });
 
@@ -107,8 +102,8 @@ test.each([
   [{ split: [8, 1, 1] }, [["d/train.csv"], [], []]],
   [{ split: [9, 1] }, [["d/train.csv"], [], ["d/test.csv"]]],
   [{ paths: ["d", "d/test.csv"] }, [["d/train.csv"], ["d/val.csv"], ["d/test.csv"]]],
-  [{ paths: ["d/test*"] }, [["d/test*"], [], []]],
-  [{ rules: 1 }, [["d"], [], []]],
+  [{ paths: ["d/test*"] }, [["d/test.csv"], [], []]],
+  [{ rules: 1 }, [["d/test.csv", "d/train.csv", "d/val.csv"], [], []]],
 ])("with %j", async (options, expected) => {
   const at = folderOf(["d/train.csv", "d/val.csv", "d/test.csv", "other.csv"]);
   expect((await resolve(at, { paths: ["d"], ...options })).splits).toEqual(expected);
@@ -134,8 +129,8 @@ test("a corpus from files that a shell lists holds out its test split", async ()
 test("a folder is scored on its test split, or else on its validation split", async () => {
   const at = folderOf(["a/train.csv", "a/val.csv", "a/test.csv", "b/train.csv", "b/val.csv"]);
   const notices = [];
-  const scored = await resolveScored({ paths: [at("a"), at("b")], onNotice: (message) => notices.push(message) });
-  expect(scored).toEqual([at("a/test.csv"), at("b/val.csv")]);
+  const scored = await listHeldOut({ paths: [at("a"), at("b")], onNotice: (message) => notices.push(message) });
+  expect(scored.files.map(({ path }) => path)).toEqual([at("a/test.csv"), at("b/val.csv")]);
   expect(notices).toEqual([
     expect.stringMatching(/its test split is scored/),
     expect.stringMatching(/its validation split/),

@@ -4,7 +4,7 @@ import { requireInteger } from "../common/messages.js";
 import { type DataOptions, inTurn, trackPhase } from "../common/options.js";
 import type { Role } from "../files/dataset-folder.js";
 import { hashJson } from "../files/hashing.js";
-import { listParts } from "../files/split-listing.js";
+import { heldOutPaths, listParts } from "../files/split-listing.js";
 import { blendForScoring, blendForTraining, checkWeights } from "../tokens/blend.js";
 import { requireSample } from "../tokens/sampler.js";
 import { totalLength } from "../tokens/spans.js";
@@ -47,11 +47,7 @@ export async function openCorpus(given: CorpusOptions): Promise<Corpus> {
   requireInteger("`seqLength`", sequenceLength, 1);
   if (given.weights) checkWeights(given.weights, given.paths);
   const listed = await listParts(given);
-  // From here on, a folder's own held-out files count as given.
-  const [validationPaths, testPaths] = ["validation", "test"].map(
-    (role) => listed.find((part) => part.role === role)?.paths,
-  );
-  sharesOf({ ...given, validationPaths, testPaths });
+  sharesOf({ ...given, ...heldOutPaths(listed) });
   const metadata = new Set<string>();
   const found = await inTurn(listed, async (part) => ({ ...part, files: await inspectFiles(part, given, metadata) }));
   const files = found.flatMap((part) => part.files);
@@ -64,7 +60,7 @@ export async function openCorpus(given: CorpusOptions): Promise<Corpus> {
   const texts = sources.flatMap(({ role, files }) => (role === "train" ? files : []));
   const tokenizer =
     "encode" in given.tokenizer ? given.tokenizer : await cachedTokenizer(texts, given.tokenizer, given);
-  const options = { ...given, tokenizer, validationPaths, testPaths };
+  const options = { ...given, tokenizer, ...heldOutPaths(listed) };
 
   const onTokenized = trackPhase("tokenizing", files, given);
   return closingOnError(async (opened) => {

@@ -42,7 +42,7 @@ const LONGEST_SEARCHED_PAIR = 2 ** 28;
  */
 export function openDataset(options: DataOptions & CachingOptions): Promise<Dataset> {
   return closingOnError(async (opened) => {
-    const listing = await listHeldOut(options, "test");
+    const listing = await listHeldOut(options);
     const found = await inspectFiles(listing, options);
     const files = await hashFiles(found, trackPhase("hashing", found, options));
     const { stream, documents, skipped, bytes } = await openTokens(

@@ -7,9 +7,9 @@ import { brokenAt, listQuoted, listSome } from "../common/messages.js";
 import { isMetadata, wordsOf } from "../common/metadata.js";
 import type { ReadOptions } from "../common/options.js";
 import { follows } from "../common/rules.js";
-import type { DataFile } from "../files/listing.js";
+import type { DataFile, Listing } from "../files/listing.js";
 import { splitFieldCheck } from "../records/other-fields.js";
-import { type DataRecord, type RecordOptions, readRecords, rejectRecord } from "../records/records.js";
+import { type DataRecord, readRecords, rejectRecord } from "../records/records.js";
 import { checkOtherFields, FieldError } from "./accounting.js";
 import { Ambiguity } from "./ambiguity.js";
 import { chatExamples, completionExample, type Encoding } from "./encode.js";
@@ -27,7 +27,7 @@ import {
   withInnerFields,
 } from "./layout.js";
 
-export interface ExampleOptions extends ExampleFields, ReadOptions, Pick<Encoding, "now"> {
+export interface ExampleOptions extends ExampleFields, Omit<ReadOptions, "onProgress">, Pick<Encoding, "now"> {
   /** Whether a prompt and its reply go through the chat template. Default: if there is one. */
   readonly format?: "chat" | "completion" | undefined;
   readonly signal?: AbortSignal | undefined;
@@ -38,13 +38,6 @@ export interface ExampleRecord {
   readonly examples: Example[];
   /** The last reply that is learnt, if it is only text. */
   readonly reference: string | undefined;
-}
-
-interface PathOptions extends Pick<RecordOptions, "heldOut"> {
-  /** The paths as the user gave them. A file of plain text is refused if it is one of these, and otherwise left out. */
-  readonly named?: readonly string[];
-  /** May refuse a record with an `InputError`, which is then told with its place, or skipped. */
-  readonly check?: (record: ExampleRecord) => void;
 }
 
 const SAMPLED_RECORDS = 100;
@@ -60,7 +53,7 @@ export function usesFirstRules(options: ExampleOptions): boolean {
 }
 
 /** Whether the first records are examples, and not text. Where they could be examples by other names, it asks. */
-export async function holdsExamples(paths: readonly string[], options: ExampleOptions): Promise<boolean> {
+export async function holdsExamples(files: readonly DataFile[], options: ExampleOptions): Promise<boolean> {
   const { textField, promptField, replyField, systemField, ignoreFields } = options;
   const isNamed = (promptField ?? replyField ?? systemField) !== undefined;
   if (isNamed && textField !== undefined)
@@ -69,7 +62,7 @@ export async function holdsExamples(paths: readonly string[], options: ExampleOp
     );
   if (isNamed || textField !== undefined) return isNamed;
   const sample: DataRecord[] = [];
-  for await (const record of readRecords({ ...options, paths, skipBadRecords: true, onNotice: undefined })) {
+  for await (const record of readRecords(files, { ...options, skipBadRecords: true, onNotice: undefined })) {
     if (usesFirstRules(options) ? isExampleByFirstRules(record.fields) : layoutOf(record.fields, options)) return true;
     if (sample.push(record) === SAMPLED_RECORDS) break;
   }
@@ -121,7 +114,8 @@ export class ExampleReader {
     this.encoding = { tokenizer, endTokens, longest, now, specialTokens, onLeftOut };
   }
 
-  async read(paths: readonly string[], { named = paths, heldOut, check }: PathOptions = {}): Promise<ExampleRecord[]> {
+  /** `check` may refuse a record with an `InputError`, which is then told with its place, or skipped. */
+  async read({ paths, files }: Listing, check?: (record: ExampleRecord) => void): Promise<ExampleRecord[]> {
     const { options } = this;
     const found: ExampleRecord[] = [];
     const skippedBefore = this.skipped;
@@ -130,14 +124,13 @@ export class ExampleReader {
     };
     const onOtherFile = ({ path, inFolder }: DataFile): void => {
       const problem = `${path} holds no prompts and replies, as the other data does.`;
-      if (!inFolder && named.includes(path))
-        throw new InputError(`${problem} Leave it out, or use it in a run of its own.`);
+      if (!inFolder) throw new InputError(`${problem} Leave it out, or use it in a run of its own.`);
       options.onNotice?.(`${problem} It is left out.`);
     };
-    const reading = { ...options, paths, heldOut, textField: options.replyField, onSkip, onOtherFile };
     const isFirst = usesFirstRules(options);
+    const reading = { ...options, textField: options.replyField, asWritten: !isFirst, onSkip };
     const checkSplit = splitFieldCheck("`ignoreFields` FIELD");
-    for await (const { fields, path, line } of readRecords({ ...reading, asWritten: !isFirst })) {
+    for await (const { fields, path, line } of readRecords(files, reading, onOtherFile)) {
       options.signal?.throwIfAborted();
       const heeded = Object.entries(fields).filter(([name]) => !isFirst && !isListed(name, options.ignoreFields));
       checkSplit(Object.fromEntries(heeded), `${path}, line ${line}`);

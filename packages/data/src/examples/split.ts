@@ -4,15 +4,17 @@ import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
 import type { DataOptions, SplitOptions } from "../common/options.js";
 import { shuffledSample } from "../common/random.js";
+import { follows } from "../common/rules.js";
 import { sharesOf } from "../corpus/split.js";
 import type { Role } from "../files/dataset-folder.js";
-import { resolveSplits } from "../files/split-listing.js";
+import { listFiles } from "../files/listing.js";
+import { heldOutPaths, listParts, type Part } from "../files/split-listing.js";
 import { totalLength } from "../tokens/spans.js";
 import type { Encoding } from "./encode.js";
 import { type Example, learntSpans, tokensIn } from "./example.js";
-import { type ExampleOptions, ExampleReader, type ExampleRecord, usesFirstRules } from "./reader.js";
+import { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples, usesFirstRules } from "./reader.js";
 
-export interface ExampleSplitOptions extends ExampleOptions, DataOptions, SplitOptions, Pick<Encoding, "longest"> {
+export interface ExampleSplitOptions extends ExampleOptions, SplitOptions, Pick<Encoding, "longest"> {
   readonly seed: number;
   /** The hash of a run that resumes. */
   readonly begunWith?: string | undefined;
@@ -148,18 +150,32 @@ function divide(
   };
 }
 
+/** The files of the data or, if it is plain text, nothing. */
+export async function findExamples(options: ExampleOptions & DataOptions & SplitOptions): Promise<Part[] | undefined> {
+  // Plain text is listed again as a corpus, which then gives these notices.
+  const notices: string[] = [];
+  const parts = await listParts({ ...options, onNotice: (notice) => notices.push(notice) });
+  const trained = parts.flatMap(({ role, files }) => (role === "train" ? files : []));
+  if (!(await holdsExamples(trained, options))) return undefined;
+  for (const notice of notices) options.onNotice?.(notice);
+  // The first rules validate on all of a folder, even on the test data in it.
+  const validation = !follows(options, "folderSplits") && parts.find(({ role }) => role === "validation");
+  if (validation) Object.assign(validation, await listFiles({ ...options, paths: validation.paths }));
+  return parts;
+}
+
 export async function splitExamples(
   model: Pick<Encoding, "tokenizer" | "endTokens">,
+  parts: readonly Part[],
   options: ExampleSplitOptions,
 ): Promise<ExampleSplit> {
-  const { paths, validationPaths, testPaths } = await resolveSplits(options);
-  const withShares = { ...options, shares: sharesOf({ ...options, validationPaths, testPaths }) };
+  const withShares = { ...options, shares: sharesOf({ ...options, ...heldOutPaths(parts) }) };
   const reader = new ExampleReader(model, options);
-  const named = [options.paths, options.validationPaths ?? [], options.testPaths ?? []].flat();
-  const read = async (paths: readonly string[], heldOut?: readonly string[]): Promise<Group[]> =>
-    paths.length > 0 ? (await reader.read(paths, { named, heldOut })).map(groupOf) : [];
-  const train = await read(paths, [...validationPaths, ...testPaths]);
-  const given = { train, validation: await read(validationPaths), test: await read(testPaths) };
+  const read = async (role: Role): Promise<Group[]> => {
+    const part = parts.find((each) => each.role === role);
+    return part ? (await reader.read(part)).map(groupOf) : [];
+  };
+  const given = { train: await read("train"), validation: await read("validation"), test: await read("test") };
   reader.finish();
   const usual = divide(given, withShares, false);
   // A run may be given test data after it has begun, when it is too late to keep that out of training.

@@ -132,13 +132,6 @@ export function requirePaths(paths: readonly string[]): void {
   if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with `data`.");
 }
 
-/** Held-out files that lie in a training folder are not trained on, unless they are all that there is. */
-export function withoutHeldOut(files: readonly DataFile[], heldOut: readonly DataFile[]): readonly DataFile[] {
-  const places = new Set(heldOut.map(({ realPath }) => realPath));
-  const kept = files.filter(({ inFolder, realPath }) => !(inFolder && places.has(realPath)));
-  return kept.length > 0 ? kept : files;
-}
-
 /** The Hub's cache keeps a repository's files under their hashes, and gives them their names in a snapshot. */
 function snapshotIn(folder: string): string | undefined {
   const main = join(folder, "refs", "main");

@@ -3,11 +3,10 @@
 import { dirname } from "node:path";
 import { InputError } from "@offramp/base";
 import { listSome } from "../common/messages.js";
-import { type DataOptions, inTurn, type ReadOptions, type SplitOptions } from "../common/options.js";
+import { type DataOptions, inTurn, type SplitOptions } from "../common/options.js";
 import { follows } from "../common/rules.js";
 import { type Role, roleInName, type SortedFiles, sortFolder } from "./dataset-folder.js";
-import { type DataFile, type Listing, listFiles, requirePaths, withoutHeldOut } from "./listing.js";
-import { STANDARD_INPUT } from "./spool.js";
+import { type DataFile, type Listing, listFiles, requirePaths } from "./listing.js";
 
 type ListingOptions = DataOptions & SplitOptions;
 
@@ -55,7 +54,7 @@ function distinctFiles(files: readonly DataFile[], others: readonly DataFile[] =
 /** The files to score. Of a folder with splits, those are the split `role`, or else its other held-out one. */
 export async function listHeldOut(
   options: ListingOptions,
-  role: Exclude<Role, "train">,
+  role: Exclude<Role, "train"> = "test",
   outputs?: readonly string[],
 ): Promise<Listing> {
   requirePaths(options.paths);
@@ -141,6 +140,14 @@ export async function listSplits(options: ListingOptions, outputs?: readonly str
 /** The files of a corpus that is trained on, or of one that is held out whole. */
 export type Part = Listing & { readonly role: Role };
 
+/** The paths of the parts that are held out whole. A folder's own held-out files count as given. */
+export function heldOutPaths(parts: readonly Part[]): Pick<SplitOptions, "validationPaths" | "testPaths"> {
+  const [validationPaths, testPaths] = ["validation", "test"].map(
+    (role) => parts.find((part) => part.role === role)?.paths,
+  );
+  return { validationPaths, testPaths };
+}
+
 /** With `weights`, each path is a corpus of its own. Held-out data goes first, since it may turn out too small. */
 export async function listParts(options: ListingOptions): Promise<Part[]> {
   const { paths, weights, validationPaths = [], testPaths = [], splitFile } = options;
@@ -158,37 +165,15 @@ export async function listParts(options: ListingOptions): Promise<Part[]> {
       throw new InputError(`All of ${emptied.paths[0]} is held out. Leave it out of \`data\`, and its weight too.`);
     return partsOf(weights ? splits : { ...splits, train: [joinListings(splits.train)] });
   }
+  // Before that rule, only held-out files that lie in a folder were left out of it, unless they were all of it.
   const list = async (paths: readonly string[], ...heldOut: Listing[]): Promise<Listing> => {
     const listing = await listFiles({ ...options, paths }, outputs);
-    return { ...listing, files: withoutHeldOut(listing.files, joinListings(heldOut).files) };
+    const places = new Set(joinListings(heldOut).files.map(({ realPath }) => realPath));
+    const files = listing.files.filter(({ inFolder, realPath }) => !(inFolder && places.has(realPath)));
+    return files.length > 0 ? { ...listing, files } : listing;
   };
   const test = testPaths.length > 0 ? await list(testPaths) : joinListings([]);
   const validation = validationPaths.length > 0 ? await list(validationPaths, test) : joinListings([]);
   const train = await inTurn(weights ? paths.map((path) => [path]) : [paths], (group) => list(group, validation, test));
   return partsOf({ train, validation, test });
-}
-
-/** `listSplits` as paths of files, for `readRecords`. A path stays as it is if none of its files is taken from it. */
-export async function resolveSplits(
-  options: ListingOptions,
-): Promise<Record<"paths" | "validationPaths" | "testPaths", readonly string[]>> {
-  const { paths, validationPaths = [], testPaths = [] } = options;
-  if (!follows(options, "folderSplits")) return { paths, validationPaths, testPaths };
-  const { train, validation, test } = await listSplits(options);
-  return {
-    paths: await asPaths(joinListings(train), options),
-    validationPaths: await asPaths(validation, options),
-    testPaths: await asPaths(test, options),
-  };
-}
-
-/** The paths that `eval` scores: of a folder with splits, its test split or else its validation split. */
-export async function resolveScored(options: DataOptions): Promise<readonly string[]> {
-  return asPaths(await listHeldOut(options, "test"), options);
-}
-
-async function asPaths({ paths, files }: Listing, options: ReadOptions): Promise<readonly string[]> {
-  const whole = paths.length > 0 ? (await listFiles({ ...options, paths })).files : [];
-  const isWhole = whole.length === files.length && distinctFiles(whole, files).length === 0;
-  return isWhole ? paths : files.map(({ path }) => (path === STANDARD_INPUT ? "-" : path));
 }

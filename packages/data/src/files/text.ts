@@ -42,7 +42,10 @@ export async function* decodeText(
     const raw = decode(chunk);
     if (isFirst && head.includes(0) && BINARY.test(raw.slice(0, 512))) throw binary(path);
     isFirst = false;
-    yield raw.slice(afterCarriageReturn && raw.startsWith("\n") ? 1 : 0).replace(/\r\n?/g, "\n");
+    yield raw
+      .slice(afterCarriageReturn && raw.startsWith("\n") ? 1 : 0)
+      .replaceAll("\r\n", "\n")
+      .replaceAll("\r", "\n");
     if (raw !== "") afterCarriageReturn = raw.endsWith("\r");
   }
   yield decode();

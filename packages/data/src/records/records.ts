@@ -1,10 +1,9 @@
 import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
 import { brokenAt } from "../common/messages.js";
-import type { DataOptions } from "../common/options.js";
 import { peek, readUnpacked } from "../files/chunks.js";
 import { detectFormat, type RecordFormat } from "../files/formats.js";
-import { type DataFile, listFiles, withoutHeldOut } from "../files/listing.js";
+import type { DataFile } from "../files/listing.js";
 import { decodeText, NOT_TEXT, readText } from "../files/text.js";
 import type { Entry, EntryOptions, RecordFile } from "./entries.js";
 import { readJsonLines, readJsonValues } from "./json.js";
@@ -17,20 +16,16 @@ export interface DataRecord {
   readonly line: number;
 }
 
-export interface RecordOptions extends DataOptions, EntryOptions {
-  /** Files of these that lie in a folder of `paths` are left out. */
-  readonly heldOut?: readonly string[];
-  /** Hears of each file that has no records, as plain text has not. */
-  readonly onOtherFile?: (file: DataFile) => void;
-}
-
-/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. Plain text and indexed datasets have none. */
-export async function* readRecords(options: RecordOptions): AsyncGenerator<DataRecord> {
-  const heldOut = options.heldOut?.length ? (await listFiles({ ...options, paths: options.heldOut })).files : [];
-  for (const listed of withoutHeldOut((await listFiles(options)).files, heldOut)) {
+/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. `onOtherFile` hears of those with none. */
+export async function* readRecords(
+  files: readonly DataFile[],
+  options: EntryOptions,
+  onOtherFile?: (file: DataFile) => void,
+): AsyncGenerator<DataRecord> {
+  for (const listed of files) {
     const format = listed.isIndexed ? "text" : await detectFormat(listed, options);
     if (format === "text" || format === "empty") {
-      options.onOtherFile?.(listed);
+      onOtherFile?.(listed);
       continue;
     }
     const file = { ...listed, format };
@@ -49,7 +44,7 @@ export async function* readEntries(file: RecordFile, options: EntryOptions): Asy
   let [hasUtf8, records, damaged, firstDamaged] = [false, 0, 0, 0];
   async function* text(): AsyncGenerator<string> {
     for await (const chunk of decodeText(file.path, readUnpacked(file, options.onBytes), options.encoding)) {
-      hasUtf8 ||= /\P{ASCII}/u.test(chunk);
+      hasUtf8 ||= Buffer.byteLength(chunk) > chunk.length;
       yield chunk;
     }
   }

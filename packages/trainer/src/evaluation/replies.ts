@@ -5,8 +5,8 @@ import {
   ExampleReader,
   type ExampleRecord,
   holdsExamples,
-  learntSpans,
-  resolveScored,
+  lastReplyOf,
+  listHeldOut,
   withoutThinking,
 } from "@offramp/data";
 import { type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
@@ -59,7 +59,7 @@ interface Question {
 /** The prompt is the one that training would use. A tool call is compared in the template's own format. */
 function questionOf(tokenizer: Tokenizer, { examples, reference }: ExampleRecord): Question {
   const example = examples.at(-1) as Example;
-  const { start, end } = learntSpans(example).at(-1) as { start: number; end: number };
+  const { start, end } = lastReplyOf(example);
   return {
     prompt: [...example.tokens.subarray(0, start)],
     reference: reference ?? tokenizer.decode(example.tokens.subarray(start, end - 1)),
@@ -67,16 +67,10 @@ function questionOf(tokenizer: Tokenizer, { examples, reference }: ExampleRecord
   };
 }
 
-function scoredPaths(
-  { data, cacheDir, encoding }: RepliesOptions,
-  onNotice?: RepliesOptions["onNotice"],
-): Promise<string[]> {
-  return resolveScored({ paths: data, cacheDir, encoding, onNotice });
-}
-
 /** Whether `eval` should score replies, and not text. */
 export async function holdsReplies(options: RepliesOptions): Promise<boolean> {
-  return holdsExamples(await scoredPaths(options), options);
+  const { data: paths, cacheDir } = options;
+  return holdsExamples((await listHeldOut({ paths, cacheDir })).files, options);
 }
 
 async function readQuestions(
@@ -91,7 +85,8 @@ async function readQuestions(
     if (length > contextLength)
       throw new InputError(`its prompt has ${length} tokens, but the model reads at most ${contextLength}.`);
   };
-  const records = await reader.read(await scoredPaths(options, options.onNotice), { named: options.data, check });
+  const { data: paths, cacheDir, onNotice } = options;
+  const records = await reader.read(await listHeldOut({ paths, cacheDir, onNotice }), check);
   reader.finish();
   return { questions: records.map((record) => questionOf(tokenizer, record)), skipped: reader.skipped };
 }

@@ -6,12 +6,11 @@ import {
   type ExampleOptions,
   type ExampleSplit,
   type ExampleSplitOptions,
+  findExamples,
   groupedByLength,
-  holdsExamples,
-  learntSpans,
+  lastReplyOf,
   packed,
   paddedBatch,
-  resolveSplits,
   splitExamples,
   tokensIn,
 } from "@offramp/data";
@@ -45,8 +44,8 @@ export async function readExamples(
     ...corpusOptions(run, config, limits.sequenceLength),
     ...{ promptField, replyField, systemField, ignoreFields, format, now: new Date(run.beginning.began), ...limits },
   };
-  const { paths } = await resolveSplits({ ...options, onNotice: undefined });
-  if (!(await holdsExamples(paths, options))) return undefined;
+  const files = await findExamples(options);
+  if (!files) return undefined;
   refuseIf(
     fills,
     "A BERT or GLM model learns from plain text, not from prompts and replies. Name their text with `textField`.",
@@ -64,10 +63,11 @@ export async function readExamples(
     isUsual ? Math.min(USUAL_VALIDATION.records, Math.floor(USUAL_VALIDATION.share * records)) : 0;
   const endTokens = text[rulesOf(run.beginning).endTokens];
   const mayHoldNone = isUsual && limits.leastValidationTokens === undefined;
-  const examples = await splitExamples(
-    { tokenizer: text.tokenizer, endTokens },
-    { ...options, leastValidation, mayHoldNone },
-  );
+  const examples = await splitExamples({ tokenizer: text.tokenizer, endTokens }, files, {
+    ...options,
+    leastValidation,
+    mayHoldNone,
+  });
   if (examples.validation.length === 0)
     run.hooks.onNotice?.(
       "The data has too few different examples to hold one out, so validation scores what is trained on.",
@@ -96,7 +96,7 @@ function exampleSet({ tokenizer, endTokens }: Text, all: readonly Example[], max
 /** Each example's last reply, after all that leads to it. */
 function lastReplies(examples: readonly Example[]): HeldOutSequence[] {
   return examples.map((example) => {
-    const { start, end } = learntSpans(example).at(-1) as { start: number; end: number };
+    const { start, end } = lastReplyOf(example);
     return { tokens: example.tokens.subarray(0, end - 1), promptLength: start };
   });
 }
