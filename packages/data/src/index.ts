@@ -20,7 +20,7 @@ export { listHeldOut } from "./files/split-listing.js";
 export { BLANK_TOKENS, type BlankSettings, blankInfilling } from "./objectives/blanks.js";
 export { type BatchSource, groupedByLength, packed, paddedBatch } from "./objectives/example-batches.js";
 export { MASK_TOKENS, maskedPairs } from "./objectives/masks.js";
-export { type ArrangedBatch, type WindowObjective, withResets } from "./objectives/rows.js";
+export { type WindowObjective, withResets } from "./objectives/rows.js";
 export { readPrompts } from "./records/records.js";
 export * from "./settings.js";
 export { type Batch, evaluationBatches, Sampler } from "./tokens/sampler.js";

@@ -1,3 +1,5 @@
+// Randomness that is computed from a key. Stored runs resume by these very numbers, so no library can stand in.
+
 import { createHash } from "node:crypto";
 
 type Key = readonly (string | number)[];

@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
-import type { DataOptions, SplitOptions } from "../common/options.js";
+import { type DataOptions, inTurn, type SplitOptions } from "../common/options.js";
 import { shuffledSample } from "../common/random.js";
 import { follows } from "../common/rules.js";
 import { sharesOf } from "../corpus/split.js";
@@ -171,10 +171,8 @@ export async function splitExamples(
 ): Promise<ExampleSplit> {
   const withShares = { ...options, shares: sharesOf({ ...options, ...heldOutPaths(parts) }) };
   const reader = new ExampleReader(model, options);
-  const read = async (role: Role): Promise<Group[]> => {
-    const part = parts.find((each) => each.role === role);
-    return part ? (await reader.read(part)).map(groupOf) : [];
-  };
+  const read = async (role: Role): Promise<Group[]> =>
+    (await inTurn(parts, async (part) => (part.role === role ? reader.read(part) : []))).flat().map(groupOf);
   const given = { train: await read("train"), validation: await read("validation"), test: await read("test") };
   reader.finish();
   const usual = divide(given, withShares, false);

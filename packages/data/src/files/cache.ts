@@ -21,7 +21,7 @@ interface CacheEntry<Summary> {
   readonly hashes: Readonly<Record<string, string>>;
 }
 
-/** `offramp` in the user's cache folder. */
+/** `offramp` in the user's cache folder. env-paths would move it on Windows, and ignore XDG_CACHE_HOME on macOS. */
 export function defaultCacheDir(): string {
   const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
   if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, "offramp");

@@ -43,11 +43,7 @@ function sum(values: readonly number[]): number {
 
 /** The streams end to end, marked so that a `Sampler` draws from them by `weights`. */
 export function blendForTraining(streams: readonly TokenStream[], weights: readonly number[]): TokenStream {
-  let end = 0;
-  const blend = streams.map(({ length }, part) => {
-    end += length;
-    return { start: end - length, length, weight: weights[part] as number };
-  });
+  const blend = streams.map((stream, part) => ({ stream, weight: weights[part] as number }));
   return { ...concatenate(streams), blend };
 }
 

@@ -2,7 +2,7 @@ import { formatCount, InputError } from "@offramp/base";
 import { requireInteger } from "../common/messages.js";
 import { shuffledSample } from "../common/random.js";
 import { blendOf } from "./blend.js";
-import type { TokenStream, WeightedSpan } from "./stream.js";
+import type { TokenStream } from "./stream.js";
 
 export interface Batch {
   /** [sequences * sequenceLength] */
@@ -20,39 +20,31 @@ export interface Batch {
 export class Sampler {
   readonly samplesPerEpoch: number;
   private readonly sequenceLength: number;
-  private readonly seed: number;
-  private readonly corpora: readonly WeightedSpan[];
-  private readonly draw: ReturnType<typeof blendOf>;
+  private readonly windowOf: (sample: number) => Int32Array;
 
   constructor(
-    private readonly stream: TokenStream,
+    stream: TokenStream,
     { sequenceLength, seed }: { readonly sequenceLength: number; readonly seed: number },
   ) {
     requireInteger("`seqLength`", sequenceLength, 1);
+    const corpora = stream.blend ?? [{ stream, weight: 1 }];
+    for (const corpus of corpora) requireSample("The data", corpus.stream.length, sequenceLength);
+    const samples = corpora.map(({ stream }) => Math.floor((stream.length - 1) / sequenceLength));
+    const draw = blendOf(corpora.map(({ weight }) => weight));
+    this.samplesPerEpoch = samples.reduce((sum, count) => sum + count);
     this.sequenceLength = sequenceLength;
-    this.seed = seed;
-    this.corpora = stream.blend ?? [{ start: 0, length: stream.length, weight: 1 }];
-    for (const { length } of this.corpora) requireSample("The data", length, sequenceLength);
-    this.samplesPerEpoch = this.corpora.reduce((sum, corpus) => sum + this.samplesIn(corpus), 0);
-    this.draw = blendOf(this.corpora.map(({ weight }) => weight));
+    this.windowOf = (sample) => {
+      const { part, turn } = draw(sample);
+      const start = shuffledSample(turn, samples[part] as number, seed + part) * sequenceLength;
+      return corpora[part]?.stream.read(start, sequenceLength + 1) as Int32Array;
+    };
   }
 
   /** Sample numbers run on across epochs. A sample depends only on the seed and its number, so there is no state. */
   batch(firstSample: number, count: number): Batch {
     requireInteger("firstSample", firstSample, 0);
     requireInteger("count", count, 0);
-    const starts = Array.from({ length: count }, (_, row) => this.startOf(firstSample + row));
-    return readWindows(this.stream, starts, this.sequenceLength);
-  }
-
-  private startOf(sample: number): number {
-    const { part, turn } = this.draw(sample);
-    const corpus = this.corpora[part] as WeightedSpan;
-    return corpus.start + shuffledSample(turn, this.samplesIn(corpus), this.seed + part) * this.sequenceLength;
-  }
-
-  private samplesIn({ length }: WeightedSpan): number {
-    return Math.floor((length - 1) / this.sequenceLength);
+    return windowBatch(count, this.sequenceLength, (row) => this.windowOf(firstSample + row));
   }
 }
 
@@ -69,11 +61,10 @@ export function evaluationBatches(
   return {
     *[Symbol.iterator](): Generator<Batch> {
       for (let first = 0; first < windows; first += batchSize) {
-        const length = Math.min(batchSize, windows - first);
-        const starts = Array.from({ length }, (_, row) => (first + row) * sequenceLength);
-        yield readWindows(stream, starts, sequenceLength);
+        const windowOf = (row: number): Int32Array => stream.read((first + row) * sequenceLength, sequenceLength + 1);
+        yield windowBatch(Math.min(batchSize, windows - first), sequenceLength, windowOf);
       }
-      if (rest > 0) yield readWindows(stream, [scored - rest], rest);
+      if (rest > 0) yield windowBatch(1, rest, () => stream.read(scored - rest, rest + 1));
     },
   };
 }
@@ -86,13 +77,13 @@ export function requireSample(subject: string, tokens: number, sequenceLength: n
   );
 }
 
-function readWindows(stream: TokenStream, starts: readonly number[], sequenceLength: number): Batch {
-  const inputs = new Int32Array(starts.length * sequenceLength);
+function windowBatch(sequences: number, sequenceLength: number, windowOf: (row: number) => Int32Array): Batch {
+  const inputs = new Int32Array(sequences * sequenceLength);
   const targets = new Int32Array(inputs.length);
-  starts.forEach((start, row) => {
-    const window = stream.read(start, sequenceLength + 1);
+  for (let row = 0; row < sequences; row++) {
+    const window = windowOf(row);
     inputs.set(window.subarray(0, sequenceLength), row * sequenceLength);
     targets.set(window.subarray(1), row * sequenceLength);
-  });
-  return { inputs, targets, sequences: starts.length, sequenceLength };
+  }
+  return { inputs, targets, sequences, sequenceLength };
 }

@@ -3,15 +3,11 @@ import { endToEnd, type Span, totalLength } from "./spans.js";
 /** The tokens of all the documents, end to end. */
 export interface TokenStream {
   readonly length: number;
-  /** Where the corpora of a blend lie in the stream. A `Sampler` draws from them by their weights. */
-  readonly blend?: readonly WeightedSpan[];
+  /** The corpora of a blend, of which the stream is made. A `Sampler` draws from them by their weights. */
+  readonly blend?: readonly { readonly stream: TokenStream; readonly weight: number }[];
   /** Returns a new array. A range that is not wholly inside the stream is an error. */
   read(start: number, count: number): Int32Array;
   close(): void;
-}
-
-export interface WeightedSpan extends Span {
-  readonly weight: number;
 }
 
 /** For a pass over a whole stream. */
