@@ -90,7 +90,7 @@ export function checkExitLayers(layers: readonly number[], depth: number): void 
   for (const [index, layer] of layers.entries()) {
     if (layer >= depth) {
       const where = layer === depth ? "on the last layer, which is the full model" : "past the last layer";
-      const remedy = depth > 1 ? `Exits go on layers 1 to ${depth - 1}.` : "Use --exits none.";
+      const remedy = depth > 1 ? `Exits go on layers 1 to ${depth - 1}.` : "Set `exits.layers` to none.";
       throw new InputError(`The exit at layer ${layer} is ${where}: the model has ${depth}. ${remedy}`);
     }
     if (index > 0 && layer <= (layers[index - 1] as number)) {
@@ -114,26 +114,22 @@ export function resolveExitConfig(given: ExitSettings, depth: number): ExitConfi
 
   const head = settings.head ?? (layerSkip ? "shared" : "norm");
   const norm = head === "mlp" || head === "block" ? (settings.norm ?? true) : head !== "embedding";
-  refuseIf((settings.norm ?? norm) !== norm, `exits.norm can be changed for mlp and block heads, not for ${head}.`);
-  refuseIf(head === "shared" && !settings.tied, "The shared head is the model's own, so exits.tied cannot be false.");
+  refuseIf((settings.norm ?? norm) !== norm, `\`exits.norm\` can be changed for mlp and block heads, not for ${head}.`);
+  refuseIf(head === "shared" && !settings.tied, "The shared head is the model's own, so `exits.tied` cannot be false.");
   refuseIf(
     layerSkip && (settings.lossWeights || settings.initialLossWeights || settings.weightSteps),
-    "LayerSkip sets the loss weights itself. Remove the exit loss weights and their schedule, or exits.layerSkip.",
+    "LayerSkip sets the loss weights itself. Remove the exit loss weights and their schedule, or `exits.layerSkip`.",
   );
   refuseIf(
     settings.weightSteps === 0 && (settings.initialLossWeights || settings.weightSchedule !== "linear"),
-    "exits.initialLossWeights and exits.weightSchedule need exits.weightSteps, the length of the warm-up or cool-down.",
+    "`exits.initialLossWeights` and `exits.weightSchedule` need `exits.weightSteps`, the length of the warm-up or cool-down.",
   );
   if (layers.length === 0) for (const key of PER_EXIT) delete settings[key];
-  const lists = {
-    "--exit-loss-weights": settings.lossWeights,
-    "exits.initialLossWeights": settings.initialLossWeights,
-    "exits.temperatures": settings.temperatures,
-  };
-  for (const [name, list] of Object.entries(lists)) {
+  for (const key of PER_EXIT) {
+    const list = settings[key];
     refuseIf(
       list && list.length !== layers.length,
-      `${name} needs one number for each exit (${layers.join(",")}), but has ${list?.length}.`,
+      `\`exits.${key}\` needs one number for each exit (${layers.join(",")}), but has ${list?.length}.`,
     );
   }
   const lossWeights = layerSkip ? undefined : (settings.lossWeights ?? layers.map((layer) => (0.75 * layer) / depth));

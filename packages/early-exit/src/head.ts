@@ -1,15 +1,19 @@
-import type { Activation, LossSettings, OutputMatrix, Tensor } from "@offramp/kernels";
+import type { LossSettings, Ops, OutputMatrix, Tensor } from "@offramp/kernels";
 import {
   consume,
+  disposeAll,
+  type HeadTransform,
   type LinearLayer,
-  type MaskHead,
+  type Mixer,
   type NormLayer,
-  type OpenPass,
   type OrderHead,
   type Parameter,
+  type Part,
+  type Pass,
   type PassContext,
   parametersOf,
   type Sublayer,
+  TrainingPass,
 } from "@offramp/transformer";
 import { learnOrder, type OrderTargets } from "./sentence-order.js";
 
@@ -26,195 +30,177 @@ export type Entry =
   /** A new stream: a reading of the state, plus one of the previous position's last state. */
   | { readonly kind: "drafter"; readonly state: Reading; readonly previous: Reading };
 
-/** What some heads need beside the state. */
-export interface HeadInputs {
-  readonly previous?: Tensor | undefined;
-  readonly order?: OrderTargets | undefined;
-}
-
-export interface HeadPass extends OpenPass {
-  /** What the head's last norm reads. Like `output`, it lasts until `backward` or `dispose`. */
-  readonly features: Tensor;
-  /** In place of `backward`. Only for a pass that was made without `training`. */
-  dispose(): void;
-}
-
-function normPass({ ops }: PassContext, input: Tensor, norm: NormLayer): OpenPass {
-  return {
-    output: ops.norm(input, norm),
-    backward: (gradient) => consume(gradient, () => ops.normBackward(gradient, input, norm)),
-  };
-}
-
-function lensPass({ ops }: PassContext, state: Tensor, linear: LinearLayer): OpenPass {
-  return {
-    output: ops.linear(state, linear, state),
-    backward: (gradient) => consume(gradient, () => ops.add(ops.linearBackward(gradient, state, linear), gradient)),
-  };
-}
-
-/** What a head of BERT's has beyond its norm. */
-export interface Ending extends MaskHead {
-  readonly activation: Activation;
+export interface HeadLayers {
+  readonly entry?: Entry | undefined;
+  readonly sublayers: readonly Sublayer[];
+  readonly norm: NormLayer | undefined;
+  readonly transform: HeadTransform | undefined;
+  /** [vocabSize, hidden] */
+  readonly output: Parameter;
+  /** Of the logits. */
+  readonly multiplier: number;
   /** Only the full model's. */
   readonly order?: OrderHead | undefined;
 }
 
-/** With `order`, the backward pass adds the gradient of that loss, which reads the same states. */
-function transformPass(
-  context: PassContext,
-  normed: Tensor,
-  ending: Ending,
-  order: OrderTargets | undefined,
-): OpenPass & { saved: Tensor } {
-  const { ops } = context;
-  const { transform, activation } = ending;
-  const saved = ops.linear(normed, transform);
-  return {
-    saved,
-    output: ops.activation(saved, activation),
-    backward: (gradient) => {
-      const inner = consume(gradient, () => consume(saved, () => ops.activationBackward(gradient, saved, activation)));
-      const own = consume(inner, () => ops.linearBackward(inner, normed, transform));
-      return order && ending.order
-        ? consume(learnOrder(context, ending.order, normed, order), (more) => ops.add(own, more))
-        : own;
-    },
-  };
-}
-
-function drafterPass(
-  { ops }: PassContext,
-  state: Tensor,
-  previous: Tensor,
-  entry: Extract<Entry, { kind: "drafter" }>,
-): OpenPass {
-  const read = (input: Tensor, { norm, linear }: Reading, sum?: Tensor): Tensor =>
-    consume(ops.norm(input, norm), (normed) => ops.linear(normed, linear, sum));
-  const readBackward = (gradient: Tensor, input: Tensor, { norm, linear }: Reading): Tensor => {
-    const normedGradient = consume(ops.norm(input, norm), (normed) => ops.linearBackward(gradient, normed, linear));
-    return consume(normedGradient, () => ops.normBackward(normedGradient, input, norm));
-  };
-  return {
-    output: consume(read(previous, entry.previous), (sum) => read(state, entry.state, sum)),
-    backward: (gradient) =>
-      consume(gradient, () => {
-        readBackward(gradient, previous, entry.previous).dispose();
-        return readBackward(gradient, state, entry.state);
-      }),
-  };
+export interface HeadInput {
+  /** The residual stream at the head's depth. */
+  readonly state: Tensor;
+  /** For a drafter: each row's previous position's last state, or zeros. */
+  readonly previous?: Tensor | undefined;
 }
 
 /** Turns the residual stream at one depth into a prediction: an entry, its own sublayers, a norm, an output matrix. */
-export class Head {
+export class Head implements Part<HeadInput> {
   /** All that it reads, whether its own or the backbone's. */
   readonly parameters: readonly Parameter[];
+  /** Whether it reads the previous position's last state, and so can draft but never emit. */
+  readonly isDrafter: boolean;
+  /** Those of its sublayers. With any, it keeps keys and values, and so must see every token. */
+  readonly mixers: readonly Mixer[];
 
   constructor(
     /** Counts from 1, and 0 is the embedding. The full model's head is on the last layer. */
     readonly layer: number,
     /** Where it reads the stream, in sublayers passed. */
     readonly depth: number,
-    readonly sublayers: readonly Sublayer[],
-    readonly norm: NormLayer | undefined,
-    readonly output: Parameter,
-    readonly entry?: Entry,
-    readonly ending?: Ending,
+    readonly layers: HeadLayers,
+    /** The ids over which it drafts, and decides whether to try emitting, if not all. */
+    readonly vocabulary?: readonly number[] | undefined,
   ) {
+    const { entry, sublayers, norm, transform, output, order } = layers;
     const entered = entry?.kind === "drafter" ? [entry.state, entry.previous].flatMap(Object.values) : [entry?.linear];
     this.parameters = parametersOf(
       ...entered,
       ...sublayers.map(({ parameters }) => parameters),
       norm,
       { output },
-      ending,
-      ending?.transform,
-      ending?.norm,
-      ending?.order?.pooler,
-      ending?.order?.classifier,
+      transform,
+      transform?.linear,
+      transform?.norm,
+      order?.pooler,
+      order?.classifier,
     );
+    this.isDrafter = entry?.kind === "drafter";
+    this.mixers = sublayers.flatMap((sublayer) => sublayer.layers.mixer ?? []);
   }
 
-  /** With any bias. It is good while `parameters` are held. */
-  get outputMatrix(): OutputMatrix {
-    return { value: this.output.value, gradient: this.output.gradient, bias: this.ending?.bias };
-  }
-
-  /**
-   * All but the output matrix. A drafter also needs `previous`: for each row, the last state of the position before it,
-   * or zeros. `backward` consumes its gradient, frees the pass, its output included, and gives the gradient of `state`.
-   * The caller holds `parameters` until then.
-   */
-  forward(context: PassContext, state: Tensor, options: HeadInputs & { training: boolean }): HeadPass {
-    const { entry, norm, ending } = this;
-    const passes: (Pick<OpenPass, "output"> & Partial<OpenPass>)[] = [];
-    const top = (): Tensor => passes.at(-1)?.output ?? state;
-    if (entry?.kind === "lens") passes.push(lensPass(context, state, entry.linear));
+  /** Its features: what its norm reads. */
+  apply(pass: Pass, { state, previous }: HeadInput): Tensor {
+    const { entry, sublayers } = this.layers;
+    let x = state;
+    if (entry?.kind === "lens") x = pass.project(state, entry.linear, { residual: state });
     if (entry?.kind === "drafter") {
-      if (!options.previous) throw new Error("a drafter needs the previous positions' last states");
-      passes.push(drafterPass(context, state, options.previous, entry));
+      if (!previous) throw new Error("a drafter needs the previous positions' last states");
+      const residual = pass.project(previous, entry.previous.linear, { norm: entry.previous.norm });
+      x = pass.project(state, entry.state.linear, { norm: entry.state.norm, residual });
     }
-    for (const sublayer of this.sublayers) {
-      passes.push(options.training ? sublayer.forward(context, top()) : { output: sublayer.apply(context, top()) });
-    }
-    const features = top();
-    if (norm) passes.push(normPass(context, features, norm));
-    const transformed = ending && transformPass(context, top(), ending, options.order);
-    if (transformed) passes.push(transformed, normPass(context, transformed.output, ending.norm));
-    return {
-      features,
-      output: top(),
-      backward: (outputGradient) =>
-        (passes as OpenPass[]).reduceRight((gradient, pass) => {
-          pass.output.dispose();
-          return pass.backward(gradient);
-        }, outputGradient),
-      dispose: () => {
-        for (const pass of passes) pass.output.dispose();
-        transformed?.saved.dispose();
-      },
-    };
+    for (const sublayer of sublayers) x = sublayer.apply(pass, x);
+    return x;
   }
 
-  /** The forward and backward pass in one: each row's loss, and the gradient of `state`. */
+  /** From its features to what the output matrix multiplies. `normed` is the step after its norm. */
+  #ending(pass: Pass, features: Tensor): { normed: Tensor; final: Tensor } {
+    const { norm, transform, multiplier } = this.layers;
+    const normed = norm ? pass.norm(features, norm) : features;
+    if (!transform) return { normed, final: pass.scale(normed, multiplier) };
+    const transformed = pass.project(normed, transform.linear, { activation: transform.activation });
+    return { normed, final: pass.norm(transformed, transform.norm) };
+  }
+
+  /** [rows, vocabSize], or over the rows of a `reduced` output matrix. */
+  logits(pass: Pass, features: Tensor, reduced?: Parameter): Tensor {
+    const { norm, transform, multiplier, output } = this.layers;
+    const weight = reduced ?? output;
+    if (!transform && multiplier === 1) return pass.project(features, { weight }, { norm });
+    return pass.project(this.#ending(pass, features).final, { weight, bias: transform?.bias });
+  }
+
+  /** What the output matrix multiplies, for a loss that is fused with that product. */
+  final(pass: Pass, input: HeadInput): Tensor {
+    return this.#ending(pass, this.apply(pass, input)).final;
+  }
+
+  /** It is good while `parameters` are held. */
+  get #outputMatrix(): OutputMatrix {
+    const { output, transform } = this.layers;
+    return { value: output.value, gradient: output.gradient, bias: transform?.bias };
+  }
+
+  /** The forward and backward pass in one: each row's loss, and the gradient of the state. `order` adds BERT's second loss. */
   train(
     context: PassContext,
-    state: Tensor,
+    input: HeadInput,
     targets: Int32Array,
     settings: LossSettings,
-    inputs?: HeadInputs,
+    order?: OrderTargets,
   ): { losses: Tensor; stateGradient: Tensor } {
     const { ops, group } = context;
-    return context.hold(this.parameters, true, () => {
-      const pass = this.forward(context, state, { ...inputs, training: true });
-      const { losses, inputGradient } = group.withAllRows(pass.output, (all) =>
-        ops.crossEntropy(all, this.outputMatrix, targets, settings, group.shardOf(this.output)),
+    return context.learning(this, () => {
+      const pass = new TrainingPass(context);
+      const { normed, final } = this.#ending(pass, this.apply(pass, input));
+      const { losses, inputGradient } = group.withAllRows(final, (all) =>
+        ops.crossEntropy(all, this.#outputMatrix, targets, settings, group.shardOf(this.layers.output)),
       );
-      return { losses, stateGradient: pass.backward(group.sum(inputGradient)) };
+      const finalGradient = group.sum(inputGradient);
+      if (order && this.layers.order)
+        pass.tape.addGradient(normed, learnOrder(context, this.layers.order, normed, order));
+      return { losses, stateGradient: pass.tape.backward(final, finalGradient, input.state) as Tensor };
     });
   }
 
   /** Each row's loss and most likely token. */
-  score(
-    context: PassContext,
-    state: Tensor,
-    targets: Int32Array,
-    previous?: Tensor,
-  ): { losses: Float32Array; topTokens: Int32Array } {
-    return context.hold(this.parameters, false, () => {
-      const pass = this.forward(context, state, { training: false, previous });
-      const scores = context.ops.score(pass.output, this.outputMatrix, targets, context.group.shardOf(this.output));
-      pass.dispose();
-      return scores;
-    });
+  score(context: PassContext, input: HeadInput, targets: Int32Array): { losses: Float32Array; topTokens: Int32Array } {
+    const release = context.hold(this.parameters, false);
+    const pass = new TrainingPass(context);
+    const scores = consume(pass.tape.keepOnly(this.final(pass, input)), (final) =>
+      context.ops.score(final, this.#outputMatrix, targets, context.group.shardOf(this.layers.output)),
+    );
+    release();
+    return scores;
   }
 }
 
 /** `states` is whole sequences, [rows, width]. Each row gets the one before it, and a sequence's first gets zeros. */
-export function previousRows(states: Float32Array, width: number, sequenceLength: number): Float32Array {
-  const shifted = new Float32Array(states.length);
-  const span = sequenceLength * width;
-  for (let first = 0; first < states.length; first += span)
-    shifted.set(states.subarray(first, first + span - width), first + width);
-  return shifted;
+export function previousRows(ops: Ops, states: Tensor, sequenceLength: number): Tensor {
+  const [rows, width] = states.shape as [number, number];
+  const before = Array.from({ length: rows }, (_, row) =>
+    row % sequenceLength > 0 ? { tensor: states, row: row - 1 } : undefined,
+  );
+  return ops.stackRows(before, width);
+}
+
+interface Walk {
+  advance(state: Tensor, from: number, to: number): Tensor;
+  readonly sequenceLength: number;
+  /** Depths. Default: from the embedding to the last head. */
+  readonly from?: number | undefined;
+  readonly to?: number | undefined;
+}
+
+/**
+ * Takes `start`, the state at depth `from`, as far as `to` with `advance`, which consumes the state that it is given. It lends `use`
+ * the input of each of `heads` on the way, and a drafter's at the end, since that reads the last states. It gives the last state.
+ */
+export function visitHeads(
+  ops: Ops,
+  heads: readonly Head[],
+  start: Tensor,
+  { advance, sequenceLength, from = 0, to }: Walk,
+  use: (head: Head, input: HeadInput) => void,
+): Tensor {
+  let [state, depth] = [start, from];
+  let drafted: { head: Head; state: Tensor } | undefined;
+  for (const head of heads) {
+    [state, depth] = [advance(state, depth, head.depth), head.depth];
+    if (head.isDrafter) drafted = { head, state: ops.scale(state, 1) };
+    else use(head, { state });
+  }
+  state = advance(state, depth, to ?? depth);
+  if (drafted) {
+    const previous = previousRows(ops, state, sequenceLength);
+    use(drafted.head, { state: drafted.state, previous });
+    disposeAll([drafted.state, previous]);
+  }
+  return state;
 }

@@ -1,12 +1,10 @@
 import { InputError } from "@offramp/base";
 import type { Ops, Tensor } from "@offramp/kernels";
 import {
-  attentionSublayer,
-  block,
-  consume,
   type Handover,
   LayerFactory,
-  mlpSublayer,
+  type LayerSpec,
+  layerSpecAfter,
   type Parameter,
   PassContext,
   type RowLayout,
@@ -17,7 +15,7 @@ import {
   type TransformerConfig,
 } from "@offramp/transformer";
 import { checkExitLayers, type ExitLayout, exitLayoutSchema } from "./config.js";
-import { type Ending, Head, previousRows, type Reading } from "./head.js";
+import { type Entry, Head, type HeadLayers, type Reading, visitHeads } from "./head.js";
 import type { Stage } from "./stage.js";
 
 /** Whole sequences end to end. A negative target is not scored. */
@@ -40,47 +38,53 @@ export interface Placing {
   readonly spread?: Spread | undefined;
 }
 
-function endingOf({ maskHead, config }: Transformer, order?: Ending["order"]): Ending | undefined {
-  return maskHead && { ...maskHead, activation: { kind: config.activation, gated: false }, order };
+/** What every head of a backbone ends in, unless it has its own. */
+function endingOf({ config, headTransform, output }: Transformer): Omit<HeadLayers, "norm"> {
+  return { sublayers: [], transform: headTransform, output, multiplier: config.multipliers?.logits ?? 1 };
 }
 
 function exitHead(backbone: Transformer, factory: LayerFactory, layout: ExitLayout, layer: number): Head {
+  const { head: kind, vocabulary } = layout;
   const ending = endingOf(backbone);
-  if (layout.head === "shared") {
-    // Where norms follow the layers, each layer has a last norm of its own.
-    const norm = ending ? backbone.sublayers[2 * layer]?.norm : backbone.finalNorm;
-    return new Head(layer, 2 * layer, [], norm, backbone.output, undefined, ending);
-  }
+  if (kind === "shared")
+    return new Head(layer, 2 * layer, { ...ending, norm: backbone.normAfterLayer(layer) }, vocabulary);
   const name = `exits.${layer}`;
   // An mlp head stands beside the layer's own MLP: it reads the same state, through the same norm.
-  const depth = layout.head === "mlp" ? 2 * layer - 1 : 2 * layer;
+  const depth = kind === "mlp" ? 2 * layer - 1 : 2 * layer;
+  const spec = layerSpecAfter(backbone.config, Math.floor(depth / 2));
   const sublayers: Sublayer[] = [];
-  if (layout.head === "mlp") sublayers.push(mlpSublayer(factory, `${name}.mlp`, backbone.sublayers[depth]?.norm));
-  if (layout.head === "block") sublayers.push(...block(factory, name));
-  if (layout.head === "adapter") sublayers.push(attentionSublayer(factory, `${name}.attention`));
-  const entry =
-    layout.head === "lens"
-      ? ({ kind: "lens", linear: factory.square(`${name}.lens`, "correction") } as const)
-      : undefined;
+  if (kind === "mlp") sublayers.push(factory.mlp(`${name}.mlp`, spec, backbone.sublayers[depth]?.layers.norm));
+  if (kind === "block" || kind === "adapter") sublayers.push(factory.attention(`${name}.attention`, spec));
+  if (kind === "block") sublayers.push(factory.mlp(`${name}.mlp`, spec));
+  // A lens is a correction, so it starts at zero.
+  const lens = { biased: true, appliedTo: "tokens", deviation: 0 } as const;
+  const entry: Entry | undefined =
+    kind === "lens" ? { kind, linear: factory.dense(`${name}.lens`, backbone.config.hidden, lens) } : undefined;
   const norm = layout.norm ? factory.norm(`${name}.norm`) : undefined;
   const output = layout.tied ? backbone.output : factory.vocabulary(`${name}.output`);
-  return new Head(layer, depth, sublayers, norm, output, entry, ending);
+  return new Head(layer, depth, { ...ending, entry, sublayers, norm, output }, vocabulary);
 }
 
 function drafterHead(
   backbone: Transformer,
   factory: LayerFactory,
   { layer, attention, ffn }: NonNullable<ExitLayout["drafter"]>,
+  vocabulary: ExitLayout["vocabulary"],
 ): Head {
+  const { config } = backbone;
   const reading = (name: string): Reading => ({
     norm: factory.norm(`drafter.${name}.norm`),
-    linear: factory.square(`drafter.${name}`, "projection"),
+    linear: factory.dense(`drafter.${name}`, config.hidden, { biased: false, appliedTo: "tokens" }),
   });
   const entry = { kind: "drafter", state: reading("state"), previous: reading("previous") } as const;
+  // Its branches start at zero, which a norm after them would blow up.
+  const { mixer, mlp } = layerSpecAfter(config, layer);
+  const spec: LayerSpec = { mixer, mlp: { ...mlp, width: ffn }, norms: "before" };
   const sublayers: Sublayer[] = [];
-  if (attention) sublayers.push(attentionSublayer(factory, "drafter.attention"));
-  if (ffn > 0) sublayers.push(mlpSublayer(factory, "drafter.mlp"));
-  return new Head(layer, 2 * layer, sublayers, factory.norm("drafter.norm"), backbone.output, entry);
+  if (attention) sublayers.push(factory.attention("drafter.attention", spec));
+  if (ffn > 0) sublayers.push(factory.mlp("drafter.mlp", spec));
+  const layers = { ...endingOf(backbone), entry, sublayers, norm: factory.norm("drafter.norm") };
+  return new Head(layer, 2 * layer, layers, vocabulary);
 }
 
 function checkDrafting({ layers, drafter, vocabulary }: ExitLayout, config: TransformerConfig): void {
@@ -109,25 +113,18 @@ export class EarlyExitModel {
     share?: TensorShare,
   ) {
     this.layout = exitLayoutSchema.parse(given);
-    const { layers, drafter } = this.layout;
+    const { layers, drafter, vocabulary } = this.layout;
     checkExitLayers(layers, config.layers);
     checkDrafting(this.layout, config);
     const backbone = new Transformer(config, share);
     const factory = new LayerFactory(config, share);
     this.backbone = backbone;
-    const drafterFactory = new LayerFactory({ ...config, ffn: drafter?.ffn ?? 0, layers: 1 }, share);
+    const drafterFactory = new LayerFactory({ ...config, layers: 1 }, share);
+    const full = { ...endingOf(backbone), norm: backbone.finalNorm, order: backbone.orderHead };
     this.heads = [
-      ...(drafter ? [drafterHead(backbone, drafterFactory, drafter)] : []),
+      ...(drafter ? [drafterHead(backbone, drafterFactory, drafter, vocabulary)] : []),
       ...layers.map((layer) => exitHead(backbone, factory, this.layout, layer)),
-      new Head(
-        config.layers,
-        2 * config.layers,
-        [],
-        backbone.finalNorm,
-        backbone.output,
-        undefined,
-        endingOf(backbone, backbone.orderHead),
-      ),
+      new Head(config.layers, 2 * config.layers, full),
     ];
     this.exitParameters = [...drafterFactory.parameters, ...factory.parameters];
     this.parameters = [...backbone.parameters, ...this.exitParameters];
@@ -149,46 +146,18 @@ export class EarlyExitModel {
     { stage, spread }: Placing = {},
     handover?: Handover,
   ): HeadScores[] {
+    const { backbone } = this;
     const context = new PassContext(ops, this.config, { ...layout, spread });
     const scores: HeadScores[] = [];
-    let drafterState: Tensor | undefined;
-    const visit = (depth: number, state: Tensor): void => {
-      const head = (stage ?? this).heads.find((candidate) => candidate.depth === depth);
-      if (head?.entry?.kind === "drafter") drafterState = ops.sliceRows(state, 0, inputs.length);
-      else if (head) scores.push({ layer: head.layer, ...head.score(context, state, targets) });
-    };
-    const last = this.backbone.apply(context, inputs, visit, { ...stage, ...handover });
-    if (drafterState) {
-      const [drafter, state] = [this.heads[0] as Head, drafterState];
-      const shifted = ops.tensor(previousRows(ops.read(last), this.config.hidden, layout.sequenceLength), last.shape);
-      scores.unshift({
-        layer: drafter.layer,
-        ...consume(shifted, () => drafter.score(context, state, targets, shifted)),
-      });
-      state.dispose();
-    }
+    const advance = (state: Tensor, from: number, to: number): Tensor => backbone.advance(context, state, { from, to });
+    const start = handover?.receive?.() ?? backbone.embed(context, inputs);
+    const last = visitHeads(ops, (stage ?? this).heads, start, { ...layout, ...stage, advance }, (head, input) => {
+      scores.push({ layer: head.layer, ...head.score(context, input, targets) });
+    });
+    handover?.send?.(last);
     last.dispose();
     context.dispose();
-    return scores;
-  }
-
-  /** As `score`, for a model with no drafter, and with the probability that each head gives its own top token. */
-  confidences(
-    ops: Ops,
-    { inputs, targets, ...layout }: TokenBatch,
-  ): (HeadScores & { readonly confidences: Float32Array })[] {
-    const context = new PassContext(ops, this.config, layout);
-    const scores: ReturnType<EarlyExitModel["confidences"]> = [];
-    const visit = (depth: number, state: Tensor): void => {
-      const head = this.heads.find((candidate) => candidate.depth === depth);
-      if (!head) return;
-      const scored = head.score(context, state, targets);
-      const confidences = head.score(context, state, scored.topTokens).losses.map((loss) => Math.exp(-loss));
-      scores.push({ layer: head.layer, ...scored, confidences });
-    };
-    this.backbone.apply(context, inputs, visit).dispose();
-    context.dispose();
-    return scores;
+    return scores.sort((one, other) => one.layer - other.layer);
   }
 
   dispose(): void {

@@ -66,33 +66,32 @@ export class Objective {
     return (returning) => {
       const weights = lossWeights(config, depth, { updates: step - 1, totalSteps });
       const lossesByLayer = new Map<number, Tensor>();
-      const drafter = heads.find(({ entry }) => entry?.kind === "drafter");
+      const drafter = heads.find(({ isDrafter }) => isDrafter);
       const order = swapped && { swapped, scale: lossScale / (position.stepSequences ?? swapped.length) };
       let previous: Tensor | undefined;
       if (drafter) weights.set(drafter.layer, DRAFTER_WEIGHT);
       const lossAt = (stateDepth: number, state: Tensor): Tensor | undefined => {
-        if (drafter)
-          previous ??= ops.tensor(previousRows(ops.view(state), model.config.hidden, sequenceLength), state.shape);
+        if (drafter) previous ??= previousRows(ops, state, sequenceLength);
         const head = heads.find((candidate) => candidate.depth === stateDepth);
         const weight = head && weights.get(head.layer);
         if (!head || weight === undefined) return undefined;
         const { losses, stateGradient } = head.train(
           context,
-          state,
+          { state, previous },
           targets,
           {
             scale: (weight * lossScale) / Math.max(1, stepTokens),
             temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
             weightByConfidence: config.weightByConfidence && head.layer !== depth,
           },
-          { previous, order },
+          order,
         );
         lossesByLayer.set(head.layer, losses);
         return stateGradient;
       };
       // Held once for all the heads that share it, and for the embedding, since fetching it costs the most.
-      const shared = heads.map(({ output }) => output).filter((output) => output === model.backbone.output);
-      context.hold(shared.slice(0, 1), true, () => backward(lossAt, returning));
+      const shared = heads.map(({ layers }) => layers.output).filter((output) => output === model.backbone.output);
+      context.learning({ parameters: shared.slice(0, 1) }, () => backward(lossAt, returning));
       previous?.dispose();
       context.dispose();
       return lossesByLayer;

@@ -1,88 +1,203 @@
-import { CACHE_BLOCK_TOKENS, type OldDecodingOps as DecodingOps } from "@offramp/kernels";
+import type { Communicator } from "@offramp/core-parallel";
+import { type Backend, CACHE_BLOCK_TOKENS, type Tensor, type WeightType } from "@offramp/kernels";
 import {
+  type BlockSets,
+  blockSetOf,
+  type CachedRows,
+  DecodingPass,
   KvCache,
-  type PackedTransformer,
+  type Mixer,
   Packer,
+  type Parameter,
+  type Pass,
+  TensorGroup,
   type TransformerConfig,
   type WeightSource,
 } from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
+import { type Decoder, forEachLogits, rowsOf } from "./decoder.js";
 import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
-import { previousRows } from "./head.js";
+import { type Head, visitHeads } from "./head.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
-import type { PackedHead } from "./packed-head.js";
-import { packStage } from "./packed-stage.js";
+import { parametersOfStage, type Stage } from "./stage.js";
 
 export interface PackedScores extends HeadScores {
   /** Each row's highest threshold at which the head would emit. Zeros for a drafter, which never does. */
   readonly confidences: Float32Array;
 }
 
-/** A model with its weights rounded and packed for decoding. */
+export interface PackingOptions {
+  /** What weights are rounded to. Default: the backend's first, which is `int8` on `native`, but `fp32` for BERT. */
+  readonly weightType?: WeightType | undefined;
+  /** The layers of the exits to load. Default: all. */
+  readonly exits?: readonly number[] | undefined;
+}
+
+/** What an engine runs: a `PackedModel`, or a stand-in for one whose parts are on several ranks. */
+export interface DecodingModel
+  extends Pick<
+    PackedModel,
+    "ops" | "weightType" | "config" | "layout" | "backbone" | "exits" | "head" | "cacheBlockBytes"
+  > {
+  openDecoder(blocks: BlockSets<number>): Decoder;
+  /** Whether other ranks take part in its calls, so that one which has failed cannot be tried again. */
+  readonly isSpread?: boolean;
+}
+
+const gainOf = ({ layers }: Head): Parameter | undefined => (layers.transform?.norm ?? layers.norm)?.gain;
+
+/** A model, or one rank's part of it, with its weights rounded and packed for decoding. */
 export class PackedModel {
-  #scoringCache: KvCache | undefined;
+  readonly config: TransformerConfig;
+  readonly layout: ExitLayout;
+  readonly backbone: EarlyExitModel["backbone"];
+  /** From shallow to deep, so any drafter is first. */
+  readonly exits: readonly Head[];
+  /** The full model's. */
+  readonly head: Head;
+  readonly weightType: WeightType;
+  readonly stage: Stage;
+  readonly #model: EarlyExitModel;
+  readonly #group: TensorGroup;
+  /** For an output matrix, its rows of the reduced vocabulary. */
+  readonly #reduced: Map<Parameter, Parameter> = new Map();
 
   private constructor(
-    readonly ops: DecodingOps,
-    readonly layout: ExitLayout,
-    readonly backbone: PackedTransformer,
-    /** From shallow to deep, so any drafter is first. */
-    readonly exits: readonly PackedHead[],
-    /** The full model's. */
-    readonly head: PackedHead,
-  ) {}
+    readonly ops: Backend,
+    model: EarlyExitModel,
+    { weightType, exits, stage, tensor }: PackingOptions & { stage?: Stage; tensor?: Communicator },
+  ) {
+    const heads = model.headsAt(exits);
+    ({ config: this.config, layout: this.layout, backbone: this.backbone } = model);
+    this.exits = heads.slice(0, -1);
+    this.head = heads.at(-1) as Head;
+    this.weightType = weightType ?? (model.config.objective === "masks" ? "fp32" : (ops.weightTypes[0] as WeightType));
+    this.stage = stage ?? { embeds: true, from: 0, to: this.head.depth, heads };
+    this.#model = model;
+    this.#group = new TensorGroup(ops, tensor);
+  }
 
-  /** Reads the model's values from `source`, a chunk at a time, with all its exits or those at `exitLayers`. */
+  /** Reads the values of `model`, which has none yet, from `source`: all of them, or those of a stage and a tensor rank. */
   static async pack(
-    ops: DecodingOps,
+    ops: Backend,
     model: EarlyExitModel,
     source: WeightSource,
-    exitLayers?: readonly number[],
+    options: PackingOptions & { stage?: Stage; tensor?: Communicator } = {},
   ): Promise<PackedModel> {
-    const wanted = model.headsAt(exitLayers);
-    const stage = { embeds: true, from: 0, to: 2 * model.config.layers, heads: wanted };
-    const { backbone, heads } = await packStage(new Packer(ops, source), model, wanted, stage);
-    return new PackedModel(ops, model.layout, backbone, heads.slice(0, -1), heads.at(-1) as PackedHead);
+    const packed = new PackedModel(ops, model, options);
+    try {
+      await packed.#load(new Packer(ops, source, packed.weightType, options.tensor?.rank ?? 0));
+      return packed;
+    } catch (error) {
+      packed.dispose();
+      throw error;
+    }
   }
 
-  get config(): TransformerConfig {
-    return this.backbone.config;
+  /** In the order in which a token meets them, so that the kernels can read ahead from one matrix into the next. */
+  async #load(packer: Packer): Promise<void> {
+    const { backbone, stage, exits, head: full } = this;
+    const own = parametersOfStage(backbone, stage);
+    // A matrix that several heads share is rounded to suit one of their norms, and the same one on every stage.
+    for (const head of [full, ...exits]) {
+      const { output } = head.layers;
+      if (own.has(output)) await packer.load(output, await packer.vocabularyFormat(gainOf(head)));
+    }
+    if (stage.embeds) await packer.load(backbone.embedding.table, await packer.vocabularyFormat());
+    for (const parameter of own) await packer.load(parameter);
+    for (const { layers, vocabulary } of stage.heads) {
+      if (!vocabulary || this.#reduced.has(layers.output)) continue;
+      const firstReader = exits.find((exit) => exit.layers.output === layers.output) as Head;
+      this.#reduced.set(layers.output, await packer.someRows(layers.output, vocabulary, gainOf(firstReader)));
+    }
   }
 
-  /** As `EarlyExitModel.score`, through the kernels that generation uses. */
-  score({ inputs, targets, sequenceLength: rows }: TokenBatch): PackedScores[] {
+  /** With several sequences, reading the cache costs as much as reading rounded weights, so it is rounded with them. */
+  get #hasHalfCache(): boolean {
+    return this.weightType !== "fp32";
+  }
+
+  #mixersOf({ from, to, heads }: Omit<Stage, "embeds">): Mixer[] {
+    const layers = this.backbone.sublayers.slice(from, to).flatMap((sublayer) => sublayer.layers.mixer ?? []);
+    return [...layers, ...heads.flatMap(({ mixers }) => mixers)];
+  }
+
+  /** Of one block of each set, over all ranks. */
+  get cacheBlockBytes(): BlockSets<number> {
+    const bytes = { full: 0, windowed: 0 };
+    for (const mixer of this.#mixersOf({ from: 0, to: this.head.depth, heads: this.exits }))
+      bytes[blockSetOf(mixer)] += this.ops.cacheBlockBytes(mixer.spec.heads, this.#hasHalfCache);
+    return bytes;
+  }
+
+  /** With a cache of so many blocks. */
+  openDecoder(blocks: BlockSets<number>): Decoder & { dispose(): void } {
     const { ops, backbone } = this;
-    const blocks = Array.from({ length: Math.ceil(rows / CACHE_BLOCK_TOKENS) }, (_, block) => block);
-    if (!this.#scoringCache || this.#scoringCache.blocks < blocks.length)
-      this.#scoringCache = new KvCache(ops, blocks.length);
-    const scored = [...this.exits, this.head].map((head) => ({
-      head,
+    const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#hasHalfCache);
+    const inPass = (segments: readonly CachedRows[], work: (pass: DecodingPass) => Tensor): Tensor => {
+      const pass = new DecodingPass(ops, this.#group, cache, segments);
+      const result = work(pass);
+      pass.dispose();
+      return result;
+    };
+    return {
+      embed: (tokens) => inPass([], (pass) => pass.run(backbone.embedding, tokens)),
+      advance: (segments, state, from, to) => inPass(segments, (pass) => backbone.advance(pass, state, { from, to })),
+      features: (head, segments, input) => inPass(segments, (pass) => pass.run(head, input)),
+      logits: (head, features, reduced) => {
+        const matrix = reduced && head.vocabulary ? this.#reduced.get(head.layers.output) : undefined;
+        const part = { parameters: head.parameters, apply: (pass: Pass) => head.logits(pass, features, matrix) };
+        return inPass([], (pass) => pass.run(part, undefined));
+      },
+      copyCached: (tables, from, to) => cache.copy(tables, from, to),
+      dispose: () => cache.dispose(),
+    };
+  }
+
+  /** As `EarlyExitModel.score`, through the kernels that generation uses. Each row must see its sequence from the start. */
+  score({ inputs, targets, sequenceLength: rows, positions, secondPositions, visible }: TokenBatch): PackedScores[] {
+    const table = Array.from({ length: Math.ceil(rows / CACHE_BLOCK_TOKENS) }, (_, block) => block);
+    const decoder = this.openDecoder({ full: table.length, windowed: table.length });
+    const heads = [...this.exits, this.head];
+    const scores = heads.map(({ layer }) => ({
+      layer,
       losses: new Float32Array(inputs.length),
       topTokens: new Int32Array(inputs.length),
       confidences: new Float32Array(inputs.length),
     }));
     for (let first = 0; first < inputs.length; first += rows) {
-      const pass = backbone.passOver(this.#scoringCache, [{ rows, start: 0, blocks }]);
-      const state = backbone.embed(pass, inputs.subarray(first, first + rows));
-      const states = scored.map(({ head }, index) => {
-        backbone.run(pass, state, scored[index - 1]?.head.depth ?? 0, head.depth);
-        return state.slice();
+      const own = (all: Int32Array): Int32Array => all.subarray(first, first + rows);
+      const reaches =
+        visible && Array.from({ length: rows }, (_, row) => (visible[2 * (first + row) + 1] as number) - 1);
+      const segments = [{ rows, start: 0, positions: reaches, tables: { full: table, windowed: table } }];
+      const embedded = decoder.embed({
+        ids: own(inputs),
+        positions: positions ? own(positions) : own(inputs).map((_, row) => row),
+        secondPositions: secondPositions && own(secondPositions),
       });
-      const previous = previousRows(state, this.config.hidden, rows);
-      for (const [index, { head, losses, topTokens, confidences }] of scored.entries()) {
-        const features = head.features(pass, states[index] as Float32Array, previous);
-        head.forLogits(features, (logits, row) => {
-          const logit = logits[targets[first + row] as number];
-          losses[first + row] = logit === undefined ? 0 : ops.logSumExp(logits, 1, -Infinity) - logit;
-          topTokens[first + row] = topToken(ops, logits);
-          if (!head.isDrafter) confidences[first + row] = confidenceOf(ops, logits);
+      const advance = (state: Tensor, from: number, to: number): Tensor => decoder.advance(segments, state, from, to);
+      visitHeads(this.ops, heads, embedded, { advance, sequenceLength: rows }, (head, input) => {
+        const { losses, topTokens, confidences } = scores[heads.indexOf(head)] as PackedScores;
+        const features = decoder.features(head, segments, input);
+        forEachLogits(this.ops, decoder, { head }, rowsOf(features), (logits, row) => {
+          const target = targets[first + row] as number;
+          if (target >= 0) losses[first + row] = logits.logSumExp(1, -Infinity) - logits.at(target);
+          topTokens[first + row] = topToken(logits);
+          if (!head.isDrafter) confidences[first + row] = confidenceOf(logits);
         });
-        if (!head.vocabulary || head.isDrafter) continue;
-        head.forReducedLogits(features, (logits, row) => {
-          confidences[first + row] = Math.min(confidences[first + row] as number, promiseOf(ops, logits));
-        });
-      }
+        if (head.vocabulary && !head.isDrafter) {
+          forEachLogits(this.ops, decoder, { head, reduced: true }, rowsOf(features), (logits, row) => {
+            confidences[first + row] = Math.min(confidences[first + row] as number, promiseOf(logits));
+          });
+        }
+        features.dispose();
+      }).dispose();
     }
-    return scored.map(({ head, ...scores }) => ({ layer: head.layer, ...scores }));
+    decoder.dispose();
+    return scores;
+  }
+
+  dispose(): void {
+    for (const part of [this.#model, ...this.#reduced.values()]) part.dispose();
   }
 }

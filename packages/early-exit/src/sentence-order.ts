@@ -11,7 +11,7 @@ export interface OrderTargets {
 
 /** Adds to the head's gradients, and gives that of `normed`, the last states. There is a row for each sequence, so the host does the rest. */
 export function learnOrder(
-  { ops, group, sequenceLength }: PassContext,
+  { ops, group, layout: { sequenceLength } }: PassContext,
   { pooler, classifier }: OrderHead,
   normed: Tensor,
   { swapped, scale }: OrderTargets,

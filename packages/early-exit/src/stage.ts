@@ -29,7 +29,7 @@ export function planStages(backbone: Transformer, heads: readonly Head[], count:
   const layers = Math.ceil(depth / 2);
   if (count > layers) {
     throw new InputError(
-      `--pipeline-parallel ${count} needs at least as many layers, but ${layers} would run. Lower it.`,
+      `\`parallel.pipeline\` ${count} needs at least as many layers, but ${layers} would run. Lower it.`,
     );
   }
   const parts = [
@@ -55,7 +55,7 @@ export function planStages(backbone: Transformer, heads: readonly Head[], count:
 /** All that a stage reads. Several stages may read the same, as they do a tied output matrix. */
 export function parametersOfStage(backbone: Transformer, { embeds, from, to, heads }: Stage): Set<Parameter> {
   const parts = [...backbone.sublayers.slice(from, to), ...heads];
-  return new Set([...(embeds ? backbone.inputTables : []), ...parts.flatMap(({ parameters }) => parameters)]);
+  return new Set([...(embeds ? backbone.embedding.parameters : []), ...parts.flatMap(({ parameters }) => parameters)]);
 }
 
 /** For a token, over all tensor ranks, so that every rank plans alike. */

@@ -21,7 +21,7 @@ describe("settings", () => {
     [{ layers: [7] }, /layer 7 is past the last layer: the model has 6/],
     [{ layers: [6] }, /which is the full model/],
     [{ layers: [2, 2] }, /rising order and once each/],
-    [{ lossWeights: [1] }, /--exit-loss-weights needs one number for each exit \(2,4\), but has 1/],
+    [{ lossWeights: [1] }, /`exits.lossWeights` needs one number for each exit \(2,4\), but has 1/],
     [{ head: "norm", norm: false }, /mlp and block/],
     [{ head: "shared", tied: false }, /exits.tied/],
     [{ initialLossWeights: [1, 1] }, /exits.weightSteps/],

@@ -16,16 +16,6 @@ export {
   type WeightType,
 } from "./decoding.js";
 export { nativeStatus } from "./native/status.js";
-export {
-  type DecodingOptions,
-  type OldAttend,
-  type OldCachedAttention,
-  type OldDecodingOps,
-  type OldFusion,
-  type OldPackedMatrix,
-  openDecoding,
-  type SamplingOps,
-} from "./old-decoding/open.js";
 export { type BackendOptions, backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
 export type {
   Activation,

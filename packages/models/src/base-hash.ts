@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import type { TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, type TransformerConfig } from "@offramp/transformer";
 import type { StoredPiece, StoredWeights } from "./stored-weights.js";
 
 // Hashes are stored in exits.json. Any change to what goes into one makes every tuned model refuse its base.
@@ -9,9 +9,10 @@ const RUN_VALUES = 1024;
 
 /** What decides the arithmetic and is not a tensor's shape. The context's length and dropout do not. */
 function arithmeticOf(config: TransformerConfig): unknown[] {
-  const { heads, kvHeads, norm, normEpsilon, rotaryBase, rotaryScaling = {}, activation } = config;
-  const scaling = Object.entries(rotaryScaling).sort(([one], [other]) => (one < other ? -1 : 1));
-  return [heads, kvHeads, norm, normEpsilon, rotaryBase, scaling, activation];
+  const { mixer, mlp } = layerSpecAfter(config, 0);
+  const { heads, kvHeads } = mixer.heads;
+  const scaling = Object.entries(mixer.rotary?.scaling ?? {}).sort(([one], [other]) => (one < other ? -1 : 1));
+  return [heads, kvHeads, config.norm.kind, config.norm.epsilon, mixer.rotary?.base, scaling, mlp.activation.kind];
 }
 
 /** All of a small tensor. Of a large one, evenly spaced runs from its first value to its last. */

@@ -1,6 +1,6 @@
 import { InputError } from "@offramp/base";
-import { type EarlyExitModel, PackedModel } from "@offramp/early-exit";
-import type { OldDecodingOps as DecodingOps, Ops } from "@offramp/kernels";
+import { type EarlyExitModel, PackedModel, type PackingOptions } from "@offramp/early-exit";
+import type { Backend, Ops } from "@offramp/kernels";
 import { familyOf } from "./families/index.js";
 import type { LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
@@ -68,12 +68,12 @@ export async function loadModel(located: LocatedModel, ops: Ops, exitLayers?: re
 /** As `loadModel`, for decoding. It rounds a few rows at a time, so that no fp32 copy exists. */
 export async function loadPackedModel(
   located: LocatedModel,
-  ops: DecodingOps,
-  exitLayers?: readonly number[],
+  ops: Backend,
+  options: PackingOptions = {},
 ): Promise<LoadedModel<PackedModel>> {
-  const { model, weights, ...text } = await openModel(located, exitLayers);
+  const { model, weights, ...text } = await openModel(located, options.exits);
   try {
-    return { ...text, model: await PackedModel.pack(ops, model, weights, exitLayers) };
+    return { ...text, model: await PackedModel.pack(ops, model, weights, options) };
   } finally {
     await weights.close();
   }

@@ -129,12 +129,12 @@ export class StoredWeights {
     this.#opened.push(tensors);
     const claims = new Claims(tensors, "config.json", family);
     // A tied matrix may be stored under either of its names, or under both.
-    const [input, output] = [backbone.embedding.name, "output.weight"].flatMap((name) =>
-      piecesOf(backbone.embedding.whole, placementIn(family, name)),
+    const [input, output] = [backbone.embedding.table.name, "output.weight"].flatMap((name) =>
+      piecesOf(backbone.embedding.table.whole, placementIn(family, name)),
     ) as [Piece, Piece];
     const hasTiedOutput = config.tiedEmbeddings && claims.has(output);
     for (const parameter of backbone.parameters) {
-      const isOnlyOutput = parameter === backbone.embedding && hasTiedOutput && !claims.has(input);
+      const isOnlyOutput = parameter === backbone.embedding.table && hasTiedOutput && !claims.has(input);
       const pieces = isOnlyOutput ? [output] : piecesOf(parameter.whole, placementIn(family, parameter.name));
       this.#pieces.set(
         parameter.name,

@@ -6,7 +6,7 @@ import { relativeError } from "../../kernels/test/closeness.js";
 import { RotaryAngles } from "../../transformer/src/rotary.js";
 import { readModelConfig } from "../src/model-config.js";
 import { ModelFiles } from "../src/model-files.js";
-import { expectLogitsOf, expectRefusal } from "./helpers.js";
+import { expectLogitsOf, expectRefusal, ops } from "./helpers.js";
 import { readJson, tinyModel } from "./tiny-model.js";
 
 async function configFrom(json) {
@@ -47,15 +47,18 @@ test.each([
   ["qwen2", { num_attention_heads: 64 }, { kvHeads: 32, headSize: 64, ffn: 22016, maxPositions: 32768 }],
   ["qwen3", { num_attention_heads: 64, num_key_value_heads: null }, { kvHeads: 64, headSize: 128, vocabSize: 151936 }],
 ])("%s with only %j has its own defaults", async (family, fields, expected) => {
-  expect(await configFrom({ model_type: family, ...fields })).toMatchObject(expected);
+  const config = await configFrom({ model_type: family, ...fields });
+  const [{ mixer, mlp }] = config.layerSpecs;
+  const layer = { ...mixer.heads, ffn: mlp.width, rotaryBase: mixer.rotary?.base, normEpsilon: config.norm.epsilon };
+  expect({ ...config, ...layer }).toMatchObject(expected);
 });
 
 test.each(readJson(import.meta.dirname, "fixtures", "rotary.json"))(
   "far angles are transformers' for $fields",
   async ({ fields, position, angles }) => {
-    const ours = new Float32Array(1 + angles.length);
-    new RotaryAngles(await configFrom({ model_type: "llama", ...fields })).write(position, ours, 1);
-    expect(relativeError(ours.subarray(1), angles)).toBeLessThan(1e-6);
+    const [{ mixer }] = (await configFrom({ model_type: "llama", ...fields })).layerSpecs;
+    const ours = RotaryAngles.of(mixer.rotary).tensor(ops, Int32Array.of(position), () => position + 1);
+    expect(relativeError(ops.read(ours), angles)).toBeLessThan(1e-6);
   },
 );
 

@@ -2,7 +2,6 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeSafetensors } from "@offramp/checkpoint";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openDecoding } from "@offramp/kernels";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { exportModel, identifyBase, loadModel, loadPackedModel, openFiniteTensors, saveExits } from "../src/index.js";
@@ -36,7 +35,7 @@ async function addExits(folder, base) {
 describe("NaN or infinity", () => {
   const LOADERS = {
     training: (folder) => loadModel(folder, ops),
-    decoding: async (folder) => loadPackedModel(folder, await openDecoding({ threads: 1 })),
+    decoding: async (folder) => loadPackedModel(folder, ops),
     export: (folder) => exportModel(folder, join(folder, "out")),
     planning: (folder) => identifyBase(folder, folder),
   };

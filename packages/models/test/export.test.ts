@@ -90,14 +90,14 @@ test("a plain model is cut at its own head", async () => {
   const [folder, out] = [tinyModel("qwen2"), freePath()];
   await exportModel(folder, out, { cutAt: 2 });
   const [{ model }, { model: cut }] = [await loadModel(folder, ops), await loadModel(out, ops)];
-  expect(logitsOf(cut, IDS)).toEqual(logitsOf(model, IDS, { ...model.heads[0], depth: 4 }));
+  expect(logitsOf(cut, IDS)).toEqual(logitsOf(model, IDS, Object.assign(model.heads[0], { depth: 4 })));
   expect(readJson(out, "config.json").layer_types).toHaveLength(2);
 });
 
 test.each([
   [{ head: "embedding", norm: false }, 1, /embedding head at layer 1 has no final norm/],
   [{ head: "mlp", norm: false }, 1, /no final norm/],
-  [{ head: "norm", layers: [2] }, 1, /no exit at layer 1. Give --cut-at one of 2, 3/],
+  [{ head: "norm", layers: [2] }, 1, /no exit at layer 1. Give `cutAt` one of 2, 3/],
   [{ head: "norm", layers: [] }, 4, /no layer 4/],
 ])("%j cannot be cut at %i, and nothing is written", async (layout, cutAt, message) => {
   const [{ folder }, out] = [await withExits("llama", layout), freePath()];

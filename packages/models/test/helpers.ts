@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { openSafetensors, writeSafetensors } from "@offramp/checkpoint";
 import { openBackend } from "@offramp/kernels";
-import { PassContext } from "@offramp/transformer";
+import { PassContext, TrainingPass } from "@offramp/transformer";
 import { expect } from "vitest";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { loadModel } from "../src/index.js";
@@ -16,8 +16,8 @@ export function logitsOf(model, ids, head = model.heads.at(-1), backend = ops) {
   let logits = new Float32Array();
   model.backbone.apply(context, Int32Array.from(ids), (depth, state) => {
     if (depth !== head.depth) return;
-    const top = head.sublayers.reduce((input, sublayer) => sublayer.apply(context, input), state);
-    logits = backend.read(backend.linear(backend.norm(top, head.norm), { weight: head.output }));
+    const pass = new TrainingPass(context);
+    logits = backend.read(head.logits(pass, head.apply(pass, { state })));
   });
   return logits;
 }

@@ -1,10 +1,10 @@
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openBackend, openDecoding, randomKey, randomNormal } from "@offramp/kernels";
-import { KvCache } from "@offramp/transformer";
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { loadModel, loadPackedModel, saveModel } from "../src/index.js";
+import { oneSequence } from "./decode.js";
 import { expectedOf, tinyModel, VARIANTS } from "./tiny-model.js";
 
 describe.each(VARIANTS)("%s", (variant) => {
@@ -15,15 +15,14 @@ describe.each(VARIANTS)("%s", (variant) => {
     ["reference", "fp32", 1e-5],
   ])("decodes to transformers' logits on %s in %s", async (backend, weightType, tolerance) => {
     const { ids, logits } = expectedOf(variant);
-    const ops = await openDecoding({ backend, weightType, threads: 1 });
-    const { model } = await loadPackedModel(tinyModel(variant), ops);
-    const [cache, ours] = [new KvCache(ops, 1), []];
-    for (const end of [4, 5, ids.length]) {
-      const segment = { start: ours.length, rows: end - ours.length, blocks: [0] };
-      const states = model.backbone.apply(cache, [segment], Int32Array.from(ids.slice(ours.length, end)));
-      model.head.forLogits(states, (row) => ours.push([...row]));
-    }
-    expect(relativeError(ours.flat(), logits.flat())).toBeLessThan(tolerance);
+    const ops = await openBackend({ backend, threads: 1 });
+    const sequence = oneSequence((await loadPackedModel(tinyModel(variant), ops, { weightType })).model);
+    const ours = [
+      [0, 4],
+      [4, 5],
+      [5, ids.length],
+    ].flatMap(([start, end]) => [...sequence.logits(ids.slice(start, end), start)]);
+    expect(relativeError(ours, logits.flat())).toBeLessThan(tolerance);
   });
 });
 
@@ -44,7 +43,7 @@ test.each(["embedding", "norm", "mlp", "block", "shared", "lens", "adapter"])(
     await saveModel(folder, ops, model, tokenizer);
     const inputs = Int32Array.of(3, 1, 4, 1, 5, 9, 2, 6);
     const batch = { inputs, targets: inputs.toReversed().with(2, -1), sequenceLength: 4 };
-    const packed = (await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }))).model.score(batch);
+    const packed = (await loadPackedModel(folder, ops, { weightType: "fp32" })).model.score(batch);
     const expected = model.score(ops, batch);
     expect(packed.map(({ layer, topTokens }) => [layer, topTokens])).toEqual(
       expected.map(({ layer, topTokens }) => [layer, topTokens]),

@@ -1,7 +1,6 @@
 import { cpSync, readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openDecoding } from "@offramp/kernels";
 import { describe, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import {
@@ -101,7 +100,7 @@ describe("a folder of exits alone", () => {
 
     const frozen = await openFrozen(out);
     const { model: loaded } = await loadModel(out, ops);
-    expect(await frozen.read(model.backbone.embedding)).toEqual(ops.read(loaded.backbone.embedding.value));
+    expect(await frozen.read(model.backbone.embedding.table)).toEqual(ops.read(loaded.backbone.embedding.table.value));
     await frozen.close();
   });
 
@@ -146,9 +145,8 @@ describe("on the Hub", () => {
 test("a list of exits picks among a model's own, or reads a plain model's head", async () => {
   const base = tinyModel("llama");
   const { folder } = await tunedExits(base);
-  const decoding = await openDecoding({ weightType: "fp32", threads: 1 });
   const packedLayers = async (model, layers) =>
-    (await loadPackedModel(model, decoding, layers)).model.exits.map(({ layer }) => layer);
+    (await loadPackedModel(model, ops, { weightType: "fp32", exits: layers })).model.exits.map(({ layer }) => layer);
   expect(await packedLayers(folder, [2, 0])).toEqual([0, 2]);
   expect(await packedLayers(base, [2, 1, 2])).toEqual([1, 2]);
   await expect(packedLayers(folder, [5])).rejects.toMatchObject(refusal(/no exit at layer 5.*among 0,1,2/));
@@ -156,5 +154,4 @@ test("a list of exits picks among a model's own, or reads a plain model's head",
   await expect(packedLayers(base, [9])).rejects.toMatchObject(refusal(/past the last layer/));
   expect((await loadModel(folder, ops, [2])).model.heads.map(({ layer }) => layer)).toEqual([2, 3]);
   expect((await loadModel(base, ops, [1])).model.layout).toMatchObject({ layers: [1], head: "shared" });
-  decoding.dispose();
 });

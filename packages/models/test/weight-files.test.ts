@@ -89,7 +89,7 @@ describe("rows", () => {
     writeSparseWeights(folder, shapes, { marks });
     const { model, weights } = await opened(folder);
     const [chunks, found] = [[], {}];
-    for await (const { firstRow, values } of weights.rows(model.backbone.sublayers[1].expand.weight)) {
+    for await (const { firstRow, values } of weights.rows(model.backbone.sublayers[1].layers.expand.weight)) {
       chunks.push([firstRow, values.length / 8]);
       for (let at = 0; at < values.length; at++) if (values[at] !== 0) found[8 * firstRow + at] = values[at];
     }

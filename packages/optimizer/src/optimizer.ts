@@ -111,9 +111,9 @@ export class Optimizer {
     return [...all].reduce((sum, { size }) => sum + size * Float32Array.BYTES_PER_ELEMENT, 0);
   }
 
-  /** From ZeRO 2 on, every use of a parameter must be inside this, on all data ranks at once. It may be nested. */
-  hold<Result>(parameters: readonly Trainable[], learning: boolean, work: () => Result): Result {
-    return this.#replicas.hold(parameters, learning, work);
+  /** From ZeRO 2 on, every use of a parameter must come between this and a call of its result, on all data ranks at once. Holds may nest. */
+  hold(parameters: readonly Trainable[], learning: boolean): () => void {
+    return this.#replicas.hold(parameters, learning);
   }
 
   /** Gives each piece its gradient over the whole mesh. */

@@ -98,27 +98,27 @@ export class Replicas {
     });
   }
 
-  /** Runs `work` with those of `parameters` that are ours whole, and their gradients if `learning`. All data ranks must. */
-  hold<Result>(parameters: readonly Trainable[], learning: boolean, work: () => Result): Result {
-    if (this.zero < 2) return work();
+  /** Makes those of `parameters` that are ours whole, with gradients if `learning`, until its result is called. All data ranks must. */
+  hold(parameters: readonly Trainable[], learning: boolean): () => void {
+    if (this.zero < 2) return () => {};
     const claim = (held: Set<Trainable>): Trainable[] =>
       parameters.filter((parameter) => this.#spans.has(parameter) && !held.has(parameter) && held.add(parameter));
     const fetched = this.zero === 3 ? claim(this.#withValues) : [];
     const learners = learning ? claim(this.#withGradients) : [];
     this.#fetchValues(fetched);
     for (const parameter of learners) parameter.gradient = this.ops.variable(parameter.shape, "brief");
-    const result = work();
-    this.#handInGradients(learners);
-    for (const parameter of learners) {
-      parameter.gradient?.dispose();
-      parameter.gradient = undefined;
-      this.#withGradients.delete(parameter);
-    }
-    for (const parameter of fetched) {
-      parameter.value.dispose();
-      this.#withValues.delete(parameter);
-    }
-    return result;
+    return () => {
+      this.#handInGradients(learners);
+      for (const parameter of learners) {
+        parameter.gradient?.dispose();
+        parameter.gradient = undefined;
+        this.#withGradients.delete(parameter);
+      }
+      for (const parameter of fetched) {
+        parameter.value.dispose();
+        this.#withValues.delete(parameter);
+      }
+    };
   }
 
   /** After the last micro-batch. From ZeRO 2 on, each `hold` has done its part already. */

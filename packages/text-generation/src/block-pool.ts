@@ -1,9 +1,15 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
+import type { BlockSets } from "@offramp/transformer";
+
+/** In a table, in place of a block that has fallen out of the window. */
+const GIVEN_BACK = -1;
+
+export const blocksFor = (tokens: number): number => Math.ceil(tokens / CACHE_BLOCK_TOKENS);
 
 export interface Holder {
   readonly tokens: readonly number[];
   /** Its blocks. */
-  readonly table: number[];
+  readonly tables: BlockSets<number[]>;
   /** Blocks are shared only between sequences of the same kind. It is not a number. */
   readonly blockKind: string;
 }
@@ -18,12 +24,10 @@ interface SharedBlock {
 }
 
 /**
- * Hands out the blocks of a KV cache, and finds those that already hold the start of a sequence. Sharing is exact,
+ * Hands out one set of the blocks of a KV cache, and finds those that already hold the start of a sequence. Sharing is exact,
  * because a token's keys and values do not depend on the pass that made them.
  */
 export class BlockPool {
-  readonly #capacity: number;
-  readonly #mostIdle: number;
   /** Blocks below this have been used. They go out again before a new one, which would take more memory. */
   #touched: number = 0;
   #serials: number = 0;
@@ -33,38 +37,56 @@ export class BlockPool {
   /** Those with no user, least recently used first. */
   readonly #idle: Set<SharedBlock> = new Set();
 
-  constructor(capacity: number, mostIdle: number) {
-    this.#capacity = capacity;
-    this.#mostIdle = mostIdle;
+  constructor(
+    private readonly set: keyof BlockSets<unknown>,
+    private readonly capacity: number,
+    private readonly mostIdle: number,
+    /** Of the windowed set: the longest window, and the most blocks that a sequence holds. */
+    private readonly sliding?: { readonly window: number; readonly reach: number },
+  ) {}
+
+  /** A window and a chunk of new tokens, each of which may straddle a block, and the block that `slide` leaves. */
+  static reachOf(window: number, chunk: number): number {
+    return blocksFor(window) + blocksFor(chunk) + 2;
   }
 
   /** Blocks that no sequence holds. */
   get available(): number {
-    return this.#capacity - this.#touched + this.#free.length + this.#idle.size;
+    return this.capacity - this.#touched + this.#free.length + this.#idle.size;
   }
 
-  /** Names block `index` of `tokens`. The table's earlier blocks must be shared ones. */
-  keyOf({ table, tokens, blockKind }: Holder, index: number): string {
-    const parent = this.#byBlock.get(table[index - 1] as number)?.serial ?? blockKind;
+  /** How many more a sequence needs, if it has yet to fill `blocks` of them. */
+  lacking({ tables }: Holder, blocks: number): number {
+    if (!this.sliding) return blocks;
+    return Math.min(blocks, this.sliding.reach - tables[this.set].filter((block) => block !== GIVEN_BACK).length);
+  }
+
+  /** Names block `index` of `tokens`. The block before it must be a shared one. */
+  keyOf({ tables, tokens, blockKind }: Holder, index: number): string {
+    const parent = this.#byBlock.get(tables[this.set][index - 1] as number)?.serial ?? blockKind;
     return `${parent}:${tokens.slice(index * CACHE_BLOCK_TOKENS, (index + 1) * CACHE_BLOCK_TOKENS)}`;
   }
 
-  /** Ends the table with the shared block of that name, if there is one, in place of any that was begun at `index`. */
-  reuse(table: number[], index: number, key: string): boolean {
-    const shared = this.#byKey.get(key);
-    if (shared) this.#free.push(...table.splice(index, table.length, this.#use(shared)));
-    return shared !== undefined;
+  has(holder: Holder, index: number): boolean {
+    return this.#byKey.has(this.keyOf(holder, index));
+  }
+
+  /** Ends the table with the shared block that it `has`, in place of any that was begun at `index`. */
+  reuse(holder: Holder, index: number): void {
+    const table = holder.tables[this.set];
+    const shared = this.#byKey.get(this.keyOf(holder, index)) as SharedBlock;
+    this.#free.push(...table.splice(index, table.length, this.#use(shared)));
   }
 
   /** Adds a block to be written. One must be available. */
-  extend(table: number[]): void {
-    if (this.#free.length === 0 && this.#touched === this.#capacity) this.#forgetOldest();
-    table.push(this.#free.pop() ?? this.#touched++);
+  extend({ tables }: Holder): void {
+    if (this.#free.length === 0 && this.#touched === this.capacity) this.#forgetOldest();
+    tables[this.set].push(this.#free.pop() ?? this.#touched++);
   }
 
   /** Offers a block that has just been filled to other sequences, or swaps it for its twin. */
   share(holder: Holder, index: number): void {
-    const { table } = holder;
+    const table = holder.tables[this.set];
     const [key, block] = [this.keyOf(holder, index), table[index] as number];
     const twin = this.#byKey.get(key);
     if (twin) {
@@ -77,14 +99,37 @@ export class BlockPool {
     this.#byBlock.set(block, shared);
   }
 
+  /**
+   * Takes back the blocks that no token after the first `filled` can see. It leaves one more, since a head that
+   * drafts may be a few tokens behind.
+   */
+  slide({ tables }: Holder, filled: number): void {
+    if (!this.sliding) return;
+    const table = tables[this.set];
+    const end = Math.floor((filled - this.sliding.window) / CACHE_BLOCK_TOKENS) - 1;
+    if (end <= 0) return;
+    const first = table.lastIndexOf(GIVEN_BACK) + 1;
+    this.#takeBack(table.slice(first, end));
+    table.fill(GIVEN_BACK, first, end);
+  }
+
   /** Empties the table, from its end, so that a prefix outlasts what follows it. */
-  release(table: number[]): void {
-    for (const block of table.splice(0).reverse()) {
+  release({ tables }: Holder): void {
+    this.#takeBack(
+      tables[this.set]
+        .splice(0)
+        .filter((block) => block !== GIVEN_BACK)
+        .reverse(),
+    );
+  }
+
+  #takeBack(blocks: readonly number[]): void {
+    for (const block of blocks) {
       const shared = this.#byBlock.get(block);
       if (!shared) this.#free.push(block);
       else if (--shared.users === 0) this.#idle.add(shared);
     }
-    while (this.#idle.size > this.#mostIdle) this.#forgetOldest();
+    while (this.#idle.size > this.mostIdle) this.#forgetOldest();
   }
 
   #use(shared: SharedBlock): number {

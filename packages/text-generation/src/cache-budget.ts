@@ -1,49 +1,59 @@
 import { InputError, memoryLimit } from "@offramp/base";
+import type { Decoder, DecodingModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
-import { KvCache } from "@offramp/transformer";
-import type { DecodingModel } from "./model.js";
+import type { BlockSets } from "@offramp/transformer";
+import { BlockPool, blocksFor } from "./block-pool.js";
 import { bytesOf, type EngineSettings } from "./settings.js";
 
-/** Over all ranks. */
-export function cacheBlockBytes({ ops, config, exits }: DecodingModel): number {
-  const sublayers = exits.reduce((sum, exit) => sum + exit.cachedSublayers, config.layers);
-  return sublayers * ops.cacheBlockFloats(config) * Float32Array.BYTES_PER_ELEMENT;
+/**
+ * How many blocks of each set `budget` bytes buy. One sequence never holds more than `reach` windowed blocks, so those
+ * need not be as many as the rest: they get half their share, or all that they can use.
+ */
+function blocksWithin(
+  budget: number,
+  bytes: BlockSets<number>,
+  reach: number,
+  useful: BlockSets<number>,
+): BlockSets<number> {
+  const alike = Math.min(Math.floor(budget / (bytes.full + bytes.windowed)), useful.full);
+  if (alike <= reach) return { full: alike, windowed: alike };
+  if (bytes.full === 0) return { full: useful.full, windowed: Math.min(alike, useful.windowed) };
+  const spare = Math.floor((budget - useful.full * bytes.full) / bytes.windowed);
+  const windowed = Math.min(useful.windowed, Math.max(reach, Math.floor(alike / 2), spare));
+  return { full: Math.min(Math.floor((budget - windowed * bytes.windowed) / bytes.full), useful.full), windowed };
 }
 
-/** A cache whose address space is set aside now, by a pass that touches every part, so that no request can fail on it. */
-function reserve({ ops, backbone, exits, head }: DecodingModel, blocks: number): KvCache {
-  const cache = new KvCache(ops, blocks);
-  const pass = backbone.passOver(cache, [{ rows: 1, start: 0, blocks: [0] }]);
-  const state = backbone.embed(pass, Int32Array.of(0));
-  backbone.run(pass, state, 0, head.depth);
-  for (const exit of exits) exit.features(pass, state, state);
-  return cache;
-}
-
-/** The largest cache that the settings allow and can use. */
-export function createCache(
+/** A decoder with the largest cache that the settings allow and can use, and the pools that hand out its blocks. */
+export function openCache(
   model: DecodingModel,
-  { kvMemory, maxSequences, prefixCacheTokens }: EngineSettings,
-): KvCache {
-  const budget = kvMemory === undefined ? memoryLimit() / 4 : bytesOf(kvMemory);
-  const useful =
-    maxSequences * (Math.ceil(model.config.maxPositions / CACHE_BLOCK_TOKENS) + 1) +
-    Math.floor(prefixCacheTokens / CACHE_BLOCK_TOKENS);
-  const blockBytes = cacheBlockBytes(model);
-  const most = Math.min(Math.floor(budget / blockBytes), useful);
-  if (most === 0) {
-    throw new InputError(
-      `kvMemory is ${budget} bytes, but this model needs ${blockBytes} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
-    );
-  }
-  for (let blocks = most; ; blocks = Math.floor(blocks / 4)) {
+  { kvMemory, maxSequences, prefixCacheTokens, prefillChunk }: EngineSettings,
+): { decoder: Decoder; pools: BlockPool[]; mostTokens: number } {
+  const { config, cacheBlockBytes: bytes } = model;
+  const window = bytes.windowed > 0 ? Math.max(...config.layerSpecs.map(({ mixer }) => mixer.window ?? 0)) : undefined;
+  const idle = Math.floor(prefixCacheTokens / CACHE_BLOCK_TOKENS);
+  const whole = blocksFor(config.maxPositions) + 1;
+  const reach = window ? Math.min(whole, BlockPool.reachOf(window, prefillChunk)) : whole;
+  const useful = { full: maxSequences * whole + idle, windowed: maxSequences * reach + idle };
+  let budget = kvMemory === undefined ? memoryLimit() / 4 : bytesOf(kvMemory);
+  for (;;) {
+    const blocks = blocksWithin(budget, bytes, window ? reach : Number.POSITIVE_INFINITY, useful);
+    if (blocks.full === 0) {
+      throw new InputError(
+        `\`kvMemory\` is ${budget} bytes, but this model needs ${bytes.full + bytes.windowed} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
+      );
+    }
+    const pools = [new BlockPool("full", blocks.full, idle)];
+    if (window) pools.push(new BlockPool("windowed", blocks.windowed, idle, { window, reach }));
     try {
-      return reserve(model, blocks);
+      return { decoder: model.openDecoder(blocks), pools, mostTokens: blocks.full * CACHE_BLOCK_TOKENS };
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
-      if (kvMemory === undefined && blocks >= 4 && !model.isSpread) continue;
-      const megabytes = Math.ceil((blocks * blockBytes) / 1e6);
-      throw new InputError(`The system would not set aside ${megabytes} MB for the KV cache. Lower kvMemory.`);
+      const asked = blocks.full * bytes.full + blocks.windowed * bytes.windowed;
+      budget = asked / 4;
+      if (kvMemory === undefined && budget >= bytes.full + bytes.windowed && !model.isSpread) continue;
+      throw new InputError(
+        `The system would not set aside ${Math.ceil(asked / 1e6)} MB for the KV cache. Lower \`kvMemory\`.`,
+      );
     }
   }
 }

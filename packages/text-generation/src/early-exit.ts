@@ -1,44 +1,45 @@
-import { confidenceOf, promiseOf } from "@offramp/early-exit";
-import type { SamplingOps } from "@offramp/kernels";
-import type { DecodingHead } from "./model.js";
+import { confidenceOf, type Head, promiseOf } from "@offramp/early-exit";
+import type { TensorRow } from "@offramp/kernels";
 import type { Passes } from "./passes.js";
 import type { Sequence } from "./sequence.js";
 
 /**
- * Lets each sequence whose rows have just reached `head` emit its next token there, if the head is confident. It gives
+ * Lets each sequence whose rows have just reached `head` choose its tokens there, where the head is confident. It gives
  * those that then go no deeper in this step. Their rows wait where they are, and join the next pass that gets that far.
  */
-export function tryExit(ops: SamplingOps, passes: Passes, head: DecodingHead, running: Iterable<Sequence>): Sequence[] {
-  const readers = [...running].flatMap((sequence) => {
-    const { mode } = sequence;
+export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>): Sequence[] {
+  const readers = [...running].flatMap((track) => {
+    const { mode, openRows } = track;
     if (mode.kind !== "early-exit" || !mode.heads.includes(head)) return [];
-    if (!sequence.awaitsToken && head.cachedSublayers === 0) return [];
-    // Rows that stopped here earlier are read again, which changes nothing.
-    const rows =
-      head.cachedSublayers > 0 ? sequence.rows.filter(({ depth }) => depth === head.depth) : sequence.rows.slice(-1);
-    const states = rows.map((row) => row.states[head.depth] as Float32Array);
-    return [{ track: sequence, mode, start: rows[0]?.position as number, states }];
+    // A head with a cache reads every row. Those that stopped here earlier are read again, which changes nothing.
+    const rows = head.mixers.length > 0 ? track.rows.filter(({ depth }) => depth === head.depth) : openRows;
+    const states = rows.map((row) => row.states[head.depth] as TensorRow);
+    return rows[0] ? [{ track, mode, openRows, rows, start: rows[0].position, states }] : [];
   });
   const features = passes.features(head, readers);
-  let candidates = readers.flatMap((reader, at) =>
-    reader.track.awaitsToken ? [{ ...reader, features: features[at] }] : [],
+  let candidates = readers.flatMap(({ track, mode, openRows, rows }, at) =>
+    openRows.map((row) => ({ track, mode, row, features: features[at]?.[rows.indexOf(row)] as TensorRow })),
   );
-  const stacked = (): Float32Array => passes.stack(candidates.map((candidate) => candidate.features));
+  const candidateRows = (): TensorRow[] => candidates.map((candidate) => candidate.features);
   const thresholdAt = (at: number): number => candidates[at]?.mode.threshold as number;
 
   if (head.vocabulary) {
     const promising: boolean[] = [];
-    head.forReducedLogits(stacked(), (logits, at) => promising.push(promiseOf(ops, logits) >= thresholdAt(at)));
+    passes.logits(
+      head,
+      candidateRows(),
+      (logits, at) => promising.push(promiseOf(logits) >= thresholdAt(at)),
+      "reduced",
+    );
     candidates = candidates.filter((_, at) => promising[at]);
   }
   const stopping: Sequence[] = [];
-  head.forLogits(stacked(), (logits, at) => {
-    const confidence = confidenceOf(ops, logits);
+  passes.logits(head, candidateRows(), (logits, at) => {
+    const confidence = confidenceOf(logits);
     if (!(confidence >= thresholdAt(at))) return;
-    const { track, mode } = candidates[at] as (typeof candidates)[number];
-    track.acceptEarly(logits, head.layer, confidence);
-    // At the cap the rows go on, only to fill the cache, so the text does not depend on the cap.
-    if (track.done || track.rows.length <= mode.maxPending) stopping.push(track);
+    const { track, mode, row } = candidates[at] as (typeof candidates)[number];
+    track.accept(row, logits, { source: "early", exit: head.layer, confidence });
+    if (track.mayWait(mode.maxPending)) stopping.push(track);
   });
   return stopping;
 }

@@ -1,23 +1,25 @@
-import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
+import { InputError, refuseIf } from "@offramp/base";
+import type { Decoder, DecodingModel } from "@offramp/early-exit";
+import type { TensorRow } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
-import { blankTokensOf } from "./blanks.js";
-import { BlockPool } from "./block-pool.js";
-import { createCache } from "./cache-budget.js";
+import { shortContextOf } from "@offramp/transformer";
+import { Blanks, type BlankTokens, blankTokensOf } from "./blanks.js";
+import { openCache } from "./cache-budget.js";
 import { type Defaults, defaultsOf, unappliedFields, withDefaults } from "./defaults.js";
 import { tryExit } from "./early-exit.js";
-import { RequestError } from "./errors.js";
 import type { EngineFacts } from "./facts.js";
+import { MaskedSequence } from "./masks.js";
 import { decodingOf, headsOf, resolveMode } from "./mode.js";
-import type { DecodingModel } from "./model.js";
 import { Passes } from "./passes.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import type { Generation } from "./results.js";
 import { Scheduler } from "./scheduler.js";
-import { type Listener, Sequence, type SequenceContext } from "./sequence.js";
+import type { Listener, Sequence, SequenceContext } from "./sequence.js";
 import type { AskedSettings, EngineSettings } from "./settings.js";
 import { Costs } from "./speculation/costs.js";
 import { DraftPolicy } from "./speculation/policy.js";
 import { Speculator } from "./speculation/speculator.js";
+import { WritingSequence } from "./writing.js";
 
 /** Runs any number of requests together, a pass at a time, on the caller's thread. */
 export class Engine {
@@ -27,55 +29,58 @@ export class Engine {
   readonly #defaults: Partial<Defaults>;
   readonly #unapplied: readonly string[];
   readonly #context: SequenceContext;
+  /** If the model is GLM. */
+  readonly #blankTokens: BlankTokens | undefined;
+  readonly #decoder: Decoder;
   readonly #scheduler: Scheduler<Sequence>;
   readonly #passes: Passes;
   readonly #speculator: Speculator;
 
   constructor(loaded: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: Costs) {
     const { model, tokenizer, endTokens } = loaded;
-    this.#defaults = defaultsOf(loaded);
-    this.#unapplied = unappliedFields(loaded);
-    const { ops, config } = model;
-    const cache = createCache(model, settings);
-    const { blocks } = cache;
-    const idleBlocks = Math.floor(settings.prefixCacheTokens / CACHE_BLOCK_TOKENS);
-    this.contextLength = Math.min(config.maxPositions, blocks * CACHE_BLOCK_TOKENS);
+    const { ops, config, weightType } = model;
+    const { decoder, pools, mostTokens } = openCache(model, settings);
     const before = tokenizer.encodeDocument("a");
     const texts: Map<number, string> = new Map();
     const textOf = (id: number): string => {
-      const decoder = texts.has(id) ? undefined : tokenizer.streamDecoder(before);
-      if (decoder) texts.set(id, decoder.push(id) + decoder.flush());
+      const stream = texts.has(id) ? undefined : tokenizer.streamDecoder(before);
+      if (stream) texts.set(id, stream.push(id) + stream.flush());
       return texts.get(id) as string;
     };
+    this.contextLength = Math.min(config.maxPositions, mostTokens);
     this.#model = model;
+    this.#defaults = defaultsOf(loaded);
+    this.#unapplied = unappliedFields(loaded);
     this.#context = {
-      ops,
+      weightType,
       tokenizer,
       endTokens,
       contextLength: this.contextLength,
+      shortContext: Math.min(...config.layerSpecs.map(({ mixer }) => shortContextOf(mixer.rotary))),
       textOf,
-      blankTokens: config.fills ? blankTokensOf(tokenizer) : undefined,
+      read: (states) => this.#passes.read(states),
     };
-    this.#scheduler = new Scheduler(new BlockPool(blocks, idleBlocks), settings);
-    this.#passes = new Passes(model, cache);
+    this.#blankTokens = config.objective === "blanks" ? blankTokensOf(tokenizer) : undefined;
+    this.#decoder = decoder;
+    this.#scheduler = new Scheduler(pools, settings);
+    this.#passes = new Passes(ops, decoder, config.hidden);
     this.#speculator = new Speculator(
-      this.#context,
       this.#passes,
       this.#scheduler,
-      new DraftPolicy(costs ?? new Costs(model, cache)),
+      new DraftPolicy(costs ?? new Costs(model, decoder)),
     );
   }
 
   get facts(): EngineFacts {
-    const { ops, config, exits, layout } = this.#model;
+    const { ops, config, exits, layout, weightType } = this.#model;
     return {
       device: `${ops.name} backend on ${ops.device}`,
-      weightType: ops.weightType,
+      weightType,
       contextLength: this.contextLength,
       exits: exits.map(({ layer }) => layer),
       drafter: exits.find(({ isDrafter }) => isDrafter)?.layer,
       threshold: layout.calibration?.threshold,
-      fills: config.fills,
+      fills: config.objective === "next-token" ? undefined : config.objective,
       defaults: this.#defaults,
       unapplied: this.#unapplied,
     };
@@ -88,48 +93,57 @@ export class Engine {
   /** Throws for settings that no prompt could run with, and says how the others would decode. */
   check(asked: AskedSettings): Generation["decoding"] {
     const settings = withDefaults(asked, this.#defaults);
-    const { tokenizer, blankTokens } = this.#context;
-    checkLogitBias(tokenizer, settings);
-    if (blankTokens && settings.promptLogprobs)
-      throw new RequestError("cannot-score-prompt", "A GLM model does not predict its prompt, so it cannot score it.");
+    const { objective } = this.#model.config;
+    checkLogitBias(this.#context.tokenizer, settings);
+    refuseIf(objective === "masks" && settings.stateDepths, "A BERT model gives no states. Leave out `stateDepths`.");
+    if (objective !== "next-token" && settings.promptLogprobs) {
+      const problem = `A ${objective === "masks" ? "BERT" : "GLM"} model does not predict its prompt, so it cannot score it.`;
+      throw new InputError(problem, { fault: "cannot-score-prompt" });
+    }
     return decodingOf(resolveMode(this.#model, settings));
   }
 
   /** The ids that the model would read. It throws for any request that `submit` would refuse. */
   encode(prompt: Prompt, settings: AskedSettings): number[] {
-    const { tokenizer, blankTokens } = this.#context;
+    const { contextLength } = this;
+    const { tokenizer } = this.#context;
+    const { objective, maxPositions } = this.#model.config;
     this.check(settings);
-    const ids = cannotFit(tokenizer, prompt, this.contextLength)
+    const ids = cannotFit(tokenizer, prompt, contextLength)
       ? undefined
-      : encodePrompt(tokenizer, prompt, settings.chatVariables, blankTokens);
-    if (ids && ids.length <= this.contextLength) return ids;
-    const cause =
-      this.contextLength === this.#model.config.maxPositions
-        ? `the model reads at most ${this.contextLength}. Shorten it.`
-        : `the KV cache holds only ${this.contextLength}. Shorten it, or raise kvMemory.`;
-    throw new RequestError(
-      "prompt-too-long",
-      `The prompt has ${ids?.length ?? `more than ${this.contextLength}`} tokens, but ${cause}`,
+      : encodePrompt(tokenizer, prompt, settings.chatVariables, this.#blankTokens);
+    if (!ids || ids.length > contextLength) {
+      const cause =
+        contextLength === maxPositions
+          ? `the model reads at most ${contextLength}. Shorten it.`
+          : `the KV cache holds only ${contextLength}. Shorten it, or raise \`kvMemory\`.`;
+      const problem = `The prompt has ${ids?.length ?? `more than ${contextLength}`} tokens, but ${cause}`;
+      throw new InputError(problem, { fault: "prompt-too-long" });
+    }
+    refuseIf(
+      objective === "masks" && !ids.includes(tokenizer.specialId("[MASK]") as number),
+      'A BERT model only fills masks. Put one in the prompt, as in "Paris is the [MASK] of France."',
     );
+    return ids;
   }
 
   /** Queues a request, and gives the function that cancels it. */
   submit(prompt: Prompt, asked: AskedSettings, listener: Listener): () => void {
-    const settings = withDefaults(asked, this.#defaults);
-    const sequence = new Sequence(
-      this.#context,
-      this.encode(prompt, asked),
-      settings,
-      resolveMode(this.#model, settings),
-      listener,
-    );
+    const { objective, secondPositions = 1 } = this.#model.config;
+    const [settings, promptIds] = [withDefaults(asked, this.#defaults), this.encode(prompt, asked)];
+    const request = { promptIds, settings, mode: resolveMode(this.#model, settings), listener };
+    const sequence =
+      objective === "masks"
+        ? new MaskedSequence(this.#context, request, secondPositions > 1)
+        : new WritingSequence(this.#context, request, this.#blankTokens && new Blanks(promptIds, this.#blankTokens));
     if (!sequence.done) this.#scheduler.add(sequence);
     return () => this.#scheduler.remove(sequence);
   }
 
   /** One pass through the model, which stops at each depth where some sequence has business. */
   step(): void {
-    const { ops, exits, head, sendOn } = this.#model;
+    const { exits, head } = this.#model;
+    const { sendOn } = this.#decoder;
     const passes = this.#passes;
     const sequences = this.#scheduler.plan().map(({ sequence, rows }) => {
       const start = sequence.filled + sequence.rows.length;
@@ -140,7 +154,7 @@ export class Engine {
     // A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache.
     const stops = sequences.flatMap(({ mode, settings }) => [
       ...headsOf(mode)
-        .filter((exit) => mode.kind === "early-exit" || exit.cachedSublayers > 0 || this.#speculator.asks(exit))
+        .filter((exit) => mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator.asks(exit))
         .map(({ depth }) => depth),
       ...(settings.stateDepths ?? []),
     ]);
@@ -156,19 +170,20 @@ export class Engine {
       const exit = exits.find((candidate) => candidate.depth === depth);
       if (!exit) continue;
       this.#speculator.draftAt(exit);
-      const stopping = tryExit(ops, passes, exit, running);
+      const stopping = tryExit(passes, exit, running);
       // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
       if (!sendOn) for (const sequence of stopping) running.delete(sequence);
     }
     this.#settle([...running]);
     for (const sequence of sequences) if (sequence.done) this.#scheduler.remove(sequence);
+    passes.keepOnly(this.#scheduler.running.flatMap((sequence) => sequence.heldStates()));
   }
 
   /** Lets the later stages finish these rows while the next step starts. Heads at `nextStop` and deeper have yet to see them. */
   #sendOn(sequences: readonly Sequence[], from: number, nextStop: number): void {
     const heads = sequences
       .flatMap(({ mode }) => headsOf(mode))
-      .filter((exit) => exit.cachedSublayers > 0 && exit.depth >= nextStop);
+      .filter((exit) => exit.mixers.length > 0 && exit.depth >= nextStop);
     this.#passes.sendOn(sequences, from, heads, Math.min(...sequences.map(({ settings }) => settings.maxPending)));
     for (const sequence of sequences) this.#scheduler.advance(sequence, sequence.rows.splice(0).length);
   }
@@ -176,11 +191,9 @@ export class Engine {
   /** Gives sequences whose rows have passed every layer their logits, and drops their wrong drafts. */
   #settle(sequences: readonly Sequence[]): void {
     const { head } = this.#model;
-    const wanted = sequences.flatMap((sequence) => {
-      sequence.recordStates();
-      return sequence.rows.filter(({ position }) => position >= sequence.firstWanted).map((row) => ({ sequence, row }));
-    });
-    head.forLogits(this.#passes.stack(wanted.map(({ row }) => row.states[head.depth])), (logits, at) => {
+    const wanted = sequences.flatMap((sequence) => sequence.wantedRows().map((row) => ({ sequence, row })));
+    const states = wanted.map(({ row }) => row.states[head.depth] as TensorRow);
+    this.#passes.logits(head, states, (logits, at) => {
       const { sequence, row } = wanted[at] as (typeof wanted)[number];
       sequence.accept(row, logits);
     });

@@ -1,6 +1,7 @@
 import { InputError, parseOrRefuse } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
-import { backendSettings, chooseBackend, type DecodingOptions, weightTypeSetting } from "@offramp/kernels";
+import type { PackingOptions } from "@offramp/early-exit";
+import { type BackendOptions, backendSettings, chooseBackend, weightTypeSetting } from "@offramp/kernels";
 import { type LocateOptions, locateModel, locateOptions, modelSourceSettings } from "@offramp/models";
 import { z } from "zod";
 import type { EngineFacts } from "./facts.js";
@@ -15,7 +16,8 @@ export type GenerationOptions = z.input<typeof requestSchema> & {
   readonly signal?: AbortSignal | undefined;
 };
 
-export type GeneratorOptions = DecodingOptions &
+export type GeneratorOptions = Omit<BackendOptions, "precision"> &
+  Pick<PackingOptions, "weightType"> &
   Omit<LocateOptions, "tokenizerOnly"> &
   z.input<typeof engineSchema> &
   Pick<GenerationOptions, "exits"> & {

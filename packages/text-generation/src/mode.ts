@@ -1,6 +1,6 @@
 import { InputError } from "@offramp/base";
+import type { DecodingModel, Head } from "@offramp/early-exit";
 import type { RequestSettings } from "./defaults.js";
-import type { DecodingHead, DecodingModel } from "./model.js";
 import type { Generation } from "./results.js";
 
 /** How one request uses the exits. */
@@ -9,20 +9,20 @@ export type Mode =
   | {
       readonly kind: "speculative";
       /** Without one, drafts come only from the context. */
-      readonly head: DecodingHead | undefined;
+      readonly head: Head | undefined;
       readonly draftLength: number;
       readonly promptLookup: boolean;
     }
   | {
       readonly kind: "early-exit";
-      readonly heads: readonly DecodingHead[];
+      readonly heads: readonly Head[];
       readonly threshold: number;
       readonly maxPending: number;
     };
 
 const GET_EXITS = "Make some with `offramp tune-exits`, or give `exits` to read the model's own head at those layers.";
 
-function chosenExits({ exits, config }: DecodingModel, layers: readonly number[] | undefined): readonly DecodingHead[] {
+function chosenExits({ exits, config }: DecodingModel, layers: readonly number[] | undefined): readonly Head[] {
   const missing = layers?.find((layer) => layer !== config.layers && !exits.some((exit) => exit.layer === layer));
   if (missing === undefined) return exits.filter(({ layer }) => layers?.includes(layer) ?? true);
   const loaded = exits.map(({ layer }) => layer).join(", ") || "none";
@@ -35,14 +35,17 @@ function chosenExits({ exits, config }: DecodingModel, layers: readonly number[]
 export function resolveMode(model: DecodingModel, settings: RequestSettings): Mode {
   const { mode, draftLength, promptLookup, maxPending, stateDepths } = settings;
   if (stateDepths && (mode === "early-exit" || stateDepths.some((depth) => depth > model.head.depth)))
-    throw new InputError(`stateDepths needs every layer to run, and depths of at most ${model.head.depth}.`);
+    throw new InputError(`\`stateDepths\` needs every layer to run, and depths of at most ${model.head.depth}.`);
   if (mode === "full" || stateDepths) return { kind: "full" };
   const exits = chosenExits(model, settings.exits);
   const heads = exits.filter(({ isDrafter }) => !isDrafter);
   const exitsEarly = mode ? mode === "early-exit" : settings.threshold !== undefined && heads.length > 0;
   if (!exitsEarly) {
     const hasDrafts = exits.length > 0 || (mode === "speculative" && promptLookup);
-    return hasDrafts ? { kind: "speculative", head: exits[0], draftLength, promptLookup } : { kind: "full" };
+    // BERT's one pass leaves nothing to speculate on.
+    return hasDrafts && model.config.objective !== "masks"
+      ? { kind: "speculative", head: exits[0], draftLength, promptLookup }
+      : { kind: "full" };
   }
   if (heads.length === 0) throw new InputError(`\`mode\` early-exit needs an exit that can emit. ${GET_EXITS}`);
   const threshold = settings.threshold ?? model.layout.calibration?.threshold;
@@ -51,7 +54,7 @@ export function resolveMode(model: DecodingModel, settings: RequestSettings): Mo
   return { kind: "early-exit", heads, threshold, maxPending };
 }
 
-export function headsOf(mode: Mode): readonly DecodingHead[] {
+export function headsOf(mode: Mode): readonly Head[] {
   if (mode.kind === "early-exit") return mode.heads;
   return mode.kind === "speculative" && mode.head ? [mode.head] : [];
 }
@@ -63,6 +66,6 @@ export function decodingOf(mode: Mode): Generation["decoding"] {
 
 /** Names what a request puts in a cache block beside the layers' keys and values. Only the same kind can share it. */
 export function blockKindOf(mode: Mode): string {
-  const layers = headsOf(mode).flatMap((head) => (head.cachedSublayers > 0 ? [head.layer] : []));
+  const layers = headsOf(mode).flatMap((head) => (head.mixers.length > 0 ? [head.layer] : []));
   return layers.length > 0 ? `${mode.kind} ${layers}` : "";
 }

@@ -1,7 +1,6 @@
-import type { Segment } from "@offramp/kernels";
-import { type DecodingPass, type KvCache, Scratch } from "@offramp/transformer";
-import type { Blanks } from "./blanks.js";
-import type { DecodingHead, DecodingModel } from "./model.js";
+import { type Decoder, forEachLogits, type Head, rowsOf } from "@offramp/early-exit";
+import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
+import { type CachedRows, consume } from "@offramp/transformer";
 import type { GeneratedToken } from "./results.js";
 
 export type Origin = Pick<GeneratedToken, "source" | "exit" | "confidence">;
@@ -22,71 +21,69 @@ export interface Row {
   readonly draft?: Draft;
   /** In sublayers passed. */
   depth: number;
-  /** Its state at each depth where it has stopped. */
-  readonly states: Float32Array[];
+  /** Its state at each depth where it has stopped, on the device. */
+  readonly states: TensorRow[];
 }
 
 /** A sequence, as a pass sees it. */
-export interface Track {
-  readonly table: readonly number[];
+export interface Track extends Pick<CachedRows, "tables" | "sequenceLength"> {
   /** How many tokens have passed every layer. */
   readonly filled: number;
   /** Those that follow, each no deeper than the one before. So every layer has a filled length of its own. */
   readonly rows: Row[];
-  readonly blanks?: Blanks | undefined;
+  /** How many of its first tokens all see each other. */
+  readonly prefix: number;
+  /** The rows of the model's two tables of positions, for the token at `index`, which may be a draft. */
+  positionsAt(index: number): readonly [first: number, second: number];
 }
 
-/** The last position that a row sees, which is its own unless it is in a prompt that is read both ways. */
-const reachOf = ({ blanks }: Track, position: number): number => Math.max(position, (blanks?.prefix ?? 0) - 1);
-
 /** Consecutive positions of one sequence, for a head to read. */
-export interface HeadInput {
+export interface HeadRows {
   readonly track: Track;
   readonly start: number;
-  readonly states: readonly Float32Array[];
+  readonly states: readonly TensorRow[];
   /** For a drafter: each position's predecessor's last state. */
-  readonly previous?: readonly (Float32Array | undefined)[];
+  readonly previous?: readonly (TensorRow | undefined)[];
+}
+
+/** A row sees as far as its own position or, in a prompt that is read both ways, to the end of that. */
+function segmentOf({ tables, sequenceLength, prefix }: Track, start: number, positions: readonly number[]): CachedRows {
+  const reaches = positions.map((position) => Math.max(position, prefix - 1));
+  return { rows: positions.length, start, positions: reaches, tables, sequenceLength };
 }
 
 /** Gathers rows from many sequences, so that each read of the weights serves them all. */
 export class Passes {
-  readonly #model: DecodingModel;
-  readonly #cache: KvCache;
-  readonly #hidden: number;
-  readonly #states: Scratch;
-  readonly #previous: Scratch;
+  /** Every tensor that it has handed out rows of, until `keepOnly` frees it. */
+  readonly #tensors: Set<Tensor> = new Set();
 
-  constructor(model: DecodingModel, cache: KvCache) {
-    this.#model = model;
-    this.#cache = cache;
-    this.#hidden = model.config.hidden;
-    this.#states = new Scratch(model.ops);
-    this.#previous = new Scratch(model.ops);
+  constructor(
+    private readonly ops: Backend,
+    private readonly decoder: Decoder,
+    private readonly hidden: number,
+  ) {}
+
+  #rowsOf(tensor: Tensor): TensorRow[] {
+    this.#tensors.add(tensor);
+    return rowsOf(tensor);
   }
 
-  /** The states end to end, with zeros for any that is missing. Good until the next pass. */
-  stack(states: readonly (Float32Array | undefined)[], scratch: Scratch = this.#states): Float32Array {
-    const stacked = scratch.take(states.length * this.#hidden);
-    for (const [row, state] of states.entries()) {
-      if (state) stacked.set(state, row * this.#hidden);
-      else stacked.fill(0, row * this.#hidden, (row + 1) * this.#hidden);
-    }
-    return stacked;
+  /** Frees all the tensors that none of these rows is in. */
+  keepOnly(rows: readonly (TensorRow | undefined)[]): void {
+    const live = new Set(rows.map((row) => row?.tensor));
+    for (const tensor of this.#tensors) if (!live.has(tensor) && this.#tensors.delete(tensor)) tensor.dispose();
   }
 
-  /** Copies them, and gives a view of each row. */
-  #unstack(stacked: Float32Array): Float32Array[] {
-    const [copy, hidden] = [stacked.slice(), this.#hidden];
-    return Array.from({ length: copy.length / hidden }, (_, row) => copy.subarray(row * hidden, (row + 1) * hidden));
+  #embed(track: Track, ids: readonly number[], start: number): TensorRow[] {
+    const places = ids.map((_, at) => track.positionsAt(start + at));
+    const [positions, secondPositions] = [
+      Int32Array.from(places, ([first]) => first),
+      Int32Array.from(places, ([, second]) => second),
+    ];
+    return this.#rowsOf(this.decoder.embed({ ids: Int32Array.from(ids), positions, secondPositions }));
   }
 
-  #embed({ blanks }: Track, ids: readonly number[], start: number): Float32Array[] {
-    const positions = Int32Array.from(ids, (_, at) => blanks?.positionsAt(start + at)[0] ?? start + at);
-    const secondPositions = blanks && Int32Array.from(ids, (_, at) => blanks.positionsAt(start + at)[1]);
-    return this.#unstack(this.#model.backbone.embed({ positions, secondPositions }, Int32Array.from(ids)));
-  }
-
-  /** Adds tokens to the track, at depth 0. Its table must have room for them. */
+  /** Adds tokens to the track, at depth 0. Its tables must have room for them. */
   feed(track: Track, ids: readonly number[]): void {
     const { rows, filled } = track;
     const start = filled + rows.length;
@@ -109,71 +106,79 @@ export class Passes {
   }
 
   /** Puts the keys and values of a row that has turned out to be the track's token where later tokens will look. */
-  keep({ table }: Track, { slot, position }: Row): void {
-    if (slot !== position) this.#model.backbone.copyCached(this.#cache, table, slot, position);
+  keep({ tables }: Track, { slot, position }: Row): void {
+    if (slot !== position) this.decoder.copyCached(tables, slot, position);
   }
 
   /** The rows that are at `depth`, as one pass. */
   #gather(
     tracks: Iterable<Track>,
     depth: number,
-  ): { moving: Row[]; pass: DecodingPass; state: Float32Array } | undefined {
+  ): { moving: Row[]; segments: CachedRows[]; state: Tensor } | undefined {
     const moving: Row[] = [];
-    const segments: Segment[] = [];
+    const segments: CachedRows[] = [];
     for (const track of tracks) {
-      const { rows, table } = track;
-      const ready = rows.filter((row) => row.depth === depth);
-      const positions = ready.map(({ position }) => reachOf(track, position));
-      if (ready[0]) segments.push({ rows: ready.length, start: ready[0].slot, positions, blocks: table });
+      const ready = track.rows.filter((row) => row.depth === depth);
+      const positions = ready.map(({ position }) => position);
+      if (ready[0]) segments.push(segmentOf(track, ready[0].slot, positions));
       moving.push(...ready);
     }
     if (moving.length === 0) return undefined;
-    const state = this.stack(moving.map(({ states }) => states[depth]));
-    return { moving, pass: this.#model.backbone.passOver(this.#cache, segments), state };
+    const states = moving.map((row) => row.states[depth]);
+    return { moving, segments, state: this.ops.stackRows(states, this.hidden) };
   }
 
-  /** As `DecodingModel.sendOn`, for the rows at depth `from`. */
-  sendOn(tracks: Iterable<Track>, from: number, heads: readonly DecodingHead[], mostPending: number): void {
+  /** As `Decoder.sendOn`, for the rows at depth `from`. */
+  sendOn(tracks: Iterable<Track>, from: number, heads: readonly Head[], mostPending: number): void {
     const gathered = this.#gather(tracks, from);
-    if (gathered) this.#model.sendOn?.(gathered.pass, gathered.state, from, heads, mostPending);
+    if (gathered) this.decoder.sendOn?.(gathered.segments, gathered.state, from, heads, mostPending);
   }
 
   /** Takes every row that is at depth `from` to depth `to`. */
   advance(tracks: Iterable<Track>, from: number, to: number): void {
     const gathered = from < to && this.#gather(tracks, from);
     if (!gathered) return;
-    const { moving, pass, state } = gathered;
-    this.#model.backbone.run(pass, state, from, to);
-    for (const [at, moved] of this.#unstack(state).entries()) {
+    const { moving, segments, state } = gathered;
+    for (const [at, moved] of this.#rowsOf(this.decoder.advance(segments, state, from, to)).entries()) {
       const row = moving[at] as Row;
       row.states[to] = moved;
       row.depth = to;
     }
   }
 
-  /** Runs all of a head but its norm and output matrix, and gives each input's last row. */
-  features(head: DecodingHead, inputs: readonly HeadInput[]): Float32Array[] {
+  /** Runs all of a head up to its norm, and gives each input's rows. */
+  features(head: Head, inputs: readonly HeadRows[]): TensorRow[][] {
     if (inputs.length === 0) return [];
-    const segments = inputs.map(({ track, start, states }) => ({
-      rows: states.length,
-      start,
-      blocks: track.table,
-      positions: track.blanks && states.map((_, at) => reachOf(track, start + at)),
-    }));
-    const stacked = head.features(
-      this.#model.backbone.passOver(this.#cache, segments),
-      this.stack(inputs.flatMap(({ states }) => states)),
-      head.isDrafter
-        ? this.stack(
-            inputs.flatMap(({ previous }) => previous ?? []),
-            this.#previous,
-          )
-        : undefined,
+    const segments = inputs.map(({ track, start, states }) =>
+      segmentOf(
+        track,
+        start,
+        states.map((_, at) => start + at),
+      ),
     );
-    let end = 0;
-    return segments.map(({ rows }) => {
-      end += rows * this.#hidden;
-      return stacked.slice(end - this.#hidden, end);
-    });
+    const stack = (of: "states" | "previous"): Tensor =>
+      this.ops.stackRows(
+        inputs.flatMap((input) => input[of] ?? []),
+        this.hidden,
+      );
+    const [state, previous] = [stack("states"), head.isDrafter ? stack("previous") : undefined];
+    const all = this.#rowsOf(consume(state, () => this.decoder.features(head, segments, { state, previous })));
+    previous?.dispose();
+    return segments.map(({ rows }) => all.splice(0, rows));
+  }
+
+  /** Lends `use` the logits of each row of a head's features in turn. */
+  logits(
+    head: Head,
+    features: readonly TensorRow[],
+    use: (logits: Logits, at: number) => void,
+    reduced?: "reduced",
+  ): void {
+    forEachLogits(this.ops, this.decoder, { head, reduced: reduced !== undefined }, features, use);
+  }
+
+  /** Copies states to the host, end to end. */
+  read(states: readonly TensorRow[]): Float32Array {
+    return consume(this.ops.stackRows(states, this.hidden), (stacked) => this.ops.read(stacked));
   }
 }

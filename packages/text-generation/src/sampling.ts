@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
-import { randomKey, type SamplingOps } from "@offramp/kernels";
+import { topToken } from "@offramp/early-exit";
+import { type Logits, randomKey } from "@offramp/kernels";
 import type { RequestSettings } from "./defaults.js";
-import { topTokens } from "./top-tokens.js";
 
 export type Sampling = Pick<
   RequestSettings,
@@ -27,8 +27,6 @@ export interface Subset {
 
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
-/** The logit of a token that is ruled out. It is finite, as the sampler needs. */
-export const NEVER: number = -1e30;
 /** The kernels take fp32 numbers below this for zero. */
 const LEAST_NORMAL = 2 ** -126;
 
@@ -48,7 +46,6 @@ function nextFloatAbove(value: number): number {
  * all prompts of one length would meet the same noise, and so get much the same reply.
  */
 export class Sampler {
-  readonly #ops: SamplingOps;
   readonly #settings: Sampling;
   readonly #key: ReturnType<typeof randomKey>;
   readonly #biases: readonly (readonly [id: number, bias: number])[];
@@ -56,11 +53,9 @@ export class Sampler {
   readonly #counts: Map<number, number> | undefined;
   readonly #promptLength: number;
   #lastId: number | undefined;
-  #adjusted: Float32Array = new Float32Array(0);
 
-  constructor(ops: SamplingOps, settings: Sampling, promptIds: readonly number[]) {
+  constructor(settings: Sampling, promptIds: readonly number[]) {
     const { seed = -1, noiseKey, logitBias, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
-    this.#ops = ops;
     this.#settings = settings;
     this.#promptLength = promptIds.length;
     this.#lastId = promptIds.at(-1);
@@ -76,30 +71,24 @@ export class Sampler {
     this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
   }
 
-  #adjust(logits: Float32Array, subset: Subset | undefined): Float32Array {
-    const banned = this.#settings.bannedPairs?.filter(([first]) => first === this.#lastId) ?? [];
-    if (!this.#counts && this.#biases.length + banned.length === 0) return logits;
-    const { repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
-    if (this.#adjusted.length < logits.length) this.#adjusted = new Float32Array(logits.length);
-    const adjusted = this.#adjusted.subarray(0, logits.length);
-    adjusted.set(logits);
-    const placeOf = (id: number): number | undefined => (subset ? subset.places.get(id) : id);
-    for (const [id, bias] of this.#biases) {
-      const place = placeOf(id);
-      if (place !== undefined) adjusted[place] = (adjusted[place] as number) + bias;
-    }
-    for (const [id, count] of this.#counts ?? []) {
-      const place = placeOf(id);
-      if (place === undefined) continue;
-      const logit = adjusted[place] as number;
-      const scaled = logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty;
-      adjusted[place] = scaled - (count > 0 ? presencePenalty + count * frequencyPenalty : 0);
-    }
-    for (const [, id] of banned) {
-      const place = placeOf(id);
-      if (place !== undefined) adjusted[place] = NEVER;
-    }
-    return adjusted;
+  #adjust(logits: Logits, subset: Subset | undefined, excluded: readonly number[]): Logits {
+    const { bannedPairs = [], repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
+    const banned = bannedPairs.filter(([first]) => first === this.#lastId);
+    if (!this.#counts && this.#biases.length + banned.length + excluded.length === 0) return logits;
+    const placed = (amounts: Iterable<readonly [id: number, amount: number]>): [place: number, amount: number][] =>
+      [...amounts].flatMap(([id, amount]) => {
+        const place = subset ? subset.places.get(id) : id;
+        return place === undefined ? [] : [[place, amount]];
+      });
+    return logits.adjusted({
+      biases: placed(this.#biases),
+      repetitionPenalty,
+      penalties: placed(this.#counts ?? []).map(([place, count]) => [
+        place,
+        count > 0 ? presencePenalty + count * frequencyPenalty : 0,
+      ]),
+      banned: [...placed(banned.map(([, id]) => [id, 0])).map(([place]) => place), ...excluded],
+    });
   }
 
   #topPAt(position: number): number {
@@ -107,24 +96,24 @@ export class Sampler {
     return topPDecay ? Math.max(topPDecay.least, topP * topPDecay.factor ** (position - this.#promptLength)) : topP;
   }
 
-  /** The token at `position`, or its place if the logits are a subset's. They must be finite, and are left as they are. */
-  sample(modelLogits: Float32Array, position: number, subset?: Subset): number {
+  /** The token at `position`, or its place if the logits are a subset's. They must be finite. It is none of the places `excluded`. */
+  sample(modelLogits: Logits, position: number, subset?: Subset, excluded: readonly number[] = []): number {
     const { temperature, topK, minP } = this.#settings;
     const topP = this.#topPAt(position);
-    const [ops, key, logits] = [this.#ops, this.#key, this.#adjust(modelLogits, subset)];
-    const best = (): number => ops.draw(logits, 0, -Infinity, key, position);
-    if (temperature < COLDEST) return best();
-    const kthLogit =
-      topK > 0 && topK < logits.length ? (logits[topTokens(logits, topK)[0] as number] as number) : -Infinity;
-    if (topP === 1 && minP === 0) return ops.draw(logits, temperature, kthLogit, key, position, subset?.ids);
-    const peak = logits[best()] as number;
-    const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + ops.logSumExp(logits, temperature, kthLogit);
+    const logits = this.#adjust(modelLogits, subset, excluded);
+    const drawAbove = (floor: number): number => logits.draw(temperature, floor, this.#key, position, subset?.ids);
+    if (temperature < COLDEST) return topToken(logits);
+    const kthLogit = topK > 0 && topK < logits.length ? logits.kthLargest(topK) : -Infinity;
+    if (topP === 1 && minP === 0) return drawAbove(kthLogit);
+    const peak = logits.at(topToken(logits));
+    const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + logits.logSumExp(temperature, kthLogit);
     // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
     // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
     for (let floor = Math.max(kthLogit, peak + temperature * Math.log(minP)); ; ) {
-      const id = ops.draw(logits, temperature, floor, key, position, subset?.ids);
-      floor = nextFloatAbove(logits[id] as number);
-      if (topP === 1 || floor > peak || ops.logSumExp(logits, temperature, floor) < logMassAllowed) return id;
+      const id = drawAbove(floor);
+      if (topP === 1) return id;
+      floor = nextFloatAbove(logits.at(id));
+      if (floor > peak || logits.logSumExp(temperature, floor) < logMassAllowed) return id;
     }
   }
 }

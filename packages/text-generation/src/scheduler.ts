@@ -1,5 +1,5 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
-import type { BlockPool, Holder } from "./block-pool.js";
+import { type BlockPool, blocksFor, type Holder } from "./block-pool.js";
 import type { EngineSettings } from "./settings.js";
 
 /** A sequence, as the scheduler sees it. */
@@ -8,14 +8,18 @@ export interface Scheduled extends Holder {
   readonly readable: number;
   /** The first position that it needs run, and not only cached. */
   readonly firstNeeded: number;
-  /** How many tokens have their keys and values in the table's blocks, for every layer. */
+  /** How many tokens have their keys and values in its tables' blocks, for every layer. */
   filled: number;
   /** Those after them that are part of the way through. */
   readonly rows: unknown[];
-  /** Its first `prefix` tokens see each other, so they must be in one pass. */
-  readonly blanks?: { readonly prefix: number } | undefined;
+  /** So many of its first tokens see each other, and so must be in one pass. */
+  readonly prefix: number;
+  /** Whether its keys and values no longer suit it. */
+  readonly isStale: boolean;
   startedAt: number | undefined;
   reusedTokens: number;
+  /** Hears that it has lost its blocks, and will be read again from its tokens. */
+  restart(): void;
 }
 
 /** The next `rows` tokens of a sequence. */
@@ -24,12 +28,11 @@ export interface Turn<Sequence> {
   readonly rows: number;
 }
 
-const blocksFor = (tokens: number): number => Math.ceil(tokens / CACHE_BLOCK_TOKENS);
-
 const unreadOf = ({ readable, filled, rows }: Scheduled): number => readable - filled - rows.length;
 
 /** The blocks that a sequence holds, or will share with an older one that starts the same way. */
-function blocksInHand({ tokens, table, firstNeeded, blockKind }: Scheduled, older: readonly Scheduled[]): number {
+function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Scheduled, older: readonly Scheduled[]): number {
+  const table = tables.full;
   if (firstNeeded < (table.length + 1) * CACHE_BLOCK_TOKENS) return table.length;
   return older.reduce((most, other) => {
     let common = 0;
@@ -43,21 +46,22 @@ function blocksInHand({ tokens, table, firstNeeded, blockKind }: Scheduled, olde
  * blocks and waits, and is later read again from its tokens, with the same result.
  */
 export class Scheduler<Sequence extends Scheduled> {
-  readonly #pool: BlockPool;
+  /** A sequence has as long a table in each. */
+  readonly #pools: readonly BlockPool[];
   readonly #settings: Pick<EngineSettings, "maxSequences" | "prefillChunk">;
   /** Oldest first, and all older than those that wait. */
-  readonly #running: Sequence[] = [];
+  readonly running: Sequence[] = [];
   readonly #waiting: Sequence[] = [];
   /** Those that have been in a pass, so that reading their own blocks again does not count as reuse. */
   readonly #begun: WeakSet<Sequence> = new WeakSet();
 
-  constructor(pool: BlockPool, settings: Pick<EngineSettings, "maxSequences" | "prefillChunk">) {
-    this.#pool = pool;
+  constructor(pools: readonly BlockPool[], settings: Pick<EngineSettings, "maxSequences" | "prefillChunk">) {
+    this.#pools = pools;
     this.#settings = settings;
   }
 
   get busy(): boolean {
-    return this.#running.length + this.#waiting.length > 0;
+    return this.running.length + this.#waiting.length > 0;
   }
 
   /** The sequence must fit in the cache alone. */
@@ -66,18 +70,19 @@ export class Scheduler<Sequence extends Scheduled> {
   }
 
   remove(sequence: Sequence): void {
-    for (const list of [this.#running, this.#waiting]) {
+    for (const list of [this.running, this.#waiting]) {
       if (list.includes(sequence)) list.splice(list.indexOf(sequence), 1);
     }
-    this.#pool.release(sequence.table);
+    for (const pool of this.#pools) pool.release(sequence);
   }
 
   /** A row for each sequence that is writing, and a chunk of prompts. The blocks for them are in the tables. */
   plan(): Turn<Sequence>[] {
+    for (const sequence of this.running) if (sequence.isStale) this.#restart(sequence);
     this.#admit();
     const shares = this.#shareChunk();
     const turns: Turn<Sequence>[] = [];
-    for (const sequence of this.#running) {
+    for (const sequence of this.running) {
       const rows = shares.get(sequence) ?? Number(unreadOf(sequence) === 1);
       if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
       this.#begun.add(sequence);
@@ -91,8 +96,8 @@ export class Scheduler<Sequence extends Scheduled> {
    * to read, so that a short one does not wait for a long one.
    */
   #shareChunk(): Map<Sequence, number> {
-    const missing = new Map(this.#running.map((sequence) => [sequence, this.#reusePrefix(sequence)]));
-    const reading = this.#running.filter((sequence) => unreadOf(sequence) > 1);
+    const missing = new Map(this.running.map((sequence) => [sequence, this.#reusePrefix(sequence)]));
+    const reading = this.running.filter((sequence) => unreadOf(sequence) > 1);
     const shares: Map<Sequence, number> = new Map();
     const underway: Set<string | undefined> = new Set();
     let left = this.#settings.prefillChunk;
@@ -101,7 +106,7 @@ export class Scheduler<Sequence extends Scheduled> {
       // If another sequence is about to fill the same block, this one waits for it.
       if (most === 0 || (had === 0 && underway.has(block))) return;
       if (block) underway.add(block);
-      const together = (sequence.blanks?.prefix ?? 0) - sequence.filled;
+      const together = sequence.prefix - sequence.filled;
       const rows = Math.min(unreadOf(sequence), Math.max(had + most, together));
       shares.set(sequence, rows);
       left -= Math.min(most, rows - had);
@@ -111,31 +116,34 @@ export class Scheduler<Sequence extends Scheduled> {
     return shares;
   }
 
-  /** Makes room for drafts, if that pushes no other sequence out. */
-  reserve({ table }: Sequence, tokens: number): boolean {
-    if (table.length < blocksFor(tokens) && this.#pool.available > 0) this.#pool.extend(table);
-    return table.length >= blocksFor(tokens);
+  /** Makes room for so many tokens, if that pushes no other sequence out. */
+  reserve(sequence: Sequence, tokens: number): boolean {
+    while (sequence.tables.full.length < blocksFor(tokens)) {
+      if (this.#pools.some(({ available }) => available === 0)) return false;
+      for (const pool of this.#pools) pool.extend(sequence);
+    }
+    return true;
   }
 
   /** Records that more of the sequence's tokens have passed every layer. */
   advance(sequence: Sequence, rows: number): void {
     const first = Math.floor(sequence.filled / CACHE_BLOCK_TOKENS);
     sequence.filled += rows;
-    for (let index = first; (index + 1) * CACHE_BLOCK_TOKENS <= sequence.filled; index++) {
-      this.#pool.share(sequence, index);
+    for (const pool of this.#pools) {
+      for (let index = first; (index + 1) * CACHE_BLOCK_TOKENS <= sequence.filled; index++) pool.share(sequence, index);
+      pool.slide(sequence, sequence.filled);
     }
   }
 
   #admit(): void {
-    const running = this.#running;
+    const running = this.running;
     while (this.#waiting[0] && running.length < this.#settings.maxSequences) {
       const all = [...running, this.#waiting[0]];
       // With a block to spare for each, so that one that has just given way is not let straight back in.
-      const lacking = all.reduce(
-        (sum, one, at) => sum + blocksFor(one.tokens.length) + 1 - blocksInHand(one, all.slice(0, at)),
-        0,
-      );
-      if (lacking > this.#pool.available && running.length > 0) return;
+      const unfilled = all.map((one, at) => blocksFor(one.tokens.length) + 1 - blocksInHand(one, all.slice(0, at)));
+      const fits = (pool: BlockPool): boolean =>
+        all.reduce((sum, one, at) => sum + pool.lacking(one, unfilled[at] as number), 0) <= pool.available;
+      if (running.length > 0 && !this.#pools.every(fits)) return;
       const next = this.#waiting.shift() as Sequence;
       next.startedAt ??= performance.now();
       running.push(next);
@@ -144,15 +152,18 @@ export class Scheduler<Sequence extends Scheduled> {
 
   /** Takes the blocks that the cache already holds, and gives the key of the next that it could have used. */
   #reusePrefix(sequence: Sequence): string | undefined {
-    const { table, rows, firstNeeded } = sequence;
+    const { rows, firstNeeded } = sequence;
     for (
       let index = Math.floor(sequence.filled / CACHE_BLOCK_TOKENS);
       rows.length === 0 && (index + 1) * CACHE_BLOCK_TOKENS <= firstNeeded;
       index++
     ) {
-      const key = this.#pool.keyOf(sequence, index);
-      if (!this.#pool.reuse(table, index, key)) return key;
+      if (!this.#pools.every((pool) => pool.has(sequence, index))) return this.#pools[0]?.keyOf(sequence, index);
       sequence.filled = (index + 1) * CACHE_BLOCK_TOKENS;
+      for (const pool of this.#pools) {
+        pool.reuse(sequence, index);
+        pool.slide(sequence, sequence.filled);
+      }
       if (!this.#begun.has(sequence)) sequence.reusedTokens = sequence.filled;
     }
     return undefined;
@@ -160,18 +171,17 @@ export class Scheduler<Sequence extends Scheduled> {
 
   /** False if the sequence itself had to give way. */
   #makeRoom(sequence: Sequence, rows: number): boolean {
-    while (sequence.table.length < blocksFor(sequence.filled + sequence.rows.length + rows)) {
-      if (this.#pool.available > 0) {
-        this.#pool.extend(sequence.table);
-        continue;
-      }
-      const newest = this.#running.pop() as Sequence;
-      this.#pool.release(newest.table);
-      newest.filled = 0;
-      newest.rows.length = 0;
+    while (!this.reserve(sequence, sequence.filled + sequence.rows.length + rows)) {
+      const newest = this.running.pop() as Sequence;
+      this.#restart(newest);
       this.#waiting.unshift(newest);
       if (newest === sequence) return false;
     }
     return true;
+  }
+
+  #restart(sequence: Sequence): void {
+    for (const pool of this.#pools) pool.release(sequence);
+    sequence.restart();
   }
 }

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { loadPackedModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { expect, test } from "vitest";
@@ -40,7 +40,7 @@ test("the token that closes a turn ends a reply, though the model's files name a
   const tokenizer = await trainTokenizer(["bytes"], { vocabSize: 258, specialTokens: ["<|im_end|>"] });
   const folder = await byteModel({ tokenizer });
   writeFileSync(join(folder, "chat_template.jinja"), "{% for m in messages %}{{ m.content }}<|im_end|>\n{% endfor %}");
-  const engine = engineOf(await loadPackedModel(folder, await openDecoding({ threads: 1 })));
+  const engine = engineOf(await loadPackedModel(folder, await openBackend({ threads: 1 })));
   const id = tokenizer.specialId("<|im_end|>");
   const [reply] = run(engine, [[{ role: "user", content: "Hi" }], { ignoreEos: false, logitBias: { [id]: 100 } }]);
   expect(reply).toMatchObject({ finishReason: "stop", tokens: [], endToken: { id } });

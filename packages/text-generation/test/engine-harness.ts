@@ -1,7 +1,6 @@
-import { openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { loadPackedModel } from "@offramp/models";
 import { vi } from "vitest";
-import { cacheBlockBytes } from "../src/cache-budget.js";
 import { Engine } from "../src/engine.js";
 import { engineSchema, requestSchema } from "../src/settings.js";
 import { byteModel } from "./byte-model.js";
@@ -18,13 +17,22 @@ export const fixedCosts = (row, exit) => ({
 /** Makes every draft worth trying. */
 const FREE = fixedCosts(0, { layers: 0, head: 0 });
 
-export async function load(options = {}, sizes = {}, edit = undefined, layout = undefined) {
-  return loadPackedModel(await byteModel(sizes, edit, layout), await openDecoding({ threads: 1, ...options }));
+export async function load({ backend, weightType } = {}, sizes = {}, edit = undefined, layout = undefined) {
+  return loadPackedModel(await byteModel(sizes, edit, layout), await openBackend({ threads: 1, backend }), {
+    weightType,
+  });
 }
 
 /** With a cache of `blocks` blocks. */
 export const engineOf = (loaded, { blocks = 100, costs = FREE, ...settings } = {}) =>
-  new Engine(loaded, engineSchema.parse({ ...settings, kvMemory: blocks * cacheBlockBytes(loaded.model) }), costs);
+  new Engine(
+    loaded,
+    engineSchema.parse({
+      ...settings,
+      kvMemory: blocks * (loaded.model.cacheBlockBytes.full + loaded.model.cacheBlockBytes.windowed),
+    }),
+    costs,
+  );
 
 export function submit(engine, prompt, settings = {}) {
   const result = { tokens: [] };
@@ -49,10 +57,24 @@ export const promptOf = (story, length) =>
   Array.from({ length }, (_, at) => 1 + ((at * at + (at > 35 ? story : 0) * 31) % 250));
 export const withoutStats = ({ stats: _, ...result }) => result;
 
-/** The rows of each segment, for each pass from now on. */
-export function watchPasses({ model }) {
-  const { mock } = vi.spyOn(model.backbone, "passOver");
-  return () => mock.calls.splice(0).map(([, segments]) => segments.map(({ rows }) => rows));
+/** A spy on one call of every decoder that the model opens from now on. */
+export function spyOnDecoders({ model }, name) {
+  const [spy, open] = [vi.fn(), model.openDecoder.bind(model)];
+  model.openDecoder = (blocks) => {
+    const decoder = open(blocks);
+    const watched = (...args) => {
+      spy(...args);
+      return decoder[name](...args);
+    };
+    return { ...decoder, [name]: watched };
+  };
+  return spy;
+}
+
+/** The rows of each segment, for each pass of the engines that are made from now on. */
+export function watchPasses(loaded) {
+  const { mock } = spyOnDecoders(loaded, "advance");
+  return () => mock.calls.splice(0).map(([segments]) => segments.map(({ rows }) => rows));
 }
 
 /** The layers add little and all norms are alike, so the exits often agree with the full model, and often do not. */

@@ -74,7 +74,7 @@ describe.each([
 
 test("a long prompt is read in chunks, between the tokens of a running request", async () => {
   const loaded = await load();
-  const [engine, passes] = [engineOf(loaded, { prefillChunk: 40 }), watchPasses(loaded)];
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { prefillChunk: 40 })];
   submit(engine, [7, 8], { maxTokens: 6 });
   engine.step();
   run(engine, [promptOf(0, 100), { maxTokens: 2 }]);
@@ -102,7 +102,7 @@ test("a stream of short prompts does not hold up a long one for ever", async () 
 
 test("choices of one long prompt read it once, also when a short one has taken part of a chunk", async () => {
   const loaded = await load();
-  const [engine, passes] = [engineOf(loaded, { prefillChunk: 64 }), watchPasses(loaded)];
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { prefillChunk: 64 })];
   const prompts = [promptOf(0, 257), [1, 2, 3], promptOf(0, 257), promptOf(0, 257)];
   run(engine, ...prompts.map((prompt) => [prompt, { maxTokens: 1 }]));
   expect(
@@ -146,7 +146,7 @@ test.each([false, true])("with no tokens to write, the states are the prompt's; 
 
 test("a shared prefix is read once, by requests that come together or later, until it is pushed out", async () => {
   const loaded = await load();
-  const [engine, passes] = [engineOf(loaded, { prefixCacheTokens: 96 }), watchPasses(loaded)];
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { prefixCacheTokens: 96 })];
   const reused = (...prompts) =>
     run(engine, ...prompts.map((prompt) => [prompt, { maxTokens: 1 }])).map(({ stats }) => stats.reusedTokens);
   expect(reused(promptOf(0, 70), promptOf(0, 70), promptOf(1, 70))).toEqual([0, 64, 32]);
@@ -158,24 +158,25 @@ test("a shared prefix is read once, by requests that come together or later, unt
 
 test("requests that fit together only by sharing a prefix run together", async () => {
   const loaded = await load();
-  const [engine, passes] = [engineOf(loaded, { blocks: 14 }), watchPasses(loaded)];
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { blocks: 14 })];
   run(engine, ...[1, 2, 3, 4].map((id) => [[...promptOf(0, 192), id], { maxTokens: 5 }]));
   expect(passes()).toContainEqual([1, 1, 1, 1]);
 });
 
 test("a cache that the system refuses is cut down by default, and otherwise an error", async () => {
   const loaded = await load();
-  const { allocate } = loaded.model.ops;
-  loaded.model.ops.allocate = (length) => (length > 20_000 ? new Float32Array(-1) : allocate(length));
+  const { ops } = loaded.model;
+  const cache = ops.cache.bind(ops);
+  ops.cache = (heads, blocks, half) => (blocks > 13 ? new Float32Array(-1) : cache(heads, blocks, half));
   expect(run(new Engine(loaded, engineSchema.parse({})), [[1], { maxTokens: 2 }])[0].tokens).toHaveLength(2);
-  expect(() => engineOf(loaded)).toThrow(/Lower kvMemory/);
+  expect(() => engineOf(loaded)).toThrow(/Lower `kvMemory`/);
 });
 
 test("when the cache fills, the newest request gives way and later carries on", async () => {
   const loaded = await load();
   const asked = [0, 1].map((id) => [[id + 1], { maxTokens: 128 }]);
   const roomy = run(engineOf(loaded), ...asked).map(withoutStats);
-  const [engine, passes] = [engineOf(loaded, { blocks: 4 }), watchPasses(loaded)];
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { blocks: 4 })];
   expect(run(engine, ...asked).map(withoutStats)).toEqual(roomy);
   const distinct = passes()
     .map(String)
@@ -197,7 +198,7 @@ test("a small cache shortens the context, and one too small for a block is refus
   const engine = engineOf(loaded, { blocks: 1 });
   expect(run(engine, [promptOf(0, 30)])[0]).toMatchObject({ finishReason: "length", tokens: { length: 3 } });
   expect(() => submit(engine, promptOf(0, 33))).toThrow(/33 tokens, but the KV cache holds only 32.*kvMemory/);
-  expect(() => new Engine(loaded, engineSchema.parse({ kvMemory: "1KiB" }))).toThrow(/kvMemory is 1024 bytes/);
+  expect(() => new Engine(loaded, engineSchema.parse({ kvMemory: "1KiB" }))).toThrow(/`kvMemory` is 1024 bytes/);
 });
 
 test.each(["fp32", "bf16", "int8", "int4"])("%s weights that overflow fail the request", async (weightType) => {
@@ -208,7 +209,7 @@ test.each(["fp32", "bf16", "int8", "int4"])("%s weights that overflow fail the r
   }
 });
 
-// The tensorflow backend decodes with the same composed ops. `pnpm soak tensorflow-requests` watches its memory.
+// The tensorflow backend decodes with the same ops. `pnpm soak tensorflow-requests` watches its memory.
 test("requests that finish and requests that are cancelled leave no tensor behind", async () => {
   const engine = engineOf(await load({ backend: "reference" }, { layers: 1 }), { blocks: 4, prefixCacheTokens: 0 });
   const countAfter = (rounds) => {

@@ -1,4 +1,4 @@
-import { openBackend, openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { loadModel, loadPackedModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -7,7 +7,7 @@ import { batchOf } from "../../data/src/objectives/rows.js";
 import { BERT, expected } from "../../models/test/bert/tiny-bert.js";
 import { loadGenerator } from "../src/index.js";
 import { byteModel } from "./byte-model.js";
-import { engineOf, run, similarHeads } from "./engine-harness.js";
+import { engineOf, load, run, similarHeads, withoutStats } from "./engine-harness.js";
 
 describe("GLM", async () => {
   const SPECIAL = ["[CLS]", "[MASK]", "[sMASK]", "[gMASK]", "[sop]", "[eop]"];
@@ -16,7 +16,7 @@ describe("GLM", async () => {
   const layout = { layers: [1, 2], head: "norm", tied: true, norm: true };
   const model = () => byteModel({ arch: "glm", layers: 3, tiedEmbeddings: false, tokenizer }, similarHeads, layout);
   const loadFrom = async (folder, backend) =>
-    loadPackedModel(folder, await openDecoding({ threads: 1, weightType: "fp32", backend }));
+    loadPackedModel(folder, await openBackend({ threads: 1, backend }), { weightType: "fp32" });
   const LONG = "a prompt that is longer than a block of the cache:";
   const PROMPT = `${LONG}[MASK] and[MASK].`;
   /** Blanks close after a few tokens, and hold only letters. */
@@ -129,4 +129,41 @@ test("a calibrated BERT exits early only when it is asked to", async () => {
   onTestFinished(() => generator.dispose());
   const sourceOf = async (options) => (await generator.generate("a[MASK]", options)).tokens[0].source;
   expect([await sourceOf({}), await sourceOf({ mode: "early-exit" })]).toEqual(["full", "early"]);
+});
+
+test.each(["fp32", "bf16", "int8", "int4"])(
+  "BERT in %s fills a prompt alike alone and in a batch",
+  async (weightType) => {
+    const tokenizer = await trainTokenizer(["bytes"], { vocabSize: 260, specialTokens: ["[CLS]", "[SEP]", "[MASK]"] });
+    const layout = { layers: [1], head: "block", tied: true, norm: true };
+    const loaded = await load({ weightType }, { arch: "bert", tokenizer }, undefined, layout);
+    const long = "a prompt that is longer than a block of the cache, and than a chunk";
+    const asked = [`${long}[MASK]`, `${long}[MASK]![SEP][MASK]?`, "[MASK]"].flatMap((prompt) =>
+      [{ mode: "full" }, { threshold: 0 }].map((settings) => [prompt, settings]),
+    );
+    const alone = asked.map((request) => withoutStats(run(engineOf(loaded), request)[0]));
+    expect(alone.map(({ tokens }) => tokens.map(({ exit }) => exit))).toEqual([
+      [null],
+      [1],
+      [null, null],
+      [1, 1],
+      [null],
+      [1],
+    ]);
+    expect(run(engineOf(loaded, { prefillChunk: 7, blocks: 7 }), ...asked).map(withoutStats)).toEqual(alone);
+  },
+);
+
+test("a packed BERT scores padded samples as the training pass does", async () => {
+  const ops = await openBackend({ threads: 1 });
+  const sample = (inputs) => ({
+    ...{ inputs, targets: inputs.toReversed(), secondPositions: inputs.map((_, at) => Number(at > 2)) },
+    visible: inputs.flatMap(() => [0, inputs.length]),
+  });
+  const batch = batchOf([sample([2, 5, 6, 7, 3]), sample([2, 8, 9, 5, 6, 4, 7, 3]), sample([2, 3])]);
+  const expected = (await loadModel(BERT, ops, [1])).model.score(ops, batch);
+  const packed = (await loadPackedModel(BERT, ops, { exits: [1] })).model.score(batch);
+  expect(packed.map(({ losses }) => [...losses])).toEqual(
+    expected.map(({ losses }) => [...losses].map((loss) => expect.closeTo(loss, 4))),
+  );
 });

@@ -1,12 +1,12 @@
-import { KvCache } from "@offramp/transformer";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { oneSequence } from "../../models/test/decode.js";
 import { withDefaults } from "../src/defaults.js";
 import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
 import { Costs } from "../src/speculation/costs.js";
 import { findContinuation } from "../src/speculation/lookup.js";
-import { engineOf, fixedCosts, load, promptOf, run, similarHeads, submit } from "./engine-harness.js";
+import { engineOf, fixedCosts, load, promptOf, run, similarHeads, spyOnDecoders, submit } from "./engine-harness.js";
 
 const VOCABULARY = Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3));
 const exits = (head, more = {}) => ({ layers: [1, 2], head, tied: true, norm: true, ...more });
@@ -86,25 +86,24 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
 
   test("early-exit takes the first confident exit of a whole pass with no cache, beside other modes", async () => {
     const loaded = await loadWith(layout);
-    const { ops, backbone, head: last, config } = loaded.model;
-    const cache = new KvCache(ops, 4);
+    const { ops, head: last, config } = loaded.model;
+    const whole = oneSequence(loaded.model);
     const confidence = (logits, peak = Math.max(...logits)) =>
       1 / logits.reduce((sum, logit) => sum + Math.exp(logit - peak), 0);
     function oracle(prompt, request) {
       const settings = withDefaults(requestSchema.parse(request));
-      const [ids, tokens, sampler] = [[...prompt], [], new Sampler(ops, settings, prompt)];
+      const [ids, tokens, sampler] = [[...prompt], [], new Sampler(settings, prompt)];
       while (tokens.length < settings.maxTokens) {
-        const pass = backbone.passOver(cache, [{ rows: ids.length, start: 0, blocks: [0, 1, 2, 3] }]);
-        const state = backbone.embed(pass, Int32Array.from(ids));
-        let depth = 0;
         for (const head of [...loaded.model.exits.filter(({ isDrafter }) => !isDrafter), last]) {
-          backbone.run(pass, state, depth, head.depth);
-          depth = head.depth;
-          const logits = new Float32Array(config.vocabSize);
-          head.forLogits(head.features(pass, state).slice(-config.hidden), (row) => logits.set(row));
+          const logits = whole.logits(ids, 0, head).slice(-config.vocabSize);
           const promise = layout.vocabulary ? confidence(layout.vocabulary.map((id) => logits[id])) ** 2 : 1;
           if (head !== last && Math.min(promise, confidence(logits)) < settings.threshold) continue;
-          ids.push(sampler.sample(logits.subarray(0, 257), ids.length));
+          ids.push(
+            sampler.sample(
+              ops.logits({ tensor: ops.tensor(logits, [1, logits.length]), row: 0 }).first(257),
+              ids.length,
+            ),
+          );
           sampler.record(ids.at(-1));
           tokens.push([ids.at(-1), head === last ? null : head.layer]);
           break;
@@ -137,7 +136,7 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
 /** How many rows have entered each sublayer, and in how many passes. */
 function countWork({ model }) {
   const spies = model.backbone.sublayers.map((sublayer) => vi.spyOn(sublayer, "apply"));
-  return () => spies.map(({ mock }) => mock.calls.splice(0).map(([{ positions }]) => positions.length));
+  return () => spies.map(({ mock }) => mock.calls.splice(0).map(([, state]) => state.shape[0]));
 }
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -157,7 +156,7 @@ test.each(["native", "reference"])(
   "a head's later choices stand in when its first is wrong, on %s",
   async (backend) => {
     const loaded = await loadWith(exits("norm"), { backend });
-    const copies = vi.spyOn(loaded.model.ops, "copyCached");
+    const copies = spyOnDecoders(loaded, "copyCached");
     const replyWith = (settings) =>
       run(engineOf(loaded), [promptOf(0, 25), { maxTokens: 16, promptLookup: false, ...settings }]);
     expect(repliesOf(replyWith({}))).toEqual(repliesOf(replyWith({ mode: "full" })));
@@ -203,7 +202,7 @@ describe("the draft length", () => {
   test("falls to nothing for an exit that is never right, which then costs under 3%", async () => {
     const wrong = (name, values) => (name === "exits.1.norm.weight" ? values.fill(-2) : similarHeads(name, values));
     const loaded = await load({}, { layers: 3, tiedEmbeddings: false }, wrong, exits("norm"));
-    const asks = vi.spyOn(loaded.model.exits[0], "forReducedLogits");
+    const asks = vi.spyOn(loaded.model.exits[0], "logits");
     const engine = engineOf(loaded, { costs });
     const spent = [1, 2, 3, 4].map((seed) => {
       const [{ stats }] = run(engine, [[seed], { seed, maxTokens: 250, promptLookup: false }]);
@@ -216,7 +215,7 @@ describe("the draft length", () => {
 
 test("costs follow the timings of steps, through pauses", async () => {
   const { model } = await loadWith(exits("norm"));
-  const [costs, [head]] = [new Costs(model, new KvCache(model.ops, 1)), model.exits];
+  const [costs, [head]] = [new Costs(model, oneSequence(model).decoder), model.exits];
   for (let step = 0; step < 3000; step++) {
     const [rows, pause] = [1 + (step % 4), step % 499 === 0 ? 1000 : 0];
     costs.pass.observe(rows, 4 * (1 + 0.2 * (rows - 1)) + pause);
@@ -243,13 +242,9 @@ test("a request gives the states of its tokens", async () => {
     [[1], { maxTokens: 50 }],
     [prompt, { maxTokens: 20, stateDepths: [6, 0, 3] }],
   )[1];
-  const { ops, backbone } = loaded.model;
   const ids = Int32Array.from([...prompt, ...tokens.slice(0, -1).map(({ id }) => id)]);
   for (const [index, depth] of [6, 0, 3].entries()) {
-    const pass = backbone.passOver(new KvCache(ops, 2), [{ rows: ids.length, start: 0, blocks: [0, 1] }]);
-    const state = backbone.embed(pass, ids);
-    backbone.run(pass, state, 0, depth);
-    expect(states[index]).toEqual(state.slice());
+    expect(states[index]).toEqual(oneSequence(loaded.model).states(ids, depth));
   }
 });
 

@@ -81,7 +81,7 @@ describe("failures", () => {
   test("a layout that does not suit the model is refused", async () => {
     await expect(open(await byteModel(), { parallel: { pipeline: 3 } })).rejects.toMatchObject({
       code: "ERR_OFFRAMP_INPUT",
-      message: expect.stringMatching(/^--pipeline-parallel 3 needs at least as many layers/),
+      message: expect.stringMatching(/^`parallel.pipeline` 3 needs at least as many layers/),
     });
   });
 

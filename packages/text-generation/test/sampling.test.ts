@@ -1,19 +1,20 @@
-import { openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { withDefaults } from "../src/defaults.js";
 import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
-import { topTokens } from "../src/top-tokens.js";
 
 const probabilities = [0.1, 0.4, 0.05, 0.25, 0.2];
 const logits = Float32Array.from(probabilities, Math.log);
 const times = (...factors) => probabilities.map((probability, id) => probability * (factors[id] ?? 1));
 
 describe.each(["native", "reference"])("%s", async (backend) => {
-  const ops = await openDecoding({ backend, threads: 1 });
+  const ops = await openBackend({ backend, threads: 1 });
+  const onDevice = (values) => ops.logits({ tensor: ops.tensor(values, [1, values.length]), row: 0 });
+  const row = onDevice(logits);
   const samplerWith = (settings, prompt = []) =>
-    new Sampler(ops, withDefaults(requestSchema.parse({ temperature: 1, seed: 1, ...settings })), prompt);
+    new Sampler(withDefaults(requestSchema.parse({ temperature: 1, seed: 1, ...settings })), prompt);
 
   // The prompt holds token 3, and the reply token 0 once and token 1 twice.
   test.each([
@@ -36,7 +37,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     const sampler = samplerWith(settings, [3]);
     for (const id of [0, 1, 1]) sampler.record(id);
     const counts = weights.map(() => 0);
-    for (let position = 0; position < draws; position++) counts[sampler.sample(logits, position)]++;
+    for (let position = 0; position < draws; position++) counts[sampler.sample(row, position)]++;
     const expected = weights.map((weight) => (draws * weight) / weights.reduce((sum, one) => sum + one));
     expect(counts.map((count) => count > 0)).toEqual(weights.map((weight) => weight > 0));
     const chiSquare = expected.reduce((sum, mean, id) => sum + (mean && (counts[id] - mean) ** 2 / mean), 0);
@@ -52,7 +53,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     const [some, masked] = [
       Float32Array.from(ids, (id) => logits[id]),
       logits.map((logit, id) => (ids.includes(id) ? logit : -1e30)),
-    ];
+    ].map(onDevice);
     for (let position = 0; position < 100; position++)
       expect(ids[sampler.sample(some, position, subset)]).toBe(sampler.sample(masked, position));
   });
@@ -60,7 +61,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
   test("over seeds, a wide vocabulary passes a chi-square test", () => {
     const [size, draws] = [200, 20_000];
     const weights = Array.from({ length: size }, (_, id) => 1 + ((id * 7) % 20));
-    const [wide, counts] = [Float32Array.from(weights, Math.log), new Array(size).fill(0)];
+    const [wide, counts] = [onDevice(Float32Array.from(weights, Math.log)), new Array(size).fill(0)];
     for (let seed = 0; seed < draws; seed++) counts[samplerWith({ seed }).sample(wide, 5)]++;
     const means = weights.map((weight) => (draws * weight) / (10.5 * size));
     // The 99.9th percentile for 199 degrees of freedom.
@@ -88,23 +89,11 @@ describe.each(["native", "reference"])("%s", async (backend) => {
           mass((other) => other > value) < settings.topP * mass((other) => other >= kth) &&
           Math.exp(value - sorted[0]) >= settings.minP;
         const masked = Float32Array.from(values, (value) => (passes(value) ? value : -1000));
-        expect(samplerWith(settings).sample(Float32Array.from(values), 3)).toBe(
-          samplerWith({ seed: settings.seed }).sample(masked, 3),
+        expect(samplerWith(settings).sample(onDevice(Float32Array.from(values)), 3)).toBe(
+          samplerWith({ seed: settings.seed }).sample(onDevice(masked), 3),
         );
       }),
       { seed: 1, numRuns: 500 },
     );
   });
-});
-
-test("the top tokens are the first of a stable sort", () => {
-  fc.assert(
-    fc.property(fc.array(fc.nat(9), { minLength: 1 }), fc.integer({ min: 1, max: 12 }), (values, count) => {
-      const best = [...values.keys()].sort((a, b) => values[b] - values[a]).slice(0, count);
-      const heap = topTokens(Float32Array.from(values), count);
-      expect(new Set(heap)).toEqual(new Set(best));
-      expect(heap[0]).toBe(best.at(-1));
-    }),
-    { seed: 1 },
-  );
 });

@@ -1,18 +1,9 @@
 import { availableThreads, InputError, type KnownOptions, knownOptions } from "@offramp/base";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
-import type { HeadScores, TokenBatch } from "@offramp/early-exit";
-import { backendOptions, type DecodingOptions, openBackend, openDecoding, type WeightType } from "@offramp/kernels";
-import {
-  type LocatedModel,
-  type LocateOptions,
-  loadModel,
-  loadPackedModel,
-  locateModel,
-  locateOptions,
-} from "@offramp/models";
+import { type HeadScores, PackedModel, type TokenBatch } from "@offramp/early-exit";
+import { type BackendOptions, backendOptions, openBackend, type WeightType } from "@offramp/kernels";
+import { type LocateOptions, loadModel, loadPackedModel, locateModel, locateOptions } from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
-import type { Tokenizer } from "@offramp/tokenizer";
-import type { TransformerConfig } from "@offramp/transformer";
 import { checkContext } from "./config/resolve.js";
 import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
 import { PredictionsFile } from "./evaluation/predictions.js";
@@ -23,7 +14,10 @@ const LONGEST_DEFAULT_WINDOW = 1024;
 
 type ReadingOptions = Pick<PretrainSettings, "textField" | "encoding" | "specialTokens" | "skipBadRecords">;
 
-export interface EvaluateOptions extends DecodingOptions, Omit<LocateOptions, "tokenizerOnly">, ReadingOptions {
+export interface EvaluateOptions
+  extends Omit<BackendOptions, "precision">,
+    Omit<LocateOptions, "tokenizerOnly">,
+    ReadingOptions {
   /** Default: `fp32`. The others are scored by the kernels that generation uses. */
   readonly weightType?: WeightType | undefined;
   /** Picks among the model's exits or, if it has none, reads its own head at these layers. Default: all that it has. */
@@ -58,55 +52,19 @@ export interface Evaluation {
   readonly exits: ExitScore[];
 }
 
-interface Scorer {
-  readonly tokenizer: Tokenizer;
-  readonly config: TransformerConfig;
-  /** Whether the first head only drafts. */
-  readonly hasDrafter: boolean;
-  readonly backend: { readonly name: string; readonly device: string };
-  score(batch: TokenBatch): HeadScores[];
-  dispose(): void;
-}
-
-async function openScorer(folder: LocatedModel, options: EvaluateOptions): Promise<Scorer> {
-  if ((options.weightType ?? "fp32") === "fp32") {
-    const backend = await openBackend({ ...backendOptions.pick(options), precision: "fp32" });
-    const { model, tokenizer } = await loadModel(folder, backend, options.exits);
-    return {
-      tokenizer,
-      config: model.config,
-      hasDrafter: model.layout.drafter !== undefined,
-      backend,
-      score: (batch) => model.score(backend, batch),
-      dispose: () => model.dispose(),
-    };
-  }
-  const backend = await openDecoding(options);
-  try {
-    const { model, tokenizer } = await loadPackedModel(folder, backend, options.exits);
-    if (model.config.fills) throw new InputError("A GLM model is scored in fp32. Leave out `weightType`.");
-    const hasDrafter = model.exits.some((exit) => exit.isDrafter);
-    return {
-      tokenizer,
-      config: model.config,
-      hasDrafter,
-      backend,
-      score: (batch) => model.score(batch),
-      dispose: () => backend.dispose(),
-    };
-  } catch (error) {
-    backend.dispose();
-    throw error;
-  }
-}
-
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
   evaluateOptions.check(options);
   const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
-  const scorer = await openScorer(await locateModel(source, locateOptions.pick(options)), options);
-  const { tokenizer, config, hasDrafter, backend, score, dispose } = scorer;
-  const { maxPositions, fills } = config;
+  const located = await locateModel(source, locateOptions.pick(options));
+  const backend = await openBackend({ ...backendOptions.pick(options), precision: "fp32" });
+  const { model, tokenizer } = await (weightType === "fp32"
+    ? loadModel(located, backend, options.exits)
+    : loadPackedModel(located, backend, { weightType, exits: options.exits }));
+  const score = (batch: TokenBatch): HeadScores[] =>
+    model instanceof PackedModel ? model.score(batch) : model.score(backend, batch);
+  const { config, layout } = model;
+  const { maxPositions, objective } = config;
   let stream: TokenStream | undefined;
   let predictions: PredictionsFile | undefined;
   try {
@@ -121,7 +79,10 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     const onProgress = (done: number): void => options.onProgress?.(done, tokens - 1);
     if (options.predictions) predictions = await PredictionsFile.create(options.predictions, paths);
     const onBatch = predictions?.append.bind(predictions);
-    const filled = fills && filledSet(objectiveFor(fills, tokenizer, sequenceLength), stream, tokenizer, tokens);
+    const filled =
+      objective === "next-token"
+        ? undefined
+        : filledSet(objectiveFor(objective, tokenizer, sequenceLength), stream, tokenizer, tokens);
     const batches =
       filled?.batches(1) ??
       evaluationBatches(stream, { sequenceLength, batchSize: Math.ceil(BATCH_TOKENS / sequenceLength) });
@@ -132,11 +93,11 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     const damaged = exits.find(({ loss }) => !Number.isFinite(loss));
     if (damaged)
       throw new InputError(`The model's output at layer ${damaged.layer} is not a number: its weights are damaged.`);
-    if (hasDrafter) exits[0] = { ...(exits[0] as ExitScore), drafter: true };
+    if (exits[0]?.layer === layout.drafter?.layer) exits[0] = { ...(exits[0] as ExitScore), drafter: true };
     return { documents, tokens, bytes, weightType, exits };
   } finally {
     stream?.close();
-    dispose();
+    model.dispose();
     await predictions?.close();
   }
 }

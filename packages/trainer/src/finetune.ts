@@ -83,7 +83,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const { model, weights, ...text } = await openModel(located);
   await weights.close();
   const architecture = { ...model.config, dropout: settings.dropout ?? model.config.dropout };
-  const { maxPositions, fills } = architecture;
+  const { maxPositions, objective } = architecture;
   const longest = settings.training.seqLength ?? maxPositions;
   checkObjective(settings, architecture);
   checkContext(longest, architecture);
@@ -106,17 +106,17 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const generationConfig = split && rules.savesGreedy ? greedyUnlessStated(text) : text.generationConfig;
   const examples = split && exampleSummary(text.tokenizer, split);
   const sequenceLength = config.training.seqLength;
-  const open = (): Promise<Corpus> => openText(run, config, windowFor(fills, sequenceLength), text.tokenizer);
+  const open = (): Promise<Corpus> => openText(run, config, windowFor(objective, sequenceLength), text.tokenizer);
   const planned = planWholeModel(run, config, {
     ...{ architecture, label: settings.model, examples },
     origin: { located, drafting, endTokens: text.endTokens, generationConfig },
-    openFeed: async () => (split ? exampleFeed(text, split, config) : textFeed(await open(), fills, config)),
+    openFeed: async () => (split ? exampleFeed(text, split, config) : textFeed(await open(), objective, config)),
   });
   const summarise = async (): Promise<DataSummary | undefined> => {
     if (examples || !config.data) return examples;
     const corpus = await open();
     // BERT and GLM learn what is masked, which changes from step to step.
-    return fills ? undefined : textSummary(text.tokenizer, corpus, sequenceLength);
+    return objective === "next-token" ? textSummary(text.tokenizer, corpus, sequenceLength) : undefined;
   };
   return { ...planned, summarise };
 }

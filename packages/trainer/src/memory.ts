@@ -2,7 +2,7 @@ import { formatBytes, formatCount, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
-import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, type Parameter, type TransformerConfig } from "@offramp/transformer";
 import { usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
 import type { ParallelConfig } from "./config/schema.js";
@@ -29,10 +29,15 @@ function floatsPerParameter(role: Trainable["role"], kind: OptimizerConfig["kind
 
 /** The floats that each token of a micro-batch holds at the start of the backward pass. */
 function floatsPerToken(architecture: TransformerConfig, { training, exits }: WholeConfig): number {
-  const { layers, hidden, heads, kvHeads, headSize, ffn, gated, queryKeyNorm } = architecture;
-  // Query and key norms also keep the projection that they read.
-  const beforeNorms = queryKeyNorm ? (heads + 2 * kvHeads) * headSize : 0;
-  const inner = 2 * hidden + 2 * (heads + kvHeads) * headSize + beforeNorms + (gated ? 3 : 2) * ffn;
+  const { layers, hidden, layerSpecs } = architecture;
+  const inners = layerSpecs.map(({ mixer, mlp, norms }) => {
+    const { heads, kvHeads, headSize } = mixer.heads;
+    // Query and key norms also keep the projection that they read.
+    const beforeNorms = mixer.queryKeyNorm ? (heads + 2 * kvHeads) * headSize : 0;
+    const normed = (norms === "both" ? 4 : 2) * hidden;
+    return normed + 2 * (heads + kvHeads) * headSize + beforeNorms + (mlp.activation.gated ? 3 : 2) * mlp.width;
+  });
+  const inner = Math.max(...inners);
   const states = 2 * hidden;
   // One layer's worth more for the gradients in flight, and one for a head with layers or a recomputed layer.
   const extraLayers = exits.head === "mlp" || exits.head === "block" || training.recompute ? 2 : 1;
@@ -43,7 +48,7 @@ function floatsPerToken(architecture: TransformerConfig, { training, exits }: Wh
 export function planMemory(architecture: TransformerConfig, config: WholeConfig): WholeMemoryPlan {
   const { parallel } = config;
   const { seqLength: sequenceLength, batchSize } = config.training;
-  // Layers are all alike, so two small models tell the size of one of any depth.
+  // Layers are all of one size, so two small models tell the size of one of any depth.
   const [one, two] = [1, 2].map((layers) => new EarlyExitModel({ ...architecture, layers }).parameters);
   const oneExit = new EarlyExitModel({ ...architecture, layers: 2 }, { ...config.exits, layers: [1] }).exitParameters;
   const total = (copies: (role: "matrix" | "table" | "vector") => number): number => {
@@ -94,7 +99,8 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig)
 
 /** The higher of two peaks: in making states, and on a rank in training. */
 export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): MemoryPlan {
-  const { hidden, ffn, layers, kvHeads, headSize, vocabSize } = model.config;
+  const { hidden, layers, vocabSize } = model.config;
+  const { mixer, mlp } = layerSpecAfter(model.config, 0);
   const { seqLength: sequenceLength, microBatchSize = usefulMicroBatchSize(config.parallel, config.training) } =
     config.training;
   const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
@@ -104,7 +110,7 @@ export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): M
     (sum, { size, role }) => sum + size * floatsPerParameter(role, config.optimizer.kind, config.parallel),
     0,
   );
-  const activations = microBatchSize * sequenceLength * model.heads.length * (8 * hidden + 3 * ffn);
+  const activations = microBatchSize * sequenceLength * model.heads.length * (8 * hidden + 3 * mlp.width);
   // A run of logits, and a second copy of the output matrix while it loads.
   const scratch = (512 + hidden) * vocabSize;
   const training = 4 * (resident + learning + activations + scratch);
@@ -113,7 +119,7 @@ export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): M
   // A generator holds int8 weights, and fp16 keys and values.
   const source = config.data
     ? 8 * vocabSize * hidden
-    : sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
+    : sizeOf(model.backbone.parameters) + 4 * rows * layers * mixer.heads.kvHeads * mixer.heads.headSize;
   const making = source + 4 * rows * hidden * (model.heads.length + 1);
   const expectedBytes = RUNTIME_BYTES + Math.max(training, making);
   const hostBytes = Math.max(expectedBytes, ranksOnHost(venueOf(config)) * (RUNTIME_BYTES + training));

@@ -45,18 +45,18 @@ async function plan(call: Call<ParsedSettings>): Promise<Plan<PretrainConfig>> {
   const run = await openRun(call, settings.out ?? defaultFolder(settings));
   const named = await namedTokenizer(run);
   const { config, architecture } = shapeConfig({ ...settings, out: run.folder }, named?.vocabSize);
-  const { fills, vocabSize } = architecture;
-  const kind = config.tokenizerKind ?? (fills === "masks" ? "wordpiece" : "byte-bpe");
+  const { objective, vocabSize } = architecture;
+  const kind = config.tokenizerKind ?? (objective === "masks" ? "wordpiece" : "byte-bpe");
   const planned = planWholeModel(run, config, {
     architecture,
     label: config.model.arch as string,
     openFeed: async (resumed) => {
       const tokenizer =
         named ??
-        (resumed ? await openTokenizer(resumed.path) : { vocabSize, kind, specialTokens: specialTokensFor(fills) });
+        (resumed ? await openTokenizer(resumed.path) : { vocabSize, kind, specialTokens: specialTokensFor(objective) });
       return textFeed(
-        await openText(run, config, windowFor(fills, config.training.seqLength), tokenizer),
-        fills,
+        await openText(run, config, windowFor(objective, config.training.seqLength), tokenizer),
+        objective,
         config,
       );
     },

@@ -160,7 +160,7 @@ async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
   const base = await openFrozen(run.located);
   run.defer(() => base.close());
   refuseIf(
-    base.config.fills,
+    base.config.objective !== "next-token",
     "Exits cannot be tuned onto a frozen BERT or GLM model. Use finetune with `exits.layers`.",
   );
   const shaped = shapeTuning({ ...run.settings, out: run.folder }, base.config);

@@ -117,8 +117,8 @@ test.each([
 });
 
 test.each([
-  [{ tensor: 3 }, /--tensor-parallel 3 needs at least as many .*heads, but the model has 2/],
-  [{ pipeline: 5 }, /--pipeline-parallel 5 needs at least as many layers/],
+  [{ tensor: 3 }, /`parallel.tensor` 3 needs at least as many .*heads, but the model has 2/],
+  [{ pipeline: 5 }, /`parallel.pipeline` 5 needs at least as many layers/],
   [{ data: 5 }, /`training.batchSize` of at least 5/],
   [{ pipeline: 4, fillBubbles: true }, /`parallel.fillBubbles` needs \d micro-batches/],
 ])("%j is refused with the reason", async (parallel, reason) => {

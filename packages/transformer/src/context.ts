@@ -2,8 +2,11 @@ import type { Communicator } from "@offramp/core-parallel";
 import { type Dropout, type Ops, randomKey, type Tensor } from "@offramp/kernels";
 import type { TransformerConfig } from "./config.js";
 import type { Parameter } from "./parameter.js";
-import { RotaryAngles } from "./rotary.js";
+import type { Part, Runner } from "./pass.js";
+import type { RotaryAngles } from "./rotary.js";
 import { TensorGroup } from "./tensor-group.js";
+import { disposeAll } from "./tensors.js";
+import { type MicroBatch, TrainingPass } from "./training-pass.js";
 
 /** Where a micro-batch stands in a run, which is all that its dropout masks depend on. */
 export interface TrainingPosition {
@@ -13,8 +16,8 @@ export interface TrainingPosition {
   readonly firstSequence: number;
 }
 
-/** Runs `work` with these parameters' values at hand and, if `learning`, their gradients. It may be nested. */
-export type Hold = <Result>(parameters: readonly Parameter[], learning: boolean, work: () => Result) => Result;
+/** Puts these parameters' values at hand and, if `learning`, their gradients, until its result is called. Holds may nest. */
+export type Hold = (parameters: readonly Parameter[], learning: boolean) => () => void;
 
 /** How a model is spread over ranks, as far as its layers need to know. */
 export interface Spread {
@@ -46,55 +49,92 @@ export interface ContextOptions extends RowLayout {
   readonly rows?: number;
 }
 
-/** [rows, headSize], or the rows of one sequence if all are alike. */
-function anglesTensor(ops: Ops, config: TransformerConfig, { sequenceLength, positions }: RowLayout): Tensor {
-  const length = positions?.length ?? sequenceLength;
-  const angles = new RotaryAngles(config);
-  const values = new Float32Array(length * config.headSize);
-  for (let row = 0; row < length; row++) angles.write(positions?.[row] ?? row, values, row * config.headSize);
-  return ops.tensor(values, [length, config.headSize]);
+/** A forward pass whose backward pass is still to come. The caller keeps the input until then. */
+export interface OpenPass {
+  readonly output: Tensor;
+  /** Consumes the output's gradient, adds to the parameters' gradients, frees the pass with its output, and gives the gradient of `input`. */
+  backward(outputGradient: Tensor, input?: Tensor): Tensor | undefined;
 }
 
-/** What all the layers of one pass share. */
-export class PassContext {
-  readonly sequenceLength: number;
+/** One micro-batch of whole sequences on its way through a model in fp32: what all of its training passes share. */
+export class PassContext implements MicroBatch, Runner {
   readonly layout: RowLayout;
-  readonly angles: Tensor | undefined;
   readonly group: TensorGroup;
   readonly hold: Hold;
   readonly #training: TrainingPosition | undefined;
   readonly #dropoutRate: number;
+  readonly #angles: Map<RotaryAngles, Tensor> = new Map();
 
   constructor(
     readonly ops: Ops,
     config: TransformerConfig,
     { training, spread, rows, ...layout }: ContextOptions,
   ) {
-    const { sequenceLength } = layout;
-    this.layout = layout;
-    this.sequenceLength = sequenceLength;
-    if (sequenceLength > config.maxPositions) {
-      throw new RangeError(`${sequenceLength} tokens do not fit in a context of ${config.maxPositions}`);
+    if (layout.sequenceLength > config.maxPositions) {
+      throw new RangeError(`${layout.sequenceLength} tokens do not fit in a context of ${config.maxPositions}`);
     }
-    this.angles = config.rotaryBase === undefined ? undefined : anglesTensor(ops, config, layout);
+    this.layout = layout;
     this.group = new TensorGroup(ops, spread?.tensor, spread?.sequence ? rows : undefined);
-    this.hold = spread?.hold ?? ((_parameters, _learning, work) => work());
+    this.hold = spread?.hold ?? (() => () => {});
     this.#training = training;
     this.#dropoutRate = config.dropout;
   }
 
-  /** The dropout at a named site that has `rowsPerToken` rows for each token, if there is any. A tensor may start `skipped` rows in. */
-  dropout(
-    site: string,
-    { rowsPerToken = 1, skipped = 0 }: { rowsPerToken?: number; skipped?: number | undefined } = {},
-  ): Dropout | undefined {
+  /** For every row, or for the rows of one sequence if all are alike. */
+  angles(rotary: RotaryAngles): Tensor {
+    let angles = this.#angles.get(rotary);
+    if (!angles) {
+      const { sequenceLength, positions = Int32Array.from({ length: sequenceLength }, (_, row) => row) } = this.layout;
+      const longest = positions.reduce((most, position) => Math.max(most, position + 1), 0);
+      angles = rotary.tensor(this.ops, positions, () => longest);
+      this.#angles.set(rotary, angles);
+    }
+    return angles;
+  }
+
+  dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined {
     if (!this.#training || this.#dropoutRate === 0) return undefined;
     const { seed, step, firstSequence } = this.#training;
-    const firstRow = firstSequence * this.sequenceLength * rowsPerToken + skipped;
+    const firstRow = firstSequence * this.layout.sequenceLength * rowsPerToken + skipped;
     return { rate: this.#dropoutRate, key: randomKey(seed, site, step), firstRow };
   }
 
+  run<Input>(part: Part<Input>, input: Input, scales?: Float32Array): Tensor {
+    const release = this.hold(part.parameters, false);
+    const pass = new TrainingPass(this, scales);
+    const output = pass.tape.keepOnly(part.apply(pass, input));
+    release();
+    return output;
+  }
+
+  /** As `run`, keeping what the backward pass needs. */
+  record<Input>(part: Part<Input>, input: Input, scales?: Float32Array): OpenPass {
+    const release = this.hold(part.parameters, false);
+    const pass = new TrainingPass(this, scales);
+    const output = part.apply(pass, input);
+    release();
+    return { output, backward: (gradient, of) => this.learning(part, () => pass.tape.backward(output, gradient, of)) };
+  }
+
+  /** As `record`, but it keeps nothing and runs again in the backward pass. */
+  recordRecomputing<Input>(part: Part<Input>, input: Input, scales?: Float32Array): OpenPass {
+    const output = this.run(part, input, scales);
+    const backward: OpenPass["backward"] = (gradient, of) => {
+      output.dispose();
+      return this.learning(part, () => this.record(part, input, scales).backward(gradient, of));
+    };
+    return { output, backward };
+  }
+
+  /** Runs `work` with a part's parameters and their gradients at hand. */
+  learning<Result>({ parameters }: Pick<Part, "parameters">, work: () => Result): Result {
+    const release = this.hold(parameters, true);
+    const result = work();
+    release();
+    return result;
+  }
+
   dispose(): void {
-    this.angles?.dispose();
+    disposeAll([...this.#angles.values()]);
   }
 }

@@ -1,14 +1,30 @@
-export { attentionSublayer, block, mlpSublayer } from "./block.js";
-export { modelSettingsSchema, type RotaryScaling, resolveTransformerConfig, type TransformerConfig } from "./config.js";
+export {
+  type AttentionSpec,
+  type LayerSpec,
+  layerSpecAfter,
+  type ObjectiveKind,
+  type TransformerConfig,
+} from "./config.js";
 export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
+export { DecodingPass } from "./decoding-pass.js";
+export type { Tokens } from "./embedding.js";
+export { type BlockSets, blockSetOf, type CachedRows, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
-export { KvCache } from "./packed/kv-cache.js";
-export { Packer, type WeightSource } from "./packed/packer.js";
-export type { DecodingPass } from "./packed/pass.js";
-export { Scratch } from "./packed/scratch.js";
-export { type PackedSublayer, packSublayers } from "./packed/sublayer.js";
-export { PackedTransformer } from "./packed/transformer.js";
-export { type LinearLayer, type NormLayer, type Parameter, parametersOf } from "./parameter.js";
-export type { OpenPass, Sublayer } from "./sublayer.js";
-export { consume } from "./tensors.js";
-export { type Handover, type MaskHead, type OrderHead, Transformer } from "./transformer.js";
+export { Packer, type WeightSource } from "./packer.js";
+export type { Parameter } from "./parameter.js";
+export {
+  type LinearLayer,
+  type Mixer,
+  type NormLayer,
+  type Part,
+  type Pass,
+  parametersOf,
+  type Runner,
+} from "./pass.js";
+export { type Rotary, type RotaryScaling, shortContextOf } from "./rotary.js";
+export { modelSettingsSchema, resolveTransformerConfig } from "./settings.js";
+export type { Sublayer } from "./sublayer.js";
+export { TensorGroup } from "./tensor-group.js";
+export { consume, disposeAll } from "./tensors.js";
+export { TrainingPass } from "./training-pass.js";
+export { type Handover, type HeadTransform, type OrderHead, Transformer } from "./transformer.js";

@@ -1,13 +1,10 @@
-import { InputError } from "@offramp/base";
+import { refuseIf } from "@offramp/base";
 import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel";
-import type { TransformerConfig } from "./config.js";
-import {
-  type LinearLayer,
-  type NormLayer,
-  Parameter,
-  type ParameterSpec,
-  type QueryKeyNormLayer,
-} from "./parameter.js";
+import type { LayerSpec, TransformerConfig } from "./config.js";
+import { Parameter, type ParameterSpec } from "./parameter.js";
+import type { LinearLayer, Mixer, NormLayer } from "./pass.js";
+import { RotaryAngles } from "./rotary.js";
+import { type Branch, Sublayer } from "./sublayer.js";
 
 /** As in GPT-2. */
 const USUAL_DEVIATION = 0.02;
@@ -21,7 +18,7 @@ export interface TensorShare {
 }
 
 /** Each tensor rank's units, such as key and value heads. A layer's rows or columns are divided in proportion. */
-export interface Division {
+interface Division {
   readonly units: number;
   readonly spans: readonly Span[];
 }
@@ -55,13 +52,12 @@ export class LayerFactory {
   }
 
   /** As evenly as can be. `what` names the units for a refusal. */
-  divide(units: number, what: string, granule: number = 1): Division {
+  #divide(units: number, what: string, granule: number = 1): Division {
     const { size } = this.share;
-    if (units < size) {
-      throw new InputError(
-        `--tensor-parallel ${size} needs at least as many ${what}, but the model has ${units}. Lower it, or use --pipeline-parallel.`,
-      );
-    }
+    refuseIf(
+      units < size,
+      `\`parallel.tensor\` ${size} needs at least as many ${what}, but the model has ${units}. Lower it, or use \`parallel.pipeline\`.`,
+    );
     return { units, spans: evenSpans(units, size, units >= size * granule ? granule : 1) };
   }
 
@@ -71,8 +67,14 @@ export class LayerFactory {
     return parameter;
   }
 
-  #vector(name: string, width: number, constant: number, appliedTo?: ParameterSpec["appliedTo"]): Parameter {
-    return this.#declare({ name, shape: [width], role: "vector", initial: { constant }, appliedTo });
+  #bias(name: string, width: number, appliedTo?: ParameterSpec["appliedTo"]): Parameter {
+    return this.#declare({ name: `${name}.bias`, shape: [width], role: "vector", initial: { constant: 0 }, appliedTo });
+  }
+
+  #gain(name: string, width: number, appliedTo: ParameterSpec["appliedTo"]): Parameter {
+    const { gainOffset: offset = 0 } = this.config.norm;
+    const initial = { constant: 1 - offset };
+    return this.#declare({ name: `${name}.weight`, shape: [width], role: "vector", initial, appliedTo, offset });
   }
 
   #table(name: string, entries: number, tiles?: Split["tiles"]): Parameter {
@@ -86,63 +88,64 @@ export class LayerFactory {
   /** A row for each token. */
   vocabulary(name: string): Parameter {
     const { vocabSize, hidden } = this.config;
-    return this.#table(name, vocabSize, tilesOfBlocks(this.divide(vocabSize, "tokens"), [vocabSize], hidden));
+    return this.#table(name, vocabSize, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], hidden));
   }
 
   /** A number for each token, divided as a `vocabulary` is. */
   vocabularyBias(name: string): Parameter {
     const { vocabSize } = this.config;
     const spec = { name: `${name}.bias`, shape: [vocabSize], role: "vector", initial: { constant: 0 } } as const;
-    return this.#declare(spec, tilesOfBlocks(this.divide(vocabSize, "tokens"), [vocabSize], 1));
+    return this.#declare(spec, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], 1));
   }
 
   positions(name: string, entries: number): Parameter {
     return this.#table(name, entries);
   }
 
-  /** With a bias, and whole on every rank. Unless it is applied to `tokens`, every rank applies it to the same rows. */
-  dense(name: string, outputs: number, appliedTo?: "tokens"): LinearLayer {
-    const initial = { deviation: this.#deviation };
-    const weight = this.#declare({
-      name: `${name}.weight`,
-      shape: [outputs, this.config.hidden],
-      role: "matrix",
-      initial,
-      appliedTo,
-    });
-    return { weight, bias: this.#vector(`${name}.bias`, outputs, 0, appliedTo) };
+  /** From the residual stream, and whole on every rank. Unless it is applied to `tokens`, every rank applies it to the same rows. */
+  dense(
+    name: string,
+    outputs: number,
+    { biased, appliedTo, deviation = this.#deviation }: { biased: boolean; appliedTo?: "tokens"; deviation?: number },
+  ): LinearLayer {
+    const shape = [outputs, this.config.hidden];
+    const weight = this.#declare({ name: `${name}.weight`, shape, role: "matrix", initial: { deviation }, appliedTo });
+    return { weight, bias: biased ? this.#bias(name, outputs, appliedTo) : undefined };
   }
 
   norm(name: string): NormLayer {
-    const { norm: kind, normEpsilon: epsilon, hidden, biases } = this.config;
-    const gain = this.#vector(`${name}.weight`, hidden, 1, "tokens");
-    return { kind, epsilon, gain, bias: biases.norm ? this.#vector(`${name}.bias`, hidden, 0, "tokens") : undefined };
-  }
-
-  /** For the attention sublayer `name`, if the architecture has one. */
-  queryKeyNorm(name: string): QueryKeyNormLayer | undefined {
-    const { queryKeyNorm, normEpsilon: epsilon, headSize } = this.config;
-    if (!queryKeyNorm) return undefined;
-    const query = this.#vector(`${name}.queryNorm.weight`, headSize, 1, "heads");
-    return { query, key: this.#vector(`${name}.keyNorm.weight`, headSize, 1, "heads"), epsilon };
+    const { hidden, norm } = this.config;
+    const gain = this.#gain(name, hidden, "tokens");
+    return {
+      kind: norm.kind,
+      epsilon: norm.epsilon,
+      gain,
+      bias: norm.bias ? this.#bias(name, hidden, "tokens") : undefined,
+    };
   }
 
   /** From the residual stream to several stacked outputs, of which each rank makes its own. */
-  expansion(name: string, rowBlocks: readonly number[], biased: boolean, division: Division): LinearLayer {
+  #expansion(
+    name: string,
+    rowBlocks: readonly number[],
+    division: Division,
+    biased: boolean,
+    gated?: boolean,
+  ): LinearLayer {
     const { hidden } = this.config;
     const outputs = rowBlocks.reduce((sum, rows) => sum + rows, 0);
     const initial = { deviation: this.#deviation };
     const weight = this.#declare(
-      { name: `${name}.weight`, shape: [outputs, hidden], role: "matrix", rowBlocks, initial },
+      { name: `${name}.weight`, shape: [outputs, hidden], role: "matrix", rowBlocks, initial, gated },
       tilesOfBlocks(division, rowBlocks, hidden),
     );
-    const bias = {
+    const bias: ParameterSpec = {
       name: `${name}.bias`,
       shape: [outputs],
       role: "vector",
       rowBlocks,
       initial: { constant: 0 },
-    } as const;
+    };
     return { weight, bias: biased ? this.#declare(bias, tilesOfBlocks(division, rowBlocks, 1)) : undefined };
   }
 
@@ -150,27 +153,80 @@ export class LayerFactory {
    * Back into the residual stream, starting small enough that the stream's size does not grow with depth. Each rank
    * reads its own inputs, and makes one term of the sum.
    */
-  contraction(name: string, inputs: number, biased: boolean, { units, spans }: Division): LinearLayer {
+  #contraction(name: string, inputs: number, { units, spans }: Division, biased: boolean): LinearLayer {
     const { hidden, layers } = this.config;
     const initial = { deviation: this.#deviation / Math.sqrt(2 * layers) };
     const weight = this.#declare(
       { name: `${name}.weight`, shape: [hidden, inputs], role: "matrix", initial },
       spans.map((span) => [{ ...wholeTile([hidden]), columns: scaled(span, inputs / units) }]),
     );
-    return { weight, bias: biased ? this.#vector(`${name}.bias`, hidden, 0) : undefined };
+    return { weight, bias: biased ? this.#bias(name, hidden) : undefined };
   }
 
-  /** From the residual stream to itself, and whole on every rank. A `correction` starts at zero and has a bias. */
-  square(name: string, kind: "projection" | "correction"): LinearLayer {
-    const { hidden } = this.config;
-    const initial = { deviation: kind === "correction" ? 0 : this.#deviation };
-    const weight = this.#declare({
-      name: `${name}.weight`,
-      shape: [hidden, hidden],
-      role: "matrix",
-      initial,
-      appliedTo: "tokens",
+  #queryKeyNorm(name: string, { queryKeyNorm, heads }: LayerSpec["mixer"]): Mixer["queryKeyNorm"] {
+    if (!queryKeyNorm) return undefined;
+    const [queries, keys] = queryKeyNorm === "head" ? [1, 1] : [heads.heads, heads.kvHeads];
+    refuseIf(
+      queryKeyNorm === "projection" && this.share.size > 1,
+      "This model norms all of a token's queries together, so `parallel.tensor` cannot share out its heads. Use `parallel.pipeline`.",
+    );
+    return {
+      query: this.#gain(`${name}.queryNorm`, queries * heads.headSize, "heads"),
+      key: this.#gain(`${name}.keyNorm`, keys * heads.headSize, "heads"),
+      epsilon: this.config.norm.epsilon,
+    };
+  }
+
+  /** Declares a sublayer's norms around its `branch`, so that parameters are listed as a token meets them. */
+  #sublayer(name: string, { norms }: LayerSpec, sharedNorm: NormLayer | undefined, branch: () => Branch): Sublayer {
+    return new Sublayer(name, {
+      norm: sharedNorm ?? (norms === "after" ? undefined : this.norm(`${name}.norm`)),
+      ...branch(),
+      normAfter: norms === "after" || norms === "both" ? this.norm(`${name}.normAfter`) : undefined,
+      addsToNormed: norms === "sum",
+      multiplier: this.config.multipliers?.branch,
     });
-    return { weight, bias: kind === "correction" ? this.#vector(`${name}.bias`, hidden, 0, "tokens") : undefined };
+  }
+
+  /** The first half of a layer. Any norm before it is its own, unless it is given one to share. */
+  attention(name: string, layer: LayerSpec, sharedNorm?: NormLayer): Sublayer {
+    const { mixer: spec } = layer;
+    const { heads, kvHeads, headSize } = spec.heads;
+    // A key and value head stays with the query heads that read it.
+    const division = this.#divide(kvHeads, "key and value heads");
+    const { first, count } = division.spans[this.share.rank] as Span;
+    const group = heads / kvHeads;
+    const rowBlocks = [heads * headSize, kvHeads * headSize, kvHeads * headSize];
+    return this.#sublayer(name, layer, sharedNorm, () => ({
+      expand: this.#expansion(`${name}.qkv`, rowBlocks, division, spec.biases.qkv),
+      mixer: {
+        name,
+        spec,
+        heads: { heads: count * group, kvHeads: count, headSize },
+        firstHead: first * group,
+        scale: spec.scale,
+        window: spec.window,
+        angles: spec.rotary && RotaryAngles.of(spec.rotary),
+        queryKeyNorm: this.#queryKeyNorm(name, spec),
+      },
+      contract: this.#contraction(`${name}.output`, heads * headSize, division, spec.biases.output),
+    }));
+  }
+
+  /** The second half. */
+  mlp(name: string, layer: LayerSpec, sharedNorm?: NormLayer): Sublayer {
+    const { width, activation, bias } = layer.mlp;
+    const division = this.#divide(width, "units in each MLP", this.share.granule);
+    return this.#sublayer(name, layer, sharedNorm, () => ({
+      expand: this.#expansion(
+        `${name}.up`,
+        activation.gated ? [width, width] : [width],
+        division,
+        bias,
+        activation.gated,
+      ),
+      activation: activation.kind,
+      contract: this.#contraction(`${name}.down`, width, division, bias),
+    }));
   }
 }

@@ -1,6 +1,5 @@
 import { type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
-import { type Ops, type QueryKeyNorm, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
-import type { TransformerConfig } from "./config.js";
+import { type Ops, type PackedMatrix, randomKey, randomNormal, type Variable, type Weight } from "@offramp/kernels";
 
 /** Initial values are drawn this many at a time, so that a large table needs no second copy. */
 const DRAWN_AT_ONCE = 2 ** 18;
@@ -15,6 +14,10 @@ export interface ParameterSpec {
   readonly initial: { readonly deviation: number } | { readonly constant: number };
   /** Of one that every tensor rank holds whole: what it is applied to, if the ranks may share that out. */
   readonly appliedTo?: "heads" | "tokens" | undefined;
+  /** Of a gain: is added to its values wherever it is used. */
+  readonly offset?: number | undefined;
+  /** Of a matrix: whether the first half of its outputs are gates for the second. */
+  readonly gated?: boolean | undefined;
 }
 
 /** A named weight, or one tensor rank's part of it. It takes no memory until it is allocated. */
@@ -29,13 +32,19 @@ export class Parameter implements Weight {
   /** Describes the weight as files hold it. It is this one, unless this one is a part. */
   readonly whole: Parameter;
   readonly split: Split | undefined;
+  /** Which of a matrix's two sides the tensor ranks share out, if either. */
+  readonly splitBy: "outputs" | "inputs" | undefined;
+  readonly offset: number;
+  readonly gated: boolean;
   gradient: Variable | undefined;
+  /** A matrix that is loaded for decoding has this, in its weight type, in place of a `value`. */
+  packed: PackedMatrix | undefined;
   readonly #initial: ParameterSpec["initial"];
   #value: Variable | undefined;
 
   /** `spec` describes the whole, and `part` has every rank's tiles of it. */
   constructor(spec: ParameterSpec, part?: { readonly tiles: Split["tiles"]; readonly rank: number }) {
-    const { name, shape, role, rowBlocks = shape.slice(0, 1), initial, appliedTo } = spec;
+    const { name, shape, role, rowBlocks = shape.slice(0, 1), initial, appliedTo, offset = 0, gated = false } = spec;
     const own = part?.tiles[part.rank];
     const columns = own?.[0]?.columns.count ?? 1;
     this.name = name;
@@ -46,6 +55,9 @@ export class Parameter implements Weight {
     this.appliedTo = appliedTo;
     this.whole = part ? new Parameter(spec) : this;
     this.split = part && { shape, rowBlocks, tiles: part.tiles };
+    this.splitBy = part && (this.shape[1] === shape[1] ? "outputs" : "inputs");
+    this.offset = offset;
+    this.gated = gated;
     this.#initial = initial;
   }
 
@@ -87,30 +99,9 @@ export class Parameter implements Weight {
   dispose(): void {
     this.#value?.dispose();
     this.gradient?.dispose();
+    this.packed?.dispose();
     this.#value = undefined;
+    this.packed = undefined;
     this.gradient = undefined;
   }
-}
-
-export interface NormLayer {
-  readonly kind: TransformerConfig["norm"];
-  readonly epsilon: number;
-  readonly gain: Parameter;
-  readonly bias?: Parameter;
-}
-
-export interface QueryKeyNormLayer extends QueryKeyNorm {
-  readonly query: Parameter;
-  readonly key: Parameter;
-}
-
-export interface LinearLayer {
-  readonly weight: Parameter;
-  readonly bias?: Parameter;
-}
-
-/** Those of any layers, each once. */
-export function parametersOf(...layers: readonly (object | undefined)[]): Parameter[] {
-  const fields = layers.flatMap((layer) => Object.values(layer ?? {}));
-  return [...new Set(fields.filter((field) => field instanceof Parameter))];
 }

@@ -1,4 +1,47 @@
-import type { RotaryScaling, TransformerConfig } from "./config.js";
+import type { Ops, Tensor } from "@offramp/kernels";
+
+/** How rotary frequencies are lowered, so that a model reaches further than it was first trained to. */
+export type RotaryScaling =
+  | { readonly kind: "linear"; readonly factor: number }
+  | {
+      readonly kind: "llama3";
+      readonly factor: number;
+      readonly originalPositions: number;
+      /** A pair that turns fewer times than this in the original context is slowed in full. */
+      readonly lowFrequencyFactor: number;
+      /** One that turns more times than this is left alone. */
+      readonly highFrequencyFactor: number;
+    }
+  | {
+      readonly kind: "yarn";
+      readonly factor: number;
+      readonly originalPositions: number;
+      /** A pair that turns fewer times than this in the original context is slowed in full. */
+      readonly betaSlow: number;
+      /** One that turns more times than this is left alone. */
+      readonly betaFast: number;
+      /** Whether the blend between those two starts and ends on whole pairs. */
+      readonly truncate: boolean;
+      /** Multiplies the cosines and sines. */
+      readonly attentionFactor: number;
+    }
+  | {
+      readonly kind: "longrope";
+      readonly originalPositions: number;
+      /** For each pair: what slows it in a sequence of up to `originalPositions` tokens, and in all of a longer one. */
+      readonly shortFactors: readonly number[];
+      readonly longFactors: readonly number[];
+      /** Multiplies the cosines and sines. */
+      readonly attentionFactor: number;
+    };
+
+export interface Rotary {
+  /** Of the frequencies. */
+  readonly base: number;
+  /** How many of a head's numbers are rotated: all, or the first few. It is even. */
+  readonly size: number;
+  readonly scaling?: RotaryScaling | undefined;
+}
 
 // transformers works in fp32, and a frequency's last bit is multiplied by the position. So every step here is rounded
 // as it is there, where a number over a tensor is the tensor's reciprocal times that number.
@@ -19,19 +62,20 @@ function llama3Frequency(frequency: number, scaling: Scaling<"llama3">): number 
 }
 
 /** The share of a pair's frequency that YaRN leaves unscaled: 1 for the fastest pairs, falling to 0 for the slowest. */
-function yarnShareKept(pair: number, base: number, headSize: number, scaling: Scaling<"yarn">): number {
+function yarnShareKept(pair: number, { base, size }: Rotary, scaling: Scaling<"yarn">): number {
   const pairThatTurns = (turns: number): number =>
-    (headSize * Math.log(scaling.originalPositions / (2 * Math.PI * turns))) / (2 * Math.log(base));
+    (size * Math.log(scaling.originalPositions / (2 * Math.PI * turns))) / (2 * Math.log(base));
   const [fast, slow] = [pairThatTurns(scaling.betaFast), pairThatTurns(scaling.betaSlow)];
   const first = Math.max(0, scaling.truncate ? Math.floor(fast) : fast);
-  const last = Math.min(headSize - 1, scaling.truncate ? Math.ceil(slow) : slow);
+  const last = Math.min(size - 1, scaling.truncate ? Math.ceil(slow) : slow);
   const progress = round(round(pair - round(first)) / round(last - first || 0.001));
   return round(1 - Math.min(1, Math.max(0, progress)));
 }
 
 /** In radians for each position. */
-function frequencyOf(pair: number, base: number, headSize: number, scaling: RotaryScaling | undefined): number {
-  const positionsPerRadian = round(round(base) ** round((2 * pair) / headSize));
+function frequencyOf(pair: number, rotary: Rotary, isLong: boolean): number {
+  const { base, size, scaling } = rotary;
+  const positionsPerRadian = round(round(base) ** round((2 * pair) / size));
   const frequency = round(1 / positionsPerRadian);
   switch (scaling?.kind) {
     case undefined:
@@ -40,36 +84,57 @@ function frequencyOf(pair: number, base: number, headSize: number, scaling: Rota
       return round(frequency / round(scaling.factor));
     case "llama3":
       return llama3Frequency(frequency, scaling);
+    case "longrope": {
+      const factor = (isLong ? scaling.longFactors : scaling.shortFactors)[pair] as number;
+      return round(1 / round(round(factor) * positionsPerRadian));
+    }
     case "yarn": {
       const slowed = round(1 / round(round(scaling.factor) * positionsPerRadian));
-      const kept = yarnShareKept(pair, base, headSize, scaling);
+      const kept = yarnShareKept(pair, rotary, scaling);
       return round(round(slowed * round(1 - kept)) + round(frequency * kept));
     }
   }
 }
 
-/** What rotary positions turn each pair of a head's numbers by. */
-export class RotaryAngles {
-  /** [headSize / 2] */
-  readonly #frequencies: Float32Array;
-  /** YaRN sharpens attention by lengthening queries and keys as it turns them. */
-  readonly #magnitude: number;
+/** The longest sequence whose tokens are rotated as those of any shorter one are. */
+export function shortContextOf(rotary: Rotary | undefined): number {
+  return rotary?.scaling?.kind === "longrope" ? rotary.scaling.originalPositions : Number.POSITIVE_INFINITY;
+}
 
-  constructor({ rotaryBase, rotaryScaling, headSize }: TransformerConfig) {
-    if (rotaryBase === undefined) throw new Error("a model with learned positions has no rotary angles");
-    this.#frequencies = Float32Array.from({ length: headSize / 2 }, (_, pair) =>
-      frequencyOf(pair, rotaryBase, headSize, rotaryScaling),
-    );
-    this.#magnitude = rotaryScaling?.kind === "yarn" ? round(rotaryScaling.attentionFactor) : 1;
+/** What rotary positions turn each pair of a head's numbers by. Layers that rotate alike share one. */
+export class RotaryAngles {
+  static readonly #known: Map<string, RotaryAngles> = new Map();
+  /** [size / 2] each, for short sequences and for long ones. */
+  #frequencies: Float32Array[] | undefined;
+
+  private constructor(private readonly rotary: Rotary) {}
+
+  static of(rotary: Rotary): RotaryAngles {
+    const key = JSON.stringify(rotary);
+    const angles = RotaryAngles.#known.get(key) ?? new RotaryAngles(rotary);
+    RotaryAngles.#known.set(key, angles);
+    return angles;
   }
 
-  /** Writes `headSize` numbers from `offset` on: the cosines, and then the sines. */
-  write(position: number, target: Float32Array, offset: number): void {
-    const pairs = this.#frequencies.length;
-    for (let pair = 0; pair < pairs; pair++) {
-      const angle = round(position * (this.#frequencies[pair] as number));
-      target[offset + pair] = round(Math.cos(angle)) * this.#magnitude;
-      target[offset + pairs + pair] = round(Math.sin(angle)) * this.#magnitude;
+  /** [positions.length, size]: the cosines, and then the sines. `lengthAt` gives the tokens in a row's sequence. */
+  tensor(ops: Ops, positions: Int32Array, lengthAt: (row: number) => number): Tensor {
+    const { rotary } = this;
+    const { size, scaling } = rotary;
+    const pairs = size / 2;
+    this.#frequencies ??= [false, true].map((isLong) =>
+      Float32Array.from({ length: pairs }, (_, pair) => frequencyOf(pair, rotary, isLong)),
+    );
+    // Some scalings sharpen attention, by lengthening queries and keys as they turn them.
+    const magnitude = scaling && "attentionFactor" in scaling ? round(scaling.attentionFactor) : 1;
+    const values = new Float32Array(positions.length * size);
+    for (const [row, position] of positions.entries()) {
+      const frequencies = this.#frequencies[Number(lengthAt(row) > shortContextOf(rotary))] as Float32Array;
+      for (let pair = 0; pair < pairs; pair++) {
+        const angle = round(position * (frequencies[pair] as number));
+        values[row * size + pair] = round(Math.cos(angle)) * magnitude;
+        values[row * size + pairs + pair] = round(Math.sin(angle)) * magnitude;
+      }
     }
+    return ops.tensor(values, [positions.length, size]);
   }
 }

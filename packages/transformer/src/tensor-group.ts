@@ -92,6 +92,24 @@ export class TensorGroup {
     return ids && { firstId: ids.first, gather };
   }
 
+  /** Consumes this rank's logits, for its rows of an output matrix that is split, and gives those of every token. */
+  gatherLogits(own: Tensor, { split, whole }: Parameter): Tensor {
+    const [rows, count] = own.shape as [number, number];
+    const vocabulary = whole.shape[0] as number;
+    const spans = split?.tiles.map(([tile]) => tile?.rows as Span) ?? [];
+    return consume(own, () =>
+      this.ops.build([rows, vocabulary], (all) => {
+        const shares = spans.map((span) =>
+          Array.from({ length: rows }, (_, row) => all.subarray(row * vocabulary + span.first).subarray(0, span.count)),
+        );
+        const values = this.ops.view(own);
+        for (const [row, share] of shares[this.ranks.rank]?.entries() ?? [])
+          share.set(values.subarray(row * count, (row + 1) * count));
+        this.ranks.allGather(shares);
+      }),
+    );
+  }
+
   /** Another rank's id is looked up as this one's first, and its row multiplied by zero. */
   #placesOf(ids: Int32Array, { first, count }: Span): { places: Int32Array; ownOnly(rows: Tensor): Tensor } {
     const isOwn = Float32Array.from(ids, (id) => (id >= first && id < first + count ? 1 : 0));
@@ -101,12 +119,13 @@ export class TensorGroup {
     };
   }
 
-  /** As `ops.embedding`, for a table that may be split. Every rank gets every row. */
+  /** As `ops.embedding`, for a table that may be split or packed. Every rank gets every row. */
   lookUp(table: Parameter, ids: Int32Array): Tensor {
+    const rowsAt = (places: Int32Array): Tensor => table.packed?.lookUp(places) ?? this.ops.embedding(table, places);
     const own = this.#idsIn(table);
-    if (!own) return this.ops.embedding(table, ids);
+    if (!own) return rowsAt(ids);
     const { places, ownOnly } = this.#placesOf(ids, own);
-    return this.#sumAll(consume(this.ops.embedding(table, places), ownOnly));
+    return this.#sumAll(consume(rowsAt(places), ownOnly));
   }
 
   lookUpBackward(gradient: Tensor, table: Parameter, ids: Int32Array): void {

@@ -7,12 +7,22 @@ const SIZES = { layers: 2, hidden: 12, heads: 2, ffn: 20, vocabSize: 17, maxPosi
 const ARCHITECTURES = [
   { arch: "llama", kvHeads: 1 },
   { arch: "gpt2" },
-  { arch: "llama", kvHeads: 1, queryKeyNorm: true },
+  { arch: "llama", kvHeads: 1, mixer: { queryKeyNorm: "head" } },
+  { arch: "llama", kvHeads: 1, mixer: { queryKeyNorm: "projection", rotary: undefined }, norms: "after" },
+  {
+    arch: "llama",
+    mixer: { queryKeyNorm: "head", window: 3, scale: 0.3, rotary: { base: 100, size: 4 } },
+    norms: "both",
+    gainOffset: 1,
+    multipliers: { embedding: 2, branch: 0.5 },
+  },
 ];
 const IDS = Int32Array.of(3, 1, 4, 1, 5, 9, 2, 6, 5, 3);
 
-function build(ops, { queryKeyNorm = false, ...settings }) {
-  const model = new Transformer({ ...resolveTransformerConfig({ ...SIZES, ...settings }), queryKeyNorm });
+function build(ops, { mixer, norms = "before", gainOffset, multipliers, ...settings }) {
+  const plain = resolveTransformerConfig({ ...SIZES, ...settings });
+  const layerSpecs = plain.layerSpecs.map((spec) => ({ ...spec, mixer: { ...spec.mixer, ...mixer }, norms }));
+  const model = new Transformer({ ...plain, layerSpecs, multipliers, norm: { ...plain.norm, gainOffset } });
   for (const parameter of model.parameters) {
     parameter.set(ops, randomNormal(randomKey(0, parameter.name), 1, parameter.size, 0.4));
     parameter.gradient = ops.variable(parameter.shape);
@@ -93,6 +103,8 @@ describe.each(ARCHITECTURES)("%j", (architecture) => {
 
     const model = build(ops, architecture);
     const context = new PassContext(ops, model.config, { sequenceLength: 5 });
+    // The context keeps its angles from the first pass on.
+    model.apply(context, IDS).dispose();
     const before = await liveTensors();
     model.forward(context, IDS, { recompute: true });
     expect((await liveTensors()) - before).toBe(2 * SIZES.layers + 1);

@@ -1,14 +1,16 @@
 // Our contender in `pnpm bench decode`. All but `rows` goes through the public API, so the worker thread, sampling
 // and streaming are inside the times.
+
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { EarlyExitModel } from "@offramp/early-exit";
-import { openBackend, openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { loadPackedModel, saveModel } from "@offramp/models";
 import { type Generation, loadGenerator, type TextGenerator } from "@offramp/text-generation";
 import { trainTokenizer } from "@offramp/tokenizer";
+import { resolveTransformerConfig } from "@offramp/transformer";
 import { passOver } from "../decoding-pass.js";
 import type { Ready, Replies, Request } from "./decode/protocol.js";
 
@@ -19,7 +21,7 @@ const [folder = "", threadCount] = process.argv.slice(2);
 const threads = Number(threadCount);
 // With no prefix cache, so that a prompt that comes twice is read twice.
 const generator = await loadGenerator(folder, { threads, prefixCacheTokens: 0 });
-const { model } = await loadPackedModel(folder, await openDecoding({ threads }), []);
+const { model } = await loadPackedModel(folder, await openBackend({ threads }), { exits: [] });
 const pass = passOver(model, 256);
 
 /** The same layers, and so the same calls, with next to no arithmetic. Its time bounds that of the calls from above. */
@@ -27,15 +29,9 @@ async function loadHollowTwin(): Promise<TextGenerator> {
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   try {
     const [ops, tokenizer] = [await openBackend({ threads: 1 }), await trainTokenizer(["bytes"], { vocabSize: 257 })];
-    const twin = new EarlyExitModel({
-      ...model.config,
-      vocabSize: 257,
-      hidden: 2,
-      heads: 1,
-      kvHeads: 1,
-      headSize: 2,
-      ffn: 2,
-    });
+    const { layers, maxPositions, learnedPositions } = model.config;
+    const sizes = { layers, maxPositions, vocabSize: 257, hidden: 2, heads: 1, ffn: 2 };
+    const twin = new EarlyExitModel(resolveTransformerConfig({ arch: learnedPositions ? "gpt2" : "llama", ...sizes }));
     twin.initialise(ops, 0);
     await saveModel(scratch, ops, twin, tokenizer);
     return await loadGenerator(scratch, { threads: 1 });
@@ -68,9 +64,9 @@ async function answer(request: Request): Promise<Replies[keyof Replies]> {
       return { seconds: await secondsForSteps(generator, request.ids, request.tokens) };
     case "rows": {
       const { ids, rows } = request;
-      pass(ids, 0, () => {});
+      pass(ids, 0).dispose();
       const ready = performance.now();
-      for (let count = 0; count < PASSES; count++) pass(ids.slice(count, count + rows), ids.length, () => {});
+      for (let count = 0; count < PASSES; count++) pass(ids.slice(count, count + rows), ids.length).dispose();
       return { seconds: secondsSince(ready) / PASSES };
     }
     case "requests": {
@@ -92,7 +88,9 @@ async function answer(request: Request): Promise<Replies[keyof Replies]> {
   }
 }
 
-const weightBytes = model.backbone.sublayers.reduce((sum, { bytes }) => sum + bytes, model.head.bytes);
+const weightBytes = [...model.backbone.sublayers, model.head]
+  .flatMap(({ parameters }) => parameters)
+  .reduce((sum, { packed }) => sum + (packed?.bytes ?? 0), 0);
 const ready: Ready = { device: `${generator.device}, ${generator.weightType}`, weightBytes };
 console.log(JSON.stringify(ready));
 for await (const line of createInterface({ input: process.stdin })) {

@@ -1,11 +1,10 @@
 import type { PackedModel } from "@offramp/early-exit";
+import { consume } from "@offramp/transformer";
 import { passOver } from "../decoding-pass.js";
 
 /** Every position's logits end to end, from the kernels that generation uses. */
 export function logitsOf(model: PackedModel, ids: readonly number[]): Float32Array {
-  const all = new Float32Array(ids.length * model.config.vocabSize);
-  passOver(model, ids.length)(ids, 0, (logits, row) => all.set(logits, row * logits.length));
-  return all;
+  return consume(passOver(model, ids.length)(ids, 0), (logits) => model.ops.read(logits));
 }
 
 /** NaN if the lengths differ. */

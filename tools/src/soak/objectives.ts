@@ -6,7 +6,7 @@ import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import { type Ops, openBackend } from "@offramp/kernels";
 import { exportModel, foldersOf, loadModel, locateModel, openTokenizer } from "@offramp/models";
 import { evaluate, pretrain } from "@offramp/trainer";
-import { PassContext } from "@offramp/transformer";
+import { PassContext, TrainingPass } from "@offramp/transformer";
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
@@ -27,8 +27,8 @@ function maskedLogitsOf(ops: Ops, model: EarlyExitModel, { ids, segments }: Read
     visible: Int32Array.from(ids.flatMap(() => [0, ids.length])),
   });
   const head = model.heads.at(-1) as Head;
-  const { output } = head.forward(context, model.backbone.apply(context, Int32Array.from(ids)), { training: false });
-  return ops.read(ops.linear(output, { weight: head.output, bias: head.outputMatrix.bias }));
+  const state = model.backbone.apply(context, Int32Array.from(ids));
+  return ops.read(head.logits(new TrainingPass(context), state));
 }
 
 /** Ours from `folder`, and transformers' from our export of it. */

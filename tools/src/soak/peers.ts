@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { loadPackedModel } from "@offramp/models";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
 import { $ } from "zx";
@@ -34,7 +34,7 @@ interface PeerReading {
 export async function checkPeersRead(scratch: string): Promise<void> {
   const python = await findPython();
   const { train } = await writeDemoCorpus(scratch);
-  const ops = await openDecoding({ weightType: "fp32" });
+  const ops = await openBackend();
   for (const [name, settings] of Object.entries(MODELS)) {
     const out = join(scratch, name);
     const losses: number[] = [];
@@ -45,7 +45,7 @@ export async function checkPeersRead(scratch: string): Promise<void> {
     const peer = (await $({ input: JSON.stringify(TEXTS) })`${python} ${pythonScript("read_run.py")} ${out}`).stdout;
     const { ids, logits, scalars } = JSON.parse(peer) as PeerReading;
 
-    const { model, tokenizer } = await loadPackedModel(join(out, "model"), ops);
+    const { model, tokenizer } = await loadPackedModel(join(out, "model"), ops, { weightType: "fp32" });
     assert.deepEqual(
       TEXTS.map((text) => tokenizer.encode(text)),
       ids,

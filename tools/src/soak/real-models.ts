@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { openDecoding } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { foldersOf, loadPackedModel, locateModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { evaluate } from "@offramp/trainer";
@@ -37,7 +37,7 @@ export async function checkRealModels(scratch: string): Promise<void> {
     const peer = await $({
       input: JSON.stringify(texts.map(([, text]) => text)),
     })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} ${GREEDY_TOKENS}`.quiet();
-    const { model } = await loadPackedModel(folder, await openDecoding({ weightType: "fp32" }));
+    const { model } = await loadPackedModel(folder, await openBackend(), { weightType: "fp32" });
     const generator = await loadGenerator(folder, { weightType: "fp32" });
     for (const [index, { ids, reply, chatIds }] of (JSON.parse(peer.stdout) as Reading[]).entries()) {
       const [name, content] = texts[index] as [string, string];

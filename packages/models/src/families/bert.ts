@@ -1,6 +1,6 @@
+import { layerSpecAfter, resolveTransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { ACTIVATION_NAMES, activation, type Family, fixed, layerCount, size } from "./family.js";
-import { gpt2 } from "./gpt2.js";
 
 const [MASKED_LM, PRETRAINING] = ["BertForMaskedLM", "BertForPreTraining"];
 const LAYER = "bert.encoder.layer.N";
@@ -9,8 +9,6 @@ export const bert: Family = {
   modelType: "bert",
   classes: [MASKED_LM, PRETRAINING],
   classOf: ({ sentenceOrder }) => (sentenceOrder ? PRETRAINING : MASKED_LM),
-  fills: "masks",
-  describes: gpt2.describes,
   schema: z
     .object({
       architectures: z.array(z.string()).nullish(),
@@ -34,24 +32,19 @@ export const bert: Family = {
       error: "it must divide hidden_size",
     })
     .transform((json) => ({
-      vocabSize: json.vocab_size,
-      layers: json.num_hidden_layers,
-      hidden: json.hidden_size,
-      heads: json.num_attention_heads,
-      kvHeads: json.num_attention_heads,
-      headSize: json.hidden_size / json.num_attention_heads,
-      ffn: json.intermediate_size,
-      maxPositions: json.max_position_embeddings,
-      norm: "layer",
-      normEpsilon: json.layer_norm_eps,
-      rotaryBase: undefined,
-      activation: json.hidden_act,
-      gated: false,
-      queryKeyNorm: false,
-      biases: { norm: true, qkv: true, attentionOutput: true, mlp: true },
-      tiedEmbeddings: json.tie_word_embeddings,
-      dropout: json.hidden_dropout_prob,
-      fills: "masks",
+      ...resolveTransformerConfig({
+        arch: "bert",
+        vocabSize: json.vocab_size,
+        layers: json.num_hidden_layers,
+        hidden: json.hidden_size,
+        heads: json.num_attention_heads,
+        ffn: json.intermediate_size,
+        maxPositions: json.max_position_embeddings,
+        normEpsilon: json.layer_norm_eps,
+        activation: json.hidden_act,
+        tiedEmbeddings: json.tie_word_embeddings,
+        dropout: json.hidden_dropout_prob,
+      }),
       secondPositions: json.type_vocab_size,
       sentenceOrder: json.architectures?.includes(PRETRAINING) ?? false,
     })),
@@ -59,12 +52,12 @@ export const bert: Family = {
     vocab_size: config.vocabSize,
     num_hidden_layers: config.layers,
     hidden_size: config.hidden,
-    num_attention_heads: config.heads,
-    intermediate_size: config.ffn,
+    num_attention_heads: layerSpecAfter(config, 0).mixer.heads.heads,
+    intermediate_size: layerSpecAfter(config, 0).mlp.width,
     max_position_embeddings: config.maxPositions,
     type_vocab_size: config.secondPositions,
-    layer_norm_eps: config.normEpsilon,
-    hidden_act: ACTIVATION_NAMES[config.activation],
+    layer_norm_eps: config.norm.epsilon,
+    hidden_act: ACTIVATION_NAMES[layerSpecAfter(config, 0).mlp.activation.kind],
     tie_word_embeddings: config.tiedEmbeddings,
     hidden_dropout_prob: config.dropout,
     attention_probs_dropout_prob: config.dropout,

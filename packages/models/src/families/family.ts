@@ -1,3 +1,4 @@
+import type { Activation } from "@offramp/kernels";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import type { JsonObject } from "../model-files.js";
@@ -18,9 +19,6 @@ export interface Family {
   readonly classes: readonly [string, ...string[]];
   /** The class to write, if not the first. */
   classOf?(config: TransformerConfig): string;
-  readonly fills?: TransformerConfig["fills"];
-  /** Whether this family can express the config. */
-  describes(config: TransformerConfig): boolean;
   /** Gives the fields of config.json that have several names their usual one. */
   respell?(json: JsonObject): JsonObject;
   /** Reads config.json. A field that changes the arithmetic is honoured or refused, never ignored. */
@@ -54,7 +52,7 @@ export function refuse(context: z.RefinementCtx, field: string, message: string)
   return z.NEVER;
 }
 
-export const ACTIVATION_NAMES: Readonly<Record<TransformerConfig["activation"], string>> = {
+export const ACTIVATION_NAMES: Readonly<Record<Activation["kind"], string>> = {
   gelu: "gelu",
   "gelu-tanh": "gelu_new",
   relu: "relu",
@@ -72,6 +70,6 @@ const ACTIVATIONS = {
   swish: "silu",
 } as const;
 
-export const activation: z.ZodType<TransformerConfig["activation"]> = z
+export const activation: z.ZodType<Activation["kind"]> = z
   .enum(Object.keys(ACTIVATIONS) as (keyof typeof ACTIVATIONS)[])
   .transform((name) => ACTIVATIONS[name]);

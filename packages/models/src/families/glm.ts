@@ -6,7 +6,11 @@ export const glm: Family = {
   ...gpt2,
   modelType: "offramp_glm",
   classes: ["OfframpGlmForBlankInfilling"],
-  fills: "blanks",
-  schema: gpt2.schema.transform((config) => ({ ...config, fills: "blanks", secondPositions: config.maxPositions + 1 })),
+  schema: gpt2.schema.transform((config) => ({
+    ...config,
+    modelType: "offramp_glm",
+    objective: "blanks",
+    secondPositions: config.maxPositions + 1,
+  })),
   modules: { ...gpt2.modules, secondPositions: { names: ["transformer.block_positions"] } },
 };

@@ -1,3 +1,4 @@
+import { layerSpecAfter, resolveTransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { ACTIVATION_NAMES, activation, type Family, fixed, layerCount, size } from "./family.js";
 
@@ -12,14 +13,6 @@ const ALIASES: ReadonlyMap<string, string> = new Map([
 export const gpt2: Family = {
   modelType: "gpt2",
   classes: ["GPT2LMHeadModel", "GPT2Model"],
-  describes: (config) =>
-    config.norm === "layer" &&
-    config.rotaryBase === undefined &&
-    Object.values(config.biases).every(Boolean) &&
-    !config.queryKeyNorm &&
-    !config.gated &&
-    config.kvHeads === config.heads &&
-    config.heads * config.headSize === config.hidden,
   respell: (json) => {
     const fields = Object.entries(json);
     return Object.fromEntries([
@@ -47,33 +40,29 @@ export const gpt2: Family = {
     })
     .refine((json) => json.n_embd % json.n_head === 0, { path: ["n_head"], error: "it must divide n_embd" })
     .transform((json) => ({
-      vocabSize: json.vocab_size,
-      layers: json.n_layer,
-      hidden: json.n_embd,
-      heads: json.n_head,
-      kvHeads: json.n_head,
-      headSize: json.n_embd / json.n_head,
-      ffn: json.n_inner ?? 4 * json.n_embd,
-      maxPositions: json.n_positions,
-      norm: "layer",
-      normEpsilon: json.layer_norm_epsilon,
-      rotaryBase: undefined,
-      activation: json.activation_function,
-      gated: false,
-      queryKeyNorm: false,
-      biases: { norm: true, qkv: true, attentionOutput: true, mlp: true },
-      tiedEmbeddings: json.tie_word_embeddings,
-      dropout: json.resid_pdrop,
+      ...resolveTransformerConfig({
+        arch: "gpt2",
+        vocabSize: json.vocab_size,
+        layers: json.n_layer,
+        hidden: json.n_embd,
+        heads: json.n_head,
+        ffn: json.n_inner ?? undefined,
+        maxPositions: json.n_positions,
+        normEpsilon: json.layer_norm_epsilon,
+        activation: json.activation_function,
+        tiedEmbeddings: json.tie_word_embeddings,
+        dropout: json.resid_pdrop,
+      }),
     })),
   toJson: (config) => ({
     vocab_size: config.vocabSize,
     n_layer: config.layers,
     n_embd: config.hidden,
-    n_head: config.heads,
-    n_inner: config.ffn,
+    n_head: layerSpecAfter(config, 0).mixer.heads.heads,
+    n_inner: layerSpecAfter(config, 0).mlp.width,
     n_positions: config.maxPositions,
-    layer_norm_epsilon: config.normEpsilon,
-    activation_function: ACTIVATION_NAMES[config.activation],
+    layer_norm_epsilon: config.norm.epsilon,
+    activation_function: ACTIVATION_NAMES[layerSpecAfter(config, 0).mlp.activation.kind],
     tie_word_embeddings: config.tiedEmbeddings,
     embd_pdrop: config.dropout,
     attn_pdrop: config.dropout,

@@ -10,7 +10,7 @@ import { qwen2, qwen3 } from "./qwen.js";
 export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3, bert, glm];
 
 export function familyOf(config: TransformerConfig): Family {
-  const family = FAMILIES.find((candidate) => candidate.fills === config.fills && candidate.describes(config));
+  const family = FAMILIES.find((candidate) => candidate.modelType === config.modelType);
   if (!family) throw new InputError("No Hugging Face architecture matches this model's config, so it cannot be saved.");
   return family;
 }

@@ -1,4 +1,4 @@
-import type { TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, type Rotary, type TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { ACTIVATION_NAMES, activation, type Family, layerCount, refuse, size } from "./family.js";
 import { readRope, ropeFields, ropeToJson } from "./rope.js";
@@ -38,14 +38,16 @@ const MODULES: Family["modules"] = {
   output: { names: ["lm_head"] },
 };
 
-function biasesOf({ biases }: Dialect, fields: Readonly<Record<string, unknown>>): TransformerConfig["biases"] {
+function biasesOf({ biases }: Dialect, fields: Readonly<Record<string, unknown>>): Record<Projection, boolean> {
   const has = (rule: boolean | string): boolean => (typeof rule === "string" ? fields[rule] === true : rule);
-  return { norm: false, qkv: has(biases.qkv), attentionOutput: has(biases.attentionOutput), mlp: has(biases.mlp) };
+  return { qkv: has(biases.qkv), attentionOutput: has(biases.attentionOutput), mlp: has(biases.mlp) };
 }
 
 function biasFields({ biases }: Dialect, config: TransformerConfig): Record<string, boolean> {
+  const { mixer, mlp } = layerSpecAfter(config, 0);
+  const has = { qkv: mixer.biases.qkv, attentionOutput: mixer.biases.output, mlp: mlp.bias };
   return Object.fromEntries(
-    PROJECTIONS.flatMap((name) => (typeof biases[name] === "string" ? [[biases[name], config.biases[name]]] : [])),
+    PROJECTIONS.flatMap((name) => (typeof biases[name] === "string" ? [[biases[name], has[name]]] : [])),
   );
 }
 
@@ -90,22 +92,28 @@ function schemaOf(dialect: Dialect): z.ZodType<TransformerConfig> {
     if (slides && (window ?? 0) < maxPositions) {
       return refuse(context, json.layer_types ? "layer_types" : "sliding_window", "sliding windows are not supported");
     }
+    const biases = biasesOf(dialect, json);
     return {
+      modelType: dialect.modelType,
+      objective: "next-token",
       vocabSize: json.vocab_size,
       layers,
       hidden: json.hidden_size,
-      heads,
-      kvHeads,
-      headSize,
-      ffn: json.intermediate_size,
       maxPositions,
-      norm: "rms",
-      normEpsilon: json.rms_norm_eps,
-      ...readRope(json, context),
-      queryKeyNorm: dialect.queryKeyNorm,
-      activation: json.hidden_act,
-      gated: true,
-      biases: biasesOf(dialect, json),
+      norm: { kind: "rms", epsilon: json.rms_norm_eps, bias: false },
+      layerSpecs: [
+        {
+          mixer: {
+            kind: "attention",
+            heads: { heads, kvHeads, headSize },
+            rotary: { ...readRope(json, context), size: headSize },
+            queryKeyNorm: dialect.queryKeyNorm ? "head" : undefined,
+            biases: { qkv: biases.qkv, output: biases.attentionOutput },
+          },
+          mlp: { width: json.intermediate_size, activation: { kind: json.hidden_act, gated: true }, bias: biases.mlp },
+          norms: "before",
+        },
+      ],
       tiedEmbeddings: json.tie_word_embeddings,
       dropout: json.attention_dropout ?? 0,
     };
@@ -116,33 +124,22 @@ export function llamaStyleFamily(dialect: Dialect): Family {
   return {
     modelType: dialect.modelType,
     classes: dialect.classes,
-    describes: (config) => {
-      const expressed = biasesOf(dialect, biasFields(dialect, config));
-      return (
-        config.norm === "rms" &&
-        config.rotaryBase !== undefined &&
-        config.gated &&
-        config.queryKeyNorm === dialect.queryKeyNorm &&
-        !config.biases.norm &&
-        PROJECTIONS.every((name) => expressed[name] === config.biases[name])
-      );
-    },
     schema: schemaOf(dialect),
     toJson: (config) => ({
       vocab_size: config.vocabSize,
       num_hidden_layers: config.layers,
       hidden_size: config.hidden,
-      num_attention_heads: config.heads,
-      num_key_value_heads: config.kvHeads,
-      head_dim: config.headSize,
-      intermediate_size: config.ffn,
+      num_attention_heads: layerSpecAfter(config, 0).mixer.heads.heads,
+      num_key_value_heads: layerSpecAfter(config, 0).mixer.heads.kvHeads,
+      head_dim: layerSpecAfter(config, 0).mixer.heads.headSize,
+      intermediate_size: layerSpecAfter(config, 0).mlp.width,
       max_position_embeddings: config.maxPositions,
-      rms_norm_eps: config.normEpsilon,
-      hidden_act: ACTIVATION_NAMES[config.activation],
+      rms_norm_eps: config.norm.epsilon,
+      hidden_act: ACTIVATION_NAMES[layerSpecAfter(config, 0).mlp.activation.kind],
       tie_word_embeddings: config.tiedEmbeddings,
       attention_dropout: config.dropout,
       ...biasFields(dialect, config),
-      ...ropeToJson(config),
+      ...ropeToJson(layerSpecAfter(config, 0).mixer.rotary as Rotary),
     }),
     layersField: "num_hidden_layers",
     prefix: "model.",

@@ -1,6 +1,6 @@
 // The fields of config.json that describe rotary positions. transformers 4 writes rope_theta and rope_scaling, whose
 // kind was first under `type` and later under `rope_type`. transformers 5 puts them all in rope_parameters.
-import type { RotaryScaling, TransformerConfig } from "@offramp/transformer";
+import type { Rotary, RotaryScaling } from "@offramp/transformer";
 import { z } from "zod";
 import type { JsonObject } from "../model-files.js";
 import { fixed, refuse, size } from "./family.js";
@@ -72,7 +72,7 @@ function scalingOf(rope: Rope, maxPositions: number, originalPositions: number):
 export function readRope(
   json: z.output<z.ZodObject<typeof ropeFields>> & { readonly max_position_embeddings: number },
   context: z.RefinementCtx,
-): Pick<TransformerConfig, "rotaryBase" | "rotaryScaling"> {
+): Omit<Rotary, "size"> {
   const field = Object.keys(json.rope_scaling ?? {}).length > 0 ? "rope_scaling" : "rope_parameters";
   const rope = json[field] ?? {};
   const rotaryBase = rope.rope_theta ?? json.rope_theta ?? DEFAULT_BASE;
@@ -85,10 +85,11 @@ export function readRope(
   if (typeof rotaryScaling === "string") return refuse(context, field, rotaryScaling);
   const unknown = Object.keys(rope).find((key) => !Object.hasOwn(ropeSchema.shape, key));
   if (unknown !== undefined) return refuse(context, field, `${JSON.stringify(unknown)} is not supported`);
-  return { rotaryBase, rotaryScaling };
+  return { base: rotaryBase, scaling: rotaryScaling };
 }
 
 function scalingToJson(scaling: RotaryScaling): JsonObject {
+  if (scaling.kind === "longrope") throw new Error("no family has longrope");
   const shared = { rope_type: scaling.kind, factor: scaling.factor };
   if (scaling.kind === "linear") return shared;
   const blended = { ...shared, original_max_position_embeddings: scaling.originalPositions };
@@ -100,6 +101,6 @@ function scalingToJson(scaling: RotaryScaling): JsonObject {
 }
 
 /** As transformers 4 spells it, which version 5 reads too. */
-export function ropeToJson({ rotaryBase, rotaryScaling }: TransformerConfig): JsonObject {
+export function ropeToJson({ base: rotaryBase, scaling: rotaryScaling }: Rotary): JsonObject {
   return { rope_theta: rotaryBase, ...(rotaryScaling && { rope_scaling: scalingToJson(rotaryScaling) }) };
 }

@@ -1,106 +1,109 @@
+// What rank 0 asks of the stages. An order passes down the pipeline until it is done, so every stage takes orders in the
+// sequence in which they were given, and a pass always finds the keys and values of those before it.
 import type { Mesh } from "@offramp/core-parallel";
-import type { PackedHead, PackedStage, Stage } from "@offramp/early-exit";
-import type { OldDecodingOps as DecodingOps } from "@offramp/kernels";
-import { KvCache, Scratch } from "@offramp/transformer";
-import type { Dispatch, Order } from "./orders.js";
+import type { Decoder, Head, PackedModel } from "@offramp/early-exit";
+import type { Tensor } from "@offramp/kernels";
+import { type BlockSets, type CachedRows, consume, type Tokens } from "@offramp/transformer";
+
+/** The calls of a `Decoder`, with heads named by their layers, and states as they travel between ranks. */
+export type Order =
+  | { readonly kind: "open"; readonly blocks: BlockSets<number> }
+  | { readonly kind: "embed"; readonly tokens: Tokens }
+  | {
+      readonly kind: "advance";
+      readonly segments: readonly CachedRows[];
+      readonly state: Float32Array;
+      readonly from: number;
+      readonly to: number;
+      /** If it is only to fill caches: the heads that are to see it on the way. Its answer is then empty. */
+      readonly filling?: readonly number[];
+    }
+  | {
+      readonly kind: "features";
+      readonly head: number;
+      readonly segments: readonly CachedRows[];
+      readonly state: Float32Array;
+      readonly previous: Float32Array | undefined;
+    }
+  | { readonly kind: "logits"; readonly head: number; readonly state: Float32Array; readonly reduced: boolean }
+  | { readonly kind: "copy"; readonly tables: CachedRows["tables"]; readonly from: number; readonly to: number };
+
+export interface Dispatch {
+  readonly order: Order;
+  /** The stages that work on it. The last answers rank 0, if the order has a result. */
+  readonly firstStage: number;
+  readonly lastStage: number;
+}
 
 const NOTHING: Float32Array = new Float32Array(0);
 
 /** Carries out orders on one rank's part of one stage. */
 export class StageWorker {
-  readonly #scratch: Record<"state" | "previous" | "logits", Scratch>;
-  #cache: KvCache | undefined;
+  #decoder: Decoder | undefined;
 
   constructor(
-    private readonly ops: DecodingOps,
     private readonly mesh: Mesh,
-    private readonly stage: Stage,
-    readonly packed: PackedStage,
-  ) {
-    this.#scratch = { state: new Scratch(ops), previous: new Scratch(ops), logits: new Scratch(ops) };
-  }
+    private readonly model: PackedModel,
+  ) {}
 
-  /** For the first rank of a stage: does its share with the others, and passes the order on. The result is good until the next call. */
-  lead(dispatch: Dispatch): Float32Array {
+  /** For the first rank of a stage: does its share with the others, and passes the order on. */
+  lead(dispatch: Dispatch): Float32Array | undefined {
     const { tensor, pipeline } = this.mesh;
     const { order, firstStage, lastStage } = dispatch;
-    const takesPart = pipeline.rank >= firstStage;
-    const result = takesPart ? this.#perform(tensor.broadcastValue(dispatch)) : NOTHING;
-    if (pipeline.rank === lastStage) return order.kind === "run" && order.filling ? NOTHING : result;
-    const onward = takesPart && order.kind === "run" ? { ...order, state: result } : order;
+    const output = pipeline.rank >= firstStage ? this.#perform(tensor.broadcastValue(order)) : undefined;
+    const result = output && consume(output, () => this.model.ops.read(output));
+    if (pipeline.rank === lastStage) return order.kind === "advance" && order.filling ? NOTHING : result;
+    const onward = result && order.kind === "advance" ? { ...order, state: result } : order;
     pipeline.sendValue({ ...dispatch, order: onward }, pipeline.rank + 1);
-    return NOTHING;
+    return undefined;
   }
 
   /** For every rank but 0. */
   serve(): never {
     const { tensor, pipeline } = this.mesh;
-    while (tensor.rank > 0) this.#perform(tensor.broadcastValue<Dispatch>(undefined));
+    while (tensor.rank > 0) this.#perform(tensor.broadcastValue<Order>(undefined))?.dispose();
     for (;;) {
-      const dispatch = pipeline.receiveValue<Dispatch>(pipeline.rank - 1);
-      const result = this.lead(dispatch);
+      const result = this.lead(pipeline.receiveValue<Dispatch>(pipeline.rank - 1));
       // A byte stands for an empty answer, since a message of none is never sent.
-      if (pipeline.rank === dispatch.lastStage && dispatch.order.kind !== "copy")
-        pipeline.send(result.length > 0 ? result : new Uint8Array(1), 0);
+      if (result) pipeline.send(result.length > 0 ? result : new Uint8Array(1), 0);
     }
   }
 
-  #headAt(layer: number): PackedHead {
-    return this.packed.heads.find((head) => head.layer === layer) as PackedHead;
-  }
-
-  #copy(values: Float32Array, into: "state" | "previous"): Float32Array {
-    const copy = this.#scratch[into].take(values.length);
-    copy.set(values);
-    return copy;
-  }
-
-  #perform({ order, cacheBlocks }: Dispatch): Float32Array {
-    const { backbone } = this.packed;
-    if (this.#cache?.blocks !== cacheBlocks) this.#cache = new KvCache(this.ops, cacheBlocks);
+  #perform(order: Order): Tensor | undefined {
+    const { ops, config, stage } = this.model;
+    const decoder = this.#decoder as Decoder;
+    const tensorOf = (values: Float32Array): Tensor =>
+      ops.tensor(values, [values.length / config.hidden, config.hidden]);
+    const headAt = (layer: number): Head => stage.heads.find((head) => head.layer === layer) as Head;
     switch (order.kind) {
+      case "open":
+        this.#decoder = this.model.openDecoder(order.blocks);
+        return undefined;
       case "embed":
-        return backbone.embed(order, order.ids);
-      case "run":
-        return this.#run(order, this.#cache);
-      case "features": {
-        const [state, previous] = [
-          this.#copy(order.state, "state"),
-          order.previous && this.#copy(order.previous, "previous"),
-        ];
-        return this.#headAt(order.head).features(backbone.passOver(this.#cache, order.segments), state, previous);
+        return decoder.embed(order.tokens);
+      case "advance": {
+        let [state, reached] = [tensorOf(order.state), Math.max(order.from, stage.from)];
+        for (const head of stage.heads.filter(({ layer }) => order.filling?.includes(layer))) {
+          [state, reached] = [decoder.advance(order.segments, state, reached, head.depth), head.depth];
+          decoder.features(head, order.segments, { state }).dispose();
+        }
+        return decoder.advance(order.segments, state, reached, Math.min(order.to, stage.to));
       }
+      case "features": {
+        const [state, previous] = [tensorOf(order.state), order.previous && tensorOf(order.previous)];
+        const features = consume(state, () =>
+          decoder.features(headAt(order.head), order.segments, { state, previous }),
+        );
+        previous?.dispose();
+        return features;
+      }
+      case "logits":
+        return consume(tensorOf(order.state), (features) =>
+          decoder.logits(headAt(order.head), features, order.reduced),
+        );
       case "copy":
-        backbone.copyCached(this.#cache, order.blocks, order.from, order.to);
-        return NOTHING;
-      default:
-        return this.#logits(order);
+        decoder.copyCached(order.tables, order.from, order.to);
+        return undefined;
     }
-  }
-
-  #run({ segments, state: given, from, to, filling }: Order & { kind: "run" }, cache: KvCache): Float32Array {
-    const { backbone, heads } = this.packed;
-    const [pass, state] = [backbone.passOver(cache, segments), this.#copy(given, "state")];
-    let reached = Math.max(from, this.stage.from);
-    for (const head of heads.filter(({ layer }) => filling?.includes(layer))) {
-      backbone.run(pass, state, reached, head.depth);
-      head.features(pass, state);
-      reached = head.depth;
-    }
-    backbone.run(pass, state, reached, Math.min(to, this.stage.to));
-    return state;
-  }
-
-  #logits({ kind, head, features }: Order & { kind: "logits" | "reducedLogits" }): Float32Array {
-    const rows = features.length / this.packed.backbone.config.hidden;
-    let all = NOTHING;
-    this.#headAt(head)[kind === "logits" ? "forLogits" : "forReducedLogits"](
-      this.#copy(features, "state"),
-      (logits, row) => {
-        all = this.#scratch.logits.take(rows * logits.length);
-        all.set(logits, row * logits.length);
-      },
-    );
-    return all;
   }
 }

@@ -1,7 +1,7 @@
-import type { SamplingOps } from "@offramp/kernels";
-import type { DecodingHead } from "../model.js";
-import { NEVER, type Subset } from "../sampling.js";
-import type { Sequence } from "../sequence.js";
+import type { Head } from "@offramp/early-exit";
+import type { Logits } from "@offramp/kernels";
+import type { Subset } from "../sampling.js";
+import type { WritingSequence } from "../writing.js";
 
 /** How many tokens a head offers for a position. */
 export const CANDIDATES: number = 4;
@@ -25,23 +25,23 @@ function subsetOf(vocabulary: readonly number[]): Subset {
 
 /**
  * The head's first choices for `position`, under the noise that the full model will use; none if its output is not a
- * number. `logits` are those of its reduced vocabulary, and are overwritten.
+ * number. `logits` are those of its reduced vocabulary.
  */
 export function candidatesOf(
-  ops: SamplingOps,
-  { sampler, isGreedy, settings }: Sequence,
-  head: DecodingHead,
-  logits: Float32Array,
+  { sampler, isGreedy, settings }: WritingSequence,
+  head: Head,
+  logits: Logits,
   position: number,
 ): Candidate[] {
   const temperature = isGreedy ? 1 : settings.temperature;
-  const normaliser = ops.logSumExp(logits, temperature, -Infinity);
+  const normaliser = logits.logSumExp(temperature, -Infinity);
   if (!Number.isFinite(normaliser)) return [];
   const subset = head.vocabulary && subsetOf(head.vocabulary);
+  const chosen: number[] = [];
   return Array.from({ length: Math.min(CANDIDATES, logits.length) }, () => {
-    const place = sampler.sample(logits, position, subset);
-    const probability = Math.exp((logits[place] as number) / temperature - normaliser);
-    logits[place] = NEVER;
+    const place = sampler.sample(logits, position, subset, chosen);
+    const probability = Math.exp(logits.at(place) / temperature - normaliser);
+    chosen.push(place);
     return { id: subset?.ids[place] ?? place, probability };
   });
 }

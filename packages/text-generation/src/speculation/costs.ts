@@ -1,5 +1,5 @@
-import type { KvCache } from "@offramp/transformer";
-import type { DecodingHead, DecodingModel } from "../model.js";
+import { type Decoder, type DecodingModel, type Head, multiplicationsOf } from "@offramp/early-exit";
+import { consume } from "@offramp/transformer";
 import { FEW_ROWS, PassCost } from "./pass-cost.js";
 
 export interface ExitCosts {
@@ -23,34 +23,41 @@ const blend = (estimate: number, timing: number): number =>
 /** What drafting costs here and now, in units of a pass over one row. It follows the timings of real steps. */
 export class Costs {
   readonly pass: PassCost;
-  readonly #exits: Map<DecodingHead, ExitCosts>;
+  readonly #exits: Map<Head, ExitCosts>;
   /** Of a fruitless search, in units. */
   #search: number = 0;
   #stepsSinceSearch: number = 0;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
-  constructor({ backbone, exits, head, config }: DecodingModel, cache: KvCache) {
+  constructor({ ops, backbone, exits, head, config, weightType }: DecodingModel, decoder: Decoder) {
     const time = (rows: number): number => {
       const start = performance.now();
-      const pass = backbone.passOver(cache, [{ rows, start: 0, blocks: [0] }]);
-      const state = backbone.embed(pass, new Int32Array(rows));
-      backbone.run(pass, state, 0, head.depth);
-      head.forLogits(state, () => {});
+      const embedded = decoder.embed({ ids: new Int32Array(rows), positions: new Int32Array(rows) });
+      const segments = [{ rows, start: 0, tables: { full: [0], windowed: [0] } }];
+      const logits = consume(decoder.advance(segments, embedded, 0, head.depth), (last) =>
+        decoder.logits(head, last, false),
+      );
+      // Reading a number waits for the device.
+      consume(logits, (tensor) => ops.logits({ tensor, row: 0 }).at(0));
       return performance.now() - start;
     };
     const counts = [1, FEW_ROWS, 2 * FEW_ROWS].map((rows) => Math.min(rows, config.maxPositions));
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
     const best = (index: number): number => Math.min(...trials.map((times) => times[index] as number));
     this.pass = new PassCost(best(0), best(1), best(2));
-    const bytesBelow = (depth: number): number =>
-      backbone.sublayers.slice(0, depth).reduce((sum, { bytes }) => sum + bytes, 0);
-    const shareOf = (bytes: number): number => 0.01 + bytes / (bytesBelow(head.depth) + head.bytes);
+    // Time goes on reading weights. A matrix with a row for each token never has fewer than eight bits.
+    const weightsBelow = (depth: number): number =>
+      multiplicationsOf(backbone.sublayers.slice(0, depth).flatMap(({ parameters }) => parameters));
+    const weightsOf = ({ parameters, layers, vocabulary }: Head): number =>
+      multiplicationsOf(parameters.filter((parameter) => parameter !== layers.output)) +
+      (vocabulary?.length ?? config.vocabSize) * config.hidden * (weightType === "int4" ? 2 : 1);
+    const shareOf = (weights: number): number => 0.01 + weights / (weightsBelow(head.depth) + weightsOf(head));
     this.#exits = new Map(
-      exits.map((exit) => [exit, { head: shareOf(exit.bytes), layers: shareOf(bytesBelow(exit.depth)) }]),
+      exits.map((exit) => [exit, { head: shareOf(weightsOf(exit)), layers: shareOf(weightsBelow(exit.depth)) }]),
     );
   }
 
-  ofExit(head: DecodingHead): Readonly<ExitCosts> {
+  ofExit(head: Head): Readonly<ExitCosts> {
     return this.#exits.get(head) as ExitCosts;
   }
 
@@ -65,7 +72,7 @@ export class Costs {
     if (!foundDrafts) this.#search = blend(Math.max(this.#search, FRUITLESS_SHARE), ms / this.pass.unitMs);
   }
 
-  observeDrafting(head: DecodingHead, part: keyof ExitCosts, rows: number, ms: number): void {
+  observeDrafting(head: Head, part: keyof ExitCosts, rows: number, ms: number): void {
     const costs = this.#exits.get(head) as ExitCosts;
     costs[part] = blend(costs[part], ms / this.pass.unitMs / this.pass.of(rows));
   }

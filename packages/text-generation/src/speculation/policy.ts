@@ -1,4 +1,4 @@
-import type { DecodingHead } from "../model.js";
+import type { Head } from "@offramp/early-exit";
 import { Acceptance } from "./acceptance.js";
 import { CANDIDATES } from "./candidates.js";
 import type { Costs } from "./costs.js";
@@ -45,7 +45,7 @@ export class DraftPolicy {
    * One for each of a head's candidates. A first draft reads verified states and later ones do not, and greedy choices
    * are graded on another scale.
    */
-  recordsOf(head: DecodingHead, isFirst: boolean, isGreedy: boolean): readonly Acceptance[] {
+  recordsOf(head: Head, isFirst: boolean, isGreedy: boolean): readonly Acceptance[] {
     const key = `${head.layer} ${isFirst} ${isGreedy}`;
     const records =
       this.#records.get(key) ?? Array.from({ length: CANDIDATES }, (_, rank) => new Acceptance(priorsOf(rank)));
@@ -54,13 +54,13 @@ export class DraftPolicy {
   }
 
   /** Of checking a draft as one more than `rows`. A head's first choice takes a pass through the layers below. */
-  gainOfChecking(chance: number, rows: number, head?: DecodingHead): number {
+  gainOfChecking(chance: number, rows: number, head?: Head): number {
     const layers = head ? this.costs.ofExit(head).layers / this.#sequences : 0;
     return chance * this.#tokenWorth - this.costs.pass.ofNextRow(rows) - layers;
   }
 
   /** Of asking a head for a draft, after drafts that are all right with the chance `chain`. */
-  gainOfAsking(head: DecodingHead, records: readonly Acceptance[], chain: number, rows: number): number {
+  gainOfAsking(head: Head, records: readonly Acceptance[], chain: number, rows: number): number {
     return records.reduce(
       (sum, record, rank) =>
         sum +
@@ -70,13 +70,13 @@ export class DraftPolicy {
   }
 
   /** Whether to ask a head that is not expected to pay. */
-  probes(head: DecodingHead): boolean {
+  probes(head: Head): boolean {
     if (this.#probeCredit < Math.min(1, this.costs.ofExit(head).head)) return false;
     this.#probeCredit = 0;
     return true;
   }
 
-  #costOfAsking(head: DecodingHead): number {
+  #costOfAsking(head: Head): number {
     return (this.costs.ofExit(head).head * this.costs.pass.of(this.#sequences)) / this.#sequences;
   }
 }

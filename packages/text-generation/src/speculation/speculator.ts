@@ -1,7 +1,9 @@
-import type { DecodingHead } from "../model.js";
-import type { Draft, HeadInput, Passes, Row } from "../passes.js";
+import type { Head } from "@offramp/early-exit";
+import type { Logits, TensorRow } from "@offramp/kernels";
+import type { Draft, HeadRows, Passes, Row } from "../passes.js";
 import type { Scheduler } from "../scheduler.js";
-import type { Sequence, SequenceContext } from "../sequence.js";
+import type { Sequence } from "../sequence.js";
+import { type History, WritingSequence } from "../writing.js";
 import type { Acceptance } from "./acceptance.js";
 import { candidatesOf } from "./candidates.js";
 import { findContinuation } from "./lookup.js";
@@ -25,7 +27,7 @@ interface Alternative extends Draft {
 
 /** One sequence's drafting in one step. */
 interface Round {
-  readonly sequence: Sequence;
+  readonly sequence: WritingSequence;
   /** Of the first draft. */
   readonly position: number;
   /** On the length of the chain. */
@@ -36,29 +38,20 @@ interface Round {
   /** They get their rows once the chain has ended. */
   readonly alternatives: Alternative[];
   /** The head that is to be asked next, if any. */
-  head: DecodingHead | undefined;
+  head: Head | undefined;
   /** The chance that all the drafts so far are right. */
   chain: number;
   /** Stands in for the last state of the position before the newest row. */
-  previous: Float32Array | undefined;
-}
-
-/** What a sequence's head needs of its verified tokens. */
-interface History {
-  /** The position after them. */
-  end: number;
-  lastState: Float32Array | undefined;
-  readonly unread: { readonly state: Float32Array; readonly previous: Float32Array | undefined }[];
+  previous: TensorRow | undefined;
 }
 
 /** `exit` is the layer of the head that made it, if one did. */
-function draftAfterLast({ rows }: Sequence, exit: number | null): Draft {
+function draftAfterLast({ rows }: WritingSequence, exit: number | null): Draft {
   return { origin: { source: exit === null ? "lookup" : "draft", exit }, parent: rows.at(-1) as Row };
 }
 
 /** Adds drafts to the rows of sequences, for the same pass to check. */
 export class Speculator {
-  readonly #histories: WeakMap<Sequence, History> = new WeakMap();
   #rounds: Round[] = [];
   /** When the step began, moved on by the time that its drafting has taken. Undefined if it says nothing of costs. */
   #timedFrom: number | undefined;
@@ -67,7 +60,6 @@ export class Speculator {
   #search: { ms: number; rows: number } | undefined;
 
   constructor(
-    private readonly context: SequenceContext,
     private readonly passes: Passes,
     private readonly scheduler: Scheduler<Sequence>,
     private readonly policy: DraftPolicy,
@@ -76,11 +68,13 @@ export class Speculator {
   /** Chooses each sequence's source of drafts, and adds those that the context supplies. */
   start(sequences: readonly Sequence[]): void {
     const { policy } = this;
-    const writing = sequences.filter((sequence) => sequence.awaitsToken);
-    policy.startStep(writing.length);
-    const isPlain = sequences.every(
-      ({ awaitsToken, rows, mode }) => awaitsToken && rows.length === 1 && mode.kind !== "early-exit",
+    const writing = sequences.filter(
+      (sequence): sequence is WritingSequence => sequence instanceof WritingSequence && sequence.awaitsToken,
     );
+    policy.startStep(writing.length);
+    const isPlain =
+      writing.length === sequences.length &&
+      writing.every(({ rows, mode }) => rows.length === 1 && mode.kind !== "early-exit");
     const start = performance.now();
     this.#timedFrom = isPlain && sequences.length > 0 ? start : undefined;
     this.#rows = sequences.length;
@@ -109,29 +103,28 @@ export class Speculator {
   }
 
   /** Whether any sequence wants drafts from this head in this step. */
-  asks(head: DecodingHead): boolean {
+  asks(head: Head): boolean {
     return this.#rounds.some((round) => round.head === head);
   }
 
   /** Drafts for the sequences whose rows have just reached `head`, and brings each draft to the same depth. */
-  draftAt(head: DecodingHead): void {
+  draftAt(head: Head): void {
     const { passes } = this;
     for (;;) {
       const rounds = this.#rounds.filter((round) => round.head === head);
       if (rounds.length === 0) return;
       const start = performance.now();
       const rowsBefore = this.#rows;
-      const features = passes.features(
-        head,
-        rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous })),
-      );
-      head.forReducedLogits(passes.stack(features), (logits, at) => {
+      const inputs = rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous }));
+      const features = passes.features(head, inputs).map((rows) => rows.at(-1) as TensorRow);
+      const draftFrom = (logits: Logits, at: number): void => {
         const round = rounds[at] as Round;
         round.previous = features[at];
         if (this.#draft(round, head, logits)) return;
         round.head = undefined;
         this.#addAlternatives(round);
-      });
+      };
+      passes.logits(head, features, draftFrom, "reduced");
       const drafted = performance.now();
       passes.advance(
         rounds.map(({ sequence }) => sequence),
@@ -161,11 +154,11 @@ export class Speculator {
     }
     for (const [sequence, rows] of verified) {
       const head = sequence.mode.kind === "speculative" && sequence.mode.head;
-      if (!head || sequence.done) continue;
+      if (!head || sequence.done || !(sequence instanceof WritingSequence)) continue;
       const history = this.#historyOf(sequence);
       for (const { states, depth } of rows) {
-        if (head.cachedSublayers > 0)
-          history.unread.push({ state: states[head.depth] as Float32Array, previous: history.lastState });
+        if (head.mixers.length > 0)
+          history.unread.push({ state: states[head.depth] as TensorRow, previous: history.lastState });
         history.lastState = states[depth];
         history.end++;
       }
@@ -174,20 +167,19 @@ export class Speculator {
   }
 
   /** A new one if the sequence has skipped a cached prefix or lost its blocks, which only makes drafts worse. */
-  #historyOf(sequence: Sequence): History {
-    const known = this.#histories.get(sequence);
+  #historyOf(sequence: WritingSequence): History {
+    const known = sequence.history;
     if (known?.end === sequence.filled) return known;
-    const history = { end: sequence.filled, lastState: undefined, unread: [] };
-    this.#histories.set(sequence, history);
-    return history;
+    sequence.history = { end: sequence.filled, lastState: undefined, unread: [] };
+    return sequence.history;
   }
 
   /** The verified tokens that the head has not read and then, given its `previous`, the newest row. */
-  #takeUnread(track: Sequence, head: DecodingHead, newest?: { previous: Float32Array | undefined }): HeadInput {
-    const history = this.#histories.get(track) as History;
+  #takeUnread(track: WritingSequence, head: Head, newest?: { previous: TensorRow | undefined }): HeadRows {
+    const history = track.history as History;
     const inputs = history.unread.splice(0);
     const row = track.rows.at(-1) as Row;
-    if (newest) inputs.push({ state: row.states[head.depth] as Float32Array, ...newest });
+    if (newest) inputs.push({ state: row.states[head.depth] as TensorRow, ...newest });
     const start = (newest ? row.position + 1 : history.end) - inputs.length;
     return { track, start, states: inputs.map(({ state }) => state), previous: inputs.map(({ previous }) => previous) };
   }
@@ -211,11 +203,11 @@ export class Speculator {
   }
 
   /** Lengthens the chain by the head's first choice, and notes its others. False if it is not to be asked again. */
-  #draft(round: Round, head: DecodingHead, logits: Float32Array): boolean {
+  #draft(round: Round, head: Head, logits: Logits): boolean {
     const { sequence, fromHead } = round;
     const { policy } = this;
     const records = policy.recordsOf(head, fromHead.length === 0, sequence.isGreedy);
-    const guesses = candidatesOf(this.context.ops, sequence, head, logits, round.position + fromHead.length).map(
+    const guesses = candidatesOf(sequence, head, logits, round.position + fromHead.length).map(
       ({ id, probability }, rank) => ({
         id,
         record: records[rank] as Acceptance,
@@ -247,7 +239,7 @@ export class Speculator {
   }
 
   /** False if nothing can follow the draft, or the cache has no room for it. */
-  #add(sequence: Sequence, id: number, draft: Draft): boolean {
+  #add(sequence: WritingSequence, id: number, draft: Draft): boolean {
     if (!sequence.canDraft(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
       return false;
     this.passes.feedDraft(sequence, id, draft);

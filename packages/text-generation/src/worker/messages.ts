@@ -1,6 +1,7 @@
 import { packError, unpackError } from "@offramp/base";
 import type { Port } from "@offramp/core-parallel";
-import type { DecodingOptions } from "@offramp/kernels";
+import type { PackingOptions } from "@offramp/early-exit";
+import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { EngineFacts } from "../facts.js";
@@ -11,7 +12,7 @@ import type { AskedSettings, EngineSettings } from "../settings.js";
 
 export interface Loading {
   readonly folder: LocatedModel;
-  readonly backend: Omit<DecodingOptions, "onNotice">;
+  readonly backend: Omit<BackendOptions, "onNotice" | "precision"> & Pick<PackingOptions, "weightType">;
   readonly exits: readonly number[] | undefined;
   readonly settings: EngineSettings;
 }

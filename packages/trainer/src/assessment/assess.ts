@@ -1,15 +1,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { backendOptions, openBackend, openDecoding } from "@offramp/kernels";
-import {
-  type LocatedModel,
-  loadModel,
-  loadPackedModel,
-  locateModel,
-  locateOptions,
-  openTokenizer,
-  saveCalibration,
-} from "@offramp/models";
+import { backendOptions, openBackend } from "@offramp/kernels";
+import { loadPackedModel, locateModel, locateOptions, openTokenizer, saveCalibration } from "@offramp/models";
 import {
   type Assessment,
   type Calibration,
@@ -22,7 +14,7 @@ import type { GeneratorOptions, loadGenerator } from "@offramp/text-generation";
 import type { CalibrationSettings } from "../config/schema.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { DataHooks } from "../feeds/reading.js";
-import { type Calibrated, calibrate, type Watching } from "./calibrate.js";
+import { calibrate, type Watching } from "./calibrate.js";
 import { measureSpeed, timeable } from "./measure.js";
 
 type OpeningOptions = Pick<GeneratorOptions, "backend" | "device" | "threads" | "base" | "cacheDir" | "signal">;
@@ -54,22 +46,6 @@ interface Job {
   readonly sequences: readonly HeldOutSequence[];
 }
 
-/** A BERT or GLM model, in fp32. */
-async function calibrateFilling(
-  located: LocatedModel,
-  { opening, sequences }: Job,
-  target: Calibration["target"],
-  watching: Watching,
-): Promise<Omit<Calibration, "step">> {
-  const ops = await openBackend(backendOptions.pick(opening));
-  const { model } = await loadModel(located, ops);
-  const score: Calibrated["score"] = (batch) => model.confidences(ops, batch);
-  const exits = model.layout.layers.map((layer) => ({ layer, isDrafter: false }));
-  return calibrate({ score, exits, ops: { weightType: "fp32" } }, sequences, target, watching).finally(() =>
-    model.dispose(),
-  );
-}
-
 async function calibrateModel(
   job: Job,
   target: Calibration["target"],
@@ -77,13 +53,10 @@ async function calibrateModel(
 ): Promise<Omit<Calibration, "step">> {
   const { model, opening, sequences } = job;
   const located = await locateModel(model, locateOptions.pick(opening));
-  if (sequences[0]?.sample) return calibrateFilling(located, job, target, watching);
-  const ops = await openDecoding(opening);
-  try {
-    return await calibrate((await loadPackedModel(located, ops)).model, sequences, target, watching);
-  } finally {
-    ops.dispose();
-  }
+  const ops = await openBackend(backendOptions.pick(opening));
+  // Samples are BERT's or GLM's, which are calibrated in fp32.
+  const { model: packed } = await loadPackedModel(located, ops, { weightType: sequences[0]?.sample && "fp32" });
+  return calibrate(packed, sequences, target, watching).finally(() => packed.dispose());
 }
 
 async function measureModel(

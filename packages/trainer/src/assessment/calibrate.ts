@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { InputError } from "@offramp/base";
-import type { PackedHead, PackedModel, PackedScores } from "@offramp/early-exit";
+import type { PackedModel, PackedScores } from "@offramp/early-exit";
 import type { Calibration, Outcome } from "@offramp/report";
 import type { HeldOutSequence } from "../feeds/held-out.js";
 import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";
@@ -15,12 +15,6 @@ export interface Watching {
   readonly onProgress: (share: number) => void;
 }
 
-/** What calibrating needs of a model. */
-export interface Calibrated extends Pick<PackedModel, "score"> {
-  readonly exits: readonly Pick<PackedHead, "layer" | "isDrafter">[];
-  readonly ops: { readonly weightType: string };
-}
-
 /** The rows whose predictions count. */
 function rowsOf({ tokens, promptLength = 1, sample }: HeldOutSequence): number[] {
   return [...tokens.keys()].filter((row) => (sample ? (sample.targets[row] as number) >= 0 : row >= promptLength - 1));
@@ -28,7 +22,7 @@ function rowsOf({ tokens, promptLength = 1, sample }: HeldOutSequence): number[]
 
 /** Every head's prediction at up to `maxTokens` positions, the drafter's included. */
 async function predict(
-  model: Calibrated,
+  model: PackedModel,
   sequences: readonly HeldOutSequence[],
   maxTokens: number,
   { signal, onProgress }: Watching,
@@ -63,7 +57,7 @@ async function predict(
 
 /** Compares the exits with the full model, and finds the threshold that meets `target`. */
 export async function calibrate(
-  model: Calibrated,
+  model: PackedModel,
   sequences: readonly HeldOutSequence[],
   target: Calibration["target"],
   watching: Watching,
@@ -75,7 +69,7 @@ export async function calibrate(
     agreement: all.filter((token) => !token[head]?.differs).length / all.length,
   }));
   const repliesOnly = sequences.some(({ promptLength }) => promptLength !== undefined);
-  const found = { target, tokens: all.length, repliesOnly, weightType: model.ops.weightType, heads };
+  const found = { target, tokens: all.length, repliesOnly, weightType: model.weightType, heads };
   if (heads.every(({ drafter }) => drafter)) return { ...found, curve: [], landmarks: [] };
 
   const predictions = all.map((token) => token.filter(({ head }) => !heads[head]?.drafter));

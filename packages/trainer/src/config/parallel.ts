@@ -39,11 +39,10 @@ export function usefulMicroBatchSize(
 }
 
 /** Multiplications for a token, with attention's causal half. */
-export function sublayerCost({ parameters, mixing }: Sublayer, sequenceLength: number): number {
-  return (
-    multiplicationsOf(parameters) +
-    (mixing.kind === "attention" ? sequenceLength * mixing.allHeads * mixing.heads.headSize : 0)
-  );
+export function sublayerCost({ parameters, layers: { mixer } }: Sublayer, sequenceLength: number): number {
+  if (!mixer) return multiplicationsOf(parameters);
+  const { heads, window = sequenceLength } = mixer.spec;
+  return multiplicationsOf(parameters) + Math.min(sequenceLength, 2 * window) * heads.heads * heads.headSize;
 }
 
 /** For a run's facts: nothing if it has one rank. */

@@ -2,7 +2,7 @@ import { refuseIf } from "@offramp/base";
 import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import type { Precision } from "@offramp/kernels";
 import type { OptimizerConfig } from "@offramp/optimizer";
-import { resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
 import { checkObjective } from "./objective.js";
 import { PRESETS } from "./presets.js";
 import type { ParallelConfig, ParsedSettings } from "./schema.js";
@@ -115,7 +115,8 @@ export function shapeConfig(
     `\`model.vocabSize\` ${model.vocabSize} is less than the tokenizer's ${tokenizerSize}. Leave it out.`,
   );
   const architecture = resolveTransformerConfig(model);
-  const { ffn, activation, rotaryBase } = architecture;
+  const { mixer, mlp } = layerSpecAfter(architecture, 0);
+  const [ffn, activation, rotaryBase] = [mlp.width, mlp.activation.kind, mixer.rotary?.base];
   checkObjective(settings, architecture);
 
   const { kind, lr = learningRateFor(architecture, kind === "muon" ? 3e-3 : 2e-3, 256) } = settings.optimizer;

@@ -35,7 +35,7 @@ export async function readExamples(
   run: Reader,
   config: DataConfig & Omit<ExampleOptions, "now" | "rules">,
   text: Text,
-  { fills }: TransformerConfig,
+  { objective }: TransformerConfig,
   limits: Limits,
 ): Promise<ExampleSplit | undefined> {
   const { data, promptField, replyField, systemField, ignoreFields, format, split, valFraction } = config;
@@ -47,7 +47,7 @@ export async function readExamples(
   const files = await findExamples(options);
   if (!files) return undefined;
   refuseIf(
-    fills,
+    objective !== "next-token",
     "A BERT or GLM model learns from plain text, not from prompts and replies. Name their text with `textField`.",
   );
   refuseIf(

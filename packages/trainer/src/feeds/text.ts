@@ -17,7 +17,7 @@ import {
 } from "@offramp/data";
 import type { TokenBatch } from "@offramp/early-exit";
 import type { Tokenizer } from "@offramp/tokenizer";
-import type { TransformerConfig } from "@offramp/transformer";
+import type { ObjectiveKind } from "@offramp/transformer";
 import { blanksSchema } from "../config/objective.js";
 import type { WholeConfig } from "../config/resolve.js";
 import { sliceBatch } from "../shard/micro-batches.js";
@@ -27,28 +27,31 @@ import { type HeldOutSequence, heldOutWindows } from "./held-out.js";
 /** To estimate how many samples the text holds. */
 const COUNTED_WINDOWS = 256;
 
-type Fills = TransformerConfig["fills"];
+/** Those whose samples are not plain windows of text. */
+type Filling = Exclude<ObjectiveKind, "next-token">;
 type Parts = Pick<Feed, "samplesPerEpoch" | "batch" | "heldOut"> & {
   setOf(stream: TokenStream, maxTokens: number): HeldOutSet;
 };
 
 /** What a new tokenizer must have for the objective. */
-export function specialTokensFor(fills: Fills): string[] {
+export function specialTokensFor(kind: ObjectiveKind): string[] {
   // Nothing here pads with a token, but those who use an exported BERT do.
-  return fills ? { blanks: Object.values(BLANK_TOKENS), masks: ["[PAD]", ...Object.values(MASK_TOKENS)] }[fills] : [];
+  return { "next-token": [], blanks: Object.values(BLANK_TOKENS), masks: ["[PAD]", ...Object.values(MASK_TOKENS)] }[
+    kind
+  ];
 }
 
 /** The longest window that the objective reads. */
-export const windowFor = (fills: Fills, sequenceLength: number): number =>
-  fills === "masks" ? 2 * sequenceLength : sequenceLength;
+export const windowFor = (kind: ObjectiveKind, sequenceLength: number): number =>
+  kind === "masks" ? 2 * sequenceLength : sequenceLength;
 
 export function objectiveFor(
-  fills: NonNullable<Fills>,
+  kind: Filling,
   tokenizer: Tokenizer,
   sequenceLength: number,
   blanks: BlankSettings = blanksSchema.parse({}),
 ): WindowObjective {
-  return fills === "masks" ? maskedPairs(tokenizer, sequenceLength) : blankInfilling(tokenizer, sequenceLength, blanks);
+  return kind === "masks" ? maskedPairs(tokenizer, sequenceLength) : blankInfilling(tokenizer, sequenceLength, blanks);
 }
 
 function windowsOf({ inputs, sequences, sequenceLength }: Batch): Int32Array[] {
@@ -90,10 +93,10 @@ export function filledSet(
 
 function fillingParts(
   corpus: Corpus,
-  fills: NonNullable<Fills>,
+  kind: Filling,
   { blanks, training: { seqLength: sequenceLength, seed } }: WholeConfig,
 ): Parts {
-  const objective = objectiveFor(fills, corpus.tokenizer, sequenceLength, blanks);
+  const objective = objectiveFor(kind, corpus.tokenizer, sequenceLength, blanks);
   const sampler = new Sampler(corpus.train, { sequenceLength: objective.window, seed });
   const setOf: Parts["setOf"] = (stream, maxTokens) => filledSet(objective, stream, corpus.tokenizer, maxTokens);
   const samplesInWindow =
@@ -137,9 +140,10 @@ function nextTokenParts(corpus: Corpus, { resets, training: { seqLength: sequenc
   };
 }
 
-export function textFeed(corpus: Corpus, fills: Fills, config: WholeConfig): Feed {
+export function textFeed(corpus: Corpus, kind: ObjectiveKind, config: WholeConfig): Feed {
   const { tokenizer, train, validation, test, skipped } = corpus;
-  const { setOf, ...parts } = fills ? fillingParts(corpus, fills, config) : nextTokenParts(corpus, config);
+  const { setOf, ...parts } =
+    kind === "next-token" ? nextTokenParts(corpus, config) : fillingParts(corpus, kind, config);
   const leftOut = skipped > 0 ? `; ${formatCount(skipped)} empty or bad records, hidden files or runs left out` : "";
   return {
     ...{ ...parts, tokenizer, hash: corpus.hash, sequenceLength: config.training.seqLength },

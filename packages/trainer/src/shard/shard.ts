@@ -85,10 +85,10 @@ export function placeShard(
       spread: {
         tensor: mesh.tensor,
         sequence,
-        hold: (parameters, isLearning, work) => {
+        hold: (parameters, isLearning) => {
           // What was sent to the next stage moves only while the transport is being called.
           mesh.world.progress();
-          return optimizer.hold(parameters, isLearning, work);
+          return optimizer.hold(parameters, isLearning);
         },
       },
     },

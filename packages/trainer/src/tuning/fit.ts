@@ -2,7 +2,14 @@
 // a head that must find those by gradient descent spends most of a short run on them.
 import type { EarlyExitModel, Head } from "@offramp/early-exit";
 import type { Ops, Tensor } from "@offramp/kernels";
-import { consume, type NormLayer, type Parameter } from "@offramp/transformer";
+import {
+  consume,
+  type NormLayer,
+  type Parameter,
+  type Part,
+  type PassContext,
+  parametersOf,
+} from "@offramp/transformer";
 
 /** Enough for the statistics. */
 export const FITTED_TOKENS: number = 2048;
@@ -44,29 +51,26 @@ function update(ops: Ops, matrix: Parameter, change: (value: number, row: number
 }
 
 /** Changes the drafter and any lenses, which have their first weights, to suit `stateOf` some whole sequences. */
-export function fitHeads(
-  ops: Ops,
-  model: EarlyExitModel,
-  stateOf: (head: Head) => Tensor,
-  sequenceLength: number,
-): void {
+export function fitHeads(context: PassContext, model: EarlyExitModel, stateOf: (head: Head) => Tensor): void {
+  const { ops, layout } = context;
   const last = stateOf(model.heads.at(-1) as Head);
-  const measure = (state: Tensor): Moments => momentsOf(ops.read(state), model.config.hidden, sequenceLength);
+  const measure = (state: Tensor): Moments => momentsOf(ops.read(state), model.config.hidden, layout.sequenceLength);
   const lastMoments = measure(last);
 
   /** Sets the gains so that every feature comes out of the norm at the same size, and says what those were. */
   function evenOut(state: Tensor, norm: NormLayer): { means: Float32Array; sizes: Float32Array } {
-    const { means, squares } = consume(ops.norm(state, norm), measure);
+    const part: Part = { parameters: parametersOf(norm), apply: (pass, x) => pass.norm(x, norm) };
+    const { means, squares } = consume(context.run(part, state), measure);
     const sizes = squares.map((square) => Math.sqrt(square + LEAST_SQUARE));
     norm.gain.set(
       ops,
-      sizes.map((size) => 1 / size),
+      sizes.map((size) => 1 / size - norm.gain.offset),
     );
     return { means, sizes };
   }
 
   for (const head of model.heads) {
-    const { entry } = head;
+    const { entry, sublayers } = head.layers;
     if (entry?.kind === "lens") {
       // Moves the state's mean to where the model's last norm expects it.
       const own = measure(stateOf(head));
@@ -79,7 +83,7 @@ export function fitHeads(
     if (entry?.kind !== "drafter") continue;
     evenOut(stateOf(head), entry.state.norm);
     update(ops, entry.state.linear.weight, (value) => NOISE_WEIGHT * value);
-    for (const { contract } of head.sublayers) update(ops, contract.weight, () => 0);
+    for (const { layers } of sublayers) update(ops, layers.contract.weight, () => 0);
 
     // With no bias to hold the mean, it is read off the input's component along the input's own mean.
     const { means, sizes } = evenOut(last, entry.previous.norm);

@@ -29,14 +29,14 @@ export async function readThrough(
   const examples = sequences.map((tokens) => ({ tokens, states: [] as Float32Array[] }));
   const states: Tensor[] = [];
   try {
-    await loadFrozen(ops, base, backbone.inputTables);
+    await loadFrozen(ops, base, backbone.embedding.parameters);
     for (const tokens of sequences) states.push(backbone.embed(context, tokens.subarray(0, -1)));
-    for (const table of backbone.inputTables) table.dispose();
+    for (const table of backbone.embedding.parameters) table.dispose();
     for (const [passed, sublayer] of backbone.sublayers.entries()) {
       await loadFrozen(ops, base, sublayer.parameters);
       for (const [index, example] of examples.entries()) {
         signal?.throwIfAborted();
-        const state = consume(states[index] as Tensor, (input) => sublayer.apply(context, input));
+        const state = consume(states[index] as Tensor, (input) => context.run(sublayer, input));
         states[index] = state;
         if (depths.includes(passed + 1)) example.states.push(ops.read(state));
         await setImmediate();

@@ -13,8 +13,8 @@ export function originalOf({ backbone, layout, config }: EarlyExitModel, { name 
   if (part === "output.weight") return backbone.output;
   // An mlp head stands in for its own layer's MLP, and an adapter for the attention that would run next.
   const copiedLayer = layout.head === "block" ? config.layers : Number(layer) + (layout.head === "adapter" ? 1 : 0);
-  if (config.fills === "masks" && part.startsWith("norm.")) return named(`layers.${layer}.mlp.${part}`);
-  return named(part) ?? named(`layers.${copiedLayer}.${part}`);
+  if (part.startsWith("norm.")) return backbone.normAfterLayer(Number(layer))[part === "norm.weight" ? "gain" : "bias"];
+  return named(`layers.${copiedLayer}.${part}`);
 }
 
 /** Gives the exits and the drafter the weights that tuning starts from, or that are then fitted. */

@@ -1,6 +1,6 @@
 import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
-import { consume, type Handover, PassContext } from "@offramp/transformer";
+import { consume, type Handover, type Parameter, PassContext, TrainingPass } from "@offramp/transformer";
 import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../shard/shard.js";
 import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";
@@ -29,8 +29,6 @@ interface Inputs {
 function disposeAll(context: PassContext, states: ReadonlyMap<number, Tensor>): void {
   for (const part of [...states.values(), context]) part.dispose();
 }
-
-const isDrafter = (head: Head): boolean => head.entry?.kind === "drafter";
 
 /** The weighted sum of the exits' losses. Gradients stop at the states that they read. */
 export class TuningObjective implements StageObjective {
@@ -74,7 +72,7 @@ export class TuningObjective implements StageObjective {
     const states: Map<number, Tensor> = new Map();
     if (this.#students[0]?.depth === 0) {
       const positions = stored.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
-      states.set(0, backbone.embed(context, inputs, Int32Array.from(positions)));
+      states.set(0, context.run(backbone.embedding, { ids: inputs, positions: Int32Array.from(positions) }));
     }
     const stateOf = ({ depth }: Head): Tensor => {
       const state = states.get(depth) ?? ops.tensor(file.states(stored, depth), [inputs.length, config.hidden]);
@@ -114,7 +112,7 @@ export class TuningObjective implements StageObjective {
     const inputs = this.#storedInputs(ops, batch, stored);
     const parameters = this.#students.flatMap((head) => head.parameters);
     return backward(inputs, () =>
-      inputs.context.hold(parameters, true, () => this.#distil(inputs, position, distillation)),
+      inputs.context.learning({ parameters }, () => this.#distil(inputs, position, distillation)),
     );
   }
 
@@ -126,7 +124,7 @@ export class TuningObjective implements StageObjective {
   #learn({ context, stateOf }: Omit<Inputs, "previous">, { targets }: TokenBatch, position: Position): Tensor[] {
     return this.#students.map((head) => {
       const settings = { scale: this.#scaleOf(head, position), temperature: 1, weightByConfidence: false };
-      const { losses, stateGradient } = head.train(context, stateOf(head), targets, settings);
+      const { losses, stateGradient } = head.train(context, { state: stateOf(head) }, targets, settings);
       stateGradient.dispose();
       return losses;
     });
@@ -139,22 +137,27 @@ export class TuningObjective implements StageObjective {
   ): Tensor[] {
     const { context, stateOf } = inputs;
     const { step } = position;
-    const drafter = this.#students.find(isDrafter);
+    const drafter = this.#students.find(({ isDrafter }) => isDrafter);
     const previous = drafter && this.#drafterInput(inputs, drafter, position, ownFeatures);
-    const teaching = this.#teacher.forward(context, stateOf(this.#teacher), { training: false });
-    const students = this.#students.map((head) => {
-      const pass = head.forward(context, stateOf(head), { training: true, previous });
-      return { pass, input: pass.output, output: head.output, scale: this.#scaleOf(head, position) };
-    });
+    const predictionOf = (head: Head): { tape: TrainingPass["tape"]; input: Tensor; output: Parameter } => {
+      const pass = new TrainingPass(context);
+      return {
+        tape: pass.tape,
+        input: head.final(pass, { state: stateOf(head), previous }),
+        output: head.layers.output,
+      };
+    };
+    const teacher = predictionOf(this.#teacher);
+    const students = this.#students.map((head) => ({ ...predictionOf(head), scale: this.#scaleOf(head, position) }));
     const covered = idsOfStep(this.ranking, position.stepTargets, {
       size,
       seed: this.config.training.seed,
       step,
     });
-    const teacher = { input: teaching.output, output: this.#teacher.output };
     const results = distilOverRanks(context, teacher, students, { ...covered, temperature });
-    for (const [index, { inputGradient }] of results.entries()) students[index]?.pass.backward(inputGradient).dispose();
-    teaching.dispose();
+    for (const [index, { tape, input }] of students.entries())
+      tape.backward(input, results[index]?.inputGradient as Tensor);
+    teacher.tape.keepOnly(teacher.input).dispose();
     previous?.dispose();
     return results.map(({ losses }) => losses);
   }
@@ -162,20 +165,20 @@ export class TuningObjective implements StageObjective {
   /** After a first draft there is no last state yet, and the drafter reads its own features. So do a `share` of rows. */
   #drafterInput(inputs: Inputs, drafter: Head, { step, firstSequence }: Position, share: number): Tensor {
     const { context } = inputs;
-    const { ops, sequenceLength } = context;
+    const { ops, layout } = context;
     const state = inputs.stateOf(drafter);
     const [rows, hidden] = state.shape as [number, number];
     const previous = inputs.previous();
     if (share === 0) return ops.tensor(previous, state.shape);
-    const own = consume(ops.tensor(previous, state.shape), (verified) => {
-      const pass = drafter.forward(context, state, { training: false, previous: verified });
-      const features = ops.read(pass.features);
-      pass.dispose();
-      return features;
-    });
+    const own = consume(ops.tensor(previous, state.shape), (verified) =>
+      consume(context.run(drafter, { state, previous: verified }), (features) => ops.read(features)),
+    );
     const key = randomKey(this.config.training.seed, "own features");
     for (let row = 0; row < rows; row++) {
-      if (row % this.#pieceLength === 0 || randomUniform(key, step, firstSequence * sequenceLength + row) >= share)
+      if (
+        row % this.#pieceLength === 0 ||
+        randomUniform(key, step, firstSequence * layout.sequenceLength + row) >= share
+      )
         continue;
       previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
     }
@@ -193,7 +196,7 @@ export class TuningObjective implements StageObjective {
       batchOf(stored, (sequence) => file.tokens(sequence), seqLength),
       stored,
     );
-    fitHeads(ops, this.model, inputs.stateOf, seqLength);
+    fitHeads(inputs.context, this.model, inputs.stateOf);
     inputs.dispose();
   }
 
@@ -208,7 +211,7 @@ export class TuningObjective implements StageObjective {
     const previous = ops.tensor(inputs.previous(), [targets.length, this.model.config.hidden]);
     const scores = (this.placing.stage ?? this.model).heads.map((head) => ({
       layer: head.layer,
-      ...head.score(inputs.context, inputs.stateOf(head), batch.targets, previous),
+      ...head.score(inputs.context, { state: inputs.stateOf(head), previous }, batch.targets),
     }));
     previous.dispose();
     inputs.dispose();

@@ -24,7 +24,7 @@ export function wholeSequences(first: number, count: number, length: number): Pi
  */
 export function pieceLengthOf(students: readonly Head[], { distillation, training }: TuningConfig): number {
   const { seqLength: sequenceLength } = training;
-  const attends = students.some(({ sublayers }) => sublayers.some(({ mixing }) => mixing.kind === "attention"));
+  const attends = students.some(({ mixers }) => mixers.length > 0);
   let length = distillation && !attends ? Math.min(SHORTEST_PIECE, sequenceLength) : sequenceLength;
   while (sequenceLength % length !== 0) length++;
   return length;

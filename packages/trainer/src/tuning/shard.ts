@@ -39,7 +39,7 @@ async function fillNewHeads(
   try {
     await initialiseExits(ops, whole, frozen, { init, seed: config.training.seed });
     if (init === "fitted") {
-      await loadFrozen(ops, frozen, whole.backbone.inputTables);
+      await loadFrozen(ops, frozen, whole.backbone.embedding.parameters);
       new TuningObjective(whole, config, examples, ranking).fit(ops);
     }
     await fillWeights(shard, ({ name, shape }, target, firstRow) => {

@@ -41,16 +41,14 @@ async function generate(model: string, options: GeneratorOptions): Promise<never
     const noteToken = (): void => {
       first ??= performance.now();
     };
-    reply = await generator
-      .generate(prompt, settings, noteToken)
-      .then(
-        (generation) => ({
-          ...generation,
-          seconds: secondsSince(start),
-          secondsAfterFirst: secondsSince(first ?? start),
-        }),
-        refusalOf,
-      );
+    reply = await generator.generate(prompt, settings, noteToken).then(
+      (generation) => ({
+        ...generation,
+        seconds: secondsSince(start),
+        secondsAfterFirst: secondsSince(first ?? start),
+      }),
+      refusalOf,
+    );
   }
 }
 

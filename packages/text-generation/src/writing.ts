@@ -1,0 +1,191 @@
+import type { Logits, TensorRow } from "@offramp/kernels";
+import type { Blanks } from "./blanks.js";
+import type { Origin, Row } from "./passes.js";
+import { Reply } from "./reply.js";
+import type { GeneratedToken, PromptToken } from "./results.js";
+import { COLDEST } from "./sampling.js";
+import { type Request, Sequence, type SequenceContext } from "./sequence.js";
+
+/** What a head that drafts needs of a sequence's verified tokens. */
+export interface History {
+  /** The position after them. */
+  end: number;
+  lastState: TensorRow | undefined;
+  readonly unread: { readonly state: TensorRow; readonly previous: TensorRow | undefined }[];
+}
+
+/** A sequence that is written a token at a time: a continuation of its prompt or, with GLM, what belongs in its blanks. */
+export class WritingSequence extends Sequence {
+  history: History | undefined;
+  /** The first position whose logits it still needs. */
+  #firstWanted: number;
+  readonly #blanks: Blanks | undefined;
+  readonly #limit: number;
+  readonly #reply: Reply;
+  readonly #promptScores: Pick<PromptToken, "logprob" | "top">[] = [{ logprob: null }];
+  /** With `stateDepths`: for each position, its states at those depths, end to end. */
+  readonly #states: Float32Array[] = [];
+
+  constructor(context: SequenceContext, request: Request, blanks?: Blanks) {
+    super(context, request, blanks?.prefix ?? 0);
+    const { promptIds, settings } = request;
+    this.#blanks = blanks;
+    // The last token is never fed back, so it needs no position.
+    this.#limit = Math.min(settings.maxTokens, context.contextLength - promptIds.length + 1);
+    this.#firstWanted = settings.promptLogprobs ? 0 : promptIds.length - 1;
+    const before = blanks ? promptIds.slice(1, blanks.continues ? -2 : 1) : promptIds;
+    this.#reply = new Reply(context.tokenizer.streamDecoder(before), settings.stop);
+    this.#finishIfNothingToWrite();
+  }
+
+  /** A prompt that is being scored keeps its last token back, so that the reply starts after the scores are in. */
+  get readable(): number {
+    return this.tokens.length - (this.#firstWanted < this.promptLength - 1 ? 1 : 0);
+  }
+
+  get firstNeeded(): number {
+    return this.settings.stateDepths ? this.#states.length : this.#firstWanted;
+  }
+
+  /** Whether the next token is to be chosen from its newest row. */
+  get awaitsToken(): boolean {
+    return !this.done && this.filled + this.rows.length === this.tokens.length;
+  }
+
+  get openRows(): readonly Row[] {
+    return this.awaitsToken ? this.rows.slice(-1) : [];
+  }
+
+  get onlyFills(): boolean {
+    if (this.mode.kind === "speculative" || this.settings.stateDepths) return false;
+    return this.#firstWanted >= this.filled + this.rows.length;
+  }
+
+  /** The most tokens that it may still write. */
+  get remaining(): number {
+    return this.promptLength + this.#limit - this.tokens.length;
+  }
+
+  get isGreedy(): boolean {
+    return this.settings.temperature < COLDEST;
+  }
+
+  positionsAt(index: number): readonly [first: number, second: number] {
+    return this.#blanks?.positionsAt(index) ?? [index, 0];
+  }
+
+  /** At the cap the rows go on, only to fill the cache, so the text does not depend on the cap. */
+  mayWait(maxPending: number): boolean {
+    return this.done || this.rows.length <= maxPending;
+  }
+
+  override restart(): void {
+    super.restart();
+    this.history = undefined;
+  }
+
+  override heldStates(): (TensorRow | undefined)[] {
+    const { lastState, unread = [] } = this.history ?? {};
+    return [...super.heldStates(), lastState, ...unread.flatMap(({ state, previous }) => [state, previous])];
+  }
+
+  #endsAt(id: number): boolean {
+    if (this.settings.stopTokenIds?.includes(id)) return true;
+    return (this.context.endTokens.has(id) || id === this.#blanks?.tokens.close) && !this.settings.ignoreEos;
+  }
+
+  /** Nothing follows an end, and a blank's opening has positions of its own. */
+  canDraft(id: number): boolean {
+    return !this.#endsAt(id) && id !== this.#blanks?.tokens.open;
+  }
+
+  wantedRows(): readonly Row[] {
+    const { stateDepths } = this.settings;
+    if (stateDepths?.length) {
+      const all = this.context.read(
+        this.rows.flatMap(({ states }) => stateDepths.map((depth) => states[depth] as TensorRow)),
+      );
+      const width = all.length / this.rows.length;
+      for (const [at, { position }] of this.rows.entries())
+        this.#states[position] = all.subarray(at * width, (at + 1) * width);
+    }
+    return this.rows.filter(({ position }) => position >= this.#firstWanted);
+  }
+
+  accept(row: Row, logits: Logits, early?: Origin): void {
+    if (this.done || this.isStale || row.position !== this.#firstWanted || !this.isOwn(row)) return;
+    const { textOf } = this.context;
+    const prediction = this.predict(logits, textOf);
+    if (!prediction) return;
+    const { logprobOf, alternatives } = prediction;
+    const position = ++this.#firstWanted;
+    if (position < this.promptLength)
+      this.#promptScores.push({ logprob: logprobOf(this.tokens[position] as number), ...alternatives });
+    if (position < this.promptLength || this.#limit === 0) {
+      this.#finishIfNothingToWrite();
+      return;
+    }
+    const id = this.sampler.sample(prediction.logits, position);
+    const drafted = this.rows.find((other) => other.id === id && other.draft?.parent === row)?.draft?.origin;
+    if (drafted) this.accepted++;
+    const origin: Origin = early ?? drafted ?? { source: "full", exit: null };
+    const token: GeneratedToken = { id, text: "", logprob: logprobOf(id), ...origin, ...alternatives };
+    this.firstTokenAt ??= performance.now();
+    if (this.#blanks && !this.#blanks.continues) this.#fill(token, this.#blanks);
+    else if (this.#endsAt(id)) this.#finish({ ...token, text: textOf(id) });
+    else this.#append(token);
+  }
+
+  #append(token: GeneratedToken): void {
+    this.tokens.push(token.id);
+    this.sampler.record(token.id);
+    this.listener.tokens(this.#reply.push(token));
+    if (this.#reply.stopped || this.remaining === 0) this.#finish();
+  }
+
+  /** The token that ends a blank is one of the reply's, and carries the prompt's text up to the next. */
+  #fill(token: GeneratedToken, blanks: Blanks): void {
+    const closes = this.#endsAt(token.id);
+    const text = [...blanks.takeText(), ...(closes ? [] : [token.id])];
+    const isComplete = closes && !blanks.advance(this.tokens.length);
+    this.tokens.push(closes ? blanks.tokens.open : token.id);
+    if (!closes) this.sampler.record(token.id);
+    this.listener.tokens(this.#reply.push(token, [...text, ...blanks.takeText(this.remaining === 0)]));
+    if (isComplete || this.#reply.stopped || this.remaining === 0) this.#finish(undefined, isComplete);
+  }
+
+  #finishIfNothingToWrite(): void {
+    // The prompt's last token is read only for its states.
+    const toRead = this.promptLength - (this.settings.stateDepths ? 0 : 1);
+    if (this.#limit === 0 && this.#firstWanted === toRead) this.#finish();
+  }
+
+  #scoredPrompt(): PromptToken[] {
+    const decoder = this.context.tokenizer.streamDecoder();
+    return this.#promptScores.map((score, position) => {
+      const id = this.tokens[position] as number;
+      return { id, text: decoder.push(id) + (position === this.promptLength - 1 ? decoder.flush() : ""), ...score };
+    });
+  }
+
+  /** [positions, hidden] for each of `count` depths. */
+  #statesByDepth(count: number): Float32Array[] {
+    const hidden = (this.#states[0]?.length ?? 0) / count;
+    return Array.from({ length: count }, (_, at) => {
+      const all = new Float32Array(this.#states.length * hidden);
+      for (const [position, states] of this.#states.entries())
+        all.set(states.subarray(at * hidden, (at + 1) * hidden), position * hidden);
+      return all;
+    });
+  }
+
+  #finish(endToken?: GeneratedToken, hasEnded: boolean = endToken !== undefined): void {
+    const { promptLogprobs, stateDepths } = this.settings;
+    this.listener.tokens(this.#reply.finish());
+    this.finish(hasEnded || this.#reply.stopped ? "stop" : "length", {
+      ...(endToken && { endToken }),
+      ...(promptLogprobs && { prompt: this.#scoredPrompt() }),
+      ...(stateDepths && { states: this.#statesByDepth(stateDepths.length) }),
+    });
+  }
+}

@@ -1,0 +1,143 @@
+import { EarlyExitModel, PackedModel } from "@offramp/early-exit";
+import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
+import { resolveTransformerConfig } from "@offramp/transformer";
+import fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { byteTokenizer } from "./byte-model.js";
+import { engineOf, promptOf, run, similarHeads, spyOnDecoders } from "./engine-harness.js";
+
+const ops = await openBackend({ threads: 1 });
+const LAYOUT = {
+  layers: [1, 2],
+  head: "adapter",
+  tied: true,
+  norm: true,
+  drafter: { layer: 0, attention: true, ffn: 0 },
+};
+
+function valuesOf({ name, size, role }) {
+  const values = randomNormal(randomKey(0, name), 1, size, role === "vector" ? 1 : 0.3);
+  similarHeads(name, values);
+  return values;
+}
+
+/** A random model whose layers' mixers differ from Llama's by `mixers`: packed, and in fp32 for the training pass. */
+async function modelWith(mixers, weightType = "fp32") {
+  const sizes = { layers: 3, hidden: 24, heads: 3, vocabSize: 257, maxPositions: 4000, tiedEmbeddings: false };
+  const plain = resolveTransformerConfig({ arch: "llama", ...sizes });
+  const [spec] = plain.layerSpecs;
+  const config = { ...plain, layerSpecs: mixers.map((mixer) => ({ ...spec, mixer: { ...spec.mixer, ...mixer } })) };
+  const whole = new EarlyExitModel(config, LAYOUT);
+  for (const parameter of whole.parameters) parameter.set(ops, valuesOf(parameter));
+  const source = {
+    async *rows(parameter) {
+      yield { firstRow: 0, values: valuesOf(parameter) };
+    },
+  };
+  const model = await PackedModel.pack(ops, new EarlyExitModel(config, LAYOUT), source, { weightType });
+  return {
+    whole,
+    model,
+    tokenizer: byteTokenizer,
+    endTokens: new Set(),
+    statedEndTokens: new Set(),
+    generationConfig: {},
+  };
+}
+
+/** Of the last token, by the training pass over all before it. */
+function logprobOfLast(whole, ids) {
+  const batch = {
+    inputs: Int32Array.from(ids.slice(0, -1)),
+    targets: Int32Array.from(ids.slice(1)),
+    sequenceLength: ids.length - 1,
+  };
+  return -whole.score(ops, batch).at(-1).losses.at(-1);
+}
+
+const scored = ({ tokens }) => tokens.map(({ id, logprob }) => ({ id, logprob }));
+const LONGROPE = {
+  kind: "longrope",
+  originalPositions: 45,
+  shortFactors: [1, 1, 2, 3],
+  longFactors: [2, 5, 9, 9],
+  attentionFactor: 1.2,
+};
+
+describe.each([
+  ["windows in some layers", [{ window: 9 }, { rotary: undefined }]],
+  ["windows in all layers", [{ window: 40 }]],
+  ["long rotary scaling", [{ rotary: { base: 100, size: 8, scaling: LONGROPE } }]],
+])("with %s", (_, mixers) => {
+  test("each token has the probability that a training pass over all before it gives", async () => {
+    const loaded = await modelWith(mixers);
+    const prompt = promptOf(0, 38);
+    const [{ tokens }] = run(engineOf(loaded, { prefillChunk: 16 }), [prompt, { maxTokens: 110, mode: "full" }]);
+    const ids = [...prompt, ...tokens.map(({ id }) => id)];
+    for (const at of [0, 6, 7, 8, 9, 60, 109])
+      expect(tokens[at].logprob).toBeCloseTo(logprobOfLast(loaded.whole, ids.slice(0, prompt.length + at + 1)), 4);
+  });
+
+  test("a reply is the same alone, in a batch, with drafts, in a small cache and after prefix reuse", async () => {
+    const loaded = await modelWith(mixers, "int8");
+    const requests = fc.array(
+      fc.tuple(
+        fc.tuple(fc.nat(1), fc.constantFrom(3, 44, 45, 46, 130, 200)).map(([story, length]) => promptOf(story, length)),
+        fc.record({
+          seed: fc.nat(),
+          maxTokens: fc.constantFrom(5, 50),
+          temperature: fc.constantFrom(0, 0.7),
+          mode: fc.constantFrom("speculative", "early-exit"),
+          threshold: fc.constant(0.3),
+        }),
+      ),
+      { minLength: 2, maxLength: 3 },
+    );
+    const engines = fc.record({
+      blocks: fc.constantFrom(9, 100),
+      prefillChunk: fc.constantFrom(7, 64),
+      prefixCacheTokens: fc.constantFrom(64, 8192),
+    });
+    let [reused, accepted] = [0, 0];
+    fc.assert(
+      fc.property(requests, engines, (asked, settings) => {
+        const plain = (request) => (request.mode === "speculative" ? { ...request, mode: "full" } : request);
+        const alone = asked.map(([prompt, request]) => scored(run(engineOf(loaded), [prompt, plain(request)])[0]));
+        const engine = engineOf(loaded, settings);
+        for (const results of [run(engine, ...asked), run(engine, ...asked)]) {
+          expect(results.map(scored)).toEqual(alone);
+          for (const { stats } of results)
+            [reused, accepted] = [reused + stats.reusedTokens, accepted + stats.accepted];
+        }
+      }),
+      { seed: 1, numRuns: 8 },
+    );
+    expect(Math.min(reused, accepted)).toBeGreaterThan(0);
+  });
+});
+
+test("a sequence holds only the blocks within its windows, so a small cache has a long context", async () => {
+  const loaded = await modelWith([{ window: 40 }]);
+  const passes = spyOnDecoders(loaded, "advance");
+  const engine = engineOf(loaded, { blocks: 8, prefillChunk: 32 });
+  expect(engine.contextLength).toBe(4000);
+  let most = 0;
+  passes.mockImplementation(([{ tables }]) => {
+    most = Math.max(most, tables.windowed.filter((block) => block >= 0).length);
+  });
+  const request = [promptOf(0, 900), { maxTokens: 70 }];
+  const [small] = run(engine, request);
+  expect(most).toBeLessThanOrEqual(5);
+  expect(scored(small)).toEqual(scored(run(engineOf(loaded, { blocks: 200 }), request)[0]));
+});
+
+test("layers with a window leave their share of the memory to the others", async () => {
+  const [mixed, plain] = [await modelWith([{ window: 9 }, { window: 9 }, {}]), await modelWith([{}])];
+  const settings = { blocks: 40, maxSequences: 1, prefixCacheTokens: 0, prefillChunk: 32 };
+  const opened = vi.spyOn(mixed.model, "openDecoder");
+  expect(engineOf(mixed, settings).contextLength).toBeGreaterThan(2 * engineOf(plain, settings).contextLength);
+  const [[blocks], bytes] = [opened.mock.calls[0], mixed.model.cacheBlockBytes];
+  expect(blocks.full * bytes.full + blocks.windowed * bytes.windowed).toBeLessThanOrEqual(
+    40 * (bytes.full + bytes.windowed),
+  );
+});

@@ -1,0 +1,95 @@
+import type { Attend, Backend, PackedMatrix, Tensor } from "@offramp/kernels";
+import { type BlockSets, blockSetOf, type CachedRows, type KvCache } from "./kv-cache.js";
+import type { Parameter } from "./parameter.js";
+import type { Around, LinearLayer, Mixer, NormLayer, Part, Pass, Runner } from "./pass.js";
+import type { RotaryAngles } from "./rotary.js";
+import type { TensorGroup } from "./tensor-group.js";
+import { disposeAll } from "./tensors.js";
+
+/**
+ * Runs rows of any number of sequences, end to end, over packed weights and a cache. A plain layer is five calls: its
+ * norms, biases, activation and residuals are fused into the four products, and the rotation and the cache into attention.
+ * A row's result never depends on the other rows.
+ */
+export class DecodingPass implements Pass, Runner {
+  /** What the part that is running has made. */
+  readonly #made: Tensor[] = [];
+  readonly #angles: Map<RotaryAngles, Tensor> = new Map();
+  readonly #plans: { -readonly [Set in keyof BlockSets<Attend>]?: Attend } = {};
+
+  constructor(
+    private readonly ops: Backend,
+    private readonly group: TensorGroup,
+    private readonly cache: KvCache,
+    private readonly segments: readonly CachedRows[],
+  ) {}
+
+  run<Input>(part: Part<Input>, input: Input): Tensor {
+    const output = part.apply(this, input);
+    const isOwn = this.#made.includes(output);
+    for (const tensor of this.#made) if (tensor !== output) tensor.dispose();
+    this.#made.length = 0;
+    return isOwn ? output : this.ops.scale(output, 1);
+  }
+
+  #own(tensor: Tensor): Tensor {
+    this.#made.push(tensor);
+    return tensor;
+  }
+
+  lookUp(table: Parameter, ids: Int32Array, sum?: Tensor): Tensor {
+    const rows = this.#own(this.group.lookUp(table, ids));
+    return sum ? this.add(sum, rows) : rows;
+  }
+
+  project(x: Tensor, { weight, bias }: LinearLayer, { norm, activation, residual }: Around = {}): Tensor {
+    const { group } = this;
+    // Where the tensor ranks sum their terms, the bias and the residual join one of them.
+    const isBare = weight.splitBy === "inputs" && group.ranks.rank > 0;
+    const output = (weight.packed as PackedMatrix).project(x, isBare ? {} : { norm, bias, activation, residual });
+    if (weight.splitBy === "inputs") return this.#own(group.sum(output));
+    return this.#own(weight.splitBy && weight.role === "table" ? group.gatherLogits(output, weight) : output);
+  }
+
+  mix(x: Tensor, mixer: Mixer): Tensor {
+    const set = blockSetOf(mixer);
+    this.#plans[set] ??= this.ops.planAttention(this.segments.map((rows) => ({ ...rows, blocks: rows.tables[set] })));
+    return this.#own(this.#plans[set](x, this.cache.of(mixer), mixer, mixer.angles && this.#anglesOf(mixer.angles)));
+  }
+
+  #anglesOf(rotary: RotaryAngles): Tensor {
+    let angles = this.#angles.get(rotary);
+    if (!angles) {
+      const [positions, lengths]: [number[], number[]] = [[], []];
+      for (const { rows, start, positions: given, sequenceLength = start + rows } of this.segments) {
+        for (let row = 0; row < rows; row++) {
+          positions.push(given?.[row] ?? start + row);
+          lengths.push(sequenceLength);
+        }
+      }
+      angles = rotary.tensor(this.ops, Int32Array.from(positions), (row) => lengths[row] as number);
+      this.#angles.set(rotary, angles);
+    }
+    return angles;
+  }
+
+  norm(x: Tensor, norm: NormLayer): Tensor {
+    return this.#own(this.ops.norm(x, norm));
+  }
+
+  scale(x: Tensor, factor: number): Tensor {
+    return factor === 1 ? x : this.#own(this.ops.scale(x, factor));
+  }
+
+  dropout(x: Tensor): Tensor {
+    return x;
+  }
+
+  add(x: Tensor, addend: Tensor): Tensor {
+    return this.#own(this.ops.add(x, addend));
+  }
+
+  dispose(): void {
+    disposeAll([...this.#angles.values()]);
+  }
+}

@@ -1,0 +1,70 @@
+// What model code is written against. It has two implementations: a training pass, which also records the way back, and a
+// decoding pass, which runs fused kernels over packed weights and a cache.
+import type { Activation, CachedAttention, Norm, QueryKeyNorm, Tensor } from "@offramp/kernels";
+import type { AttentionSpec } from "./config.js";
+import { Parameter } from "./parameter.js";
+import type { RotaryAngles } from "./rotary.js";
+
+export interface NormLayer extends Norm {
+  readonly gain: Parameter;
+  readonly bias?: Parameter | undefined;
+}
+
+export interface LinearLayer {
+  readonly weight: Parameter;
+  readonly bias?: Parameter | undefined;
+}
+
+/** An attention layer, as one tensor rank has it: `heads` are its own, from `firstHead` on, and `spec` has the whole. */
+export interface Mixer extends CachedAttention {
+  readonly name: string;
+  readonly spec: AttentionSpec;
+  readonly firstHead: number;
+  readonly angles: RotaryAngles | undefined;
+  readonly queryKeyNorm: (QueryKeyNorm & { readonly query: Parameter; readonly key: Parameter }) | undefined;
+}
+
+/** What a pass may fuse with a product: residual + dropout(activation(norm(x) · weightᵀ + bias)). */
+export interface Around {
+  readonly norm?: NormLayer | undefined;
+  readonly activation?: Activation["kind"] | undefined;
+  readonly residual?: Tensor | undefined;
+  /** With a residual: the name of a branch that dropout acts on. */
+  readonly branch?: string | undefined;
+}
+
+/**
+ * Tensors are [rows, width], with a row for each token. The pass owns all that it makes, so model code frees nothing.
+ * `mix`, `scale`, `dropout` and `add` may use up their first argument, if the pass made it, and `lookUp` its `sum`.
+ */
+export interface Pass {
+  /** Rows of a table, added to any `sum`. */
+  lookUp(table: Parameter, ids: Int32Array, sum?: Tensor): Tensor;
+  project(x: Tensor, layer: LinearLayer, around?: Around): Tensor;
+  /** `x` holds each row's queries, keys and values. The pass owns positions, visibility and any cache. */
+  mix(x: Tensor, mixer: Mixer): Tensor;
+  norm(x: Tensor, norm: NormLayer): Tensor;
+  scale(x: Tensor, factor: number): Tensor;
+  /** `site` names the place, which its masks depend on. */
+  dropout(x: Tensor, site: string): Tensor;
+  add(x: Tensor, addend: Tensor): Tensor;
+}
+
+/** A piece of a model that runs as one: the embedding, a sublayer or a head. */
+export interface Part<Input = Tensor> {
+  /** All that it reads. */
+  readonly parameters: readonly Parameter[];
+  apply(pass: Pass, input: Input): Tensor;
+}
+
+/** Runs parts with no backward pass to come, as for training or as for decoding. */
+export interface Runner {
+  /** It borrows `input`, and the caller owns the result. `scales` multiplies each sequence's branch, which is how layers drop. */
+  run<Input>(part: Part<Input>, input: Input, scales?: Float32Array): Tensor;
+}
+
+/** Those of any layers, each once. */
+export function parametersOf(...layers: readonly (object | undefined)[]): Parameter[] {
+  const fields = layers.flatMap((layer) => Object.values(layer ?? {}));
+  return [...new Set(fields.filter((field) => field instanceof Parameter))];
+}

@@ -1,0 +1,61 @@
+import type { Ops, Tensor } from "@offramp/kernels";
+import { consume, disposeAll } from "./tensors.js";
+
+interface Step {
+  readonly output: Tensor;
+  /** What else it keeps for `backward`. */
+  readonly saved: readonly Tensor[];
+  /** Owns the output's gradient, and hands on those of its inputs with `addGradient`. */
+  readonly backward: (outputGradient: Tensor) => void;
+}
+
+/** The steps of a forward pass, to be walked back. It owns their tensors, and frees each as soon as the walk has passed it. */
+export class Tape {
+  readonly #steps: Step[] = [];
+  readonly #gradients: Map<Tensor, Tensor> = new Map();
+
+  constructor(private readonly ops: Ops) {}
+
+  record(output: Tensor, backward: Step["backward"], saved: readonly Tensor[] = []): Tensor {
+    this.#steps.push({ output, saved, backward });
+    return output;
+  }
+
+  /** Frees a tensor now that no backward step will read, unless it is not the tape's own. */
+  release(tensor: Tensor): void {
+    if (this.#steps.some(({ output }) => output === tensor)) tensor.dispose();
+  }
+
+  /** Consumes a term of a tensor's gradient. */
+  addGradient(tensor: Tensor, term: Tensor): void {
+    const sum = this.#gradients.get(tensor);
+    this.#gradients.set(tensor, sum ? consume(term, () => this.ops.add(sum, term)) : term);
+  }
+
+  /** The caller owns the sum of the terms so far. */
+  takeGradient(tensor: Tensor): Tensor | undefined {
+    const gradient = this.#gradients.get(tensor);
+    this.#gradients.delete(tensor);
+    return gradient;
+  }
+
+  /** Consumes the gradient of `output`, adds to those of the parameters, frees everything, and gives that of `input`. */
+  backward(output: Tensor, outputGradient: Tensor, input?: Tensor): Tensor | undefined {
+    this.addGradient(output, outputGradient);
+    for (const step of this.#steps.splice(0).reverse()) {
+      const gradient = this.takeGradient(step.output);
+      if (gradient) step.backward(gradient);
+      disposeAll([step.output, ...step.saved]);
+    }
+    const inputGradient = input && this.takeGradient(input);
+    disposeAll([...this.#gradients.values()]);
+    return inputGradient;
+  }
+
+  /** In place of `backward`: frees all but `output`, which the caller then owns. If it is not the tape's, that is a copy. */
+  keepOnly(output: Tensor): Tensor {
+    const own = this.#steps.splice(0).flatMap((step) => [step.output, ...step.saved]);
+    disposeAll(own.filter((tensor) => tensor !== output));
+    return own.includes(output) ? output : this.ops.scale(output, 1);
+  }
+}

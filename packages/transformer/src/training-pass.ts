@@ -1,0 +1,162 @@
+import type { Activation, Attention, Dropout, Ops, Tensor, Weight } from "@offramp/kernels";
+import type { Parameter } from "./parameter.js";
+import type { Around, LinearLayer, Mixer, NormLayer, Pass } from "./pass.js";
+import type { RotaryAngles } from "./rotary.js";
+import { Tape } from "./tape.js";
+import type { TensorGroup } from "./tensor-group.js";
+import { consume, disposeAll, KEEP_ALL } from "./tensors.js";
+
+/** What a training pass needs to know of its micro-batch. */
+export interface MicroBatch {
+  readonly ops: Ops;
+  readonly group: TensorGroup;
+  readonly layout: Pick<Attention, "sequenceLength" | "visible">;
+  angles(rotary: RotaryAngles): Tensor;
+  /** At a named site that has `rowsPerToken` rows for each token, if there is any. The tensor starts `skipped` rows in. */
+  dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined;
+}
+
+/** Runs one part of a model over whole sequences, with dropout and the tensor ranks' collectives, and records each step on a tape. */
+export class TrainingPass implements Pass {
+  readonly tape: Tape;
+  readonly #ops: Ops;
+
+  constructor(
+    private readonly batch: MicroBatch,
+    /** Multiplies each sequence's branch, which is how layers drop. */
+    private readonly scales?: Float32Array | undefined,
+  ) {
+    this.#ops = batch.ops;
+    this.tape = new Tape(batch.ops);
+  }
+
+  lookUp(table: Parameter, ids: Int32Array, sum?: Tensor): Tensor {
+    const { group } = this.batch;
+    const rows = group.keepOwnRows(group.lookUp(table, ids));
+    return this.tape.record(sum ? consume(rows, () => this.#ops.add(sum, rows)) : rows, (gradient) => {
+      group.withAllRows(gradient, (all) => group.lookUpBackward(all, table, ids));
+      if (sum) this.tape.addGradient(sum, gradient);
+      else gradient.dispose();
+    });
+  }
+
+  project(x: Tensor, layer: LinearLayer, { norm, activation, residual, branch }: Around = {}): Tensor {
+    const input = norm ? this.norm(x, norm) : x;
+    const { splitBy, gated } = layer.weight;
+    const drops = branch !== undefined && this.#dropoutAt(branch) !== undefined;
+    const isFused = !splitBy && !drops && !activation;
+    let output: Tensor;
+    if (splitBy) {
+      output = splitBy === "outputs" ? this.#ownOutputs(input, layer) : this.#summedOverRanks(input, layer);
+    } else {
+      output = this.#ops.linear(input, layer, isFused ? residual : undefined);
+      this.tape.record(output, (gradient) => {
+        this.tape.addGradient(input, this.#ops.linearBackward(gradient, input, layer));
+        if (isFused && residual) this.tape.addGradient(residual, gradient);
+        else gradient.dispose();
+      });
+    }
+    if (activation) output = this.#activate(output, { kind: activation, gated });
+    if (drops) output = this.dropout(output, branch);
+    return residual && !isFused ? this.add(output, residual) : output;
+  }
+
+  /** Megatron's column-parallel product: this rank's outputs, for every row. */
+  #ownOutputs(input: Tensor, layer: LinearLayer): Tensor {
+    const [ops, { group }] = [this.#ops, this.batch];
+    return this.#record(
+      group.withAllRows(input, (all) => ops.linear(all, layer)),
+      input,
+      (gradient) => group.sum(group.withAllRows(input, (all) => ops.linearBackward(gradient, all, layer))),
+    );
+  }
+
+  /** Megatron's row-parallel product, from this rank's inputs. The bias joins one term of the sum. */
+  #summedOverRanks(input: Tensor, layer: LinearLayer): Tensor {
+    const [ops, { group }] = [this.#ops, this.batch];
+    const term = ops.linear(input, group.ranks.rank === 0 ? layer : { weight: layer.weight });
+    return this.#record(group.sum(term), input, (gradient) =>
+      group.withAllRows(gradient, (all) => ops.linearBackward(all, input, layer)),
+    );
+  }
+
+  #activate(x: Tensor, activation: Activation): Tensor {
+    const ops = this.#ops;
+    return this.#record(ops.activation(x, activation), x, (gradient) =>
+      ops.activationBackward(gradient, x, activation),
+    );
+  }
+
+  mix(x: Tensor, { name, spec, heads, firstHead, scale, window, angles: rotary, queryKeyNorm }: Mixer): Tensor {
+    const [ops, { batch }] = [this.#ops, this];
+    const { sequenceLength, visible } = batch.layout;
+    const dropout = batch.dropout(`${name}.probabilities`, spec.heads.heads, firstHead * sequenceLength);
+    const otherHeads = spec.heads.heads - heads.heads;
+    const attention = { ...heads, otherHeads, scale, window, sequenceLength, dropout, visible };
+    const angles = rotary && batch.angles(rotary);
+
+    const normed = queryKeyNorm ? this.#withGains(queryKeyNorm, (norm) => ops.queryKeyNorm(x, norm, heads)) : x;
+    const qkv = angles ? ops.rotary(normed, angles, heads) : normed;
+    const attended = ops.attention(qkv, attention);
+    const backward = (gradient: Tensor): Tensor => {
+      const turned = ops.attentionBackward(gradient, qkv, attended, attention);
+      const unturned = angles ? ops.rotaryBackward(turned, angles, heads) : turned;
+      if (!queryKeyNorm) return unturned;
+      return this.#withGains(queryKeyNorm, (norm) => ops.queryKeyNormBackward(unturned, x, norm, heads));
+    };
+    return this.#record(attended.output, x, backward, [qkv, ...attended.saved]);
+  }
+
+  norm(x: Tensor, layer: NormLayer): Tensor {
+    const [ops, { tape }] = [this.#ops, this];
+    return this.#record(
+      this.#withGains(layer, (norm) => ops.norm(x, norm)),
+      x,
+      // The kernel adds to any gradient that has come by the residual.
+      (gradient) => this.#withGains(layer, (norm) => ops.normBackward(gradient, x, norm, tape.takeGradient(x))),
+    );
+  }
+
+  scale(x: Tensor, factor: number): Tensor {
+    return factor === 1 ? x : this.#linearMap(x, (tensor) => this.#ops.scale(tensor, factor));
+  }
+
+  dropout(x: Tensor, site: string): Tensor {
+    const dropout = this.#dropoutAt(site);
+    const scales = this.scales && this.batch.group.ownScales(this.scales);
+    return dropout ? this.#linearMap(x, (tensor) => this.#ops.dropout(tensor, dropout, scales)) : x;
+  }
+
+  add(x: Tensor, addend: Tensor): Tensor {
+    return this.tape.record(this.#ops.add(x, addend), (gradient) => {
+      this.tape.addGradient(addend, this.#ops.scale(gradient, 1));
+      this.tape.addGradient(x, gradient);
+    });
+  }
+
+  #dropoutAt(site: string): Dropout | undefined {
+    return this.batch.dropout(site, 1, this.batch.group.ownRows?.first ?? 0) ?? (this.scales && KEEP_ALL);
+  }
+
+  /** Of a step with one input. `backward` borrows the output's gradient, and gives the input's. */
+  #record(output: Tensor, input: Tensor, backward: (gradient: Tensor) => Tensor, saved?: readonly Tensor[]): Tensor {
+    return this.tape.record(output, (gradient) => this.tape.addGradient(input, consume(gradient, backward)), saved);
+  }
+
+  /** An elementwise product is its own backward pass, which so needs no input. */
+  #linearMap(x: Tensor, map: (tensor: Tensor) => Tensor): Tensor {
+    const output = map(x);
+    this.tape.release(x);
+    return this.#record(output, x, map);
+  }
+
+  /** Lends `use` a norm whose gains have their offsets added. The gradients are the stored gains' own. */
+  #withGains<Layer extends object>(layer: Layer, use: (layer: Layer) => Tensor): Tensor {
+    const shifted = Object.entries(layer).flatMap(([key, gain]: [string, Parameter | undefined]): [string, Weight][] =>
+      gain?.offset ? [[key, { value: this.#ops.scale(gain.value, 1, gain.offset), gradient: gain.gradient }]] : [],
+    );
+    const result = use({ ...layer, ...Object.fromEntries(shifted) });
+    disposeAll(shifted.map(([, { value }]) => value));
+    return result;
+  }
+}
