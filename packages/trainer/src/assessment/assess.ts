@@ -2,22 +2,13 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { backendOptions, openBackend } from "@offramp/kernels";
 import { loadPackedModel, locateModel, locateOptions, openTokenizer, saveCalibration } from "@offramp/models";
-import {
-  type Assessment,
-  type Calibration,
-  isEnoughTimed,
-  readAssessment,
-  type Speed,
-  writeAssessment,
-} from "@offramp/report";
+import { type Assessment, isEnoughTimed, readAssessment, type Speed, writeAssessment } from "@offramp/report";
 import type { GeneratorOptions, loadGenerator } from "@offramp/text-generation";
 import type { CalibrationSettings } from "../config/schema.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { DataHooks } from "../feeds/reading.js";
-import { calibrate, type Watching } from "./calibrate.js";
+import { calibrate } from "./calibrate.js";
 import { measureSpeed, timeable } from "./measure.js";
-
-type OpeningOptions = Pick<GeneratorOptions, "backend" | "device" | "threads" | "base" | "cacheDir" | "signal">;
 
 export interface GeneratorHooks {
   /** `loadGenerator` of @offramp/text-generation. With it, a run writes samples and measures each decoding mode's speed. */
@@ -34,49 +25,12 @@ export interface FinishedRun {
   readonly folder: string;
   /** The step whose weights `model/` holds. */
   readonly step: number;
-  /** Its `backend`, `device`, `threads`, `cacheDir` and `base` say how to open the model. */
-  readonly config: Omit<OpeningOptions, "signal"> & { readonly calibration: CalibrationSettings };
+  /** How to open the model, and what to calibrate it for. */
+  readonly config: Pick<GeneratorOptions, "backend" | "device" | "threads" | "base" | "cacheDir"> & {
+    readonly calibration: CalibrationSettings;
+  };
   /** Called only if something is left to do. */
   heldOut(): readonly HeldOutSequence[] | Promise<readonly HeldOutSequence[]>;
-}
-
-interface Job {
-  readonly model: string;
-  readonly opening: OpeningOptions;
-  readonly sequences: readonly HeldOutSequence[];
-}
-
-async function calibrateModel(
-  job: Job,
-  target: Calibration["target"],
-  watching: Watching,
-): Promise<Omit<Calibration, "step">> {
-  const { model, opening, sequences } = job;
-  const located = await locateModel(model, locateOptions.pick(opening));
-  const ops = await openBackend(backendOptions.pick(opening));
-  // Samples are BERT's or GLM's, which are calibrated in fp32.
-  const { model: packed } = await loadPackedModel(located, ops, { weightType: sequences[0]?.sample && "fp32" });
-  return calibrate(packed, sequences, target, watching).finally(() => packed.dispose());
-}
-
-async function measureModel(
-  { model, opening, sequences: all }: Job,
-  calibration: Calibration,
-  load: typeof loadGenerator,
-  options: Watching & { readonly seconds: number },
-): Promise<Speed | undefined> {
-  const sequences = timeable(all);
-  if (!sequences[0] || sequences[0].sample) return undefined;
-  const tokenizer = await openTokenizer(
-    await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
-  );
-  const samplePrompt = tokenizer.decode(promptOf(sequences[0]));
-  const generator = await load(model, opening);
-  try {
-    return { ...(await measureSpeed(generator, calibration, sequences, options)), samplePrompt };
-  } finally {
-    await generator.dispose();
-  }
 }
 
 /** Whether there is more time than there was, or the machine may now be less busy than when too little was timed. */
@@ -94,16 +48,18 @@ export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {})
   const { measureSeconds: seconds, ...target } = settings;
   const { signal, onAssess } = hooks;
   const model = join(folder, "model");
-  let job: Job | undefined;
-  const openJob = async (): Promise<Job> => {
-    job ??= { model, opening: { backend, device, threads, cacheDir, base, signal }, sequences: await run.heldOut() };
-    return job;
-  };
+  const opening = { backend, device, threads, cacheDir, base, signal };
+  let sequences: readonly HeldOutSequence[] | undefined;
 
   let assessment = await readAssessment(folder, step);
   if (!assessment || !isDeepStrictEqual(assessment.target, target)) {
-    const onProgress = (share: number): void => onAssess?.("calibrating", share);
-    assessment = { step, ...(await calibrateModel(await openJob(), target, { signal, onProgress })) };
+    sequences = await run.heldOut();
+    const located = await locateModel(model, locateOptions.pick(opening));
+    const ops = await openBackend(backendOptions.pick(opening));
+    // Samples are BERT's or GLM's, which are calibrated in fp32.
+    const { model: packed } = await loadPackedModel(located, ops, { weightType: sequences[0]?.sample && "fp32" });
+    const watching = { signal, onProgress: (share: number): void => onAssess?.("calibrating", share) };
+    assessment = { step, ...(await calibrate(packed, sequences, target, watching).finally(() => packed.dispose())) };
     await writeAssessment(folder, assessment);
   }
   // Also after an earlier calibration, as the model may since have been written again from its checkpoint.
@@ -113,8 +69,15 @@ export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {})
 
   if (!hooks.loadGenerator || seconds === 0 || (assessment.speed && !mayImprove(assessment.speed, seconds)))
     return assessment;
-  const onProgress = (share: number): void => onAssess?.("measuring speed", share);
-  const speed = await measureModel(await openJob(), assessment, hooks.loadGenerator, { seconds, signal, onProgress });
+  const timed = timeable(sequences ?? (await run.heldOut()));
+  if (!timed[0] || timed[0].sample) return assessment;
+  const tokenizer = await openTokenizer(
+    await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
+  );
+  const generator = await hooks.loadGenerator(model, opening);
+  const watching = { seconds, signal, onProgress: (share: number): void => onAssess?.("measuring speed", share) };
+  const measured = await measureSpeed(generator, assessment, timed, watching).finally(() => generator.dispose());
+  const speed = { ...measured, samplePrompt: tokenizer.decode(promptOf(timed[0])) };
   await writeAssessment(folder, { ...assessment, speed });
   return { ...assessment, speed };
 }

@@ -1,4 +1,4 @@
-import { encodingNamed } from "@offramp/data";
+import { encodingNamed } from "@offramp/data/settings";
 import { z } from "zod";
 
 const paths = z.array(z.string().min(1));

@@ -1,10 +1,10 @@
 import { DURATION } from "@offramp/base";
 import { parallelSettings } from "@offramp/core-parallel/settings";
-import { exitSettingsSchema } from "@offramp/early-exit";
+import { exitSettingsSchema } from "@offramp/early-exit/settings";
 import { backendSettings } from "@offramp/kernels/settings";
 import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
-import { TOKENIZER_KINDS } from "@offramp/tokenizer";
-import { modelSettingsSchema } from "@offramp/transformer";
+import { TOKENIZER_KINDS } from "@offramp/tokenizer/settings";
+import { modelSettingsSchema } from "@offramp/transformer/settings";
 import { z } from "zod";
 import { blendSettings, corpusSettings, dataSettings, splitSettings } from "./data.js";
 import { objectiveSettings } from "./objective.js";

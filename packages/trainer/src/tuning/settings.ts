@@ -1,4 +1,4 @@
-import { exitSettingsSchema } from "@offramp/early-exit";
+import { exitSettingsSchema } from "@offramp/early-exit/settings";
 import { backendSettings } from "@offramp/kernels/settings";
 import { modelSourceSettings } from "@offramp/models/settings";
 import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
