@@ -1,18 +1,38 @@
 import { createHash } from "node:crypto";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import { layerSpecAfter, type TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, type Rotary, type TransformerConfig } from "@offramp/transformer";
 import type { StoredPiece, StoredWeights } from "./stored-weights.js";
 
 // Hashes are stored in exits.json. Any change to what goes into one makes every tuned model refuse its base.
 const RUNS = 4;
 const RUN_VALUES = 1024;
 
+const scalingOf = (rotary: Rotary | undefined): unknown[] =>
+  Object.entries(rotary?.scaling ?? {}).sort(([one], [other]) => (one < other ? -1 : 1));
+
+/** Where a model is not a stack of like layers with whole rotary heads, no window and no multipliers. Often nowhere. */
+function departuresOf(config: TransformerConfig): unknown[] {
+  const first = layerSpecAfter(config, 0).mixer;
+  const describe = (rotary: Rotary | undefined): string =>
+    JSON.stringify([rotary?.base, rotary?.size, scalingOf(rotary)]);
+  const usual = describe(first.rotary && { ...first.rotary, size: first.heads.headSize });
+  const ofLayers = Array.from({ length: config.layers }, (_, index) => {
+    const { window, scale, rotary } = layerSpecAfter(config, index).mixer;
+    const isUsual = window === undefined && scale === undefined && describe(rotary) === usual;
+    return isUsual ? [] : [[index, window, scale, describe(rotary)]];
+  });
+  const { embedding = 1, branch = 1, logits = 1 } = config.multipliers ?? {};
+  const factors = [embedding, branch, logits, 1 + (config.norm.gainOffset ?? 0)];
+  return [...ofLayers.flat(), ...(factors.some((factor) => factor !== 1) ? factors : [])];
+}
+
 /** What decides the arithmetic and is not a tensor's shape. The context's length and dropout do not. */
 function arithmeticOf(config: TransformerConfig): unknown[] {
   const { mixer, mlp } = layerSpecAfter(config, 0);
-  const { heads, kvHeads } = mixer.heads;
-  const scaling = Object.entries(mixer.rotary?.scaling ?? {}).sort(([one], [other]) => (one < other ? -1 : 1));
-  return [heads, kvHeads, config.norm.kind, config.norm.epsilon, mixer.rotary?.base, scaling, mlp.activation.kind];
+  const { heads, rotary } = mixer;
+  const { kind, epsilon } = config.norm;
+  const common = [heads.heads, heads.kvHeads, kind, epsilon, rotary?.base, scalingOf(rotary), mlp.activation.kind];
+  return [...common, ...departuresOf(config)];
 }
 
 /** All of a small tensor. Of a large one, evenly spaced runs from its first value to its last. */

@@ -6,11 +6,11 @@ import type { Parameter } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { checkExportTarget } from "./export-target.js";
-import { placementIn } from "./families/index.js";
+import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
 import type { LocatedModel } from "./located-model.js";
-import { identityOf } from "./model-config.js";
-import { type JsonObject, writeJson } from "./model-files.js";
+import { configJsonOf } from "./model-config.js";
+import { writeJson } from "./model-files.js";
 import { type OpenFolder, openFolder } from "./open-model.js";
 import { type Piece, piecesOf, tensorOf } from "./pieces.js";
 import type { StoredWeights } from "./stored-weights.js";
@@ -52,20 +52,10 @@ async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<v
   );
 }
 
-/** The source's own, so that the fields that we do not read survive. */
-function configJson({ family, json }: OpenFolder, { config }: Cut): JsonObject {
-  return {
-    ...json,
-    ...identityOf(family, config),
-    [family.layersField]: config.layers,
-    ...(Array.isArray(json.layer_types) && { layer_types: json.layer_types.slice(0, config.layers) }),
-    tie_word_embeddings: config.tiedEmbeddings,
-  };
-}
-
 async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Promise<void> {
-  const { files, family, weights } = source;
-  await writeJson(join(folder, "config.json"), configJson(source, cut));
+  const { files, weights } = source;
+  const family = familyOf(cut.config);
+  await writeJson(join(folder, "config.json"), configJsonOf(cut.config));
   await writeGenerationConfig(folder, source.generationConfig, source.endTokens);
   for (const name of source.tokenizerFiles) {
     await mkdir(dirname(join(folder, name)), { recursive: true });

@@ -18,7 +18,7 @@ export interface FrozenModel extends Omit<LoadedModel, "model"> {
 }
 
 export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
-  const { model, weights, files, family, json, tokenizerFiles, ...text } = await openBackbone(foldersOf(located).base);
+  const { model, weights, files, tokenizerFiles, ...text } = await openBackbone(foldersOf(located).base);
   return {
     ...text,
     config: model.config,

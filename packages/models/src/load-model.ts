@@ -1,7 +1,6 @@
 import { InputError } from "@offramp/base";
 import { type EarlyExitModel, PackedModel, type PackingOptions } from "@offramp/early-exit";
 import type { Backend, Ops } from "@offramp/kernels";
-import { familyOf } from "./families/index.js";
 import type { LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { type LoadedModel, type OpenFolder, openFolder } from "./open-model.js";
@@ -20,7 +19,7 @@ function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
 export async function openWeights(folder: string, model: EarlyExitModel, part: "all" | "exits"): Promise<WeightReader> {
   const files = await ModelFiles.open(folder);
   if (part === "exits") return StoredWeights.openExits(files, model);
-  const weights = await StoredWeights.open(files, familyOf(model.config), model);
+  const weights = await StoredWeights.open(files, model);
   try {
     if (!model.config.tiedEmbeddings || !(await weights.hasOwnOutput())) return weights;
     throw new InputError(`The model in ${folder} has its own output matrix. Load it into one that is not tied.`);

@@ -3,15 +3,8 @@ import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
 import { type Family, fixed } from "./families/family.js";
-import { FAMILIES } from "./families/index.js";
+import { FAMILIES, familyOf } from "./families/index.js";
 import { type JsonObject, jsonObject, type ModelFiles, parseFile } from "./model-files.js";
-
-export interface ModelConfig {
-  readonly family: Family;
-  readonly config: TransformerConfig;
-  /** All of config.json, with each field under its usual name. */
-  readonly json: JsonObject;
-}
 
 /** A field that must be absent, null or empty. */
 function unused(reason: string): z.ZodType {
@@ -61,16 +54,37 @@ function familyNamedIn(json: JsonObject, path: string): Family {
   return family;
 }
 
-export async function readModelConfig(files: ModelFiles): Promise<ModelConfig> {
+export async function readModelConfig(files: ModelFiles): Promise<TransformerConfig> {
   const path = join(files.folder, "config.json");
   const written = await files.json("config.json", jsonObject);
   const family = familyNamedIn(written, path);
-  parseFile(unsupportedSchema, written, path);
-  const json = family.respell?.(written) ?? written;
-  return { family, json, config: parseFile(family.schema, json, path) };
+  const source = family.respell?.(written) ?? written;
+  parseFile(unsupportedSchema, { ...written, ...source }, path);
+  return { ...parseFile(family.schema, source, path), source };
 }
 
-/** The fields by which transformers chooses a model's class. */
-export function identityOf({ modelType, classes, classOf }: Family, config: TransformerConfig): JsonObject {
-  return { model_type: modelType, architectures: [classOf?.(config) ?? classes[0]] };
+/** All that config.json decides, to compare two configs that one family has read. */
+function contentOf({ source, initDeviation, layerSpecs, ...config }: TransformerConfig): string {
+  return JSON.stringify([config, layerSpecs.slice(0, config.layers)]);
+}
+
+/** The config.json that a model came with, so that the fields that we do not read survive, or else a new one. */
+export function configJsonOf(config: TransformerConfig, changes: JsonObject = {}): JsonObject {
+  const family = familyOf(config);
+  const source = config.source ?? family.toJson?.(config) ?? {};
+  const lists = Object.entries(source).flatMap(([name, list]) =>
+    family.layerLists?.includes(name) && Array.isArray(list) ? [[name, list.slice(0, config.layers)]] : [],
+  );
+  const json = {
+    ...source,
+    model_type: family.modelType,
+    architectures: [family.classOf?.(config) ?? family.classes[0]],
+    [family.layersField]: config.layers,
+    ...Object.fromEntries(lists),
+    tie_word_embeddings: config.tiedEmbeddings,
+    ...changes,
+  };
+  const isFaithful = config.source ? contentOf(family.schema.parse(json)) === contentOf(config) : family.toJson;
+  if (isFaithful) return json;
+  throw new InputError("This model's config differs from its `source`, so it cannot be saved. Change both alike.");
 }

@@ -6,7 +6,7 @@ import { readBase, readExitLayout } from "./exits-file.js";
 import { readGenerationConfig } from "./generation-config.js";
 import { baseNamedIn, locateBase, nameOf } from "./locate-base.js";
 import { foldersOf, type LocatedModel, type ModelFolders } from "./located-model.js";
-import { type ModelConfig, readModelConfig } from "./model-config.js";
+import { readModelConfig } from "./model-config.js";
 import { type JsonObject, ModelFiles } from "./model-files.js";
 import { StoredWeights } from "./stored-weights.js";
 import { vetTokenizerFiles } from "./tokenizer-files.js";
@@ -24,7 +24,7 @@ export interface LoadedModel<Model = EarlyExitModel> {
 }
 
 /** All that is known of a model folder. The caller closes `weights`. */
-export interface OpenFolder extends LoadedModel, Omit<ModelConfig, "config"> {
+export interface OpenFolder extends LoadedModel {
   readonly files: ModelFiles;
   readonly weights: StoredWeights;
   /** The names of the files that hold the tokenizer and its chat templates. */
@@ -54,15 +54,15 @@ export async function openBackbone(folder: string): Promise<OpenFolder> {
   const files = await ModelFiles.open(folder);
   // Before the config, which an adapter or a GGUF file comes without.
   checkHasWeights(files);
-  const { family, config, json } = await readModelConfig(files);
+  const config = await readModelConfig(files);
   const declared = new EarlyExitModel(config);
-  const weights = await StoredWeights.open(files, family, declared);
+  const weights = await StoredWeights.open(files, declared);
   try {
     const tokens = await readTokens(files, config.vocabSize);
     // As in transformers, two matrices that differ outweigh a config that ties them.
     const isUntied = config.tiedEmbeddings && (await weights.hasOwnOutput());
     const model = isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }) : declared;
-    return { files, family, json, model, weights, ...tokens };
+    return { files, model, weights, ...tokens };
   } catch (error) {
     await weights.close();
     throw error;
@@ -72,7 +72,7 @@ export async function openBackbone(folder: string): Promise<OpenFolder> {
 async function checkBase(exitFiles: ModelFiles, { files, model, weights }: OpenFolder): Promise<void> {
   const base = await readBase(exitFiles);
   if (!base || base.hash === (await hashBackbone(model, weights))) return;
-  const remedy = exitFiles.folder === files.folder ? "Move the exits out of it" : "Give the original with --base";
+  const remedy = exitFiles.folder === files.folder ? "Move the exits out of it" : "Give the original with `base`";
   throw new InputError(
     `The exits in ${exitFiles.folder} were tuned on ${nameOf(base)}, and the model in ${files.folder} has other ` +
       `weights or another config. ${remedy}, or run tune-exits on this model.`,

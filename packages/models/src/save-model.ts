@@ -7,7 +7,7 @@ import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
-import { identityOf } from "./model-config.js";
+import { configJsonOf } from "./model-config.js";
 import { type JsonObject, writeJson } from "./model-files.js";
 import type { LoadedModel } from "./open-model.js";
 import { piecesOf, tensorOf } from "./pieces.js";
@@ -65,17 +65,17 @@ export async function describeModel(
   endTokens: ReadonlySet<number> = new Set(),
   generationConfig: JsonObject = {},
 ): Promise<void> {
-  const family = familyOf(architecture);
   const tokens = {
     bos_token_id: tokenizer.beginOfTextId ?? tokenizer.endOfTextId,
     eos_token_id: tokenizer.endOfTextId,
   };
-  const config = {
-    ...identityOf(family, architecture),
-    ...family.toJson(architecture),
+  const config = configJsonOf(architecture, {
+    ...Object.fromEntries(familyOf(architecture).dropoutFields.map((name) => [name, architecture.dropout])),
     ...tokens,
+    // transformers 4 reads the first, and version 5 prefers the second.
     torch_dtype: "float32",
-  };
+    dtype: architecture.source?.dtype === undefined ? undefined : "float32",
+  });
   await writeJson(join(folder, "config.json"), config);
   // Rows of the embedding beyond the tokenizer's last id stand for no text.
   const unused = Array.from(

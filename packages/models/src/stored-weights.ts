@@ -4,7 +4,7 @@ import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
 import type { Family } from "./families/family.js";
-import { placementIn } from "./families/index.js";
+import { familyOf, placementIn } from "./families/index.js";
 import type { ModelFiles } from "./model-files.js";
 import { type Piece, piecesOf, transpose } from "./pieces.js";
 import { openTensorFile, openWeightFiles, type TensorFiles } from "./weight-files.js";
@@ -44,8 +44,8 @@ class Claims {
   }
 
   #spelling(name: string): string {
-    const { prefix = "", formerName } = this.family ?? {};
-    const spellings = [name, formerName?.(name) ?? name].flatMap((one) =>
+    const { prefix = "", otherNames } = this.family ?? {};
+    const spellings = [name, ...(otherNames?.(name) ?? [])].flatMap((one) =>
       one.startsWith(prefix) ? [one, one.slice(prefix.length)] : one,
     );
     return spellings.find((spelling) => this.tensors.fileOf.has(spelling)) ?? name;
@@ -112,10 +112,10 @@ export class StoredWeights {
     }
   }
 
-  static async open(files: ModelFiles, family: Family, model: EarlyExitModel): Promise<StoredWeights> {
+  static async open(files: ModelFiles, model: EarlyExitModel): Promise<StoredWeights> {
     const weights = new StoredWeights();
     try {
-      await weights.#findBackbone(files, family, model);
+      await weights.#findBackbone(files, model);
       await weights.findExits(files, model);
       return weights;
     } catch (error) {
@@ -124,7 +124,8 @@ export class StoredWeights {
     }
   }
 
-  async #findBackbone(files: ModelFiles, family: Family, { backbone, config }: EarlyExitModel): Promise<void> {
+  async #findBackbone(files: ModelFiles, { backbone, config }: EarlyExitModel): Promise<void> {
+    const family = familyOf(config);
     const tensors = await openWeightFiles(files);
     this.#opened.push(tensors);
     const claims = new Claims(tensors, "config.json", family);

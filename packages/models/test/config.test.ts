@@ -12,7 +12,7 @@ import { readJson, tinyModel } from "./tiny-model.js";
 async function configFrom(json) {
   const folder = scratchFolder();
   writeFileSync(join(folder, "config.json"), JSON.stringify(json));
-  return (await readModelConfig(await ModelFiles.open(folder))).config;
+  return readModelConfig(await ModelFiles.open(folder));
 }
 
 const oldRope = (scaling) => ({ rope_parameters: undefined, rope_theta: 100, rope_scaling: scaling });
@@ -53,6 +53,16 @@ test.each([
   expect({ ...config, ...layer }).toMatchObject(expected);
 });
 
+test.each([
+  ["llama", { sliding_window: 4 }, [4, 4, 4]],
+  ["llama", { sliding_window: 4, use_sliding_window: false }, [0, 0, 0]],
+  ["qwen2", { ...sliding, max_window_layers: 2 }, [0, 0, 4]],
+  ["qwen3", { ...sliding, layer_types: ["full_attention", "sliding_attention", "full_attention"] }, [0, 4, 0]],
+])("%s with %j has the windows %j", async (family, fields, windows) => {
+  const { layerSpecs } = await configFrom({ model_type: family, num_hidden_layers: 3, ...fields });
+  expect(layerSpecs.map(({ mixer }) => mixer.window ?? 0)).toEqual(windows);
+});
+
 test.each(readJson(import.meta.dirname, "fixtures", "rotary.json"))(
   "far angles are transformers' for $fields",
   async ({ fields, position, angles }) => {
@@ -79,14 +89,16 @@ test.each([
   ["llama", { head_dim: 3 }, /head_dim: .*even/],
   ["llama", { partial_rotary_factor: 0.5 }, /partial_rotary_factor/],
   ["llama", { rope_parameters: { partial_rotary_factor: 0.5 } }, /rope_parameters.partial_rotary_factor/],
-  ["llama", { rope_parameters: { rope_type: "longrope", long_factor: [1] } }, /"longrope" is not supported/],
+  ["llama", { rope_parameters: { rope_type: "longrope", long_factor: [1] } }, /longrope needs a short_factor/],
+  ["llama", { rope_parameters: { rope_type: "proportional" } }, /"proportional" is not supported/],
   ["llama", { rope_parameters: { full_attention: { rope_theta: 5 } } }, /rope_parameters: "full_attention"/],
   ["llama", oldRope({ rope_type: "llama3" }), /rope_scaling: llama3 needs a factor/],
   ["llama", oldRope({ type: "linear" }), /rope_scaling: linear needs a factor/],
   ["llama", { rope_scaling: { type: "yarn", factor: 4 } }, /rope_scaling: it hides the rope_theta/],
-  ["llama", { sliding_window: 4 }, /sliding_window/],
-  ["qwen2", { ...sliding, max_window_layers: 2 }, /sliding_window/],
-  ["qwen3", { ...sliding, layer_types: ["full_attention", "sliding_attention", "full_attention"] }, /layer_types/],
+  ["llama", { sliding_window: 0 }, /sliding_window: it must be at least 1/],
+  ["llama", { layer_types: Array(3).fill("sliding_attention") }, /layer_types: .* needs a sliding_window/],
+  ["qwen2", { sliding_window: 4, layer_types: Array(3).fill("sliding_attention") }, /needs use_sliding_window/],
+  ["qwen3", { ...sliding, layer_types: ["full_attention", "sliding_attention"] }, /layer_types: it must list every/],
   ["qwen3", { layer_types: ["linear_attention"] }, /layer_types/],
   ["gpt2", { scale_attn_weights: false }, /scale_attn_weights/],
   ["gpt2", { scale_attn_by_inverse_layer_idx: true }, /scale_attn_by_inverse_layer_idx/],

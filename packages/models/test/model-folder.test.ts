@@ -4,7 +4,7 @@ import { EarlyExitModel } from "@offramp/early-exit";
 import { describe, expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
-import { loadModel, locateModel, openWeights, saveModel } from "../src/index.js";
+import { describeModel, loadModel, locateModel, openWeights, saveModel } from "../src/index.js";
 import { expectLogitsOf, expectRefusal, ops, rewriteTensors, tensorsIn } from "./helpers.js";
 import { readJson, tinyModel, VARIANTS } from "./tiny-model.js";
 
@@ -13,7 +13,7 @@ test.each(VARIANTS)("%s gives transformers' logits, also once it has been saved"
   await expectLogitsOf(variant, original);
   const { model, tokenizer } = await loadModel(original, ops);
   await saveModel(saved, ops, model, tokenizer);
-  expect((await expectLogitsOf(variant, saved)).config).toEqual(model.config);
+  expect((await expectLogitsOf(variant, saved)).config).toEqual({ ...model.config, source: expect.anything() });
 });
 
 describe.each(backendsUnderTest)("$label", (backend) => {
@@ -28,10 +28,7 @@ describe.each(["gpt2", "llama", "qwen3"])("%s", (family) => {
     const { model, tokenizer } = await loadModel(original, ops);
     await saveModel(saved, ops, model, tokenizer);
     expect(await tensorsIn(saved)).toEqual(await tensorsIn(original));
-    // transformers 5 reads these two under the names that version 4 needs, and writes them under new ones.
-    const { torch_dtype, rope_theta, ...config } = readJson(saved, "config.json");
-    const rope = rope_theta && { rope_parameters: { rope_theta } };
-    expect(readJson(original, "config.json")).toMatchObject({ ...config, dtype: torch_dtype, ...rope });
+    expect(readJson(saved, "config.json")).toEqual({ ...readJson(original, "config.json"), torch_dtype: "float32" });
     expect(readdirSync(saved)).not.toContain("exits.json");
   });
 
@@ -46,6 +43,23 @@ describe.each(["gpt2", "llama", "qwen3"])("%s", (family) => {
     expect(loaded.layout).toEqual(layout);
     expect(weightsOf(loaded)).toEqual(weightsOf(model));
   });
+});
+
+test.each(["gpt2", "llama"])("a new %s is saved with fields that transformers wrote too", async (family) => {
+  const [original, saved] = [tinyModel(family), scratchFolder()];
+  const { model, tokenizer } = await loadModel(original, ops);
+  await describeModel(saved, { ...model.config, source: undefined }, tokenizer);
+  // transformers 5 reads these two under the names that version 4 needs, and writes them under new ones.
+  const { torch_dtype, rope_theta, ...config } = readJson(saved, "config.json");
+  const rope = rope_theta && { rope_parameters: { rope_theta } };
+  expect(readJson(original, "config.json")).toMatchObject({ ...config, dtype: torch_dtype, ...rope });
+});
+
+test("a loaded config is saved with its dropout and as fp32, and is refused if its arithmetic was changed", async () => {
+  const [{ model, tokenizer }, saved] = [await loadModel(tinyModel("qwen3-biases-yarn"), ops), scratchFolder()];
+  await describeModel(saved, { ...model.config, dropout: 0.25 }, tokenizer);
+  expect(readJson(saved, "config.json")).toMatchObject({ attention_dropout: 0.25, dtype: "float32" });
+  await expect(describeModel(saved, { ...model.config, maxPositions: 5 }, tokenizer)).rejects.toThrow(/`source`/);
 });
 
 test("every end token counts: the config's, the generation config's and the tokenizer's", async () => {

@@ -44,6 +44,8 @@ describe("a base's hash", () => {
     const hashWith = (fields) => hashOf(tinyModel("llama", { "config.json": fields }));
     expect(await hashWith({ max_position_embeddings: 999 })).toBe(await hashWith({}));
     expect(await hashWith({ rms_norm_eps: 0.01 })).not.toBe(await hashWith({}));
+    expect(await hashWith({ sliding_window: 9 })).toBe(await hashWith({}));
+    expect(await hashWith({ sliding_window: 8 })).not.toBe(await hashWith({}));
   });
 });
 
@@ -73,7 +75,7 @@ describe("a folder of exits alone", () => {
     });
     for (const base of [fineTuned, tinyModel("gpt2")]) {
       await expect(loadModel(await locateModel(folder, { base }), ops)).rejects.toMatchObject(
-        refusal(/other weights or another config. Give the original with --base/),
+        refusal(/other weights or another config. Give the original with `base`/),
       );
     }
     cpSync(folder, fineTuned, { recursive: true });

@@ -69,6 +69,8 @@ export interface TransformerConfig {
   readonly dropout: number;
   /** Of the matrices and tables that are drawn. A saved model does not keep it. */
   readonly initDeviation?: number | undefined;
+  /** The config.json that this was read from, which is saved with the model. Nothing in this package reads it. */
+  readonly source?: Readonly<Record<string, unknown>> | undefined;
 }
 
 /** Of the layer that follows `passed` others. */

@@ -50,7 +50,6 @@ export const bert: Family = {
     })),
   toJson: (config) => ({
     vocab_size: config.vocabSize,
-    num_hidden_layers: config.layers,
     hidden_size: config.hidden,
     num_attention_heads: layerSpecAfter(config, 0).mixer.heads.heads,
     intermediate_size: layerSpecAfter(config, 0).mlp.width,
@@ -58,16 +57,15 @@ export const bert: Family = {
     type_vocab_size: config.secondPositions,
     layer_norm_eps: config.norm.epsilon,
     hidden_act: ACTIVATION_NAMES[layerSpecAfter(config, 0).mlp.activation.kind],
-    tie_word_embeddings: config.tiedEmbeddings,
-    hidden_dropout_prob: config.dropout,
-    attention_probs_dropout_prob: config.dropout,
     // transformers would otherwise hold the row of id 0 still.
     pad_token_id: null,
   }),
   layersField: "num_hidden_layers",
+  dropoutFields: ["hidden_dropout_prob", "attention_probs_dropout_prob"],
   prefix: "bert.",
-  formerName: (name) =>
+  otherNames: (name) => [
     name.replace(/LayerNorm\.weight$/, "LayerNorm.gamma").replace(/LayerNorm\.bias$/, "LayerNorm.beta"),
+  ],
   buffers: /\.position_ids$|^cls\.predictions\.decoder\.bias$|^bert\.pooler\.|^cls\.seq_relationship\./,
   modules: {
     embedding: { names: ["bert.embeddings.word_embeddings"] },

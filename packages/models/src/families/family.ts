@@ -11,7 +11,7 @@ export interface Placement {
   readonly transposed?: boolean;
 }
 
-/** How transformers spells one architecture. */
+/** How transformers spells one architecture. Most are made by `llamaStyleFamily`. */
 export interface Family {
   /** `model_type` in config.json. */
   readonly modelType: string;
@@ -19,17 +19,22 @@ export interface Family {
   readonly classes: readonly [string, ...string[]];
   /** The class to write, if not the first. */
   classOf?(config: TransformerConfig): string;
-  /** Gives the fields of config.json that have several names their usual one. */
+  /** Rewrites config.json as it is to be read and saved, as when a field has several names. */
   respell?(json: JsonObject): JsonObject;
   /** Reads config.json. A field that changes the arithmetic is honoured or refused, never ignored. */
   readonly schema: z.ZodType<TransformerConfig>;
-  toJson(config: TransformerConfig): JsonObject;
+  /** Only for what `pretrain` makes, since a loaded model is saved with the config.json that it came with. */
+  toJson?(config: TransformerConfig): JsonObject;
   /** The field of config.json that counts the layers. */
   readonly layersField: string;
+  /** The fields that have an entry for each layer, and are cut with the model. */
+  readonly layerLists?: readonly string[];
+  /** The fields to which a saved model's dropout is written. */
+  readonly dropoutFields: readonly string[];
   /** Starts every name but the output matrix's. Files saved from a model without its head lack it. */
   readonly prefix: string;
-  /** What older files call a tensor. */
-  formerName?(name: string): string;
+  /** What other files call a tensor. */
+  otherNames?(name: string): string[];
   /** Matches tensors that change no logit, such as those that follow from the config. */
   readonly buffers: RegExp;
   /** `module` is a parameter's name without ".weight" or ".bias", and with "N" for its layer's number. */
@@ -46,10 +51,31 @@ export function fixed(value: boolean | number): z.ZodOptional {
   return z.literal(value, `only ${value} is supported`).nullish();
 }
 
-/** Fails a schema's transform because of one field. */
-export function refuse(context: z.RefinementCtx, field: string, message: string): never {
-  context.addIssue({ code: "custom", path: [field], message });
-  return z.NEVER;
+class FieldError extends Error {
+  constructor(
+    readonly field: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Ends a `reading` because of one field. */
+export function refuse(field: string, message: string): never {
+  throw new FieldError(field, message);
+}
+
+/** A schema that checks `fields`, and gives what `read` makes of them. */
+export function reading<Json>(fields: z.ZodType<Json>, read: (json: Json) => TransformerConfig): Family["schema"] {
+  return fields.transform((json, context) => {
+    try {
+      return read(json);
+    } catch (error) {
+      if (!(error instanceof FieldError)) throw error;
+      context.addIssue({ code: "custom", path: [error.field], message: error.message });
+      return z.NEVER;
+    }
+  });
 }
 
 export const ACTIVATION_NAMES: Readonly<Record<Activation["kind"], string>> = {

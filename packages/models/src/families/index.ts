@@ -7,6 +7,10 @@ import { gpt2 } from "./gpt2.js";
 import { llama } from "./llama.js";
 import { qwen2, qwen3 } from "./qwen.js";
 
+/**
+ * To add a family, write its file and list it here. Then `python tools/python/family_fixture.py MODEL_TYPE` records a
+ * tiny random one, which the tests named `families` find and check against transformers.
+ */
 export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3, bert, glm];
 
 export function familyOf(config: TransformerConfig): Family {
@@ -19,7 +23,10 @@ export function familyOf(config: TransformerConfig): Family {
 export function placementIn(family: Family, parameterName: string): Placement {
   const [, module = "", kind] = /^(.*)\.(weight|bias)$/.exec(parameterName) ?? [];
   const layer = Number(/\d+/.exec(module)?.[0]);
-  const { names, transposed } = family.modules[module.replace(/\d+/, "N")] as Placement;
+  const key = module.replace(/\d+/, "N");
+  const placement = family.modules[key];
+  if (!placement) throw new Error(`the family ${family.modelType} has no "${key}" among its modules`);
+  const { names, transposed } = placement;
   return {
     names: names.map((name) => `${name.replace(".N.", `.${layer - 1}.`)}.${kind}`),
     transposed: transposed && kind === "weight",
