@@ -73,7 +73,7 @@ export function createApp(
     open.set(request, exchange);
     void exchange.ended.then((status) => {
       open.delete(request);
-      metrics.countRequest(route?.url ?? "none", status);
+      metrics.requests.inc({ route: route?.url ?? "none", status });
       if (!exchange.logged || (route?.isQuiet && status < 400)) return;
       const seconds = Number(exchange.seconds.toFixed(3));
       const fields = { method: request.method, route: route?.url, status, seconds };

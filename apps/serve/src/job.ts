@@ -116,7 +116,7 @@ export class Job {
     try {
       for (let written = 0; ; written++) {
         const { done, value } = await stream.next();
-        if (written === 0 && request.maxTokens !== 0) metrics.countFirstToken(this.exchange.seconds);
+        if (written === 0 && request.maxTokens !== 0) metrics.firstToken.observe(this.exchange.seconds);
         if (done) {
           if (written > 0) this.model.isDamaged = false;
           metrics.countGeneration(value);
@@ -135,7 +135,7 @@ export class Job {
 
   #count(token: GeneratedToken | undefined): void {
     if (!token) return;
-    this.service.metrics.countToken(token);
+    this.service.metrics.tokens.inc({ source: token.source, exit: token.exit ?? "none" });
     this.usage.completionTokens++;
     if (this.exchange.logged) this.exchange.logged.completionTokens = this.usage.completionTokens;
   }

@@ -1,20 +1,20 @@
-import type { GeneratedToken, Generation } from "@offramp/text-generation";
+import type { Generation } from "@offramp/text-generation";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { Queue } from "./queue.js";
 import type { Supervisor } from "./supervisor.js";
 
 export class Metrics {
   readonly registry: Registry = new Registry();
-  readonly #requests: Counter = this.#counter("requests_total", "Answered requests", ["route", "status"]);
+  readonly requests: Counter = this.#counter("requests_total", "Answered requests", ["route", "status"]);
   readonly #promptTokens: Counter = this.#counter("prompt_tokens_total", "Tokens of the prompts that were answered");
-  readonly #tokens: Counter = this.#counter(
+  readonly tokens: Counter = this.#counter(
     "generated_tokens_total",
     "Tokens written, by their source and the layer of the exit that drafted or emitted them",
     ["source", "exit"],
   );
   readonly #drafted: Counter = this.#counter("drafted_tokens_total", "Drafts that were checked");
   readonly #accepted: Counter = this.#counter("accepted_tokens_total", "Drafts that were right");
-  readonly #firstToken: Histogram = this.#histogram(
+  readonly firstToken: Histogram = this.#histogram(
     "time_to_first_token_seconds",
     "From a request's arrival to each choice's first token, waiting included",
     exponentialBuckets(0.005, 2, 15),
@@ -48,18 +48,6 @@ export class Metrics {
   #gauge(name: string, help: string, read: () => number | Promise<number>): void {
     const collect = async (): Promise<void> => gauge.set(await read());
     const gauge: Gauge = new Gauge({ name: `offramp_${name}`, help, collect, registers: [this.registry] });
-  }
-
-  countRequest(route: string, status: number): void {
-    this.#requests.inc({ route, status });
-  }
-
-  countFirstToken(seconds: number): void {
-    this.#firstToken.observe(seconds);
-  }
-
-  countToken({ source, exit }: GeneratedToken): void {
-    this.#tokens.inc({ source, exit: exit ?? "none" });
   }
 
   countGeneration({ promptTokens, tokens, stats }: Generation): void {
