@@ -206,9 +206,10 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
     ["generate . --chat", /--chat needs --prompt/],
     ["generate . --system a", /--system needs --chat/],
-    ["generate . --backend reference --weight-type int8", /int8 weights need the native backend/],
+    ["generate base --backend reference --weight-type int8", /int8 weights need the native backend.*--weight-type/],
   ])("%s", async (line, message) => {
     const { cwd, start, call } = project(files);
+    if (line.includes(" base ")) symlinkSync(tinyModel("llama"), join(cwd, "base"));
     const { status, stdout, stderr } = await (/cuda/.test(line)
       ? start(line, { CUDA_VISIBLE_DEVICES: "-1" })
       : call(line));

@@ -3,16 +3,13 @@ import {
   type Command,
   DATA_FLAGS,
   defineCommand,
-  dryRunSetting,
   EXAMPLE_FLAGS,
   EXIT_FLAGS,
   jsonSetting,
   PARALLEL_FLAGS,
-  showDryRun,
-  showTraining,
   TRAINING_FLAGS,
-  unusedInTraining,
 } from "@offramp/terminal";
+import { dryRunSetting, showDryRun, showTraining, unusedInTraining } from "@offramp/terminal/training";
 import { finetuningSettingsSchema, pretrainSettingsSchema } from "@offramp/trainer/settings";
 
 type Flags = Readonly<Record<string, string>>;

@@ -69,11 +69,12 @@ test("sampling is seeded, and top_p decays to its bound", async () => {
 });
 
 test("prevent_newline_after_colon does", async () => {
-  const hot = { prompts: ["a:"], temperature: 100, tokens_to_generate: 1, no_log: true };
+  const prompts = Array.from({ length: 128 }, (_, at) => `${at}:`);
+  const hot = { prompts, temperature: 100, tokens_to_generate: 1, no_log: true };
   const logged = server.logs.length;
   let random_seed = 0;
-  while ((await ask({ ...hot, random_seed })).text[0] !== "\n") random_seed++;
-  expect((await ask({ ...hot, random_seed, prevent_newline_after_colon: true })).text[0]).not.toBe("\n");
+  while (!(await ask({ ...hot, random_seed })).text.includes("\n")) random_seed++;
+  expect((await ask({ ...hot, random_seed, prevent_newline_after_colon: true })).text).not.toContain("\n");
   expect(server.logs.length).toBeLessThan(logged + 2);
 });
 

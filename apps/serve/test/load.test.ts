@@ -79,8 +79,8 @@ test("a client that stops reading or sending is cut off, but not one that waits"
   expect(await start(server, SHORT).status).toBe(200);
   await server.until("running_sequences", 0);
   unread.destroy();
-  for (const sent of [rawPost(SHORT).slice(0, -1), "POST /v1/comp"])
-    await once((await server.raw(sent)).resume(), "close");
+  const unfinished = [rawPost(SHORT).slice(0, -1), "POST /v1/comp"];
+  await Promise.all(unfinished.map(async (sent) => once((await server.raw(sent)).resume(), "close")));
 });
 
 test("/health answers during a long prefill, and the tokens of a request are limited", async () => {

@@ -6,4 +6,3 @@ export type { Progress } from "./progress.js";
 export * from "./shared-flags.js";
 export { watchStopSignals } from "./signals.js";
 export type { Output } from "./streams.js";
-export { dryRunSetting, showDryRun, showTraining, unusedInTraining } from "./training.js";

@@ -22,5 +22,7 @@ function nameAmong(names: Names, key: string): string | undefined {
  * gets the flag that others have for it, so `exits` and `exits.layers` are both --exits everywhere.
  */
 export function spellingOf(names: Names): (message: string) => string {
-  return (message) => spellKeys(message, (key) => nameAmong(names, key) ?? SHARED_NAMES.get(key));
+  const sectionNamed = (key: string): string | undefined =>
+    [...names.keys()].some((name) => name.startsWith(`${key}.`)) ? key : undefined;
+  return (message) => spellKeys(message, (key) => nameAmong(names, key) ?? SHARED_NAMES.get(key) ?? sectionNamed(key));
 }

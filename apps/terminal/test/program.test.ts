@@ -48,6 +48,7 @@ test.each([
   ["`training.steps` or `steps`", "--steps or --steps"],
   ["`base`, `kvHeads` and `model.kvHeads`", "MODEL, model.kvHeads and model.kvHeads"],
   ["`exits.layers` and `training.seqLength`", "--exits and --seq-length"],
+  ["`training` and `valData`", "training and --val-data"],
   ["`gelu` and `model.data`", "`gelu` and `model.data`"],
 ])("the keys in %s are spelt in errors and notices, but not in a user's text", async (message, spelt) => {
   const { stderr } = await offramp(["train"], async (_, { hooks, progress }) => {

@@ -3,17 +3,14 @@ import {
   type Command,
   DATA_FLAGS,
   defineCommand,
-  dryRunSetting,
   EXAMPLE_FLAGS,
   EXIT_FLAGS,
   jsonSetting,
   PARALLEL_FLAGS,
   type Progress,
-  showDryRun,
-  showTraining,
   TRAINING_FLAGS,
-  unusedInTraining,
 } from "@offramp/terminal";
+import { dryRunSetting, showDryRun, showTraining, unusedInTraining } from "@offramp/terminal/training";
 import type { TuningHooks } from "@offramp/trainer";
 import { tuningSettingsSchema } from "@offramp/trainer/settings";
 

@@ -18,5 +18,4 @@ export {
   writeExits,
   writeShardIndex,
 } from "./save-model.js";
-export { modelSourceSettings } from "./settings.js";
 export { openTokenizer } from "./tokenizer-files.js";
