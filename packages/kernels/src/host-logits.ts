@@ -1,5 +1,4 @@
-import { BANNED_LOGIT, type LogitChange, type Logits, type ScoredPlace } from "./decoding.js";
-import type { RandomKey } from "./ops.js";
+import { BANNED_LOGIT, type Logits } from "./decoding.js";
 import { randomUniform } from "./random.js";
 
 /** The two passes over a row that a backend may have kernels for. `Logits` says what they give. */
@@ -68,66 +67,33 @@ function topPlaces(logits: Float32Array, count: number): Int32Array {
   }
 }
 
-/** What all the rows of logits on one backend share. */
-interface Shared {
-  readonly passes: Passes;
-  /** Room for the latest result of `adjusted`. */
-  scratch: Float32Array;
-}
-
-class HostLogits implements Logits {
-  readonly length: number;
-
-  constructor(
-    private readonly values: Float32Array,
-    private readonly shared: Shared,
-  ) {
-    this.length = values.length;
-  }
-
-  at(place: number): number {
-    return this.values[place] as number;
-  }
-
-  logSumExp(temperature: number, floor: number): number {
-    return this.shared.passes.logSumExp(this.values, temperature, floor);
-  }
-
-  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number {
-    return this.shared.passes.draw(this.values, temperature, floor, key, position, ids);
-  }
-
-  kthLargest(k: number): number {
-    return this.at(topPlaces(this.values, k)[0] as number);
-  }
-
-  top(count: number): ScoredPlace[] {
-    return Array.from(topPlaces(this.values, count), (place) => ({ place, logit: this.at(place) })).sort(
-      (first, second) => second.logit - first.logit || first.place - second.place,
-    );
-  }
-
-  first(count: number): Logits {
-    return new HostLogits(this.values.subarray(0, count), this.shared);
-  }
-
-  adjusted({ biases, repetitionPenalty, penalties, banned }: LogitChange): Logits {
-    const { shared, length } = this;
-    if (shared.scratch.length < length) shared.scratch = new Float32Array(length);
-    const logits = shared.scratch.subarray(0, length);
-    logits.set(this.values);
-    for (const [place, bias] of biases) logits[place] = (logits[place] as number) + bias;
-    for (const [place, amount] of penalties) {
-      const logit = logits[place] as number;
-      logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
-    }
-    for (const place of banned) logits[place] = BANNED_LOGIT;
-    return new HostLogits(logits, shared);
-  }
-}
-
 /** For a backend whose tensors are in the host's memory: turns a row's own numbers into its `Logits`. */
 export function hostLogits(passes: Passes): (values: Float32Array) => Logits {
-  const shared = { passes, scratch: new Float32Array(0) };
-  return (values) => new HostLogits(values, shared);
+  /** Room for the latest result of `adjusted`. */
+  let scratch = new Float32Array(0);
+  const logitsOver = (values: Float32Array): Logits => ({
+    length: values.length,
+    at: (place) => values[place] as number,
+    logSumExp: (temperature, floor) => passes.logSumExp(values, temperature, floor),
+    draw: (temperature, floor, key, position, ids) => passes.draw(values, temperature, floor, key, position, ids),
+    kthLargest: (k) => values[topPlaces(values, k)[0] as number] as number,
+    top: (count) =>
+      Array.from(topPlaces(values, count), (place) => ({ place, logit: values[place] as number })).sort(
+        (first, second) => second.logit - first.logit || first.place - second.place,
+      ),
+    first: (count) => logitsOver(values.subarray(0, count)),
+    adjusted: ({ biases, repetitionPenalty, penalties, banned }) => {
+      if (scratch.length < values.length) scratch = new Float32Array(values.length);
+      const logits = scratch.subarray(0, values.length);
+      logits.set(values);
+      for (const [place, bias] of biases) logits[place] = (logits[place] as number) + bias;
+      for (const [place, amount] of penalties) {
+        const logit = logits[place] as number;
+        logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
+      }
+      for (const place of banned) logits[place] = BANNED_LOGIT;
+      return logitsOver(logits);
+    },
+  });
+  return logitsOver;
 }

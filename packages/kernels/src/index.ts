@@ -1,17 +1,13 @@
 export type { Backend, BackendName } from "./backend.js";
 export {
   type Attend,
-  BANNED_LOGIT,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
   type DecodingOps,
-  type Fusion,
   type LayerCache,
-  type LogitChange,
   type Logits,
   type MatrixSpec,
   type PackedMatrix,
-  type ScoredPlace,
   type Segment,
   type WeightType,
 } from "./decoding.js";

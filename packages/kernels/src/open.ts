@@ -65,13 +65,11 @@ export async function fastestPrecision(backend: BackendName): Promise<Precision>
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
   backendOptions.check(options);
-  const { device = "auto", threads, localRank, precision: asked = "fp32" } = options;
+  const { threads, precision: asked = "fp32" } = options;
   const name = await chooseBackend(options);
   const precision = asked === "fastest" ? await fastestPrecision(name) : asked;
   // Each is imported only now, because loading TensorFlow.js takes longer than all else at start-up.
   if (name === "native") return (await import("./native/backend.js")).openNativeBackend({ precision, threads });
-  if (name === "tensorflow") {
-    return (await import("./tensorflow/backend.js")).openTensorflowBackend({ precision, device, threads, localRank });
-  }
-  return (await import("./reference/backend.js")).openReferenceBackend(precision);
+  if (name === "reference") return (await import("./reference/backend.js")).openReferenceBackend(precision);
+  return (await import("./tensorflow/backend.js")).openTensorflowBackend({ ...options, precision });
 }

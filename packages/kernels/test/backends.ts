@@ -1,5 +1,5 @@
 import type { Backend, BackendName } from "../src/backend.js";
-import { supportedInstructionSets } from "../src/native/addon.js";
+import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import type { Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
@@ -26,7 +26,7 @@ function reasonToSkipTensorflow() {
 }
 
 /** This one differs from the set below it in decoding alone. */
-export const trainingInstructionSets = (await supportedInstructionSets()).filter((name) => name !== "neon-dot");
+export const trainingInstructionSets = (await loadAddon()).instructionSets().filter((name) => name !== "neon-dot");
 
 /** The VNNI sets add only int16 products to training, and only the native backend has those. */
 export function hasOwnProducts(label: string, precision: Precision) {

@@ -1,11 +1,12 @@
 import { WEIGHT_TYPES } from "../src/decoding.js";
-import { supportedInstructionSets } from "../src/native/addon.js";
+import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import { backendsUnderTest } from "./backends.js";
 
 /** These decode as the set below them does, but for `amx`, whose build runs wherever `avx512-vnni` does. */
 const COVERED = ["avx512-bf16", "amx"];
-const sets = (await supportedInstructionSets())
+const sets = (await loadAddon())
+  .instructionSets()
   .filter((name) => !COVERED.includes(name))
   .flatMap((name) => (name === "avx512-vnni" ? [name, "amx-decoding"] : [name]));
 

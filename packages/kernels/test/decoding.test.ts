@@ -83,8 +83,12 @@ function attentionCase(shape, visible) {
   /** A segment's `tokens` say which rows of the sequence it has, and -1 is a row of NaN. */
   const attend = (ops, cache, segments) => {
     const asked = segments.flatMap(({ start, rows, tokens }) => tokens ?? range(rows, start));
-    const pick = (values, width) =>
-      values && Float32Array.from(asked.flatMap((token) => range(width, token * width).map((at) => values[at])));
+    const pick = (values, width) => {
+      const picked = values && new Float32Array(asked.length * width).fill(Number.NaN);
+      for (const [at, token] of asked.entries())
+        if (token >= 0) picked?.set(values.subarray(token * width, (token + 1) * width), at * width);
+      return picked;
+    };
     const made = [];
     const tensor = (values, ...shape) => values && made[made.push(ops.tensor(values, shape)) - 1];
     const layer = {
@@ -107,6 +111,9 @@ function attentionCase(shape, visible) {
   const rowsOf = (values, first, count = 1) => values.subarray(first * outWidth, (first + count) * outWidth);
   return { expected, attend, rowsOf };
 }
+
+/** Each is worked out once, for all the decoders. */
+const attentionCases = new Map(ATTENTIONS.map((shape) => [shape, attentionCase(shape)]));
 
 describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
   const half = type !== "fp32";
@@ -163,7 +170,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
 
   test.skipIf(skip).each(ATTENTIONS)("attends %j, however the rows are split and batched", async (shape) => {
     const { length, window = Number.POSITIVE_INFINITY } = shape;
-    const { expected, attend, rowsOf } = attentionCase(shape);
+    const { expected, attend, rowsOf } = attentionCases.get(shape);
     const [ops, single] = [await open(), await open(1)];
     const before = ops.liveTensors;
     const cache = ops.cache(shape, 6, half);

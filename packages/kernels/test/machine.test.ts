@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { nativeStatus, openBackend } from "../src/index.js";
-import { supportedInstructionSets } from "../src/native/addon.js";
+import { loadAddon } from "../src/native/addon.js";
 import { compilerRemedy } from "../src/native/compiler.js";
 
 afterEach(() => vi.unstubAllEnvs());
 
 test("the fastest precision follows from the instruction set, and no clock is read", async () => {
   const clock = vi.spyOn(performance, "now");
-  for (const set of await supportedInstructionSets()) {
+  for (const set of (await loadAddon()).instructionSets()) {
     vi.stubEnv("OFFRAMP_ISA", set);
     const expected = /bf16|amx/.test(set) ? "bf16" : set.startsWith("avx") ? "int16" : "fp32";
     expect((await openBackend({ precision: "fastest", threads: 1 })).precision).toBe(expected);

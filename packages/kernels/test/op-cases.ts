@@ -74,6 +74,12 @@ const stackRows = (width: number, rows: number[]) =>
         : Array(width).fill(0),
     );
     expect([...f.ops.read(output)]).toEqual(expected);
+    // Runs of neighbours, which some backends copy as one.
+    const runs = [-1, -1, 1, 2, 3, -1, 4, 5, 5, 0].map((row) => (row < 0 ? undefined : { tensor: tensors[1], row }));
+    const second = f.ops.read(tensors[1]);
+    expect([...f.ops.read(f.borrow(f.ops.stackRows(runs, width)))]).toEqual(
+      runs.flatMap((run) => (run ? [...second.slice(run.row * width, (run.row + 1) * width)] : Array(width).fill(0))),
+    );
     expect(() => f.ops.stackRows([{ tensor: tensors[0], row: 4 }], width)).toThrow(/no row 4/);
     expect(() => f.ops.stackRows([{ tensor: tensors[0], row: 0 }], width + 1)).toThrow(/no row 0/);
     return { output };

@@ -192,6 +192,36 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
     expect(later.bytes - warm.bytes).toBeLessThan(16 * 2 ** 20);
   });
 
+  it("reads only a few numbers back from the device in a step of decoding", async () => {
+    const ops = await tensorflow.open("fp32");
+    const [f, heads] = [new Fixture(ops), { heads: 1, kvHeads: 1, headSize: 4 }];
+    const [expand, output] = [12, 500].map((outputs) => {
+      const matrix = ops.matrix({ type: "fp32", outputs, inputs: 4 });
+      matrix.setRows(0, f.numbers([outputs, 4]));
+      return matrix;
+    });
+    const reads = vi.spyOn(tf.findBackend(TFJS_NAME), "readSync");
+    onTestFinished(() => reads.mockRestore());
+
+    const embedded = output.lookUp(Int32Array.of(1, 2, 3));
+    const state = ops.stackRows([{ tensor: embedded, row: 2 }, undefined], 4);
+    const cache = ops.cache(heads, 1, false);
+    const attend = ops.planAttention([{ rows: 2, start: 0, blocks: [0] }]);
+    const attended = attend(expand.project(state, {}), cache, { heads }, f.consumed([2, 4]));
+    cache.copy(1, 0);
+    const change = { biases: [[1, 2]], repetitionPenalty: 1.2, penalties: [[2, 1]], banned: [3] } as const;
+    const logits = ops
+      .logits({ tensor: output.project(attended, {}), row: 1 })
+      .first(400)
+      .adjusted(change);
+    expect(reads).not.toHaveBeenCalled();
+
+    logits.at(logits.draw(1, logits.kthLargest(40), randomKey(1), 0));
+    logits.logSumExp(1, -Infinity);
+    logits.top(3);
+    expect(reads.mock.results.map(({ value }) => value.length)).toEqual([1, 1, 1, 2, 3, 3]);
+  });
+
   it("refuses the reference backend's tensors", async () => {
     const ops = await tensorflow.open("fp32");
     expect(() => ops.read(openReferenceBackend("fp32").variable([1]))).toThrow(/another backend/);

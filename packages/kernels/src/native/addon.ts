@@ -12,6 +12,7 @@ export const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", 
 type Floats = Float32Array;
 type Optional = Floats | undefined;
 type RowsArgs = [rows: number, width: number, entries: number, ids: Int32Array, table: Floats, values: Floats];
+type Gradients = [outputGradient: Floats, inputGradient: Floats];
 type HeadArgs = [heads: number, kvHeads: number, headSize: number];
 type LogitArgs = [rows: number, vocabulary: number, stride: number, logits: Floats, targets: Int32Array];
 export type NormArgs = [rows: number, width: number, centred: boolean, epsilon: number, input: Floats, gain: Floats];
@@ -31,7 +32,6 @@ type MatrixShape = [type: number, outputs: number, inputs: number, gated: boolea
 type Matrix = [...MatrixShape, words: Floats, inputScales: Optional];
 type Candidates = [count: number, logits: Floats, temperature: number, floor: number];
 export type AttentionArgs = [
-  precision: number,
   ...[sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats, logSumExp: Floats],
   scale: number | undefined,
   ...MaskArgs,
@@ -67,12 +67,9 @@ export interface Addon {
   gatherRows(engine: Engine, ...args: RowsArgs): void;
   scatterAddRows(engine: Engine, ...args: RowsArgs): void;
   norm(engine: Engine, ...args: [...NormArgs, bias: Optional, output: Floats]): void;
-  normBackward(
-    engine: Engine,
-    ...args: [...NormArgs, outputGradient: Floats, inputGradient: Floats, add: boolean, gainGradient: Optional]
-  ): void;
+  normBackward(engine: Engine, ...args: [...NormArgs, ...Gradients, add: boolean, gainGradient: Optional]): void;
   activation(engine: Engine, ...args: [...ActivationArgs, output: Floats]): void;
-  activationBackward(engine: Engine, ...args: [...ActivationArgs, outputGradient: Floats, inputGradient: Floats]): void;
+  activationBackward(engine: Engine, ...args: [...ActivationArgs, ...Gradients]): void;
   queryKeyNorm(engine: Engine, ...args: [...QueryKeyNormArgs, output: Floats]): void;
   queryKeyNormBackward(
     engine: Engine,
@@ -86,8 +83,8 @@ export interface Addon {
     engine: Engine,
     ...args: [rows: number, width: number, groups: number, ...MaskArgs, scales: Floats, input: Floats, output: Floats]
   ): void;
-  attention(engine: Engine, ...args: AttentionArgs): void;
-  attentionBackward(engine: Engine, ...args: [...AttentionArgs, outputGradient: Floats, qkvGradient: Floats]): void;
+  attention(engine: Engine, precision: number, ...args: AttentionArgs): void;
+  attentionBackward(engine: Engine, precision: number, ...args: [...AttentionArgs, ...Gradients]): void;
   softmaxLoss(
     engine: Engine,
     ...args: [
@@ -157,9 +154,4 @@ export async function loadAddon(onNotice?: (message: string) => void): Promise<A
     // There is none, or it needs another C library than this system has.
     return load(await buildAddon(onNotice));
   }
-}
-
-/** The builds of the kernels that this CPU can run, slowest first. */
-export async function supportedInstructionSets(): Promise<string[]> {
-  return (await loadAddon()).instructionSets();
 }

@@ -1,5 +1,7 @@
-import { PRECISIONS, type Precision } from "../ops.js";
+import type { Weight } from "../ops.js";
+import { matrixShape, type Tensor } from "../tensor.js";
 import type { Addon, Engine } from "./addon.js";
+import { optional, valuesOf } from "./tensor.js";
 
 /** A row-major matrix, read as it is or transposed. `rows` and `columns` are what a product sees. */
 export interface Matrix {
@@ -15,6 +17,8 @@ export function matrix(values: Float32Array, columns: number, stride: number = c
   return { values, rows: values.length / stride, columns, stride, transposed: false };
 }
 
+export const matrixOf = (tensor: Tensor): Matrix => matrix(valuesOf(tensor), matrixShape(tensor)[1]);
+
 export function transpose({ values, rows, columns, stride, transposed }: Matrix): Matrix {
   return { values, rows: columns, columns: rows, stride, transposed: !transposed };
 }
@@ -25,63 +29,35 @@ interface ProductOptions {
   readonly bias?: Float32Array;
 }
 
-/** A linear map's weight [outputs, inputs], and its gradient unless it is frozen. */
-export interface Projection {
-  readonly weight: Matrix;
-  readonly gradient: Float32Array | undefined;
-}
-
 /** The addon's general kernels, from which several ops are composed. */
 export class Arithmetic {
   constructor(
     readonly addon: Addon,
     readonly engine: Engine,
-    private readonly precision: Precision,
+    /** Its place in `PRECISIONS`. */
+    private readonly precision: number,
   ) {}
 
   /** output = scale * left · right + addend + bias. Only `addend` may be `output`. */
-  matmul(output: Float32Array, left: Matrix, right: Matrix, options: ProductOptions = {}): void {
-    const { scale = 1, addend, bias } = options;
+  matmul(output: Float32Array, left: Matrix, right: Matrix, { scale = 1, addend, bias }: ProductOptions = {}): void {
     if (left.columns !== right.rows)
       throw new TypeError(`cannot multiply ${left.columns} columns by ${right.rows} rows`);
-    this.addon.matmul(
-      this.engine,
-      left.rows,
-      right.columns,
-      left.columns,
-      left.transposed,
-      left.stride,
-      left.values,
-      right.transposed,
-      right.stride,
-      right.values,
-      output.length / left.rows,
-      output,
-      PRECISIONS.indexOf(this.precision),
-      scale,
-      addend,
-      bias,
-    );
+    const sizes = [left.rows, right.columns, left.columns] as const;
+    const operands = [left.transposed, left.stride, left.values, right.transposed, right.stride, right.values] as const;
+    const stride = output.length / left.rows;
+    this.addon.matmul(this.engine, ...sizes, ...operands, stride, output, this.precision, scale, addend, bias);
   }
 
   /** The backward pass of input · weightᵀ. */
-  projectBackward(
-    inputGradient: Float32Array,
-    outputGradient: Matrix,
-    input: Matrix,
-    { weight, gradient }: Projection,
-  ): void {
+  projectBackward(inputGradient: Float32Array, outputGradient: Matrix, input: Matrix, weight: Weight): void {
+    const gradient = optional(weight.gradient);
     if (gradient) this.matmul(gradient, transpose(outputGradient), input, { addend: gradient });
-    this.matmul(inputGradient, outputGradient, weight);
+    this.matmul(inputGradient, outputGradient, matrixOf(weight.value));
   }
 
-  /** output = aScale * a + bScale * b. Either may be `output`. */
-  combine(output: Float32Array, a: Float32Array, aScale: number, b?: Float32Array, bScale: number = 1): void {
-    this.addon.combine(this.engine, output.length, output, a, aScale, b, bScale);
-  }
-
-  sumOfSquares(values: Float32Array): number {
-    return this.addon.sumOfSquares(this.engine, values.length, values);
+  /** output = aScale * a + b. Either may be `output`. */
+  combine(output: Float32Array, a: Float32Array, aScale: number, b?: Float32Array): void {
+    this.addon.combine(this.engine, output.length, output, a, aScale, b, 1);
   }
 
   addColumnSums(sums: Float32Array, values: Float32Array): void {

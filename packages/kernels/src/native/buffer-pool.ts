@@ -7,7 +7,7 @@ const MOST_KEPT = 2;
 
 /** Rounds up to one of eight sizes for each doubling, so that lengths that keep changing still find buffers to reuse. */
 function sizeClass(length: number): number {
-  const step = 2 ** Math.max(4, Math.ceil(Math.log2(Math.max(1, length))) - 4);
+  const step = 1 << Math.max(4, 28 - Math.clz32(length - 1));
   return Math.ceil(length / step) * step;
 }
 
@@ -19,52 +19,53 @@ export function alignedFloats(addon: Addon, length: number): Float32Array {
   return new Float32Array(buffer, addon.prepareBuffer(buffer, alignment), length);
 }
 
-/** Aligned arrays that are used again and again, so that a training step allocates nothing. */
+export interface Loan {
+  /** Of the length that was asked for. */
+  values: Float32Array;
+  readonly whole: Float32Array;
+  giveBack(): void;
+}
+
+/** The free arrays of one size, and when one last came back. */
+interface Shelf {
+  readonly free: Loan[];
+  usedAt: number;
+}
+
+/** Aligned arrays that are used again and again, so that neither a training step nor a token allocates any. */
 export class BufferPool {
-  readonly #addon: Addon;
-  readonly #free: Map<number, Float32Array[]> = new Map();
-  readonly #wholes: WeakMap<ArrayBufferLike, Float32Array> = new WeakMap();
+  readonly #shelves: Map<number, Shelf> = new Map();
+  #returns: number = 0;
   /** These three count floats. */
   #owned: number = 0;
   #lent: number = 0;
   #mostLent: number = 0;
 
-  constructor(addon: Addon) {
-    this.#addon = addon;
-  }
+  constructor(private readonly addon: Addon) {}
 
   /** An array with any contents: the one most recently given back, which is the likeliest to be in a cache. */
-  take(length: number): Float32Array {
+  take(length: number): Loan {
     const capacity = sizeClass(length);
-    let whole = this.#free.get(capacity)?.pop();
     this.#lent += capacity;
     this.#mostLent = Math.max(this.#mostLent, this.#lent);
-    if (!whole) {
-      this.#owned += capacity;
-      this.#dropUnused();
-      whole = alignedFloats(this.#addon, capacity);
-      this.#wholes.set(whole.buffer, whole);
-    }
-    return length === capacity ? whole : whole.subarray(0, length);
+    const loan = this.#shelves.get(capacity)?.free.pop() ?? this.#allocate(capacity);
+    if (loan.values.length !== length) loan.values = loan.whole.subarray(0, length);
+    return loan;
   }
 
-  /** Takes back what `take` gave, and ignores any other array. */
-  release(values: Float32Array): void {
-    const whole = this.#wholes.get(values.buffer);
-    if (!whole) return;
-    const free = this.#free.get(whole.length) ?? [];
-    free.push(whole);
-    this.#lent -= whole.length;
-    // The map stays in the order of last use.
-    this.#free.delete(whole.length);
-    this.#free.set(whole.length, free);
-  }
-
-  #dropUnused(): void {
-    for (const [capacity, free] of this.#free) {
-      if (this.#owned <= MOST_KEPT * this.#mostLent) return;
-      this.#owned -= capacity * free.length;
-      this.#free.delete(capacity);
-    }
+  #allocate(capacity: number): Loan {
+    this.#owned += capacity;
+    for (const [size, { free }] of [...this.#shelves].sort(([, one], [, other]) => one.usedAt - other.usedAt))
+      if (this.#owned > MOST_KEPT * this.#mostLent) this.#owned -= size * free.splice(0).length;
+    const shelf = this.#shelves.get(capacity) ?? { free: [], usedAt: 0 };
+    this.#shelves.set(capacity, shelf);
+    const whole = alignedFloats(this.addon, capacity);
+    const giveBack = (): void => {
+      shelf.free.push(loan);
+      shelf.usedAt = ++this.#returns;
+      this.#lent -= capacity;
+    };
+    const loan: Loan = { values: whole, whole, giveBack };
+    return loan;
   }
 }

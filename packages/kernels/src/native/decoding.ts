@@ -1,22 +1,11 @@
-import {
-  type Attend,
-  CACHE_BLOCK_TOKENS,
-  type DecodingOps,
-  type LayerCache,
-  type Logits,
-  type MatrixSpec,
-  type PackedMatrix,
-  type Segment,
-  WEIGHT_TYPES,
-  type WeightType,
-} from "../decoding.js";
+import { CACHE_BLOCK_TOKENS, type DecodingOps, type LayerCache, type Segment, WEIGHT_TYPES } from "../decoding.js";
 import { hostLogits } from "../host-logits.js";
 import type { Heads, QueryKeyNorm } from "../ops.js";
-import { matrixShape, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
-import { ACTIVATIONS, type Addon, type Engine, type QueryKeyNormArgs } from "./addon.js";
-import { alignedFloats, BufferPool } from "./buffer-pool.js";
-import type { OpenEngine } from "./engine.js";
-import { NativeTensor, optional, rowOf, valuesOf } from "./tensor.js";
+import { matrixShape, type Tensor } from "../tensor.js";
+import { ACTIVATIONS, type Addon, type QueryKeyNormArgs } from "./addon.js";
+import type { Arithmetic } from "./arithmetic.js";
+import { alignedFloats } from "./buffer-pool.js";
+import { optional, rowOf, type TensorOps, valuesOf } from "./tensor.js";
 
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;
@@ -101,69 +90,33 @@ export function queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, shape: Heads)
   return [...sizes, layer.epsilon, valuesOf(qkv), isAcrossHeads(layer, shape), ...gains];
 }
 
-/** One for all the backends of a thread. */
-let sharedPool: BufferPool | undefined;
+/** A token takes some 150 calls, so their arguments are spelt out: spreading them would cost more than the calls do. */
+export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps): DecodingOps {
+  const placeFor = createArena(addon);
+  const logitsOver = hostLogits({
+    logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
+    draw: (logits, temperature, floor, key, position, ids) =>
+      addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1], !!ids, ids),
+  });
 
-/**
- * The native backend's memory and its decoding ops. A token takes some 150 calls, so their arguments are spelt out:
- * spreading them would cost more than the calls do.
- */
-export class NativeDecoding implements DecodingOps {
-  readonly weightTypes: readonly WeightType[] = ["int8", "int4", "bf16", "fp32"];
-  protected readonly addon: Addon;
-  protected readonly engine: Engine;
-  protected readonly pool: BufferPool;
-  readonly #place: (length: number) => Place;
-  readonly #logitsOver: (values: Float32Array) => Logits;
-
-  constructor({ addon, engine }: OpenEngine) {
-    this.addon = addon;
-    this.engine = engine;
-    sharedPool ??= new BufferPool(addon);
-    this.pool = sharedPool;
-    this.#place = createArena(addon);
-    this.#logitsOver = hostLogits({
-      logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
-      draw: (logits, temperature, floor, key, position, ids) =>
-        addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1], !!ids, ids),
-    });
-  }
-
-  /** A tensor with any contents, for a kernel to fill. */
-  protected empty(shape: readonly number[]): Tensor {
-    return new NativeTensor(shape, this.pool.take(sizeOf(shape)), this.pool);
-  }
-
-  build(shape: readonly number[], fill: (values: Float32Array) => void): Tensor {
-    const result = this.empty(shape);
-    try {
-      fill(valuesOf(result));
-      return result;
-    } catch (error) {
-      result.dispose();
-      throw error;
-    }
-  }
-
-  matrix(spec: MatrixSpec): PackedMatrix {
-    const { addon, engine } = this;
+  const matrix: DecodingOps["matrix"] = (spec) => {
     const { outputs, inputs, gated = false } = spec;
     const type = WEIGHT_TYPES.indexOf(spec.type);
     const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;
-    const place = this.#place(addon.packedWords(engine, type, outputs, inputs, gated));
+    const place = placeFor(addon.packedWords(engine, type, outputs, inputs, gated));
     const { words } = place;
     return {
       bytes: words.byteLength,
       setRows: (firstRow, values) =>
         addon.packRows(engine, type, outputs, inputs, gated, words, scales, firstRow, values.length / inputs, values),
       lookUp: (ids) =>
-        this.build([ids.length, inputs], (output) =>
+        build([ids.length, inputs], (output) =>
           addon.lookUp(engine, type, outputs, inputs, gated, words, scales, ids.length, ids, output),
         ),
       project: (input, { norm, bias, activation, residual }) => {
         const rows = matrixShape(input)[0];
         const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
-        return this.build([rows, gated ? outputs / 2 : outputs], (output) => {
+        return build([rows, gated ? outputs / 2 : outputs], (output) => {
           if (residual) {
             if (residual.size !== output.length) throw new TypeError(`residual must hold ${output.length} numbers`);
             output.set(valuesOf(residual));
@@ -179,18 +132,9 @@ export class NativeDecoding implements DecodingOps {
       // The garbage collector frees a part of the arena once none of its matrices is in use.
       dispose: () => {},
     };
-  }
+  };
 
-  cacheBlockBytes(heads: Heads, half: boolean): number {
-    return cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT;
-  }
-
-  cache(heads: Heads, blocks: number, half: boolean): LayerCache {
-    return new NativeCache(this.addon, heads, blocks, half);
-  }
-
-  planAttention(segments: readonly Segment[]): Attend {
-    const { addon, engine } = this;
+  const planAttention: DecodingOps["planAttention"] = (segments) => {
     const plan = encodePlan(segments);
     return (qkv, cache, { heads, scale, window = NO_WINDOW, queryKeyNorm }, angles) => {
       if (!(cache instanceof NativeCache)) throw new TypeError("a cache of another backend was passed to an op");
@@ -198,7 +142,7 @@ export class NativeDecoding implements DecodingOps {
       const normsFirst = queryKeyNorm && isAcrossHeads(queryKeyNorm, heads);
       if (normsFirst) addon.queryKeyNorm(engine, ...queryKeyNormArgs(qkv, queryKeyNorm, heads), valuesOf(qkv));
       const norm = normsFirst ? undefined : queryKeyNorm;
-      const attended = this.build([matrixShape(qkv)[0], heads.heads * heads.headSize], (output) =>
+      const attended = build([matrixShape(qkv)[0], heads.heads * heads.headSize], (output) =>
         // biome-ignore format: a line for each group of arguments
         addon.attend(
           engine, heads.heads, heads.kvHeads, heads.headSize, cache.half, cache.blocks, cache.words,
@@ -209,9 +153,14 @@ export class NativeDecoding implements DecodingOps {
       qkv.dispose();
       return attended;
     };
-  }
+  };
 
-  logits(row: TensorRow): Logits {
-    return this.#logitsOver(rowOf(row));
-  }
+  return {
+    weightTypes: ["int8", "int4", "bf16", "fp32"],
+    matrix,
+    planAttention,
+    cacheBlockBytes: (heads, half) => cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT,
+    cache: (heads, blocks, half) => new NativeCache(addon, heads, blocks, half),
+    logits: (row) => logitsOver(rowOf(row)),
+  };
 }

@@ -7,12 +7,6 @@ export interface EngineOptions {
   readonly threads?: number | undefined;
 }
 
-export interface OpenEngine {
-  readonly addon: Addon;
-  readonly engine: Engine;
-  readonly device: string;
-}
-
 export async function chooseInstructionSet(): Promise<string> {
   const supported = (await loadAddon()).instructionSets();
   const instructionSet = process.env.OFFRAMP_ISA || (supported.at(-1) as string);
@@ -22,7 +16,7 @@ export async function chooseInstructionSet(): Promise<string> {
   return instructionSet;
 }
 
-export async function openEngine(options: EngineOptions): Promise<OpenEngine> {
+export async function openEngine(options: EngineOptions): Promise<{ addon: Addon; engine: Engine; device: string }> {
   const addon = await loadAddon();
   const instructionSet = options.instructionSet ?? (await chooseInstructionSet());
   const threads = options.threads ?? availableThreads();

@@ -1,171 +1,169 @@
-import type { Distillation, LossSettings, VocabularyShard } from "../ops.js";
+import type { LossSettings, Ops, OutputMatrix, Prediction, RowLosses, VocabularyShard, Weight } from "../ops.js";
 import { mergeSoftmax, SUMMARY_NUMBERS, targetsIn } from "../sharded-softmax.js";
-import { type Arithmetic, type Matrix, matrix, type Projection, transpose } from "./arithmetic.js";
-import type { BufferPool } from "./buffer-pool.js";
+import { matrixShape, type Tensor } from "../tensor.js";
+import { type Arithmetic, type Matrix, matrix, matrixOf, transpose } from "./arithmetic.js";
+import { optional, rowOf, type TensorOps, valuesOf } from "./tensor.js";
 
 /** Rows whose logits exist at one time. Fewer would spend too much of the time on reading the output matrix. */
 const LOSS_ROWS = 512;
 const LINE_FLOATS = 16;
 
-export interface LossArrays {
-  readonly input: Matrix;
-  readonly output: Projection;
-  readonly bias?: { readonly values: Float32Array; readonly gradient: Float32Array | undefined } | undefined;
+/** Some consecutive rows, from `first` to just before `end`. */
+interface Run {
+  readonly first: number;
+  readonly end: number;
+}
+
+function rowsIn(tensor: Tensor, { first, end }: Run): Matrix {
+  const width = tensor.shape[1] ?? 1;
+  return matrix(valuesOf(tensor).subarray(first * width, end * width), width);
+}
+
+/** Each row's loss, and either its top token or, with `settings`, the gradient of its logits in their place. */
+interface Softmax {
   readonly targets: Int32Array;
-  readonly shard: VocabularyShard | undefined;
   readonly losses: Float32Array;
+  readonly topTokens?: Int32Array | undefined;
+  readonly settings?: LossSettings | undefined;
+  readonly shard: VocabularyShard | undefined;
 }
 
-function logitLayout(rows: number, vocabulary: number): { stride: number; runRows: number } {
-  return {
+function softmax({ addon, engine }: Arithmetic, logits: Matrix, { first, end }: Run, all: Softmax): void {
+  const { settings, shard } = all;
+  const [targets, losses] = [all.targets.subarray(first, end), all.losses.subarray(first, end)];
+  const topTokens = all.topTokens?.subarray(first, end);
+  const places = shard ? targetsIn(shard, logits.columns, targets) : targets;
+  const args = [logits.rows, logits.columns, logits.stride, logits.values, places] as const;
+  if (shard) {
+    const summaries = new Float32Array(logits.rows * SUMMARY_NUMBERS);
+    addon.softmaxPart(engine, ...args, summaries);
+    const merged = mergeSoftmax(shard, summaries, targets, settings);
+    losses.set(merged.losses);
+    topTokens?.set(merged.topTokens);
+    if (settings) addon.softmaxPartGradient(engine, ...args, merged.factors);
+  } else {
+    const { scale = 0, temperature = 1, weightByConfidence = false } = settings ?? {};
+    addon.softmaxLoss(engine, ...args, losses, topTokens, scale / temperature, weightByConfidence);
+  }
+}
+
+export function lossOps(math: Arithmetic, ops: TensorOps): Pick<Ops, "crossEntropy" | "score" | "distil"> {
+  /** Calls `use` for each run of the rows, with `count` matrices to hold logits. */
+  function inRuns(rows: number, vocabulary: number, count: number, use: (run: Run, logits: Matrix[]) => void): void {
+    if (rows === 0) return;
     // An odd number of cache lines, so that reading down a column does not crowd a few sets of the cache.
-    stride: (Math.ceil(vocabulary / LINE_FLOATS) | 1) * LINE_FLOATS,
-    runRows: Math.ceil(rows / Math.ceil(rows / LOSS_ROWS)),
-  };
-}
+    const stride = (Math.ceil(vocabulary / LINE_FLOATS) | 1) * LINE_FLOATS;
+    const runRows = Math.ceil(rows / Math.ceil(rows / LOSS_ROWS));
+    const buffers = Array.from({ length: count }, () => ops.empty([runRows, stride]));
+    try {
+      for (let first = 0; first < rows; first += runRows) {
+        const end = Math.min(rows, first + runRows);
+        const logits = buffers.map((one) =>
+          matrix(valuesOf(one).subarray(0, (end - first) * stride), vocabulary, stride),
+        );
+        use({ first, end }, logits);
+      }
+    } finally {
+      for (const buffer of buffers) buffer.dispose();
+    }
+  }
 
-/** Some rows of a loss. With `settings`, their logits are to be replaced by their gradient. */
-interface Run extends Pick<LossArrays, "targets" | "losses"> {
-  readonly logits: Matrix;
-  readonly topTokens: Int32Array | undefined;
-  readonly settings: LossSettings | undefined;
-}
-
-function wholeSoftmax({ addon, engine }: Arithmetic, { logits, targets, losses, topTokens, settings }: Run): void {
-  const { scale = 0, temperature = 1, weightByConfidence = false } = settings ?? {};
-  const args = [logits.rows, logits.columns, logits.stride, logits.values, targets] as const;
-  addon.softmaxLoss(engine, ...args, losses, topTokens, scale / temperature, weightByConfidence);
-}
-
-function shardedSoftmax({ addon, engine }: Arithmetic, run: Run, shard: VocabularyShard): void {
-  const { logits, targets, settings } = run;
-  const { rows, columns, stride, values } = logits;
-  const args = [rows, columns, stride, values, targetsIn(shard, columns, targets)] as const;
-  const summaries = new Float32Array(rows * SUMMARY_NUMBERS);
-  addon.softmaxPart(engine, ...args, summaries);
-  const { losses, topTokens, factors } = mergeSoftmax(shard, summaries, targets, settings);
-  run.losses.set(losses);
-  run.topTokens?.set(topTokens);
-  if (settings) addon.softmaxPartGradient(engine, ...args, factors);
-}
-
-/** Writes each row's loss and then either its top token or, if training, the gradients. */
-export function projectedLoss(
-  math: Arithmetic,
-  pool: BufferPool,
-  { input, output, bias, targets, shard, losses }: LossArrays,
-  goal: { topTokens: Int32Array } | { inputGradient: Float32Array; settings: LossSettings },
-): void {
-  const { rows, columns: width } = input;
-  if (targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${targets.length}`);
-  const settings = "settings" in goal ? goal.settings : undefined;
-  const vocabulary = output.weight.rows;
-  const { stride, runRows } = logitLayout(rows, vocabulary);
-  const buffer = pool.take(runRows * stride);
-  const scale = 1 / (settings?.temperature ?? 1);
-  const offsets = scale === 1 ? bias?.values : bias?.values.map((value) => value * scale);
-  for (let first = 0; first < rows; first += runRows) {
-    const end = Math.min(rows, first + runRows);
-    const run = matrix(input.values.subarray(first * width, end * width), width);
-    const logits = matrix(buffer.subarray(0, run.rows * stride), vocabulary, stride);
-    math.matmul(logits.values, run, transpose(output.weight), { scale, bias: offsets });
-    const topTokens = "topTokens" in goal ? goal.topTokens.subarray(first, end) : undefined;
-    const part = {
-      logits,
-      targets: targets.subarray(first, end),
-      losses: losses.subarray(first, end),
-      topTokens,
-      settings,
-    };
-    if (shard) shardedSoftmax(math, part, shard);
-    else wholeSoftmax(math, part);
-    if ("inputGradient" in goal) {
-      math.projectBackward(goal.inputGradient.subarray(first * width, end * width), logits, run, output);
-      if (!bias?.gradient) continue;
+  /** With settings, it writes `inputGradient`, and adds to the gradients of `output`. */
+  function projectedLoss(input: Tensor, output: OutputMatrix, all: Softmax, inputGradient?: Float32Array): void {
+    const [[rows, width], [vocabulary]] = [matrixShape(input), matrixShape(output.value)];
+    if (all.targets.length !== rows) throw new TypeError(`expected ${rows} targets, not ${all.targets.length}`);
+    const scale = 1 / (all.settings?.temperature ?? 1);
+    const bias = optional(output.bias?.value)?.map((value) => value * scale);
+    const biasGradient = optional(output.bias?.gradient);
+    inRuns(rows, vocabulary, 1, (run, buffers) => {
+      const [inputs, logits] = [rowsIn(input, run), buffers[0] as Matrix];
+      math.matmul(logits.values, inputs, transpose(matrixOf(output.value)), { scale, bias });
+      softmax(math, logits, run, all);
+      if (!inputGradient) return;
+      math.projectBackward(inputGradient.subarray(run.first * width, run.end * width), logits, inputs, output);
+      if (!biasGradient) return;
       // The rows' padding is summed too, and then left out.
-      const sums = new Float32Array(stride);
+      const sums = new Float32Array(logits.stride);
       math.addColumnSums(sums, logits.values);
-      math.combine(bias.gradient, bias.gradient, 1, sums.subarray(0, vocabulary));
-    }
+      math.combine(biasGradient, biasGradient, 1, sums.subarray(0, vocabulary));
+    });
   }
-  pool.release(buffer);
-}
 
-/** As `projectedLoss` in training, but works out no logits for rows that have no target, as most of a masked text's. */
-export function learnFromScoredRows(
-  math: Arithmetic,
-  pool: BufferPool,
-  arrays: LossArrays,
-  inputGradient: Float32Array,
-  settings: LossSettings,
-): void {
-  const { input, targets, losses } = arrays;
-  if (targets.length !== input.rows || targets.every((target) => target >= 0)) {
-    projectedLoss(math, pool, arrays, { inputGradient, settings });
-    return;
-  }
-  const width = input.columns;
-  const scored = [...targets.keys()].filter((row) => (targets[row] as number) >= 0);
-  const rowOf = (values: Float32Array, row: number): Float32Array => values.subarray(row * width, (row + 1) * width);
-  losses.fill(0);
-  inputGradient.fill(0);
-  if (scored.length === 0) return;
-  // Of the whole input's size, so that the pool sees few sizes.
-  const buffers = [pool.take(inputGradient.length), pool.take(inputGradient.length)];
-  const [rows, gradient] = buffers.map((buffer) => buffer.subarray(0, scored.length * width)) as [
-    Float32Array,
-    Float32Array,
-  ];
-  for (const [at, row] of scored.entries()) rows.set(rowOf(input.values, row), at * width);
-  const own = {
-    input: matrix(rows, width),
-    targets: targets.filter((target) => target >= 0),
-    losses: new Float32Array(scored.length),
+  const learnFromAllRows: Ops["crossEntropy"] = (input, output, targets, settings, shard) => {
+    const losses = new Float32Array(targets.length);
+    const inputGradient = ops.build(input.shape, (gradient) =>
+      projectedLoss(input, output, { targets, losses, settings, shard }, gradient),
+    );
+    return { losses: ops.build([losses.length], (values) => values.set(losses)), inputGradient };
   };
-  projectedLoss(math, pool, { ...arrays, ...own }, { inputGradient: gradient, settings });
-  for (const [at, row] of scored.entries()) {
-    losses[row] = own.losses[at] as number;
-    inputGradient.set(rowOf(gradient, at), row * width);
-  }
-  for (const buffer of buffers) pool.release(buffer);
-}
 
-export interface StudentArrays extends Omit<LossArrays, "targets" | "shard" | "bias"> {
-  readonly scale: number;
-  readonly inputGradient: Float32Array;
-}
+  return {
+    // It works out no logits for rows that have no target, as most of a masked text's.
+    crossEntropy: (input, output, targets, ...rest) => {
+      const [rows, width] = matrixShape(input);
+      if (targets.length !== rows || targets.every((target) => target >= 0))
+        return learnFromAllRows(input, output, targets, ...rest);
+      const scored = [...targets.keys()].filter((row) => (targets[row] as number) >= 0);
+      const gathered = ops.stackRows(
+        scored.map((row) => ({ tensor: input, row })),
+        width,
+      );
+      const own = learnFromAllRows(
+        gathered,
+        output,
+        targets.filter((target) => target >= 0),
+        ...rest,
+      );
+      const [losses, inputGradient] = [ops.variable([rows], "brief"), ops.variable(input.shape, "brief")];
+      for (const [at, row] of scored.entries()) {
+        valuesOf(losses)[row] = valuesOf(own.losses)[at] as number;
+        valuesOf(inputGradient).set(rowOf({ tensor: own.inputGradient, row: at }), row * width);
+      }
+      for (const tensor of [gathered, own.losses, own.inputGradient]) tensor.dispose();
+      return { losses, inputGradient };
+    },
 
-/** Writes each student's losses and gradients. A run of the teacher's logits is worked out once for them all. */
-export function distilledLoss(
-  math: Arithmetic,
-  pool: BufferPool,
-  teacher: Pick<LossArrays, "input" | "output">,
-  students: readonly StudentArrays[],
-  { temperature, offsets }: Distillation,
-): void {
-  const { rows, columns: width } = teacher.input;
-  const vocabulary = teacher.output.weight.rows;
-  const { stride, runRows } = logitLayout(rows, vocabulary);
-  const [teacherBuffer, studentBuffer] = [pool.take(runRows * stride), pool.take(runRows * stride)];
-  for (let first = 0; first < rows; first += runRows) {
-    const end = Math.min(rows, first + runRows);
-    const runOf = (values: Float32Array): Matrix => matrix(values.subarray(first * width, end * width), width);
-    const project = ({ input, output }: typeof teacher, buffer: Float32Array): Matrix => {
-      const logits = matrix(buffer.subarray(0, (end - first) * stride), vocabulary, stride);
-      math.matmul(logits.values, runOf(input.values), transpose(output.weight), {
-        scale: 1 / temperature,
-        bias: offsets,
+    score: (input, output, targets, shard) => {
+      const scores = { losses: new Float32Array(targets.length), topTokens: new Int32Array(targets.length) };
+      projectedLoss(input, output, { ...scores, targets, shard });
+      return scores;
+    },
+
+    // A run of the teacher's logits is worked out once for all the students.
+    distil: (teacher, students, { ids, temperature, offsets }) => {
+      const [rows, width] = matrixShape(teacher.input);
+      if (students.some(({ input }) => input.shape.join() !== teacher.input.shape.join()))
+        throw new TypeError(`expected every student's input to have the teacher's shape, [${teacher.input.shape}]`);
+      // Of each output matrix, the rows `ids`.
+      const chosen: Map<Weight, Weight> = new Map();
+      for (const output of new Set([teacher, ...students].map((prediction) => prediction.output))) {
+        const learns = output.gradient && students.some((student) => student.output === output);
+        const gradient = learns ? ops.variable([ids.length, width]) : undefined;
+        chosen.set(output, { value: ops.embedding(output, ids), gradient });
+      }
+      const results = students.map(() => ({ losses: ops.empty([rows]), inputGradient: ops.empty([rows, width]) }));
+      inRuns(rows, ids.length, 2, (run, buffers) => {
+        const [targets, logits] = buffers as [Matrix, Matrix];
+        const project = ({ input, output }: Prediction, { values }: Matrix): void => {
+          const weight = transpose(matrixOf((chosen.get(output) as Weight).value));
+          math.matmul(values, rowsIn(input, run), weight, { scale: 1 / temperature, bias: offsets });
+        };
+        project(teacher, targets);
+        for (const [at, student] of students.entries()) {
+          const { losses, inputGradient } = results[at] as RowLosses;
+          project(student, logits);
+          const args = [logits.rows, ids.length, logits.stride, logits.values, targets.values] as const;
+          math.addon.softTargetLoss(math.engine, ...args, rowsIn(losses, run).values, student.scale / temperature);
+          const weight = chosen.get(student.output) as Weight;
+          math.projectBackward(rowsIn(inputGradient, run).values, logits, rowsIn(student.input, run), weight);
+        }
       });
-      return logits;
-    };
-    const targets = project(teacher, teacherBuffer);
-    for (const student of students) {
-      const logits = project(student, studentBuffer);
-      const arrays = [logits.values, targets.values, student.losses.subarray(first, end)] as const;
-      math.addon.softTargetLoss(math.engine, logits.rows, vocabulary, stride, ...arrays, student.scale / temperature);
-      math.projectBackward(runOf(student.inputGradient).values, logits, runOf(student.input.values), student.output);
-    }
-  }
-  pool.release(teacherBuffer);
-  pool.release(studentBuffer);
+      for (const [output, { value, gradient }] of chosen) {
+        if (gradient) ops.embeddingBackward(gradient, output, ids);
+        value.dispose();
+        gradient?.dispose();
+      }
+      return results;
+    },
+  };
 }

@@ -1,11 +1,6 @@
-export interface Placement {
-  /** `auto` takes a GPU if TensorFlow can use one. `cuda` insists on it. */
-  readonly device: "auto" | "cpu" | "cuda";
-  /** The most threads that one op runs on. By default, as many as there are CPUs. */
-  readonly threads?: number;
-  /** Of a process among those of its host, each of which takes another GPU. */
-  readonly localRank?: number | undefined;
-}
+import type { BackendOptions } from "../open.js";
+
+export type Placement = Pick<BackendOptions, "device" | "threads" | "localRank">;
 
 /** Read at any time, so they stay set. A user's own values win. */
 export const DEFAULT_VARIABLES: Readonly<Record<string, string>> = {

@@ -11,15 +11,13 @@ import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";
 let started: { readonly threads: number | undefined; readonly gpusHidden: boolean } | undefined;
 
 /** Loads TensorFlow if need be, and throws unless it is placed as asked. */
-export function loadTensorflow({ device, threads, localRank }: Placement): {
-  node: NodeBackend;
-  threads: number | undefined;
-} {
+export function loadTensorflow(placement: Placement): { node: NodeBackend; threads: number | undefined } {
+  const { device, threads } = placement;
   if (threads !== undefined && !(Number.isInteger(threads) && threads > 0)) {
     throw new InputError(`The number of threads must be a positive whole number, not ${threads}.`);
   }
   if (!started) {
-    start({ device, threads, localRank });
+    start(placement);
     started = { threads, gpusHidden: device === "cpu" };
   }
   const node = tf.findBackend(TFJS_NAME) as unknown as NodeBackend;

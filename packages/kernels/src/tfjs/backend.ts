@@ -1,7 +1,7 @@
 // The `reference` and `tensorflow` backends are both composed from TensorFlow.js's stock ops and a few primitives.
 import type { Backend } from "../backend.js";
 import type { Precision, RowLosses } from "../ops.js";
-import { checkRow, sizeOf, type Tensor } from "../tensor.js";
+import { checkRow, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward } from "./attention.js";
 import { composeDecoding } from "./decoding.js";
@@ -15,6 +15,21 @@ import { checkIds, embedding, type Primitives } from "./primitives.js";
 import { queryKeyNorm, queryKeyNormBackward } from "./query-key-norm.js";
 import { rotate } from "./rotary.js";
 import { type Runner, TfjsTensor, unwrap } from "./tensor.js";
+
+/** Joins rows that follow each other in a tensor, and gaps that do, so that a run costs one op however long it is. */
+function runsOf(rows: readonly (TensorRow | undefined)[], width: number): { first?: TensorRow; count: number }[] {
+  const runs: { first?: TensorRow; count: number }[] = [];
+  for (const source of rows) {
+    if (source) checkRow(source, width);
+    const run = runs.at(-1);
+    const isNext = run?.first
+      ? source?.tensor === run.first.tensor && source.row === run.first.row + run.count
+      : !source;
+    if (run && isNext) run.count++;
+    else runs.push({ first: source, count: 1 });
+  }
+  return runs;
+}
 
 export function composeBackend(
   identity: Pick<Backend, "name" | "precision" | "device" | "onHost">,
@@ -66,10 +81,8 @@ export function composeBackend(
     sliceRows: (input, first, count) => make(() => primitives.detach(tf.slice(unwrap(input), first, count))),
     stackRows: (rows, width) =>
       make(() => {
-        const parts = rows.map((source) =>
-          source
-            ? tf.slice(unwrap(source.tensor), [source.row, 0], [1, checkRow(source, width)])
-            : tf.zeros([1, width]),
+        const parts = runsOf(rows, width).map(({ first, count }) =>
+          first ? tf.slice(unwrap(first.tensor), first.row, count) : tf.zeros([count, width]),
         );
         return parts.length > 0 ? primitives.detach(tf.concat(parts)) : tf.zeros([0, width]);
       }),

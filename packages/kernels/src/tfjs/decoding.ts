@@ -28,6 +28,7 @@ const WEIGHT_TYPES: readonly WeightType[] = ["fp32", "bf16"];
 /** Joins the results of `compute` on `tileRows` rows at a time. The last tile is filled up with zeros. */
 function inTiles({ tileRows }: Primitives, input: tf.Tensor, compute: (tile: tf.Tensor) => tf.Tensor): tf.Tensor {
   const [rows, width] = matrixShape(input);
+  if (rows === tileRows) return compute(input);
   const tiles = Math.ceil(rows / tileRows);
   const padded = tf.concat([input, tf.zeros([tiles * tileRows - rows, width])]);
   const results = Array.from({ length: tiles }, (_, tile) =>
@@ -89,11 +90,8 @@ class BlockCache implements LayerCache {
   extend({ rows, start, blocks }: Segment, entries: tf.Tensor, firstBlock: number): tf.Tensor {
     const end = start + rows;
     const seen: tf.Tensor[] = [];
-    for (
-      let index = Math.min(firstBlock, Math.floor(start / CACHE_BLOCK_TOKENS));
-      index * CACHE_BLOCK_TOKENS < end;
-      index++
-    ) {
+    const firstWritten = Math.floor(start / CACHE_BLOCK_TOKENS);
+    for (let index = Math.min(firstBlock, firstWritten); index * CACHE_BLOCK_TOKENS < end; index++) {
       if (index < firstBlock && blocks[index] === -1) continue;
       const block = this.#block(blocks[index]);
       const from = Math.max(start, index * CACHE_BLOCK_TOKENS);
