@@ -34,11 +34,14 @@ export interface Decoder {
   ): void;
 }
 
+/** A head's logits for every token or, if `reduced`, as `Decoder.logits` says. */
+export type HeadOutput = { readonly head: Head; readonly reduced?: boolean };
+
 /** Lends `use` the logits of each row of features in turn. */
 export function forEachLogits(
   ops: Backend,
   decoder: Decoder,
-  { head, reduced = false }: { readonly head: Head; readonly reduced?: boolean },
+  { head, reduced = false }: HeadOutput,
   features: readonly TensorRow[],
   use: (logits: Logits, at: number) => void,
 ): void {

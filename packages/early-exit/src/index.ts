@@ -1,7 +1,7 @@
 export { type ExitConfig, type ExitLayout, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
-export { type Decoder, forEachLogits, rowsOf } from "./decoder.js";
+export { type Decoder, forEachLogits, type HeadOutput, rowsOf } from "./decoder.js";
 export { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
-export type { Head, HeadInput } from "./head.js";
+export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
 export { type Backward, type MicroBatchPosition, Objective } from "./objective.js";
 export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions } from "./packed-model.js";

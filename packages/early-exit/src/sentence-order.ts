@@ -1,5 +1,5 @@
 import type { Tensor } from "@offramp/kernels";
-import { consume, type OrderHead, type PassContext } from "@offramp/transformer";
+import { consume, disposeAll, type OrderHead, type PassContext } from "@offramp/transformer";
 
 /** What BERT's second loss needs of a micro-batch. */
 export interface OrderTargets {
@@ -19,12 +19,9 @@ export function learnOrder(
   const hidden = normed.shape[1] as number;
   const mapped = (tensor: Tensor, change: (value: number, at: number, all: Float32Array) => number): Tensor =>
     consume(tensor, () => ops.tensor(ops.view(tensor).map(change), tensor.shape));
-  const firstRows = group.withAllRows(normed, (all) => {
-    const values = ops.view(all);
-    return ops.build([swapped.length, hidden], (rows) => {
-      for (const at of swapped.keys())
-        rows.set(values.subarray(at * sequenceLength * hidden).subarray(0, hidden), at * hidden);
-    });
+  const firstRows = group.withAllRows(normed, (tensor) => {
+    const rows = Array.from(swapped, (_, at) => ({ tensor, row: at * sequenceLength }));
+    return ops.stackRows(rows, hidden);
   });
   const pooled = mapped(ops.linear(firstRows, pooler), Math.tanh);
   const logitsGradient = mapped(ops.linear(pooled, classifier), (logit, at, logits) => {
@@ -33,16 +30,12 @@ export function learnOrder(
   });
   const tanh = ops.read(pooled);
   const pooledGradient = consume(logitsGradient, () => ops.linearBackward(logitsGradient, pooled, classifier));
-  const gradient = consume(
-    mapped(pooledGradient, (value, at) => value * (1 - (tanh[at] as number) ** 2)),
-    (inner) => consume(ops.linearBackward(inner, firstRows, pooler), (rows) => ops.read(rows)),
+  const innerGradient = mapped(pooledGradient, (value, at) => value * (1 - (tanh[at] as number) ** 2));
+  const gradient = ops.linearBackward(innerGradient, firstRows, pooler);
+  const everyRow = Array.from({ length: swapped.length * sequenceLength }, (_, row) =>
+    row % sequenceLength === 0 ? { tensor: gradient, row: row / sequenceLength } : undefined,
   );
-  pooled.dispose();
-  firstRows.dispose();
-  const scattered = ops.build([swapped.length * sequenceLength, hidden], (values) => {
-    values.fill(0);
-    for (const at of swapped.keys())
-      values.set(gradient.subarray(at * hidden, (at + 1) * hidden), at * sequenceLength * hidden);
-  });
+  const scattered = ops.stackRows(everyRow, hidden);
+  disposeAll([firstRows, pooled, innerGradient, gradient]);
   return group.keepOwnRows(scattered);
 }

@@ -1,18 +1,11 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { BlockSets } from "@offramp/transformer";
+import type { Sequence } from "./sequence.js";
 
 /** In a table, in place of a block that has fallen out of the window. */
 const GIVEN_BACK = -1;
 
 export const blocksFor = (tokens: number): number => Math.ceil(tokens / CACHE_BLOCK_TOKENS);
-
-export interface Holder {
-  readonly tokens: readonly number[];
-  /** Its blocks. */
-  readonly tables: BlockSets<number[]>;
-  /** Blocks are shared only between sequences of the same kind. It is not a number. */
-  readonly blockKind: string;
-}
 
 /** A full block, which any sequence that starts with the same tokens may read. */
 interface SharedBlock {
@@ -55,39 +48,42 @@ export class BlockPool {
     return this.capacity - this.#touched + this.#free.length + this.#idle.size;
   }
 
-  /** How many more a sequence needs, if it has yet to fill `blocks` of them. */
-  lacking({ tables }: Holder, blocks: number): number {
+  /** How many more a sequence needs, if it has yet to fill `blocks` of them and can share the rest with others. */
+  lacking({ tables, tokens }: Sequence, blocks: number): number {
     if (!this.sliding) return blocks;
-    return Math.min(blocks, this.sliding.reach - tables[this.set].filter((block) => block !== GIVEN_BACK).length);
+    const [table, all, { reach }] = [tables[this.set], blocksFor(tokens.length) + 1, this.sliding];
+    // The others have given back the start of a long sequence, so it cannot count on theirs.
+    const unshared = all > reach ? all - table.length : blocks;
+    return Math.min(unshared, reach - table.filter((block) => block !== GIVEN_BACK).length);
   }
 
   /** Names block `index` of `tokens`. The block before it must be a shared one. */
-  keyOf({ tables, tokens, blockKind }: Holder, index: number): string {
+  keyOf({ tables, tokens, blockKind }: Sequence, index: number): string {
     const parent = this.#byBlock.get(tables[this.set][index - 1] as number)?.serial ?? blockKind;
     return `${parent}:${tokens.slice(index * CACHE_BLOCK_TOKENS, (index + 1) * CACHE_BLOCK_TOKENS)}`;
   }
 
-  has(holder: Holder, index: number): boolean {
-    return this.#byKey.has(this.keyOf(holder, index));
+  has(sequence: Sequence, index: number): boolean {
+    return this.#byKey.has(this.keyOf(sequence, index));
   }
 
   /** Ends the table with the shared block that it `has`, in place of any that was begun at `index`. */
-  reuse(holder: Holder, index: number): void {
-    const table = holder.tables[this.set];
-    const shared = this.#byKey.get(this.keyOf(holder, index)) as SharedBlock;
+  reuse(sequence: Sequence, index: number): void {
+    const table = sequence.tables[this.set];
+    const shared = this.#byKey.get(this.keyOf(sequence, index)) as SharedBlock;
     this.#free.push(...table.splice(index, table.length, this.#use(shared)));
   }
 
   /** Adds a block to be written. One must be available. */
-  extend({ tables }: Holder): void {
+  extend({ tables }: Sequence): void {
     if (this.#free.length === 0 && this.#touched === this.capacity) this.#forgetOldest();
     tables[this.set].push(this.#free.pop() ?? this.#touched++);
   }
 
   /** Offers a block that has just been filled to other sequences, or swaps it for its twin. */
-  share(holder: Holder, index: number): void {
-    const table = holder.tables[this.set];
-    const [key, block] = [this.keyOf(holder, index), table[index] as number];
+  share(sequence: Sequence, index: number): void {
+    const table = sequence.tables[this.set];
+    const [key, block] = [this.keyOf(sequence, index), table[index] as number];
     const twin = this.#byKey.get(key);
     if (twin) {
       this.#free.push(block);
@@ -103,7 +99,7 @@ export class BlockPool {
    * Takes back the blocks that no token after the first `filled` can see. It leaves one more, since a head that
    * drafts may be a few tokens behind.
    */
-  slide({ tables }: Holder, filled: number): void {
+  slide({ tables }: Sequence, filled: number): void {
     if (!this.sliding) return;
     const table = tables[this.set];
     const end = Math.floor((filled - this.sliding.window) / CACHE_BLOCK_TOKENS) - 1;
@@ -114,13 +110,9 @@ export class BlockPool {
   }
 
   /** Empties the table, from its end, so that a prefix outlasts what follows it. */
-  release({ tables }: Holder): void {
-    this.#takeBack(
-      tables[this.set]
-        .splice(0)
-        .filter((block) => block !== GIVEN_BACK)
-        .reverse(),
-    );
+  release({ tables }: Sequence): void {
+    const held = tables[this.set].splice(0).filter((block) => block !== GIVEN_BACK);
+    this.#takeBack(held.reverse());
   }
 
   #takeBack(blocks: readonly number[]): void {

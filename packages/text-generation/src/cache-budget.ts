@@ -30,7 +30,8 @@ export function openCache(
 ): { decoder: Decoder; pools: BlockPool[]; mostTokens: number } {
   const { config, cacheBlockBytes: bytes } = model;
   const window = bytes.windowed > 0 ? Math.max(...config.layerSpecs.map(({ mixer }) => mixer.window ?? 0)) : undefined;
-  const idle = Math.floor(prefixCacheTokens / CACHE_BLOCK_TOKENS);
+  // BERT reads every prompt anew, so nothing is kept for later ones.
+  const idle = config.objective === "masks" ? 0 : Math.floor(prefixCacheTokens / CACHE_BLOCK_TOKENS);
   const whole = blocksFor(config.maxPositions) + 1;
   const reach = window ? Math.min(whole, BlockPool.reachOf(window, prefillChunk)) : whole;
   const useful = { full: maxSequences * whole + idle, windowed: maxSequences * reach + idle };

@@ -4,16 +4,8 @@ import type { LoadedModel } from "@offramp/models";
 import { z } from "zod";
 import { type AskedSettings, generationSettings } from "./settings.js";
 
-export interface Defaults {
-  readonly maxTokens: number;
-  readonly temperature: number;
-  readonly topK: number;
-  readonly topP: number;
-  readonly minP: number;
-  readonly repetitionPenalty: number;
-  readonly logitBias: Readonly<Record<string, number>>;
-  readonly stop: readonly string[];
-}
+type Stated = "maxTokens" | "temperature" | "topK" | "topP" | "minP" | "repetitionPenalty" | "logitBias";
+export type Defaults = Readonly<Required<Pick<AskedSettings, Stated>> & { stop: readonly string[] }>;
 
 export type RequestSettings = Omit<AskedSettings, keyof Defaults> & Defaults;
 

@@ -32,7 +32,7 @@ export class Engine {
   /** If the model is GLM. */
   readonly #blankTokens: BlankTokens | undefined;
   readonly #decoder: Decoder;
-  readonly #scheduler: Scheduler<Sequence>;
+  readonly #scheduler: Scheduler;
   readonly #passes: Passes;
   readonly #speculator: Speculator;
 
@@ -64,11 +64,8 @@ export class Engine {
     this.#decoder = decoder;
     this.#scheduler = new Scheduler(pools, settings);
     this.#passes = new Passes(ops, decoder, config.hidden);
-    this.#speculator = new Speculator(
-      this.#passes,
-      this.#scheduler,
-      new DraftPolicy(costs ?? new Costs(model, decoder)),
-    );
+    const policy = new DraftPolicy(costs ?? new Costs(model, decoder));
+    this.#speculator = new Speculator(this.#passes, this.#scheduler, policy);
   }
 
   get facts(): EngineFacts {
@@ -145,7 +142,7 @@ export class Engine {
     const { exits, head } = this.#model;
     const { sendOn } = this.#decoder;
     const passes = this.#passes;
-    const sequences = this.#scheduler.plan().map(({ sequence, rows }) => {
+    const sequences = Array.from(this.#scheduler.plan(), ([sequence, rows]) => {
       const start = sequence.filled + sequence.rows.length;
       passes.feed(sequence, sequence.tokens.slice(start, start + rows));
       return sequence;
@@ -172,7 +169,10 @@ export class Engine {
       this.#speculator.draftAt(exit);
       const stopping = tryExit(passes, exit, running);
       // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
-      if (!sendOn) for (const sequence of stopping) running.delete(sequence);
+      if (sendOn) continue;
+      // Rows that wait keep a window from moving on, so they go deeper once the cache has no room for the next.
+      for (const sequence of stopping)
+        if (sequence.done || this.#scheduler.reserve(sequence, sequence.tokens.length)) running.delete(sequence);
     }
     this.#settle([...running]);
     for (const sequence of sequences) if (sequence.done) this.#scheduler.remove(sequence);
@@ -193,7 +193,7 @@ export class Engine {
     const { head } = this.#model;
     const wanted = sequences.flatMap((sequence) => sequence.wantedRows().map((row) => ({ sequence, row })));
     const states = wanted.map(({ row }) => row.states[head.depth] as TensorRow);
-    this.#passes.logits(head, states, (logits, at) => {
+    this.#passes.logits({ head }, states, (logits, at) => {
       const { sequence, row } = wanted[at] as (typeof wanted)[number];
       sequence.accept(row, logits);
     });

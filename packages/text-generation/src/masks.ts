@@ -49,13 +49,8 @@ export class MaskedSequence extends Sequence {
     if (!prediction) return;
     const id = this.sampler.sample(prediction.logits, position);
     const origin: Origin = early ?? { source: "full", exit: null };
-    this.#filled.set(position, {
-      id,
-      text: "",
-      logprob: prediction.logprobOf(id),
-      ...origin,
-      ...prediction.alternatives,
-    });
+    const logprob = prediction.logprobOf(id);
+    this.#filled.set(position, { id, text: "", logprob, ...origin, ...prediction.alternatives });
     this.#replyOnceFilled();
   }
 

@@ -1,7 +1,8 @@
-import { type Decoder, forEachLogits, type Head, rowsOf } from "@offramp/early-exit";
+import { type Decoder, forEachLogits, type Head, type HeadOutput, rowsOf } from "@offramp/early-exit";
 import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import { type CachedRows, consume } from "@offramp/transformer";
 import type { GeneratedToken } from "./results.js";
+import type { Sequence } from "./sequence.js";
 
 export type Origin = Pick<GeneratedToken, "source" | "exit" | "confidence">;
 
@@ -25,21 +26,9 @@ export interface Row {
   readonly states: TensorRow[];
 }
 
-/** A sequence, as a pass sees it. */
-export interface Track extends Pick<CachedRows, "tables" | "sequenceLength"> {
-  /** How many tokens have passed every layer. */
-  readonly filled: number;
-  /** Those that follow, each no deeper than the one before. So every layer has a filled length of its own. */
-  readonly rows: Row[];
-  /** How many of its first tokens all see each other. */
-  readonly prefix: number;
-  /** The rows of the model's two tables of positions, for the token at `index`, which may be a draft. */
-  positionsAt(index: number): readonly [first: number, second: number];
-}
-
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {
-  readonly track: Track;
+  readonly sequence: Sequence;
   readonly start: number;
   readonly states: readonly TensorRow[];
   /** For a drafter: each position's predecessor's last state. */
@@ -47,7 +36,8 @@ export interface HeadRows {
 }
 
 /** A row sees as far as its own position or, in a prompt that is read both ways, to the end of that. */
-function segmentOf({ tables, sequenceLength, prefix }: Track, start: number, positions: readonly number[]): CachedRows {
+function segmentOf(sequence: Sequence, start: number, positions: readonly number[]): CachedRows {
+  const { tables, sequenceLength, prefix } = sequence;
   const reaches = positions.map((position) => Math.max(position, prefix - 1));
   return { rows: positions.length, start, positions: reaches, tables, sequenceLength };
 }
@@ -74,53 +64,45 @@ export class Passes {
     for (const tensor of this.#tensors) if (!live.has(tensor) && this.#tensors.delete(tensor)) tensor.dispose();
   }
 
-  #embed(track: Track, ids: readonly number[], start: number): TensorRow[] {
-    const places = ids.map((_, at) => track.positionsAt(start + at));
-    const [positions, secondPositions] = [
-      Int32Array.from(places, ([first]) => first),
-      Int32Array.from(places, ([, second]) => second),
-    ];
+  #embed(sequence: Sequence, ids: readonly number[], start: number): TensorRow[] {
+    const places = ids.map((_, at) => sequence.positionsAt(start + at));
+    const positions = Int32Array.from(places, ([first]) => first);
+    const secondPositions = Int32Array.from(places, ([, second]) => second);
     return this.#rowsOf(this.decoder.embed({ ids: Int32Array.from(ids), positions, secondPositions }));
   }
 
-  /** Adds tokens to the track, at depth 0. Its tables must have room for them. */
-  feed(track: Track, ids: readonly number[]): void {
-    const { rows, filled } = track;
+  /** Adds tokens to the sequence, at depth 0. Its tables must have room for them. */
+  feed(sequence: Sequence, ids: readonly number[]): void {
+    const { rows, filled } = sequence;
     const start = filled + rows.length;
-    for (const [at, state] of this.#embed(track, ids, start).entries())
+    for (const [at, state] of this.#embed(sequence, ids, start).entries())
       rows.push({ id: ids[at] as number, position: start + at, slot: start + at, depth: 0, states: [state] });
   }
 
   /** The same for a draft. Its parent's slot must be its position. */
-  feedDraft(track: Track, id: number, draft: Draft): void {
-    const { rows, filled } = track;
+  feedDraft(sequence: Sequence, id: number, draft: Draft): void {
+    const { rows, filled } = sequence;
     const position = draft.parent.position + 1;
-    rows.push({
-      id,
-      position,
-      slot: filled + rows.length,
-      draft,
-      depth: 0,
-      states: this.#embed(track, [id], position),
-    });
+    const states = this.#embed(sequence, [id], position);
+    rows.push({ id, position, slot: filled + rows.length, draft, depth: 0, states });
   }
 
-  /** Puts the keys and values of a row that has turned out to be the track's token where later tokens will look. */
-  keep({ tables }: Track, { slot, position }: Row): void {
+  /** Puts the keys and values of a row that has turned out to be the sequence's token where later tokens will look. */
+  keep({ tables }: Sequence, { slot, position }: Row): void {
     if (slot !== position) this.decoder.copyCached(tables, slot, position);
   }
 
   /** The rows that are at `depth`, as one pass. */
   #gather(
-    tracks: Iterable<Track>,
+    sequences: Iterable<Sequence>,
     depth: number,
   ): { moving: Row[]; segments: CachedRows[]; state: Tensor } | undefined {
     const moving: Row[] = [];
     const segments: CachedRows[] = [];
-    for (const track of tracks) {
-      const ready = track.rows.filter((row) => row.depth === depth);
+    for (const sequence of sequences) {
+      const ready = sequence.rows.filter((row) => row.depth === depth);
       const positions = ready.map(({ position }) => position);
-      if (ready[0]) segments.push(segmentOf(track, ready[0].slot, positions));
+      if (ready[0]) segments.push(segmentOf(sequence, ready[0].slot, positions));
       moving.push(...ready);
     }
     if (moving.length === 0) return undefined;
@@ -129,14 +111,14 @@ export class Passes {
   }
 
   /** As `Decoder.sendOn`, for the rows at depth `from`. */
-  sendOn(tracks: Iterable<Track>, from: number, heads: readonly Head[], mostPending: number): void {
-    const gathered = this.#gather(tracks, from);
+  sendOn(sequences: Iterable<Sequence>, from: number, heads: readonly Head[], mostPending: number): void {
+    const gathered = this.#gather(sequences, from);
     if (gathered) this.decoder.sendOn?.(gathered.segments, gathered.state, from, heads, mostPending);
   }
 
   /** Takes every row that is at depth `from` to depth `to`. */
-  advance(tracks: Iterable<Track>, from: number, to: number): void {
-    const gathered = from < to && this.#gather(tracks, from);
+  advance(sequences: Iterable<Sequence>, from: number, to: number): void {
+    const gathered = from < to && this.#gather(sequences, from);
     if (!gathered) return;
     const { moving, segments, state } = gathered;
     for (const [at, moved] of this.#rowsOf(this.decoder.advance(segments, state, from, to)).entries()) {
@@ -149,18 +131,14 @@ export class Passes {
   /** Runs all of a head up to its norm, and gives each input's rows. */
   features(head: Head, inputs: readonly HeadRows[]): TensorRow[][] {
     if (inputs.length === 0) return [];
-    const segments = inputs.map(({ track, start, states }) =>
-      segmentOf(
-        track,
-        start,
-        states.map((_, at) => start + at),
-      ),
-    );
-    const stack = (of: "states" | "previous"): Tensor =>
-      this.ops.stackRows(
-        inputs.flatMap((input) => input[of] ?? []),
-        this.hidden,
-      );
+    const segments = inputs.map(({ sequence, start, states }) => {
+      const positions = states.map((_, at) => start + at);
+      return segmentOf(sequence, start, positions);
+    });
+    const stack = (of: "states" | "previous"): Tensor => {
+      const rows = inputs.flatMap((input) => input[of] ?? []);
+      return this.ops.stackRows(rows, this.hidden);
+    };
     const [state, previous] = [stack("states"), head.isDrafter ? stack("previous") : undefined];
     const all = this.#rowsOf(consume(state, () => this.decoder.features(head, segments, { state, previous })));
     previous?.dispose();
@@ -168,13 +146,8 @@ export class Passes {
   }
 
   /** Lends `use` the logits of each row of a head's features in turn. */
-  logits(
-    head: Head,
-    features: readonly TensorRow[],
-    use: (logits: Logits, at: number) => void,
-    reduced?: "reduced",
-  ): void {
-    forEachLogits(this.ops, this.decoder, { head, reduced: reduced !== undefined }, features, use);
+  logits(of: HeadOutput, features: readonly TensorRow[], use: (logits: Logits, at: number) => void): void {
+    forEachLogits(this.ops, this.decoder, of, features, use);
   }
 
   /** Copies states to the host, end to end. */

@@ -3,22 +3,6 @@ import { topToken } from "@offramp/early-exit";
 import { type Logits, randomKey } from "@offramp/kernels";
 import type { RequestSettings } from "./defaults.js";
 
-export type Sampling = Pick<
-  RequestSettings,
-  | "temperature"
-  | "topK"
-  | "topP"
-  | "minP"
-  | "repetitionPenalty"
-  | "presencePenalty"
-  | "frequencyPenalty"
-  | "logitBias"
-  | "topPDecay"
-  | "bannedPairs"
-  | "seed"
-  | "noiseKey"
->;
-
 /** Some of the tokens: the id at each place in a row of their logits, and the reverse. */
 export interface Subset {
   readonly ids: Int32Array;
@@ -46,7 +30,7 @@ function nextFloatAbove(value: number): number {
  * all prompts of one length would meet the same noise, and so get much the same reply.
  */
 export class Sampler {
-  readonly #settings: Sampling;
+  readonly #settings: RequestSettings;
   readonly #key: ReturnType<typeof randomKey>;
   readonly #biases: readonly (readonly [id: number, bias: number])[];
   /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
@@ -54,7 +38,7 @@ export class Sampler {
   readonly #promptLength: number;
   #lastId: number | undefined;
 
-  constructor(settings: Sampling, promptIds: readonly number[]) {
+  constructor(settings: RequestSettings, promptIds: readonly number[]) {
     const { seed = -1, noiseKey, logitBias, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
     this.#settings = settings;
     this.#promptLength = promptIds.length;

@@ -1,37 +1,12 @@
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
-import { type BlockPool, blocksFor, type Holder } from "./block-pool.js";
+import { type BlockPool, blocksFor } from "./block-pool.js";
+import type { Sequence } from "./sequence.js";
 import type { EngineSettings } from "./settings.js";
 
-/** A sequence, as the scheduler sees it. */
-export interface Scheduled extends Holder {
-  /** How many of its tokens can be fed now. */
-  readonly readable: number;
-  /** The first position that it needs run, and not only cached. */
-  readonly firstNeeded: number;
-  /** How many tokens have their keys and values in its tables' blocks, for every layer. */
-  filled: number;
-  /** Those after them that are part of the way through. */
-  readonly rows: unknown[];
-  /** So many of its first tokens see each other, and so must be in one pass. */
-  readonly prefix: number;
-  /** Whether its keys and values no longer suit it. */
-  readonly isStale: boolean;
-  startedAt: number | undefined;
-  reusedTokens: number;
-  /** Hears that it has lost its blocks, and will be read again from its tokens. */
-  restart(): void;
-}
-
-/** The next `rows` tokens of a sequence. */
-export interface Turn<Sequence> {
-  readonly sequence: Sequence;
-  readonly rows: number;
-}
-
-const unreadOf = ({ readable, filled, rows }: Scheduled): number => readable - filled - rows.length;
+const unreadOf = ({ readable, filled, rows }: Sequence): number => readable - filled - rows.length;
 
 /** The blocks that a sequence holds, or will share with an older one that starts the same way. */
-function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Scheduled, older: readonly Scheduled[]): number {
+function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Sequence, older: readonly Sequence[]): number {
   const table = tables.full;
   if (firstNeeded < (table.length + 1) * CACHE_BLOCK_TOKENS) return table.length;
   return older.reduce((most, other) => {
@@ -45,20 +20,18 @@ function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Scheduled, old
  * Decides what goes into each pass. Sequences are let in as they came. When the cache is full the newest sequence gives up its
  * blocks and waits, and is later read again from its tokens, with the same result.
  */
-export class Scheduler<Sequence extends Scheduled> {
-  /** A sequence has as long a table in each. */
-  readonly #pools: readonly BlockPool[];
-  readonly #settings: Pick<EngineSettings, "maxSequences" | "prefillChunk">;
+export class Scheduler {
   /** Oldest first, and all older than those that wait. */
   readonly running: Sequence[] = [];
   readonly #waiting: Sequence[] = [];
   /** Those that have been in a pass, so that reading their own blocks again does not count as reuse. */
   readonly #begun: WeakSet<Sequence> = new WeakSet();
 
-  constructor(pools: readonly BlockPool[], settings: Pick<EngineSettings, "maxSequences" | "prefillChunk">) {
-    this.#pools = pools;
-    this.#settings = settings;
-  }
+  constructor(
+    /** A sequence has as long a table in each. */
+    private readonly pools: readonly BlockPool[],
+    private readonly settings: EngineSettings,
+  ) {}
 
   get busy(): boolean {
     return this.running.length + this.#waiting.length > 0;
@@ -73,20 +46,20 @@ export class Scheduler<Sequence extends Scheduled> {
     for (const list of [this.running, this.#waiting]) {
       if (list.includes(sequence)) list.splice(list.indexOf(sequence), 1);
     }
-    for (const pool of this.#pools) pool.release(sequence);
+    for (const pool of this.pools) pool.release(sequence);
   }
 
-  /** A row for each sequence that is writing, and a chunk of prompts. The blocks for them are in the tables. */
-  plan(): Turn<Sequence>[] {
+  /** How many tokens of each sequence to feed: one if it is writing, and a chunk of prompts. The blocks for them are in the tables. */
+  plan(): Map<Sequence, number> {
     for (const sequence of this.running) if (sequence.isStale) this.#restart(sequence);
     this.#admit();
     const shares = this.#shareChunk();
-    const turns: Turn<Sequence>[] = [];
+    const turns: Map<Sequence, number> = new Map();
     for (const sequence of this.running) {
       const rows = shares.get(sequence) ?? Number(unreadOf(sequence) === 1);
       if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
       this.#begun.add(sequence);
-      turns.push({ sequence, rows });
+      turns.set(sequence, rows);
     }
     return turns;
   }
@@ -100,7 +73,7 @@ export class Scheduler<Sequence extends Scheduled> {
     const reading = this.running.filter((sequence) => unreadOf(sequence) > 1);
     const shares: Map<Sequence, number> = new Map();
     const underway: Set<string | undefined> = new Set();
-    let left = this.#settings.prefillChunk;
+    let left = this.settings.prefillChunk;
     const give = (sequence: Sequence, most: number): void => {
       const [had, block] = [shares.get(sequence) ?? 0, missing.get(sequence)];
       // If another sequence is about to fill the same block, this one waits for it.
@@ -119,8 +92,8 @@ export class Scheduler<Sequence extends Scheduled> {
   /** Makes room for so many tokens, if that pushes no other sequence out. */
   reserve(sequence: Sequence, tokens: number): boolean {
     while (sequence.tables.full.length < blocksFor(tokens)) {
-      if (this.#pools.some(({ available }) => available === 0)) return false;
-      for (const pool of this.#pools) pool.extend(sequence);
+      if (this.pools.some(({ available }) => available === 0)) return false;
+      for (const pool of this.pools) pool.extend(sequence);
     }
     return true;
   }
@@ -129,7 +102,7 @@ export class Scheduler<Sequence extends Scheduled> {
   advance(sequence: Sequence, rows: number): void {
     const first = Math.floor(sequence.filled / CACHE_BLOCK_TOKENS);
     sequence.filled += rows;
-    for (const pool of this.#pools) {
+    for (const pool of this.pools) {
       for (let index = first; (index + 1) * CACHE_BLOCK_TOKENS <= sequence.filled; index++) pool.share(sequence, index);
       pool.slide(sequence, sequence.filled);
     }
@@ -137,13 +110,13 @@ export class Scheduler<Sequence extends Scheduled> {
 
   #admit(): void {
     const running = this.running;
-    while (this.#waiting[0] && running.length < this.#settings.maxSequences) {
+    while (this.#waiting[0] && running.length < this.settings.maxSequences) {
       const all = [...running, this.#waiting[0]];
       // With a block to spare for each, so that one that has just given way is not let straight back in.
       const unfilled = all.map((one, at) => blocksFor(one.tokens.length) + 1 - blocksInHand(one, all.slice(0, at)));
       const fits = (pool: BlockPool): boolean =>
         all.reduce((sum, one, at) => sum + pool.lacking(one, unfilled[at] as number), 0) <= pool.available;
-      if (running.length > 0 && !this.#pools.every(fits)) return;
+      if (running.length > 0 && !this.pools.every(fits)) return;
       const next = this.#waiting.shift() as Sequence;
       next.startedAt ??= performance.now();
       running.push(next);
@@ -158,9 +131,9 @@ export class Scheduler<Sequence extends Scheduled> {
       rows.length === 0 && (index + 1) * CACHE_BLOCK_TOKENS <= firstNeeded;
       index++
     ) {
-      if (!this.#pools.every((pool) => pool.has(sequence, index))) return this.#pools[0]?.keyOf(sequence, index);
+      if (!this.pools.every((pool) => pool.has(sequence, index))) return this.pools[0]?.keyOf(sequence, index);
       sequence.filled = (index + 1) * CACHE_BLOCK_TOKENS;
-      for (const pool of this.#pools) {
+      for (const pool of this.pools) {
         pool.reuse(sequence, index);
         pool.slide(sequence, sequence.filled);
       }
@@ -181,7 +154,7 @@ export class Scheduler<Sequence extends Scheduled> {
   }
 
   #restart(sequence: Sequence): void {
-    for (const pool of this.#pools) pool.release(sequence);
+    for (const pool of this.pools) pool.release(sequence);
     sequence.restart();
   }
 }

@@ -4,10 +4,9 @@ import type { Logits, TensorRow, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
-import type { Origin, Row, Track } from "./passes.js";
+import type { Origin, Row } from "./passes.js";
 import type { GeneratedToken, Generation, ScoredToken } from "./results.js";
 import { Sampler } from "./sampling.js";
-import type { Scheduled } from "./scheduler.js";
 
 /** All of a result but what its tokens say. */
 export type Ending = Omit<Generation, "text" | "tokens">;
@@ -50,16 +49,19 @@ export interface Prediction {
 }
 
 /** One request in the engine: it says which rows' logits it wants, takes them as they come, and makes the reply. */
-export abstract class Sequence implements Scheduled, Track {
+export abstract class Sequence {
   /** The prompt, and then the reply so far. */
   readonly tokens: number[];
+  /** Its blocks of the cache. */
   readonly tables: { full: number[]; windowed: number[] } = { full: [], windowed: [] };
+  /** The tokens after the `filled` ones that are part of the way through, each no deeper than the one before. */
   readonly rows: Row[] = [];
   readonly settings: RequestSettings;
   readonly mode: Mode;
   readonly sampler: Sampler;
   /** When it was last read from its start. */
   sequenceLength: number;
+  /** How many tokens have passed every layer, and so have their keys and values in the cache. */
   filled: number = 0;
   drafted: number = 0;
   startedAt: number | undefined;
@@ -74,6 +76,7 @@ export abstract class Sequence implements Scheduled, Track {
   constructor(
     protected readonly context: SequenceContext,
     { promptIds, settings, mode, listener }: Request,
+    /** So many of its first tokens see each other, and so must be in one pass. */
     readonly prefix: number,
   ) {
     this.tokens = [...promptIds];
@@ -88,12 +91,15 @@ export abstract class Sequence implements Scheduled, Track {
     this.#blockKind = `${blockKindOf(mode)}#${createHash("sha256").update(scope).digest("base64")}`;
   }
 
+  /** How many of its tokens can be fed now. */
   abstract readonly readable: number;
+  /** The first position that it needs run, and not only cached. */
   abstract readonly firstNeeded: number;
   /** Whether its rows are to go deeper for no reason but to fill the cache. */
   abstract readonly onlyFills: boolean;
   /** The rows from which a confident exit could choose a token now. */
   abstract readonly openRows: readonly Row[];
+  /** The rows of the model's two tables of positions, for the token at `index`, which may be a draft. */
   abstract positionsAt(index: number): readonly [first: number, second: number];
   /** Hears that its rows have passed every layer, and gives those whose logits it wants. */
   abstract wantedRows(): readonly Row[];
@@ -102,14 +108,17 @@ export abstract class Sequence implements Scheduled, Track {
   /** Whether its rows, which have just given tokens at an exit, may stay there for now. */
   abstract mayWait(maxPending: number): boolean;
 
+  /** Blocks are shared only between sequences of the same kind. It is not a number. */
   get blockKind(): string {
     return this.sequenceLength > this.context.shortContext ? `long ${this.#blockKind}` : this.#blockKind;
   }
 
+  /** Whether its keys and values no longer suit it. */
   get isStale(): boolean {
     return this.sequenceLength <= this.context.shortContext && this.tokens.length > this.context.shortContext;
   }
 
+  /** Hears that it has lost its blocks, and will be read again from its tokens. */
   restart(): void {
     this.filled = 0;
     this.rows.length = 0;

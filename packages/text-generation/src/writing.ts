@@ -23,7 +23,7 @@ export class WritingSequence extends Sequence {
   readonly #limit: number;
   readonly #reply: Reply;
   readonly #promptScores: Pick<PromptToken, "logprob" | "top">[] = [{ logprob: null }];
-  /** With `stateDepths`: for each position, its states at those depths, end to end. */
+  /** With `stateDepths`: for each position, its states at those depths when it was first read, end to end. */
   readonly #states: Float32Array[] = [];
 
   constructor(context: SequenceContext, request: Request, blanks?: Blanks) {
@@ -107,7 +107,7 @@ export class WritingSequence extends Sequence {
       );
       const width = all.length / this.rows.length;
       for (const [at, { position }] of this.rows.entries())
-        this.#states[position] = all.subarray(at * width, (at + 1) * width);
+        this.#states[position] ??= all.subarray(at * width, (at + 1) * width);
     }
     return this.rows.filter(({ position }) => position >= this.#firstWanted);
   }

@@ -7,7 +7,7 @@ import { batchOf } from "../../data/src/objectives/rows.js";
 import { BERT, expected } from "../../models/test/bert/tiny-bert.js";
 import { loadGenerator } from "../src/index.js";
 import { byteModel } from "./byte-model.js";
-import { engineOf, load, run, similarHeads, withoutStats } from "./engine-harness.js";
+import { engineOf, load, run, similarHeads, spyOnDecoders, withoutStats } from "./engine-harness.js";
 
 describe("GLM", async () => {
   const SPECIAL = ["[CLS]", "[MASK]", "[sMASK]", "[gMASK]", "[sop]", "[eop]"];
@@ -153,6 +153,16 @@ test.each(["fp32", "bf16", "int8", "int4"])(
     expect(run(engineOf(loaded, { prefillChunk: 7, blocks: 7 }), ...asked).map(withoutStats)).toEqual(alone);
   },
 );
+
+test("BERT keeps no blocks of a prompt, since no later one could use them", async () => {
+  const tokenizer = await trainTokenizer(["bytes"], { vocabSize: 260, specialTokens: ["[CLS]", "[SEP]", "[MASK]"] });
+  const loaded = await load({}, { arch: "bert", tokenizer });
+  const blocks = new Set();
+  spyOnDecoders(loaded, "advance").mockImplementation(([{ tables }]) => tables.full.map((block) => blocks.add(block)));
+  const engine = engineOf(loaded);
+  for (const letter of "abc") run(engine, [`${letter.repeat(70)}[MASK]`]);
+  expect(blocks.size).toBe(3);
+});
 
 test("a packed BERT scores padded samples as the training pass does", async () => {
   const ops = await openBackend({ threads: 1 });

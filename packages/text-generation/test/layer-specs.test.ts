@@ -4,7 +4,7 @@ import { resolveTransformerConfig } from "@offramp/transformer";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { byteTokenizer } from "./byte-model.js";
-import { engineOf, promptOf, run, similarHeads, spyOnDecoders } from "./engine-harness.js";
+import { engineOf, promptOf, run, similarHeads, spyOnDecoders, submit, watchPasses } from "./engine-harness.js";
 
 const ops = await openBackend({ threads: 1 });
 const LAYOUT = {
@@ -140,4 +140,33 @@ test("layers with a window leave their share of the memory to the others", async
   expect(blocks.full * bytes.full + blocks.windowed * bytes.windowed).toBeLessThanOrEqual(
     40 * (bytes.full + bytes.windowed),
   );
+});
+
+test("rows that wait at an exit go on when a window's blocks run out, and nothing is read again", async () => {
+  const loaded = await modelWith([{ window: 9 }]);
+  const embedded = spyOnDecoders(loaded, "embed");
+  const request = [[1], { mode: "early-exit", threshold: 0, maxPending: 256, maxTokens: 200 }];
+  const [small] = run(engineOf(loaded, { maxSequences: 1, prefixCacheTokens: 0, prefillChunk: 8 }), request);
+  expect(embedded.mock.calls.flatMap(([{ ids }]) => [...ids])).toHaveLength(200);
+  expect(scored(small)).toEqual(scored(run(engineOf(loaded), request)[0]));
+});
+
+test("a request does not count on sharing blocks that a window has left behind", async () => {
+  const loaded = await modelWith([{ window: 100 }]);
+  const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { blocks: 8, prefillChunk: 32 })];
+  const request = [promptOf(0, 600), { mode: "full", maxTokens: 20 }];
+  const first = submit(engine, ...request);
+  while (first.tokens.length === 0) engine.step();
+  run(engine, request);
+  expect(
+    passes()
+      .flat()
+      .reduce((sum, rows) => sum + rows),
+  ).toBe(2 * (600 + 19));
+});
+
+test("the states of a sequence that outgrows its short context do not depend on what is cached", async () => {
+  const engine = engineOf(await modelWith([{ rotary: { base: 100, size: 8, scaling: LONGROPE } }]));
+  const request = [promptOf(0, 40), { maxTokens: 10, stateDepths: [6] }];
+  expect(run(engine, request)[0].states).toEqual(run(engine, request)[0].states);
 });

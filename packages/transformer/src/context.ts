@@ -6,7 +6,7 @@ import type { Part, Runner } from "./pass.js";
 import type { RotaryAngles } from "./rotary.js";
 import { TensorGroup } from "./tensor-group.js";
 import { disposeAll } from "./tensors.js";
-import { type MicroBatch, TrainingPass } from "./training-pass.js";
+import { TrainingPass } from "./training-pass.js";
 
 /** Where a micro-batch stands in a run, which is all that its dropout masks depend on. */
 export interface TrainingPosition {
@@ -57,7 +57,7 @@ export interface OpenPass {
 }
 
 /** One micro-batch of whole sequences on its way through a model in fp32: what all of its training passes share. */
-export class PassContext implements MicroBatch, Runner {
+export class PassContext implements Runner {
   readonly layout: RowLayout;
   readonly group: TensorGroup;
   readonly hold: Hold;
@@ -92,6 +92,7 @@ export class PassContext implements MicroBatch, Runner {
     return angles;
   }
 
+  /** At a named site that has `rowsPerToken` rows for each token, if there is any. The tensor starts `skipped` rows in. */
   dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined {
     if (!this.#training || this.#dropoutRate === 0) return undefined;
     const { seed, step, firstSequence } = this.#training;

@@ -23,8 +23,8 @@ export class Embedding implements Part<Tokens> {
   constructor(factory: LayerFactory) {
     const { learnedPositions, maxPositions, secondPositions, multipliers } = factory.config;
     this.table = factory.vocabulary("embedding");
-    this.#positions = learnedPositions ? factory.positions("positions", maxPositions) : undefined;
-    this.#secondPositions = secondPositions ? factory.positions("secondPositions", secondPositions) : undefined;
+    this.#positions = learnedPositions ? factory.table("positions", maxPositions) : undefined;
+    this.#secondPositions = secondPositions ? factory.table("secondPositions", secondPositions) : undefined;
     this.#multiplier = multipliers?.embedding ?? 1;
     this.parameters = parametersOf([this.table, this.#positions, this.#secondPositions]);
   }

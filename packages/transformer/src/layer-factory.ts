@@ -67,8 +67,9 @@ export class LayerFactory {
     return parameter;
   }
 
-  #bias(name: string, width: number, appliedTo?: ParameterSpec["appliedTo"]): Parameter {
-    return this.#declare({ name: `${name}.bias`, shape: [width], role: "vector", initial: { constant: 0 }, appliedTo });
+  #bias(name: string, width: number, more?: Partial<ParameterSpec>, tiles?: Split["tiles"]): Parameter {
+    const initial = { constant: 0 };
+    return this.#declare({ name: `${name}.bias`, shape: [width], role: "vector", initial, ...more }, tiles);
   }
 
   #gain(name: string, width: number, appliedTo: ParameterSpec["appliedTo"]): Parameter {
@@ -77,29 +78,22 @@ export class LayerFactory {
     return this.#declare({ name: `${name}.weight`, shape: [width], role: "vector", initial, appliedTo, offset });
   }
 
-  #table(name: string, entries: number, tiles?: Split["tiles"]): Parameter {
-    const shape = [entries, this.config.hidden];
-    return this.#declare(
-      { name: `${name}.weight`, shape, role: "table", initial: { deviation: this.#deviation } },
-      tiles,
-    );
+  /** A row for each of `entries`, such as positions. */
+  table(name: string, entries: number, tiles?: Split["tiles"]): Parameter {
+    const [shape, initial] = [[entries, this.config.hidden], { deviation: this.#deviation }];
+    return this.#declare({ name: `${name}.weight`, shape, role: "table", initial }, tiles);
   }
 
   /** A row for each token. */
   vocabulary(name: string): Parameter {
     const { vocabSize, hidden } = this.config;
-    return this.#table(name, vocabSize, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], hidden));
+    return this.table(name, vocabSize, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], hidden));
   }
 
   /** A number for each token, divided as a `vocabulary` is. */
   vocabularyBias(name: string): Parameter {
     const { vocabSize } = this.config;
-    const spec = { name: `${name}.bias`, shape: [vocabSize], role: "vector", initial: { constant: 0 } } as const;
-    return this.#declare(spec, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], 1));
-  }
-
-  positions(name: string, entries: number): Parameter {
-    return this.#table(name, entries);
+    return this.#bias(name, vocabSize, {}, tilesOfBlocks(this.#divide(vocabSize, "tokens"), [vocabSize], 1));
   }
 
   /** From the residual stream, and whole on every rank. Unless it is applied to `tokens`, every rank applies it to the same rows. */
@@ -110,18 +104,14 @@ export class LayerFactory {
   ): LinearLayer {
     const shape = [outputs, this.config.hidden];
     const weight = this.#declare({ name: `${name}.weight`, shape, role: "matrix", initial: { deviation }, appliedTo });
-    return { weight, bias: biased ? this.#bias(name, outputs, appliedTo) : undefined };
+    return { weight, bias: biased ? this.#bias(name, outputs, { appliedTo }) : undefined };
   }
 
   norm(name: string): NormLayer {
     const { hidden, norm } = this.config;
     const gain = this.#gain(name, hidden, "tokens");
-    return {
-      kind: norm.kind,
-      epsilon: norm.epsilon,
-      gain,
-      bias: norm.bias ? this.#bias(name, hidden, "tokens") : undefined,
-    };
+    const bias = norm.bias ? this.#bias(name, hidden, { appliedTo: "tokens" }) : undefined;
+    return { kind: norm.kind, epsilon: norm.epsilon, gain, bias };
   }
 
   /** From the residual stream to several stacked outputs, of which each rank makes its own. */
@@ -139,14 +129,8 @@ export class LayerFactory {
       { name: `${name}.weight`, shape: [outputs, hidden], role: "matrix", rowBlocks, initial, gated },
       tilesOfBlocks(division, rowBlocks, hidden),
     );
-    const bias: ParameterSpec = {
-      name: `${name}.bias`,
-      shape: [outputs],
-      role: "vector",
-      rowBlocks,
-      initial: { constant: 0 },
-    };
-    return { weight, bias: biased ? this.#declare(bias, tilesOfBlocks(division, rowBlocks, 1)) : undefined };
+    const bias = biased ? this.#bias(name, outputs, { rowBlocks }, tilesOfBlocks(division, rowBlocks, 1)) : undefined;
+    return { weight, bias };
   }
 
   /**
@@ -217,14 +201,9 @@ export class LayerFactory {
   mlp(name: string, layer: LayerSpec, sharedNorm?: NormLayer): Sublayer {
     const { width, activation, bias } = layer.mlp;
     const division = this.#divide(width, "units in each MLP", this.share.granule);
+    const rowBlocks = activation.gated ? [width, width] : [width];
     return this.#sublayer(name, layer, sharedNorm, () => ({
-      expand: this.#expansion(
-        `${name}.up`,
-        activation.gated ? [width, width] : [width],
-        division,
-        bias,
-        activation.gated,
-      ),
+      expand: this.#expansion(`${name}.up`, rowBlocks, division, bias, activation.gated),
       activation: activation.kind,
       contract: this.#contraction(`${name}.down`, width, division, bias),
     }));

@@ -57,13 +57,8 @@ export class Packer {
     const { role, gated, shape } = parameter;
     if (role === "vector") return parameter.set(this.ops, await this.#vector(parameter));
     const [outputs, inputs] = shape as [number, number];
-    parameter.packed = this.ops.matrix({
-      type: role === "table" ? "fp32" : this.weightType,
-      ...format,
-      outputs,
-      inputs,
-      gated,
-    });
+    const type = role === "table" ? "fp32" : this.weightType;
+    parameter.packed = this.ops.matrix({ type, ...format, outputs, inputs, gated });
     for await (const { firstRow, values } of this.#ownRows(parameter)) parameter.packed.setRows(firstRow, values);
   }
 

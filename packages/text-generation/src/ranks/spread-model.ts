@@ -43,25 +43,18 @@ export function spreadModel(
   };
   const decoder: Decoder = {
     embed: (tokens) => ask({ kind: "embed", tokens }, 0, 0, [tokens.ids.length, config.hidden]),
-    advance: (segments, state, from, to) =>
-      ask(
-        { kind: "advance", segments, state: sent(state), from, to },
-        stageReaching(from + 1),
-        stageReaching(to),
-        state.shape,
-      ),
+    advance: (segments, state, from, to) => {
+      const order = { kind: "advance", segments, state: sent(state), from, to } as const;
+      return ask(order, stageReaching(from + 1), stageReaching(to), state.shape);
+    },
     features: (head, segments, { state, previous }) => {
       const input = { state: ops.read(state), previous: previous && ops.read(previous) };
       return ask({ kind: "features", head: head.layer, segments, ...input }, stageOf(head), stageOf(head), state.shape);
     },
     logits: (head, features, reduced) => {
       const shape = [features.shape[0] as number, (reduced && head.vocabulary?.length) || config.vocabSize];
-      return ask(
-        { kind: "logits", head: head.layer, state: ops.read(features), reduced },
-        stageOf(head),
-        stageOf(head),
-        shape,
-      );
+      const order = { kind: "logits", head: head.layer, state: ops.read(features), reduced } as const;
+      return ask(order, stageOf(head), stageOf(head), shape);
     },
     copyCached: (tables, from, to) => void tell({ kind: "copy", tables, from, to }, 0, last),
     ...(last > 0 && { sendOn }),

@@ -61,7 +61,7 @@ export class Speculator {
 
   constructor(
     private readonly passes: Passes,
-    private readonly scheduler: Scheduler<Sequence>,
+    private readonly scheduler: Scheduler,
     private readonly policy: DraftPolicy,
   ) {}
 
@@ -114,7 +114,7 @@ export class Speculator {
       const rounds = this.#rounds.filter((round) => round.head === head);
       if (rounds.length === 0) return;
       const start = performance.now();
-      const rowsBefore = this.#rows;
+      const [rowsBefore, sequences] = [this.#rows, rounds.map(({ sequence }) => sequence)];
       const inputs = rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous }));
       const features = passes.features(head, inputs).map((rows) => rows.at(-1) as TensorRow);
       const draftFrom = (logits: Logits, at: number): void => {
@@ -124,13 +124,9 @@ export class Speculator {
         round.head = undefined;
         this.#addAlternatives(round);
       };
-      passes.logits(head, features, draftFrom, "reduced");
+      passes.logits({ head, reduced: true }, features, draftFrom);
       const drafted = performance.now();
-      passes.advance(
-        rounds.map(({ sequence }) => sequence),
-        0,
-        head.depth,
-      );
+      passes.advance(sequences, 0, head.depth);
       const end = performance.now();
       this.policy.costs.observeDrafting(head, "head", rounds.length, drafted - start);
       if (this.#rows > rowsBefore)
@@ -175,13 +171,18 @@ export class Speculator {
   }
 
   /** The verified tokens that the head has not read and then, given its `previous`, the newest row. */
-  #takeUnread(track: WritingSequence, head: Head, newest?: { previous: TensorRow | undefined }): HeadRows {
-    const history = track.history as History;
+  #takeUnread(sequence: WritingSequence, head: Head, newest?: { previous: TensorRow | undefined }): HeadRows {
+    const history = sequence.history as History;
     const inputs = history.unread.splice(0);
-    const row = track.rows.at(-1) as Row;
+    const row = sequence.rows.at(-1) as Row;
     if (newest) inputs.push({ state: row.states[head.depth] as TensorRow, ...newest });
     const start = (newest ? row.position + 1 : history.end) - inputs.length;
-    return { track, start, states: inputs.map(({ state }) => state), previous: inputs.map(({ previous }) => previous) };
+    return {
+      sequence,
+      start,
+      states: inputs.map(({ state }) => state),
+      previous: inputs.map(({ previous }) => previous),
+    };
   }
 
   #lookUp(tokens: readonly number[], limit: number): { guesses: Guess[]; worthChecking: number; gain: number } {
