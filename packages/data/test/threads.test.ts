@@ -5,7 +5,7 @@ import { OVERLAP, Stitcher } from "../src/corpus/stitcher.js";
 import { prepareDataset } from "../src/index.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokenizer, tokensOf } from "./helpers.js";
 
-const LONG = Array.from({ length: 100_000 }, (_, number) => `the cat ${number % 997}  saw 😀 a dog\n`).join("");
+const LONG = Array.from({ length: 80_000 }, (_, number) => `the cat ${number % 997}  saw 😀 a dog\n`).join("");
 
 function countWorkers() {
   const workers = [];
@@ -25,7 +25,8 @@ test("any number of threads writes the same bytes, for one huge document and for
   };
   const alone = await prepare(1);
   expect(workers).toHaveLength(0);
-  expect(alone[0].equals(Buffer.from(Uint16Array.from(tokensOf(LONG, ...small)).buffer))).toBe(true);
+  const expected = new Uint16Array(tokenizer.encodeDocument(LONG).concat(tokenizer.endOfTextId, tokensOf(...small)));
+  expect(alone[0].equals(Buffer.from(expected.buffer))).toBe(true);
   expect(Buffer.concat(await prepare(2)).equals(Buffer.concat(alone))).toBe(true);
   expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1]);
 });
@@ -40,6 +41,12 @@ test("a small input starts no thread, and a failure leaves none running", async 
   expect(workers).toHaveLength(0);
   await expectRefusal(read(at("bad.jsonl"), { threads: 2 }), /line 10001/);
   expect(workers.map(({ threadId }) => threadId)).toEqual([-1, -1]);
+});
+
+test("a thread that cannot start fails the call, and not the process", async () => {
+  const at = filesOf({ "a.txt": "the cat ".repeat(400_000) });
+  const broken = { ...tokenizer, serialize: () => "[" };
+  await expect(read(at("a.txt"), { threads: 4, tokenizer: broken })).rejects.toThrow(SyntaxError);
 });
 
 function stitch(text, pieceLength, encoder = tokenizer) {

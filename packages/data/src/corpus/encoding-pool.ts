@@ -54,6 +54,12 @@ export async function* encodeJobs<Job extends readonly { readonly text: string }
   const underWay: Promise<[Job, Encoded]>[] = [];
   let characters = 0;
   let pool: Tinypool | undefined;
+  let failure: unknown;
+  // The pool has no job to fail when a thread dies as it starts or while it idles, and would leave its queue waiting.
+  const onIdleError = (error: unknown): void => {
+    failure ??= error;
+    pool?.cancelPendingTasks();
+  };
   try {
     for await (const job of jobs) {
       const texts = job.map(({ text }) => text);
@@ -64,7 +70,8 @@ export async function* encodeJobs<Job extends readonly { readonly text: string }
         yield [job, encodeTexts(documentTokenizer(options), texts)];
         continue;
       }
-      pool ??= await startPool(options, threads);
+      if (failure) throw failure;
+      pool ??= (await startPool(options, threads)).on("error", onIdleError);
       underWay.push(pool.run(texts).then((encoded) => [job, encoded]));
       // After one failure the rest are never awaited.
       underWay.at(-1)?.catch(() => {});
@@ -72,6 +79,8 @@ export async function* encodeJobs<Job extends readonly { readonly text: string }
       yield* underWay.splice(0, underWay.length - (earned < threads ? earned : JOBS_A_THREAD * threads));
     }
     yield* underWay;
+  } catch (error) {
+    throw failure ?? error;
   } finally {
     await pool?.destroy();
   }
