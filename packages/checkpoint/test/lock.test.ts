@@ -71,6 +71,20 @@ test("a busy or suspended process keeps it, however long the path, and a killed 
   expect(readdirSync(folder)).toEqual([]);
 });
 
+test.skipIf(process.platform === "win32")(
+  "a suspended process loses it to a caller that overrides, once silent",
+  async () => {
+    const folder = scratchFolder();
+    const child = await busyHolder(folder);
+    const options = { ...mustNotWait, overridesSuspended: true };
+    child.kill("SIGSTOP");
+    await expect(lockFolder(folder, options)).rejects.toMatchObject({ fault: "in use" });
+    utimesSync(join(folder, readdirSync(folder).sort()[0]), 0, 0);
+    await (await lockFolder(folder, options)).release();
+    expect(readdirSync(folder)).toEqual([]);
+  },
+);
+
 test("another machine's claim holds while its heart beats", async () => {
   const { folder, date } = foreignClaim(2);
   await expectInputError(lockFolder(folder, { onWait: () => date(0) }), "elsewhere");

@@ -11,7 +11,6 @@ import {
   writeFileSync,
 } from "node:fs";
 import { open } from "node:fs/promises";
-import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { loadTokenizer } from "@offramp/tokenizer";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -211,13 +210,26 @@ describe("the cache", () => {
   });
 
   test.each([
-    ["a process that has ended", () => `${spawnSync(process.execPath, ["-v"]).pid} ${hostname()}`, 0],
-    ["another machine, long ago", () => "1 elsewhere", 60_000],
-  ])("the lock and the draft of %s are taken over", async (_, owner, age) => {
+    [
+      "a process that was killed",
+      (lock) => {
+        const program = `await (await import("@offramp/checkpoint")).lockFolder(process.argv[1]);
+          process.kill(process.pid, "SIGKILL");`;
+        spawnSync(process.execPath, ["--input-type=module", "-e", program, lock], { cwd: import.meta.dirname });
+        expect(readdirSync(lock)).not.toEqual([]);
+      },
+    ],
+    [
+      "another machine, long ago",
+      (lock) => {
+        const claim = join(lock, ".offramp-lock-00000000-000000000000");
+        write(claim, "{}");
+        utimesSync(claim, new Date(), new Date(Date.now() - 60_000));
+      },
+    ],
+  ])("the lock and the draft of %s are taken over", async (_, abandon) => {
     const hub = await mockHub(MODEL);
-    const lock = join(hub.home, "hub", ".locks", "models--acme--tiny", `${WEIGHTS_ETAG}.offramp`);
-    write(lock, owner());
-    utimesSync(lock, new Date(), new Date(Date.now() - age));
+    abandon(join(hub.home, "hub", ".locks", "models--acme--tiny", `${WEIGHTS_ETAG}.offramp-lock`));
     write(join(hub.folder, "blobs", `${WEIGHTS_ETAG}.offramp.incomplete`), WEIGHTS.subarray(0, 500));
     expect(hasWeights(await locateModel(ID, { signal: AbortSignal.timeout(10_000) }))).toBe(true);
     expect(weightRequests(hub)).toMatchObject([{ range: "bytes=500-" }]);

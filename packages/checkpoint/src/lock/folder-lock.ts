@@ -18,7 +18,7 @@ import {
   readJsonFile,
 } from "@offramp/base";
 import { Beacons, SOCKET_SUFFIX } from "./beacon.js";
-import { isBeating, keepBeating, lastBeat } from "./heartbeat.js";
+import { isBeating, keepBeating, lastBeat, SILENCE_MILLISECONDS, type WaitOptions } from "./heartbeat.js";
 
 /** Every release has to see the others' claims, so this must not change. The first number is the machine's. */
 const CLAIM_NAME: RegExp = /^\.offramp-lock-([0-9a-f]{8})-[0-9a-f]{12}$/;
@@ -31,10 +31,9 @@ export interface FolderLock {
   release(): Promise<void>;
 }
 
-export interface LockOptions {
-  readonly signal?: AbortSignal | undefined;
-  /** Hears that a claim from another machine is about to be watched, for at most so long. */
-  readonly onWait?: (seconds: number) => void;
+export interface LockOptions extends WaitOptions {
+  /** Takes the lock from a suspended process on this machine too, as from one on another. For work that survives that. */
+  readonly overridesSuspended?: boolean;
 }
 
 interface Contest extends LockOptions {
@@ -42,7 +41,10 @@ interface Contest extends LockOptions {
   readonly beacons: Beacons;
 }
 
-/** Makes the folder if need be, and keeps every other caller out of it, in this process or any other. */
+/**
+ * Makes the folder if need be, and keeps every other caller out of it, in this process or any other. They get an
+ * `InputError` with the fault "in use".
+ */
 export async function lockFolder(path: string, options: LockOptions = {}): Promise<FolderLock> {
   const folder = resolve(path);
   const made = await makeFolder(path);
@@ -98,8 +100,10 @@ async function findRival(contest: Contest, now: number, own?: string): Promise<s
   for (const name of names) {
     const machine = CLAIM_NAME.exec(name)?.[1];
     if (!machine || name === own) continue;
+    const claim = join(folder, name);
     const isLit = machine === beacons.machine ? await beacons.isLit(name) : undefined;
-    if (!(isLit ?? (await isBeating(join(folder, name), now, contest)))) dead.push(name);
+    const yields = isLit && contest.overridesSuspended && now - ((await lastBeat(claim)) ?? now) > SILENCE_MILLISECONDS;
+    if (yields || !(isLit ?? (await isBeating(claim, now, contest)))) dead.push(name);
     else if (entries.includes(name)) return name;
   }
   for (const name of own ? dead : []) {
@@ -122,5 +126,6 @@ function checkHeld(path: string, claim: string): void {
 async function inUse(path: string, rival: string | undefined): Promise<InputError> {
   const holder = rival && (await readJsonFile(join(path, rival)).catch(() => undefined));
   const who = isRecord(holder) ? ` (process ${JSON.stringify(holder.pid)} on ${JSON.stringify(holder.host)})` : "";
-  return new InputError(`${path} is in use by another run${who}. Wait for it or stop it, or choose another \`out\`.`);
+  const problem = `${path} is in use by another run${who}. Wait for it or stop it, or choose another \`out\`.`;
+  return new InputError(problem, { fault: "in use" });
 }

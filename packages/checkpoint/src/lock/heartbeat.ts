@@ -5,8 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { startHeartbeat, unlessMissing } from "@offramp/base";
 
 const BEAT_MILLISECONDS: number = 1000;
-const SILENCE_MILLISECONDS: number = 30_000;
+export const SILENCE_MILLISECONDS: number = 30_000;
 const POLL_MILLISECONDS: number = 100;
+
+export interface WaitOptions {
+  readonly signal?: AbortSignal | undefined;
+  /** Hears that a claim from another machine is about to be watched, for at most so long. */
+  readonly onWait?: (seconds: number) => void;
+}
 
 /** Gives the function that stops it. A write takes its time from the file server's clock, so the first byte is repeated. */
 export const keepBeating = (claim: string): (() => void) => startHeartbeat(claim, "{", BEAT_MILLISECONDS);
@@ -19,11 +25,7 @@ export async function lastBeat(path: string): Promise<number | undefined> {
 }
 
 /** Watches until the next beat, or until the silence has been too long as of the time `now`. */
-export async function isBeating(
-  path: string,
-  now: number,
-  { signal, onWait }: { readonly signal?: AbortSignal | undefined; readonly onWait?: (seconds: number) => void },
-): Promise<boolean> {
+export async function isBeating(path: string, now: number, { signal, onWait }: WaitOptions): Promise<boolean> {
   const first = await lastBeat(path);
   if (first === undefined) return false;
   const patience = SILENCE_MILLISECONDS - Math.max(0, now - first);

@@ -42,7 +42,7 @@ export class RepositoryCache {
 
   /** Not Python's `ETAG.lock`, which it holds with flock. Node has no flock, so the two keep their drafts apart. */
   lock(etag: string): string {
-    return join(this.root, ".locks", this.#name, `${etag}.offramp`);
+    return join(this.root, ".locks", this.#name, `${etag}.offramp-lock`);
   }
 
   draft(etag: string): string {

@@ -7,11 +7,11 @@ import { open, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, makeFolder, move } from "@offramp/base";
+import { lockFolder } from "@offramp/checkpoint";
 import { type RepositoryCache, sizeOf } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
-import { Deadline, request } from "./http.js";
+import { request, withDeadline } from "./http.js";
 import type { RemoteFile } from "./listing.js";
-import { tryLock } from "./lock.js";
 import type { Connection } from "./settings.js";
 
 export interface DownloadProgress {
@@ -21,8 +21,6 @@ export interface DownloadProgress {
 }
 
 export interface DownloadOptions extends Patience {
-  /** Stops a download, keeping what has arrived. The promise rejects with the signal's reason. */
-  readonly signal?: AbortSignal | undefined;
   /** Hears of each file that is not in the cache yet, as it arrives. */
   readonly onDownload?: ((progress: DownloadProgress) => void) | undefined;
 }
@@ -55,9 +53,14 @@ export async function downloadBlob(
     await move(draft, blob);
   };
 
+  const lockPath = cache.lock(file.etag);
   while (!(await isDone())) {
-    const release = await tryLock(cache.lock(file.etag));
-    if (!release) {
+    // Made here so that it stays. The lock would remove a folder of its own making from under those who wait.
+    await makeFolder(lockPath);
+    const lock = await lockFolder(lockPath, { signal, overridesSuspended: true }).catch((error) => {
+      if (error.fault !== "in use") throw error;
+    });
+    if (!lock) {
       report((await sizeOf(draft)) ?? reached);
       await sleep(POLL_MILLISECONDS, undefined, { signal });
       continue;
@@ -66,12 +69,12 @@ export async function downloadBlob(
       await makeFolder(dirname(blob));
       return await retrying(attempt, { signal, onNotice }, () => reached);
     } catch (error) {
-      // A second holder of the lock has taken the draft away, to publish it.
+      // Whoever took the lock while this process was suspended has taken the draft away, to publish it.
       if (hasCode(error, "ENOENT") && (await isDone())) return;
       if (error instanceof HubFault) error.file = file.name;
       throw error;
     } finally {
-      await release();
+      await lock.release();
     }
   }
 }
@@ -79,52 +82,36 @@ export async function downloadBlob(
 /** Each byte is written at its own place and the draft is never cut, so even two writers leave it right. */
 async function fillDraft(
   connection: Connection,
-  file: RemoteFile,
+  { address, size }: RemoteFile,
   draft: string,
   report: (doneBytes: number) => void,
-  signal: AbortSignal | undefined,
+  caller: AbortSignal | undefined,
 ): Promise<void> {
   const handle = await open(draft, constants.O_WRONLY | constants.O_CREAT);
   try {
     const { size: start } = await handle.stat();
-    if (start >= file.size) return;
+    if (start >= size) return;
     report(start);
-    for await (const { bytes, position } of receive(connection, file, start, signal)) {
-      for (let done = 0; done < bytes.length; ) {
-        done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+    await withDeadline(connection.stallSeconds, caller, async (signal, renew) => {
+      const headers = { "accept-encoding": "identity", ...(start > 0 && { range: `bytes=${start}-` }) };
+      const response = await request(connection, address, { signal, headers });
+      // A server that ignores ranges sends it all.
+      let position = Number(/^bytes (\d+)-/.exec(response.headers.get("content-range") ?? "")?.[1] ?? 0);
+      if (position > start) throw new HubFault("it sent the wrong part of the file");
+      for await (const bytes of response.body ?? []) {
+        if (position + bytes.length > size) throw new HubFault("it sent more than the size that it lists");
+        renew();
+        for (let done = 0; done < bytes.length; ) {
+          done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+        }
+        position += bytes.length;
+        report(position);
       }
-      report(position + bytes.length);
-    }
+      if (position < size) throw new HubFault("the connection closed early");
+    });
     await handle.sync();
   } finally {
     await handle.close();
-  }
-}
-
-/** The file from `start` to its end, or from 0 if the server ignores ranges. */
-async function* receive(
-  connection: Connection,
-  { address, size }: RemoteFile,
-  start: number,
-  signal: AbortSignal | undefined,
-): AsyncGenerator<{ bytes: Uint8Array; position: number }> {
-  const deadline = new Deadline(connection.stallSeconds, signal);
-  try {
-    const headers = { "accept-encoding": "identity", ...(start > 0 && { range: `bytes=${start}-` }) };
-    const response = await request(connection, address, { signal: deadline.signal, headers });
-    let position = Number(/^bytes (\d+)-/.exec(response.headers.get("content-range") ?? "")?.[1] ?? 0);
-    if (position > start) throw new HubFault("it sent the wrong part of the file");
-    for await (const bytes of response.body ?? []) {
-      if (position + bytes.length > size) throw new HubFault("it sent more than the size that it lists");
-      deadline.renew();
-      yield { bytes, position };
-      position += bytes.length;
-    }
-    if (position < size) throw new HubFault("the connection closed early");
-  } catch (error) {
-    throw deadline.explain(error);
-  } finally {
-    deadline.end();
   }
 }
 

@@ -38,8 +38,9 @@ const FIRST_WAIT_SECONDS = 0.25;
 const LONGEST_WAIT_SECONDS = 600;
 
 export interface Patience {
+  /** Stops a download, keeping what has arrived. The promise rejects with the signal's reason. */
   readonly signal?: AbortSignal | undefined;
-  /** Hears of each wait that the server asks for. */
+  /** Hears of damaged checkpoints that were passed over, of waits for the Hub, and of a cached model that may be old or incomplete. */
   readonly onNotice?: ((message: string) => void) | undefined;
 }
 

@@ -14,8 +14,6 @@ export interface HubOptions extends DownloadOptions {
   readonly cacheDir?: string | undefined;
   /** Fetches no weights, and accepts any architecture. */
   readonly tokenizerOnly?: boolean | undefined;
-  /** Hears of damaged checkpoints that were passed over, of waits for the Hub, and of a cached model that may be old or incomplete. */
-  readonly onNotice?: ((message: string) => void) | undefined;
 }
 
 interface Snapshot {

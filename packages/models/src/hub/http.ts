@@ -4,36 +4,32 @@ import type { Connection } from "./settings.js";
 
 const MOST_REDIRECTS = 10;
 
-/** Aborts when the caller does, or when too long passes without `renew`. */
-export class Deadline {
-  readonly signal: AbortSignal;
-  readonly #timer: NodeJS.Timeout;
-  readonly #controller: AbortController = new AbortController();
-
-  constructor(seconds: number, caller: AbortSignal | undefined) {
-    caller?.throwIfAborted();
-    this.signal = AbortSignal.any([this.#controller.signal, ...(caller ? [caller] : [])]);
-    const expire = (): void => this.#controller.abort(new HubFault(`nothing came for ${seconds} seconds`));
-    this.#timer = setTimeout(expire, 1000 * seconds);
-  }
-
-  renew(): void {
-    this.#timer.refresh();
-  }
-
-  /** What to throw for an error that the exchange ended in. */
-  explain(error: unknown): unknown {
-    if (this.signal.aborted) return this.signal.reason;
-    if (error instanceof HubFault) return error;
+/**
+ * Runs an exchange with a server. Its signal aborts when the caller's does, when `seconds` pass without a call of
+ * `renew`, and at the end, which closes any response that is still open.
+ */
+export async function withDeadline<Result>(
+  seconds: number,
+  caller: AbortSignal | undefined,
+  exchange: (signal: AbortSignal, renew: () => void) => Promise<Result>,
+): Promise<Result> {
+  caller?.throwIfAborted();
+  const controller = new AbortController();
+  const signal = AbortSignal.any([controller.signal, ...(caller ? [caller] : [])]);
+  const timer = setTimeout(() => controller.abort(new HubFault(`nothing came for ${seconds} seconds`)), 1000 * seconds);
+  try {
+    return await exchange(signal, () => timer.refresh());
+  } catch (error) {
+    signal.throwIfAborted();
+    // These two are how fetch fails, and whatever reads its answer.
+    if (!(error instanceof TypeError || error instanceof SyntaxError)) throw error;
     const { cause } = error as { cause?: NodeJS.ErrnoException };
-    if (!cause) return new HubFault("its answer was not a Hub's");
-    return new HubFault(`the connection failed${cause.code ? ` (${cause.code})` : ""}`);
-  }
-
-  /** Also closes any response that is still open. */
-  end(): void {
-    clearTimeout(this.#timer);
-    this.#controller.abort();
+    throw new HubFault(
+      cause ? `the connection failed${cause.code ? ` (${cause.code})` : ""}` : "its answer was not a Hub's",
+    );
+  } finally {
+    clearTimeout(timer);
+    controller.abort();
   }
 }
 

@@ -1,7 +1,7 @@
 import { isCount } from "@offramp/base";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
-import { Deadline, fileAddress, request } from "./http.js";
+import { fileAddress, request, withDeadline } from "./http.js";
 import { type ModelId, TEMPLATES_FOLDER } from "./model-id.js";
 import type { Connection } from "./settings.js";
 
@@ -44,16 +44,7 @@ export async function listRepository(
   const seconds = Math.min(connection.listingSeconds, impatient ? IMPATIENT_SECONDS : Number.POSITIVE_INFINITY);
 
   function ask<Answer>(question: (signal: AbortSignal) => Promise<Answer>): Promise<Answer> {
-    const attempt = async (): Promise<Answer> => {
-      const deadline = new Deadline(seconds, signal);
-      try {
-        return await question(deadline.signal);
-      } catch (error) {
-        throw deadline.explain(error);
-      } finally {
-        deadline.end();
-      }
-    };
+    const attempt = (): Promise<Answer> => withDeadline(seconds, signal, question);
     return impatient ? attempt() : retrying(attempt, { signal, onNotice });
   }
 
