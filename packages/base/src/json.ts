@@ -36,7 +36,7 @@ export function parseJson(bytes: Buffer): unknown {
   // JSON starts with an ASCII character, so without a mark the zero byte beside it gives the order away.
   const [first, second] = bytes;
   const encoding = first === 0xff || second === 0 ? "utf-16le" : first === 0xfe || first === 0 ? "utf-16be" : "utf-8";
-  return JSON.parse(new TextDecoder(encoding).decode(bytes));
+  return JSON.parse(new TextDecoder(encoding, { fatal: true }).decode(bytes));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -19,7 +19,7 @@ test.each([
 test("names a missing or malformed file", async () => {
   const path = join(scratchFolder(), "config.json");
   await expectInputError(readJsonFile(path), path, "does not exist");
-  for (const contents of ["", '{"a": 1', Buffer.of(0xfe, 0xff, 0)]) {
+  for (const contents of ["", '{"a": 1', Buffer.of(0xfe, 0xff, 0), Buffer.from('"café"', "latin1")]) {
     writeFileSync(path, contents);
     await expectInputError(readJsonFile(path), path, "not valid JSON");
   }

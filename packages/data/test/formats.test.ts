@@ -5,7 +5,8 @@ import fc from "fast-check";
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
 import { readJsonValues } from "../src/records/json.js";
-import { expectRefusal, filesOf, jsonLines, read, recordsIn, SEEDED, tokensOf, zstdOf } from "./helpers.js";
+import { readFile as readExamples } from "./example-helpers.js";
+import { expectRefusal, filesOf, jsonLines, read, recordsIn, SEEDED, tokenizer, tokensOf, zstdOf } from "./helpers.js";
 
 const TEXTS = ['the "café", 😀; a\tb', "two\n\nlines }]\\", "NULL", "007", "text", "<|endoftext|>", " =1+1 "];
 const RECORDS = TEXTS.map((text, id) => ({ id, text }));
@@ -185,6 +186,12 @@ describe("a bad record", () => {
   });
 });
 
+test("a bad example in Parquet is named by its row", async () => {
+  const content = parquetOf({ prompt: ["hi", "hi"], completion: ["ho", ""] });
+  const reading = readExamples({ tokenizer, endTokens: new Set() }, "a.parquet", content);
+  await expectRefusal(reading, /a\.parquet, row 2: its completion is empty/);
+});
+
 test("readRecords gives every field of every format, and nothing for plain text", async () => {
   const messages = [{ role: "user", content: "hi" }];
   const at = filesOf({
@@ -194,13 +201,14 @@ test("readRecords gives every field of every format, and nothing for plain text"
     "d.txt": "plain",
   });
   const [skips, notices] = [[], []];
+  const named = (name) => expect.objectContaining({ path: at(name) });
   const hooks = { onSkip: (skip) => skips.push(skip), onNotice: (notice) => notices.push(notice) };
   expect(await collect(recordsIn({ paths: [at()], skipBadRecords: true, ...hooks }))).toEqual([
-    { path: at("a.jsonl"), line: 2, fields: { messages } },
-    { path: at("b.csv"), line: 3, fields: { prompt: "hi", completion: "ho" } },
-    { path: at("c.parquet"), line: 1, fields: { prompt: "hi", completion: "ho" } },
+    { file: named("a.jsonl"), line: 2, fields: { messages } },
+    { file: named("b.csv"), line: 3, fields: { prompt: "hi", completion: "ho" } },
+    { file: named("c.parquet"), line: 1, fields: { prompt: "hi", completion: "ho" } },
   ]);
-  expect(skips).toMatchObject([{ path: at("a.jsonl"), line: 3 }]);
+  expect(skips).toEqual([expect.stringContaining(`${at("a.jsonl")}, line 3: `)]);
   expect(notices).toEqual([expect.stringMatching(/b\.csv: the header is on line 2/)]);
   await expectRefusal(collect(recordsIn({ paths: [at()] })), /a\.jsonl, line 3/);
 });
@@ -225,8 +233,8 @@ test("standard input can be read twice, and its copy goes with the process", () 
     import { readRecords } from "${new URL("../dist/records/records.js", import.meta.url)}";
     for (const _ of [1, 2]) {
       const { files } = await listFiles({ paths: ["-"], cacheDir: process.argv[1] });
-      for await (const { path, line, fields } of readRecords(files, {})) {
-        console.log(path, line, fields.text);
+      for await (const { file, line, fields } of readRecords(files, {})) {
+        console.log(file.path, line, fields.text);
       }
     }`;
   const input = gzipSync(jsonLines("a", "b"));

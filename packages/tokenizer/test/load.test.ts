@@ -38,6 +38,11 @@ describe("special tokens", () => {
   });
 });
 
+test("settings that PowerShell saved as UTF-16 are read", async () => {
+  const config = Buffer.from(`\ufeff${JSON.stringify({ eos_token: "<s>" })}\r\n`, "utf16le");
+  expect((await load(SENTENCE_PIECE, { "tokenizer_config.json": config })).endOfTextId).toBe(1);
+});
+
 describe("saving", () => {
   test.each([
     ["a trained tokenizer", () => trainTokenizer(PROSE, { vocabSize: 400 })],
@@ -86,6 +91,7 @@ describe("bad input", () => {
     [{ "tokenizer.json": "version https://git-lfs.github.com/spec/v1\n" }, /git lfs pull/],
     [{ "tokenizer.json": "null" }, /has no model\.vocab/],
     [{ ...changed({}), "tokenizer_config.json": "{" }, /tokenizer_config\.json is not valid JSON/],
+    [{ ...changed({}), "tokenizer_config.json": Buffer.from('{"a": "é"}', "latin1") }, /config\.json is not .*utf-8/],
     [{ ...changed({}), "chat_template.jinja": Buffer.from("café", "latin1") }, /chat_template\.jinja .* not UTF-8/],
     [changed({ normalizer: { type: "Novel" } }), /tokenizer\.json cannot be used: .*Novel/],
     [changed({ model: { vocab: { a: 0 }, merges: ["a q"] } }), /a merge needs "q"/],

@@ -1,5 +1,4 @@
 import { InputError } from "@offramp/base";
-import type { JsonRecord } from "@offramp/tokenizer";
 import { findName, listNames } from "../common/field-names.js";
 import { fewNotices, listQuoted } from "../common/messages.js";
 import { encodingNamed, inTurn, type OnBytes, type ReadOptions } from "../common/options.js";
@@ -9,16 +8,13 @@ import type { DataFile, Listing } from "../files/listing.js";
 import { readDocuments, type TextFile } from "../records/documents.js";
 import type { RecordFile } from "../records/entries.js";
 import { checksOtherFields, otherFields, otherFieldsCheck } from "../records/other-fields.js";
-import { placeOf, readEntries, rejectRecord } from "../records/records.js";
+import { type DataRecord, placeOf, recordsOf, SAMPLED_RECORDS } from "../records/records.js";
 import { guessTextField, missingField, NAME_THE_FIELD } from "../records/text-field.js";
 import { contentHash, withoutPreparedTwice } from "../tokens/pair.js";
 
 /** A file with its format and, if it has records, the field of their text. A token pair has the format "text". */
 export type SourceFile = DataFile & TextFile;
 export type HashedFile = SourceFile & { readonly hash: string };
-
-/** How many records at the start of a file show which field is the text. */
-const SAMPLED_RECORDS = 100;
 
 export function nameOf({ paths }: Listing): string {
   return paths.length > 3 ? `${paths[0]} and ${paths.length - 1} more` : paths.join(", ");
@@ -69,18 +65,13 @@ export async function inspectFiles(
 async function findField(file: RecordFile, options: ReadOptions, metadata: Set<string>): Promise<string> {
   const { textField } = options;
   const isChecked = checksOtherFields(options);
-  const sample: JsonRecord[] = [];
-  const lines: number[] = [];
   const onlyField = isChecked ? undefined : (textField ?? "text");
-  for await (const entries of readEntries(file, { ...options, onlyField })) {
-    for (const { line, fields, problem } of entries) {
-      if (sample.length === SAMPLED_RECORDS) break;
-      if (!fields) rejectRecord(file, line, problem, options);
-      else lines[sample.push(fields) - 1] = line;
-    }
-    if (sample.length === SAMPLED_RECORDS) break;
+  const records: DataRecord[] = [];
+  for await (const record of recordsOf(file, { ...options, onlyField })) {
+    if (records.push(record) === SAMPLED_RECORDS) break;
   }
-  if (sample.length === 0) return textField ?? "text";
+  if (!records[0]) return textField ?? "text";
+  const sample = records.map(({ fields }) => fields);
   const names = [...new Set(sample.flatMap(Object.keys))];
   const field = textField === undefined ? guessTextField(sample, names) : findName(names, textField);
   if (field === undefined) {
@@ -89,20 +80,20 @@ async function findField(file: RecordFile, options: ReadOptions, metadata: Set<s
       textField === undefined
         ? `it is not plain which field of the record is the text. ${listNames(names)}. ${remedy}`
         : missingField(textField, names, remedy);
-    throw new InputError(`${placeOf(file, lines[0] as number)}: ${problem}`);
+    throw new InputError(`${placeOf(file, records[0].line)}: ${problem}`);
   }
-  const check = otherFieldsCheck(file, field);
-  for (const [at, fields] of isChecked ? sample.entries() : []) {
-    if (findName(Object.keys(fields), field) === undefined) continue;
-    check(fields, lines[at] as number);
-    for (const name of otherFields(fields, field)) metadata.add(name);
+  const check = otherFieldsCheck(field);
+  for (const record of isChecked ? records : []) {
+    if (findName(Object.keys(record.fields), field) === undefined) continue;
+    check(record);
+    for (const name of otherFields(record.fields, field)) metadata.add(name);
   }
   return field;
 }
 
 async function contentOf(file: TextFile, options: ReadOptions): Promise<"text" | "empty" | { firstBad: string }> {
   let firstBad: string | undefined;
-  const onSkip = ({ message }: { message: string }): void => {
+  const onSkip = (message: string): void => {
     firstBad ??= message;
   };
   for await (const pieces of readDocuments(file, { ...options, onSkip })) {

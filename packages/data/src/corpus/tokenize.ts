@@ -1,6 +1,5 @@
-import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
-import { InputError } from "@offramp/base";
+import { availableThreads, InputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { fewNotices, requireInteger } from "../common/messages.js";
 import type { OnBytes } from "../common/options.js";
@@ -91,7 +90,7 @@ async function tokenizeJobs(
   counts: Tally,
   options: TokenizingOptions,
 ): Promise<void> {
-  const { tokenizer, specialTokens, threads = availableParallelism() } = options;
+  const { tokenizer, specialTokens, threads = availableThreads() } = options;
   requireInteger("`threads`", threads, 1);
   if (tokenizer.endOfTextId === undefined) {
     throw new InputError(
@@ -139,7 +138,7 @@ async function* readJobs(
   options: TokenizingOptions & EntryOptions,
 ): AsyncGenerator<Passage[]> {
   const tell = fewNotices(options, "More bad records are skipped, and only counted.");
-  const onSkip = ({ message }: { message: string }): void => {
+  const onSkip = (message: string): void => {
     counts.skipped++;
     tell(`Skipped ${message}`);
   };

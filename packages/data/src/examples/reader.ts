@@ -3,13 +3,13 @@
 import { InputError, isInputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
 import { listNames } from "../common/field-names.js";
-import { brokenAt, listQuoted, listSome } from "../common/messages.js";
+import { listQuoted, listSome } from "../common/messages.js";
 import { isMetadata, wordsOf } from "../common/metadata.js";
 import type { ReadOptions } from "../common/options.js";
 import { follows } from "../common/rules.js";
 import type { DataFile, Listing } from "../files/listing.js";
 import { splitFieldCheck } from "../records/other-fields.js";
-import { type DataRecord, readRecords, rejectRecord } from "../records/records.js";
+import { type DataRecord, placeOf, readRecords, rejectRecord, SAMPLED_RECORDS } from "../records/records.js";
 import { checkOtherFields, FieldError } from "./accounting.js";
 import { Ambiguity } from "./ambiguity.js";
 import { chatExamples, completionExample, type Encoding } from "./encode.js";
@@ -40,7 +40,6 @@ export interface ExampleRecord {
   readonly reference: string | undefined;
 }
 
-const SAMPLED_RECORDS = 100;
 /** No vocabulary's tokens are longer on average, so a text of more cannot fit and need not be encoded. */
 const MOST_CHARACTERS_A_TOKEN = 256;
 const TEXT_NAME = /^(text|contents?|body|document|raw content)$/;
@@ -75,15 +74,15 @@ export async function holdsExamples(files: readonly DataFile[], options: Example
     ? has(CLASS_NAME) || hasPartOfExample(names)
     : names.length > 1 || hasPartOfExample(names);
   if (sample.length === 0 || usesFirstRules(options)) return false;
-  const { path, fields } = sample[0] as DataRecord;
+  const { file, fields } = sample[0] as DataRecord;
   if (sample.every((record) => isMessage(record.fields)))
     throw new InputError(
-      `${path} has a record for each message. Write one for each conversation, as {"messages": [...]}, or read the ` +
+      `${file.path} has a record for each message. Write one for each conversation, as {"messages": [...]}, or read the ` +
         "messages as plain text with `textField`.",
     );
   if (!couldBe) return false;
   throw new InputError(
-    `${path} could hold examples or plain text. ${listNames(Object.keys(fields))}. ${NAME_THE_FIELDS}, or the one ` +
+    `${file.path} could hold examples or plain text. ${listNames(Object.keys(fields))}. ${NAME_THE_FIELDS}, or the one ` +
       "column of plain text with `textField`.",
   );
 }
@@ -119,7 +118,7 @@ export class ExampleReader {
     const { options } = this;
     const found: ExampleRecord[] = [];
     const skippedBefore = this.skipped;
-    const onSkip = ({ message }: { message: string }): void => {
+    const onSkip = (message: string): void => {
       if (this.skipped++ === skippedBefore) this.firstSkipped = message;
     };
     const onOtherFile = ({ path, inFolder }: DataFile): void => {
@@ -130,18 +129,19 @@ export class ExampleReader {
     const isFirst = usesFirstRules(options);
     const reading = { ...options, textField: options.replyField, asWritten: !isFirst, onSkip };
     const checkSplit = splitFieldCheck("`ignoreFields` FIELD");
-    for await (const { fields, path, line } of readRecords(files, reading, onOtherFile)) {
+    for await (const { fields, file, line } of readRecords(files, reading, onOtherFile)) {
       options.signal?.throwIfAborted();
+      const place = placeOf(file, line);
       const heeded = Object.entries(fields).filter(([name]) => !isFirst && !isListed(name, options.ignoreFields));
-      checkSplit(Object.fromEntries(heeded), `${path}, line ${line}`);
+      checkSplit(Object.fromEntries(heeded), place);
       try {
-        const record = this.recordOf(fields, `${path}, line ${line}`);
+        const record = this.recordOf(fields, place);
         if (record) check?.(record);
         if (record) found.push(record);
       } catch (cause) {
         if (!isInputError(cause)) throw cause;
-        if (cause instanceof FieldError) throw brokenAt(path, line, cause.message);
-        rejectRecord({ path }, line, cause.message, reading);
+        if (cause instanceof FieldError) throw new InputError(`${place}: ${cause.message}`, { cause });
+        rejectRecord(file, line, cause.message, reading);
       }
     }
     if (found.length > 0) return found;

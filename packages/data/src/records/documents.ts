@@ -37,7 +37,7 @@ export async function* readDocuments(file: TextFile, options: EntryOptions): Asy
     return;
   }
   const records = { ...file, format };
-  const check = checksOtherFields(options) ? otherFieldsCheck(records, field) : undefined;
+  const check = checksOtherFields(options) ? otherFieldsCheck(field) : undefined;
   for await (const entries of readEntries(records, { ...options, onNotice: undefined, onlyField: field })) {
     const pieces: Piece[] = [];
     for (const { line, fields, problem } of entries) {
@@ -46,7 +46,7 @@ export async function* readDocuments(file: TextFile, options: EntryOptions): Asy
         rejectRecord(records, line, text.problem, options);
         continue;
       }
-      check?.(fields as JsonRecord, line);
+      check?.({ fields: fields as JsonRecord, file: records, line });
       pieces.push({ text: cutPieces(text, pieces, line), endsDocument: true, line });
     }
     yield pieces;

@@ -23,8 +23,8 @@ export interface EntryOptions extends ReadOptions {
   /** With `asJson`, undoes what Parquet adds: nulls for members that a nested record lacks, and a float's further digits. */
   readonly asWritten?: boolean;
   readonly onBytes?: OnBytes;
-  /** Hears of each bad record that is skipped: its file, its line, the cause and the remedy. */
-  readonly onSkip?: (record: { path: string; line: number; message: string }) => void;
+  /** Hears of each bad record that is skipped, with its file, its line, the cause and the remedy. */
+  readonly onSkip?: (message: string) => void;
 }
 
 /** In characters: well below the longest string that Node can hold. */

@@ -7,8 +7,7 @@ import { isMetadata, wordsOf } from "../common/metadata.js";
 import type { ReadOptions } from "../common/options.js";
 import { follows } from "../common/rules.js";
 import { roleInName } from "../files/dataset-folder.js";
-import type { RecordFile } from "./entries.js";
-import { placeOf } from "./records.js";
+import { type DataRecord, placeOf } from "./records.js";
 import { sizeOf } from "./text-field.js";
 
 /** Beside a field with a usual name for a document, these only describe it. */
@@ -44,7 +43,7 @@ export function splitFieldCheck(remedy: string): (fields: JsonRecord, place: str
 }
 
 /** Refuses a record of which more than metadata would be lost if only `textField` were read. */
-export function otherFieldsCheck(file: RecordFile, textField: string): (fields: JsonRecord, line: number) => void {
+export function otherFieldsCheck(textField: string): (record: DataRecord) => void {
   const isDocument = ["text", ...OTHER_TEXT_NAMES].some((name) => sameName(name, textField));
   const kinds = new Map<string, "metadata" | "answer" | "other">();
   const kindOf = (name: string): "metadata" | "answer" | "other" => {
@@ -53,7 +52,7 @@ export function otherFieldsCheck(file: RecordFile, textField: string): (fields: 
     return ANSWERS.test(wordsOf(name)) ? "answer" : "other";
   };
   const checkSplit = splitFieldCheck(`\`textField\` ${JSON.stringify(textField)}`);
-  return (fields, line) => {
+  return ({ fields, file, line }) => {
     checkSplit(fields, placeOf(file, line));
     const lost = Object.keys(fields).find((name) => {
       if (!kinds.has(name)) kinds.set(name, kindOf(name));

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { closeSync, fstatSync, openSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
 import {
-  type AsyncBuffer,
+  asyncBufferFromFile,
   type FileMetaData,
   parquetMetadataAsync,
   parquetReadObjects,
@@ -14,7 +14,6 @@ import { findName } from "../common/field-names.js";
 import { type FileName, readChunks, readUnpacked } from "../files/chunks.js";
 import { isParquet } from "../files/formats.js";
 import { spool } from "../files/spool.js";
-import { readExactly } from "../tokens/indexed-reader.js";
 import type { Entry, EntryOptions } from "./entries.js";
 import { DATE_PARSERS, keepDecimals, plainValue } from "./parquet-values.js";
 
@@ -52,43 +51,30 @@ async function* readRows(
       { cause },
     );
   };
-  const descriptor = openSync(realPath, "r");
-  try {
-    const { size } = fstatSync(descriptor);
-    const file: AsyncBuffer = {
-      byteLength: size,
-      async slice(start: number, end: number = size): Promise<ArrayBuffer> {
-        const bytes = new Uint8Array(Math.min(end, size) - start);
-        readExactly(descriptor, path, bytes, start);
-        return bytes.buffer;
-      },
-    };
-    const metadata = await parquetMetadataAsync(file).catch(damaged);
-    if (asJson) keepDecimals(metadata);
-    const schema = parquetSchema(metadata);
-    const names = schema.children.map(({ element }) => element.name);
-    const column = onlyField === undefined ? undefined : findName(names, onlyField);
-    const parsers = { stringFromBytes, ...(asJson && DATE_PARSERS) };
-    const reading = { file, metadata, compressors, parsers, useOffsetIndex: true };
-    let reported = 0;
-    for (const range of rowRanges(metadata)) {
-      const columns = column === undefined ? undefined : [column];
-      const rows = await parquetReadObjects({ ...reading, ...range, columns }).catch(damaged);
-      if (rows.length !== range.rowEnd - range.rowStart) damaged(new Error("rows are missing"));
-      for (let first = 0; first < rows.length; first += ROWS_A_BATCH) {
-        const batch = rows.slice(first, first + ROWS_A_BATCH);
-        const before = range.rowStart + first;
-        const done = Math.round((size * (before + batch.length)) / Number(metadata.num_rows));
-        onBytes?.(done - reported);
-        reported = done;
-        yield batch.map((fields, row) => ({
-          line: before + row + 1,
-          fields: asJson ? (plainValue(fields, schema, asWritten) as JsonRecord) : fields,
-        }));
-      }
+  const file = await asyncBufferFromFile(realPath);
+  const metadata = await parquetMetadataAsync(file).catch(damaged);
+  if (asJson) keepDecimals(metadata);
+  const schema = parquetSchema(metadata);
+  const names = schema.children.map(({ element }) => element.name);
+  const column = onlyField === undefined ? undefined : findName(names, onlyField);
+  const parsers = { stringFromBytes, ...(asJson && DATE_PARSERS) };
+  const reading = { file, metadata, compressors, parsers, useOffsetIndex: true };
+  let reported = 0;
+  for (const range of rowRanges(metadata)) {
+    const columns = column === undefined ? undefined : [column];
+    const rows = await parquetReadObjects({ ...reading, ...range, columns }).catch(damaged);
+    if (rows.length !== range.rowEnd - range.rowStart) damaged(new Error("rows are missing"));
+    for (let first = 0; first < rows.length; first += ROWS_A_BATCH) {
+      const batch = rows.slice(first, first + ROWS_A_BATCH);
+      const before = range.rowStart + first;
+      const done = Math.round((file.byteLength * (before + batch.length)) / Number(metadata.num_rows));
+      onBytes?.(done - reported);
+      reported = done;
+      yield batch.map((fields, row) => ({
+        line: before + row + 1,
+        fields: asJson ? (plainValue(fields, schema, asWritten) as JsonRecord) : fields,
+      }));
     }
-  } finally {
-    closeSync(descriptor);
   }
 }
 

@@ -2,7 +2,7 @@ import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
 import { brokenAt } from "../common/messages.js";
 import { peek, readUnpacked } from "../files/chunks.js";
-import { detectFormat, type RecordFormat } from "../files/formats.js";
+import { detectFormat } from "../files/formats.js";
 import type { DataFile } from "../files/listing.js";
 import { decodeText, NOT_TEXT, readText } from "../files/text.js";
 import type { Entry, EntryOptions, RecordFile } from "./entries.js";
@@ -11,10 +11,13 @@ import { textOf } from "./text-field.js";
 
 export interface DataRecord {
   readonly fields: JsonRecord;
-  readonly path: string;
+  readonly file: RecordFile;
   /** Where the record starts, from 1. In Parquet it is the row. */
   readonly line: number;
 }
+
+/** How many records at the start of the data show what its fields are. */
+export const SAMPLED_RECORDS = 100;
 
 /** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. `onOtherFile` hears of those with none. */
 export async function* readRecords(
@@ -24,16 +27,16 @@ export async function* readRecords(
 ): AsyncGenerator<DataRecord> {
   for (const listed of files) {
     const format = listed.isIndexed ? "text" : await detectFormat(listed, options);
-    if (format === "text" || format === "empty") {
-      onOtherFile?.(listed);
-      continue;
-    }
-    const file = { ...listed, format };
-    for await (const entries of readEntries(file, { ...options, asJson: true })) {
-      for (const { line, fields, problem } of entries) {
-        if (fields) yield { fields, path: file.path, line };
-        else rejectRecord(file, line, problem, options);
-      }
+    if (format === "text" || format === "empty") onOtherFile?.(listed);
+    else yield* recordsOf({ ...listed, format }, { ...options, asJson: true });
+  }
+}
+
+export async function* recordsOf(file: RecordFile, options: EntryOptions): AsyncGenerator<DataRecord> {
+  for await (const entries of readEntries(file, options)) {
+    for (const { line, fields, problem } of entries) {
+      if (fields) yield { fields, file, line };
+      else rejectRecord(file, line, problem, options);
     }
   }
 }
@@ -65,16 +68,14 @@ export async function* readEntries(file: RecordFile, options: EntryOptions): Asy
   }
 }
 
-type Place = { readonly path: string; readonly format?: RecordFormat };
-
-export function placeOf({ path, format }: Place, line: number): string {
+export function placeOf({ path, format }: RecordFile, line: number): string {
   return `${path}, ${format === "parquet" ? "row" : "line"} ${line}`;
 }
 
-export function rejectRecord(file: Place, line: number, problem: string, options: EntryOptions): void {
+export function rejectRecord(file: RecordFile, line: number, problem: string, options: EntryOptions): void {
   const message = `${placeOf(file, line)}: ${problem}`;
   if (!options.skipBadRecords) throw new InputError(`${message} \`skipBadRecords\` leaves such records out.`);
-  options.onSkip?.({ path: file.path, line, message });
+  options.onSkip?.(message);
 }
 
 /** The `prompt` of every record of a JSON Lines file or a JSON array, with its line. Empty prompts are kept. */

@@ -10,7 +10,7 @@ const PROBES = 64;
 const TOKENS_A_PROBE = 1024;
 
 /** Fills `target` from the file's byte `position` on. */
-export function readExactly(file: number, path: string, target: NodeJS.ArrayBufferView, position: number): void {
+function readExactly(file: number, path: string, target: NodeJS.ArrayBufferView, position: number): void {
   for (let done = 0; done < target.byteLength; ) {
     const bytes = readSync(file, target, done, Math.min(target.byteLength - done, 2 ** 30), position + done);
     if (bytes === 0) throw cutShort(path);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { InputError } from "@offramp/base";
+import { InputError, readJsonFile, unlessMissing } from "@offramp/base";
 import type { JsonRecord } from "../chat/messages.js";
 import type { AddedToken, Definition } from "../pipeline/definition.js";
 import { framingStage } from "../pipeline/post-processor.js";
@@ -98,15 +98,6 @@ async function readText(file: string): Promise<string | undefined> {
 }
 
 async function readJson(file: string): Promise<JsonRecord | undefined> {
-  const text = await readText(file);
-  if (text === undefined) return undefined;
-  if (text.startsWith("version https://git-lfs")) {
-    throw new InputError(`${file} is a Git LFS pointer, not the file itself. Fetch it with \`git lfs pull\`.`);
-  }
-  try {
-    return { ...JSON.parse(text) };
-  } catch (cause) {
-    const problem = `${file} is not valid JSON: ${(cause as Error).message}`;
-    throw new InputError(`${problem}. If it is damaged, download or save it again.`, { cause });
-  }
+  const json = await unlessMissing(readJsonFile(file));
+  return json === undefined ? undefined : { ...json };
 }
