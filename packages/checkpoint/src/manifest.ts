@@ -29,9 +29,7 @@ export interface Manifest {
 }
 
 /** Why a checkpoint cannot be used, as a clause for a message. */
-export interface Damage {
-  readonly damage: string;
-}
+export type Damage = string;
 
 /** Describes every file that is in `folder` now. */
 export async function writeManifest(folder: string, step: number, score: number | undefined): Promise<void> {
@@ -52,16 +50,16 @@ export async function writeManifest(folder: string, step: number, score: number 
 export async function readManifest(folder: string, step: number): Promise<Manifest | Damage> {
   const path = join(folder, MANIFEST_NAME);
   const bytes = await explainingFileErrors("read", path, () => unlessMissing(readFile(path)));
-  if (!bytes) return { damage: `${MANIFEST_NAME} is missing` };
+  if (!bytes) return `${MANIFEST_NAME} is missing`;
   let value: unknown;
   try {
     value = parseJson(bytes);
   } catch {
-    return { damage: `${MANIFEST_NAME} is not valid JSON` };
+    return `${MANIFEST_NAME} is not valid JSON`;
   }
   if (isRecord(value) && isVersion(value.formatVersion)) checkFormatVersion(path, value.formatVersion, FORMAT_VERSION);
-  if (!isManifest(value)) return { damage: `${MANIFEST_NAME} is malformed` };
-  return value.step === step ? value : { damage: `${MANIFEST_NAME} is that of step ${value.step}` };
+  if (!isManifest(value)) return `${MANIFEST_NAME} is malformed`;
+  return value.step === step ? value : `${MANIFEST_NAME} is that of step ${value.step}`;
 }
 
 /** Git and editors change the line endings of JSON, or add a byte order mark, and it still says the same. */
@@ -82,7 +80,7 @@ export async function findDamage(folder: string, manifest: Manifest, by: "size" 
       if (isSame || (found.size <= 2 * digest.size + 8 && (await isResavedJson(path, digest.sha256)))) return undefined;
       return by === "size" ? `has ${found.size} bytes instead of ${digest.size}` : "does not match its checksum";
     });
-    if (damage) return { damage: `${name} ${damage}` };
+    if (damage) return `${name} ${damage}`;
   }
   return undefined;
 }

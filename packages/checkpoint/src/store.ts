@@ -75,11 +75,11 @@ export class CheckpointStore {
     if (typeof which === "number") return this.#openStep(which, entries);
 
     // One whose score cannot be read may have been the best, so the caller hears of it too.
-    const unreadable = entries.filter((entry) => "damage" in entry.manifest);
+    const unreadable = entries.filter((entry) => typeof entry.manifest === "string");
     for (const entry of which === "last" ? entries.toReversed() : [...unreadable, ...bestFirst(entries)]) {
       const found = await this.#verify(entry);
       if (!found) return entry.checkpoint;
-      onDamaged?.(entry.checkpoint, found.damage);
+      onDamaged?.(entry.checkpoint, found);
     }
     return undefined;
   }
@@ -95,7 +95,7 @@ export class CheckpointStore {
     const sound: Entry[] = [];
     for (const entry of reached) {
       const { checkpoint, manifest } = entry;
-      if ("damage" in manifest || this.#damagedSteps.has(checkpoint.step)) continue;
+      if (typeof manifest === "string" || this.#damagedSteps.has(checkpoint.step)) continue;
       if (!(await findDamage(checkpoint.path, manifest, "size"))) sound.push(entry);
     }
     const kept = new Set([...sound.toReversed().slice(0, keep), bestFirst(sound)[0]]);
@@ -110,12 +110,12 @@ export class CheckpointStore {
     const remedy = others.length > 0 ? `Choose one of these steps: ${others.join(", ")}.` : "There is no other.";
     if (!entry) throw new InputError(`${this.#folder} has no checkpoint of step ${step}. ${remedy}`);
     const found = await this.#verify(entry);
-    if (found) throw new InputError(`The checkpoint ${entry.checkpoint.path} is damaged: ${found.damage}. ${remedy}`);
+    if (found) throw new InputError(`The checkpoint ${entry.checkpoint.path} is damaged: ${found}. ${remedy}`);
     return entry.checkpoint;
   }
 
   async #verify({ checkpoint: { step, path }, manifest }: Entry): Promise<Damage | undefined> {
-    if ("damage" in manifest) return manifest;
+    if (typeof manifest === "string") return manifest;
     const found = (await findDamage(path, manifest, "size")) ?? (await findDamage(path, manifest, "hash"));
     if (found) this.#damagedSteps.add(step);
     else this.#damagedSteps.delete(step);
@@ -130,7 +130,10 @@ export class CheckpointStore {
       const path = join(this.#folder, name);
       if (!isCount(step) || !(await unlessMissing(stat(path)))?.isDirectory()) continue;
       const manifest = await readManifest(path, step);
-      entries.push({ checkpoint: this.#describe(step, "damage" in manifest ? undefined : manifest.score), manifest });
+      entries.push({
+        checkpoint: this.#describe(step, typeof manifest === "string" ? undefined : manifest.score),
+        manifest,
+      });
     }
     return entries.sort((a, b) => a.checkpoint.step - b.checkpoint.step);
   }

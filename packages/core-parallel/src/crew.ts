@@ -7,9 +7,9 @@ import { InputError } from "@offramp/base";
 import { Communicator } from "./collectives/communicator.js";
 import { describeThrown, errorOf, type Thrown } from "./job/errors.js";
 import { CallWatch } from "./job/hangs.js";
-import type { Job, JobEvents, Port, RankContext } from "./job/job.js";
+import type { Job, JobEvents, Port, RankContext, Venue } from "./job/job.js";
 import { joinMpi } from "./mpi/join.js";
-import { launch, type Venue } from "./venue.js";
+import { launch } from "./venue.js";
 
 type Method<Worker, Name extends keyof Worker> = Extract<Worker[Name], (...args: never[]) => unknown>;
 
@@ -164,7 +164,5 @@ export function withCrew<Worker, Result>(
   if (venue.kind === "joined") return joinCrew(options, lead);
   if (venue.kind !== "alone") return leadLaunched(options, lead);
   const worker = create({ world: Communicator.alone(), localRank: 0, ranksOnCpus: 1 });
-  const call = async (name: keyof Worker, ...args: unknown[]): Promise<unknown> =>
-    Reflect.apply(worker[name] as () => unknown, worker, args);
-  return lead({ call, dismiss } as Crew<Worker>);
+  return lead({ call: (name, ...args) => invoke(worker, { name, args }) as never, dismiss });
 }

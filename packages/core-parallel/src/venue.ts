@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { InputError } from "@offramp/base";
-import type { Job, JobEvents } from "./job/job.js";
+import type { Job, JobEvents, Venue } from "./job/job.js";
 import { enclosingJobSize } from "./mpi/join.js";
 import { launchMpi } from "./mpi/launch.js";
 import { launchThreads } from "./threads/launch.js";
@@ -16,12 +16,6 @@ export interface LaunchSettings {
   readonly hostfile?: string | undefined;
   readonly timeoutSeconds?: number | undefined;
 }
-
-/** Where ranks run. */
-export type Venue = { readonly size: number; readonly timeoutSeconds?: number | undefined } & (
-  | { readonly kind: "alone" | "threads" | "joined" }
-  | { readonly kind: "mpirun"; readonly hostfile: string | undefined }
-);
 
 /** Fills in the transport, and refuses settings that clash. TensorFlow's ranks cannot be threads. */
 export function chooseVenue(
@@ -73,13 +67,11 @@ function slotsIn(hostfile: string): number[] {
 }
 
 /** The most ranks that will share one host's memory, as far as that is known before they start. */
-export function ranksOnHost(venue: Venue): number {
-  const { kind, size } = venue;
+export function ranksOnHost({ kind, size, hostfile }: Venue): number {
   const { OMPI_COMM_WORLD_LOCAL_SIZE: local, SLURM_JOB_NUM_NODES: nodes } = process.env;
   if (kind === "alone" || kind === "threads") return size;
-  if (!("hostfile" in venue && venue.hostfile))
-    return (kind === "joined" && Number(local)) || Math.ceil(size / (Number(nodes) || 1));
+  if (!hostfile) return (kind === "joined" && Number(local)) || Math.ceil(size / (Number(nodes) || 1));
   let [most, left] = [1, size];
-  for (const slots of slotsIn(venue.hostfile)) [most, left] = [Math.max(most, Math.min(slots, left)), left - slots];
+  for (const slots of slotsIn(hostfile)) [most, left] = [Math.max(most, Math.min(slots, left)), left - slots];
   return most;
 }

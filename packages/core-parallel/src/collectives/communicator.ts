@@ -195,9 +195,7 @@ export class Communicator {
 
   /** As `send`, for anything that `structuredClone` takes. */
   sendValue(value: unknown, to: number): void {
-    const bytes = serialize(value);
-    this.send(Float64Array.of(bytes.length), to);
-    this.send(bytes, to);
+    for (const part of partsOfValue(value)) this.send(part, to);
   }
 
   receiveValue<Value>(from: number): Value {
@@ -207,11 +205,7 @@ export class Communicator {
   /** The root's value. The others' are ignored. */
   broadcastValue<Value>(value: Value | undefined, root: number = 0): Value {
     if (this.rank !== root) return readValue((values) => this.broadcast(values, root));
-    if (this.size > 1) {
-      const bytes = serialize(value);
-      this.broadcast(Float64Array.of(bytes.length), root);
-      this.broadcast(bytes, root);
-    }
+    if (this.size > 1) for (const part of partsOfValue(value)) this.broadcast(part, root);
     return value as Value;
   }
 
@@ -225,6 +219,12 @@ export class Communicator {
     this.#swap(all);
     return all.map((bytes) => deserialize(bytes) as Value);
   }
+}
+
+/** Its length goes first, so that `readValue` can make room for it. */
+function partsOfValue(value: unknown): ArrayBufferView[] {
+  const bytes = serialize(value);
+  return [Float64Array.of(bytes.length), bytes];
 }
 
 function readValue<Value>(fill: (values: ArrayBufferView) => void): Value {

@@ -1,5 +1,14 @@
 import type { Communicator } from "../collectives/communicator.js";
 
+/** Where ranks run. */
+export interface Venue {
+  readonly kind: "alone" | "threads" | "mpirun" | "joined";
+  readonly size: number;
+  /** For mpirun. */
+  readonly hostfile?: string | undefined;
+  readonly timeoutSeconds?: number | undefined;
+}
+
 /** Rank 0's line to whoever started the job. Messages are copied as by `structuredClone`. */
 export interface Port {
   post(message: unknown): void;

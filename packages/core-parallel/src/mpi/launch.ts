@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { InputError, Watchdog } from "@offramp/base";
 import { errorOf, HungRankError, RankError, type Thrown } from "../job/errors.js";
 import { silenceOf, TIMEOUT_SECONDS } from "../job/hangs.js";
-import type { Job, JobEvents } from "../job/job.js";
+import type { Job, JobEvents, Venue } from "../job/job.js";
 import type { Beat } from "./heartbeat.js";
 import { GET_OPEN_MPI } from "./library.js";
 import { lineOf, readLines } from "./lines.js";
@@ -21,16 +21,8 @@ const REPEAT_MS = 100;
 /** On a cluster, a process can take this many timeouts to start. */
 const TIMEOUTS_TO_START = 10;
 
-interface MpiVenue {
-  readonly size: number;
-  readonly hostfile: string | undefined;
-  readonly timeoutSeconds?: number | undefined;
-}
-
-function commandOf(
-  module: URL,
-  { size, hostfile, timeoutSeconds = TIMEOUT_SECONDS }: MpiVenue,
-): { args: string[]; env: NodeJS.ProcessEnv } {
+function commandOf(module: URL, venue: Venue): { args: string[]; env: NodeJS.ProcessEnv } {
+  const { size, hostfile, timeoutSeconds = TIMEOUT_SECONDS } = venue;
   const isLocal = hostfile === undefined && process.env.SLURM_JOB_ID === undefined;
   const defaults = {
     // The user is root already, as in most containers.
@@ -78,7 +70,7 @@ function failureOf(thrown: Thrown | undefined, lines: readonly string[], hasStar
   );
 }
 
-export function launchMpi(module: URL, venue: MpiVenue, events: JobEvents): Job {
+export function launchMpi(module: URL, venue: Venue, events: JobEvents): Job {
   const { size, timeoutSeconds = TIMEOUT_SECONDS } = venue;
   const { args, env } = commandOf(module, venue);
   if (process.platform === "win32") throw new InputError(`mpirun cannot be run. ${GET_OPEN_MPI}.`);
