@@ -1,8 +1,16 @@
 // Runs before every test file, and leaves the process as the next file expects to find it.
-import { afterAll, vi } from "vitest";
+import { open } from "node:fs/promises";
+import { afterAll, expect, vi } from "vitest";
 
 // Node takes a tenth of a second to read these as it starts. This process has them already, and no child needs them.
 delete process.env.NODE_EXTRA_CA_CERTS;
+
+// Each flush waits milliseconds for the disk, and only a power cut would show it. Base's tests and child processes flush.
+if (!/packages[\\/]base[\\/]/.test(expect.getState().testPath)) {
+  const handle = await open(import.meta.filename);
+  await handle.close();
+  vi.spyOn(Object.getPrototypeOf(handle), "sync").mockResolvedValue();
+}
 
 afterAll(() => {
   vi.useRealTimers().restoreAllMocks().unstubAllEnvs().unstubAllGlobals();

@@ -14,17 +14,17 @@ test("MPI ranks outlast a long computation and signals to every process, and a s
   skipWithoutMpi(context);
   let started = [];
   let survivors = [];
-  const job = withCrew({ module, venue: { ...venueOf("mpi", 2), timeoutSeconds: 2 } }, async (crew) => {
+  const job = withCrew({ module, venue: { ...venueOf("mpi", 2), timeoutSeconds: 1 } }, async (crew) => {
     await crew.call("run", meet);
     started = processesBelow();
     for (const signal of ["SIGHUP", "SIGINT", "SIGTERM"]) for (const { pid } of started) process.kill(pid, signal);
-    const slow = (world) => world.rank === 1 && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500);
+    const slow = (world) => world.rank === 1 && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1300);
     await crew.call("run", String(slow));
     survivors = await crew.call("run", meet);
     process.kill(started.find(({ rank }) => rank === 1).pid, "SIGSTOP");
     await crew.call("run", meet);
   });
-  await expect(job).rejects.toThrow(/^Rank 1 \(process \d+ on .+\) has hung: it gave no sign of life for 2 s/);
+  await expect(job).rejects.toThrow(/^Rank 1 \(process \d+ on .+\) has hung: it gave no sign of life for 1 s/);
   expect([survivors, started.length]).toEqual([[2, 2], 3]);
   await expect.poll(() => started.filter(({ pid }) => isAlive(pid)), { timeout: 10_000 }).toEqual([]);
 });
@@ -70,7 +70,7 @@ test("a call may take any time at first, and then twenty times the longest, not 
     const call = watch.time("step", sleep(1000 * seconds), onStuck);
     // As after a night with the lid closed.
     vi.setSystemTime(Date.now() + 1e8);
-    await vi.advanceTimersByTimeAsync(1000 * seconds);
+    vi.advanceTimersByTime(1000 * seconds);
     await call;
   };
   await take(700);

@@ -57,14 +57,14 @@ export function awkwardText(...extra) {
 
 export async function expectAgreement(tokenizer, definition, ...extraFragments) {
   const rust = reference(definition);
-  await fc.assert(
-    fc.asyncProperty(awkwardText(...extraFragments), async (text) => {
-      const ids = await rust.encode(text);
-      expect(tokenizer.encode(text)).toEqual(ids);
-      expect(tokenizer.decode(ids)).toBe(await rust.decode(ids));
-    }),
-    SEEDED,
-  );
+  // All at once, since each answer comes from another thread.
+  const texts = fc.sample(awkwardText(...extraFragments), SEEDED);
+  const ids = await Promise.all(texts.map((text) => rust.encode(text)));
+  const decoded = await Promise.all(ids.map((each) => rust.decode(each)));
+  for (const [at, text] of texts.entries()) {
+    expect(tokenizer.encode(text), JSON.stringify(text)).toEqual(ids[at]);
+    expect(tokenizer.decode(ids[at]), JSON.stringify(text)).toBe(decoded[at]);
+  }
 }
 
 export const PROSE = fc.sample(awkwardText(), { seed: 2, numRuns: 1500 });
