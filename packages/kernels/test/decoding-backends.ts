@@ -26,7 +26,7 @@ export const decodersUnderTest = [
     .flatMap(({ label, skip, open }) =>
       // The second has the padded tiles that a GPU gets.
       [
-        ["fp32", 1],
+        ["fp32", undefined],
         ["bf16", 16],
       ].map(([type, tileRows]) => ({ label: `${label} ${type}`, type, skip, open: () => open("bf16", tileRows) })),
     ),

@@ -18,6 +18,9 @@ export interface Result {
 
 export type Outputs = Record<string, Tensor | Float32Array | Int32Array>;
 
+/** Every backend and precision asks for the same numbers. */
+const drawn = new Map<string, Float32Array>();
+
 /** Makes a case's arguments, the same on every backend, and afterwards checks that their ownership was respected. */
 export class Fixture {
   private draws = 0;
@@ -26,8 +29,11 @@ export class Fixture {
 
   constructor(readonly ops: Backend) {}
 
-  numbers(shape: number[], { deviation = 1, map = (value) => value }: Filling = {}) {
-    return randomNormal(randomKey(1, this.draws++), 1, sizeOf(shape), deviation).map(map);
+  numbers(shape: number[], { deviation = 1, map }: Filling = {}) {
+    const name = `${this.draws++} ${sizeOf(shape)} ${deviation}`;
+    if (!drawn.has(name)) drawn.set(name, randomNormal(randomKey(1, this.draws - 1), 1, sizeOf(shape), deviation));
+    const values = drawn.get(name) as Float32Array;
+    return map ? values.map(map) : values.slice();
   }
 
   ids(count: number, limit: number) {

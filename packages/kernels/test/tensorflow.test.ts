@@ -200,8 +200,14 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
       matrix.setRows(0, f.numbers([outputs, 4]));
       return matrix;
     });
-    const reads = vi.spyOn(tf.findBackend(TFJS_NAME), "readSync");
-    onTestFinished(() => reads.mockRestore());
+    const [node, reads] = [tf.findBackend(TFJS_NAME), []];
+    const readSync = node.readSync.bind(node);
+    const spy = vi.spyOn(node, "readSync").mockImplementation((id) => {
+      // TensorFlow.js also looks at indices that it has yet to upload.
+      if (!node.tensorMap.get(id).values) reads.push(readSync(id).length);
+      return readSync(id);
+    });
+    onTestFinished(() => spy.mockRestore());
 
     const embedded = output.lookUp(Int32Array.of(1, 2, 3));
     const state = ops.stackRows([{ tensor: embedded, row: 2 }, undefined], 4);
@@ -214,12 +220,12 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
       .logits({ tensor: output.project(attended, {}), row: 1 })
       .first(400)
       .adjusted(change);
-    expect(reads).not.toHaveBeenCalled();
+    expect(reads).toEqual([]);
 
     logits.at(logits.draw(1, logits.kthLargest(40), randomKey(1), 0));
     logits.logSumExp(1, -Infinity);
     logits.top(3);
-    expect(reads.mock.results.map(({ value }) => value.length)).toEqual([1, 1, 1, 2, 3, 3]);
+    expect(reads).toEqual([1, 1, 1, 2, 3, 3]);
   });
 
   it("refuses the reference backend's tensors", async () => {

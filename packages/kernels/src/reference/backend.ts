@@ -14,7 +14,7 @@ const TFJS_NAME = "offramp-reference";
  * Stock TensorFlow.js ops in plain JavaScript: slow, but it needs no compiler, and the others are tested against it.
  * Tests set `tileRows` to decode in the padded tiles that a GPU gets.
  */
-export function openReferenceBackend(precision: Precision, tileRows: number = 1): Backend {
+export function openReferenceBackend(precision: Precision, tileRows?: number): Backend {
   registerCpuBackend(TFJS_NAME, { SplitV: splitByRuns });
   const runner = new Runner(TFJS_NAME);
   const logitsOver = hostLogits(plainPasses);

@@ -5,7 +5,7 @@ import { tf } from "../tfjs/library.js";
 import { type Primitives, roundToBf16, type Transposes } from "../tfjs/primitives.js";
 
 /** The primitives for the JavaScript backend, where a tensor's numbers are a typed array that is free to read. */
-export function hostPrimitives(precision: Precision, tileRows: number): Primitives {
+export function hostPrimitives(precision: Precision, tileRows?: number): Primitives {
   const keep = (matrix: tf.Tensor): tf.Tensor => matrix;
   const round = { fp32: keep, int16: keep, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
   return {

@@ -1,4 +1,3 @@
-import type { CachedAttention } from "../decoding.js";
 import type { Attention } from "../ops.js";
 import { matrixShape } from "../tensor.js";
 import { visibleKeys } from "../visible-keys.js";
@@ -54,17 +53,6 @@ export function attentionBackward(
   });
 }
 
-/** One row's queries, [1, heads * headSize], on all of `seen`, whose rows hold key heads and then value heads. */
-export function attendOne(queries: tf.Tensor, seen: tf.Tensor, { heads: layout, scale }: CachedAttention): tf.Tensor {
-  const one = { ...layout, scale, sequenceLength: 1 };
-  const all = { ...layout, sequenceLength: matrixShape(seen)[0] };
-  const [keys, values] = tf.split(seen, 2, 1).map((half) => toBatches(half, layout.kvHeads, all)) as [
-    tf.Tensor,
-    tf.Tensor,
-  ];
-  return toRows(tf.matMul(maskedSoftmax(toBatches(queries, layout.heads, one), keys, one), values), layout.heads, one);
-}
-
 /** Joins the results of `compute` on a few sequences at a time, which bounds the memory that scores take. */
 function inChunks(
   primitives: Primitives,
@@ -91,11 +79,10 @@ function inChunks(
   return tf.concat(results);
 }
 
-/** [batches, stacked queries, keys]. A lone query sees every key. */
+/** [batches, stacked queries, keys]. */
 function maskedSoftmax(queries: tf.Tensor, keys: tf.Tensor, settings: Attention): tf.Tensor {
   const { heads, sequenceLength: length, visible } = settings;
   const scores = tf.matMul(tf.mul(queries, scaleOf(settings)), keys, false, true);
-  if (length === 1) return tf.softmax(scores);
   if (visible) {
     const [first, end] = tf.split(tf.tensor(Float32Array.from(visible), [visible.length / 2, 2]), 2, 1) as [
       tf.Tensor,

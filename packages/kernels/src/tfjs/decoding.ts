@@ -14,7 +14,6 @@ import {
 } from "../decoding.js";
 import { matrixShape, type Variable } from "../tensor.js";
 import { activation } from "./activation.js";
-import { attendOne } from "./attention.js";
 import { tf } from "./library.js";
 import { linear } from "./linear.js";
 import { norm } from "./norm.js";
@@ -28,7 +27,7 @@ const WEIGHT_TYPES: readonly WeightType[] = ["fp32", "bf16"];
 /** Joins the results of `compute` on `tileRows` rows at a time. The last tile is filled up with zeros. */
 function inTiles({ tileRows }: Primitives, input: tf.Tensor, compute: (tile: tf.Tensor) => tf.Tensor): tf.Tensor {
   const [rows, width] = matrixShape(input);
-  if (rows === tileRows) return compute(input);
+  if (tileRows === undefined || rows === tileRows) return compute(input);
   const tiles = Math.ceil(rows / tileRows);
   const padded = tf.concat([input, tf.zeros([tiles * tileRows - rows, width])]);
   const results = Array.from({ length: tiles }, (_, tile) =>
@@ -120,7 +119,7 @@ class BlockCache implements LayerCache {
   }
 }
 
-/** Each row's output, for one segment's packed rows, whose queries and keys are normed and rotated. */
+/** Each row's output, by key head, for one segment's packed rows, whose queries and keys are normed and rotated. */
 function attendSegment(segment: Segment, qkv: tf.Tensor, cache: BlockCache, layer: CachedAttention): tf.Tensor[] {
   const { rows, start, positions = Array.from({ length: rows }, (_, row) => start + row) } = segment;
   const { heads, kvHeads, headSize } = layer.heads;
@@ -128,14 +127,20 @@ function attendSegment(segment: Segment, qkv: tf.Tensor, cache: BlockCache, laye
   const windowStart = (position: number): number => Math.max(0, position + 1 - (layer.window ?? Infinity));
   const firstBlock = Math.floor(windowStart(positions.reduce((a, b) => Math.min(a, b))) / CACHE_BLOCK_TOKENS);
   const history = cache.extend(segment, entries, firstBlock);
-  const slots = (first: number, count: number): tf.Tensor =>
-    tf.slice(history, first - firstBlock * CACHE_BLOCK_TOKENS, count);
+  // [2 * kvHeads, slots, headSize]. The query heads that share a key head are the rows of one product.
+  const byHead = tf.transpose(tf.reshape(history, [-1, 2 * kvHeads, headSize]), [1, 0, 2]);
+  const scaled = tf.reshape(tf.mul(queries, layer.scale ?? 1 / Math.sqrt(headSize)), [rows * kvHeads, -1, headSize]);
+  // Not `slice`, which in JavaScript works out the coordinates of every number.
+  const slots = (first: number, end: number): tf.Tensor =>
+    tf.split(byHead, [first - firstBlock * CACHE_BLOCK_TOKENS, end - first, -1], 1)[1] as tf.Tensor;
   return positions.map((position, row) =>
     tf.tidy(() => {
       // A row that looks ahead ends on the key and value at its position, and any other on its own.
-      const [first, last] = [windowStart(position), Math.max(position, start + row)];
-      const seen = tf.concat([slots(first, position - first), slots(last, 1)]);
-      return attendOne(tf.slice(queries, row, 1), seen, layer);
+      const [first, own] = [windowStart(position), start + row];
+      const seen =
+        own <= position ? slots(first, position + 1) : tf.concat([slots(first, position), slots(own, own + 1)], 1);
+      const [keys, values] = tf.split(seen, 2) as [tf.Tensor, tf.Tensor];
+      return tf.matMul(tf.softmax(tf.matMul(tf.slice(scaled, row * kvHeads, kvHeads), keys, false, true)), values);
     }),
   );
 }
@@ -169,9 +174,8 @@ export function composeDecoding(
           turned,
           segments.map(({ rows }) => rows),
         );
-        return tf.concat(
-          segments.flatMap((segment, at) => attendSegment(segment, parts[at] as tf.Tensor, cache, layer)),
-        );
+        const outputs = segments.flatMap((segment, at) => attendSegment(segment, parts[at] as tf.Tensor, cache, layer));
+        return tf.reshape(tf.concat(outputs), [outputs.length, -1]);
       }, qkv),
   };
 }

@@ -16,8 +16,8 @@ export interface Transposes {
 export interface Primitives {
   /** Attention takes as many whole sequences at a time as have this many scores, and at least one. */
   readonly scoresPerChunk: number;
-  /** In decoding, every product has this many rows. */
-  readonly tileRows: number;
+  /** In decoding, every product has this many rows. Undefined if the order of its sums never depends on that. */
+  readonly tileRows: number | undefined;
   /** `matrix` rounded to the backend's precision, as float32. */
   round(matrix: tf.Tensor): tf.Tensor;
   /** `matrix` rounded to the backend's precision, in a form that only `product` need understand. */
