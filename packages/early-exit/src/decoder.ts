@@ -1,6 +1,5 @@
 import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
-import type { CachedRows, Tokens } from "@offramp/transformer";
-import { consume } from "@offramp/transformer";
+import { type CachedRows, consume, type Tokens } from "@offramp/transformer";
 import type { Head, HeadInput } from "./head.js";
 
 /** Rows whose logits exist at once. */

@@ -75,17 +75,12 @@ export class Objective {
         const head = heads.find((candidate) => candidate.depth === stateDepth);
         const weight = head && weights.get(head.layer);
         if (!head || weight === undefined) return undefined;
-        const { losses, stateGradient } = head.train(
-          context,
-          { state, previous },
-          targets,
-          {
-            scale: (weight * lossScale) / Math.max(1, stepTokens),
-            temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
-            weightByConfidence: config.weightByConfidence && head.layer !== depth,
-          },
-          order,
-        );
+        const settings = {
+          scale: (weight * lossScale) / Math.max(1, stepTokens),
+          temperature: config.temperatures?.[config.layers.indexOf(head.layer)] ?? 1,
+          weightByConfidence: config.weightByConfidence && head.layer !== depth,
+        };
+        const { losses, stateGradient } = head.train(context, { state, previous }, targets, settings, order);
         lossesByLayer.set(head.layer, losses);
         return stateGradient;
       };

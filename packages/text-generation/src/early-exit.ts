@@ -14,14 +14,14 @@ export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>)
     // A head with a cache reads every row. Those that stopped here earlier are read again, which changes nothing.
     const rows = head.mixers.length > 0 ? sequence.rows.filter(({ depth }) => depth === head.depth) : openRows;
     const states = rows.map((row) => row.states[head.depth] as TensorRow);
-    return rows[0] ? [{ sequence, mode, openRows, rows, start: rows[0].position, states }] : [];
+    return rows[0] ? [{ sequence, openRows, rows, start: rows[0].position, states }] : [];
   });
   const features = passes.features(head, readers);
-  let candidates = readers.flatMap(({ sequence, mode, openRows, rows }, at) =>
-    openRows.map((row) => ({ sequence, mode, row, features: features[at]?.[rows.indexOf(row)] as TensorRow })),
+  let candidates = readers.flatMap(({ sequence, openRows, rows }, at) =>
+    openRows.map((row) => ({ sequence, row, features: features[at]?.[rows.indexOf(row)] as TensorRow })),
   );
   const candidateRows = (): TensorRow[] => candidates.map((candidate) => candidate.features);
-  const thresholdAt = (at: number): number => candidates[at]?.mode.threshold as number;
+  const thresholdAt = (at: number): number => candidates[at]?.sequence.mode.threshold as number;
 
   if (head.vocabulary) {
     const promising: boolean[] = [];
@@ -34,9 +34,9 @@ export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>)
   passes.logits({ head }, candidateRows(), (logits, at) => {
     const confidence = confidenceOf(logits);
     if (!(confidence >= thresholdAt(at))) return;
-    const { sequence, mode, row } = candidates[at] as (typeof candidates)[number];
+    const { sequence, row } = candidates[at] as (typeof candidates)[number];
     sequence.accept(row, logits, { source: "early", exit: head.layer, confidence });
-    if (sequence.mayWait(mode.maxPending)) stopping.push(sequence);
+    if (sequence.mayWait()) stopping.push(sequence);
   });
   return stopping;
 }

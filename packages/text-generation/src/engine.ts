@@ -9,7 +9,7 @@ import { type Defaults, defaultsOf, unappliedFields, withDefaults } from "./defa
 import { tryExit } from "./early-exit.js";
 import type { EngineFacts } from "./facts.js";
 import { MaskedSequence } from "./masks.js";
-import { decodingOf, headsOf, resolveMode } from "./mode.js";
+import { decodingOf, resolveMode } from "./mode.js";
 import { Passes } from "./passes.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import type { Generation } from "./results.js";
@@ -150,7 +150,7 @@ export class Engine {
     this.#speculator.start(sequences);
     // A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache.
     const stops = sequences.flatMap(({ mode, settings }) => [
-      ...headsOf(mode)
+      ...mode.heads
         .filter((exit) => mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator.asks(exit))
         .map(({ depth }) => depth),
       ...(settings.stateDepths ?? []),
@@ -182,7 +182,7 @@ export class Engine {
   /** Lets the later stages finish these rows while the next step starts. Heads at `nextStop` and deeper have yet to see them. */
   #sendOn(sequences: readonly Sequence[], from: number, nextStop: number): void {
     const heads = sequences
-      .flatMap(({ mode }) => headsOf(mode))
+      .flatMap(({ mode }) => mode.heads)
       .filter((exit) => exit.mixers.length > 0 && exit.depth >= nextStop);
     this.#passes.sendOn(sequences, from, heads, Math.min(...sequences.map(({ settings }) => settings.maxPending)));
     for (const sequence of sequences) this.#scheduler.advance(sequence, sequence.rows.splice(0).length);

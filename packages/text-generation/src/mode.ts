@@ -4,21 +4,15 @@ import type { RequestSettings } from "./defaults.js";
 import type { Generation } from "./results.js";
 
 /** How one request uses the exits. */
-export type Mode =
-  | { readonly kind: "full" }
-  | {
-      readonly kind: "speculative";
-      /** Without one, drafts come only from the context. */
-      readonly head: Head | undefined;
-      readonly draftLength: number;
-      readonly promptLookup: boolean;
-    }
-  | {
-      readonly kind: "early-exit";
-      readonly heads: readonly Head[];
-      readonly threshold: number;
-      readonly maxPending: number;
-    };
+export interface Mode {
+  readonly kind: Generation["decoding"]["mode"];
+  /** Those that may emit, or the one that drafts. Without one, drafts come only from the context. */
+  readonly heads: readonly Head[];
+  /** Of `early-exit`. */
+  readonly threshold?: number;
+}
+
+const FULL: Mode = { kind: "full", heads: [] };
 
 const GET_EXITS = "Make some with `offramp tune-exits`, or give `exits` to read the model's own head at those layers.";
 
@@ -33,39 +27,31 @@ function chosenExits({ exits, config }: DecodingModel, layers: readonly number[]
 
 /** Fills in the model's defaults, and refuses a mode that it cannot run. The lossy one needs its name or a threshold. */
 export function resolveMode(model: DecodingModel, settings: RequestSettings): Mode {
-  const { mode, draftLength, promptLookup, maxPending, stateDepths } = settings;
+  const { mode, promptLookup, stateDepths } = settings;
   if (stateDepths && (mode === "early-exit" || stateDepths.some((depth) => depth > model.head.depth)))
     throw new InputError(`\`stateDepths\` needs every layer to run, and depths of at most ${model.head.depth}.`);
-  if (mode === "full" || stateDepths) return { kind: "full" };
+  if (mode === "full" || stateDepths) return FULL;
   const exits = chosenExits(model, settings.exits);
   const heads = exits.filter(({ isDrafter }) => !isDrafter);
   const exitsEarly = mode ? mode === "early-exit" : settings.threshold !== undefined && heads.length > 0;
   if (!exitsEarly) {
     const hasDrafts = exits.length > 0 || (mode === "speculative" && promptLookup);
     // BERT's one pass leaves nothing to speculate on.
-    return hasDrafts && model.config.objective !== "masks"
-      ? { kind: "speculative", head: exits[0], draftLength, promptLookup }
-      : { kind: "full" };
+    return hasDrafts && model.config.objective !== "masks" ? { kind: "speculative", heads: exits.slice(0, 1) } : FULL;
   }
   if (heads.length === 0) throw new InputError(`\`mode\` early-exit needs an exit that can emit. ${GET_EXITS}`);
   const threshold = settings.threshold ?? model.layout.calibration?.threshold;
   if (threshold === undefined)
     throw new InputError("These exits have no calibrated threshold. Give `threshold`, such as 0.8.");
-  return { kind: "early-exit", heads, threshold, maxPending };
+  return { kind: "early-exit", heads, threshold };
 }
 
-export function headsOf(mode: Mode): readonly Head[] {
-  if (mode.kind === "early-exit") return mode.heads;
-  return mode.kind === "speculative" && mode.head ? [mode.head] : [];
-}
-
-export function decodingOf(mode: Mode): Generation["decoding"] {
-  const exits = headsOf(mode).map(({ layer }) => layer);
-  return { mode: mode.kind, exits, ...(mode.kind === "early-exit" && { threshold: mode.threshold }) };
+export function decodingOf({ kind, heads, ...rest }: Mode): Generation["decoding"] {
+  return { mode: kind, exits: heads.map(({ layer }) => layer), ...rest };
 }
 
 /** Names what a request puts in a cache block beside the layers' keys and values. Only the same kind can share it. */
 export function blockKindOf(mode: Mode): string {
-  const layers = headsOf(mode).flatMap((head) => (head.mixers.length > 0 ? [head.layer] : []));
+  const layers = mode.heads.flatMap((head) => (head.mixers.length > 0 ? [head.layer] : []));
   return layers.length > 0 ? `${mode.kind} ${layers}` : "";
 }

@@ -12,23 +12,21 @@ function startOfPartialMatch(text: string, stop: string): number {
 export class Reply {
   /** Whether a stop string has been met. */
   stopped: boolean = false;
-  readonly #decoder: StreamDecoder;
-  readonly #stops: readonly string[];
   #held: GeneratedToken[] = [];
 
-  constructor(decoder: StreamDecoder, stops: readonly string[]) {
-    this.#decoder = decoder;
-    this.#stops = stops;
-  }
+  constructor(
+    private readonly decoder: StreamDecoder,
+    private readonly stops: readonly string[],
+  ) {}
 
   /** Gives the tokens that are now settled. The token gets the text of `ids`. */
   push(token: GeneratedToken, ids: readonly number[] = [token.id]): GeneratedToken[] {
-    this.#held.push({ ...token, text: ids.map((id) => this.#decoder.push(id)).join("") });
+    this.#held.push({ ...token, text: ids.map((id) => this.decoder.push(id)).join("") });
     const text = this.#cutAtStop();
     if (this.stopped) return this.#held.splice(0);
-    const safe = this.#stops.reduce((least, stop) => Math.min(least, startOfPartialMatch(text, stop)), text.length);
+    const safe = this.stops.reduce((least, stop) => Math.min(least, startOfPartialMatch(text, stop)), text.length);
     // The last token would have to carry the remains of a character that is cut short.
-    const candidates = this.#decoder.pending ? this.#held.slice(0, -1) : this.#held;
+    const candidates = this.decoder.pending ? this.#held.slice(0, -1) : this.#held;
     let end = 0;
     const unsettled = candidates.findIndex((held) => {
       end += held.text.length;
@@ -40,7 +38,7 @@ export class Reply {
   /** Gives the rest. */
   finish(): GeneratedToken[] {
     const last = this.#held.pop();
-    if (last) this.#held.push({ ...last, text: last.text + this.#decoder.flush() });
+    if (last) this.#held.push({ ...last, text: last.text + this.decoder.flush() });
     this.#cutAtStop();
     return this.#held.splice(0);
   }
@@ -48,7 +46,7 @@ export class Reply {
   /** Gives the held text, as it was before any cut. */
   #cutAtStop(): string {
     const text = this.#held.map((token) => token.text).join("");
-    const matches = this.#stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
+    const matches = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
     if (matches.length === 0) return text;
     this.stopped = true;
     let room = matches.reduce((first, at) => Math.min(first, at));

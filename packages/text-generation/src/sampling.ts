@@ -59,19 +59,19 @@ export class Sampler {
     const { bannedPairs = [], repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
     const banned = bannedPairs.filter(([first]) => first === this.#lastId);
     if (!this.#counts && this.#biases.length + banned.length + excluded.length === 0) return logits;
-    const placed = (amounts: Iterable<readonly [id: number, amount: number]>): [place: number, amount: number][] =>
-      [...amounts].flatMap(([id, amount]) => {
-        const place = subset ? subset.places.get(id) : id;
-        return place === undefined ? [] : [[place, amount]];
-      });
+    const placeOf = (id: number): number | undefined => (subset ? subset.places.get(id) : id);
+    const penalties: [place: number, amount: number][] = [];
+    this.#counts?.forEach((count, id) => {
+      const place = placeOf(id);
+      if (place !== undefined) penalties.push([place, count > 0 ? presencePenalty + count * frequencyPenalty : 0]);
+    });
     return logits.adjusted({
-      biases: placed(this.#biases),
+      biases: this.#biases
+        .filter(([id]) => placeOf(id) !== undefined)
+        .map(([id, bias]) => [placeOf(id) as number, bias]),
       repetitionPenalty,
-      penalties: placed(this.#counts ?? []).map(([place, count]) => [
-        place,
-        count > 0 ? presencePenalty + count * frequencyPenalty : 0,
-      ]),
-      banned: [...placed(banned.map(([, id]) => [id, 0])).map(([place]) => place), ...excluded],
+      penalties,
+      banned: [...banned.flatMap(([, id]) => placeOf(id) ?? []), ...excluded],
     });
   }
 

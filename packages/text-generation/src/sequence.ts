@@ -106,7 +106,7 @@ export abstract class Sequence {
   /** Takes a row's logits from the full model or, with `early`, from an exit. */
   abstract accept(row: Row, logits: Logits, early?: Origin): void;
   /** Whether its rows, which have just given tokens at an exit, may stay there for now. */
-  abstract mayWait(maxPending: number): boolean;
+  abstract mayWait(): boolean;
 
   /** Blocks are shared only between sequences of the same kind. It is not a number. */
   get blockKind(): string {

@@ -75,8 +75,8 @@ export class WritingSequence extends Sequence {
   }
 
   /** At the cap the rows go on, only to fill the cache, so the text does not depend on the cap. */
-  mayWait(maxPending: number): boolean {
-    return this.done || this.rows.length <= maxPending;
+  mayWait(): boolean {
+    return this.done || this.rows.length <= this.settings.maxPending;
   }
 
   override restart(): void {

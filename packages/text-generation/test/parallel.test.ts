@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
+import { BERT } from "../../models/test/bert/tiny-bert.js";
 import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../src/index.js";
 import { byteModel } from "./byte-model.js";
@@ -75,6 +76,18 @@ test("GPT-2 on two tensor ranks scores a prompt as transformers does", async () 
   expect(prompt.slice(1).map(({ logprob }) => logprob)).toEqual(
     ids.slice(1).map((id, at) => expect.closeTo(logprobOf(id, logits[at]), 4)),
   );
+});
+
+test("BERT on tensor and pipeline ranks fills masks as on one", async () => {
+  const fill = async (parallel) => {
+    const generator = await open(BERT, { exits: [1], parallel });
+    const replies = [{}, { threshold: 0 }].map((mode) =>
+      generator.generate("a [MASK] c [MASK] .", { seed: 1, ...mode }),
+    );
+    return (await Promise.all(replies)).flatMap(({ tokens }) => tokens);
+  };
+  const expected = (await fill({})).map(({ id, exit, logprob }) => ({ id, exit, logprob: expect.closeTo(logprob, 4) }));
+  expect(await fill({ tensor: 2, pipeline: 2 })).toMatchObject(expected);
 });
 
 describe("failures", () => {

@@ -5,18 +5,16 @@ const PRIOR_WEIGHT = 2;
 
 /** How often guesses of each grade have been right lately, and how often each grade comes up. */
 export class Acceptance {
-  readonly #priors: readonly number[];
   readonly #trials: number[];
   readonly #hits: number[];
 
-  constructor(priors: readonly number[]) {
-    this.#priors = priors;
+  constructor(private readonly priors: readonly number[]) {
     this.#trials = priors.map(() => 0);
     this.#hits = priors.map(() => 0);
   }
 
   observe(grade: number, right: boolean): void {
-    for (let at = 0; at < this.#priors.length; at++) {
+    for (let at = 0; at < this.priors.length; at++) {
       this.#trials[at] = MEMORY * (this.#trials[at] as number) + (at === grade ? 1 : 0);
       this.#hits[at] = MEMORY * (this.#hits[at] as number) + (at === grade && right ? 1 : 0);
     }
@@ -24,7 +22,7 @@ export class Acceptance {
 
   rate(grade: number): number {
     return (
-      ((this.#hits[grade] as number) + PRIOR_WEIGHT * (this.#priors[grade] as number)) /
+      ((this.#hits[grade] as number) + PRIOR_WEIGHT * (this.priors[grade] as number)) /
       ((this.#trials[grade] as number) + PRIOR_WEIGHT)
     );
   }

@@ -81,22 +81,21 @@ export class Speculator {
     this.#search = undefined;
     if (!writing.some(({ mode }) => mode.kind === "speculative") || !policy.costs.searches()) return;
     this.#rounds = writing.flatMap((sequence) => {
-      const { mode, tokens } = sequence;
+      const { mode, tokens, settings, isGreedy } = sequence;
       if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
-      const limit = Math.min(mode.draftLength, sequence.remaining - 1);
+      const limit = Math.min(settings.draftLength, sequence.remaining - 1);
       if (limit === 0) return [];
-      const { guesses, worthChecking, gain } = this.#lookUp(mode.promptLookup ? tokens : [], limit);
-      const headGain = mode.head
-        ? policy.gainOfAsking(mode.head, policy.recordsOf(mode.head, true, sequence.isGreedy), 1, this.#rows)
-        : 0;
-      const asks = mode.head && (headGain > gain || (gain === 0 && policy.probes(mode.head)));
+      const { guesses, worthChecking, gain } = this.#lookUp(settings.promptLookup ? tokens : [], limit);
+      const [exit] = mode.heads;
+      const exitGain = exit ? policy.gainOfAsking(exit, policy.recordsOf(exit, true, isGreedy), 1, this.#rows) : 0;
+      const asks = exit && (exitGain > gain || (gain === 0 && policy.probes(exit)));
       const copied = guesses.slice(0, worthChecking);
       if (!asks) for (const { id } of copied) if (!this.#add(sequence, id, draftAfterLast(sequence, null))) break;
       const alternatives = copied
         .slice(0, asks ? 1 : 0)
         .map(({ id, record, grade }) => ({ ...draftAfterLast(sequence, null), id, chance: record.rate(grade) }));
       const { lastState: previous } = this.#historyOf(sequence);
-      const [position, head] = [tokens.length, asks ? mode.head : undefined];
+      const [position, head] = [tokens.length, asks ? exit : undefined];
       return [{ sequence, position, limit, fromLookup: guesses, fromHead: [], alternatives, head, chain: 1, previous }];
     });
     this.#search = { ms: performance.now() - start, rows: sequences.length };
@@ -149,7 +148,7 @@ export class Speculator {
       }
     }
     for (const [sequence, rows] of verified) {
-      const head = sequence.mode.kind === "speculative" && sequence.mode.head;
+      const head = sequence.mode.kind === "speculative" && sequence.mode.heads[0];
       if (!head || sequence.done || !(sequence instanceof WritingSequence)) continue;
       const history = this.#historyOf(sequence);
       for (const { states, depth } of rows) {
@@ -208,13 +207,12 @@ export class Speculator {
     const { sequence, fromHead } = round;
     const { policy } = this;
     const records = policy.recordsOf(head, fromHead.length === 0, sequence.isGreedy);
-    const guesses = candidatesOf(sequence, head, logits, round.position + fromHead.length).map(
-      ({ id, probability }, rank) => ({
-        id,
-        record: records[rank] as Acceptance,
-        grade: gradeOfConfidence(probability),
-      }),
-    );
+    const candidates = candidatesOf(sequence, head, logits, round.position + fromHead.length);
+    const guesses = candidates.map(({ id, probability }, rank) => ({
+      id,
+      record: records[rank] as Acceptance,
+      grade: gradeOfConfidence(probability),
+    }));
     const [first, ...others] = guesses;
     if (!first) return false;
     fromHead.push(guesses);
