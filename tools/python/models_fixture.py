@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import torch
-from tiny_models import POSITIONS, VOCABULARY, make_model, randomise
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tiny_models import POSITIONS, VOCABULARY, make_model, randomise, save_tokenizer, short
 from transformers import AutoModelForCausalLM, LlamaConfig
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
@@ -55,19 +54,11 @@ def write_json(name, value):
     (FOLDER / name).write_text(json.dumps(value) + "\n")
 
 
-def short(values):
-    return [float(f"{value:.7g}") for value in values.tolist()]
-
-
 def record(name, model):
     randomise(model)
     shutil.rmtree(FOLDER / name, ignore_errors=True)
     model.save_pretrained(FOLDER / name, max_shard_size="2KB" if "sharded" in name else "1GB")
-    words = ["<|endoftext|>", *(chr(ord("a") + index) for index in range(VOCABULARY - 1))]
-    tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(words)}, unk_token="a"))
-    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    tokenizer.add_special_tokens(words[:1])
-    tokenizer.save(str(FOLDER / name / "tokenizer.json"), pretty=False)
+    save_tokenizer(FOLDER / name)
     ids = torch.randint(1, VOCABULARY, (1, POSITIONS))
     # Loaded again, because casting a model to 16 bits also rounds its rotary frequencies.
     with torch.random.fork_rng():

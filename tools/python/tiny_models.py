@@ -1,6 +1,7 @@
 """Tiny transformers models with random weights, for the scripts that make fixtures."""
 
 import torch
+from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
 VOCABULARY, LAYERS, HIDDEN, HEADS, FFN, POSITIONS = 19, 3, 8, 2, 12, 9
@@ -30,3 +31,16 @@ def randomise(module):
     for name, parameter in module.named_parameters():
         is_gain = parameter.dim() == 1 and name.endswith("weight")
         parameter.normal_(mean=1.0 if is_gain else 0.0, std=0.3)
+
+
+def short(values):
+    return [float(f"{value:.7g}") for value in values.tolist()]
+
+
+def save_tokenizer(folder):
+    """Its tokens are the letters, from id 1."""
+    words = ["<|endoftext|>", *(chr(ord("a") + index) for index in range(VOCABULARY - 1))]
+    tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(words)}, unk_token="a"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.add_special_tokens(words[:1])
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)

@@ -19,7 +19,7 @@ import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
-import { checkRealModels, checkRoundingCost } from "./soak/real-models.js";
+import { checkRealFamilies, checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
 import { checkServing } from "./soak/serving.js";
 import { checkTable } from "./soak/table.js";
@@ -32,6 +32,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   tokenizers: checkTokenizers,
   megatron: checkMegatron,
   logits: checkRealModels,
+  families: checkRealFamilies,
   bert: checkBert,
   objectives: checkObjectives,
   finetuning: checkFinetuning,

@@ -27,6 +27,9 @@ interface Reading {
   readonly chatIds: number[] | null;
 }
 
+const readFloats = async (path: string): Promise<Float32Array> =>
+  new Float32Array(Uint8Array.from(await readFile(path)).buffer);
+
 /** Token ids, fp32 logits and greedy text must be those of transformers. */
 export async function checkRealModels(scratch: string): Promise<void> {
   const python = await findPython();
@@ -44,8 +47,7 @@ export async function checkRealModels(scratch: string): Promise<void> {
       assert.deepEqual(await generator.encode(content), ids);
       if (chatIds) assert.deepEqual(await generator.encode([{ role: "user", content }]), chatIds);
       assert.equal((await generator.generate(content, { temperature: 0, maxTokens: GREEDY_TOKENS })).text, reply);
-      const read = async (kind: string): Promise<Float32Array> =>
-        new Float32Array(Uint8Array.from(await readFile(join(scratch, `${index}.${kind}`))).buffer);
+      const read = (kind: string): Promise<Float32Array> => readFloats(join(scratch, `${index}.${kind}`));
       const [ours, theirs, exact] = [logitsOf(model, ids), await read("f32"), await read("exact.f32")];
       const apart = largestDifference(ours, theirs);
       const [ourError, theirError] = [largestDifference(ours, exact), largestDifference(theirs, exact)];
@@ -58,6 +60,37 @@ export async function checkRealModels(scratch: string): Promise<void> {
       assert.ok(apart < 1e-3 || (theirError > 1e-3 && ourError < 2 * theirError));
     }
     await generator.dispose();
+  }
+}
+
+/** As `checkRealModels`, for larger models of other families: one short text, and one copy in memory at a time. */
+export async function checkRealFamilies(scratch: string): Promise<void> {
+  const python = await findPython();
+  const content = "In one short sentence: what is the capital of France, and which river flows through it?";
+  for (const id of ["ibm-granite/granite-4.0-350m", "HuggingFaceTB/SmolLM3-3B"]) {
+    const folder = foldersOf(await locateModel(id)).base;
+    const peer = await $({
+      input: JSON.stringify([content]),
+    })`${python} ${pythonScript("read_model.py")} ${folder} ${scratch} 1 fp32`.quiet();
+    const [{ ids, chatIds }] = JSON.parse(peer.stdout) as [Reading];
+    const { model } = await loadPackedModel(folder, await openBackend(), { weightType: "fp32" });
+    const apart = largestDifference(logitsOf(model, ids), await readFloats(join(scratch, "0.f32")));
+    model.dispose();
+    console.log(`${id}, ${ids.length} tokens: logits differ by at most ${apart.toExponential(1)}`);
+    assert.ok(apart < 1e-3);
+
+    const generator = await loadGenerator(folder, { weightType: "int8" });
+    assert.deepEqual(await generator.encode(content), ids);
+    assert.deepEqual(await generator.encode([{ role: "user", content }]), chatIds);
+    const chat = [
+      { role: "system", content: "Be brief. /no_think" },
+      { role: "user", content },
+    ];
+    const { text, finishReason } = await generator.generate(chat, { temperature: 0, maxTokens: GREEDY_TOKENS });
+    await generator.dispose();
+    console.log(`  In int8: ${text}`);
+    assert.match(text, /Paris/);
+    assert.equal(finishReason, "stop");
   }
 }
 

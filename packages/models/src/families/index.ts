@@ -2,16 +2,35 @@ import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { bert } from "./bert.js";
 import type { Family, Placement } from "./family.js";
+import { gemma3, gemma3Text } from "./gemma3.js";
 import { glm } from "./glm.js";
 import { gpt2 } from "./gpt2.js";
+import { granite, graniteHybrid } from "./granite.js";
 import { llama } from "./llama.js";
+import { mistral } from "./mistral.js";
+import { phi3 } from "./phi3.js";
 import { qwen2, qwen3 } from "./qwen.js";
+import { smollm3 } from "./smollm3.js";
 
 /**
  * To add a family, write its file and list it here. Then `python tools/python/family_fixture.py MODEL_TYPE` records a
  * tiny random one, which the tests named `families` find and check against transformers.
  */
-export const FAMILIES: readonly Family[] = [gpt2, llama, qwen2, qwen3, bert, glm];
+export const FAMILIES: readonly Family[] = [
+  gpt2,
+  llama,
+  qwen2,
+  qwen3,
+  mistral,
+  smollm3,
+  phi3,
+  granite,
+  graniteHybrid,
+  gemma3Text,
+  gemma3,
+  bert,
+  glm,
+];
 
 export function familyOf(config: TransformerConfig): Family {
   const family = FAMILIES.find((candidate) => candidate.modelType === config.modelType);

@@ -129,7 +129,7 @@ function layerOf<Own extends z.ZodRawShape>(dialect: Dialect<Own>, json: Shared 
   };
 }
 
-/** A family from its differences from Llama. */
+/** A family from its differences from Llama. mistral.ts is the shortest example, and gemma3.ts uses nearly everything. */
 export function llamaStyleFamily<Own extends z.ZodRawShape = Record<never, never>>(dialect: Dialect<Own>): Family {
   const fields = z.preprocess(
     (json) => ({ ...dialect.defaults, ...(json as object) }),

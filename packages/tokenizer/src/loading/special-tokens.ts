@@ -15,6 +15,8 @@ const WELL_KNOWN: Readonly<Record<string, readonly string[]>> = {
   bos: ["<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "[BOS]", "[CLS]"],
 };
 
+const GEMMA_IMAGE_TOKEN = "<image_soft_token>";
+
 /** A file gives a token as its text, or as an object that holds it. */
 export function nameOf(entry: unknown): string | undefined {
   const name = (entry as JsonRecord | null | undefined)?.content ?? entry;
@@ -65,6 +67,8 @@ export function resolveSpecialTokens(
     const entries = [additional_special_tokens, extra_special_tokens].flatMap((list) => Object.values(list ?? []));
     for (const name of entries.map(nameOf).filter(isToken)) markSpecial(name);
   }
+  // Gemma 3's small text models have the tokenizer of the multimodal ones, but no row for its last token.
+  if (added.get(GEMMA_IMAGE_TOKEN)?.id === modelConfig.vocab_size) added.delete(GEMMA_IMAGE_TOKEN);
   const { model_max_length, chat_template } = tokenizerConfig;
   return {
     definition: { ...definition, added_tokens: [...added.values()].sort((a, b) => a.id - b.id) },
