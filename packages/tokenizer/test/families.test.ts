@@ -13,3 +13,12 @@ test.each(Object.entries(FIXTURE.families))("%s gives transformers' ids, also on
     expect(chats.map(({ messages, ...options }) => tokenizer.encodeChat(messages, options))).toEqual(expected.chatIds);
   }
 });
+
+test.each(["mistral", "phi3"])("%s follows its tokenizer.json, though it names Llama's class", async (model_type) => {
+  const [named, generic] = [
+    await loadFamily("TinyLlama", { "config.json": { model_type } }),
+    await loadFamily("TinyLlama", { "tokenizer_config.json": {} }),
+  ].map((tokenizer) => FIXTURE.texts.map((text) => tokenizer.encode(text)));
+  expect(named).toEqual(generic);
+  expect(named).not.toEqual(FIXTURE.families.TinyLlama.ids);
+});

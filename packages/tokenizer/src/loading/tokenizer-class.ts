@@ -13,6 +13,9 @@ const CLASS_OF_MODEL_TYPE: ReadonlyMap<unknown, string> = new Map([
   ["qwen3", "Qwen2Tokenizer"],
 ]);
 
+/** These name Llama's class too, but transformers reads their tokenizer.json as it is. */
+const TYPES_WITHOUT_CLASS: ReadonlySet<unknown> = new Set(["mistral", "phi3"]);
+
 function classOf({ tokenizerConfig, modelConfig }: Companions): string | undefined {
   const named = tokenizerConfig.tokenizer_class ?? modelConfig.tokenizer_class;
   if (typeof named === "string") return named.replace(/Fast$/, "");
@@ -27,6 +30,7 @@ function classOf({ tokenizerConfig, modelConfig }: Companions): string | undefin
 export function withLlamaSettings(definition: Definition, companions: Companions): Definition {
   const isByteLevel = stepsOf(definition.pre_tokenizer).some(({ type }) => type === "ByteLevel");
   if (classOf(companions) !== "LlamaTokenizer" || isByteLevel || !definition.model.merges) return definition;
+  if (TYPES_WITHOUT_CLASS.has(companions.modelConfig.model_type)) return definition;
   const { legacy, add_prefix_space } = companions.tokenizerConfig;
   const addsSpace = add_prefix_space !== false;
   const scheme = !addsSpace ? "never" : legacy ? "always" : "first";
