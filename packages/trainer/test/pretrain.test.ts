@@ -238,11 +238,11 @@ describe("resuming", () => {
   test.each([
     [
       { optimizer: { lr: 0.5 }, model: { layers: 4 } },
-      /model.layers was 3 and is now 4[\s\S]*optimizer.lr was 0.02 and is now 0.5/,
+      /`model.layers` was 3 and is now 4[\s\S]*`optimizer.lr` was 0.02 and is now 0.5/,
     ],
-    [{ valTokens: 20 }, /valTokens was/],
-    [{ training: { precision: "bf16" } }, /training.precision was "fp32"/],
-    [{ training: { steps: 7 } }, /training.steps was 8 and is now 7/],
+    [{ valTokens: 20 }, /`valTokens` was/],
+    [{ training: { precision: "bf16" } }, /`training.precision` was "fp32"/],
+    [{ training: { steps: 7 } }, /`training.steps` was 8 and is now 7/],
     [{ data: [import.meta.filename] }, /the data or its tokenizer is not the same/],
   ])("refuses %j, and leaves the run alone", async (changes, message) => {
     const settings = await trainedRun({}, 3);

@@ -56,7 +56,7 @@ test("the old files are kept when nobody listens for notices, too", async () => 
 test("a finished run whose weights were moved away is not overwritten by another", async () => {
   const settings = await trainedRun();
   for (const name of ["model", "checkpoints"]) remove(settings, name);
-  await expect(pretrain(withChanges(settings, { optimizer: { lr: 0.1 } }))).rejects.toThrow(/optimizer.lr was/);
+  await expect(pretrain(withChanges(settings, { optimizer: { lr: 0.1 } }))).rejects.toThrow(/`optimizer.lr` was/);
 });
 
 test("a finished run mends its model, and keeps its report when the metrics are lost", async () => {

@@ -227,7 +227,7 @@ test("what the minutes buy is measured once, and a resumed run keeps to it", asy
   const timed = await smallTuning({ data: undefined, minutes: 0.005, training: { steps: undefined } });
   await stopAt(timed, 2);
   const { training, states } = readJson(timed.out, "run.json").config;
-  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/minutes was 0.005 and is now 1/);
+  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/`minutes` was 0.005 and is now 1/);
   expect(await tuneExits(timed, hooks)).toMatchObject({ status: "finished", step: training.steps });
 
   const counted = { ...timed, out: join(scratchFolder(), "counted"), minutes: undefined, training, states };
@@ -333,7 +333,7 @@ test("settings that clash, or that another run does not share, are refused with 
   expect(existsSync(settings.out)).toBe(false);
 
   await stopAt(settings, 2);
-  await refused({ exits: { head: "norm" } }, /exits.head was "lens" and is now "norm"/);
+  await refused({ exits: { head: "norm" } }, /`exits.head` was "lens" and is now "norm"/);
   await refused({ data: undefined }, /the data or its tokenizer is not the same/);
   await refused({ model: (await smallTuning({}, "gpt2")).model }, /weights are not the same/);
   rmSync(join(settings.out, stateFiles(settings)[0]));

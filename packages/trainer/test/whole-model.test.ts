@@ -108,6 +108,8 @@ test("an automatic micro-batch is timed once, and keeps the batch", async () => 
 });
 
 test.each([
-  [{ model: { arch: "bert" }, resets: { attention: true } }, /resets do not apply/],
+  [{ model: { arch: "bert" }, resets: { attention: true } }, /`resets` do not apply/],
+  [{ blanks: { short: 0, sentence: 0, long: 0 } }, /One of `blanks.short`/],
+  [{ model: { maxPositions: 8 } }, /more than `model.maxPositions`/],
   [{ model: { arch: "glm" }, training: { seqLength: 4 } }, /at least 8/],
 ])("%j is refused", (changes, message) => expect(pretrain(smallRun(changes))).rejects.toThrow(message));

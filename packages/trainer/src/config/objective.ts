@@ -31,10 +31,10 @@ export type ObjectiveConfig = z.output<z.ZodObject<typeof objectiveSettings>>;
 export function checkObjective({ resets, blanks }: ObjectiveConfig, { objective }: TransformerConfig): void {
   refuseIf(
     resets && objective !== "next-token",
-    "GLM and BERT lay out their own samples, so resets do not apply. Leave them out.",
+    "GLM and BERT lay out their own samples, so `resets` do not apply. Leave them out.",
   );
   refuseIf(
     blanks && blanks.short + blanks.sentence + blanks.long === 0,
-    "One of blanks.short, blanks.sentence and blanks.long must be above 0.",
+    "One of `blanks.short`, `blanks.sentence` and `blanks.long` must be above 0.",
   );
 }

@@ -108,7 +108,7 @@ export function shapeConfig(
   };
   refuseIf(
     model.maxPositions < seqLength,
-    `\`training.seqLength\` ${seqLength} is more than model.maxPositions, which is ${model.maxPositions}.`,
+    `\`training.seqLength\` ${seqLength} is more than \`model.maxPositions\`, which is ${model.maxPositions}.`,
   );
   refuseIf(
     model.vocabSize < (tokenizerSize ?? 0),

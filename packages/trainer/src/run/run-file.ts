@@ -119,8 +119,8 @@ export function withEarlierChoices<Config extends Choices>(
   const differences = [...new Set([...before.keys(), ...now.keys()])]
     .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
     .filter((key) => isLaidOutAlike || key !== "training.microBatchSize")
-    .map((key) => `${key} was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
-  if (earlier.tokenizer && !config.tokenizer) differences.push(`tokenizer was ${earlier.tokenizer} and is now not set`);
+    .map((key) => `\`${key}\` was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
+  if (earlier.tokenizer && !config.tokenizer) differences.push(`\`tokenizer\` was ${earlier.tokenizer} and is now not set`);
   return differences.length > 0 ? refuse(folder, differences) : config;
 }
 
@@ -135,7 +135,7 @@ export function checkContinues({ folder, earlier }: Resuming, config: Completed,
   }
   if (config.training.steps < steps) {
     refuse(folder, [
-      `training.steps was ${steps} and is now ${config.training.steps}; it may only grow, unless you edit run.json`,
+      `\`training.steps\` was ${steps} and is now ${config.training.steps}; it may only grow, unless you edit run.json`,
     ]);
   }
 }

@@ -53,7 +53,7 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   refuseIf(settings.valData && !data, "`valData` needs `data`. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,
-    "`training.epochs` needs `data`, or `states.sequences` to say how much the model should write.",
+    "`training.epochs` needs `data`, or else set `states.sequences` to say how much the model should write.",
   );
   checkBatches({ ...training, seqLength }, settings.parallel);
   refuseIf(
