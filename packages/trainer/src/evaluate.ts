@@ -1,4 +1,4 @@
-import { availableThreads, InputError, type KnownOptions, knownOptions } from "@offramp/base";
+import { availableThreads, type KnownOptions, knownOptions, refuseIf } from "@offramp/base";
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import { type HeadScores, PackedModel, type TokenBatch } from "@offramp/early-exit";
 import { type BackendOptions, backendOptions, openBackend, type WeightType } from "@offramp/kernels";
@@ -86,14 +86,12 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     const batches =
       filled?.batches(1) ??
       evaluationBatches(stream, { sequenceLength, batchSize: Math.ceil(BATCH_TOKENS / sequenceLength) });
-    const exits = await scoreBatches(score, batches, { bytes: filled?.bytes ?? bytes, signal, onBatch, onProgress });
-    if (exits.length === 0)
-      throw new InputError("The data is shorter than one sample. Add text, or lower `seqLength`.");
+    const scoring = { bytes: filled?.bytes ?? bytes, drafterLayer: layout.drafter?.layer, signal, onBatch, onProgress };
+    const exits = await scoreBatches(score, batches, scoring);
+    refuseIf(exits.length === 0, "The data is shorter than one sample. Add text, or lower `seqLength`.");
     // Finite weights may still overflow, and every head would then seem to agree.
     const damaged = exits.find(({ loss }) => !Number.isFinite(loss));
-    if (damaged)
-      throw new InputError(`The model's output at layer ${damaged.layer} is not a number: its weights are damaged.`);
-    if (exits[0]?.layer === layout.drafter?.layer) exits[0] = { ...(exits[0] as ExitScore), drafter: true };
+    refuseIf(damaged, `The model's output at layer ${damaged?.layer} is not a number: its weights are damaged.`);
     return { documents, tokens, bytes, weightType, exits };
   } finally {
     stream?.close();

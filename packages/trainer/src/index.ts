@@ -3,10 +3,10 @@ export type { Assessment, ExitScore, TestRecord, TrainRecord, ValidationRecord }
 export { type EvaluateOptions, type Evaluation, evaluate, evaluateOptions } from "./evaluate.js";
 export { evaluateReplies, holdsReplies, type RepliesEvaluation, type RepliesOptions } from "./evaluation/replies.js";
 export { dryRunFinetuning, finetune } from "./finetune.js";
+export type { RunHooks, RunHooks as TuningHooks } from "./hooks.js";
 export { dryRun, pretrain } from "./pretrain.js";
 export type { RunResult } from "./run/carry-out.js";
 export { DivergenceError } from "./run/divergence.js";
 export type { DryRun } from "./run/job.js";
-export type { RunHooks, RunHooks as TuningHooks } from "./run/recipe.js";
 export * from "./settings.js";
 export { dryRunTuning, tuneExits } from "./tune-exits.js";

@@ -3,7 +3,7 @@ import type { Dropout, Tensor } from "@offramp/kernels";
 /** For a dropout op that only scales rows. */
 export const KEEP_ALL: Dropout = { rate: 0, key: [0, 0], firstRow: 0 };
 
-export function disposeAll(tensors: readonly Tensor[]): void {
+export function disposeAll(tensors: readonly Pick<Tensor, "dispose">[]): void {
   for (const tensor of tensors) tensor.dispose();
 }
 

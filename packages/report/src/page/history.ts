@@ -4,7 +4,7 @@ import { Series } from "./series.js";
 /** A model has hundreds of parameters, and each gets only a word-sized plot. */
 const SPARKLINE_POINTS: number = 32;
 
-export type Phase = keyof TrainRecord["time"];
+type Phase = keyof TrainRecord["time"];
 
 /** A series for each exit, by its layer. */
 class ExitSeries extends Map<number, Series> {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { AppendOnlyFile } from "./append-only-file.js";
 import type { MetricsRecord, TestRecord, ValidationRecord } from "./metrics.js";
 import { findKept, metricsPath, readMetrics, secondsOf } from "./metrics-file.js";
-import { TensorBoardWriter } from "./tensorboard.js";
+import { eventOf, openEventFile } from "./tensorboard.js";
 
 /** `check` throws if the folder is no longer the caller's to write in. */
 type Lock = { check(): void };
@@ -14,7 +14,7 @@ export class RunLog {
 
   private constructor(
     private readonly metrics: AppendOnlyFile,
-    private readonly tensorBoard: TensorBoardWriter,
+    private readonly tensorBoard: AppendOnlyFile,
     private readonly lock: Lock | undefined,
   ) {}
 
@@ -31,13 +31,13 @@ export class RunLog {
     const path = metricsPath(runFolder);
     const { lastLine, seconds } = afresh ? { lastLine: undefined, seconds: 0 } : await findKept(path, lastStep);
     const metrics = new AppendOnlyFile(path, lastLine?.end ?? 0);
-    let tensorBoard: TensorBoardWriter | undefined;
+    let tensorBoard: AppendOnlyFile | undefined;
     try {
       if (lastLine?.terminated === false) metrics.append("\n");
 
       // Records hold no time of day, so the earlier steps are laid end to end, finishing now.
       let wallTime = now() - seconds;
-      tensorBoard = new TensorBoardWriter(join(runFolder, "tensorboard"), wallTime);
+      tensorBoard = openEventFile(join(runFolder, "tensorboard"), wallTime);
       const log = new RunLog(metrics, tensorBoard, lock);
       for await (const record of readMetrics(runFolder)) {
         wallTime += secondsOf(record);
@@ -65,7 +65,7 @@ export class RunLog {
 
   #updateViews(record: MetricsRecord, wallTime: number): void {
     if (record.type === "test") this.#lastTest = record;
-    this.tensorBoard.append(record, wallTime);
+    this.tensorBoard.append(eventOf(record, wallTime));
     if (record.type === "val") this.lastValidation = record;
   }
 

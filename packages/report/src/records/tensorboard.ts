@@ -6,39 +6,28 @@ import { encodeFileStart, encodeScalars, type Scalar } from "./tensorboard-event
 
 const OWN_FILE: RegExp = /^events\.out\.tfevents\.(\d+)\.offramp$/;
 
-/** Shows metrics records as TensorBoard scalars. Wall times are in seconds since 1970. */
-export class TensorBoardWriter {
-  readonly #file: AppendOnlyFile;
-
-  /** Starts a new event file in `folder`, and empties earlier ones of ours. Other programs' files stay. */
-  constructor(folder: string, wallTime: number) {
-    let stamp = Math.floor(Date.now() / 1000);
-    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
-      const earlierStamp = OWN_FILE.exec(name)?.[1];
-      if (earlierStamp === undefined) continue;
-      // A running TensorBoard moves on only to a file whose name sorts after the one that it was reading, and its
-      // Python loader stalls for good if that one is deleted.
-      stamp = Math.max(stamp, Number(earlierStamp) + 1);
-      new AppendOnlyFile(join(folder, name)).close();
-    }
-    this.#file = new AppendOnlyFile(join(folder, `events.out.tfevents.${stamp}.offramp`));
-    this.#file.append(encodeFileStart(wallTime));
+/** Starts a new event file in `folder`, and empties earlier ones of ours. Other programs' files stay. */
+export function openEventFile(folder: string, wallTime: number): AppendOnlyFile {
+  let stamp = Math.floor(Date.now() / 1000);
+  for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+    const earlierStamp = OWN_FILE.exec(name)?.[1];
+    if (earlierStamp === undefined) continue;
+    // A running TensorBoard moves on only to a file whose name sorts after the one that it was reading, and its
+    // Python loader stalls for good if that one is deleted.
+    stamp = Math.max(stamp, Number(earlierStamp) + 1);
+    new AppendOnlyFile(join(folder, name)).close();
   }
+  const file = new AppendOnlyFile(join(folder, `events.out.tfevents.${stamp}.offramp`));
+  file.append(encodeFileStart(wallTime));
+  return file;
+}
 
-  append(record: MetricsRecord, wallTime: number): void {
-    const scalars = record.type === "train" ? trainScalars(record) : validationScalars(record);
-    // metrics.jsonl cannot tell infinity from NaN, and a plot must not change when it is rebuilt from there.
-    const stored = scalars.map(([tag, value]): Scalar => [tag, Number.isFinite(value) ? value : Number.NaN]);
-    this.#file.append(encodeScalars(wallTime, record.step, stored));
-  }
-
-  sync(): void {
-    this.#file.sync();
-  }
-
-  close(): void {
-    this.#file.close();
-  }
+/** A record as TensorBoard's scalars. Wall times are in seconds since 1970. */
+export function eventOf(record: MetricsRecord, wallTime: number): Buffer {
+  const scalars = record.type === "train" ? trainScalars(record) : validationScalars(record);
+  // metrics.jsonl cannot tell infinity from NaN, and a plot must not change when it is rebuilt from there.
+  const stored = scalars.map(([tag, value]): Scalar => [tag, Number.isFinite(value) ? value : Number.NaN]);
+  return encodeScalars(wallTime, record.step, stored);
 }
 
 function trainScalars(record: TrainRecord): Scalar[] {

@@ -3,22 +3,12 @@ import { isDeepStrictEqual } from "node:util";
 import { backendOptions, openBackend } from "@offramp/kernels";
 import { loadPackedModel, locateModel, locateOptions, openTokenizer, saveCalibration } from "@offramp/models";
 import { type Assessment, isEnoughTimed, readAssessment, type Speed, writeAssessment } from "@offramp/report";
-import type { GeneratorOptions, loadGenerator } from "@offramp/text-generation";
+import type { GeneratorOptions } from "@offramp/text-generation";
 import type { CalibrationSettings } from "../config/schema.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
-import type { DataHooks } from "../feeds/reading.js";
+import type { RunHooks } from "../hooks.js";
 import { calibrate } from "./calibrate.js";
 import { measureSpeed, timeable } from "./measure.js";
-
-export interface GeneratorHooks {
-  /** `loadGenerator` of @offramp/text-generation. With it, a run writes samples and measures each decoding mode's speed. */
-  readonly loadGenerator?: typeof loadGenerator | undefined;
-}
-
-export interface AssessmentHooks extends GeneratorHooks, Pick<DataHooks, "signal" | "onNotice"> {
-  /** `share` is how much of the phase is done, from 0 to 1. */
-  readonly onAssess?: ((phase: "calibrating" | "measuring speed", share: number) => void) | undefined;
-}
 
 export interface FinishedRun {
   /** Its `model/` has exits. */
@@ -42,10 +32,10 @@ function mayImprove(speed: Speed, seconds: number): boolean {
  * Calibrates the exits of a run's model, storing the threshold with them, and measures each decoding mode. Each result
  * is saved in the run's folder as soon as it is known, and what is already there is not done again.
  */
-export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {}): Promise<Assessment> {
+export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promise<Assessment> {
   const { folder, step } = run;
-  const { backend, device, threads, cacheDir, base, calibration: settings } = run.config;
-  const { measureSeconds: seconds, ...target } = settings;
+  const { backend, device, threads, cacheDir, base, calibration } = run.config;
+  const { measureSeconds: seconds, ...target } = calibration;
   const { signal, onAssess } = hooks;
   const model = join(folder, "model");
   const opening = { backend, device, threads, cacheDir, base, signal };
@@ -85,7 +75,7 @@ export async function assessExits(run: FinishedRun, hooks: AssessmentHooks = {})
 /** As `assessExits`, for the end of training: the model is safe, so a stop or a failure is told of and not thrown. */
 export async function assessAfterTraining(
   run: FinishedRun,
-  hooks: AssessmentHooks,
+  hooks: RunHooks,
 ): Promise<{ readonly assessment?: Assessment; readonly interrupted?: boolean }> {
   try {
     return { assessment: await assessExits(run, hooks) };

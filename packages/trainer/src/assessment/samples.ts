@@ -8,7 +8,7 @@ import type { Tokenizer } from "@offramp/tokenizer";
 import type { WholeConfig } from "../config/resolve.js";
 import type { Feed } from "../feeds/feed.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
-import type { AssessmentHooks } from "./assess.js";
+import type { RunHooks } from "../hooks.js";
 
 const SAMPLING = {
   mode: "full",
@@ -48,7 +48,7 @@ export function samplerOf(
   config: WholeConfig,
   feed: Feed,
   { folder, save }: { readonly folder: string; save(): Promise<void> },
-  { loadGenerator: load, signal, onNotice }: AssessmentHooks,
+  { loadGenerator: load, signal, onNotice }: RunHooks,
 ): (() => Promise<Sample[] | undefined>) | undefined {
   const prompts = promptsOf(config, feed);
   if (!load || prompts.length === 0) return undefined;

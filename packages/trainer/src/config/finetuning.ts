@@ -3,7 +3,7 @@ import { modelSourceSettings } from "@offramp/models/settings";
 import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { z } from "zod";
 import { exampleSettings } from "./data.js";
-import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema } from "./schema.js";
+import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema, withDefault } from "./schema.js";
 
 const { shape: exits } = exitSettingsSchema;
 const { shape: optimizer } = optimizerSettingsSchema;
@@ -15,10 +15,7 @@ export const finetuningSettingsSchema = pretrainSettingsSchema
     ...modelSourceSettings,
     ...exampleSettings,
     out: pretrainSettingsSchema.shape.out.describe("The run's folder. Default: under runs/, named after the model"),
-    valTokens: pretrainSettingsSchema.shape.valTokens
-      .unwrap()
-      .default(16_384)
-      .describe("A validation scores at most this many tokens"),
+    valTokens: withDefault(pretrainSettingsSchema.shape.valTokens, 16_384),
     packing: z
       .boolean()
       .default(false)
@@ -57,12 +54,9 @@ export const finetuningSettingsSchema = pretrainSettingsSchema
       .prefault({}),
     optimizer: optimizerSettingsSchema
       .extend({
-        kind: optimizer.kind.unwrap().default("adamw").describe("Most pretrained models were trained with adamw"),
+        kind: withDefault(optimizer.kind, "adamw", "Most pretrained models were trained with adamw"),
         lr: optimizer.lr.describe("The peak learning rate. Default: 1e-4, and less for a model wider than 768"),
-        weightDecay: optimizer.weightDecay
-          .unwrap()
-          .default(0)
-          .describe("Decoupled weight decay; never on norms or biases"),
+        weightDecay: withDefault(optimizer.weightDecay, 0),
       })
       .prefault({}),
     logging: wholeLoggingSchema

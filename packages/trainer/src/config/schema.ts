@@ -11,6 +11,15 @@ import { objectiveSettings } from "./objective.js";
 
 const count = z.int().min(1);
 
+/** Another job's setting, with this one's default and, if it needs one, its own description. */
+export function withDefault<Type extends z.ZodType>(
+  setting: z.ZodDefault<Type>,
+  value: z.util.NoUndefined<z.output<Type>>,
+  description: string = setting.description as string,
+): z.ZodDefault<Type> {
+  return setting.unwrap().default(value).describe(description);
+}
+
 export const parallelSchema = z.strictObject(parallelSettings);
 export type ParallelConfig = Omit<z.output<typeof parallelSchema>, "fillBubbles"> & { readonly fillBubbles?: boolean };
 

@@ -53,6 +53,7 @@ export function bytesScoredIn(
 interface ScoringOptions {
   /** The UTF-8 length of the stream's text. */
   readonly bytes: number;
+  readonly drafterLayer?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onBatch?: ((batch: TokenBatch, scores: readonly HeadScores[]) => Promise<void>) | undefined;
   /** Called after each batch. */
@@ -63,7 +64,7 @@ interface ScoringOptions {
 export async function scoreBatches<Batch extends TokenBatch>(
   score: (batch: Batch) => HeadScores[] | Promise<HeadScores[]>,
   batches: Iterable<Batch>,
-  { bytes, signal, onBatch, onProgress }: ScoringOptions,
+  { bytes, drafterLayer, signal, onBatch, onProgress }: ScoringOptions,
 ): Promise<ExitScore[]> {
   const totals: Map<number, { loss: number; agreeing: number }> = new Map();
   let tokens = 0;
@@ -90,5 +91,6 @@ export async function scoreBatches<Batch extends TokenBatch>(
     perplexity: Math.exp(loss / tokens),
     bitsPerByte: loss / Math.LN2 / bytes,
     agreement: agreeing / tokens,
+    ...(layer === drafterLayer && { drafter: true }),
   }));
 }

@@ -1,21 +1,14 @@
 import { existsSync } from "node:fs";
 import { availableThreads } from "@offramp/base";
-import { type Corpus, type CorpusOptions, defaultCacheDir, openCorpus, type Progress } from "@offramp/data";
+import { type Corpus, type CorpusOptions, defaultCacheDir, openCorpus } from "@offramp/data";
 import type { Beginning } from "../config/beginning.js";
 import type { ParsedSettings } from "../config/schema.js";
-
-export interface DataHooks {
-  /** Aborting it ends the reading at its next report of progress. Once training has begun, the run saves and returns. */
-  readonly signal?: AbortSignal;
-  /** Hears what a user should be told, such as that the slow backend is in use. */
-  readonly onNotice?: (message: string) => void;
-  readonly onData?: (progress: Progress) => void;
-}
+import type { RunHooks } from "../hooks.js";
 
 /** The run that data is read for. */
 export interface Reader {
   readonly beginning: Beginning;
-  readonly hooks: DataHooks;
+  readonly hooks: RunHooks;
   readonly isDryRun: boolean;
   /** Has something closed when the run ends, however it does. */
   defer(close: () => unknown): void;

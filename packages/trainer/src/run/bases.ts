@@ -14,10 +14,10 @@ import {
   locateOptions,
 } from "@offramp/models";
 import { z } from "zod";
+import type { RunHooks } from "../hooks.js";
 import { readRunFile } from "./run-file.js";
 
 export type BaseSource = { readonly model: string } & Pick<LocateOptions, "checkpoint" | "base" | "cacheDir">;
-type Hooks = Pick<LocateOptions, "signal" | "onDownload" | "onNotice">;
 
 const storedSource = z.object({ model: z.string(), checkpoint: z.unknown().optional() });
 
@@ -52,7 +52,7 @@ async function keptBaseOf(folder: string, command: string, source: BaseSource): 
 export async function locateRunBase(
   source: BaseSource,
   { folder, command, isDryRun }: { readonly folder: string; readonly command: string; readonly isDryRun: boolean },
-  { signal, onDownload, onNotice }: Hooks,
+  { signal, onDownload, onNotice }: RunHooks,
 ): Promise<LocatedModel> {
   const kept = await keptBaseOf(folder, command, source);
   if (kept) {

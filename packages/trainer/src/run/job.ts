@@ -6,9 +6,10 @@ import { venueOf } from "../config/parallel.js";
 import { type ShapedConfig, withMicroBatch } from "../config/resolve.js";
 import type { PretrainSettings } from "../config/schema.js";
 import type { DataSummary } from "../feeds/summary.js";
+import type { RunHooks } from "../hooks.js";
 import { carryOut, type RunResult } from "./carry-out.js";
 import { ownRank, type Ranks, withRanks } from "./ranks.js";
-import type { Call, Recipe, RunHooks } from "./recipe.js";
+import type { Call, Recipe } from "./recipe.js";
 import { RunLock } from "./run-folder.js";
 
 /** By default. A rank that threw or was killed is likely to fail again, and is restarted only when asked. */

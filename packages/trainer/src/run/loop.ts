@@ -7,11 +7,12 @@ import type { CheckpointStore } from "@offramp/checkpoint";
 import { type ExitScore, type RunLog, readMetrics, type ValidationRecord, writeTimeline } from "@offramp/report";
 import type { Completed } from "../config/resolve.js";
 import { type HeldOutSet, scoreBatches } from "../feeds/feed.js";
+import type { RunHooks } from "../hooks.js";
 import { scoredTokensIn } from "../shard/micro-batches.js";
 import type { StepOutcome } from "../shard/step.js";
 import { keepModel } from "./bases.js";
 import { DivergenceError, LossHistory } from "./divergence.js";
-import type { LoopInputs, Machine, RunHooks } from "./recipe.js";
+import type { LoopInputs, Machine } from "./recipe.js";
 
 interface LoopParts extends Machine {
   readonly folder: string;
@@ -37,13 +38,10 @@ function nonFinite(values: Record<string, number>): string | undefined {
 /** Trains from `resumed`, or from the start, until the signal or the last step, and after that writes `model/`. */
 export async function runLoop(inputs: LoopInputs, parts: LoopParts, hooks: RunHooks): Promise<LoopEnd> {
   const { folder, ranks, store, log, resumed } = parts;
-  const {
-    spec: { config },
-    valEvery,
-    test,
-  } = inputs;
+  const { spec, valEvery, drafterLayer, test } = inputs;
+  const config: Completed = spec.config;
   const { signal } = hooks;
-  const { steps, patience = Number.POSITIVE_INFINITY } = (config as Completed).training;
+  const { steps, patience = Number.POSITIVE_INFINITY } = config.training;
   const { every, keep } = config.saving;
   let saved = resumed;
   let latest: StepOutcome | undefined;
@@ -54,13 +52,12 @@ export async function runLoop(inputs: LoopInputs, parts: LoopParts, hooks: RunHo
     step === log.lastValidation?.step && step - (best?.step ?? step) >= patience * valEvery;
 
   /** Gives nothing if the signal aborts. */
-  const scoreSet = async ({ batches, bytes }: HeldOutSet): Promise<ExitScore[] | undefined> => {
+  const scoreSet = ({ batches, bytes }: HeldOutSet): Promise<ExitScore[] | undefined> => {
     const shares = config.parallel.data * config.parallel.pipeline;
-    const scores = await scoreBatches(ranks.score, batches(shares), { bytes, signal }).catch((error: unknown) => {
+    return scoreBatches(ranks.score, batches(shares), { bytes, drafterLayer, signal }).catch((error: unknown) => {
       if (!signal?.aborted || error !== signal.reason) throw error;
       return undefined;
     });
-    return scores?.map((score) => (score.layer === inputs.drafterLayer ? { ...score, drafter: true } : score));
   };
 
   const requireFinite = (values: Record<string, number>): void => {

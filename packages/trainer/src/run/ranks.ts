@@ -3,7 +3,7 @@
 import { Communicator, Followed, type Venue, withCrew } from "@offramp/core-parallel";
 import { chooseBackend } from "@offramp/kernels";
 import type { ShapedConfig } from "../config/resolve.js";
-import type { DataHooks } from "../feeds/reading.js";
+import type { RunHooks } from "../hooks.js";
 import { createRank, type Hardware, type Rank } from "./rank.js";
 
 /** Spelt so that it is the compiled file when this one runs from source too. */
@@ -32,7 +32,7 @@ export async function withRanks<Result extends { readonly rank?: number }>(
   return result instanceof Followed ? { ...result.result, rank: result.rank } : result;
 }
 
-export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }: DataHooks): Promise<Hardware> {
+export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }: RunHooks): Promise<Hardware> {
   const { device, threads } = config;
   const { precision = "fastest" } = config.training;
   // Here, so that the kernels are compiled once.

@@ -5,42 +5,21 @@ import { basename, join, resolve } from "node:path";
 import { refuseIf } from "@offramp/base";
 import type { Checkpoint } from "@offramp/checkpoint";
 import type { ExitLayout, TokenBatch } from "@offramp/early-exit";
-import type { BackendName } from "@offramp/kernels";
-import { type BaseModel, foldersOf, identifyBase, type LocatedModel, type LocateOptions } from "@offramp/models";
-import type { ExitScore, Sample, TrainRecord, ValidationRecord } from "@offramp/report";
+import { type BaseModel, foldersOf, identifyBase, type LocatedModel } from "@offramp/models";
+import type { ExitScore, Sample } from "@offramp/report";
 import type { z } from "zod";
-import type { AssessmentHooks, FinishedRun } from "../assessment/assess.js";
+import type { FinishedRun } from "../assessment/assess.js";
 import { type Beginning, beginningOf } from "../config/beginning.js";
 import type { Completed, ShapedConfig } from "../config/resolve.js";
 import type { Feed } from "../feeds/feed.js";
-import type { DataConfig, DataHooks, Reader } from "../feeds/reading.js";
+import type { DataConfig, Reader } from "../feeds/reading.js";
 import type { DataSummary } from "../feeds/summary.js";
 import type { HeldOutBatch } from "../shard/shard.js";
-import type { StateHooks } from "../tuning/sequences.js";
 import { type BaseSource, locateRunBase } from "./bases.js";
 import type { Hardware, ModelSpec, Rank } from "./rank.js";
 import type { Ranks } from "./ranks.js";
 import { type Choices, type RunFile, readRunFile, refuse } from "./run-file.js";
 import { checkIsNotData, isWithin, type RunLock } from "./run-folder.js";
-
-export interface RunStart {
-  readonly folder: string;
-  /** Steps already taken: 0 for a new run, and `steps` for a finished one. */
-  readonly step: number;
-  readonly steps: number;
-  readonly backend: BackendName;
-  /** Labels and their values: the model, the data and the device really in use. */
-  readonly facts: Readonly<Record<string, string>>;
-}
-
-/** Where a user's own logger or search plugs in. The loop waits for the promises of the last three. */
-export interface RunHooks extends DataHooks, AssessmentHooks, StateHooks {
-  readonly onDownload?: LocateOptions["onDownload"];
-  readonly onStart?: (start: RunStart) => void;
-  readonly onStep?: (record: TrainRecord) => void | Promise<void>;
-  readonly onValidation?: (record: ValidationRecord) => void | Promise<void>;
-  readonly onSave?: (checkpoint: Checkpoint) => void | Promise<void>;
-}
 
 export interface Recipe<Settings, Config extends ShapedConfig = ShapedConfig> {
   /** As run.json records it. */
@@ -56,7 +35,6 @@ export interface Recipe<Settings, Config extends ShapedConfig = ShapedConfig> {
 export interface Call<Settings> extends Omit<Reader, "beginning"> {
   readonly recipe: Omit<Recipe<Settings>, "plan">;
   readonly settings: Settings;
-  readonly hooks: RunHooks;
   readonly lock: RunLock;
 }
 

@@ -120,7 +120,8 @@ export function withEarlierChoices<Config extends Choices>(
     .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
     .filter((key) => isLaidOutAlike || key !== "training.microBatchSize")
     .map((key) => `\`${key}\` was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
-  if (earlier.tokenizer && !config.tokenizer) differences.push(`\`tokenizer\` was ${earlier.tokenizer} and is now not set`);
+  if (earlier.tokenizer && !config.tokenizer)
+    differences.push(`\`tokenizer\` was ${earlier.tokenizer} and is now not set`);
   return differences.length > 0 ? refuse(folder, differences) : config;
 }
 

@@ -5,7 +5,8 @@ import { explainingFileErrors, refuseIf, removeLeftovers } from "@offramp/base";
 import { type FolderLock, lockFolder } from "@offramp/checkpoint";
 import { checkIsOutsideRuns, refuseNewerExits } from "@offramp/models";
 import { ASSESSMENT_FILE, readAssessment, readTimeline, TIMELINE_FILE } from "@offramp/report";
-import type { DataConfig, DataHooks } from "../feeds/reading.js";
+import type { DataConfig } from "../feeds/reading.js";
+import type { RunHooks } from "../hooks.js";
 
 /** What a run writes in its folder, besides run.json. */
 const OUTPUTS: readonly string[] = [
@@ -34,7 +35,7 @@ export const MODEL_FILES = {
 export class RunLock {
   #held: FolderLock | undefined;
 
-  constructor(private readonly hooks: DataHooks) {}
+  constructor(private readonly hooks: RunHooks) {}
 
   async take(folder: string): Promise<void> {
     if (this.#held) return this.#held.check();

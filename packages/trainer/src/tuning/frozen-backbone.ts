@@ -3,7 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Ops, Tensor } from "@offramp/kernels";
 import type { FrozenModel } from "@offramp/models";
-import { consume, type Parameter, PassContext, Transformer } from "@offramp/transformer";
+import { disposeAll, type Parameter, PassContext, Transformer } from "@offramp/transformer";
 
 /** A sequence, with the token that follows it, and the model's states at some depths: [tokens - 1, hidden] each. */
 export interface Example {
@@ -31,20 +31,20 @@ export async function readThrough(
   try {
     await loadFrozen(ops, base, backbone.embedding.parameters);
     for (const tokens of sequences) states.push(backbone.embed(context, tokens.subarray(0, -1)));
-    for (const table of backbone.embedding.parameters) table.dispose();
+    disposeAll(backbone.embedding.parameters);
     for (const [passed, sublayer] of backbone.sublayers.entries()) {
       await loadFrozen(ops, base, sublayer.parameters);
       for (const [index, example] of examples.entries()) {
         signal?.throwIfAborted();
-        const state = consume(states[index] as Tensor, (input) => context.run(sublayer, input));
+        const state = backbone.advance(context, states[index] as Tensor, { from: passed, to: passed + 1 });
         states[index] = state;
         if (depths.includes(passed + 1)) example.states.push(ops.read(state));
         await setImmediate();
       }
-      for (const weight of sublayer.parameters) weight.dispose();
+      disposeAll(sublayer.parameters);
     }
     return examples;
   } finally {
-    for (const part of [...states, ...backbone.parameters, context]) part.dispose();
+    disposeAll([...states, ...backbone.parameters, context]);
   }
 }

@@ -1,6 +1,6 @@
 import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
-import { consume, type Handover, type Parameter, PassContext, TrainingPass } from "@offramp/transformer";
+import { consume, disposeAll, type Handover, type Parameter, PassContext, TrainingPass } from "@offramp/transformer";
 import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../shard/shard.js";
 import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";
@@ -17,22 +17,13 @@ export interface StoredExamples {
   readonly training: number;
 }
 
-/** What the heads of one pass read. */
-interface Inputs {
-  readonly context: PassContext;
-  stateOf(head: Head): Tensor;
-  /** For a drafter: each row's previous last state, [rows, hidden]. */
-  previous(): Float32Array;
-  dispose(): void;
-}
-
-function disposeAll(context: PassContext, states: ReadonlyMap<number, Tensor>): void {
-  for (const part of [...states.values(), context]) part.dispose();
-}
+/** What each head reads in one pass. */
+type States = ReadonlyMap<Head, Tensor>;
 
 /** The weighted sum of the exits' losses. Gradients stop at the states that they read. */
 export class TuningObjective implements StageObjective {
-  /** This stage's. */
+  /** These two are this stage's. */
+  readonly #heads: readonly Head[];
   readonly #students: readonly Head[];
   readonly #teacher: Head;
   readonly #pieceLength: number;
@@ -46,74 +37,62 @@ export class TuningObjective implements StageObjective {
     private readonly placing: Placing = {},
   ) {
     this.#teacher = model.heads.at(-1) as Head;
-    this.#students = (placing.stage ?? model).heads.filter((head) => head !== this.#teacher);
+    this.#heads = (placing.stage ?? model).heads;
+    this.#students = this.#heads.filter((head) => head !== this.#teacher);
     this.#pieceLength = pieceLengthOf(model.heads.slice(0, -1), config);
   }
 
-  /** Runs this stage's layers, keeping nothing but the states that its heads read. */
-  #liveInputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, handover: Handover): Omit<Inputs, "previous"> {
-    const { backbone, config } = this.model;
-    const { stage, spread } = this.placing;
-    const context = new PassContext(ops, config, { sequenceLength, spread, rows: inputs.length });
-    const states: Map<number, Tensor> = new Map();
+  /** Runs this stage's layers, keeping nothing but the states that its exits read. */
+  #liveStates(context: PassContext, ids: Int32Array, handover: Handover): States {
+    const states: Map<Head, Tensor> = new Map();
     const keep = (depth: number, state: Tensor): void => {
-      if (this.#students.some((head) => head.depth === depth))
-        states.set(depth, ops.sliceRows(state, 0, state.shape[0] as number));
+      const head = this.#students.find((student) => student.depth === depth);
+      if (head) states.set(head, context.ops.sliceRows(state, 0, state.shape[0] as number));
     };
-    backbone.apply(context, inputs, keep, { ...stage, ...handover }).dispose();
-    return { context, stateOf: ({ depth }) => states.get(depth) as Tensor, dispose: () => disposeAll(context, states) };
+    this.model.backbone.apply(context, ids, keep, { ...this.placing.stage, ...handover }).dispose();
+    return states;
   }
 
-  /** `stored` is where the batch's rows are in the state file. */
-  #storedInputs(ops: Ops, { inputs, sequenceLength }: TokenBatch, stored: readonly Piece[]): Inputs {
+  /** `stored` is where the rows of `ids` are in the state file. The embedding is looked up. */
+  #storedStates(context: PassContext, ids: Int32Array, stored: readonly Piece[]): States {
     const { backbone, config } = this.model;
-    const { file } = this.examples;
-    const context = new PassContext(ops, config, { sequenceLength, spread: this.placing.spread });
-    const states: Map<number, Tensor> = new Map();
-    if (this.#students[0]?.depth === 0) {
-      const positions = stored.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
-      states.set(0, context.run(backbone.embedding, { ids: inputs, positions: Int32Array.from(positions) }));
-    }
-    const stateOf = ({ depth }: Head): Tensor => {
-      const state = states.get(depth) ?? ops.tensor(file.states(stored, depth), [inputs.length, config.hidden]);
-      states.set(depth, state);
-      return state;
-    };
-    return {
-      context,
-      stateOf,
-      previous: () =>
-        file.states(
-          stored.map((piece) => ({ ...piece, start: piece.start - 1 })),
-          this.#teacher.depth,
-        ),
-      dispose: () => disposeAll(context, states),
-    };
+    const positions = stored.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
+    const stateAt = (depth: number): Tensor =>
+      depth === 0
+        ? context.run(backbone.embedding, { ids, positions: Int32Array.from(positions) })
+        : context.ops.tensor(this.examples.file.states(stored, depth), [ids.length, config.hidden]);
+    return new Map(this.#heads.map((head) => [head, stateAt(head.depth)]));
+  }
+
+  /** For a drafter: each row's previous last state, [rows, hidden]. */
+  #previousStates(stored: readonly Piece[]): Float32Array {
+    const before = stored.map((piece) => ({ ...piece, start: piece.start - 1 }));
+    return this.examples.file.states(before, this.#teacher.depth);
+  }
+
+  /** Where a micro-batch's rows are in the state file. */
+  #piecesOf({ inputs, sequenceLength }: TokenBatch, { step, firstSequence }: Position): Piece[] {
+    const first = (firstSequence * sequenceLength) / this.#pieceLength;
+    return piecesAt(step, this.examples.training, this.#pieceLength, this.config)
+      .slice(first, first + inputs.length / this.#pieceLength)
+      .map((piece) => ({ ...piece, sequence: this.examples.heldOut + piece.sequence }));
   }
 
   /** As `Objective.forward`: gets the states, and returns the step that runs the heads and adds to their gradients. */
   forward(ops: Ops, batch: TokenBatch, position: Position, handover: Handover): Backward {
-    const { distillation } = this.config;
-    const backward =
-      (inputs: Pick<Inputs, "dispose">, learn: () => Tensor[]): Backward =>
-      () => {
-        const losses = learn();
-        inputs.dispose();
-        return new Map(this.#students.map(({ layer }, index) => [layer, losses[index] as Tensor]));
-      };
-    if (!distillation) {
-      const live = this.#liveInputs(ops, batch, handover);
-      return backward(live, () => this.#learn(live, batch, position));
-    }
-    const first = (position.firstSequence * batch.sequenceLength) / this.#pieceLength;
-    const stored = piecesAt(position.step, this.examples.training, this.#pieceLength, this.config)
-      .slice(first, first + batch.inputs.length / this.#pieceLength)
-      .map((piece) => ({ ...piece, sequence: this.examples.heldOut + piece.sequence }));
-    const inputs = this.#storedInputs(ops, batch, stored);
+    const { inputs, targets, sequenceLength } = batch;
+    const { spread } = this.placing;
+    const context = new PassContext(ops, this.model.config, { sequenceLength, spread, rows: inputs.length });
+    const stored = this.config.distillation && this.#piecesOf(batch, position);
+    const states = stored ? this.#storedStates(context, inputs, stored) : this.#liveStates(context, inputs, handover);
     const parameters = this.#students.flatMap((head) => head.parameters);
-    return backward(inputs, () =>
-      inputs.context.learning({ parameters }, () => this.#distil(inputs, position, distillation)),
-    );
+    return () => {
+      const losses = stored
+        ? context.learning({ parameters }, () => this.#distil(context, states, stored, position))
+        : this.#learn(context, states, targets, position);
+      disposeAll([...states.values(), context]);
+      return new Map(this.#students.map(({ layer }, index) => [layer, losses[index] as Tensor]));
+    };
   }
 
   #scaleOf({ layer }: Head, { stepTokens, lossScale = 1 }: Position): number {
@@ -121,39 +100,28 @@ export class TuningObjective implements StageObjective {
     return ((lossWeights[layers.indexOf(layer)] ?? 1) * lossScale) / stepTokens;
   }
 
-  #learn({ context, stateOf }: Omit<Inputs, "previous">, { targets }: TokenBatch, position: Position): Tensor[] {
+  #learn(context: PassContext, states: States, targets: Int32Array, position: Position): Tensor[] {
     return this.#students.map((head) => {
       const settings = { scale: this.#scaleOf(head, position), temperature: 1, weightByConfidence: false };
-      const { losses, stateGradient } = head.train(context, { state: stateOf(head) }, targets, settings);
+      const { losses, stateGradient } = head.train(context, { state: states.get(head) as Tensor }, targets, settings);
       stateGradient.dispose();
       return losses;
     });
   }
 
-  #distil(
-    inputs: Inputs,
-    position: Position,
-    { temperature, tokens: size, ownFeatures }: DistillationConfig,
-  ): Tensor[] {
-    const { context, stateOf } = inputs;
-    const { step } = position;
+  #distil(context: PassContext, states: States, stored: readonly Piece[], position: Position): Tensor[] {
+    const { temperature, tokens: size } = this.config.distillation as DistillationConfig;
+    const { step, stepTargets } = position;
     const drafter = this.#students.find(({ isDrafter }) => isDrafter);
-    const previous = drafter && this.#drafterInput(inputs, drafter, position, ownFeatures);
+    const previous = drafter && this.#drafterInput(context, drafter, states, stored, position);
     const predictionOf = (head: Head): { tape: TrainingPass["tape"]; input: Tensor; output: Parameter } => {
       const pass = new TrainingPass(context);
-      return {
-        tape: pass.tape,
-        input: head.final(pass, { state: stateOf(head), previous }),
-        output: head.layers.output,
-      };
+      const input = head.final(pass, { state: states.get(head) as Tensor, previous });
+      return { tape: pass.tape, input, output: head.layers.output };
     };
     const teacher = predictionOf(this.#teacher);
     const students = this.#students.map((head) => ({ ...predictionOf(head), scale: this.#scaleOf(head, position) }));
-    const covered = idsOfStep(this.ranking, position.stepTargets, {
-      size,
-      seed: this.config.training.seed,
-      step,
-    });
+    const covered = idsOfStep(this.ranking, stepTargets, { size, seed: this.config.training.seed, step });
     const results = distilOverRanks(context, teacher, students, { ...covered, temperature });
     for (const [index, { tape, input }] of students.entries())
       tape.backward(input, results[index]?.inputGradient as Tensor);
@@ -162,25 +130,22 @@ export class TuningObjective implements StageObjective {
     return results.map(({ losses }) => losses);
   }
 
-  /** After a first draft there is no last state yet, and the drafter reads its own features. So do a `share` of rows. */
-  #drafterInput(inputs: Inputs, drafter: Head, { step, firstSequence }: Position, share: number): Tensor {
-    const { context } = inputs;
+  /** After a first draft there is no last state yet, and the drafter reads its own features. So do some rows here. */
+  #drafterInput(context: PassContext, drafter: Head, states: States, stored: readonly Piece[], at: Position): Tensor {
     const { ops, layout } = context;
-    const state = inputs.stateOf(drafter);
+    const { ownFeatures: share } = this.config.distillation as DistillationConfig;
+    const state = states.get(drafter) as Tensor;
     const [rows, hidden] = state.shape as [number, number];
-    const previous = inputs.previous();
+    const previous = this.#previousStates(stored);
     if (share === 0) return ops.tensor(previous, state.shape);
     const own = consume(ops.tensor(previous, state.shape), (verified) =>
       consume(context.run(drafter, { state, previous: verified }), (features) => ops.read(features)),
     );
     const key = randomKey(this.config.training.seed, "own features");
+    const firstRow = at.firstSequence * layout.sequenceLength;
     for (let row = 0; row < rows; row++) {
-      if (
-        row % this.#pieceLength === 0 ||
-        randomUniform(key, step, firstSequence * layout.sequenceLength + row) >= share
-      )
-        continue;
-      previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
+      if (row % this.#pieceLength > 0 && randomUniform(key, at.step, firstRow + row) < share)
+        previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
     }
     return ops.tensor(previous, state.shape);
   }
@@ -188,33 +153,28 @@ export class TuningObjective implements StageObjective {
   /** Suits new heads to the states of the first training sequences. */
   fit(ops: Ops): void {
     const { file, heldOut, training } = this.examples;
-    const { seqLength } = this.config.training;
-    const count = Math.min(training, Math.ceil(FITTED_TOKENS / seqLength));
-    const stored = wholeSequences(heldOut, count, seqLength);
-    const inputs = this.#storedInputs(
-      ops,
-      batchOf(stored, (sequence) => file.tokens(sequence), seqLength),
-      stored,
-    );
-    fitHeads(inputs.context, this.model, inputs.stateOf);
-    inputs.dispose();
+    const { seqLength: sequenceLength } = this.config.training;
+    const count = Math.min(training, Math.ceil(FITTED_TOKENS / sequenceLength));
+    const stored = wholeSequences(heldOut, count, sequenceLength);
+    const { inputs } = batchOf(stored, (sequence) => file.tokens(sequence), sequenceLength);
+    const context = new PassContext(ops, this.model.config, { sequenceLength });
+    const states = this.#storedStates(context, inputs, stored);
+    fitHeads(context, this.model, (head) => states.get(head) as Tensor);
+    disposeAll([...states.values(), context]);
   }
 
   /** Over the whole vocabulary, from stored states, so that no stage needs another. */
-  score(ops: Ops, batch: HeldOutBatch): HeadScores[] {
-    const { firstSequence = 0, sequenceLength, targets } = batch;
-    const inputs = this.#storedInputs(
-      ops,
-      batch,
-      wholeSequences(firstSequence, targets.length / sequenceLength, sequenceLength),
-    );
-    const previous = ops.tensor(inputs.previous(), [targets.length, this.model.config.hidden]);
-    const scores = (this.placing.stage ?? this.model).heads.map((head) => ({
+  score(ops: Ops, { inputs, targets, sequenceLength, firstSequence = 0 }: HeldOutBatch): HeadScores[] {
+    const { config } = this.model;
+    const stored = wholeSequences(firstSequence, inputs.length / sequenceLength, sequenceLength);
+    const context = new PassContext(ops, config, { sequenceLength, spread: this.placing.spread });
+    const states = this.#storedStates(context, inputs, stored);
+    const previous = ops.tensor(this.#previousStates(stored), [inputs.length, config.hidden]);
+    const scores = [...states].map(([head, state]) => ({
       layer: head.layer,
-      ...head.score(inputs.context, { state: inputs.stateOf(head), previous }, batch.targets),
+      ...head.score(context, { state, previous }, targets),
     }));
-    previous.dispose();
-    inputs.dispose();
+    disposeAll([previous, ...states.values(), context]);
     return scores;
   }
 }

@@ -7,14 +7,13 @@ import { join } from "node:path";
 import { InputError, refuseIf } from "@offramp/base";
 import { Sampler, shuffledSample, type TokenStream } from "@offramp/data";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import { type BackendOptions, type Ops, openBackend } from "@offramp/kernels";
+import { type BackendOptions, backendOptions, type Ops, openBackend } from "@offramp/kernels";
 import type { BaseModel, FrozenModel } from "@offramp/models";
 import { loadGenerator, type TextGenerator } from "@offramp/text-generation";
-import type { GeneratorHooks } from "../assessment/assess.js";
 import { rulesOf } from "../config/beginning.js";
 import { windowsIn } from "../feeds/feed.js";
 import { type HeldOutSequence, heldOutWindows } from "../feeds/held-out.js";
-import type { DataHooks, Reader } from "../feeds/reading.js";
+import type { Reader } from "../feeds/reading.js";
 import type { TuningCorpus } from "./corpus.js";
 import { FITTED_TOKENS } from "./fit.js";
 import { type Example, readThrough } from "./frozen-backbone.js";
@@ -29,15 +28,10 @@ const STATE_FILE = /^states-[0-9a-f]{16}\.bin$/;
 
 /** Sequences that go through the model together, while their states are made. */
 export const SEQUENCES_AT_ONCE = 64;
-
-export interface StateHooks extends GeneratorHooks {
-  /** In tuning: counts the sequences that the model has written, or read from the data. The total follows its speed. */
-  readonly onStates?: (progress: { source: "model" | "data"; done: number; total: number }) => void;
-}
+const WRITER_BATCHING = { maxSequences: SEQUENCES_AT_ONCE, prefillChunk: 512, prefixCacheTokens: 0 };
 
 export interface Sources extends Reader {
   readonly folder: string;
-  readonly hooks: DataHooks & StateHooks;
   readonly lock: { check(): void };
   readonly config: ShapedTuning;
   readonly base: FrozenModel;
@@ -170,7 +164,10 @@ export async function openSequences(
   const file = new StateFile(join(folder, name), shape);
   let [total, earlierSeconds] = [most, 0];
   try {
-    if (!corpus && file.length < total) writer = await openWriter(sources);
+    if (!corpus && file.length < total) {
+      const options = { ...backendOptions.pick(config), ...WRITER_BATCHING, signal };
+      writer = await (hooks.loadGenerator ?? loadGenerator)(sources.baseFolder, options);
+    }
     const [found, start] = [file.length, performance.now()];
     while (file.length < total) {
       const count = Math.min(SEQUENCES_AT_ONCE, total - file.length);
@@ -212,16 +209,4 @@ export async function heldOutSequences(sources: Sources): Promise<HeldOutSequenc
   } finally {
     file.close();
   }
-}
-
-function openWriter({ baseFolder, config, hooks }: Sources): Promise<TextGenerator> {
-  const { backend, device, threads } = config;
-  const batching = { maxSequences: SEQUENCES_AT_ONCE, prefillChunk: 512, prefixCacheTokens: 0 };
-  return (hooks.loadGenerator ?? loadGenerator)(baseFolder, {
-    backend,
-    device,
-    threads,
-    signal: hooks.signal,
-    ...batching,
-  });
 }

@@ -10,20 +10,11 @@ import {
   parallelSchema,
   savingSchema,
   trainingSchema,
+  withDefault,
 } from "../config/schema.js";
 
 const count = z.int().min(1);
 const [exit, training, optimizer] = [exitSettingsSchema.shape, trainingSchema.shape, optimizerSettingsSchema.shape];
-
-function withDefault<Type extends z.ZodType>(
-  setting: z.ZodDefault<Type>,
-  value: z.util.NoUndefined<z.output<Type>>,
-): z.ZodDefault<Type> {
-  return setting
-    .unwrap()
-    .default(value)
-    .describe(setting.description as string);
-}
 
 const drafterSchema = z.strictObject({
   enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
