@@ -2,14 +2,13 @@ import {
   BACKEND_FLAGS,
   type Command,
   DATA_FLAGS,
-  defineCommand,
   EXAMPLE_FLAGS,
   EXIT_FLAGS,
-  jsonSetting,
+  MODEL_SOURCE_FLAGS,
   PARALLEL_FLAGS,
   TRAINING_FLAGS,
 } from "@offramp/terminal";
-import { dryRunSetting, showDryRun, showTraining, unusedInTraining } from "@offramp/terminal/training";
+import { defineTrainingCommand } from "@offramp/terminal/training";
 import { finetuningSettingsSchema, pretrainSettingsSchema } from "@offramp/trainer/settings";
 
 type Flags = Readonly<Record<string, string>>;
@@ -37,7 +36,7 @@ function trainingFlags(data: Flags, model: Flags): Readonly<Record<string, Flags
   };
 }
 
-export const pretrainCommand: Command = defineCommand({
+export const pretrainCommand: Command = defineTrainingCommand({
   name: "pretrain",
   summary: "Train a new model with exits. Running the same command again resumes it",
   examples: [
@@ -46,7 +45,7 @@ export const pretrainCommand: Command = defineCommand({
     "offramp pretrain --preset gpt2 --dry-run",
     "offramp pretrain --preset gpt2 --data corpus/ --data-parallel 4 --pipeline-parallel 2 --hostfile hosts",
   ],
-  schema: pretrainSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  schema: pretrainSettingsSchema,
   flags: trainingFlags(
     {},
     {
@@ -63,18 +62,15 @@ export const pretrainCommand: Command = defineCommand({
       "--dropout P": "model.dropout",
     },
   ),
-  unused: unusedInTraining,
-  takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
-  async run({ dryRun: isDry, json: _, ...settings }, context) {
-    // Here, so that the help does not wait for them to load.
-    const { dryRun, pretrain } = await import("@offramp/trainer");
+  async load() {
+    const { pretrain: train, dryRun } = await import("@offramp/trainer");
     const { loadGenerator } = await import("@offramp/text-generation");
-    return isDry ? showDryRun(dryRun, settings, context) : showTraining(pretrain, settings, context, { loadGenerator });
+    return { train, dryRun, hooks: { loadGenerator } };
   },
 });
 
-export const finetuneCommand: Command = defineCommand({
+export const finetuneCommand: Command = defineTrainingCommand({
   name: "finetune",
   summary: "Teach an existing model your data. Running the same command again resumes it",
   examples: [
@@ -83,20 +79,15 @@ export const finetuneCommand: Command = defineCommand({
     "offramp finetune openai-community/gpt2 --data notes.txt --exits 4,8",
   ],
   argument: { name: "MODEL", key: "model" },
-  schema: finetuningSettingsSchema.extend({ ...dryRunSetting, ...jsonSetting }),
+  schema: finetuningSettingsSchema,
   flags: trainingFlags(
     { ...EXAMPLE_FLAGS, "--packing": "packing" },
-    { "--checkpoint WHICH": "checkpoint", "--base PATH": "base", "--dropout P": "dropout" },
+    { ...MODEL_SOURCE_FLAGS, "--dropout P": "dropout" },
   ),
-  unused: unusedInTraining,
-  takesMegatronFlags: true,
   alternatives: [["training.steps", "training.epochs"]],
-  async run({ dryRun: isDry, json: _, ...settings }, context) {
-    // Here, so that the help does not wait for them to load.
-    const { dryRunFinetuning, finetune } = await import("@offramp/trainer");
+  async load() {
+    const { finetune: train, dryRunFinetuning: dryRun } = await import("@offramp/trainer");
     const { loadGenerator } = await import("@offramp/text-generation");
-    return isDry
-      ? showDryRun(dryRunFinetuning, settings, context)
-      : showTraining(finetune, settings, context, { loadGenerator });
+    return { train, dryRun, hooks: { loadGenerator } };
   },
 });

@@ -3,13 +3,13 @@ import { formatCount } from "@offramp/base";
 import type { DryRun, ExitScore, RunHooks, RunResult } from "@offramp/trainer";
 import { z } from "zod";
 import { formatAssessment } from "./assessment.js";
-import type { UnusedKeys } from "./command.js";
-import type { Context } from "./context.js";
+import { type Command, type CommandDefinition, defineCommand, type UnusedKeys } from "./command.js";
+import { type Context, jsonSetting } from "./context.js";
 import { formatTable, percent } from "./format.js";
 import { EXIT_STATUS, type StopWatcher, watchStopSignals } from "./signals.js";
 import { yaml } from "./yaml.js";
 
-export const dryRunSetting = {
+const dryRunSetting = {
   dryRun: z.boolean().default(false).describe("Print the resolved config, the parameter count and the expected memory"),
 };
 
@@ -26,7 +26,7 @@ interface TrainingConfig {
   readonly parallel: { readonly data: number; readonly tensor: number; readonly pipeline: number };
 }
 
-export function unusedInTraining(config: TrainingConfig): UnusedKeys[] {
+function unusedInTraining(config: TrainingConfig): UnusedKeys[] {
   const { data, valData, split, exits, optimizer, training, parallel } = config;
   const ofExits = ["head", "tied", "norm", "weightSteps", "weightSchedule", "weightByConfidence"];
   return [
@@ -62,12 +62,7 @@ const SPEED_SMOOTHING = 0.1;
 /** The characters at the end of a sample's prompt that are shown. */
 const SHOWN_PROMPT = 100;
 
-export async function showDryRun<Settings>(
-  dryRun: (settings: Settings, hooks: RunHooks) => Promise<DryRun<unknown>>,
-  settings: Settings,
-  context: Context,
-): Promise<undefined> {
-  const { warning, rank, ...plan } = await dryRun(settings, progressHooks(context));
+function showDryRun({ warning, rank, ...plan }: DryRun<unknown>, context: Context): undefined {
   if (rank) return;
   // As comments, so that the output is still a config file.
   const { parameters, expectedMemoryBytes, data, config } = plan;
@@ -146,31 +141,47 @@ function summary({ step, model, report, validation, test, bestStep, assessment }
   return `${scores}${stopped}${tested}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}`;
 }
 
-/**
- * Runs `train` with hooks that show its progress and stop it on a signal, prints its result and gives the status. `own`
- * are the command's hooks, which add to those or replace them.
- */
-export async function showTraining<Settings>(
-  train: (settings: Settings, hooks: RunHooks) => Promise<RunResult>,
-  settings: Settings,
-  context: Context,
-  own: RunHooks = {},
-): Promise<number | undefined> {
-  const { progress } = context;
-  const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
-  try {
-    const result = await train(settings, { ...progressHooks(context, stop), ...own });
-    progress.finish();
-    if (result.rank) return 0;
-    if (result.status === "interrupted")
-      progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
-    context.print(result, summary(result));
-    // The signal may have reached only the ranks.
-    return result.status === "interrupted" ? (stop.exitStatus() ?? EXIT_STATUS.SIGTERM) : 0;
-  } catch (error) {
-    if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus();
-    throw error;
-  } finally {
-    stop.suspend();
-  }
+interface TrainingCommand<Schema extends z.ZodObject>
+  extends Omit<CommandDefinition<Schema>, "run" | "unused" | "takesMegatronFlags"> {
+  /** Imports the job, so that the help does not wait for it. Its `hooks` add to those that show progress, or replace them. */
+  load(context: Context): Promise<{
+    train(settings: z.input<Schema>, hooks: RunHooks): Promise<RunResult>;
+    dryRun(settings: z.input<Schema>, hooks: RunHooks): Promise<DryRun<unknown>>;
+    readonly hooks: RunHooks;
+  }>;
+}
+
+/** A command that shows a job's progress, stops it on a signal and prints its result, or else prints its dry run. */
+export function defineTrainingCommand<Schema extends z.ZodObject>({
+  load,
+  ...definition
+}: TrainingCommand<Schema>): Command {
+  const schema: z.ZodType = definition.schema.extend({ ...dryRunSetting, ...jsonSetting });
+  return defineCommand({
+    ...definition,
+    schema: schema as z.ZodType<TrainingConfig & { dryRun: boolean; json: boolean }>,
+    unused: unusedInTraining,
+    takesMegatronFlags: true,
+    async run({ dryRun: isDry, json: _, ...given }, context) {
+      const [{ train, dryRun, hooks }, settings] = [await load(context), given as z.input<Schema>];
+      if (isDry) return showDryRun(await dryRun(settings, progressHooks(context)), context);
+      const { progress } = context;
+      const stop = watchStopSignals(() => progress.log("Saving and stopping. Interrupt again to quit without saving."));
+      try {
+        const result = await train(settings, { ...progressHooks(context, stop), ...hooks });
+        progress.finish();
+        if (result.rank) return 0;
+        if (result.status === "interrupted")
+          progress.log(`Stopped after step ${result.step}. Run the same command to resume.`);
+        context.print(result, summary(result));
+        // The signal may have reached only the ranks.
+        return result.status === "interrupted" ? (stop.exitStatus() ?? EXIT_STATUS.SIGTERM) : 0;
+      } catch (error) {
+        if (stop.signal.aborted && error === stop.signal.reason) return stop.exitStatus();
+        throw error;
+      } finally {
+        stop.suspend();
+      }
+    },
+  });
 }
