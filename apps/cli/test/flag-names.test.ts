@@ -85,6 +85,14 @@ test.each(["pretrain", "finetune", "tune-exits"])("%s, short of memory, advises 
   expect(advised.filter((one) => !taken.includes(one))).toEqual([]);
 });
 
+test.each([
+  ["--exit-head embedding", "Add --set exits.tied=false."],
+  ["--epochs 1", "--epochs needs --data, or else add --set states.sequences=N "],
+])("the refusal of %s says how to set a key that has no flag", async (flags, advice) => {
+  const { stderr } = await offramp(`tune-exits "${tinyModel("llama")}" --out "${scratchFolder()}" ${flags} --dry-run`);
+  expect(stderr).toContain(advice);
+});
+
 test.each(["x.gguf", "x.Q4_K_M.GGUF", "x.onnx", "model.safetensors", "x.tar.gz"])("export refuses %s", async (name) => {
   const { status, stderr } = await offramp(`export ./nowhere --out "${join(scratchFolder(), name)}"`);
   expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringMatching(/export cannot write: .*folder/) });

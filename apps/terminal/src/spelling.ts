@@ -11,6 +11,9 @@ const SHARED_NAMES: Names = new Map(
     .map(([usage, key]) => [key, nameOf(usage)]),
 );
 
+/** A library's advice to give a key a plain value. */
+const ADVICE_TO_SET = /\b([Ss])et `([\w.]+)` to (true|false|N)\b/g;
+
 /** A library knows only its own part of a key, such as `textField` of `data.textField`. */
 function nameAmong(names: Names, key: string): string | undefined {
   const endingInIt = [...names.keys()].filter((name) => name.endsWith(`.${key}`));
@@ -24,5 +27,11 @@ function nameAmong(names: Names, key: string): string | undefined {
 export function spellingOf(names: Names): (message: string) => string {
   const sectionNamed = (key: string): string | undefined =>
     [...names.keys()].some((name) => name.startsWith(`${key}.`)) ? key : undefined;
-  return (message) => spellKeys(message, (key) => nameAmong(names, key) ?? SHARED_NAMES.get(key) ?? sectionNamed(key));
+  const withSetFlag = (advice: string, initial: string, key: string, value: string): string =>
+    names.get(key) === key ? `${initial === "S" ? "Add" : "add"} --set ${key}=${value}` : advice;
+  return (message) =>
+    spellKeys(
+      message.replace(ADVICE_TO_SET, withSetFlag),
+      (key) => nameAmong(names, key) ?? SHARED_NAMES.get(key) ?? sectionNamed(key),
+    );
 }

@@ -36,7 +36,7 @@ function shapeExits(
   for (const [key, value] of Object.entries(kept)) {
     refuseIf(
       (given[key as keyof typeof kept] ?? value) !== value,
-      `The model's exits have \`exits.${key}\` = ${value}, which fine-tuning keeps. Leave that setting out.`,
+      `The model's exits have \`exits.${key}\` ${value}, which fine-tuning keeps. Leave that setting out.`,
     );
   }
   refuseIf(

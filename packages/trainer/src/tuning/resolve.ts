@@ -53,7 +53,7 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
   refuseIf(settings.valData && !data, "`valData` needs `data`. Without it, some of the model's own text is held out.");
   refuseIf(
     epochs && !data && !states?.sequences,
-    "`training.epochs` needs `data`, or else set `states.sequences` to say how much the model should write.",
+    "`training.epochs` needs `data`, or else set `states.sequences` to N for the model to write N sequences.",
   );
   checkBatches({ ...training, seqLength }, settings.parallel);
   refuseIf(
