@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 
 /** An empty folder that lasts as long as the running test. */
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "offramp checkpoint é-"));
+export function scratchFolder(parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, "offramp checkpoint é-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }

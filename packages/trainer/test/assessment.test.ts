@@ -2,13 +2,12 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { assessExits } from "../dist/assessment/assess.js";
 import { lowestThreshold, outcomeAt } from "../dist/assessment/thresholds.js";
 import { evaluate, pretrain } from "../dist/index.js";
-import { smallRun, weightsOf, withChanges } from "./small-run.js";
+import { scratchFolder, smallRun, weightsOf, withChanges } from "./small-run.js";
 
 const SECONDS_A_TOKEN = { full: 0.01, speculative: 0.005, "early-exit": 0.02 };
 

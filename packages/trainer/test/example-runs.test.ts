@@ -3,10 +3,10 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadGenerator } from "@offramp/text-generation";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { dryRunFinetuning, dryRunTuning, evaluate, evaluateReplies, finetune } from "../dist/index.js";
 import { extend, placed } from "./format-runs.js";
+import { scratchFolder } from "./small-run.js";
 
 function copy(template?) {
   const root = scratchFolder();

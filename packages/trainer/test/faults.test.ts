@@ -3,7 +3,7 @@ import { open } from "node:fs/promises";
 import { syncBuiltinESMExports } from "node:module";
 import { dirname, join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { dryRun, finetune, pretrain, tuneExits } from "../dist/index.js";
+import { dryRun, dryRunTuning, finetune, pretrain, tuneExits } from "../dist/index.js";
 import { metricsOf, savedSteps, smallRun, stopAt, weightsOf } from "./small-run.js";
 
 // Metrics and states are written through this.
@@ -101,9 +101,11 @@ test("faults in writing are named, a damaged checkpoint is skipped, and the run 
 
 test("a disk that fills with a tuning's states is named", async () => {
   const { data, out, cacheDir } = quickRun();
+  const settings = { model: BASE, data, out, cacheDir, threads: 1, training: { steps: 1, seqLength: 8 } };
+  // This fills the data's cache, so that the states are the first thing to be written.
+  await dryRunTuning(settings);
   beforeWrite.mockImplementation(() => {
     throw faultOf("ENOSPC");
   });
-  const settings = { model: BASE, data, out, cacheDir, threads: 1, training: { steps: 1, seqLength: 8 } };
   await expect(tuneExits(settings, {})).rejects.toMatchObject(refusal(/states-\w+\.bin: the disk is full/));
 });

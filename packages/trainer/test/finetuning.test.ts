@@ -2,13 +2,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { tensorsIn } from "../../models/test/helpers.js";
 import { expectedOf, readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { isExactMatch, rougeL } from "../dist/evaluation/measures.js";
 import { evaluateReplies, finetune, pretrain, tuneExits } from "../dist/index.js";
-import { lossesOf, metricsOf, smallRun, trainedRun, weightsOf, withChanges } from "./small-run.js";
+import { lossesOf, metricsOf, scratchFolder, smallRun, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
 const lines = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
 /** The tiny models' tokens are the letters, from id 1. */

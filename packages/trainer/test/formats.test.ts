@@ -4,11 +4,11 @@ import { basename, join } from "node:path";
 import { RunLog, readAssessment, readMetrics, readTimeline } from "@offramp/report";
 import { describe, expect, test } from "vitest";
 import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { openModel } from "../../models/dist/index.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { dryRun, dryRunFinetuning, dryRunTuning } from "../dist/index.js";
 import { extend, outputsOf, placed } from "./format-runs.js";
+import { scratchFolder } from "./small-run.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures", "formats");
 const VERSIONS = readdirSync(FIXTURES)

@@ -3,12 +3,11 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { dirname, join } from "node:path";
 import { exportModel } from "@offramp/models";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { PredictionsFile } from "../dist/evaluation/predictions.js";
 import { evaluate, finetune, pretrain, tuneExits } from "../dist/index.js";
 import { extend, outputsOf } from "./format-runs.js";
-import { savedSteps, smallRun, smallText, stopAt, withChanges } from "./small-run.js";
+import { savedSteps, scratchFolder, smallRun, smallText, stopAt, withChanges } from "./small-run.js";
 
 const baseRun = () =>
   smallRun(

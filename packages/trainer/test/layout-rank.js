@@ -1,4 +1,5 @@
 // One of eight ranks, of which each call uses as many as its layout needs.
+import { createHash } from "node:crypto";
 import { crewMain, Mesh, ranksIn } from "@offramp/core-parallel";
 import { openBackend } from "@offramp/kernels";
 import { buildWholeModel } from "../dist/pretraining/shard.js";
@@ -21,12 +22,12 @@ async function withShard(world, job, use) {
   return result;
 }
 
-/** Each rank's weights and state, by a name that copies share. */
+/** A hash of each rank's weights and state, by a name that copies share. */
 const heldOf = ({ ops, optimizer }) =>
   optimizer.mesh.world.gatherValues(
     optimizer.shards.map(({ parameter, buffer, tiles, variable }) => [
       `${parameter.name} ${buffer} ${JSON.stringify(tiles)}`,
-      ops.read(variable).join(),
+      createHash("sha1").update(ops.read(variable)).digest("hex"),
     ]),
   );
 

@@ -3,7 +3,6 @@ import { readdirSync } from "node:fs";
 import { describeModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { relativeError } from "../../kernels/test/closeness.js";
@@ -11,7 +10,7 @@ import { byteTokenizer } from "../../text-generation/test/byte-model.js";
 import { completeConfig, shapeConfig } from "../dist/config/resolve.js";
 import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { objectiveFor, specialTokensFor } from "../dist/feeds/text.js";
-import { withChanges } from "./small-run.js";
+import { scratchFolder, withChanges } from "./small-run.js";
 
 const RANK = new URL("layout-rank.js", import.meta.url);
 const TOLERANCE = { adamw: 1e-4, muon: 1e-3 };
@@ -33,12 +32,13 @@ const LAYOUTS = [
   CUBE,
 ];
 
-function jobOf({ queryKeyNorm = false, ...changes }, parallel = {}, checkpoint = undefined) {
+function jobOf({ queryKeyNorm, ...changes }, parallel = {}, checkpoint = undefined) {
   const { config, architecture } = shapeConfig(
     pretrainSettingsSchema.parse({ ...withChanges(BASE, changes), parallel }),
   );
+  const layerSpecs = architecture.layerSpecs.map((spec) => ({ ...spec, mixer: { ...spec.mixer, queryKeyNorm } }));
   return {
-    architecture: { ...architecture, queryKeyNorm },
+    architecture: { ...architecture, layerSpecs },
     checkpoint,
     config: completeConfig(config, { ...config.training, samplesPerEpoch: 100 }),
   };
@@ -63,7 +63,7 @@ function comparer(call) {
   return async (
     changes,
     parallel,
-    batches = batchesOf(4),
+    batches = batchesOf(10),
     tolerance = TOLERANCE[changes.optimizer?.kind ?? "adamw"],
   ) => {
     const key = JSON.stringify([changes, batches]);
@@ -129,7 +129,7 @@ describe("over threads", () => {
   const VARIANTS = {
     "GPT-2 with untied mlp heads": { model: { arch: "gpt2" }, exits: { head: "mlp", tied: false } },
     "grouped and normed queries, block heads and Muon": {
-      queryKeyNorm: true,
+      queryKeyNorm: "head",
       model: { kvHeads: 2 },
       exits: { head: "block" },
       optimizer: { kind: "muon" },
@@ -146,6 +146,11 @@ describe("over threads", () => {
       { ...CUBE, sequence: true, zero: 3 },
       { ...CUBE, zero: 2 },
     ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(3)));
+  });
+
+  test("the normed queries above have weights that learn", async () => {
+    const { records } = await call("train", jobOf({ queryKeyNorm: "head" }), batchesOf(1));
+    expect(records[0].parameterNorms["layers.1.attention.queryNorm.weight"].gradient).toBeGreaterThan(0);
   });
 
   test.each(["glm", "bert"])("%s's own batches match one rank", async (arch) => {

@@ -3,9 +3,9 @@ import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadGenerator } from "@offramp/text-generation";
 import { expect, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson } from "../../models/test/tiny-model.js";
 import { tuneExits } from "../dist/index.js";
+import { scratchFolder } from "./small-run.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures");
 const STORED_RUN = join(FIXTURES, "own-text", "run");

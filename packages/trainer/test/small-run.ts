@@ -1,9 +1,11 @@
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, expect } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect } from "vitest";
+import { scratchFolder as scratchFolderIn } from "../../checkpoint/test/scratch.js";
 import { pretrain } from "../dist/index.js";
+
+/** In memory where the system allows, since a small run spends a third of its time waiting for the disk to flush. */
+export const scratchFolder = () => scratchFolderIn(existsSync("/dev/shm") ? "/dev/shm" : undefined);
 
 const WORDS = ["the nation", "our people", "this congress", "will keep", "must build", "has found", "peace.", "roads."];
 
@@ -45,20 +47,25 @@ export async function stopAt(settings, lastStep) {
   });
 }
 
+/** The files of each, as paths and contents. */
 const trained = new Map();
-afterAll(() => {
-  for (const folder of trained.values()) rmSync(folder, { recursive: true, force: true });
-  trained.clear();
-});
 
 /** As `smallRun`, but already trained, to its end or to `lastStep`. Equal runs train once, and each test gets a copy. */
 export async function trainedRun(changes = {}, lastStep = undefined) {
   const [settings, key] = [smallRun(changes), JSON.stringify([changes, lastStep])];
-  if (!trained.has(key)) {
-    await (lastStep ? stopAt(settings, lastStep) : pretrain(settings));
-    trained.set(key, mkdtempSync(join(tmpdir(), "offramp trained-")));
-    cpSync(settings.out, trained.get(key), { recursive: true });
-  } else cpSync(trained.get(key), settings.out, { recursive: true });
+  for (const [path, contents] of trained.get(key) ?? []) {
+    mkdirSync(dirname(join(settings.out, path)), { recursive: true });
+    writeFileSync(join(settings.out, path), contents);
+  }
+  if (trained.has(key)) return settings;
+  await (lastStep ? stopAt(settings, lastStep) : pretrain(settings));
+  const paths = readdirSync(settings.out, { recursive: true }).filter((path) =>
+    statSync(join(settings.out, path)).isFile(),
+  );
+  trained.set(
+    key,
+    paths.map((path) => [path, readFileSync(join(settings.out, path))]),
+  );
   return settings;
 }
 

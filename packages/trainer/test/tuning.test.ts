@@ -14,8 +14,7 @@ import { openBackend } from "@offramp/kernels";
 import { openFrozen } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { resolveTransformerConfig } from "@offramp/transformer";
-import { describe, expect, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { afterAll, describe, expect, test } from "vitest";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { dryRunTuning, evaluate, tuneExits } from "../dist/index.js";
@@ -25,9 +24,18 @@ import { writeExample } from "../dist/tuning/own-text.js";
 import { batchOf, pieceLengthOf, piecesAt } from "../dist/tuning/pieces.js";
 import { residentWeights } from "../dist/tuning/stages.js";
 import { idsOfStep, rankTokens, reducedVocabulary } from "../dist/tuning/vocabulary.js";
-import { metricsOf, trainedRun, withChanges } from "./small-run.js";
+import { metricsOf, scratchFolder, trainedRun, withChanges } from "./small-run.js";
 
-const hooks = { loadGenerator };
+/** Starting a generator's thread takes longer than a run, so runs on the same weights share one. */
+const generators = new Map();
+afterAll(() => Promise.all([...generators.values()].map((generator) => generator.dispose())));
+const hooks = {
+  async loadGenerator(folder, { signal: _, ...options }) {
+    const key = JSON.stringify([filesOf(folder), options]);
+    if (!generators.has(key)) generators.set(key, await loadGenerator(folder, options));
+    return { generate: (...request) => generators.get(key).generate(...request), dispose: async () => {} };
+  },
+};
 const filesOf = (folder) => readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), "base64")]);
 const exitsOf = ({ out }) => readFileSync(join(out, "model", "exits.safetensors"), "base64");
 const stateFiles = ({ out }) => readdirSync(out).filter((name) => name.startsWith("states-"));

@@ -4,11 +4,11 @@ import { randomKey, randomNormal } from "@offramp/kernels";
 import { readAssessment, writeReport } from "@offramp/report";
 import { expect, test } from "vitest";
 import { formatAssessment } from "../../../apps/terminal/src/assessment.js";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { assessExits } from "../dist/assessment/assess.js";
 import { verdictOf } from "../dist/assessment/verdict.js";
+import { scratchFolder } from "./small-run.js";
 
 /** Less than a single reply takes, as a few seconds are on a busy machine. */
 const NO_TIME = 1e-9;
