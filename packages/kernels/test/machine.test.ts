@@ -4,6 +4,7 @@ import { afterEach, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { nativeStatus, openBackend } from "../src/index.js";
 import { loadAddon } from "../src/native/addon.js";
+import { BufferPool } from "../src/native/buffer-pool.js";
 import { compilerRemedy } from "../src/native/compiler.js";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -36,4 +37,19 @@ test("each system is advised a compiler that brings its own C++ library", () => 
   expect(compilerRemedy("win32")).toMatch(/winget install MartinStorsjo.LLVM-MinGW.UCRT/);
   expect(compilerRemedy("darwin")).toMatch(/xcode-select/);
   expect(compilerRemedy("linux")).toMatch(/apt install g\+\+/);
+});
+
+test("the pool lends its arrays again, and keeps at most twice its peak use, however the lengths vary", async () => {
+  const pool = new BufferPool(await loadAddon());
+  const borrow = (length) => {
+    const loan = pool.take(length);
+    loan.giveBack();
+    expect(loan.values).toHaveLength(length);
+    return loan.whole;
+  };
+  const [oldest, recent] = [borrow(1000), borrow(900)];
+  expect(borrow(899)).toBe(recent);
+  borrow(700);
+  expect(borrow(900)).toBe(recent);
+  expect(borrow(1000)).not.toBe(oldest);
 });

@@ -21,13 +21,20 @@ function userFlags(): string[] {
   return (process.env.CXXFLAGS ?? "").split(/\s+/).filter(Boolean);
 }
 
+/** By the extra flags, since reading the sources would be most of the time that it takes to open a backend. */
+const names: Map<string, string> = new Map();
+
 /** Named after all that goes into it, so a stale build is never loaded. */
 function addonName(extraFlags: readonly string[]): string {
+  const known = names.get(extraFlags.join(" "));
+  if (known) return known;
   const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, extraFlags]));
   const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) => /\.(cc|h)$/.test(file));
   for (const file of files.map((path) => path.replaceAll("\\", "/")).sort())
     hash.update(readFileSync(join(SOURCES, file)));
-  return `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
+  const name = `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
+  names.set(extraFlags.join(" "), name);
+  return name;
 }
 
 /** In the package, or in the user's cache when the package is read-only. */

@@ -45,7 +45,7 @@ export function composeBackend(
     run(() => unwrap(tensor))
       .dataSync<"float32">()
       .slice();
-  const wrapLosses = ({ losses, inputGradient }: Losses): RowLosses => ({
+  const wrapLosses = ([losses, inputGradient]: Losses): RowLosses => ({
     losses: new TfjsTensor(losses),
     inputGradient: new TfjsTensor(inputGradient),
   });

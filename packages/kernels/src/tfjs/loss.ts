@@ -1,13 +1,4 @@
-import type {
-  Distillation,
-  LossSettings,
-  OutputMatrix,
-  Prediction,
-  RowLosses,
-  Student,
-  VocabularyShard,
-  Weight,
-} from "../ops.js";
+import type { Distillation, LossSettings, OutputMatrix, Prediction, Student, VocabularyShard } from "../ops.js";
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import { tf } from "./library.js";
@@ -17,7 +8,8 @@ import { unwrap } from "./tensor.js";
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */
 const ROWS_PER_CHUNK = 512;
 
-export type Losses = Record<keyof RowLosses, tf.Tensor>;
+type Pair = [tf.Tensor, tf.Tensor];
+export type Losses = [losses: tf.Tensor, inputGradient: tf.Tensor];
 
 interface Softmax {
   /** [rows] */
@@ -32,10 +24,8 @@ function wholeSoftmax(
   given: Int32Array,
   settings?: LossSettings,
 ): Softmax {
-  const plain = softmaxLoss(
-    logits,
-    given.map((target) => Math.max(target, 0)),
-  );
+  const targets = given.map((target) => Math.max(target, 0));
+  const plain = softmaxLoss(logits, targets);
   const counted = tf.tensor1d(Float32Array.from(given, (target) => (target < 0 ? 0 : 1)));
   return {
     losses: tf.mul(plain.losses, counted),
@@ -58,11 +48,8 @@ function shardedSoftmax(
   const [rows, vocabulary] = matrixShape(logits);
   const places = targetsIn(shard, vocabulary, targets);
   const isOwn = tf.tensor1d(Float32Array.from(places, (place) => (place < 0 ? 0 : 1)));
-  const isTarget = tf.scatterND(
-    Array.from(places, (place, row) => [row, Math.max(place, 0)]),
-    isOwn,
-    logits.shape,
-  );
+  const coordinates = Array.from(places, (place, row) => [row, Math.max(place, 0)]);
+  const isTarget = tf.scatterND(coordinates, isOwn, logits.shape);
   const peaks = tf.max(logits, 1);
   const numerators = tf.exp(tf.sub(logits, tf.reshape(peaks, [rows, 1])));
   const summaries = tf.stack(
@@ -74,7 +61,7 @@ function shardedSoftmax(
     losses: tf.tensor1d(merged.losses),
     topTokens: () => tf.tensor1d(merged.topTokens),
     logitsGradient: () => {
-      const [factor, weight] = tf.split(tf.tensor(merged.factors, [rows, 2]), 2, 1) as [tf.Tensor, tf.Tensor];
+      const [factor, weight] = tf.split(tf.tensor(merged.factors, [rows, 2]), 2, 1) as Pair;
       return tf.sub(tf.mul(numerators, factor), tf.mul(isTarget, weight));
     },
   };
@@ -94,7 +81,7 @@ export function crossEntropy(
   const { operand, product } = primitives;
   if (!shard) checkTargets(allTargets, output);
   const projection = operand(unwrap(output.value));
-  const [losses, inputGradient] = inChunks(input, allTargets, (chunk, targets) => {
+  return inChunks(input, allTargets, (chunk, targets) => {
     const rows = operand(chunk);
     const projected = biased(product(rows, projection, { right: true }), output);
     const logits = settings.temperature === 1 ? projected : tf.div(projected, settings.temperature);
@@ -107,7 +94,6 @@ export function crossEntropy(
     accumulate(output, () => product(gradient, rows, { left: true }));
     return [softmax.losses, product(gradient, projection)];
   });
-  return { losses, inputGradient };
 }
 
 export function score(
@@ -146,42 +132,39 @@ export function distil(
       const chunkOf = (input: Tensor): tf.Tensor =>
         operand(tf.slice(unwrap(input), first, Math.min(ROWS_PER_CHUNK, rows - first)));
       const targets = tf.exp(logProbabilities(chunkOf(teacher.input), teacherProjection));
-      return students.map(({ input, output, scale }, index) => {
+      return students.map(({ input, output, scale }, index): Losses => {
         const [inputs, projection] = [chunkOf(input), projections[index] as tf.Tensor];
         const predicted = logProbabilities(inputs, projection);
         const gradient = operand(tf.mul(tf.sub(tf.exp(predicted), targets), scale / temperature));
         if (output.gradient) addToRows(unwrap(output.gradient), ids, product(gradient, inputs, { left: true }));
-        return { losses: tf.neg(tf.sum(tf.mul(targets, predicted), 1)), inputGradient: product(gradient, projection) };
+        return [tf.neg(tf.sum(tf.mul(targets, predicted), 1)), product(gradient, projection)];
       });
     }),
   );
-  const joined = (index: number, part: keyof Losses): tf.Tensor =>
-    tf.concat(chunks.map((chunk) => (chunk[index] as Losses)[part]));
-  return students.map((_, index) => ({
-    losses: joined(index, "losses"),
-    inputGradient: joined(index, "inputGradient"),
-  }));
+  return students.map((_, index) => joined(chunks.map((chunk) => chunk[index] as Losses)));
 }
 
-function checkTargets(targets: Int32Array, output: Weight): void {
-  checkIds(
-    targets.map((target) => Math.max(target, 0)),
-    output.value,
-  );
+function checkTargets(targets: Int32Array, { value }: OutputMatrix): void {
+  const ids = targets.filter((target) => target >= 0);
+  checkIds(ids, value);
+}
+
+function joined(pairs: readonly Pair[]): Pair {
+  return [tf.concat(pairs.map(([first]) => first)), tf.concat(pairs.map(([, second]) => second))];
 }
 
 /** Runs `compute` on a few rows at a time, and joins each of its two results. */
 function inChunks(
   input: tf.Tensor,
   allTargets: Int32Array,
-  compute: (rows: tf.Tensor, targets: Int32Array) => [tf.Tensor, tf.Tensor],
-): [tf.Tensor, tf.Tensor] {
+  compute: (rows: tf.Tensor, targets: Int32Array) => Pair,
+): Pair {
   const [rows] = matrixShape(input);
   if (allTargets.length !== rows) throw new RangeError(`${allTargets.length} targets were given for ${rows} rows`);
-  const results: [tf.Tensor, tf.Tensor][] = [];
+  const results: Pair[] = [];
   for (let first = 0; first < rows; first += ROWS_PER_CHUNK) {
     const targets = allTargets.subarray(first, first + ROWS_PER_CHUNK);
     results.push(tf.tidy(() => compute(tf.slice(input, first, targets.length), targets)));
   }
-  return [tf.concat(results.map((pair) => pair[0])), tf.concat(results.map((pair) => pair[1]))];
+  return joined(results);
 }
