@@ -37,7 +37,8 @@ export async function writeManifest(folder: string, step: number, score: number 
   for (const name of await listFiles(folder)) {
     if (name === MANIFEST_NAME) throw new Error(`A checkpoint cannot hold a ${MANIFEST_NAME} of its own.`);
     const path = join(folder, name);
-    files.push([name, { size: (await stat(path)).size, sha256: await hashFile(path) }]);
+    const { size } = await stat(path);
+    files.push([name, { size, sha256: await hashFile(path, size) }]);
   }
   const manifest: Manifest = { formatVersion: FORMAT_VERSION, step, score, files: Object.fromEntries(files) };
   await writeFile(join(folder, MANIFEST_NAME), `${JSON.stringify(manifest, null, 2)}\n`);
@@ -76,7 +77,7 @@ export async function findDamage(folder: string, manifest: Manifest, by: "size" 
     const damage = await explainingFileErrors("read", path, async () => {
       const found = await unlessMissing(stat(path));
       if (!found?.isFile()) return "is missing";
-      const isSame = by === "size" ? found.size === digest.size : (await hashFile(path)) === digest.sha256;
+      const isSame = by === "size" ? found.size === digest.size : (await hashFile(path, found.size)) === digest.sha256;
       if (isSame || (found.size <= 2 * digest.size + 8 && (await isResavedJson(path, digest.sha256)))) return undefined;
       return by === "size" ? `has ${found.size} bytes instead of ${digest.size}` : "does not match its checksum";
     });
@@ -85,9 +86,11 @@ export async function findDamage(folder: string, manifest: Manifest, by: "size" 
   return undefined;
 }
 
-async function hashFile(path: string): Promise<string> {
+async function hashFile(path: string, size: number): Promise<string> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+  // Each read allocates this much, and a megabyte for every small file would soon force a full garbage collection.
+  const highWaterMark = Math.min(size + 1, 1 << 20);
+  for await (const chunk of createReadStream(path, { highWaterMark })) hash.update(chunk);
   return hash.digest("hex");
 }
 
