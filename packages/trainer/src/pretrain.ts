@@ -20,24 +20,17 @@ function defaultFolder({ data, preset }: ParsedSettings): string {
   return join("runs", name || preset);
 }
 
-async function namedTokenizer({
-  settings,
-  earlier,
-  folder,
-  hooks,
-}: Run<ParsedSettings>): Promise<Tokenizer | undefined> {
-  const { tokenizer: named, cacheDir } = settings;
+/** A run resumes on its own copy, since the original may have gone, or be read otherwise by a later release. */
+async function namedTokenizer(run: Run<ParsedSettings>): Promise<Tokenizer | undefined> {
+  const { tokenizer: named, cacheDir } = run.settings;
   if (!named) return undefined;
-  // A run holds its own copy, so it can resume when the original has gone or is on the Hub.
-  const isOwn = named === earlier?.config.tokenizer && !existsSync(named);
+  const { signal, onDownload, onNotice } = run.hooks;
   // The run's own damaged checkpoints are reported when it resumes.
-  const onNotice = isOwn || named === folder ? undefined : hooks.onNotice;
-  return openTokenizer(isOwn ? folder : named, {
-    cacheDir,
-    signal: hooks.signal,
-    onDownload: hooks.onDownload,
-    onNotice,
-  });
+  const open = (source: string): Promise<Tokenizer> =>
+    openTokenizer(source, { cacheDir, signal, onDownload, onNotice: source === run.folder ? undefined : onNotice });
+  if (named !== run.earlier?.config.tokenizer) return open(named);
+  // With no sound checkpoint, the run starts again from the original.
+  return open(run.folder).catch((error: unknown) => (existsSync(named) ? open(named) : Promise.reject(error)));
 }
 
 async function plan(call: Call<ParsedSettings>): Promise<Plan<PretrainConfig>> {

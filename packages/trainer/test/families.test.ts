@@ -5,7 +5,6 @@ import { openBackend } from "@offramp/kernels";
 import { loadPackedModel, openModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { FAMILY_NAMES, layoutFor, recordedFor, tinyFamily } from "../../models/test/families/tiny-family.js";
 import { tensorsIn } from "../../models/test/helpers.js";
@@ -13,7 +12,7 @@ import { engineOf, run } from "../../text-generation/test/engine-harness.js";
 import { completeConfig, shapeConfig } from "../dist/config/resolve.js";
 import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { finetune, tuneExits } from "../dist/index.js";
-import { lossesOf } from "./small-run.js";
+import { lossesOf, scratchFolder } from "./small-run.js";
 
 const HEADS = ["lens", "adapter", "embedding", "norm", "mlp", "block"];
 const TEXT = Array.from({ length: 1200 }, (_, at) => String.fromCharCode(97 + ((at * at) % 17))).join(" ");

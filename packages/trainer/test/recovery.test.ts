@@ -71,6 +71,17 @@ test("a finished run mends its model, and keeps its report when the metrics are 
   expect(readFileSync(report, "utf8")).toBe(page);
 });
 
+test("a run resumes on its own tokenizer when the source's has changed, and starts again on the source's", async () => {
+  const [source, other] = [await trainedRun(), await trainedRun({ model: { vocabSize: 280 } })];
+  const [kept, lost] = [0, 1].map(() => smallRun({ tokenizer: join(source.out, "model") }));
+  for (const settings of [kept, lost]) await stopAt(settings, 3);
+  remove(lost, "checkpoints", "step-3", "manifest.json");
+  await pretrain(lost);
+  cpSync(join(other.out, "model", "tokenizer.json"), join(kept.tokenizer, "tokenizer.json"));
+  await pretrain(kept);
+  expect([weightsOf(kept), weightsOf(lost)]).toEqual(Array(2).fill(weightsOf(source)));
+});
+
 test("a run resumes inside its own data folder, and after its tokenizer's source has gone", async () => {
   const [source, settings] = [await trainedRun(), smallRun()];
   Object.assign(settings, { data: [dirname(settings.out)], tokenizer: `${source.out}-copy` });
