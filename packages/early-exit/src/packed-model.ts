@@ -4,12 +4,16 @@ import {
   type BlockSets,
   blockSetOf,
   type CachedRows,
+  consume,
   DecodingPass,
+  disposeAll,
   KvCache,
   type Mixer,
   Packer,
   type Parameter,
   type Pass,
+  PassContext,
+  type Runner,
   TensorGroup,
   type TransformerConfig,
   type WeightSource,
@@ -104,12 +108,42 @@ export class PackedModel {
       if (own.has(output)) await packer.load(output, await packer.vocabularyFormat(gainOf(head)));
     }
     if (stage.embeds) await packer.load(backbone.embedding.table, await packer.vocabularyFormat());
-    for (const parameter of own) await packer.load(parameter);
+    const inLayers = (parameter: Parameter): boolean =>
+      parameter.role === "matrix" && parameter !== backbone.headTransform?.linear.weight;
+    for (const parameter of own)
+      await packer.load(parameter, this.#isUncached && inLayers(parameter) ? "unpacked" : undefined);
     for (const { layers, vocabulary } of stage.heads) {
       if (!vocabulary || this.#reduced.has(layers.output)) continue;
       const firstReader = exits.find((exit) => exit.layers.output === layers.output) as Head;
       this.#reduced.set(layers.output, await packer.someRows(layers.output, vocabulary, gainOf(firstReader)));
     }
+  }
+
+  /**
+   * BERT reads each prompt whole, and so needs no cache. In fp32 its layers therefore take training passes, whose kernels are
+   * the faster for many rows.
+   */
+  get #isUncached(): boolean {
+    return this.config.objective === "masks" && this.weightType === "fp32";
+  }
+
+  /** Lends `work` each segment's rows of `state` in a training pass of their own, and joins the results. */
+  #inTrainingPasses(
+    segments: readonly CachedRows[],
+    state: Tensor,
+    work: (runner: Runner, rows: Tensor) => Tensor,
+  ): Tensor {
+    const { ops, config } = this;
+    const unread = rowsOf(state);
+    const results = segments.map(({ rows: sequenceLength, positions }) => {
+      const visible = positions && Int32Array.from(positions.flatMap((position) => [0, position + 1]));
+      const spread = { tensor: this.#group.ranks, sequence: false };
+      const context = new PassContext(ops, config, { sequenceLength, visible, spread });
+      return work(context, ops.stackRows(unread.splice(0, sequenceLength), config.hidden));
+    });
+    const joined = ops.stackRows(results.flatMap(rowsOf), config.hidden);
+    disposeAll(results);
+    return joined;
   }
 
   /** With several sequences, reading the cache costs as much as reading rounded weights, so it is rounded with them. */
@@ -118,6 +152,7 @@ export class PackedModel {
   }
 
   #mixersOf({ from, to, heads }: Omit<Stage, "embeds">): Mixer[] {
+    if (this.#isUncached) return [];
     const layers = this.backbone.sublayers.slice(from, to).flatMap((sublayer) => sublayer.layers.mixer ?? []);
     return [...layers, ...heads.flatMap(({ mixers }) => mixers)];
   }
@@ -142,8 +177,17 @@ export class PackedModel {
     };
     return {
       embed: (tokens) => inPass([], (pass) => pass.run(backbone.embedding, tokens)),
-      advance: (segments, state, from, to) => inPass(segments, (pass) => backbone.advance(pass, state, { from, to })),
-      features: (head, segments, input) => inPass(segments, (pass) => pass.run(head, input)),
+      advance: (segments, state, from, to) => {
+        const advance = (runner: Runner, rows: Tensor): Tensor => backbone.advance(runner, rows, { from, to });
+        if (this.#isUncached) return consume(state, () => this.#inTrainingPasses(segments, state, advance));
+        return inPass(segments, (pass) => advance(pass, state));
+      },
+      features: (head, segments, input) => {
+        if (!this.#isUncached) return inPass(segments, (pass) => pass.run(head, input));
+        return this.#inTrainingPasses(segments, input.state, (runner, state) =>
+          consume(state, () => runner.run(head, { state })),
+        );
+      },
       logits: (head, features, reduced) => {
         const matrix = reduced && head.vocabulary ? this.#reduced.get(head.layers.output) : undefined;
         const part = { parameters: head.parameters, apply: (pass: Pass) => head.logits(pass, features, matrix) };

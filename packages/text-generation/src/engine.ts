@@ -34,7 +34,8 @@ export class Engine {
   readonly #decoder: Decoder;
   readonly #scheduler: Scheduler;
   readonly #passes: Passes;
-  readonly #speculator: Speculator;
+  /** BERT's one pass leaves nothing to draft. */
+  readonly #speculator: Speculator | undefined;
 
   constructor(loaded: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: Costs) {
     const { model, tokenizer, endTokens } = loaded;
@@ -64,6 +65,7 @@ export class Engine {
     this.#decoder = decoder;
     this.#scheduler = new Scheduler(pools, settings);
     this.#passes = new Passes(ops, decoder, config.hidden);
+    if (config.objective === "masks") return;
     const policy = new DraftPolicy(costs ?? new Costs(model, decoder));
     this.#speculator = new Speculator(this.#passes, this.#scheduler, policy);
   }
@@ -147,11 +149,11 @@ export class Engine {
       passes.feed(sequence, sequence.tokens.slice(start, start + rows));
       return sequence;
     });
-    this.#speculator.start(sequences);
+    this.#speculator?.start(sequences);
     // A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache.
     const stops = sequences.flatMap(({ mode, settings }) => [
       ...mode.heads
-        .filter((exit) => mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator.asks(exit))
+        .filter((exit) => mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator?.asks(exit))
         .map(({ depth }) => depth),
       ...(settings.stateDepths ?? []),
     ]);
@@ -166,7 +168,7 @@ export class Engine {
       reached = depth;
       const exit = exits.find((candidate) => candidate.depth === depth);
       if (!exit) continue;
-      this.#speculator.draftAt(exit);
+      this.#speculator?.draftAt(exit);
       const stopping = tryExit(passes, exit, running);
       // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
       if (sendOn) continue;
@@ -201,7 +203,7 @@ export class Engine {
       sequences.map((sequence) => [sequence, sequence.rows.splice(0).filter((row) => sequence.isOwn(row))]),
     );
     for (const [sequence, rows] of verified) for (const row of rows) this.#passes.keep(sequence, row);
-    this.#speculator.finish(verified);
+    this.#speculator?.finish(verified);
     for (const [sequence, rows] of verified) this.#scheduler.advance(sequence, rows.length);
   }
 }

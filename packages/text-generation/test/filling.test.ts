@@ -164,7 +164,10 @@ test("BERT keeps no blocks of a prompt, since no later one could use them", asyn
   expect(blocks.size).toBe(3);
 });
 
-test("a packed BERT scores padded samples as the training pass does", async () => {
+test.each([
+  ["fp32", 4],
+  ["bf16", 1],
+])("BERT packed in %s scores padded samples as the training pass does", async (weightType, digits) => {
   const ops = await openBackend({ threads: 1 });
   const sample = (inputs) => ({
     ...{ inputs, targets: inputs.toReversed(), secondPositions: inputs.map((_, at) => Number(at > 2)) },
@@ -172,8 +175,8 @@ test("a packed BERT scores padded samples as the training pass does", async () =
   });
   const batch = batchOf([sample([2, 5, 6, 7, 3]), sample([2, 8, 9, 5, 6, 4, 7, 3]), sample([2, 3])]);
   const expected = (await loadModel(BERT, ops, [1])).model.score(ops, batch);
-  const packed = (await loadPackedModel(BERT, ops, { exits: [1] })).model.score(batch);
+  const packed = (await loadPackedModel(BERT, ops, { weightType, exits: [1] })).model.score(batch);
   expect(packed.map(({ losses }) => [...losses])).toEqual(
-    expected.map(({ losses }) => [...losses].map((loss) => expect.closeTo(loss, 4))),
+    expected.map(({ losses }) => [...losses].map((loss) => expect.closeTo(loss, digits))),
   );
 });

@@ -26,7 +26,7 @@ export interface Spread {
   /** Whether those share out the rows of the residual stream too, in training. */
   readonly sequence: boolean;
   /** Is around every use of a parameter, so that one may exist only then. */
-  readonly hold: Hold;
+  readonly hold?: Hold;
 }
 
 /** How the rows of a pass lie. By default each sequence is one text, read from left to right. */

@@ -44,18 +44,19 @@ export class Packer {
   }
 
   /** With any offset added, since decoding never saves it. */
-  async #vector(parameter: Parameter): Promise<Float32Array> {
-    const vector = new Float32Array(parameter.size);
-    for await (const { firstRow, values } of this.#ownRows(parameter)) vector.set(values, firstRow);
-    return vector.map((value) => value + parameter.offset);
+  async #values(parameter: Parameter): Promise<Float32Array> {
+    const { size, shape, offset } = parameter;
+    const all = new Float32Array(size);
+    for await (const { firstRow, values } of this.#ownRows(parameter)) all.set(values, firstRow * (shape[1] ?? 1));
+    return offset ? all.map((value) => value + offset) : all;
   }
 
-  /** Unless `format` says otherwise, a matrix takes the model's weight type, and a table stays in fp32. */
-  async load(parameter: Parameter, format?: Pick<MatrixSpec, "type" | "inputScales">): Promise<void> {
+  /** Unless `format` says otherwise, a matrix takes the model's weight type, and a table stays in fp32. One that is `unpacked` is for a training pass. */
+  async load(parameter: Parameter, format?: Pick<MatrixSpec, "type" | "inputScales"> | "unpacked"): Promise<void> {
     if (this.#loaded.has(parameter)) return;
     this.#loaded.add(parameter);
     const { role, gated, shape } = parameter;
-    if (role === "vector") return parameter.set(this.ops, await this.#vector(parameter));
+    if (role === "vector" || format === "unpacked") return parameter.set(this.ops, await this.#values(parameter));
     const [outputs, inputs] = shape as [number, number];
     const type = role === "table" ? "fp32" : this.weightType;
     parameter.packed = this.ops.matrix({ type, ...format, outputs, inputs, gated });
@@ -64,7 +65,7 @@ export class Packer {
 
   /** For a matrix with a row for each token, for which four bits are too few. An output matrix is read through a norm's `gain`. */
   async vocabularyFormat(gain?: Parameter): Promise<Pick<MatrixSpec, "type" | "inputScales">> {
-    const inputScales = gain && evenOut(await this.#vector(gain));
+    const inputScales = gain && evenOut(await this.#values(gain));
     return { type: this.weightType === "int4" ? "int8" : this.weightType, inputScales };
   }
 
