@@ -8,6 +8,7 @@ import { gpt2 } from "./gpt2.js";
 import { granite, graniteHybrid } from "./granite.js";
 import { llama } from "./llama.js";
 import { mistral } from "./mistral.js";
+import { olmo2 } from "./olmo2.js";
 import { phi3 } from "./phi3.js";
 import { qwen2, qwen3 } from "./qwen.js";
 import { smollm3 } from "./smollm3.js";
@@ -28,6 +29,7 @@ export const FAMILIES: readonly Family[] = [
   graniteHybrid,
   gemma3Text,
   gemma3,
+  olmo2,
   bert,
   glm,
 ];
