@@ -5,13 +5,17 @@ import { openBackend } from "@offramp/kernels";
 import { foldersOf, loadPackedModel, locateModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { evaluate } from "@offramp/trainer";
-import { $ } from "zx";
+import { $, argv } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
 import { REAL_MODELS } from "../workspace.js";
 import { largestDifference, logitsOf } from "./logits.js";
 
 const GREEDY_TOKENS = 64;
+
+const CHAT_MODELS: readonly string[] = argv.model
+  ? [argv.model]
+  : ["ibm-granite/granite-4.0-350m", "HuggingFaceTB/SmolLM3-3B", "allenai/OLMo-2-0425-1B-Instruct"];
 
 const SHORT_TEXTS: Readonly<Record<string, string>> = {
   English: "The state of the union is strong, and it's our duty to keep it so. In 1,024 days, we will",
@@ -67,7 +71,7 @@ export async function checkRealModels(scratch: string): Promise<void> {
 export async function checkRealFamilies(scratch: string): Promise<void> {
   const python = await findPython();
   const content = "In one short sentence: what is the capital of France, and which river flows through it?";
-  for (const id of ["ibm-granite/granite-4.0-350m", "HuggingFaceTB/SmolLM3-3B"]) {
+  for (const id of CHAT_MODELS) {
     const folder = foldersOf(await locateModel(id)).base;
     const peer = await $({
       input: JSON.stringify([content]),
