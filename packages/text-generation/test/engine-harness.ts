@@ -31,7 +31,7 @@ export const engineOf = (loaded, { blocks = 100, costs = FREE, ...settings } = {
     loaded,
     engineSchema.parse({
       ...settings,
-      kvMemory: blocks * (loaded.model.cacheBlockBytes.full + loaded.model.cacheBlockBytes.windowed),
+      kvMemory: blocks * (loaded.model.cacheBlockBytes.full + loaded.model.cacheBlockBytes.windowed || 1),
     }),
     costs,
   );

@@ -156,7 +156,7 @@ test.each(["fp32", "bf16", "int8", "int4"])(
 
 test("BERT keeps no blocks of a prompt, since no later one could use them", async () => {
   const tokenizer = await trainTokenizer(["bytes"], { vocabSize: 260, specialTokens: ["[CLS]", "[SEP]", "[MASK]"] });
-  const loaded = await load({}, { arch: "bert", tokenizer });
+  const loaded = await load({ weightType: "int8" }, { arch: "bert", tokenizer });
   const blocks = new Set();
   spyOnDecoders(loaded, "advance").mockImplementation(([{ tables }]) => tables.full.map((block) => blocks.add(block)));
   const engine = engineOf(loaded);

@@ -133,3 +133,14 @@ test.each([
 ])("refuses %j", (settings, message) => {
   expect(() => resolveTransformerConfig({ ...SIZES, ...settings })).toThrow(message);
 });
+
+test("tensor ranks cannot share out heads that are normed together", () => {
+  const plain = resolveTransformerConfig({ ...SIZES, arch: "llama" });
+  const layerSpecs = plain.layerSpecs.map((spec) => ({
+    ...spec,
+    mixer: { ...spec.mixer, queryKeyNorm: "projection" },
+  }));
+  expect(() => new Transformer({ ...plain, layerSpecs }, { rank: 0, size: 2 })).toThrow(
+    expect.objectContaining({ key: "parallel.tensor" }),
+  );
+});
