@@ -16,3 +16,18 @@ export interface Backend extends Ops, DecodingOps {
    */
   readonly liveTensors: number;
 }
+
+export interface BackendOptions {
+  /** Default: `tensorflow` for the device `cuda`; else `native`, or `reference` if the addon cannot be built. */
+  readonly backend?: BackendName | undefined;
+  /** `auto` takes a GPU if the backend is `tensorflow` and finds one. `cuda` without one is an error. */
+  readonly device?: "auto" | "cpu" | "cuda" | undefined;
+  /** Default: the CPUs that this process may use. */
+  readonly threads?: number | undefined;
+  /** Of a process among those of its host. It picks the GPU. */
+  readonly localRank?: number | undefined;
+  /** Default: `fp32`. `fastest` goes by the CPU's instruction set. */
+  readonly precision?: Precision | "fastest" | undefined;
+  /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
+  readonly onNotice?: ((message: string) => void) | undefined;
+}

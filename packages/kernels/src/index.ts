@@ -1,4 +1,4 @@
-export type { Backend, BackendName } from "./backend.js";
+export type { Backend, BackendName, BackendOptions } from "./backend.js";
 export {
   type Attend,
   CACHE_BLOCK_TOKENS,
@@ -12,7 +12,7 @@ export {
   type WeightType,
 } from "./decoding.js";
 export { nativeStatus } from "./native/status.js";
-export { type BackendOptions, backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
+export { backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
 export type {
   Activation,
   Attention,

@@ -1,24 +1,9 @@
 import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
-import type { Backend, BackendName } from "./backend.js";
+import type { Backend, BackendName, BackendOptions } from "./backend.js";
 import { loadAddon } from "./native/addon.js";
 import { compilerRemedy } from "./native/compiler.js";
 import { chooseInstructionSet } from "./native/engine.js";
 import type { Precision } from "./ops.js";
-
-export interface BackendOptions {
-  /** Default: `tensorflow` for the device `cuda`; else `native`, or `reference` if the addon cannot be built. */
-  readonly backend?: BackendName | undefined;
-  /** `auto` takes a GPU if the backend is `tensorflow` and finds one. `cuda` without one is an error. */
-  readonly device?: "auto" | "cpu" | "cuda" | undefined;
-  /** Default: the CPUs that this process may use. */
-  readonly threads?: number | undefined;
-  /** Of a process among those of its host. It picks the GPU. */
-  readonly localRank?: number | undefined;
-  /** Default: `fp32`. `fastest` goes by the CPU's instruction set. */
-  readonly precision?: Precision | "fastest" | undefined;
-  /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
-  readonly onNotice?: ((message: string) => void) | undefined;
-}
 
 export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBackend", {
   backend: true,

@@ -1,7 +1,7 @@
 import type { Logits } from "@offramp/kernels";
-import type { Origin, Row } from "./passes.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken } from "./results.js";
+import type { Origin, Row } from "./row.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
 
 /** A prompt for BERT, which reads it both ways and fills each of its masks with one token, all in one pass. */

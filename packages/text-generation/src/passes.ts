@@ -1,30 +1,8 @@
 import { type Decoder, forEachLogits, type Head, type HeadOutput, rowsOf } from "@offramp/early-exit";
 import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import { type CachedRows, consume } from "@offramp/transformer";
-import type { GeneratedToken } from "./results.js";
+import type { Draft, Row } from "./row.js";
 import type { Sequence } from "./sequence.js";
-
-export type Origin = Pick<GeneratedToken, "source" | "exit" | "confidence">;
-
-export interface Draft {
-  readonly origin: Origin;
-  /** The row that it is meant to follow. */
-  readonly parent: Row;
-}
-
-/** A token on its way through the layers. */
-export interface Row {
-  readonly id: number;
-  readonly position: number;
-  /** Where its keys and values are. That is its position, unless another draft took that first. */
-  readonly slot: number;
-  /** Of a draft, which is not yet one of the sequence's tokens. */
-  readonly draft?: Draft;
-  /** In sublayers passed. */
-  depth: number;
-  /** Its state at each depth where it has stopped, on the device. */
-  readonly states: TensorRow[];
-}
 
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {

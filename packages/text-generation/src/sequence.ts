@@ -4,8 +4,8 @@ import type { Logits, TensorRow, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
-import type { Origin, Row } from "./passes.js";
 import type { GeneratedToken, Generation, ScoredToken } from "./results.js";
+import type { Origin, Row } from "./row.js";
 import { Sampler } from "./sampling.js";
 
 /** All of a result but what its tokens say. */

@@ -1,8 +1,8 @@
 import type { Logits, TensorRow } from "@offramp/kernels";
 import type { Blanks } from "./blanks.js";
-import type { Origin, Row } from "./passes.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, PromptToken } from "./results.js";
+import type { Origin, Row } from "./row.js";
 import { COLDEST } from "./sampling.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
 

@@ -1,9 +1,19 @@
-import type { Activation, Dropout, Ops, Tensor, Weight } from "@offramp/kernels";
-import type { PassContext } from "./context.js";
+import type { Activation, Attention, Dropout, Ops, Tensor, Weight } from "@offramp/kernels";
 import type { Parameter } from "./parameter.js";
 import type { Around, LinearLayer, Mixer, NormLayer, Pass } from "./pass.js";
+import type { RotaryAngles } from "./rotary.js";
 import { Tape } from "./tape.js";
+import type { TensorGroup } from "./tensor-group.js";
 import { consume, disposeAll, KEEP_ALL } from "./tensors.js";
+
+/** What a training pass needs of its `PassContext`. */
+interface MicroBatch {
+  readonly ops: Ops;
+  readonly group: TensorGroup;
+  readonly layout: Pick<Attention, "sequenceLength" | "visible">;
+  angles(rotary: RotaryAngles): Tensor;
+  dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined;
+}
 
 /** Runs one part of a model over whole sequences, with dropout and the tensor ranks' collectives, and records each step on a tape. */
 export class TrainingPass implements Pass {
@@ -11,7 +21,7 @@ export class TrainingPass implements Pass {
   readonly #ops: Ops;
 
   constructor(
-    private readonly batch: PassContext,
+    private readonly batch: MicroBatch,
     /** Multiplies each sequence's branch, which is how layers drop. */
     private readonly scales?: Float32Array | undefined,
   ) {

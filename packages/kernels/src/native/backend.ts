@@ -11,7 +11,8 @@ import { Arithmetic, matrixOf, transpose } from "./arithmetic.js";
 import { decodingOps, queryKeyNormArgs } from "./decoding.js";
 import { type EngineOptions, openEngine } from "./engine.js";
 import { lossOps } from "./loss.js";
-import { liveTensors, optional, tensorOps, valuesOf } from "./tensor.js";
+import { tensorOps } from "./storage.js";
+import { liveTensors, optional, valuesOf } from "./tensor.js";
 
 function maskArgs(dropout: Dropout | undefined): MaskArgs {
   if (!dropout) return [0, 1, 0, 0];

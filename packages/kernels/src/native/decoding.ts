@@ -5,7 +5,8 @@ import { matrixShape, type Tensor } from "../tensor.js";
 import { ACTIVATIONS, type Addon, type QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { alignedFloats } from "./buffer-pool.js";
-import { optional, rowOf, type TensorOps, valuesOf } from "./tensor.js";
+import type { TensorOps } from "./storage.js";
+import { optional, rowOf, valuesOf } from "./tensor.js";
 
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;

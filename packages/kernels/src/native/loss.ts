@@ -2,7 +2,8 @@ import type { LossSettings, Ops, OutputMatrix, Prediction, RowLosses, Vocabulary
 import { mergeSoftmax, SUMMARY_NUMBERS, targetsIn } from "../sharded-softmax.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import { type Arithmetic, type Matrix, matrix, matrixOf, transpose } from "./arithmetic.js";
-import { optional, rowOf, type TensorOps, valuesOf } from "./tensor.js";
+import type { TensorOps } from "./storage.js";
+import { optional, rowOf, valuesOf } from "./tensor.js";
 
 /** Rows whose logits exist at one time. Fewer would spend too much of the time on reading the output matrix. */
 const LOSS_ROWS = 512;

@@ -1,4 +1,4 @@
-import type { BackendOptions } from "../open.js";
+import type { BackendOptions } from "../backend.js";
 
 export type Placement = Pick<BackendOptions, "device" | "threads" | "localRank">;
 

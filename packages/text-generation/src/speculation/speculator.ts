@@ -1,6 +1,7 @@
 import type { Head } from "@offramp/early-exit";
 import type { Logits, TensorRow } from "@offramp/kernels";
-import type { Draft, HeadRows, Passes, Row } from "../passes.js";
+import type { HeadRows, Passes } from "../passes.js";
+import type { Draft, Row } from "../row.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence } from "../sequence.js";
 import { type History, WritingSequence } from "../writing.js";

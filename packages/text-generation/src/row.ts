@@ -1,0 +1,24 @@
+import type { TensorRow } from "@offramp/kernels";
+import type { GeneratedToken } from "./results.js";
+
+export type Origin = Pick<GeneratedToken, "source" | "exit" | "confidence">;
+
+export interface Draft {
+  readonly origin: Origin;
+  /** The row that it is meant to follow. */
+  readonly parent: Row;
+}
+
+/** A token on its way through the layers. */
+export interface Row {
+  readonly id: number;
+  readonly position: number;
+  /** Where its keys and values are. That is its position, unless another draft took that first. */
+  readonly slot: number;
+  /** Of a draft, which is not yet one of the sequence's tokens. */
+  readonly draft?: Draft;
+  /** In sublayers passed. */
+  depth: number;
+  /** Its state at each depth where it has stopped, on the device. */
+  readonly states: TensorRow[];
+}
