@@ -1,7 +1,16 @@
 import type { DecodingOps } from "./decoding.js";
 import type { Ops, Precision } from "./ops.js";
 
-export type BackendName = "native" | "tensorflow" | "reference";
+export type BackendName = "native" | "torch" | "tensorflow" | "reference";
+
+/** In bytes. */
+export interface DeviceMemory {
+  readonly total: number;
+  /** What new tensors can still take. */
+  readonly free: number;
+  /** The most that this process's tensors have taken. */
+  readonly peak: number;
+}
 
 export interface Backend extends Ops, DecodingOps {
   readonly name: BackendName;
@@ -10,9 +19,11 @@ export interface Backend extends Ops, DecodingOps {
   readonly device: string;
   /** Whether tensors live in the host's memory. */
   readonly onHost: boolean;
+  /** The device's own memory now, if it has any and the backend can tell. */
+  memory?(): DeviceMemory | undefined;
   /**
-   * How many tensors in this thread are not yet disposed, for finding leaks. All `native` backends share one count,
-   * and the other two share another.
+   * How many tensors in this thread are not yet disposed, for finding leaks. The backends of one name share a count,
+   * as do `tensorflow` and `reference`.
    */
   readonly liveTensors: number;
 }

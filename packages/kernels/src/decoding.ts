@@ -73,11 +73,15 @@ export interface CachedAttention extends Scoring {
   readonly queryKeyNorm?: QueryKeyNorm | undefined;
 }
 
-/**
- * Attention for packed rows, which it consumes. It first norms and rotates them, and adds their keys and values to
- * `cache`. `angles` is [rows, rotated], as for `rotary`. The result is [rows, heads * headSize].
- */
-export type Attend = (qkv: Tensor, cache: LayerCache, layer: CachedAttention, angles: Tensor | undefined) => Tensor;
+/** What the layers of one pass share. */
+export interface AttentionPlan {
+  /**
+   * Attention for packed rows, which it consumes. It first norms and rotates them, and adds their keys and values to
+   * `cache`. `angles` is [rows, rotated], as for `rotary`. The result is [rows, heads * headSize].
+   */
+  attend(qkv: Tensor, cache: LayerCache, layer: CachedAttention, angles: Tensor | undefined): Tensor;
+  dispose(): void;
+}
 
 /** The logit of a token that is ruled out. It is finite, as sampling needs. */
 export const BANNED_LOGIT: number = -1e30;
@@ -125,19 +129,23 @@ export interface Logits {
 }
 
 /**
- * The ops that generation adds. They ignore the backend's precision, and a row's result depends neither on the other
- * rows in a call nor on the threads.
+ * The ops that generation adds. They ignore the backend's precision.
  */
 export interface DecodingOps {
   /** Those that it can store. The first is the default. */
   readonly weightTypes: readonly WeightType[];
+  /**
+   * Whether a row's result has the same bits whatever other rows are in the call, and on any number of threads. Where a
+   * library chooses its order of summation by the shapes, it is the same only up to rounding.
+   */
+  readonly exactRows: boolean;
   matrix(spec: MatrixSpec): PackedMatrix;
-  /** The size of one block of one layer's cache. `half` asks for fp16 numbers, where the backend has them. */
+  /** The size of one block of one layer's cache. `half` asks for 16-bit numbers, where the backend has them. */
   cacheBlockBytes(heads: Heads, half: boolean): number;
-  /** Blocks that are never written take no memory. Throws a `RangeError` if it cannot be reserved. */
+  /** In the host's memory, blocks that are never written take none. Throws a `RangeError` if it cannot be reserved. */
   cache(heads: Heads, blocks: number, half: boolean): LayerCache;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
-  planAttention(segments: readonly Segment[]): Attend;
+  planAttention(segments: readonly Segment[]): AttentionPlan;
   /** Good while the tensor lives. */
   logits(row: TensorRow): Logits;
 }

@@ -1,6 +1,6 @@
-export type { Backend, BackendName, BackendOptions } from "./backend.js";
+export type { Backend, BackendName, BackendOptions, DeviceMemory } from "./backend.js";
 export {
-  type Attend,
+  type AttentionPlan,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
   type DecodingOps,
@@ -15,6 +15,7 @@ export { nativeStatus } from "./native/status.js";
 export { backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
 export type {
   Activation,
+  AdamWWeight,
   Attention,
   Dropout,
   Heads,

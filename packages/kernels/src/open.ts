@@ -55,6 +55,7 @@ export async function openBackend(options: BackendOptions = {}): Promise<Backend
   const precision = asked === "fastest" ? await fastestPrecision(name) : asked;
   // Each is imported only now, because loading TensorFlow.js takes longer than all else at start-up.
   if (name === "native") return (await import("./native/backend.js")).openNativeBackend({ precision, threads });
+  if (name === "torch") return (await import("./torch/backend.js")).openTorchBackend({ ...options, precision });
   if (name === "reference") return (await import("./reference/backend.js")).openReferenceBackend(precision);
   return (await import("./tensorflow/backend.js")).openTensorflowBackend({ ...options, precision });
 }

@@ -7,7 +7,8 @@ export const PRECISIONS = ["fp32", "bf16", "fp16", "int16"] as const;
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
  * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and never with `visible` or a
  * `window`. `int16` scales each row to fit 16-bit integers. Only the native backend gains by that, so the
- * others keep fp32 for it.
+ * others keep fp32 for it. The torch backend does as PyTorch's autocast does: it also rounds what products give, and
+ * runs activations and attention on that.
  */
 export type Precision = (typeof PRECISIONS)[number];
 
@@ -157,6 +158,11 @@ export interface AdamWStep {
   readonly gradientScale: number;
 }
 
+export interface AdamWWeight extends Required<Weight> {
+  readonly mean: Variable;
+  readonly variance: Variable;
+}
+
 export interface MuonStep {
   readonly learningRate: number;
   readonly momentum: number;
@@ -268,8 +274,8 @@ export interface Ops {
 
   /** [tensors.length]: each tensor's sum of squares. */
   sumsOfSquares(tensors: readonly Tensor[]): Tensor;
-  /** One step as `torch.optim.AdamW` takes it. Leaves the gradient at zero. */
-  adamw(weight: Required<Weight>, mean: Variable, variance: Variable, step: AdamWStep): void;
+  /** One step as `torch.optim.AdamW` takes it. Leaves the gradients at zero. A GPU updates them all in one launch. */
+  adamw(weights: readonly AdamWWeight[], step: AdamWStep): void;
   /**
    * One step as `torch.optim.Muon` takes it, with Nesterov momentum and the update of an m x n matrix multiplied by
    * 0.2 √max(m, n), so that AdamW's learning rates carry over. Leaves the gradients at zero. It takes all the weights

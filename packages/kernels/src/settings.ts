@@ -4,7 +4,7 @@ import { WEIGHT_TYPES } from "./decoding.js";
 /** The config keys that choose a backend, for any schema to spread in. */
 export const backendSettings = {
   backend: z
-    .enum(["native", "tensorflow", "reference"])
+    .enum(["native", "torch", "tensorflow", "reference"])
     .optional()
     .describe("What runs the model. Default: native, or tensorflow with `device` cuda"),
   device: z

@@ -37,3 +37,10 @@ export function checkRow({ tensor, row }: TensorRow, width: number = matrixShape
 export function refusal(isOwn: boolean): TypeError {
   return new TypeError(`${isOwn ? "a disposed tensor" : "a tensor of another backend"} was passed to an op`);
 }
+
+/** Throws unless every id is a row of `table`. A GPU would read zeros instead, or stop for good. */
+export function checkIds(ids: Int32Array, table: Tensor): void {
+  const [entries] = matrixShape(table);
+  const stray = ids.find((id) => id < 0 || id >= entries);
+  if (stray !== undefined) throw new RangeError(`Id ${stray} is outside a table of ${entries} rows`);
+}

@@ -5,6 +5,8 @@ import type { Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
 import { openTensorflowBackend } from "../src/tensorflow/backend.js";
 import { findBinding } from "../src/tensorflow/installation.js";
+import { openTorchBackend } from "../src/torch/backend.js";
+import { skipTorch } from "./torch.js";
 
 export interface BackendUnderTest {
   label: string;
@@ -31,7 +33,7 @@ export const trainingInstructionSets = (await loadAddon()).instructionSets().fil
 /** The VNNI sets add only int16 products to training, and only the native backend has those. */
 export function hasOwnProducts(label: string, precision: Precision) {
   if (precision !== "int16") return !label.endsWith("-vnni");
-  return !/reference|tensorflow|avx512$|bf16|amx/.test(label);
+  return !/reference|tensorflow|torch|avx512$|bf16|amx/.test(label);
 }
 
 export const backendsUnderTest: BackendUnderTest[] = [
@@ -55,5 +57,11 @@ export const backendsUnderTest: BackendUnderTest[] = [
     name: "tensorflow",
     skip: reasonToSkipTensorflow(),
     open: (precision, tileRows) => openTensorflowBackend({ precision, device: "auto", tileRows }),
+  },
+  {
+    label: "torch",
+    name: "torch",
+    skip: skipTorch,
+    open: (precision) => openTorchBackend({ precision, device: "auto", threads: 1 }),
   },
 ];

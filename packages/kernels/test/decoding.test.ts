@@ -27,6 +27,12 @@ function on(ops, compute) {
   return values;
 }
 
+/** Bit for bit where the backend promises that, and otherwise up to rounding in the weights' type. */
+function expectAlike({ exactRows }, type, actual, expected) {
+  if (exactRows) expect(actual).toEqual(expected);
+  else expect(relativeError(actual, expected)).toBeLessThan(TOLERANCE[type]);
+}
+
 const oracle = (compute) => on(openReferenceBackend("fp32"), compute);
 
 const normOf = (weight, kind, width) =>
@@ -98,14 +104,10 @@ function attentionCase(shape, visible) {
       queryKeyNorm: gainsOf((values) => ({ value: tensor(values, values.length) })),
     };
     const consumed = ops.tensor(pick(qkv, inWidth), [asked.length, inWidth]);
-    const output = ops.planAttention(segments)(
-      consumed,
-      cache,
-      layer,
-      tensor(pick(angles, rotated), asked.length, rotated),
-    );
+    const plan = ops.planAttention(segments);
+    const output = plan.attend(consumed, cache, layer, tensor(pick(angles, rotated), asked.length, rotated));
     const values = ops.read(output);
-    for (const each of [...made, output]) each.dispose();
+    for (const each of [...made, output, plan]) each.dispose();
     return values;
   };
   const rowsOf = (values, first, count = 1) => values.subarray(first * outWidth, (first + count) * outWidth);
@@ -115,9 +117,10 @@ function attentionCase(shape, visible) {
 /** Each is worked out once, for all the decoders. */
 const attentionCases = new Map(ATTENTIONS.map((shape) => [shape, attentionCase(shape)]));
 
-describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
+describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
   const half = type !== "fp32";
-  const attentionTolerance = half ? 3e-3 : 1e-5;
+  // The torch backend caches and attends in bf16, which has three bits fewer than the others' fp16.
+  const attentionTolerance = half ? (label.startsWith("torch") ? 2e-2 : 3e-3) : 1e-5;
 
   test.skipIf(skip).each(PROJECTIONS)("projects %j, each row as if alone", async (shape) => {
     const { rows: count, inputs, outputs, gated = false, activation } = shape;
@@ -147,7 +150,8 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
       });
     const together = project(await open(), count);
     expect(relativeError(together, expected)).toBeLessThan(TOLERANCE[type]);
-    expect(project(await open(1), 1)).toEqual(together);
+    const single = await open(1);
+    expectAlike(single, type, project(single, 1), together);
   });
 
   test.skipIf(skip)("looks rows up as they were set, and lets a NaN show", async () => {
@@ -192,8 +196,8 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
     ) {
       const beside = { rows: 1, start: length - 1, blocks: [4, 0, 2] };
       const both = attend(single, cache, [beside, { rows, start, blocks: blocksFrom(start) }]);
-      expect(rowsOf(both, 1, rows)).toEqual(rowsOf(whole, start, rows));
-      expect(rowsOf(both, 0)).toEqual(rowsOf(whole, length - 1));
+      expectAlike(ops, type, rowsOf(both, 1, rows), rowsOf(whole, start, rows));
+      expectAlike(ops, type, rowsOf(both, 0), rowsOf(whole, length - 1));
     }
 
     // A chain that goes wrong at its third token, and then the true tokens for two of its places, as alternatives.
@@ -204,13 +208,19 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
       [0, 1, 2, 3, 2, 1],
     ].map((list) => list.map((at) => start + at));
     const branched = attend(single, cache, [{ rows: 6, start, blocks, tokens, positions }]);
-    for (const row of [0, 1, 4, 5]) expect(rowsOf(branched, row)).toEqual(rowsOf(whole, tokens[row]));
+    for (const row of [0, 1, 4, 5]) expectAlike(ops, type, rowsOf(branched, row), rowsOf(whole, tokens[row]));
     const placeOf = (slot) => 32 * blocks[slot >> 5] + (slot % 32);
     cache.copy(placeOf(start + 4), placeOf(start + 2));
-    expect(attend(single, cache, [{ rows: 1, start: start + 3, blocks }])).toEqual(rowsOf(whole, start + 3));
+    expectAlike(ops, type, attend(single, cache, [{ rows: 1, start: start + 3, blocks }]), rowsOf(whole, start + 3));
 
-    // A NaN reaches just the rows that see it.
-    for (const at of [2, length - 1]) {
+    // A NaN never reaches another sequence.
+    const apart = attend(ops, cache, [
+      { rows: 2, start: 0, blocks: [1], tokens: [-1, -1] },
+      { rows: 1, start: length - 1, blocks: [4, 0, 2] },
+    ]);
+    expectAlike(ops, type, rowsOf(apart, 2), rowsOf(whole, length - 1));
+    // With exact rows it reaches just those that see it. A mask only gives it a weight of 0.
+    for (const at of ops.exactRows ? [2, length - 1] : []) {
       const spoilt = attend(ops, cache, [
         { rows: length, start: 0, blocks: [4, 0, 2], tokens: range(length).with(at, -1) },
       ]);
@@ -233,7 +243,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip }) => {
     const padded = read(45, [window ? -1 : 1, 0]);
     expect(relativeError(rowsOf(padded, 0, real), rowsOf(expected, 0, real))).toBeLessThan(attentionTolerance);
     expect(padded.every(Number.isFinite)).toBe(true);
-    expect(read(real, [0, 1])).toEqual(rowsOf(padded, 0, real));
+    expectAlike(ops, type, read(real, [0, 1]), rowsOf(padded, 0, real));
     cache.dispose();
   });
 });
@@ -334,7 +344,7 @@ test("a wrong call throws", async () => {
   const heads = { heads: 1, kvHeads: 1, headSize: 2 };
   const cache = ops.cache(heads, 2, true);
   const attend = (segment, { rows = 1, angles, ...layer } = {}) =>
-    ops.planAttention([segment])(zeros(rows, 6), cache, { heads, ...layer }, angles);
+    ops.planAttention([segment]).attend(zeros(rows, 6), cache, { heads, ...layer }, angles);
   const first = { rows: 1, start: 0, blocks: [0] };
   const calls = [
     () => ops.matrix({ outputs: 5, inputs: 4, type: "int8", gated: true }),

@@ -323,7 +323,7 @@ const adamw = (shape: number[], options: Partial<AdamWStep> & { deviation?: numb
     const variance = f.state("variance", shape, { deviation: history, map: (value) => value ** 2 });
     const settings = { learningRate: 0.3, beta1: 0.9, beta2: 0.95, epsilon: 1e-8, weightDecay: 0.1, gradientScale: 1 };
     return optimize(f, shape, deviation, (weight, index) =>
-      f.ops.adamw(weight, mean, variance, { ...settings, ...overrides, step: step + index }),
+      f.ops.adamw([{ ...weight, mean, variance }], { ...settings, ...overrides, step: step + index }),
     );
   });
 

@@ -16,6 +16,11 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
   if (result === "topTokens") return 0;
   if (result === "momentum" || (result === "biasGradient" && products === "direct") || !products) return fp32;
   if (backend.precision === "fp32") return products === "iterated" ? 10 * fp32 : fp32;
+  if (backend.name === "torch") {
+    // As under autocast, every product's result is rounded, and so are a bias, the logits and attention's probabilities.
+    const rounding = backend.precision === "bf16" ? BF16_ROUNDING : FP16_ROUNDING;
+    return { direct: 2, attention: 4, chained: 4, iterated: 16 }[products] * rounding;
+  }
   if (backend.precision === "int16") {
     // Against unrounded products. Its rounding is like fp16's in size.
     return products === "attention" ? fp32 : { direct: 2, chained: 4, iterated: 16 }[products] * FP16_ROUNDING;

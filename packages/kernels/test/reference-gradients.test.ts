@@ -325,7 +325,7 @@ describe("optimizers against formulas", () => {
     const v = combine(toMatrix(variance), gradient, (old, g) => 0.99 * old + 0.01 * g * g);
     const update = combine(m, v, (a, b) => a / (1 - 0.9 ** 3) / (Math.sqrt(b / (1 - 0.99 ** 3)) + 0.1));
     const expected = combine(value, update, (w, u) => w * (1 - 0.5 * 0.2) - 0.5 * u);
-    ops.adamw(weight, mean, variance, { ...common, step: 3, beta1: 0.9, beta2: 0.99, epsilon: 0.1 });
+    ops.adamw([{ ...weight, mean, variance }], { ...common, step: 3, beta1: 0.9, beta2: 0.99, epsilon: 0.1 });
     expectClose(mean, m);
     expectClose(variance, v);
     expectClose(weight.value, expected);

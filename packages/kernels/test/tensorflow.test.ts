@@ -155,9 +155,7 @@ function tinyTrainer(ops: Backend) {
     gradient = hold(ops.attentionBackward(gradient, qkv, attended, heads));
     gradient = hold(ops.linearBackward(gradient, normed, { weight: projection }));
     ops.embeddingBackward(hold(ops.normBackward(gradient, embedded, norm, loss.inputGradient)), table, ids);
-    for (const each of [table, gain, projection]) {
-      ops.adamw(each, each.mean, each.variance, { ...rates, step, beta1: 0.9, beta2: 0.95, epsilon: 1e-8 });
-    }
+    ops.adamw([table, gain, projection], { ...rates, step, beta1: 0.9, beta2: 0.95, epsilon: 1e-8 });
     ops.muon([{ ...mixer, momentum: mixer.mean, rowBlocks: [8] }], { ...rates, momentum: 0.9 });
 
     const total = ops.read(hold(loss.losses)).reduce((sum, value) => sum + value);
@@ -212,7 +210,7 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
     const embedded = output.lookUp(Int32Array.of(1, 2, 3));
     const state = ops.stackRows([{ tensor: embedded, row: 2 }, undefined], 4);
     const cache = ops.cache(heads, 1, false);
-    const attend = ops.planAttention([{ rows: 2, start: 0, blocks: [0] }]);
+    const { attend } = ops.planAttention([{ rows: 2, start: 0, blocks: [0] }]);
     const attended = attend(expand.project(state, {}), cache, { heads }, f.consumed([2, 4]));
     cache.copy(1, 0);
     const change = { biases: [[1, 2]], repetitionPenalty: 1.2, penalties: [[2, 1]], banned: [3] } as const;

@@ -1,12 +1,12 @@
 import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel";
-import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
+import type { AdamWWeight, MuonWeight, Ops, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 import { updateRound } from "./gathered-muon.js";
 import type { LossScale } from "./loss-scale.js";
 import { bySize, onOneRank, type Placement, shareRows, stateNames, type Trainable, usesMuon } from "./placement.js";
 import { type Piece, Replicas } from "./replicas.js";
 import { learningRate } from "./schedule.js";
-import { editSlots, withSlot } from "./slot.js";
+import { editSlots, isWhole, withSlot } from "./slot.js";
 
 export interface StepResult {
   /** False if the gradient was not finite on some rank. Weights and state are then as they were. */
@@ -188,20 +188,24 @@ export class Optimizer {
       momentum: buffer(parameter, "momentum"),
       rowBlocks: parameter.rowBlocks,
     });
-    const matrices: MuonWeight[] = [];
-    for (const [parameter, piece] of this.#replicas.pieces) {
-      if (usesMuon(settings.kind, parameter.role)) {
-        if (!parameter.split) matrices.push(matrixOf(piece));
-        continue;
+    const pieces = [...this.#replicas.pieces.values()];
+    const isMuons = ({ parameter }: Piece): boolean => usesMuon(settings.kind, parameter.role);
+    for (const decays of [true, false]) {
+      const adamw = { ...settings, weightDecay: decays ? settings.weightDecay : 0 };
+      const whole: AdamWWeight[] = [];
+      for (const { parameter, value, gradient } of pieces.filter((piece) => !isMuons(piece))) {
+        if (decays === (parameter.role === "vector")) continue;
+        const state = { mean: buffer(parameter, "mean"), variance: buffer(parameter, "variance") };
+        if (isWhole(value) && isWhole(gradient))
+          whole.push({ value: value.variable, gradient: gradient.variable, ...state });
+        else
+          withSlot(ops, value, (value) =>
+            withSlot(ops, gradient, (gradient) => ops.adamw([{ value, gradient, ...state }], adamw)),
+          );
       }
-      const adamw = { ...settings, weightDecay: parameter.role === "vector" ? 0 : settings.weightDecay };
-      withSlot(ops, piece.value, (value) =>
-        withSlot(ops, piece.gradient, (gradient) =>
-          ops.adamw({ value, gradient }, buffer(parameter, "mean"), buffer(parameter, "variance"), adamw),
-        ),
-      );
+      ops.adamw(whole, adamw);
     }
-    ops.muon(matrices, settings);
+    ops.muon(pieces.filter((piece) => isMuons(piece) && !piece.parameter.split).map(matrixOf), settings);
     for (const round of this.#rounds) {
       const parts = round.map((piece) => ({ ...matrixOf(piece), split: piece.parameter.split as Split }));
       updateRound(ops, this.mesh.tensor, parts, (whole) => ops.muon([whole], settings));

@@ -11,6 +11,8 @@ export interface Slot extends Span {
 
 export const allOf = (variable: Variable): Slot => ({ variable, first: 0, count: variable.size });
 
+export const isWhole = ({ variable, count }: Slot): boolean => count === variable.size;
+
 export const within = (values: Float32Array, { first, count }: Span): Float32Array =>
   values.subarray(first, first + count);
 

@@ -1,4 +1,4 @@
-import type { Attend, Backend, PackedMatrix, Tensor } from "@offramp/kernels";
+import type { AttentionPlan, Backend, PackedMatrix, Tensor } from "@offramp/kernels";
 import { type BlockSets, blockSetOf, type CachedRows, type KvCache } from "./kv-cache.js";
 import type { Parameter } from "./parameter.js";
 import type { Around, LinearLayer, Mixer, NormLayer, Part, Pass, Runner } from "./pass.js";
@@ -9,13 +9,12 @@ import { disposeAll } from "./tensors.js";
 /**
  * Runs rows of any number of sequences, end to end, over packed weights and a cache. A plain layer is five calls: its
  * norms, biases, activation and residuals are fused into the four products, and the rotation and the cache into attention.
- * A row's result never depends on the other rows.
  */
 export class DecodingPass implements Pass, Runner {
   /** What the part that is running has made. */
   readonly #made: Tensor[] = [];
   readonly #angles: Map<RotaryAngles, Tensor> = new Map();
-  readonly #plans: { -readonly [Set in keyof BlockSets<Attend>]?: Attend } = {};
+  readonly #plans: { -readonly [Set in keyof BlockSets<AttentionPlan>]?: AttentionPlan } = {};
 
   constructor(
     private readonly ops: Backend,
@@ -54,7 +53,9 @@ export class DecodingPass implements Pass, Runner {
   mix(x: Tensor, mixer: Mixer): Tensor {
     const set = blockSetOf(mixer);
     this.#plans[set] ??= this.ops.planAttention(this.segments.map((rows) => ({ ...rows, blocks: rows.tables[set] })));
-    return this.#own(this.#plans[set](x, this.cache.of(mixer), mixer, mixer.angles && this.#anglesOf(mixer.angles)));
+    return this.#own(
+      this.#plans[set].attend(x, this.cache.of(mixer), mixer, mixer.angles && this.#anglesOf(mixer.angles)),
+    );
   }
 
   #anglesOf(rotary: RotaryAngles): Tensor {
@@ -90,6 +91,6 @@ export class DecodingPass implements Pass, Runner {
   }
 
   dispose(): void {
-    disposeAll([...this.#angles.values()]);
+    disposeAll([...this.#angles.values(), ...Object.values(this.#plans)]);
   }
 }

@@ -148,10 +148,12 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
 
     sumsOfSquares: (all) =>
       build([all.length], (sums) => sums.set(all.map((one) => addon.sumOfSquares(engine, one.size, valuesOf(one))))),
-    adamw: ({ value, gradient }, mean, variance, step) => {
-      const arrays = [valuesOf(value), valuesOf(gradient), valuesOf(mean), valuesOf(variance)] as const;
+    adamw: (weights, step) => {
       const settings = [step.learningRate, step.beta1, step.beta2, step.epsilon, step.weightDecay] as const;
-      addon.adamw(engine, value.size, ...arrays, step.step, ...settings, step.gradientScale);
+      for (const { value, gradient, mean, variance } of weights) {
+        const arrays = [valuesOf(value), valuesOf(gradient), valuesOf(mean), valuesOf(variance)] as const;
+        addon.adamw(engine, value.size, ...arrays, step.step, ...settings, step.gradientScale);
+      }
     },
     muon: (weights, step) => {
       const matrices = weights.flatMap(({ value, gradient, momentum, rowBlocks }) => {

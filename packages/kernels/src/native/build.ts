@@ -29,7 +29,9 @@ function addonName(extraFlags: readonly string[]): string {
   const known = names.get(extraFlags.join(" "));
   if (known) return known;
   const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, extraFlags]));
-  const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) => /\.(cc|h)$/.test(file));
+  const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) =>
+    /^(?!torch).*\.(cc|h)$/.test(file),
+  );
   for (const file of files.map((path) => path.replaceAll("\\", "/")).sort())
     hash.update(readFileSync(join(SOURCES, file)));
   const name = `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;

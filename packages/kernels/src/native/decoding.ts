@@ -1,4 +1,11 @@
-import { CACHE_BLOCK_TOKENS, type DecodingOps, type LayerCache, type Segment, WEIGHT_TYPES } from "../decoding.js";
+import {
+  type AttentionPlan,
+  CACHE_BLOCK_TOKENS,
+  type DecodingOps,
+  type LayerCache,
+  type Segment,
+  WEIGHT_TYPES,
+} from "../decoding.js";
 import { hostLogits } from "../host-logits.js";
 import type { Heads, QueryKeyNorm } from "../ops.js";
 import { matrixShape, type Tensor } from "../tensor.js";
@@ -137,7 +144,12 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
 
   const planAttention: DecodingOps["planAttention"] = (segments) => {
     const plan = encodePlan(segments);
-    return (qkv, cache, { heads, scale, window = NO_WINDOW, queryKeyNorm }, angles) => {
+    const attend: AttentionPlan["attend"] = (
+      qkv,
+      cache,
+      { heads, scale, window = NO_WINDOW, queryKeyNorm },
+      angles,
+    ) => {
       if (!(cache instanceof NativeCache)) throw new TypeError("a cache of another backend was passed to an op");
       // The kernel has a task for each head, so it can norm them only one by one.
       const normsFirst = queryKeyNorm && isAcrossHeads(queryKeyNorm, heads);
@@ -154,10 +166,12 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
       qkv.dispose();
       return attended;
     };
+    return { attend, dispose: () => {} };
   };
 
   return {
     weightTypes: ["int8", "int4", "bf16", "fp32"],
+    exactRows: true,
     matrix,
     planAttention,
     cacheBlockBytes: (heads, half) => cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT,

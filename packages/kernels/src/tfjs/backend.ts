@@ -1,7 +1,7 @@
 // The `reference` and `tensorflow` backends are both composed from TensorFlow.js's stock ops and a few primitives.
 import type { Backend } from "../backend.js";
 import type { Precision, RowLosses } from "../ops.js";
-import { checkRow, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
+import { checkIds, checkRow, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward } from "./attention.js";
 import { composeDecoding } from "./decoding.js";
@@ -11,7 +11,7 @@ import { linear, linearBackward } from "./linear.js";
 import { crossEntropy, distil, type Losses, score } from "./loss.js";
 import { norm, normBackward } from "./norm.js";
 import { adamw, muon } from "./optimizers.js";
-import { checkIds, embedding, type Primitives } from "./primitives.js";
+import { embedding, type Primitives } from "./primitives.js";
 import { queryKeyNorm, queryKeyNormBackward } from "./query-key-norm.js";
 import { rotate } from "./rotary.js";
 import { type Runner, TfjsTensor, unwrap } from "./tensor.js";
@@ -138,7 +138,9 @@ export function composeBackend(
         const sums = tensors.map((tensor) => tf.tidy(() => primitives.sumOfSquares(unwrap(tensor))));
         return sums.length > 0 ? tf.stack(sums) : tf.zeros([0]);
       }),
-    adamw: (weight, mean, variance, step) => run(() => adamw(weight, unwrap(mean), unwrap(variance), step)),
+    adamw: (weights, step) => {
+      for (const weight of weights) run(() => adamw(weight, step));
+    },
     muon: (weights, step) => {
       for (const weight of weights) run(() => muon(primitives, weight, step));
     },

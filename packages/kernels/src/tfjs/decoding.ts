@@ -153,6 +153,7 @@ export function composeDecoding(
 ): Omit<DecodingOps, "logits"> {
   return {
     weightTypes: WEIGHT_TYPES,
+    exactRows: true,
     matrix: (spec) => {
       if (WEIGHT_TYPES.includes(spec.type)) return packedMatrix(runner, primitives, spec);
       throw new InputError(
@@ -162,20 +163,25 @@ export function composeDecoding(
     cacheBlockBytes: ({ kvHeads, headSize }) =>
       CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * Float32Array.BYTES_PER_ELEMENT,
     cache: ({ kvHeads, headSize }, blocks) => new BlockCache(runner, primitives, blocks, 2 * kvHeads * headSize),
-    planAttention: (segments) => (qkv, cache, layer, angles) =>
-      runner.make(() => {
-        if (!(cache instanceof BlockCache)) throw new TypeError("a cache of another backend was passed to an op");
-        const { heads, queryKeyNorm: gains } = layer;
-        const normed = gains
-          ? inTiles(primitives, unwrap(qkv), (tile) => queryKeyNorm(tile, gains, heads))
-          : unwrap(qkv);
-        const turned = angles ? rotate(normed, unwrap(angles), heads, 1) : normed;
-        const parts = tf.split(
-          turned,
-          segments.map(({ rows }) => rows),
-        );
-        const outputs = segments.flatMap((segment, at) => attendSegment(segment, parts[at] as tf.Tensor, cache, layer));
-        return tf.reshape(tf.concat(outputs), [outputs.length, -1]);
-      }, qkv),
+    planAttention: (segments) => ({
+      dispose: () => {},
+      attend: (qkv, cache, layer, angles) =>
+        runner.make(() => {
+          if (!(cache instanceof BlockCache)) throw new TypeError("a cache of another backend was passed to an op");
+          const { heads, queryKeyNorm: gains } = layer;
+          const normed = gains
+            ? inTiles(primitives, unwrap(qkv), (tile) => queryKeyNorm(tile, gains, heads))
+            : unwrap(qkv);
+          const turned = angles ? rotate(normed, unwrap(angles), heads, 1) : normed;
+          const parts = tf.split(
+            turned,
+            segments.map(({ rows }) => rows),
+          );
+          const outputs = segments.flatMap((segment, at) =>
+            attendSegment(segment, parts[at] as tf.Tensor, cache, layer),
+          );
+          return tf.reshape(tf.concat(outputs), [outputs.length, -1]);
+        }, qkv),
+    }),
   };
 }

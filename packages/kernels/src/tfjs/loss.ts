@@ -1,8 +1,8 @@
 import type { Distillation, LossSettings, OutputMatrix, Prediction, Student, VocabularyShard } from "../ops.js";
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
-import { matrixShape, type Tensor } from "../tensor.js";
+import { checkIds, matrixShape, type Tensor } from "../tensor.js";
 import { tf } from "./library.js";
-import { accumulate, checkIds, embedding, type Primitives } from "./primitives.js";
+import { accumulate, embedding, type Primitives } from "./primitives.js";
 import { unwrap } from "./tensor.js";
 
 /** Bounds the logits held at once. Fewer rows would mean more passes over the whole output matrix and its gradient. */

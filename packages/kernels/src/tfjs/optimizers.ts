@@ -1,10 +1,18 @@
-import { type AdamWStep, type MuonStep, type MuonWeight, NEWTON_SCHULZ, type Weight } from "../ops.js";
+import {
+  type AdamWStep,
+  type AdamWWeight,
+  type MuonStep,
+  type MuonWeight,
+  NEWTON_SCHULZ,
+  type Weight,
+} from "../ops.js";
 import { matrixShape } from "../tensor.js";
 import { tf } from "./library.js";
 import type { Primitives } from "./primitives.js";
 import { unwrap } from "./tensor.js";
 
-export function adamw(weight: Required<Weight>, mean: tf.Variable, variance: tf.Variable, settings: AdamWStep): void {
+export function adamw(weight: AdamWWeight, settings: AdamWStep): void {
+  const [mean, variance] = [unwrap(weight.mean), unwrap(weight.variance)];
   const { step, beta1, beta2, epsilon, learningRate } = settings;
   // Each temporary is as large as the weight, so they are freed in stages.
   tf.tidy(() => {

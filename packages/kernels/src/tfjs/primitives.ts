@@ -1,5 +1,5 @@
 import type { Dropout, Weight } from "../ops.js";
-import { matrixShape, type Tensor } from "../tensor.js";
+import { checkIds } from "../tensor.js";
 import { tf } from "./library.js";
 import { unwrap } from "./tensor.js";
 
@@ -41,13 +41,6 @@ export interface Primitives {
 export function accumulate(weight: Weight | undefined, addend: () => tf.Tensor): void {
   const gradient = weight?.gradient && unwrap(weight.gradient);
   gradient?.assign(tf.add(gradient, addend()));
-}
-
-/** Throws unless every id is a row of `table`. A GPU would read zeros instead, and say nothing. */
-export function checkIds(ids: Int32Array, table: Tensor): void {
-  const [entries] = matrixShape(table);
-  const stray = ids.find((id) => id < 0 || id >= entries);
-  if (stray !== undefined) throw new RangeError(`Id ${stray} is outside a table of ${entries} rows`);
 }
 
 export function embedding({ value }: Weight, ids: Int32Array): tf.Tensor {

@@ -1,0 +1,40 @@
+/** A tensor of ATen's. A temporary one lasts until its scope ends, and a kept one until it is dropped. */
+export type Handle = number & { readonly isHandle: true };
+
+/** As c10::ScalarType numbers them. */
+export const TYPES = { int32: 3, int64: 4, fp16: 5, fp32: 6, bf16: 15 } as const;
+export type ScalarType = (typeof TYPES)[keyof typeof TYPES];
+
+export type HostArray = Float32Array | Int32Array;
+
+/** One thread's use of one device: the functions of native/torch/addon.cc. */
+export interface Session {
+  /** An operator, which takes its schema's arguments in order. One left undefined has its default, and a device is always this one. */
+  bind(name: string, overload: string): unknown;
+  /** How many temporaries there are. */
+  depth(): number;
+  /** Frees all the temporaries past the first `depth`. */
+  unwind(depth: number): void;
+  keep(tensor: Handle): Handle;
+  drop(kept: Handle): void;
+  shapeOf(tensor: Handle): number[];
+  typeOf(tensor: Handle): ScalarType;
+  /** A new tensor. It does not wait for the device, so it overlaps the work that is queued there. */
+  upload(values: HostArray, shape: readonly number[], type: ScalarType): Handle;
+  /** Overwrites a tensor, and waits. */
+  write(target: Handle, values: HostArray): void;
+  /** Fills `values`, and waits. */
+  read(source: Handle, values: HostArray): void;
+  /** Autograd's, for `inputs` that were marked with `requiresGrad` before `output` was made from them. */
+  gradients(output: Handle, inputs: readonly Handle[], outputGradient: Handle): Handle[];
+  /** Operator calls, uploads and reads so far, and the handles that are in use. */
+  counts(): [calls: number, uploads: number, reads: number, handles: number];
+  /** Of a GPU, in bytes. */
+  memory(): [total: number, free: number, peak: number];
+}
+
+export interface Addon {
+  /** A device as PyTorch writes it, with an index if it is a GPU: "cpu", "cuda:1", "mps:0" or "meta". */
+  open(device: string): Session;
+  setThreads(threads: number): void;
+}

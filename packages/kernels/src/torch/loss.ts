@@ -1,0 +1,204 @@
+import type { LossSettings, Ops, OutputMatrix, RowLosses, VocabularyShard } from "../ops.js";
+import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
+import { checkIds, matrixShape, type Tensor } from "../tensor.js";
+import { type Handle, type ScalarType, TYPES } from "./addon.js";
+import { type Device, TorchTensor } from "./device.js";
+import { addProduct, product } from "./linear.js";
+import { addToRows, rowsOf } from "./storage.js";
+
+/**
+ * The rows whose logits exist at once. Each chunk adds to the whole output matrix's gradient, which costs little beside
+ * its products once the logits are as large as that matrix.
+ */
+const chunkRows = (width: number): number => 256 * Math.max(2, Math.ceil(width / 256));
+
+/** Of one chunk of rows. */
+interface Softmax {
+  /** [rows, 1] */
+  readonly losses: Handle;
+  /** The logits' gradient is `unscaled`, in the products' type, times `rowScales`, [rows, 1]. It is asked for once at most. */
+  gradient(settings: LossSettings, type: ScalarType): { unscaled: Handle; rowScales: Handle };
+  /** [rows, 1] */
+  topTokens(): Handle;
+}
+
+/** Each row's place, with 0 for none, and whether it has one. Both are [rows, 1]. */
+function uploadPlaces(device: Device, places: Int32Array): [places: Handle, counted: Handle] {
+  const shape = [places.length, 1];
+  const counted = Float32Array.from(places, (place) => Number(place >= 0));
+  return [
+    device.indices(
+      places.map((place) => Math.max(place, 0)),
+      shape,
+    ),
+    device.floats(counted, shape),
+  ];
+}
+
+/** It may overwrite `logits`. */
+function wholeSoftmax(device: Device, logits: Handle, targets: Int32Array): Softmax {
+  const { aten } = device;
+  const [places, counted] = uploadPlaces(device, targets);
+  const logProbabilities = aten.logSoftmax(logits, 1, TYPES.fp32);
+  const ofTargets = aten.gather(logProbabilities, 1, places);
+  return {
+    losses: aten.mulNumber_(aten.mul(ofTargets, counted), -1),
+    topTokens: () => aten.argmax(logits, 1, true),
+    gradient: ({ scale, temperature, weightByConfidence }, type) => {
+      const rowScales = aten.mulNumber(counted, scale / temperature);
+      if (weightByConfidence) aten.mul_(rowScales, aten.exp_(aten.amax(logProbabilities, [1], true)));
+      // The target's p - 1 is worked out before it is rounded, or a confident row would lose it.
+      const unscaled = aten.scatter_(
+        aten.expInto(logProbabilities, logits),
+        1,
+        places,
+        aten.to(aten.expm1(ofTargets), type),
+      );
+      return { unscaled, rowScales };
+    },
+  };
+}
+
+/** The ranks swap four numbers for each row, through the host. */
+function shardedSoftmax(
+  device: Device,
+  logits: Handle,
+  targets: Int32Array,
+  shard: VocabularyShard,
+  settings?: LossSettings,
+): Softmax {
+  const { aten } = device;
+  const [rows, vocabulary] = device.session.shapeOf(logits) as [number, number];
+  const [places, isOwn] = uploadPlaces(device, targetsIn(shard, vocabulary, targets));
+  const exact = aten.to(logits, TYPES.fp32);
+  const peaks = aten.amax(exact, [1], true);
+  const numerators = aten.exp_(aten.add(exact, peaks, -1));
+  const ofTargets = aten.mul_(aten.gather(exact, 1, places), isOwn);
+  const best = aten.to(aten.argmax(exact, 1, true), TYPES.fp32);
+  const summaries = device.read(aten.cat([peaks, aten.sum(numerators, [1], true), ofTargets, best], 1));
+  const merged = mergeSoftmax(shard, summaries, targets, settings);
+  return {
+    losses: device.floats(merged.losses, [rows, 1]),
+    topTokens: () => device.indices(merged.topTokens, [rows, 1]),
+    gradient: (_, type) => {
+      const weightOf = (row: number): number => merged.factors[2 * row + 1] as number;
+      const shares = merged.losses.map((_, row) => (merged.factors[2 * row] as number) / (weightOf(row) || 1));
+      const probabilities = aten.mul_(numerators, device.floats(shares, [rows, 1]));
+      aten.scatter_(probabilities, 1, places, aten.add_(aten.gather(probabilities, 1, places), isOwn, -1));
+      const rowScales = device.floats(
+        merged.losses.map((_, row) => weightOf(row)),
+        [rows, 1],
+      );
+      return { unscaled: aten.to(probabilities, type), rowScales };
+    },
+  };
+}
+
+function checkTargets(input: Tensor, { value }: OutputMatrix, targets: Int32Array, shard?: VocabularyShard): void {
+  const [rows] = matrixShape(input);
+  if (targets.length !== rows) throw new RangeError(`${targets.length} targets were given for ${rows} rows`);
+  if (!shard)
+    checkIds(
+      targets.filter((target) => target >= 0),
+      value,
+    );
+}
+
+export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntropy" | "score" | "distil"> {
+  const { aten } = device;
+
+  /** Calls `use` for a few rows of `input` at a time. `part` cuts those rows from any tensor with as many. */
+  function inChunks(input: Tensor, use: (part: (whole: Handle) => Handle, first: number, end: number) => void): void {
+    const [rows, width] = matrixShape(input);
+    for (let first = 0; first < rows; first += chunkRows(width)) {
+      const count = Math.min(chunkRows(width), rows - first);
+      device.run(() => use((whole) => aten.narrow(whole, 0, first, count), first, first + count));
+    }
+  }
+
+  const roomFor = (input: Tensor): [losses: Handle, inputGradient: Handle] => [
+    aten.empty([matrixShape(input)[0], 1], TYPES.fp32),
+    aten.empty(input.shape, TYPES.fp32),
+  ];
+  const rowLosses = ([losses, inputGradient]: readonly [Handle, Handle]): RowLosses => ({
+    losses: new TorchTensor(device, aten.view(losses, [-1])),
+    inputGradient: new TorchTensor(device, inputGradient),
+  });
+
+  return {
+    crossEntropy: (input, output, targets, settings, shard) =>
+      device.run(() => {
+        checkTargets(input, output, targets, shard);
+        const [projection, states] = [device.cachedAs(output.value, type), device.stored(input)];
+        const [losses, inputGradient] = roomFor(input);
+        inChunks(input, (part, first, end) => {
+          const logits = product(device, aten.to(part(states), type), projection, output.bias, type);
+          if (settings.temperature !== 1) aten.mulNumber_(logits, 1 / settings.temperature);
+          const own = targets.subarray(first, end);
+          const softmax = shard
+            ? shardedSoftmax(device, logits, own, shard, settings)
+            : wholeSoftmax(device, logits, own);
+          aten.copy_(part(losses), softmax.losses);
+          // The rows' scales go on the narrow side of each product, which saves a pass over the logits.
+          const { unscaled, rowScales } = softmax.gradient(settings, type);
+          aten.mulInto(aten.matmul(unscaled, projection), rowScales, part(inputGradient));
+          if (output.gradient)
+            addProduct(device, output.gradient, unscaled, aten.to(aten.mul(part(states), rowScales), type), type);
+          if (output.bias?.gradient)
+            aten.add_(device.writable(output.bias.gradient), aten.sum(aten.mul(unscaled, rowScales), [0], false));
+        });
+        return rowLosses([losses, inputGradient]);
+      }),
+
+    score: (input, output, targets, shard) =>
+      device.run(() => {
+        checkTargets(input, output, targets, shard);
+        // The product is in fp32, because a rounded result would make ties between tokens that are not tied.
+        const projection = aten.to(device.cachedAs(output.value, type), TYPES.fp32);
+        const states = aten.to(device.as(input, type), TYPES.fp32);
+        const results = aten.empty([targets.length, 2], TYPES.fp32);
+        inChunks(input, (part, first, end) => {
+          const logits = product(device, part(states), projection, output.bias, TYPES.fp32);
+          const own = targets.subarray(first, end);
+          const softmax = shard ? shardedSoftmax(device, logits, own, shard) : wholeSoftmax(device, logits, own);
+          // Ids are exact in fp32 up to 2^24, which no vocabulary reaches.
+          aten.copy_(part(results), aten.cat([softmax.losses, aten.to(softmax.topTokens(), TYPES.fp32)], 1));
+        });
+        const pairs = device.read(results);
+        return {
+          losses: Float32Array.from(targets, (_, row) => pairs[2 * row] as number),
+          topTokens: targets.map((_, row) => pairs[2 * row + 1] as number),
+        };
+      }),
+
+    distil: (teacher, students, { ids, temperature, offsets }) =>
+      device.run(() => {
+        const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) =>
+          aten.to(rowsOf(device, output.value, ids), type),
+        ) as [Handle, ...Handle[]];
+        const [shifts, results] = [device.floats(offsets), students.map(({ input }) => roomFor(input))];
+        const logProbabilities = (states: Handle, projection: Handle): Handle =>
+          aten.logSoftmax(aten.add(shifts, aten.linear(states, projection), 1 / temperature), 1, TYPES.fp32);
+        inChunks(teacher.input, (part) => {
+          const statesOf = (input: Tensor): Handle => aten.to(part(device.stored(input)), type);
+          const targets = aten.exp_(logProbabilities(statesOf(teacher.input), teacherProjection));
+          for (const [at, { input, output, scale }] of students.entries()) {
+            device.run(() => {
+              const [states, projection] = [statesOf(input), projections[at] as Handle];
+              const [losses, inputGradient] = results[at] as [Handle, Handle];
+              const predicted = logProbabilities(states, projection);
+              aten.copy_(part(losses), aten.mulNumber_(aten.sum(aten.mul(targets, predicted), [1], true), -1));
+              const gradient = aten.to(
+                aten.mulNumber_(aten.add_(aten.exp_(predicted), targets, -1), scale / temperature),
+                type,
+              );
+              aten.copy_(part(inputGradient), aten.matmul(gradient, projection));
+              if (output.gradient)
+                addToRows(device, output.gradient, ids, aten.to(aten.matmul(aten.t(gradient), states), TYPES.fp32));
+            });
+          }
+        });
+        return results.map(rowLosses);
+      }),
+  };
+}
