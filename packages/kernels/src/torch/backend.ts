@@ -1,5 +1,5 @@
 import { availableThreads } from "@offramp/base";
-import type { Backend, BackendOptions } from "../backend.js";
+import type { Backend, BackendOptions, DeviceMemory } from "../backend.js";
 import type { Precision } from "../ops.js";
 import { activationOps } from "./activation.js";
 import { TYPES } from "./addon.js";
@@ -27,6 +27,11 @@ const devices: Map<string, Device> = new Map();
 export function composeTorchBackend(device: Device, precision: Precision, description: string): TorchBackend {
   const type = TYPES[precision === "int16" ? "fp32" : precision];
   const onHost = device.name === "cpu";
+  const memory = (): DeviceMemory | undefined => {
+    if (onHost || device.name === "meta") return undefined;
+    const [total, free, peak] = device.session.memory();
+    return { total, free, peak };
+  };
   return {
     name: "torch",
     precision,
@@ -35,11 +40,7 @@ export function composeTorchBackend(device: Device, precision: Precision, descri
     get liveTensors(): number {
       return device.liveTensors;
     },
-    memory: () => {
-      if (onHost) return undefined;
-      const [total, free, peak] = device.session.memory();
-      return { total, free, peak };
-    },
+    memory,
     counts: () => {
       const [calls, uploads, reads, handles] = device.session.counts();
       return { calls, uploads, reads, handles };
@@ -51,7 +52,7 @@ export function composeTorchBackend(device: Device, precision: Precision, descri
     ...rotaryOps(device),
     ...attentionOps(device, type),
     dropout: dropoutOp(device),
-    ...lossOps(device, type),
+    ...lossOps(device, type, memory()?.total),
     ...optimizerOps(device, type),
     ...decodingOps(device, onHost ? ["fp32", "bf16"] : ["bf16", "fp32"]),
   };

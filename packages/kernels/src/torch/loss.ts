@@ -6,11 +6,16 @@ import { type Device, TorchTensor } from "./device.js";
 import { addProduct, product } from "./linear.js";
 import { addToRows, rowsOf } from "./storage.js";
 
+/** What a logit takes at most, over the copies that a softmax makes. */
+export const BYTES_PER_LOGIT: number = 10;
+
 /**
- * The rows whose logits exist at once. Each chunk adds to the whole output matrix's gradient, which costs little beside
- * its products once the logits are as large as that matrix.
+ * The rows whose logits exist at once. Each chunk adds to the whole output matrix's gradient, so its logits should be
+ * no fewer than that matrix's numbers. A GPU is quicker on larger products, and gives them a sixteenth of its memory.
  */
-const chunkRows = (width: number): number => 256 * Math.max(2, Math.ceil(width / 256));
+export function lossChunkRows(vocabulary: number, width: number, deviceBytes: number = 0): number {
+  return 256 * Math.max(2, Math.ceil(width / 256), Math.floor(deviceBytes / 16 / BYTES_PER_LOGIT / vocabulary / 256));
+}
 
 /** Of one chunk of rows. */
 interface Softmax {
@@ -104,21 +109,32 @@ function checkTargets(input: Tensor, { value }: OutputMatrix, targets: Int32Arra
     );
 }
 
-export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntropy" | "score" | "distil"> {
+/** `deviceBytes` is the size of a GPU's memory. */
+export function lossOps(
+  device: Device,
+  type: ScalarType,
+  deviceBytes?: number,
+): Pick<Ops, "crossEntropy" | "score" | "distil"> {
   const { aten } = device;
 
-  /** Calls `use` for a few rows of `input` at a time. `part` cuts those rows from any tensor with as many. */
-  function inChunks(input: Tensor, use: (part: (whole: Handle) => Handle, first: number, end: number) => void): void {
-    const [rows, width] = matrixShape(input);
-    for (let first = 0; first < rows; first += chunkRows(width)) {
-      const count = Math.min(chunkRows(width), rows - first);
+  /** Calls `use` for a few of `rows` rows at a time, for an output matrix of `shape`. `part` cuts those from a tensor. */
+  function inChunks(
+    rows: number,
+    shape: readonly [vocabulary: number, width: number],
+    shard: VocabularyShard | undefined,
+    use: (part: (whole: Handle) => Handle, first: number, end: number) => void,
+  ): void {
+    // Ranks must take the same rows, though their shards and GPUs may differ in size.
+    const step = lossChunkRows(...shape, shard ? 0 : deviceBytes);
+    for (let first = 0; first < rows; first += step) {
+      const count = Math.min(step, rows - first);
       device.run(() => use((whole) => aten.narrow(whole, 0, first, count), first, first + count));
     }
   }
 
-  const roomFor = (input: Tensor): [losses: Handle, inputGradient: Handle] => [
-    aten.empty([matrixShape(input)[0], 1], TYPES.fp32),
-    aten.empty(input.shape, TYPES.fp32),
+  const roomFor = (rows: number, width: number): [losses: Handle, inputGradient: Handle] => [
+    aten.empty([rows, 1], TYPES.fp32),
+    aten.empty([rows, width], TYPES.fp32),
   ];
   const rowLosses = ([losses, inputGradient]: readonly [Handle, Handle]): RowLosses => ({
     losses: new TorchTensor(device, aten.view(losses, [-1])),
@@ -126,12 +142,19 @@ export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntro
   });
 
   return {
-    crossEntropy: (input, output, targets, settings, shard) =>
+    crossEntropy: (input, output, allTargets, settings, shard) =>
       device.run(() => {
-        checkTargets(input, output, targets, shard);
-        const [projection, states] = [device.cachedAs(output.value, type), device.stored(input)];
-        const [losses, inputGradient] = roomFor(input);
-        inChunks(input, (part, first, end) => {
+        checkTargets(input, output, allTargets, shard);
+        const [rows, width] = matrixShape(input);
+        // Rows with no target, such as a prompt's, are left out.
+        const targets = allTargets.filter((target) => target >= 0);
+        const scoredRows = (): Int32Array =>
+          allTargets.map((_, row) => row).filter((row) => (allTargets[row] as number) >= 0);
+        const scored = targets.length < rows ? device.indices(scoredRows()) : undefined;
+        const states = scored === undefined ? device.stored(input) : aten.indexSelect(device.stored(input), 0, scored);
+        const projection = device.cachedAs(output.value, type);
+        const [losses, inputGradient] = roomFor(targets.length, width);
+        inChunks(targets.length, matrixShape(output.value), shard, (part, first, end) => {
           const logits = product(device, aten.to(part(states), type), projection, output.bias, type);
           if (settings.temperature !== 1) aten.mulNumber_(logits, 1 / settings.temperature);
           const own = targets.subarray(first, end);
@@ -147,7 +170,9 @@ export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntro
           if (output.bias?.gradient)
             aten.add_(device.writable(output.bias.gradient), aten.sum(aten.mul(unscaled, rowScales), [0], false));
         });
-        return rowLosses([losses, inputGradient]);
+        const inAllRows = (some: Handle, columns: number): Handle =>
+          scored === undefined ? some : aten.indexCopy_(aten.zeros([rows, columns], TYPES.fp32), 0, scored, some);
+        return rowLosses([inAllRows(losses, 1), inAllRows(inputGradient, width)]);
       }),
 
     score: (input, output, targets, shard) =>
@@ -157,7 +182,7 @@ export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntro
         const projection = aten.to(device.cachedAs(output.value, type), TYPES.fp32);
         const states = aten.to(device.as(input, type), TYPES.fp32);
         const results = aten.empty([targets.length, 2], TYPES.fp32);
-        inChunks(input, (part, first, end) => {
+        inChunks(targets.length, matrixShape(output.value), shard, (part, first, end) => {
           const logits = product(device, part(states), projection, output.bias, TYPES.fp32);
           const own = targets.subarray(first, end);
           const softmax = shard ? shardedSoftmax(device, logits, own, shard) : wholeSoftmax(device, logits, own);
@@ -176,10 +201,10 @@ export function lossOps(device: Device, type: ScalarType): Pick<Ops, "crossEntro
         const [teacherProjection, ...projections] = [teacher, ...students].map(({ output }) =>
           aten.to(rowsOf(device, output.value, ids), type),
         ) as [Handle, ...Handle[]];
-        const [shifts, results] = [device.floats(offsets), students.map(({ input }) => roomFor(input))];
+        const [shifts, results] = [device.floats(offsets), students.map(({ input }) => roomFor(...matrixShape(input)))];
         const logProbabilities = (states: Handle, projection: Handle): Handle =>
           aten.logSoftmax(aten.add(shifts, aten.linear(states, projection), 1 / temperature), 1, TYPES.fp32);
-        inChunks(teacher.input, (part) => {
+        inChunks(matrixShape(teacher.input)[0], [ids.length, matrixShape(teacher.input)[1]], undefined, (part) => {
           const statesOf = (input: Tensor): Handle => aten.to(part(device.stored(input)), type);
           const targets = aten.exp_(logProbabilities(statesOf(teacher.input), teacherProjection));
           for (const [at, { input, output, scale }] of students.entries()) {
