@@ -21,6 +21,8 @@ export interface Backend extends Ops, DecodingOps {
   readonly onHost: boolean;
   /** The device's own memory now, if it has any and the backend can tell. */
   memory?(): DeviceMemory | undefined;
+  /** Runs `work` and, if that fails, disposes every tensor that it made. Only a backend that never collects them has it. */
+  freeingOnFailure?<Result>(work: () => Promise<Result>): Promise<Result>;
   /**
    * How many tensors in this thread are not yet disposed, for finding leaks. The backends of one name share a count,
    * as do `tensorflow` and `reference`.

@@ -199,6 +199,8 @@ export interface Ops {
   assign(variable: Variable, values: Float32Array): void;
   /** A copy of the numbers on the host. Waits for the device. */
   read(tensor: Tensor): Float32Array;
+  /** As `read` of each, with one wait for them all. */
+  readAll(tensors: readonly Tensor[]): Float32Array[];
   /** As `read`, but may be the tensor's own memory. Change it only to `assign` it back. */
   view(tensor: Tensor): Float32Array;
   /** A copy of `count` rows of a matrix. */
@@ -224,6 +226,11 @@ export interface Ops {
 
   activation(input: Tensor, activation: Activation): Tensor;
   activationBackward(outputGradient: Tensor, input: Tensor, activation: Activation): Tensor;
+
+  tanh(input: Tensor): Tensor;
+  tanhBackward(outputGradient: Tensor, output: Tensor): Tensor;
+  /** The gradient of `scale` times the sum of the rows' cross-entropies. It is meant for [rows, a few classes]. */
+  softmaxGradient(logits: Tensor, targets: Int32Array, scale: number): Tensor;
 
   /** Packed rows with their query and key heads normed, and their values as they were. */
   queryKeyNorm(qkv: Tensor, layer: QueryKeyNorm, heads: Heads): Tensor;

@@ -26,6 +26,12 @@ export function matrixShape({ shape }: Pick<Tensor, "shape">): readonly [rows: n
   return shape as [number, number];
 }
 
+/** [targets.length, classes]: 1 at each row's target, and 0 elsewhere. */
+export function oneHot(targets: Int32Array, classes: number): Float32Array {
+  const length = targets.length * classes;
+  return Float32Array.from({ length }, (_, at) => Number(targets[Math.floor(at / classes)] === at % classes));
+}
+
 /** The row's length. Throws unless the matrix has that row, and it is `width` long if that is given. */
 export function checkRow({ tensor, row }: TensorRow, width: number = matrixShape(tensor)[1]): number {
   const shape = matrixShape(tensor);

@@ -97,6 +97,23 @@ const ownership = entry("ownership", [], (f) => {
   return { copy };
 });
 
+const readAll = entry("readAll", [], (f) => {
+  const [matrix, vector, empty] = f.ops.readAll([f.input([3, 5]), f.input([4]), f.input([0])]);
+  expect(f.ops.readAll([])).toEqual([]);
+  return { matrix, vector, empty };
+});
+
+const classifier = (rows: number, classes: number) =>
+  entry("classifier", [{ rows, classes }], (f) => {
+    const input = f.input([rows, classes], { deviation: 3 });
+    const output = f.ops.tanh(input);
+    return {
+      output,
+      inputGradient: f.ops.tanhBackward(f.input([rows, classes]), output),
+      logitsGradient: f.ops.softmaxGradient(input, f.ids(rows, classes), 0.3),
+    };
+  });
+
 const embedding = (rows: number, entries: number, width: number, options: { frozen?: boolean } = {}) =>
   entry("embedding", [{ rows, entries, width }, options], (f) => {
     const table = f.weight("table", [entries, width], options);
@@ -350,6 +367,9 @@ export const opCases: OpCase[] = [
   storage(5, 33, 2, 3),
   storage(70, 64, 16, 5),
   ownership,
+  readAll,
+  classifier(7, 2),
+  classifier(3, 5),
 
   scale([1], 1),
   scale([70], 1, 1),

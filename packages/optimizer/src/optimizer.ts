@@ -1,5 +1,5 @@
 import { type Mesh, type Span, type Split, type Tile, tilesOfRows, wholeTile } from "@offramp/core-parallel";
-import type { AdamWWeight, MuonWeight, Ops, Variable } from "@offramp/kernels";
+import type { AdamWWeight, MuonWeight, Ops, Tensor, Variable } from "@offramp/kernels";
 import type { OptimizerConfig } from "./config.js";
 import { updateRound } from "./gathered-muon.js";
 import type { LossScale } from "./loss-scale.js";
@@ -135,9 +135,12 @@ export class Optimizer {
   }
 
   /** Of each parameter, over all ranks. */
-  #sumsOfSquares(parts: readonly Pick<TensorShard, "parameter" | "variable" | "isFirstCopy">[]): Float64Array {
+  #sumsOfSquares(
+    parts: readonly Pick<TensorShard, "parameter" | "variable" | "isFirstCopy">[],
+    read: (squares: Tensor) => Float32Array = this.ops.read,
+  ): Float64Array {
     const tensor = this.ops.sumsOfSquares(parts.map(({ variable }) => variable));
-    const squares = this.ops.read(tensor);
+    const squares = read(tensor);
     tensor.dispose();
     // A further copy adds nothing, unless it is not finite.
     const own = new Map(
@@ -153,9 +156,10 @@ export class Optimizer {
 
   /**
    * Sums the gradients over the ranks, clips them by their global norm, updates the weights and clears the gradients.
-   * Steps count from 1. `stageFactor` multiplies this pipeline stage's gradients before any other's are added.
+   * Steps count from 1. `stageFactor` multiplies this pipeline stage's gradients before any other's are added. `read` is
+   * the step's one wait for the device, before the update, so a caller can fetch its own figures in it.
    */
-  step(step: number, stageFactor: number = 1): StepResult {
+  step(step: number, stageFactor: number = 1, read?: (squares: Tensor) => Float32Array): StepResult {
     const { ops, config } = this;
     const { scale = 1, skippedSteps = 0 } = this.lossScale?.state ?? {};
     const pieces = [...this.#replicas.pieces.values()];
@@ -166,6 +170,7 @@ export class Optimizer {
         variable,
         isFirstCopy: this.#isFirstCopy(parameter, this.#placement.zero > 0),
       })),
+      read,
     );
     const gradientNorm = Math.sqrt(squares.reduce((total, square) => total + square, 0)) / scale;
     const rate = learningRate(config, step - skippedSteps, this.totalSteps);

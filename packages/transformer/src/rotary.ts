@@ -101,11 +101,16 @@ export function shortContextOf(rotary: Rotary | undefined): number {
   return rotary?.scaling?.kind === "longrope" ? rotary.scaling.originalPositions : Number.POSITIVE_INFINITY;
 }
 
+/** The angles of these are worked out once. A GPU would otherwise wait for the host's cosines in every pass. */
+const KEPT_POSITIONS = 2 ** 14;
+
 /** What rotary positions turn each pair of a head's numbers by. Layers that rotate alike share one. */
 export class RotaryAngles {
   static readonly #known: Map<string, RotaryAngles> = new Map();
   /** [size / 2] each, for short sequences and for long ones. */
   #frequencies: Float32Array[] | undefined;
+  /** By twice the position, plus 1 in a long sequence. */
+  readonly #rows: Map<number, Float32Array> = new Map();
 
   private constructor(private readonly rotary: Rotary) {}
 
@@ -116,25 +121,36 @@ export class RotaryAngles {
     return angles;
   }
 
-  /** [positions.length, size]: the cosines, and then the sines. `lengthAt` gives the tokens in a row's sequence. */
-  tensor(ops: Ops, positions: Int32Array, lengthAt: (row: number) => number): Tensor {
+  /** [size]: the cosines, and then the sines. */
+  #rowAt(position: number, isLong: boolean): Float32Array {
     const { rotary } = this;
     const { size, scaling } = rotary;
     const pairs = size / 2;
-    this.#frequencies ??= [false, true].map((isLong) =>
-      Float32Array.from({ length: pairs }, (_, pair) => frequencyOf(pair, rotary, isLong)),
+    this.#frequencies ??= [false, true].map((ofLong) =>
+      Float32Array.from({ length: pairs }, (_, pair) => frequencyOf(pair, rotary, ofLong)),
     );
     // Some scalings sharpen attention, by lengthening queries and keys as they turn them.
     const magnitude = scaling && "attentionFactor" in scaling ? round(scaling.attentionFactor) : 1;
-    const values = new Float32Array(positions.length * size);
-    for (const [row, position] of positions.entries()) {
-      const frequencies = this.#frequencies[Number(lengthAt(row) > shortContextOf(rotary))] as Float32Array;
-      for (let pair = 0; pair < pairs; pair++) {
-        const angle = round(position * (frequencies[pair] as number));
-        values[row * size + pair] = round(Math.cos(angle)) * magnitude;
-        values[row * size + pairs + pair] = round(Math.sin(angle)) * magnitude;
-      }
+    const [row, frequencies] = [new Float32Array(size), this.#frequencies[Number(isLong)] as Float32Array];
+    for (let pair = 0; pair < pairs; pair++) {
+      const angle = round(position * (frequencies[pair] as number));
+      row[pair] = round(Math.cos(angle)) * magnitude;
+      row[pairs + pair] = round(Math.sin(angle)) * magnitude;
     }
-    return ops.tensor(values, [positions.length, size]);
+    return row;
+  }
+
+  /** [positions.length, size]: the cosines, and then the sines. `lengthAt` gives the tokens in a row's sequence. */
+  tensor(ops: Ops, positions: Int32Array, lengthAt: (row: number) => number): Tensor {
+    const { size } = this.rotary;
+    return ops.build([positions.length, size], (values) => {
+      for (const [row, position] of positions.entries()) {
+        const isLong = lengthAt(row) > shortContextOf(this.rotary);
+        const key = 2 * position + Number(isLong);
+        const angles = this.#rows.get(key) ?? this.#rowAt(position, isLong);
+        if (position < KEPT_POSITIONS) this.#rows.set(key, angles);
+        values.set(angles, row * size);
+      }
+    });
   }
 }

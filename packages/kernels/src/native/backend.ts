@@ -8,6 +8,7 @@ import { visibleKeys } from "../visible-keys.js";
 import type { ActivationArgs, AttentionArgs, MaskArgs, MuonMatrix, NormArgs } from "./addon.js";
 import { ACTIVATIONS } from "./addon.js";
 import { Arithmetic, matrixOf, transpose } from "./arithmetic.js";
+import { classifierOps } from "./classifier.js";
 import { decodingOps, queryKeyNormArgs } from "./decoding.js";
 import { type EngineOptions, openEngine } from "./engine.js";
 import { lossOps } from "./loss.js";
@@ -66,6 +67,7 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
     ...tensors,
     ...decodingOps(math, tensors),
     ...lossOps(math, tensors),
+    ...classifierOps(tensors),
 
     scale: (input, factor, offset = 0) =>
       build(input.shape, (output) =>

@@ -7,7 +7,7 @@ import { NativeTensor, rowOf, valuesOf } from "./tensor.js";
 /** All the native backends of a thread share it. */
 let sharedPool: BufferPool | undefined;
 
-type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "read" | "view";
+type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "read" | "readAll" | "view";
 
 /** The ops that make tensors and move their rows, which the others are built on. */
 export interface TensorOps extends Pick<Ops, Storage | "sliceRows" | "stackRows" | "embedding" | "embeddingBackward"> {
@@ -57,6 +57,7 @@ export function tensorOps(math: Arithmetic): TensorOps {
       if (values !== valuesOf(variable)) valuesOf(variable).set(values);
     },
     read: (input) => valuesOf(input).slice(),
+    readAll: (inputs) => inputs.map((input) => valuesOf(input).slice()),
     view: valuesOf,
 
     sliceRows: (input, first, count) => {

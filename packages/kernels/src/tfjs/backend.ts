@@ -1,7 +1,7 @@
 // The `reference` and `tensorflow` backends are both composed from TensorFlow.js's stock ops and a few primitives.
 import type { Backend } from "../backend.js";
 import type { Precision, RowLosses } from "../ops.js";
-import { checkIds, checkRow, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
+import { checkIds, checkRow, matrixShape, oneHot, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward } from "./attention.js";
 import { composeDecoding } from "./decoding.js";
@@ -77,6 +77,7 @@ export function composeBackend(
     variable: (shape) => make(() => tf.variable(tf.fill([...shape], 0, "float32"), false)),
     assign: (variable, values) => run(() => unwrap(variable).assign(copy(values, variable.shape))),
     read,
+    readAll: (tensors) => tensors.map(read),
     view: read,
     sliceRows: (input, first, count) => make(() => primitives.detach(tf.slice(unwrap(input), first, count))),
     stackRows: (rows, width) =>
@@ -114,6 +115,14 @@ export function composeBackend(
     activation: (input, settings) => make(() => activation(unwrap(input), settings)),
     activationBackward: (gradient, input, settings) =>
       make(() => activationBackward(unwrap(gradient), unwrap(input), settings)),
+
+    tanh: (input) => make(() => tf.tanh(unwrap(input))),
+    tanhBackward: (gradient, output) => make(() => tf.mul(unwrap(gradient), tf.sub(1, tf.square(unwrap(output))))),
+    softmaxGradient: (logits, targets, scale) =>
+      make(() => {
+        const wanted = copy(oneHot(targets, matrixShape(logits)[1]), logits.shape);
+        return tf.mul(tf.sub(tf.softmax(unwrap(logits)), wanted), scale);
+      }),
 
     queryKeyNorm: (qkv, ...args) => make(() => queryKeyNorm(unwrap(qkv), ...args)),
     queryKeyNormBackward: (gradient, qkv, ...args) =>

@@ -123,6 +123,8 @@ export class Aten extends Binder {
   ) => [input: T, gain: Optional, bias: Optional] = this.bind("native_layer_norm_backward");
   readonly gelu: (input: T, approximation: string) => T = this.bind("gelu");
   readonly geluBackward: (gradient: T, input: T, approximation: string) => T = this.bind("gelu_backward");
+  readonly tanh: Unary = this.bind("tanh");
+  readonly tanhBackward: Binary = this.bind("tanh_backward");
   readonly relu: Unary = this.bind("relu");
   readonly thresholdBackward: (gradient: T, input: T, threshold: number) => T = this.bind("threshold_backward");
   readonly silu: Unary = this.bind("silu");

@@ -4,6 +4,7 @@ import type { Precision } from "../ops.js";
 import { activationOps } from "./activation.js";
 import { TYPES } from "./addon.js";
 import { attentionOps } from "./attention.js";
+import { classifierOps } from "./classifier.js";
 import { decodingOps } from "./decoding.js";
 import { Device } from "./device.js";
 import { linearOps } from "./linear.js";
@@ -41,6 +42,7 @@ export function composeTorchBackend(device: Device, precision: Precision, descri
       return device.liveTensors;
     },
     memory,
+    freeingOnFailure: (work) => device.freeingOnFailure(work),
     counts: () => {
       const [calls, uploads, reads, handles] = device.session.counts();
       return { calls, uploads, reads, handles };
@@ -49,6 +51,7 @@ export function composeTorchBackend(device: Device, precision: Precision, descri
     ...normOps(device),
     ...linearOps(device, type),
     ...activationOps(device),
+    ...classifierOps(device),
     ...rotaryOps(device),
     ...attentionOps(device, type),
     dropout: dropoutOp(device),

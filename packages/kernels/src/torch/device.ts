@@ -1,10 +1,14 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { InputError } from "@offramp/base";
 import { refusal, sizeOf, type Tensor } from "../tensor.js";
 import { type Handle, type ScalarType, type Session, TYPES } from "./addon.js";
 import { Aten } from "./aten.js";
 
-/** What the allocators of CUDA, ROCm and MPS say, and what the CPU's does. */
-const OUT_OF_MEMORY = /out of memory|can't allocate memory|not enough memory/i;
+/** What the allocators of CUDA, ROCm, MPS and the CPU say, and cuBLAS and cuDNN of their own memory. */
+const OUT_OF_MEMORY = /out of memory|invalid buffer size|can't allocate memory|not enough memory|_ALLOC_FAILED/i;
+
+/** The live tensors that the current call of `freeingOnFailure` has made. */
+const madeByWork: AsyncLocalStorage<Set<Tensor>> = new AsyncLocalStorage();
 
 /** Kept handles, each list under a key, that are dropped together. */
 export class Memo {
@@ -40,6 +44,7 @@ export class TorchTensor implements Tensor {
   readonly memo: Memo;
   /** Undefined once it is disposed. */
   handle: Handle | undefined;
+  readonly #madeWith: Set<Tensor> | undefined = madeByWork.getStore()?.add(this);
 
   constructor(
     readonly device: Device,
@@ -60,6 +65,7 @@ export class TorchTensor implements Tensor {
     this.device.session.drop(this.handle);
     this.handle = undefined;
     this.device.liveTensors--;
+    this.#madeWith?.delete(this);
   }
 }
 
@@ -89,7 +95,20 @@ export class Device {
     }
   }
 
-  /** The same for an op that gives a tensor, and then disposes `consumed`. */
+  /** A pass that has run out of memory leaves its tape behind, and nothing else would ever free that. */
+  async freeingOnFailure<Result>(work: () => Promise<Result>): Promise<Result> {
+    const made: Set<Tensor> = new Set();
+    try {
+      return await madeByWork.run(made, work);
+    } catch (error) {
+      for (const tensor of made) tensor.dispose();
+      throw error;
+    } finally {
+      made.clear();
+    }
+  }
+
+  /** As `run`, for an op that gives a tensor, and then disposes `consumed`. */
   make(compute: () => Handle, consumed?: Tensor): TorchTensor {
     const result = this.run(() => new TorchTensor(this, compute()));
     consumed?.dispose();

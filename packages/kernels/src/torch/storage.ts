@@ -3,7 +3,7 @@ import { checkIds, checkRow, sizeOf, type Tensor, type TensorRow } from "../tens
 import { type Handle, TYPES } from "./addon.js";
 import type { Device } from "./device.js";
 
-type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "read" | "view";
+type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "read" | "readAll" | "view";
 type Moving = "sliceRows" | "stackRows" | "add" | "scale" | "embedding" | "embeddingBackward";
 
 /** Rows `ids` of `table`, in the type that it has. */
@@ -67,6 +67,17 @@ export function storageOps(device: Device): Pick<Ops, Storage | Moving> {
     },
     assign: (variable, values) => device.run(() => session.write(device.writable(variable), values)),
     read,
+    readAll: (sources) =>
+      device.run(() => {
+        if (sources.length === 0) return [];
+        const vectors = sources.map((source) => aten.view(device.as(source), [source.size]));
+        const joined = device.read(aten.cat(vectors, 0));
+        let end = 0;
+        return sources.map(({ size }) => {
+          end += size;
+          return joined.subarray(end - size, end);
+        });
+      }),
     view: read,
 
     sliceRows: (input, first, count) =>

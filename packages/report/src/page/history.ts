@@ -35,6 +35,8 @@ export class History {
   recordedSteps: number = 0;
   lastStep: number = 0;
   peakMemoryBytes: number = 0;
+  /** Of the steps that ran on a GPU, if any: the sum of their waits, and their highest peak. */
+  device: { readonly waitSeconds: number; readonly peakMemoryBytes: number } | undefined;
   lastValidation: ValidationRecord | undefined;
   lastTest: TestRecord | undefined;
   /** In percent, by the exit's layer. */
@@ -81,6 +83,12 @@ export class History {
     this.seconds += record.seconds;
     this.recordedSteps++;
     this.peakMemoryBytes = Math.max(this.peakMemoryBytes, record.peakMemoryBytes);
+    if (record.device) {
+      this.device = {
+        waitSeconds: (this.device?.waitSeconds ?? 0) + record.device.waitSeconds,
+        peakMemoryBytes: Math.max(this.device?.peakMemoryBytes ?? 0, record.device.peakMemoryBytes ?? 0),
+      };
+    }
     if (!Number.isFinite(record.loss) || !(record.skipped || Number.isFinite(record.gradNorm))) {
       this.unstable = { steps: (this.unstable?.steps ?? 0) + 1, firstStep: this.unstable?.firstStep ?? step };
     }

@@ -120,13 +120,18 @@ export function plots(history: History, isFrozen: boolean, isDistilled: boolean)
   ])}</section>`;
 }
 
-export function timeBreakdown({ phaseSeconds, seconds, recordedSteps, peakMemoryBytes }: History): Content {
+export function timeBreakdown({ phaseSeconds, seconds, recordedSteps, peakMemoryBytes, device }: History): Content {
   if (recordedSteps === 0) return undefined;
   const { data, forward, backward, optimizer } = phaseSeconds;
-  const phases = Object.entries({ Data: data, Forward: forward, Backward: backward, Optimizer: optimizer }).map(
-    ([label, amount], index, all) => ({ label, amount, color: colorOf(index, all.length) }),
-  );
-  const attributed = data + forward + backward + optimizer;
+  const waiting = device && { "Waiting for the GPU": device.waitSeconds };
+  const phases = Object.entries({
+    Data: data,
+    Forward: forward,
+    Backward: backward,
+    Optimizer: optimizer,
+    ...waiting,
+  }).map(([label, amount], index, all) => ({ label, amount, color: colorOf(index, all.length) }));
+  const attributed = phases.reduce((sum, { amount }) => sum + amount, 0);
   const total = Math.max(seconds, attributed);
   if (total - attributed > total / 1000) {
     phases.push({ label: "Other", amount: total - attributed, color: "var(--muted)" });
@@ -137,9 +142,14 @@ export function timeBreakdown({ phaseSeconds, seconds, recordedSteps, peakMemory
     formatDuration(amount / recordedSteps),
     formatShare(amount / total),
   ]);
+  const peak = (bytes: number): Markup => html`<b>${bytes > 0 ? formatBytes(bytes) : NO_VALUE}</b>`;
+  const ofDevice =
+    device &&
+    html` on the host, and ${peak(device.peakMemoryBytes)} on the GPU.
+<small>The phases are the host's time to queue their work. Little waiting means that the GPU is not kept busy.</small>`;
   return html`<section class="card"><h2>Time and memory</h2>${shareBar(phases)}
 ${table(["Phase", "Total", "Per step", "Share"], rows)}
-<p>Peak memory <b>${peakMemoryBytes > 0 ? formatBytes(peakMemoryBytes) : NO_VALUE}</b></p></section>`;
+<p>Peak memory ${peak(peakMemoryBytes)}${ofDevice}</p></section>`;
 }
 
 export function factList(facts: Record<string, string>): Content {

@@ -18,9 +18,12 @@ const trainSchema = z.object({
   /** This step's own, as is `seconds`. */
   tokens: measured,
   seconds: measured,
-  /** In seconds. */
+  /** In seconds, on the host. With a `device`, a phase is the time that it took to queue its work. */
   time: z.object({ data: measured, forward: measured, backward: measured, optimizer: measured }),
+  /** Of the host's memory. */
   peakMemoryBytes: measured,
+  /** On a GPU: how long the host then waited for the queued work, and the most that tensors have taken there, if known. */
+  device: z.object({ waitSeconds: measured, peakMemoryBytes: measured.optional() }).optional(),
   /**
    * With several ranks: the most that any of them has of each. Waiting includes sending and receiving, and the state is
    * the weights that learn, their gradients and the optimizer's buffers.

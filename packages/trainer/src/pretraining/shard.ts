@@ -10,7 +10,7 @@ import {
   planStages,
   type Stage,
 } from "@offramp/early-exit";
-import type { Ops } from "@offramp/kernels";
+import type { Backend } from "@offramp/kernels";
 import { type LocatedModel, openModel } from "@offramp/models";
 import type { TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
@@ -76,7 +76,7 @@ export function layOutWholeModel(
   );
 }
 
-export async function buildWholeModel(ops: Ops, mesh: Mesh, spec: WholeModelSpec): Promise<Shard> {
+export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModelSpec): Promise<Shard> {
   const { config, origin, checkpoint } = spec;
   const { seed, steps: totalSteps, recompute, microBatchSize } = config.training;
   const { model, stages, fillsBubbles } = layOutWholeModel(spec, config, microBatchSize, mesh.tensor.rank);

@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { InputError, secondsIn, writeFolderAtomically } from "@offramp/base";
 import type { CheckpointStore } from "@offramp/checkpoint";
+import type { TokenBatch } from "@offramp/early-exit";
 import { type ExitScore, type RunLog, readMetrics, type ValidationRecord, writeTimeline } from "@offramp/report";
 import type { Completed } from "../config/resolve.js";
 import { type HeldOutSet, scoreBatches } from "../feeds/feed.js";
@@ -128,11 +129,20 @@ export async function runLoop(inputs: LoopInputs, parts: LoopParts, hooks: RunHo
   const model = join(folder, "model");
   // From the next checkpoint on, the run's name means newer weights than those that other runs began on.
   if (step < steps && !hasStalled()) await keepModel(folder, model);
+  let upcoming: Promise<TokenBatch> | undefined;
   while (step < steps && !hasStalled() && !signal?.aborted) {
-    const start = performance.now();
-    const batch = inputs.batchAt(++step);
-    const time = { data: secondsSince(start) };
-    latest = await ranks.step(step, batch);
+    const [start, time] = [performance.now(), { data: 0 }];
+    const draw = (at: number): TokenBatch => {
+      const began = performance.now();
+      const batch = inputs.batchAt(at);
+      time.data += secondsSince(began);
+      return batch;
+    };
+    const stepping = ranks.step(++step, (await upcoming) ?? draw(step));
+    // It is drawn while the ranks work. A failure belongs to the next step, which throws it.
+    upcoming = step < steps ? Promise.resolve(step + 1).then(draw) : undefined;
+    upcoming?.catch(() => {});
+    latest = await stepping;
     const record = { ...latest.record, seconds: secondsSince(start), time: { ...latest.record.time, ...time } };
     const exitLosses = Object.entries(record.exitLoss).map(([layer, loss]) => [`the loss of exit ${layer}`, loss]);
     const losses = { "the loss": record.loss, ...Object.fromEntries(exitLosses) };

@@ -9,7 +9,7 @@ import {
   type Stage,
   type TokenBatch,
 } from "@offramp/early-exit";
-import type { Ops } from "@offramp/kernels";
+import type { Backend, Ops } from "@offramp/kernels";
 import type { BaseModel } from "@offramp/models";
 import { LossScale, Optimizer, type Trainable } from "@offramp/optimizer";
 import type { Handover, Parameter } from "@offramp/transformer";
@@ -36,7 +36,7 @@ export interface StageObjective {
 
 /** One rank's part of the model that is being trained, with its optimizer. */
 export interface Shard {
-  readonly ops: Ops;
+  readonly ops: Backend;
   readonly model: EarlyExitModel;
   readonly objective: StageObjective;
   readonly optimizer: Optimizer;
@@ -56,7 +56,7 @@ export type PlacedShard = Omit<Shard, "objective">;
 
 /** Allocates this rank's share of the parameters that learn, with their optimizer. Their values are still zeros. */
 export function placeShard(
-  ops: Ops,
+  ops: Backend,
   mesh: Mesh,
   { model, stages, learning }: { model: EarlyExitModel; stages: readonly Stage[]; learning: readonly Parameter[] },
   { parallel, training, optimizer: settings, logging }: Completed,

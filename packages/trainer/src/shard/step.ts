@@ -3,7 +3,7 @@ import { evenSpans, fillingRoutes, pipelineSchedule, type Route, type Span, whol
 import type { Backward, TokenBatch } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
 import type { RankTimeline, TrainRecord } from "@offramp/report";
-import { consume } from "@offramp/transformer";
+import { disposeAll } from "@offramp/transformer";
 import { microBatchSpans, runnable, scoredTokensIn, sliceBatch } from "./micro-batches.js";
 import type { Shard } from "./shard.js";
 import { Stopwatch } from "./stopwatch.js";
@@ -14,7 +14,7 @@ export interface StepOutcome {
   readonly timelines: readonly RankTimeline[] | undefined;
 }
 
-/** One head's losses on one micro-batch. They stay on the device until the step is over. */
+/** One head's losses on one micro-batch. They stay on the device until the step's one read. */
 interface RowLosses {
   readonly layer: number;
   readonly losses: Tensor;
@@ -50,14 +50,18 @@ function planStep({ optimizer: { mesh }, fillsBubbles }: Shard, batch: TokenBatc
   return { spans, routes, stepTokens, stepSequences, stageFactor };
 }
 
-/** Over all ranks, by layer, of the heads that were trained. It consumes the losses. */
-function meanLosses({ ops, model, optimizer }: Shard, rowLosses: readonly RowLosses[]): Record<number, number> {
+/** Over all ranks, by layer, of the heads that were trained. `values` has the numbers of each of `rowLosses`. */
+function meanLosses(
+  { model, optimizer }: Shard,
+  rowLosses: readonly RowLosses[],
+  values: readonly Float32Array[],
+): Record<number, number> {
   const layers = model.heads.map(({ layer }) => layer);
   const own = layers.flatMap((layer) => {
     const parts = rowLosses.filter((part) => part.layer === layer);
-    const sums = parts.map(({ losses }) =>
-      consume(losses, () => ops.read(losses)).reduce((sum, loss) => sum + loss, 0),
-    );
+    const sums = values
+      .filter((_, at) => rowLosses[at]?.layer === layer)
+      .map((losses) => losses.reduce((sum, loss) => sum + loss, 0));
     const total = (numbers: number[]): number => numbers.reduce((sum, number) => sum + number, 0);
     return [parts.length, total(sums), total(parts.map(({ scoredTokens }) => scoredTokens))];
   });
@@ -70,6 +74,7 @@ function meanLosses({ ops, model, optimizer }: Shard, rowLosses: readonly RowLos
   );
 }
 
+/** This reads again: the update needs the gradients' norms first, and these are of the weights that it leaves. */
 function normsByName({ optimizer }: Shard, gradientNorms: Float32Array): TrainRecord["parameterNorms"] {
   const weightNorms = optimizer.weightNorms();
   return Object.fromEntries(
@@ -93,7 +98,7 @@ export async function trainStep(
   const { ops, model, objective, optimizer } = shard;
   const { tensor, pipeline } = optimizer.mesh;
   const stage = pipeline.rank;
-  const stopwatch = new Stopwatch(optimizer.mesh);
+  const stopwatch = new Stopwatch(optimizer.mesh, ops);
   const lossScale = optimizer.lossScale?.state.scale;
   const { spans, routes, stageFactor, ...totals } = planStep(shard, batch, microBatchSize);
   const shapeOf = (microBatch: number): number[] => {
@@ -137,11 +142,21 @@ export async function trainStep(
     stopwatch.record(kind, microBatch, start);
   }
   pipeline.flush();
+  // The caller draws its next batch now, while the device works through what is queued.
+  await setImmediate();
   const start = stopwatch.now();
-  const update = lossOnly ? undefined : optimizer.step(step, stageFactor);
+  const losses = rowLosses.map((part) => part.losses);
+  let values: Float32Array[] = [];
+  const readWithLosses = (...others: Tensor[]): Float32Array => {
+    values = stopwatch.waitFor(() => ops.readAll([...losses, ...others]));
+    disposeAll(losses);
+    return values.at(-1) as Float32Array;
+  };
+  // The update is queued after the read, so the device runs it while the host starts on the next step.
+  const update = lossOnly ? void readWithLosses() : optimizer.step(step, stageFactor, readWithLosses);
   stopwatch.record("optimizer", undefined, start);
 
-  const { [model.config.layers]: finalLoss, ...exitLoss } = meanLosses(shard, rowLosses);
+  const { [model.config.layers]: finalLoss, ...exitLoss } = meanLosses(shard, rowLosses, values);
   const exitLosses = Object.values(exitLoss);
   const parameterNorms = update && shard.parameterNorms ? normsByName(shard, update.gradientNorms) : undefined;
   const { timelines, ...measured } = stopwatch.finish(optimizer.bytes);

@@ -20,8 +20,7 @@ export function distilOverRanks(
   const { ids } = settings;
   const gathered: Map<Parameter, Weight> = new Map();
   for (const output of new Set([teacher, ...students].map((one) => one.output))) {
-    const value = ops.variable([ids.length, output.shape[1] as number], "brief");
-    consume(group.lookUp(output, ids), (rows) => ops.assign(value, ops.view(rows)));
+    const value = group.lookUp(output, ids);
     gathered.set(output, { value, gradient: output.gradient && ops.variable(value.shape, "brief") });
   }
   const onGathered = <One extends Prediction>(one: One): Omit<One, "output"> & { output: Weight } => ({

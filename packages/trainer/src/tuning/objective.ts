@@ -1,6 +1,6 @@
 import type { Backward, EarlyExitModel, Head, HeadScores, Placing, TokenBatch } from "@offramp/early-exit";
 import { type Ops, randomKey, randomUniform, type Tensor } from "@offramp/kernels";
-import { consume, disposeAll, type Handover, type Parameter, PassContext, TrainingPass } from "@offramp/transformer";
+import { disposeAll, type Handover, type Parameter, PassContext, TrainingPass } from "@offramp/transformer";
 import type { HeldOutBatch, StepPosition as Position, StageObjective } from "../shard/shard.js";
 import { distilOverRanks } from "./distil.js";
 import { FITTED_TOKENS, fitHeads } from "./fit.js";
@@ -136,18 +136,19 @@ export class TuningObjective implements StageObjective {
     const { ownFeatures: share } = this.config.distillation as DistillationConfig;
     const state = states.get(drafter) as Tensor;
     const [rows, hidden] = state.shape as [number, number];
-    const previous = this.#previousStates(stored);
-    if (share === 0) return ops.tensor(previous, state.shape);
-    const own = consume(ops.tensor(previous, state.shape), (verified) =>
-      consume(context.run(drafter, { state, previous: verified }), (features) => ops.read(features)),
-    );
+    const verified = ops.tensor(this.#previousStates(stored), state.shape);
+    if (share === 0) return verified;
+    const features = context.run(drafter, { state, previous: verified });
     const key = randomKey(this.config.training.seed, "own features");
     const firstRow = at.firstSequence * layout.sequenceLength;
-    for (let row = 0; row < rows; row++) {
-      if (row % this.#pieceLength > 0 && randomUniform(key, at.step, firstRow + row) < share)
-        previous.set(own.subarray((row - 1) * hidden, row * hidden), row * hidden);
-    }
-    return ops.tensor(previous, state.shape);
+    const sources = Array.from({ length: rows }, (_, row) =>
+      row % this.#pieceLength > 0 && randomUniform(key, at.step, firstRow + row) < share
+        ? { tensor: features, row: row - 1 }
+        : { tensor: verified, row },
+    );
+    const mixed = ops.stackRows(sources, hidden);
+    disposeAll([verified, features]);
+    return mixed;
   }
 
   /** Suits new heads to the states of the first training sequences. */

@@ -2,7 +2,7 @@
 
 import { type Mesh, wholeTile } from "@offramp/core-parallel";
 import { EarlyExitModel, type Stage } from "@offramp/early-exit";
-import type { Ops } from "@offramp/kernels";
+import type { Backend } from "@offramp/kernels";
 import { type BaseModel, type FrozenModel, openFrozen } from "@offramp/models";
 import type { Parameter } from "@offramp/transformer";
 import { fillTiles, fillWeights, loadCheckpoint } from "../shard/load.js";
@@ -53,7 +53,7 @@ async function fillNewHeads(
 }
 
 /** Builds the heads, new or from the checkpoint, on what this rank needs of the backbone. */
-export async function buildTunedHeads(ops: Ops, mesh: Mesh, spec: TuningSpec): Promise<Shard> {
+export async function buildTunedHeads(ops: Backend, mesh: Mesh, spec: TuningSpec): Promise<Shard> {
   const { base, config, ranking, checkpoint } = spec;
   const frozen = await openFrozen(spec.baseFolder);
   const vocabulary = reducedVocabulary(ranking, frozen.statedEndTokens, config.exits.vocabSize);
