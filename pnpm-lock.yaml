@@ -528,6 +528,9 @@ importers:
 
   tools:
     devDependencies:
+      '@offramp/base':
+        specifier: workspace:*
+        version: link:../packages/base
       '@offramp/cli':
         specifier: workspace:*
         version: link:../apps/cli

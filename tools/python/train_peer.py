@@ -1,11 +1,13 @@
 """The PyTorch side of `pnpm bench train`, `tune` and `parallel`: the same model and step as Offramp's, written for speed.
 
-Takes a JSON spec as its argument: `model`, `batchSize`, `seqLength`, `threads`, `bf16`, `compiled`, and either `exits`
-and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. With `ranks` it starts more
-processes, which share each batch through DDP. For each number on standard input it runs that many steps and prints a JSON
-line.
+Takes a JSON spec as its argument: `model`, `batchSize`, `seqLength`, `threads`, `precision`, `compiled`, and either
+`exits` and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. It may add a `device`,
+the `microBatches` in a step, and `peakSide`, the side of a square product to time after each turn. With `ranks` it
+starts more processes, which share each batch through DDP. For each number on standard input it runs that many steps and
+prints a JSON line.
 """
 
+import contextlib
 import json
 import os
 import resource
@@ -21,7 +23,10 @@ from torch import nn
 spec = json.loads(sys.argv[1])
 shape = spec["model"]
 HIDDEN, HEADS, FFN, LLAMA = shape["hidden"], shape["heads"], shape["ffn"], shape["arch"] == "llama"
-HEAD_SIZE, LENGTH = HIDDEN // HEADS, spec["seqLength"]
+HEAD_SIZE, KV_HEADS, LENGTH = HIDDEN // HEADS, shape.get("kvHeads", HEADS), spec["seqLength"]
+DEVICE, MICRO_BATCHES = spec.get("device", "cpu"), spec.get("microBatches", 1)
+DTYPE = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[spec["precision"]]
+synchronize = torch.get_device_module(DEVICE).synchronize
 torch.set_num_threads(spec["threads"])
 torch.set_flush_denormal(True)
 RANK, RANKS = spec.get("rank", 0), spec.get("ranks", 1)
@@ -41,17 +46,19 @@ class Attention(nn.Module):
     def __init__(self):
         super().__init__()
         self.norm = make_norm()
-        self.qkv = nn.Linear(HIDDEN, 3 * HIDDEN, bias=not LLAMA)
+        self.widths = [HIDDEN, KV_HEADS * HEAD_SIZE, KV_HEADS * HEAD_SIZE]
+        self.qkv = nn.Linear(HIDDEN, sum(self.widths), bias=not LLAMA)
         self.output = nn.Linear(HIDDEN, HIDDEN, bias=not LLAMA)
         angles = torch.outer(torch.arange(LENGTH), 10000.0 ** -(torch.arange(0, HEAD_SIZE, 2) / HEAD_SIZE))
         self.cos, self.sin = angles.cos(), angles.sin()
 
     def forward(self, x):
-        parts = self.qkv(self.norm(x)).split(HIDDEN, dim=-1)
-        q, k, v = (part.unflatten(-1, (HEADS, HEAD_SIZE)).transpose(1, 2) for part in parts)
+        parts = self.qkv(self.norm(x)).split(self.widths, dim=-1)
+        q, k, v = (part.unflatten(-1, (-1, HEAD_SIZE)).transpose(1, 2) for part in parts)
         if LLAMA:
             q, k = rotate(q, self.cos, self.sin), rotate(k, self.cos, self.sin)
-        return x + self.output(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=KV_HEADS < HEADS)
+        return x + self.output(mixed.transpose(1, 2).flatten(2))
 
 
 class Mlp(nn.Module):
@@ -94,6 +101,8 @@ class Pretraining(nn.Module):
         self.layers = nn.ModuleList(make_layers(shape["layers"]))
         self.loss_weights = {**dict(zip(spec["exits"], spec["lossWeights"])), shape["layers"]: 1.0}
         self.head_norms = nn.ModuleDict({str(layer): make_norm() for layer in self.loss_weights})
+        tied = self.embedding.tokens.weight
+        self.output = tied if shape["tiedEmbeddings"] else nn.Parameter(torch.empty_like(tied))
 
     def forward(self, inputs, targets):
         x = self.embedding(inputs)
@@ -101,7 +110,7 @@ class Pretraining(nn.Module):
         for layer, block in enumerate(self.layers, start=1):
             x = block(x)
             if layer in self.loss_weights:
-                logits = F.linear(self.head_norms[str(layer)](x), self.embedding.tokens.weight)
+                logits = F.linear(self.head_norms[str(layer)](x), self.output)
                 loss = loss + self.loss_weights[layer] * loss_of(logits, targets)
         return loss
 
@@ -112,7 +121,7 @@ class Tuning(nn.Module):
     def __init__(self):
         super().__init__()
         self.backbone = nn.Sequential(Embedding(), *make_layers(spec["tunedExit"] - 1), Attention())
-        self.backbone.requires_grad_(False).to(torch.bfloat16 if spec["bf16"] else torch.float32)
+        self.backbone.requires_grad_(False).to(DTYPE)
         self.head = nn.Sequential(Mlp(), make_norm(), nn.Linear(HIDDEN, shape["vocabSize"], bias=False))
         self.head[0].norm.requires_grad_(False)
 
@@ -122,7 +131,33 @@ class Tuning(nn.Module):
         return loss_of(self.head(x), targets)
 
 
-model = Tuning() if "tunedExit" in spec else Pretraining()
+def product_flops(side):
+    """The rate of a large product of normal numbers. A data sheet's peak is higher, since these draw more power."""
+    left, right = torch.randn(2, side, side, dtype=DTYPE, device=DEVICE)
+
+    def timed(count):
+        synchronize()
+        start = time.perf_counter()
+        for _ in range(count):
+            F.linear(left, right)
+        synchronize()
+        return (time.perf_counter() - start) / count
+
+    timed(1)
+    return 2 * side**3 / timed(10)
+
+
+def peak_memory():
+    if DEVICE == "cuda":
+        return torch.cuda.max_memory_allocated()
+    if DEVICE == "mps":
+        # MPS keeps no peak, but its allocator holds on to what it has had.
+        return torch.mps.driver_allocated_memory()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+with torch.device(DEVICE):
+    model = Tuning() if "tunedExit" in spec else Pretraining()
 for parameter in model.parameters():
     if parameter.dim() == 2:
         nn.init.normal_(parameter, std=0.02)
@@ -132,6 +167,7 @@ groups = [
     {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0.0},
 ]
 optimizer = torch.optim.AdamW(groups, lr=1e-4, betas=(0.9, 0.95), fused=True)
+scaler = torch.amp.GradScaler(DEVICE, enabled=DTYPE == torch.float16)
 followers = []
 if RANKS > 1:
     store = spec.get("store") or os.path.join(tempfile.mkdtemp(), "store")
@@ -145,16 +181,26 @@ forward = torch.compile(model) if spec["compiled"] else model
 
 
 def timed_step():
-    tokens = torch.randint(shape["vocabSize"], (spec["batchSize"] // RANKS, LENGTH + 1))
-    inputs, targets = tokens[:, :-1].contiguous(), tokens[:, 1:].contiguous()
+    size = (MICRO_BATCHES, spec["batchSize"] // RANKS // MICRO_BATCHES, LENGTH + 1)
+    tokens = torch.randint(shape["vocabSize"], size)
+    # As a loader's workers would leave it. A copy from pinned memory does not make the host wait.
+    batch = torch.stack([tokens[..., :-1], tokens[..., 1:]], dim=1)
+    batch = batch.pin_memory() if DEVICE == "cuda" else batch
     start = time.perf_counter()
-    with torch.autocast("cpu", dtype=torch.bfloat16, enabled=spec["bf16"]):
-        loss = forward(inputs, targets)
-    loss.backward()
-    nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-    optimizer.step()
+    total = 0
+    for inputs, targets in batch.to(DEVICE, non_blocking=DEVICE == "cuda"):
+        with torch.autocast(DEVICE, dtype=DTYPE) if DTYPE != torch.float32 else contextlib.nullcontext():
+            loss = forward(inputs, targets) / MICRO_BATCHES
+        scaler.scale(loss).backward()
+        total += loss.detach()
+    scaler.unscale_(optimizer)
+    # PyTorch has no foreach kernels for MPS.
+    nn.utils.clip_grad_norm_(parameters, 1.0, foreach=DEVICE != "mps")
+    scaler.step(optimizer)
+    scaler.update()
     optimizer.zero_grad(set_to_none=True)
-    loss.item()
+    total.item()
+    synchronize()
     return time.perf_counter() - start
 
 
@@ -162,7 +208,7 @@ for line in sys.stdin:
     for follower in followers:
         follower.stdin.write(line.encode())
     seconds = [timed_step() for _ in range(int(line))]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     count = sum(p.numel() for p in parameters)
-    detail = f"PyTorch {torch.__version__}"
-    print(json.dumps({"seconds": seconds, "peakMemoryBytes": peak, "parameters": count, "detail": detail}), flush=True)
+    measured = {"peakFlops": product_flops(spec["peakSide"])} if "peakSide" in spec else {}
+    turn = {"seconds": seconds, "peakMemoryBytes": peak_memory(), "parameters": count, **measured}
+    print(json.dumps({**turn, "detail": f"PyTorch {torch.__version__}"}), flush=True)

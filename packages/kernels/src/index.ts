@@ -35,3 +35,4 @@ export { randomKey, randomNormal, randomUniform } from "./random.js";
 export { backendSettings, weightTypeSetting } from "./settings.js";
 export type { Tensor, TensorRow, Variable } from "./tensor.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";
+export type { TorchBackend } from "./torch/backend.js";

@@ -4,6 +4,7 @@ import { formatTable } from "@offramp/terminal";
 import type { PretrainSettings, TuningSettings } from "@offramp/trainer";
 import { pythonScript } from "../python.js";
 import { Contender } from "./contender.js";
+import { describeCounts } from "./counts.js";
 import { interleave } from "./interleave.js";
 import type { BenchOptions } from "./options.js";
 import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
@@ -12,20 +13,31 @@ import { TUNED_MALLOC } from "./tuned-malloc.js";
 
 export const WARM_UP_STEPS: number = 3;
 
-/** Both precisions as they come, and then every way to speed up the one that suits this CPU. */
-function pytorchModes(
-  device: string,
-): { label: string; bf16: boolean; compiled: boolean; env?: Record<string, string> }[] {
-  const bf16 = /avx512-bf16|amx/.test(device);
-  const name = `PyTorch ${bf16 ? "bf16" : "fp32"}`;
-  return [
-    { label: "PyTorch fp32", bf16: false, compiled: false },
-    // Without AVX-512 one such step takes minutes.
-    ...(bf16 || device.includes("avx512") ? [{ label: "PyTorch bf16", bf16: true, compiled: false }] : []),
-    { label: `${name}, compiled`, bf16, compiled: true },
-    { label: `${name}, tuned malloc`, bf16, compiled: false, env: TUNED_MALLOC },
-    { label: `${name}, compiled, tuned malloc`, bf16, compiled: true, env: TUNED_MALLOC },
+interface Mode {
+  readonly label: string;
+  readonly precision: string;
+  readonly compiled: boolean;
+  readonly env?: Record<string, string>;
+}
+
+/** As PyTorch comes, and then every way to speed it up. */
+function modesIn(precision: string, onHost: boolean): Mode[] {
+  const label = `PyTorch ${precision}`;
+  const modes = [
+    { label, precision, compiled: false },
+    { label: `${label}, compiled`, precision, compiled: true },
   ];
+  const tuned = modes.map((mode) => ({ ...mode, label: `${mode.label}, tuned malloc`, env: TUNED_MALLOC }));
+  return onHost ? [...modes, ...tuned] : modes;
+}
+
+/** The torch backend meets PyTorch in its own precision. The native one meets both, and every mode of the one that suits the CPU. */
+function pytorchModes({ detail }: Turn, onHost: boolean): Mode[] {
+  if (detail.startsWith("torch")) return modesIn(detail.slice(detail.lastIndexOf(" ") + 1), onHost);
+  const eager = (precision: string): Mode[] => modesIn(precision, onHost).slice(0, 1);
+  if (/avx512-bf16|amx/.test(detail)) return [...eager("fp32"), ...modesIn("bf16", onHost)];
+  // Without AVX-512 one step in bf16 takes minutes.
+  return [...modesIn("fp32", onHost), ...(detail.includes("avx512") ? eager("bf16") : [])];
 }
 
 export interface Duel {
@@ -61,19 +73,19 @@ export function offrampRun(
   return new Contender(label, [process.execPath, script, command, JSON.stringify(settings)]);
 }
 
-/** `--only` takes any part of a label, such as "malloc". */
+/** `--only` takes any part of a label, such as "malloc", and "eager" is PyTorch as it comes. */
 export function isWanted(label: string, only: BenchOptions["only"]): boolean {
-  return only?.some((part) => label.includes(part)) ?? true;
+  return only?.some((part) => (part === "eager" ? /^PyTorch \w+$/.test(label) : label.includes(part))) ?? true;
 }
 
 /** Starts the peer in each of its modes, one at a time. train_peer.py says what `spec` holds. */
 export function* pytorchRuns(
   python: string,
-  spec: object,
+  spec: Readonly<Record<string, unknown>>,
   ours: Turn,
   only: BenchOptions["only"],
 ): Generator<Contender> {
-  const all = pytorchModes(ours.detail);
+  const all = pytorchModes(ours, (spec.device ?? "cpu") === "cpu");
   const modes = all.filter(({ label }) => isWanted(label, only));
   if (modes.length === 0) throw new Error(`--only must match one of: ${all.map(({ label }) => label).join("; ")}.`);
   for (const { label, env, ...mode } of modes)
@@ -106,6 +118,8 @@ export function printDuels(
     return `${phase} ${milliseconds.toFixed(1)} ms`;
   });
   console.log(`Ours: AdamW, ${detail}. ${speed(own).toFixed(0)} tokens/s; a step is ${phases.join(", ")}.`);
+  const counts = own.at(-1)?.counts;
+  if (counts) console.log(`A step is ${describeCounts(counts)}.`);
   console.log(
     `Speed: ${median(fastest.ratios).toFixed(2)}x the fastest peer, ${fastest.label} (${fastest.theirs[0]?.detail}).`,
   );

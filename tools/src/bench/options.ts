@@ -1,3 +1,6 @@
+export const DEVICES = ["cuda", "mps", "cpu"] as const;
+export type DeviceName = (typeof DEVICES)[number];
+
 export interface BenchOptions {
   /** Empty for all of the benchmark's own. */
   readonly models: readonly string[];
@@ -5,4 +8,8 @@ export interface BenchOptions {
   readonly threads: number;
   /** The contenders to run, where not all are wanted. */
   readonly only?: readonly string[];
+  /** These three are for `train`. The precision is by default the backend's fastest. */
+  readonly backend?: "native" | "torch";
+  readonly device?: DeviceName;
+  readonly precision?: "fp32" | "bf16" | "fp16";
 }

@@ -1,7 +1,9 @@
 // Our side of `pnpm bench train` and `tune`: an ordinary run of the command and settings given, paused between turns.
 import { createInterface } from "node:readline";
+import { openBackend } from "@offramp/kernels";
 import { loadGenerator } from "@offramp/text-generation";
 import { dryRun, dryRunTuning, pretrain, type TrainRecord, type TuningSettings, tuneExits } from "@offramp/trainer";
+import { counter } from "./counts.js";
 import type { Turn } from "./train-turn.js";
 
 const [plan, run] = process.argv[2] === "pretrain" ? [dryRun, pretrain] : [dryRunTuning, tuneExits];
@@ -14,6 +16,11 @@ async function nextRequest(): Promise<number> {
 }
 
 const { parameters } = await plan(settings);
+const { backend, device, threads } = settings;
+// The torch backends of a thread share their device, so this one sees what the run's does.
+const watched = backend === "torch" ? await openBackend({ backend, device, threads }) : undefined;
+const countSince = watched && counter(watched);
+const marker = watched?.variable([1]);
 let wanted: number = await nextRequest();
 let detail: string = "";
 let records: TrainRecord[] = [];
@@ -26,24 +33,30 @@ await run(settings, {
     detail = facts.Device ?? "";
   },
   onStep: async (record) => {
+    const counts = countSince?.();
+    const endsTurn = records.push(record) === wanted;
+    // A step's update may still be queued on the device, and a read waits for it.
+    if (endsTurn && marker) watched?.read(marker);
     // From hook to hook, so that logging and the rest of the loop count too.
     seconds.push((performance.now() - stepStart) / 1000);
-    if (records.push(record) === wanted) {
+    if (endsTurn) {
       const phases = Object.keys(record.time) as (keyof TrainRecord["time"])[];
       const time = Object.fromEntries(
         phases.map((phase) => [phase, records.reduce((sum, one) => sum + one.time[phase], 0)]),
       );
       const turn: Turn = {
         seconds,
-        peakMemoryBytes: record.peakMemoryBytes,
+        peakMemoryBytes: watched?.memory?.()?.peak ?? record.peakMemoryBytes,
         parameters,
         detail,
         time,
         ranks: record.ranks,
+        counts,
       };
       console.log(JSON.stringify(turn));
       [records, seconds] = [[], []];
       wanted = await nextRequest();
+      countSince?.();
     }
     stepStart = performance.now();
   },

@@ -53,7 +53,7 @@ export async function measureScaling(start: StartRun, { rounds, threads, only }:
         threads,
         ranks,
         compiled: true,
-        bf16: precision === "bf16",
+        precision,
       };
       const command = [await findPython(), pythonScript("train_peer.py"), JSON.stringify(spec)];
       await enter(new Contender(ranks === 1 ? "PyTorch, one rank" : "PyTorch, DDP on Gloo", command, TUNED_MALLOC));
