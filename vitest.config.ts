@@ -30,9 +30,23 @@ class SlowestFirst extends BaseSequencer {
   }
 }
 
+/**
+ * Most code here runs for under a second, often on new threads that each compile it again, so V8's optimizing compiler
+ * took a quarter of the time. These make it start later and do less. Child processes run as a user's do.
+ */
+const V8_FLAGS = [
+  "--no-turbo-inlining",
+  "--min-semi-space-size=16",
+  // Later versions have no such flag.
+  ...(process.versions.node.startsWith("20.") ? ["--interrupt-budget=700000"] : []),
+];
+
 const IN_EVERY_PROJECT = {
   // Processes, not threads: TensorFlow's binding works in only one thread of a process.
   pool: "forks",
+  execArgv: V8_FLAGS,
+  // Torch's idle threads would spin on the cores that other files need.
+  env: { OMP_WAIT_POLICY: "passive" },
   setupFiles: ["tools/test/typed-array-equality.ts", "tools/test/shared-process.ts"],
   // Other packages are imported as built, which Node loads and runs faster than Vite does.
   server: { deps: { external: [/\/dist\//] } },
