@@ -244,7 +244,7 @@ test("the list of commands says what the commands themselves do", () => {
   );
 });
 
-test.each(COMMANDS.filter(({ name }) => name !== "setup-tensorflow"))("$name takes the common flags", ({ flags }) => {
+test.each(COMMANDS.filter(({ name }) => !name.startsWith("setup-")))("$name takes the common flags", ({ flags }) => {
   expect(flags.map(({ name }) => name)).toEqual(
     expect.arrayContaining(["--backend", "--threads", "--cache-dir", "--json"]),
   );

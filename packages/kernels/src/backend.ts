@@ -1,4 +1,4 @@
-import type { DecodingOps } from "./decoding.js";
+import type { DecodingOps, WeightType } from "./decoding.js";
 import type { Ops, Precision } from "./ops.js";
 
 export type BackendName = "native" | "torch" | "tensorflow" | "reference";
@@ -19,6 +19,8 @@ export interface Backend extends Ops, DecodingOps {
   readonly device: string;
   /** Whether tensors live in the host's memory. */
   readonly onHost: boolean;
+  /** Names the GPU, if its driver does. Two processes that have the same one are sharing a GPU. */
+  readonly gpuId?: string;
   /** The device's own memory now, if it has any and the backend can tell. */
   memory?(): DeviceMemory | undefined;
   /** Runs `work` and, if that fails, disposes every tensor that it made. Only a backend that never collects them has it. */
@@ -31,16 +33,18 @@ export interface Backend extends Ops, DecodingOps {
 }
 
 export interface BackendOptions {
-  /** Default: `tensorflow` for the device `cuda`; else `native`, or `reference` if the addon cannot be built. */
+  /** Default: `torch` for a GPU, or `tensorflow` for `cuda` if only that is set up; else `native`, or `reference` if the addon cannot be built. */
   readonly backend?: BackendName | undefined;
-  /** `auto` takes a GPU if the backend is `tensorflow` and finds one. `cuda` without one is an error. */
-  readonly device?: "auto" | "cpu" | "cuda" | undefined;
+  /** `auto` takes a GPU if torch is set up, or the backend is `tensorflow`, and there is one. `cuda` (NVIDIA's or AMD's) or `mps` (Apple's) without one is an error. */
+  readonly device?: "auto" | "cpu" | "cuda" | "mps" | undefined;
   /** Default: the CPUs that this process may use. */
   readonly threads?: number | undefined;
   /** Of a process among those of its host. It picks the GPU. */
   readonly localRank?: number | undefined;
-  /** Default: `fp32`. `fastest` goes by the CPU's instruction set. */
+  /** Default: `fp32`. `fastest` goes by the CPU's instruction set, or the GPU's. With `int16`, `auto` stays on `native`. */
   readonly precision?: Precision | "fastest" | undefined;
-  /** Hears what a user should be told: that the addon is being compiled, or that the slow backend is in use. */
+  /** What a model's weights will be rounded to. With `int8` or `int4`, `auto` stays on `native`. */
+  readonly weightType?: WeightType | undefined;
+  /** Hears what a user should be told: that an addon is being compiled, or that a GPU or the slow backend is in use. */
   readonly onNotice?: ((message: string) => void) | undefined;
 }

@@ -12,7 +12,7 @@ export {
   type WeightType,
 } from "./decoding.js";
 export { nativeStatus } from "./native/status.js";
-export { backendOptions, chooseBackend, fastestPrecision, openBackend } from "./open.js";
+export { backendOptions, chooseBackend, fastestPrecision, needsOwnProcess, openBackend, usesTorchGpu } from "./open.js";
 export type {
   Activation,
   AdamWWeight,
@@ -36,3 +36,4 @@ export { backendSettings, weightTypeSetting } from "./settings.js";
 export type { Tensor, TensorRow, Variable } from "./tensor.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";
 export type { TorchBackend } from "./torch/backend.js";
+export { setupTorch, type TorchSetup, type TorchSetupOptions, type TorchStatus, torchStatus } from "./torch/setup.js";

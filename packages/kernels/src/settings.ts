@@ -6,11 +6,13 @@ export const backendSettings = {
   backend: z
     .enum(["native", "torch", "tensorflow", "reference"])
     .optional()
-    .describe("What runs the model. Default: native, or tensorflow with `device` cuda"),
+    .describe(
+      "What runs the model. Default: native on a CPU, and torch on a GPU, or tensorflow if only that is set up",
+    ),
   device: z
-    .enum(["auto", "cpu", "cuda"])
+    .enum(["auto", "cpu", "cuda", "mps"])
     .default("auto")
-    .describe("auto takes a GPU if the tensorflow backend finds one; cuda without one is an error"),
+    .describe("auto takes a GPU once setup-torch has run; cuda (NVIDIA, AMD) or mps (Apple) without one is an error"),
   threads: z
     .int()
     .min(1)
@@ -22,4 +24,6 @@ export const backendSettings = {
 export const weightTypeSetting = z
   .enum(WEIGHT_TYPES)
   .optional()
-  .describe("What weights are rounded to as they load. Default: int8 on the native backend, and fp32 on the others");
+  .describe(
+    "What weights are rounded to as they load. Default: int8 on the native backend, bf16 with torch on a GPU that has it, and otherwise fp32",
+  );

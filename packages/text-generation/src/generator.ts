@@ -1,7 +1,13 @@
 import { InputError, parseOrRefuse } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import type { PackingOptions } from "@offramp/early-exit";
-import { type BackendOptions, backendSettings, chooseBackend, weightTypeSetting } from "@offramp/kernels";
+import {
+  type BackendOptions,
+  backendSettings,
+  chooseBackend,
+  needsOwnProcess,
+  weightTypeSetting,
+} from "@offramp/kernels";
 import { type LocateOptions, locateModel, locateOptions } from "@offramp/models";
 import { modelSourceSettings } from "@offramp/models/settings";
 import { z } from "zod";
@@ -103,11 +109,11 @@ class Requests {
   }
 }
 
-function venueOf(parallel: EngineSettings["parallel"], usesTensorflow: boolean): Venue {
+function venueOf(parallel: EngineSettings["parallel"], ownProcess: boolean): Venue {
   const size = parallel.tensor * parallel.pipeline;
   // A process of any job may run a model by itself.
   if (size === 1 && parallel.transport !== "mpi" && !parallel.hostfile) return { kind: "alone", size };
-  const venue = chooseVenue(size, parallel, usesTensorflow);
+  const venue = chooseVenue(size, parallel, ownProcess);
   if (venue.kind !== "joined") return venue;
   throw new InputError(
     "Decoding starts its own ranks. Run it once, outside mpirun or srun, with `parallel.transport` mpi.",
@@ -118,13 +124,14 @@ function venueOf(parallel: EngineSettings["parallel"], usesTensorflow: boolean):
 export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
   const { exits, silenceSeconds } = parseOrRefuse(optionsSchema, options);
   const [backend, settings] = [backendSchema.parse(options), engineSchema.parse(options)];
-  const usesTensorflow = backend.backend === "tensorflow" || backend.device === "cuda";
-  const venue = venueOf(settings.parallel, usesTensorflow);
+  // A GPU's memory is all given back, and its errors are cleared, only when its process ends.
+  const ownProcess = needsOwnProcess(backend);
+  const venue = venueOf(settings.parallel, ownProcess);
   const folder = await locateModel(model, locateOptions.pick(options));
   // Here, so that the kernels are compiled once.
   if (venue.kind !== "alone") backend.backend = await chooseBackend({ ...backend, onNotice: options.onNotice });
   const link = new Link((events) => {
-    if (venue.kind !== "mpirun" && (options.isolate || usesTensorflow))
+    if (venue.kind !== "mpirun" && (options.isolate || ownProcess))
       return startProcess(events, venue.size, silenceSeconds);
     return venue.kind === "alone" ? startThread(events) : startRanks(venue, events);
   }, options.onNotice);

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { memoryLimit } from "@offramp/base";
+import type { TorchStatus } from "@offramp/kernels";
 import { backendSettings } from "@offramp/kernels/settings";
 import { type Command, defineCommand, jsonSetting } from "@offramp/terminal";
 import { z } from "zod";
@@ -17,11 +18,13 @@ function ask(program: string, ...args: string[]): string | undefined {
   return status === 0 && stdout.trim() !== "" ? stdout.trim() : undefined;
 }
 
-function findGpu(): Finding {
+function findGpu({ gpus, gpuProblem }: TorchStatus): Finding {
+  if (gpus.length > 0) return { available: true, detail: `${gpus.join("; ")}. Commands take one, through torch` };
   const names = ask("nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader");
+  const remedy = gpuProblem ?? "A GPU needs its driver and the torch backend";
   return names
-    ? { available: true, detail: `${names.split(/\r?\n/).join("; ")}. The tensorflow backend can use one` }
-    : { available: false, detail: "nvidia-smi lists none. An NVIDIA GPU needs its driver and the tensorflow backend" };
+    ? { available: true, detail: `${names.split(/\r?\n/).join("; ")}, but commands do not take it. ${remedy}` }
+    : { available: false, detail: gpuProblem ?? `nvidia-smi lists none. ${remedy}` };
 }
 
 function findMpi(): Finding {
@@ -38,27 +41,34 @@ export const doctorCommand: Command = defineCommand({
   name: "doctor",
   summary: "List what this machine offers, and how to get what is missing",
   schema: z.strictObject({
-    backend: backendSettings.backend.describe("The backend whose default precision to give. Default: native"),
+    backend: backendSettings.backend.describe(
+      "The backend whose default precision to give. Default: the one that commands take",
+    ),
     threads: unusedBackendSettings.threads,
     ...unusedCacheSetting,
     ...jsonSetting,
   }),
   flags: { General: COMMON_FLAGS },
-  async run({ backend = "native" }, { hooks, spell, print }) {
-    const { fastestPrecision, nativeStatus, tensorflowStatus } = await import("@offramp/kernels");
-    const [{ instructionSets, threads, ...native }, tensorflow] = await Promise.all([
+  async run({ backend: asked }, { hooks, spell, print }) {
+    const { fastestPrecision, nativeStatus, tensorflowStatus, torchStatus } = await import("@offramp/kernels");
+    const [{ instructionSets, threads, ...native }, torch, tensorflow] = await Promise.all([
       nativeStatus(hooks.onNotice),
+      torchStatus(hooks.onNotice),
       tensorflowStatus(),
     ]);
-    const spelt = (found: Finding): Finding => ({ ...found, detail: spell(found.detail) });
+    const spelt = ({ available, detail }: Finding): Finding => ({ available, detail: spell(detail) });
     const reference = { available: true, detail: "plain JavaScript; slow, for small models and for checking" };
     const backends: Record<string, Finding> = {
       native: spelt(native),
+      torch: spelt(torch),
       tensorflow: spelt(tensorflow),
       reference,
     };
-    const precision = backends[backend]?.available ? await fastestPrecision(backend) : "fp32";
-    const [gpu, mpi] = [findGpu(), findMpi()];
+    const backend = asked ?? (torch.gpus.length > 0 ? "torch" : "native");
+    // Torch has been asked in another process, where a crash does no harm.
+    const precision =
+      backend === "torch" ? torch.precision : backends[backend]?.available ? await fastestPrecision(backend) : "fp32";
+    const [gpu, mpi] = [spelt(findGpu(torch)), findMpi()];
     const node = `${process.version} on ${process.platform} ${process.arch}`;
     const describe = ({ available, detail }: Finding): string => `${available ? "yes" : "no"}: ${detail}`;
     const rows = {

@@ -48,6 +48,11 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("./doctor.js")).doctorCommand,
   },
   {
+    usage: "setup-torch",
+    summary: "Build the torch backend, which runs on GPUs, for a PyTorch that you have installed",
+    load: async () => (await import("./setup-torch.js")).setupTorchCommand,
+  },
+  {
     usage: "setup-tensorflow",
     summary: "Build the tensorflow backend's binding for a libtensorflow that you have installed",
     load: async () => (await import("./setup-tensorflow.js")).setupTensorflowCommand,

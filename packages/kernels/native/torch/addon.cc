@@ -7,8 +7,10 @@
 #include <c10/core/AutogradState.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <functional>
 #include <list>
 
+#include "gpus.h"
 #include "values.h"
 
 namespace offramp {
@@ -157,6 +159,16 @@ napi_value open(Call& call) {
   return object;
 }
 
+napi_value gpus(Call& call) {
+  const GpuList found;
+  const auto tuple = [&](std::vector<napi_value> items) { return call.fromList(items, std::identity()); };
+  const auto describe = [&](const Gpu& gpu) {
+    return tuple({call.fromText(gpu.name), call.fromNumber(gpu.bytes), call.fromText(gpu.uuid)});
+  };
+  return tuple(
+      {call.fromList(found.gpus, describe), call.fromNumber(found.driverVersion), call.fromText(found.warning)});
+}
+
 napi_value setThreads(Call& call) {
   at::set_num_threads(call.integer(call.arguments[0]));
   return nullptr;
@@ -167,11 +179,15 @@ napi_value setThreads(Call& call) {
 
 NAPI_MODULE_INIT() {
   using namespace offramp;
+  pinnedAddon();
+  // As `import torch` does. MKL and MPI load parts of themselves later, which look for the rest among global symbols.
+  dlopen("libtorch_global_deps.so", RTLD_LAZY | RTLD_GLOBAL);
   // Each JavaScript thread has its own, and frees their tensors as it ends.
   auto* sessions = new Sessions();
   napi_set_instance_data(
       env, sessions, [](napi_env, void* data, void*) { delete static_cast<Sessions*>(data); }, nullptr);
   define<offramp::open>(env, exports, "open", sessions);
+  define<gpus>(env, exports, "gpus");
   define<setThreads>(env, exports, "setThreads");
   return exports;
 }

@@ -131,6 +131,12 @@ class Call {
     return result;
   }
 
+  napi_value fromText(const std::string& value) const {
+    napi_value result;
+    check(napi_create_string_utf8(env, value.data(), value.size(), &result), "room for a string");
+    return result;
+  }
+
   template <typename Items, typename Make>
   napi_value fromList(const Items& items, Make make) const {
     napi_value array;

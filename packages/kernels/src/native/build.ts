@@ -1,11 +1,19 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { availableThreads } from "@offramp/base";
-import { acceptsFlags, addonFlags, compile, findCompiler, nodeApiInclude, nodeImportLibraries } from "./compiler.js";
+import {
+  acceptsFlags,
+  addonFlags,
+  cacheFolder,
+  compile,
+  nodeApiInclude,
+  nodeImportLibraries,
+  requireCompiler,
+  userFlags,
+} from "./compiler.js";
 import { UNITS } from "./units.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
@@ -16,10 +24,6 @@ const FLAGS = [
   ...(process.platform === "win32" ? [] : ["-fPIC", "-pthread", "-fvisibility=hidden"]),
   ...["-ffp-contract=off", "-fno-math-errno", "-ftree-vectorize"],
 ];
-
-function userFlags(): string[] {
-  return (process.env.CXXFLAGS ?? "").split(/\s+/).filter(Boolean);
-}
 
 /** By the extra flags, since reading the sources would be most of the time that it takes to open a backend. */
 const names: Map<string, string> = new Map();
@@ -41,7 +45,7 @@ function addonName(extraFlags: readonly string[]): string {
 
 /** In the package, or in the user's cache when the package is read-only. */
 function buildFolders(): string[] {
-  return [join(PACKAGE, "build"), join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "offramp", "addon")];
+  return [join(PACKAGE, "build"), cacheFolder("addon")];
 }
 
 async function makeStagingFolder(): Promise<string> {
@@ -92,10 +96,7 @@ export function findBuilt(): string | undefined {
 /** Compiles the addon, and gives its path. */
 export async function buildAddon(onNotice?: (message: string) => void): Promise<string> {
   const name = addonName(userFlags());
-  const compiler = findCompiler();
-  if (!compiler) {
-    throw new Error(process.env.CXX ? `CXX names ${process.env.CXX}, which does not run` : "no C++ compiler was found");
-  }
+  const compiler = requireCompiler();
   onNotice?.("Compiling the native kernels, which takes a minute or two. This happens once.");
   const staging = await makeStagingFolder();
   try {

@@ -1,5 +1,6 @@
 import { execFile, spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
@@ -11,6 +12,21 @@ export function findCompiler(): string | undefined {
   const usual = process.platform === "win32" ? [mingw, "clang++"] : ["c++", "g++", "clang++"];
   const candidates = process.env.CXX ? [process.env.CXX] : usual;
   return candidates.find((name) => spawnSync(name, ["--version"], { stdio: "ignore" }).status === 0);
+}
+
+export function requireCompiler(): string {
+  const compiler = findCompiler();
+  if (compiler) return compiler;
+  throw new Error(process.env.CXX ? `CXX names ${process.env.CXX}, which does not run` : "no C++ compiler was found");
+}
+
+export function userFlags(): string[] {
+  return (process.env.CXXFLAGS ?? "").split(/\s+/).filter(Boolean);
+}
+
+/** A folder of the user's for what has been compiled. */
+export function cacheFolder(name: string): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "offramp", name);
 }
 
 export function acceptsFlags(compiler: string, flags: readonly string[]): boolean {

@@ -29,12 +29,14 @@ export interface Session {
   gradients(output: Handle, inputs: readonly Handle[], outputGradient: Handle): Handle[];
   /** Operator calls, uploads and reads so far, and the handles that are in use. */
   counts(): [calls: number, uploads: number, reads: number, handles: number];
-  /** Of a GPU, in bytes. */
+  /** Of a CUDA or ROCm GPU, in bytes. */
   memory(): [total: number, free: number, peak: number];
 }
 
 export interface Addon {
   /** A device as PyTorch writes it, with an index if it is a GPU: "cpu", "cuda:1", "mps:0" or "meta". */
   open(device: string): Session;
+  /** What the driver does not tell is empty or 0. `warning` is ATen's reason for finding none, if it gave one. */
+  gpus(): [gpus: [name: string, bytes: number, uuid: string][], driverVersion: number, warning: string];
   setThreads(threads: number): void;
 }

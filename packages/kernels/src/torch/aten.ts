@@ -100,6 +100,8 @@ export class Aten extends Binder {
     scale?: number,
     grouped?: boolean,
   ) => T = this.bind("scaled_dot_product_attention");
+  /** The kernel that `attention` would take, as at::SDPBackend numbers them. The fused ones are above 0. */
+  readonly attentionKernel: (queries: T, keys: T, values: T) => number = this.bind("_fused_sdp_choice");
   readonly embeddingBackward: (gradient: T, ids: T, entries: number, paddingId: -1, scaleByCount: false) => T =
     this.bind("embedding_dense_backward");
 

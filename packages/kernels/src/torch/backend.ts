@@ -1,4 +1,4 @@
-import { availableThreads } from "@offramp/base";
+import { availableThreads, InputError, isInputError } from "@offramp/base";
 import type { Backend, BackendOptions, DeviceMemory } from "../backend.js";
 import type { Precision } from "../ops.js";
 import { activationOps } from "./activation.js";
@@ -7,29 +7,36 @@ import { attentionOps } from "./attention.js";
 import { classifierOps } from "./classifier.js";
 import { decodingOps } from "./decoding.js";
 import { Device } from "./device.js";
+import { chooseGpu, type Gpu } from "./gpus.js";
 import { linearOps } from "./linear.js";
-import { loadTorch } from "./load.js";
+import { loadTorch, type Torch } from "./load.js";
 import { lossOps } from "./loss.js";
 import { normOps } from "./norm.js";
 import { optimizerOps } from "./optimizers.js";
 import { dropoutOp } from "./random.js";
 import { rotaryOps } from "./rotary.js";
 import { storageOps } from "./storage.js";
+import { SETUP_COMMAND } from "./wheel.js";
 
 export interface TorchBackend extends Backend {
   /** Calls of ATen's operators, and copies to and from the device, so far. All torch backends of a thread and device share them. */
   counts(): { calls: number; uploads: number; reads: number; handles: number };
 }
 
-/** The backends of a thread share each device, so they take each other's tensors. */
-const devices: Map<string, Device> = new Map();
+/** On ROCm too. MPS keeps no peak of its memory, which is the host's anyway, and cannot say which types it fuses. */
+const isCuda = ({ name }: Device): boolean => name.startsWith("cuda");
 
 /** The same lines run on every device. */
-export function composeTorchBackend(device: Device, precision: Precision, description: string): TorchBackend {
+export function composeTorchBackend(
+  device: Device,
+  precision: Precision,
+  description: string,
+  weightType: "fp32" | "bf16" = "fp32",
+): TorchBackend {
   const type = TYPES[precision === "int16" ? "fp32" : precision];
   const onHost = device.name === "cpu";
   const memory = (): DeviceMemory | undefined => {
-    if (onHost || device.name === "meta") return undefined;
+    if (!isCuda(device)) return undefined;
     const [total, free, peak] = device.session.memory();
     return { total, free, peak };
   };
@@ -57,17 +64,62 @@ export function composeTorchBackend(device: Device, precision: Precision, descri
     dropout: dropoutOp(device),
     ...lossOps(device, type, memory()?.total),
     ...optimizerOps(device, type),
-    ...decodingOps(device, onHost ? ["fp32", "bf16"] : ["bf16", "fp32"]),
+    ...decodingOps(device, weightType === "fp32" ? ["fp32", "bf16"] : ["bf16", "fp32"]),
   };
 }
 
-export async function openTorchBackend(options: BackendOptions & { precision: Precision }): Promise<TorchBackend> {
-  const { addon, version } = await loadTorch(options.onNotice);
-  const { threads = availableThreads(), localRank = 0 } = options;
-  const name = options.device === "cuda" ? `cuda:${localRank}` : "cpu";
-  const device = devices.get(name) ?? new Device(addon.open(name), name);
+/** The backends of a thread share each device, so they take each other's tensors. */
+const devices: Map<string, Device> = new Map();
+
+/** It runs one product, because a wheel may list a GPU that it has no kernels for. */
+function openDevice({ addon }: Torch, name: string): Device {
+  const known = devices.get(name);
+  if (known) return known;
+  const device = new Device(addon.open(name), name);
+  const [entry] = device.run(() => {
+    const threes = device.aten.full([2, 2], 3, TYPES.fp32);
+    return device.read(device.aten.matmul(threes, threes));
+  });
+  if (entry !== 18) throw new Error(`a product gave ${entry} in place of 18`);
   devices.set(name, device);
-  addon.setThreads(threads);
-  const description = `CPU (PyTorch ${version}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
-  return composeTorchBackend(device, options.precision, name === "cpu" ? description : `${name} (PyTorch ${version})`);
+  return device;
+}
+
+function openGpu(torch: Torch, { device, description }: Gpu): Device {
+  try {
+    return openDevice(torch, device);
+  } catch (cause) {
+    if (isInputError(cause)) throw cause;
+    throw new InputError(
+      `PyTorch ${torch.wheel.version} cannot run on the GPU (${description}): ${(cause as Error).message.split("\n")[0]}. ` +
+        `If no other program holds it, install a build of PyTorch that supports it and run ${SETUP_COMMAND} again, or use \`device\` cpu.`,
+      { cause },
+    );
+  }
+}
+
+/** Any GPU can emulate bf16, but ATen fuses attention in it only on those that have its products: from Ampere and MI200 on. */
+export function fusesBf16(device: Device): boolean {
+  return device.run(() => {
+    const heads = device.aten.zeros([1, 1, 64, 64], TYPES.bf16);
+    return device.aten.attentionKernel(heads, heads, heads) > 0;
+  });
+}
+
+export function openOnTorch(torch: Torch, options: BackendOptions): TorchBackend {
+  const { threads = availableThreads(), precision: asked = "fp32" } = options;
+  const gpu = chooseGpu(torch, options);
+  torch.addon.setThreads(threads);
+  const device = gpu ? openGpu(torch, gpu) : openDevice(torch, "cpu");
+  const fastest = isCuda(device) && fusesBf16(device) ? "bf16" : "fp32";
+  const version = `PyTorch ${torch.wheel.version}`;
+  const description = gpu
+    ? `GPU ${gpu.device} (${gpu.description}, ${version})`
+    : `CPU (${version}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
+  const backend = composeTorchBackend(device, asked === "fastest" ? fastest : asked, description, fastest);
+  return Object.assign(backend, gpu?.uuid ? { gpuId: gpu.uuid } : {});
+}
+
+export async function openTorchBackend(options: BackendOptions): Promise<TorchBackend> {
+  return openOnTorch(await loadTorch(options.onNotice), options);
 }

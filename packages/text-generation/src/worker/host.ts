@@ -28,7 +28,7 @@ export function startThread({ message, failed }: JobEvents): Host {
   };
 }
 
-/** For TensorFlow, whose binding works only on a process's main thread, and for callers that must outlive a crash. */
+/** For TensorFlow, whose binding works only on a process's main thread, for GPUs, and for callers that must outlive a crash. */
 export function startProcess({ message, failed }: JobEvents, ranks: number, silenceSeconds: number): Host {
   const child = fork(MAIN, [ranks, beatMilliseconds(silenceSeconds)].map(String), {
     execArgv: [],

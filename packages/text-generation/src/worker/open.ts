@@ -8,6 +8,6 @@ export async function openAlone(
   { folder, backend: { weightType, ...backend }, exits, settings }: Loading,
   onNotice: (notice: string) => void,
 ): Promise<Engine> {
-  const ops = await openBackend({ ...backend, onNotice });
+  const ops = await openBackend({ ...backend, weightType, onNotice });
   return new Engine(await loadPackedModel(folder, ops, { weightType, exits }), settings);
 }

@@ -1,7 +1,7 @@
 import { refuseIf } from "@offramp/base";
 import { chooseVenue, ranksIn, type Venue } from "@offramp/core-parallel";
 import { multiplicationsOf } from "@offramp/early-exit";
-import type { BackendOptions } from "@offramp/kernels";
+import { type BackendOptions, needsOwnProcess } from "@offramp/kernels";
 import type { Sublayer } from "@offramp/transformer";
 import type { ParallelConfig } from "./schema.js";
 
@@ -17,8 +17,16 @@ export function venueOf({
   parallel,
   backend,
   device,
-}: Pick<BackendOptions, "backend" | "device"> & { parallel: ParallelConfig }): Venue {
-  const venue = chooseVenue(ranksIn(parallel), parallel, backend === "tensorflow" || device === "cuda");
+  training,
+}: Pick<BackendOptions, "backend" | "device"> & {
+  parallel: ParallelConfig;
+  training?: Pick<BackendOptions, "precision">;
+}): Venue {
+  const venue = chooseVenue(
+    ranksIn(parallel),
+    parallel,
+    needsOwnProcess({ backend, device, precision: training?.precision }),
+  );
   refuseIf(
     parallel.maxRestarts && venue.kind === "joined",
     "`parallel.maxRestarts` cannot work inside mpirun or srun, which end the whole job. Let `parallel.transport` mpi start it, or requeue it.",

@@ -36,7 +36,7 @@ export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }
   const { device, threads } = config;
   const { precision = "fastest" } = config.training;
   // Here, so that the kernels are compiled once.
-  const backend = await chooseBackend({ backend: config.backend, device, onNotice });
+  const backend = await chooseBackend({ backend: config.backend, device, precision, onNotice });
   if (precision === "int16" && backend !== "native")
     onNotice?.(`The ${backend} backend has no int16 products, and computes them in fp32.`);
   return ranks.open({ backend, device, threads, precision });
