@@ -142,7 +142,7 @@ export interface DecodingOps {
   matrix(spec: MatrixSpec): PackedMatrix;
   /** The size of one block of one layer's cache. `half` asks for 16-bit numbers, where the backend has them. */
   cacheBlockBytes(heads: Heads, half: boolean): number;
-  /** In the host's memory, blocks that are never written take none. Throws a `RangeError` if it cannot be reserved. */
+  /** In the host's memory, it takes at most twice the blocks up to the last in use. Throws a `RangeError` if it cannot be reserved. */
   cache(heads: Heads, blocks: number, half: boolean): LayerCache;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
   planAttention(segments: readonly Segment[]): AttentionPlan;

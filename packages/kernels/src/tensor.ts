@@ -39,13 +39,34 @@ export function checkRow({ tensor, row }: TensorRow, width: number = matrixShape
   throw new TypeError(`a tensor of shape [${shape}] has no row ${row} of ${width} numbers`);
 }
 
+/**
+ * For a backend that stacks rows by joining their tensors and gathering from the result: those tensors, with undefined
+ * for one row of zeros, and where each row then is.
+ */
+export function joinedRows(
+  rows: readonly (TensorRow | undefined)[],
+  width: number,
+): { sources: (Tensor | undefined)[]; places: Int32Array } {
+  const firstRows: Map<Tensor | undefined, number> = new Map();
+  let total = 0;
+  const places = Int32Array.from(rows, (source) => {
+    if (source) checkRow(source, width);
+    if (!firstRows.has(source?.tensor)) {
+      firstRows.set(source?.tensor, total);
+      total += source?.tensor.shape[0] ?? 1;
+    }
+    return (firstRows.get(source?.tensor) as number) + (source?.row ?? 0);
+  });
+  return { sources: [...firstRows.keys()], places };
+}
+
 /** Why a backend does not take a tensor. */
 export function refusal(isOwn: boolean): TypeError {
   return new TypeError(`${isOwn ? "a disposed tensor" : "a tensor of another backend"} was passed to an op`);
 }
 
 /** Throws unless every id is a row of `table`. A GPU would read zeros instead, or stop for good. */
-export function checkIds(ids: Int32Array, table: Tensor): void {
+export function checkIds(ids: Int32Array, table: Pick<Tensor, "shape">): void {
   const [entries] = matrixShape(table);
   const stray = ids.find((id) => id < 0 || id >= entries);
   if (stray !== undefined) throw new RangeError(`Id ${stray} is outside a table of ${entries} rows`);

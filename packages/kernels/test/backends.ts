@@ -13,7 +13,7 @@ export interface BackendUnderTest {
   name: BackendName;
   /** Why it cannot run here, if it cannot. */
   skip: string | undefined;
-  open(precision: Precision, tileRows?: number): Promise<Backend>;
+  open(precision: Precision): Promise<Backend>;
 }
 
 /** Only a missing package or binding is a reason to skip. A binding that does not work must fail. */
@@ -41,7 +41,7 @@ export const backendsUnderTest: BackendUnderTest[] = [
     label: "reference",
     name: "reference",
     skip: undefined,
-    open: async (precision, tileRows) => openReferenceBackend(precision, tileRows),
+    open: async (precision) => openReferenceBackend(precision),
   },
   ...trainingInstructionSets.map(
     (instructionSet): BackendUnderTest => ({
@@ -56,7 +56,7 @@ export const backendsUnderTest: BackendUnderTest[] = [
     label: "tensorflow",
     name: "tensorflow",
     skip: reasonToSkipTensorflow(),
-    open: (precision, tileRows) => openTensorflowBackend({ precision, device: "auto", tileRows }),
+    open: (precision) => openTensorflowBackend({ precision, device: "auto" }),
   },
   {
     label: "torch",

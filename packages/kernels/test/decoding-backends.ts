@@ -24,10 +24,6 @@ export const decodersUnderTest = [
   ...backendsUnderTest
     .filter(({ name }) => name !== "native")
     .flatMap(({ label, skip, open }) =>
-      // The second has the padded tiles that a GPU gets.
-      [
-        ["fp32", undefined],
-        ["bf16", 16],
-      ].map(([type, tileRows]) => ({ label: `${label} ${type}`, type, skip, open: () => open("bf16", tileRows) })),
+      ["fp32", "bf16"].map((type) => ({ label: `${label} ${type}`, type, skip, open: () => open("bf16") })),
     ),
 ];

@@ -10,18 +10,15 @@ import { splitByRuns } from "./split-kernel.js";
 
 const TFJS_NAME = "offramp-reference";
 
-/**
- * Stock TensorFlow.js ops in plain JavaScript: slow, but it needs no compiler, and the others are tested against it.
- * Tests set `tileRows` to decode in the padded tiles that a GPU gets.
- */
-export function openReferenceBackend(precision: Precision, tileRows?: number): Backend {
+/** Stock TensorFlow.js ops in plain JavaScript: slow, but it needs no compiler, and the others are tested against it. */
+export function openReferenceBackend(precision: Precision): Backend {
   registerCpuBackend(TFJS_NAME, { SplitV: splitByRuns });
   const runner = new Runner(TFJS_NAME);
   const logitsOver = hostLogits(plainPasses);
   return composeBackend(
-    { name: "reference", precision, device: "CPU (JavaScript, 1 thread)", onHost: true },
+    { name: "reference", precision, device: "CPU (JavaScript, 1 thread)", onHost: true, exactRows: true },
     runner,
-    (precision) => hostPrimitives(precision, tileRows),
+    hostPrimitives,
     (source) => {
       const [width, values] = [checkRow(source), runner.run(() => unwrap(source.tensor)).dataSync<"float32">()];
       return logitsOver(values.subarray(source.row * width, (source.row + 1) * width));

@@ -3,14 +3,14 @@ import { dropThreshold, randomBits } from "../random.js";
 import { matrixShape } from "../tensor.js";
 import { tf } from "../tfjs/library.js";
 import { type Primitives, roundToBf16, type Transposes } from "../tfjs/primitives.js";
+import { loopedAttention } from "./looped-attention.js";
 
 /** The primitives for the JavaScript backend, where a tensor's numbers are a typed array that is free to read. */
-export function hostPrimitives(precision: Precision, tileRows?: number): Primitives {
+export function hostPrimitives(precision: Precision): Primitives {
   const keep = (matrix: tf.Tensor): tf.Tensor => matrix;
   const round = { fp32: keep, int16: keep, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
   return {
     scoresPerChunk: 2 ** 15,
-    tileRows,
     round,
     operand: round,
     product: stockProduct,
@@ -18,6 +18,7 @@ export function hostPrimitives(precision: Precision, tileRows?: number): Primiti
     addToRows,
     writeRows,
     detach: keep,
+    planAttention: loopedAttention,
     softmaxLoss,
     sumOfSquares: (tensor) => tf.sum(tf.square(tensor)),
   };
@@ -60,10 +61,10 @@ function addToRows(table: tf.Variable, ids: Int32Array, rows: tf.Tensor): void {
   table.assign(tf.add(table, tf.scatterND(tf.tensor(ids, [ids.length, 1]), rows, table.shape)));
 }
 
-function writeRows(table: tf.Variable, first: number, rows: tf.Tensor): void {
-  const [count] = matrixShape(rows);
-  const [before, , after] = tf.split(table, [first, count, matrixShape(table)[0] - first - count]);
-  table.assign(tf.concat([before as tf.Tensor, rows, after as tf.Tensor]));
+function writeRows(table: tf.Variable, ids: tf.Tensor, rows: tf.Tensor): void {
+  // `dataSync` gives the tensor's own array.
+  const [into, from, [, width]] = [table.dataSync<"float32">(), rows.dataSync<"float32">(), matrixShape(rows)];
+  for (const [row, id] of ids.dataSync().entries()) into.set(from.subarray(row * width, (row + 1) * width), id * width);
 }
 
 function softmaxLoss(logits: tf.Tensor, targets: Int32Array): { losses: tf.Tensor; logitsGradient: tf.Tensor } {

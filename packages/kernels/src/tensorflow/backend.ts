@@ -10,24 +10,20 @@ import { RawOps, TFJS_NAME } from "./raw-ops.js";
 
 export interface TensorflowOptions extends Placement {
   readonly precision: Precision;
-  /** Tests set this to decode on a CPU in the padded tiles that a GPU gets. */
-  readonly tileRows?: number;
 }
-
-/** A GPU multiplies this many rows as quickly as one. */
-const GPU_TILE_ROWS = 16;
 
 /** The compositions on TensorFlow's kernels. The first call in a process fixes the device and the threads. */
 export async function openTensorflowBackend(options: TensorflowOptions): Promise<Backend> {
   const { node, threads } = loadTensorflow(options);
   const onGpu = node.isUsingGpuDevice;
-  const { precision, tileRows = onGpu ? GPU_TILE_ROWS : 1 } = options;
+  const { precision } = options;
   const [raw, runner] = [new RawOps(node), new Runner(TFJS_NAME)];
   const device = describeDevice(node.binding.TF_Version, onGpu, threads, options.localRank);
   return composeBackend(
-    { name: "tensorflow", precision, device, onHost: !onGpu },
+    // TensorFlow chooses its order of summation by the shapes, which depend on all the rows of a pass.
+    { name: "tensorflow", precision, device, onHost: !onGpu, exactRows: false },
     runner,
-    (precision) => tensorflowPrimitives(node, raw, precision, tileRows),
+    (precision) => tensorflowPrimitives(node, raw, precision),
     (source) => deviceLogits(runner, raw, source),
   );
 }

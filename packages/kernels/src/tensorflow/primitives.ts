@@ -1,17 +1,12 @@
 import type { Precision } from "../ops.js";
-import { matrixShape } from "../tensor.js";
 import { tf } from "../tfjs/library.js";
 import type { Primitives, Transposes } from "../tfjs/primitives.js";
+import { paddedAttention } from "./padded-attention.js";
 import { keepMask } from "./random.js";
 import type { NodeBackend, RawOps } from "./raw-ops.js";
 
 /** TensorFlow's own ops for the steps that the compositions leave to a backend. */
-export function tensorflowPrimitives(
-  node: NodeBackend,
-  raw: RawOps,
-  precision: Precision,
-  tileRows: number,
-): Primitives {
+export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: Precision): Primitives {
   const matMul = (left: tf.Tensor, right: tf.Tensor, transposes: Transposes = {}): tf.Tensor =>
     raw.run("MatMul", [left, right], { transpose_a: transposes.left ?? false, transpose_b: transposes.right ?? false });
   const narrow = (matrix: tf.Tensor): tf.Tensor => raw.cast(matrix, precision === "fp16" ? "half" : "bfloat16");
@@ -29,7 +24,6 @@ export function tensorflowPrimitives(
   return {
     // A GPU wants few, large ops, and a CPU wants the scores to stay in its cache.
     scoresPerChunk: onGpu ? 2 ** 26 : 2 ** 20,
-    tileRows,
     round,
     operand: staysNarrow ? narrow : round,
     // It sums in fp32, but TensorFlow has no kernel that then leaves the result in fp32.
@@ -44,12 +38,10 @@ export function tensorflowPrimitives(
       const sums = raw.run("UnsortedSegmentSum", [rows, slotOfRow, tf.scalar(slots.size, "int32")]);
       raw.run("InplaceAdd", [table, tf.tensor1d(Int32Array.from(slots.keys())), sums]);
     },
-    writeRows: (table, first, rows) => {
-      const ids = Int32Array.from({ length: matrixShape(rows)[0] }, (_, row) => first + row);
-      raw.run("InplaceUpdate", [table, tf.tensor1d(ids), rows]);
-    },
+    writeRows: (table, ids, rows) => void raw.run("InplaceUpdate", [table, ids, rows]),
     detach: (tensor) => raw.run("DeepCopy", [tensor]),
 
+    planAttention: (...args) => paddedAttention(raw, ...args),
     softmaxLoss: (logits, targets) => {
       const outputs = raw.runForMany("SparseSoftmaxCrossEntropyWithLogits", [logits, tf.tensor1d(targets)], {}, 2);
       const [losses, logitsGradient] = outputs as [tf.Tensor, tf.Tensor];

@@ -11,7 +11,7 @@ import type { Primitives } from "./primitives.js";
 type Projections = [queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor];
 
 /** Far enough below any score that its exponential is 0, and still finite when multiplied by a distance. */
-const MASKED = 1e30;
+export const MASKED: number = 1e30;
 
 const scaleOf = ({ scale, headSize }: Attention): number => scale ?? 1 / Math.sqrt(headSize);
 

@@ -1,7 +1,7 @@
 // The `reference` and `tensorflow` backends are both composed from TensorFlow.js's stock ops and a few primitives.
 import type { Backend } from "../backend.js";
 import type { Precision, RowLosses } from "../ops.js";
-import { checkIds, checkRow, matrixShape, oneHot, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
+import { checkIds, joinedRows, matrixShape, oneHot, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward } from "./attention.js";
 import { composeDecoding } from "./decoding.js";
@@ -16,23 +16,16 @@ import { queryKeyNorm, queryKeyNormBackward } from "./query-key-norm.js";
 import { rotate } from "./rotary.js";
 import { type Runner, TfjsTensor, unwrap } from "./tensor.js";
 
-/** Joins rows that follow each other in a tensor, and gaps that do, so that a run costs one op however long it is. */
-function runsOf(rows: readonly (TensorRow | undefined)[], width: number): { first?: TensorRow; count: number }[] {
-  const runs: { first?: TensorRow; count: number }[] = [];
-  for (const source of rows) {
-    if (source) checkRow(source, width);
-    const run = runs.at(-1);
-    const isNext = run?.first
-      ? source?.tensor === run.first.tensor && source.row === run.first.row + run.count
-      : !source;
-    if (run && isNext) run.count++;
-    else runs.push({ first: source, count: 1 });
-  }
-  return runs;
+/** The number of ops does not depend on how many rows or tensors there are. */
+function stackRows(rows: readonly (TensorRow | undefined)[], width: number): tf.Tensor {
+  if (rows.length === 0) return tf.zeros([0, width]);
+  const { sources, places } = joinedRows(rows, width);
+  const joined = tf.concat(sources.map((source) => (source ? unwrap(source) : tf.zeros([1, width]))));
+  return tf.gather(joined, tf.tensor1d(places));
 }
 
 export function composeBackend(
-  identity: Pick<Backend, "name" | "precision" | "device" | "onHost">,
+  identity: Pick<Backend, "name" | "precision" | "device" | "onHost" | "exactRows">,
   runner: Runner,
   primitivesIn: (precision: Precision) => Primitives,
   logits: Backend["logits"],
@@ -52,7 +45,7 @@ export function composeBackend(
 
   return {
     ...identity,
-    ...composeDecoding(identity.name, runner, primitivesIn("fp32")),
+    ...composeDecoding(identity, runner, primitivesIn("fp32")),
     logits,
     get liveTensors(): number {
       return tf.engine().state.numTensors;
@@ -80,13 +73,7 @@ export function composeBackend(
     readAll: (tensors) => tensors.map(read),
     view: read,
     sliceRows: (input, first, count) => make(() => primitives.detach(tf.slice(unwrap(input), first, count))),
-    stackRows: (rows, width) =>
-      make(() => {
-        const parts = runsOf(rows, width).map(({ first, count }) =>
-          first ? tf.slice(unwrap(first.tensor), first.row, count) : tf.zeros([count, width]),
-        );
-        return parts.length > 0 ? primitives.detach(tf.concat(parts)) : tf.zeros([0, width]);
-      }),
+    stackRows: (rows, width) => make(() => stackRows(rows, width)),
     add: (sum, addend) => make(() => tf.add(unwrap(sum), unwrap(addend)), sum),
     scale: (input, factor, offset = 0) =>
       make(() => {

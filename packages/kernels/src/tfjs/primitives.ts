@@ -1,4 +1,5 @@
-import type { Dropout, Weight } from "../ops.js";
+import type { Dropout, Heads, Weight } from "../ops.js";
+import type { PaddedPlan } from "../padded-plan.js";
 import { checkIds } from "../tensor.js";
 import { tf } from "./library.js";
 import { unwrap } from "./tensor.js";
@@ -9,6 +10,9 @@ export interface Transposes {
   readonly right?: boolean;
 }
 
+/** From a pass's scaled queries, [rows, heads * headSize], and a cache that holds its rows, to a result of the same shape. */
+export type PlannedAttention = (queries: tf.Tensor, entries: tf.Tensor) => tf.Tensor;
+
 /**
  * The steps that a backend may do better than stock ops do. The compositions in this folder call them inside a `tidy`,
  * and use stock ops for everything else.
@@ -16,8 +20,6 @@ export interface Transposes {
 export interface Primitives {
   /** Attention takes as many whole sequences at a time as have this many scores, and at least one. */
   readonly scoresPerChunk: number;
-  /** In decoding, every product has this many rows. Undefined if the order of its sums never depends on that. */
-  readonly tileRows: number | undefined;
   /** `matrix` rounded to the backend's precision, as float32. */
   round(matrix: tf.Tensor): tf.Tensor;
   /** `matrix` rounded to the backend's precision, in a form that only `product` need understand. */
@@ -27,10 +29,12 @@ export interface Primitives {
   keepMask(dropout: Dropout, rows: number, columns: number): tf.Tensor;
   /** Adds row i of `rows` to row `ids[i]` of `table`. Ids may repeat. */
   addToRows(table: tf.Variable, ids: Int32Array, rows: tf.Tensor): void;
-  /** Overwrites the rows of `table` from `first` onwards. */
-  writeRows(table: tf.Variable, first: number, rows: tf.Tensor): void;
+  /** Overwrites row `ids[i]` of `table` with row i of `rows`, in place. */
+  writeRows(table: tf.Variable, ids: tf.Tensor, rows: tf.Tensor): void;
   /** The same numbers, in memory that those two cannot change. A slice may share its source's. */
   detach(tensor: tf.Tensor): tf.Tensor;
+  /** Prepares what the layers of a pass share. `keep` makes a tensor last until the pass ends. */
+  planAttention(plan: PaddedPlan, heads: Heads, keep: (tensor: tf.Tensor) => tf.Tensor): PlannedAttention;
   /** Each row's loss, [rows], and that loss's gradient for the row's logits. No target is negative. */
   softmaxLoss(logits: tf.Tensor, targets: Int32Array): { losses: tf.Tensor; logitsGradient: tf.Tensor };
   /** A scalar. */

@@ -9,10 +9,11 @@ export function rotate(qkv: tf.Tensor, angles: tf.Tensor, layout: Heads, directi
   const { heads, kvHeads, headSize } = layout;
   const [rows] = matrixShape(qkv);
   const [period, rotated] = matrixShape(angles);
-  const positions = tf.tensor1d(Int32Array.from({ length: rows }, (_, row) => row % period));
+  const positions = Int32Array.from({ length: rows }, (_, row) => row % period);
+  const ofRows = period === rows ? angles : tf.gather(angles, tf.tensor1d(positions));
   // Each [rows, 1, rotated / 2].
-  const [cosines, sines] = tf.split(tf.reshape(tf.gather(angles, positions), [rows, 1, rotated]), 2, 2) as Pair;
-  const signedSines = tf.mul(sines, direction);
+  const [cosines, sines] = tf.split(tf.reshape(ofRows, [rows, 1, rotated]), 2, 2) as Pair;
+  const signedSines = direction === 1 ? sines : tf.neg(sines);
 
   const [turning, values] = tf.split(tf.reshape(qkv, [rows, -1, headSize]), [heads + kvHeads, kvHeads], 1) as Pair;
   const widths = [rotated / 2, rotated / 2, ...(rotated < headSize ? [headSize - rotated] : [])];
