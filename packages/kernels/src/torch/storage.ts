@@ -1,5 +1,5 @@
 import type { Ops } from "../ops.js";
-import { checkIds, checkRow, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
+import { checkIds, joinedRows, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { type Handle, TYPES } from "./addon.js";
 import type { Device } from "./device.js";
 
@@ -25,21 +25,10 @@ export function addToRows(device: Device, table: Tensor, ids: Int32Array, rows: 
 /** The number of calls does not depend on how many rows or tensors there are. */
 function stackRows(device: Device, rows: readonly (TensorRow | undefined)[], width: number): Handle {
   const { aten } = device;
-  const firstRows: Map<Tensor | undefined, number> = new Map();
-  let total = 0;
-  const places = Int32Array.from(rows, (source) => {
-    if (source) checkRow(source, width);
-    if (!firstRows.has(source?.tensor)) {
-      firstRows.set(source?.tensor, total);
-      total += source?.tensor.shape[0] ?? 1;
-    }
-    return (firstRows.get(source?.tensor) as number) + (source?.row ?? 0);
-  });
+  const { sources, places } = joinedRows(rows, width);
   if (rows.length === 0) return aten.zeros([0, width], TYPES.fp32);
-  const sources = Array.from(firstRows.keys(), (tensor) =>
-    tensor ? device.stored(tensor) : aten.zeros([1, width], TYPES.fp32),
-  );
-  const joined = sources.length === 1 ? (sources[0] as Handle) : aten.cat(sources, 0);
+  const parts = sources.map((tensor) => (tensor ? device.stored(tensor) : aten.zeros([1, width], TYPES.fp32)));
+  const joined = parts.length === 1 ? (parts[0] as Handle) : aten.cat(parts, 0);
   return aten.to(aten.indexSelect(joined, 0, device.indices(places)), TYPES.fp32);
 }
 
