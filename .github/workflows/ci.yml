@@ -35,7 +35,14 @@ jobs:
       - name: Trust the checkout, which belongs to the runner's user
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/offramp-ci/torch
+          key: torch-${{ hashFiles('tools/python/requirements.txt') }}
       - run: .ci/run
+        env:
+          # The runner has no GPU, and this index's build comes without CUDA's gigabytes of libraries.
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
   prebuild:
     strategy:

@@ -35,10 +35,17 @@ export async function installAlone(folder: string, { tarballs }: Release, one: P
   return project;
 }
 
+/** No prebuild can stand in for these, since each user compiles them for their own PyTorch. */
+async function checkTorchSources(modules: string): Promise<void> {
+  const sources = (parent: string): Promise<string[]> => readdir(join(parent, "kernels", "native", "torch"));
+  assert.deepEqual(await sources(join(modules, "@offramp")), await sources(join(ROOT, "packages")));
+}
+
 /** Through npm, as on a platform that has no prebuild. */
 export async function installWithoutPrebuild(folder: string, { tarballs }: Release): Promise<Project> {
   const project = await createProject(folder, { hasCompiler: true });
   await project.install`npm install --ignore-scripts ${NPM_FLAGS} ${Object.values(tarballs)}`;
+  await checkTorchSources(join(folder, "node_modules"));
   await rm(join(folder, "node_modules", "@offramp", "kernels", "prebuilds"), { recursive: true });
   return project;
 }
@@ -63,5 +70,6 @@ export async function installFromGit(folder: string, { prebuilds }: Release): Pr
   // This saves a second compilation. A prebuild is named after the sources, so it loads only if they all arrived.
   const bundled = join(folder, "node_modules", "offramp", "bundle", "node_modules");
   await cp(prebuilds, join(bundled, "@offramp", "kernels", "prebuilds"), { recursive: true });
+  await checkTorchSources(bundled);
   return project;
 }
