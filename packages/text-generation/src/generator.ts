@@ -6,6 +6,7 @@ import {
   backendSettings,
   chooseBackend,
   needsOwnProcess,
+  releaseGpuMemory,
   weightTypeSetting,
 } from "@offramp/kernels";
 import { type LocateOptions, locateModel, locateOptions } from "@offramp/models";
@@ -34,7 +35,11 @@ export type GeneratorOptions = Omit<BackendOptions, "precision"> &
     readonly silenceSeconds?: number | undefined;
   };
 
-const backendSchema = z.object({ ...backendSettings, weightType: weightTypeSetting });
+const backendSchema = z.object({
+  ...backendSettings,
+  weightType: weightTypeSetting,
+  localRank: z.int().min(0).optional(),
+});
 const hook = z.custom((value) => typeof value === "function", "give a function").optional();
 const optionsSchema = z.strictObject({
   ...z.object(modelSourceSettings).omit({ model: true }).shape,
@@ -43,7 +48,6 @@ const optionsSchema = z.strictObject({
   exits: requestSchema.shape.exits,
   isolate: z.boolean().optional(),
   silenceSeconds: silenceSetting,
-  localRank: z.int().min(0).optional(),
   ...{ signal: z.instanceof(AbortSignal).optional(), onNotice: hook, onDownload: hook },
 });
 
@@ -130,6 +134,8 @@ export async function loadGenerator(model: string, options: GeneratorOptions = {
   const folder = await locateModel(model, locateOptions.pick(options));
   // Here, so that the kernels are compiled once.
   if (venue.kind !== "alone") backend.backend = await chooseBackend({ ...backend, onNotice: options.onNotice });
+  // This process may just have trained on the same GPU.
+  if (ownProcess) releaseGpuMemory();
   const link = new Link((events) => {
     if (venue.kind !== "mpirun" && (options.isolate || ownProcess))
       return startProcess(events, venue.size, silenceSeconds);

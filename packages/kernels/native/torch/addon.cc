@@ -169,6 +169,14 @@ napi_value gpus(Call& call) {
       {call.fromList(found.gpus, describe), call.fromNumber(found.driverVersion), call.fromText(found.warning)});
 }
 
+napi_value emptyCache(Call& call) {
+  for (const Session& session : *static_cast<Sessions*>(call.data)) {
+    if (session.device.is_cuda()) at::accelerator::emptyCache();
+    if (session.device.is_mps()) at::detail::getMPSHooks().emptyCache();
+  }
+  return nullptr;
+}
+
 napi_value setThreads(Call& call) {
   at::set_num_threads(call.integer(call.arguments[0]));
   return nullptr;
@@ -188,6 +196,7 @@ NAPI_MODULE_INIT() {
       env, sessions, [](napi_env, void* data, void*) { delete static_cast<Sessions*>(data); }, nullptr);
   define<offramp::open>(env, exports, "open", sessions);
   define<gpus>(env, exports, "gpus");
+  define<emptyCache>(env, exports, "emptyCache", sessions);
   define<setThreads>(env, exports, "setThreads");
   return exports;
 }

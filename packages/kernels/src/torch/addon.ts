@@ -38,5 +38,7 @@ export interface Addon {
   open(device: string): Session;
   /** What the driver does not tell is empty or 0. `warning` is ATen's reason for finding none, if it gave one. */
   gpus(): [gpus: [name: string, bytes: number, uuid: string][], driverVersion: number, warning: string];
+  /** Gives back what the allocator of each GPU that this thread has opened keeps for reuse. */
+  emptyCache(): void;
   setThreads(threads: number): void;
 }

@@ -32,3 +32,8 @@ export async function loadTorch(onNotice?: (message: string) => void): Promise<T
   }
   return loaded;
 }
+
+/** Torch keeps the memory of disposed tensors for later ones. This frees it for other processes, and loads nothing. */
+export function releaseGpuMemory(): void {
+  loaded?.addon.emptyCache();
+}
