@@ -210,6 +210,6 @@ describe("openBackend", () => {
   });
 
   test("a CPU backend refuses the device cuda", async () => {
-    await expect(openBackend({ backend: "native", device: "cuda" })).rejects.toThrow(/`backend` tensorflow/);
+    await expect(openBackend({ backend: "native", device: "cuda" })).rejects.toThrow(/`backend` torch/);
   });
 });
