@@ -65,14 +65,16 @@ const SHOWN_PROMPT = 100;
 function showDryRun({ warning, rank, ...plan }: DryRun<unknown>, context: Context): undefined {
   if (rank) return;
   // As comments, so that the output is still a config file.
-  const { parameters, expectedMemoryBytes, data, config } = plan;
+  const { parameters, expectedMemoryBytes, expectedDeviceMemoryBytes, data, config } = plan;
+  const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(2)} GB`;
   const examples = data && [
     `# examples: ${data.train} training, ${data.validation} validation, ${data.test} test`,
     `# the first: ${data.shown}`,
   ];
   const lines = [
     `# parameters: ${formatCount(parameters)}`,
-    `# expected memory: ${(expectedMemoryBytes / 1e9).toFixed(2)} GB`,
+    `# expected memory: ${gigabytes(expectedMemoryBytes)}`,
+    ...(expectedDeviceMemoryBytes ? [`# expected GPU memory: ${gigabytes(expectedDeviceMemoryBytes)}`] : []),
     ...(examples ?? []),
     yaml().stringify(config).replace(/\n$/, ""),
   ];

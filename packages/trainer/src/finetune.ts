@@ -15,7 +15,7 @@ import { type DataSummary, exampleSummary, textSummary } from "./feeds/summary.j
 import { textFeed, windowFor } from "./feeds/text.js";
 import type { Origin } from "./pretraining/shard.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
-import { type Call, openRunOnModel, type Plan } from "./run/recipe.js";
+import { type Call, folderAfterModel, openRunOnModel, type Plan } from "./run/recipe.js";
 import { planWholeModel } from "./whole-model.js";
 
 const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, width: 768 };
@@ -78,7 +78,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
     !settings.data && !call.isDryRun,
     'There is nothing to learn. Give `data` text, or records with "messages" or with a "prompt" and a "completion".',
   );
-  const run = await openRunOnModel(call, "finetuned");
+  const run = await openRunOnModel(call);
   const located = absolute(run.located);
   const { model, weights, ...text } = await openModel(located);
   await weights.close();
@@ -121,7 +121,8 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   return { ...planned, summarise };
 }
 
-const recipe = { command: "finetune", schema: finetuningSettingsSchema, isFrozen: false, plan };
+const folderOf = (settings: ParsedFinetuning): string => folderAfterModel(settings, "finetuned");
+const recipe = { command: "finetune", schema: finetuningSettingsSchema, isFrozen: false, folderOf, plan };
 
 /** Trains all of an existing model, and its exits, on text or on prompts and replies. It resumes as `pretrain` does. */
 export const finetune: Job<FinetuningSettings> = jobOf(recipe);

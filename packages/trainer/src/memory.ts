@@ -1,9 +1,10 @@
-import { formatBytes, formatCount, memoryLimit } from "@offramp/base";
-import { ranksOnHost } from "@offramp/core-parallel";
+import { formatCount } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
+import { torchChunks } from "@offramp/kernels";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import { layerSpecAfter, type Parameter, type TransformerConfig } from "@offramp/transformer";
-import { usefulMicroBatchSize, venueOf, zeroStageOf } from "./config/parallel.js";
+import { Budget, type Needs, type Target } from "./budget.js";
+import { usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
 import type { ParallelConfig } from "./config/schema.js";
 import type { MemoryPlan } from "./run/recipe.js";
@@ -11,9 +12,7 @@ import type { ShapedTuning } from "./tuning/resolve.js";
 import { SEQUENCES_AT_ONCE } from "./tuning/sequences.js";
 import { layOutTuning, residentWeights } from "./tuning/stages.js";
 
-/** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
-const RUNTIME_BYTES = 250e6;
-/** The loss works on this many rows of logits at a time. */
+/** Except on the torch backend, the loss works on this many rows of logits at a time. */
 const LOGIT_ROWS = 512;
 
 export interface WholeMemoryPlan extends MemoryPlan {
@@ -21,31 +20,78 @@ export interface WholeMemoryPlan extends MemoryPlan {
   readonly largestMicroBatch: number;
 }
 
-/** The floats that a data rank keeps for each number of a parameter: weight, gradient and the optimizer's state. */
-function floatsPerParameter(role: Trainable["role"], kind: OptimizerConfig["kind"], parallel: ParallelConfig): number {
-  const sharedFrom = (stage: number): number => (zeroStageOf(parallel) >= stage ? 1 / parallel.data : 1);
-  return sharedFrom(3) + sharedFrom(2) + stateNames(kind, role).length * sharedFrom(1);
+const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
+
+/**
+ * The bytes of a number that a product gives, and of the rounded copy that is kept of an operand in fp32. Only the torch
+ * backend stores anything in 16 bits.
+ */
+function widthsOn({ name, precision }: Target): { product: number; copy: number } {
+  const isNarrow = name === "torch" && (precision === "bf16" || precision === "fp16");
+  return isNarrow ? { product: 2, copy: 2 } : { product: 4, copy: 0 };
 }
 
-/** The floats that each token of a micro-batch holds at the start of the backward pass. */
-function floatsPerToken(architecture: TransformerConfig, { training, exits }: WholeConfig): number {
-  const { layers, hidden, layerSpecs } = architecture;
+/** What a data rank keeps for each number of a parameter: weight, any rounded copy, gradient and the optimizer's state. */
+function bytesPerParameter(
+  role: Trainable["role"],
+  kind: OptimizerConfig["kind"],
+  parallel: ParallelConfig,
+  target: Target,
+): number {
+  const sharedFrom = (stage: number): number => (zeroStageOf(parallel) >= stage ? 1 / parallel.data : 1);
+  const ofWeight = (4 + widthsOn(target).copy) * sharedFrom(3);
+  return ofWeight + 4 * (sharedFrom(2) + stateNames(kind, role).length * sharedFrom(1));
+}
+
+/** What the loss holds while it works on so many rows. */
+function lossBytes(tokens: number, { vocabSize, hidden }: TransformerConfig, target: Target): number {
+  if (target.name !== "torch") return 4 * Math.min(tokens, LOGIT_ROWS) * vocabSize;
+  const rows = Math.min(tokens, torchChunks.lossChunkRows(vocabSize, hidden, target.memoryBytes));
+  // In 16 bits, training adds a rounded gradient of the output matrix, and validation a copy of that matrix in fp32.
+  return vocabSize * (rows * torchChunks.BYTES_PER_LOGIT + 2 * widthsOn(target).copy * hidden);
+}
+
+/** What each token of a micro-batch holds at the start of the backward pass. */
+function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, target: Target): number {
+  const { layers, hidden, layerSpecs, objective } = architecture;
+  const { training, exits, resets } = config;
+  const { product, copy } = widthsOn(target);
+  const isTorch = target.name === "torch";
+  const hidesKeys = objective !== "next-token" || resets?.attention || ("packing" in config && config.packing);
+  const isMasked = (window: number = Number.POSITIVE_INFINITY): boolean =>
+    Boolean(hidesKeys) || window < training.seqLength;
   const inners = layerSpecs.map(({ mixer, mlp, norms }) => {
     const { heads, kvHeads, headSize } = mixer.heads;
-    // Query and key norms also keep the projection that they read.
-    const beforeNorms = mixer.queryKeyNorm ? (heads + 2 * kvHeads) * headSize : 0;
-    const normed = (norms === "both" ? 4 : 2) * hidden;
-    return normed + 2 * (heads + kvHeads) * headSize + beforeNorms + (mlp.activation.gated ? 3 : 2) * mlp.width;
+    const [queries, packed] = [heads * headSize, (heads + 2 * kvHeads) * headSize];
+    const normed = 2 * hidden + (mixer.queryKeyNorm ? packed : 0);
+    // ATen shares key heads only in 16 bits and with no mask. Otherwise each query head gets a copy.
+    const repeated = isTorch && heads > kvHeads && (product === 4 || isMasked(mixer.window)) ? 2 * queries : 0;
+    const ofMlp = (mlp.activation.gated ? 3 : 2) * mlp.width;
+    return (4 + copy) * normed + product * (packed + queries + repeated + ofMlp + (norms === "both" ? 2 * hidden : 0));
   });
   const inner = Math.max(...inners);
-  const states = 2 * hidden;
+  const states = 4 * 2 * hidden;
+  // ATen takes a mask with a number for each key, which is made from two of booleans. Layers with one window share it.
+  const masks = new Set(layerSpecs.map(({ mixer }) => mixer.window).filter((window) => isTorch && isMasked(window)));
   // One layer's worth more for the gradients in flight, and one for a head with layers or a recomputed layer.
   const extraLayers = exits.head === "mlp" || exits.head === "block" || training.recompute ? 2 : 1;
-  return layers * (training.recompute ? states : states + inner) + extraLayers * (states + inner);
+  return (
+    layers * (training.recompute ? states : states + inner) +
+    extraLayers * (states + inner) +
+    masks.size * (product + 2) * training.seqLength
+  );
+}
+
+/** What the torch backend's attention holds if it has dropout. */
+function scoreBytes(sequences: number, length: number, architecture: TransformerConfig, { name }: Target): number {
+  if (name !== "torch" || architecture.dropout === 0) return 0;
+  const ofSequence = layerSpecAfter(architecture, 0).mixer.heads.heads * length ** 2;
+  const scores = Math.min(sequences * ofSequence, Math.max(ofSequence, torchChunks.SCORES_PER_CHUNK));
+  return scores * torchChunks.BYTES_PER_SCORE;
 }
 
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
-export function planMemory(architecture: TransformerConfig, config: WholeConfig): WholeMemoryPlan {
+export function planMemory(architecture: TransformerConfig, config: WholeConfig, target: Target): WholeMemoryPlan {
   const { parallel } = config;
   const { seqLength: sequenceLength, batchSize } = config.training;
   // Layers are all of one size, so two small models tell the size of one of any depth.
@@ -57,31 +103,27 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig)
     );
     return first + (architecture.layers - 1) * (second - first) + config.exits.layers.length * exit;
   };
-  // Weights, gradients and optimizer state; and two copies of the largest tensor while it is saved.
-  const copies = (role: Trainable["role"]): number => floatsPerParameter(role, config.optimizer.kind, parallel);
+  const bytesEach = (role: Trainable["role"]): number => bytesPerParameter(role, config.optimizer.kind, parallel, target);
   const table = architecture.vocabSize * architecture.hidden;
   // A stage may have a whole vocabulary matrix beside its share of the rest.
-  const stageFloats = (total(copies) - table * copies("table")) / parallel.pipeline + table * copies("table");
-  const stateFloats = stageFloats / parallel.tensor + 2 * table;
-  // The inputs and targets of a whole step, and each head's losses.
-  const batchNumbers = batchSize * sequenceLength * (3 + config.exits.layers.length);
-  const bytesFor = (sequences: number): number => {
+  const state = (total(bytesEach) - table * bytesEach("table")) / parallel.pipeline + table * bytesEach("table");
+  // Two copies of the largest tensor while it is loaded or saved; a whole step's inputs and targets, and each head's losses.
+  const host = 4 * (2 * table + batchSize * sequenceLength * (3 + config.exits.layers.length));
+  const needsOf = (sequences: number): Needs => {
     const tokens = sequences * sequenceLength;
-    const logits = Math.min(tokens, LOGIT_ROWS) * architecture.vocabSize;
+    // The two are never held together.
+    const scratch = Math.max(
+      lossBytes(tokens, architecture, target),
+      scoreBytes(sequences, sequenceLength, architecture, target),
+    );
     // The first stage holds its part of the layers for as many micro-batches as there are stages.
-    const activations = (logits + tokens * floatsPerToken(architecture, config)) / parallel.tensor;
-    return RUNTIME_BYTES + 4 * (stateFloats + batchNumbers + activations);
+    return { tensors: (state + scratch + tokens * bytesPerToken(architecture, config, target)) / parallel.tensor, host };
   };
 
-  const limitBytes = memoryLimit();
-  const share = Math.ceil(batchSize / parallel.data);
-  const ranksHere = ranksOnHost(venueOf(config));
-  let largestMicroBatch = share;
-  while (largestMicroBatch > 1 && ranksHere * bytesFor(largestMicroBatch) > 0.75 * limitBytes)
-    largestMicroBatch = Math.floor(0.95 * largestMicroBatch);
-  const fitting = Math.min(largestMicroBatch, usefulMicroBatchSize(parallel, config.training));
-  const microBatchSize = config.training.microBatchSize ?? Math.ceil(share / Math.ceil(share / fitting));
-  const [parameters, expectedBytes] = [total(() => 1), bytesFor(microBatchSize)];
+  const budget = new Budget(target, config);
+  const largestMicroBatch = budget.largestMicroBatch(needsOf);
+  const { microBatchSize = budget.usualMicroBatch(largestMicroBatch) } = config.training;
+  const [parameters, needs] = [total(() => 1), needsOf(microBatchSize)];
   const remedies = [
     ...(microBatchSize > 1 ? ["lower `training.microBatchSize`"] : []),
     // Only pretraining has presets, and chooses its model's size.
@@ -89,43 +131,60 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig)
     "lower `training.seqLength` or `training.batchSize`",
     ...(config.training.recompute ? [] : ["set `training.recompute` to true"]),
   ];
-  const excess =
-    `The model is too large for memory: training ${formatCount(parameters)} parameters needs about ` +
-    `${formatBytes(ranksHere * expectedBytes)}, and this process may use ${formatBytes(limitBytes)}. You can ` +
-    `${remedies.join("; ")}; or spread it over several machines.`;
-  const problem = ranksHere * expectedBytes > limitBytes ? excess : undefined;
-  return { parameters, microBatchSize, largestMicroBatch, expectedBytes, problem };
+  const excess = budget.excess(needs);
+  const problem =
+    excess &&
+    `The model is too large for memory: training ${formatCount(parameters)} parameters needs ${excess}. You can ` +
+      `${remedies.join("; ")}; or spread it over several ${target.onHost ? "machines" : "GPUs"}.`;
+  return { parameters, microBatchSize, largestMicroBatch, ...budget.expected(needs), problem };
+}
+
+/** While the model's states are made, which one process does alone. */
+function needsInMaking(model: EarlyExitModel, config: ShapedTuning, { name, onHost }: Target): Needs {
+  const { hidden, layers, vocabSize } = model.config;
+  const { kvHeads, headSize } = layerSpecAfter(model.config, 0).mixer.heads;
+  const [rows, table] = [SEQUENCES_AT_ONCE * config.training.seqLength, 4 * vocabSize * hidden];
+  const states = 4 * rows * hidden;
+  if (config.data) return { tensors: table + states, host: table + states * model.heads.length };
+  // A generator holds fp16 keys and values, and weights in its backend's usual type.
+  const bytesPerWeight = name !== "torch" ? 1 : onHost ? 4 : 2;
+  const tensors = bytesPerWeight * sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
+  return { tensors, host: states * (model.heads.length + 1) };
 }
 
 /** The higher of two peaks: in making states, and on a rank in training. */
-export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning): MemoryPlan {
-  const { hidden, layers, vocabSize } = model.config;
-  const { mixer, mlp } = layerSpecAfter(model.config, 0);
-  const { seqLength: sequenceLength, microBatchSize = usefulMicroBatchSize(config.parallel, config.training) } =
-    config.training;
-  const sizeOf = (parameters: readonly Parameter[]): number => parameters.reduce((sum, { size }) => sum + size, 0);
+export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning, target: Target): MemoryPlan {
+  const { hidden, vocabSize } = model.config;
+  const { mlp } = layerSpecAfter(model.config, 0);
+  const { parallel, training } = config;
   const { model: part, stages } = layOutTuning(model.config, config);
-  const resident = Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
+  const resident = (4 + widthsOn(target).copy) * Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
   const learning = part.exitParameters.reduce(
-    (sum, { size, role }) => sum + size * floatsPerParameter(role, config.optimizer.kind, config.parallel),
+    (sum, { size, role }) => sum + size * bytesPerParameter(role, config.optimizer.kind, parallel, target),
     0,
   );
-  const activations = microBatchSize * sequenceLength * model.heads.length * (8 * hidden + 3 * mlp.width);
-  // A run of logits, and a second copy of the output matrix while it loads.
-  const scratch = (512 + hidden) * vocabSize;
-  const training = 4 * (resident + learning + activations + scratch);
+  const needsOf = (sequences: number): Needs => {
+    const tokens = sequences * training.seqLength;
+    const activations = 4 * tokens * model.heads.length * (8 * hidden + 3 * mlp.width);
+    const tensors = resident + learning + activations + lossBytes(tokens, model.config, target);
+    // A second copy of the output matrix while it loads.
+    return { tensors, host: 4 * hidden * vocabSize };
+  };
 
-  const rows = SEQUENCES_AT_ONCE * sequenceLength;
-  // A generator holds int8 weights, and fp16 keys and values.
-  const source = config.data
-    ? 8 * vocabSize * hidden
-    : sizeOf(model.backbone.parameters) + 4 * rows * layers * mixer.heads.kvHeads * mixer.heads.headSize;
-  const making = source + 4 * rows * hidden * (model.heads.length + 1);
-  const expectedBytes = RUNTIME_BYTES + Math.max(training, making);
-  const hostBytes = Math.max(expectedBytes, ranksOnHost(venueOf(config)) * (RUNTIME_BYTES + training));
-  const excess =
-    `Tuning needs about ${formatBytes(hostBytes)} of memory, and this process may use ${formatBytes(memoryLimit())}. ` +
-    "Lower `training.seqLength` or `training.microBatchSize`, or use fewer or shallower `exits.layers`.";
-  const problem = hostBytes > memoryLimit() ? excess : undefined;
-  return { parameters: sizeOf(model.exitParameters), microBatchSize, expectedBytes, problem };
+  const budget = new Budget(target, config);
+  const usual = target.memoryBytes
+    ? budget.usualMicroBatch(budget.largestMicroBatch(needsOf))
+    : usefulMicroBatchSize(parallel, training);
+  const { microBatchSize = usual } = training;
+  const [inTraining, inMaking] = [needsOf(microBatchSize), needsInMaking(model, config, target)];
+  const [one, other] = [budget.expected(inTraining), budget.expected(inMaking)];
+  const excess = budget.excess(inTraining) ?? budget.excess(inMaking, 1);
+  return {
+    ...{ parameters: sizeOf(model.exitParameters), microBatchSize },
+    expectedBytes: Math.max(one.expectedBytes, other.expectedBytes),
+    expectedDeviceBytes: one.expectedDeviceBytes && Math.max(one.expectedDeviceBytes, other.expectedDeviceBytes ?? 0),
+    problem:
+      excess &&
+      `Tuning needs ${excess}. Lower \`training.seqLength\` or \`training.microBatchSize\`, or use fewer or shallower \`exits.layers\`.`,
+  };
 }

@@ -1,14 +1,15 @@
+import { ranksIn } from "@offramp/core-parallel";
 import type { TokenBatch } from "@offramp/early-exit";
 import { usefulMicroBatchSize } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
 import type { WholeModelSpec } from "./pretraining/shard.js";
 import { secondsSince } from "./run/loop.js";
+import { isOutOfMemory } from "./run/out-of-memory.js";
 import { finishQuietly, type Ranks } from "./run/ranks.js";
 import { sliceBatch } from "./shard/micro-batches.js";
 
 /** A larger size must be this much faster, since timings are noisy and it costs memory. */
 const LEAST_GAIN = 1.02;
-const OUT_OF_MEMORY = /OOM when|resource.?exhausted|allocation failed/i;
 
 /** Sizes that divide a rank's share about evenly, each about twice the last. */
 function candidates({ parallel, training }: WholeConfig, largest: number): number[] {
@@ -35,6 +36,7 @@ export async function fastestMicroBatch(
       signal?.throwIfAborted();
       const start = performance.now();
       const { record } = await ranks.step(1, sliceBatch(whole, { first: 0, count }), { microBatchSize: size });
+      // On a GPU this still holds the end of the last update, which errs towards larger sizes.
       return (secondsSince(start) - record.time.optimizer) / count;
     };
     return Math.min(await time(), await time());
@@ -44,7 +46,8 @@ export async function fastestMicroBatch(
     let best = { size: 1, seconds: Number.POSITIVE_INFINITY };
     for (const size of candidates(spec.config, largest)) {
       const seconds = await secondsEach(size).catch((error: Error) => {
-        if (size === 1 || error.name === "RankError" || !OUT_OF_MEMORY.test(error.message)) throw error;
+        // Several ranks do not outlive the failure of one.
+        if (size === 1 || ranksIn(parallel) > 1 || !isOutOfMemory(error)) throw error;
         return Number.POSITIVE_INFINITY;
       });
       if (seconds * LEAST_GAIN < best.seconds) best = { size, seconds };

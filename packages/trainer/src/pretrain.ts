@@ -13,11 +13,11 @@ import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
 import { type Call, openRun, type Plan, type Run } from "./run/recipe.js";
 import { planWholeModel } from "./whole-model.js";
 
-function defaultFolder({ data, preset }: ParsedSettings): string {
+function folderOf({ out, data, preset }: ParsedSettings): string {
   // A pattern is named after what comes before its first wildcard.
   const path = data?.[0] === "-" ? "stdin" : data?.[0]?.replace(/[-_.]?[*?].*/s, "");
   const name = path === undefined ? "" : basename(resolve(path)).replace(/(\.\w+)?(\.gz|\.zst)?$/i, "");
-  return join("runs", name || preset);
+  return out ?? join("runs", name || preset);
 }
 
 /** A run resumes on its own copy, since the original may have gone, or be read otherwise by a later release. */
@@ -35,7 +35,7 @@ async function namedTokenizer(run: Run<ParsedSettings>): Promise<Tokenizer | und
 
 async function plan(call: Call<ParsedSettings>): Promise<Plan<PretrainConfig>> {
   const { settings } = call;
-  const run = await openRun(call, settings.out ?? defaultFolder(settings));
+  const run = await openRun(call);
   const named = await namedTokenizer(run);
   const { config, architecture } = shapeConfig({ ...settings, out: run.folder }, named?.vocabSize);
   const { objective, vocabSize } = architecture;
@@ -58,7 +58,7 @@ async function plan(call: Call<ParsedSettings>): Promise<Plan<PretrainConfig>> {
   return planned;
 }
 
-const recipe = { command: "pretrain", schema: pretrainSettingsSchema, isFrozen: false, plan };
+const recipe = { command: "pretrain", schema: pretrainSettingsSchema, isFrozen: false, folderOf, plan };
 
 /**
  * Trains a new model, or resumes the run that is in its folder. If the signal aborts while the data is still being

@@ -19,7 +19,7 @@ import {
   type LoopInputs,
   type Machine,
   type MemoryPlan,
-  openRunOnModel,
+  folderAfterModel, openRunOnModel,
   type Plan,
   type Run,
   type Training,
@@ -32,6 +32,7 @@ import { layoutOf, type ShapedTuning, shapeTuning, type TuningConfig } from "./t
 import { affordableSteps, mostUsefulSteps, validationSchedule } from "./tuning/schedule.js";
 import { heldOutSequences, openSequences, removeStateFiles, type Sequences, type Sources } from "./tuning/sequences.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./tuning/settings.js";
+import { layOutTuning } from "./tuning/stages.js";
 import { rankTokens } from "./tuning/vocabulary.js";
 
 /** Enough to rank a vocabulary. */
@@ -156,7 +157,7 @@ function continuing(shaped: ShapedTuning, { config: earlier }: RunFile<ParsedTun
 }
 
 async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
-  const run = await openRunOnModel(call, "exits");
+  const run = await openRunOnModel(call);
   const base = await openFrozen(run.located);
   run.defer(() => base.close());
   refuseIf(
@@ -166,10 +167,11 @@ async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
   const shaped = shapeTuning({ ...run.settings, out: run.folder }, base.config);
   const config = withEarlierChoices(run.earlier ? continuing(shaped, run.earlier) : shaped, run);
   const model = new EarlyExitModel(base.config, layoutOf(config));
-  // This also refuses a layout that does not suit the model.
-  const memory = planTuningMemory(model, config);
+  // Only to refuse a layout that does not suit the model.
+  layOutTuning(base.config, config);
+  const memoryOn: Plan["memoryOn"] = (target) => planTuningMemory(model, config, target);
   return {
-    ...{ run, config, memory },
+    ...{ run, config, memoryOn },
     summarise: async () => {
       const corpus = await openTuningCorpus(run, config, base);
       return corpus && (corpus.examples ?? textSummary(base.tokenizer, corpus, config.training.seqLength));
@@ -178,12 +180,13 @@ async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
       const { name, precision } = machine.hardware;
       const backend = { ...backendOptions.pick(config), backend: name, precision };
       const [baseFolder, corpus] = [foldersOf(run.located).base, await openTuningCorpus(run, config, base)];
-      return prepare({ ...run, config, base, baseFolder, model, backend, corpus }, memory, machine);
+      return prepare({ ...run, config, base, baseFolder, model, backend, corpus }, memoryOn(machine.hardware), machine);
     },
   };
 }
 
-const recipe = { command: "tune-exits", schema: tuningSettingsSchema, isFrozen: true, plan };
+const folderOf = (settings: ParsedTuning): string => folderAfterModel(settings, "exits");
+const recipe = { command: "tune-exits", schema: tuningSettingsSchema, isFrozen: true, folderOf, plan };
 
 /**
  * Tunes exits onto a model, whose own files and weights stay as they are, or resumes the run that is in the folder. If

@@ -8,11 +8,12 @@ import { describeModel, type LoadedModel } from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
 import type { TransformerConfig } from "@offramp/transformer";
 import { samplerOf } from "./assessment/samples.js";
+import type { Target } from "./budget.js";
 import { type Completed, completeConfig, epochsOf, type WholeConfig, withMicroBatch } from "./config/resolve.js";
 import type { Feed } from "./feeds/feed.js";
 import type { HeldOutSequence } from "./feeds/held-out.js";
 import type { DataSummary } from "./feeds/summary.js";
-import { planMemory } from "./memory.js";
+import { planMemory, type WholeMemoryPlan } from "./memory.js";
 import { fastestMicroBatch } from "./micro-batch.js";
 import { layOutWholeModel, type Origin } from "./pretraining/shard.js";
 import type { Ranks } from "./run/ranks.js";
@@ -83,11 +84,12 @@ function loopInputsOf(
 export function planWholeModel<Config extends WholeConfig>(run: Run, shaped: Config, model: WholeModel): Plan<Config> {
   const { architecture, label, origin, examples } = model;
   const planned = withEarlierChoices(shaped, run);
-  const memory = planMemory(architecture, planned);
+  const memoryOn = (target: Target): WholeMemoryPlan => planMemory(architecture, planned, target);
   // Only to refuse a layout that does not suit the model.
-  if (ranksIn(planned.parallel) > 1) layOutWholeModel(model, planned, memory.microBatchSize);
+  if (ranksIn(planned.parallel) > 1) layOutWholeModel(model, planned, planned.training.microBatchSize ?? 1);
 
-  async function prepare({ ranks, hardware: { precision }, resumed }: Machine): Promise<Training> {
+  async function prepare({ ranks, hardware, resumed }: Machine): Promise<Training> {
+    const [{ precision }, memory] = [hardware, memoryOn(hardware)];
     const feed = await model.openFeed(resumed);
     const { samplesPerEpoch } = feed;
     let config = completeConfig(planned, { precision, samplesPerEpoch, microBatchSize: memory.microBatchSize });
@@ -115,5 +117,5 @@ export function planWholeModel<Config extends WholeConfig>(run: Run, shaped: Con
       loopInputs: async () => loopInputsOf(run, model, config, feed, ranks),
     };
   }
-  return { run, config: planned, memory, prepare };
+  return { run, config: planned, memoryOn, prepare };
 }

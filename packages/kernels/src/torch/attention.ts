@@ -3,11 +3,9 @@ import type { Attention, Dropout, Ops } from "../ops.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import { visibleKeys } from "../visible-keys.js";
 import { type Handle, type ScalarType, TYPES } from "./addon.js";
+import { SCORES_PER_CHUNK } from "./chunks.js";
 import { type Device, Memo } from "./device.js";
 import { droppedMask } from "./random.js";
-
-/** Attention with dropout holds its scores, so it takes as many sequences at a time as have this many, and at least one. */
-const SCORES_PER_CHUNK = 2 ** 25;
 
 /** The output is [rows, heads * headSize], and the rest [sequences, length, their heads, headSize]. */
 type Graph = readonly [output: Handle, queries: Handle, keys: Handle, values: Handle];

@@ -2,20 +2,10 @@ import type { LossSettings, Ops, OutputMatrix, RowLosses, VocabularyShard } from
 import { mergeSoftmax, targetsIn } from "../sharded-softmax.js";
 import { checkIds, matrixShape, type Tensor } from "../tensor.js";
 import { type Handle, type ScalarType, TYPES } from "./addon.js";
+import { lossChunkRows } from "./chunks.js";
 import { type Device, TorchTensor } from "./device.js";
 import { addProduct, product } from "./linear.js";
 import { addToRows, rowsOf } from "./storage.js";
-
-/** What a logit takes at most, over the copies that a softmax makes. */
-export const BYTES_PER_LOGIT: number = 10;
-
-/**
- * The rows whose logits exist at once. Each chunk adds to the whole output matrix's gradient, so its logits should be
- * no fewer than that matrix's numbers. A GPU is quicker on larger products, and gives them a sixteenth of its memory.
- */
-export function lossChunkRows(vocabulary: number, width: number, deviceBytes: number = 0): number {
-  return 256 * Math.max(2, Math.ceil(width / 256), Math.floor(deviceBytes / 16 / BYTES_PER_LOGIT / vocabulary / 256));
-}
 
 /** Of one chunk of rows. */
 interface Softmax {

@@ -9,6 +9,7 @@ import type { WholeConfig } from "../config/resolve.js";
 import type { Feed } from "../feeds/feed.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { RunHooks } from "../hooks.js";
+import { isOutOfMemory } from "../run/out-of-memory.js";
 
 const SAMPLING = {
   mode: "full",
@@ -68,7 +69,9 @@ export function samplerOf(
       return await Promise.all(prompts.map(sampleOf)).finally(() => generator.dispose());
     } catch (error) {
       if ((error as Error).name === "RankError") throw error;
-      if (!signal?.aborted) onNotice?.(`No samples could be written: ${(error as Error).message}`);
+      // The samples' copy of the model is not worth ending a run for.
+      const remedy = isOutOfMemory(error) ? " Lower `training.microBatchSize` to make room, or set `logging.samples` to 0." : "";
+      if (!signal?.aborted) onNotice?.(`No samples could be written: ${(error as Error).message}${remedy}`);
       return undefined;
     } finally {
       await remove();

@@ -38,11 +38,12 @@ export function venueOf({
 export function usefulMicroBatchSize(
   { data, pipeline }: ParallelConfig,
   { batchSize, seqLength: sequenceLength }: { readonly batchSize: number; readonly seqLength: number },
+  ampleTokens: number = AMPLE_MICRO_BATCH_TOKENS,
 ): number {
   const wanted = pipeline > 1 ? MICRO_BATCHES_FOR_EACH_STAGE * pipeline : 1;
   return Math.max(
     1,
-    Math.min(Math.floor(Math.ceil(batchSize / data) / wanted), Math.ceil(AMPLE_MICRO_BATCH_TOKENS / sequenceLength)),
+    Math.min(Math.floor(Math.ceil(batchSize / data) / wanted), Math.ceil(ampleTokens / sequenceLength)),
   );
 }
 

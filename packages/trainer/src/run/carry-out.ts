@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { formatCount, InputError, refuseIf } from "@offramp/base";
-import { type Checkpoint, CheckpointStore } from "@offramp/checkpoint";
+import { CheckpointStore } from "@offramp/checkpoint";
 import {
   type Assessment,
   describeLostMetrics,
@@ -19,10 +19,11 @@ import { assessAfterTraining } from "../assessment/assess.js";
 import { describeRanks } from "../config/parallel.js";
 import { type Completed, epochsOf } from "../config/resolve.js";
 import { keepModel } from "./bases.js";
+import { openHardware } from "./hardware.js";
 import { type LoopEnd, runLoop } from "./loop.js";
 import type { Hardware } from "./rank.js";
-import { finishQuietly, openRanks, type Ranks } from "./ranks.js";
-import type { Plan, Run, Training } from "./recipe.js";
+import { finishQuietly, type Ranks } from "./ranks.js";
+import type { Machine, Plan, Run, Training } from "./recipe.js";
 import { type RunFile, writeRunFile } from "./run-file.js";
 import { MODEL_FILES, refuseNewerOutputs, removeHalfWritten, setOutputsAside } from "./run-folder.js";
 
@@ -57,8 +58,9 @@ function factsOf({ facts, config, samplesPerEpoch }: Training, hardware: Hardwar
   };
 }
 
-function runFileOf({ recipe, identity, beginning }: Run, { config, dataHash }: Training): RunFile<Completed> {
-  return { command: recipe.command, baseHash: identity?.hash, ...beginning, config, dataHash };
+function runFileOf({ recipe, identity, beginning }: Run, { config, dataHash }: Training, { name, onHost }: Hardware): RunFile<Completed> {
+  const hardware = { backend: name, onHost };
+  return { command: recipe.command, baseHash: identity?.hash, ...beginning, hardware, config, dataHash };
 }
 
 /** Puts the folder in order, writes run.json, and says how far the run has come. */
@@ -66,7 +68,7 @@ async function takeStock(
   run: Run,
   training: Training,
   store: CheckpointStore,
-  resumed: Checkpoint | undefined,
+  { resumed, hardware }: Machine,
 ): Promise<LoopEnd> {
   const { folder, earlier } = run;
   const { steps } = training.config.training;
@@ -92,7 +94,7 @@ async function takeStock(
   }
   // Runs that started from these checkpoints before `began` was recorded did not have them kept.
   if (earlier && !earlier.began) for (const { path } of await store.list()) await keepModel(folder, path);
-  await writeRunFile(folder, { ...runFileOf(run, training), modelStep, stoppedAt });
+  await writeRunFile(folder, { ...runFileOf(run, training, hardware), modelStep, stoppedAt });
   return { step: finished ? steps : (resumed?.step ?? 0), finished };
 }
 
@@ -104,8 +106,9 @@ async function validationAt(folder: string, step: number): Promise<ValidationRec
 /** The loop stops when `stopping` aborts. */
 export async function carryOut({ run, ...plan }: Plan, ranks: Ranks, stopping: AbortSignal): Promise<RunResult> {
   const { folder, lock, hooks } = run;
-  const hardware = await openRanks(ranks, plan.config, hooks);
-  if (hardware.onHost && plan.memory.problem) throw new InputError(plan.memory.problem);
+  const hardware = await openHardware(ranks, { run, ...plan });
+  const { problem } = plan.memoryOn(hardware);
+  if (problem) throw new InputError(problem);
   await refuseNewerOutputs(folder, hooks.onNotice);
   const store = new CheckpointStore(join(folder, "checkpoints"));
   const resumed = await store.open("last", ({ path }, why) =>
@@ -117,7 +120,7 @@ export async function carryOut({ run, ...plan }: Plan, ranks: Ranks, stopping: A
   const { steps } = config.training;
   const facts = factsOf(training, hardware);
 
-  let end = await takeStock(run, training, store, resumed);
+  let end = await takeStock(run, training, store, machine);
   const isFresh = !resumed && !end.finished;
   // The caller hears an example, but the report, which is passed around, has none.
   const shown = { ...facts, ...(examples && { Example: examples.shown }) };
@@ -160,7 +163,7 @@ export async function carryOut({ run, ...plan }: Plan, ranks: Ranks, stopping: A
   const { step, finished, bestStep } = end;
   const modelStep = bestStep ?? steps;
   lock.check();
-  if (finished) await writeRunFile(folder, { ...runFileOf(run, training), modelStep, stoppedAt: bestStep && step });
+  if (finished) await writeRunFile(folder, { ...runFileOf(run, training, hardware), modelStep, stoppedAt: bestStep && step });
   await ranks.dismiss?.();
   const { assessment, interrupted } =
     finished && assessing ? await assessAfterTraining({ ...assessing, folder, step: modelStep }, hooks) : {};

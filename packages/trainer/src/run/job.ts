@@ -8,6 +8,7 @@ import type { PretrainSettings } from "../config/schema.js";
 import type { DataSummary } from "../feeds/summary.js";
 import type { RunHooks } from "../hooks.js";
 import { carryOut, type RunResult } from "./carry-out.js";
+import { expectedHardware, onEarlierHardware } from "./hardware.js";
 import { ownRank, type Ranks, withRanks } from "./ranks.js";
 import type { Call, Recipe } from "./recipe.js";
 import { RunLock } from "./run-folder.js";
@@ -20,8 +21,10 @@ export interface DryRun<Settings = PretrainSettings> {
   readonly config: Settings;
   /** Those that would learn. */
   readonly parameters: number;
-  /** The peak that the native backend is expected to reach, on each rank. */
+  /** The peak that each rank is expected to reach in the host's memory. */
   readonly expectedMemoryBytes: number;
+  /** The same in its GPU's, if the torch backend would use one. */
+  readonly expectedDeviceMemoryBytes?: number | undefined;
   /** Why the run would be refused on this machine, if it would. */
   readonly warning: string | undefined;
   /** Of `finetune` and `tune-exits`, which read their data. */
@@ -34,15 +37,16 @@ export type Job<Given, Result = RunResult> = (given: Given, hooks?: RunHooks) =>
 type CommonSettings = Pick<ShapedConfig, "backend" | "device" | "parallel">;
 
 /** Checks the settings. `close` runs what the recipe has deferred, the last first. */
-function callOf<Settings>(
+async function callOf<Settings extends CommonSettings>(
   recipe: Recipe<Settings>,
   given: unknown,
   hooks: RunHooks,
   isDryRun: boolean,
-): Call<Settings> & { close(): Promise<void> } {
+): Promise<Call<Settings> & { close(): Promise<void> }> {
+  const settings = await onEarlierHardware(recipe, parseOrRefuse(recipe.schema, given));
   const deferred: (() => unknown)[] = [];
   return {
-    ...{ recipe, settings: parseOrRefuse(recipe.schema, given), hooks, isDryRun, lock: new RunLock(hooks) },
+    ...{ recipe, settings, hooks, isDryRun, lock: new RunLock(hooks) },
     defer: (close) => deferred.push(close),
     close: async () => {
       while (deferred.length > 0) await deferred.pop()?.();
@@ -54,12 +58,16 @@ export function dryRunOf<Settings extends CommonSettings, Config extends ShapedC
   recipe: Recipe<Settings, Config>,
 ): Job<unknown, DryRun<Config>> {
   return async (given, hooks = {}) => {
-    const call = callOf(recipe, given, hooks, true);
+    const call = await callOf(recipe, given, hooks, true);
     const lead = async (): Promise<DryRun<Config>> => {
-      const { config, memory, summarise } = await recipe.plan(call);
-      const { parameters, microBatchSize, expectedBytes: expectedMemoryBytes, problem: warning } = memory;
-      const data = await summarise?.();
-      return { config: withMicroBatch(config, microBatchSize), parameters, expectedMemoryBytes, warning, data };
+      const { config, memoryOn, summarise } = await recipe.plan(call);
+      const target = await expectedHardware(config);
+      const { parameters, microBatchSize, expectedBytes, expectedDeviceBytes, problem } = memoryOn(target);
+      return {
+        ...{ config: withMicroBatch(config, microBatchSize), parameters },
+        ...{ expectedMemoryBytes: expectedBytes, expectedDeviceMemoryBytes: expectedDeviceBytes },
+        ...{ warning: target.problem ?? problem, data: await summarise?.() },
+      };
     };
     const venue = venueOf(call.settings);
     return (venue.kind === "joined" ? withRanks(venue, lead) : lead()).finally(call.close);
@@ -69,7 +77,7 @@ export function dryRunOf<Settings extends CommonSettings, Config extends ShapedC
 /** As often as its settings allow, the job starts again with new ranks if one has failed. Only the leader takes the lock. */
 export function jobOf<Settings extends CommonSettings>(recipe: Recipe<Settings>): Job<unknown> {
   return async function job(given, hooks = {}) {
-    const call = callOf(recipe, given, hooks, false);
+    const call = await callOf(recipe, given, hooks, false);
     const venue = venueOf(call.settings);
     // The loop also stops at a signal to the ranks' own processes.
     const ofRanks = new AbortController();

@@ -11,9 +11,13 @@ import { scoreBatch } from "../shard/score.js";
 import { disposeShard, type HeldOutBatch, type Shard } from "../shard/shard.js";
 import { type StepOutcome, trainStep } from "../shard/step.js";
 import type { TuningSpec } from "../tuning/shard.js";
+import { explainOutOfMemory, waysToSaveMemory } from "./out-of-memory.js";
 
 /** What rank 0 runs on. */
-export type Hardware = Pick<Backend, "name" | "device" | "precision" | "onHost">;
+export interface Hardware extends Pick<Backend, "name" | "device" | "precision" | "onHost"> {
+  /** The total memory of the smallest of the ranks' GPUs, if the backend can tell. */
+  readonly memoryBytes?: number | undefined;
+}
 export type ModelSpec = WholeModelSpec | TuningSpec;
 
 /** With several ranks, a call runs on all of them and gives rank 0's result. Paths are absolute. */
@@ -51,25 +55,35 @@ export function createRank(context: RankContext): Rank {
   let ops: Backend;
   // `start` fills it in.
   const shard = {} as Shard;
+  let remedies: readonly string[] = [];
+  /** The remedies are given here, because in a job that `mpirun` started, the leader never hears of a rank's error. */
+  const guarded = <Result>(during: string, work: () => Promise<Result>): Promise<Result> =>
+    (ops.freeingOnFailure?.(work) ?? work()).catch((error: unknown) => {
+      throw explainOutOfMemory(error, during, remedies);
+    });
   return {
     open: async (options) => {
       ops = await openOnRank(context, options);
-      return { name: ops.name, device: ops.device, precision: ops.precision, onHost: ops.onHost };
+      const memoryBytes = Math.min(...context.world.gatherValues(ops.memory?.()?.total ?? 0)) || undefined;
+      return { name: ops.name, device: ops.device, precision: ops.precision, onHost: ops.onHost, memoryBytes };
     },
-    start: async (spec) => {
-      const mesh = new Mesh(context.world, spec.config.parallel);
-      // Only a rank that tunes has to load the code for it, and the readers of data that come with it.
-      const building =
-        "base" in spec
-          ? (await import("../tuning/shard.js")).buildTunedHeads(ops, mesh, spec)
-          : buildWholeModel(ops, mesh, spec);
-      Object.assign(shard, await building);
-    },
-    step: trainStep.bind(undefined, shard),
-    lossAt: async (step, batch) => (await trainStep(shard, step, batch, { lossOnly: true })).record.loss,
-    score: async (batch) => scoreBatch(shard, batch),
-    save: (folder, kind) => saveTensors(shard, folder, kind),
-    load: (checkpoint) => loadCheckpoint(shard, checkpoint),
+    start: (spec) =>
+      guarded("loading the model", async () => {
+        remedies = waysToSaveMemory(spec.config);
+        const mesh = new Mesh(context.world, spec.config.parallel);
+        // Only a rank that tunes has to load the code for it, and the readers of data that come with it.
+        const building =
+          "base" in spec
+            ? (await import("../tuning/shard.js")).buildTunedHeads(ops, mesh, spec)
+            : buildWholeModel(ops, mesh, spec);
+        Object.assign(shard, await building);
+      }),
+    step: (step, batch, options) => guarded(`running step ${step}`, () => trainStep(shard, step, batch, options)),
+    lossAt: (step, batch) =>
+      guarded("checking the weights", async () => (await trainStep(shard, step, batch, { lossOnly: true })).record.loss),
+    score: (batch) => guarded("scoring the model", async () => scoreBatch(shard, batch)),
+    save: (folder, kind) => guarded("saving", () => saveTensors(shard, folder, kind)),
+    load: (checkpoint) => guarded("loading a checkpoint", () => loadCheckpoint(shard, checkpoint)),
     finish: async () => disposeShard(shard),
   };
 }

@@ -37,9 +37,12 @@ export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }
   const { precision = "fastest" } = config.training;
   // Here, so that the kernels are compiled once.
   const backend = await chooseBackend({ backend: config.backend, device, precision, onNotice });
-  if (precision === "int16" && backend !== "native")
-    onNotice?.(`The ${backend} backend has no int16 products, and computes them in fp32.`);
-  return ranks.open({ backend, device, threads, precision });
+  const hardware = await ranks.open({ backend, device, threads, precision });
+  if (precision === "int16" && backend !== "native") {
+    const remedy = hardware.onHost ? "" : " On a GPU, `training.precision` bf16 is much faster.";
+    onNotice?.(`The ${backend} backend has no int16 products, and computes them in fp32.${remedy}`);
+  }
+  return hardware;
 }
 
 /** If this fails, the ranks are gone, and the failure that ended them is the one to tell of. */

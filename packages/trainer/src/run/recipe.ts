@@ -9,6 +9,7 @@ import { type BaseModel, foldersOf, identifyBase, type LocatedModel } from "@off
 import type { ExitScore, Sample } from "@offramp/report";
 import type { z } from "zod";
 import type { FinishedRun } from "../assessment/assess.js";
+import type { Expected, Target } from "../budget.js";
 import { type Beginning, beginningOf } from "../config/beginning.js";
 import type { Completed, ShapedConfig } from "../config/resolve.js";
 import type { Feed } from "../feeds/feed.js";
@@ -27,6 +28,7 @@ export interface Recipe<Settings, Config extends ShapedConfig = ShapedConfig> {
   readonly schema: z.ZodType<Settings>;
   /** Whether only exits learn, and only they are saved. */
   readonly isFrozen: boolean;
+  folderOf(settings: Settings): string;
   /** Resolves and checks all that needs no backend, so that mistakes show at once. Writes only downloads and the lock. */
   plan(call: Call<Settings>): Promise<Plan<Config>>;
 }
@@ -48,12 +50,10 @@ export interface Run<Settings = Choices> extends Call<Settings> {
   readonly identity?: BaseModel;
 }
 
-export interface MemoryPlan {
+export interface MemoryPlan extends Expected {
   /** Those that learn. */
   readonly parameters: number;
   readonly microBatchSize: number;
-  /** The peak that the native backend is expected to reach, on each rank. */
-  readonly expectedBytes: number;
   /** Why the run cannot fit in memory, and what to do, if it cannot. */
   readonly problem: string | undefined;
 }
@@ -61,7 +61,7 @@ export interface MemoryPlan {
 export interface Plan<Config extends ShapedConfig = ShapedConfig> {
   readonly run: Run;
   readonly config: Config;
-  readonly memory: MemoryPlan;
+  memoryOn(target: Target): MemoryPlan;
   /** For a dry run. It reads the data, and so refuses what the run would. */
   summarise?(): Promise<DataSummary | undefined>;
   /** Opens the data, and settles what the config left open. */
@@ -109,24 +109,26 @@ export interface LoopInputs extends Pick<Feed, "validation"> {
   readonly sample?: (() => Promise<Sample[] | undefined>) | undefined;
 }
 
+/** Of a job that starts from a model. By default it has the model's name and `suffix`. */
+export function folderAfterModel({ out, model }: Pick<BaseSource, "model"> & { out?: string | undefined }, suffix: string): string {
+  return out ?? join("runs", `${basename(resolve(model)).replace(/@.*/, "")}-${suffix}`);
+}
+
 /** Takes the folder's lock, and reads what run is there. */
-export async function openRun<Settings extends DataConfig>(
-  call: Call<Settings>,
-  folder: string,
-): Promise<Run<Settings>> {
+export async function openRun<Settings extends DataConfig>(call: Call<Settings>): Promise<Run<Settings>> {
+  const folder = call.recipe.folderOf(call.settings);
   checkIsNotData(folder, call.settings);
   if (!call.isDryRun) await call.lock.take(folder);
   const earlier = await readRunFile(folder, call.recipe.command, call.recipe.schema);
   return { ...call, folder, earlier, beginning: beginningOf(earlier, folder) };
 }
 
-/** As `openRun`, for a job that starts from a model. Its default folder has the model's name and `suffix`. */
-export async function openRunOnModel<Settings extends DataConfig & BaseSource & { readonly out?: string | undefined }>(
+/** As `openRun`, for a job that starts from a model. */
+export async function openRunOnModel<Settings extends DataConfig & BaseSource>(
   call: Call<Settings>,
-  suffix: string,
 ): Promise<Run<Settings> & { readonly identity: BaseModel; readonly located: LocatedModel }> {
   const { recipe, settings, isDryRun } = call;
-  const folder = settings.out ?? join("runs", `${basename(resolve(settings.model)).replace(/@.*/, "")}-${suffix}`);
+  const folder = recipe.folderOf(settings);
   // Already here, so that no download comes before the refusal.
   checkIsNotData(folder, settings);
   const located = await locateRunBase(settings, { folder, command: recipe.command, isDryRun }, call.hooks);
@@ -135,7 +137,7 @@ export async function openRunOnModel<Settings extends DataConfig & BaseSource & 
     sources.some((source) => isWithin(folder, source)),
     `${folder} is in the model's own folder, which is never written to. Choose another \`out\`.`,
   );
-  const run = await openRun(call, folder);
+  const run = await openRun(call);
   const identity = await identifyBase(settings.model, located);
   if (run.earlier && run.earlier.baseHash !== identity.hash)
     refuse(folder, [`the model's weights are not the same; the model was ${run.earlier.config.model}`]);

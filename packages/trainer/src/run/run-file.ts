@@ -16,6 +16,8 @@ const runFileSchema = beginningSchema.extend({
   dataHash: z.string(),
   /** Of the model that is fine-tuned, or that exits are tuned on. */
   baseHash: z.string().optional(),
+  /** Where it last ran. */
+  hardware: z.object({ backend: z.string(), onHost: z.boolean() }).optional(),
   /** The step whose weights `model/` holds, once it exists. */
   modelStep: z.int().optional(),
   /** The last step, if the run stopped early. */
@@ -24,7 +26,7 @@ const runFileSchema = beginningSchema.extend({
 export type RunFile<Config> = z.output<typeof runFileSchema> & { readonly config: Config };
 
 /** The settings of any run that are not simply compared. */
-export interface Choices {
+export interface Choices extends Pick<ParsedSettings, "backend" | "device"> {
   readonly data?: readonly string[] | undefined;
   readonly tokenizer?: string | undefined;
   readonly training: Partial<Pick<ParsedSettings["training"], "steps" | "precision" | "microBatchSize">>;
@@ -34,9 +36,9 @@ export interface Choices {
 
 type Resuming = { readonly folder: string; readonly earlier: RunFile<Choices> | undefined };
 
-/** Settings that leave the results alone, or are checked another way: data and base by hash, the steps by number. */
+/** Settings that change the results by rounding at most, or are checked another way: data and base by hash, the steps by number. */
 const MAY_CHANGE =
-  /^(preset|model|checkpoint|base|states\.keep|data|valData|testData|splitFile|textField|promptField|replyField|systemField|ignoreFields|format|encoding|specialTokens|skipBadRecords|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs|patience))$/;
+  /^(preset|model|checkpoint|base|states\.keep|data|valData|testData|splitFile|textField|promptField|replyField|systemField|ignoreFields|format|encoding|specialTokens|skipBadRecords|tokenizer|out|cacheDir|backend|device|threads|parallel\..*|calibration\..*|saving\..*|logging\..*|training\.(steps|epochs|patience|microBatchSize|recompute))$/;
 
 /** The run in `folder`. One that never saved any weights counts as none, so its settings can still be corrected. */
 export async function readRunFile<Config>(
@@ -94,6 +96,12 @@ export function refuse(folder: string, differences: readonly string[]): never {
   );
 }
 
+/** A run that has not recorded it is from before `device` auto could take a GPU without being given a backend. */
+export function hardwareOf({ hardware, config }: RunFile<Pick<Choices, "backend" | "device">>): NonNullable<RunFile<unknown>["hardware"]> {
+  const onHost = config.device !== "cuda";
+  return hardware ?? { backend: onHost ? "native" : "tensorflow", onHost };
+}
+
 /** Takes over what the earlier run chose for itself, and refuses any other difference that would change its results. */
 export function withEarlierChoices<Config extends Choices>(
   shaped: Config,
@@ -101,10 +109,12 @@ export function withEarlierChoices<Config extends Choices>(
 ): Config {
   if (!file) return shaped;
   const earlier = file.config;
-  // Another layout suits other micro-batches, and changes the rounding anyway.
-  const isLaidOutAlike = (["data", "tensor", "pipeline"] as const).every(
-    (key) => shaped.parallel[key] === earlier.parallel[key],
-  );
+  const { backend = "native", device } = shaped;
+  const isSentToGpu = device !== "auto" && device !== "cpu";
+  // Another layout or kind of device suits other micro-batches, and changes the rounding anyway.
+  const isLaidOutAlike =
+    !(hardwareOf(file).onHost ? isSentToGpu : device === "cpu") &&
+    (["data", "tensor", "pipeline"] as const).every((key) => shaped.parallel[key] === earlier.parallel[key]);
   const {
     precision = earlier.training.precision,
     microBatchSize = isLaidOutAlike ? (earlier.training.microBatchSize as number) : undefined,
@@ -114,11 +124,13 @@ export function withEarlierChoices<Config extends Choices>(
     training: { ...shaped.training, precision, microBatchSize },
     optimizer: { ...shaped.optimizer, warmupSteps: shaped.optimizer.warmupSteps ?? earlier.optimizer.warmupSteps },
   };
+  // Only the native backend has int16, so a run that leaves it may take another precision that has no loss scale.
+  const leavesInt16 = earlier.training.precision === "int16" && (isSentToGpu || backend !== "native") && precision !== "fp16";
   const before = new Map(flatten(earlier));
   const now = new Map(flatten(config));
   const differences = [...new Set([...before.keys(), ...now.keys()])]
     .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
-    .filter((key) => isLaidOutAlike || key !== "training.microBatchSize")
+    .filter((key) => !leavesInt16 || key !== "training.precision")
     .map((key) => `\`${key}\` was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
   if (earlier.tokenizer && !config.tokenizer)
     differences.push(`\`tokenizer\` was ${earlier.tokenizer} and is now not set`);
