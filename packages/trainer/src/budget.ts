@@ -53,7 +53,8 @@ export class Budget {
   expected({ tensors, host }: Needs): Expected {
     const { name, memoryBytes } = this.target;
     return {
-      expectedBytes: RUNTIME_BYTES + (name === "torch" ? TORCH_BYTES : 0) + host + (this.#sharesHost ? tensors : DRIVER_BYTES),
+      expectedBytes:
+        RUNTIME_BYTES + (name === "torch" ? TORCH_BYTES : 0) + host + (this.#sharesHost ? tensors : DRIVER_BYTES),
       expectedDeviceBytes: memoryBytes && DRIVER_BYTES + tensors,
     };
   }

@@ -103,7 +103,8 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
     );
     return first + (architecture.layers - 1) * (second - first) + config.exits.layers.length * exit;
   };
-  const bytesEach = (role: Trainable["role"]): number => bytesPerParameter(role, config.optimizer.kind, parallel, target);
+  const bytesEach = (role: Trainable["role"]): number =>
+    bytesPerParameter(role, config.optimizer.kind, parallel, target);
   const table = architecture.vocabSize * architecture.hidden;
   // A stage may have a whole vocabulary matrix beside its share of the rest.
   const state = (total(bytesEach) - table * bytesEach("table")) / parallel.pipeline + table * bytesEach("table");
@@ -117,7 +118,10 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
       scoreBytes(sequences, sequenceLength, architecture, target),
     );
     // The first stage holds its part of the layers for as many micro-batches as there are stages.
-    return { tensors: (state + scratch + tokens * bytesPerToken(architecture, config, target)) / parallel.tensor, host };
+    return {
+      tensors: (state + scratch + tokens * bytesPerToken(architecture, config, target)) / parallel.tensor,
+      host,
+    };
   };
 
   const budget = new Budget(target, config);
@@ -158,7 +162,8 @@ export function planTuningMemory(model: EarlyExitModel, config: ShapedTuning, ta
   const { mlp } = layerSpecAfter(model.config, 0);
   const { parallel, training } = config;
   const { model: part, stages } = layOutTuning(model.config, config);
-  const resident = (4 + widthsOn(target).copy) * Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
+  const resident =
+    (4 + widthsOn(target).copy) * Math.max(...stages.map((stage) => sizeOf(residentWeights(part, stage))));
   const learning = part.exitParameters.reduce(
     (sum, { size, role }) => sum + size * bytesPerParameter(role, config.optimizer.kind, parallel, target),
     0,

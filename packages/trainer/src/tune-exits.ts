@@ -16,10 +16,11 @@ import { finishQuietly, type Ranks } from "./run/ranks.js";
 import {
   type Call,
   describeExits,
+  folderAfterModel,
   type LoopInputs,
   type Machine,
   type MemoryPlan,
-  folderAfterModel, openRunOnModel,
+  openRunOnModel,
   type Plan,
   type Run,
   type Training,

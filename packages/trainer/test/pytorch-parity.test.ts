@@ -7,7 +7,7 @@ import { Optimizer, optimizerSettingsSchema } from "@offramp/optimizer";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
-import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
+import { relativeError } from "../../kernels/test/closeness.js";
 import { trainStep } from "../dist/shard/step.js";
 
 const FOLDER = join(import.meta.dirname, "fixtures", "pytorch");
@@ -62,7 +62,7 @@ describe.each(backendsUnderTest)("$label", (backend) => {
     test.each(["adamw", "muon"])("three %s steps match PyTorch, and leak no tensor", async (kind) => {
       const ops = await backend.open("fp32");
       const parts = setUp(ops, fixture, kind);
-      const before = await liveTensors();
+      const before = ops.liveTensors;
       for (const [index, expected] of fixture.steps[kind].entries()) {
         const { loss, exitLoss, gradNorm } = (await trainStep(parts, index + 1, parts.batchAt(index + 1))).record;
         const losses = { ...exitLoss, [fixture.model.layers]: loss };
@@ -74,7 +74,7 @@ describe.each(backendsUnderTest)("$label", (backend) => {
       for (const { name, value } of parts.model.parameters) {
         expect(relativeError(ops.read(value), fixture.expected(name, kind)), name).toBeLessThan(TOLERANCE);
       }
-      expect(await liveTensors()).toBe(before);
+      expect(ops.liveTensors).toBe(before);
       parts.optimizer.dispose();
       parts.model.dispose();
     });

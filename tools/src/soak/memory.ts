@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { tensorflowStatus } from "@offramp/kernels";
+import { tensorflowStatus, torchStatus } from "@offramp/kernels";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
 import { median } from "../bench/statistics.js";
 import { writeDemoCorpus } from "../demo-corpus.js";
@@ -23,13 +23,26 @@ async function requireLevel(label: string, settings: PretrainSettings): Promise<
 
 export async function checkLevelMemory(scratch: string): Promise<void> {
   const common = { data: [(await writeDemoCorpus(scratch)).train], cacheDir: scratch };
-  await requireLevel("native, tiny", { ...common, out: join(scratch, "native"), training: { steps: STEPS } });
-  const { available, detail } = await tensorflowStatus();
-  if (!available) return console.log(`Skipped the tensorflow backend: ${detail}`);
-  await requireLevel("tensorflow, 2 layers of width 64", {
-    ...{ ...common, out: join(scratch, "tensorflow"), backend: "tensorflow" },
-    model: { layers: 2, hidden: 64, dropout: 0.1 },
-    training: { steps: STEPS, batchSize: 2, seqLength: 64 },
-    valTokens: 2048,
+  await requireLevel("native, tiny", {
+    ...common,
+    out: join(scratch, "native"),
+    backend: "native",
+    training: { steps: STEPS },
   });
+  for (const [backend, status] of [
+    ["torch", torchStatus],
+    ["tensorflow", tensorflowStatus],
+  ] as const) {
+    const { available, detail } = await status();
+    if (!available) {
+      console.log(`Skipped the ${backend} backend: ${detail}`);
+      continue;
+    }
+    await requireLevel(`${backend}, 2 layers of width 64`, {
+      ...{ ...common, out: join(scratch, backend), backend },
+      model: { layers: 2, hidden: 64, dropout: 0.1 },
+      training: { steps: STEPS, batchSize: 2, seqLength: 64 },
+      valTokens: 2048,
+    });
+  }
 }

@@ -35,6 +35,8 @@ class Masks {
     const known = this.#latest.get(window);
     const memo = known?.memo ?? new Memo(device.session);
     if (!known?.ranges.equals(ranges) || known.length !== length) memo.clear();
+    // A pass is synchronous, so it is over by then.
+    if (!known) queueMicrotask(() => this.#latest.delete(window) && memo.clear());
     this.#latest.set(window, { ranges, length, memo });
     return memo.get("mask", () => {
       const [first, end] = aten.split(device.indices(visible, [rows / length, 1, length, 2]), [1, 1], 3) as [

@@ -70,7 +70,9 @@ export function samplerOf(
     } catch (error) {
       if ((error as Error).name === "RankError") throw error;
       // The samples' copy of the model is not worth ending a run for.
-      const remedy = isOutOfMemory(error) ? " Lower `training.microBatchSize` to make room, or set `logging.samples` to 0." : "";
+      const remedy = isOutOfMemory(error)
+        ? " Lower `training.microBatchSize` to make room, or set `logging.samples` to 0."
+        : "";
       if (!signal?.aborted) onNotice?.(`No samples could be written: ${(error as Error).message}${remedy}`);
       return undefined;
     } finally {

@@ -58,7 +58,11 @@ function factsOf({ facts, config, samplesPerEpoch }: Training, hardware: Hardwar
   };
 }
 
-function runFileOf({ recipe, identity, beginning }: Run, { config, dataHash }: Training, { name, onHost }: Hardware): RunFile<Completed> {
+function runFileOf(
+  { recipe, identity, beginning }: Run,
+  { config, dataHash }: Training,
+  { name, onHost }: Hardware,
+): RunFile<Completed> {
   const hardware = { backend: name, onHost };
   return { command: recipe.command, baseHash: identity?.hash, ...beginning, hardware, config, dataHash };
 }
@@ -163,7 +167,8 @@ export async function carryOut({ run, ...plan }: Plan, ranks: Ranks, stopping: A
   const { step, finished, bestStep } = end;
   const modelStep = bestStep ?? steps;
   lock.check();
-  if (finished) await writeRunFile(folder, { ...runFileOf(run, training, hardware), modelStep, stoppedAt: bestStep && step });
+  if (finished)
+    await writeRunFile(folder, { ...runFileOf(run, training, hardware), modelStep, stoppedAt: bestStep && step });
   await ranks.dismiss?.();
   const { assessment, interrupted } =
     finished && assessing ? await assessAfterTraining({ ...assessing, folder, step: modelStep }, hooks) : {};

@@ -24,7 +24,9 @@ export async function onEarlierHardware<Settings extends Choice>(
   const { backend, onHost } = hardwareOf(earlier);
   if ((settings.backend ?? backend) !== backend) return settings;
   if (onHost) return settings.device === "auto" ? { ...settings, device: "cpu" } : settings;
-  return settings.device === "cpu" ? settings : { ...settings, backend: choiceSchema.shape.backend.safeParse(backend).data };
+  return settings.device === "cpu"
+    ? settings
+    : { ...settings, backend: choiceSchema.shape.backend.safeParse(backend).data };
 }
 
 /** A GPU's run does not go on unasked on the CPU, which is what a driver's fault would otherwise cause. */
@@ -41,7 +43,11 @@ export async function openHardware(ranks: Ranks, { run, config }: Pick<Plan, "ru
 }
 
 /** For a dry run, which compiles nothing. If the settings want a GPU that is not here, it plans for the CPU and says why. */
-export async function expectedHardware({ backend, device, training }: ShapedConfig): Promise<Target & { problem?: string }> {
+export async function expectedHardware({
+  backend,
+  device,
+  training,
+}: ShapedConfig): Promise<Target & { problem?: string }> {
   const onCpu = { name: backend ?? "native", precision: training.precision ?? "fp32", onHost: true } as const;
   if (backend === "tensorflow") return { ...onCpu, onHost: device !== "cuda" };
   const options = { backend, device, precision: training.precision ?? "fastest" } as const;

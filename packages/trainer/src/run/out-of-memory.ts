@@ -6,7 +6,9 @@ const EXHAUSTED = /OOM when|resource.?exhausted|allocation failed/i;
 
 /** Whether a device has refused an allocation. */
 export function isOutOfMemory(error: unknown): boolean {
-  return isInputError(error) ? error.fault === "out-of-memory" : error instanceof Error && EXHAUSTED.test(error.message);
+  return isInputError(error)
+    ? error.fault === "out-of-memory"
+    : error instanceof Error && EXHAUSTED.test(error.message);
 }
 
 /** Those with which a run can resume. */

@@ -80,7 +80,10 @@ export function createRank(context: RankContext): Rank {
       }),
     step: (step, batch, options) => guarded(`running step ${step}`, () => trainStep(shard, step, batch, options)),
     lossAt: (step, batch) =>
-      guarded("checking the weights", async () => (await trainStep(shard, step, batch, { lossOnly: true })).record.loss),
+      guarded(
+        "checking the weights",
+        async () => (await trainStep(shard, step, batch, { lossOnly: true })).record.loss,
+      ),
     score: (batch) => guarded("scoring the model", async () => scoreBatch(shard, batch)),
     save: (folder, kind) => guarded("saving", () => saveTensors(shard, folder, kind)),
     load: (checkpoint) => guarded("loading a checkpoint", () => loadCheckpoint(shard, checkpoint)),

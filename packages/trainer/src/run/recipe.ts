@@ -110,7 +110,10 @@ export interface LoopInputs extends Pick<Feed, "validation"> {
 }
 
 /** Of a job that starts from a model. By default it has the model's name and `suffix`. */
-export function folderAfterModel({ out, model }: Pick<BaseSource, "model"> & { out?: string | undefined }, suffix: string): string {
+export function folderAfterModel(
+  { out, model }: Pick<BaseSource, "model"> & { out?: string | undefined },
+  suffix: string,
+): string {
   return out ?? join("runs", `${basename(resolve(model)).replace(/@.*/, "")}-${suffix}`);
 }
 

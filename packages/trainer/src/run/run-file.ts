@@ -97,7 +97,10 @@ export function refuse(folder: string, differences: readonly string[]): never {
 }
 
 /** A run that has not recorded it is from before `device` auto could take a GPU without being given a backend. */
-export function hardwareOf({ hardware, config }: RunFile<Pick<Choices, "backend" | "device">>): NonNullable<RunFile<unknown>["hardware"]> {
+export function hardwareOf({
+  hardware,
+  config,
+}: RunFile<Pick<Choices, "backend" | "device">>): NonNullable<RunFile<unknown>["hardware"]> {
   const onHost = config.device !== "cuda";
   return hardware ?? { backend: onHost ? "native" : "tensorflow", onHost };
 }
@@ -125,7 +128,8 @@ export function withEarlierChoices<Config extends Choices>(
     optimizer: { ...shaped.optimizer, warmupSteps: shaped.optimizer.warmupSteps ?? earlier.optimizer.warmupSteps },
   };
   // Only the native backend has int16, so a run that leaves it may take another precision that has no loss scale.
-  const leavesInt16 = earlier.training.precision === "int16" && (isSentToGpu || backend !== "native") && precision !== "fp16";
+  const leavesInt16 =
+    earlier.training.precision === "int16" && (isSentToGpu || backend !== "native") && precision !== "fp16";
   const before = new Map(flatten(earlier));
   const now = new Map(flatten(config));
   const differences = [...new Set([...before.keys(), ...now.keys()])]

@@ -184,7 +184,10 @@ export async function openSequences(
     }
   } catch (error) {
     file.close();
-    throw explainOutOfMemory(error, "making the model's states", ["use `device` cpu", "start a new run with a lower `training.seqLength`"]);
+    throw explainOutOfMemory(error, "making the model's states", [
+      "use `device` cpu",
+      "start a new run with a lower `training.seqLength`",
+    ]);
   } finally {
     await writer?.dispose();
   }

@@ -91,7 +91,9 @@ export const tuningSettingsSchema = z.strictObject({
       epochs: training.epochs.describe("Passes over the training text, in place of a time"),
       seqLength: training.seqLength.describe("Tokens in a sequence. Default: 256, or the model's context if less"),
       batchSize: count.default(2).describe("Sequences in a step, over all ranks"),
-      microBatchSize: training.microBatchSize.describe("Sequences in a forward pass. Default: up to 2,048 tokens, or 32,768 on a GPU"),
+      microBatchSize: training.microBatchSize.describe(
+        "Sequences in a forward pass. Default: up to 2,048 tokens, or 32,768 on a GPU",
+      ),
       precision: training.precision,
       seed: training.seed.describe("Decides the initial weights, the model's own text, and the order of sequences"),
     })
