@@ -36,6 +36,6 @@ export { backendSettings, weightTypeSetting } from "./settings.js";
 export type { Tensor, TensorRow, Variable } from "./tensor.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";
 export type { TorchBackend } from "./torch/backend.js";
-export { releaseGpuMemory } from "./torch/load.js";
 export * as torchChunks from "./torch/chunks.js";
+export { releaseGpuMemory } from "./torch/load.js";
 export { setupTorch, type TorchSetup, type TorchSetupOptions, type TorchStatus, torchStatus } from "./torch/setup.js";

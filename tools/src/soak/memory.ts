@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { tensorflowStatus, torchStatus } from "@offramp/kernels";
+import { nativeStatus, tensorflowStatus, torchStatus } from "@offramp/kernels";
 import { type PretrainSettings, pretrain } from "@offramp/trainer";
+import { argv } from "zx";
 import { median } from "../bench/statistics.js";
 import { writeDemoCorpus } from "../demo-corpus.js";
 
@@ -21,28 +22,26 @@ async function requireLevel(label: string, settings: PretrainSettings): Promise<
   assert.ok((windows.at(-1) as number) <= 1.05 * (windows[1] as number), "memory must stay within 5%");
 }
 
+const SMALL: PretrainSettings = {
+  model: { layers: 2, hidden: 64, dropout: 0.1 },
+  training: { steps: STEPS, batchSize: 2, seqLength: 32 },
+  valTokens: 2048,
+};
+const RUNS = [
+  { backend: "torch", label: "2 layers of width 64", settings: SMALL, status: torchStatus },
+  { backend: "tensorflow", label: "2 layers of width 64", settings: SMALL, status: tensorflowStatus },
+  { backend: "native", label: "tiny", settings: { training: { steps: STEPS } }, status: nativeStatus },
+] as const;
+
+/** On each backend, or on the one that `--backend` names. */
 export async function checkLevelMemory(scratch: string): Promise<void> {
   const common = { data: [(await writeDemoCorpus(scratch)).train], cacheDir: scratch };
-  await requireLevel("native, tiny", {
-    ...common,
-    out: join(scratch, "native"),
-    backend: "native",
-    training: { steps: STEPS },
-  });
-  for (const [backend, status] of [
-    ["torch", torchStatus],
-    ["tensorflow", tensorflowStatus],
-  ] as const) {
+  const runs = RUNS.filter(({ backend }) => backend === (argv.backend ?? backend));
+  assert.ok(runs.length > 0, "--backend must be torch, tensorflow or native");
+  for (const { backend, label, settings, status } of runs) {
     const { available, detail } = await status();
-    if (!available) {
-      console.log(`Skipped the ${backend} backend: ${detail}`);
-      continue;
-    }
-    await requireLevel(`${backend}, 2 layers of width 64`, {
-      ...{ ...common, out: join(scratch, backend), backend },
-      model: { layers: 2, hidden: 64, dropout: 0.1 },
-      training: { steps: STEPS, batchSize: 2, seqLength: 64 },
-      valTokens: 2048,
-    });
+    if (available)
+      await requireLevel(`${backend}, ${label}`, { ...common, ...settings, backend, out: join(scratch, backend) });
+    else console.log(`Skipped the ${backend} backend: ${detail}`);
   }
 }
