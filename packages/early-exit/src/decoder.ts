@@ -1,9 +1,9 @@
-import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
-import { type CachedRows, consume, type Tokens } from "@offramp/transformer";
+import type { Backend, LogitOptions, LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
+import { type CachedRows, type CacheMove, consume, type Tokens } from "@offramp/transformer";
 import type { Head, HeadInput } from "./head.js";
 
-/** Rows whose logits exist at once. */
-const LOGIT_ROWS = 32;
+/** Room for a chunk of a prompt that is being scored, or for the drafts of a busy pass. */
+const LOGIT_ROWS = 256;
 
 /**
  * A packed model with a cache of its own. Tensors are [rows, hidden] unless it says otherwise. Each call borrows its
@@ -19,7 +19,7 @@ export interface Decoder {
   /** [rows, vocabSize] or, if `reduced` and the head has such a vocabulary, for its ids in their order. */
   logits(head: Head, features: Tensor, reduced: boolean): Tensor;
   /** As `KvCache.copy`. */
-  copyCached(tables: CachedRows["tables"], from: number, to: number): void;
+  copyCached(moves: readonly CacheMove[]): void;
   /**
    * Of a pipeline. It starts a state, which it consumes, from depth `from` through the remaining layers and past `heads`, only to fill their
    * caches, and returns once at most `mostPending` such passes are under way. Later calls find the caches filled.
@@ -34,25 +34,39 @@ export interface Decoder {
 }
 
 /** A head's logits for every token or, if `reduced`, as `Decoder.logits` says. */
-export type HeadOutput = { readonly head: Head; readonly reduced?: boolean };
+export interface HeadOutput extends LogitOptions {
+  readonly head: Head;
+  readonly reduced?: boolean;
+}
 
-/** Lends `use` the logits of each row of features in turn. */
+/** How many rows' logits exist at once, when up to so many sequences run together. */
+export const logitRowsOf = (ops: Backend, sequences: number = 1): number =>
+  ops.logitRows ?? Math.max(LOGIT_ROWS, sequences);
+
+/** Lends `use` the answers for each row of features in turn. `requests` has one for each. */
 export function forEachLogits(
-  ops: Backend,
-  decoder: Decoder,
-  { head, reduced = false }: HeadOutput,
+  { ops, decoder, mostRows }: { readonly ops: Backend; readonly decoder: Decoder; readonly mostRows: number },
+  output: HeadOutput,
   features: readonly TensorRow[],
+  requests: readonly LogitRequest[],
   use: (logits: Logits, at: number) => void,
 ): void {
-  for (let first = 0; first < features.length; first += LOGIT_ROWS) {
-    const rows = features.slice(first, first + LOGIT_ROWS);
-    const stacked = ops.stackRows(rows, head.layers.output.shape[1] as number);
-    const tensor = consume(stacked, () => decoder.logits(head, stacked, reduced));
-    for (const row of rows.keys()) use(ops.logits({ tensor, row }), first + row);
-    tensor.dispose();
+  const { head, reduced = false } = output;
+  for (let first = 0; first < features.length; first += mostRows) {
+    const rows = features.slice(first, first + mostRows);
+    const whole = rows[0]?.tensor as Tensor;
+    const isWhole =
+      whole.shape[0] === rows.length && rows.every(({ tensor, row }, at) => tensor === whole && row === at);
+    const project = (stacked: Tensor): Tensor => decoder.logits(head, stacked, reduced);
+    consume(isWhole ? project(whole) : consume(ops.stackRows(rows, whole.shape[1] as number), project), (tensor) => {
+      const answers = ops.logits(tensor, requests.slice(first, first + mostRows), output);
+      for (let row = 0; row < answers.length; row++) use(answers[row] as Logits, first + row);
+    });
   }
 }
 
 export function rowsOf(tensor: Tensor): TensorRow[] {
-  return Array.from({ length: tensor.shape[0] as number }, (_, row) => ({ tensor, row }));
+  const rows: TensorRow[] = [];
+  for (let row = 0; row < (tensor.shape[0] as number); row++) rows.push({ tensor, row });
+  return rows;
 }

@@ -1,12 +1,8 @@
 import type { Logits } from "@offramp/kernels";
 
-export function topToken(logits: Logits): number {
-  return logits.draw(0, -Infinity, [0, 0], 0);
-}
-
 /** The top probability, before temperature. An exit emits when this reaches the threshold. */
 export function confidenceOf(logits: Logits): number {
-  return Math.exp(logits.at(topToken(logits)) - logits.logSumExp(1, -Infinity));
+  return Math.exp(logits.best().logit - logits.logSumExp());
 }
 
 /**

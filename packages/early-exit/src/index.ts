@@ -1,6 +1,6 @@
 export { type ExitConfig, type ExitLayout, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
-export { type Decoder, forEachLogits, type HeadOutput, rowsOf } from "./decoder.js";
-export { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
+export { type Decoder, forEachLogits, type HeadOutput, logitRowsOf, rowsOf } from "./decoder.js";
+export { confidenceOf, promiseOf } from "./exit-rule.js";
 export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
 export { type Backward, type MicroBatchPosition, Objective } from "./objective.js";

@@ -1,3 +1,4 @@
+import { formatBytes, InputError, isInputError } from "@offramp/base";
 import type { Communicator } from "@offramp/core-parallel";
 import { type Backend, CACHE_BLOCK_TOKENS, type Tensor, type WeightType } from "@offramp/kernels";
 import {
@@ -19,8 +20,8 @@ import {
   type WeightSource,
 } from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
-import { type Decoder, forEachLogits, rowsOf } from "./decoder.js";
-import { confidenceOf, promiseOf, topToken } from "./exit-rule.js";
+import { type Decoder, forEachLogits, logitRowsOf, rowsOf } from "./decoder.js";
+import { confidenceOf, promiseOf } from "./exit-rule.js";
 import { type Head, visitHeads } from "./head.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
 import { parametersOfStage, type Stage } from "./stage.js";
@@ -94,8 +95,19 @@ export class PackedModel {
       return packed;
     } catch (error) {
       packed.dispose();
-      throw error;
+      throw isInputError(error) && error.fault === "out-of-memory" ? packed.#tooLarge(error) : error;
     }
+  }
+
+  #tooLarge(cause: InputError): InputError {
+    const memory = this.ops.memory?.();
+    const room = memory ? `, which has ${formatBytes(memory.free)} free` : "";
+    const rounding = this.weightType === "fp32" ? "Use `weightType` bf16, spread" : "Spread";
+    return new InputError(
+      `The model's ${this.weightType} weights do not fit in the memory of ${this.ops.device}${room}. ` +
+        `${rounding} them over GPUs with \`parallel.pipeline\`, or use the native \`backend\`, which can round them to 4 bits.`,
+      { fault: cause.fault, cause },
+    );
   }
 
   /** In the order in which a token meets them, so that the kernels can read ahead from one matrix into the next. */
@@ -121,10 +133,10 @@ export class PackedModel {
 
   /**
    * BERT reads each prompt whole, and so needs no cache. In fp32 its layers therefore take training passes, whose kernels are
-   * the faster for many rows.
+   * the faster for many rows. Without exact rows those are the same kernels, and a pass for each prompt would only add calls.
    */
   get #isUncached(): boolean {
-    return this.config.objective === "masks" && this.weightType === "fp32";
+    return this.config.objective === "masks" && this.weightType === "fp32" && this.ops.exactRows;
   }
 
   /** Lends `work` each segment's rows of `state` in a training pass of their own, and joins the results. */
@@ -171,9 +183,11 @@ export class PackedModel {
     const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#hasHalfCache);
     const inPass = (segments: readonly CachedRows[], work: (pass: DecodingPass) => Tensor): Tensor => {
       const pass = new DecodingPass(ops, this.#group, cache, segments);
-      const result = work(pass);
-      pass.dispose();
-      return result;
+      try {
+        return work(pass);
+      } finally {
+        pass.dispose();
+      }
     };
     return {
       embed: (tokens) => inPass([], (pass) => pass.run(backbone.embedding, tokens)),
@@ -193,7 +207,7 @@ export class PackedModel {
         const part = { parameters: head.parameters, apply: (pass: Pass) => head.logits(pass, features, matrix) };
         return inPass([], (pass) => pass.run(part, undefined));
       },
-      copyCached: (tables, from, to) => cache.copy(tables, from, to),
+      copyCached: (moves) => cache.copy(moves),
       dispose: () => cache.dispose(),
     };
   }
@@ -202,6 +216,7 @@ export class PackedModel {
   score({ inputs, targets, sequenceLength: rows, positions, secondPositions, visible }: TokenBatch): PackedScores[] {
     const table = Array.from({ length: Math.ceil(rows / CACHE_BLOCK_TOKENS) }, (_, block) => block);
     const decoder = this.openDecoder({ full: table.length, windowed: table.length });
+    const reader = { ops: this.ops, decoder, mostRows: logitRowsOf(this.ops) };
     const heads = [...this.exits, this.head];
     const scores = heads.map(({ layer }) => ({
       layer,
@@ -219,18 +234,19 @@ export class PackedModel {
         positions: positions ? own(positions) : own(inputs).map((_, row) => row),
         secondPositions: secondPositions && own(secondPositions),
       });
+      const requests = Array.from(own(targets), (target) => ({ target: Math.max(0, target) }));
       const advance = (state: Tensor, from: number, to: number): Tensor => decoder.advance(segments, state, from, to);
       visitHeads(this.ops, heads, embedded, { advance, sequenceLength: rows }, (head, input) => {
         const { losses, topTokens, confidences } = scores[heads.indexOf(head)] as PackedScores;
         const features = decoder.features(head, segments, input);
-        forEachLogits(this.ops, decoder, { head }, rowsOf(features), (logits, row) => {
-          const target = targets[first + row] as number;
-          if (target >= 0) losses[first + row] = logits.logSumExp(1, -Infinity) - logits.at(target);
-          topTokens[first + row] = topToken(logits);
+        forEachLogits(reader, { head }, rowsOf(features), requests, (logits, row) => {
+          if ((targets[first + row] as number) >= 0) losses[first + row] = logits.logSumExp() - logits.target();
+          topTokens[first + row] = logits.best().place;
           if (!head.isDrafter) confidences[first + row] = confidenceOf(logits);
         });
         if (head.vocabulary && !head.isDrafter) {
-          forEachLogits(this.ops, decoder, { head, reduced: true }, rowsOf(features), (logits, row) => {
+          const plain = requests.map(() => ({}));
+          forEachLogits(reader, { head, reduced: true }, rowsOf(features), plain, (logits, row) => {
             confidences[first + row] = Math.min(confidences[first + row] as number, promiseOf(logits));
           });
         }

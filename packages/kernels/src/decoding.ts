@@ -1,5 +1,6 @@
-import type { Activation, Heads, Norm, QueryKeyNorm, RandomKey, Scoring, Weight } from "./ops.js";
-import type { Tensor, TensorRow } from "./tensor.js";
+import type { LogitOptions, LogitRequest, Logits } from "./logits.js";
+import type { Activation, Heads, Norm, QueryKeyNorm, Scoring, Weight } from "./ops.js";
+import type { Tensor } from "./tensor.js";
 
 /** In the order of WeightType in native/decoding/table.h. */
 export const WEIGHT_TYPES = ["fp32", "bf16", "int8", "int4"] as const;
@@ -83,51 +84,6 @@ export interface AttentionPlan {
   dispose(): void;
 }
 
-/** The logit of a token that is ruled out. It is finite, as sampling needs. */
-export const BANNED_LOGIT: number = -1e30;
-
-/** Applied in this order, each with its result rounded to fp32. `biases` and `penalties` each name a place at most once. */
-export interface LogitChange {
-  /** Added. */
-  readonly biases: readonly (readonly [place: number, bias: number])[];
-  /** At each place in `penalties`, divides a positive logit and multiplies a negative one. */
-  readonly repetitionPenalty: number;
-  /** Then subtracted. */
-  readonly penalties: readonly (readonly [place: number, amount: number])[];
-  /** Set to BANNED_LOGIT. */
-  readonly banned: readonly number[];
-}
-
-export interface ScoredPlace {
-  readonly place: number;
-  readonly logit: number;
-}
-
-/**
- * One row of logits on the device. Each method reads back a few numbers, never the row. Those that take a `floor` leave
- * out the tokens whose logits are below it; some token must reach it.
- */
-export interface Logits {
-  readonly length: number;
-  at(place: number): number;
-  /** ln Σ exp(logit / temperature) */
-  logSumExp(temperature: number, floor: number): number;
-  /**
-   * The place of the largest logit + temperature * Gumbel noise, which is a draw from the softmax. The noise is
-   * -ln(-ln `randomUniform(key, position, id)`), where an id is the place unless `ids` gives one for each logit. At
-   * temperature 0 it is the first of the largest logits.
-   */
-  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number;
-  /** `k` counts from 1. */
-  kthLargest(k: number): number;
-  /** Best first, and the lower place first on a tie. */
-  top(count: number): ScoredPlace[];
-  /** The logits at the first `count` places. */
-  first(count: number): Logits;
-  /** The result is good while this is, and until the next `adjusted` on this backend. */
-  adjusted(change: LogitChange): Logits;
-}
-
 /**
  * The ops that generation adds. They ignore the backend's precision.
  */
@@ -146,6 +102,13 @@ export interface DecodingOps {
   cache(heads: Heads, blocks: number, half: boolean): LayerCache;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
   planAttention(segments: readonly Segment[]): AttentionPlan;
-  /** Good while the tensor lives. */
-  logits(row: TensorRow): Logits;
+  /**
+   * As `LayerCache.copy` of each pair of places in each of `caches`, where that is quicker than a call for each. No place
+   * comes twice.
+   */
+  copyInCaches?(caches: readonly LayerCache[], from: Int32Array, to: Int32Array): void;
+  /** Answers a request for each row of `tensor`, which is [rows, tokens]. The answers are good while the tensor lives. */
+  logits(tensor: Tensor, requests: readonly LogitRequest[], options?: LogitOptions): Logits[];
+  /** If `logits` gains nothing from more rows at once than this. */
+  readonly logitRows?: number;
 }

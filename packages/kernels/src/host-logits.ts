@@ -1,10 +1,11 @@
-import { BANNED_LOGIT, type Logits } from "./decoding.js";
+import { BANNED_LOGIT } from "./logits.js";
 import { randomUniform } from "./random.js";
+import type { LogitRow } from "./row-logits.js";
 
-/** The two passes over a row that a backend may have kernels for. `Logits` says what they give. */
+/** The two passes over a row that a backend may have kernels for. `LogitRow` says what they give. */
 export interface Passes {
-  logSumExp(logits: Float32Array, ...args: Parameters<Logits["logSumExp"]>): number;
-  draw(logits: Float32Array, ...args: Parameters<Logits["draw"]>): number;
+  logSumExp(logits: Float32Array, ...args: Parameters<LogitRow["logSumExp"]>): number;
+  draw(logits: Float32Array, ...args: Parameters<LogitRow["draw"]>): number;
 }
 
 const peakOf = (logits: Float32Array): number => logits.reduce((peak, logit) => Math.max(peak, logit), -Infinity);
@@ -67,11 +68,11 @@ function topPlaces(logits: Float32Array, count: number): Int32Array {
   }
 }
 
-/** For a backend whose tensors are in the host's memory: turns a row's own numbers into its `Logits`. */
-export function hostLogits(passes: Passes): (values: Float32Array) => Logits {
+/** For a backend whose tensors are in the host's memory: turns a row's own numbers into its `LogitRow`. */
+export function hostLogits(passes: Passes): (values: Float32Array) => LogitRow {
   /** Room for the latest result of `adjusted`. */
   let scratch = new Float32Array(0);
-  const logitsOver = (values: Float32Array): Logits => ({
+  const logitsOver = (values: Float32Array): LogitRow => ({
     length: values.length,
     at: (place) => values[place] as number,
     logSumExp: (temperature, floor) => passes.logSumExp(values, temperature, floor),

@@ -5,12 +5,12 @@ export {
   type CachedAttention,
   type DecodingOps,
   type LayerCache,
-  type Logits,
   type MatrixSpec,
   type PackedMatrix,
   type Segment,
   type WeightType,
 } from "./decoding.js";
+export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
 export { nativeStatus } from "./native/status.js";
 export { backendOptions, chooseBackend, fastestPrecision, needsOwnProcess, openBackend, usesTorchGpu } from "./open.js";
 export type {

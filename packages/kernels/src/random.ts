@@ -4,7 +4,7 @@ import type { RandomKey } from "./ops.js";
 // results do not change with batch splits, threads or resuming. native/kernels/random.h computes the same bits.
 
 /** A bijection of 32-bit words in which every input bit affects every output bit (Wellons's "lowbias32" constants). */
-function mix(word: number): number {
+export function mix(word: number): number {
   let x = word ^ (word >>> 16);
   x = Math.imul(x, 0x7feb352d);
   x ^= x >>> 15;

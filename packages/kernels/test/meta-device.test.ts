@@ -18,6 +18,8 @@ function shapeRules({ aten, session }: Device) {
     embedding_dense_backward: (gradient, _, entries) => like(gradient, (shape) => shape.with(0, entries)),
     native_layer_norm: (input) => [like(input), column(input), column(input)],
     native_layer_norm_backward: (_, input, _shape, _mean, _deviation, gain) => [like(input), like(gain), like(gain)],
+    where: (_, ifTrue) => like(ifTrue),
+    index_fill_: (target) => target,
     relu: (input) => like(input),
     // Autograd has to find its way back to all three.
     scaled_dot_product_attention: (queries, keys, values) =>
@@ -63,6 +65,14 @@ describe.skipIf(skipTorch).each(["fp32", "bf16"])("on the meta device, in %s", (
     ]);
     expect(plan.attend(qkv, cache, { heads, window: 9 }, f.input([21, 8])).shape).toEqual([21, 32]);
     cache.copy(3, 4);
+    const change = { biases: [[1, 2]], repetitionPenalty: 1.2, penalties: [[2, 1]], banned: [3] };
+    const sampling = { change, temperature: 1, topK: 9, topP: 0.9, minP: 0.1, key: [1, 2], position: 3 };
+    const requests = [
+      { sampling, softmaxTemperature: 2 },
+      { target: 1, topCount: 3 },
+    ];
+    const [drawn] = ops.logits(matrix.lookUp(new Int32Array(2)), requests, { candidates: 12, draws: 2 });
+    expect(drawn.draws()).toHaveLength(2);
   });
 });
 

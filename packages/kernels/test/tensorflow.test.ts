@@ -214,15 +214,13 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
     const attended = attend(expand.project(state, {}), cache, { heads }, f.consumed([2, 4]));
     cache.copy(1, 0);
     const change = { biases: [[1, 2]], repetitionPenalty: 1.2, penalties: [[2, 1]], banned: [3] } as const;
-    const logits = ops
-      .logits({ tensor: output.project(attended, {}), row: 1 })
-      .first(400)
-      .adjusted(change);
+    const sampling = { change, temperature: 1, topK: 40, topP: 1, minP: 0, key: randomKey(1), position: 0 };
+    const [, logits] = ops.logits(output.project(attended, {}), [{}, { sampling, topCount: 3 }], { candidates: 400 });
     expect(reads).toEqual([]);
 
-    logits.at(logits.draw(1, logits.kthLargest(40), randomKey(1), 0));
-    logits.logSumExp(1, -Infinity);
-    logits.top(3);
+    logits.draws();
+    logits.logSumExp();
+    logits.top();
     expect(reads).toEqual([1, 1, 1, 2, 3, 3]);
   });
 

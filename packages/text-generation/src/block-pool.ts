@@ -17,8 +17,8 @@ interface SharedBlock {
 }
 
 /**
- * Hands out one set of the blocks of a KV cache, and finds those that already hold the start of a sequence. Sharing is exact,
- * because a token's keys and values do not depend on the pass that made them.
+ * Hands out one set of the blocks of a KV cache, and finds those that already hold the start of a sequence. With exact rows,
+ * sharing changes nothing, because a token's keys and values do not depend on the pass that made them.
  */
 export class BlockPool {
   /** Blocks below this have been used. They go out again before a new one, which would take more memory. */

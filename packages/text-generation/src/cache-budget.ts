@@ -1,5 +1,5 @@
 import { InputError, memoryLimit } from "@offramp/base";
-import type { Decoder, DecodingModel } from "@offramp/early-exit";
+import { type Decoder, type DecodingModel, logitRowsOf } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { BlockSets } from "@offramp/transformer";
 import { BlockPool, blocksFor } from "./block-pool.js";
@@ -23,6 +23,21 @@ function blocksWithin(
   return { full: Math.min(Math.floor((budget - windowed * bytes.windowed) / bytes.full), useful.full), windowed };
 }
 
+/** What a logit takes at most while its row is sampled: its copies, its noise, and a sort with 64-bit places and sums. */
+const BYTES_FOR_A_LOGIT = 64;
+
+/**
+ * A device takes the whole cache at once. So that gets half of what the weights and a pass's logits leave, and the other half
+ * is for activations, and for the copy of one layer's keys and values that attention gathers and pads.
+ */
+function defaultBudget({ ops, config }: DecodingModel, maxSequences: number): number {
+  const free = ops.memory?.()?.free;
+  if (free === undefined) return memoryLimit() / 4;
+  const logits = logitRowsOf(ops, maxSequences) * config.vocabSize * BYTES_FOR_A_LOGIT;
+  // Few passes have that many rows, so a small device does not lose its cache to them.
+  return Math.floor((free - Math.min(logits, free / 2)) / 2);
+}
+
 /** A decoder with the largest cache that the settings allow and can use, and the pools that hand out its blocks. */
 export function openCache(
   model: DecodingModel,
@@ -35,12 +50,15 @@ export function openCache(
   const whole = blocksFor(config.maxPositions) + 1;
   const reach = window ? Math.min(whole, BlockPool.reachOf(window, prefillChunk)) : whole;
   const useful = { full: maxSequences * whole + idle, windowed: maxSequences * reach + idle };
-  let budget = kvMemory === undefined ? memoryLimit() / 4 : bytesOf(kvMemory);
+  let budget = kvMemory === undefined ? defaultBudget(model, maxSequences) : bytesOf(kvMemory);
   for (;;) {
     const blocks = blocksWithin(budget, bytes, window ? reach : Number.POSITIVE_INFINITY, useful);
     if (blocks.full === 0) {
+      const needs = `this model needs ${bytes.full + bytes.windowed} for each ${CACHE_BLOCK_TOKENS} tokens`;
       throw new InputError(
-        `\`kvMemory\` is ${budget} bytes, but this model needs ${bytes.full + bytes.windowed} for each ${CACHE_BLOCK_TOKENS} tokens. Raise it.`,
+        kvMemory === undefined
+          ? `The weights leave ${budget} bytes for the KV cache, but ${needs}. Free some memory, or use a smaller \`weightType\`.`
+          : `\`kvMemory\` is ${budget} bytes, but ${needs}. Raise it.`,
       );
     }
     const pools = [new BlockPool("full", blocks.full, idle)];

@@ -1,13 +1,14 @@
-import { confidenceOf, type Head, promiseOf } from "@offramp/early-exit";
+import { confidenceOf, type HeadOutput, promiseOf } from "@offramp/early-exit";
 import type { TensorRow } from "@offramp/kernels";
 import type { Passes } from "./passes.js";
 import type { Sequence } from "./sequence.js";
 
 /**
- * Lets each sequence whose rows have just reached `head` choose its tokens there, where the head is confident. It gives
+ * Lets each sequence whose rows have just reached a head choose its tokens there, where the head is confident. It gives
  * those that then go no deeper in this step. Their rows wait where they are, and join the next pass that gets that far.
  */
-export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>): Sequence[] {
+export function tryExit(passes: Passes, output: HeadOutput, running: Iterable<Sequence>): Sequence[] {
+  const { head } = output;
   const readers = [...running].flatMap((sequence) => {
     const { mode, openRows } = sequence;
     if (mode.kind !== "early-exit" || !mode.heads.includes(head)) return [];
@@ -16,6 +17,7 @@ export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>)
     const states = rows.map((row) => row.states[head.depth] as TensorRow);
     return rows[0] ? [{ sequence, openRows, rows, start: rows[0].position, states }] : [];
   });
+  if (readers.length === 0) return [];
   const features = passes.features(head, readers);
   let candidates = readers.flatMap(({ sequence, openRows, rows }, at) =>
     openRows.map((row) => ({ sequence, row, features: features[at]?.[rows.indexOf(row)] as TensorRow })),
@@ -25,13 +27,15 @@ export function tryExit(passes: Passes, head: Head, running: Iterable<Sequence>)
 
   if (head.vocabulary) {
     const promising: boolean[] = [];
-    passes.logits({ head, reduced: true }, candidateRows(), (logits, at) => {
+    const plain = candidates.map(() => ({}));
+    passes.logits({ head, reduced: true }, candidateRows(), plain, (logits, at) => {
       promising[at] = promiseOf(logits) >= thresholdAt(at);
     });
     candidates = candidates.filter((_, at) => promising[at]);
   }
   const stopping: Sequence[] = [];
-  passes.logits({ head }, candidateRows(), (logits, at) => {
+  const requests = candidates.map(({ sequence, row }) => sequence.requestFor(row));
+  passes.logits(output, candidateRows(), requests, (logits, at) => {
     const confidence = confidenceOf(logits);
     if (!(confidence >= thresholdAt(at))) return;
     const { sequence, row } = candidates[at] as (typeof candidates)[number];

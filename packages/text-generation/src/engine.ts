@@ -1,5 +1,5 @@
-import { InputError, refuseIf } from "@offramp/base";
-import type { Decoder, DecodingModel } from "@offramp/early-exit";
+import { InputError, isInputError, refuseIf } from "@offramp/base";
+import { type Decoder, type DecodingModel, type Head, type HeadOutput, logitRowsOf } from "@offramp/early-exit";
 import type { TensorRow } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { shortContextOf } from "@offramp/transformer";
@@ -13,10 +13,12 @@ import { decodingOf, resolveMode } from "./mode.js";
 import { Passes } from "./passes.js";
 import { cannotFit, checkLogitBias, encodePrompt, type Prompt } from "./prompt.js";
 import type { Generation } from "./results.js";
+import type { Row } from "./row.js";
 import { Scheduler } from "./scheduler.js";
 import type { Listener, Sequence, SequenceContext } from "./sequence.js";
 import type { AskedSettings, EngineSettings } from "./settings.js";
-import { Costs } from "./speculation/costs.js";
+import { Costs, type DraftCosts } from "./speculation/costs.js";
+import { estimatedCosts } from "./speculation/estimated-costs.js";
 import { DraftPolicy } from "./speculation/policy.js";
 import { Speculator } from "./speculation/speculator.js";
 import { WritingSequence } from "./writing.js";
@@ -37,7 +39,7 @@ export class Engine {
   /** BERT's one pass leaves nothing to draft. */
   readonly #speculator: Speculator | undefined;
 
-  constructor(loaded: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: Costs) {
+  constructor(loaded: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: DraftCosts) {
     const { model, tokenizer, endTokens } = loaded;
     const { ops, config, weightType } = model;
     const { decoder, pools, mostTokens } = openCache(model, settings);
@@ -59,14 +61,13 @@ export class Engine {
       contextLength: this.contextLength,
       shortContext: Math.min(...config.layerSpecs.map(({ mixer }) => shortContextOf(mixer.rotary))),
       textOf,
-      read: (states) => this.#passes.read(states),
     };
     this.#blankTokens = config.objective === "blanks" ? blankTokensOf(tokenizer) : undefined;
     this.#decoder = decoder;
     this.#scheduler = new Scheduler(pools, settings);
-    this.#passes = new Passes(ops, decoder, config.hidden);
+    this.#passes = new Passes(ops, decoder, config.hidden, logitRowsOf(ops, settings.maxSequences));
     if (config.objective === "masks") return;
-    const policy = new DraftPolicy(costs ?? new Costs(model, decoder));
+    const policy = new DraftPolicy(costs ?? (ops.exactRows ? new Costs(model, decoder) : estimatedCosts(model)));
     this.#speculator = new Speculator(this.#passes, this.#scheduler, policy);
   }
 
@@ -75,6 +76,7 @@ export class Engine {
     return {
       device: `${ops.name} backend on ${ops.device}`,
       weightType,
+      exactBatches: ops.exactRows,
       contextLength: this.contextLength,
       exits: exits.map(({ layer }) => layer),
       drafter: exits.find(({ isDrafter }) => isDrafter)?.layer,
@@ -139,14 +141,37 @@ export class Engine {
     return () => this.#scheduler.remove(sequence);
   }
 
-  /** One pass through the model, which stops at each depth where some sequence has business. */
+  /** Runs one pass. If the device has no memory for it, the longest request fails, and the others carry on. */
   step(): void {
+    const scheduler = this.#scheduler;
+    try {
+      this.#pass();
+    } catch (error) {
+      // Other ranks would be left in the middle of their calls.
+      if (!isInputError(error) || error.fault !== "out-of-memory" || this.#model.isSpread) throw error;
+      const open = scheduler.running.filter(({ done }) => !done);
+      const [longest] = open.reverse().sort((one, other) => other.tokens.length - one.tokens.length);
+      const problem = `${error.problem} Shorten the prompt, or lower \`kvMemory\`, \`maxSequences\` or \`prefillChunk\`.`;
+      longest?.fail(new InputError(problem, { fault: error.fault, cause: error }));
+      scheduler.restartAll();
+    }
+    for (const sequence of scheduler.running.filter(({ done }) => done)) scheduler.remove(sequence);
+    this.#passes.keepOnly(scheduler.running);
+  }
+
+  /** Rows of the embedding beyond the tokenizer's last id stand for no text, and so are never written. */
+  #outputOf(head: Head): HeadOutput {
+    return { head, candidates: this.#context.tokenizer.vocabSize };
+  }
+
+  /** Goes through the model, and stops at each depth where some sequence has business. */
+  #pass(): void {
     const { exits, head } = this.#model;
     const { sendOn } = this.#decoder;
     const passes = this.#passes;
     const sequences = Array.from(this.#scheduler.plan(), ([sequence, rows]) => {
       const start = sequence.filled + sequence.rows.length;
-      passes.feed(sequence, sequence.tokens.slice(start, start + rows));
+      for (let at = start; at < start + rows; at++) passes.feed(sequence, sequence.tokens[at] as number);
       return sequence;
     });
     this.#speculator?.start(sequences);
@@ -169,7 +194,7 @@ export class Engine {
       const exit = exits.find((candidate) => candidate.depth === depth);
       if (!exit) continue;
       this.#speculator?.draftAt(exit);
-      const stopping = tryExit(passes, exit, running);
+      const stopping = tryExit(passes, this.#outputOf(exit), running);
       // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
       if (sendOn) continue;
       // Rows that wait keep a window from moving on, so they go deeper once the cache has no room for the next.
@@ -177,8 +202,6 @@ export class Engine {
         if (sequence.done || this.#scheduler.reserve(sequence, sequence.tokens.length)) running.delete(sequence);
     }
     this.#settle([...running]);
-    for (const sequence of sequences) if (sequence.done) this.#scheduler.remove(sequence);
-    passes.keepOnly(this.#scheduler.running.flatMap((sequence) => sequence.heldStates()));
   }
 
   /** Lets the later stages finish these rows while the next step starts. Heads at `nextStop` and deeper have yet to see them. */
@@ -190,19 +213,37 @@ export class Engine {
     for (const sequence of sequences) this.#scheduler.advance(sequence, sequence.rows.splice(0).length);
   }
 
+  /** In one read for all that want them. */
+  #readStates(sequences: readonly Sequence[]): void {
+    const wanted = sequences.map((sequence) => sequence.wantedStates());
+    if (wanted.every(({ length }) => length === 0)) return;
+    let values = this.#passes.read(wanted.flat());
+    for (const [at, { length }] of wanted.entries()) {
+      const count = length * this.#model.config.hidden;
+      if (count > 0) sequences[at]?.takeStates(values.subarray(0, count));
+      values = values.subarray(count);
+    }
+  }
+
   /** Gives sequences whose rows have passed every layer their logits, and drops their wrong drafts. */
   #settle(sequences: readonly Sequence[]): void {
     const { head } = this.#model;
-    const wanted = sequences.flatMap((sequence) => sequence.wantedRows().map((row) => ({ sequence, row })));
+    this.#readStates(sequences);
+    const wanted: { sequence: Sequence; row: Row }[] = [];
+    for (const sequence of sequences) for (const row of sequence.wantedRows()) wanted.push({ sequence, row });
     const states = wanted.map(({ row }) => row.states[head.depth] as TensorRow);
-    this.#passes.logits({ head }, states, (logits, at) => {
+    const requests = wanted.map(({ sequence, row }) => sequence.requestFor(row));
+    this.#passes.logits(this.#outputOf(head), states, requests, (logits, at) => {
       const { sequence, row } = wanted[at] as (typeof wanted)[number];
       sequence.accept(row, logits);
     });
-    const verified = new Map(
-      sequences.map((sequence) => [sequence, sequence.rows.splice(0).filter((row) => sequence.isOwn(row))]),
-    );
-    for (const [sequence, rows] of verified) for (const row of rows) this.#passes.keep(sequence, row);
+    const verified: Map<Sequence, Row[]> = new Map();
+    for (const sequence of sequences)
+      verified.set(
+        sequence,
+        sequence.rows.splice(0).filter((row) => sequence.isOwn(row)),
+      );
+    this.#passes.keep(verified);
     this.#speculator?.finish(verified);
     for (const [sequence, rows] of verified) this.#scheduler.advance(sequence, rows.length);
   }

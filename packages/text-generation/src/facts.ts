@@ -6,6 +6,8 @@ export interface EngineFacts {
   /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
   readonly device: string;
   readonly weightType: WeightType;
+  /** Whether a reply is the same to the bit whatever else runs with it. If not, it is the same up to rounding. */
+  readonly exactBatches: boolean;
   /** The most tokens that a prompt may have: the model's context, or what `kvMemory` holds if that is less. */
   readonly contextLength: number;
   /** The layers of the exits that are loaded. */

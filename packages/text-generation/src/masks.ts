@@ -1,4 +1,4 @@
-import type { Logits } from "@offramp/kernels";
+import type { LogitRequest, Logits, ScoredPlace } from "@offramp/kernels";
 import { Reply } from "./reply.js";
 import type { GeneratedToken } from "./results.js";
 import type { Origin, Row } from "./row.js";
@@ -44,12 +44,16 @@ export class MaskedSequence extends Sequence {
     return this.done;
   }
 
+  requestFor({ position }: Row): LogitRequest {
+    return { topCount: this.settings.topLogprobs, sampling: this.sampler.samplingAt(position) };
+  }
+
   accept({ position }: Row, logits: Logits, early?: Origin): void {
     const prediction = !this.done && this.predict(logits, (id) => this.context.tokenizer.decode([id]));
     if (!prediction) return;
-    const id = this.sampler.sample(prediction.logits, position);
+    const { place: id, logit } = logits.draws()[0] as ScoredPlace;
     const origin: Origin = early ?? { source: "full", exit: null };
-    const logprob = prediction.logprobOf(id);
+    const logprob = logit - prediction.normaliser;
     this.#filled.set(position, { id, text: "", logprob, ...origin, ...prediction.alternatives });
     this.#replyOnceFilled();
   }

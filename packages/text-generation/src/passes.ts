@@ -1,8 +1,10 @@
 import { type Decoder, forEachLogits, type Head, type HeadOutput, rowsOf } from "@offramp/early-exit";
-import type { Backend, Logits, Tensor, TensorRow } from "@offramp/kernels";
-import { type CachedRows, consume } from "@offramp/transformer";
+import type { Backend, LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
+import { type CachedRows, type CacheMove, consume } from "@offramp/transformer";
 import type { Draft, Row } from "./row.js";
 import type { Sequence } from "./sequence.js";
+
+type Three<Value> = [Value, Value, Value];
 
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {
@@ -24,11 +26,15 @@ function segmentOf(sequence: Sequence, start: number, positions: readonly number
 export class Passes {
   /** Every tensor that it has handed out rows of, until `keepOnly` frees it. */
   readonly #tensors: Set<Tensor> = new Set();
+  /** Rows that have been fed, and wait to be embedded together. */
+  readonly #fed: { readonly sequence: Sequence; readonly row: Row }[] = [];
 
   constructor(
-    private readonly ops: Backend,
-    private readonly decoder: Decoder,
+    readonly ops: Backend,
+    readonly decoder: Decoder,
     private readonly hidden: number,
+    /** Whose logits exist at once. */
+    readonly mostRows: number,
   ) {}
 
   #rowsOf(tensor: Tensor): TensorRow[] {
@@ -36,38 +42,43 @@ export class Passes {
     return rowsOf(tensor);
   }
 
-  /** Frees all the tensors that none of these rows is in. */
-  keepOnly(rows: readonly (TensorRow | undefined)[]): void {
-    const live = new Set(rows.map((row) => row?.tensor));
+  /** Ends a step, and frees all the tensors that none of these sequences needs. */
+  keepOnly(sequences: readonly Sequence[]): void {
+    this.#fed.length = 0;
+    const live: Set<Tensor | undefined> = new Set();
+    for (const sequence of sequences) for (const state of sequence.heldStates()) live.add(state?.tensor);
     for (const tensor of this.#tensors) if (!live.has(tensor) && this.#tensors.delete(tensor)) tensor.dispose();
   }
 
-  #embed(sequence: Sequence, ids: readonly number[], start: number): TensorRow[] {
-    const places = ids.map((_, at) => sequence.positionsAt(start + at));
-    const positions = Int32Array.from(places, ([first]) => first);
-    const secondPositions = Int32Array.from(places, ([, second]) => second);
-    return this.#rowsOf(this.decoder.embed({ ids: Int32Array.from(ids), positions, secondPositions }));
+  #embedFed(): void {
+    const fed = this.#fed.splice(0);
+    if (fed.length === 0) return;
+    const [ids, positions, secondPositions] = [0, 1, 2].map(() => new Int32Array(fed.length)) as Three<Int32Array>;
+    fed.forEach(({ sequence, row }, at) => {
+      ids[at] = row.id;
+      [positions[at], secondPositions[at]] = sequence.positionsAt(row.position);
+    });
+    const states = this.#rowsOf(this.decoder.embed({ ids, positions, secondPositions }));
+    for (let at = 0; at < fed.length; at++) fed[at]?.row.states.push(states[at] as TensorRow);
   }
 
-  /** Adds tokens to the sequence, at depth 0. Its tables must have room for them. */
-  feed(sequence: Sequence, ids: readonly number[]): void {
-    const { rows, filled } = sequence;
-    const start = filled + rows.length;
-    for (const [at, state] of this.#embed(sequence, ids, start).entries())
-      rows.push({ id: ids[at] as number, position: start + at, slot: start + at, depth: 0, states: [state] });
+  /**
+   * Adds a token to the sequence, at depth 0, where it gets its state in the next `advance` or `sendOn`. The tables must
+   * have room for it. If it is a draft, its parent's slot must be its position.
+   */
+  feed(sequence: Sequence, id: number, draft?: Draft): void {
+    const slot = sequence.filled + sequence.rows.length;
+    const row: Row = { id, position: draft ? draft.parent.position + 1 : slot, slot, draft, depth: 0, states: [] };
+    sequence.rows.push(row);
+    this.#fed.push({ sequence, row });
   }
 
-  /** The same for a draft. Its parent's slot must be its position. */
-  feedDraft(sequence: Sequence, id: number, draft: Draft): void {
-    const { rows, filled } = sequence;
-    const position = draft.parent.position + 1;
-    const states = this.#embed(sequence, [id], position);
-    rows.push({ id, position, slot: filled + rows.length, draft, depth: 0, states });
-  }
-
-  /** Puts the keys and values of a row that has turned out to be the sequence's token where later tokens will look. */
-  keep({ tables }: Sequence, { slot, position }: Row): void {
-    if (slot !== position) this.decoder.copyCached(tables, slot, position);
+  /** Puts the keys and values of rows that have turned out to be their sequences' tokens where later tokens will look. */
+  keep(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
+    const moves: CacheMove[] = [];
+    for (const [{ tables }, rows] of verified)
+      for (const { slot, position } of rows) if (slot !== position) moves.push({ tables, from: slot, to: position });
+    if (moves.length > 0) this.decoder.copyCached(moves);
   }
 
   /** The rows that are at `depth`, as one pass. */
@@ -90,12 +101,14 @@ export class Passes {
 
   /** As `Decoder.sendOn`, for the rows at depth `from`. */
   sendOn(sequences: Iterable<Sequence>, from: number, heads: readonly Head[], mostPending: number): void {
+    this.#embedFed();
     const gathered = this.#gather(sequences, from);
     if (gathered) this.decoder.sendOn?.(gathered.segments, gathered.state, from, heads, mostPending);
   }
 
   /** Takes every row that is at depth `from` to depth `to`. */
   advance(sequences: Iterable<Sequence>, from: number, to: number): void {
+    this.#embedFed();
     const gathered = from < to && this.#gather(sequences, from);
     if (!gathered) return;
     const { moving, segments, state } = gathered;
@@ -117,15 +130,22 @@ export class Passes {
       const rows = inputs.flatMap((input) => input[of] ?? []);
       return this.ops.stackRows(rows, this.hidden);
     };
-    const [state, previous] = [stack("states"), head.isDrafter ? stack("previous") : undefined];
-    const all = this.#rowsOf(consume(state, () => this.decoder.features(head, segments, { state, previous })));
-    previous?.dispose();
+    const features = consume(stack("states"), (state) => {
+      const run = (previous?: Tensor): Tensor => this.decoder.features(head, segments, { state, previous });
+      return head.isDrafter ? consume(stack("previous"), run) : run();
+    });
+    const all = this.#rowsOf(features);
     return segments.map(({ rows }) => all.splice(0, rows));
   }
 
-  /** Lends `use` the logits of each row of a head's features in turn. */
-  logits(of: HeadOutput, features: readonly TensorRow[], use: (logits: Logits, at: number) => void): void {
-    forEachLogits(this.ops, this.decoder, of, features, use);
+  /** As `forEachLogits`. */
+  logits(
+    of: HeadOutput,
+    features: readonly TensorRow[],
+    requests: readonly LogitRequest[],
+    use: (logits: Logits, at: number) => void,
+  ): void {
+    forEachLogits(this, of, features, requests, use);
   }
 
   /** Copies states to the host, end to end. */

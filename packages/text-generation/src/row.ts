@@ -16,9 +16,14 @@ export interface Row {
   /** Where its keys and values are. That is its position, unless another draft took that first. */
   readonly slot: number;
   /** Of a draft, which is not yet one of the sequence's tokens. */
-  readonly draft?: Draft;
+  readonly draft: Draft | undefined;
   /** In sublayers passed. */
   depth: number;
   /** Its state at each depth where it has stopped, on the device. */
   readonly states: TensorRow[];
+}
+
+/** The ids of the drafts that lead to a row, with its own last if it is one. */
+export function draftsUpTo({ id, draft }: Row): number[] {
+  return draft ? [...draftsUpTo(draft.parent), id] : [];
 }

@@ -1,37 +1,21 @@
 import { randomInt } from "node:crypto";
-import { topToken } from "@offramp/early-exit";
-import { type Logits, randomKey } from "@offramp/kernels";
+import { type LogitChange, type RandomKey, randomKey, type Sampling } from "@offramp/kernels";
 import type { RequestSettings } from "./defaults.js";
-
-/** Some of the tokens: the id at each place in a row of their logits, and the reverse. */
-export interface Subset {
-  readonly ids: Int32Array;
-  readonly places: ReadonlyMap<number, number>;
-}
 
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
-/** The kernels take fp32 numbers below this for zero. */
-const LEAST_NORMAL = 2 ** -126;
 
-const float = new Float32Array(1);
-const bits = new Int32Array(float.buffer);
-
-function nextFloatAbove(value: number): number {
-  if (Math.abs(value) < LEAST_NORMAL) return LEAST_NORMAL;
-  float[0] = value;
-  bits[0] = (bits[0] as number) + Math.sign(value);
-  return float[0];
-}
+/** Of a row of logits for only some of the tokens: the place of each id. */
+type Places = ReadonlyMap<number, number>;
 
 /**
- * Chooses one request's tokens: the largest of logit / temperature + Gumbel noise, among those that pass the filters.
- * The noise is keyed by seed, prompt, position and token id, so a draw does not depend on any other. Without the prompt,
- * all prompts of one length would meet the same noise, and so get much the same reply.
+ * Says how one request's tokens are to be drawn. The noise is keyed by seed, prompt, position and token id, so a draw
+ * does not depend on any other. Without the prompt, all prompts of one length would meet the same noise, and so get much
+ * the same reply.
  */
 export class Sampler {
   readonly #settings: RequestSettings;
-  readonly #key: ReturnType<typeof randomKey>;
+  readonly #key: RandomKey;
   readonly #biases: readonly (readonly [id: number, bias: number])[];
   /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
   readonly #counts: Map<number, number> | undefined;
@@ -55,24 +39,35 @@ export class Sampler {
     this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
   }
 
-  #adjust(logits: Logits, subset: Subset | undefined, excluded: readonly number[]): Logits {
-    const { bannedPairs = [], repetitionPenalty, presencePenalty, frequencyPenalty } = this.#settings;
-    const banned = bannedPairs.filter(([first]) => first === this.#lastId);
-    if (!this.#counts && this.#biases.length + banned.length + excluded.length === 0) return logits;
-    const placeOf = (id: number): number | undefined => (subset ? subset.places.get(id) : id);
+  #penalties(drafts: readonly number[], placeOf: (id: number) => number | undefined): LogitChange["penalties"] {
+    const { presencePenalty, frequencyPenalty } = this.#settings;
+    const counts = this.#counts;
+    if (!counts) return [];
     const penalties: [place: number, amount: number][] = [];
-    this.#counts?.forEach((count, id) => {
+    const add = (recorded: number, id: number): void => {
+      let count = recorded;
+      for (const draft of drafts) if (draft === id) count++;
       const place = placeOf(id);
       if (place !== undefined) penalties.push([place, count > 0 ? presencePenalty + count * frequencyPenalty : 0]);
-    });
-    return logits.adjusted({
+    };
+    counts.forEach(add);
+    for (const id of new Set(drafts)) if (!counts.has(id)) add(0, id);
+    return penalties;
+  }
+
+  #change(drafts: readonly number[], places: Places | undefined): LogitChange | undefined {
+    const { bannedPairs, repetitionPenalty } = this.#settings;
+    if (!this.#counts && this.#biases.length === 0 && !bannedPairs?.length) return undefined;
+    const lastId = drafts.at(-1) ?? this.#lastId;
+    const placeOf = (id: number): number | undefined => (places ? places.get(id) : id);
+    return {
       biases: this.#biases
         .filter(([id]) => placeOf(id) !== undefined)
         .map(([id, bias]) => [placeOf(id) as number, bias]),
       repetitionPenalty,
-      penalties,
-      banned: [...banned.flatMap(([, id]) => placeOf(id) ?? []), ...excluded],
-    });
+      penalties: this.#penalties(drafts, placeOf),
+      banned: bannedPairs?.filter(([first]) => first === lastId).flatMap(([, id]) => placeOf(id) ?? []) ?? [],
+    };
   }
 
   #topPAt(position: number): number {
@@ -80,24 +75,20 @@ export class Sampler {
     return topPDecay ? Math.max(topPDecay.least, topP * topPDecay.factor ** (position - this.#promptLength)) : topP;
   }
 
-  /** The token at `position`, or its place if the logits are a subset's. They must be finite. It is none of the places `excluded`. */
-  sample(modelLogits: Logits, position: number, subset?: Subset, excluded: readonly number[] = []): number {
+  /**
+   * For the token at `position`, which follows the recorded tokens and then `drafts`. It is what it would be had those been
+   * recorded too, so all the rows of a pass can draw before any draft is known to be right.
+   */
+  samplingAt(position: number, drafts: readonly number[] = [], places?: Places): Sampling {
     const { temperature, topK, minP } = this.#settings;
-    const topP = this.#topPAt(position);
-    const logits = this.#adjust(modelLogits, subset, excluded);
-    const drawAbove = (floor: number): number => logits.draw(temperature, floor, this.#key, position, subset?.ids);
-    if (temperature < COLDEST) return topToken(logits);
-    const kthLogit = topK > 0 && topK < logits.length ? logits.kthLargest(topK) : -Infinity;
-    if (topP === 1 && minP === 0) return drawAbove(kthLogit);
-    const peak = logits.at(topToken(logits));
-    const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + logits.logSumExp(temperature, kthLogit);
-    // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
-    // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
-    for (let floor = Math.max(kthLogit, peak + temperature * Math.log(minP)); ; ) {
-      const id = drawAbove(floor);
-      if (topP === 1) return id;
-      floor = nextFloatAbove(logits.at(id));
-      if (floor > peak || logits.logSumExp(temperature, floor) < logMassAllowed) return id;
-    }
+    return {
+      change: this.#change(drafts, places),
+      temperature: temperature < COLDEST ? 0 : temperature,
+      topK,
+      topP: this.#topPAt(position),
+      minP,
+      key: this.#key,
+      position,
+    };
   }
 }

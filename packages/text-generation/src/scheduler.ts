@@ -49,6 +49,11 @@ export class Scheduler {
     for (const pool of this.pools) pool.release(sequence);
   }
 
+  /** After a pass that broke off: all that run are to be read again from their tokens. */
+  restartAll(): void {
+    for (const sequence of this.running) this.#restart(sequence);
+  }
+
   /** How many tokens of each sequence to feed: one if it is writing, and a chunk of prompts. The blocks for them are in the tables. */
   plan(): Map<Sequence, number> {
     for (const sequence of this.running) if (sequence.isStale) this.#restart(sequence);

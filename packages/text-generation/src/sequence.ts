@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
-import type { Logits, TensorRow, WeightType } from "@offramp/kernels";
+import type { LogitRequest, Logits, TensorRow, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
@@ -28,8 +28,6 @@ export interface SequenceContext {
   readonly shortContext: number;
   /** A token's text in the middle of a text. */
   textOf(id: number): string;
-  /** Copies states to the host, end to end. */
-  read(states: readonly TensorRow[]): Float32Array;
 }
 
 export interface Request {
@@ -41,9 +39,8 @@ export interface Request {
 
 /** One position's logits, as probabilities. */
 export interface Prediction {
-  /** Those of the tokenizer's ids. Rows of the embedding beyond its last stand for no text. */
-  readonly logits: Logits;
-  logprobOf(id: number): number;
+  /** What turns a logit into its log-probability. */
+  readonly normaliser: number;
   /** The likeliest tokens, if the request asked for them. */
   readonly alternatives: { top?: ScoredToken[] };
 }
@@ -101,9 +98,11 @@ export abstract class Sequence {
   abstract readonly openRows: readonly Row[];
   /** The rows of the model's two tables of positions, for the token at `index`, which may be a draft. */
   abstract positionsAt(index: number): readonly [first: number, second: number];
-  /** Hears that its rows have passed every layer, and gives those whose logits it wants. */
+  /** Once its rows have passed every layer: those whose logits it wants. */
   abstract wantedRows(): readonly Row[];
-  /** Takes a row's logits from the full model or, with `early`, from an exit. */
+  /** What it will want of a row's logits, should the row turn out to be its own. It is asked before any row of the pass is accepted. */
+  abstract requestFor(row: Row): LogitRequest;
+  /** Takes the answers from the full model or, with `early`, from an exit. */
   abstract accept(row: Row, logits: Logits, early?: Origin): void;
   /** Whether its rows, which have just given tokens at an exit, may stay there for now. */
   abstract mayWait(): boolean;
@@ -130,30 +129,35 @@ export abstract class Sequence {
     return this.rows.flatMap(({ states }) => states);
   }
 
+  /** Once its rows have passed every layer: the states that it wants on the host, which `takeStates` then gets end to end. */
+  wantedStates(): TensorRow[] {
+    return [];
+  }
+
+  takeStates(_values: Float32Array): void {}
+
   /** False for a draft that is not known to be right, or that follows such a one. */
   isOwn({ id, position, draft }: Row): boolean {
     return id === this.tokens[position] && (!draft || this.isOwn(draft.parent));
   }
 
+  fail(error: Error): void {
+    this.done = true;
+    this.listener.fail(error);
+  }
+
   /** Undefined if the logits are not numbers, which fails the request. */
-  protected predict(all: Logits, textOf: (id: number) => string): Prediction | undefined {
-    const normaliser = all.logSumExp(1, -Infinity);
+  protected predict(logits: Logits, textOf: (id: number) => string): Prediction | undefined {
+    const normaliser = logits.logSumExp();
     if (!Number.isFinite(normaliser)) {
-      this.done = true;
-      const problem = "The model's output is not a number: its weights are damaged.";
-      this.listener.fail(new InputError(problem, { fault: "not-a-number" }));
+      this.fail(
+        new InputError("The model's output is not a number: its weights are damaged.", { fault: "not-a-number" }),
+      );
       return undefined;
     }
-    const logits = all.first(this.context.tokenizer.vocabSize);
-    const { topLogprobs } = this.settings;
-    const top = topLogprobs > 0 && logits.top(topLogprobs);
-    return {
-      logits,
-      logprobOf: (id) => all.at(id) - normaliser,
-      alternatives: top
-        ? { top: top.map(({ place: id, logit }) => ({ id, text: textOf(id), logprob: logit - normaliser })) }
-        : {},
-    };
+    if (this.settings.topLogprobs === 0) return { normaliser, alternatives: {} };
+    const top = logits.top().map(({ place: id, logit }) => ({ id, text: textOf(id), logprob: logit - normaliser }));
+    return { normaliser, alternatives: { top } };
   }
 
   protected finish(finishReason: Ending["finishReason"], more: Partial<Ending> = {}): void {

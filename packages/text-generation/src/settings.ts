@@ -51,7 +51,9 @@ export const generationSettings = {
     .int()
     .min(-1)
     .optional()
-    .describe("The same seed and prompt give the same text. Default, or -1: a random one"),
+    .describe(
+      "The same seed and prompt give the same text; with torch or tensorflow, up to rounding. Default, or -1: a random one",
+    ),
   stop: z
     .array(z.string())
     .optional()
@@ -63,7 +65,7 @@ export const generationSettings = {
     .enum(["full", "speculative", "early-exit"])
     .optional()
     .describe(
-      "speculative gives full's tokens sooner; early-exit may differ. Default: early-exit with a threshold, speculative with exits, else full",
+      "speculative gives full's tokens sooner, up to rounding with torch or tensorflow; early-exit may differ. Default: early-exit with a threshold, speculative with exits, else full",
     ),
   exits: z
     .array(z.int().min(0))
@@ -105,7 +107,7 @@ export const engineSettings = {
     .union([z.int().min(1), z.string().regex(BYTE_SIZE, "give bytes, or a size such as 512MB or 2GiB")])
     .optional()
     .describe(
-      "Most memory for keys and values, over all ranks, in bytes or as 512MB. Default: a quarter of the machine's",
+      "Most memory for keys and values, over all ranks, in bytes or as 512MB. Default: a quarter of the machine's, or up to half of what a GPU has free",
     ),
   maxSequences: z.int().min(1).max(4096).default(32).describe("Most requests that run at once; the others wait"),
   prefillChunk: z

@@ -1,8 +1,8 @@
-import type { Logits, TensorRow } from "@offramp/kernels";
+import type { LogitRequest, Logits, ScoredPlace, TensorRow } from "@offramp/kernels";
 import type { Blanks } from "./blanks.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, PromptToken } from "./results.js";
-import type { Origin, Row } from "./row.js";
+import { draftsUpTo, type Origin, type Row } from "./row.js";
 import { COLDEST } from "./sampling.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
 
@@ -99,17 +99,25 @@ export class WritingSequence extends Sequence {
     return !this.#endsAt(id) && id !== this.#blanks?.tokens.open;
   }
 
-  wantedRows(): readonly Row[] {
+  override wantedStates(): TensorRow[] {
     const { stateDepths } = this.settings;
-    if (stateDepths?.length) {
-      const all = this.context.read(
-        this.rows.flatMap(({ states }) => stateDepths.map((depth) => states[depth] as TensorRow)),
-      );
-      const width = all.length / this.rows.length;
-      for (const [at, { position }] of this.rows.entries())
-        this.#states[position] ??= all.subarray(at * width, (at + 1) * width);
-    }
+    return stateDepths ? this.rows.flatMap(({ states }) => stateDepths.map((depth) => states[depth] as TensorRow)) : [];
+  }
+
+  override takeStates(values: Float32Array): void {
+    const width = values.length / this.rows.length;
+    for (const [at, { position }] of this.rows.entries())
+      this.#states[position] ??= values.slice(at * width, (at + 1) * width);
+  }
+
+  wantedRows(): readonly Row[] {
     return this.rows.filter(({ position }) => position >= this.#firstWanted);
+  }
+
+  requestFor(row: Row): LogitRequest {
+    const [position, topCount] = [row.position + 1, this.settings.topLogprobs];
+    if (position < this.promptLength) return { topCount, target: this.tokens[position] };
+    return { topCount, sampling: this.sampler.samplingAt(position, draftsUpTo(row)) };
   }
 
   accept(row: Row, logits: Logits, early?: Origin): void {
@@ -117,19 +125,19 @@ export class WritingSequence extends Sequence {
     const { textOf } = this.context;
     const prediction = this.predict(logits, textOf);
     if (!prediction) return;
-    const { logprobOf, alternatives } = prediction;
+    const { normaliser, alternatives } = prediction;
     const position = ++this.#firstWanted;
     if (position < this.promptLength)
-      this.#promptScores.push({ logprob: logprobOf(this.tokens[position] as number), ...alternatives });
+      this.#promptScores.push({ logprob: logits.target() - normaliser, ...alternatives });
     if (position < this.promptLength || this.#limit === 0) {
       this.#finishIfNothingToWrite();
       return;
     }
-    const id = this.sampler.sample(prediction.logits, position);
+    const { place: id, logit } = logits.draws()[0] as ScoredPlace;
     const drafted = this.rows.find((other) => other.id === id && other.draft?.parent === row)?.draft?.origin;
     if (drafted) this.accepted++;
     const origin: Origin = early ?? drafted ?? { source: "full", exit: null };
-    const token: GeneratedToken = { id, text: "", logprob: logprobOf(id), ...origin, ...alternatives };
+    const token: GeneratedToken = { id, text: "", logprob: logit - normaliser, ...origin, ...alternatives };
     this.firstTokenAt ??= performance.now();
     if (this.#blanks && !this.#blanks.continues) this.#fill(token, this.#blanks);
     else if (this.#endsAt(id)) this.#finish({ ...token, text: textOf(id) });

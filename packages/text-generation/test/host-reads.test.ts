@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { CANDIDATES } from "../src/speculation/candidates.js";
 import { engineOf, load, promptOf, similarHeads, submit } from "./engine-harness.js";
 
 const LAYOUT = { layers: [1], head: "adapter", tied: true, norm: true, drafter: { layer: 0, attention: true, ffn: 8 } };
+
+const pairs = ({ length }) => 2 * length;
 
 /** Notes how many numbers each read to the host brings. A backend has no other way out for them. */
 function watchReads(ops) {
@@ -14,17 +17,12 @@ function watchReads(ops) {
       return result;
     };
   for (const name of ["read", "view"]) ops[name] = noted(ops[name].bind(ops), ({ length }) => length);
-  const watched = (logits) => ({
-    length: logits.length,
-    first: (count) => watched(logits.first(count)),
-    adjusted: (change) => watched(logits.adjusted(change)),
-    top: noted(logits.top.bind(logits), ({ length }) => 2 * length),
-    ...Object.fromEntries(
-      ["at", "logSumExp", "draw", "kthLargest"].map((name) => [name, noted(logits[name].bind(logits), () => 1)]),
-    ),
-  });
   const logits = ops.logits.bind(ops);
-  ops.logits = (row) => watched(logits(row));
+  const sizes = { logSumExp: () => 1, target: () => 1, best: () => 2, top: pairs, draws: pairs };
+  ops.logits = (...args) =>
+    logits(...args).map((row) =>
+      Object.fromEntries(Object.entries(sizes).map(([name, sizeOf]) => [name, noted(row[name].bind(row), sizeOf)])),
+    );
   return () => reads.splice(0);
 }
 
@@ -43,25 +41,21 @@ describe.each(["native", "reference"])("on %s, a decoding step reads to the host
   }
 
   test("nothing for a prompt, and for a token its id and the two numbers of its log-probability", async () => {
-    expect(await readsOfSteps({})).toEqual([[], [1, 1, 1], [1, 1, 1]]);
+    expect(await readsOfSteps({})).toEqual([[], [1, 2], [1, 2]]);
     expect(
       (
         await readsOfSteps({ temperature: 1, topK: 0, topP: 1, minP: 0, repetitionPenalty: 1.2, logitBias: { 3: 1 } })
       )[2],
-    ).toEqual([1, 1, 1]);
+    ).toEqual([1, 2]);
   });
 
   test("the likeliest tokens and the states only if the request asked for them", async () => {
-    expect((await readsOfSteps({ topLogprobs: 5 }))[2]).toEqual([1, 10, 1, 1]);
-    expect(await readsOfSteps({ stateDepths: [0, 3] })).toEqual([
-      [8 * 2 * 24],
-      [8 * 2 * 24, 1, 1, 1],
-      [2 * 24, 1, 1, 1],
-    ]);
+    expect((await readsOfSteps({ topLogprobs: 5 }))[2]).toEqual([1, 10, 2]);
+    expect(await readsOfSteps({ stateDepths: [0, 3] })).toEqual([[8 * 2 * 24], [8 * 2 * 24, 1, 2], [2 * 24, 1, 2]]);
   });
 
   test.each([{ mode: "speculative" }, { mode: "early-exit", threshold: 0.1 }, { temperature: 1, topK: 20, topP: 0.8 }])(
-    "single numbers with %j",
-    async (settings) => expect(new Set((await readsOfSteps(settings)).flat())).toEqual(new Set([1])),
+    "no more than a head's candidates with %j",
+    async (settings) => expect(Math.max(...(await readsOfSteps(settings)).flat())).toBeLessThanOrEqual(2 * CANDIDATES),
   );
 });

@@ -3,6 +3,7 @@ import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { skipTorch } from "../../kernels/test/torch.js";
 import { byteTokenizer } from "./byte-model.js";
 import { engineOf, promptOf, run, similarHeads, spyOnDecoders, submit, watchPasses } from "./engine-harness.js";
 
@@ -22,7 +23,7 @@ function valuesOf({ name, size, role }) {
 }
 
 /** A random model whose layers' mixers differ from Llama's by `mixers`: packed, and in fp32 for the training pass. */
-async function modelWith(mixers, weightType = "fp32") {
+async function modelWith(mixers, weightType = "fp32", decoding = ops) {
   const sizes = { layers: 3, hidden: 24, heads: 3, vocabSize: 257, maxPositions: 4000, tiedEmbeddings: false };
   const plain = resolveTransformerConfig({ arch: "llama", ...sizes });
   const [spec] = plain.layerSpecs;
@@ -34,7 +35,7 @@ async function modelWith(mixers, weightType = "fp32") {
       yield { firstRow: 0, values: valuesOf(parameter) };
     },
   };
-  const model = await PackedModel.pack(ops, new EarlyExitModel(config, LAYOUT), source, { weightType });
+  const model = await PackedModel.pack(decoding, new EarlyExitModel(config, LAYOUT), source, { weightType });
   return {
     whole,
     model,
@@ -76,6 +77,15 @@ describe.each([
     const ids = [...prompt, ...tokens.map(({ id }) => id)];
     for (const at of [0, 6, 7, 8, 9, 60, 109])
       expect(tokens[at].logprob).toBeCloseTo(logprobOfLast(loaded.whole, ids.slice(0, prompt.length + at + 1)), 4);
+  });
+
+  test.skipIf(skipTorch)("the torch backend writes native's tokens", async () => {
+    const requests = ["full", "speculative"].map((mode, at) => [promptOf(at, 42 + 30 * at), { mode, maxTokens: 6 }]);
+    const idsOn = async (backend) =>
+      run(engineOf(await modelWith(mixers, "fp32", backend), { prefillChunk: 40 }), ...requests).map(({ tokens }) =>
+        tokens.map(({ id }) => id),
+      );
+    expect(await idsOn(await openBackend({ backend: "torch", threads: 1 }))).toEqual(await idsOn(ops));
   });
 
   test("a reply is the same alone, in a batch, with drafts, in a small cache and after prefix reuse", async () => {

@@ -98,12 +98,8 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
           const logits = whole.logits(ids, 0, head).slice(-config.vocabSize);
           const promise = layout.vocabulary ? confidence(layout.vocabulary.map((id) => logits[id])) ** 2 : 1;
           if (head !== last && Math.min(promise, confidence(logits)) < settings.threshold) continue;
-          ids.push(
-            sampler.sample(
-              ops.logits({ tensor: ops.tensor(logits, [1, logits.length]), row: 0 }).first(257),
-              ids.length,
-            ),
-          );
+          const [tensor, sampling] = [ops.tensor(logits, [1, logits.length]), sampler.samplingAt(ids.length)];
+          ids.push(ops.logits(tensor, [{ sampling }], { candidates: 257 })[0].draws()[0].place);
           sampler.record(ids.at(-1));
           tokens.push([ids.at(-1), head === last ? null : head.layer]);
           break;

@@ -11,7 +11,9 @@ const times = (...factors) => probabilities.map((probability, id) => probability
 
 describe.each(["native", "reference"])("%s", async (backend) => {
   const ops = await openBackend({ backend, threads: 1 });
-  const onDevice = (values) => ops.logits({ tensor: ops.tensor(values, [1, values.length]), row: 0 });
+  const onDevice = (values) => ops.tensor(values, [1, values.length]);
+  const sample = (sampler, tensor, position, { ids, places } = {}) =>
+    ops.logits(tensor, [{ sampling: sampler.samplingAt(position, [], places) }], { ids })[0].draws()[0].place;
   const row = onDevice(logits);
   const samplerWith = (settings, prompt = []) =>
     new Sampler(withDefaults(requestSchema.parse({ temperature: 1, seed: 1, ...settings })), prompt);
@@ -37,7 +39,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     const sampler = samplerWith(settings, [3]);
     for (const id of [0, 1, 1]) sampler.record(id);
     const counts = weights.map(() => 0);
-    for (let position = 0; position < draws; position++) counts[sampler.sample(row, position)]++;
+    for (let position = 0; position < draws; position++) counts[sample(sampler, row, position)]++;
     const expected = weights.map((weight) => (draws * weight) / weights.reduce((sum, one) => sum + one));
     expect(counts.map((count) => count > 0)).toEqual(weights.map((weight) => weight > 0));
     const chiSquare = expected.reduce((sum, mean, id) => sum + (mean && (counts[id] - mean) ** 2 / mean), 0);
@@ -55,14 +57,14 @@ describe.each(["native", "reference"])("%s", async (backend) => {
       logits.map((logit, id) => (ids.includes(id) ? logit : -1e30)),
     ].map(onDevice);
     for (let position = 0; position < 100; position++)
-      expect(ids[sampler.sample(some, position, subset)]).toBe(sampler.sample(masked, position));
+      expect(ids[sample(sampler, some, position, subset)]).toBe(sample(sampler, masked, position));
   });
 
   test("over seeds, a wide vocabulary passes a chi-square test", () => {
     const [size, draws] = [200, 20_000];
     const weights = Array.from({ length: size }, (_, id) => 1 + ((id * 7) % 20));
     const [wide, counts] = [onDevice(Float32Array.from(weights, Math.log)), new Array(size).fill(0)];
-    for (let seed = 0; seed < draws; seed++) counts[samplerWith({ seed }).sample(wide, 5)]++;
+    for (let seed = 0; seed < draws; seed++) counts[sample(samplerWith({ seed }), wide, 5)]++;
     const means = weights.map((weight) => (draws * weight) / (10.5 * size));
     // The 99.9th percentile for 199 degrees of freedom.
     expect(means.reduce((sum, mean, id) => sum + (counts[id] - mean) ** 2 / mean, 0)).toBeLessThan(266.4);
@@ -89,11 +91,21 @@ describe.each(["native", "reference"])("%s", async (backend) => {
           mass((other) => other > value) < settings.topP * mass((other) => other >= kth) &&
           Math.exp(value - sorted[0]) >= settings.minP;
         const masked = Float32Array.from(values, (value) => (passes(value) ? value : -1000));
-        expect(samplerWith(settings).sample(onDevice(Float32Array.from(values)), 3)).toBe(
-          samplerWith({ seed: settings.seed }).sample(onDevice(masked), 3),
+        expect(sample(samplerWith(settings), onDevice(Float32Array.from(values)), 3)).toBe(
+          sample(samplerWith({ seed: settings.seed }), onDevice(masked), 3),
         );
       }),
       { seed: 1, numRuns: 500 },
     );
   });
+});
+
+test("a draw after drafts is the one that would follow those tokens", () => {
+  const settings = { seed: 1, repetitionPenalty: 2, presencePenalty: 1, frequencyPenalty: 0.5, bannedPairs: [[8, 2]] };
+  const [ahead, recorded] = [0, 1].map(() => new Sampler(withDefaults(requestSchema.parse(settings)), [3, 4]));
+  const drafts = [5, 8, 3, 8];
+  ahead.record(5);
+  for (const id of [5, ...drafts]) recorded.record(id);
+  expect(ahead.samplingAt(7, drafts)).toEqual(recorded.samplingAt(7));
+  expect(recorded.samplingAt(7).change.banned).toEqual([2]);
 });

@@ -90,7 +90,8 @@ export class DecodingPass implements Pass, Runner {
     return this.#own(this.ops.add(x, addend));
   }
 
+  /** Also frees what a part had made when it threw. */
   dispose(): void {
-    disposeAll([...this.#angles.values(), ...Object.values(this.#plans)]);
+    disposeAll([...this.#made, ...this.#angles.values(), ...Object.values(this.#plans)]);
   }
 }

@@ -8,7 +8,7 @@ export {
 export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
 export { DecodingPass } from "./decoding-pass.js";
 export type { Tokens } from "./embedding.js";
-export { type BlockSets, blockSetOf, type CachedRows, KvCache } from "./kv-cache.js";
+export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { Packer, type WeightSource } from "./packer.js";
 export type { Parameter } from "./parameter.js";

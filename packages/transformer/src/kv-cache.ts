@@ -20,26 +20,48 @@ export interface CachedRows extends Omit<Segment, "blocks"> {
   readonly sequenceLength?: number | undefined;
 }
 
-/** Keys and values in numbered blocks, the same in every layer of a set. A block takes memory once it is written. */
+/** A token's keys and values, to go from one slot to another of the sequence that has these tables. */
+export interface CacheMove extends Pick<CachedRows, "tables"> {
+  readonly from: number;
+  readonly to: number;
+}
+
+/** Keys and values in numbered blocks, the same in every layer of a set. In the host's memory, a block takes none until it is written. */
 export class KvCache {
   readonly #layers: Map<Mixer, LayerCache> = new Map();
 
   /** Sets its address space aside now, so that no request can fail on it. It throws a RangeError if it cannot. */
-  constructor(ops: Backend, mixers: readonly Mixer[], blocks: BlockSets<number>, half: boolean) {
-    for (const mixer of mixers) this.#layers.set(mixer, ops.cache(mixer.heads, blocks[blockSetOf(mixer)], half));
+  constructor(
+    private readonly ops: Backend,
+    mixers: readonly Mixer[],
+    blocks: BlockSets<number>,
+    half: boolean,
+  ) {
+    try {
+      for (const mixer of mixers) this.#layers.set(mixer, ops.cache(mixer.heads, blocks[blockSetOf(mixer)], half));
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
   }
 
   of(mixer: Mixer): LayerCache {
     return this.#layers.get(mixer) as LayerCache;
   }
 
-  /** Copies a token's keys and values from one slot to another of the sequence that has these tables. */
-  copy(tables: CachedRows["tables"], from: number, to: number): void {
-    for (const [mixer, layer] of this.#layers) {
-      const table = tables[blockSetOf(mixer)];
-      const placeOf = (slot: number): number =>
-        (table[Math.floor(slot / CACHE_BLOCK_TOKENS)] as number) * CACHE_BLOCK_TOKENS + (slot % CACHE_BLOCK_TOKENS);
-      layer.copy(placeOf(from), placeOf(to));
+  /** No slot may come twice. */
+  copy(moves: readonly CacheMove[]): void {
+    for (const set of ["full", "windowed"] as const) {
+      const layers = [...this.#layers].filter(([mixer]) => blockSetOf(mixer) === set).map(([, layer]) => layer);
+      if (layers.length === 0) continue;
+      const placesOf = (end: "from" | "to"): Int32Array =>
+        Int32Array.from(moves, ({ tables, [end]: slot }) => {
+          const block = tables[set][Math.floor(slot / CACHE_BLOCK_TOKENS)] as number;
+          return block * CACHE_BLOCK_TOKENS + (slot % CACHE_BLOCK_TOKENS);
+        });
+      const [from, to] = [placesOf("from"), placesOf("to")];
+      if (this.ops.copyInCaches) this.ops.copyInCaches(layers, from, to);
+      else for (const layer of layers) for (const [at, place] of from.entries()) layer.copy(place, to[at] as number);
     }
   }
 

@@ -110,9 +110,12 @@ export class Transformer {
     let state = start;
     visit?.(from, state);
     for (let depth = from; depth < (to ?? this.sublayers.length); depth++) {
-      const next = runner.run(this.sublayers[depth] as Sublayer, state, layerScales?.(layerAt(depth)));
-      state.dispose();
-      state = next;
+      const input = state;
+      try {
+        state = runner.run(this.sublayers[depth] as Sublayer, input, layerScales?.(layerAt(depth)));
+      } finally {
+        input.dispose();
+      }
       visit?.(depth + 1, state);
     }
     return state;

@@ -30,7 +30,9 @@ async function* generateInOrder(
 ): AsyncGenerator<Generation> {
   const open: { unshown: Piece[]; result: Promise<Generation> }[] = [];
   for (let started = 0; started < prompts.length || open.length > 0; open.shift()) {
-    for (const { ids, echo } of prompts.slice(started, started + window - open.length)) {
+    // Where batches change the rounding, a prompt must not join whichever pass is under way when another ends.
+    const room = generator.exactBatches || open.length === 0 ? window - open.length : 0;
+    for (const { ids, echo } of prompts.slice(started, started + room)) {
       const reply = {
         unshown: [{ text: echo }] as Piece[],
         result: generator.generate(ids, request, (token) => {

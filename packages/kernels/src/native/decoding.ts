@@ -8,6 +8,7 @@ import {
 } from "../decoding.js";
 import { hostLogits } from "../host-logits.js";
 import type { Heads, QueryKeyNorm } from "../ops.js";
+import { rowByRow } from "../row-logits.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import { ACTIVATIONS, type Addon, type QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
@@ -18,6 +19,8 @@ import { optional, rowOf, valuesOf } from "./tensor.js";
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;
 const ARENA_FLOATS = 2 ** 26;
+/** By this many rows, the output matrix takes longer to multiply than to read. */
+const LOGIT_ROWS = 32;
 
 interface Place {
   readonly words: Float32Array;
@@ -176,6 +179,7 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
     planAttention,
     cacheBlockBytes: (heads, half) => cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT,
     cache: (heads, blocks, half) => new NativeCache(addon, heads, blocks, half),
-    logits: (row) => logitsOver(rowOf(row)),
+    logits: rowByRow((row) => logitsOver(rowOf(row))),
+    logitRows: LOGIT_ROWS,
   };
 }

@@ -1,6 +1,7 @@
 import type { Backend } from "../backend.js";
 import { hostLogits, plainPasses } from "../host-logits.js";
 import type { Precision } from "../ops.js";
+import { rowByRow } from "../row-logits.js";
 import { checkRow } from "../tensor.js";
 import { composeBackend } from "../tfjs/backend.js";
 import { Runner, unwrap } from "../tfjs/tensor.js";
@@ -19,9 +20,9 @@ export function openReferenceBackend(precision: Precision): Backend {
     { name: "reference", precision, device: "CPU (JavaScript, 1 thread)", onHost: true, exactRows: true },
     runner,
     hostPrimitives,
-    (source) => {
+    rowByRow((source) => {
       const [width, values] = [checkRow(source), runner.run(() => unwrap(source.tensor)).dataSync<"float32">()];
       return logitsOver(values.subarray(source.row * width, (source.row + 1) * width));
-    },
+    }),
   );
 }

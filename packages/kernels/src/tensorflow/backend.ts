@@ -1,5 +1,6 @@
 import type { Backend } from "../backend.js";
 import type { Precision } from "../ops.js";
+import { rowByRow } from "../row-logits.js";
 import { composeBackend } from "../tfjs/backend.js";
 import { Runner } from "../tfjs/tensor.js";
 import { describeDevice, type Placement } from "./environment.js";
@@ -24,6 +25,6 @@ export async function openTensorflowBackend(options: TensorflowOptions): Promise
     { name: "tensorflow", precision, device, onHost: !onGpu, exactRows: false },
     runner,
     (precision) => tensorflowPrimitives(node, raw, precision),
-    (source) => deviceLogits(runner, raw, source),
+    rowByRow((source) => deviceLogits(runner, raw, source)),
   );
 }

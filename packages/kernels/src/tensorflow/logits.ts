@@ -1,4 +1,5 @@
-import { BANNED_LOGIT, type LogitChange, type Logits, type ScoredPlace } from "../decoding.js";
+import { BANNED_LOGIT, type LogitChange, type ScoredPlace } from "../logits.js";
+import type { LogitRow } from "../row-logits.js";
 import { checkRow, type TensorRow } from "../tensor.js";
 import { tf } from "../tfjs/library.js";
 import { type Runner, unwrap } from "../tfjs/tensor.js";
@@ -44,7 +45,7 @@ function adjust(
 }
 
 /** `values` gives the row, [length], anew for each method, so there is nothing to dispose. */
-function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.Tensor): Logits {
+function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.Tensor): LogitRow {
   const read = (compute: (logits: tf.Tensor) => tf.Tensor): number =>
     runner.run(() => compute(values()).dataSync()[0] as number);
   /** The largest logits and their places. Unlike ArgMax on a GPU, this op promises the lower place on a tie. */
@@ -92,7 +93,7 @@ function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.
   };
 }
 
-export function deviceLogits(runner: Runner, raw: RawOps, source: TensorRow): Logits {
+export function deviceLogits(runner: Runner, raw: RawOps, source: TensorRow): LogitRow {
   const { tensor, row } = source;
   return logitsOf(runner, raw, checkRow(source), () => tf.reshape(tf.slice(unwrap(tensor), row, 1), [-1]));
 }

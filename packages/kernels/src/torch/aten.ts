@@ -42,18 +42,25 @@ export class Aten extends Binder {
   readonly indexSelect: (input: T, axis: number, indices: T) => T = this.bind("index_select");
   readonly indexCopy_: (target: T, axis: number, indices: T, source: T) => T = this.bind("index_copy_");
   readonly indexAdd_: (target: T, axis: number, indices: T, source: T) => T = this.bind("index_add_");
+  readonly indexFill_: (target: T, axis: number, indices: T, value: number) => T = this.bind("index_fill_.int_Scalar");
   readonly gather: (input: T, axis: number, indices: T) => T = this.bind("gather");
   readonly scatter_: (target: T, axis: number, indices: T, source: T) => T = this.bind("scatter_.src");
+  readonly scatterNumber_: (target: T, axis: number, indices: T, value: number) => T = this.bind("scatter_.value");
+  readonly where: (condition: T, ifTrue: T, ifFalse: T) => T = this.bind("where.self");
   readonly maskedFill_: (target: T, mask: T, value: number) => T = this.bind("masked_fill_.Scalar");
   readonly copy_: Binary = this.bind("copy_");
   readonly zero_: Unary = this.bind("zero_");
 
   readonly add: (left: T, right: T, rightFactor?: number) => T = this.bind("add.Tensor");
   readonly add_: (left: T, right: T, rightFactor?: number) => T = this.bind("add_.Tensor");
+  readonly sub: Binary = this.bind("sub.Tensor");
+  readonly neg_: Unary = this.bind("neg_");
   readonly mul: Binary = this.bind("mul.Tensor");
   readonly mul_: Binary = this.bind("mul_.Tensor");
   readonly mulInto: (left: T, right: T, output: T) => T = this.bind("mul.out");
   readonly div: Binary = this.bind("div.Tensor");
+  readonly div_: Binary = this.bind("div_.Tensor");
+  readonly maximum: Binary = this.bind("maximum");
   readonly addcmulInto: (addend: T, left: T, right: T, factor: number, output: T) => T = this.bind("addcmul.out");
   readonly lerp: (start: T, end: T, weight: number) => T = this.bind("lerp.Scalar");
   readonly lerp_: (start: T, end: T, weight: number) => T = this.bind("lerp_.Scalar");
@@ -61,8 +68,13 @@ export class Aten extends Binder {
   readonly mulNumber: WithNumber = this.bind("mul.Scalar");
   readonly mulNumber_: WithNumber = this.bind("mul_.Scalar");
   readonly clampMin_: WithNumber = this.bind("clamp_min_");
+  readonly clampMax_: WithNumber = this.bind("clamp_max_");
   readonly square: Unary = this.bind("square");
   readonly rsqrt_: Unary = this.bind("rsqrt_");
+  readonly log: Unary = this.bind("log");
+  readonly log_: Unary = this.bind("log_");
+  readonly log1p: Unary = this.bind("log1p");
+  readonly exp: Unary = this.bind("exp");
   readonly exp_: Unary = this.bind("exp_");
   readonly expInto: (input: T, output: T) => T = this.bind("exp.out");
   readonly expm1: Unary = this.bind("expm1");
@@ -82,6 +94,12 @@ export class Aten extends Binder {
   readonly sum: (input: T, axes: Shape, keepAxes: boolean, type?: ScalarType) => T = this.bind("sum.dim_IntList");
   readonly amax: (input: T, axes: Shape, keepAxes: boolean) => T = this.bind("amax");
   readonly argmax: (input: T, axis: number, keepAxis: boolean) => T = this.bind("argmax");
+  readonly argmaxInto: (input: T, axis: number, keepAxis: boolean, output: T) => T = this.bind("argmax.out");
+  readonly max: (input: T, axis: number, keepAxis: boolean) => [values: T, places: T] = this.bind("max.dim");
+  readonly topk: (input: T, count: number, axis: number) => [values: T, places: T] = this.bind("topk");
+  readonly sort: (input: T, stable: true, axis: number, descending: boolean) => [values: T, places: T] =
+    this.bind("sort.stable");
+  readonly cumsum: (input: T, axis: number) => T = this.bind("cumsum");
   readonly vectorNorm: (input: T, order: 2, axes?: Shape, keepAxes?: boolean) => T = this.bind("linalg_vector_norm");
   readonly softmax: (input: T, axis: number, type: ScalarType) => T = this.bind("softmax.int");
   readonly logSoftmax: (input: T, axis: number, type: ScalarType) => T = this.bind("log_softmax.int");

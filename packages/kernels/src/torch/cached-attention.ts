@@ -39,14 +39,32 @@ export class TorchCache implements LayerCache {
   }
 
   copy(from: number, to: number): void {
-    const { device } = this;
-    const rowAt = (place: number): Handle => device.aten.narrow(device.stored(this.entries), 0, place, 1);
-    device.run(() => device.aten.copy_(rowAt(to), rowAt(from)));
+    copyInCaches(this.device, [this], Int32Array.of(from), Int32Array.of(to));
   }
 
   dispose(): void {
     this.entries.dispose();
   }
+}
+
+function own(cache: LayerCache): TorchCache {
+  if (cache instanceof TorchCache) return cache;
+  throw new TypeError("a cache of another backend was passed to an op");
+}
+
+/** Two calls for each cache, however many tokens move. */
+export function copyInCaches(device: Device, caches: readonly LayerCache[], from: Int32Array, to: Int32Array): void {
+  const { aten } = device;
+  const places = CACHE_BLOCK_TOKENS * Math.min(...caches.map((cache) => own(cache).blocks));
+  const stray = [...from, ...to].find((place) => place < 0 || place >= places);
+  if (stray !== undefined) throw new RangeError(`Place ${stray} is outside a cache of ${places}`);
+  device.run(() => {
+    const [sources, targets] = [device.indices(from), device.indices(to)];
+    for (const cache of caches) {
+      const entries = device.stored(own(cache).entries);
+      aten.indexCopy_(entries, 0, targets, aten.indexSelect(entries, 0, sources));
+    }
+  });
 }
 
 /** Gathers each batch's keys and values from the cache, and makes one call of fused attention for it. */
@@ -91,23 +109,25 @@ export class TorchAttentionPlan implements AttentionPlan {
     const group = heads / kvHeads;
     // The query heads that share a key head count as further rows of it, which every fused kernel takes.
     const chosen = batch.queries ? aten.indexSelect(allQueries, 0, this.#indices(batch.queries)) : allQueries;
-    const byHead = aten.transpose(aten.view(chosen, [segments, rows, kvHeads, group * headSize]), 1, 2);
+    // With one row for each segment, heads and rows need not change places, which saves calls in the usual pass.
+    const byHead =
+      rows === 1 ? chosen : aten.transpose(aten.view(chosen, [segments, rows, kvHeads, group * headSize]), 1, 2);
     const queries = aten.reshape(byHead, [segments, kvHeads, rows * group, headSize]);
     const gathered = aten.indexSelect(this.device.stored(entries), 0, this.#indices(batch.places));
     const history = aten.transpose(aten.view(gathered, [segments, keys, 2 * kvHeads, headSize]), 1, 2);
     const [seenKeys, seenValues] = aten.split(history, [kvHeads, kvHeads], 1) as [Handle, Handle];
     const mask = this.#mask(batch, group, entries.stored);
     const attended = aten.attention(queries, seenKeys, seenValues, mask, 0, false, layer.scale);
-    const byRow = aten.transpose(aten.view(attended, [segments, kvHeads, rows, group, headSize]), 1, 2);
+    const byRow =
+      rows === 1 ? attended : aten.transpose(aten.view(attended, [segments, kvHeads, rows, group, headSize]), 1, 2);
     return aten.reshape(byRow, [segments * rows, heads * headSize]);
   }
 
   readonly attend: AttentionPlan["attend"] = (qkv, cache, layer, angles) =>
     this.device.make(() => {
-      if (!(cache instanceof TorchCache)) throw new TypeError("a cache of another backend was passed to an op");
       const { device } = this;
       const { aten } = device;
-      const { entries, blocks } = cache;
+      const { entries, blocks } = own(cache);
       const { heads, kvHeads, headSize } = layer.heads;
       const key = `${blocks} ${layer.window} ${heads / kvHeads} ${entries.stored}`;
       const plan = this.#plans.get(key) ?? paddedPlan(this.segments, blocks, layer.window);
@@ -118,7 +138,11 @@ export class TorchAttentionPlan implements AttentionPlan {
         : device.writable(qkv);
       if (angles) rotate(device, packed, matrixShape(qkv)[0], angles, layer.heads, 1);
       const widths = [heads * headSize, 2 * kvHeads * headSize];
-      const [queries, fresh] = aten.split(aten.to(packed, entries.stored), widths, 1) as [Handle, Handle];
+      const isRounded = !layer.queryKeyNorm && device.own(qkv).stored === entries.stored;
+      const [queries, fresh] = aten.split(isRounded ? packed : aten.to(packed, entries.stored), widths, 1) as [
+        Handle,
+        Handle,
+      ];
       aten.indexCopy_(device.stored(entries), 0, this.#indices(plan.written), fresh);
       const outputs = plan.batches.map((batch) => this.#attendBatch(batch, queries, entries, layer));
       const joined = outputs.length === 1 ? (outputs[0] as Handle) : aten.cat(outputs, 0);

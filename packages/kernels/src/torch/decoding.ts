@@ -6,13 +6,12 @@ import {
   type PackedMatrix,
   type WeightType,
 } from "../decoding.js";
-import { hostLogits, plainPasses } from "../host-logits.js";
-import { checkRow } from "../tensor.js";
 import { activate } from "./activation.js";
 import { TYPES } from "./addon.js";
-import { TorchAttentionPlan, TorchCache } from "./cached-attention.js";
+import { copyInCaches, TorchAttentionPlan, TorchCache } from "./cached-attention.js";
 import type { Device } from "./device.js";
 import { product, withResidual } from "./linear.js";
+import { logitsOp } from "./logits.js";
 import { norm } from "./norm.js";
 import { rowsOf } from "./storage.js";
 
@@ -29,7 +28,9 @@ function packedMatrix(device: Device, { outputs, inputs, type: name, gated = fal
     lookUp: (ids) => device.make(() => aten.to(rowsOf(device, weights, ids), TYPES.fp32)),
     project: (input, { norm: layer, bias, activation: kind, residual }) =>
       device.make(() => {
-        const rows = layer ? aten.to(norm(device, device.as(input), layer), type) : device.as(input, type);
+        const normed = layer && norm(device, device.as(input), layer);
+        const rows =
+          normed === undefined ? device.as(input, type) : type === TYPES.fp32 ? normed : aten.to(normed, type);
         const output = product(device, rows, device.stored(weights), bias, type);
         return withResidual(device, kind ? activate(aten, output, outputs, { kind, gated }) : output, residual, type);
       }),
@@ -39,7 +40,6 @@ function packedMatrix(device: Device, { outputs, inputs, type: name, gated = fal
 
 /** `weightTypes` are fp32 and bf16, with the default first. */
 export function decodingOps(device: Device, weightTypes: readonly WeightType[]): DecodingOps {
-  const logitsOver = hostLogits(plainPasses);
   return {
     weightTypes,
     exactRows: false,
@@ -47,11 +47,7 @@ export function decodingOps(device: Device, weightTypes: readonly WeightType[]):
     cacheBlockBytes: ({ kvHeads, headSize }, half) => CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * (half ? 2 : 4),
     cache: (heads, blocks, half) => new TorchCache(device, heads, blocks, half ? TYPES.bf16 : TYPES.fp32),
     planAttention: (segments) => new TorchAttentionPlan(device, segments),
-    logits: (source) => {
-      checkRow(source);
-      return logitsOver(
-        device.run(() => device.read(device.aten.narrow(device.stored(source.tensor), 0, source.row, 1))),
-      );
-    },
+    copyInCaches: (caches, from, to) => copyInCaches(device, caches, from, to),
+    logits: logitsOp(device),
   };
 }

@@ -7,8 +7,8 @@ import type { Device } from "./device.js";
 
 const SIGN_BIT = 1 << 31;
 
-/** In place. */
-function mix(device: Device, words: Handle): Handle {
+/** `mix` of each word, in place. */
+export function mixWords(device: Device, words: Handle): Handle {
   const { aten } = device;
   // The shift copies the sign, which the mask takes away again.
   const fold = (bits: number): Handle =>
@@ -22,8 +22,8 @@ function mix(device: Device, words: Handle): Handle {
 }
 
 /** `randomBits` for int32 rows and columns that broadcast together, and have their words of the key added. It overwrites both. */
-export function randomBits(device: Device, rows: Handle, columns: Handle): Handle {
-  return mix(device, device.aten.xor(mix(device, rows), mix(device, columns)));
+function randomBits(device: Device, rows: Handle, columns: Handle): Handle {
+  return mixWords(device, device.aten.xor(mixWords(device, rows), mixWords(device, columns)));
 }
 
 /** [rows, columns]: true where an element is dropped. */

@@ -56,7 +56,7 @@ export function spreadModel(
       const order = { kind: "logits", head: head.layer, state: ops.read(features), reduced } as const;
       return ask(order, stageOf(head), stageOf(head), shape);
     },
-    copyCached: (tables, from, to) => void tell({ kind: "copy", tables, from, to }, 0, last),
+    copyCached: (moves) => void tell({ kind: "copy", moves }, 0, last),
     ...(last > 0 && { sendOn }),
   };
   return {

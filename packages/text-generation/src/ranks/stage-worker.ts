@@ -3,7 +3,7 @@
 import type { Mesh } from "@offramp/core-parallel";
 import type { Decoder, Head, PackedModel } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
-import { type BlockSets, type CachedRows, consume, type Tokens } from "@offramp/transformer";
+import { type BlockSets, type CachedRows, type CacheMove, consume, type Tokens } from "@offramp/transformer";
 
 /** The calls of a `Decoder`, with heads named by their layers, and states as they travel between ranks. */
 export type Order =
@@ -26,7 +26,7 @@ export type Order =
       readonly previous: Float32Array | undefined;
     }
   | { readonly kind: "logits"; readonly head: number; readonly state: Float32Array; readonly reduced: boolean }
-  | { readonly kind: "copy"; readonly tables: CachedRows["tables"]; readonly from: number; readonly to: number };
+  | { readonly kind: "copy"; readonly moves: readonly CacheMove[] };
 
 export interface Dispatch {
   readonly order: Order;
@@ -102,7 +102,7 @@ export class StageWorker {
           decoder.logits(headAt(order.head), features, order.reduced),
         );
       case "copy":
-        decoder.copyCached(order.tables, order.from, order.to);
+        decoder.copyCached(order.moves);
         return undefined;
     }
   }

@@ -9,6 +9,26 @@ export interface ExitCosts {
   layers: number;
 }
 
+/** What drafting costs, in units of a pass over one row. Only costs that follow timings have the optional methods. */
+export interface DraftCosts extends Partial<Pick<Costs, "searches" | "observeSearch" | "observeDrafting">> {
+  readonly pass: Pick<PassCost, "of" | "ofNextRow"> & Partial<Pick<PassCost, "observe">>;
+  ofExit(head: Head): Readonly<ExitCosts>;
+}
+
+/** Each exit's costs, if time goes on reading weights. */
+export function sharesOfWeights({ backbone, exits, head, config, weightType }: DecodingModel): Map<Head, ExitCosts> {
+  const weightsBelow = (depth: number): number =>
+    multiplicationsOf(backbone.sublayers.slice(0, depth).flatMap(({ parameters }) => parameters));
+  // A matrix with a row for each token never has fewer than eight bits.
+  const weightsOf = ({ parameters, layers, vocabulary }: Head): number =>
+    multiplicationsOf(parameters.filter((parameter) => parameter !== layers.output)) +
+    (vocabulary?.length ?? config.vocabSize) * config.hidden * (weightType === "int4" ? 2 : 1);
+  const shareOf = (weights: number): number => 0.01 + weights / (weightsBelow(head.depth) + weightsOf(head));
+  return new Map(
+    exits.map((exit) => [exit, { head: shareOf(weightsOf(exit)), layers: shareOf(weightsBelow(exit.depth)) }]),
+  );
+}
+
 const TRIALS = 3;
 /** The weight of each new timing. */
 const PACE = 0.05;
@@ -20,8 +40,8 @@ const FRUITLESS_SHARE = 0.005;
 const blend = (estimate: number, timing: number): number =>
   estimate + PACE * (Math.min(timing, 2 * estimate) - estimate);
 
-/** What drafting costs here and now, in units of a pass over one row. It follows the timings of real steps. */
-export class Costs {
+/** Follows the timings of real steps, so it is for a backend whose calls return only when their work is done. */
+export class Costs implements DraftCosts {
   readonly pass: PassCost;
   readonly #exits: Map<Head, ExitCosts>;
   /** Of a fruitless search, in units. */
@@ -29,32 +49,22 @@ export class Costs {
   #stepsSinceSearch: number = 0;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
-  constructor({ ops, backbone, exits, head, config, weightType }: DecodingModel, decoder: Decoder) {
+  constructor(model: DecodingModel, decoder: Decoder) {
+    const { head, config } = model;
     const time = (rows: number): number => {
       const start = performance.now();
       const embedded = decoder.embed({ ids: new Int32Array(rows), positions: new Int32Array(rows) });
       const segments = [{ rows, start: 0, tables: { full: [0], windowed: [0] } }];
-      const logits = consume(decoder.advance(segments, embedded, 0, head.depth), (last) =>
+      consume(decoder.advance(segments, embedded, 0, head.depth), (last) =>
         decoder.logits(head, last, false),
-      );
-      // Reading a number waits for the device.
-      consume(logits, (tensor) => ops.logits({ tensor, row: 0 }).at(0));
+      ).dispose();
       return performance.now() - start;
     };
     const counts = [1, FEW_ROWS, 2 * FEW_ROWS].map((rows) => Math.min(rows, config.maxPositions));
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
     const best = (index: number): number => Math.min(...trials.map((times) => times[index] as number));
     this.pass = new PassCost(best(0), best(1), best(2));
-    // Time goes on reading weights. A matrix with a row for each token never has fewer than eight bits.
-    const weightsBelow = (depth: number): number =>
-      multiplicationsOf(backbone.sublayers.slice(0, depth).flatMap(({ parameters }) => parameters));
-    const weightsOf = ({ parameters, layers, vocabulary }: Head): number =>
-      multiplicationsOf(parameters.filter((parameter) => parameter !== layers.output)) +
-      (vocabulary?.length ?? config.vocabSize) * config.hidden * (weightType === "int4" ? 2 : 1);
-    const shareOf = (weights: number): number => 0.01 + weights / (weightsBelow(head.depth) + weightsOf(head));
-    this.#exits = new Map(
-      exits.map((exit) => [exit, { head: shareOf(weightsOf(exit)), layers: shareOf(weightsBelow(exit.depth)) }]),
-    );
+    this.#exits = sharesOfWeights(model);
   }
 
   ofExit(head: Head): Readonly<ExitCosts> {

@@ -1,7 +1,7 @@
 import type { Head } from "@offramp/early-exit";
 import { Acceptance } from "./acceptance.js";
 import { CANDIDATES } from "./candidates.js";
-import type { Costs } from "./costs.js";
+import type { DraftCosts } from "./costs.js";
 import { LONGEST_MATCH } from "./lookup.js";
 
 const CONFIDENCE_GRADES = 10;
@@ -23,7 +23,7 @@ export const gradeOfMatch = (matched: number): number => Math.min(LONGEST_MATCH,
 
 /**
  * Weighs drafts: the chance that one is accepted, times the time that a token takes, against the time that drafting and
- * checking it take. Chances are learnt from all requests. None of this can change a reply.
+ * checking it take. Chances are learnt from all requests. This can change a reply only by rounding.
  */
 export class DraftPolicy {
   readonly lookup: Acceptance = new Acceptance(Array.from({ length: LONGEST_MATCH }, (_, grade) => (grade + 1) / 10));
@@ -32,7 +32,7 @@ export class DraftPolicy {
   #tokenWorth: number = 1;
   #probeCredit: number = 0;
 
-  constructor(readonly costs: Costs) {}
+  constructor(readonly costs: DraftCosts) {}
 
   /** The busier a pass is, the less a token costs in it, and the less there is to gain. */
   startStep(writingSequences: number): void {

@@ -1,12 +1,12 @@
 import type { Head } from "@offramp/early-exit";
-import type { Logits, TensorRow } from "@offramp/kernels";
+import type { TensorRow } from "@offramp/kernels";
 import type { HeadRows, Passes } from "../passes.js";
 import type { Draft, Row } from "../row.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence } from "../sequence.js";
 import { type History, WritingSequence } from "../writing.js";
 import type { Acceptance } from "./acceptance.js";
-import { candidatesOf } from "./candidates.js";
+import { type Candidate, candidatesOf } from "./candidates.js";
 import { findContinuation } from "./lookup.js";
 import { type DraftPolicy, gradeOfConfidence, gradeOfMatch } from "./policy.js";
 
@@ -80,7 +80,8 @@ export class Speculator {
     this.#timedFrom = isPlain && sequences.length > 0 ? start : undefined;
     this.#rows = sequences.length;
     this.#search = undefined;
-    if (!writing.some(({ mode }) => mode.kind === "speculative") || !policy.costs.searches()) return;
+    this.#rounds = [];
+    if (!writing.some(({ mode }) => mode.kind === "speculative") || policy.costs.searches?.() === false) return;
     this.#rounds = writing.flatMap((sequence) => {
       const { mode, tokens, settings, isGreedy } = sequence;
       if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
@@ -117,28 +118,28 @@ export class Speculator {
       const [rowsBefore, sequences] = [this.#rows, rounds.map(({ sequence }) => sequence)];
       const inputs = rounds.map(({ sequence, previous }) => this.#takeUnread(sequence, head, { previous }));
       const features = passes.features(head, inputs).map((rows) => rows.at(-1) as TensorRow);
-      const draftFrom = (logits: Logits, at: number): void => {
+      for (const [at, candidates] of candidatesOf(passes, head, sequences, features).entries()) {
         const round = rounds[at] as Round;
         round.previous = features[at];
-        if (this.#draft(round, head, logits)) return;
+        if (this.#draft(round, head, candidates)) continue;
         round.head = undefined;
         this.#addAlternatives(round);
-      };
-      passes.logits({ head, reduced: true }, features, draftFrom);
+      }
       const drafted = performance.now();
       passes.advance(sequences, 0, head.depth);
       const end = performance.now();
-      this.policy.costs.observeDrafting(head, "head", rounds.length, drafted - start);
+      this.policy.costs.observeDrafting?.(head, "head", rounds.length, drafted - start);
       if (this.#rows > rowsBefore)
-        this.policy.costs.observeDrafting(head, "layers", this.#rows - rowsBefore, end - drafted);
+        this.policy.costs.observeDrafting?.(head, "layers", this.#rows - rowsBefore, end - drafted);
       if (this.#timedFrom !== undefined) this.#timedFrom += end - start;
     }
   }
 
   /** Learns from the step's outcome. `verified` are the rows of each sequence that turned out to be its tokens. */
   finish(verified: ReadonlyMap<Sequence, readonly Row[]>): void {
-    if (this.#timedFrom !== undefined) this.policy.costs.pass.observe(this.#rows, performance.now() - this.#timedFrom);
-    if (this.#search) this.policy.costs.observeSearch(this.#rows > this.#search.rows, this.#search.ms);
+    if (this.#timedFrom !== undefined)
+      this.policy.costs.pass.observe?.(this.#rows, performance.now() - this.#timedFrom);
+    if (this.#search) this.policy.costs.observeSearch?.(this.#rows > this.#search.rows, this.#search.ms);
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
       for (const chain of [fromLookup.map((guess) => [guess]), fromHead]) {
         for (const [at, guesses] of chain.entries()) {
@@ -148,6 +149,7 @@ export class Speculator {
         }
       }
     }
+    const behind: Map<Head, HeadRows[]> = new Map();
     for (const [sequence, rows] of verified) {
       const head = sequence.mode.kind === "speculative" && sequence.mode.heads[0];
       if (!head || sequence.done || !(sequence instanceof WritingSequence)) continue;
@@ -158,8 +160,10 @@ export class Speculator {
         history.lastState = states[depth];
         history.end++;
       }
-      if (history.unread.length >= MOST_UNREAD) this.passes.features(head, [this.#takeUnread(sequence, head)]);
+      if (history.unread.length >= MOST_UNREAD)
+        behind.set(head, [...(behind.get(head) ?? []), this.#takeUnread(sequence, head)]);
     }
+    for (const [head, inputs] of behind) this.passes.features(head, inputs);
   }
 
   /** A new one if the sequence has skipped a cached prefix or lost its blocks, which only makes drafts worse. */
@@ -204,11 +208,10 @@ export class Speculator {
   }
 
   /** Lengthens the chain by the head's first choice, and notes its others. False if it is not to be asked again. */
-  #draft(round: Round, head: Head, logits: Logits): boolean {
+  #draft(round: Round, head: Head, candidates: readonly Candidate[]): boolean {
     const { sequence, fromHead } = round;
     const { policy } = this;
     const records = policy.recordsOf(head, fromHead.length === 0, sequence.isGreedy);
-    const candidates = candidatesOf(sequence, head, logits, round.position + fromHead.length);
     const guesses = candidates.map(({ id, probability }, rank) => ({
       id,
       record: records[rank] as Acceptance,
@@ -242,7 +245,7 @@ export class Speculator {
   #add(sequence: WritingSequence, id: number, draft: Draft): boolean {
     if (!sequence.canDraft(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
       return false;
-    this.passes.feedDraft(sequence, id, draft);
+    this.passes.feed(sequence, id, draft);
     sequence.drafted++;
     this.#rows++;
     return true;

@@ -27,6 +27,7 @@ export class Link {
   readonly #inboxes: Map<number, Readable> = new Map();
   #requests: number = 0;
   #openCalls: number = 0;
+  #isHolding: boolean = false;
   #failure: Error | undefined;
 
   constructor(start: (events: JobEvents) => Host, onNotice?: (notice: string) => void) {
@@ -64,6 +65,18 @@ export class Link {
     }
   }
 
+  /** Lets requests that are made before the event loop next turns share their first pass, however the threads are timed. */
+  #holdForThisTurn(): void {
+    if (this.#isHolding) return;
+    const hold = (isHeld: boolean): void => {
+      this.#isHolding = isHeld;
+      if (!this.#failure) void this.#engine.hold.asEvent(isHeld);
+    };
+    hold(true);
+    // A tick that a microtask asks for comes after all the other microtasks.
+    queueMicrotask(() => process.nextTick(hold, false));
+  }
+
   /** Yields the tokens, and returns the whole result. Leaving early cancels the request. */
   async *generate(
     prompt: Prompt,
@@ -75,6 +88,7 @@ export class Link {
       if (this.#inboxes.delete(id) && !this.#failure) void this.#engine.cancel.asEvent(id);
     };
     this.#inboxes.set(id, inbox);
+    this.#holdForThisTurn();
     const answer = this.ask((engine) => engine.generate(id, prompt, settings), signal);
     void answer.then(() => this.#inboxes.delete(id), cancel).then(() => inbox.push(null));
     const tokens: GeneratedToken[] = [];

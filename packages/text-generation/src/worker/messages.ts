@@ -25,6 +25,8 @@ export interface EngineCalls {
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
   cancel(id: number): void;
+  /** While it is held, an idle engine takes requests and does not start on them. */
+  hold(isHeld: boolean): void;
 }
 
 /** What the engine tells the caller. */

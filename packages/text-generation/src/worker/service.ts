@@ -23,6 +23,7 @@ export function serveEngine(
 ): void {
   let engine: Runner;
   let stepping = false;
+  let isHeld = false;
   let lastSentAt = 0;
   let urgent = false;
   let passMs = 0;
@@ -56,6 +57,12 @@ export function serveEngine(
     if (stepping) setImmediate(step);
   }
 
+  function wake(): void {
+    if (stepping || isHeld) return;
+    stepping = true;
+    setImmediate(step);
+  }
+
   const caller = connect<CallerCalls, EngineCalls>(port, {
     async load(loading: Loading): Promise<EngineFacts> {
       const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
@@ -83,12 +90,15 @@ export function serveEngine(
           cancel();
           finish(undefined);
         });
-        if (!stepping) setImmediate(step);
-        stepping = true;
+        wake();
       }).finally(() => {
         cancellers.delete(id);
         send();
       }),
     cancel: (id) => cancellers.get(id)?.(),
+    hold(held: boolean): void {
+      isHeld = held;
+      if (engine.busy) wake();
+    },
   });
 }

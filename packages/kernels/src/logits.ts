@@ -1,0 +1,76 @@
+// What generation asks of logits. It says beforehand all that it may want of each row, so that a device can work that
+// out for every row at once, and send it back in one read.
+import type { RandomKey } from "./ops.js";
+
+/** The logit of a token that is ruled out. It is finite, as sampling needs. */
+export const BANNED_LOGIT: number = -1e30;
+
+/**
+ * Applied in this order, each with its result rounded to fp32. `biases` and `penalties` each name a place at most once.
+ * Places that are not candidates are ignored.
+ */
+export interface LogitChange {
+  /** Added. */
+  readonly biases: readonly (readonly [place: number, bias: number])[];
+  /** At each place in `penalties`, divides a positive logit and multiplies a negative one. */
+  readonly repetitionPenalty: number;
+  /** Then subtracted. */
+  readonly penalties: readonly (readonly [place: number, amount: number])[];
+  /** Set to BANNED_LOGIT. */
+  readonly banned: readonly number[];
+}
+
+/**
+ * A draw from the softmax of the changed logits: of the tokens that pass the filters, the one with the largest
+ * logit / temperature - ln(-ln `randomUniform(key, position, id)`). The filters apply in turn, and keep ties.
+ */
+export interface Sampling {
+  readonly change?: LogitChange | undefined;
+  /** At 0 the draw is the first of the largest logits. */
+  readonly temperature: number;
+  /** 0 keeps all. */
+  readonly topK: number;
+  readonly topP: number;
+  readonly minP: number;
+  readonly key: RandomKey;
+  readonly position: number;
+}
+
+/** For one row. Each field is read by the method of `Logits` that names it. */
+export interface LogitRequest {
+  /** Default: 1. */
+  readonly softmaxTemperature?: number | undefined;
+  readonly target?: number | undefined;
+  readonly topCount?: number | undefined;
+  readonly sampling?: Sampling | undefined;
+}
+
+/** For all the rows. */
+export interface LogitOptions {
+  /** Only so many of the first places are ranked or drawn. Default: all. */
+  readonly candidates?: number | undefined;
+  /** The id of each candidate. Default: its place. */
+  readonly ids?: Int32Array | undefined;
+  /** Default: 1. Each draw is made with the earlier ones banned, and there are no more than the candidates. */
+  readonly draws?: number | undefined;
+}
+
+export interface ScoredPlace {
+  readonly place: number;
+  /** Before any change. */
+  readonly logit: number;
+}
+
+/** The answers for one row. A backend on the host works each out only when it is called for. */
+export interface Logits {
+  /** ln Σ exp(logit / `softmaxTemperature`), over the whole row. Unless this is finite, the other answers mean nothing. */
+  logSumExp(): number;
+  /** The first of the whole row's largest logits. */
+  best(): ScoredPlace;
+  /** The logit at the place `target`. */
+  target(): number;
+  /** The `topCount` best candidates, best first, and the lower place first on a tie. */
+  top(): ScoredPlace[];
+  /** By `sampling`, and none without it. */
+  draws(): ScoredPlace[];
+}
