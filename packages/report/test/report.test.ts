@@ -53,6 +53,11 @@ describe("the page", () => {
     expect(plots).toEqual(["Training loss", "Validation loss", "Learning rate", "Gradient norm", "Speed"]);
   });
 
+  test("tells a GPU's wait and memory from the host's", async () => {
+    const { page } = await reportOf([trainRecord(1, { device: { waitSeconds: 0.125, peakMemoryBytes: 2 ** 29 } })]);
+    expect(textOf(page)).toContain("GPU 125 ms 125 ms 6.3% Peak memory 256 MiB on the host, and 512 MiB on the GPU");
+  });
+
   const diverged = { loss: Number.NaN, gradNorm: Number.POSITIVE_INFINITY, exitLoss: { 2: Number.NaN } };
   const zeros = { loss: 0, gradNorm: 0, lr: 0, seconds: 0, time: { data: 0, forward: 0, backward: 0, optimizer: 0 } };
   test.each([

@@ -1,10 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { Communicator, Mesh } from "@offramp/core-parallel";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { shapeConfig } from "../dist/config/resolve.js";
 import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { dryRun } from "../dist/index.js";
 import { planMemory } from "../dist/memory.js";
+import { Stopwatch } from "../dist/shard/stopwatch.js";
 import { trainedRun } from "./small-run.js";
 
 const NATIVE = { name: "native", precision: "bf16", onHost: true };
@@ -69,4 +71,20 @@ test.each([
   writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), ...stored }));
   const { backend, device } = (await dryRun({ ...settings, ...given })).config;
   expect({ backend, device }).toEqual(expected);
+});
+
+test("the wait for a device and its peak are recorded apart from the host's", () => {
+  let seconds = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => 1000 * seconds);
+  onTestFinished(() => clock.mockRestore());
+  const measured = (ops) => {
+    const stopwatch = new Stopwatch(new Mesh(Communicator.alone(), { data: 1, tensor: 1, pipeline: 1 }), ops);
+    stopwatch.waitFor(() => seconds++);
+    seconds += 2;
+    stopwatch.record("optimizer", undefined, 0);
+    const { time, device } = stopwatch.finish(0);
+    return [time.optimizer, device];
+  };
+  expect(measured({ onHost: true })).toEqual([3, undefined]);
+  expect(measured({ onHost: false, memory: () => ({ peak: 7 }) })).toEqual([2, { waitSeconds: 1, peakMemoryBytes: 7 }]);
 });

@@ -1,5 +1,6 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { InputError } from "@offramp/base";
 import { withCrew } from "@offramp/core-parallel";
 import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
@@ -10,7 +11,8 @@ import { completeConfig, shapeConfig } from "../dist/config/resolve.js";
 import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { finetune, pretrain, tuneExits } from "../dist/index.js";
 import { refuseMemory } from "./failing-rank.js";
-import { lossesOf, metricsOf, savedSteps, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
+import { extend } from "./format-runs.js";
+import { lossesOf, scratchFolder, metricsOf, savedSteps, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
 
 const TORCH = { backend: "torch", device: "cpu" };
 const SHORT = {
@@ -53,6 +55,15 @@ describe.skipIf(skipTorch)("a run on the torch backend", () => {
     await pretrain({ ...inBf16, ...TORCH }, { onStart: ({ step, facts }) => heard.push(step, facts.Device) });
     expect(heard).toEqual([5, expect.stringMatching(/^torch backend .* bf16$/)]);
     expect(relativeError(lossesOf(moved), lossesOf(native))).toBeLessThan(1e-3);
+  });
+
+  test.each(["pretrained", "tuned"])("goes on from the released %s run", async (name) => {
+    const root = scratchFolder();
+    cpSync(join(import.meta.dirname, "fixtures", "formats", "v1"), root, { recursive: true });
+    const { command, settings, nextLosses } = JSON.parse(readFileSync(join(root, "recorded.json"), "utf8"))[name];
+    const { steps, losses } = await extend(root, { command, settings: { ...settings, ...TORCH } });
+    expect(steps).toEqual([5, 6, 7]);
+    expect(relativeError(losses, nextLosses)).toBeLessThan(1e-3);
   });
 
   test("that was on a GPU goes on on the CPU only when told to", async () => {
@@ -106,18 +117,26 @@ describe.skipIf(skipTorch)("running out of memory", () => {
       await fails("loading the model");
       await refuseMemory("argmax");
       await fails("scoring the model");
+      steps.length = 0;
+      await refuseMemory("read", (shape) => steps.length > 0 && shape()[0] === settings.model.vocabSize);
+      await fails("saving");
     });
     expect(savedSteps(settings)).toEqual([2]);
     await pretrain(withChanges(settings, { training: { microBatchSize: 1, recompute: true } }));
     expect(relativeError(lossesOf(settings), lossesOf(await trainedRun(SHORT)))).toBeLessThan(1e-4);
   });
 
+  test("in a sample costs only that sample", async () => {
+    const [settings, notices] = [smallRun({ ...SHORT, logging: { samples: 1 } }), []];
+    const loadGenerator = () => Promise.reject(new InputError("It ran out of memory.", { fault: "out-of-memory" }));
+    const { status } = await pretrain(settings, { loadGenerator, onNotice: (notice) => notices.push(notice) });
+    expect([status, notices]).toEqual(["finished", [expect.stringMatching(/^No samples.*`logging.samples` to 0/)]]);
+  });
+
   test("only ends the search for an automatic micro-batch", async () => {
     const settings = onTorch({ training: { steps: 1, microBatchSize: "auto" } });
-    await watchingLeaks(async (ops) => {
-      const probe = ops.variable([1]);
-      probe.dispose();
-      await refuseMemory("silu", (gates) => probe.device.session.shapeOf(gates)[0] > 16);
+    await watchingLeaks(async () => {
+      await refuseMemory("silu", (shape) => shape()[0] > 16);
       await pretrain(settings);
     });
     expect(runFileOf(settings).config.training.microBatchSize).toBe(1);
