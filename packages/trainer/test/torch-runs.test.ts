@@ -12,7 +12,17 @@ import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { finetune, pretrain, tuneExits } from "../dist/index.js";
 import { refuseMemory } from "./failing-rank.js";
 import { extend } from "./format-runs.js";
-import { lossesOf, scratchFolder, metricsOf, savedSteps, smallRun, stopAt, trainedRun, weightsOf, withChanges } from "./small-run.js";
+import {
+  lossesOf,
+  metricsOf,
+  savedSteps,
+  scratchFolder,
+  smallRun,
+  stopAt,
+  trainedRun,
+  weightsOf,
+  withChanges,
+} from "./small-run.js";
 
 const TORCH = { backend: "torch", device: "cpu" };
 const SHORT = {
