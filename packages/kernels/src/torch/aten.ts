@@ -38,6 +38,7 @@ export class Aten extends Binder {
   readonly split: (input: T, lengths: Shape, axis: number) => T[] = this.bind("split_with_sizes");
   readonly cat: (parts: readonly T[], axis: number) => T = this.bind("cat");
   readonly stack: (parts: readonly T[]) => T = this.bind("stack");
+  readonly unbind: (input: T) => T[] = this.bind("unbind.int");
   readonly expand: (input: T, shape: Shape) => T = this.bind("expand");
   readonly indexSelect: (input: T, axis: number, indices: T) => T = this.bind("index_select");
   readonly indexCopy_: (target: T, axis: number, indices: T, source: T) => T = this.bind("index_copy_");
@@ -62,8 +63,6 @@ export class Aten extends Binder {
   readonly div_: Binary = this.bind("div_.Tensor");
   readonly maximum: Binary = this.bind("maximum");
   readonly addcmulInto: (addend: T, left: T, right: T, factor: number, output: T) => T = this.bind("addcmul.out");
-  readonly lerp: (start: T, end: T, weight: number) => T = this.bind("lerp.Scalar");
-  readonly lerp_: (start: T, end: T, weight: number) => T = this.bind("lerp_.Scalar");
   readonly addNumber_: WithNumber = this.bind("add_.Scalar");
   readonly mulNumber: WithNumber = this.bind("mul.Scalar");
   readonly mulNumber_: WithNumber = this.bind("mul_.Scalar");
@@ -106,7 +105,7 @@ export class Aten extends Binder {
 
   readonly matmul: Binary = this.bind("matmul");
   readonly linear: (input: T, weight: T, bias?: Optional) => T = this.bind("linear");
-  readonly addmm: (addend: T, left: T, right: T, addendFactor: number, factor: number) => T = this.bind("addmm");
+  readonly baddbmm: (addend: T, left: T, right: T, addendFactor: number, factor: number) => T = this.bind("baddbmm");
   readonly addmm_: (sum: T, left: T, right: T) => T = this.bind("addmm_");
   readonly attention: (
     queries: T,
@@ -152,6 +151,10 @@ export class Aten extends Binder {
 
   readonly normOfEach: (inputs: readonly T[]) => T[] = this.bind("_foreach_norm.Scalar");
   readonly mulEach_: (targets: readonly T[], factor: number) => void = this.bind("_foreach_mul_.Scalar");
+  readonly addEach_: (targets: readonly T[], addends: readonly T[], factor: number) => void =
+    this.bind("_foreach_add_.List");
+  readonly lerpEach_: (starts: readonly T[], ends: readonly T[], weight: number) => void =
+    this.bind("_foreach_lerp_.Scalar");
   readonly zeroEach_: (targets: readonly T[]) => void = this.bind("_foreach_zero_");
   readonly fusedAdamw_: (
     ...args: [
