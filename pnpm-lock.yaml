@@ -534,6 +534,9 @@ importers:
       '@offramp/cli':
         specifier: workspace:*
         version: link:../apps/cli
+      '@offramp/core-parallel':
+        specifier: workspace:*
+        version: link:../packages/core-parallel
       '@offramp/data':
         specifier: workspace:*
         version: link:../packages/data

@@ -1,5 +1,7 @@
 export { Communicator } from "./collectives/communicator.js";
+export type { Shared, TensorCollectives, Wait } from "./collectives/tensors.js";
 export { type Crew, crewMain, Followed, withCrew } from "./crew.js";
+export { Handovers } from "./handovers.js";
 export { HungRankError, RankError } from "./job/errors.js";
 export type { Job, JobEvents, Port, RankContext, RankMain, Venue } from "./job/job.js";
 export { type Layout, Mesh, ranksIn } from "./mesh.js";

@@ -6,13 +6,14 @@ const BACKWARD_RATIO = 2;
 export interface PipelineStep {
   readonly kind: "forward" | "backward";
   readonly microBatch: number;
-  /**
-   * The micro-batches whose state, or gradient, to take from the neighbour first, in the order that it sends them. Some
-   * may be for later steps, and this step's own may have come earlier or not come at all.
-   */
-  readonly receives: readonly number[];
-  /** Whether the other neighbour wants the result. */
+  /** Whether the next stage on its way wants the result. */
   readonly sends: boolean;
+}
+
+/** The result of a pass, on its way between two stages. */
+export interface Transfer extends Omit<PipelineStep, "sends"> {
+  readonly from: number;
+  readonly to: number;
 }
 
 /** How far a micro-batch travels. */
@@ -57,13 +58,16 @@ export function fillingRoutes(stages: number, exitStages: readonly number[]): { 
   };
 }
 
-type Pass = Omit<PipelineStep, "receives">;
-
-function passesOf({ stages, routes, forwardOnly }: Pipeline, stage: number): Pass[] {
+/** One forward pass and one backward in turn, after enough forward ones to keep the later stages busy. */
+export function pipelineSchedule({ stages, routes, forwardOnly }: Pipeline, stage: number): PipelineStep[] {
   const all = routes.map((route, microBatch) => ({ ...route, microBatch }));
   type Routed = (typeof all)[number];
-  const forward = ({ microBatch, turnsAt }: Routed): Pass => ({ kind: "forward", microBatch, sends: stage < turnsAt });
-  const backward = ({ microBatch, endsAt }: Routed): Pass[] =>
+  const forward = ({ microBatch, turnsAt }: Routed): PipelineStep => ({
+    kind: "forward",
+    microBatch,
+    sends: stage < turnsAt,
+  });
+  const backward = ({ microBatch, endsAt }: Routed): PipelineStep[] =>
     stage < endsAt ? [] : [{ kind: "backward", microBatch, sends: stage > endsAt && !forwardOnly }];
   const through = all.filter(({ turnsAt }) => turnsAt === stages - 1);
   const turning = all.filter(({ turnsAt }) => turnsAt < stages - 1 && stage <= turnsAt);
@@ -76,15 +80,37 @@ function passesOf({ stages, routes, forwardOnly }: Pipeline, stage: number): Pas
   ];
 }
 
-/** One forward pass and one backward in turn, after enough forward ones to keep the later stages busy. */
-export function pipelineSchedule(pipeline: Pipeline, stage: number): PipelineStep[] {
-  const sentBy = (neighbour: number, kind: Pass["kind"]): number[] =>
-    neighbour < 0 || neighbour >= pipeline.stages
-      ? []
-      : passesOf(pipeline, neighbour).flatMap((pass) => (pass.kind === kind && pass.sends ? [pass.microBatch] : []));
-  const coming = { forward: sentBy(stage - 1, "forward"), backward: sentBy(stage + 1, "backward") };
-  return passesOf(pipeline, stage).map((pass) => {
-    const queue = coming[pass.kind];
-    return { ...pass, receives: queue.splice(0, queue.indexOf(pass.microBatch) + 1) };
-  });
+/**
+ * Every transfer, in the order in which its pass would end if the stages were equally fast. Stages that all send and
+ * receive in this one order cannot deadlock, even if a send blocks until it is received.
+ */
+export function transfersOf(pipeline: Pipeline): Transfer[] {
+  const stages = Array.from({ length: pipeline.stages }, (_, stage) => ({
+    passes: pipelineSchedule(pipeline, stage),
+    time: 0,
+  }));
+  const onward = ({ kind }: PipelineStep): number => (kind === "forward" ? 1 : -1);
+  const nameOf = ({ kind, microBatch }: PipelineStep, to: number): string => `${kind} ${microBatch} ${to}`;
+  // When each input reaches its stage. It is undefined until the pass that makes it has been timed.
+  const arrivals: Map<string, number | undefined> = new Map();
+  for (const [stage, { passes }] of stages.entries())
+    for (const pass of passes) if (pass.sends) arrivals.set(nameOf(pass, stage + onward(pass)), undefined);
+
+  const timed: { transfer: Transfer; time: number }[] = [];
+  for (let moved = true; moved; ) {
+    moved = false;
+    for (const [from, stage] of stages.entries()) {
+      const [pass] = stage.passes;
+      const arrival = pass && (arrivals.has(nameOf(pass, from)) ? arrivals.get(nameOf(pass, from)) : 0);
+      if (!pass || arrival === undefined) continue;
+      const { kind, microBatch, sends } = stage.passes.shift() as PipelineStep;
+      const to = from + onward(pass);
+      stage.time = Math.max(stage.time, arrival) + (kind === "forward" ? 1 : BACKWARD_RATIO);
+      moved = true;
+      if (!sends) continue;
+      arrivals.set(nameOf(pass, to), stage.time);
+      timed.push({ transfer: { kind, microBatch, from, to }, time: stage.time });
+    }
+  }
+  return timed.sort((one, other) => one.time - other.time).map(({ transfer }) => transfer);
 }

@@ -25,7 +25,9 @@ export const parallelSettings = {
   transport: z
     .enum(["threads", "mpi"])
     .optional()
-    .describe("What ranks are. Default: threads, but mpi with a hostfile, with tensorflow, or under mpirun or srun"),
+    .describe(
+      "What ranks are. Default: threads, but mpi on GPUs, with a hostfile or tensorflow, or under mpirun or srun",
+    ),
   hostfile: z.string().min(1).optional().describe("An Open MPI hostfile that lists the machines and their slots"),
   maxRestarts: z
     .int()

@@ -17,11 +17,11 @@ export interface LaunchSettings {
   readonly timeoutSeconds?: number | undefined;
 }
 
-/** Fills in the transport, and refuses settings that clash. TensorFlow's ranks cannot be threads. */
+/** Fills in the transport, and refuses settings that clash. Ranks on GPUs or on TensorFlow cannot be threads. */
 export function chooseVenue(
   size: number,
   { transport, hostfile, timeoutSeconds }: LaunchSettings,
-  usesTensorflow: boolean = false,
+  needsProcesses: boolean = false,
 ): Venue {
   const enclosing = enclosingJobSize();
   if (transport === "threads" && hostfile) throw new InputError("`parallel.hostfile` needs `parallel.transport` mpi.");
@@ -39,10 +39,12 @@ export function chooseVenue(
       `The hostfile ${hostfile} is not a file. It needs a line such as "node1 slots=8" for each host.`,
     );
   }
-  if (transport === "mpi" || hostfile || (!transport && size > 1 && usesTensorflow))
+  if (transport === "mpi" || hostfile || (!transport && size > 1 && needsProcesses))
     return { kind: "mpirun", size, timeoutSeconds, hostfile: hostfile && resolve(hostfile) };
-  if (size > 1 && usesTensorflow)
-    throw new InputError("The tensorflow backend needs a process for each rank. Use `parallel.transport` mpi.");
+  if (size > 1 && needsProcesses)
+    throw new InputError(
+      "A GPU, or the tensorflow backend, needs a process for each rank. Use `parallel.transport` mpi, or `device` cpu with another backend.",
+    );
   if (size > MOST_THREAD_RANKS)
     throw new InputError(`${size} ranks are too many for one process. Use \`parallel.transport\` mpi.`);
   return { kind: size === 1 ? "alone" : "threads", size, timeoutSeconds };

@@ -10,6 +10,7 @@ import {
   cutTiles,
   evenSpans,
   fillingRoutes,
+  Handovers,
   pasteTiles,
   pipelineSchedule,
   ranksOnHost,
@@ -18,31 +19,66 @@ import {
 
 const SEEDED = { seed: 6, numRuns: 200 };
 
-/** Plays the schedules against each other, and gives when each stage ends. It throws if they get stuck. */
+/** What a stage does, in order: it starts to receive, waits for what it has received, runs a pass or sends. */
+function actionsOf(pipeline, stage) {
+  const actions = [];
+  const ranks = {
+    send: ({ kind, microBatch }, to) => actions.push({ send: `${stage} ${to}`, kind, microBatch }),
+    receive: ([microBatch], from) => {
+      const message = { kind: from < stage ? "forward" : "backward", microBatch };
+      actions.push({ receive: `${from} ${stage}`, ...message });
+      return () => actions.push({ wait: `${from} ${stage}`, ...message }) && message;
+    },
+  };
+  const handovers = new Handovers(ranks, pipeline, stage, (microBatch) => [microBatch]);
+  for (const pass of pipelineSchedule(pipeline, stage)) {
+    const { kind, microBatch } = handovers.receive(pass) ?? pass;
+    assert(kind === pass.kind && microBatch === pass.microBatch);
+    actions.push({ run: true, ...pass });
+    if (pass.sends) handovers.send(pass);
+  }
+  return actions;
+}
+
+/** Throws unless the stages get to the end when each send and receive blocks until its peer makes the other, as NCCL's may. */
+function meet(lists) {
+  const queues = lists.map((actions) => actions.filter(({ send, receive }) => send || receive));
+  for (let moved = true; moved; ) {
+    moved = false;
+    for (const queue of queues) {
+      const { send, kind, microBatch } = queue[0] ?? {};
+      const peer = send && queues[send.split(" ")[1]];
+      if (!peer || peer[0]?.receive !== send) continue;
+      // Here `expect` would take most of the time.
+      assert(peer[0].kind === kind && peer.shift().microBatch === microBatch);
+      moved = Boolean(queue.shift());
+    }
+  }
+  assert.deepEqual(queues.flat(), []);
+}
+
+/** Plays the schedules against each other, and gives when each stage ends if no send blocks. It throws if they get stuck. */
 function play(pipeline) {
   const stages = Array.from({ length: pipeline.stages }, (_, stage) => ({
-    steps: pipelineSchedule(pipeline, stage),
-    inbox: { forward: [], backward: [] },
-    ...{ arrived: new Map(), open: new Set(), mostOpen: 0, time: 0 },
+    actions: actionsOf(pipeline, stage),
+    ...{ open: new Set(), mostOpen: 0, time: 0 },
   }));
-  const canGo = ({ steps: [step], inbox }) => step && inbox[step.kind].length >= step.receives.length;
+  meet(stages.map(({ actions }) => actions));
+  const sent = new Map();
+  const canGo = ({ actions: [next] }) => next && (!next.wait || sent.has(`${next.wait} ${next.microBatch}`));
   for (let at = stages.findIndex(canGo); at >= 0; at = stages.findIndex(canGo)) {
     const stage = stages[at];
-    const { kind, microBatch, receives, sends } = stage.steps.shift();
-    const messages = stage.inbox[kind].splice(0, receives.length);
-    // Here `expect` would take most of the time.
-    assert.deepEqual(
-      messages.map((message) => message.microBatch),
-      receives,
-    );
-    stage.time = Math.max(stage.time, ...messages.map(({ time }) => time)) + (kind === "forward" ? 1 : 2);
+    const { kind, microBatch, send, wait, run } = stage.actions.shift();
+    if (send) sent.set(`${send} ${microBatch}`, stage.time);
+    if (wait) stage.time = Math.max(stage.time, sent.get(`${wait} ${microBatch}`));
+    if (wait) sent.delete(`${wait} ${microBatch}`);
+    if (!run) continue;
+    stage.time += kind === "forward" ? 1 : 2;
     if (kind === "backward") assert(stage.open.delete(microBatch));
     else if (pipeline.routes[microBatch].endsAt <= at) stage.open.add(microBatch);
     stage.mostOpen = Math.max(stage.mostOpen, stage.open.size);
-    if (sends) stages[at + (kind === "forward" ? 1 : -1)].inbox[kind].push({ microBatch, time: stage.time });
   }
-  for (const { steps, inbox, open } of stages)
-    expect([...steps, ...inbox.forward, ...inbox.backward, ...open]).toEqual([]);
+  assert.deepEqual([...stages.flatMap(({ actions, open }) => [...actions, ...open]), ...sent], []);
   return stages;
 }
 
@@ -142,8 +178,8 @@ describe("the venue", () => {
     [2, {}, true, "mpirun"],
     [1, { transport: "mpi" }, false, "mpirun"],
     [2, { hostfile: import.meta.filename }, false, "mpirun"],
-  ])("of %d ranks with %j, tensorflow %s, is %s", (size, settings, usesTensorflow, kind) => {
-    expect(chooseVenue(size, settings, usesTensorflow).kind).toBe(kind);
+  ])("of %d ranks with %j, and a need for processes of %s, is %s", (size, settings, needsProcesses, kind) => {
+    expect(chooseVenue(size, settings, needsProcesses).kind).toBe(kind);
   });
 
   test.each(["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"])("is the job that %s tells of", (name) => {

@@ -5,4 +5,4 @@ export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
 export { type Backward, type MicroBatchPosition, Objective } from "./objective.js";
 export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions } from "./packed-model.js";
-export { multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";
+export { backwardOrderOf, multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";

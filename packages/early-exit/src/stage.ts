@@ -58,6 +58,16 @@ export function parametersOfStage(backbone: Transformer, { embeds, from, to, hea
   return new Set([...(embeds ? backbone.embedding.parameters : []), ...parts.flatMap(({ parameters }) => parameters)]);
 }
 
+/** A stage's parts as `Objective`'s backward step comes to them. A head is before the sublayer whose output it reads. */
+export function backwardOrderOf(
+  backbone: Transformer,
+  { embeds, from, to, heads }: Stage,
+): { readonly parameters: readonly Parameter[] }[] {
+  const headsAt = (depth: number): Head[] => heads.filter((head) => head.depth === depth);
+  const upwards = backbone.sublayers.slice(from, to).flatMap((sublayer, at) => [sublayer, ...headsAt(from + at + 1)]);
+  return [...(embeds ? [backbone.embedding] : []), ...headsAt(from), ...upwards].reverse();
+}
+
 /** For a token, over all tensor ranks, so that every rank plans alike. */
 export function multiplicationsOf(parameters: readonly Parameter[]): number {
   return parameters.reduce((sum, { whole }) => sum + whole.size, 0);

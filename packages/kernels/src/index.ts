@@ -32,6 +32,7 @@ export type {
   Weight,
 } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";
+export type { Combination, Region } from "./regions.js";
 export { backendSettings, weightTypeSetting } from "./settings.js";
 export type { Tensor, TensorRow, Variable } from "./tensor.js";
 export { buildTensorflowBinding, tensorflowStatus } from "./tensorflow/setup.js";

@@ -1,3 +1,5 @@
+import type { Nccl } from "./nccl.js";
+import type { Combination } from "./regions.js";
 import type { Tensor, TensorRow, Variable } from "./tensor.js";
 
 /** In the order of `readPrecision` in native/addon.cc. */
@@ -197,6 +199,10 @@ export interface Ops {
   withPart(variable: Variable, first: number, count: number, use: (part: Variable) => void): void;
   /** Copies `values` over all of `variable`. That costs nothing if they are its own memory, from `view`. */
   assign(variable: Variable, values: Float32Array): void;
+  /** Each target becomes itself times `factor`, plus any source. A factor of 0 discards it, even if it is not finite. */
+  combine(combinations: readonly Combination[], factor: number): void;
+  /** What moves tensors from this device to those of other ranks, if they need not go through the host. */
+  nccl?(): Nccl | undefined;
   /** A copy of the numbers on the host. Waits for the device. */
   read(tensor: Tensor): Float32Array;
   /** As `read` of each, with one wait for them all. */

@@ -1,8 +1,8 @@
 // Muon for matrices that are split over tensor ranks. Its update needs one whole, so the ranks take the matrices in
 // rounds: each gathers one, updates it and hands the parts back. Its momentum stays whole on that rank.
-import { type Communicator, cutTiles, pasteTiles, type Split, sizeOfTiles, type Tile } from "@offramp/core-parallel";
-import type { MuonWeight, Ops, Variable } from "@offramp/kernels";
-import { allOf, editSlots } from "./slot.js";
+import { type Communicator, type Split, sizeOfTiles } from "@offramp/core-parallel";
+import type { MuonWeight, Ops, Region, Variable } from "@offramp/kernels";
+import { allOf, scaleSlots } from "./slot.js";
 
 export interface SplitMatrix {
   readonly split: Split;
@@ -13,6 +13,19 @@ export interface SplitMatrix {
   readonly momentum: Variable | undefined;
 }
 
+/** Where each of a rank's tiles lies in the whole, and in that rank's `part`, where they are stacked. */
+function placesOf({ tiles }: Split, rank: number, whole: Variable, part: Variable): [Region, Region][] {
+  let first = 0;
+  return (tiles[rank] ?? []).map(({ rows, columns }) => {
+    const count = rows.count * columns.count;
+    first += count;
+    return [
+      { tensor: whole, ...columns, rows },
+      { tensor: part, first: first - count, count },
+    ];
+  });
+}
+
 /** Rank r updates `round[r]`, if there is one. */
 export function updateRound(
   ops: Ops,
@@ -20,49 +33,44 @@ export function updateRound(
   round: readonly SplitMatrix[],
   update: (whole: MuonWeight) => void,
 ): void {
+  const collectives = ranks.tensors(ops);
   const own = round[ranks.rank];
   const peers = Array.from({ length: ranks.size }, (_, rank) => rank).filter((rank) => rank !== ranks.rank);
-  const updaters = peers.filter((rank) => rank < round.length);
-  const width = own?.split.shape[1] as number;
-  const tilesOf = (rank: number): readonly Tile[] => own?.split.tiles[rank] ?? [];
+  const ofUpdaters = (kind: "value" | "gradient"): [number, Variable][] =>
+    peers.flatMap((rank) => (round[rank] ? [[rank, round[rank][kind]] as [number, Variable]] : []));
+  // The other ranks' parts of this one's matrix, on their way in and out.
+  const parts = own
+    ? peers.map((rank) => [rank, ops.variable([sizeOfTiles(own.split.tiles[rank] ?? [])], "brief")] as const)
+    : [];
+  const placesIn = (whole: Variable, matrix: SplitMatrix, kind: "value" | "gradient"): [Region, Region][] =>
+    [...parts, [ranks.rank, matrix[kind]] as const].flatMap(([rank, part]) =>
+      placesOf(matrix.split, rank, whole, part),
+    );
 
   const gather = (kind: "value" | "gradient"): Variable | undefined => {
-    const parts = peers.map((rank) => [rank, new Float32Array(sizeOfTiles(tilesOf(rank)))] as const);
-    ranks.exchange(
-      updaters.map((rank) => [rank, ops.view((round[rank] as SplitMatrix)[kind])]),
-      parts,
-    );
+    collectives.exchange(ofUpdaters(kind), parts);
     if (!own) return undefined;
     const whole = ops.variable(own.split.shape, "brief");
-    editSlots(ops, [allOf(whole)], ([values]) => {
-      for (const [rank, part] of [...parts, [ranks.rank, ops.view(own[kind])] as const])
-        pasteTiles(values as Float32Array, width, tilesOf(rank), part);
-    });
+    ops.combine(
+      placesIn(whole, own, kind).map(([target, source]) => ({ target, source })),
+      0,
+    );
     return whole;
   };
 
   const [value, gradient] = [gather("value"), gather("gradient")];
-  if (own && value && gradient)
+  if (own && value && gradient) {
     update({ value, gradient, momentum: own.momentum as Variable, rowBlocks: own.split.rowBlocks });
-  const updated = value ? ops.view(value) : new Float32Array(0);
-  editSlots(
-    ops,
-    round.map((matrix) => allOf(matrix.value)),
-    (parts) => {
-      parts[ranks.rank]?.set(cutTiles(updated, width, tilesOf(ranks.rank)));
-      ranks.exchange(
-        peers.map((rank) => [rank, cutTiles(updated, width, tilesOf(rank))]),
-        updaters.map((rank) => [rank, parts[rank] as Float32Array]),
-      );
-    },
-  );
-  editSlots(
+    ops.combine(
+      placesIn(value, own, "value").map(([source, target]) => ({ target, source })),
+      0,
+    );
+  }
+  collectives.exchange(parts, ofUpdaters("value"));
+  scaleSlots(
     ops,
     round.map((matrix) => allOf(matrix.gradient)),
-    (parts) => {
-      for (const part of parts) part.fill(0);
-    },
+    0,
   );
-  value?.dispose();
-  gradient?.dispose();
+  for (const variable of [value, gradient, ...parts.map(([, part]) => part)]) variable?.dispose();
 }

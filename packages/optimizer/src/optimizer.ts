@@ -6,7 +6,7 @@ import type { LossScale } from "./loss-scale.js";
 import { bySize, onOneRank, type Placement, shareRows, stateNames, type Trainable, usesMuon } from "./placement.js";
 import { type Piece, Replicas } from "./replicas.js";
 import { learningRate } from "./schedule.js";
-import { editSlots, isWhole, withSlot } from "./slot.js";
+import { isWhole, scaleSlots, withSlot } from "./slot.js";
 
 export interface StepResult {
   /** False if the gradient was not finite on some rank. Weights and state are then as they were. */
@@ -50,11 +50,18 @@ export class Optimizer {
     const { mesh } = placement;
     const zero = mesh.data.size > 1 ? placement.zero : 0;
     const held = parameters.filter((parameter) => placement.stagesOf(parameter).includes(mesh.pipeline.rank));
-    const rows = shareRows(held, config.kind, mesh.data.size);
+    const rows = shareRows(held, config.kind, mesh.data.size, (one) => placement.stagesOf(one).length > 1);
     this.mesh = mesh;
     this.lossScale = lossScale;
     this.#placement = { ...placement, zero };
-    this.#replicas = new Replicas(ops, held, mesh.data, zero, (parameter) => rows.get(parameter) as Span[]);
+    this.#replicas = new Replicas(
+      ops,
+      held,
+      mesh.data,
+      zero,
+      (parameter) => rows.get(parameter) as Span[],
+      placement.backwardOrder ?? [],
+    );
     const gathered = bySize(held).flatMap((one) => (this.#isGathered(one) && this.#replicas.pieces.get(one)) || []);
     while (gathered.length > 0) this.#rounds.push(gathered.splice(0, mesh.tensor.size));
     this.shards = held.flatMap((parameter) => [...this.#weightOf(parameter), ...this.#makeBuffers(parameter)]);
@@ -82,7 +89,7 @@ export class Optimizer {
     const isSharedOut = this.#placement.zero === 3;
     const piece = isSharedOut ? this.#replicas.pieces.get(parameter) : undefined;
     if (isSharedOut && !piece) return [];
-    const [variable, tiles] = [piece?.value.variable ?? parameter.value, this.#tilesOf(parameter, piece?.rows)];
+    const [variable, tiles] = [piece?.value.tensor ?? parameter.value, this.#tilesOf(parameter, piece?.rows)];
     return [{ parameter, buffer: undefined, variable, tiles, isFirstCopy: this.#isFirstCopy(parameter, isSharedOut) }];
   }
 
@@ -116,21 +123,32 @@ export class Optimizer {
     return this.#replicas.hold(parameters, learning);
   }
 
+  /**
+   * Runs a backward pass, so that the data ranks can sum gradients while it goes on. `isLast` promises that `step` comes
+   * before any other. All data ranks must agree.
+   */
+  backward<Result>(pass: () => Result, isLast: boolean): Result {
+    return this.#replicas.backward(pass, isLast);
+  }
+
   /** Gives each piece its gradient over the whole mesh. */
   #finishGradients(stageFactor: number): void {
+    const { ops } = this;
     const { stagesOf, isPartial } = this.#placement;
     const { tensor, pipeline } = this.mesh;
     const pieces = [...this.#replicas.pieces.values()];
     const partial = pieces.flatMap(({ parameter, gradient }) => (isPartial(parameter) ? [gradient] : []));
     this.#replicas.reduceGradients();
-    if (tensor.size > 1) editSlots(this.ops, partial, (values) => tensor.allReduce(values));
+    if (tensor.size > 1) tensor.tensors(ops).allReduce(partial)();
+    if (stageFactor !== 1)
+      scaleSlots(
+        ops,
+        pieces.map(({ gradient }) => gradient),
+        stageFactor,
+      );
     for (const { parameter, gradient } of pieces) {
       const stages = stagesOf(parameter);
-      if (stageFactor === 1 && stages.length === 1) continue;
-      editSlots(this.ops, [gradient], ([values = new Float32Array(0)]) => {
-        if (stageFactor !== 1) for (let at = 0; at < values.length; at++) (values[at] as number) *= stageFactor;
-        pipeline.group(stages).allReduce(values);
-      });
+      if (stages.length > 1) pipeline.group(stages).tensors(ops).allReduce([gradient])();
     }
   }
 
@@ -165,7 +183,7 @@ export class Optimizer {
     const pieces = [...this.#replicas.pieces.values()];
     this.#finishGradients(stageFactor);
     const squares = this.#sumsOfSquares(
-      pieces.map(({ parameter, gradient: { variable } }) => ({
+      pieces.map(({ parameter, gradient: { tensor: variable } }) => ({
         parameter,
         variable,
         isFirstCopy: this.#isFirstCopy(parameter, this.#placement.zero > 0),
@@ -177,7 +195,12 @@ export class Optimizer {
     const applied = Number.isFinite(gradientNorm);
     const clipping = config.clipNorm > 0 ? Math.min(1, config.clipNorm / (gradientNorm + 1e-6)) : 1;
     if (applied) this.#update({ step: step - skippedSteps, learningRate: rate, gradientScale: clipping / scale });
-    else for (const { gradient } of pieces) editSlots(ops, [gradient], ([values]) => values?.fill(0));
+    else
+      scaleSlots(
+        ops,
+        pieces.map(({ gradient }) => gradient),
+        0,
+      );
     this.lossScale?.update(!applied);
     const gradientNorms = Float32Array.from(squares, (square) => Math.sqrt(square) / scale);
     return { applied, learningRate: rate, gradientNorm, gradientNorms };
@@ -188,8 +211,8 @@ export class Optimizer {
     const settings = { ...this.config, ...now };
     const buffer = ({ name }: Trainable, kind: string): Variable => this.#buffers.get(`${name}.${kind}`) as Variable;
     const matrixOf = ({ parameter, value, gradient }: Piece): MuonWeight => ({
-      value: value.variable,
-      gradient: gradient.variable,
+      value: value.tensor,
+      gradient: gradient.tensor,
       momentum: buffer(parameter, "momentum"),
       rowBlocks: parameter.rowBlocks,
     });
@@ -202,7 +225,7 @@ export class Optimizer {
         if (decays === (parameter.role === "vector")) continue;
         const state = { mean: buffer(parameter, "mean"), variance: buffer(parameter, "variance") };
         if (isWhole(value) && isWhole(gradient))
-          whole.push({ value: value.variable, gradient: gradient.variable, ...state });
+          whole.push({ value: value.tensor, gradient: gradient.tensor, ...state });
         else
           withSlot(ops, value, (value) =>
             withSlot(ops, gradient, (gradient) => ops.adamw([{ value, gradient, ...state }], adamw)),

@@ -21,6 +21,9 @@ export interface Trainable {
   gradient: Variable | undefined;
 }
 
+/** The parameters of a sublayer, a head or the embedding: the very list that `Optimizer.hold` is given for it. */
+export type Part = readonly Trainable[];
+
 /** Where the parameters lie. Every rank lists them all, in one order, and has values for those of its own stage. */
 export interface Placement {
   readonly mesh: Mesh;
@@ -30,6 +33,8 @@ export interface Placement {
   stagesOf(parameter: Trainable): readonly number[];
   /** Whether every tensor rank holds it whole, but finds only one term of its gradient. */
   isPartial(parameter: Trainable): boolean;
+  /** This stage's parts, as a backward pass comes to them. It may skip any. Without them, sums start after the pass. */
+  readonly backwardOrder?: readonly Part[];
 }
 
 export function onOneRank(): Placement {
@@ -54,19 +59,20 @@ export function bySize(parameters: readonly Trainable[]): Trainable[] {
 
 /**
  * The rows of each parameter that each of `ranks` updates. Muon needs a matrix whole, so each of those goes to the rank
- * that has least so far. The rest are cut evenly, and so in the same way on every stage that has a copy.
+ * that has least so far, or to the first if other stages have a copy. The rest are cut evenly. So copies are shared out alike.
  */
 export function shareRows(
   parameters: readonly Trainable[],
   kind: OptimizerConfig["kind"],
   ranks: number,
+  isCopied: (parameter: Trainable) => boolean,
 ): Map<Trainable, Span[]> {
   const loads: number[] = Array(ranks).fill(0);
   return new Map(
     bySize(parameters).map((parameter) => {
       const [rows = 1] = parameter.shape;
       if (!usesMuon(kind, parameter.role)) return [parameter, evenSpans(rows, ranks)];
-      const owner = loads.indexOf(Math.min(...loads));
+      const owner = isCopied(parameter) ? 0 : loads.indexOf(Math.min(...loads));
       (loads[owner] as number) += sizeOf((parameter.split ?? parameter).shape);
       return [parameter, loads.map((_, rank) => ({ first: 0, count: rank === owner ? rows : 0 }))];
     }),

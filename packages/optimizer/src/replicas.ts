@@ -1,7 +1,8 @@
-import type { Communicator, Span } from "@offramp/core-parallel";
+import type { Communicator, Shared, Span, TensorCollectives, Wait } from "@offramp/core-parallel";
 import type { Ops, Variable } from "@offramp/kernels";
-import { sizeOf, type Trainable } from "./placement.js";
-import { allOf, editSlots, inBuckets, type Slot, within } from "./slot.js";
+import { GradientBuckets } from "./gradient-buckets.js";
+import type { Part, Trainable } from "./placement.js";
+import { allOf, inBuckets, type Slot, scaleSlots } from "./slot.js";
 
 /** The rows of a parameter that this rank updates. */
 export interface Piece {
@@ -22,6 +23,12 @@ export class Replicas {
   readonly #spans: Map<Trainable, Span[]> = new Map();
   readonly #withValues: Set<Trainable> = new Set();
   readonly #withGradients: Set<Trainable> = new Set();
+  readonly #collectives: TensorCollectives<Variable>;
+  /** Below ZeRO 2, if there are several ranks. */
+  readonly #buckets: GradientBuckets | undefined;
+  #backward: "last" | "earlier" | undefined;
+  /** From ZeRO 2 on: ends the sum of the gradients that were handed in last. */
+  #finishHandingIn: (() => void) | undefined;
 
   constructor(
     private readonly ops: Ops,
@@ -30,6 +37,7 @@ export class Replicas {
     private readonly zero: number,
     /** By data rank. Without ZeRO every rank updates every row. */
     rowsOf: (parameter: Trainable) => readonly Span[],
+    backwardOrder: readonly Part[],
   ) {
     const pieces: Map<Trainable, Piece> = new Map();
     for (const parameter of parameters) {
@@ -41,66 +49,73 @@ export class Replicas {
       if (zero < 2) parameter.gradient ??= ops.variable(parameter.shape);
       if (own.count === 0) continue;
       const shape = rows.count === allRows ? parameter.shape : [own.count];
-      const value = zero < 3 ? { ...own, variable: parameter.value } : allOf(ops.variable(shape));
-      const gradient = zero < 2 ? { ...own, variable: parameter.gradient as Variable } : allOf(ops.variable(shape));
+      const value = zero < 3 ? { ...own, tensor: parameter.value } : allOf(ops.variable(shape));
+      const gradient = zero < 2 ? { ...own, tensor: parameter.gradient as Variable } : allOf(ops.variable(shape));
       pieces.set(parameter, { parameter, rows, shape, value, gradient });
     }
     this.pieces = pieces;
+    this.#collectives = ranks.tensors(ops);
+    if (ranks.size > 1 && zero < 2)
+      this.#buckets = new GradientBuckets(parameters, backwardOrder, (bucket) => this.#startSum(bucket));
   }
 
-  /** Lends a variable of each parameter on the host, as each data rank's share of them all. */
-  #editShares(
-    parameters: readonly Trainable[],
-    kind: "value" | "gradient",
-    change: (shares: Float32Array[][], parameters: readonly Trainable[]) => void,
-  ): void {
-    if (this.ranks.size === 1) return;
-    for (const bucket of inBuckets(parameters, ({ shape }) => sizeOf(shape))) {
-      editSlots(
-        this.ops,
-        bucket.map((parameter) => allOf(parameter[kind] as Variable)),
-        (views) => {
-          const shareOf = (rank: number): Float32Array[] =>
-            bucket.map((parameter, at) =>
-              within(views[at] as Float32Array, this.#spans.get(parameter)?.[rank] as Span),
-            );
-          change(
-            Array.from({ length: this.ranks.size }, (_, rank) => shareOf(rank)),
-            bucket,
-          );
-        },
-      );
-    }
+  #shared(parameters: readonly Trainable[], kind: "value" | "gradient"): Shared<Variable>[] {
+    return parameters.map((one) => ({ tensor: one[kind] as Variable, shares: this.#spans.get(one) as Span[] }));
+  }
+
+  /** Of those that have a piece here: the piece's own slot, and its place in the parameter's whole variable. */
+  #placesOf(parameters: readonly Trainable[], kind: "value" | "gradient"): { own: Slot; inWhole: Slot }[] {
+    return parameters.flatMap((parameter) => {
+      const [own, span] = [this.pieces.get(parameter)?.[kind], this.#spans.get(parameter)?.[this.ranks.rank] as Span];
+      return own ? [{ own, inWhole: { tensor: parameter[kind] as Variable, ...span } }] : [];
+    });
+  }
+
+  #startSum(bucket: readonly Trainable[]): Wait {
+    if (this.zero > 0) return this.#collectives.reduceScatter(this.#shared(bucket, "gradient"));
+    return this.#collectives.allReduce(bucket.map(({ gradient }) => allOf(gradient as Variable)));
+  }
+
+  #gatherValues(parameters: readonly Trainable[]): void {
+    const waits = inBuckets(parameters).map((bucket) => this.#collectives.allGather(this.#shared(bucket, "value")));
+    for (const wait of waits) wait();
   }
 
   #fetchValues(parameters: readonly Trainable[]): void {
     for (const parameter of parameters) parameter.value = this.ops.variable(parameter.shape, "brief");
-    this.#editShares(parameters, "value", (shares, bucket) => {
-      for (const [at, parameter] of bucket.entries()) {
-        const piece = this.pieces.get(parameter);
-        if (piece) shares[this.ranks.rank]?.[at]?.set(this.ops.view(piece.value.variable));
-      }
-      this.ranks.allGather(shares);
-    });
+    this.ops.combine(
+      this.#placesOf(parameters, "value").map(({ own, inWhole }) => ({ target: inWhole, source: own })),
+      0,
+    );
+    this.#gatherValues(parameters);
   }
 
+  /** Takes the gradients from their parameters. In a backward pass, their sum then overlaps the next part's step. */
   #handInGradients(parameters: readonly Trainable[]): void {
-    const { ops } = this;
-    this.#editShares(parameters, "gradient", (shares, bucket) => {
-      this.ranks.reduceScatter(shares);
-      for (const [at, parameter] of bucket.entries()) {
-        const sum = this.pieces.get(parameter)?.gradient.variable;
-        if (!sum) continue;
-        const [values, term] = [ops.view(sum), shares[this.ranks.rank]?.[at] as Float32Array];
-        for (let index = 0; index < values.length; index++) (values[index] as number) += term[index] as number;
-        ops.assign(sum, values);
-      }
-    });
+    if (parameters.length === 0) return;
+    this.#finishHandingIn?.();
+    const waits = inBuckets(parameters).map((bucket) => this.#startSum(bucket));
+    const terms = this.#placesOf(parameters, "gradient").map(({ own, inWhole }) => ({ target: own, source: inWhole }));
+    const wholes = parameters.map(({ gradient }) => gradient as Variable);
+    for (const parameter of parameters) {
+      parameter.gradient = undefined;
+      this.#withGradients.delete(parameter);
+    }
+    this.#finishHandingIn = () => {
+      this.#finishHandingIn = undefined;
+      for (const wait of waits) wait();
+      this.ops.combine(terms, 1);
+      for (const whole of wholes) whole.dispose();
+    };
+    if (!this.#backward) this.#finishHandingIn();
   }
 
   /** Makes those of `parameters` that are ours whole, with gradients if `learning`, until its result is called. All data ranks must. */
-  hold(parameters: readonly Trainable[], learning: boolean): () => void {
-    if (this.zero < 2) return () => {};
+  hold(parameters: Part, learning: boolean): () => void {
+    if (this.zero < 2) {
+      if (learning) this.#buckets?.checkOpen(parameters);
+      return learning && this.#backward === "last" ? () => this.#buckets?.passed(parameters) : () => {};
+    }
     const claim = (held: Set<Trainable>): Trainable[] =>
       parameters.filter((parameter) => this.#spans.has(parameter) && !held.has(parameter) && held.add(parameter));
     const fetched = this.zero === 3 ? claim(this.#withValues) : [];
@@ -109,11 +124,6 @@ export class Replicas {
     for (const parameter of learners) parameter.gradient = this.ops.variable(parameter.shape, "brief");
     return () => {
       this.#handInGradients(learners);
-      for (const parameter of learners) {
-        parameter.gradient?.dispose();
-        parameter.gradient = undefined;
-        this.#withGradients.delete(parameter);
-      }
       for (const parameter of fetched) {
         parameter.value.dispose();
         this.#withValues.delete(parameter);
@@ -121,27 +131,39 @@ export class Replicas {
     };
   }
 
+  /** As `Optimizer.backward`. */
+  backward<Result>(pass: () => Result, isLast: boolean): Result {
+    this.#backward = isLast ? "last" : "earlier";
+    const result = pass();
+    this.#backward = undefined;
+    this.#finishHandingIn?.();
+    return result;
+  }
+
   /** After the last micro-batch. From ZeRO 2 on, each `hold` has done its part already. */
   reduceGradients(): void {
-    if (this.zero >= 2) return;
-    this.#editShares(this.parameters, "gradient", (shares) => {
-      this.ranks.reduceScatter(shares);
-      if (this.zero === 0) this.ranks.allGather(shares);
-      else for (const values of shares.toSpliced(this.ranks.rank, 1).flat()) values.fill(0);
+    this.#buckets?.finish();
+    if (this.zero !== 1) return;
+    const others = this.#shared(this.parameters, "gradient").flatMap(({ tensor, shares }) => {
+      const { first, count } = shares[this.ranks.rank] as Span;
+      return [
+        { tensor, first: 0, count: first },
+        { tensor, first: first + count, count: tensor.size - first - count },
+      ];
     });
+    scaleSlots(this.ops, others, 0);
   }
 
   /** After the update. */
   publishValues(): void {
-    if (this.zero === 1 || this.zero === 2)
-      this.#editShares(this.parameters, "value", (shares) => this.ranks.allGather(shares));
+    if (this.zero === 1 || this.zero === 2) this.#gatherValues(this.parameters);
   }
 
   /** The variables that it has made, apart from those that it has given to the parameters. */
   get variables(): Variable[] {
     return [...this.pieces.values()].flatMap(({ value, gradient }) => [
-      ...(this.zero === 3 ? [value.variable] : []),
-      ...(this.zero >= 2 ? [gradient.variable] : []),
+      ...(this.zero === 3 ? [value.tensor] : []),
+      ...(this.zero >= 2 ? [gradient.tensor] : []),
     ]);
   }
 }

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
+import { skipTorch } from "../../kernels/test/torch.js";
 import { BERT } from "../../models/test/bert/tiny-bert.js";
 import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
 import { loadGenerator } from "../src/index.js";
@@ -55,6 +56,18 @@ test.for([{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: t
     expect(await tokensFrom(await open(folder, options))).toEqual(expected);
   },
 );
+
+test.skipIf(skipTorch)("tensor and pipeline ranks on torch give one rank's tokens", async () => {
+  const folder = await modelWithExits();
+  const idsFrom = async (parallel) => {
+    const generator = await open(folder, { backend: "torch", device: "cpu", parallel });
+    const replies = [MODES[0], MODES[2], MODES[6]].map((mode, at) =>
+      generator.generate(promptOf(at % 2, 5), { maxTokens: 6, ignoreEos: true, seed: at, temperature: 0.7, ...mode }),
+    );
+    return (await Promise.all(replies)).map(({ tokens }) => tokens.map(({ id }) => id));
+  };
+  expect(await idsFrom({ tensor: 2, pipeline: 2 })).toEqual(await idsFrom({}));
+});
 
 test.for([{ tensor: 3 }, { tensor: 2, pipeline: 2, transport: "mpi" }])(
   "%j gives one rank's tokens in fp32",

@@ -14,8 +14,11 @@ async function withShard(world, job, use) {
   const { parallel, backend, training } = job.config;
   if (world.rank >= ranksIn(parallel)) return undefined;
   const key = `${backend} ${training.precision}`;
-  if (!backends.has(key)) backends.set(key, await openBackend({ backend, precision: training.precision, threads: 1 }));
+  if (!backends.has(key))
+    backends.set(key, await openBackend({ backend, device: "cpu", precision: training.precision, threads: 1 }));
   const mesh = new Mesh(world.group([...Array(ranksIn(parallel)).keys()]), parallel);
+  const collectives = mesh.data.tensors(backends.get(key));
+  mesh.data.tensors = () => collectives;
   const shard = await buildWholeModel(backends.get(key), mesh, job);
   const result = await use(shard, mesh);
   disposeShard(shard);
@@ -31,13 +34,32 @@ const heldOf = ({ ops, optimizer }) =>
     ]),
   );
 
+/** Makes the data ranks sum each bucket as it starts, as GPUs may. Gives the names in each, and the holds that came before it. */
+function sumAtOnce({ model, optimizer }, collectives) {
+  const [started, hold] = [[], optimizer.hold.bind(optimizer)];
+  let holds = 0;
+  optimizer.hold = (...args) => ++holds && hold(...args);
+  for (const kind of ["allReduce", "reduceScatter"]) {
+    const start = collectives[kind].bind(collectives);
+    collectives[kind] = (bucket) => {
+      const names = bucket.map(({ tensor }) => model.parameters.find(({ gradient }) => gradient === tensor).name);
+      started.push({ names, holds });
+      start(bucket)();
+      return () => {};
+    };
+  }
+  return started;
+}
+
 export default crewMain(({ world }) => ({
-  train: (job, batches, { firstStep = 1, saveTo } = {}) =>
-    withShard(world, job, async (shard) => {
+  train: (job, batches, { firstStep = 1, saveTo, overlap } = {}) =>
+    withShard(world, job, async (shard, mesh) => {
       const records = [];
+      const started = overlap && sumAtOnce(shard, mesh.data.tensors());
       for (const [at, batch] of batches.entries()) records.push((await trainStep(shard, firstStep + at, batch)).record);
       if (saveTo) await saveTensors(shard, saveTo, "checkpoint");
-      return { records, scores: scoreBatch(shard, batches[0]), held: heldOf(shard) };
+      const buckets = overlap && mesh.data.gatherValues(started);
+      return { records, buckets, scores: scoreBatch(shard, batches[0]), held: heldOf(shard) };
     }),
 
   /** An optimizer step whose gradient is zero, but for the start of one parameter's on some ranks. */

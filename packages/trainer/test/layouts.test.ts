@@ -6,6 +6,7 @@ import { describe, expect, test } from "vitest";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { relativeError } from "../../kernels/test/closeness.js";
+import { skipTorch } from "../../kernels/test/torch.js";
 import { byteTokenizer } from "../../text-generation/test/byte-model.js";
 import { completeConfig, shapeConfig } from "../dist/config/resolve.js";
 import { pretrainSettingsSchema } from "../dist/config/schema.js";
@@ -121,6 +122,27 @@ describe("tensorflow over mpi", () => {
   });
 });
 
+describe.skipIf(skipTorch)("torch over mpi", () => {
+  const compare = comparer(sharedCrew(RANK, "mpi", 2));
+  const SMALL = {
+    backend: "torch",
+    model: { layers: 2, dropout: 0 },
+    exits: { layers: [1] },
+    training: { batchSize: 3 },
+  };
+  test.for([
+    [{ data: 2, zero: 0 }, "adamw"],
+    [{ data: 2, zero: 1 }, "muon"],
+    [{ data: 2, zero: 2 }, "adamw"],
+    [{ data: 2, zero: 3 }, "adamw"],
+    [{ tensor: 2 }, "adamw"],
+    [{ tensor: 2, sequence: true }, "muon"],
+    [{ pipeline: 2 }, "adamw"],
+  ])("%j with %s matches one rank", ([parallel, kind]) =>
+    compare({ ...SMALL, optimizer: { kind } }, parallel, batchesOf(2, 3)),
+  );
+});
+
 describe("over threads", () => {
   const call = sharedCrew(RANK, "threads", 8);
   const compare = comparer(call);
@@ -148,6 +170,31 @@ describe("over threads", () => {
     ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(3)));
   });
 
+  test("a gradient's bucket starts once its last part has run, in one order on all ranks", async () => {
+    const job = jobOf({ exits: { layers: undefined, layerSkip: { dropRate: 0.9 } } }, { data: 2 });
+    const [buckets, others] = (await call("train", job, batchesOf(1), { overlap: true })).buckets;
+    expect(others).toEqual(buckets);
+    const names = buckets.flatMap((bucket) => bucket.names);
+    const layers = names.flatMap((name) => /^layers\.(\d)/.exec(name)?.[1] ?? []);
+    expect(layers).toEqual(layers.toSorted().reverse());
+    // Every exit reads the last norm, and the embedding is the output matrix too.
+    expect(names.indexOf("norm.weight")).toBeGreaterThan(names.findLastIndex((name) => name.startsWith("layers.2")));
+    expect(names.at(-1)).toMatch(/^embedding/);
+    expect(buckets.length).toBeGreaterThan(3);
+    expect(new Set(buckets.map(({ holds }) => holds)).size, "each starts at its own time").toBe(buckets.length);
+  });
+
+  test.each([
+    ["LayerSkip", { data: 2, zero: 0 }],
+    ["GPT-2 with untied mlp heads", { data: 2, pipeline: 2 }],
+    ["recomputed layers and adapter heads", CUBE],
+    ["progressive layer drop", { data: 2, zero: 2 }],
+  ])("%s under %j gives the same bits when sums overlap the backward pass", async (variant, parallel) => {
+    const heldAfter = async (overlap) =>
+      (await call("train", jobOf(VARIANTS[variant], parallel), batchesOf(2), { overlap })).held;
+    expect(await heldAfter(true)).toEqual(await heldAfter(false));
+  });
+
   test("the normed queries above have weights that learn", async () => {
     const { records } = await call("train", jobOf({ queryKeyNorm: "head" }), batchesOf(1));
     expect(records[0].parameterNorms["layers.1.attention.queryNorm.weight"].gradient).toBeGreaterThan(0);
@@ -171,6 +218,8 @@ describe("over threads", () => {
       { ...CUBE, zero: 2 },
     ])
       await compare(changes, parallel, batches);
+    // Both stages read BERT's transform, so one data rank of each must own it.
+    if (arch === "bert") await compare({ ...changes, optimizer: { kind: "muon" } }, { data: 3, pipeline: 2 }, batches);
   });
 
   test("heads, tokens and sequences need not divide evenly", async () => {

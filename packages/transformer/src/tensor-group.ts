@@ -1,7 +1,11 @@
-import { Communicator, evenSpans, type Span } from "@offramp/core-parallel";
+import { Communicator, evenSpans, type Span, type TensorCollectives } from "@offramp/core-parallel";
 import type { Ops, Tensor, VocabularyShard } from "@offramp/kernels";
 import type { Parameter } from "./parameter.js";
 import { consume, KEEP_ALL } from "./tensors.js";
+
+/** Spans of rows, as spans of numbers. */
+const numbersIn = (spans: readonly Span[], width: number): Span[] =>
+  spans.map(({ first, count }) => ({ first: first * width, count: count * width }));
 
 /**
  * The ranks that share each layer, as one pass sees them. Between a sublayer's projections each has its own features
@@ -11,6 +15,7 @@ export class TensorGroup {
   /** With sequence parallelism. */
   readonly ownRows: Span | undefined;
   readonly #rowSpans: readonly Span[] | undefined;
+  readonly #collectives: TensorCollectives<Tensor>;
 
   constructor(
     private readonly ops: Ops,
@@ -20,46 +25,27 @@ export class TensorGroup {
   ) {
     this.#rowSpans = rows === undefined ? undefined : evenSpans(rows, ranks.size);
     this.ownRows = this.#rowSpans?.[ranks.rank];
-  }
-
-  #sharesOf(values: Float32Array): Float32Array[] {
-    const width = values.length / (this.rows as number);
-    return this.#rowSpans?.map(({ first, count }) => values.subarray(first * width, (first + count) * width)) ?? [];
+    this.#collectives = ranks.tensors(ops);
   }
 
   /** Consumes this rank's term, and gives all the rows of the sum. */
   #sumAll(term: Tensor): Tensor {
-    if (this.ranks.size === 1) return term;
-    return consume(term, () =>
-      this.ops.build(term.shape, (sum) => {
-        sum.set(this.ops.view(term));
-        this.ranks.allReduce(sum);
-      }),
-    );
+    return this.ranks.size === 1 ? term : consume(term, () => this.#collectives.sum(term));
   }
 
   /** Consumes this rank's term, and gives the sum as the residual stream is held. */
   sum(term: Tensor): Tensor {
     if (!this.ownRows) return this.#sumAll(term);
-    const shape = [this.ownRows.count, term.shape[1] as number];
-    const shares = this.#sharesOf(this.ops.view(term));
-    const sum = this.ops.build(shape, (own) => {
-      own.set(shares[this.ranks.rank] as Float32Array);
-      this.ranks.reduceScatter(shares.with(this.ranks.rank, own));
-    });
-    term.dispose();
-    return sum;
+    const width = term.shape[1] as number;
+    const [shares, shape] = [numbersIn(this.#rowSpans as Span[], width), [this.ownRows.count, width]];
+    return consume(term, () => this.#collectives.shareOfSum(term, shares, shape));
   }
 
   /** Lends `use` all the rows of what is held as the residual stream is. */
   withAllRows<Result>(own: Tensor, use: (all: Tensor) => Result): Result {
-    if (!this.ownRows) return use(own);
-    const all = this.ops.build([this.rows as number, own.shape[1] as number], (values) => {
-      const shares = this.#sharesOf(values);
-      shares[this.ranks.rank]?.set(this.ops.view(own));
-      this.ranks.allGather(shares);
-    });
-    return consume(all, use);
+    if (!this.#rowSpans) return use(own);
+    const width = own.shape[1] as number;
+    return consume(this.#collectives.gather(own, numbersIn(this.#rowSpans, width), [this.rows as number, width]), use);
   }
 
   /** Consumes all the rows, and gives those that this rank holds. */
@@ -79,7 +65,7 @@ export class TensorGroup {
     return split?.tiles[this.ranks.rank]?.[0]?.rows;
   }
 
-  /** What a loss needs to know of an output matrix that is split. */
+  /** What a loss needs to know of an output matrix that is split. Its four numbers for each row go through the host. */
   shardOf(output: Parameter): VocabularyShard | undefined {
     const gather = (values: Float32Array): Float32Array[] => {
       const all = Array.from({ length: this.ranks.size }, (_, rank) =>
@@ -94,20 +80,20 @@ export class TensorGroup {
 
   /** Consumes this rank's logits, for its rows of an output matrix that is split, and gives those of every token. */
   gatherLogits(own: Tensor, { split, whole }: Parameter): Tensor {
-    const [rows, count] = own.shape as [number, number];
-    const vocabulary = whole.shape[0] as number;
+    const shape = [own.shape[0], whole.shape[0]] as [number, number];
+    const [rows] = shape;
     const spans = split?.tiles.map(([tile]) => tile?.rows as Span) ?? [];
-    return consume(own, () =>
-      this.ops.build([rows, vocabulary], (all) => {
-        const shares = spans.map((span) =>
-          Array.from({ length: rows }, (_, row) => all.subarray(row * vocabulary + span.first).subarray(0, span.count)),
-        );
-        const values = this.ops.view(own);
-        for (const [row, share] of shares[this.ranks.rank]?.entries() ?? [])
-          share.set(values.subarray(row * count, (row + 1) * count));
-        this.ranks.allGather(shares);
-      }),
-    );
+    // The ranks' blocks arrive end to end, which for a single row is side by side too.
+    const blocks = numbersIn(spans, rows);
+    const gathered = consume(own, () => this.#collectives.gather(own, blocks, shape));
+    if (rows === 1) return gathered;
+    const all = this.ops.variable(shape, "brief");
+    const columns = spans.map((span, rank) => ({
+      target: { tensor: all, ...span, rows: { first: 0, count: rows } },
+      source: { tensor: gathered, ...(blocks[rank] as Span) },
+    }));
+    consume(gathered, () => this.ops.combine(columns, 0));
+    return all;
   }
 
   /** Another rank's id is looked up as this one's first, and its row multiplied by zero. */

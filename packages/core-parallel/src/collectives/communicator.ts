@@ -1,6 +1,9 @@
 import { deserialize, serialize } from "node:v8";
 import { add, bucketsOf, forParts, lengthOf, type Run } from "./buckets.js";
+import { bytesSentFor, countOf, DeviceTensors } from "./device-tensors.js";
 import { Endpoint, type Message, type Traffic } from "./endpoint.js";
+import { HostTensors } from "./host-tensors.js";
+import type { DeviceCall, DeviceLibrary, Sized, StartCalls, TensorCollectives, TensorOps, Wait } from "./tensors.js";
 import type { Transport } from "./transport.js";
 
 /** The numbers that a rank takes from all its peers in one round: enough to hide latency, and few enough for a cache. */
@@ -62,6 +65,28 @@ export class Communicator {
       ranks.map((rank) => this.#inJob(rank)),
       ranks.indexOf(this.rank),
     );
+  }
+
+  /** The group's collectives on the tensors of `ops`: NCCL's if that has it, and otherwise those below. It sends nothing. */
+  tensors<Tensor extends Sized>(ops: TensorOps<Tensor>): TensorCollectives<Tensor> {
+    const nccl = ops.nccl?.();
+    if (!nccl) return new HostTensors(ops, this);
+    const pairWith = (peer: number): Communicator => this.group([Math.min(this.rank, peer), Math.max(this.rank, peer)]);
+    return new DeviceTensors(ops, this.rank, (calls, peer) =>
+      (peer === undefined ? this : pairWith(peer)).#startOnDevice(nccl, calls),
+    );
+  }
+
+  /** NCCL's communicator is made in the group's first call, which its ranks reach in the same order as any other. */
+  #startOnDevice<Tensor>(nccl: DeviceLibrary<Tensor>, given: readonly DeviceCall<Tensor>[]): Wait {
+    const [{ deviceGroups }, key] = [this.#endpoint, this.#jobRanks.join()];
+    if (!deviceGroups.has(key)) {
+      const id = this.broadcastValue(this.rank === 0 ? nccl.uniqueId() : undefined);
+      deviceGroups.set(key, nccl.join(id, this.size, this.rank));
+    }
+    const calls = given.filter((call) => countOf(call) > 0);
+    for (const call of calls) this.#endpoint.bytesSent += bytesSentFor(call, this.size);
+    return calls.length > 0 ? (deviceGroups.get(key) as StartCalls<Tensor>)(calls) : () => {};
   }
 
   #inJob(rank: number): number {

@@ -23,6 +23,8 @@ function partsOf({ buffer, byteOffset, byteLength }: ArrayBufferView): Uint8Arra
 export class Endpoint implements Traffic {
   bytesSent: number = 0;
   seconds: number = 0;
+  /** The groups that NCCL has been told of, by their ranks. A rank uses one device for as long as it lives. */
+  readonly deviceGroups: Map<string, unknown> = new Map();
   readonly #transport: Transport;
   readonly #copies: { bytes: Uint8Array; transfers: Transfer[] }[] = [];
   readonly #staging: Float32Array[] = [];

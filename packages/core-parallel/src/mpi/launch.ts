@@ -13,7 +13,8 @@ import { lineOf, readLines } from "./lines.js";
 const RANK = fileURLToPath(new URL("../../dist/mpi/rank.js", import.meta.url));
 const LAUNCHER = fileURLToPath(new URL("../../dist/mpi/exec-mpirun.js", import.meta.url));
 /** mpirun gives other hosts only the variables that it is told to, and its own. */
-const FORWARDED = /^(OFFRAMP_\w+|TF_\w+|CUDA_VISIBLE_DEVICES|NODE_OPTIONS|(DY)?LD_LIBRARY_PATH|XDG_CACHE_HOME)$/;
+const FORWARDED =
+  /^((OFFRAMP|TF|NCCL|RCCL|PYTORCH)_\w+|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|NODE_OPTIONS|(DY)?LD_LIBRARY_PATH|XDG_CACHE_HOME)$/;
 const KEPT_LINES = 40;
 /** Then an mpirun that has not ended is killed. */
 const PATIENCE_MS = 5000;

@@ -10,6 +10,7 @@
 #include <functional>
 #include <list>
 
+#include "collectives.h"
 #include "gpus.h"
 #include "values.h"
 
@@ -103,6 +104,7 @@ napi_value read(Call& call) {
   const at::Tensor& source = firstTensor(call);
   call.session().reads++;
   call.borrow(call.arguments[1], source.sizes()).copy_(source);
+  call.session().checkSound();
   return nullptr;
 }
 
@@ -156,6 +158,7 @@ napi_value open(Call& call) {
   define<gradients>(call.env, object, "gradients", session);
   define<counts>(call.env, object, "counts", session);
   define<memory>(call.env, object, "memory", session);
+  define<collectives::open>(call.env, object, "collectives", session);
   return object;
 }
 

@@ -3,9 +3,11 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 namespace offramp {
@@ -61,6 +63,16 @@ class Session {
 
   size_t held() const { return kept_.size() - vacant_.size() + temporaries_.size(); }
 
+  // Says why the tensors' numbers can no longer be trusted. Any thread may, once.
+  void spoil(std::string reason) {
+    reason_ = std::move(reason);
+    isSpoilt_ = true;
+  }
+
+  void checkSound() const {
+    if (isSpoilt_) throw std::runtime_error(reason_);
+  }
+
   const c10::Device device;
   // JavaScript's functions point at these, and a deque never moves them.
   std::deque<Operator> operators;
@@ -72,6 +84,8 @@ class Session {
   std::vector<at::Tensor> temporaries_;
   std::vector<at::Tensor> kept_;
   std::vector<int32_t> vacant_;
+  std::string reason_;
+  std::atomic<bool> isSpoilt_ = false;
 };
 
 }  // namespace offramp

@@ -2,12 +2,13 @@ import type { Ops } from "../ops.js";
 import { matrixShape, sizeOf, type Tensor } from "../tensor.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { alignedFloats, BufferPool } from "./buffer-pool.js";
+import { combine } from "./combine.js";
 import { NativeTensor, rowOf, valuesOf } from "./tensor.js";
 
 /** All the native backends of a thread share it. */
 let sharedPool: BufferPool | undefined;
 
-type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "read" | "readAll" | "view";
+type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "combine" | "read" | "readAll" | "view";
 
 /** The ops that make tensors and move their rows, which the others are built on. */
 export interface TensorOps extends Pick<Ops, Storage | "sliceRows" | "stackRows" | "embedding" | "embeddingBackward"> {
@@ -56,6 +57,7 @@ export function tensorOps(math: Arithmetic): TensorOps {
         throw new TypeError(`expected ${variable.size} numbers, not ${values.length}`);
       if (values !== valuesOf(variable)) valuesOf(variable).set(values);
     },
+    combine,
     read: (input) => valuesOf(input).slice(),
     readAll: (inputs) => inputs.map((input) => valuesOf(input).slice()),
     view: valuesOf,

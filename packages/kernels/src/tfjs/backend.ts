@@ -1,9 +1,11 @@
 // The `reference` and `tensorflow` backends are both composed from TensorFlow.js's stock ops and a few primitives.
 import type { Backend } from "../backend.js";
 import type { Precision, RowLosses } from "../ops.js";
+import { checkCombinations } from "../regions.js";
 import { checkIds, joinedRows, matrixShape, oneHot, sizeOf, type Tensor, type TensorRow } from "../tensor.js";
 import { activation, activationBackward } from "./activation.js";
 import { attention, attentionBackward } from "./attention.js";
+import { combine } from "./combine.js";
 import { composeDecoding } from "./decoding.js";
 import { dropout } from "./dropout.js";
 import { tf } from "./library.js";
@@ -69,6 +71,9 @@ export function composeBackend(
     },
     variable: (shape) => make(() => tf.variable(tf.fill([...shape], 0, "float32"), false)),
     assign: (variable, values) => run(() => unwrap(variable).assign(copy(values, variable.shape))),
+    combine: (combinations, factor) => {
+      for (const combination of checkCombinations(combinations)) run(() => combine(combination, factor));
+    },
     read,
     readAll: (tensors) => tensors.map(read),
     view: read,

@@ -5,6 +5,20 @@ export type Handle = number & { readonly isHandle: true };
 export const TYPES = { int32: 3, int64: 4, fp16: 5, fp32: 6, bf16: 15 } as const;
 export type ScalarType = (typeof TYPES)[keyof typeof TYPES];
 
+/** The functions of native/torch/collectives.h. */
+export interface Collectives {
+  /** As NCCL_VERSION_CODE. */
+  version(): number;
+  uniqueId(id: Int32Array): void;
+  /** Gives the communicator's number. */
+  join(id: Int32Array, size: number, rank: number): number;
+  /** Each list has an item for every call. Gives a number for `wait`. */
+  start(communicator: number, kinds: number[], ranks: number[], sources: Handle[], targets: Handle[]): number;
+  wait(work: number): void;
+  /** Ends all that is under way. Nothing can be started afterwards. */
+  abort(): void;
+}
+
 export type HostArray = Float32Array | Int32Array;
 
 /** One thread's use of one device: the functions of native/torch/addon.cc. */
@@ -31,6 +45,8 @@ export interface Session {
   counts(): [calls: number, uploads: number, reads: number, handles: number];
   /** Of a CUDA or ROCm GPU, in bytes. */
   memory(): [total: number, free: number, peak: number];
+  /** Undefined if the wheel has no NCCL. */
+  collectives(): Collectives | undefined;
 }
 
 export interface Addon {

@@ -5,12 +5,14 @@ import { activationOps } from "./activation.js";
 import { TYPES } from "./addon.js";
 import { attentionOps } from "./attention.js";
 import { classifierOps } from "./classifier.js";
+import { combineOp } from "./combine.js";
 import { decodingOps } from "./decoding.js";
 import { Device } from "./device.js";
 import { chooseGpu, type Gpu } from "./gpus.js";
 import { linearOps } from "./linear.js";
 import { loadTorch, type Torch } from "./load.js";
 import { lossOps } from "./loss.js";
+import { ncclOf } from "./nccl.js";
 import { normOps } from "./norm.js";
 import { optimizerOps } from "./optimizers.js";
 import { dropoutOp } from "./random.js";
@@ -54,7 +56,9 @@ export function composeTorchBackend(
       const [calls, uploads, reads, handles] = device.session.counts();
       return { calls, uploads, reads, handles };
     },
+    nccl: () => (isCuda(device) ? ncclOf(device) : undefined),
     ...storageOps(device),
+    combine: combineOp(device),
     ...normOps(device),
     ...linearOps(device, type),
     ...activationOps(device),

@@ -3,6 +3,7 @@
 import { InputError, refuseIf } from "@offramp/base";
 import { fillingRoutes, type Mesh } from "@offramp/core-parallel";
 import {
+  backwardOrderOf,
   EarlyExitModel,
   type ExitLayout,
   multiplicationsOf,
@@ -80,7 +81,13 @@ export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModel
   const { config, origin, checkpoint } = spec;
   const { seed, steps: totalSteps, recompute, microBatchSize } = config.training;
   const { model, stages, fillsBubbles } = layOutWholeModel(spec, config, microBatchSize, mesh.tensor.rank);
-  const { placing, ...placed } = placeShard(ops, mesh, { model, stages, learning: model.parameters }, config);
+  const backwardOrder = backwardOrderOf.bind(undefined, model.backbone);
+  const { placing, ...placed } = placeShard(
+    ops,
+    mesh,
+    { model, stages, learning: model.parameters, backwardOrder },
+    config,
+  );
   try {
     if (checkpoint) await loadCheckpoint(placed, checkpoint);
     else if (origin) await fillFromOrigin(placed, origin, seed);

@@ -44,9 +44,20 @@ async function openOnRank({ world, localRank, ranksOnCpus }: RankContext, given:
     options.precision = world.broadcastValue(ops?.precision);
   }
   ops ??= await openBackend(options);
+  const own = { onHost: ops.onHost, gpuId: ops.gpuId, nccl: world.size > 1 ? ops.nccl?.()?.version : undefined };
+  const all = world.gatherValues(own);
   refuseIf(
-    world.gatherValues(ops.onHost).includes(false) && ops.onHost,
+    own.onHost && all.some(({ onHost }) => !onHost),
     "There is no GPU for this rank, though others have one. Start at most one rank for each GPU.",
+  );
+  const sharer = all.findIndex(({ gpuId }) => gpuId === own.gpuId);
+  refuseIf(
+    own.gpuId && sharer < world.rank,
+    `It has the same GPU as rank ${sharer}. Start at most one rank for each GPU.`,
+  );
+  refuseIf(
+    !own.onHost && own.nccl !== all[0]?.nccl && !all[0]?.onHost,
+    `Its NCCL is ${own.nccl ?? "missing"}, but rank 0's is ${all[0]?.nccl ?? "missing"}. Set up the same PyTorch on every host.`,
   );
   return ops;
 }

@@ -14,13 +14,14 @@ export function scoreBatch({ ops, model, objective, optimizer }: Shard, batch: H
   const scores = new Map(
     model.heads.map(({ layer }) => [layer, [new Float32Array(rows), new Float32Array(rows)] as const]),
   );
+  const neighbours = pipeline.tensors(ops);
   const size = Math.ceil(sequences / data.size / pipeline.size);
   for (const span of microBatchSpans(sequences, data.size, size)[data.rank] as Span[]) {
     const { first, count } = runnable(span);
     const shape = [count * sequenceLength, model.config.hidden];
     const handover = {
-      receive: stage > 0 ? (): Tensor => ops.build(shape, (state) => pipeline.receive(state, stage - 1)) : undefined,
-      send: stage < pipeline.size - 1 ? (state: Tensor): void => pipeline.send(ops.view(state), stage + 1) : undefined,
+      receive: stage > 0 ? (): Tensor => neighbours.receive(shape, stage - 1)() : undefined,
+      send: stage < pipeline.size - 1 ? (state: Tensor): void => neighbours.send(state, stage + 1) : undefined,
     };
     const part = { ...sliceBatch(batch, { first, count }), firstSequence: firstSequence + first };
     for (const { layer, losses, topTokens } of objective.score(ops, part, handover)) {

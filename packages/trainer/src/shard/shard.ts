@@ -54,14 +54,23 @@ export interface Shard {
 
 export type PlacedShard = Omit<Shard, "objective">;
 
+interface Learner {
+  readonly model: EarlyExitModel;
+  readonly stages: readonly Stage[];
+  readonly learning: readonly Parameter[];
+  /** A stage's parts, as the objective's backward step comes to them. */
+  backwardOrder(stage: Stage): readonly { readonly parameters: readonly Parameter[] }[];
+}
+
 /** Allocates this rank's share of the parameters that learn, with their optimizer. Their values are still zeros. */
 export function placeShard(
   ops: Backend,
   mesh: Mesh,
-  { model, stages, learning }: { model: EarlyExitModel; stages: readonly Stage[]; learning: readonly Parameter[] },
+  { model, stages, learning, backwardOrder }: Learner,
   { parallel, training, optimizer: settings, logging }: Completed,
 ): PlacedShard & { readonly placing: Required<Placing> } {
   const sequence = parallel.sequence && parallel.tensor > 1;
+  const stage = stages[mesh.pipeline.rank] as Stage;
   const zero = zeroStageOf(parallel);
   const read: ReadonlySet<Trainable>[] = stages.map((stage) => parametersOfStage(model.backbone, stage));
   if (zero < 3) for (const one of learning) if (read[mesh.pipeline.rank]?.has(one)) one.value = ops.variable(one.shape);
@@ -74,6 +83,7 @@ export function placeShard(
       zero,
       stagesOf: (parameter) => read.flatMap((parameters, stage) => (parameters.has(parameter) ? [stage] : [])),
       isPartial: (parameter) => partial.has(parameter),
+      backwardOrder: backwardOrder(stage).map(({ parameters }) => parameters),
     },
     lossScale: training.precision === "fp16" ? new LossScale(settings.lossScale) : undefined,
   });
@@ -81,7 +91,7 @@ export function placeShard(
     ...{ ops, model, optimizer, microBatchSize: training.microBatchSize, parameterNorms: logging.parameterNorms },
     splitsRows: sequence,
     placing: {
-      stage: stages[mesh.pipeline.rank] as Stage,
+      stage,
       spread: {
         tensor: mesh.tensor,
         sequence,

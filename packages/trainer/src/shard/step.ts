@@ -1,5 +1,13 @@
 import { setImmediate } from "node:timers/promises";
-import { evenSpans, fillingRoutes, pipelineSchedule, type Route, type Span, wholeRoutes } from "@offramp/core-parallel";
+import {
+  evenSpans,
+  fillingRoutes,
+  Handovers,
+  pipelineSchedule,
+  type Route,
+  type Span,
+  wholeRoutes,
+} from "@offramp/core-parallel";
 import type { Backward, TokenBatch } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
 import type { RankTimeline, TrainRecord } from "@offramp/report";
@@ -106,22 +114,20 @@ export async function trainStep(
     return [shard.splitsRows ? (evenSpans(rows, tensor.size)[tensor.rank] as Span).count : rows, model.config.hidden];
   };
 
-  const arrived: Map<string, Tensor> = new Map();
   const open: Map<number, Backward> = new Map();
   const rowLosses: RowLosses[] = [];
-  const schedule = pipelineSchedule({ stages: pipeline.size, routes, forwardOnly: shard.base !== undefined }, stage);
-  for (const { kind, microBatch, receives, sends } of schedule) {
+  const plan = { stages: pipeline.size, routes, forwardOnly: shard.base !== undefined };
+  const schedule = pipelineSchedule(plan, stage);
+  const handovers = new Handovers(pipeline.tensors(ops), plan, stage, shapeOf);
+  const lastBackward = lossOnly ? undefined : schedule.findLast(({ kind }) => kind === "backward");
+  for (const pass of schedule) {
+    const { kind, microBatch, sends } = pass;
     // A step can take minutes, and signal handlers run only when the event loop turns.
     if (kind === "forward" && microBatch > 0) await setImmediate();
-    const onward = kind === "forward" ? 1 : -1;
-    for (const coming of receives) {
-      const received = ops.build(shapeOf(coming), (values) => pipeline.receive(values, stage - onward));
-      arrived.set(`${kind} ${coming}`, received);
-    }
-    const input = arrived.get(`${kind} ${microBatch}`);
+    const input = handovers.receive(pass);
     const handover = {
       receive: input && ((): Tensor => input),
-      send: sends ? (output: Tensor): void => pipeline.send(ops.view(output), stage + onward) : undefined,
+      send: sends ? (output: Tensor): void => handovers.send(output) : undefined,
     };
     const span = spans[microBatch] as Span;
     const start = stopwatch.now();
@@ -133,7 +139,8 @@ export async function trainStep(
       };
       open.set(microBatch, objective.forward(ops, sliceBatch(batch, runnable(span)), position, handover));
     } else {
-      for (const [layer, losses] of (open.get(microBatch) as Backward)(handover)) {
+      const backward = open.get(microBatch) as Backward;
+      for (const [layer, losses] of optimizer.backward(() => backward(handover), pass === lastBackward)) {
         if (span.count === 0 || tensor.rank > 0) losses.dispose();
         else rowLosses.push({ layer, losses, scoredTokens: scoredTokensIn(sliceBatch(batch, span)) });
       }

@@ -58,7 +58,8 @@ export async function buildTunedHeads(ops: Backend, mesh: Mesh, spec: TuningSpec
   const frozen = await openFrozen(spec.baseFolder);
   const vocabulary = reducedVocabulary(ranking, frozen.statedEndTokens, config.exits.vocabSize);
   const { model, stages } = layOutTuning(frozen.config, config, { tensorRank: mesh.tensor.rank, vocabulary });
-  const { placing, ...placed } = placeShard(ops, mesh, { model, stages, learning: model.exitParameters }, config);
+  const learner = { model, stages, learning: model.exitParameters, backwardOrder: ({ heads }: Stage) => heads };
+  const { placing, ...placed } = placeShard(ops, mesh, learner, config);
   const file = new StateFile(spec.examples.path, spec.examples.shape, "read");
   const shard = { ...placed, base, close: () => file.close() };
   const examples = { ...spec.examples, file };
