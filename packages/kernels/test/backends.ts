@@ -1,4 +1,4 @@
-import type { Backend, BackendName } from "../src/backend.js";
+import type { Backend, BackendName, BackendOptions } from "../src/backend.js";
 import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import type { Precision } from "../src/ops.js";
@@ -27,8 +27,13 @@ function reasonToSkipTensorflow() {
   }
 }
 
+/** `pnpm check-gpu` sets it, to test the torch backend on that device with no build of the native kernels. */
+const askedDevice = process.env.OFFRAMP_TEST_DEVICE as BackendOptions["device"];
+
+export const instructionSets = askedDevice ? [] : (await loadAddon()).instructionSets();
+
 /** This one differs from the set below it in decoding alone. */
-export const trainingInstructionSets = (await loadAddon()).instructionSets().filter((name) => name !== "neon-dot");
+export const trainingInstructionSets = instructionSets.filter((name) => name !== "neon-dot");
 
 /** The VNNI sets add only int16 products to training, and only the native backend has those. */
 export function hasOwnProducts(label: string, precision: Precision) {
@@ -62,6 +67,10 @@ export const backendsUnderTest: BackendUnderTest[] = [
     label: "torch",
     name: "torch",
     skip: skipTorch,
-    open: (precision) => openTorchBackend({ precision, device: "auto", threads: 1 }),
+    open: async (precision) => {
+      const backend = await openTorchBackend({ precision, device: askedDevice ?? "auto", threads: 1 });
+      if (askedDevice && backend.onHost !== (askedDevice === "cpu")) throw new Error(`it opened ${backend.device}`);
+      return backend;
+    },
   },
 ];

@@ -1,12 +1,10 @@
 import { WEIGHT_TYPES } from "../src/decoding.js";
-import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
-import { backendsUnderTest } from "./backends.js";
+import { backendsUnderTest, instructionSets } from "./backends.js";
 
 /** These decode as the set below them does, but for `amx`, whose build runs wherever `avx512-vnni` does. */
 const COVERED = ["avx512-bf16", "amx"];
-const sets = (await loadAddon())
-  .instructionSets()
+const sets = instructionSets
   .filter((name) => !COVERED.includes(name))
   .flatMap((name) => (name === "avx512-vnni" ? [name, "amx-decoding"] : [name]));
 

@@ -20,21 +20,24 @@ const CALL_STEPS = 128;
 const [folder = "", threadCount] = process.argv.slice(2);
 const threads = Number(threadCount);
 // With no prefix cache, so that a prompt that comes twice is read twice.
-const generator = await loadGenerator(folder, { threads, prefixCacheTokens: 0 });
-const { model } = await loadPackedModel(folder, await openBackend({ threads }), { exits: [] });
+const generator = await loadGenerator(folder, { device: "cpu", threads, prefixCacheTokens: 0 });
+const { model } = await loadPackedModel(folder, await openBackend({ device: "cpu", threads }), { exits: [] });
 const pass = passOver(model, 256);
 
 /** The same layers, and so the same calls, with next to no arithmetic. Its time bounds that of the calls from above. */
 async function loadHollowTwin(): Promise<TextGenerator> {
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   try {
-    const [ops, tokenizer] = [await openBackend({ threads: 1 }), await trainTokenizer(["bytes"], { vocabSize: 257 })];
+    const [ops, tokenizer] = [
+      await openBackend({ device: "cpu", threads: 1 }),
+      await trainTokenizer(["bytes"], { vocabSize: 257 }),
+    ];
     const { layers, maxPositions, learnedPositions } = model.config;
     const sizes = { layers, maxPositions, vocabSize: 257, hidden: 2, heads: 1, ffn: 2 };
     const twin = new EarlyExitModel(resolveTransformerConfig({ arch: learnedPositions ? "gpt2" : "llama", ...sizes }));
     twin.initialise(ops, 0);
     await saveModel(scratch, ops, twin, tokenizer);
-    return await loadGenerator(scratch, { threads: 1 });
+    return await loadGenerator(scratch, { device: "cpu", threads: 1 });
   } finally {
     await rm(scratch, { recursive: true });
   }

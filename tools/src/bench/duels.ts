@@ -64,13 +64,14 @@ export async function duel(ours: Contender, rival: Contender, steps: number, rou
 /** So long a run neither validates nor saves while it is measured. */
 export const ENDLESS: number = 1e6;
 
+/** On the CPU unless the settings name a device, because `auto` would take a GPU that has been set up. */
 export function offrampRun(
   label: string,
   command: "pretrain" | "tune-exits",
   settings: PretrainSettings | TuningSettings,
 ): Contender {
   const script = fileURLToPath(new URL("train-ours.js", import.meta.url));
-  return new Contender(label, [process.execPath, script, command, JSON.stringify(settings)]);
+  return new Contender(label, [process.execPath, script, command, JSON.stringify({ device: "cpu", ...settings })]);
 }
 
 /** `--only` takes any part of a label, such as "malloc", and "eager" is PyTorch as it comes. */

@@ -69,7 +69,7 @@ async function benchRun(run: string, threads: number, texts: readonly string[]):
     ),
   ];
   const isChat = (await openTokenizer(await locateModel(run, { tokenizerOnly: true }))).hasChatTemplate;
-  const generator = await loadGenerator(run, { threads });
+  const generator = await loadGenerator(run, { device: "cpu", threads });
   try {
     const reply = async ({ options }: Mode, seed: number, temperature: number, maxTokens: number): Promise<Turn> => {
       const text = texts[seed] as string;

@@ -75,7 +75,7 @@ export async function benchNeighbour(options: BenchOptions): Promise<void> {
     });
     for (const model of options.models.length > 0 ? options.models : REAL_MODELS.slice(0, 1)) {
       await compare(`Decoding ${model}`, options, async (threads) => {
-        const generator = await loadGenerator(model, { threads });
+        const generator = await loadGenerator(model, { device: "cpu", threads });
         const request = { maxTokens: 96, mode: "full", ignoreEos: true } as const;
         const time = async (): Promise<number> => (await generator.generate("Once", request)).stats.decodeSeconds;
         await time();

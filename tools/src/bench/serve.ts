@@ -89,10 +89,8 @@ async function benchModel(launch: Launch, workload: Workload, rounds: number): P
   try {
     const [library, peer] = [await start("offramp"), await start("llama-cpp-python")];
     const { url, stop } = await startServing(launch.folder, [
-      "--threads",
-      launch.threads,
-      "--set",
-      "prefixCacheTokens=0",
+      ...["--device", "cpu", "--threads", launch.threads],
+      ...["--set", "prefixCacheTokens=0"],
     ]);
     running.push(stop);
     const rows: string[][] = [];

@@ -5,16 +5,19 @@ import { median } from "./statistics.js";
 import { type Case, flopsPerToken, prepareCase, type Shape, type Workplace } from "./train-cases.js";
 import type { Turn } from "./train-turn.js";
 
-function printShares(shape: Shape, peers: readonly Duel[], side: number): void {
-  const peak = Math.max(...peers.flatMap(({ theirs }) => theirs.map((turn) => turn.peakFlops ?? 0)));
-  const stepFlops = shape.training.batchSize * shape.training.seqLength * flopsPerToken(shape);
-  const share = (turns: Turn[]): string =>
-    `${((100 * stepFlops) / median(turns.flatMap((turn) => turn.seconds)) / peak).toFixed(0)}%`;
-  const theirs = peers.map(({ label, theirs }) => `${label}: ${share(theirs)}`);
-  console.log(
-    `Peak: ${(peak / 1e12).toPrecision(3)} TFLOP/s, the best that PyTorch reached in a product of two matrices of ${side} x ${side}.`,
+/** One line that stands by itself. The peak is the best rate of the peer's product of two matrices of `side` x `side`. */
+function describeDuel(shape: Shape, { label, ours, theirs, ratios }: Duel, side: number): string {
+  const peak = Math.max(...theirs.map((turn) => turn.peakFlops ?? 0));
+  const speeds = [ours, theirs].map(
+    (turns) => (shape.training.batchSize * shape.training.seqLength) / median(turns.flatMap((turn) => turn.seconds)),
   );
-  console.log(`Share of it. Ours: ${share(peers.flatMap(({ ours }) => ours))}. ${theirs.join(". ")}.`);
+  const [own, its] = speeds.map(
+    (speed) => `${speed.toFixed(0)} tokens/s (${((100 * speed * flopsPerToken(shape)) / peak).toFixed(0)}% of peak)`,
+  );
+  return (
+    `${median(ratios).toFixed(2)}x ${label}: ${own} against ${its}. ` +
+    `The peak is ${(peak / 1e12).toPrecision(3)} TFLOP/s, measured on a product of side ${side}.`
+  );
 }
 
 /** Trains the case with AdamW, in turns with each mode of PyTorch, and prints the results. */
@@ -25,11 +28,7 @@ export async function compareTorchTraining(
   { device = "cpu", precision, rounds, only }: Pick<BenchOptions, "device" | "precision" | "rounds" | "only">,
 ): Promise<void> {
   const training = { ...settings.training, precision };
-  const { shape, spec, start } = await prepareCase(
-    name,
-    { ...settings, training, backend: "torch", device: device as "cpu" },
-    place,
-  );
+  const { shape, spec, start } = await prepareCase(name, { ...settings, training, backend: "torch", device }, place);
   const { batchSize, seqLength } = shape.training;
   console.log(`\n${name}: ${batchSize} x ${seqLength} tokens on ${device}, ${place.threads} threads`);
   const peakSide = device === "cpu" ? 512 : 8192;
@@ -39,14 +38,14 @@ export async function compareTorchTraining(
   try {
     const warmUp = await ours.ask<Turn>(WARM_UP_STEPS);
     console.log(`Our data, initial weights and first steps took ${((performance.now() - began) / 1000).toFixed(0)} s.`);
-    for (const peer of pytorchRuns(place.python, { ...spec, device, peakSide }, warmUp, only))
-      peers.push(await duel(ours, peer, stepsInTurn, rounds));
+    for (const peer of pytorchRuns(place.python, { ...spec, device, peakSide }, warmUp, only)) {
+      const result = await duel(ours, peer, stepsInTurn, rounds);
+      peers.push(result);
+      // At once, because the next peer may take minutes to compile, or fail.
+      console.log(describeDuel(shape, result, peakSide));
+    }
   } finally {
     await ours.close();
-    // A peer that fails does not take the others' results with it.
-    if (peers.length > 0) {
-      printDuels(batchSize * seqLength, peers);
-      printShares(shape, peers, peakSide);
-    }
   }
+  printDuels(batchSize * seqLength, peers);
 }

@@ -33,7 +33,7 @@ async function exchange<Request>(reply: Opening | Written | Step | Refusal): Pro
 async function generate(model: string, options: GeneratorOptions): Promise<never> {
   const { loadGenerator } =
     await importFromCheckout<typeof import("@offramp/text-generation")>("@offramp/text-generation");
-  const generator = await loadGenerator(model, options);
+  const generator = await loadGenerator(model, { device: "cpu", ...options });
   for (let reply: Opening | Written | Refusal = { device: generator.device }; ; ) {
     const { prompt, ...settings }: GenerationOptions & { prompt: string } = await exchange(reply);
     const start = performance.now();
@@ -56,18 +56,21 @@ async function generate(model: string, options: GeneratorOptions): Promise<never
 async function train(settings: FinetuningSettings): Promise<void> {
   const { finetune } = await importFromCheckout<typeof import("@offramp/trainer")>("@offramp/trainer");
   let [device, start] = ["", 0];
-  await finetune(settings, {
-    onStart: ({ facts }) => {
-      device = facts.Device ?? "";
+  await finetune(
+    { device: "cpu", ...settings },
+    {
+      onStart: ({ facts }) => {
+        device = facts.Device ?? "";
+      },
+      onStep: async ({ loss, exitLoss, gradNorm }) => {
+        // From hook to hook, so that logging and the rest of the loop count too.
+        const step: Step = { losses: { ...exitLoss, last: loss }, gradNorm, seconds: secondsSince(start) };
+        if (!hasOpened) await exchange({ device });
+        await exchange(step);
+        start = performance.now();
+      },
     },
-    onStep: async ({ loss, exitLoss, gradNorm }) => {
-      // From hook to hook, so that logging and the rest of the loop count too.
-      const step: Step = { losses: { ...exitLoss, last: loss }, gradNorm, seconds: secondsSince(start) };
-      if (!hasOpened) await exchange({ device });
-      await exchange(step);
-      start = performance.now();
-    },
-  });
+  );
 }
 
 try {
