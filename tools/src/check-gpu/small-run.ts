@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import { type PretrainSettings, pretrain, type RunResult, type TrainRecord } from "@offramp/trainer";
 import type { Context } from "./context.js";
@@ -6,7 +7,7 @@ import { writeCorpus } from "./corpus.js";
 export const STEPS: number = 40;
 export const LEXICON: number = 60;
 
-interface Changes extends Pick<PretrainSettings, "device" | "optimizer"> {
+interface Changes extends Pick<PretrainSettings, "device" | "optimizer" | "parallel"> {
   readonly precision?: "fp32" | "bf16" | "fp16";
   /** The step after which it is interrupted. */
   readonly until?: number;
@@ -17,17 +18,16 @@ interface Changes extends Pick<PretrainSettings, "device" | "optimizer"> {
 export async function trainSmall(
   { scratch, ...context }: Context,
   name: string,
-  { device = context.device, optimizer, precision, until, onStep }: Changes = {},
+  { device = context.device, optimizer, parallel, precision, until, onStep }: Changes = {},
 ): Promise<RunResult & { readonly records: TrainRecord[] }> {
   const data = [writeCorpus(join(scratch, "small.jsonl"), 100, LEXICON)];
   const [records, stop] = [[] as TrainRecord[], new AbortController()];
   const result = await pretrain(
     {
-      ...{ backend: "torch", device, threads: 1, data, out: join(scratch, name), cacheDir: scratch },
-      // Heads of 32 numbers are wide enough for every fused attention kernel.
-      model: { layers: 2, hidden: 64, heads: 2, kvHeads: 1, vocabSize: 384 },
+      ...{ backend: "torch", device, parallel, threads: 1, data, out: join(scratch, name), cacheDir: scratch },
+      model: { layers: 2, hidden: 64, heads: 4, kvHeads: 2, vocabSize: 384 },
       exits: { layers: [1] },
-      training: { steps: STEPS, batchSize: 4, microBatchSize: 4, seqLength: 64, precision },
+      training: { steps: STEPS, batchSize: 4, microBatchSize: 2, seqLength: 64, precision },
       optimizer: { lr: 0.01, ...optimizer },
       ...{ calibration: { tokens: 256, measureSeconds: 0 }, logging: { samples: 0 } },
     },
@@ -41,4 +41,19 @@ export async function trainSmall(
     },
   );
   return { ...result, records };
+}
+
+/** Prints how far `ours` are from the same steps of `others`, and throws if that is over `limit`. */
+export function compareLosses(
+  what: string,
+  ours: readonly TrainRecord[],
+  others: readonly TrainRecord[],
+  limit: number,
+): void {
+  const pairs = ours.map(({ step, loss }) => [loss, others.find((other) => other.step === step)?.loss ?? Number.NaN]);
+  const gap = Math.max(...pairs.map(([one = 0, other = 0]) => Math.abs(one - other)));
+  console.log(
+    `${what}: ${gap === 0 ? "the same losses, to the bit" : `losses differ by up to ${gap.toPrecision(2)}`}.`,
+  );
+  assert.ok(ours.length > 0 && gap <= limit, `that is more than ${limit}`);
 }

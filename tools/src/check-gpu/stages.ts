@@ -28,6 +28,7 @@ export const STAGES: readonly Stage[] = [
     seconds: 120,
     run: async (context) => (await import("./decoding-speed.js")).timeDecoding(context),
   },
+  { name: "ranks", seconds: 120, run: async (context) => (await import("./ranks.js")).checkRanks(context) },
   {
     name: "llama-speed",
     seconds: 270,

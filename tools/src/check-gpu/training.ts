@@ -1,22 +1,12 @@
 import assert from "node:assert/strict";
 import { openBackend } from "@offramp/kernels";
-import type { TrainRecord } from "@offramp/trainer";
 import { type Counts, counter, describeCounts } from "../bench/counts.js";
 import { attempt, type Context } from "./context.js";
-import { STEPS, trainSmall } from "./small-run.js";
+import { compareLosses, STEPS, trainSmall } from "./small-run.js";
 
 const FIRST_STEPS = 4;
 /** How far a loss may be from another run's. A GPU adds in no fixed order, and later steps magnify the difference. */
-const TOLERANCES = { fp32: 1e-3, bf16: 0.03, fp16: 0.01, repeated: 0.03 } as const;
-
-function compare(what: string, ours: readonly TrainRecord[], others: readonly TrainRecord[], limit: number): void {
-  const pairs = ours.map(({ step, loss }) => [loss, others.find((other) => other.step === step)?.loss ?? Number.NaN]);
-  const gap = Math.max(...pairs.map(([one = 0, other = 0]) => Math.abs(one - other)));
-  console.log(
-    `${what}: ${gap === 0 ? "the same losses, to the bit" : `losses differ by up to ${gap.toPrecision(2)}`}.`,
-  );
-  assert.ok(ours.length > 0 && gap <= limit, `that is more than ${limit}`);
-}
+const TOLERANCES = { fp32: 1e-3, bf16: 0.03, fp16: 0.01, repeated: 0.01 } as const;
 
 /** A whole run, the same run with a stop and a resume, and the first steps in each precision beside the CPU's. */
 export async function checkTraining(context: Context): Promise<void> {
@@ -28,15 +18,17 @@ export async function checkTraining(context: Context): Promise<void> {
     });
     const [first, last] = [records[0]?.loss as number, records.at(-1)?.loss as number];
     console.log(`In ${STEPS} steps of Muon, the loss went from ${first.toFixed(3)} to ${last.toFixed(3)}.`);
-    console.log(`A step of 2 layers and an exit is ${describeCounts(counts[STEPS / 2] as Counts)}.`);
+    console.log(
+      `A step of 2 micro-batches through 2 layers and an exit is ${describeCounts(counts[STEPS / 2] as Counts)}.`,
+    );
     assert.ok(status === "finished" && last < 0.6 * first, "the model has not learnt");
     assert.ok(assessment, "the exit was not calibrated");
 
     const stopped = await trainSmall(context, "resumed", { until: STEPS / 2 });
-    compare("The same run again", stopped.records, records, TOLERANCES.repeated);
+    compareLosses("The same run again", stopped.records, records, TOLERANCES.repeated);
     const resumed = await trainSmall(context, "resumed");
     assert.deepEqual([resumed.records[0]?.step, resumed.status], [STEPS / 2 + 1, "finished"]);
-    compare("After a stop and a resume", resumed.records, records, TOLERANCES.repeated);
+    compareLosses("After a stop and a resume", resumed.records, records, TOLERANCES.repeated);
   });
 
   // This scale does not overflow, so that fp16 skips no step.
@@ -46,7 +38,7 @@ export async function checkTraining(context: Context): Promise<void> {
     await attempt(precision, async () => {
       const { records } = await trainSmall(context, precision, { ...start, precision });
       const what = `${FIRST_STEPS} steps of AdamW in ${precision}, against fp32 on the CPU`;
-      compare(what, records, expected.records, TOLERANCES[precision]);
+      compareLosses(what, records, expected.records, TOLERANCES[precision]);
     });
   }
 }
