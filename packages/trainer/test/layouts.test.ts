@@ -218,8 +218,9 @@ describe("over threads", () => {
       { ...CUBE, zero: 2 },
     ])
       await compare(changes, parallel, batches);
-    // Both stages read BERT's transform, so one data rank of each must own it.
-    if (arch === "bert") await compare({ ...changes, optimizer: { kind: "muon" } }, { data: 3, pipeline: 2 }, batches);
+    // Both stages read BERT's transform. By their loads alone, they would give it to different data ranks.
+    const withMuon = { ...changes, exits: { head: "block" }, optimizer: { kind: "muon" } };
+    if (arch === "bert") await compare(withMuon, { data: 2, pipeline: 2 }, batches);
   });
 
   test("heads, tokens and sequences need not divide evenly", async () => {
