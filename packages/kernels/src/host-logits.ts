@@ -1,4 +1,5 @@
-import { BANNED_LOGIT } from "./logits.js";
+import { BANNED_LOGIT, type LogitChange, type ScoredPlace } from "./logits.js";
+import type { RandomKey } from "./ops.js";
 import { randomUniform } from "./random.js";
 import type { LogitRow } from "./row-logits.js";
 
@@ -68,33 +69,66 @@ function topPlaces(logits: Float32Array, count: number): Int32Array {
   }
 }
 
+/** What all the rows of one backend share. */
+interface Shared {
+  readonly passes: Passes;
+  /** Room for the latest result of `adjusted`. */
+  scratch: Float32Array;
+}
+
+class HostRow implements LogitRow {
+  readonly length: number;
+
+  constructor(
+    private readonly shared: Shared,
+    private readonly values: Float32Array,
+  ) {
+    this.length = values.length;
+  }
+
+  at(place: number): number {
+    return this.values[place] as number;
+  }
+
+  logSumExp(temperature: number, floor: number): number {
+    return this.shared.passes.logSumExp(this.values, temperature, floor);
+  }
+
+  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number {
+    return this.shared.passes.draw(this.values, temperature, floor, key, position, ids);
+  }
+
+  kthLargest(k: number): number {
+    return this.at(topPlaces(this.values, k)[0] as number);
+  }
+
+  top(count: number): ScoredPlace[] {
+    return Array.from(topPlaces(this.values, count), (place) => ({ place, logit: this.at(place) })).sort(
+      (first, second) => second.logit - first.logit || first.place - second.place,
+    );
+  }
+
+  first(count: number): LogitRow {
+    return new HostRow(this.shared, this.values.subarray(0, count));
+  }
+
+  adjusted({ biases, repetitionPenalty, penalties, banned }: LogitChange): LogitRow {
+    const { shared, values } = this;
+    if (shared.scratch.length < values.length) shared.scratch = new Float32Array(values.length);
+    const logits = shared.scratch.subarray(0, values.length);
+    logits.set(values);
+    for (const [place, bias] of biases) logits[place] = (logits[place] as number) + bias;
+    for (const [place, amount] of penalties) {
+      const logit = logits[place] as number;
+      logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
+    }
+    for (const place of banned) logits[place] = BANNED_LOGIT;
+    return new HostRow(shared, logits);
+  }
+}
+
 /** For a backend whose tensors are in the host's memory: turns a row's own numbers into its `LogitRow`. */
 export function hostLogits(passes: Passes): (values: Float32Array) => LogitRow {
-  /** Room for the latest result of `adjusted`. */
-  let scratch = new Float32Array(0);
-  const logitsOver = (values: Float32Array): LogitRow => ({
-    length: values.length,
-    at: (place) => values[place] as number,
-    logSumExp: (temperature, floor) => passes.logSumExp(values, temperature, floor),
-    draw: (temperature, floor, key, position, ids) => passes.draw(values, temperature, floor, key, position, ids),
-    kthLargest: (k) => values[topPlaces(values, k)[0] as number] as number,
-    top: (count) =>
-      Array.from(topPlaces(values, count), (place) => ({ place, logit: values[place] as number })).sort(
-        (first, second) => second.logit - first.logit || first.place - second.place,
-      ),
-    first: (count) => logitsOver(values.subarray(0, count)),
-    adjusted: ({ biases, repetitionPenalty, penalties, banned }) => {
-      if (scratch.length < values.length) scratch = new Float32Array(values.length);
-      const logits = scratch.subarray(0, values.length);
-      logits.set(values);
-      for (const [place, bias] of biases) logits[place] = (logits[place] as number) + bias;
-      for (const [place, amount] of penalties) {
-        const logit = logits[place] as number;
-        logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
-      }
-      for (const place of banned) logits[place] = BANNED_LOGIT;
-      return logitsOver(logits);
-    },
-  });
-  return logitsOver;
+  const shared = { passes, scratch: new Float32Array(0) };
+  return (values) => new HostRow(shared, values);
 }

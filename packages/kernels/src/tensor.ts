@@ -18,7 +18,9 @@ export interface TensorRow {
 }
 
 export function sizeOf(shape: readonly number[]): number {
-  return shape.reduce((product, length) => product * length, 1);
+  let size = 1;
+  for (let axis = 0; axis < shape.length; axis++) size *= shape[axis] as number;
+  return size;
 }
 
 export function matrixShape({ shape }: Pick<Tensor, "shape">): readonly [rows: number, columns: number] {

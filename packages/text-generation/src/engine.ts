@@ -1,6 +1,6 @@
 import { InputError, isInputError, refuseIf } from "@offramp/base";
 import { type Decoder, type DecodingModel, type Head, type HeadOutput, logitRowsOf } from "@offramp/early-exit";
-import type { TensorRow } from "@offramp/kernels";
+import type { LogitRequest, TensorRow } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { shortContextOf } from "@offramp/transformer";
 import { Blanks, type BlankTokens, blankTokensOf } from "./blanks.js";
@@ -164,27 +164,33 @@ export class Engine {
     return { head, candidates: this.#context.tokenizer.vocabSize };
   }
 
+  /** A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache. */
+  #stopsOf(sequences: readonly Sequence[]): number[] {
+    const stops = [this.#model.head.depth];
+    for (const { mode, settings } of sequences) {
+      for (const exit of mode.heads)
+        if (mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator?.asks(exit))
+          stops.push(exit.depth);
+      if (settings.stateDepths) stops.push(...settings.stateDepths);
+    }
+    return stops.length === 1 ? stops : [...new Set(stops)].sort((first, second) => first - second);
+  }
+
   /** Goes through the model, and stops at each depth where some sequence has business. */
   #pass(): void {
-    const { exits, head } = this.#model;
+    const { exits } = this.#model;
     const { sendOn } = this.#decoder;
     const passes = this.#passes;
-    const sequences = Array.from(this.#scheduler.plan(), ([sequence, rows]) => {
+    const sequences: Sequence[] = [];
+    this.#scheduler.plan().forEach((rows, sequence) => {
       const start = sequence.filled + sequence.rows.length;
       for (let at = start; at < start + rows; at++) passes.feed(sequence, sequence.tokens[at] as number);
-      return sequence;
+      sequences.push(sequence);
     });
     this.#speculator?.start(sequences);
-    // A stop costs a few percent of a small model's pass, so there is none for a head that will neither draft nor cache.
-    const stops = sequences.flatMap(({ mode, settings }) => [
-      ...mode.heads
-        .filter((exit) => mode.kind === "early-exit" || exit.mixers.length > 0 || this.#speculator?.asks(exit))
-        .map(({ depth }) => depth),
-      ...(settings.stateDepths ?? []),
-    ]);
     const running = new Set(sequences);
     let reached = 0;
-    for (const depth of [...new Set([...stops, head.depth])].sort((first, second) => first - second)) {
+    for (const depth of this.#stopsOf(sequences)) {
       if (sendOn && sequences.every(({ onlyFills }) => onlyFills)) {
         this.#sendOn(sequences, reached, depth);
         break;
@@ -216,7 +222,6 @@ export class Engine {
   /** In one read for all that want them. */
   #readStates(sequences: readonly Sequence[]): void {
     const wanted = sequences.map((sequence) => sequence.wantedStates());
-    if (wanted.every(({ length }) => length === 0)) return;
     let values = this.#passes.read(wanted.flat());
     for (const [at, { length }] of wanted.entries()) {
       const count = length * this.#model.config.hidden;
@@ -228,11 +233,17 @@ export class Engine {
   /** Gives sequences whose rows have passed every layer their logits, and drops their wrong drafts. */
   #settle(sequences: readonly Sequence[]): void {
     const { head } = this.#model;
-    this.#readStates(sequences);
+    if (sequences.some(({ settings }) => settings.stateDepths?.length)) this.#readStates(sequences);
     const wanted: { sequence: Sequence; row: Row }[] = [];
-    for (const sequence of sequences) for (const row of sequence.wantedRows()) wanted.push({ sequence, row });
-    const states = wanted.map(({ row }) => row.states[head.depth] as TensorRow);
-    const requests = wanted.map(({ sequence, row }) => sequence.requestFor(row));
+    const states: TensorRow[] = [];
+    const requests: LogitRequest[] = [];
+    for (const sequence of sequences) {
+      for (const row of sequence.wantedRows()) {
+        wanted.push({ sequence, row });
+        states.push(row.states[head.depth] as TensorRow);
+        requests.push(sequence.requestFor(row));
+      }
+    }
     this.#passes.logits(this.#outputOf(head), states, requests, (logits, at) => {
       const { sequence, row } = wanted[at] as (typeof wanted)[number];
       sequence.accept(row, logits);
@@ -245,6 +256,8 @@ export class Engine {
       );
     this.#passes.keep(verified);
     this.#speculator?.finish(verified);
-    for (const [sequence, rows] of verified) this.#scheduler.advance(sequence, rows.length);
+    verified.forEach((rows, sequence) => {
+      this.#scheduler.advance(sequence, rows.length);
+    });
   }
 }

@@ -4,8 +4,6 @@ import { type CachedRows, type CacheMove, consume } from "@offramp/transformer";
 import type { Draft, Row } from "./row.js";
 import type { Sequence } from "./sequence.js";
 
-type Three<Value> = [Value, Value, Value];
-
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {
   readonly sequence: Sequence;
@@ -15,10 +13,15 @@ export interface HeadRows {
   readonly previous?: readonly (TensorRow | undefined)[];
 }
 
+interface Fed {
+  readonly sequence: Sequence;
+  readonly row: Row;
+}
+
 /** A row sees as far as its own position or, in a prompt that is read both ways, to the end of that. */
 function segmentOf(sequence: Sequence, start: number, positions: readonly number[]): CachedRows {
   const { tables, sequenceLength, prefix } = sequence;
-  const reaches = positions.map((position) => Math.max(position, prefix - 1));
+  const reaches = prefix > 0 ? positions.map((position) => Math.max(position, prefix - 1)) : positions;
   return { rows: positions.length, start, positions: reaches, tables, sequenceLength };
 }
 
@@ -27,7 +30,7 @@ export class Passes {
   /** Every tensor that it has handed out rows of, until `keepOnly` frees it. */
   readonly #tensors: Set<Tensor> = new Set();
   /** Rows that have been fed, and wait to be embedded together. */
-  readonly #fed: { readonly sequence: Sequence; readonly row: Row }[] = [];
+  readonly #fed: Fed[] = [];
 
   constructor(
     readonly ops: Backend,
@@ -37,29 +40,30 @@ export class Passes {
     readonly mostRows: number,
   ) {}
 
-  #rowsOf(tensor: Tensor): TensorRow[] {
-    this.#tensors.add(tensor);
-    return rowsOf(tensor);
-  }
-
   /** Ends a step, and frees all the tensors that none of these sequences needs. */
   keepOnly(sequences: readonly Sequence[]): void {
     this.#fed.length = 0;
-    const live: Set<Tensor | undefined> = new Set();
-    for (const sequence of sequences) for (const state of sequence.heldStates()) live.add(state?.tensor);
+    const live: Set<Tensor> = new Set();
+    for (const sequence of sequences) sequence.addHeldTensors(live);
     for (const tensor of this.#tensors) if (!live.has(tensor) && this.#tensors.delete(tensor)) tensor.dispose();
   }
 
   #embedFed(): void {
-    const fed = this.#fed.splice(0);
-    if (fed.length === 0) return;
-    const [ids, positions, secondPositions] = [0, 1, 2].map(() => new Int32Array(fed.length)) as Three<Int32Array>;
-    fed.forEach(({ sequence, row }, at) => {
+    const { length } = this.#fed;
+    if (length === 0) return;
+    const ids = new Int32Array(length);
+    const positions = new Int32Array(length);
+    const secondPositions = new Int32Array(length);
+    for (let at = 0; at < length; at++) {
+      const { sequence, row } = this.#fed[at] as Fed;
+      const place = sequence.positionsAt(row.position);
       ids[at] = row.id;
-      [positions[at], secondPositions[at]] = sequence.positionsAt(row.position);
-    });
-    const states = this.#rowsOf(this.decoder.embed({ ids, positions, secondPositions }));
-    for (let at = 0; at < fed.length; at++) fed[at]?.row.states.push(states[at] as TensorRow);
+      positions[at] = place[0];
+      secondPositions[at] = place[1];
+    }
+    const tensor = this.decoder.embed({ ids, positions, secondPositions });
+    this.#tensors.add(tensor);
+    for (let at = length - 1; at >= 0; at--) this.#fed.pop()?.row.states.push({ tensor, row: at });
   }
 
   /**
@@ -88,14 +92,19 @@ export class Passes {
   ): { moving: Row[]; segments: CachedRows[]; state: Tensor } | undefined {
     const moving: Row[] = [];
     const segments: CachedRows[] = [];
+    const states: (TensorRow | undefined)[] = [];
     for (const sequence of sequences) {
-      const ready = sequence.rows.filter((row) => row.depth === depth);
-      const positions = ready.map(({ position }) => position);
-      if (ready[0]) segments.push(segmentOf(sequence, ready[0].slot, positions));
-      moving.push(...ready);
+      const first = moving.length;
+      const positions: number[] = [];
+      for (const row of sequence.rows) {
+        if (row.depth !== depth) continue;
+        moving.push(row);
+        positions.push(row.position);
+        states.push(row.states[depth]);
+      }
+      if (positions.length > 0) segments.push(segmentOf(sequence, (moving[first] as Row).slot, positions));
     }
     if (moving.length === 0) return undefined;
-    const states = moving.map((row) => row.states[depth]);
     return { moving, segments, state: this.ops.stackRows(states, this.hidden) };
   }
 
@@ -112,16 +121,19 @@ export class Passes {
     const gathered = from < to && this.#gather(sequences, from);
     if (!gathered) return;
     const { moving, segments, state } = gathered;
-    for (const [at, moved] of this.#rowsOf(this.decoder.advance(segments, state, from, to)).entries()) {
+    const tensor = this.decoder.advance(segments, state, from, to);
+    this.#tensors.add(tensor);
+    for (let at = 0; at < moving.length; at++) {
       const row = moving[at] as Row;
-      row.states[to] = moved;
+      row.states[to] = { tensor, row: at };
       row.depth = to;
     }
   }
 
   /** Runs all of a head up to its norm, and gives each input's rows. */
-  features(head: Head, inputs: readonly HeadRows[]): TensorRow[][] {
-    if (inputs.length === 0) return [];
+  features(head: Head, inputs: readonly HeadRows[]): (readonly TensorRow[])[] {
+    // A head that is only a norm has nothing to run.
+    if (!head.layers.entry && head.layers.sublayers.length === 0) return inputs.map(({ states }) => states);
     const segments = inputs.map(({ sequence, start, states }) => {
       const positions = states.map((_, at) => start + at);
       return segmentOf(sequence, start, positions);
@@ -134,7 +146,8 @@ export class Passes {
       const run = (previous?: Tensor): Tensor => this.decoder.features(head, segments, { state, previous });
       return head.isDrafter ? consume(stack("previous"), run) : run();
     });
-    const all = this.#rowsOf(features);
+    this.#tensors.add(features);
+    const all = rowsOf(features);
     return segments.map(({ rows }) => all.splice(0, rows));
   }
 

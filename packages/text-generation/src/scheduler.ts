@@ -5,6 +5,8 @@ import type { EngineSettings } from "./settings.js";
 
 const unreadOf = ({ readable, filled, rows }: Sequence): number => readable - filled - rows.length;
 
+const isReading = (sequence: Sequence): boolean => unreadOf(sequence) > 1;
+
 /** The blocks that a sequence holds, or will share with an older one that starts the same way. */
 function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Sequence, older: readonly Sequence[]): number {
   const table = tables.full;
@@ -58,10 +60,10 @@ export class Scheduler {
   plan(): Map<Sequence, number> {
     for (const sequence of this.running) if (sequence.isStale) this.#restart(sequence);
     this.#admit();
-    const shares = this.#shareChunk();
+    const shares = this.running.some(isReading) ? this.#shareChunk() : undefined;
     const turns: Map<Sequence, number> = new Map();
     for (const sequence of this.running) {
-      const rows = shares.get(sequence) ?? Number(unreadOf(sequence) === 1);
+      const rows = shares?.get(sequence) ?? Number(unreadOf(sequence) === 1);
       if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
       this.#begun.add(sequence);
       turns.set(sequence, rows);
@@ -75,7 +77,7 @@ export class Scheduler {
    */
   #shareChunk(): Map<Sequence, number> {
     const missing = new Map(this.running.map((sequence) => [sequence, this.#reusePrefix(sequence)]));
-    const reading = this.running.filter((sequence) => unreadOf(sequence) > 1);
+    const reading = this.running.filter(isReading);
     const shares: Map<Sequence, number> = new Map();
     const underway: Set<string | undefined> = new Set();
     let left = this.settings.prefillChunk;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
-import type { LogitRequest, Logits, TensorRow, WeightType } from "@offramp/kernels";
+import type { LogitRequest, Logits, Tensor, TensorRow, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
@@ -124,9 +124,9 @@ export abstract class Sequence {
     this.sequenceLength = this.tokens.length;
   }
 
-  /** The states that it needs on the device after this step. */
-  heldStates(): (TensorRow | undefined)[] {
-    return this.rows.flatMap(({ states }) => states);
+  /** Adds those that hold states which it needs after this step. */
+  addHeldTensors(held: Set<Tensor>): void {
+    for (const { states } of this.rows) for (const state of states) if (state) held.add(state.tensor);
   }
 
   /** Once its rows have passed every layer: the states that it wants on the host, which `takeStates` then gets end to end. */

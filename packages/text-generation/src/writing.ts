@@ -1,4 +1,4 @@
-import type { LogitRequest, Logits, ScoredPlace, TensorRow } from "@offramp/kernels";
+import type { LogitRequest, Logits, ScoredPlace, Tensor, TensorRow } from "@offramp/kernels";
 import type { Blanks } from "./blanks.js";
 import { Reply } from "./reply.js";
 import type { GeneratedToken, PromptToken } from "./results.js";
@@ -84,9 +84,12 @@ export class WritingSequence extends Sequence {
     this.history = undefined;
   }
 
-  override heldStates(): (TensorRow | undefined)[] {
-    const { lastState, unread = [] } = this.history ?? {};
-    return [...super.heldStates(), lastState, ...unread.flatMap(({ state, previous }) => [state, previous])];
+  override addHeldTensors(held: Set<Tensor>): void {
+    super.addHeldTensors(held);
+    if (!this.history) return;
+    const { lastState, unread } = this.history;
+    for (const one of [lastState, ...unread.flatMap(({ state, previous }) => [state, previous])])
+      if (one) held.add(one.tensor);
   }
 
   #endsAt(id: number): boolean {
@@ -115,7 +118,8 @@ export class WritingSequence extends Sequence {
   }
 
   requestFor(row: Row): LogitRequest {
-    const [position, topCount] = [row.position + 1, this.settings.topLogprobs];
+    const { topLogprobs: topCount } = this.settings;
+    const position = row.position + 1;
     if (position < this.promptLength) return { topCount, target: this.tokens[position] };
     return { topCount, sampling: this.sampler.samplingAt(position, draftsUpTo(row)) };
   }

@@ -13,8 +13,11 @@ import { disposeAll } from "./tensors.js";
 export class DecodingPass implements Pass, Runner {
   /** What the part that is running has made. */
   readonly #made: Tensor[] = [];
-  readonly #angles: Map<RotaryAngles, Tensor> = new Map();
-  readonly #plans: { -readonly [Set in keyof BlockSets<AttentionPlan>]?: AttentionPlan } = {};
+  #angles: Map<RotaryAngles, Tensor> | undefined;
+  readonly #plans: Record<keyof BlockSets<unknown>, AttentionPlan | undefined> = {
+    full: undefined,
+    windowed: undefined,
+  };
 
   constructor(
     private readonly ops: Backend,
@@ -25,10 +28,17 @@ export class DecodingPass implements Pass, Runner {
 
   run<Input>(part: Part<Input>, input: Input): Tensor {
     const output = part.apply(this, input);
-    const isOwn = this.#made.includes(output);
-    for (const tensor of this.#made) if (tensor !== output) tensor.dispose();
-    this.#made.length = 0;
-    return isOwn ? output : this.ops.scale(output, 1);
+    return this.#freeAllBut(output) ? output : this.ops.scale(output, 1);
+  }
+
+  /** Whether `kept` was among what the part made. */
+  #freeAllBut(kept?: Tensor): boolean {
+    let found = false;
+    for (let tensor = this.#made.pop(); tensor; tensor = this.#made.pop()) {
+      if (tensor === kept) found = true;
+      else tensor.dispose();
+    }
+    return found;
   }
 
   #own(tensor: Tensor): Tensor {
@@ -52,13 +62,16 @@ export class DecodingPass implements Pass, Runner {
 
   mix(x: Tensor, mixer: Mixer): Tensor {
     const set = blockSetOf(mixer);
-    this.#plans[set] ??= this.ops.planAttention(this.segments.map((rows) => ({ ...rows, blocks: rows.tables[set] })));
+    this.#plans[set] ??= this.ops.planAttention(
+      this.segments.map(({ rows, start, positions, tables }) => ({ rows, start, positions, blocks: tables[set] })),
+    );
     return this.#own(
       this.#plans[set].attend(x, this.cache.of(mixer), mixer, mixer.angles && this.#anglesOf(mixer.angles)),
     );
   }
 
   #anglesOf(rotary: RotaryAngles): Tensor {
+    this.#angles ??= new Map();
     let angles = this.#angles.get(rotary);
     if (!angles) {
       const [positions, lengths]: [number[], number[]] = [[], []];
@@ -68,7 +81,7 @@ export class DecodingPass implements Pass, Runner {
           lengths.push(sequenceLength);
         }
       }
-      angles = rotary.tensor(this.ops, Int32Array.from(positions), (row) => lengths[row] as number);
+      angles = rotary.tensor(this.ops, new Int32Array(positions), (row) => lengths[row] as number);
       this.#angles.set(rotary, angles);
     }
     return angles;
@@ -92,6 +105,9 @@ export class DecodingPass implements Pass, Runner {
 
   /** Also frees what a part had made when it threw. */
   dispose(): void {
-    disposeAll([...this.#made, ...this.#angles.values(), ...Object.values(this.#plans)]);
+    this.#freeAllBut();
+    if (this.#angles) disposeAll([...this.#angles.values()]);
+    this.#plans.full?.dispose();
+    this.#plans.windowed?.dispose();
   }
 }

@@ -14,7 +14,7 @@ import { ACTIVATIONS, type Addon, type QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { alignedFloats } from "./buffer-pool.js";
 import type { TensorOps } from "./storage.js";
-import { optional, rowOf, valuesOf } from "./tensor.js";
+import { rowOf, valuesOf } from "./tensor.js";
 
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;
@@ -48,7 +48,7 @@ function encodePlan(segments: readonly Segment[]): Int32Array {
     for (let row = 0; row < rows; row++) plan.push(positions?.[row] ?? start + row);
     for (let block = 0; block * CACHE_BLOCK_TOKENS < start + rows; block++) plan.push(blocks[block] ?? -1);
   }
-  return Int32Array.from(plan);
+  return new Int32Array(plan);
 }
 
 const cachedHeadSize = (headSize: number): number => Math.ceil(headSize / 16) * 16;
@@ -101,8 +101,11 @@ export function queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, shape: Heads)
   return [...sizes, layer.epsilon, valuesOf(qkv), isAcrossHeads(layer, shape), ...gains];
 }
 
-/** A token takes some 150 calls, so their arguments are spelt out: spreading them would cost more than the calls do. */
-export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps): DecodingOps {
+/**
+ * A token takes some 150 calls, each after the weights have emptied the processor's caches. So their arguments are spelt
+ * out, and they make no closures: either would cost more than the calls do.
+ */
+export function decodingOps({ addon, engine }: Arithmetic, { build, empty }: TensorOps): DecodingOps {
   const placeFor = createArena(addon);
   const logitsOver = hostLogits({
     logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
@@ -127,7 +130,9 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
       project: (input, { norm, bias, activation, residual }) => {
         const rows = matrixShape(input)[0];
         const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
-        return build([rows, gated ? outputs / 2 : outputs], (output) => {
+        const result = empty([rows, gated ? outputs / 2 : outputs]);
+        try {
+          const output = valuesOf(result);
           if (residual) {
             if (residual.size !== output.length) throw new TypeError(`residual must hold ${output.length} numbers`);
             output.set(valuesOf(residual));
@@ -135,10 +140,14 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
           // biome-ignore format: a line for each group of arguments
           addon.project(
             engine, type, outputs, inputs, gated, words, scales,
-            optional(norm?.gain.value), optional(norm?.bias?.value), norm?.kind === "layer", norm?.epsilon ?? 0,
-            optional(bias?.value), kind, residual !== undefined, rows, valuesOf(input), output, place.following,
+            norm && valuesOf(norm.gain.value), norm?.bias && valuesOf(norm.bias.value), norm?.kind === "layer", norm?.epsilon ?? 0,
+            bias && valuesOf(bias.value), kind, residual !== undefined, rows, valuesOf(input), output, place.following,
           );
-        });
+        } catch (error) {
+          result.dispose();
+          throw error;
+        }
+        return result;
       },
       // The garbage collector frees a part of the arena once none of its matrices is in use.
       dispose: () => {},
@@ -158,14 +167,18 @@ export function decodingOps({ addon, engine }: Arithmetic, { build }: TensorOps)
       const normsFirst = queryKeyNorm && isAcrossHeads(queryKeyNorm, heads);
       if (normsFirst) addon.queryKeyNorm(engine, ...queryKeyNormArgs(qkv, queryKeyNorm, heads), valuesOf(qkv));
       const norm = normsFirst ? undefined : queryKeyNorm;
-      const attended = build([matrixShape(qkv)[0], heads.heads * heads.headSize], (output) =>
+      const attended = empty([matrixShape(qkv)[0], heads.heads * heads.headSize]);
+      try {
         // biome-ignore format: a line for each group of arguments
         addon.attend(
           engine, heads.heads, heads.kvHeads, heads.headSize, cache.half, cache.blocks, cache.words,
-          optional(norm?.query.value), optional(norm?.key.value), norm?.epsilon ?? 0, scale, Math.min(window, NO_WINDOW),
-          plan.length, plan, angles ? matrixShape(angles)[1] : 0, optional(angles), valuesOf(qkv), output,
-        ),
-      );
+          norm && valuesOf(norm.query.value), norm && valuesOf(norm.key.value), norm?.epsilon ?? 0, scale, Math.min(window, NO_WINDOW),
+          plan.length, plan, angles ? matrixShape(angles)[1] : 0, angles && valuesOf(angles), valuesOf(qkv), valuesOf(attended),
+        );
+      } catch (error) {
+        attended.dispose();
+        throw error;
+      }
       qkv.dispose();
       return attended;
     };

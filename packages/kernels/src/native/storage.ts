@@ -68,7 +68,8 @@ export function tensorOps(math: Arithmetic): TensorOps {
     },
     stackRows: (rows, width) =>
       build([rows.length, width], (output) => {
-        for (const [at, source] of rows.entries()) {
+        for (let at = 0; at < rows.length; at++) {
+          const source = rows[at];
           if (source) output.set(rowOf(source, width), at * width);
           else output.fill(0, at * width, (at + 1) * width);
         }

@@ -37,7 +37,8 @@ export function valuesOf(tensor: Tensor): Float32Array {
 
 export function rowOf(source: TensorRow, width?: number): Float32Array {
   const length = checkRow(source, width);
-  return valuesOf(source.tensor).subarray(source.row * length, (source.row + 1) * length);
+  const values = valuesOf(source.tensor);
+  return values.length === length ? values : values.subarray(source.row * length, (source.row + 1) * length);
 }
 
 export function optional(tensor: Tensor | undefined): Float32Array | undefined {

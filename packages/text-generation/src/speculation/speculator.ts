@@ -57,6 +57,8 @@ export class Speculator {
   /** When the step began, moved on by the time that its drafting has taken. Undefined if it says nothing of costs. */
   #timedFrom: number | undefined;
   #rows: number = 0;
+  /** Whether any sequence of this step is in that mode. */
+  #speculates: boolean = false;
   /** The time of `start`, and the rows before any draft, if this step looks for drafts. */
   #search: { ms: number; rows: number } | undefined;
 
@@ -81,7 +83,8 @@ export class Speculator {
     this.#rows = sequences.length;
     this.#search = undefined;
     this.#rounds = [];
-    if (!writing.some(({ mode }) => mode.kind === "speculative") || policy.costs.searches?.() === false) return;
+    this.#speculates = sequences.some(({ mode }) => mode.kind === "speculative");
+    if (!this.#speculates || writing.length === 0 || policy.costs.searches?.() === false) return;
     this.#rounds = writing.flatMap((sequence) => {
       const { mode, tokens, settings, isGreedy } = sequence;
       if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
@@ -140,6 +143,7 @@ export class Speculator {
     if (this.#timedFrom !== undefined)
       this.policy.costs.pass.observe?.(this.#rows, performance.now() - this.#timedFrom);
     if (this.#search) this.policy.costs.observeSearch?.(this.#rows > this.#search.rows, this.#search.ms);
+    if (!this.#speculates) return;
     for (const { sequence, position, fromLookup, fromHead } of this.#rounds.splice(0)) {
       for (const chain of [fromLookup.map((guess) => [guess]), fromHead]) {
         for (const [at, guesses] of chain.entries()) {
