@@ -84,7 +84,7 @@ export function packedPaths(): string[] {
 }
 
 /** Fills `target`, which then runs anywhere that this Node does. */
-export function gather(target: string): void {
+function gather(target: string): void {
   for (const path of packedPaths())
     cpSync(join(ROOT, path), join(target, path), {
       recursive: true,
