@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkAllCases } from "./soak/all-cases.js";
 import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
@@ -57,6 +58,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   clang: checkClang,
   arm: checkArm,
   sanitizers: checkSanitizers,
+  "all-cases": checkAllCases,
   nodes: checkNodes,
 };
 

@@ -3,6 +3,7 @@ import { readdirSync } from "node:fs";
 import { describeModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { relativeError } from "../../kernels/test/closeness.js";
@@ -24,6 +25,8 @@ const BASE = {
   optimizer: { kind: "adamw", lr: 0.01, clipNorm: 0.1 },
   logging: { parameterNorms: true },
 };
+/** The second step is the first to use the optimizer's state, and the third shows its result. */
+const STEPS = ALL_CASES ? 10 : 3;
 const CUBE = { data: 2, tensor: 2, pipeline: 2 };
 const LAYOUTS = [
   ...[0, 1, 2, 3].map((zero) => ({ data: 2, zero })),
@@ -64,7 +67,7 @@ function comparer(call) {
   return async (
     changes,
     parallel,
-    batches = batchesOf(10),
+    batches = batchesOf(STEPS),
     tolerance = TOLERANCE[changes.optimizer?.kind ?? "adamw"],
   ) => {
     const key = JSON.stringify([changes, batches]);
@@ -118,7 +121,9 @@ describe("tensorflow over mpi", () => {
     [{ pipeline: 2 }, "adamw"],
   ])("%j matches one rank", ([parallel, kind], { skip }) => {
     skip(reason !== undefined, reason);
-    return compare({ backend: "tensorflow", optimizer: { kind } }, parallel, batchesOf(2));
+    // Its calls are slow, so the four sequences go in two passes.
+    const changes = { backend: "tensorflow", optimizer: { kind }, training: { microBatchSize: ALL_CASES ? 1 : 2 } };
+    return compare(changes, parallel, batchesOf(2));
   });
 });
 

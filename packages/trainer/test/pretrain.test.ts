@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson } from "../../models/test/tiny-model.js";
@@ -154,7 +155,8 @@ describe.each(backendsUnderTest.filter(({ name }) => name !== "native"))("on $la
   ])("a short %s run of %s follows the native one", async (precision, arch, tolerance) => {
     const changes = {
       model: { arch, dropout: 0.1 },
-      training: { precision },
+      training: { precision, steps: ALL_CASES ? 8 : 3 },
+      calibration: { tokens: 16 },
       optimizer: { lr: 0.005 },
       threads: undefined,
     };

@@ -6,6 +6,7 @@ import { EarlyExitModel, Objective, resolveExitConfig } from "@offramp/early-exi
 import { Optimizer, optimizerSettingsSchema } from "@offramp/optimizer";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { trainStep } from "../dist/shard/step.js";
@@ -44,10 +45,23 @@ function setUp(ops, fixture, kind) {
 
 const fixtures = await Promise.all(readdirSync(FOLDER).map(readCase));
 
+/**
+ * These two are slow, and share their compositions. Each checks the gradients of every other fixture, which between
+ * them is all, and takes each optimizer's steps on one that has a head with every kind of weight.
+ */
+const SHARES = {
+  reference: { parity: 0, adamw: "gpt2-block", muon: "llama-block" },
+  tensorflow: { parity: 1, adamw: "llama-block", muon: "gpt2-block" },
+};
+
 describe.each(backendsUnderTest)("$label", (backend) => {
-  describe.skipIf(backend.skip).each(fixtures)("$name", (fixture) => {
-    test("every gradient matches PyTorch", async () => {
-      const ops = await backend.open("fp32");
+  const share = ALL_CASES ? undefined : SHARES[backend.name];
+  let opened;
+  const open = () => (opened ??= backend.open("fp32"));
+
+  describe.skipIf(backend.skip)("every gradient matches PyTorch", () => {
+    test.each(fixtures.filter((_, at) => !share || at % 2 === share.parity))("$name", async (fixture) => {
+      const ops = await open();
       const { model, optimizer, objective, batchAt } = setUp(ops, fixture, "adamw");
       expect(model.parameters.map(({ name }) => name).sort()).toEqual(fixture.names.toSorted());
       const stepTokens = batchAt(1).targets.filter((target) => target >= 0).length;
@@ -58,9 +72,11 @@ describe.each(backendsUnderTest)("$label", (backend) => {
       }
       for (const part of [...losses.values(), optimizer, model]) part.dispose();
     });
+  });
 
-    test.each(["adamw", "muon"])("three %s steps match PyTorch, and leak no tensor", async (kind) => {
-      const ops = await backend.open("fp32");
+  describe.skipIf(backend.skip).each(["adamw", "muon"])("three %s steps match PyTorch, and leak no tensor", (kind) => {
+    test.each(fixtures.filter(({ name }) => !share || name === share[kind]))("$name", async (fixture) => {
+      const ops = await open();
       const parts = setUp(ops, fixture, kind);
       const before = ops.liveTensors;
       for (const [index, expected] of fixture.steps[kind].entries()) {
