@@ -19,6 +19,8 @@ import { rowOf, valuesOf } from "./tensor.js";
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;
 const ARENA_FLOATS = 2 ** 26;
+/** Enough for a tiny model, which is then spared the full garbage collection that so large an array sets off. */
+const FIRST_ARENA_FLOATS = 2 ** 17;
 /** By this many rows, the output matrix takes longer to multiply than to read. */
 const LOGIT_ROWS = 32;
 
@@ -33,7 +35,8 @@ function createArena(addon: Addon): (length: number) => Place {
   let rest: Float32Array = new Float32Array(0);
   let last: Place | undefined;
   return (length) => {
-    if (length > rest.length) rest = alignedFloats(addon, Math.max(length, ARENA_FLOATS));
+    const least = last || length > FIRST_ARENA_FLOATS ? ARENA_FLOATS : FIRST_ARENA_FLOATS;
+    if (length > rest.length) rest = alignedFloats(addon, Math.max(length, least));
     else if (last) last.following = length;
     last = { words: rest.subarray(0, length), following: 0 };
     rest = rest.subarray(length);
