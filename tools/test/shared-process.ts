@@ -5,6 +5,10 @@ import { afterAll, expect, vi } from "vitest";
 // Node takes a tenth of a second to read these as it starts. This process has them already, and no child needs them.
 delete process.env.NODE_EXTRA_CA_CERTS;
 
+// With torch set up, the default backend would be a GPU's. Only the tests of the ops are written for any device.
+if (!/kernels[\\/]test[\\/](?!machine|native)/.test(expect.getState().testPath))
+  process.env.CUDA_VISIBLE_DEVICES = "-1";
+
 // Each flush waits milliseconds for the disk, and only a power cut would show it. Base's tests and child processes flush.
 if (!/packages[\\/]base[\\/]/.test(expect.getState().testPath)) {
   const handle = await open(import.meta.filename);
