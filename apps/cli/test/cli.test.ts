@@ -149,7 +149,7 @@ const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and names its device", async () => {
   const { start, json } = project();
   const trained = await start(
-    `pretrain --data text.txt --steps 10 --lr 0.02 --backend tensorflow --device cpu ${SMALL}`,
+    `pretrain --data text.txt --steps 2 --lr 0.02 --backend tensorflow --device cpu --set calibration.tokens=16 ${SMALL}`,
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as tf from "@tensorflow/tfjs-core";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import type { Backend } from "../src/backend.js";
 import { randomKey } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
@@ -185,9 +186,10 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
       const { rss, heapTotal } = process.memoryUsage();
       return { counts: [tf.memory().numTensors, binding.getNumOfTensors()], bytes: rss - heapTotal };
     };
-    const [warm, later] = [usageAfter(150), usageAfter(300)];
+    const [warm, later] = (ALL_CASES ? [150, 300] : [3, 10]).map(usageAfter);
     expect(later.counts).toEqual(warm.counts);
-    expect(later.bytes - warm.bytes).toBeLessThan(16 * 2 ** 20);
+    // A leak that neither count sees takes hundreds of steps to show.
+    if (ALL_CASES) expect(later.bytes - warm.bytes).toBeLessThan(16 * 2 ** 20);
   });
 
   it("reads only a few numbers back from the device in a step of decoding", async () => {

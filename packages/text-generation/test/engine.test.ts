@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { liveTensors } from "../../kernels/test/closeness.js";
 import { Engine } from "../src/engine.js";
 import { engineSchema } from "../src/settings.js";
@@ -33,7 +34,8 @@ describe.each([
   ...["fp32", "bf16", "int8", "int4"].map((weightType) => ({
     backend: "native",
     weightType,
-    numRuns: weightType === "int8" ? 30 : 8,
+    // The weight types differ only inside the kernels, so the schedules are explored on one.
+    numRuns: weightType === "int8" ? (ALL_CASES ? 30 : 15) : ALL_CASES ? 8 : 2,
   })),
   { backend: "reference", weightType: "fp32", numRuns: 1, mostTokens: 6 },
 ])("$backend, $weightType", ({ numRuns, mostTokens = 40, ...options }) => {

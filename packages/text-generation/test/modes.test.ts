@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { oneSequence } from "../../models/test/decode.js";
 import { withDefaults } from "../src/defaults.js";
 import { Sampler } from "../src/sampling.js";
@@ -49,7 +50,10 @@ const LAYOUTS = [
 ];
 
 describe.each(LAYOUTS)("$head exits", (layout) => {
-  test.each(["int8", ["fp32", "bf16", "int4"][LAYOUTS.indexOf(layout) % 3]])(
+  const place = LAYOUTS.indexOf(layout);
+  const types = ["int8", ["fp32", "bf16", "int4"][place % 3]];
+  // The first and the last layout take int8, and the rest each another type.
+  test.each(ALL_CASES ? types : [types[place % 4 === 0 ? 0 : 1]])(
     "speculative gives full's tokens and log-probabilities in %s",
     async (weightType) => {
       const loaded = await loadWith(layout, { weightType }, { arch: weightType === "bf16" ? "gpt2" : "llama" });

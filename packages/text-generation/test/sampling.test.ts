@@ -64,7 +64,8 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     const [size, draws] = [200, 20_000];
     const weights = Array.from({ length: size }, (_, id) => 1 + ((id * 7) % 20));
     const [wide, counts] = [onDevice(Float32Array.from(weights, Math.log)), new Array(size).fill(0)];
-    for (let seed = 0; seed < draws; seed++) counts[sample(samplerWith({ seed }), wide, 5)]++;
+    const settings = withDefaults(requestSchema.parse({ temperature: 1 }));
+    for (let seed = 0; seed < draws; seed++) counts[sample(new Sampler({ ...settings, seed }, []), wide, 5)]++;
     const means = weights.map((weight) => (draws * weight) / (10.5 * size));
     // The 99.9th percentile for 199 degrees of freedom.
     expect(means.reduce((sum, mean, id) => sum + (counts[id] - mean) ** 2 / mean, 0)).toBeLessThan(266.4);

@@ -172,7 +172,7 @@ describe("over threads", () => {
     test.each([
       { ...CUBE, sequence: true, zero: 3 },
       { ...CUBE, zero: 2 },
-    ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(3)));
+    ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(ALL_CASES ? 3 : 2)));
   });
 
   test("a gradient's bucket starts once its last part has run, in one order on all ranks", async () => {
