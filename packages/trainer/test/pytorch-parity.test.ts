@@ -56,7 +56,7 @@ const SHARES = {
 
 describe.each(backendsUnderTest)("$label", (backend) => {
   const share = ALL_CASES ? undefined : SHARES[backend.name];
-  let opened;
+  let opened: ReturnType<typeof backend.open> | undefined;
   const open = () => (opened ??= backend.open("fp32"));
 
   describe.skipIf(backend.skip)("every gradient matches PyTorch", () => {
