@@ -29,6 +29,8 @@ export interface Fusion {
   readonly bias?: Weight | undefined;
   readonly activation?: Activation["kind"] | undefined;
   readonly residual?: Tensor | undefined;
+  /** The results are logits, which need more bits than a bf16 product gives: GPT-2's would come in steps of 0.5. */
+  readonly areLogits?: boolean | undefined;
 }
 
 export interface PackedMatrix {

@@ -153,6 +153,25 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
     expectAlike(single, type, project(single, 1), together);
   });
 
+  test.skipIf(skip || type.startsWith("int")).each([1, 5])(
+    "tells apart logits near -100, in %i rows",
+    async (count) => {
+      // Every number here is exact in bf16, and so is every product.
+      const [outputs, inputs] = [70, 96];
+      const weights = normal("output", outputs * inputs).map((value, at) =>
+        at % inputs ? Math.round(8 * value) / 64 : -100,
+      );
+      const input = normal("state", count * inputs).map((value, at) => (at % inputs ? Math.round(8 * value) / 8 : 1));
+      const logits = on(await open(), ({ ops, keep, rows }) =>
+        keep(packed(ops, { type, outputs, inputs }, weights)).project(rows(input, inputs), { areLogits: true }),
+      );
+      const expected = oracle(({ ops, rows, weight }) =>
+        ops.linear(rows(input, inputs), { weight: weight(weights, [outputs, inputs]) }),
+      );
+      expect(relativeError(logits, expected)).toBeLessThan(2 ** -16);
+    },
+  );
+
   test.skipIf(skip)("looks rows up as they were set, and lets a NaN show", async () => {
     const [ops, inputs, ids] = [await open(), 70, Int32Array.of(40, 0, 17, 17, 5)];
     const weights = normal("table", 41 * inputs).fill(0, 5 * inputs, 6 * inputs);

@@ -4,7 +4,7 @@ import { formatBytes, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import { usefulMicroBatchSize, venueOf } from "./config/parallel.js";
 import type { ShapedConfig } from "./config/resolve.js";
-import type { Hardware } from "./run/rank.js";
+import type { Hardware } from "./hardware.js";
 
 /** Node itself, the libraries, the tokenizer and the kernels' scratch memory. */
 const RUNTIME_BYTES = 250e6;

@@ -55,9 +55,13 @@ export class DecodingPass implements Pass, Runner {
     const { group } = this;
     // Where the tensor ranks sum their terms, the bias and the residual join one of them.
     const isBare = weight.splitBy === "inputs" && group.ranks.rank > 0;
-    const output = (weight.packed as PackedMatrix).project(x, isBare ? {} : { norm, bias, activation, residual });
+    const areLogits = weight.role === "table";
+    const output = (weight.packed as PackedMatrix).project(
+      x,
+      isBare ? {} : { norm, bias, activation, residual, areLogits },
+    );
     if (weight.splitBy === "inputs") return this.#own(group.sum(output));
-    return this.#own(weight.splitBy && weight.role === "table" ? group.gatherLogits(output, weight) : output);
+    return this.#own(weight.splitBy && areLogits ? group.gatherLogits(output, weight) : output);
   }
 
   mix(x: Tensor, mixer: Mixer): Tensor {

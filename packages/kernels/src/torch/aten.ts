@@ -106,6 +106,7 @@ export class Aten extends Binder {
   readonly matmul: Binary = this.bind("matmul");
   readonly linear: (input: T, weight: T, bias?: Optional) => T = this.bind("linear");
   readonly baddbmm: (addend: T, left: T, right: T, addendFactor: number, factor: number) => T = this.bind("baddbmm");
+  readonly addmm: (addend: T, left: T, right: T, addendFactor: number) => T = this.bind("addmm");
   readonly addmm_: (sum: T, left: T, right: T) => T = this.bind("addmm_");
   readonly attention: (
     queries: T,

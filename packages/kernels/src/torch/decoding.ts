@@ -6,14 +6,26 @@ import {
   type PackedMatrix,
   type WeightType,
 } from "../decoding.js";
+import type { Weight } from "../ops.js";
 import { activate } from "./activation.js";
-import { TYPES } from "./addon.js";
+import { type Handle, TYPES } from "./addon.js";
 import { copyInCaches, TorchAttentionPlan, TorchCache } from "./cached-attention.js";
 import type { Device } from "./device.js";
 import { product, withResidual } from "./linear.js";
 import { logitsOp } from "./logits.js";
 import { norm } from "./norm.js";
 import { rowsOf } from "./storage.js";
+
+/**
+ * rows · weightsᵀ + bias from bf16 operands, in fp32 and good to 16 bits. A kernel sums in fp32 and rounds last, so a
+ * second product that subtracts the first one's result gives what that lost. Only CUDA can give the sum itself.
+ */
+function preciseProduct(device: Device, rows: Handle, weights: Handle, bias: Weight | undefined): Handle {
+  const { aten } = device;
+  const rounded = aten.linear(rows, weights);
+  const sum = aten.add_(aten.to(rounded, TYPES.fp32), aten.addmm(rounded, rows, aten.t(weights), -1));
+  return bias ? aten.add_(sum, device.stored(bias.value)) : sum;
+}
 
 function packedMatrix(device: Device, { outputs, inputs, type: name, gated = false }: MatrixSpec): PackedMatrix {
   if (name !== "fp32" && name !== "bf16")
@@ -26,11 +38,12 @@ function packedMatrix(device: Device, { outputs, inputs, type: name, gated = fal
     setRows: (firstRow, values) =>
       device.run(() => session.write(aten.narrow(device.stored(weights), 0, firstRow, values.length / inputs), values)),
     lookUp: (ids) => device.make(() => aten.to(rowsOf(device, weights, ids), TYPES.fp32)),
-    project: (input, { norm: layer, bias, activation: kind, residual }) =>
+    project: (input, { norm: layer, bias, activation: kind, residual, areLogits }) =>
       device.make(() => {
         const normed = layer && norm(device, device.as(input), layer);
         const rows =
           normed === undefined ? device.as(input, type) : type === TYPES.fp32 ? normed : aten.to(normed, type);
+        if (areLogits && type !== TYPES.fp32) return preciseProduct(device, rows, device.stored(weights), bias);
         const output = product(device, rows, device.stored(weights), bias, type);
         return withResidual(device, kind ? activate(aten, output, outputs, { kind, gated }) : output, residual, type);
       }),

@@ -9,7 +9,7 @@ import type { WholeConfig } from "../config/resolve.js";
 import type { Feed } from "../feeds/feed.js";
 import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { RunHooks } from "../hooks.js";
-import { isOutOfMemory } from "../run/out-of-memory.js";
+import { isOutOfMemory } from "../out-of-memory.js";
 
 const SAMPLING = {
   mode: "full",

@@ -18,10 +18,10 @@ import {
 import { assessAfterTraining } from "../assessment/assess.js";
 import { describeRanks } from "../config/parallel.js";
 import { type Completed, epochsOf } from "../config/resolve.js";
+import type { Hardware } from "../hardware.js";
 import { keepModel } from "./bases.js";
-import { openHardware } from "./hardware.js";
 import { type LoopEnd, runLoop } from "./loop.js";
-import type { Hardware } from "./rank.js";
+import { openHardware } from "./placement.js";
 import { finishQuietly, type Ranks } from "./ranks.js";
 import type { Machine, Plan, Run, Training } from "./recipe.js";
 import { type RunFile, writeRunFile } from "./run-file.js";

@@ -8,7 +8,7 @@ import type { PretrainSettings } from "../config/schema.js";
 import type { DataSummary } from "../feeds/summary.js";
 import type { RunHooks } from "../hooks.js";
 import { carryOut, type RunResult } from "./carry-out.js";
-import { expectedHardware, onEarlierHardware } from "./hardware.js";
+import { expectedHardware, onEarlierHardware } from "./placement.js";
 import { ownRank, type Ranks, withRanks } from "./ranks.js";
 import type { Call, Recipe } from "./recipe.js";
 import { RunLock } from "./run-folder.js";

@@ -4,6 +4,8 @@ import { refuseIf, threadsOfRank } from "@offramp/base";
 import { Mesh, type RankContext } from "@offramp/core-parallel";
 import type { HeadScores, TokenBatch } from "@offramp/early-exit";
 import { type Backend, type BackendOptions, openBackend } from "@offramp/kernels";
+import type { Hardware } from "../hardware.js";
+import { explainOutOfMemory, waysToSaveMemory } from "../out-of-memory.js";
 import { buildWholeModel, type WholeModelSpec } from "../pretraining/shard.js";
 import { loadCheckpoint } from "../shard/load.js";
 import { saveTensors } from "../shard/save.js";
@@ -11,13 +13,7 @@ import { scoreBatch } from "../shard/score.js";
 import { disposeShard, type HeldOutBatch, type Shard } from "../shard/shard.js";
 import { type StepOutcome, trainStep } from "../shard/step.js";
 import type { TuningSpec } from "../tuning/shard.js";
-import { explainOutOfMemory, waysToSaveMemory } from "./out-of-memory.js";
 
-/** What rank 0 runs on. */
-export interface Hardware extends Pick<Backend, "name" | "device" | "precision" | "onHost"> {
-  /** The total memory of the smallest of the ranks' GPUs, if the backend can tell. */
-  readonly memoryBytes?: number | undefined;
-}
 export type ModelSpec = WholeModelSpec | TuningSpec;
 
 /** With several ranks, a call runs on all of them and gives rank 0's result. Paths are absolute. */

@@ -3,8 +3,9 @@
 import { Communicator, Followed, type Venue, withCrew } from "@offramp/core-parallel";
 import { chooseBackend } from "@offramp/kernels";
 import type { ShapedConfig } from "../config/resolve.js";
+import type { Hardware } from "../hardware.js";
 import type { RunHooks } from "../hooks.js";
-import { createRank, type Hardware, type Rank } from "./rank.js";
+import { createRank, type Rank } from "./rank.js";
 
 /** Spelt so that it is the compiled file when this one runs from source too. */
 const RANK_MAIN = new URL("../../dist/run/main.js", import.meta.url);

@@ -14,7 +14,7 @@ import { rulesOf } from "../config/beginning.js";
 import { windowsIn } from "../feeds/feed.js";
 import { type HeldOutSequence, heldOutWindows } from "../feeds/held-out.js";
 import type { Reader } from "../feeds/reading.js";
-import { explainOutOfMemory } from "../run/out-of-memory.js";
+import { explainOutOfMemory } from "../out-of-memory.js";
 import type { TuningCorpus } from "./corpus.js";
 import { FITTED_TOKENS } from "./fit.js";
 import { type Example, readThrough } from "./frozen-backbone.js";

@@ -1,5 +1,5 @@
 import { InputError, isInputError } from "@offramp/base";
-import type { Completed } from "../config/resolve.js";
+import type { Completed } from "./config/resolve.js";
 
 /** TensorFlow's words for it. */
 const EXHAUSTED = /OOM when|resource.?exhausted|allocation failed/i;

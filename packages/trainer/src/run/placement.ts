@@ -5,7 +5,7 @@ import { backendSettings, openBackend, usesTorchGpu } from "@offramp/kernels";
 import { z } from "zod";
 import type { Target } from "../budget.js";
 import type { ShapedConfig } from "../config/resolve.js";
-import type { Hardware } from "./rank.js";
+import type { Hardware } from "../hardware.js";
 import { openRanks, type Ranks } from "./ranks.js";
 import type { Plan, Recipe } from "./recipe.js";
 import { hardwareOf, readRunFile } from "./run-file.js";
