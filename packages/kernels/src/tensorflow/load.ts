@@ -3,6 +3,7 @@ import util from "node:util";
 import { isMainThread } from "node:worker_threads";
 import { InputError } from "@offramp/base";
 import { tf } from "../tfjs/library.js";
+import { SETUP_COMMAND } from "../torch/wheel.js";
 import { DEFAULT_VARIABLES, type Placement, placementVariables } from "./environment.js";
 import { findBinding, loadFailure, PACKAGE_NAME } from "./installation.js";
 import { type NodeBackend, TFJS_NAME } from "./raw-ops.js";
@@ -26,7 +27,8 @@ export function loadTensorflow(placement: Placement): { node: NodeBackend; threa
     throw new InputError(
       `The device "cuda" was asked for, but TensorFlow ${node.binding.TF_Version} can use no GPU. It needs an NVIDIA ` +
         "driver, a CUDA build of libtensorflow, and that build's CUDA libraries (CUDA 11 and cuDNN 8 for 2.9.1). " +
-        'Set TF_CPP_MIN_LOG_LEVEL=0 to see what it looked for, or choose the device "cpu".',
+        'Set TF_CPP_MIN_LOG_LEVEL=0 to see what it looked for, or choose the device "cpu". ' +
+        `For the torch backend instead, run "pip install torch", and then ${SETUP_COMMAND}.`,
     );
   }
   const wrongDevice = device === (node.isUsingGpuDevice ? "cpu" : "cuda");
