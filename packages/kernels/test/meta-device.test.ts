@@ -24,15 +24,20 @@ function shapeRules({ aten, session }: Device) {
     // Autograd has to find its way back to all three.
     scaled_dot_product_attention: (queries, keys, values) =>
       aten.add(queries, aten.sum(aten.add(keys, values), [1, 2], true)),
-    _fused_adamw_: () => {},
+    // CUDA's kernel asks for this, where the CPU's takes any shapes of one size.
+    _fused_adamw_: (values, gradients, means, variances) => {
+      for (const list of [gradients, means, variances])
+        if (list.map(session.shapeOf).join(" ") !== values.map(session.shapeOf).join(" "))
+          throw new Error("the shapes differ");
+    },
   };
 }
 
-async function openMeta(precision) {
+async function openMeta(precision, overrides = {}) {
   const session = (await loadTorch()).addon.open("meta");
   const rules = shapeRules(new Device(session, "meta"));
   const bind = (name, overload) => rules[name] ?? session.bind(name, overload);
-  const ops = composeTorchBackend(new Device({ ...session, bind, read() {} }, "meta"), precision, "meta");
+  const ops = composeTorchBackend(new Device({ ...session, bind, read() {}, ...overrides }, "meta"), precision, "meta");
   return { ops, session };
 }
 
@@ -74,6 +79,16 @@ describe.skipIf(skipTorch).each(["fp32", "bf16"])("on the meta device, in %s", (
     const [drawn] = ops.logits(matrix.lookUp(new Int32Array(2)), requests, { candidates: 12, draws: 2 });
     expect(drawn.draws()).toHaveLength(2);
   });
+});
+
+test.skipIf(skipTorch)("cuDNN, which builds a plan for each shape, gets only round lengths in training", async () => {
+  const allowed = [];
+  const { ops } = await openMeta("bf16", { allowCudnnAttention: (is) => allowed.push(is) });
+  const heads = { heads: 1, kvHeads: 1, headSize: 8 };
+  for (const length of [250, 256]) ops.attention(ops.variable([length, 24]), { ...heads, sequenceLength: length });
+  const plan = ops.planAttention([{ rows: 1, start: 0, blocks: [0] }]);
+  plan.attend(ops.variable([1, 24]), ops.cache(heads, 1, true), { heads });
+  expect(allowed).toEqual([false, true, false]);
 });
 
 test.skipIf(skipTorch)("no op can be given a tensor of another device", async () => {

@@ -5,7 +5,8 @@ import { promisify } from "node:util";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { expectInputError, scratchFolder } from "../../checkpoint/test/scratch.js";
 import { chooseBackend, needsOwnProcess, setupTorch, torchStatus, usesTorchGpu } from "../src/index.js";
-import { fusesBf16 } from "../src/torch/backend.js";
+import { TYPES } from "../src/torch/addon.js";
+import { fusesAttention } from "../src/torch/backend.js";
 import { addonPath, builtTorchAddon, wheelFlags } from "../src/torch/build.js";
 import { Device } from "../src/torch/device.js";
 import { findWheel } from "../src/torch/find-wheel.js";
@@ -247,7 +248,8 @@ onLinux("choosing the GPU", () => {
 });
 
 test.skipIf(skipTorch)("ATen answers whether it fuses attention in bf16, as it does on any CPU", async () => {
-  expect(fusesBf16(new Device((await loadTorch()).addon.open("cpu"), "cpu"))).toBe(true);
+  const device = new Device((await loadTorch()).addon.open("cpu"), "cpu");
+  for (const group of [1, 2]) expect(fusesAttention(device, TYPES.bf16, group)).toBe(true);
 });
 
 test.skipIf(skipTorch)("a worker thread can be ended in mid-op, and another can then use torch", async () => {

@@ -117,6 +117,11 @@ napi_value gradients(Call& call) {
   return call.fromList(results, [&](const at::Tensor& result) { return call.fromResult(session, result); });
 }
 
+napi_value allowCudnnAttention(Call& call) {
+  at::globalContext().setSDPUseCuDNN(call.boolean(call.arguments[0]));
+  return nullptr;
+}
+
 napi_value counts(Call& call) {
   const Session& session = call.session();
   return call.fromNumbers({1.0 * session.calls, 1.0 * session.uploads, 1.0 * session.reads, 1.0 * session.held()});
@@ -156,6 +161,7 @@ napi_value open(Call& call) {
   define<write>(call.env, object, "write", session);
   define<read>(call.env, object, "read", session);
   define<gradients>(call.env, object, "gradients", session);
+  define<allowCudnnAttention>(call.env, object, "allowCudnnAttention");
   define<counts>(call.env, object, "counts", session);
   define<memory>(call.env, object, "memory", session);
   define<collectives::open>(call.env, object, "collectives", session);

@@ -41,6 +41,11 @@ export interface Session {
   read(source: Handle, values: HostArray): void;
   /** Autograd's, for `inputs` that were marked with `requiresGrad` before `output` was made from them. */
   gradients(output: Handle, inputs: readonly Handle[], outputGradient: Handle): Handle[];
+  /**
+   * For the whole process, until the next call. ATen prefers cuDNN's attention on an H100 or a B200. It is the fastest
+   * there, but takes about half a second to build a plan for each new shape.
+   */
+  allowCudnnAttention(allowed: boolean): void;
   /** Operator calls, uploads and reads so far, and the handles that are in use. */
   counts(): [calls: number, uploads: number, reads: number, handles: number];
   /** Of a CUDA or ROCm GPU, in bytes. */

@@ -5,6 +5,16 @@ type Unary = (input: T) => T;
 type Binary = (left: T, right: T) => T;
 type WithNumber = (input: T, value: number) => T;
 type Optional = T | undefined;
+type AttentionArguments = [
+  queries: T,
+  keys: T,
+  values: T,
+  mask: Optional,
+  dropoutRate: 0,
+  causal: boolean,
+  scale?: number | undefined,
+  grouped?: boolean,
+];
 
 /** A base class, because a class's own fields are set before its constructor can keep the session. */
 class Binder {
@@ -75,7 +85,6 @@ export class Aten extends Binder {
   readonly log1p: Unary = this.bind("log1p");
   readonly exp: Unary = this.bind("exp");
   readonly exp_: Unary = this.bind("exp_");
-  readonly expInto: (input: T, output: T) => T = this.bind("exp.out");
   readonly expm1: Unary = this.bind("expm1");
 
   readonly less: Binary = this.bind("lt.Tensor");
@@ -108,18 +117,9 @@ export class Aten extends Binder {
   readonly baddbmm: (addend: T, left: T, right: T, addendFactor: number, factor: number) => T = this.bind("baddbmm");
   readonly addmm: (addend: T, left: T, right: T, addendFactor: number) => T = this.bind("addmm");
   readonly addmm_: (sum: T, left: T, right: T) => T = this.bind("addmm_");
-  readonly attention: (
-    queries: T,
-    keys: T,
-    values: T,
-    mask: Optional,
-    dropoutRate: 0,
-    causal: boolean,
-    scale?: number,
-    grouped?: boolean,
-  ) => T = this.bind("scaled_dot_product_attention");
+  readonly attention: (...args: AttentionArguments) => T = this.bind("scaled_dot_product_attention");
   /** The kernel that `attention` would take, as at::SDPBackend numbers them. The fused ones are above 0. */
-  readonly attentionKernel: (queries: T, keys: T, values: T) => number = this.bind("_fused_sdp_choice");
+  readonly attentionKernel: (...args: AttentionArguments) => number = this.bind("_fused_sdp_choice");
   readonly embeddingBackward: (gradient: T, ids: T, entries: number, paddingId: -1, scaleByCount: false) => T =
     this.bind("embedding_dense_backward");
 

@@ -10,9 +10,15 @@ import { droppedMask } from "./random.js";
 /** The output is [rows, heads * headSize], and the rest [sequences, length, their heads, headSize]. */
 type Graph = readonly [output: Handle, queries: Handle, keys: Handle, values: Handle];
 
-/** To add to scores: -∞ where `hidden`, and otherwise 0. */
+/** The least fp16. ATen gives cuDNN this for a hidden score too, since -∞ can give NaN there. */
+const HIDDEN = -65504;
+
+/** Only lengths that are multiples of this go to cuDNN, so batches that are as long as their texts build few of its plans. */
+const CUDNN_LENGTH_STEP = 256;
+
+/** To add to scores: enough to leave no weight where `hidden`, and otherwise 0. Each row must see some key. */
 export function additiveMask(device: Device, hidden: Handle, type: ScalarType): Handle {
-  return device.aten.maskedFill_(device.aten.zeros(device.session.shapeOf(hidden), type), hidden, -Infinity);
+  return device.aten.maskedFill_(device.aten.zeros(device.session.shapeOf(hidden), type), hidden, HIDDEN);
 }
 
 /** The latest mask for each window. All the layers of a micro-batch share them, where each would otherwise keep its own. */
@@ -49,7 +55,12 @@ class Masks {
   }
 }
 
-export function attentionOps(device: Device, type: ScalarType): Pick<Ops, "attention" | "attentionBackward"> {
+/** `fusesGroups` says whether the device's fused causal kernel for `type` reads key heads that several query heads share. */
+export function attentionOps(
+  device: Device,
+  type: ScalarType,
+  fusesGroups: boolean,
+): Pick<Ops, "attention" | "attentionBackward"> {
   const { aten, session } = device;
   const masks = new Masks(device, type);
 
@@ -76,8 +87,8 @@ export function attentionOps(device: Device, type: ScalarType): Pick<Ops, "atten
     const inputs = aten
       .split(packed, [heads, kvHeads, kvHeads], 2)
       .map((part) => aten.requiresGrad_(aten.detach(part)));
-    // Only flash attention reads shared key heads, and it takes neither a mask nor fp32. ATen would then hold all the scores.
-    const shares = heads > kvHeads && type !== TYPES.fp32 && mask === undefined && !dropout;
+    // Only flash attention reads shared key heads, and it takes no mask. Without it, ATen would hold all the scores.
+    const shares = heads > kvHeads && fusesGroups && mask === undefined && !dropout;
     const repeat = (part: Handle): Handle => {
       const copies = aten.expand(aten.view(part, [-1, length, kvHeads, 1, headSize]), [
         -1,
@@ -91,6 +102,7 @@ export function attentionOps(device: Device, type: ScalarType): Pick<Ops, "atten
     const parts = inputs.map((part, at) =>
       aten.transpose(at === 0 || shares || heads === kvHeads ? part : repeat(part), 1, 2),
     );
+    session.allowCudnnAttention(length % CUDNN_LENGTH_STEP === 0);
     const byHead = dropout
       ? withDropout(parts, mask, settings, dropout)
       : aten.attention(...(parts as [Handle, Handle, Handle]), mask, 0, mask === undefined, scale, shares);

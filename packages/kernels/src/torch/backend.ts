@@ -2,7 +2,7 @@ import { availableThreads, InputError, isInputError } from "@offramp/base";
 import type { Backend, BackendOptions, DeviceMemory } from "../backend.js";
 import type { Precision } from "../ops.js";
 import { activationOps } from "./activation.js";
-import { TYPES } from "./addon.js";
+import { type ScalarType, TYPES } from "./addon.js";
 import { attentionOps } from "./attention.js";
 import { classifierOps } from "./classifier.js";
 import { combineOp } from "./combine.js";
@@ -37,6 +37,8 @@ export function composeTorchBackend(
 ): TorchBackend {
   const type = TYPES[precision === "int16" ? "fp32" : precision];
   const onHost = device.name === "cpu";
+  // Flash attention takes no fp32, and needs Ampere or later.
+  const fusesGroups = type !== TYPES.fp32 && (!isCuda(device) || fusesAttention(device, type, 2));
   const memory = (): DeviceMemory | undefined => {
     if (!isCuda(device)) return undefined;
     const [total, free, peak] = device.session.memory();
@@ -64,7 +66,7 @@ export function composeTorchBackend(
     ...activationOps(device),
     ...classifierOps(device),
     ...rotaryOps(device),
-    ...attentionOps(device, type),
+    ...attentionOps(device, type, fusesGroups),
     dropout: dropoutOp(device),
     ...lossOps(device, type, memory()?.total),
     ...optimizerOps(device, type),
@@ -102,11 +104,13 @@ function openGpu(torch: Torch, { device, description }: Gpu): Device {
   }
 }
 
-/** Any GPU can emulate bf16, but ATen fuses attention in it only on those that have its products: from Ampere and MI200 on. */
-export function fusesBf16(device: Device): boolean {
+/** Whether ATen has a fused kernel for causal attention in `type`, with `group` query heads for each key head. */
+export function fusesAttention(device: Device, type: ScalarType, group: number = 1): boolean {
+  const { aten, session } = device;
   return device.run(() => {
-    const heads = device.aten.zeros([1, 1, 64, 64], TYPES.bf16);
-    return device.aten.attentionKernel(heads, heads, heads) > 0;
+    const [queries, keys] = [aten.zeros([1, group, 64, 64], type), aten.zeros([1, 1, 64, 64], type)];
+    session.allowCudnnAttention(false);
+    return aten.attentionKernel(queries, keys, keys, undefined, 0, true, undefined, group > 1) > 0;
   });
 }
 
@@ -115,7 +119,8 @@ export function openOnTorch(torch: Torch, options: BackendOptions): TorchBackend
   const gpu = chooseGpu(torch, options);
   torch.addon.setThreads(threads);
   const device = gpu ? openGpu(torch, gpu) : openDevice(torch, "cpu");
-  const fastest = isCuda(device) && fusesBf16(device) ? "bf16" : "fp32";
+  // Any GPU can emulate bf16, but ATen fuses attention in it only on those that have its products: from Ampere and MI200 on.
+  const fastest = isCuda(device) && fusesAttention(device, TYPES.bf16) ? "bf16" : "fp32";
   const version = `PyTorch ${torch.wheel.version}`;
   const description = gpu
     ? `GPU ${gpu.device} (${gpu.description}, ${version})`

@@ -117,6 +117,8 @@ export class TorchAttentionPlan implements AttentionPlan {
     const history = aten.transpose(aten.view(gathered, [segments, keys, 2 * kvHeads, headSize]), 1, 2);
     const [seenKeys, seenValues] = aten.split(history, [kvHeads, kvHeads], 1) as [Handle, Handle];
     const mask = this.#mask(batch, group, entries.stored);
+    // Almost every prompt and size of batch is a new shape.
+    this.device.session.allowCudnnAttention(false);
     const attended = aten.attention(queries, seenKeys, seenValues, mask, 0, false, layer.scale);
     const byRow =
       rows === 1 ? attended : aten.transpose(aten.view(attended, [segments, kvHeads, rows, group, headSize]), 1, 2);

@@ -30,7 +30,6 @@ function uploadPlaces(device: Device, places: Int32Array): [places: Handle, coun
   ];
 }
 
-/** It may overwrite `logits`. */
 function wholeSoftmax(device: Device, logits: Handle, targets: Int32Array): Softmax {
   const { aten } = device;
   const [places, counted] = uploadPlaces(device, targets);
@@ -42,13 +41,10 @@ function wholeSoftmax(device: Device, logits: Handle, targets: Int32Array): Soft
     gradient: ({ scale, temperature, weightByConfidence }, type) => {
       const rowScales = aten.mulNumber(counted, scale / temperature);
       if (weightByConfidence) aten.mul_(rowScales, aten.exp_(aten.amax(logProbabilities, [1], true)));
+      // A softmax rounds only its result. MPS has no `exp` that writes another type than it reads.
+      const probabilities = type === TYPES.fp32 ? aten.exp_(logProbabilities) : aten.softmax(logits, 1, type);
       // The target's p - 1 is worked out before it is rounded, or a confident row would lose it.
-      const unscaled = aten.scatter_(
-        aten.expInto(logProbabilities, logits),
-        1,
-        places,
-        aten.to(aten.expm1(ofTargets), type),
-      );
+      const unscaled = aten.scatter_(probabilities, 1, places, aten.to(aten.expm1(ofTargets), type));
       return { unscaled, rowScales };
     },
   };
