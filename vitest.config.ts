@@ -16,7 +16,7 @@ const ISOLATED: string[] = globSync(FILES, { cwd: import.meta.dirname }).filter(
 );
 
 /** The longest files, in order. One that started late would leave the other workers idle. */
-const SLOWEST = ["cli", "layouts", "playground", "pretrain", "parallel-runs", "tuning", "parallel", "engine", "modes"];
+const SLOWEST = ["cli", "layouts", "playground", "parallel", "parallel-runs", "pretrain", "families", "tuning"];
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
