@@ -177,7 +177,7 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
     expect(relativeError(actual, expected)).toBeLessThan(tolerance);
   });
 
-  it("keeps its tensors and resident memory level", async () => {
+  it(`keeps its tensors ${ALL_CASES ? "and resident memory " : ""}level`, async () => {
     const step = tinyTrainer(await tensorflow.open("bf16"));
     const { binding } = tf.findBackend(TFJS_NAME) as unknown as NodeBackend;
     const usageAfter = (steps: number) => {

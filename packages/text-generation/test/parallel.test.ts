@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
 import { skipTorch } from "../../kernels/test/torch.js";
 import { BERT } from "../../models/test/bert/tiny-bert.js";
@@ -22,6 +23,9 @@ const MODES = [
   ...[0, 1, 7].map((maxPending) => ({ mode: "early-exit", threshold: 0.2, maxPending })),
 ];
 
+/** More than the most tokens that may be pending. */
+const REPLY_TOKENS = ALL_CASES ? 20 : 10;
+
 async function open(folder, options) {
   const generator = await loadGenerator(folder, { threads: 1, prefillChunk: 16, ...options });
   onTestFinished(() => generator.dispose());
@@ -31,7 +35,7 @@ async function open(folder, options) {
 /** In every mode, one at a time and then all at once. */
 async function tokensFrom(generator) {
   const reply = async (mode, at) => {
-    const settings = { maxTokens: 20, ignoreEos: true, seed: at, temperature: 0.7, ...mode };
+    const settings = { maxTokens: REPLY_TOKENS, ignoreEos: true, seed: at, temperature: 0.7, ...mode };
     const { tokens } = await generator.generate(promptOf(at % 2, 5 + 11 * at), settings);
     return tokens.map(({ id, logprob, source, exit }) => ({ id, logprob, exit: source === "early" ? exit : null }));
   };
