@@ -118,6 +118,11 @@ class Call {
         return text(value);
       case c10::TypeKind::ListType:
         if (type.containedType(0)->kind() == c10::TypeKind::TensorType) return tensors(owner, value);
+        if (type.containedType(0)->kind() == c10::TypeKind::OptionalType) {
+          c10::List<std::optional<at::Tensor>> indices;
+          for (const at::Tensor& tensor : tensors(owner, value)) indices.push_back(tensor);
+          return indices;
+        }
         if (type.containedType(0)->kind() != c10::TypeKind::BoolType) return integers(value);
         return list(value, [&](napi_value item) { return boolean(item); });
       default:

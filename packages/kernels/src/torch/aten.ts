@@ -51,7 +51,8 @@ export class Aten extends Binder {
   readonly unbind: (input: T) => T[] = this.bind("unbind.int");
   readonly expand: (input: T, shape: Shape) => T = this.bind("expand");
   readonly indexSelect: (input: T, axis: number, indices: T) => T = this.bind("index_select");
-  readonly indexCopy_: (target: T, axis: number, indices: T, source: T) => T = this.bind("index_copy_");
+  /** Not `index_copy_`, which on MPS compares every number of the target with every index, in older versions. */
+  readonly putRows_: (target: T, rows: readonly [T], source: T) => T = this.bind("index_put_");
   readonly indexAdd_: (target: T, axis: number, indices: T, source: T) => T = this.bind("index_add_");
   readonly indexFill_: (target: T, axis: number, indices: T, value: number) => T = this.bind("index_fill_.int_Scalar");
   readonly gather: (input: T, axis: number, indices: T) => T = this.bind("gather");

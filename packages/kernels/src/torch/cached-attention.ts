@@ -62,7 +62,7 @@ export function copyInCaches(device: Device, caches: readonly LayerCache[], from
     const [sources, targets] = [device.indices(from), device.indices(to)];
     for (const cache of caches) {
       const entries = device.stored(own(cache).entries);
-      aten.indexCopy_(entries, 0, targets, aten.indexSelect(entries, 0, sources));
+      aten.putRows_(entries, [targets], aten.indexSelect(entries, 0, sources));
     }
   });
 }
@@ -145,7 +145,7 @@ export class TorchAttentionPlan implements AttentionPlan {
         Handle,
         Handle,
       ];
-      aten.indexCopy_(device.stored(entries), 0, this.#indices(plan.written), fresh);
+      aten.putRows_(device.stored(entries), [this.#indices(plan.written)], fresh);
       const outputs = plan.batches.map((batch) => this.#attendBatch(batch, queries, entries, layer));
       const joined = outputs.length === 1 ? (outputs[0] as Handle) : aten.cat(outputs, 0);
       return plan.order ? aten.indexSelect(joined, 0, this.#indices(plan.order)) : joined;

@@ -157,7 +157,7 @@ export function lossOps(
             aten.add_(device.writable(output.bias.gradient), aten.sum(aten.mul(unscaled, rowScales), [0], false));
         });
         const inAllRows = (some: Handle, columns: number): Handle =>
-          scored === undefined ? some : aten.indexCopy_(aten.zeros([rows, columns], TYPES.fp32), 0, scored, some);
+          scored === undefined ? some : aten.putRows_(aten.zeros([rows, columns], TYPES.fp32), [scored], some);
         return rowLosses([inAllRows(losses, 1), inAllRows(inputGradient, width)]);
       }),
 

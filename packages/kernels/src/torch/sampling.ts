@@ -57,7 +57,7 @@ function applyChanges(
     const [factors, amounts] = columnsOf(device, penalised.table);
     const old = aten.indexSelect(flat, 0, penalised.indices);
     const scaled = aten.where(aten.lessThanNumber(old, 0), aten.mul(old, factors), aten.div(old, factors));
-    aten.indexCopy_(flat, 0, penalised.indices, aten.sub(scaled, amounts));
+    aten.putRows_(flat, [penalised.indices], aten.sub(scaled, amounts));
   }
   const banned = collect(({ banned }) => banned.map((place) => [place, []]));
   if (banned) aten.indexFill_(flat, 0, banned.indices, BANNED_LOGIT);
