@@ -60,6 +60,9 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
   const hidesKeys = objective !== "next-token" || resets?.attention || ("packing" in config && config.packing);
   const isMasked = (window: number = Number.POSITIVE_INFINITY): boolean =>
     Boolean(hidesKeys) || window < training.seqLength;
+  // Apple's GPUs, which report no memory, train with no fused attention. So each layer keeps its probabilities, in fp32.
+  const keepsScores = isTorch && !target.onHost && !target.memoryBytes && architecture.dropout === 0;
+  const scoresOf = (heads: number): number => (keepsScores ? 4 * heads * training.seqLength : 0);
   const inners = layerSpecs.map(({ mixer, mlp, norms }) => {
     const { heads, kvHeads, headSize } = mixer.heads;
     const [queries, packed] = [heads * headSize, (heads + 2 * kvHeads) * headSize];
@@ -67,7 +70,8 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
     // ATen shares key heads only in 16 bits and with no mask. Otherwise each query head gets a copy.
     const repeated = isTorch && heads > kvHeads && (product === 4 || isMasked(mixer.window)) ? 2 * queries : 0;
     const ofMlp = (mlp.activation.gated ? 3 : 2) * mlp.width;
-    return (4 + copy) * normed + product * (packed + queries + repeated + ofMlp + (norms === "both" ? 2 * hidden : 0));
+    const products = packed + queries + repeated + ofMlp + (norms === "both" ? 2 * hidden : 0);
+    return (4 + copy) * normed + product * products + scoresOf(heads);
   });
   const inner = Math.max(...inners);
   const states = 4 * 2 * hidden;
@@ -78,6 +82,8 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
   return (
     layers * (training.recompute ? states : states + inner) +
     extraLayers * (states + inner) +
+    // The gradients of one layer's probabilities and scores.
+    2 * scoresOf(layerSpecAfter(architecture, 0).mixer.heads.heads) +
     masks.size * (product + 2) * training.seqLength
   );
 }

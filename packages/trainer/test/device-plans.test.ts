@@ -44,6 +44,16 @@ test("its tensors count against its own memory, and loading and saving against t
   expect([shared.expectedDeviceBytes, shared.expectedBytes > 14 * shared.parameters]).toEqual([undefined, true]);
 });
 
+test("Apple's GPUs keep every layer's attention probabilities", () => {
+  const bytesOf = (onHost) =>
+    planFor(
+      { name: "torch", precision: "fp32", onHost },
+      { model: { dropout: 0 }, training: { microBatchSize: 1, seqLength: 1024 } },
+    ).expectedBytes;
+  const [layers, heads] = [12, 12];
+  expect(bytesOf(false) - bytesOf(true)).toBeGreaterThan(layers * heads * 1024 ** 2 * 4);
+});
+
 test("16 bits cost a copy of the weights and save on activations, and masks and dropout cost more", () => {
   const bytesOf = (precision, microBatchSize, changes) =>
     planFor(gpuOf(80, precision), { training: { microBatchSize, seqLength: 1024 }, ...changes }).expectedDeviceBytes;
