@@ -51,7 +51,7 @@ test("the threshold is the lowest at which few enough tokens differ", () => {
 
 describe("a run with exits", () => {
   test("is calibrated, measured and reported, once", async () => {
-    const [settings, generator] = [smallRun({ valFraction: 0.2 }), standIn()];
+    const [settings, generator] = [smallRun({ device: "cpu", valFraction: 0.2 }), standIn()];
     const { assessment } = await pretrain(settings, generator);
     const { threshold, disagreement } = assessment.calibrated;
     expect(storedIn(settings.out)).toEqual({ threshold, disagreement });
