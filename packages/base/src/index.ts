@@ -13,6 +13,7 @@ export { InputError, isInputError, refuseIf, spellKeys } from "./input-error.js"
 export { checkFormatVersion, isCount, isRecord, parseJson, readJsonFile } from "./json.js";
 export { type KnownOptions, knownOptions } from "./known-options.js";
 export { availableThreads, memoryLimit, threadsOfRank } from "./machine-limits.js";
+export { packageFile, requireFrom } from "./package-file.js";
 export { type PackedError, packError, unpackError } from "./packed-error.js";
 export { parseOrRefuse } from "./parse-or-refuse.js";
 export { DURATION, formatBytes, formatCount, formatDuration, secondsIn } from "./units.js";

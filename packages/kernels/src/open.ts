@@ -1,4 +1,4 @@
-import { InputError, type KnownOptions, knownOptions } from "@offramp/base";
+import { InputError, isInputError, type KnownOptions, knownOptions } from "@offramp/base";
 import type { Backend, BackendName, BackendOptions } from "./backend.js";
 import { loadAddon } from "./native/addon.js";
 import { compilerRemedy } from "./native/compiler.js";
@@ -74,6 +74,7 @@ export async function chooseBackend(options: BackendOptions): Promise<BackendNam
     await loadAddon(onNotice);
     return "native";
   } catch (error) {
+    if (isInputError(error) && error.fault === "bundled") throw error;
     const cause = `the native kernels could not be built: ${(error as Error).message}. ${compilerRemedy()}`;
     if (backend === "native") throw new InputError(`\`backend\` native cannot run, because ${cause}`);
     onNotice?.(`Using the slow reference backend, which suits only toy models, because ${cause}`);

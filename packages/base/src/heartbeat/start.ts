@@ -1,7 +1,7 @@
 import { Worker } from "node:worker_threads";
+import { packageFile } from "../package-file.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const MAIN: URL = new URL("../../dist/heartbeat/main.js", import.meta.url);
+const MAIN = "../../dist/heartbeat/main.js";
 
 let worker: Worker | undefined;
 
@@ -10,7 +10,7 @@ let worker: Worker | undefined;
  * descriptor, or over the start of a file that exists. Gives the function that stops it.
  */
 export function startHeartbeat(target: string | number, text: string, milliseconds: number): () => void {
-  worker ??= new Worker(MAIN, { execArgv: [] });
+  worker ??= new Worker(packageFile(import.meta.url, MAIN), { execArgv: [] });
   worker.unref();
   worker.postMessage([target, text, milliseconds]);
   return () => worker?.postMessage([target]);

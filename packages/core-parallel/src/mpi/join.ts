@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { Worker } from "node:worker_threads";
+import { packageFile } from "@offramp/base";
 import { Communicator } from "../collectives/communicator.js";
 import type { RankContext } from "../job/job.js";
 import type { HeartbeatData, Watching } from "./heartbeat.js";
 import { openMpi } from "./library.js";
 import { MpiTransport } from "./transport.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const HEARTBEAT = new URL("../../dist/mpi/heartbeat.js", import.meta.url);
+const HEARTBEAT = "../../dist/mpi/heartbeat.js";
 
 export interface MpiRank extends RankContext {
   /** While this is set, other ranks may be waiting for this one, so its exit must end them. */
@@ -35,7 +35,7 @@ async function join(watching: Watching): Promise<MpiRank> {
   const flag = (): Int32Array => new Int32Array(new SharedArrayBuffer(4));
   const [lock, isWaiting, isAwaited] = [flag(), flag(), flag()];
   const workerData: HeartbeatData = { ...watching, lock, isWaiting, isAwaited };
-  new Worker(HEARTBEAT, { workerData, execArgv: [] }).unref();
+  new Worker(packageFile(import.meta.url, HEARTBEAT), { workerData, execArgv: [] }).unref();
   const mpi = await openMpi("main", lock);
   const world = Communicator.over(new MpiTransport(mpi, isWaiting));
   const own = { host: hostname(), cpus: affinity() };

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { fileURLToPath } from "node:url";
-import { InputError, Watchdog } from "@offramp/base";
+import { InputError, packageFile, Watchdog } from "@offramp/base";
 import { errorOf, HungRankError, RankError, type Thrown } from "../job/errors.js";
 import { silenceOf, TIMEOUT_SECONDS } from "../job/hangs.js";
 import type { Job, JobEvents, Venue } from "../job/job.js";
@@ -9,9 +9,8 @@ import type { Beat } from "./heartbeat.js";
 import { GET_OPEN_MPI } from "./library.js";
 import { lineOf, readLines } from "./lines.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const RANK = fileURLToPath(new URL("../../dist/mpi/rank.js", import.meta.url));
-const LAUNCHER = fileURLToPath(new URL("../../dist/mpi/exec-mpirun.js", import.meta.url));
+const RANK = "../../dist/mpi/rank.js";
+const LAUNCHER = "../../dist/mpi/exec-mpirun.js";
 /** mpirun gives other hosts only the variables that it is told to, and its own. */
 const FORWARDED =
   /^((OFFRAMP|TF|NCCL|RCCL|PYTORCH)_\w+|(CUDA|HIP|ROCR)_VISIBLE_DEVICES|NODE_OPTIONS|(DY)?LD_LIBRARY_PATH|XDG_CACHE_HOME)$/;
@@ -39,7 +38,13 @@ function commandOf(module: URL, venue: Venue): { args: string[]; env: NodeJS.Pro
     ...(hostfile === undefined ? [] : ["--hostfile", hostfile]),
     ...(isLocal ? ["--oversubscribe"] : []),
     ...Object.keys(process.env).flatMap((name) => (FORWARDED.test(name) ? ["-x", name] : [])),
-    ...[process.execPath, RANK, module.href, String(size), String(timeoutSeconds)],
+    ...[
+      process.execPath,
+      fileURLToPath(packageFile(import.meta.url, RANK)),
+      module.href,
+      String(size),
+      String(timeoutSeconds),
+    ],
   ];
   // These would put text inside the ranks' messages.
   const plainOutput = {
@@ -76,7 +81,10 @@ export function launchMpi(module: URL, venue: Venue, events: JobEvents): Job {
   const { args, env } = commandOf(module, venue);
   if (process.platform === "win32") throw new InputError(`mpirun cannot be run. ${GET_OPEN_MPI}.`);
   // In a process group of its own, so that Ctrl-C reaches only the caller, who may want to save first.
-  const child = spawn(process.execPath, [LAUNCHER, ...args], { env, detached: true });
+  const child = spawn(process.execPath, [fileURLToPath(packageFile(import.meta.url, LAUNCHER)), ...args], {
+    env,
+    detached: true,
+  });
   // mpirun passes these on. The second ends a rank, and then mpirun kills the rest.
   const signalRanks = (): void => void (child.kill("SIGCONT") && child.kill("SIGUSR2"));
   const lines: string[] = [];

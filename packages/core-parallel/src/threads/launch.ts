@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
+import { packageFile } from "@offramp/base";
 import { describeThrown, errorOf, RankError } from "../job/errors.js";
 import type { Job, JobEvents } from "../job/job.js";
 import { sharedMemoryFor, sleepFlagOf } from "./transport.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const RANK = new URL("../../dist/threads/rank.js", import.meta.url);
+const RANK = "../../dist/threads/rank.js";
 
 /** A thread that is stuck in native code cannot be ended, and after this it is left behind. */
 const PATIENCE_MS = 30_000;
@@ -34,7 +34,7 @@ export function launchThreads(module: URL, size: number, events: JobEvents): Job
   const workers: Worker[] = Array.from({ length: size }, (_, rank) => {
     const workerData: RankData = { module: module.href, memory, rank, size };
     // The caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
-    return new Worker(RANK, { workerData, execArgv: [] })
+    return new Worker(packageFile(import.meta.url, RANK), { workerData, execArgv: [] })
       .on("message", events.message)
       .on("error", (error) => fail(errorOf(describeThrown(rank, error))))
       .on("exit", (status) => fail(new RankError(rank, `ended with status ${status}.`)));

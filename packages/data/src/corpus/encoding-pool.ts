@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { packageFile } from "@offramp/base";
 import type { Tinypool } from "tinypool";
 import { totalLength } from "../tokens/spans.js";
 import { type DocumentTokenizer, documentTokenizer, type TokenizingOptions } from "../tokens/special-tokens.js";
@@ -30,8 +31,7 @@ export function encodeTexts(tokenizer: DocumentTokenizer, texts: readonly string
 
 async function startPool({ tokenizer, specialTokens }: TokenizingOptions, threads: number): Promise<Tinypool> {
   return new (await import("tinypool")).Tinypool({
-    // Through dist, so that it is found from the sources too.
-    filename: new URL("../../dist/corpus/encoding-worker.js", import.meta.url).href,
+    filename: packageFile(import.meta.url, "../../dist/corpus/encoding-worker.js").href,
     workerData: { tokenizer: tokenizer.serialize(), specialTokens },
     ...{
       minThreads: 2,

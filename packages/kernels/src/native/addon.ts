@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { requireFrom } from "@offramp/base";
 import type { Activation } from "../ops.js";
 import { buildAddon, findBuilt, prebuiltPath } from "./build.js";
 
@@ -145,7 +145,7 @@ export interface Addon {
 
 /** Takes the addon that was compiled here, or else the package's prebuilt one, or else compiles it. */
 export async function loadAddon(onNotice?: (message: string) => void): Promise<Addon> {
-  const load: (path: string) => Addon = createRequire(import.meta.url);
+  const load: (path: string) => Addon = requireFrom(import.meta.url);
   const built = findBuilt();
   if (built) return load(built);
   try {

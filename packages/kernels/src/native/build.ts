@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir, mkdtemp, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { availableThreads } from "@offramp/base";
+import { availableThreads, packageFile } from "@offramp/base";
 import {
   acceptsFlags,
   addonFlags,
@@ -16,8 +16,8 @@ import {
 } from "./compiler.js";
 import { UNITS } from "./units.js";
 
-const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
-const SOURCES = join(PACKAGE, "native");
+const sourcesFolder = (): string => fileURLToPath(packageFile(import.meta.url, "../../native"));
+const inPackage = (...names: string[]): string => join(sourcesFolder(), "..", ...names);
 
 const FLAGS = [
   ...["-std=c++17", "-O2", "-Wall", "-Wextra", "-DNAPI_VERSION=8"],
@@ -33,11 +33,12 @@ function addonName(extraFlags: readonly string[]): string {
   const known = names.get(extraFlags.join(" "));
   if (known) return known;
   const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, extraFlags]));
-  const files = readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((file) =>
+  const sources = sourcesFolder();
+  const files = readdirSync(sources, { recursive: true, encoding: "utf8" }).filter((file) =>
     /^(?!torch).*\.(cc|h)$/.test(file),
   );
   for (const file of files.map((path) => path.replaceAll("\\", "/")).sort())
-    hash.update(readFileSync(join(SOURCES, file)));
+    hash.update(readFileSync(join(sources, file)));
   const name = `offramp-${process.platform}-${process.arch}-${hash.digest("hex").slice(0, 16)}.node`;
   names.set(extraFlags.join(" "), name);
   return name;
@@ -45,7 +46,7 @@ function addonName(extraFlags: readonly string[]): string {
 
 /** In the package, or in the user's cache when the package is read-only. */
 function buildFolders(): string[] {
-  return [join(PACKAGE, "build"), cacheFolder("addon")];
+  return [inPackage("build"), cacheFolder("addon")];
 }
 
 async function makeStagingFolder(): Promise<string> {
@@ -65,7 +66,7 @@ async function compileObjects(compiler: string, staging: string): Promise<string
   const chosen = UNITS.filter(({ macro, flags }) => !macro || acceptsFlags(compiler, flags));
   const common = [nodeApiInclude(), ...chosen.flatMap(({ macro }) => (macro ? [`-D${macro}`] : []))];
   const units = chosen.map(({ source, flags }, index) => ({
-    args: [...common, ...flags, join(SOURCES, source)],
+    args: [...common, ...flags, join(sourcesFolder(), source)],
     object: join(staging, `${index}.o`),
   }));
   const queue = units.values();
@@ -82,7 +83,7 @@ async function compileObjects(compiler: string, staging: string): Promise<string
 
 /** Where a package that comes with the addon for this platform has it. */
 export function prebuiltPath(): string {
-  return join(PACKAGE, "prebuilds", addonName([]));
+  return inPackage("prebuilds", addonName([]));
 }
 
 /** The addon, if it has been compiled on this machine. */

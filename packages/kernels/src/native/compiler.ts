@@ -1,8 +1,8 @@
 import { execFile, spawnSync } from "node:child_process";
-import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { requireFrom } from "@offramp/base";
 
 /** The C++ compiler that `CXX` names or, without that variable, the first usual one that runs. */
 export function findCompiler(): string | undefined {
@@ -47,7 +47,7 @@ export async function compile(compiler: string, args: readonly string[]): Promis
 
 /** Node-API's headers come from an npm package, so a build downloads nothing. */
 function nodeApiFiles(): { include_dir: string; def_paths: Record<string, string> } {
-  return createRequire(import.meta.url)("node-api-headers");
+  return requireFrom(import.meta.url)("node-api-headers");
 }
 
 export function nodeApiInclude(): string {

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { InputError } from "@offramp/base";
+import { InputError, requireFrom } from "@offramp/base";
 
 export const PACKAGE_NAME = "@tensorflow/tfjs-node-gpu";
 
@@ -17,7 +16,7 @@ export interface Installation {
 export function findInstallation(): Installation {
   let directory: string;
   try {
-    directory = dirname(createRequire(import.meta.url).resolve(`${PACKAGE_NAME}/package.json`));
+    directory = dirname(requireFrom(import.meta.url).resolve(`${PACKAGE_NAME}/package.json`));
   } catch (cause) {
     throw new InputError(
       `The tensorflow backend needs a package that is not installed. Run "npm install ${PACKAGE_NAME}@4.22.0". ` +

@@ -1,7 +1,6 @@
-import { createRequire } from "node:module";
 import util from "node:util";
 import { isMainThread } from "node:worker_threads";
-import { InputError } from "@offramp/base";
+import { InputError, requireFrom } from "@offramp/base";
 import { tf } from "../tfjs/library.js";
 import { SETUP_COMMAND } from "../torch/wheel.js";
 import { DEFAULT_VARIABLES, type Placement, placementVariables } from "./environment.js";
@@ -59,7 +58,7 @@ function start(placement: Placement): void {
   const before = { ...process.env };
   Object.assign(process.env, variables);
   try {
-    createRequire(import.meta.url)(PACKAGE_NAME);
+    requireFrom(import.meta.url)(PACKAGE_NAME);
   } catch (cause) {
     throw new InputError(loadFailure(cause instanceof Error ? cause.message : String(cause)), { cause });
   } finally {

@@ -3,11 +3,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { explainingFileErrors, InputError, makeFolder } from "@offramp/base";
+import { explainingFileErrors, InputError, makeFolder, packageFile } from "@offramp/base";
 import { addonFlags, cacheFolder, compile, compilerRemedy, requireCompiler, userFlags } from "../native/compiler.js";
 import { namesIn, type Wheel } from "./wheel.js";
-
-const SOURCES = fileURLToPath(new URL("../../native/torch", import.meta.url));
 
 /** The addon only passes calls on, so a higher level would just compile for longer. */
 const FLAGS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-DNAPI_VERSION=8"];
@@ -19,7 +17,8 @@ const FLAGS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-DNAPI_VERSION=8"];
 const PRELOADED = [/^libcublasLt\.so\./, /^libnvJitLink\.so\./, /^libnvrtc\.so\./, /^libnvrtc-builtins\.so\./];
 
 function sourceFiles(): string[] {
-  return namesIn(SOURCES).flatMap((name) => (/\.(cc|h)$/.test(name) ? [join(SOURCES, name)] : []));
+  const folder = fileURLToPath(packageFile(import.meta.url, "../../native/torch"));
+  return namesIn(folder).flatMap((name) => (/\.(cc|h)$/.test(name) ? [join(folder, name)] : []));
 }
 
 function preloadedLibraries({ cudaVersion, libraryFolders }: Wheel): string[] {

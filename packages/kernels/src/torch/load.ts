@@ -1,5 +1,4 @@
-import { createRequire } from "node:module";
-import { InputError } from "@offramp/base";
+import { InputError, requireFrom } from "@offramp/base";
 import type { Addon } from "./addon.js";
 import { builtTorchAddon } from "./build.js";
 import { recordedWheel, SETUP_COMMAND, type Wheel } from "./wheel.js";
@@ -26,7 +25,7 @@ export async function loadTorch(onNotice?: (message: string) => void): Promise<T
   const wheel = recordedWheel();
   const path = await builtTorchAddon(wheel, onNotice);
   try {
-    loaded ??= { addon: createRequire(import.meta.url)(path), wheel };
+    loaded ??= { addon: requireFrom(import.meta.url)(path), wheel };
   } catch (cause) {
     throw new InputError(loadFailure(wheel, (cause as Error).message), { cause });
   }

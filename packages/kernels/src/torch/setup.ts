@@ -2,15 +2,14 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { InputError, isInputError, type KnownOptions, knownOptions, refuseIf } from "@offramp/base";
+import { InputError, isInputError, type KnownOptions, knownOptions, packageFile, refuseIf } from "@offramp/base";
 import type { Precision } from "../ops.js";
 import { addonPath, buildTorchAddon, builtTorchAddon } from "./build.js";
 import { findWheel, type WheelSource } from "./find-wheel.js";
 import { loadFailure } from "./load.js";
 import { recordedWheel, recordWheel, type Wheel } from "./wheel.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const PROBE = fileURLToPath(new URL("../../dist/torch/probe/main.js", import.meta.url));
+const PROBE = "../../dist/torch/probe/main.js";
 
 export interface Findings {
   /** What the backend runs on by default, as `Backend.device` says it. */
@@ -37,8 +36,9 @@ const setupOptions: KnownOptions<TorchSetupOptions> = knownOptions("setupTorch",
 });
 
 async function probe(wheel: Wheel, path: string): Promise<Findings> {
+  const main = fileURLToPath(packageFile(import.meta.url, PROBE));
   try {
-    const { stdout } = await promisify(execFile)(process.execPath, [PROBE, path, JSON.stringify(wheel)]);
+    const { stdout } = await promisify(execFile)(process.execPath, [main, path, JSON.stringify(wheel)]);
     // A driver may print too.
     return JSON.parse(stdout.split("\n").findLast((line) => line.startsWith("{")) as string);
   } catch (cause) {

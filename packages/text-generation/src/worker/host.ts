@@ -1,12 +1,11 @@
 import { fork } from "node:child_process";
 import type { Socket } from "node:net";
 import { Worker } from "node:worker_threads";
-import { beatMilliseconds, type PackedError, unpackError, Watchdog } from "@offramp/base";
+import { beatMilliseconds, type PackedError, packageFile, unpackError, Watchdog } from "@offramp/base";
 import { type Job, type JobEvents, launch, type Venue } from "@offramp/core-parallel";
 
-/** Spelt so that they are the compiled files when this one runs from source too. */
-const MAIN = new URL("../../dist/worker/main.js", import.meta.url);
-const RANK_MAIN = new URL("../../dist/ranks/main.js", import.meta.url);
+const MAIN = "../../dist/worker/main.js";
+const RANK_MAIN = "../../dist/ranks/main.js";
 
 /** For a process to start on a busy machine. */
 const FIRST_BEAT_SECONDS = 60;
@@ -14,12 +13,15 @@ const FIRST_BEAT_SECONDS = 60;
 /** Where the engine runs. Its failure may be told more than once. */
 export type Host = Omit<Job, "busyRanks">;
 
-export const startRanks = (venue: Venue, events: JobEvents): Host => launch(RANK_MAIN, venue, events);
+export const startRanks = (venue: Venue, events: JobEvents): Host =>
+  launch(packageFile(import.meta.url, RANK_MAIN), venue, events);
 
 // These two pass no `execArgv`: the caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
 
 export function startThread({ message, failed }: JobEvents): Host {
-  const worker = new Worker(MAIN, { execArgv: [] }).on("message", message).on("error", failed);
+  const worker = new Worker(packageFile(import.meta.url, MAIN), { execArgv: [] })
+    .on("message", message)
+    .on("error", failed);
   worker.on("exit", (code) => failed(new Error(`its thread exited with status ${code}`)));
   return {
     post: (sent) => worker.postMessage(sent),
@@ -30,7 +32,7 @@ export function startThread({ message, failed }: JobEvents): Host {
 
 /** For TensorFlow, whose binding works only on a process's main thread, for GPUs, and for callers that must outlive a crash. */
 export function startProcess({ message, failed }: JobEvents, ranks: number, silenceSeconds: number): Host {
-  const child = fork(MAIN, [ranks, beatMilliseconds(silenceSeconds)].map(String), {
+  const child = fork(packageFile(import.meta.url, MAIN), [ranks, beatMilliseconds(silenceSeconds)].map(String), {
     execArgv: [],
     serialization: "advanced",
     stdio: ["ignore", "pipe", "inherit", "ipc"],

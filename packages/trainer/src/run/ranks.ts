@@ -1,5 +1,6 @@
 // The ranks of a run, as its leader sees them. One process is its own rank, and calls it directly.
 
+import { packageFile } from "@offramp/base";
 import { Communicator, Followed, type Venue, withCrew } from "@offramp/core-parallel";
 import { chooseBackend } from "@offramp/kernels";
 import type { ShapedConfig } from "../config/resolve.js";
@@ -7,8 +8,7 @@ import type { Hardware } from "../hardware.js";
 import type { RunHooks } from "../hooks.js";
 import { createRank, type Rank } from "./rank.js";
 
-/** Spelt so that it is the compiled file when this one runs from source too. */
-const RANK_MAIN = new URL("../../dist/run/main.js", import.meta.url);
+const RANK_MAIN = "../../dist/run/main.js";
 
 export interface Ranks extends Rank {
   /** Once there is nothing left for the ranks to do. */
@@ -25,7 +25,8 @@ export async function withRanks<Result extends { readonly rank?: number }>(
   lead: (ranks: Ranks) => Promise<Result>,
   onSignal?: () => void,
 ): Promise<Result> {
-  const result = await withCrew({ create: createRank, module: RANK_MAIN, venue, onSignal }, (crew) => {
+  const module = packageFile(import.meta.url, RANK_MAIN);
+  const result = await withCrew({ create: createRank, module, venue, onSignal }, (crew) => {
     const names = ["open", "start", "step", "lossAt", "score", "save", "load", "finish"] as const;
     const calls = Object.fromEntries(names.map((name) => [name, crew.call.bind(crew, name)])) as unknown as Rank;
     return lead({ ...calls, dismiss: () => crew.dismiss() });

@@ -1,8 +1,7 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import { checkFormatVersion, InputError, readJsonFile, writeFileAtomically } from "@offramp/base";
+import { checkFormatVersion, InputError, packageFile, readJsonFile, writeFileAtomically } from "@offramp/base";
 import { RUN_FORMAT_VERSION } from "@offramp/models";
 import { z } from "zod";
 import { beginningSchema } from "../config/beginning.js";
@@ -74,7 +73,7 @@ function unusable(path: string, json: unknown, error: z.ZodError): InputError {
 }
 
 function packageVersion(): string {
-  return (createRequire(import.meta.url)("../../package.json") as { version: string }).version;
+  return JSON.parse(readFileSync(packageFile(import.meta.url, "../../package.json"), "utf8")).version;
 }
 
 export async function writeRunFile(folder: string, run: RunFile<unknown>): Promise<void> {
