@@ -1,10 +1,14 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
-import { HttpError } from "./errors.js";
+import { type errorBody, HttpError } from "./errors.js";
 
 /** nginx's status for a request whose client left. It is logged and counted, and never sent. */
 const CLIENT_LEFT: number = 499;
+
+/** An event of a stream whose events are named by their types. */
+export type TypedEvent = { readonly type: string } & Readonly<Record<string, unknown>>;
+type ErrorBody = ReturnType<typeof errorBody>;
 
 /** One request, from its arrival until its reply has gone out or its client has left. */
 export class Exchange {
@@ -20,6 +24,7 @@ export class Exchange {
   /** Of an error that came after the headers. */
   #lateStatus: number | undefined;
   #drained: Promise<unknown> | undefined;
+  #failureEvents: ((body: ErrorBody) => readonly TypedEvent[]) | undefined;
 
   constructor(
     readonly reply: FastifyReply,
@@ -59,7 +64,9 @@ export class Exchange {
     return this.#response.headersSent;
   }
 
-  startEvents(): void {
+  /** With `failureEvents`, each event is named by its type, there is no [DONE], and those events tell of an error. */
+  startEvents(failureEvents?: (body: ErrorBody) => readonly TypedEvent[]): void {
+    this.#failureEvents = failureEvents;
     this.reply.hijack();
     this.#response.writeHead(200, {
       "content-type": "text/event-stream; charset=utf-8",
@@ -74,7 +81,7 @@ export class Exchange {
   /** Resolves once the client is ready for more. Until then its tokens wait, within the limit of its request. */
   async sendEvent(data: unknown): Promise<void> {
     this.signal.throwIfAborted();
-    if (this.#response.write(`data: ${JSON.stringify(data)}\n\n`)) return;
+    if (this.#response.write(this.#textOf(data))) return;
     this.#drained ??= once(this.#response, "drain", { signal: this.signal })
       .catch(() => this.signal.throwIfAborted())
       .finally(() => {
@@ -84,9 +91,16 @@ export class Exchange {
   }
 
   /** With an error's body in place of the usual last event, if there was one. */
-  endEvents(failure?: { readonly status: number; readonly body: unknown }): void {
+  endEvents(failure?: { readonly status: number; readonly body: ErrorBody }): void {
     this.#lateStatus = failure?.status;
     this.abort(new HttpError(CLIENT_LEFT, "The reply has ended."));
-    this.#response.end(`data: ${failure ? JSON.stringify(failure.body) : "[DONE]"}\n\n`);
+    const events = failure ? (this.#failureEvents?.(failure.body) ?? [failure.body]) : [];
+    const done = failure || this.#failureEvents ? "" : "data: [DONE]\n\n";
+    this.#response.end(events.map((event) => this.#textOf(event)).join("") + done);
+  }
+
+  #textOf(event: unknown): string {
+    const name = this.#failureEvents ? `event: ${(event as TypedEvent).type}\n` : "";
+    return `${name}data: ${JSON.stringify(event)}\n\n`;
   }
 }
