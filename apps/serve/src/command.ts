@@ -13,13 +13,15 @@ import { serveSettingsSchema } from "./settings.js";
 
 export const serveCommand: Command = defineCommand({
   name: "serve",
-  summary: "Serve a model to OpenAI clients, with a playground in the browser",
+  summary: "Serve models to OpenAI clients, with a playground in the browser",
   examples: [
     "offramp serve runs/gpt2-exits",
+    "offramp serve HuggingFaceTB/SmolLM2-360M-Instruct sentence-transformers/all-MiniLM-L6-v2",
     "OFFRAMP_API_KEY=secret offramp serve HuggingFaceTB/SmolLM2-135M-Instruct --host 0.0.0.0 --model-name smol",
   ],
   schema: serveSettingsSchema,
-  argument: { name: "MODEL", key: "model" },
+  argument: { name: "MODEL", key: "model", several: "models" },
+  alternatives: [["model", "models"]],
   flags: {
     Model: { "--model-name NAME": "modelName", ...MODEL_SOURCE_FLAGS },
     Access: {
@@ -41,16 +43,19 @@ export const serveCommand: Command = defineCommand({
     const log = logTo(stderr, !isForPeople, spell);
     // Here, so that the help does not wait for Fastify to load.
     const { startServer } = await import("./server.js");
-    const { url, service, ready, close } = await startServer(settings, log, isForPeople ? hooks.onDownload : undefined);
+    const { url, site, ready, close } = await startServer(settings, log, isForPeople ? hooks.onDownload : undefined);
     const stop = watchStopSignals((signal) => log("info", "Finishing open requests, and then stopping", { signal }));
     const stopped = once(stop.signal, "abort");
     try {
       await Promise.race([ready, stopped]);
       if (stop.signal.aborted) return;
-      const [{ modelName: model }, { generator }] = [service, service.supervisor.model];
-      log("info", "Ready", { url, model, device: generator.device, weightType: generator.weightType });
-      print({ url, model }, `Playground: ${url}/\nAPI:        ${url}/v1`);
-      await Promise.race([stopped, service.supervisor.lost.then((error) => Promise.reject(error))]);
+      const models = site.models.all.map(({ modelName, supervisor: { latest }, log: logOfModel }) => {
+        const { device, weightType } = latest.engine;
+        logOfModel("info", "Ready", { url, kind: latest.kind, device, weightType });
+        return { name: modelName, kind: latest.kind };
+      });
+      print({ url, model: models[0]?.name, models }, `Playground: ${url}/\nAPI:        ${url}/v1`);
+      await Promise.race([stopped, site.models.allLost().then((error) => Promise.reject(error))]);
     } finally {
       await close();
       stop.suspend();

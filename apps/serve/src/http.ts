@@ -1,11 +1,12 @@
 // Puts the routes on Fastify, behind the checks that they all share.
-import { isInputError } from "@offramp/base";
+import { isInputError, isRecord } from "@offramp/base";
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Access } from "./access.js";
 import { errorBody, HttpError } from "./errors.js";
 import { Exchange } from "./exchange.js";
+import type { Kind } from "./model.js";
 import { parseBody, type Route } from "./route.js";
-import { mostTokens, type Service } from "./service.js";
+import { mostTokens, type Service, type Site } from "./service.js";
 
 const RETRY_SECONDS = 1;
 /** Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes. */
@@ -18,13 +19,29 @@ const routeOf = (request: FastifyRequest): Route | undefined =>
 
 /** `open` holds the exchanges that have not ended. */
 export function createApp(
-  service: Service,
+  site: Site,
   access: Access,
   routes: readonly Route[],
 ): { app: FastifyInstance; open: ReadonlyMap<FastifyRequest, Exchange> } {
-  const { settings, metrics, log } = service;
+  const { settings, metrics, log } = site;
   const { bodyBytes, stallSeconds } = settings.limits;
   const open: Map<FastifyRequest, Exchange> = new Map();
+  const services: WeakMap<Exchange, Service<Kind>> = new WeakMap();
+
+  function answer(route: Route, given: unknown, exchange: Exchange): unknown {
+    if (!route.kinds) return route.handle({ exchange, site });
+    const { kinds, needsChat } = route;
+    // The body's limits are its model's, so the name is read first. One that is not a string is refused with the rest.
+    const fields = isRecord(given) ? given : {};
+    const name = typeof fields.model === "string" ? fields.model : undefined;
+    const service = site.models.find(name, {
+      kinds,
+      needsChat: typeof needsChat === "function" ? needsChat(fields) : needsChat,
+    });
+    services.set(exchange, service);
+    const body = route.body && parseBody(route.body, given, mostTokens(service) + OTHER_VALUES);
+    return route.handle({ body, exchange, service });
+  }
 
   function explain(error: unknown): HttpError {
     if (error instanceof HttpError) return error;
@@ -73,10 +90,11 @@ export function createApp(
     open.set(request, exchange);
     void exchange.ended.then((status) => {
       open.delete(request);
-      metrics.requests.inc({ route: route?.url ?? "none", status });
+      const service = services.get(exchange);
+      metrics.requests.inc({ route: route?.url ?? "none", status, ...service?.metrics.labels });
       if (!exchange.logged || (route?.isQuiet && status < 400)) return;
       const seconds = Number(exchange.seconds.toFixed(3));
-      const fields = { method: request.method, route: route?.url, status, seconds };
+      const fields = { method: request.method, route: route?.url, model: service?.modelName, status, seconds };
       log(status < 500 ? "info" : "warn", "request", { ...fields, ...exchange.logged });
     });
     reply.header("x-content-type-options", "nosniff");
@@ -89,9 +107,8 @@ export function createApp(
       const exchange = open.get(request);
       // Its client left while the body was being read.
       if (!exchange) return reply.hijack();
-      const body = route.body && parseBody(route.body, request.body, mostTokens(service) + OTHER_VALUES);
       try {
-        const result = await route.handle({ body, exchange, service });
+        const result = await answer(route, request.body, exchange);
         return exchange.isStreaming ? exchange.endEvents() : result;
       } catch (thrown) {
         if (!exchange.isStreaming) throw thrown;

@@ -1,11 +1,11 @@
-import { type InputError, isInputError, spellKeys } from "@offramp/base";
+import { isInputError } from "@offramp/base";
 import type { GeneratedToken, Generation, GenerationOptions, Prompt, PromptToken } from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
 import { ALTERNATIVES_IN_A_TOKEN, MOST_CHOICES } from "./limits.js";
-import type { Model } from "./model-loader.js";
+import type { Model } from "./model.js";
 import { mostTokens, type Service } from "./service.js";
-import { unavailable } from "./supervisor.js";
+import { explainFailure, type Fields, refusalOf } from "./task.js";
 
 export interface Order {
   readonly prompts: readonly Prompt[];
@@ -15,18 +15,7 @@ export interface Order {
   readonly options: GenerationOptions;
   /** Whether the prompts' own log-probabilities will be asked for. */
   readonly scoresPrompts?: boolean;
-  /** What the request calls its prompts and the library's settings, for errors. */
-  readonly fields: { readonly prompt: string; readonly maxTokens: string } & Readonly<Record<string, string>>;
-}
-
-/** The library's refusal, in the words of the request. One that names none of its settings is about the prompt. */
-function refusalOf({ message, key = "", fault }: InputError, fields: Order["fields"]): HttpError {
-  const fieldOf = (name: string): string | undefined => (Object.hasOwn(fields, name) ? fields[name] : undefined);
-  const problem = spellKeys(message, fieldOf);
-  if (fault === "prompt-too-long")
-    return new HttpError(400, problem, { param: fields.prompt, code: "context_length_exceeded" });
-  const field = fault === "cannot-score-prompt" ? "logprobs" : (fieldOf(key) ?? fields.prompt);
-  return new HttpError(400, problem, { param: field.split(".")[0] });
+  readonly fields: Fields & { readonly maxTokens: string };
 }
 
 /** The generating that one request asks for. It has its places in the queue until the exchange ends. */
@@ -82,15 +71,8 @@ export class Job {
     throw new HttpError(400, message, { param: fields.maxTokens });
   }
 
-  async #explain(error: unknown): Promise<unknown> {
-    if (error instanceof HttpError) return error;
-    if (error === (await Promise.race([this.model.generator.stopped, undefined]))) return unavailable("restarting");
-    if (!isInputError(error)) return error;
-    if (error.fault === "not-a-number") {
-      this.model.isDamaged = true;
-      this.service.log("error", error.message);
-    }
-    return new HttpError(500, error.message);
+  #explain(error: unknown): Promise<unknown> {
+    return explainFailure(this.service, this.model, error);
   }
 
   /** The tokens of the prompt with this index, with their log-probabilities. */
@@ -116,7 +98,7 @@ export class Job {
     try {
       for (let written = 0; ; written++) {
         const { done, value } = await stream.next();
-        if (written === 0 && request.maxTokens !== 0) metrics.firstToken.observe(this.exchange.seconds);
+        if (written === 0 && request.maxTokens !== 0) metrics.countFirstToken(this.exchange.seconds);
         if (done) {
           if (written > 0) this.model.isDamaged = false;
           metrics.countGeneration(value);
@@ -135,7 +117,7 @@ export class Job {
 
   #count(token: GeneratedToken | undefined): void {
     if (!token) return;
-    this.service.metrics.tokens.inc({ source: token.source, exit: token.exit ?? "none" });
+    this.service.metrics.countToken(token);
     this.usage.completionTokens++;
     if (this.exchange.logged) this.exchange.logged.completionTokens = this.usage.completionTokens;
   }

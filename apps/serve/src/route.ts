@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
-import type { Service } from "./service.js";
+import type { Kind } from "./model.js";
+import type { Service, Site } from "./service.js";
 
 /** One description gives the handler, the check of its body and its part of the OpenAPI document. */
-export interface Route<Body = unknown> {
+interface Description<Body> {
   readonly method: "GET" | "POST" | "PUT";
   /** A last part of * is a parameter, which may hold slashes. */
   readonly url: string;
@@ -18,11 +19,30 @@ export interface Route<Body = unknown> {
   readonly isQuiet?: boolean;
   /** Its errors are bare JSON strings. */
   readonly hasBareErrors?: boolean;
-  /** Gives the reply's body, unless it has sent events. */
-  handle(request: { body: Body; exchange: Exchange; service: Service }): unknown;
 }
 
-export const defineRoute = <Body>(route: Route<Body>): Route => route as Route;
+/** One that is answered by the model which its body's `model` names. */
+interface ModelRoute<Body, Of extends Kind> extends Description<Body> {
+  /** In the order preferred for a request that names no model. Default: a generator. */
+  readonly kinds?: readonly Of[];
+  /** Whether such a request should get a model with a chat template, if there is one. It sees the body unchecked. */
+  readonly needsChat?: boolean | ((body: Readonly<Record<string, unknown>>) => boolean);
+  /** Gives the reply's body, unless it has sent events. */
+  handle(request: { body: Body; exchange: Exchange; service: Service<Of> }): unknown;
+}
+
+/** One that is about the whole server, and has no body. */
+interface SiteRoute extends Description<never> {
+  readonly kinds?: undefined;
+  handle(request: { exchange: Exchange; site: Site }): unknown;
+}
+
+export type Route = SiteRoute | (ModelRoute<unknown, Kind> & { readonly kinds: readonly Kind[] });
+
+export const defineRoute = <Body, Of extends Kind = "generator">(route: ModelRoute<Body, Of>): Route =>
+  ({ kinds: ["generator"], ...route }) as Route;
+
+export const defineSiteRoute = (route: SiteRoute): Route => route;
 
 const MOST_PROBLEMS_TOLD = 3;
 const LONGEST_MESSAGE = 500;

@@ -5,12 +5,12 @@ import { Access } from "./access.js";
 import { createApp } from "./http.js";
 import type { Log } from "./log.js";
 import { Metrics } from "./metrics.js";
-import { type Hooks, modelLoader } from "./model-loader.js";
-import { Queue } from "./queue.js";
+import type { Hooks } from "./model-loader.js";
+import { Models } from "./models.js";
 import { ROUTES } from "./routes/index.js";
-import type { Service } from "./service.js";
+import type { Site } from "./service.js";
 import type { ServeSettings } from "./settings.js";
-import { Supervisor, unavailable } from "./supervisor.js";
+import { unavailable } from "./supervisor.js";
 
 /** For the errors of requests that were cut short to reach their clients. */
 const LAST_WORDS_SECONDS = 1;
@@ -25,27 +25,25 @@ const LISTENING_PROBLEMS: Readonly<Record<string, string>> = {
 
 export interface Server {
   readonly url: string;
-  readonly service: Service;
-  /** Resolves once the model is loaded, and rejects if it cannot be. */
+  readonly site: Site;
+  /** Resolves once every model is loaded, and rejects if one cannot be. */
   readonly ready: Promise<void>;
   /** Refuses new requests, gives open ones `drainSeconds` to finish, and stops. */
   close(): Promise<void>;
 }
 
-/** Listens at once, so that `/health` can say that the model is loading. */
+/** Listens at once, so that `/health` can say that the models are loading. */
 export async function startServer(
   settings: ServeSettings,
   log: Log,
   onDownload?: Hooks["onDownload"],
 ): Promise<Server> {
-  const { host, port, drainSeconds, modelName = settings.model } = settings;
+  const { host, port, drainSeconds } = settings;
   const access = new Access(settings);
-  const load = modelLoader(settings, { onDownload, onNotice: (message) => log("warn", message) });
-  const supervisor = new Supervisor(load, log, settings.limits.passSeconds);
-  const queue = new Queue(settings);
-  const metrics = new Metrics(queue, supervisor);
-  const service = { settings, modelName, startedAt: Math.floor(Date.now() / 1000), supervisor, queue, metrics, log };
-  const { app, open } = createApp(service, access, ROUTES);
+  const metrics = new Metrics();
+  const models = new Models(settings, metrics, log, onDownload);
+  const site = { settings, startedAt: Math.floor(Date.now() / 1000), models, metrics, log };
+  const { app, open } = createApp(site, access, ROUTES);
   await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
     const problem = LISTENING_PROBLEMS[error.code ?? ""];
     throw problem ? new InputError(`Cannot listen on ${host}, port ${port}: ${problem}.`) : error;
@@ -57,14 +55,14 @@ export async function startServer(
 
   return {
     url: `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`,
-    service,
-    ready: supervisor.start(),
+    site,
+    ready: models.start(),
     async close(): Promise<void> {
-      supervisor.drain();
+      models.drain();
       await waitForOpen(drainSeconds);
       for (const exchange of open.values()) exchange.abort(unavailable("draining"));
       await waitForOpen(LAST_WORDS_SECONDS);
-      await Promise.all([app.close(), supervisor.stop()]);
+      await Promise.all([app.close(), models.stop()]);
     },
   };
 }

@@ -1,24 +1,35 @@
 import type { Log } from "./log.js";
-import type { Metrics } from "./metrics.js";
+import type { Metrics, ModelMetrics } from "./metrics.js";
+import type { Kind, Model } from "./model.js";
+import type { Models } from "./models.js";
 import type { Queue } from "./queue.js";
-import type { ServeSettings } from "./settings.js";
+import type { ModelSettings, ServeSettings } from "./settings.js";
 import type { Supervisor } from "./supervisor.js";
 
 /** What all requests share. */
-export interface Service {
+export interface Site {
   readonly settings: ServeSettings;
-  readonly modelName: string;
   /** In seconds since 1970. */
   readonly startedAt: number;
-  readonly supervisor: Supervisor;
-  readonly queue: Queue;
+  readonly models: Models;
   readonly metrics: Metrics;
+  readonly log: Log;
+}
+
+/** What the requests to one model share. */
+export interface Service<Of extends Kind = "generator"> {
+  readonly settings: ModelSettings;
+  readonly modelName: string;
+  readonly supervisor: Supervisor<Model<Of>>;
+  readonly queue: Queue;
+  readonly metrics: ModelMetrics;
+  /** Its lines name the model. */
   readonly log: Log;
 }
 
 const USUAL_TOKENS = 65_536;
 
 /** Of a request, over all its prompts and choices. */
-export function mostTokens({ settings, supervisor }: Service): number {
-  return settings.limits.tokens ?? Math.max(USUAL_TOKENS, supervisor.model.generator.contextLength + 1);
+export function mostTokens({ settings, supervisor }: Service<Kind>): number {
+  return settings.limits.tokens ?? Math.max(USUAL_TOKENS, supervisor.model.engine.contextLength + 1);
 }

@@ -8,8 +8,35 @@ import { z } from "zod";
 const { mode, exits, threshold, maxPending, draftLength, promptLookup } = generationSettings;
 const seconds = z.number().max(86_400);
 
-export const serveSettingsSchema = z.strictObject({
+const { model, checkpoint, base } = modelSourceSettings;
+const modelName = z.string().min(1).optional().describe("The model's name in requests and replies. Default: its path or id");
+const maxQueue = z.int().min(0).default(128).describe("Most sequences that wait for a place; further requests get a 429");
+
+/** These say which model is meant, so several cannot share them. */
+const identity = { modelName, checkpoint, base };
+/** These are each model's own, and default to the server's. */
+const running = {
+  ...{ mode, exits, threshold, maxPending, draftLength, promptLookup, maxQueue, weightType: weightTypeSetting },
+  ...engineSettings,
+  ...backendSettings,
+};
+
+const withoutDefault = (setting: z.ZodType): z.ZodType =>
+  (setting instanceof z.ZodDefault || setting instanceof z.ZodPrefault ? (setting.unwrap() as z.ZodType) : setting).optional();
+
+const entrySchema = z.strictObject({
+  ...{ model, ...identity },
+  ...(Object.fromEntries(Object.entries(running).map(([key, setting]) => [key, withoutDefault(setting)])) as object),
+});
+
+const settingsSchema = z.strictObject({
   ...modelSourceSettings,
+  model: model.optional().describe(`${model.description}. Give several to serve them all`),
+  models: z
+    .array(z.preprocess((entry) => (typeof entry === "string" ? { model: entry } : entry), entrySchema))
+    .min(1)
+    .optional()
+    .describe("Several models, each a path or id, or keys: model, modelName and any others that are to differ for it"),
   host: z.string().min(1).default("127.0.0.1").describe("The address to listen on; any but loopback needs a key"),
   port: z.int().min(0).max(65_535).default(8000).describe("0 takes a free one"),
   apiKey: z.string().optional().describe("What clients must send as a bearer token. Default: OFFRAMP_API_KEY, if set"),
@@ -18,8 +45,7 @@ export const serveSettingsSchema = z.strictObject({
     .array(z.string().min(1))
     .default([])
     .describe("Names that the Host header may give, besides this machine's own; * allows any"),
-  modelName: z.string().min(1).optional().describe("The model's name in requests and replies. Default: MODEL"),
-  maxQueue: z.int().min(0).default(128).describe("Most sequences that wait for a place; further requests get a 429"),
+  modelName,
   limits: z
     .strictObject({
       bodyBytes: z
@@ -43,14 +69,33 @@ export const serveSettingsSchema = z.strictObject({
     })
     .prefault({}),
   drainSeconds: seconds.min(0).default(20).describe("How long open requests may go on after SIGTERM or SIGINT"),
-  ...{ mode, exits, threshold, maxPending, draftLength, promptLookup },
-  weightType: weightTypeSetting,
-  ...engineSettings,
-  ...backendSettings,
+  ...running,
   json: jsonSetting.json.describe("Print the address as JSON, and log JSON even to a terminal"),
 });
 
+export const serveSettingsSchema = settingsSchema.superRefine((settings, context) => {
+  const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
+  if (!settings.models) {
+    if (!settings.model) context.addIssue({ code: "invalid_type", expected: "string", path: ["model"] });
+    return;
+  }
+  if (settings.model) refuse("model", "put it in the list of `models`, or leave that out");
+  for (const key of Object.keys(identity) as (keyof typeof identity)[])
+    if (settings[key] !== undefined) refuse(key, `it is about one model. Set ${key} in its entry of \`models\`, in a config file`);
+  const names = settings.models.map((entry) => entry.modelName ?? entry.model);
+  const repeated = names.find((name, at) => names.indexOf(name) !== at);
+  if (repeated) refuse("models", `two models are named "${repeated}". List it once, or give each its own modelName`);
+});
+
 export type ServeSettings = z.output<typeof serveSettingsSchema>;
+
+/** The server's settings, with one model's own over them. */
+export type ModelSettings = ServeSettings & { readonly model: string; readonly modelName: string };
+
+export function modelSettingsOf(settings: ServeSettings): ModelSettings[] {
+  const entries = settings.models ?? [{ model: settings.model as string, modelName: settings.modelName }];
+  return entries.map((entry) => ({ ...settings, ...entry, modelName: entry.modelName ?? entry.model }));
+}
 
 /** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */
 export function decodingOf(

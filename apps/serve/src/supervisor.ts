@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Watchdog } from "@offramp/base";
-import type { TextGenerator } from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Log } from "./log.js";
-import { type Model, ModelChanged } from "./model-loader.js";
+import type { Loaded } from "./model.js";
+import { ModelChanged } from "./model-loader.js";
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 30_000;
@@ -14,26 +14,27 @@ const QUESTIONS_IN_A_LIMIT = 20;
 const REASONS = {
   loading: "The model is still loading. Try again shortly.",
   restarting: "The engine stopped, and is being restarted. Try again shortly.",
+  lost: "The engine stopped, and the model's files have changed since it was loaded. Start the server again.",
   draining: "The server is shutting down.",
 } as const;
 
 export const unavailable = (state: keyof typeof REASONS): HttpError =>
   new HttpError(503, REASONS[state], { code: state });
 
-/** Resolves, with the cause, once the engine has died or has hung. A live one answers between any two passes. */
-function failureOf(generator: TextGenerator, passSeconds: number): Promise<string> {
+/** Resolves, with the cause, once the engine has died or has hung. */
+function failureOf({ engine, ping }: Loaded, passSeconds: number): Promise<string> {
   return new Promise((resolve) => {
     const watchdog = new Watchdog(passSeconds, () =>
       resolve(`it has not finished a pass in ${passSeconds} s (limits.passSeconds)`),
     );
     const ask = (): void =>
-      void generator.check({ mode: "full" }).then(
+      void ping().then(
         () => watchdog.feed(),
         () => {},
       );
     const asking = setInterval(ask, (1000 * passSeconds) / QUESTIONS_IN_A_LIMIT).unref();
     // The message ends in advice for a caller who has to load the model again.
-    void generator.stopped.then(({ message, cause = message }) => {
+    void engine.stopped.then(({ message, cause = message }) => {
       clearInterval(asking);
       watchdog.stop();
       resolve(String(cause));
@@ -42,11 +43,11 @@ function failureOf(generator: TextGenerator, passSeconds: number): Promise<strin
 }
 
 /** Keeps a model loaded, and loads it again whenever its engine dies or hangs. */
-export class Supervisor {
+export class Supervisor<Model extends Loaded = Loaded> {
   state: "ok" | keyof typeof REASONS = "loading";
   restarts: number = 0;
   #giveUp: ((reason: Error) => void) | undefined;
-  /** Resolves if the model can never be loaded again. The server then has to stop. */
+  /** Resolves if the model can never be loaded again. */
   readonly lost: Promise<Error> = new Promise((resolve) => {
     this.#giveUp = resolve;
   });
@@ -64,10 +65,15 @@ export class Supervisor {
     return this.state === "ok" && this.#model?.isDamaged ? "damaged" : this.state;
   }
 
+  /** The model as it was last loaded, for facts that a restart does not change. It must have started. */
+  get latest(): Model {
+    return this.#model as Model;
+  }
+
   /** For a new request. */
   get model(): Model {
     if (this.state !== "ok") throw unavailable(this.state);
-    return this.#model as Model;
+    return this.latest;
   }
 
   /** Rejects if the model cannot be loaded this first time. */
@@ -88,13 +94,13 @@ export class Supervisor {
 
   async stop(): Promise<void> {
     this.drain();
-    await this.#model?.generator.dispose();
+    await this.#model?.engine.dispose();
     await this.#watching;
   }
 
   async #load(): Promise<void> {
     this.#model = await this.load(this.#stopping.signal);
-    if (this.state === "draining") await this.#model.generator.dispose();
+    if (this.state === "draining") await this.#model.engine.dispose();
     else this.state = "ok";
   }
 
@@ -103,7 +109,7 @@ export class Supervisor {
     for (let pause = FIRST_PAUSE_MS; !signal.aborted; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
       if (this.state === "ok") {
         const since = performance.now();
-        const cause = await failureOf(this.model.generator, this.passSeconds);
+        const cause = await failureOf(this.model, this.passSeconds);
         if (signal.aborted) return;
         this.state = "restarting";
         this.restarts++;
@@ -111,13 +117,14 @@ export class Supervisor {
         if (performance.now() - since > STEADY_MS) pause = FIRST_PAUSE_MS;
       }
       try {
-        await this.#model?.generator.dispose();
+        await this.#model?.engine.dispose();
         await sleep(pause, undefined, { signal });
         await this.#load();
         this.log("info", "The engine has restarted");
       } catch (error) {
         if (error instanceof ModelChanged) {
-          this.drain();
+          if (!signal.aborted) this.state = "lost";
+          this.log("error", "Will not restart the engine", { cause: error.message });
           return this.#giveUp?.(error);
         }
         if (!signal.aborted) this.log("error", "Could not restart the engine", { cause: (error as Error).message });

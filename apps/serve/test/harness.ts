@@ -75,13 +75,17 @@ export function clientsOf(url, apiKey = undefined) {
   };
 }
 
-/** A real server on a free port of this machine. The caller closes it. */
+/** A real server on a free port of this machine, with a model or a list of them. The caller closes it. */
 export async function serve(model, settings = {}) {
   const logs = [];
-  const parsed = serveSettingsSchema.parse({ model, port: 0, threads: 1, modelName: "tiny/model", ...settings });
+  const entryOf = ({ name, ...entry }) => ({ modelName: name, ...entry });
+  const listed = Array.isArray(model)
+    ? { models: model.map((one) => (typeof one === "string" ? one : entryOf(one))) }
+    : { model, modelName: "tiny/model" };
+  const parsed = serveSettingsSchema.parse({ ...listed, port: 0, threads: 1, ...settings });
   const server = await startServer(parsed, (level, message, fields) => logs.push({ level, message, ...fields }));
   await server.ready;
-  return { ...server, ...clientsOf(server.url, settings.apiKey), logs };
+  return { ...server, ...clientsOf(server.url, settings.apiKey), logs, service: server.site.models.all[0] };
 }
 
 export const rawPost = (body, host = "localhost") =>

@@ -43,8 +43,9 @@ test("an engine that answers is left alone, and one that stops answering is rest
   let resolve = () => {};
   const stopped = new Promise((done) => (resolve = done));
   const check = vi.fn(async () => {});
-  const generator = { stopped, check, dispose: async () => resolve(new Error("Disposed.")) };
-  const [load, log] = [vi.fn().mockResolvedValueOnce({ generator }).mockRejectedValue(new Error("No.")), vi.fn()];
+  const engine = { stopped, dispose: async () => resolve(new Error("Disposed.")) };
+  const load = vi.fn().mockResolvedValueOnce({ engine, ping: check }).mockRejectedValue(new Error("No."));
+  const log = vi.fn();
   const supervisor = new Supervisor(load, log, 300);
   await supervisor.start();
   await vi.advanceTimersByTimeAsync(1000_000);

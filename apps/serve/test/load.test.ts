@@ -24,7 +24,7 @@ afterAll(() => Promise.all([narrow.close(), usual.close()]));
 beforeEach(async () => {
   for (const server of [narrow, usual]) {
     await server.until("running_sequences", 0);
-    server.service.metrics.registry.resetMetrics();
+    server.site.metrics.registry.resetMetrics();
   }
 });
 

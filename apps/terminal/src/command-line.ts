@@ -136,6 +136,7 @@ function readAssignment(command: Command, assignment: string): Setting {
 }
 
 function readPositional({ argument, flags }: Command, words: readonly string[]): Setting[] {
+  if (argument?.several && words.length > 1) return [{ key: argument.several, value: words, source: argument.name }];
   const surplus = words[argument ? 1 : 0];
   if (surplus !== undefined) {
     const advice = `Put ${flags[0] ? `a flag such as ${flags[0].name}` : "a flag"} before each value, quotes around one with spaces, and commas between the items of a LIST`;

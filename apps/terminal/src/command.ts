@@ -18,7 +18,8 @@ export interface CommandDefinition<Schema extends z.ZodType> {
   /** Whole command lines. */
   readonly examples?: readonly string[];
   readonly schema: Schema;
-  readonly argument?: { readonly name: string; readonly key: string };
+  /** With `several` it may be repeated, and then sets that key to a list. */
+  readonly argument?: { readonly name: string; readonly key: string; readonly several?: string };
   /** By the title of their group in the help: flags, such as "--layers N", and the dotted config keys they set. */
   readonly flags: Readonly<Record<string, Readonly<Record<string, string>>>>;
   /** Groups of keys that say one thing in different ways. One on the command line displaces the others in a file. */
@@ -33,7 +34,7 @@ export interface CommandDefinition<Schema extends z.ZodType> {
 
 export interface Command extends Omit<CommandDefinition<z.ZodType>, "argument" | "flags">, Pick<Context, "spell"> {
   readonly keys: readonly ConfigKey[];
-  readonly argument: { readonly name: string; readonly key: ConfigKey } | undefined;
+  readonly argument: { readonly name: string; readonly key: ConfigKey; readonly several?: string } | undefined;
   readonly flags: readonly Flag[];
 }
 
@@ -59,14 +60,15 @@ export function defineCommand<Schema extends z.ZodType>(definition: CommandDefin
     ...definition,
     keys,
     spell,
-    argument: argument && { name: argument.name, key: keyNamed(argument.key) },
+    argument: argument && { ...argument, key: keyNamed(argument.key) },
     flags: declared.map(({ usage, group, key }) => declareFlag(usage, group, keyNamed(key))),
   };
 }
 
 /** What follows the command's name, such as "MODEL --data PATH... [options]". */
 export function usageOf({ argument, flags }: Command): string {
-  const positional = argument ? [argument.key.required ? argument.name : `[${argument.name}]`] : [];
+  const name = argument?.several ? `${argument.name}...` : argument?.name;
+  const positional = argument ? [argument.key.required || argument.several ? name : `[${name}]`] : [];
   const required = flags.filter((flag) => flag.key.required).map((flag) => flag.usage);
   return [...positional, ...required, "[options]"].join(" ");
 }

@@ -100,9 +100,18 @@ function offsetOf(document: Document, path: readonly string[]): number {
 /** No shell has read a file's paths. Taken as written, these would make a folder named `~`, or with quotes in its name. */
 function withPaths(command: Command, key: ConfigKey, value: unknown, source: string): unknown {
   const flag = command.flags.find((one) => one.key.name === key.name);
-  const placeholder = command.argument?.key.name === key.name ? command.argument.name : flag?.placeholder;
+  const { argument } = command;
+  const placeholder = [argument?.key.name, argument?.several].includes(key.name) ? argument?.name : flag?.placeholder;
   if (!/^(PATH|DIR|FILE|PREFIX|MODEL)$/.test(placeholder ?? "")) return value;
   if (Array.isArray(value)) return value.map((item) => withPaths(command, key, item, source));
+  if (key.name === argument?.several && isSection(value)) {
+    // An entry's keys are written as the command's own are.
+    const entries = Object.entries(value).map(([name, inner]) => {
+      const own = command.keys.find((one) => one.name === name);
+      return [name, own ? withPaths(command, own, asListIfNeeded(own, inner), source) : inner];
+    });
+    return Object.fromEntries(entries);
+  }
   if (typeof value !== "string") return value;
   if (/^[“‘„].*[”’“]$/.test(value)) throw new InputError(`${source}: replace the curly quotes with straight ones`);
   return value.replace(/^~(?=[/\\]|$)/, homedir);

@@ -49,6 +49,8 @@ function explain(issue: z.core.$ZodIssue, command: Command, settings: readonly S
   }
   const entryType = entryTypeOf(key.type);
   if (entryType && path !== key.name) return [explainEntry(issue, entryType, setting)];
+  const itemType = itemTypeOf(key.type);
+  if (itemType?.properties && path !== key.name) return [explainItem(issue, itemType, setting)];
   const given = truncate(quote(setting.text ?? setting.value), 120);
   if (!isStock || issue.code === "custom") return [`${setting.source}: ${issue.message} (got ${given})`];
   return [`${setting.source}: expected ${describeType(key.type)}, but got ${given}${quotingAdvice(key, setting)}`];
@@ -59,6 +61,21 @@ function explainEntry(issue: z.core.$ZodIssue, type: ValueType, { key, value, so
   if (issue.code === "invalid_key") return `${source}: ${issue.issues[0]?.message} (got ${quote(name)})`;
   const given = truncate(quote((value as Record<string, unknown>)[name]), 120);
   return `${source}: expected ${describeType(type)} for ${quote(name)}, but got ${given}`;
+}
+
+/** Of a list whose items have keys. */
+function explainItem(issue: z.core.$ZodIssue, itemType: ValueType, { key, value, source }: Setting): string {
+  const [index, ...path] = issue.path.slice(key.split(".").length);
+  let [type, given, place] = [itemType, (value as unknown[])[index as number], `${source}, item ${Number(index) + 1}`];
+  for (const name of path.map(String)) {
+    if (!type.properties) break;
+    [type, given, place] = [type.properties[name] as ValueType, Object(given)[name], `${place}: ${name}`];
+  }
+  if (issue.code === "unrecognized_keys")
+    return `${place}: unknown key "${issue.keys[0]}". The keys here are: ${Object.keys(type.properties ?? {}).join(", ")}`;
+  if (given === undefined) return `${place} is required`;
+  const problem = issue.message === STOCK_MESSAGE ? `expected ${describeType(type)}` : issue.message;
+  return `${place}: ${problem}, but got ${truncate(quote(given), 120)}`;
 }
 
 function explainMissing(command: Command, key: ConfigKey, settings: readonly Setting[]): string {

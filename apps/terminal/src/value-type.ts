@@ -67,7 +67,7 @@ export function parseText(type: ValueType, text: string): unknown {
   if (accepts(type, "object") && text.startsWith("{")) return parseData(text);
   const itemType = itemTypeOf(type);
   if (!itemType) return text;
-  if (/^\[\s*["']/.test(text)) return parseData(text);
+  if (/^\[\s*["'{]/.test(text)) return parseData(text);
   if (text === "none" || text === "[]") return [];
   // Brackets around numbers can only mean a list, but in text they can be part of a glob or an IPv6 address.
   const items = accepts(itemType, "string") ? text : text.replace(/^\[(.*)\]$/, "$1");

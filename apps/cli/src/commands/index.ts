@@ -23,8 +23,8 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("./generate.js")).generateCommand,
   },
   {
-    usage: "serve MODEL",
-    summary: "Serve a model to OpenAI clients, with a playground in the browser",
+    usage: "serve MODEL...",
+    summary: "Serve models to OpenAI clients, with a playground in the browser",
     load: async () => (await import("@offramp/serve")).serveCommand,
   },
   {

@@ -68,6 +68,7 @@ export const chatRoute: Route = defineRoute({
   method: "POST",
   url: "/v1/chat/completions",
   summary: "Answer a conversation, through the model's chat template",
+  needsChat: true,
   body: requestSchema,
   replies: {
     "application/json": replySchema("chat.completion", { message: messageSchema, logprobs: logprobsSchema }),

@@ -7,6 +7,7 @@ import { Job } from "../job.js";
 import { LONGEST_STOP, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
 import { decodingOf, type ServeSettings } from "../settings.js";
+import { sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
 const off = z.boolean().default(false);
@@ -15,6 +16,7 @@ const switchedOn = z.unknown().optional().describe("On if it is present, whateve
 const obsolete = (replacement: string): z.ZodType => z.never(`it is no longer used; give ${replacement}`).optional();
 
 const requestSchema = z.strictObject({
+  model: sharedFields.model,
   prompts: z.union([z.string(), z.array(z.string()).min(1).max(MOST_CHOICES)], `give 1 to ${MOST_CHOICES} strings`),
   tokens_to_generate: z.int().min(0).default(64).describe("0 scores the prompts"),
   ...{ logprobs: off, echo_prompts: off, add_BOS: off, prevent_newline_after_colon: off, no_log: off },

@@ -7,7 +7,7 @@ import type { Order } from "../job.js";
 import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import type { Service } from "../service.js";
 import { decodingOf } from "../settings.js";
-import { checkModelName, samplingOf } from "./models.js";
+import { samplingOf } from "./models.js";
 import { onlyAs, otherFields } from "./other-fields.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
@@ -25,7 +25,7 @@ const client = z.unknown().optional().describe("Requests that differ in it share
 
 export const sharedFields = {
   ...otherFields,
-  model: z.string().nullish().describe("The name that /v1/models gives"),
+  model: z.string().nullish().describe("A name that /v1/models gives. Default: the first model that suits the route"),
   n: z.int().min(1).max(MOST_CHOICES).nullish(),
   best_of: z.int().nullish().describe("At most n"),
   response_format: z.object({ type: onlyAs("text") }).nullish(),
@@ -72,7 +72,6 @@ function repetitionPenaltyOf(body: SharedFields, contextLength: number): number 
 
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
   const { exit } = body;
-  checkModelName(body.model, service);
   if ((body.best_of ?? 1) > (body.n ?? 1)) throw refusal("best_of", "this server supports it only up to n.");
   const decoding = decodingOf(service.settings, {
     mode: exit?.mode ?? undefined,

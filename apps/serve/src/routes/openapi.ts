@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { z } from "zod";
 import { errorSchema } from "../errors.js";
-import { defineRoute, type Route } from "../route.js";
+import { defineSiteRoute, type Route } from "../route.js";
 
 function contentOf(schemas: Readonly<Record<string, z.ZodType>>, io: "input" | "output"): object {
   return Object.fromEntries(
@@ -12,10 +12,11 @@ function contentOf(schemas: Readonly<Record<string, z.ZodType>>, io: "input" | "
   );
 }
 
-function operationOf({ url, summary, body, replies = {}, isPublic, hasBareErrors }: Route): object {
+function operationOf({ url, summary, kinds, body, replies = {}, isPublic, hasBareErrors }: Route): object {
   const error = { "application/json": hasBareErrors ? z.string() : errorSchema };
   return {
     summary,
+    ...(kinds && { description: `The kinds of model that it takes: ${kinds.join(", ")}.` }),
     ...(isPublic && { security: [] }),
     ...(url.endsWith("*") && {
       parameters: [{ name: "model", in: "path", required: true, schema: { type: "string" } }],
@@ -40,5 +41,5 @@ export function openApiRoute(routes: readonly Route[]): Route {
       routes.map((route) => [route.url.replace("*", "{model}"), { [route.method.toLowerCase()]: operationOf(route) }]),
     ),
   };
-  return defineRoute({ method: "GET", url: "/openapi.json", handle: () => document });
+  return defineSiteRoute({ method: "GET", url: "/openapi.json", handle: () => document });
 }

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { extname } from "node:path";
-import { defineRoute, type Route } from "../route.js";
+import { defineSiteRoute, type Route } from "../route.js";
 
 /** Spelt so that the scripts are the compiled ones when this file runs from source too. */
 const FOLDERS: readonly URL[] = ["../../static/", "../../dist/playground/"].map(
@@ -19,7 +19,7 @@ const POLICY: string = [
 function routeFor(folder: URL, name: string): Route {
   const content = readFileSync(new URL(name, folder));
   const headers = { "content-security-policy": POLICY, "cache-control": "no-cache" };
-  return defineRoute({
+  return defineSiteRoute({
     method: "GET",
     url: name === "index.html" ? "/" : `/playground/${name}`,
     isPublic: true,

@@ -1,29 +1,28 @@
 import { z } from "zod";
-import { defineRoute, type Route } from "../route.js";
+import { HEALTHS } from "../models.js";
+import { defineSiteRoute, type Route } from "../route.js";
 
 export const statusRoutes: readonly Route[] = [
-  defineRoute({
+  defineSiteRoute({
     method: "GET",
     url: "/health",
-    summary:
-      "200 once the model is ready; 503, with the same body, while it loads, restarts or gives NaN, or the server drains",
-    replies: {
-      "application/json": z.object({ status: z.enum(["ok", "loading", "restarting", "damaged", "draining"]) }),
-    },
+    summary: "200 if every model is ok, or only some (degraded); otherwise 503, with the same body",
+    replies: { "application/json": z.object({ status: z.enum(HEALTHS) }) },
     isPublic: true,
     isQuiet: true,
-    handle({ exchange, service: { supervisor } }) {
-      exchange.reply.code(supervisor.health === "ok" ? 200 : 503);
-      return { status: supervisor.health };
+    handle({ exchange, site: { models } }) {
+      const status = models.health;
+      exchange.reply.code(status === "ok" || status === "degraded" ? 200 : 503);
+      return { status };
     },
   }),
-  defineRoute({
+  defineSiteRoute({
     method: "GET",
     url: "/metrics",
     summary: "Metrics for Prometheus",
     replies: { "text/plain": z.string() },
     isQuiet: true,
-    handle({ exchange, service: { metrics } }) {
+    handle({ exchange, site: { metrics } }) {
       exchange.reply.type(metrics.registry.contentType);
       return metrics.registry.metrics();
     },

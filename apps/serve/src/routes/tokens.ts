@@ -2,9 +2,9 @@ import { chatMessagesOf, type Tokenizer } from "@offramp/tokenizer";
 import { z } from "zod";
 import { HttpError, refusal } from "../errors.js";
 import { MOST_TOKENIZED_CHARACTERS } from "../limits.js";
+import { KINDS } from "../model.js";
 import { defineRoute, type Route } from "../route.js";
 import { chatVariablesSchema, messagesSchema } from "./messages.js";
-import { checkModelName } from "./models.js";
 import { sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
@@ -50,23 +50,24 @@ export const tokenRoutes: readonly Route[] = [
     method: "POST",
     url: "/tokenize",
     summary: "Give the ids that the model would read for a prompt or a conversation",
+    kinds: KINDS,
+    needsChat: ({ messages }) => Boolean(messages),
     body: tokenizeSchema,
     replies: { "application/json": z.object({ tokens: ids, count: z.int(), max_model_len: z.int() }) },
     handle({ body, service }) {
-      checkModelName(body.model, service);
-      const { tokenizer, generator } = service.supervisor.model;
+      const { tokenizer, engine } = service.supervisor.model;
       const tokens = tokenize(tokenizer, body);
-      return { tokens, count: tokens.length, max_model_len: generator.contextLength };
+      return { tokens, count: tokens.length, max_model_len: engine.contextLength };
     },
   }),
   defineRoute({
     method: "POST",
     url: "/detokenize",
     summary: "Give the text of some ids",
+    kinds: KINDS,
     body: z.strictObject({ model, tokens: ids }),
     replies: { "application/json": z.object({ prompt: z.string() }) },
     handle({ body, service }) {
-      checkModelName(body.model, service);
       const { tokenizer } = service.supervisor.model;
       if (body.tokens.some((id) => id >= tokenizer.vocabSize))
         throw refusal("tokens", `ids are below ${tokenizer.vocabSize}.`);

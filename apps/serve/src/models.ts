@@ -1,0 +1,125 @@
+import { InputError, isInputError } from "@offramp/base";
+import { HttpError } from "./errors.js";
+import type { Log } from "./log.js";
+import type { Metrics } from "./metrics.js";
+import type { Kind, Model } from "./model.js";
+import { type Hooks, loadModel, type PinnedModel, pinModel } from "./model-loader.js";
+import { Queue } from "./queue.js";
+import type { Service } from "./service.js";
+import { modelSettingsOf, type ServeSettings } from "./settings.js";
+import { Supervisor, unavailable } from "./supervisor.js";
+
+export const HEALTHS = ["ok", "degraded", "loading", "restarting", "damaged", "lost", "draining"] as const;
+
+/** What a route wants of a model. `kinds` are in the order that it prefers. */
+export interface Wanted {
+  readonly kinds: readonly Kind[];
+  readonly needsChat?: boolean | undefined;
+}
+
+const either = (words: readonly string[]): string => new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words);
+const withArticle = (kind: Kind): string => `${kind === "embedder" ? "an" : "a"} ${kind}`;
+const kindOf = ({ supervisor }: Service<Kind>): Kind => supervisor.latest.kind;
+
+/** The models that the operator listed. A request can choose among them, and can load no other. */
+export class Models {
+  /** In the order in which they were listed. */
+  readonly all: readonly Service<Kind>[];
+  #state: "loading" | "ready" | "draining" = "loading";
+  #pinned: readonly PinnedModel[] = [];
+  readonly #stopping: AbortController = new AbortController();
+
+  constructor(
+    settings: ServeSettings,
+    metrics: Metrics,
+    log: Log,
+    private readonly onDownload?: Hooks["onDownload"],
+  ) {
+    const listed = modelSettingsOf(settings);
+    this.all = listed.map((own, at) => {
+      const { modelName } = own;
+      const ownLog: Log = (level, message, fields) => log(level, message, { model: modelName, ...fields });
+      const load = (signal: AbortSignal): Promise<Model<Kind>> =>
+        loadModel(this.#pinned[at] as PinnedModel, { onNotice: (message) => ownLog("warn", message), signal });
+      const [supervisor, queue] = [new Supervisor(load, ownLog, own.limits.passSeconds), new Queue(own)];
+      const ownMetrics = metrics.forModel(listed.length > 1 ? { model: modelName } : {}, queue, supervisor);
+      return { settings: own, modelName, supervisor, queue, metrics: ownMetrics, log: ownLog };
+    });
+  }
+
+  /** Finds all the models' files before it loads any. It rejects if one cannot be loaded. */
+  async start(): Promise<void> {
+    const [{ signal }, { onDownload }] = [this.#stopping, this];
+    const pinned: PinnedModel[] = [];
+    for (const service of this.all) {
+      const onNotice = (message: string): void => service.log("warn", message);
+      pinned.push(await this.#naming(service, pinModel(service.settings, { onNotice, onDownload, signal })));
+    }
+    this.#pinned = pinned;
+    signal.throwIfAborted();
+    await Promise.all(this.all.map((service) => this.#naming(service, service.supervisor.start())));
+    if (this.#state === "loading") this.#state = "ready";
+  }
+
+  /** Among several models, a refusal has to say which it is about. */
+  #naming<Result>({ modelName }: Service<Kind>, work: Promise<Result>): Promise<Result> {
+    return work.catch((cause) => {
+      if (this.all.length === 1 || !isInputError(cause)) throw cause;
+      throw new InputError(`Cannot serve ${modelName}. ${cause.message}`, { cause });
+    });
+  }
+
+  /** Resolves once no model can ever be loaded again. */
+  async allLost(): Promise<Error> {
+    return (await Promise.all(this.all.map(({ supervisor }) => supervisor.lost)))[0] as Error;
+  }
+
+  get health(): (typeof HEALTHS)[number] {
+    if (this.#state !== "ready") return this.#state;
+    const healths = this.all.map(({ supervisor }) => supervisor.health);
+    const fault = healths.find((health) => health !== "ok");
+    return fault && healths.includes("ok") ? "degraded" : (fault ?? "ok");
+  }
+
+  /** All of them, for a new request. Some may be restarting. */
+  get ready(): readonly Service<Kind>[] {
+    if (this.#state !== "ready") throw unavailable(this.#state);
+    return this.all;
+  }
+
+  /** The model of that name or, for none, the first that suits. Which one that is never depends on their health. */
+  find(name: string | undefined, { kinds, needsChat }: Wanted): Service<Kind> {
+    const { ready } = this;
+    const ofKinds = kinds.flatMap((kind) => ready.filter((one) => kindOf(one) === kind));
+    const chatting = ofKinds.filter(({ supervisor: { latest } }) => needsChat && latest.tokenizer.hasChatTemplate);
+    const suited = chatting.length > 0 ? chatting : ofKinds;
+    const found = name ? ready.find(({ modelName }) => modelName === name) : suited[0];
+    if (found && ofKinds.includes(found)) return found;
+
+    const needed = either(kinds.map(withArticle));
+    const remedy =
+      suited.length > 0
+        ? `Give ${either(suited.map(({ modelName }) => JSON.stringify(modelName)))}.`
+        : `The server was started with only ${ready.map((one) => `${JSON.stringify(one.modelName)} (${kindOf(one)})`).join(", ")}.`;
+    if (name && !found) {
+      const need = suited.length > 0 ? "" : `, and this route needs ${needed}`;
+      const message = `This server has no model of that name${need}. ${remedy}`;
+      throw new HttpError(404, message, { param: "model", code: "model_not_found" });
+    }
+    const given = found ? `, but ${JSON.stringify(name)} is ${withArticle(kindOf(found))}` : "";
+    const message = `This route needs ${needed}${given}. ${remedy}`;
+    throw new HttpError(400, message, { param: "model", code: "wrong_model_kind" });
+  }
+
+  /** Takes no more requests. Those that have a model keep it. */
+  drain(): void {
+    this.#state = "draining";
+    this.#stopping.abort();
+    for (const { supervisor } of this.all) supervisor.drain();
+  }
+
+  async stop(): Promise<void> {
+    this.drain();
+    await Promise.all(this.all.map(({ supervisor }) => supervisor.stop()));
+  }
+}
