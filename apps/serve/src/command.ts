@@ -31,7 +31,12 @@ export const serveCommand: Command = defineCommand({
       "--allow-unauthenticated": "allowUnauthenticated",
       "--allowed-hosts NAME...": "allowedHosts",
     },
-    Load: { "--max-sequences N": "maxSequences", "--max-queue N": "maxQueue", "--kv-memory SIZE": "kvMemory" },
+    Load: {
+      "--max-sequences N": "maxSequences",
+      "--max-queue N": "maxQueue",
+      "--memory SIZE": "memory",
+      "--kv-memory SIZE": "kvMemory",
+    },
     Decoding: DECODING_FLAGS,
     Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },

@@ -30,14 +30,12 @@ export function createApp(
 
   function answer(route: Route, given: unknown, exchange: Exchange): unknown {
     if (!route.kinds) return route.handle({ exchange, site });
-    const { kinds, needsChat } = route;
     // The body's limits are its model's, so the name is read first. One that is not a string is refused with the rest.
     const fields = isRecord(given) ? given : {};
     const name = typeof fields.model === "string" ? fields.model : undefined;
-    const service = site.models.find(name, {
-      kinds,
-      needsChat: typeof needsChat === "function" ? needsChat(fields) : needsChat,
-    });
+    const service = site.models.find(name, route.kinds, (model) =>
+      route.needsChat ? model.tokenizer.hasChatTemplate : route.prefers?.(model, fields),
+    );
     services.set(exchange, service);
     const body = route.body && parseBody(route.body, given, mostTokens(service) + OTHER_VALUES);
     return route.handle({ body, exchange, service });

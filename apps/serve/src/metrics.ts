@@ -55,8 +55,7 @@ export class Metrics {
     this.#gauge(
       "draft_acceptance_ratio",
       "The share of all drafts that were right",
-      async ({ labels }) =>
-        (await totalOf(this.#accepted, labels)) / Math.max(1, await totalOf(this.#drafted, labels)),
+      async ({ labels }) => (await totalOf(this.#accepted, labels)) / Math.max(1, await totalOf(this.#drafted, labels)),
     );
   }
 

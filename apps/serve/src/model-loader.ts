@@ -2,7 +2,8 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
 import { foldersOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
-import { generatorOptionsIn, loadGenerator } from "@offramp/text-generation";
+import { bytesOf, generatorOptionsIn, loadGenerator, measureModel } from "@offramp/text-generation";
+import type { Claim } from "./memory-plan.js";
 import type { Kind, Model } from "./model.js";
 import { decodingOf, type ModelSettings } from "./settings.js";
 
@@ -11,7 +12,7 @@ export class ModelChanged extends InputError {}
 
 /** The files that a model is read from. A log or a note beside them may change. */
 const MODEL_FILE =
-  /\.safetensors|^(config|generation_config|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
+  /\.safetensors|^(config(_sentence_transformers)?|(generation|sentence_bert)_config|modules|offramp_labels|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
 
 /** Changes when any of those is written, replaced, added or removed. */
 async function stampOf(folders: readonly string[]): Promise<string> {
@@ -39,6 +40,20 @@ export async function pinModel(settings: ModelSettings, options: LocateOptions):
   const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
   const [exits, base] = await Promise.all([realpath(found.exits), realpath(found.base)]);
   return { settings, exits, base, stamp: await stampOf([exits, base]) };
+}
+
+/** What it would take of the server's memory. */
+export async function claimOf(
+  { settings, exits, base }: PinnedModel,
+  hooks: Hooks & { signal: AbortSignal },
+): Promise<Claim> {
+  const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks });
+  const { modelName, kvMemory, parallel } = settings;
+  const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
+  return {
+    ...{ ...footprint, name: modelName, parts: isSpread ? parallel.tensor * parallel.pipeline : 1 },
+    kvMemory: kvMemory === undefined ? undefined : bytesOf(kvMemory),
+  };
 }
 
 async function checkUnchanged({ exits, base, stamp }: PinnedModel): Promise<void> {

@@ -1,9 +1,11 @@
 import { InputError, isInputError } from "@offramp/base";
+import { bytesOf } from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Log } from "./log.js";
+import { type Claim, planMemory } from "./memory-plan.js";
 import type { Metrics } from "./metrics.js";
 import type { Kind, Model } from "./model.js";
-import { type Hooks, loadModel, type PinnedModel, pinModel } from "./model-loader.js";
+import { claimOf, type Hooks, loadModel, type PinnedModel, pinModel } from "./model-loader.js";
 import { Queue } from "./queue.js";
 import type { Service } from "./service.js";
 import { modelSettingsOf, type ServeSettings } from "./settings.js";
@@ -11,13 +13,8 @@ import { Supervisor, unavailable } from "./supervisor.js";
 
 export const HEALTHS = ["ok", "degraded", "loading", "restarting", "damaged", "lost", "draining"] as const;
 
-/** What a route wants of a model. `kinds` are in the order that it prefers. */
-export interface Wanted {
-  readonly kinds: readonly Kind[];
-  readonly needsChat?: boolean | undefined;
-}
-
-const either = (words: readonly string[]): string => new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words);
+const either = (words: readonly string[]): string =>
+  new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words);
 const withArticle = (kind: Kind): string => `${kind === "embedder" ? "an" : "a"} ${kind}`;
 const kindOf = ({ supervisor }: Service<Kind>): Kind => supervisor.latest.kind;
 
@@ -30,7 +27,7 @@ export class Models {
   readonly #stopping: AbortController = new AbortController();
 
   constructor(
-    settings: ServeSettings,
+    private readonly settings: ServeSettings,
     metrics: Metrics,
     log: Log,
     private readonly onDownload?: Hooks["onDownload"],
@@ -47,18 +44,27 @@ export class Models {
     });
   }
 
-  /** Finds all the models' files before it loads any. It rejects if one cannot be loaded. */
+  /** Finds all the models' files, and shares out the memory, before it loads any. It rejects if one cannot be loaded. */
   async start(): Promise<void> {
-    const [{ signal }, { onDownload }] = [this.#stopping, this];
-    const pinned: PinnedModel[] = [];
+    const [{ signal }, { memory }] = [this.#stopping, this.settings];
+    const [pinned, claims]: [PinnedModel[], Claim[]] = [[], []];
     for (const service of this.all) {
-      const onNotice = (message: string): void => service.log("warn", message);
-      pinned.push(await this.#naming(service, pinModel(service.settings, { onNotice, onDownload, signal })));
+      const hooks = { onNotice: (message: string) => service.log("warn", message), signal };
+      const one = await this.#naming(service, pinModel(service.settings, { ...hooks, onDownload: this.onDownload }));
+      pinned.push(one);
+      claims.push(await this.#naming(service, claimOf(one, hooks)));
     }
-    this.#pinned = pinned;
+    const caches = planMemory(claims, memory === undefined ? undefined : bytesOf(memory));
+    this.#pinned = pinned.map((one, at) => ({ ...one, settings: { ...one.settings, kvMemory: caches[at] } }));
     signal.throwIfAborted();
     await Promise.all(this.all.map((service) => this.#naming(service, service.supervisor.start())));
-    if (this.#state === "loading") this.#state = "ready";
+    if (signal.aborted) return;
+    this.#state = "ready";
+    for (const [at, { supervisor, log }] of this.all.entries()) {
+      const [{ contextLength: held }, { contextLength, kvMemory }] = [supervisor.latest.engine, claims[at] as Claim];
+      if (caches[at] && kvMemory === undefined && held < contextLength)
+        log("warn", `Its cache holds ${held} tokens of its context of ${contextLength}. For more, raise \`memory\`.`);
+    }
   }
 
   /** Among several models, a refusal has to say which it is about. */
@@ -87,12 +93,12 @@ export class Models {
     return this.all;
   }
 
-  /** The model of that name or, for none, the first that suits. Which one that is never depends on their health. */
-  find(name: string | undefined, { kinds, needsChat }: Wanted): Service<Kind> {
+  /** The model of that name. With none it is the first of `kinds` that the route `prefers`, or the first, however healthy. */
+  find(name: string | undefined, kinds: readonly Kind[], prefers?: (model: Model<Kind>) => unknown): Service<Kind> {
     const { ready } = this;
     const ofKinds = kinds.flatMap((kind) => ready.filter((one) => kindOf(one) === kind));
-    const chatting = ofKinds.filter(({ supervisor: { latest } }) => needsChat && latest.tokenizer.hasChatTemplate);
-    const suited = chatting.length > 0 ? chatting : ofKinds;
+    const preferred = ofKinds.filter(({ supervisor }) => prefers?.(supervisor.latest));
+    const suited = preferred.length > 0 ? preferred : ofKinds;
     const found = name ? ready.find(({ modelName }) => modelName === name) : suited[0];
     if (found && ofKinds.includes(found)) return found;
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
-import type { Kind } from "./model.js";
+import type { Kind, Model } from "./model.js";
 import type { Service, Site } from "./service.js";
 
 /** One description gives the handler, the check of its body and its part of the OpenAPI document. */
@@ -25,8 +25,10 @@ interface Description<Body> {
 interface ModelRoute<Body, Of extends Kind> extends Description<Body> {
   /** In the order preferred for a request that names no model. Default: a generator. */
   readonly kinds?: readonly Of[];
-  /** Whether such a request should get a model with a chat template, if there is one. It sees the body unchecked. */
-  readonly needsChat?: boolean | ((body: Readonly<Record<string, unknown>>) => boolean);
+  /** Whether such a request gets a model with a chat template before any other. */
+  readonly needsChat?: boolean;
+  /** The same, for any other test. It sees the body unchecked. */
+  prefers?(model: Model<Of>, body: Readonly<Record<string, unknown>>): unknown;
   /** Gives the reply's body, unless it has sent events. */
   handle(request: { body: Body; exchange: Exchange; service: Service<Of> }): unknown;
 }

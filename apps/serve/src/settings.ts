@@ -9,8 +9,16 @@ const { mode, exits, threshold, maxPending, draftLength, promptLookup } = genera
 const seconds = z.number().max(86_400);
 
 const { model, checkpoint, base } = modelSourceSettings;
-const modelName = z.string().min(1).optional().describe("The model's name in requests and replies. Default: its path or id");
-const maxQueue = z.int().min(0).default(128).describe("Most sequences that wait for a place; further requests get a 429");
+const modelName = z
+  .string()
+  .min(1)
+  .optional()
+  .describe("The model's name in requests and replies. Default: its path or id");
+const maxQueue = z
+  .int()
+  .min(0)
+  .default(128)
+  .describe("Most sequences that wait for a place; further requests get a 429");
 
 /** These say which model is meant, so several cannot share them. */
 const identity = { modelName, checkpoint, base };
@@ -22,7 +30,10 @@ const running = {
 };
 
 const withoutDefault = (setting: z.ZodType): z.ZodType =>
-  (setting instanceof z.ZodDefault || setting instanceof z.ZodPrefault ? (setting.unwrap() as z.ZodType) : setting).optional();
+  (setting instanceof z.ZodDefault || setting instanceof z.ZodPrefault
+    ? (setting.unwrap() as z.ZodType)
+    : setting
+  ).optional();
 
 const entrySchema = z.strictObject({
   ...{ model, ...identity },
@@ -37,6 +48,9 @@ const settingsSchema = z.strictObject({
     .min(1)
     .optional()
     .describe("Several models, each a path or id, or keys: model, modelName and any others that are to differ for it"),
+  memory: engineSettings.kvMemory.describe(
+    "Most memory for all the models' weights and KV caches, in bytes or as 4GB. Default: as the machine or the GPU allows",
+  ),
   host: z.string().min(1).default("127.0.0.1").describe("The address to listen on; any but loopback needs a key"),
   port: z.int().min(0).max(65_535).default(8000).describe("0 takes a free one"),
   apiKey: z.string().optional().describe("What clients must send as a bearer token. Default: OFFRAMP_API_KEY, if set"),
@@ -81,7 +95,8 @@ export const serveSettingsSchema = settingsSchema.superRefine((settings, context
   }
   if (settings.model) refuse("model", "put it in the list of `models`, or leave that out");
   for (const key of Object.keys(identity) as (keyof typeof identity)[])
-    if (settings[key] !== undefined) refuse(key, `it is about one model. Set ${key} in its entry of \`models\`, in a config file`);
+    if (settings[key] !== undefined)
+      refuse(key, `it is about one model. Set ${key} in its entry of \`models\`, in a config file`);
   const names = settings.models.map((entry) => entry.modelName ?? entry.model);
   const repeated = names.find((name, at) => names.indexOf(name) !== at);
   if (repeated) refuse("models", `two models are named "${repeated}". List it once, or give each its own modelName`);

@@ -49,6 +49,9 @@ export interface DecodingModel
   readonly isSpread?: boolean;
 }
 
+/** The integer types have a 16-bit scale for each 64 weights. */
+const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = { fp32: 4, bf16: 2, int8: 33 / 32, int4: 17 / 32 };
+
 const gainOf = ({ layers }: Head): Parameter | undefined => (layers.transform?.norm ?? layers.norm)?.gain;
 
 /** A model, or one rank's part of it, with its weights rounded and packed for decoding. */
@@ -97,6 +100,29 @@ export class PackedModel {
       packed.dispose();
       throw isInputError(error) && error.fault === "out-of-memory" ? packed.#tooLarge(error) : error;
     }
+  }
+
+  /** What `pack` would make of `model`, but for the padding of its matrices. It allocates nothing. */
+  static sizeOf(
+    ops: Backend,
+    model: EarlyExitModel,
+    options: PackingOptions,
+  ): Pick<PackedModel, "weightType" | "cacheBlockBytes"> & { weightBytes: number } {
+    const { backbone, stage, weightType, cacheBlockBytes } = new PackedModel(ops, model, options);
+    // TensorFlow.js holds rounded weights in fp32.
+    const type = ops.name === "native" || ops.name === "torch" ? weightType : "fp32";
+    const vocabularies = new Set([backbone.embedding.table, ...stage.heads.map(({ layers }) => layers.output)]);
+    const vocabularyBytes = BYTES_FOR_A_WEIGHT[type === "int4" ? "int8" : type];
+    let weightBytes = 0;
+    for (const parameter of parametersOfStage(backbone, stage)) {
+      const usual = BYTES_FOR_A_WEIGHT[parameter.role === "matrix" ? type : "fp32"];
+      weightBytes += parameter.size * (vocabularies.has(parameter) ? vocabularyBytes : usual);
+    }
+    const reduced = new Map(
+      stage.heads.flatMap(({ layers, vocabulary }) => (vocabulary ? [[layers.output, vocabulary]] : [])),
+    );
+    for (const { length } of reduced.values()) weightBytes += length * model.config.hidden * vocabularyBytes;
+    return { weightType, cacheBlockBytes, weightBytes };
   }
 
   #tooLarge(cause: InputError): InputError {

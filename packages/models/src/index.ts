@@ -1,3 +1,4 @@
+export { declareModel } from "./declare-model.js";
 export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
 export { checkExportTarget } from "./export-target.js";

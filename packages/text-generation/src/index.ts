@@ -1,4 +1,5 @@
 export { UNFILTERED } from "./defaults.js";
+export type { Footprint } from "./footprint.js";
 export {
   type GenerationOptions,
   type GeneratorOptions,
@@ -6,6 +7,7 @@ export {
   loadGenerator,
   type TextGenerator,
 } from "./generator.js";
+export { measureModel } from "./measure-model.js";
 export type { Prompt } from "./prompt.js";
 export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
-export { engineSettings, generationSettings, silenceSetting } from "./settings.js";
+export { bytesOf, engineSettings, generationSettings, silenceSetting } from "./settings.js";

@@ -37,7 +37,10 @@ export function samplingOf({ defaults }: TextGenerator): z.output<typeof samplin
   return { temperature, top_p: topP, top_k: topK, min_p: minP, repetition_penalty: repetitionPenalty };
 }
 
-function describeModel({ modelName, settings, supervisor }: Service<Kind>, created: number): z.output<typeof modelSchema> {
+function describeModel(
+  { modelName, settings, supervisor }: Service<Kind>,
+  created: number,
+): z.output<typeof modelSchema> {
   const model = supervisor.latest;
   const card = {
     ...{ id: modelName, object: "model" as const, created, owned_by: "offramp" },
@@ -76,7 +79,7 @@ export const modelRoutes: readonly Route[] = [
     replies: { "application/json": modelSchema },
     handle({ exchange, site: { models, startedAt } }) {
       const name = (exchange.reply.request.params as Record<string, string>)["*"];
-      return describeModel(models.find(name, { kinds: KINDS }), startedAt);
+      return describeModel(models.find(name, KINDS), startedAt);
     },
   }),
 ];

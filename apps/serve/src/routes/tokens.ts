@@ -51,7 +51,7 @@ export const tokenRoutes: readonly Route[] = [
     url: "/tokenize",
     summary: "Give the ids that the model would read for a prompt or a conversation",
     kinds: KINDS,
-    needsChat: ({ messages }) => Boolean(messages),
+    prefers: ({ tokenizer }, { messages }) => messages && tokenizer.hasChatTemplate,
     body: tokenizeSchema,
     replies: { "application/json": z.object({ tokens: ids, count: z.int(), max_model_len: z.int() }) },
     handle({ body, service }) {

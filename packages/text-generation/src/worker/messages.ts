@@ -5,6 +5,7 @@ import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { EngineFacts } from "../facts.js";
+import type { Footprint } from "../footprint.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
@@ -25,6 +26,8 @@ export interface EngineCalls {
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
   cancel(id: number): void;
+  /** In place of `load`. */
+  measure(loading: Loading): Promise<Footprint>;
   /** While it is held, an idle engine takes requests and does not start on them. */
   hold(isHeld: boolean): void;
 }

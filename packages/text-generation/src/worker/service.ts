@@ -96,6 +96,7 @@ export function serveEngine(
         send();
       }),
     cancel: (id) => cancellers.get(id)?.(),
+    measure: async (loading: Loading) => (await import("../footprint.js")).measureHere(loading),
     hold(held: boolean): void {
       isHeld = held;
       if (engine.busy) wake();

@@ -1,0 +1,23 @@
+import { chooseBackend, needsOwnProcess } from "@offramp/kernels";
+import type { LocatedModel } from "@offramp/models";
+import type { Footprint } from "./footprint.js";
+import type { GeneratorOptions } from "./generator.js";
+import { engineSchema, silenceSetting } from "./settings.js";
+import { startProcess } from "./worker/host.js";
+import { Link } from "./worker/link.js";
+
+/** Says what a model would take if it were loaded with these options. It reads no weights. */
+export async function measureModel(folder: LocatedModel, options: GeneratorOptions = {}): Promise<Footprint> {
+  const { device, weightType, exits, signal } = options;
+  const backend = { backend: options.backend, device, weightType };
+  const loading = { folder, backend, exits, settings: engineSchema.parse(options) };
+  if (!needsOwnProcess(backend) && (await chooseBackend({ ...backend, onNotice: options.onNotice })) === "native")
+    return (await import("./footprint.js")).measureHere(loading);
+  // The other backends' libraries take memory that only the end of their process gives back.
+  const link = new Link((events) => startProcess(events, 1, silenceSetting.parse(options.silenceSeconds)));
+  try {
+    return await link.ask((engine) => engine.measure(loading), signal);
+  } finally {
+    await link.close();
+  }
+}
