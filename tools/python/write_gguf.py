@@ -1,15 +1,16 @@
 """Writes a Hugging Face GPT-2 or Llama model as a Q8_0 GGUF file. The arguments are the folder and the file.
 
 Tensors get the types that llama.cpp's own converter gives them: every matrix is 8-bit, a tied output is left to the
-embedding, and norms, biases and learned positions stay fp32. There is no vocabulary, as the benchmark sends token ids.
+embedding, and norms, biases and learned positions stay fp32. The vocabulary is for grammars: the benchmarks send token ids.
 """
 
+import json
 import os
 import sys
 
 import gguf
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 from transformers.utils import logging
 
@@ -34,6 +35,24 @@ def describe_llama(writer, config):
 
 
 ARCHITECTURES = {"gpt2": (gguf.MODEL_ARCH.GPT2, describe_gpt2), "llama": (gguf.MODEL_ARCH.LLAMA, describe_llama)}
+
+
+def describe_vocabulary(writer, folder, config):
+    """Only a byte-level BPE is written. Its rule for splitting text is never used."""
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    definition = json.loads(tokenizer.backend_tokenizer.to_str())
+    if (definition["decoder"] or {}).get("type") != "ByteLevel" or len(tokenizer) != config.vocab_size:
+        writer.add_tokenizer_model("none")
+        return
+    special = {token["id"] for token in definition["added_tokens"] if token["special"]}
+    ids = range(len(tokenizer))
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(tokenizer.convert_ids_to_tokens(list(ids)))
+    writer.add_token_types([gguf.TokenType.CONTROL if id in special else gguf.TokenType.NORMAL for id in ids])
+    writer.add_token_merges([" ".join(pair) for pair in definition["model"]["merges"]])
+    writer.add_bos_token_id(config.bos_token_id)
+    writer.add_eos_token_id(tokenizer.eos_token_id)
 
 
 def interleave_halves(tensor, head_size):
@@ -61,7 +80,7 @@ def write_gguf(folder, path):
     writer = gguf.GGUFWriter(unfinished, gguf.MODEL_ARCH_NAMES[architecture])
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_tokenizer_model("none")
+    describe_vocabulary(writer, folder, config)
     writer.add_vocab_size(config.vocab_size)
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)

@@ -30,6 +30,7 @@ function exitWithUsage(problem: string): never {
     `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
       "       pnpm bench train [MODEL...] --backend torch [--device cuda|mps|cpu] [--precision fp32|bf16|fp16]\n" +
       "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]\n" +
+      "       pnpm bench decode --only schemas [MODEL] [--rounds N] [--threads N]\n" +
       "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]\n" +
       "       pnpm bench against FOLDER [gpt2|smollm2|bert|MODEL...] [--rounds N] [--threads N]\n" +
       "                          [--only tokens|losses|decoding|training|WEIGHT-TYPE,...]",

@@ -8,7 +8,7 @@ export function pythonScript(name: string): string {
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython(extra?: "llama" | "harness" | "megatron"): Promise<string> {
+export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatron"): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -16,6 +16,7 @@ export async function findPython(extra?: "llama" | "harness" | "megatron"): Prom
     await $`${process.platform === "win32" ? "python" : "python3"} -m venv ${join(ROOT, ".venv")}`;
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
+  if (extra === "gguf") await $`${python} -m pip install --quiet -c ${pythonScript("requirements-llama.txt")} gguf`;
   if (extra === "harness") await $`${python} -m pip install --quiet -r ${pythonScript("requirements-harness.txt")}`;
   if (extra === "megatron") {
     await $`${python} -m pip install --quiet --no-deps -r ${pythonScript("requirements-megatron.txt")}`;

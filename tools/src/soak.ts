@@ -22,6 +22,7 @@ import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkRealFamilies, checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
+import { checkSchemas } from "./soak/schemas.js";
 import { checkServing } from "./soak/serving.js";
 import { checkTable } from "./soak/table.js";
 import { checkTensorflowRequests } from "./soak/tensorflow-requests.js";
@@ -42,6 +43,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   rounding: checkRoundingCost,
   requests: checkRequestMemory,
   lossless: checkLossless,
+  schemas: checkSchemas,
   heads: checkHeads,
   harness: checkHarness,
   serving: checkServing,

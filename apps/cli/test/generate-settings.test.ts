@@ -33,3 +33,14 @@ test("finetune keeps them, in its model and its checkpoints", async () => {
   for (const saved of ["model", join("checkpoints", "step-1")])
     expect(readJson(out, saved, "generation_config.json")).toMatchObject(SAMPLING);
 });
+
+test("generate --schema prints only the JSON, and fails if that is cut short", async () => {
+  const [model, file] = [await byteModel(), join(scratchFolder(), "schema.json")];
+  writeFileSync(file, '\ufeff{"const": {"é": 1}}\r\n', "utf16le");
+  const generate = (...flags) =>
+    offramp(["generate", model, "--prompt", "a", "--threads", "1", "--schema", file, ...flags]);
+  expect(await generate()).toMatchObject({ status: 0, stdout: '{"é": 1}\n' });
+  const { status, stdout, stderr } = await generate("--max-tokens", "2", "--json");
+  expect([status > 0, JSON.parse(stdout).value]).toEqual([true, undefined]);
+  expect(stderr).toContain("cut short");
+});

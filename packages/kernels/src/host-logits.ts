@@ -69,6 +69,18 @@ function topPlaces(logits: Float32Array, count: number): Int32Array {
   }
 }
 
+/** Most masks allow nearly all the tokens or nearly none, so most words take no loop over their bits. */
+function applyMask(logits: Float32Array, allowed: Int32Array): void {
+  const words = Math.ceil(logits.length / 32);
+  for (let word = 0; word < words; word++) {
+    const first = word;
+    while (word < words && !allowed[word]) word++;
+    if (word > first) logits.fill(BANNED_LOGIT, 32 * first, 32 * word);
+    for (let banned = ~(allowed[word] ?? -1); banned !== 0; banned &= banned - 1)
+      logits[32 * word + 31 - Math.clz32(banned & -banned)] = BANNED_LOGIT;
+  }
+}
+
 /** What all the rows of one backend share. */
 interface Shared {
   readonly passes: Passes;
@@ -112,7 +124,7 @@ class HostRow implements LogitRow {
     return new HostRow(this.shared, this.values.subarray(0, count));
   }
 
-  adjusted({ biases, repetitionPenalty, penalties, banned }: LogitChange): LogitRow {
+  adjusted({ biases, repetitionPenalty, penalties, banned, allowed }: LogitChange): LogitRow {
     const { shared, values } = this;
     if (shared.scratch.length < values.length) shared.scratch = new Float32Array(values.length);
     const logits = shared.scratch.subarray(0, values.length);
@@ -123,6 +135,7 @@ class HostRow implements LogitRow {
       logits[place] = (logit > 0 ? logit / repetitionPenalty : logit * repetitionPenalty) - amount;
     }
     for (const place of banned) logits[place] = BANNED_LOGIT;
+    if (allowed) applyMask(logits, allowed);
     return new HostRow(shared, logits);
   }
 }

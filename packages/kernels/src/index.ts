@@ -11,6 +11,7 @@ export {
   type WeightType,
 } from "./decoding.js";
 export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
+export { isAllowed } from "./logits.js";
 export { nativeStatus } from "./native/status.js";
 export { backendOptions, chooseBackend, fastestPrecision, needsOwnProcess, openBackend, usesTorchGpu } from "./open.js";
 export type {

@@ -18,7 +18,11 @@ export interface LogitChange {
   readonly penalties: readonly (readonly [place: number, amount: number])[];
   /** Set to BANNED_LOGIT. */
   readonly banned: readonly number[];
+  /** A mask, with a bit for each place, from the lowest bit of the first word. Any place whose bit is not set is banned too. */
+  readonly allowed?: Int32Array | undefined;
 }
+
+export const isAllowed = (mask: Int32Array, place: number): boolean => (((mask[place >> 5] ?? 0) >> place) & 1) === 1;
 
 /**
  * A draw from the softmax of the changed logits: of the tokens that pass the filters, the one with the largest

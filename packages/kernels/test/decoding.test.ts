@@ -295,6 +295,12 @@ const samplings = fc.record({
       repetitionPenalty: fc.constantFrom(1, 1.01),
       penalties: amounts,
       banned: fc.array(fc.nat(50), { maxLength: 3 }),
+      // Its first word leaves enough to draw.
+      allowed: maybe(
+        fc
+          .array(fc.oneof(fc.integer(), fc.constantFrom(0, -1)), { maxLength: 50, size: "max" })
+          .map((words) => Int32Array.of(0x5555_00ff, ...words)),
+      ),
     }),
   ),
   temperature: fc.constantFrom(0, 1e-6, 0.3, 1, 50),
@@ -364,6 +370,15 @@ describe.each(decodersUnderTest.filter(({ type }) => type === "fp32"))("logits o
     // That leaves 0.977, -2.99, -2.26, the ban, 0.96, -2.5 and -2.2.
     const [{ draws }] = answersOf(await open(1), [values], [{ sampling: { ...GREEDY, change } }], { draws: 6 });
     expect(draws).toEqual([0, 4, 6, 2, 5, 1].map((place) => ({ place, logit: values[place] })));
+  });
+
+  test.skipIf(skip)("are drawn only where a mask allows, whatever their bias", async () => {
+    const values = Float32Array.from({ length: 170 }, (_, place) => place);
+    const allowed = Int32Array.of(1 | (1 << 31), 0, 0, 6);
+    const change = { biases: [[5, 900]], repetitionPenalty: 1, penalties: [], banned: [98], allowed };
+    const requests = [{ sampling: { ...GREEDY, change } }, { sampling: GREEDY }];
+    const answers = answersOf(await open(1), [values, values], requests, { draws: 3 });
+    expect(answers.map((answer) => placesOf(answer).join())).toEqual(["97,31,0", "169,168,167"]);
   });
 
   test.skipIf(skip)("meet the right noise at both ends of its range", async () => {

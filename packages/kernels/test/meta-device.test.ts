@@ -70,7 +70,13 @@ describe.skipIf(skipTorch).each(["fp32", "bf16"])("on the meta device, in %s", (
     ]);
     expect(plan.attend(qkv, cache, { heads, window: 9 }, f.input([21, 8])).shape).toEqual([21, 32]);
     cache.copy(3, 4);
-    const change = { biases: [[1, 2]], repetitionPenalty: 1.2, penalties: [[2, 1]], banned: [3] };
+    const change = {
+      biases: [[1, 2]],
+      repetitionPenalty: 1.2,
+      penalties: [[2, 1]],
+      banned: [3],
+      allowed: Int32Array.of(-9),
+    };
     const sampling = { change, temperature: 1, topK: 9, topP: 0.9, minP: 0.1, key: [1, 2], position: 3 };
     const requests = [
       { sampling, softmaxTemperature: 2 },

@@ -14,6 +14,9 @@ export const UNFILTERED = { topK: 0, topP: 1, minP: 0, repetitionPenalty: 1, log
 
 const FALLBACKS: Defaults = { ...UNFILTERED, maxTokens: 100, temperature: 0.8, stop: [] };
 
+/** A value that is cut short is of no use, and its grammar ends it in any case. */
+const MOST_TOKENS_IN_FORMAT = 1024;
+
 const fileSchema = z.object({
   do_sample: z.boolean().nullish(),
   max_new_tokens: generationSettings.maxTokens.nullable(),
@@ -70,7 +73,8 @@ export function unappliedFields({ generationConfig }: Source): string[] {
 }
 
 export function withDefaults(asked: AskedSettings, defaults: Partial<Defaults> = {}): RequestSettings {
-  const settings = { ...FALLBACKS, ...defaults, ...withoutGaps(asked) } as RequestSettings;
+  const fallbacks = asked.format === undefined ? FALLBACKS : { ...FALLBACKS, maxTokens: MOST_TOKENS_IN_FORMAT };
+  const settings = { ...fallbacks, ...defaults, ...withoutGaps(asked) } as RequestSettings;
   // Clients send an empty stop string for none.
   return { ...settings, stop: [settings.stop].flat().filter(Boolean) };
 }

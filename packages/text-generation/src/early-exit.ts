@@ -49,6 +49,8 @@ export function tryExit(passes: Passes, output: HeadOutput, running: Iterable<Se
     const { sequence, row } = openings[at] as Opening;
     const confidence = confidenceOf(logits);
     if (!(confidence >= (sequence.mode.threshold as number))) return;
+    // Confidence in a token that the grammar rules out says nothing of those that it allows.
+    if (sequence.constraint?.allows(logits.best().place) === false) return;
     sequence.accept(row, logits, { source: "early", exit: head.layer, confidence });
     if (sequence.mayWait()) stopping.push(sequence);
   });

@@ -8,6 +8,8 @@ import { openCache } from "./cache-budget.js";
 import { type Defaults, defaultsOf, unappliedFields, withDefaults } from "./defaults.js";
 import { tryExit } from "./early-exit.js";
 import type { EngineFacts } from "./facts.js";
+import type { Constraint } from "./grammar/constraint.js";
+import type { Grammars } from "./grammar/grammars.js";
 import { MaskedSequence } from "./masks.js";
 import { decodingOf, resolveMode } from "./mode.js";
 import { Passes } from "./passes.js";
@@ -38,6 +40,7 @@ export class Engine {
   readonly #passes: Passes;
   /** BERT's one pass leaves nothing to draft. */
   readonly #speculator: Speculator | undefined;
+  #grammars: Promise<Grammars> | undefined;
 
   constructor(loaded: LoadedModel<DecodingModel>, settings: EngineSettings, costs?: DraftCosts) {
     const { model, tokenizer, endTokens } = loaded;
@@ -104,6 +107,16 @@ export class Engine {
     return decodingOf(resolveMode(this.#model, settings));
   }
 
+  /** What a request with a `format` is submitted with. Passes go on while it is compiled. It throws for a format that it refuses. */
+  async constrain({ format, stopTokenIds = [], cacheSalt }: AskedSettings): Promise<Constraint | undefined> {
+    if (format === undefined) return undefined;
+    const { tokenizer, endTokens } = this.#context;
+    const fills = this.#model.config.objective !== "next-token";
+    refuseIf(fills, "A BERT or GLM model fills masks, so it cannot follow a `schema`. Use a model that writes text.");
+    this.#grammars ??= import("./grammar/grammars.js").then(({ Grammars }) => new Grammars(tokenizer));
+    return (await this.#grammars).constrain(format, [...endTokens, ...stopTokenIds], cacheSalt);
+  }
+
   /** The ids that the model would read. It throws for any request that `submit` would refuse. */
   encode(prompt: Prompt, settings: AskedSettings): number[] {
     const { contextLength } = this;
@@ -129,10 +142,10 @@ export class Engine {
   }
 
   /** Queues a request, and gives the function that cancels it. */
-  submit(prompt: Prompt, asked: AskedSettings, listener: Listener): () => void {
+  submit(prompt: Prompt, asked: AskedSettings, listener: Listener, constraint?: Constraint): () => void {
     const { objective, secondPositions = 1 } = this.#model.config;
     const [settings, promptIds] = [withDefaults(asked, this.#defaults), this.encode(prompt, asked)];
-    const request = { promptIds, settings, mode: resolveMode(this.#model, settings), listener };
+    const request = { promptIds, settings, mode: resolveMode(this.#model, settings), listener, constraint };
     const sequence =
       objective === "masks"
         ? new MaskedSequence(this.#context, request, secondPositions > 1)

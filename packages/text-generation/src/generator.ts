@@ -1,4 +1,4 @@
-import { InputError, parseOrRefuse } from "@offramp/base";
+import { InputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import type { PackingOptions } from "@offramp/early-exit";
 import {
@@ -11,15 +11,22 @@ import {
 } from "@offramp/kernels";
 import { type LocateOptions, locateModel, locateOptions } from "@offramp/models";
 import { modelSourceSettings } from "@offramp/models/settings";
+import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import type { EngineFacts } from "./facts.js";
+import type { JsonSchema } from "./grammar/format.js";
+import { describeSchema, type ResolvedSchema, resolveSchema, type StandardSchema } from "./grammar/schema-option.js";
 import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
-import { type EngineSettings, engineSchema, requestSchema, silenceSetting } from "./settings.js";
+import { type AskedSettings, type EngineSettings, engineSchema, requestSchema, silenceSetting } from "./settings.js";
 import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 
-export type GenerationOptions = z.input<typeof requestSchema> & {
+export type GenerationOptions<Value = unknown> = z.input<typeof requestSchema> & {
+  /** The reply is JSON that matches it, and the result has its `value`. */
+  readonly schema?: StandardSchema<Value> | JsonSchema | undefined;
+  /** Whether a conversation is told the `schema`, after its last user's message. Default: true. */
+  readonly describeSchema?: boolean | undefined;
   /** Stops the request, which then throws the signal's reason. */
   readonly signal?: AbortSignal | undefined;
 };
@@ -56,6 +63,26 @@ export function generatorOptionsIn(settings: GeneratorOptions): GeneratorOptions
   return Object.fromEntries(Object.entries(settings).filter(([key]) => key in optionsSchema.shape));
 }
 
+const askedSchema = requestSchema.extend({ describeSchema: z.boolean().default(true) });
+
+/** Checks a request, and makes it the plain data that the engine takes. */
+function plainRequest<Value>(
+  given: Prompt,
+  { signal: _, schema: asked, ...options }: GenerationOptions<Value>,
+): { prompt: Prompt; settings: AskedSettings; schema?: ResolvedSchema<Value> } {
+  const prompt = plainPrompt(given);
+  const { describeSchema: describes, ...settings } = parseOrRefuse(askedSchema, options);
+  if (asked === undefined) return { prompt, settings };
+  refuseIf(settings.format !== undefined, "Give `schema` or `format`, not both.");
+  const schema = resolveSchema(asked);
+  const isTold = describes && typeof prompt[0] === "object";
+  return {
+    prompt: isTold ? describeSchema(prompt as readonly ChatMessage[], schema.json) : prompt,
+    settings: { ...settings, format: { schema: schema.json } },
+    schema,
+  };
+}
+
 /** A loaded model. Requests that are open at the same time run as one batch, off the caller's thread. */
 export type TextGenerator = Requests & Omit<EngineFacts, "unapplied">;
 
@@ -70,31 +97,33 @@ class Requests {
   }
 
   /** Throws what `stream` would for options that the model cannot take, whatever the prompt, and says how it would decode. */
-  async check({ signal, ...options }: GenerationOptions): Promise<Generation["decoding"]> {
-    const settings = parseOrRefuse(requestSchema, options);
-    return this.#link.ask((engine) => engine.check(settings), signal);
+  async check(options: GenerationOptions): Promise<Generation["decoding"]> {
+    const { settings } = plainRequest("", options);
+    return this.#link.ask((engine) => engine.check(settings), options.signal);
   }
 
   /** The ids that the model would read. It throws what `stream` would for a prompt or options that the model cannot take. */
-  async encode(prompt: Prompt, { signal, ...options }: GenerationOptions = {}): Promise<number[]> {
-    const [plain, settings] = [plainPrompt(prompt), parseOrRefuse(requestSchema, options)];
-    return this.#link.ask((engine) => engine.encode(plain, settings), signal);
+  async encode(prompt: Prompt, options: GenerationOptions = {}): Promise<number[]> {
+    const { prompt: plain, settings } = plainRequest(prompt, options);
+    return this.#link.ask((engine) => engine.encode(plain, settings), options.signal);
   }
 
   /** Yields the tokens that follow `prompt`, and returns the whole result. Leaving the loop stops the request. */
-  async *stream(
+  async *stream<Value = unknown>(
     prompt: Prompt,
-    { signal, ...options }: GenerationOptions = {},
-  ): AsyncGenerator<GeneratedToken, Generation> {
-    return yield* this.#link.generate(plainPrompt(prompt), parseOrRefuse(requestSchema, options), signal);
+    options: GenerationOptions<Value> = {},
+  ): AsyncGenerator<GeneratedToken, Generation<Value>> {
+    const { prompt: plain, settings, schema } = plainRequest(prompt, options);
+    const { text, ...result } = (yield* this.#link.generate(plain, settings, options.signal)) as Generation<never>;
+    return { text, ...(schema && result.finishReason === "stop" && { value: await schema.parse(text) }), ...result };
   }
 
   /** `stream`, run to its end. If `onToken` throws, so does this, and the request is stopped. */
-  async generate(
+  async generate<Value = unknown>(
     prompt: Prompt,
-    options?: GenerationOptions,
+    options?: GenerationOptions<Value>,
     onToken?: (token: GeneratedToken) => void,
-  ): Promise<Generation> {
+  ): Promise<Generation<Value>> {
     const stream = this.stream(prompt, options);
     for (;;) {
       const { done, value } = await stream.next();

@@ -8,6 +8,8 @@ export {
   type TextGenerator,
 } from "./generator.js";
 export { measureModel } from "./measure-model.js";
+export type { Format, JsonSchema } from "./grammar/format.js";
+export type { StandardSchema } from "./grammar/schema-option.js";
 export type { Prompt } from "./prompt.js";
 export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
 export { bytesOf, engineSettings, generationSettings, silenceSetting } from "./settings.js";

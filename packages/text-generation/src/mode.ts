@@ -6,7 +6,7 @@ import type { Generation } from "./results.js";
 /** How one request uses the exits. */
 export interface Mode {
   readonly kind: Generation["decoding"]["mode"];
-  /** Those that may emit, or the one that drafts. Without one, drafts come only from the context. */
+  /** Those that may emit, or the one that drafts. Without one, drafts come only from the context and the grammar. */
   readonly heads: readonly Head[];
   /** Of `early-exit`. */
   readonly threshold?: number;
@@ -35,7 +35,7 @@ export function resolveMode(model: DecodingModel, settings: RequestSettings): Mo
   const heads = exits.filter(({ isDrafter }) => !isDrafter);
   const exitsEarly = mode ? mode === "early-exit" : settings.threshold !== undefined && heads.length > 0;
   if (!exitsEarly) {
-    const hasDrafts = exits.length > 0 || (mode === "speculative" && promptLookup);
+    const hasDrafts = exits.length > 0 || settings.format !== undefined || (mode === "speculative" && promptLookup);
     // BERT's one pass leaves nothing to speculate on.
     return hasDrafts && model.config.objective !== "masks" ? { kind: "speculative", heads: exits.slice(0, 1) } : FULL;
   }

@@ -1,9 +1,9 @@
 import type { StreamDecoder } from "@offramp/tokenizer";
 import type { GeneratedToken } from "./results.js";
 
-/** Where the longest end of `text` that `stop` begins with starts, or the text's length. */
-function startOfPartialMatch(text: string, stop: string): number {
-  let start = Math.max(0, text.length - stop.length + 1);
+/** Where the longest end of `text` that `stop` begins with starts, at `from` or later, or the text's length. */
+function startOfPartialMatch(text: string, stop: string, from: number): number {
+  let start = Math.max(from, text.length - stop.length + 1);
   while (start < text.length && !stop.startsWith(text.slice(start))) start++;
   return start;
 }
@@ -13,18 +13,22 @@ export class Reply {
   /** Whether a stop string has been met. */
   stopped: boolean = false;
   #held: GeneratedToken[] = [];
+  /** So many characters at the start of the held text are part of no stop string. */
+  #exempt: number = 0;
 
   constructor(
     private readonly decoder: StreamDecoder,
     private readonly stops: readonly string[],
   ) {}
 
-  /** Gives the tokens that are now settled. The token gets the text of `ids`. */
-  push(token: GeneratedToken, ids: readonly number[] = [token.id]): GeneratedToken[] {
+  /** Gives the tokens that are now settled. The token gets the text of `ids`. Unless `mayStop`, it is part of no stop string. */
+  push(token: GeneratedToken, ids: readonly number[] = [token.id], mayStop: boolean = true): GeneratedToken[] {
     this.#held.push({ ...token, text: ids.map((id) => this.decoder.push(id)).join("") });
+    if (!mayStop) this.#exempt = this.#held.reduce((length, held) => length + held.text.length, 0);
     const text = this.#cutAtStop();
     if (this.stopped) return this.#held.splice(0);
-    const safe = this.stops.reduce((least, stop) => Math.min(least, startOfPartialMatch(text, stop)), text.length);
+    const starts = this.stops.map((stop) => startOfPartialMatch(text, stop, this.#exempt));
+    const safe = starts.reduce((least, start) => Math.min(least, start), text.length);
     // The last token would have to carry the remains of a character that is cut short.
     const candidates = this.decoder.pending ? this.#held.slice(0, -1) : this.#held;
     let end = 0;
@@ -32,7 +36,9 @@ export class Reply {
       end += held.text.length;
       return end > safe;
     });
-    return this.#held.splice(0, unsettled < 0 ? candidates.length : unsettled);
+    const settled = this.#held.splice(0, unsettled < 0 ? candidates.length : unsettled);
+    for (const { text } of settled) this.#exempt = Math.max(0, this.#exempt - text.length);
+    return settled;
   }
 
   /** Gives the rest. */
@@ -46,7 +52,7 @@ export class Reply {
   /** Gives the held text, as it was before any cut. */
   #cutAtStop(): string {
     const text = this.#held.map((token) => token.text).join("");
-    const matches = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
+    const matches = this.stops.map((stop) => text.indexOf(stop, this.#exempt)).filter((at) => at >= 0);
     if (matches.length === 0) return text;
     this.stopped = true;
     let room = matches.reduce((first, at) => Math.min(first, at));

@@ -10,8 +10,8 @@ export interface ScoredToken {
 export interface GeneratedToken extends ScoredToken {
   /** What the token adds to the text. A character that spans tokens comes whole with the last of them. */
   readonly text: string;
-  /** `draft` and `lookup` tokens were guessed, and then chosen by the full model too. `early` ones were not checked. */
-  readonly source: "full" | "draft" | "lookup" | "early";
+  /** `draft`, `lookup` and a schema's `forced` tokens were guessed, and then chosen by the full model too. `early` ones were not checked. */
+  readonly source: "full" | "draft" | "lookup" | "forced" | "early";
   /** The layer whose exit drafted or emitted it. */
   readonly exit: number | null;
   /** For an `early` token, what the threshold tested: the probability of its exit's likeliest token, which sampling may pass over. */
@@ -25,10 +25,12 @@ export interface PromptToken extends Pick<GeneratedToken, "id" | "text" | "top">
   readonly logprob: number | null;
 }
 
-export interface Generation {
+export interface Generation<Value = unknown> {
   /** The continuation, without the prompt. */
   readonly text: string;
-  /** `stop` for an end token or a stop string, which are left out; `length` for `maxTokens` or the context's end. */
+  /** With `schema`: the text, parsed. A reply that was cut short has none. */
+  readonly value?: Value;
+  /** `stop` for an end token or a stop string, which are left out, or a complete value; `length` for `maxTokens` or the context's end. */
   readonly finishReason: "stop" | "length";
   readonly promptTokens: number;
   readonly weightType: WeightType;

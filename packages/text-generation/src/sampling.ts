@@ -1,12 +1,21 @@
 import { randomInt } from "node:crypto";
-import { type LogitChange, type RandomKey, randomKey, type Sampling } from "@offramp/kernels";
+import { isAllowed, type LogitChange, type RandomKey, randomKey, type Sampling } from "@offramp/kernels";
 import type { RequestSettings } from "./defaults.js";
+import type { Constraint } from "./grammar/constraint.js";
 
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
 
 /** Of a row of logits for only some of the tokens: the place of each id. */
 type Places = ReadonlyMap<number, number>;
+
+function maskOfPlaces(allowed: Int32Array, places: Places): Int32Array {
+  const mask = new Int32Array(Math.ceil(places.size / 32));
+  places.forEach((place, id) => {
+    if (isAllowed(allowed, id)) mask[place >> 5] = (mask[place >> 5] as number) | (1 << place);
+  });
+  return mask;
+}
 
 /**
  * Says how one request's tokens are to be drawn. The noise is keyed by seed, prompt, position and token id, so a draw
@@ -22,7 +31,11 @@ export class Sampler {
   readonly #promptLength: number;
   #lastId: number | undefined;
 
-  constructor(settings: RequestSettings, promptIds: readonly number[]) {
+  constructor(
+    settings: RequestSettings,
+    promptIds: readonly number[],
+    private readonly constraint?: Constraint,
+  ) {
     const { seed = -1, noiseKey, logitBias, repetitionPenalty, presencePenalty, frequencyPenalty } = settings;
     this.#settings = settings;
     this.#promptLength = promptIds.length;
@@ -33,8 +46,9 @@ export class Sampler {
     this.#counts = penalises ? new Map(promptIds.map((id) => [id, 0])) : undefined;
   }
 
-  /** Tells the penalties that the reply has grown. */
+  /** Tells the penalties and the constraint that the reply has grown. */
   record(id: number): void {
+    this.constraint?.record(id);
     this.#lastId = id;
     this.#counts?.set(id, (this.#counts.get(id) ?? 0) + 1);
   }
@@ -57,7 +71,8 @@ export class Sampler {
 
   #change(drafts: readonly number[], places: Places | undefined): LogitChange | undefined {
     const { bannedPairs, repetitionPenalty } = this.#settings;
-    if (!this.#counts && this.#biases.length === 0 && !bannedPairs?.length) return undefined;
+    const allowed = this.constraint?.stepAfter(drafts).allowed;
+    if (!this.#counts && this.#biases.length === 0 && !bannedPairs?.length && !allowed) return undefined;
     const lastId = drafts.at(-1) ?? this.#lastId;
     const placeOf = (id: number): number | undefined => (places ? places.get(id) : id);
     return {
@@ -67,6 +82,7 @@ export class Sampler {
       repetitionPenalty,
       penalties: this.#penalties(drafts, placeOf),
       banned: bannedPairs?.filter(([first]) => first === lastId).flatMap(([, id]) => placeOf(id) ?? []) ?? [],
+      allowed: allowed && places ? maskOfPlaces(allowed, places) : allowed,
     };
   }
 

@@ -3,13 +3,14 @@ import { InputError } from "@offramp/base";
 import type { LogitRequest, Logits, Tensor, TensorRow, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
+import type { Constraint } from "./grammar/constraint.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
 import type { GeneratedToken, Generation, ScoredToken } from "./results.js";
 import type { Origin, Row } from "./row.js";
 import { Sampler } from "./sampling.js";
 
 /** All of a result but what its tokens say. */
-export type Ending = Omit<Generation, "text" | "tokens">;
+export type Ending = Omit<Generation, "text" | "tokens" | "value">;
 
 /** Hears of one request. After `finish` or `fail` it hears no more. */
 export interface Listener {
@@ -35,6 +36,8 @@ export interface Request {
   readonly settings: RequestSettings;
   readonly mode: Mode;
   readonly listener: Listener;
+  /** If it has a `format`. */
+  readonly constraint?: Constraint | undefined;
 }
 
 /** One position's logits, as probabilities. */
@@ -56,6 +59,7 @@ export abstract class Sequence {
   readonly settings: RequestSettings;
   readonly mode: Mode;
   readonly sampler: Sampler;
+  readonly constraint: Constraint | undefined;
   /** When it was last read from its start. */
   sequenceLength: number;
   /** How many tokens have passed every layer, and so have their keys and values in the cache. */
@@ -72,7 +76,7 @@ export abstract class Sequence {
 
   constructor(
     protected readonly context: SequenceContext,
-    { promptIds, settings, mode, listener }: Request,
+    { promptIds, settings, mode, listener, constraint }: Request,
     /** So many of its first tokens see each other, and so must be in one pass. */
     readonly prefix: number,
   ) {
@@ -82,7 +86,8 @@ export abstract class Sequence {
     this.listener = listener;
     this.promptLength = promptIds.length;
     this.sequenceLength = promptIds.length;
-    this.sampler = new Sampler(settings, promptIds);
+    this.constraint = constraint;
+    this.sampler = new Sampler(settings, promptIds, constraint);
     // The keys of a prompt that is read both ways depend on all of it. A digest keeps the cache's names short.
     const scope = JSON.stringify([settings.cacheSalt, prefix > 0 && promptIds]);
     this.#blockKind = `${blockKindOf(mode)}#${createHash("sha256").update(scope).digest("base64")}`;

@@ -1,5 +1,6 @@
 import { parallelSettings } from "@offramp/core-parallel/settings";
 import { z } from "zod";
+import { formatSetting } from "./grammar/format.js";
 
 const penalty = z.number().min(-100).max(100).default(0);
 
@@ -9,7 +10,9 @@ export const generationSettings = {
     .int()
     .min(0)
     .optional()
-    .describe("Most tokens to write; the context may end it sooner. Default: the model's, or 100"),
+    .describe(
+      "Most tokens to write; the context may end it sooner. Default: the model's, or 100, or 1024 with a schema",
+    ),
   temperature: z
     .number()
     .min(0)
@@ -65,7 +68,7 @@ export const generationSettings = {
     .enum(["full", "speculative", "early-exit"])
     .optional()
     .describe(
-      "speculative gives full's tokens sooner, up to rounding with torch or tensorflow; early-exit may differ. Default: early-exit with a threshold, speculative with exits, else full",
+      "speculative gives full's tokens sooner, up to rounding with torch or tensorflow; early-exit may differ. Default: early-exit with a threshold, speculative with exits or a schema, else full",
     ),
   exits: z
     .array(z.int().min(0))
@@ -136,7 +139,9 @@ export const requestSchema = z.strictObject({
   stop: z.union([z.string(), z.array(z.string())], "give a string or a list of strings").optional(),
   /** Further ids that end the reply as an end token does, even with `ignoreEos`. */
   stopTokenIds: z.array(z.int().min(0)).optional(),
-  /** Requests share a cached prefix only if they have the same salt, or none. */
+  /** A grammar that the whole reply follows. */
+  format: formatSetting.optional(),
+  /** Requests share a cached prefix or grammar only if they have the same salt, or none. */
   cacheSalt: z.string().optional(),
   /** The key of the sampling noise itself, in place of the one that `seed` and the prompt would give. */
   noiseKey: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),

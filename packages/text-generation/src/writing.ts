@@ -93,12 +93,15 @@ export class WritingSequence extends Sequence {
   }
 
   #endsAt(id: number): boolean {
+    // A grammar decides where its reply may end.
+    if (this.constraint) return this.constraint.endsAt(id);
     if (this.settings.stopTokenIds?.includes(id)) return true;
     return (this.context.endTokens.has(id) || id === this.#blanks?.tokens.close) && !this.settings.ignoreEos;
   }
 
   /** Nothing follows an end, and a blank's opening has positions of its own. */
-  canDraft(id: number): boolean {
+  canDraft(id: number, parent: Row): boolean {
+    if (this.constraint) return this.constraint.goesOn(id, draftsUpTo(parent));
     return !this.#endsAt(id) && id !== this.#blanks?.tokens.open;
   }
 
@@ -138,6 +141,10 @@ export class WritingSequence extends Sequence {
       return;
     }
     const { place: id, logit } = logits.draws()[0] as ScoredPlace;
+    if (this.constraint?.allows(id) === false) {
+      this.fail(this.constraint.failure);
+      return;
+    }
     const drafted = this.rows.find((other) => other.id === id && other.draft?.parent === row)?.draft?.origin;
     if (drafted) this.accepted++;
     const origin: Origin = early ?? drafted ?? { source: "full", exit: null };
@@ -149,10 +156,14 @@ export class WritingSequence extends Sequence {
   }
 
   #append(token: GeneratedToken): void {
+    const { constraint } = this;
+    const wasFree = constraint?.isFree;
     this.tokens.push(token.id);
     this.sampler.record(token.id);
-    this.listener.tokens(this.#reply.push(token));
-    if (this.#reply.stopped || this.remaining === 0) this.#finish();
+    // A stop string must not cut what a grammar requires.
+    this.listener.tokens(this.#reply.push(token, undefined, !constraint || (wasFree === true && constraint.isFree)));
+    const isComplete = constraint?.isComplete === true;
+    if (isComplete || this.#reply.stopped || this.remaining === 0) this.#finish(undefined, isComplete);
   }
 
   /** The token that ends a blank is one of the reply's, and carries the prompt's text up to the next. */

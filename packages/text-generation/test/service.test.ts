@@ -17,7 +17,7 @@ test("an idle engine that is held starts on all its requests together", async ()
   await remote.load({});
   await remote.hold(true);
   for (const id of [1, 2]) {
-    remote.generate(id, id);
+    remote.generate(id, id, {});
     await vi.runAllTimersAsync();
   }
   await remote.hold(false);
@@ -36,13 +36,13 @@ test("a prompt that is submitted as soon as it is encoded is in the very next sl
     passes.push([...prompts]);
     now += 500;
     engine.busy = passes.length < 2;
-    if (engine.busy) remote.encode("short").then(() => setTimeout(remote.generate, 2, 2, "short"));
+    if (engine.busy) remote.encode("short", {}).then(() => setTimeout(remote.generate, 2, 2, "short", {}));
   };
   const engine = { facts: { unapplied: [] }, encode: () => [1], submit: (prompt) => void prompts.push(prompt), step };
   serveEngine(end(0), async () => engine);
   const remote = connect(end(1), {});
   await remote.load({});
-  remote.generate(1, "long");
+  remote.generate(1, "long", {});
   await vi.runAllTimersAsync();
   expect(passes).toEqual([["long"], ["long", "short"]]);
 });

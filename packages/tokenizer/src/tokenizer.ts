@@ -48,6 +48,8 @@ export interface Tokenizer {
   byteLength(id: number): number;
   /** The id of the special token with this text, if there is one. */
   specialId(content: string): number | undefined;
+  /** Those of all the special tokens. */
+  readonly specialIds: readonly number[];
   /** For whole-word masking: false for a `##` piece or, in other kinds, one that carries on a run of letters or digits. */
   startsWord(id: number): boolean;
   /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
@@ -115,6 +117,7 @@ export async function createTokenizer(definition: Definition, settings: Settings
     bytesOf: (id) => [...decoder.bytesOf(id)],
     byteLength: (id) => decoder.bytesOf(id).length,
     specialId: (content) => definition.added_tokens.find((token) => token.special && token.content === content)?.id,
+    specialIds: special.map(({ id }) => id),
     startsWord: (id) => (wordStarts[id] ??= isWordStart(definition.model, tokens[id] ?? "", decoder.bytesOf(id))),
     save: (folder) => saveTokenizer(folder, definition, settings),
     serialize: () => JSON.stringify([definition, settings]),

@@ -12,6 +12,7 @@ import { ENTRANTS, type Entrant, type Launch, MEASURES, TRANSFORMERS } from "./d
 import { measureScaling, race } from "./decode/measure.js";
 import type { Ready } from "./decode/protocol.js";
 import { formatReport } from "./decode/report.js";
+import { benchSchemas } from "./decode/schemas.js";
 import { tune } from "./decode/tune.js";
 import { readDemoText, Workload } from "./decode/workload.js";
 import type { BenchOptions } from "./options.js";
@@ -65,6 +66,7 @@ async function benchModel(launch: Launch, { entrants, memory, text, rounds }: Co
 
 /** Decodes each model with 8-bit weights, in turns with two builds of llama.cpp, transformers and the memory itself. */
 export async function benchDecode({ models, rounds, threads, only }: BenchOptions): Promise<void> {
+  if (only?.join() === "schemas") return benchSchemas(rounds, threads, models[0]);
   const entrants = chooseEntrants(only);
   const folders = new Map<string, string>();
   for (const model of models.length > 0 ? models : REAL_MODELS)
@@ -84,4 +86,5 @@ export async function benchDecode({ models, rounds, threads, only }: BenchOption
     await memory?.close();
     await rm(scratch, { recursive: true, force: true });
   }
+  if (!only && models.length === 0) await benchSchemas(rounds, threads);
 }

@@ -1,4 +1,4 @@
-import { refuseIf } from "@offramp/base";
+import { readJsonFile, refuseIf } from "@offramp/base";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import { modelSourceSettings } from "@offramp/models/settings";
 import {
@@ -11,6 +11,7 @@ import {
   MODEL_SOURCE_FLAGS,
   printable,
 } from "@offramp/terminal";
+import type { JsonSchema } from "@offramp/text-generation";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { generateInOrder } from "./generate-in-order.js";
@@ -45,6 +46,8 @@ export const generateCommand: Command = defineCommand({
       .default(false)
       .describe("Send each prompt as a user's message, through the model's chat template"),
     system: z.string().optional().describe("A system message to put first, with --chat"),
+    schema: z.string().min(1).optional().describe("A file with a JSON Schema, which each reply then matches"),
+    describeSchema: z.boolean().default(true).describe("With --chat, the schema is told to the model after the prompt"),
     ...generationSettings,
     weightType: weightTypeSetting,
     ...engineSettings,
@@ -58,6 +61,8 @@ export const generateCommand: Command = defineCommand({
       "--encoding NAME": "encoding",
       "--chat": "chat",
       "--system TEXT": "system",
+      "--schema FILE": "schema",
+      "--no-describe-schema": "describeSchema",
       ...MODEL_SOURCE_FLAGS,
     },
     Sampling: {
@@ -76,7 +81,9 @@ export const generateCommand: Command = defineCommand({
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],
-  unused: ({ mode, threshold, chat, json }) => [
+  unused: ({ mode, threshold, chat, json, schema }) => [
+    { when: schema !== undefined, keys: ["stop", "ignoreEos"], because: "with --schema, whose value ends the reply" },
+    { when: schema === undefined || !chat, keys: ["describeSchema"], because: "without --schema and --chat" },
     {
       when: mode !== undefined && mode !== "speculative",
       keys: ["draftLength", "promptLookup"],
@@ -97,7 +104,8 @@ export const generateCommand: Command = defineCommand({
     refuseIf(chat && (prompt ?? file) === undefined, "--chat needs --prompt TEXT or --prompts FILE.");
     refuseIf(!chat && system !== undefined, "--system needs --chat.");
     const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
-    const request = z.object(generationSettings).parse(config);
+    const schema = config.schema === undefined ? undefined : ((await readJsonFile(config.schema)) as JsonSchema);
+    const request = { ...z.object(generationSettings).parse(config), schema, describeSchema: config.describeSchema };
     const texts =
       file === undefined
         ? [{ text: prompt ?? "", line: 0 }]
@@ -124,9 +132,10 @@ export const generateCommand: Command = defineCommand({
           .catch((error: Error) => {
             throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
           });
-        prompts.push({ ids, echo: chat ? "" : generator.fills ? continuedPart(text) : text });
+        prompts.push({ ids, echo: chat || schema !== undefined ? "" : generator.fills ? continuedPart(text) : text });
       }
       progress.log(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
+      let cutShort = 0;
       for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
         if (json) stdout.write(`${JSON.stringify(result)}\n`);
         show({ text: "\n" });
@@ -134,7 +143,11 @@ export const generateCommand: Command = defineCommand({
           progress.log(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
         }
         if (!json) progress.log(describeSpeed(result));
+        if (schema !== undefined && result.finishReason === "length") cutShort++;
       }
+      const which = prompts.length === 1 ? "The reply was" : `${cutShort} of ${prompts.length} replies were`;
+      const remedy = 'Raise --max-tokens, or bound the schema with "maxLength" and "maxItems".';
+      refuseIf(cutShort > 0, `${which} cut short, before the end of the JSON. ${remedy}`);
     } finally {
       await generator.dispose();
       // So that an error's message starts its own line.

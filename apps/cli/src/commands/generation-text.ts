@@ -7,8 +7,8 @@ export interface Piece {
   readonly source?: GeneratedToken["source"] | undefined;
 }
 
-/** ANSI's green, cyan and yellow. */
-const COLOURS: Partial<Record<GeneratedToken["source"], number>> = { draft: 32, lookup: 36, early: 33 };
+/** ANSI's green, cyan, blue and yellow. */
+const COLOURS: Partial<Record<GeneratedToken["source"], number>> = { draft: 32, lookup: 36, forced: 34, early: 33 };
 
 /** For a terminal. */
 export function coloured({ text, source }: Piece): string {

@@ -11,7 +11,7 @@ const exitSchema = z.object({
       text: z.string(),
       logprob: z.number(),
       source: z
-        .enum(["full", "draft", "lookup", "early"])
+        .enum(["full", "draft", "lookup", "forced", "early"])
         .describe("Only early tokens are not the full model's choice"),
       exit: z.int().nullable().describe("The layer whose exit drafted or emitted it"),
       confidence: z

@@ -1,4 +1,4 @@
-import { BANNED_LOGIT, type LogitChange, type ScoredPlace } from "../logits.js";
+import { BANNED_LOGIT, isAllowed, type LogitChange, type ScoredPlace } from "../logits.js";
 import type { LogitRow } from "../row-logits.js";
 import { checkRow, type TensorRow } from "../tensor.js";
 import { tf } from "../tfjs/library.js";
@@ -29,16 +29,17 @@ function update(
 function adjust(
   raw: RawOps,
   logits: tf.Tensor,
-  { biases, repetitionPenalty, penalties, banned }: LogitChange,
+  { biases, repetitionPenalty, penalties, banned, allowed }: LogitChange,
 ): tf.Tensor {
   const biased = update(raw, logits, biases, (old, amounts) => raw.run("AddV2", [old, amounts]));
   const penalised = update(raw, biased, penalties, (old, amounts) => {
     const scaled = ["RealDiv", "Mul"].map((op) => raw.run(op, [old, raw.float64([repetitionPenalty])]));
     return raw.run("Sub", [raw.run("SelectV2", [raw.run("Greater", [old, raw.float64([0])]), ...scaled]), amounts]);
   });
+  const kept = allowed && new Uint8Array(logits.size).map((_, place) => Number(isAllowed(allowed, place)));
   return update(
     raw,
-    penalised,
+    kept ? raw.run("SelectV2", [tf.tensor1d(kept, "bool"), penalised, tf.scalar(BANNED_LOGIT)]) : penalised,
     banned.map((place) => [place, BANNED_LOGIT]),
     (_, amounts) => amounts,
   );

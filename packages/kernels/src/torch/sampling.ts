@@ -24,6 +24,24 @@ function columnsOf<const Row extends readonly number[]>(
   return aten.split(session.upload(values, [table.length, widths.length], type), widths, 1) as never;
 }
 
+/** Each moves one bit of a word to its sign. */
+const TO_SIGN: Int32Array = Int32Array.from({ length: 32 }, (_, bit) => 1 << (31 - bit));
+
+/** In place. The masks go to the device as bits, and a row without one allows all. */
+function applyMasks(device: Device, logits: Handle, length: number, masks: readonly (Int32Array | undefined)[]): void {
+  const { aten, session } = device;
+  const [rows, words] = [masks.length, Math.ceil(length / 32)];
+  const banned = new Int32Array(rows * words);
+  for (const [row, mask] of masks.entries())
+    for (let word = 0; mask && word < words; word++) banned[row * words + word] = ~(mask[word] ?? 0);
+  const signs = aten.mul(
+    session.upload(banned, [rows, words, 1], TYPES.int32),
+    session.upload(TO_SIGN, [32], TYPES.int32),
+  );
+  const isBanned = aten.narrow(aten.view(aten.lessThanNumber(signs, 0), [rows, -1]), 1, 0, length);
+  aten.maskedFill_(logits, isBanned, BANNED_LOGIT);
+}
+
 /** In place. `logits` is contiguous, [changes.length, length]. */
 function applyChanges(
   device: Device,
@@ -61,6 +79,8 @@ function applyChanges(
   }
   const banned = collect(({ banned }) => banned.map((place) => [place, []]));
   if (banned) aten.indexFill_(flat, 0, banned.indices, BANNED_LOGIT);
+  const masks = changes.map((change) => change?.allowed);
+  if (masks.some(Boolean)) applyMasks(device, logits, length, masks);
 }
 
 /** [rows, length]: ln(-ln u), which is the Gumbel noise negated. */

@@ -1,7 +1,7 @@
 import type { Head } from "@offramp/early-exit";
 import type { TensorRow } from "@offramp/kernels";
 import type { HeadRows, Passes } from "../passes.js";
-import type { Draft, Row } from "../row.js";
+import { type Draft, draftsUpTo, type Row } from "../row.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence } from "../sequence.js";
 import { type History, WritingSequence } from "../writing.js";
@@ -29,7 +29,7 @@ interface Alternative extends Draft {
 /** One sequence's drafting in one step. */
 interface Round {
   readonly sequence: WritingSequence;
-  /** Of the first draft. */
+  /** Of the first draft that the grammar does not force. */
   readonly position: number;
   /** On the length of the chain. */
   readonly limit: number;
@@ -84,14 +84,21 @@ export class Speculator {
     this.#search = undefined;
     this.#rounds = [];
     this.#speculates = sequences.some(({ mode }) => mode.kind === "speculative");
-    if (!this.#speculates || writing.length === 0 || policy.costs.searches?.() === false) return;
+    if (!this.#speculates || writing.length === 0) return;
+    for (const sequence of writing)
+      if (sequence.constraint && sequence.mode.kind === "speculative") this.#addForced(sequence);
+    const rowsBefore = this.#rows;
+    if (policy.costs.searches?.() === false) return;
     this.#rounds = writing.flatMap((sequence) => {
-      const { mode, tokens, settings, isGreedy } = sequence;
-      if (mode.kind !== "speculative" || sequence.rows.length > 1) return [];
-      const limit = Math.min(settings.draftLength, sequence.remaining - 1);
+      const { mode, settings, isGreedy, rows } = sequence;
+      const forced = draftsUpTo(rows.at(-1) as Row);
+      if (mode.kind !== "speculative" || rows.length > 1 + forced.length) return [];
+      const limit = Math.min(settings.draftLength, sequence.remaining - 1) - forced.length;
       if (limit === 0) return [];
+      const tokens = forced.length > 0 ? [...sequence.tokens, ...forced] : sequence.tokens;
       const { guesses, worthChecking, gain } = this.#lookUp(settings.promptLookup ? tokens : [], limit);
-      const [exit] = mode.heads;
+      // A head reads one new row at a time.
+      const exit = forced.length > 0 ? undefined : mode.heads[0];
       const exitGain = exit ? policy.gainOfAsking(exit, policy.recordsOf(exit, true, isGreedy), 1, this.#rows) : 0;
       const asks = exit && (exitGain > gain || (gain === 0 && policy.probes(exit)));
       const copied = guesses.slice(0, worthChecking);
@@ -103,7 +110,17 @@ export class Speculator {
       const [position, head] = [tokens.length, asks ? exit : undefined];
       return [{ sequence, position, limit, fromLookup: guesses, fromHead: [], alternatives, head, chain: 1, previous }];
     });
-    this.#search = { ms: performance.now() - start, rows: sequences.length };
+    this.#search = { ms: performance.now() - start, rows: rowsBefore };
+  }
+
+  /** Text that the grammar forces is worth its rows however busy the pass is, and may follow the prompt in its own pass. */
+  #addForced(sequence: WritingSequence): void {
+    const { constraint, settings, rows, remaining } = sequence;
+    for (let left = Math.min(settings.draftLength, remaining - 1); left > 0; left--) {
+      const parent = rows.at(-1) as Row;
+      const id = constraint?.stepAfter(draftsUpTo(parent)).draft;
+      if (id === undefined || !this.#add(sequence, id, { origin: { source: "forced", exit: null }, parent })) return;
+    }
   }
 
   /** Whether any sequence wants drafts from this head in this step. */
@@ -247,7 +264,10 @@ export class Speculator {
 
   /** False if nothing can follow the draft, or the cache has no room for it. */
   #add(sequence: WritingSequence, id: number, draft: Draft): boolean {
-    if (!sequence.canDraft(id) || !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1))
+    if (
+      !sequence.canDraft(id, draft.parent) ||
+      !this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1)
+    )
       return false;
     this.passes.feed(sequence, id, draft);
     sequence.drafted++;

@@ -21,8 +21,8 @@ export interface Loading {
 /** What the caller asks of the engine. `load` comes first. */
 export interface EngineCalls {
   load(loading: Loading): Promise<EngineFacts>;
-  check(settings: AskedSettings): Ending["decoding"];
-  encode(prompt: Prompt, settings: AskedSettings): number[];
+  check(settings: AskedSettings): Promise<Ending["decoding"]>;
+  encode(prompt: Prompt, settings: AskedSettings): Promise<number[]>;
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
   cancel(id: number): void;

@@ -1,6 +1,7 @@
 import type { Port } from "@offramp/core-parallel";
 import type { Engine } from "../engine.js";
 import type { EngineFacts } from "../facts.js";
+import type { Constraint } from "../grammar/constraint.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
 import { type CallerCalls, connect, type EngineCalls, type Loading } from "./messages.js";
@@ -14,7 +15,7 @@ const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 /** A server submits a prompt once it has been encoded. A slow pass waits for that, or the prompt would miss it. */
 const WAIT_AFTER_ENCODING = { ms: 10, ifPassExceedsMs: 100 } as const;
 
-export type Runner = Pick<Engine, "facts" | "busy" | "check" | "encode" | "submit" | "step">;
+export type Runner = Pick<Engine, "facts" | "busy" | "check" | "encode" | "constrain" | "submit" | "step">;
 
 /** The engine's side of a `Link`. */
 export function serveEngine(
@@ -72,10 +73,14 @@ export function serveEngine(
         onNotice(`Offramp does not apply ${facts.unapplied.join(", ")} of the model's generation_config.json.`);
       return facts;
     },
-    check: (settings) => engine.check(settings),
-    encode(...args): number[] {
+    async check(settings): Promise<Ending["decoding"]> {
+      await engine.constrain(settings);
+      return engine.check(settings);
+    },
+    async encode(prompt, settings): Promise<number[]> {
+      if (settings.format !== undefined) await engine.constrain(settings);
       hasEncoded ||= stepping;
-      return engine.encode(...args);
+      return engine.encode(prompt, settings);
     },
     generate: (id, prompt, settings) =>
       new Promise<Ending | undefined>((finish, fail) => {
@@ -85,12 +90,19 @@ export function serveEngine(
           urgent ||= !started;
           started = true;
         };
-        const cancel = engine.submit(prompt, settings, { tokens, finish, fail });
+        let cancel: (() => void) | undefined;
         cancellers.set(id, () => {
-          cancel();
+          cancellers.delete(id);
+          cancel?.();
           finish(undefined);
         });
-        wake();
+        const submit = (constraint?: Constraint): void => {
+          if (!cancellers.has(id)) return;
+          cancel = engine.submit(prompt, settings, { tokens, finish, fail }, constraint);
+          wake();
+        };
+        if (settings.format === undefined) submit();
+        else engine.constrain(settings).then(submit).catch(fail);
       }).finally(() => {
         cancellers.delete(id);
         send();

@@ -1,0 +1,153 @@
+// What several subschemas ask of one value together.
+import { isDeepStrictEqual } from "node:util";
+import { type Keywords, type Subschema, TYPES, type TypeName } from "./keywords.js";
+import { type Bounds, nextAbove } from "./numbers.js";
+import type { Terms } from "./terms.js";
+
+/** How far down `excludes` looks for the property that tells two objects apart. */
+const MOST_LEVELS = 3;
+
+type Count = `${"min" | "max"}${"Length" | "Items" | "Properties"}`;
+
+export function typeOf(value: unknown): TypeName {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : Number.isInteger(value) ? "integer" : (typeof value as TypeName);
+}
+
+/** A test of whether a value is in the list. Long lists are of strings and numbers. */
+function among(values: readonly unknown[]): (value: unknown) => boolean {
+  const [all, objects] = [new Set(values), values.filter((value) => typeof value === "object")];
+  return (value) =>
+    typeof value === "object" ? objects.some((other) => isDeepStrictEqual(other, value)) : all.has(value);
+}
+
+/** An "anyOf" or a "oneOf" whose branch has yet to be taken. */
+interface Choice {
+  readonly holder: Subschema;
+  readonly keyword: "anyOf" | "oneOf";
+}
+
+export class Conjunction {
+  constructor(
+    /** Pays for the work. */
+    private readonly terms: Pick<Terms, "spend">,
+    readonly parts: readonly Subschema[] = [],
+    readonly choices: readonly Choice[] = [],
+  ) {}
+
+  /** The same for conjunctions that ask the same by the same paths. */
+  get name(): string {
+    const choices = this.choices.map(({ holder, keyword }) => [holder.path, keyword]);
+    return JSON.stringify([this.parts.map(({ path }) => path), choices]);
+  }
+
+  /** With these too, and all that they bring in by "$ref" and "allOf". */
+  and(more: readonly (Subschema | undefined)[], open: readonly Choice[] = this.choices): Conjunction {
+    const [parts, choices] = [new Set(this.parts), [...open]];
+    const add = (part: Subschema | undefined): void => {
+      if (!part || parts.has(part)) return;
+      this.terms.spend(5);
+      part.check();
+      parts.add(part);
+      for (const keyword of ["anyOf", "oneOf"] as const)
+        if (part.keywords[keyword]) choices.push({ holder: part, keyword });
+      for (const other of [part.target, ...part.listAt("allOf")]) add(other);
+    };
+    for (const part of more) add(part);
+    this.terms.spend(parts.size);
+    return new Conjunction(this.terms, [...parts], choices);
+  }
+
+  /** What the parts ask of something inside the value. */
+  inner(pick: (part: Subschema) => Subschema | undefined): Conjunction {
+    return new Conjunction(this.terms).and(this.parts.map(pick));
+  }
+
+  /** A key that is not given stands for any that no part names. */
+  property(key?: string): Conjunction {
+    return this.inner(
+      (part) => (key === undefined ? key : part.at("properties", key)) ?? part.at("additionalProperties"),
+    );
+  }
+
+  item(index: number): Conjunction {
+    return this.inner((part) => {
+      const { items, prefixItems } = part.keywords;
+      if (!Array.isArray(items)) return part.at("prefixItems", index) ?? part.at("items");
+      if (prefixItems) part.refuse("items", 'it is a list, beside "prefixItems"', "Keep one of them");
+      return part.at("items", index) ?? part.at("additionalItems");
+    });
+  }
+
+  /** The branches of its first choice, if it has one. Those of a "oneOf" have to rule each other out. */
+  branches(): Conjunction[] | undefined {
+    const [choice, ...later] = this.choices;
+    if (!choice) return undefined;
+    const { holder, keyword } = choice;
+    const branches = holder.listAt(keyword).map((branch) => this.and([branch], later));
+    const overlaps = (one: Conjunction, at: number): boolean =>
+      branches.slice(at + 1).some((other) => !one.#excludes(other, MOST_LEVELS));
+    if (keyword === "oneOf" && branches.some(overlaps))
+      holder.refuse(keyword, "its branches differ in neither type nor a constant", 'Use "anyOf"');
+    return branches;
+  }
+
+  /** True only if no value can meet both. */
+  #excludes(other: Conjunction, levels: number): boolean {
+    const both = this.and(other.parts);
+    const { types } = both;
+    if (types.length === 0 || both.values?.length === 0) return true;
+    if (levels === 0 || types.join() !== "object") return false;
+    return both
+      .all("required")
+      .some((keys) => keys.some((key) => this.property(key).#excludes(other.property(key), levels - 1)));
+  }
+
+  all<Name extends keyof Keywords>(keyword: Name): Exclude<Keywords[Name], undefined>[] {
+    return this.parts.map(({ keywords }) => keywords[keyword]).filter((value) => value !== undefined) as never;
+  }
+
+  /** The tightest of the parts' limits. */
+  count(keyword: Count): number {
+    return keyword.startsWith("min") ? Math.max(0, ...this.all(keyword)) : Math.min(...this.all(keyword));
+  }
+
+  /** Where "number" is among them, so is "integer". */
+  get types(): TypeName[] {
+    let types: TypeName[] = [...TYPES];
+    for (const part of this.parts) {
+      const { type = TYPES, nullable, not = false } = part.keywords;
+      if (not !== false && Object.keys(not).length > 0) part.refuse("not", "");
+      const named: unknown[] = not === false ? [type, nullable && "null"].flat() : [];
+      types = types.filter((name) => named.includes(name) || (name === "integer" && named.includes("number")));
+    }
+    return types;
+  }
+
+  /** If there is an "enum" or a "const": the values of the right type that all of them list. */
+  get values(): unknown[] | undefined {
+    const [first, ...others] = [...this.all("const").map((value) => [value]), ...this.all("enum")];
+    for (const list of first ? [first, ...others] : []) this.terms.spend(list.length);
+    const { types } = this;
+    const typed = first?.filter((value) => types.includes(typeOf(value)));
+    return typed && others.reduce((values, list) => values.filter(among(list)), typed);
+  }
+
+  get bounds(): Bounds {
+    const tightest = (
+      sign: 1 | -1,
+      plain: "minimum" | "maximum",
+      open: `exclusive${"Minimum" | "Maximum"}`,
+    ): number => {
+      const bounds = this.parts.flatMap(({ keywords }) => {
+        const excluded = keywords[open] === true ? keywords[plain] : keywords[open];
+        return [
+          sign * (keywords[plain] ?? -sign * Infinity),
+          typeof excluded === "number" ? nextAbove(sign * excluded) : -Infinity,
+        ];
+      });
+      return sign * Math.max(...bounds);
+    };
+    return { least: tightest(1, "minimum", "exclusiveMinimum"), most: tightest(-1, "maximum", "exclusiveMaximum") };
+  }
+}
