@@ -1,6 +1,6 @@
 // Keeps held-out text out of training where the data has it more than once.
 
-import { InputError } from "@offramp/base";
+import { InputError, isInputError } from "@offramp/base";
 import { keyedPermutation } from "../common/random.js";
 import { type Fingerprints, HashList, spanOf, spansWhere } from "../tokens/fingerprints.js";
 import { firstWhere, mergeSpans, type Span, spansOutside, spansWithin, totalLength } from "../tokens/spans.js";
@@ -27,7 +27,7 @@ export function splitDistinct(name: string, documents: Fingerprints, options: To
     const { validation, test } = splitTokens(name, totalLength(distinct), options);
     return { validation: spansWithin(distinct, validation), test: spansWithin(distinct, test) };
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
+    if (!isInputError(error)) throw error;
     return splitByDocument(name, documents, options);
   }
 }

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { availableThreads, InputError } from "@offramp/base";
+import { availableThreads, InputError, isInputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { fewNotices, requireInteger } from "../common/messages.js";
 import type { OnBytes } from "../common/options.js";
@@ -118,7 +118,7 @@ async function tokenizeJobs(
       try {
         stitcher.add(text, overlap, ids.subarray(ends[at - 1] ?? 0, ends[at]));
       } catch (cause) {
-        if (!(cause instanceof InputError)) throw cause;
+        if (!isInputError(cause)) throw cause;
         throw new InputError(`${path}${line === undefined ? "" : `, line ${line}`}: ${cause.message}`, { cause });
       }
       if (!endsDocument) return;

@@ -83,7 +83,9 @@ export async function readPrompts(path: string, encoding?: string): Promise<{ te
   const prompts: { text: string; line: number }[] = [];
   // The file may be a pipe, which can be opened only once.
   const { head, whole } = await peek(readText({ path, realPath: path }, encoding), 64, (parts) => parts.join(""));
-  for await (const entries of /^\s*\[\s*\{/.test(head) ? readJsonValues(whole, path) : readJsonLines(whole)) {
+  // On a line of its own, because tsx's lexer takes a slash after `for await (… of` for a division.
+  const isArray = /^\s*\[\s*\{/.test(head);
+  for await (const entries of isArray ? readJsonValues(whole, path) : readJsonLines(whole)) {
     for (const { line, fields, problem } of entries) {
       const text = fields ? textOf(fields, "prompt", 'Each line needs a {"prompt": …}.') : { problem };
       if (typeof text !== "string") throw brokenAt(path, line, text.problem);
