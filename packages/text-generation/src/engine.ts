@@ -84,6 +84,7 @@ export class Engine {
       exits: exits.map(({ layer }) => layer),
       drafter: exits.find(({ isDrafter }) => isDrafter)?.layer,
       threshold: layout.calibration?.threshold,
+      hasChatTemplate: this.#context.tokenizer.hasChatTemplate,
       fills: config.objective === "next-token" ? undefined : config.objective,
       defaults: this.#defaults,
       unapplied: this.#unapplied,
