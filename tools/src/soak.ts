@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
 import { checkAllCases } from "./soak/all-cases.js";
+import { checkChoices } from "./soak/choices.js";
 import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
@@ -35,6 +36,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   megatron: checkMegatron,
   logits: checkRealModels,
   families: checkRealFamilies,
+  choices: checkChoices,
   bert: checkBert,
   objectives: checkObjectives,
   finetuning: checkFinetuning,

@@ -13,6 +13,7 @@ export {
   shownExample,
   tokensIn,
 } from "./examples/example.js";
+export { describeLabels } from "./examples/labels.js";
 export { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples } from "./examples/reader.js";
 export { type ExampleSplit, type ExampleSplitOptions, findExamples, splitExamples } from "./examples/split.js";
 export { defaultCacheDir } from "./files/cache.js";

@@ -45,6 +45,7 @@ export interface LogitRequest {
   /** Default: 1. */
   readonly softmaxTemperature?: number | undefined;
   readonly target?: number | undefined;
+  readonly targets?: readonly number[] | undefined;
   readonly topCount?: number | undefined;
   readonly sampling?: Sampling | undefined;
 }
@@ -73,6 +74,8 @@ export interface Logits {
   best(): ScoredPlace;
   /** The logit at the place `target`. */
   target(): number;
+  /** The logits at the places `targets`. */
+  targets(): number[];
   /** The `topCount` best candidates, best first, and the lower place first on a tie. */
   top(): ScoredPlace[];
   /** By `sampling`, and none without it. */

@@ -89,6 +89,10 @@ class RowAnswers implements Logits {
     return this.row.at(this.request.target ?? 0);
   }
 
+  targets(): number[] {
+    return this.request.targets?.map((place) => this.row.at(place)) ?? [];
+  }
+
   top(): ScoredPlace[] {
     return this.request.topCount ? this.#candidates().top(this.request.topCount) : [];
   }

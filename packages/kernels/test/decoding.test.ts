@@ -276,6 +276,7 @@ function answersOf(ops, rows, requests, options) {
     logSumExp: logits.logSumExp(),
     best: logits.best(),
     target: requests[row].target === undefined ? undefined : logits.target(),
+    targets: logits.targets(),
     top: logits.top(),
     draws: logits.draws(),
   }));
@@ -350,9 +351,16 @@ describe.each(decodersUnderTest.filter(({ type }) => type === "fp32"))("logits o
     const values = normal("ranked", 70, 3).map((logit) => Math.round(logit) + 0.5);
     const sorted = Array.from(values, (logit, place) => ({ place, logit })).sort((a, b) => b.logit - a.logit);
     const [ops, counts] = [await open(1), [0, 1, 9, 70, 99]];
-    const requests = counts.map((topCount) => ({ topCount, target: 69 }));
+    const requests = counts.map((topCount) => ({
+      topCount,
+      target: 69,
+      targets: [topCount % 70, 3].slice(topCount % 2),
+    }));
     expect(answersOf(ops, Array(5).fill(values), requests)).toMatchObject(
       counts.map((count) => ({ best: sorted[0], top: sorted.slice(0, count), target: values[69], draws: [] })),
+    );
+    expect(answersOf(ops, Array(5).fill(values), requests).map(({ targets }) => targets)).toEqual(
+      requests.map(({ targets }) => targets.map((place) => values[place])),
     );
     const [few] = answersOf(ops, [values], [{ topCount: 9 }], { candidates: 5 });
     expect(few.top).toEqual(sorted.filter(({ place }) => place < 5));

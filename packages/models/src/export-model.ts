@@ -8,6 +8,7 @@ import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { checkExportTarget } from "./export-target.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
+import { writeLabels } from "./labels-file.js";
 import type { LocatedModel } from "./located-model.js";
 import { configJsonOf } from "./model-config.js";
 import { writeJson } from "./model-files.js";
@@ -57,6 +58,7 @@ async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Pr
   const family = familyOf(cut.config);
   await writeJson(join(folder, "config.json"), configJsonOf(cut.config));
   await writeGenerationConfig(folder, source.generationConfig, source.endTokens);
+  await writeLabels(folder, source.labels);
   for (const name of source.tokenizerFiles) {
     await mkdir(dirname(join(folder, name)), { recursive: true });
     // Not copyFile, which would also copy the permissions of a read-only cache.

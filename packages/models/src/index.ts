@@ -6,6 +6,7 @@ export { openFiniteTensors } from "./finite-tensors.js";
 export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
+export { type Labels, writeLabels } from "./labels-file.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";

@@ -11,8 +11,8 @@ import { StoredWeights } from "./stored-weights.js";
 export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "close">;
 
 function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
-  const { tokenizer, endTokens, statedEndTokens, generationConfig } = opened;
-  return { tokenizer, endTokens, statedEndTokens, generationConfig };
+  const { tokenizer, endTokens, statedEndTokens, generationConfig, labels } = opened;
+  return { tokenizer, endTokens, statedEndTokens, generationConfig, labels };
 }
 
 /** Opens the weights of `model`, which must have the folder's shape: all of them, or those of its exits alone. */

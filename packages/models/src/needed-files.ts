@@ -3,6 +3,7 @@ import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";
 import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
+import { LABELS_FILE } from "./labels-file.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
@@ -64,7 +65,9 @@ async function gatherModel(source: FileSource): Promise<void> {
   await readModelConfig(await ModelFiles.open(source.folder));
   const weights = await weightFiles(source);
   await gatherTokenizer(source);
-  await source.provide([...(await present(source, MODEL_EXTRAS)), ...weights]);
+  // So few models have labels that a cache with no record of them is not said to be incomplete.
+  const extras = source.names ? [...MODEL_EXTRAS, LABELS_FILE] : MODEL_EXTRAS;
+  await source.provide([...(await present(source, extras)), ...weights]);
 }
 
 async function vocabularyFiles(source: FileSource): Promise<string[]> {

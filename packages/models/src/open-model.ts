@@ -4,6 +4,7 @@ import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { hashBackbone } from "./base-hash.js";
 import { readBase, readExitLayout } from "./exits-file.js";
 import { readGenerationConfig } from "./generation-config.js";
+import { type Labels, readLabels } from "./labels-file.js";
 import { baseNamedIn, locateBase, nameOf } from "./locate-base.js";
 import { foldersOf, type LocatedModel, type ModelFolders } from "./located-model.js";
 import { readModelConfig } from "./model-config.js";
@@ -21,6 +22,8 @@ export interface LoadedModel<Model = EarlyExitModel> {
   readonly statedEndTokens: ReadonlySet<number>;
   /** The fields of generation_config.json. */
   readonly generationConfig: JsonObject;
+  /** If it was fine-tuned on a few. */
+  readonly labels?: Labels | undefined;
 }
 
 /** All that is known of a model folder. The caller closes `weights`. */
@@ -46,7 +49,8 @@ async function readTokens(
   const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files);
   const stated = [...declared, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
   const endTokens = new Set(stated.concat(tokenizer.endOfTurnId ?? []));
-  return { tokenizer, tokenizerFiles, generationConfig, endTokens, statedEndTokens: new Set(stated) };
+  const labels = await readLabels(files);
+  return { tokenizer, tokenizerFiles, generationConfig, labels, endTokens, statedEndTokens: new Set(stated) };
 }
 
 /** Opens a Hugging Face model folder, ignoring any exits, and checks every tensor's name, shape and type. */

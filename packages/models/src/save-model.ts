@@ -7,6 +7,7 @@ import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
+import { writeLabels } from "./labels-file.js";
 import { configJsonOf } from "./model-config.js";
 import { type JsonObject, writeJson } from "./model-files.js";
 import type { LoadedModel } from "./open-model.js";
@@ -97,16 +98,17 @@ function tensorsOf(ops: Ops, model: EarlyExitModel, parameters: readonly Paramet
 
 /**
  * Fills an existing folder with a model that transformers loads as it is, and with our exits beside it. It keeps the end
- * tokens and sampling settings of `origin`, which is what `loadModel` gave.
+ * tokens, sampling settings and labels of `origin`, which is what `loadModel` gave.
  */
 export async function saveModel(
   folder: string,
   ops: Ops,
   model: EarlyExitModel,
   tokenizer: Tokenizer,
-  origin?: Pick<LoadedModel, "endTokens" | "generationConfig">,
+  origin?: Pick<LoadedModel, "endTokens" | "generationConfig" | "labels">,
 ): Promise<void> {
   await describeModel(folder, model.config, tokenizer, origin?.endTokens, origin?.generationConfig);
+  await writeLabels(folder, origin?.labels);
   await writeBackboneShard(folder, { index: 0, count: 1 }, tensorsOf(ops, model, model.backbone.parameters));
   if (model.heads.length > 1) await saveExits(folder, ops, model);
 }

@@ -48,6 +48,12 @@ export class BlockPool {
     return this.capacity - this.#touched + this.#free.length + this.#idle.size;
   }
 
+  /** Whether a sequence fits alone, if a window cannot move on while its last `unsettled` tokens are read. */
+  holds(tokens: number, unsettled: number): boolean {
+    const reach = this.sliding ? BlockPool.reachOf(this.sliding.window, unsettled) : Number.POSITIVE_INFINITY;
+    return Math.min(blocksFor(tokens), reach) <= this.capacity;
+  }
+
   /** How many more a sequence needs, if it has yet to fill `blocks` of them and can share the rest with others. */
   lacking({ tables, tokens }: Sequence, blocks: number): number {
     if (!this.sliding) return blocks;
@@ -75,7 +81,7 @@ export class BlockPool {
   }
 
   /** Adds a block to be written. One must be available. */
-  extend({ tables }: Sequence): void {
+  extend({ tables }: Pick<Sequence, "tables">): void {
     if (this.#free.length === 0 && this.#touched === this.capacity) this.#forgetOldest();
     tables[this.set].push(this.#free.pop() ?? this.#touched++);
   }
@@ -110,7 +116,7 @@ export class BlockPool {
   }
 
   /** Empties the table, from its end, so that a prefix outlasts what follows it. */
-  release({ tables }: Sequence): void {
+  release({ tables }: Pick<Sequence, "tables">): void {
     const held = tables[this.set].splice(0).filter((block) => block !== GIVEN_BACK);
     this.#takeBack(held.reverse());
   }

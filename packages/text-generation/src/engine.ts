@@ -5,6 +5,10 @@ import type { LoadedModel } from "@offramp/models";
 import { shortContextOf } from "@offramp/transformer";
 import { Blanks, type BlankTokens, blankTokensOf } from "./blanks.js";
 import { openCache } from "./cache-budget.js";
+import { ChoiceRequests } from "./choices/requests.js";
+import { ChoiceScorer } from "./choices/scorer.js";
+import type { ChoiceListener } from "./choices/sequence.js";
+import type { AskedChoice } from "./choices/settings.js";
 import { type Defaults, defaultsOf, unappliedFields, withDefaults } from "./defaults.js";
 import { tryExit } from "./early-exit.js";
 import type { EngineFacts } from "./facts.js";
@@ -38,6 +42,8 @@ export class Engine {
   readonly #decoder: Decoder;
   readonly #scheduler: Scheduler;
   readonly #passes: Passes;
+  readonly #choices: ChoiceRequests;
+  readonly #choiceScorer: ChoiceScorer;
   /** BERT's one pass leaves nothing to draft. */
   readonly #speculator: Speculator | undefined;
   #grammars: Promise<Grammars> | undefined;
@@ -69,6 +75,8 @@ export class Engine {
     this.#decoder = decoder;
     this.#scheduler = new Scheduler(pools, settings);
     this.#passes = new Passes(ops, decoder, config.hidden, logitRowsOf(ops, settings.maxSequences));
+    this.#choices = new ChoiceRequests(loaded, this.#context, pools);
+    this.#choiceScorer = new ChoiceScorer(this.#passes, this.#scheduler, pools, settings);
     if (config.objective === "masks") return;
     const policy = new DraftPolicy(costs ?? (ops.exactRows ? new Costs(model, decoder) : estimatedCosts(model)));
     this.#speculator = new Speculator(this.#passes, this.#scheduler, policy);
@@ -86,6 +94,7 @@ export class Engine {
       threshold: layout.calibration?.threshold,
       hasChatTemplate: this.#context.tokenizer.hasChatTemplate,
       fills: config.objective === "next-token" ? undefined : config.objective,
+      choices: this.#choices.remembered,
       defaults: this.#defaults,
       unapplied: this.#unapplied,
     };
@@ -155,11 +164,24 @@ export class Engine {
     return () => this.#scheduler.remove(sequence);
   }
 
+  /** The most tokens that `choose` would read. It throws for any request that that would refuse. */
+  checkChoices(prompt: Prompt, asked: AskedChoice): number {
+    return this.#choices.check(prompt, asked).tree.rows;
+  }
+
+  /** As `submit`, for the probabilities of some choices. */
+  choose(prompt: Prompt, asked: AskedChoice, listener: ChoiceListener): () => void {
+    const sequence = this.#choices.open(prompt, asked, listener);
+    this.#scheduler.add(sequence);
+    return () => this.#scheduler.remove(sequence);
+  }
+
   /** Runs one pass. If the device has no memory for it, the longest request fails, and the others carry on. */
   step(): void {
     const scheduler = this.#scheduler;
     try {
       this.#pass();
+      this.#choiceScorer.step();
     } catch (error) {
       // Other ranks would be left in the middle of their calls.
       if (!isInputError(error) || error.fault !== "out-of-memory" || this.#model.isSpread) throw error;
@@ -199,7 +221,7 @@ export class Engine {
     this.#scheduler.plan().forEach((rows, sequence) => {
       const start = sequence.filled + sequence.rows.length;
       for (let at = start; at < start + rows; at++) passes.feed(sequence, sequence.tokens[at] as number);
-      sequences.push(sequence);
+      if (!sequence.takesOwnPasses) sequences.push(sequence);
     });
     this.#speculator?.start(sequences);
     const running = new Set(sequences);

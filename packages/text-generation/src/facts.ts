@@ -20,6 +20,8 @@ export interface EngineFacts {
   readonly hasChatTemplate: boolean;
   /** Of a GLM or a BERT model. Its text is then the prompt with its masks filled. */
   readonly fills: "blanks" | "masks" | undefined;
+  /** The labels that the model was fine-tuned on, which `choose` takes by default. */
+  readonly choices: readonly string[] | undefined;
   /** What the model's generation_config.json sets for requests that do not. */
   readonly defaults: Partial<Defaults>;
   /** The fields of generation_config.json that have no effect here. */

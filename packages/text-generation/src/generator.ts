@@ -13,6 +13,7 @@ import { type LocateOptions, locateModel, locateOptions } from "@offramp/models"
 import { modelSourceSettings } from "@offramp/models/settings";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
+import { type ChoiceOptions, type Chosen, choiceSchema } from "./choices/settings.js";
 import type { EngineFacts } from "./facts.js";
 import type { JsonSchema } from "./grammar/format.js";
 import { describeSchema, type ResolvedSchema, resolveSchema, type StandardSchema } from "./grammar/schema-option.js";
@@ -134,6 +135,26 @@ class Requests {
         await stream.throw(error);
       }
     }
+  }
+
+  /** How likely each choice is as the reply to `prompt`. The default choices are the labels that the model remembers. */
+  async choose<const Choice extends string = string>(
+    prompt: Prompt,
+    choices?: readonly Choice[],
+    { signal, ...options }: ChoiceOptions = {},
+  ): Promise<Chosen<Choice>> {
+    const asked = parseOrRefuse(choiceSchema, { choices, ...options });
+    return (await this.#link.choose(plainPrompt(prompt), asked, signal)) as Chosen<Choice>;
+  }
+
+  /** Throws what `choose` would for a request that the model cannot take, and gives the most tokens that it would read. */
+  async checkChoices(
+    prompt: Prompt,
+    choices?: readonly string[],
+    { signal, ...options }: ChoiceOptions = {},
+  ): Promise<number> {
+    const [plain, asked] = [plainPrompt(prompt), parseOrRefuse(choiceSchema, { choices, ...options })];
+    return this.#link.ask((engine) => engine.checkChoices(plain, asked), signal);
   }
 
   /** Fails any open request, and gives back the model's memory and threads. */

@@ -1,3 +1,4 @@
+export { type ChoiceOptions, type Chosen, choiceSettings } from "./choices/settings.js";
 export { UNFILTERED } from "./defaults.js";
 export type { Footprint } from "./footprint.js";
 export {

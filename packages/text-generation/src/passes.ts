@@ -4,9 +4,12 @@ import { type CachedRows, type CacheMove, consume } from "@offramp/transformer";
 import type { Draft, Row } from "./row.js";
 import type { Sequence } from "./sequence.js";
 
+/** What a pass needs of a sequence. */
+export type Reader = Pick<Sequence, "rows" | "tables" | "filled" | "sequenceLength" | "prefix" | "positionsAt">;
+
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {
-  readonly sequence: Sequence;
+  readonly sequence: Reader;
   readonly start: number;
   readonly states: readonly TensorRow[];
   /** For a drafter: each position's predecessor's last state. */
@@ -14,12 +17,12 @@ export interface HeadRows {
 }
 
 interface Fed {
-  readonly sequence: Sequence;
+  readonly sequence: Reader;
   readonly row: Row;
 }
 
 /** A row sees as far as its own position or, in a prompt that is read both ways, to the end of that. */
-function segmentOf(sequence: Sequence, start: number, positions: readonly number[]): CachedRows {
+function segmentOf(sequence: Reader, start: number, positions: readonly number[]): CachedRows {
   const { tables, sequenceLength, prefix } = sequence;
   const reaches = prefix > 0 ? positions.map((position) => Math.max(position, prefix - 1)) : positions;
   return { rows: positions.length, start, positions: reaches, tables, sequenceLength };
@@ -70,7 +73,7 @@ export class Passes {
    * Adds a token to the sequence, at depth 0, where it gets its state in the next `advance` or `sendOn`. The tables must
    * have room for it. If it is a draft, its parent's slot must be its position.
    */
-  feed(sequence: Sequence, id: number, draft?: Draft): void {
+  feed(sequence: Reader, id: number, draft?: Draft): void {
     const slot = sequence.filled + sequence.rows.length;
     const row: Row = { id, position: draft ? draft.parent.position + 1 : slot, slot, draft, depth: 0, states: [] };
     sequence.rows.push(row);
@@ -87,7 +90,7 @@ export class Passes {
 
   /** The rows that are at `depth`, as one pass. */
   #gather(
-    sequences: Iterable<Sequence>,
+    sequences: Iterable<Reader>,
     depth: number,
   ): { moving: Row[]; segments: CachedRows[]; state: Tensor } | undefined {
     const moving: Row[] = [];
@@ -109,14 +112,14 @@ export class Passes {
   }
 
   /** As `Decoder.sendOn`, for the rows at depth `from`. */
-  sendOn(sequences: Iterable<Sequence>, from: number, heads: readonly Head[], mostPending: number): void {
+  sendOn(sequences: Iterable<Reader>, from: number, heads: readonly Head[], mostPending: number): void {
     this.#embedFed();
     const gathered = this.#gather(sequences, from);
     if (gathered) this.decoder.sendOn?.(gathered.segments, gathered.state, from, heads, mostPending);
   }
 
   /** Takes every row that is at depth `from` to depth `to`. */
-  advance(sequences: Iterable<Sequence>, from: number, to: number): void {
+  advance(sequences: Iterable<Reader>, from: number, to: number): void {
     this.#embedFed();
     const gathered = from < to && this.#gather(sequences, from);
     if (!gathered) return;

@@ -64,7 +64,7 @@ export class Scheduler {
     const turns: Map<Sequence, number> = new Map();
     for (const sequence of this.running) {
       const rows = shares?.get(sequence) ?? Number(unreadOf(sequence) === 1);
-      if (rows === 0 || !this.#makeRoom(sequence, rows)) continue;
+      if (rows === 0 || !this.makeRoom(sequence, rows)) continue;
       this.#begun.add(sequence);
       turns.set(sequence, rows);
     }
@@ -149,8 +149,8 @@ export class Scheduler {
     return undefined;
   }
 
-  /** False if the sequence itself had to give way. */
-  #makeRoom(sequence: Sequence, rows: number): boolean {
+  /** For so many more rows, at the cost of newer sequences. False if the sequence itself had to give way. */
+  makeRoom(sequence: Sequence, rows: number): boolean {
     while (!this.reserve(sequence, sequence.filled + sequence.rows.length + rows)) {
       const newest = this.running.pop() as Sequence;
       this.#restart(newest);

@@ -117,6 +117,11 @@ export abstract class Sequence {
     return this.sequenceLength > this.context.shortContext ? `long ${this.#blockKind}` : this.#blockKind;
   }
 
+  /** Whether the rows that it is fed stay out of the engine's usual pass. */
+  get takesOwnPasses(): boolean {
+    return false;
+  }
+
   /** Whether its keys and values no longer suit it. */
   get isStale(): boolean {
     return this.sequenceLength <= this.context.shortContext && this.tokens.length > this.context.shortContext;

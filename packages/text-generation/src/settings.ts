@@ -2,6 +2,8 @@ import { parallelSettings } from "@offramp/core-parallel/settings";
 import { z } from "zod";
 import { formatSetting } from "./grammar/format.js";
 
+export { choiceSettings } from "./choices/settings.js";
+
 const penalty = z.number().min(-100).max(100).default(0);
 
 /** The config keys of one request, for any schema to spread in. */

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { skipTorch } from "../../kernels/test/torch.js";
 import { byteTokenizer } from "./byte-model.js";
+import { choose } from "./choices-harness.js";
 import { engineOf, promptOf, run, similarHeads, spyOnDecoders, submit, watchPasses } from "./engine-harness.js";
 
 const ops = await openBackend({ threads: 1 });
@@ -179,4 +180,24 @@ test("the states of a sequence that outgrows its short context do not depend on 
   const engine = engineOf(await modelWith([{ rotary: { base: 100, size: 8, scaling: LONGROPE } }]));
   const request = [promptOf(0, 40), { maxTokens: 10, stateDepths: [6] }];
   expect(run(engine, request)[0].states).toEqual(run(engine, request)[0].states);
+});
+
+test("choices after a prompt that has left its windows behind have the training pass's probabilities", async () => {
+  const loaded = await modelWith([{ window: 8 }, {}, { window: 40 }]);
+  const [prompt, choices] = [promptOf(1, 190), ["\nabcd", "\nabef", " ghij"]];
+  const masses = choices.map((choice) =>
+    byteTokenizer
+      .encodeDocument(choice)
+      .reduce(
+        (mass, _, at, ids) => mass * Math.exp(logprobOfLast(loaded.whole, [...prompt, ...ids.slice(0, at + 1)])),
+        1,
+      ),
+  );
+  const total = masses.reduce((sum, mass) => sum + mass);
+  for (const { probabilities } of choose(engineOf(loaded), [prompt, choices], [prompt, choices, { threshold: 2 }]))
+    for (const [at, choice] of choices.entries())
+      expect(probabilities[choice] / (masses[at] / total)).toBeCloseTo(1, 3);
+  // A prompt that waits at an exit keeps all its blocks.
+  const small = engineOf(loaded, { blocks: 20, prefillChunk: 8 });
+  expect(() => choose(small, [promptOf(1, 600), choices, { threshold: 2 }])).toThrow(/raise `kvMemory`/);
 });

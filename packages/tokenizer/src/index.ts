@@ -11,6 +11,7 @@ export {
   roleOf,
 } from "./chat/messages.js";
 export { encodeTurn } from "./chat/turn.js";
+export { encodeCompletion } from "./completion.js";
 export type { StreamDecoder } from "./pipeline/decoder.js";
 export { createDocumentEncoder, type DocumentEncoder } from "./pipeline/document-encoder.js";
 export { commonLength } from "./pipeline/strings.js";

@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import { refuseIf } from "@offramp/base";
-import type { Corpus, ExampleSplit } from "@offramp/data";
+import { type Corpus, describeLabels, type ExampleSplit } from "@offramp/data";
 import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import { type LoadedModel, type LocatedModel, openModel } from "@offramp/models";
 import { rulesOf } from "./config/beginning.js";
@@ -105,11 +105,14 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
 
   const generationConfig = split && rules.savesGreedy ? greedyUnlessStated(text) : text.generationConfig;
   const examples = split && exampleSummary(text.tokenizer, split);
+  // Any that the model had are dropped, since it now learns something else.
+  const labels = split?.labels;
+  if (labels) run.hooks.onNotice?.(describeLabels(labels));
   const sequenceLength = config.training.seqLength;
   const open = (): Promise<Corpus> => openText(run, config, windowFor(objective, sequenceLength), text.tokenizer);
   const planned = planWholeModel(run, config, {
     ...{ architecture, label: settings.model, examples },
-    origin: { located, drafting, endTokens: text.endTokens, generationConfig },
+    origin: { located, drafting, endTokens: text.endTokens, generationConfig, labels },
     openFeed: async () => (split ? exampleFeed(text, split, config) : textFeed(await open(), objective, config)),
   });
   const summarise = async (): Promise<DataSummary | undefined> => {

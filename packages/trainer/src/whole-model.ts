@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { formatCount } from "@offramp/base";
 import type { Checkpoint } from "@offramp/checkpoint";
 import { ranksIn } from "@offramp/core-parallel";
-import { describeModel, type LoadedModel } from "@offramp/models";
+import { describeModel, type LoadedModel, writeLabels } from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
 import type { TransformerConfig } from "@offramp/transformer";
 import { samplerOf } from "./assessment/samples.js";
@@ -30,7 +30,7 @@ interface WholeModel {
   readonly architecture: TransformerConfig;
   /** Names the model among the run's facts. */
   readonly label: string;
-  readonly origin?: Origin & Pick<LoadedModel, "endTokens" | "generationConfig">;
+  readonly origin?: Origin & Pick<LoadedModel, "endTokens" | "generationConfig" | "labels">;
   /** If the data is prompts and replies. */
   readonly examples?: DataSummary | undefined;
   openFeed(resumed: Checkpoint | undefined): Promise<Feed>;
@@ -61,6 +61,7 @@ function loopInputsOf(
   }
   const save: LoopInputs["save"] = async (into, kind) => {
     await describeModel(into, architecture, feed.tokenizer, origin?.endTokens, origin?.generationConfig);
+    await writeLabels(into, origin?.labels);
     await ranks.save(into, kind);
   };
   // In the run's folder, which every rank can reach.

@@ -49,7 +49,7 @@ export class KvCache {
     return this.#layers.get(mixer) as LayerCache;
   }
 
-  /** No slot may come twice. */
+  /** A slot that is written may come only once. */
   copy(moves: readonly CacheMove[]): void {
     for (const set of ["full", "windowed"] as const) {
       const layers = [...this.#layers].filter(([mixer]) => blockSetOf(mixer) === set).map(([, layer]) => layer);

@@ -1,7 +1,14 @@
 // An exchange as tokens. A prompt is the very ids that generation would give the model.
 
 import { InputError } from "@offramp/base";
-import { type ChatOptions, commonLength, encodeTurn, type Message, type Tokenizer } from "@offramp/tokenizer";
+import {
+  type ChatOptions,
+  commonLength,
+  encodeCompletion,
+  encodeTurn,
+  type Message,
+  type Tokenizer,
+} from "@offramp/tokenizer";
 import { checkRendering, checkVariables, FieldError, type OnLeftOut } from "./accounting.js";
 import { append, type Example, exampleOf } from "./example.js";
 import type { Exchange } from "./exchange.js";
@@ -44,20 +51,9 @@ export function completionExample({ messages, variables }: Exchange, encoding: E
     );
   const texts = messages.map(({ content }) => content);
   const [prompt, completion] = [texts.slice(0, -1).join("\n\n"), texts.at(-1) as string];
-  const hasTokens = specialTokens === "tokens";
-  const encode = (text: string): number[] =>
-    hasTokens ? tokenizer.encode(text, { addSpecialTokens: false }) : tokenizer.encodeDocument(text);
-  const [asked, joined] = [encode(prompt), encode(prompt + completion)];
-  // If a token would span the two, the reply starts afresh, as it does when the prompt is all that there is.
-  const afresh = (): number[] =>
-    hasTokens ? tokenizer.chats.encodeParts(completion, false, true) : tokenizer.encodeContinuation(completion);
-  const reply = commonLength(asked, joined) === asked.length ? joined.slice(asked.length) : afresh();
-  const opening = tokenizer.encode("").filter((id) => id !== asked[0]);
-  const isClosed = hasTokens && endTokens.has(reply.at(-1) as number);
-  const example = exampleOf(
-    started([...opening, ...asked], encoding),
-    isClosed ? reply : [...reply, endOfText(encoding)],
-  );
+  const { prompt: asked, reply } = encodeCompletion(tokenizer, prompt, completion, specialTokens);
+  const isClosed = specialTokens === "tokens" && endTokens.has(reply.at(-1) as number);
+  const example = exampleOf(started(asked, encoding), isClosed ? reply : [...reply, endOfText(encoding)]);
   checkLength(example, encoding.longest);
   return example;
 }

@@ -16,6 +16,7 @@ import { chatExamples, completionExample, type Encoding } from "./encode.js";
 import type { Example } from "./example.js";
 import { type Exchange, exchangeOf, isWeighted } from "./exchange.js";
 import { examplesByFirstRules, isExampleByFirstRules } from "./first-rules.js";
+import { type Label, labelOf } from "./labels.js";
 import {
   type ExampleFields,
   hasPartOfExample,
@@ -38,6 +39,8 @@ export interface ExampleRecord {
   readonly examples: Example[];
   /** The last reply that is learnt, if it is only text. */
   readonly reference: string | undefined;
+  /** If its reply could be one. */
+  readonly label?: Label | undefined;
 }
 
 /** No vocabulary's tokens are longer on average, so a text of more cannot fit and need not be encoded. */
@@ -196,20 +199,21 @@ export class ExampleReader {
     }
     const exchange = exchangeOf(fields, layout, options.ignoreFields);
     checkOtherFields(fields, layout, exchange, options, encoding.onLeftOut);
-    const examples = this.encode(exchange);
+    const isChat = encoding.tokenizer.hasChatTemplate && options.format !== "completion";
+    const format = exchange.isPair && !isChat ? "completion" : "chat";
+    const examples = this.encode(exchange, format);
     this.count(exchange, place);
     this.ambiguity.add(fields, layout, exchange, options);
     const last = exchange.messages[exchange.isLearnt.lastIndexOf(true)];
-    return { examples, reference: last?.tool_calls ? undefined : last?.content };
+    return { examples, reference: last?.tool_calls ? undefined : last?.content, label: labelOf(exchange, format) };
   }
 
-  private encode(exchange: Exchange): Example[] {
+  private encode(exchange: Exchange, format: Label["format"]): Example[] {
     const { tokenizer, longest } = this.encoding;
     const characters = exchange.messages.reduce((sum, { content }) => sum + content.length, 0);
     if (characters > MOST_CHARACTERS_A_TOKEN * longest)
       throw new InputError(`it has ${characters} characters, but a sequence holds ${longest} tokens. Shorten it.`);
-    const isChat = tokenizer.hasChatTemplate && this.options.format !== "completion";
-    if (exchange.isPair && !isChat) return [completionExample(exchange, this.encoding)];
+    if (format === "completion") return [completionExample(exchange, this.encoding)];
     if (tokenizer.hasChatTemplate) return chatExamples(exchange, this.encoding);
     throw new InputError(
       'it has messages, but the model has no chat template. Use an instruct model, or {"prompt", "completion"} records.',

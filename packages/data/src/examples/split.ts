@@ -12,6 +12,7 @@ import { heldOutPaths, listParts, type Part } from "../files/split-listing.js";
 import { totalLength } from "../tokens/spans.js";
 import type { Encoding } from "./encode.js";
 import { type Example, learntSpans, tokensIn } from "./example.js";
+import { type LabelSet, labelSetOf } from "./labels.js";
 import { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples, usesFirstRules } from "./reader.js";
 
 export interface ExampleSplitOptions extends ExampleOptions, SplitOptions, Pick<Encoding, "longest"> {
@@ -33,6 +34,8 @@ export interface ExampleSplit {
   readonly test: readonly Example[] | undefined;
   /** The first few of the data, in its own order. */
   readonly first: readonly Example[];
+  /** If the replies are a small set of labels. */
+  readonly labels: LabelSet | undefined;
   readonly skipped: number;
   /** Of the training and validation examples. */
   readonly hash: string;
@@ -40,7 +43,7 @@ export interface ExampleSplit {
 }
 
 /** A record's examples, which stay on one side of a split. */
-interface Group {
+interface Group extends Pick<ExampleRecord, "label"> {
   readonly examples: readonly Example[];
   /** A hash for each reply, with all that leads to it. A longer conversation may hold the whole of another. */
   readonly keys: readonly string[];
@@ -61,13 +64,13 @@ function hashOf(...parts: (readonly Example[])[]): string {
   return hash.digest("hex");
 }
 
-function groupOf({ examples }: ExampleRecord): Group {
+function groupOf({ examples, label }: ExampleRecord): Group {
   const keys = examples.flatMap((example) =>
     learntSpans(example).map(({ end }) =>
       createHash("sha256").update(example.tokens.subarray(0, end)).digest("base64"),
     ),
   );
-  return { examples, keys };
+  return { examples, keys, label };
 }
 
 const examplesIn = (...sides: (readonly Group[])[]): Example[] => sides.flat().flatMap(({ examples }) => examples);
@@ -117,7 +120,7 @@ function divide(
   given: Sides,
   options: Options,
   testYields: boolean,
-): Omit<ExampleSplit, "skipped"> & { notices: string[] } {
+): Omit<ExampleSplit, "labels" | "skipped"> & { notices: string[] } {
   const notices: string[] = [];
   const apart = (groups: readonly Group[], others: readonly Group[], role: Role): readonly Group[] => {
     const rest = usesFirstRules(options) ? groups : without(groups, others);
@@ -180,5 +183,6 @@ export async function splitExamples(
   const isLate = (options.begunWith ?? usual.hash) !== usual.hash;
   const { notices, ...split } = isLate ? divide(given, withShares, true) : usual;
   for (const notice of notices) options.onNotice?.(notice);
-  return { ...split, skipped: reader.skipped };
+  const distinct = new Map(given.train.map(({ keys, label }) => [keys.at(-1), label]));
+  return { ...split, labels: labelSetOf([...distinct.values()], options.specialTokens), skipped: reader.skipped };
 }

@@ -15,7 +15,7 @@ export const HEAD_LENGTH = 65_536;
 
 /** Megatron's corpora and C4 name their JSON Lines `.json`. */
 const JSON_EXTENSIONS: readonly string[] = [".jsonl", ".ndjson", ".jsonlines", ".json"];
-const TABLE_EXTENSIONS: readonly string[] = [".csv", ".tsv", ".tab"];
+export const TABLE_EXTENSIONS: readonly string[] = [".csv", ".tsv", ".tab"];
 const MARKDOWN_EXTENSIONS: readonly string[] = [".md", ".markdown", ".mdx"];
 /** The first line is a JSON object, or the start of one that is longer than the head. */
 const JSON_LINE = /^\s*\{ *"[^"\n]*" *:[^\n]*(\}[ \t]*\n|$)/;

@@ -2,9 +2,10 @@ import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
 import { brokenAt } from "../common/messages.js";
 import { peek, readUnpacked } from "../files/chunks.js";
-import { detectFormat } from "../files/formats.js";
+import { detectFormat, TABLE_EXTENSIONS } from "../files/formats.js";
 import type { DataFile } from "../files/listing.js";
 import { decodeText, NOT_TEXT, readText } from "../files/text.js";
+import { extensionOf } from "../files/unsupported.js";
 import type { Entry, EntryOptions, RecordFile } from "./entries.js";
 import { readJsonLines, readJsonValues } from "./json.js";
 import { textOf } from "./text-field.js";
@@ -78,20 +79,27 @@ export function rejectRecord(file: RecordFile, line: number, problem: string, op
   options.onSkip?.(message);
 }
 
-/** The `prompt` of every record of a JSON Lines file or a JSON array, with its line. Empty prompts are kept. */
-export async function readPrompts(path: string, encoding?: string): Promise<{ text: string; line: number }[]> {
+/** The prompt of every record of a JSON Lines file, a JSON array, or a table that is named as one. Empty ones are kept. */
+export async function readPrompts(
+  path: string,
+  encoding?: string,
+  { field = "prompt", remedy = 'Each line needs a {"prompt": …}.' }: { field?: string; remedy?: string } = {},
+): Promise<{ text: string; line: number }[]> {
   const prompts: { text: string; line: number }[] = [];
   // The file may be a pipe, which can be opened only once.
   const { head, whole } = await peek(readText({ path, realPath: path }, encoding), 64, (parts) => parts.join(""));
-  // On a line of its own, because tsx's lexer takes a slash after `for await (… of` for a division.
-  const isArray = /^\s*\[\s*\{/.test(head);
-  for await (const entries of isArray ? readJsonValues(whole, path) : readJsonLines(whole)) {
+  const all = TABLE_EXTENSIONS.includes(extensionOf(path))
+    ? (await import("./table.js")).readTable(whole, path, { textField: field })
+    : /^\s*\[\s*\{/.test(head)
+      ? readJsonValues(whole, path)
+      : readJsonLines(whole);
+  for await (const entries of all) {
     for (const { line, fields, problem } of entries) {
-      const text = fields ? textOf(fields, "prompt", 'Each line needs a {"prompt": …}.') : { problem };
+      const text = fields ? textOf(fields, field, remedy) : { problem };
       if (typeof text !== "string") throw brokenAt(path, line, text.problem);
       prompts.push({ text, line });
     }
   }
-  if (prompts.length === 0) throw new InputError(`${path} is empty. Write a {"prompt": …} on each line.`);
+  if (prompts.length === 0) throw new InputError(`${path} is empty. Write a {"${field}": …} on each line.`);
   return prompts;
 }

@@ -43,12 +43,15 @@ function answer(
   const best = report(bestPlaces, 1, peaks);
 
   let [targets, top, drawn]: (Columns | undefined)[] = [];
-  if (requests.some(({ target }) => target !== undefined)) {
-    const places = Int32Array.from(requests, ({ target = 0 }) => target);
+  if (requests.some(({ target, targets }) => target !== undefined || targets)) {
+    // A row has its `target`, and then its `targets`.
+    const count = 1 + Math.max(...requests.map(({ targets = [] }) => targets.length));
+    const places = new Int32Array(rows * count);
+    for (const [row, { target = 0, targets = [] }] of requests.entries()) places.set([target, ...targets], row * count);
     // A stray index would stop a GPU for good.
     if (places.some((place) => place < 0 || place >= width))
       throw new RangeError(`A target is outside a row of ${width} logits`);
-    targets = report(device.indices(places, [rows, 1]), 1);
+    targets = report(device.indices(places, [rows, count]), count);
   }
   const topCount = Math.min(length, Math.max(...requests.map(({ topCount = 0 }) => topCount)));
   // `topk` leaves ties in any order, and 16-bit logits have many.
@@ -69,6 +72,10 @@ function answer(
       logSumExp: () => at(best.first + 1) / (temperatures[row] as number) - at(0),
       best: () => listed(best)[0] as ScoredPlace,
       target: () => listed(targets)[0]?.logit as number,
+      targets: () =>
+        listed(targets)
+          .slice(1, 1 + (request.targets?.length ?? 0))
+          .map(({ logit }) => logit),
       top: () => listed(top).slice(0, request.topCount ?? 0),
       draws: () => listed(request.sampling && drawn),
     };

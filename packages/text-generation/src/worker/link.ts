@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
 import { isInputError } from "@offramp/base";
 import type { JobEvents } from "@offramp/core-parallel";
+import type { AskedChoice, Chosen } from "../choices/settings.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken, Generation } from "../results.js";
 import type { Ending } from "../sequence.js";
@@ -103,6 +104,16 @@ export class Link {
       return { text: tokens.map(({ text }) => text).join(""), ...ending, tokens, stats };
     } finally {
       cancel();
+    }
+  }
+
+  async choose(prompt: Prompt, asked: AskedChoice, signal?: AbortSignal): Promise<Chosen> {
+    const id = ++this.#requests;
+    this.#holdForThisTurn();
+    try {
+      return (await this.ask((engine) => engine.choose(id, prompt, asked), signal)) as Chosen;
+    } finally {
+      if (signal?.aborted && !this.#failure) void this.#engine.cancel.asEvent(id);
     }
   }
 

@@ -4,6 +4,7 @@ import type { PackingOptions } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
+import type { AskedChoice, Chosen } from "../choices/settings.js";
 import type { EngineFacts } from "../facts.js";
 import type { Footprint } from "../footprint.js";
 import type { Prompt } from "../prompt.js";
@@ -25,6 +26,9 @@ export interface EngineCalls {
   encode(prompt: Prompt, settings: AskedSettings): Promise<number[]>;
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
+  checkChoices(prompt: Prompt, asked: AskedChoice): number;
+  /** Answers with nothing if it was cancelled. */
+  choose(id: number, prompt: Prompt, asked: AskedChoice): Promise<Chosen | undefined>;
   cancel(id: number): void;
   /** In place of `load`. */
   measure(loading: Loading): Promise<Footprint>;

@@ -1,4 +1,5 @@
 import type { Port } from "@offramp/core-parallel";
+import type { Chosen } from "../choices/settings.js";
 import type { Engine } from "../engine.js";
 import type { EngineFacts } from "../facts.js";
 import type { Constraint } from "../grammar/constraint.js";
@@ -15,7 +16,10 @@ const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 /** A server submits a prompt once it has been encoded. A slow pass waits for that, or the prompt would miss it. */
 const WAIT_AFTER_ENCODING = { ms: 10, ifPassExceedsMs: 100 } as const;
 
-export type Runner = Pick<Engine, "facts" | "busy" | "check" | "encode" | "constrain" | "submit" | "step">;
+export type Runner = Pick<
+  Engine,
+  "facts" | "busy" | "check" | "encode" | "constrain" | "submit" | "checkChoices" | "choose" | "step"
+>;
 
 /** The engine's side of a `Link`. */
 export function serveEngine(
@@ -107,6 +111,16 @@ export function serveEngine(
         cancellers.delete(id);
         send();
       }),
+    checkChoices: (...args) => engine.checkChoices(...args),
+    choose: (id, prompt, asked) =>
+      new Promise<Chosen | undefined>((finish, fail) => {
+        const cancel = engine.choose(prompt, asked, { finish, fail });
+        cancellers.set(id, () => {
+          cancel();
+          finish(undefined);
+        });
+        wake();
+      }).finally(() => cancellers.delete(id)),
     cancel: (id) => cancellers.get(id)?.(),
     measure: async (loading: Loading) => (await import("../footprint.js")).measureHere(loading),
     hold(held: boolean): void {

@@ -1,0 +1,79 @@
+import { z } from "zod";
+
+const MOST_CHOICES = 256;
+/** In characters. */
+const LONGEST_CHOICE = 1000;
+/** The exits' own calibration is of single tokens, and says nothing of choices. */
+export const USUAL_THRESHOLD: number = 0.9;
+
+/** The config keys of `choose`, for any schema to spread in. */
+export const choiceSettings = {
+  choices: z
+    .array(z.string().max(LONGEST_CHOICE, `give at most ${LONGEST_CHOICE} characters`))
+    .min(2, "give at least two")
+    .max(MOST_CHOICES, `give at most ${MOST_CHOICES}`)
+    .optional()
+    .describe("The replies to choose among. Default: the labels that the model was fine-tuned on"),
+  chat: z
+    .boolean()
+    .optional()
+    .describe(
+      "Send each prompt as a user's message, through the chat template. Default: only if the model's labels were taught so",
+    ),
+  system: z
+    .string()
+    .optional()
+    .describe("A system message to put first; an empty one is none. Default: any that the labels were taught with"),
+  chatVariables: z
+    .record(z.string(), z.json())
+    .optional()
+    .describe('Variables for the chat template, such as {"enable_thinking": false}'),
+  wholeReply: z
+    .boolean()
+    .optional()
+    .describe(
+      "Score each choice as the whole reply, with its end token, and not as its start. Default: in a chat, and on a model that has labels",
+    ),
+  mode: z
+    .enum(["full", "early-exit"])
+    .optional()
+    .describe("early-exit lets the first exit that is sure answer. Default: full, or early-exit with a threshold"),
+  exits: z
+    .array(z.int().min(0))
+    .optional()
+    .describe(
+      "For early-exit: the layers whose exits to use; on a plain model, its own head there. Default: all it has",
+    ),
+  threshold: z
+    .number()
+    .min(0)
+    .optional()
+    .describe(`For early-exit: the probability among the choices that an exit needs. Default: ${USUAL_THRESHOLD}`),
+};
+
+export const choiceSchema = z.strictObject({
+  ...choiceSettings,
+  /** Requests share a cached prefix only if they have the same salt, or none. */
+  cacheSalt: z.string().optional(),
+});
+
+export type AskedChoice = z.output<typeof choiceSchema>;
+
+export type ChoiceOptions = Omit<z.input<typeof choiceSchema>, "choices"> & {
+  /** Stops the request, which then throws the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
+};
+
+export interface Chosen<Choice extends string = string> {
+  /** The likeliest, and the first of them on a tie. */
+  readonly choice: Choice;
+  /** They add up to 1. */
+  readonly probabilities: Readonly<Record<Choice, number>>;
+  /** The layer whose exit answered, or null for the full model. */
+  readonly exit: number | null;
+  /** From when the request left the queue. */
+  readonly seconds: number;
+  readonly promptTokens: number;
+  /** Tokens of the prompt that another request had already put in the cache. */
+  readonly reusedTokens: number;
+}
