@@ -12,9 +12,16 @@ const otherModel = await testModel({ maxPositions: 40 });
 const defaultsPath = join(otherModel, "generation_config.json");
 const defaults = { ...JSON.parse(readFileSync(defaultsPath, "utf8")), do_sample: true, temperature: 0.35, top_k: 20 };
 writeFileSync(defaultsPath, JSON.stringify(defaults));
+const model = await testModel();
 const [server, other] = await Promise.all([
-  serve(await testModel(), { apiKey: "open-sesame" }),
-  serve(otherModel, { apiKey: "new-key", modelName: "other/model" }),
+  serve(model, { apiKey: "open-sesame" }),
+  serve(
+    [
+      { model: otherModel, name: "other/model" },
+      { model, name: "<b>second" },
+    ],
+    { apiKey: "new-key" },
+  ),
 ]);
 const shared = { browser: undefined, page: undefined };
 afterAll(() => Promise.all([server.close(), other.close(), shared.browser?.close()]));
@@ -156,6 +163,9 @@ describe.each([
     const scrolled = () => page.evaluate(() => scrollY);
     for (const text of ["One", "Two"]) await send(text);
     await page.getByLabel("Most tokens").fill("200");
+    // A reply shows its speed only once it has taken some time. Here that is after the reader has scrolled.
+    const setClock = (ms) => page.evaluate((now) => void Object.assign(performance, { now: () => now }), ms);
+    await setClock(0);
     const reply = relay.script({ ...lines, until: 60 });
     await start("Three");
     await written(60);
@@ -163,6 +173,7 @@ describe.each([
 
     await page.evaluate(() => scrollBy(0, -40));
     const top = await scrolled();
+    await setClock(110);
     reply.release(120);
     await written(120);
     await page.keyboard.type("ahead");
@@ -286,17 +297,45 @@ test("a server that comes back with another key and model gets the form, the nam
   await send("Two");
   expect([await box.inputValue(), await isInView(page.getByText("The key has changed."))]).toEqual(["Two", true]);
   await unlock("new-key");
-  expect(await page.locator("#model").textContent()).toBe("other/model");
+  expect(await page.getByLabel("Model", { exact: true }).inputValue()).toBe("other/model");
   expect(await page.locator("#sampling-note").textContent()).toBe("With the model's own top_k 20.");
   await press("Generate");
   await finished();
   expect([(await texts()).length, relay.bodies.at(-1).temperature]).toEqual([4, 0.35]);
   expect(await page.locator(".note").textContent()).toMatch("The model is now other/model");
 
+  await page.getByLabel("Model", { exact: true }).selectOption("<b>second");
+  await page.reload();
+  await unlock("new-key");
+  await send("Three");
+  expect(relay.bodies.at(-1)).toMatchObject({ model: "<b>second", temperature: 1 });
+  expect(await page.locator(".note").last().textContent()).toMatch("The model is now <b>second");
+
   relay.leadTo(server);
   await page.evaluate(() => dispatchEvent(new Event("focus")));
   await unlock();
   await page.locator("#model", { hasText: "tiny/model" }).waitFor();
+});
+
+test("with an embedder alone, it says how to call that", async ({ skip }) => {
+  const { page, relay, box } = await openPlayground(skip);
+  relay.list(() => [{ id: "mini", kind: "embedder" }]);
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await page.getByText('POST /v1/embeddings {"model":"mini"').waitFor();
+  expect([await box.isVisible(), await page.locator("#status").textContent()]).toEqual([false, ""]);
+});
+
+test("thinking is shown apart, after a reload too, and is not sent back as the answer", async ({ skip }) => {
+  const { page, relay, send, unlock, texts } = await openPlayground(skip);
+  await page.getByLabel("Most tokens").fill("4");
+  relay.script({ texts: ["Let me", " see.", "It is", " so."], thinks: 2 });
+  await send("Hi");
+  expect(await texts()).toEqual(["Hi", "Let me see.", "It is so."]);
+  await page.reload();
+  await unlock();
+  expect(await page.locator(".thinking .text").allTextContents()).toEqual(["Let me see."]);
+  await send("More");
+  expect(relay.bodies.at(-1).messages[1]).toEqual({ role: "assistant", content: "It is so." });
 });
 
 test("a chat that fills the context says that it is full", async ({ skip }) => {

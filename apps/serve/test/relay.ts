@@ -10,11 +10,14 @@ import { onTestFinished } from "vitest";
 export async function openRelay(server) {
   const [scripts, bodies] = [[], []];
   let target = server;
+  let editList;
 
   async function relay(request, response) {
     const { method, url, headers } = request;
     const body = method === "POST" ? await text(request) : undefined;
     const answer = await target.send(method, url, body, { headers: { authorization: headers.authorization ?? "" } });
+    if (editList && answer.ok && url === "/v1/models")
+      return response.end(JSON.stringify({ data: editList((await answer.json()).data) }));
     const script = body && bodies.push(JSON.parse(body)) && scripts.shift();
     response.writeHead(
       answer.status,
@@ -27,6 +30,9 @@ export async function openRelay(server) {
       for (const token of data?.choices[0].exit.tokens ?? []) {
         while (count >= script.until) await script.hold();
         token.text = script.texts?.[count % script.texts.length] ?? token.text;
+        const { delta } = data.choices[0];
+        if (delta && script.texts) delta.content = token.text;
+        if (count < script.thinks) data.choices[0].delta = { reasoning_content: token.text };
         count++;
       }
       response.write(data ? `data: ${JSON.stringify(data)}\n\n` : event);
@@ -45,14 +51,21 @@ export async function openRelay(server) {
       target = next;
       http.closeAllConnections();
     },
-    /** The next reply has `texts` in turn for its tokens, which no random model writes, and is held after `until` of them. */
-    script({ texts = undefined, until = Number.POSITIVE_INFINITY }) {
+    /** From now on, the list of models goes through `edit`. */
+    list(edit) {
+      editList = edit;
+    },
+    /**
+     * The next reply has `texts` in turn for its tokens, which no random model writes. The first `thinks` of them are its
+     * thinking, and it is held after `until`.
+     */
+    script({ texts = undefined, thinks = 0, until = Number.POSITIVE_INFINITY }) {
       const events = new EventTarget();
       const hold = () => {
         events.dispatchEvent(new Event("held"));
         return once(events, "released");
       };
-      const script = { texts, until, hold };
+      const script = { texts, thinks, until, hold };
       scripts.push(script);
       return {
         held: once(events, "held"),

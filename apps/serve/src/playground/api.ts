@@ -7,8 +7,13 @@ export interface Token {
   readonly confidence?: number;
 }
 
-export interface ModelCard {
+export interface ListedModel {
   readonly id: string;
+  readonly kind: "generator" | "embedder" | "reranker" | "classifier";
+}
+
+/** Of a generator. */
+export interface ModelCard extends ListedModel {
   readonly max_model_len: number;
   readonly chat: boolean;
   readonly sampling: { readonly temperature: number } & Readonly<Record<string, number>>;
@@ -16,6 +21,8 @@ export interface ModelCard {
 }
 
 export interface Choice {
+  /** Of a chat. */
+  readonly delta?: { readonly content?: string | null; readonly reasoning_content?: string | null };
   readonly finish_reason: "stop" | "length" | null;
   readonly exit: { tokens: Token[]; decode_seconds?: number };
 }
@@ -56,11 +63,11 @@ export class Api {
     throw errorOf(error?.message ? error : { message: `The server answered ${response.status}. ${CHECK_SERVER}` });
   }
 
-  async model(signal?: AbortSignal): Promise<ModelCard> {
-    const card = (await (await this.#fetch("v1/models", undefined, signal)).json().catch(() => undefined))?.data?.[0];
-    if (!card?.exit) throw new ApiError(`What answers at this address is not Offramp's server. ${CHECK_SERVER}`);
-    // The time at which the server started is left out, so that the same model always has the same card.
-    return { ...card, created: undefined };
+  async models(signal?: AbortSignal): Promise<ListedModel[]> {
+    const cards = (await (await this.#fetch("v1/models", undefined, signal)).json().catch(() => undefined))?.data;
+    if (!cards?.[0]?.kind) throw new ApiError(`What answers at this address is not Offramp's server. ${CHECK_SERVER}`);
+    // What changes with a restart is left out, so that the same model always has the same card.
+    return cards.map((card: ListedModel) => ({ ...card, created: undefined, status: undefined }));
   }
 
   /** Gives together the events that arrive together, so that a page that falls behind draws less often. */

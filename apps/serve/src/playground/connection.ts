@@ -1,5 +1,5 @@
-// The form for the key, and finding out which model the server has now.
-import type { Api, ApiError, ModelCard } from "./api.js";
+// The form for the key, and finding out which models the server has now.
+import type { Api, ApiError, ListedModel, ModelCard } from "./api.js";
 import { byId } from "./dom.js";
 
 const RETRY_MS = 1000;
@@ -10,10 +10,10 @@ export class Connection {
   #retry: number | undefined;
   #isKeyNew: boolean = false;
 
-  /** `onModel` hears each card that the server gives. */
+  /** `onModels` hears each list that the server gives, and gives the generator that is chosen, if there is one. */
   constructor(
     readonly api: Api,
-    private readonly onModel: (card: ModelCard) => void,
+    private readonly onModels: (models: readonly ListedModel[]) => ModelCard | undefined,
   ) {
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -34,15 +34,15 @@ export class Connection {
   }
 
   /** If this fails, the page asks for the key or keeps trying, until the server answers. */
-  async model(signal?: AbortSignal): Promise<ModelCard> {
+  async model(signal?: AbortSignal): Promise<ModelCard | undefined> {
     const { key } = this.api;
-    const card = await this.api.model(signal).catch((error: ApiError) => {
+    const models = await this.api.models(signal).catch((error: ApiError) => {
       if (!signal?.aborted && key === this.api.key) this.#showFailure(error);
       throw error;
     });
     const wasLocked = !form.hidden;
     [form.hidden, this.#isKeyNew, byId("key").value, byId("status").textContent] = [true, false, "", ""];
-    this.onModel(card);
+    const card = this.onModels(models);
     if (wasLocked) byId("prompt").focus({ preventScroll: true });
     return card;
   }

@@ -153,6 +153,7 @@ export class Conversation {
   async #write(task: Task, turn: Turn, view: TurnView, signal: AbortSignal): Promise<string> {
     const earlier = this.session[task].turns.slice(0, -1);
     const card = await this.connection.model(signal);
+    if (!card) return "The server has no model that writes text.";
     if (task === "chat" && !card.chat) return `${card.id} has no chat template. Choose Completion.`;
     const [messages, settings] = [messagesOf(earlier), sampling(card)];
     const [path, input] =
@@ -166,7 +167,7 @@ export class Conversation {
     try {
       for (const [at, reply] of view.replies.entries()) {
         this.#follower.follow((view.replies[at - 1] ?? view).element, () => {}, reply.element);
-        const body = { ...input, ...settings, exit: reply.record.exit };
+        const body = { model: card.id, ...input, ...settings, exit: reply.record.exit };
         for await (const choices of this.connection.api.stream(path, body, signal))
           this.#follower.follow(reply.element, () => reply.take(choices, settings.max_tokens));
       }

@@ -1,18 +1,29 @@
-import { Api, type ModelCard } from "./api.js";
+import { Api, type ListedModel, type ModelCard } from "./api.js";
 import { Connection } from "./connection.js";
 import { Conversation } from "./conversation.js";
 import { byId } from "./dom.js";
 import { Legend } from "./legend.js";
+import { showModelList } from "./model-list.js";
 import { loadSession, type Session, saveSession } from "./session.js";
 import { settingValues, showSettings, watchSettings } from "./settings.js";
 
 const session: Session = loadSession();
 const legend: Legend = new Legend();
-const connection: Connection = new Connection(new Api(), showModel);
+const connection: Connection = new Connection(new Api(), showModels);
 const conversation: Conversation = new Conversation(session, connection, legend, save);
 
 function save(): void {
   byId("unsaved").hidden = saveSession(session);
+}
+
+function showModels(models: readonly ListedModel[]): ModelCard | undefined {
+  const card = showModelList(models, session.picked, (name) => {
+    session.picked = name;
+    showModels(models);
+  });
+  if (card) showModel(card);
+  else byId("workspace").hidden = true;
+  return card;
 }
 
 /** Another model brings its own mode, threshold and temperature. */
@@ -24,7 +35,6 @@ function showModel(card: ModelCard): void {
   showSettings(card, json === session.card ? session.settings : others, turns.length > 0 || draft !== "");
   Object.assign(session, { card: json, settings: settingValues() });
   legend.show(card);
-  byId("model").textContent = card.id;
   byId("workspace").hidden = false;
   conversation.refresh();
   if (isFirst) byId("prompt").focus({ preventScroll: true });

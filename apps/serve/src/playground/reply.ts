@@ -29,6 +29,8 @@ function withMarks(text: string): (Node | string)[] {
 export class Reply {
   readonly element: HTMLElement;
   readonly #text: HTMLElement;
+  /** It is on the page only once the model has thought. */
+  readonly #thinking: HTMLElement = Object.assign(element("p", "text"), { dir: "auto" });
   readonly #speed: HTMLElement = element("small", "speed", "waiting");
   /** By token. One with no text, such as part of a character, has none. */
   readonly #spans: (HTMLElement | undefined)[] = [];
@@ -45,20 +47,28 @@ export class Reply {
     const title = element("h2", "", threshold === undefined ? mode : `${mode} at ${threshold}`);
     this.#text = Object.assign(element("p", "text", element("span", "given", given)), { dir: "auto" });
     this.element = element("article", "turn", element("header", "", title, this.#speed), this.#text);
-    this.#text.addEventListener("keydown", (event) => this.#move(event));
+    this.element.addEventListener("keydown", (event) => this.#move(event));
     for (const token of record.tokens) this.#show(token);
+    this.#setThinkingApart(0);
   }
 
   /** Adds the stream's next events to the record and to the page. The request allowed `maxTokens`. */
   take(choices: readonly Choice[], maxTokens: number): void {
     const { record } = this;
-    for (const { exit, finish_reason: reason } of choices) {
+    for (const { delta, exit, finish_reason: reason } of choices) {
       for (const token of exit.tokens) {
         this.#firstAt ??= performance.now();
         record.tokens.push(token);
         this.#show(token);
       }
       const count = record.tokens.length;
+      if (delta) record.content = (record.content ?? "") + (delta.content ?? "");
+      const { thinkingTokens: thought } = record;
+      // The marks around the thinking are in neither field.
+      if (!record.content && (delta?.reasoning_content || thought !== undefined)) {
+        record.thinkingTokens = count;
+        this.#setThinkingApart(thought ?? 0);
+      }
       const elapsed = performance.now() - (this.#firstAt ?? Number.POSITIVE_INFINITY);
       // The server's own timing comes last, and is free of the network's.
       const seconds = exit.decode_seconds ?? (elapsed > LEAST_TIMED_MS ? elapsed / 1000 : 0);
@@ -66,6 +76,17 @@ export class Reply {
       if (reason) record.ending = reason === "length" && count < maxTokens ? "context" : reason;
       if (count > 0 || reason) this.showSpeed(reason !== null);
     }
+  }
+
+  /** Moves the thinking's tokens, from `first` on, to their own box. */
+  #setThinkingApart(first: number): void {
+    const { thinkingTokens } = this.record;
+    if (thinkingTokens === undefined) return;
+    if (!this.#thinking.parentElement) {
+      const box = element("details", "thinking", element("summary", "", "Thinking"), this.#thinking);
+      this.#text.before(Object.assign(box, { open: true }));
+    }
+    this.#thinking.append(...this.#spans.slice(first, thinkingTokens).filter((span) => span !== undefined));
   }
 
   markFrom(first: number): void {
@@ -116,7 +137,7 @@ export class Reply {
     const at = spans.indexOf(event.target as HTMLElement);
     const right = getComputedStyle(this.#text).direction === "rtl" ? -1 : 1;
     const next = { ArrowLeft: at - right, ArrowRight: at + right, Home: 0, End: spans.length - 1 }[event.key];
-    if (next === undefined || event.altKey) return;
+    if (at < 0 || next === undefined || event.altKey) return;
     event.preventDefault();
     spans[next]?.focus();
   }

@@ -8,6 +8,10 @@ export type Ending = "stop" | "length" | "context" | "stopped" | "failed";
 export interface ReplyRecord {
   readonly exit: { readonly mode: string; readonly threshold?: number };
   readonly tokens: Token[];
+  /** Of a chat: what the model said, without its thinking. */
+  content?: string;
+  /** How many of the first tokens are its thinking, with the marks around that. */
+  thinkingTokens?: number;
   tokensPerSecond?: number;
   /** It is `stopped` until it is known, which is how a reload leaves a reply. */
   ending: Ending;
@@ -31,6 +35,8 @@ export interface Pane {
 
 export interface Session extends Record<Task, Pane> {
   settings: Record<string, string | undefined>;
+  /** The name of the model that the user has picked, if they have. */
+  picked?: string;
   /** The card, as JSON, of the model that the settings were chosen for. */
   card: string;
 }
@@ -44,10 +50,9 @@ export const answerOf = ({ replies }: Turn): ReplyRecord | undefined =>
 /** Turns with no answer are left out, since chat templates expect the roles to alternate. */
 export function messagesOf(turns: readonly Turn[]): { role: string; content: string }[] {
   return turns.flatMap((turn) => {
-    const content = answerOf(turn)
-      ?.tokens.map(({ text }) => text)
-      .join("");
-    if (content === undefined) return [];
+    const answer = answerOf(turn);
+    if (!answer) return [];
+    const content = answer.content ?? answer.tokens.map(({ text }) => text).join("");
     return [
       { role: "user", content: turn.text },
       { role: "assistant", content },
