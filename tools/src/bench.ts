@@ -8,6 +8,7 @@ import { benchNeighbour } from "./bench/neighbour.js";
 import { type BenchOptions, DEVICES } from "./bench/options.js";
 import { benchParallel } from "./bench/parallel.js";
 import { benchServe } from "./bench/serve.js";
+import { benchSharing } from "./bench/sharing.js";
 import { benchTrain } from "./bench/train.js";
 import { benchTune } from "./bench/tune.js";
 
@@ -16,6 +17,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   tune: benchTune,
   decode: benchDecode,
   serve: benchServe,
+  sharing: benchSharing,
   parallel: benchParallel,
   data: benchData,
   neighbour: benchNeighbour,

@@ -10,14 +10,13 @@ export interface Served {
 
 /** Runs `offramp serve` on a free port of loopback, and waits until it is ready. Its log is shown only if it fails. */
 export async function startServing(
-  model: string,
+  models: string | readonly string[],
   flags: readonly string[],
   nodeFlags: readonly string[] = [],
 ): Promise<Served> {
   const { OFFRAMP_API_KEY: _, ...env } = process.env;
-  const child = spawn(process.execPath, [...nodeFlags, OFFRAMP, "serve", model, "--port", "0", "--json", ...flags], {
-    env,
-  });
+  const words = ["serve", ...[models].flat(), "--port", "0", "--json", ...flags];
+  const child = spawn(process.execPath, [...nodeFlags, OFFRAMP, ...words], { env });
   let lastLogged = "";
   child.stderr.on("data", (chunk) => {
     lastLogged = String(chunk);
