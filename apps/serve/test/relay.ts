@@ -10,7 +10,7 @@ import { onTestFinished } from "vitest";
 export async function openRelay(server) {
   const [scripts, bodies] = [[], []];
   let target = server;
-  let editList;
+  let editList = null;
 
   async function relay(request, response) {
     const { method, url, headers } = request;
