@@ -3,6 +3,7 @@ import { availableThreads } from "@offramp/base";
 import { benchAgainst } from "./bench/against.js";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
+import { benchEmbed } from "./bench/embed.js";
 import { benchExits } from "./bench/exits.js";
 import { benchNeighbour } from "./bench/neighbour.js";
 import { type BenchOptions, DEVICES } from "./bench/options.js";
@@ -16,6 +17,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   train: benchTrain,
   tune: benchTune,
   decode: benchDecode,
+  embed: benchEmbed,
   serve: benchServe,
   sharing: benchSharing,
   parallel: benchParallel,

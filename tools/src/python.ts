@@ -8,7 +8,7 @@ export function pythonScript(name: string): string {
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatron"): Promise<string> {
+export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatron" | "encoders"): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -17,7 +17,8 @@ export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatro
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
   if (extra === "gguf") await $`${python} -m pip install --quiet -c ${pythonScript("requirements-llama.txt")} gguf`;
-  if (extra === "harness") await $`${python} -m pip install --quiet -r ${pythonScript("requirements-harness.txt")}`;
+  if (extra === "harness" || extra === "encoders")
+    await $`${python} -m pip install --quiet -r ${pythonScript(`requirements-${extra}.txt`)}`;
   if (extra === "megatron") {
     await $`${python} -m pip install --quiet --no-deps -r ${pythonScript("requirements-megatron.txt")}`;
   }

@@ -7,6 +7,7 @@ import { checkAllCases } from "./soak/all-cases.js";
 import { checkChoices } from "./soak/choices.js";
 import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
+import { checkEncoders } from "./soak/encoders.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
@@ -38,6 +39,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   families: checkRealFamilies,
   choices: checkChoices,
   bert: checkBert,
+  encoders: checkEncoders,
   objectives: checkObjectives,
   finetuning: checkFinetuning,
   table: checkTable,

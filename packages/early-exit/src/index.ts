@@ -5,4 +5,6 @@ export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
 export { type Backward, type MicroBatchPosition, Objective } from "./objective.js";
 export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions } from "./packed-model.js";
+export { type DenseSpec, type PooledHead, PooledModel, type PooledText } from "./pooled-model.js";
+export type { Pooling } from "./pooling.js";
 export { backwardOrderOf, multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";

@@ -1,4 +1,5 @@
 export { declareModel } from "./declare-model.js";
+export { kindOf, type ModelKind } from "./encoder-config.js";
 export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
 export { checkExportTarget } from "./export-target.js";
@@ -7,6 +8,7 @@ export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
 export { type Labels, writeLabels } from "./labels-file.js";
+export { type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";

@@ -2,19 +2,14 @@ import { join } from "node:path";
 import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
-import { type Family, fixed } from "./families/family.js";
+import { ENCODER_FAMILIES } from "./families/encoders.js";
+import { type Family, fixed, unused } from "./families/family.js";
 import { FAMILIES, familyOf } from "./families/index.js";
 import { type JsonObject, jsonObject, type ModelFiles, parseFile } from "./model-files.js";
 
-/** A field that must be absent, null or empty. */
-function unused(reason: string): z.ZodType {
-  const isEmpty = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length === 0;
-  return z.unknown().refine(isEmpty, reason).optional();
-}
-
 const QUANTIZED = "quantized weights cannot be read, so use the original, which Offramp quantizes as it loads";
 
-const identitySchema = z.object({
+export const identitySchema = z.object({
   model_type: z.string().nullish(),
   architectures: z.array(z.string()).nullish(),
 });
@@ -33,34 +28,47 @@ const unsupportedSchema = z.object({
   is_encoder_decoder: fixed(false),
 });
 
-function familyNamedIn(json: JsonObject, path: string): Family {
+const FOR_ENCODERS =
+  ' For embeddings or scores, run "offramp embed", "offramp rerank" or "offramp classify" on this one.';
+
+function familyNamedIn(json: JsonObject, path: string, families: readonly Family[], wanted: string): Family {
   const { model_type: modelType, architectures } = parseFile(identitySchema, json, path);
   // The first Llama conversions wrote LLaMAForCausalLM.
   const classes = (architectures ?? []).map((name) => name.toLowerCase());
   const isListed = (family: Family): boolean => family.classes.some((name) => classes.includes(name.toLowerCase()));
-  const family = FAMILIES.find(modelType ? (candidate) => candidate.modelType === modelType : isListed);
+  const family = families.find(modelType ? (candidate) => candidate.modelType === modelType : isListed);
   const listed = `the architectures ${JSON.stringify(architectures)}`;
+  const otherUse = ENCODER_FAMILIES.some(isListed) ? FOR_ENCODERS : "";
   if (!family) {
     const unnamed = classes.length > 0 ? listed : "no model_type";
-    const known = FAMILIES.map((candidate) => candidate.modelType).join(", ");
+    const known = families.map((candidate) => candidate.modelType).join(", ");
     throw new InputError(
       `${path} has ${modelType ? `the model_type ${JSON.stringify(modelType)}` : unnamed}. ` +
-        `Use a model of a type that Offramp reads: ${known}.`,
+        `Use a model of a type that Offramp reads: ${known}.${otherUse}`,
     );
   }
   if (classes.length > 0 && !isListed(family)) {
-    throw new InputError(`${path} has ${listed}, not a language model. Use a ${family.classes[0]}.`);
+    throw new InputError(`${path} has ${listed}, not ${wanted}. Use a ${family.classes[0]}.${otherUse}`);
   }
   return family;
 }
 
-export async function readModelConfig(files: ModelFiles): Promise<TransformerConfig> {
+/** `wanted` says what the models of `families` are, for a refusal. */
+export async function readConfigAmong(
+  files: ModelFiles,
+  families: readonly Family[],
+  wanted: string,
+): Promise<{ family: Family; config: TransformerConfig }> {
   const path = join(files.folder, "config.json");
   const written = await files.json("config.json", jsonObject);
-  const family = familyNamedIn(written, path);
+  const family = familyNamedIn(written, path, families, wanted);
   const source = family.respell?.(written) ?? written;
   parseFile(unsupportedSchema, { ...written, ...source }, path);
-  return { ...parseFile(family.schema, source, path), source };
+  return { family, config: { ...parseFile(family.schema, source, path), source } };
+}
+
+export async function readModelConfig(files: ModelFiles): Promise<TransformerConfig> {
+  return (await readConfigAmong(files, FAMILIES, "a language model")).config;
 }
 
 /** All that config.json decides, to compare two configs that one family has read. */

@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
+import { kindIn, readEncoderConfig } from "./encoder-config.js";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";
 import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
 import { LABELS_FILE } from "./labels-file.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
+import { checkModules, MODULES_FILE, readModules, SENTENCE_SETTINGS } from "./sentence-files.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 const TEMPLATE_NAME: RegExp = new RegExp(String.raw`^${TEMPLATES_FOLDER}/\w[\w.+ -]{0,100}\.jinja$`);
@@ -62,12 +64,27 @@ async function gatherModel(source: FileSource): Promise<void> {
     );
   }
   await source.provide(["config.json"]);
-  await readModelConfig(await ModelFiles.open(source.folder));
+  if (await source.has(MODULES_FILE, true)) await source.provide([MODULES_FILE]);
+  const files = await ModelFiles.open(source.folder);
+  const isGenerator = (await kindIn(files)) === "generator";
+  if (isGenerator) await readModelConfig(files);
+  const extras = await (isGenerator ? present(source, MODEL_EXTRAS) : gatherModules(source, files));
+  if (isGenerator && (await source.has(LABELS_FILE, true))) extras.push(LABELS_FILE);
   const weights = await weightFiles(source);
   await gatherTokenizer(source);
-  // So few models have labels that a cache with no record of them is not said to be incomplete.
-  const extras = source.names ? [...MODEL_EXTRAS, LABELS_FILE] : MODEL_EXTRAS;
-  await source.provide([...(await present(source, extras)), ...weights]);
+  await source.provide([...extras, ...weights]);
+}
+
+/** Provides and checks the settings of an embedder or a classifier, and names the weights of its dense modules. */
+async function gatherModules(source: FileSource, files: ModelFiles): Promise<string[]> {
+  const modules = await readModules(files);
+  checkModules(files, modules);
+  const inFolders = (types: RegExp, name: string): string[] =>
+    modules.flatMap(({ type, path }) => (types.test(type) ? `${path}/${name}` : []));
+  const settings = modules.length > 0 ? await present(source, SENTENCE_SETTINGS) : [];
+  await source.provide([...settings, ...inFolders(/Pooling|Dense/, "config.json")]);
+  await readEncoderConfig(await ModelFiles.open(source.folder));
+  return inFolders(/Dense/, WEIGHTS_FILE);
 }
 
 async function vocabularyFiles(source: FileSource): Promise<string[]> {

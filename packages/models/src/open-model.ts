@@ -34,10 +34,10 @@ export interface OpenFolder extends LoadedModel {
   readonly tokenizerFiles: readonly string[];
 }
 
-async function readTokens(
+export async function readTokenizer(
   files: ModelFiles,
   vocabSize: number,
-): Promise<Omit<LoadedModel, "model"> & Pick<OpenFolder, "tokenizerFiles">> {
+): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles">> {
   const tokenizerFiles = await vetTokenizerFiles(files);
   const tokenizer = await loadTokenizer(files.folder);
   if (tokenizer.vocabSize > vocabSize) {
@@ -46,6 +46,14 @@ async function readTokens(
         "The folder's files do not belong together.",
     );
   }
+  return { tokenizer, tokenizerFiles };
+}
+
+async function readTokens(
+  files: ModelFiles,
+  vocabSize: number,
+): Promise<Omit<LoadedModel, "model"> & Pick<OpenFolder, "tokenizerFiles">> {
+  const { tokenizer, tokenizerFiles } = await readTokenizer(files, vocabSize);
   const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files);
   const stated = [...declared, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
   const endTokens = new Set(stated.concat(tokenizer.endOfTurnId ?? []));

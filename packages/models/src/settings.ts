@@ -1,6 +1,9 @@
 // A subpath of its own, so that a command can show its help without loading the models' code.
 import { z } from "zod";
 
+/** As sentence-transformers names them, and in the order in which it puts several side by side. */
+export const POOLINGS = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"] as const;
+
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
   model: z.string().min(1).describe("A run folder, a model folder or a Hugging Face id"),

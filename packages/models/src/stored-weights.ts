@@ -3,7 +3,7 @@ import type { SafetensorsFile } from "@offramp/checkpoint";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Parameter } from "@offramp/transformer";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
-import type { Family } from "./families/family.js";
+import type { Naming } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import type { ModelFiles } from "./model-files.js";
 import { type Piece, piecesOf, transpose } from "./pieces.js";
@@ -31,7 +31,7 @@ class Claims {
     private readonly tensors: TensorFiles,
     /** The file that says what the tensors should be. */
     private readonly described: string,
-    private readonly family?: Family,
+    private readonly family?: Naming,
   ) {
     this.#unclaimed = new Set(tensors.fileOf.keys());
   }
@@ -117,6 +117,29 @@ export class StoredWeights {
     try {
       await weights.#findBackbone(files, model);
       await weights.findExits(files, model);
+      return weights;
+    } catch (error) {
+      await weights.close();
+      throw error;
+    }
+  }
+
+  /** Finds some parameters in each of several sets of files, which must hold nothing else that matters. */
+  static async openNamed(
+    groups: readonly { open(): Promise<TensorFiles>; parameters: readonly Parameter[]; naming: Naming }[],
+  ): Promise<StoredWeights> {
+    const weights = new StoredWeights();
+    try {
+      for (const { open, parameters, naming } of groups) {
+        const tensors = await open();
+        weights.#opened.push(tensors);
+        const claims = new Claims(tensors, "config.json", naming);
+        for (const parameter of parameters) {
+          const pieces = piecesOf(parameter, placementIn(naming, parameter.name)).map((piece) => claims.claim(piece));
+          weights.#pieces.set(parameter.name, pieces);
+        }
+        claims.refuseLeftovers(naming.buffers);
+      }
       return weights;
     } catch (error) {
       await weights.close();

@@ -71,10 +71,11 @@ export async function mockHub(files) {
     });
   };
   const treeOf = (folder) => {
-    const isNested = ([path]) => path.startsWith("additional_chat_templates/");
+    const folderOf = ([path]) => /^(.*)\//.exec(path)?.[1];
     const all = Object.entries(hub.files);
-    const folders = !folder && all.some(isNested) ? [{ type: "directory", path: "additional_chat_templates" }] : [];
-    return [...folders, ...all.filter((file) => isNested(file) === Boolean(folder)).map(entryOf)];
+    const folders = folder ? [] : [...new Set(all.flatMap((file) => folderOf(file) ?? []))];
+    const files = all.filter((file) => folderOf(file) === folder);
+    return [...folders.map((path) => ({ type: "directory", path })), ...files.map(entryOf)];
   };
 
   const storage = await listen(
@@ -84,10 +85,10 @@ export async function mockHub(files) {
     recorded("hub", (request, response) => {
       const refuse = (status, code) => response.writeHead(status, { "x-error-code": code }).end();
       const [, route, revision, name] =
-        /^\/api\/models\/(?:acme\/)?tiny\/(revision|tree)\/(.+?)(?:\/(additional_chat_templates))?$/.exec(
+        /^\/api\/models\/(?:acme\/)?tiny\/(revision|tree)\/(.+?)(?:\/(additional_chat_templates|\d_\w+))?$/.exec(
           request.path,
         ) ??
-        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/)?[^/]+)$/.exec(request.path) ??
+        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/|\d_\w+\/)?[^/]+)$/.exec(request.path) ??
         [];
       if (!route) return refuse(401, "RepoNotFound");
       if (!["main", "refs/pr/1", hub.commit].includes(revision)) return refuse(404, "RevisionNotFound");

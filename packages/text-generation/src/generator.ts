@@ -1,25 +1,17 @@
 import { InputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
-import type { PackingOptions } from "@offramp/early-exit";
-import {
-  type BackendOptions,
-  backendSettings,
-  chooseBackend,
-  needsOwnProcess,
-  releaseGpuMemory,
-  weightTypeSetting,
-} from "@offramp/kernels";
-import { type LocateOptions, locateModel, locateOptions } from "@offramp/models";
-import { modelSourceSettings } from "@offramp/models/settings";
+import { chooseBackend, needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
+import { locateModel, locateOptions } from "@offramp/models";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import { type ChoiceOptions, type Chosen, choiceSchema } from "./choices/settings.js";
 import type { EngineFacts } from "./facts.js";
 import type { JsonSchema } from "./grammar/format.js";
 import { describeSchema, type ResolvedSchema, resolveSchema, type StandardSchema } from "./grammar/schema-option.js";
+import { backendSchema, type LoadingOptions, loadingSchema } from "./loading-options.js";
 import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
-import { type AskedSettings, type EngineSettings, engineSchema, requestSchema, silenceSetting } from "./settings.js";
+import { type AskedSettings, type EngineSettings, engineSchema, requestSchema } from "./settings.js";
 import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 
@@ -32,32 +24,9 @@ export type GenerationOptions<Value = unknown> = z.input<typeof requestSchema> &
   readonly signal?: AbortSignal | undefined;
 };
 
-export type GeneratorOptions = Omit<BackendOptions, "precision"> &
-  Pick<PackingOptions, "weightType"> &
-  Omit<LocateOptions, "tokenizerOnly"> &
-  z.input<typeof engineSchema> &
-  Pick<GenerationOptions, "exits"> & {
-    /** Runs the model in a child process and not a thread, so that a crash there leaves this process running. */
-    readonly isolate?: boolean | undefined;
-    /** How long a child process may not run at all, as after SIGSTOP, before its requests fail. Default: 10. */
-    readonly silenceSeconds?: number | undefined;
-  };
+export type GeneratorOptions = LoadingOptions & z.input<typeof engineSchema> & Pick<GenerationOptions, "exits">;
 
-const backendSchema = z.object({
-  ...backendSettings,
-  weightType: weightTypeSetting,
-  localRank: z.int().min(0).optional(),
-});
-const hook = z.custom((value) => typeof value === "function", "give a function").optional();
-const optionsSchema = z.strictObject({
-  ...z.object(modelSourceSettings).omit({ model: true }).shape,
-  ...backendSchema.shape,
-  ...engineSchema.shape,
-  exits: requestSchema.shape.exits,
-  isolate: z.boolean().optional(),
-  silenceSeconds: silenceSetting,
-  ...{ signal: z.instanceof(AbortSignal).optional(), onNotice: hook, onDownload: hook },
-});
+const optionsSchema = loadingSchema.extend({ ...engineSchema.shape, exits: requestSchema.shape.exits });
 
 /** Those of a command's settings that `loadGenerator` takes. */
 export function generatorOptionsIn(settings: GeneratorOptions): GeneratorOptions {

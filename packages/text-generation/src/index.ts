@@ -1,5 +1,17 @@
 export { type ChoiceOptions, type Chosen, choiceSettings } from "./choices/settings.js";
+export {
+  type Classification,
+  type Classifier,
+  type ClassifyOptions,
+  loadClassifier,
+  loadReranker,
+  type Ranking,
+  type Reranker,
+  type RerankOptions,
+} from "./classifier.js";
 export { UNFILTERED } from "./defaults.js";
+export { type Embedder, type EmbedderOptions, type Embeddings, type EmbedOptions, loadEmbedder } from "./embedder.js";
+export { type EncoderOptions, encoderOptionsIn } from "./encoder-link.js";
 export type { Footprint } from "./footprint.js";
 export {
   type GenerationOptions,
@@ -8,9 +20,9 @@ export {
   loadGenerator,
   type TextGenerator,
 } from "./generator.js";
-export { measureModel } from "./measure-model.js";
 export type { Format, JsonSchema } from "./grammar/format.js";
 export type { StandardSchema } from "./grammar/schema-option.js";
+export { measureModel } from "./measure-model.js";
 export type { Prompt } from "./prompt.js";
 export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
 export { bytesOf, engineSettings, generationSettings, silenceSetting } from "./settings.js";

@@ -10,7 +10,7 @@ import { Decoder, isWordStart, type StreamDecoder } from "./pipeline/decoder.js"
 import type { Definition, Settings } from "./pipeline/definition.js";
 import { createDocumentEncoder, type DocumentEncoder } from "./pipeline/document-encoder.js";
 import { Encoder, withoutPrefixSpace } from "./pipeline/encoder.js";
-import { frameOf, marksSecondText } from "./pipeline/post-processor.js";
+import { type Frame, type FramedPair, frameOf, framePair, marksSecondText } from "./pipeline/post-processor.js";
 import { escapeRegExp } from "./pipeline/strings.js";
 import { WordModel } from "./pipeline/word-model.js";
 
@@ -32,6 +32,10 @@ export interface Tokenizer {
   encodeDocument(text: string): number[];
   /** `encodeDocument` for text that goes on from other text, so that it gains no space before it. */
   encodeContinuation(text: string): number[];
+  /** The special tokens that `encode` puts around a text. */
+  readonly frame: Frame;
+  /** Puts the ids of two texts together, with the special tokens that transformers would. */
+  framePair(first: readonly number[], second: readonly number[]): FramedPair;
   /** The first special token that the text spells, if it spells one. */
   specialTokenIn(text: string): string | undefined;
   /** The renderer behind `encodeChat`, for making examples. */
@@ -107,6 +111,8 @@ export async function createTokenizer(definition: Definition, settings: Settings
     encodeChat: (messages, options) => chats.encode(messages, options),
     encodeDocument: (text) => documents.encode(text),
     encodeContinuation: continuation,
+    frame,
+    framePair: (first, second) => framePair(definition.post_processor, first, second),
     specialTokenIn: (text) => spelling.exec(text)?.[0],
     documentEncoder: () => createDocumentEncoder((text) => documents.encode(text)),
     decode(ids: ArrayLike<number>): string {

@@ -22,7 +22,7 @@ export class DecodingPass implements Pass, Runner {
   constructor(
     private readonly ops: Backend,
     private readonly group: TensorGroup,
-    private readonly cache: KvCache,
+    private readonly cache: Pick<KvCache, "of">,
     private readonly segments: readonly CachedRows[],
   ) {}
 

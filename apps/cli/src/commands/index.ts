@@ -23,6 +23,16 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("./generate.js")).generateCommand,
   },
   {
+    usage: "embed MODEL",
+    summary: "Turn texts into vectors, for search and clustering",
+    load: async () => (await import("./embed.js")).embedCommand,
+  },
+  {
+    usage: "rerank MODEL",
+    summary: "Order documents by how well they answer a query",
+    load: async () => (await import("./rerank.js")).rerankCommand,
+  },
+  {
     usage: "serve MODEL...",
     summary: "Serve models to OpenAI clients, with a playground in the browser",
     load: async () => (await import("@offramp/serve")).serveCommand,

@@ -41,6 +41,9 @@ export interface Family {
   readonly modules: Readonly<Record<string, Placement>>;
 }
 
+/** As much of a family as finds its tensors. */
+export type Naming = Pick<Family, "prefix" | "otherNames" | "modules"> & Partial<Pick<Family, "buffers">>;
+
 export const size = z.int().min(1);
 
 /** The limit is far beyond any real model. It keeps a damaged config from filling the memory with empty layers. */
@@ -49,6 +52,12 @@ export const layerCount = size.max(4096, "no model has so many layers");
 /** A field that we can read only at its default. */
 export function fixed(value: boolean | number): z.ZodOptional {
   return z.literal(value, `only ${value} is supported`).nullish();
+}
+
+/** A field that must be absent, null or empty. */
+export function unused(reason: string): z.ZodType {
+  const isEmpty = (value: unknown): boolean => typeof value === "object" && Object.keys(value ?? {}).length === 0;
+  return z.unknown().refine(isEmpty, reason).optional();
 }
 
 class FieldError extends Error {

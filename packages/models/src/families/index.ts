@@ -1,7 +1,7 @@
 import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { bert } from "./bert.js";
-import type { Family, Placement } from "./family.js";
+import type { Family, Naming, Placement } from "./family.js";
 import { gemma3, gemma3Text } from "./gemma3.js";
 import { glm } from "./glm.js";
 import { gpt2 } from "./gpt2.js";
@@ -41,12 +41,12 @@ export function familyOf(config: TransformerConfig): Family {
 }
 
 /** Where transformers keeps a backbone parameter. Its layers count from 0, and ours from 1. */
-export function placementIn(family: Family, parameterName: string): Placement {
+export function placementIn(family: Naming, parameterName: string): Placement {
   const [, module = "", kind] = /^(.*)\.(weight|bias)$/.exec(parameterName) ?? [];
   const layer = Number(/\d+/.exec(module)?.[0]);
   const key = module.replace(/\d+/, "N");
   const placement = family.modules[key];
-  if (!placement) throw new Error(`the family ${family.modelType} has no "${key}" among its modules`);
+  if (!placement) throw new Error(`the family has no "${key}" among its modules`);
   const { names, transposed } = placement;
   return {
     names: names.map((name) => `${name.replace(".N.", `.${layer - 1}.`)}.${kind}`),

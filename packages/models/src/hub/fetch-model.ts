@@ -29,7 +29,8 @@ export interface FileSource {
   readonly folder: string;
   /** Its files, where they can be listed. */
   readonly names?: readonly string[];
-  has(file: string): Promise<boolean>;
+  /** A cache that does not know of a `rare` file is taken to lack it, with no notice. */
+  has(file: string, rare?: boolean): Promise<boolean>;
   /** Makes the files appear in `folder`, in order, or throws. */
   provide(files: readonly string[]): Promise<void>;
 }
@@ -96,9 +97,9 @@ async function completeSnapshot(cache: RepositoryCache, id: ModelId, gather: Gat
   if (commit === undefined) return undefined;
   const folder = cache.snapshot(commit);
   const unknown: Set<string> = new Set();
-  const has = async (file: string): Promise<boolean> => {
+  const has = async (file: string, rare?: boolean): Promise<boolean> => {
     const isCached = (await sizeOf(join(folder, file))) !== undefined;
-    if (!isCached && !(await cache.lacks(commit, file))) unknown.add(file);
+    if (!isCached && !rare && !(await cache.lacks(commit, file))) unknown.add(file);
     return isCached;
   };
   const provide = async (files: readonly string[]): Promise<void> => {

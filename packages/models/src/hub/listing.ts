@@ -2,7 +2,7 @@ import { isCount } from "@offramp/base";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { fileAddress, request, withDeadline } from "./http.js";
-import { type ModelId, TEMPLATES_FOLDER } from "./model-id.js";
+import { MODULE_FOLDER, type ModelId, TEMPLATES_FOLDER } from "./model-id.js";
 import type { Connection } from "./settings.js";
 
 export interface RemoteFile {
@@ -19,7 +19,7 @@ interface Entry {
   readonly etag: unknown;
 }
 
-/** The top folder and the chat templates of a repository at one commit, which is safe to use as a file name. */
+/** The top folder, the chat templates and the modules of a repository at one commit, which is safe to use as a file name. */
 export interface Listing {
   readonly commit: string;
   /** Every file. Empty if the server has no API to list them, and must be asked for each by name. */
@@ -62,7 +62,7 @@ export async function listRepository(
     const list = async (path?: string): Promise<void> => {
       for await (const file of hub.listFiles({ ...common, repo: { type: "model", name }, revision: commit, path })) {
         if (file.type === "file") entries.set(file.path, { size: file.size, etag: file.lfs?.oid ?? file.oid });
-        else if (!path && file.path === TEMPLATES_FOLDER) await list(file.path);
+        else if (!path && (file.path === TEMPLATES_FOLDER || MODULE_FOLDER.test(file.path))) await list(file.path);
       }
     };
     await list();

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
 
-/** The one subfolder of a repository that is read. */
+/** The subfolders of a repository that are read: the chat templates, and sentence-transformers' modules. */
 export const TEMPLATES_FOLDER = "additional_chat_templates";
+export const MODULE_FOLDER: RegExp = /^\d{1,2}_\w{1,64}$/;
 
 export interface ModelId {
   /** `owner/name`, or a bare name from before the Hub had owners. */

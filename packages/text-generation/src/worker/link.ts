@@ -117,8 +117,8 @@ export class Link {
     }
   }
 
-  close(): Promise<void> {
-    this.#fail(new Error("The generator has been disposed."));
+  close(what: string = "generator"): Promise<void> {
+    this.#fail(new Error(`The ${what} has been disposed.`));
     return this.#host.stop();
   }
 

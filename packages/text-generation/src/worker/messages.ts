@@ -5,6 +5,7 @@ import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { AskedChoice, Chosen } from "../choices/settings.js";
+import type { EncoderCalls } from "../encoder/calls.js";
 import type { EngineFacts } from "../facts.js";
 import type { Footprint } from "../footprint.js";
 import type { Prompt } from "../prompt.js";
@@ -19,8 +20,8 @@ export interface Loading {
   readonly settings: EngineSettings;
 }
 
-/** What the caller asks of the engine. `load` comes first. */
-export interface EngineCalls {
+/** What the caller asks of the engine. `load` comes first, or for an encoder `loadEncoder`. */
+export interface EngineCalls extends EncoderCalls {
   load(loading: Loading): Promise<EngineFacts>;
   check(settings: AskedSettings): Promise<Ending["decoding"]>;
   encode(prompt: Prompt, settings: AskedSettings): Promise<number[]>;

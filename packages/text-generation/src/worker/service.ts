@@ -1,5 +1,6 @@
 import type { Port } from "@offramp/core-parallel";
 import type { Chosen } from "../choices/settings.js";
+import { encoderCalls } from "../encoder/calls.js";
 import type { Engine } from "../engine.js";
 import type { EngineFacts } from "../facts.js";
 import type { Constraint } from "../grammar/constraint.js";
@@ -69,6 +70,7 @@ export function serveEngine(
   }
 
   const caller = connect<CallerCalls, EngineCalls>(port, {
+    ...encoderCalls((notice): void => void caller.notice.asEvent(notice)),
     async load(loading: Loading): Promise<EngineFacts> {
       const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
       engine = await open(loading, onNotice);

@@ -66,7 +66,9 @@ export interface PreTokenizerStep extends Step {
 
 export interface PostProcessorStep extends Step {
   readonly single?: readonly { readonly SpecialToken?: { readonly id: string } }[];
-  readonly pair?: readonly { readonly Sequence?: { readonly type_id: number } }[];
+  readonly pair?: readonly Partial<
+    Record<"Sequence" | "SpecialToken", { readonly id: string; readonly type_id: number }>
+  >[];
   readonly special_tokens?: Readonly<Record<string, { readonly ids: readonly number[] }>>;
   readonly cls?: readonly [string, number];
   readonly sep?: readonly [string, number];

@@ -11,6 +11,44 @@ export function frameOf(stage: PostProcessorStep | null): Frame {
   return { before: frames.toReversed().flatMap(({ before }) => before), after: frames.flatMap(({ after }) => after) };
 }
 
+/** Two texts as one input. `typeIds` tells a model such as BERT which tokens belong to the second. */
+export interface FramedPair {
+  readonly ids: number[];
+  readonly typeIds: number[];
+}
+
+export function framePair(
+  stage: PostProcessorStep | null,
+  first: readonly number[],
+  second: readonly number[],
+): FramedPair {
+  const { type, pair, special_tokens, cls, sep } = stepsOf(stage).find((step) => step.type !== "ByteLevel") ?? {};
+  let runs: (readonly [ids: readonly number[], typeId: number])[] = [
+    [first, 0],
+    [second, 1],
+  ];
+  if (cls && sep) {
+    const [opening, closing] = [
+      [cls[1], ...first, sep[1]],
+      [...second, sep[1]],
+    ];
+    runs =
+      type === "RobertaProcessing"
+        ? [[[...opening, sep[1], ...closing], 0]]
+        : [
+            [opening, 0],
+            [closing, 1],
+          ];
+  } else if (pair) {
+    runs = pair.map(({ Sequence: text, SpecialToken: token }) =>
+      text
+        ? [text.id === "A" ? first : second, text.type_id]
+        : [special_tokens?.[token?.id ?? ""]?.ids ?? [], token?.type_id ?? 0],
+    );
+  }
+  return { ids: runs.flatMap(([ids]) => ids), typeIds: runs.flatMap(([ids, typeId]) => ids.map(() => typeId)) };
+}
+
 /** The stage that puts the given tokens around a text. */
 export function framingStage(before: AddedToken | undefined, after: AddedToken | undefined): PostProcessorStep {
   return templateStage([before, "A", after], [before, "B", after], 0);

@@ -1,13 +1,12 @@
 // What the llama.cpp peers need on disk. It is made on first use and kept in a folder that git ignores.
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, realpath, stat, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { $ } from "zx";
 import { pythonScript } from "../../python.js";
-import { ROOT } from "../../workspace.js";
+import { CACHE, cachedPackages } from "../packages.js";
 
-const CACHE: string = join(ROOT, "tools", "build", "bench");
 const NODE_LLAMA_CPP_VERSION = "3.22.3";
 
 /** The Q8_0 file for a Hugging Face folder. It is written again if the folder or the converter has changed. */
@@ -37,16 +36,8 @@ function prebuiltPackage(): string {
 
 /** Installs node-llama-cpp with its prebuilt CPU binary, and returns the folder that holds its `node_modules`. */
 export async function cachedNodeLlamaCpp(): Promise<string> {
-  const folder = join(CACHE, `node-llama-cpp-${NODE_LLAMA_CPP_VERSION}`);
-  const finished = join(folder, "installed");
-  if (!existsSync(finished)) {
-    console.error(`  installing ${folder}`);
-    await mkdir(folder, { recursive: true });
-    const names = ["node-llama-cpp", `@node-llama-cpp/${prebuiltPackage()}`];
-    // The optional dependencies include the large CUDA and Vulkan builds, so the CPU one is asked for by name.
-    const flags = ["--omit=optional", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
-    await $`npm install --prefix ${folder} ${flags} ${names.map((name) => `${name}@${NODE_LLAMA_CPP_VERSION}`)}`;
-    await writeFile(finished, "");
-  }
-  return folder;
+  const names = ["node-llama-cpp", `@node-llama-cpp/${prebuiltPackage()}`];
+  const packages = names.map((name) => `${name}@${NODE_LLAMA_CPP_VERSION}`);
+  // The optional dependencies include the large CUDA and Vulkan builds, so the CPU one is asked for by name.
+  return cachedPackages(`node-llama-cpp-${NODE_LLAMA_CPP_VERSION}`, packages, ["--omit=optional"]);
 }

@@ -1,0 +1,61 @@
+import type { Pooling } from "@offramp/early-exit";
+import type { BackendOptions, WeightType } from "@offramp/kernels";
+import type { LoadedEncoder, LocatedModel } from "@offramp/models";
+import { Batcher } from "./batcher.js";
+import { type EncodedInputs, type EncoderInput, encodeInputs, type InputSettings } from "./inputs.js";
+
+interface EncoderLoading {
+  readonly folder: LocatedModel;
+  readonly backend: Omit<BackendOptions, "onNotice" | "precision">;
+  readonly pooling: Pooling | undefined;
+}
+
+export interface EncoderFacts extends Omit<LoadedEncoder, "model" | "tokenizer"> {
+  /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
+  readonly device: string;
+  readonly weightType: WeightType;
+  /** Whether an input's result is the same to the bit whatever else runs with it. If not, it is the same up to rounding. */
+  readonly exactBatches: boolean;
+  /** Of an input's vector. */
+  readonly width: number;
+}
+
+export interface Vectors extends Omit<EncodedInputs, "texts"> {
+  /** [inputs, width] */
+  readonly vectors: Float32Array;
+}
+
+/** What a caller asks of an embedder's, a reranker's or a classifier's thread. */
+export interface EncoderCalls {
+  loadEncoder(loading: EncoderLoading): Promise<EncoderFacts>;
+  checkInputs(inputs: readonly EncoderInput[], settings: InputSettings): Omit<Vectors, "vectors">;
+  readInputs(id: number, inputs: readonly EncoderInput[], settings: InputSettings): Promise<Vectors>;
+  cancelReading(id: number): void;
+  ping(): void;
+}
+
+export function encoderCalls(onNotice: (notice: string) => void): EncoderCalls {
+  let encoder: LoadedEncoder;
+  let batcher: Batcher;
+  return {
+    async loadEncoder({ folder, backend, pooling }: EncoderLoading): Promise<EncoderFacts> {
+      const [kernels, models] = await Promise.all([import("@offramp/kernels"), import("@offramp/models")]);
+      const ops = await kernels.openBackend({ ...backend, onNotice });
+      encoder = await models.loadEncoderModel(folder, ops, { weightType: backend.weightType, pooling });
+      const { model, tokenizer: _, ...facts } = encoder;
+      batcher = new Batcher(model);
+      const device = `${ops.name} backend on ${ops.device}`;
+      return { ...facts, device, weightType: model.weightType, exactBatches: ops.exactRows, width: model.width };
+    },
+    checkInputs(inputs: readonly EncoderInput[], settings: InputSettings): Omit<Vectors, "vectors"> {
+      const { tokens, truncated } = encodeInputs(encoder, inputs, settings);
+      return { tokens, truncated };
+    },
+    async readInputs(id: number, inputs: readonly EncoderInput[], settings: InputSettings): Promise<Vectors> {
+      const { texts, ...counts } = encodeInputs(encoder, inputs, settings);
+      return { ...counts, vectors: await batcher.read(id, texts) };
+    },
+    cancelReading: (id) => batcher.cancel(id),
+    ping: () => {},
+  };
+}

@@ -1,0 +1,25 @@
+import { existsSync } from "node:fs";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { $ } from "zx";
+import { ROOT } from "../workspace.js";
+
+/** What the peers need on disk is made on first use, and kept in this folder, which git ignores. */
+export const CACHE: string = join(ROOT, "tools", "build", "bench");
+
+/** Installs some packages, without their scripts, and returns the folder that holds their `node_modules`. */
+export async function cachedPackages(
+  name: string,
+  packages: readonly string[],
+  flags: readonly string[] = [],
+): Promise<string> {
+  const folder = join(CACHE, name);
+  const finished = join(folder, "installed");
+  if (!existsSync(finished)) {
+    console.error(`  installing ${folder}`);
+    await mkdir(folder, { recursive: true });
+    await $`npm install --prefix ${folder} ${flags} --ignore-scripts --no-audit --no-fund --loglevel=error ${packages}`;
+    await writeFile(finished, "");
+  }
+  return folder;
+}
