@@ -1,10 +1,10 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
-import { foldersOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
-import { bytesOf, generatorOptionsIn, loadGenerator, measureModel } from "@offramp/text-generation";
+import { foldersOf, kindOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
+import { bytesOf, type EncoderOptions, encoderOptionsIn, generatorOptionsIn, loadClassifier, loadEmbedder, loadGenerator, loadReranker, measureModel } from "@offramp/text-generation";
 import type { Claim } from "./memory-plan.js";
-import type { Kind, Model } from "./model.js";
+import type { Kind, Loaded, Model } from "./model.js";
 import { decodingOf, type ModelSettings } from "./settings.js";
 
 /** Loading it again would serve another model under the same name. */
@@ -14,11 +14,16 @@ export class ModelChanged extends InputError {}
 const MODEL_FILE =
   /\.safetensors|^(config(_sentence_transformers)?|(generation|sentence_bert)_config|modules|offramp_labels|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
 
+/** Those of a sentence encoder's modules, such as 1_Pooling. */
+const MODULE_FOLDER = /^\d+_[A-Z]\w*$/;
+
 /** Changes when any of those is written, replaced, added or removed. */
 async function stampOf(folders: readonly string[]): Promise<string> {
   const stamps: unknown[] = [];
   for (const folder of folders) {
-    for (const name of (await readdir(folder).catch(() => [])).filter((one) => MODEL_FILE.test(one)).sort()) {
+    for (const name of (await readdir(folder).catch(() => [])).sort()) {
+      if (MODULE_FOLDER.test(name)) stamps.push(await stampOf([join(folder, name)]));
+      if (!MODEL_FILE.test(name)) continue;
       const found = await stat(join(folder, name)).catch(() => undefined);
       stamps.push([name, found?.size, found?.mtimeMs, found?.ctimeMs]);
     }
@@ -30,6 +35,7 @@ export type Hooks = Pick<LocateOptions, "onNotice" | "onDownload">;
 
 export interface PinnedModel {
   readonly settings: ModelSettings;
+  readonly kind: Kind;
   readonly exits: string;
   readonly base: string;
   readonly stamp: string;
@@ -39,16 +45,17 @@ export interface PinnedModel {
 export async function pinModel(settings: ModelSettings, options: LocateOptions): Promise<PinnedModel> {
   const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
   const [exits, base] = await Promise.all([realpath(found.exits), realpath(found.base)]);
-  return { settings, exits, base, stamp: await stampOf([exits, base]) };
+  return { settings, exits, base, stamp: await stampOf([exits, base]), kind: await kindOf({ exits, base }) };
 }
 
 /** What it would take of the server's memory. */
 export async function claimOf(
-  { settings, exits, base }: PinnedModel,
+  { settings, kind, exits, base }: PinnedModel,
   hooks: Hooks & { signal: AbortSignal },
 ): Promise<Claim> {
   const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks });
   const { modelName, kvMemory, parallel } = settings;
+  if (kind !== "generator") return { ...footprint, name: modelName, parts: 1, kvMemory: undefined };
   const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
   return {
     ...{ ...footprint, name: modelName, parts: isSpread ? parallel.tensor * parallel.pipeline : 1 },
@@ -64,26 +71,59 @@ async function checkUnchanged({ exits, base, stamp }: PinnedModel): Promise<void
   );
 }
 
-/** It loads the same model each time, or throws `ModelChanged`. */
-export async function loadModel(pinned: PinnedModel, hooks: Hooks & { signal: AbortSignal }): Promise<Model<Kind>> {
-  const [{ settings, exits, base }, { signal }] = [pinned, hooks];
-  await checkUnchanged(pinned);
-  const generator = await loadGenerator(exits, {
-    ...generatorOptionsIn(settings),
-    ...{ ...hooks, checkpoint: undefined, base: base === exits ? undefined : base },
-    ...{ isolate: true, silenceSeconds: settings.limits.silenceSeconds },
-  });
-  try {
+/** Starts the engine, tells `onStart` of it, and runs it once, since weights that are all finite can still overflow. */
+async function open(
+  { settings, kind, exits: folder, base }: PinnedModel,
+  shared: EncoderOptions,
+  onStart: (engine: Loaded["engine"]) => void,
+): Promise<Model<Kind>> {
+  const { signal } = shared;
+  const partsOf = async (engine: Loaded["engine"], ping: Loaded["ping"]): Promise<Loaded> => {
+    onStart(engine);
+    return { engine, ping, tokenizer: await openTokenizer(base), isDamaged: false };
+  };
+  if (kind === "generator") {
+    const generator = await loadGenerator(folder, { ...generatorOptionsIn(settings), ...shared });
+    const parts = await partsOf(generator, () => generator.check({ mode: "full" }));
     // Defaults that no request could run with are the command line's fault.
     const decoding = await generator.check(decodingOf(settings));
-    // Weights that are all finite can still overflow.
     await generator.generate(generator.fills === "masks" ? "[MASK]" : [0], { maxTokens: 1, mode: "full", signal });
-    const tokenizer = await openTokenizer(base);
+    return { ...parts, kind, generator, decoding };
+  }
+  const options = { ...encoderOptionsIn(settings), ...shared };
+  if (kind === "embedder") {
+    const embedder = await loadEmbedder(folder, { ...options, pooling: settings.pooling });
+    const parts = await partsOf(embedder, embedder.ping);
+    await embedder.embed("a", { signal });
+    return { ...parts, kind, embedder };
+  }
+  if (kind === "reranker") {
+    const reranker = await loadReranker(folder, options);
+    const parts = await partsOf(reranker, reranker.ping);
+    await reranker.rerank("a", ["a"], { signal });
+    return { ...parts, kind, reranker };
+  }
+  const classifier = await loadClassifier(folder, options);
+  const parts = await partsOf(classifier, classifier.ping);
+  await classifier.classify("a", { signal });
+  return { ...parts, kind, classifier };
+}
+
+/** It loads the same model each time, or throws `ModelChanged`. */
+export async function loadModel(pinned: PinnedModel, hooks: Hooks & { signal: AbortSignal }): Promise<Model<Kind>> {
+  const { settings, exits, base } = pinned;
+  const options = {
+    ...{ ...hooks, checkpoint: undefined, base: base === exits ? undefined : base },
+    ...{ isolate: true, silenceSeconds: settings.limits.silenceSeconds },
+  };
+  const started: Loaded["engine"][] = [];
+  await checkUnchanged(pinned);
+  try {
+    const model = await open(pinned, options, (engine) => started.push(engine));
     await checkUnchanged(pinned);
-    const ping = (): Promise<unknown> => generator.check({ mode: "full" });
-    return { kind: "generator", engine: generator, generator, ping, tokenizer, decoding, isDamaged: false };
+    return model;
   } catch (error) {
-    await generator.dispose();
+    await started[0]?.dispose();
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import type { Generation, TextGenerator } from "@offramp/text-generation";
+import type { Classifier, Embedder, Generation, Reranker, TextGenerator } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
 
 export const KINDS = ["generator", "embedder", "reranker", "classifier"] as const;
@@ -20,9 +20,9 @@ interface Parts {
     /** Of requests that choose none. */
     readonly decoding: Generation["decoding"];
   };
-  embedder: unknown;
-  reranker: unknown;
-  classifier: unknown;
+  embedder: { readonly embedder: Embedder };
+  reranker: { readonly reranker: Reranker };
+  classifier: { readonly classifier: Classifier };
 }
 
 export type Model<Of extends Kind = "generator"> = { [One in Kind]: Loaded & { readonly kind: One } & Parts[One] }[Of];

@@ -8,7 +8,7 @@ import type { Kind, Model } from "./model.js";
 import { claimOf, type Hooks, loadModel, type PinnedModel, pinModel } from "./model-loader.js";
 import { Queue } from "./queue.js";
 import type { Service } from "./service.js";
-import { modelSettingsOf, type ServeSettings } from "./settings.js";
+import { modelSettingsOf, type ServeSettings, unusedKeysOf } from "./settings.js";
 import { Supervisor, unavailable } from "./supervisor.js";
 
 export const HEALTHS = ["ok", "degraded", "loading", "restarting", "damaged", "lost", "draining"] as const;
@@ -54,6 +54,10 @@ export class Models {
       pinned.push(one);
       claims.push(await this.#naming(service, claimOf(one, hooks)));
     }
+    const kinds = pinned.map(({ kind }) => kind);
+    for (const [at, { log }] of this.all.entries())
+      for (const key of unusedKeysOf(this.settings, kinds, at))
+        log("warn", `\`${key}\` does nothing for ${withArticle(kinds[at] as Kind)}.`);
     const caches = planMemory(claims, memory === undefined ? undefined : bytesOf(memory));
     this.#pinned = pinned.map((one, at) => ({ ...one, settings: { ...one.settings, kvMemory: caches[at] } }));
     signal.throwIfAborted();

@@ -1,9 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import { modelSourceSettings } from "@offramp/models/settings";
 import { jsonSetting } from "@offramp/terminal";
 import type { GenerationOptions } from "@offramp/text-generation";
+import { poolingSetting } from "@offramp/text-generation/encoder-settings";
 import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation/settings";
 import { z } from "zod";
+import type { Kind } from "./model.js";
 
 const { mode, exits, threshold, maxPending, draftLength, promptLookup } = generationSettings;
 const seconds = z.number().max(86_400);
@@ -25,6 +28,7 @@ const identity = { modelName, checkpoint, base };
 /** These are each model's own, and default to the server's. */
 const running = {
   ...{ mode, exits, threshold, maxPending, draftLength, promptLookup, maxQueue, weightType: weightTypeSetting },
+  pooling: poolingSetting,
   ...engineSettings,
   ...backendSettings,
 };
@@ -110,6 +114,24 @@ export type ModelSettings = ServeSettings & { readonly model: string; readonly m
 export function modelSettingsOf(settings: ServeSettings): ModelSettings[] {
   const entries = settings.models ?? [{ model: settings.model as string, modelName: settings.modelName }];
   return entries.map((entry) => ({ ...settings, ...entry, modelName: entry.modelName ?? entry.model }));
+}
+
+/** The keys that concern only one kind of model. */
+const KEYS_OF_KIND: Partial<Record<Kind, readonly (keyof typeof running)[]>> = {
+  generator: [
+    ...(["mode", "exits", "threshold", "maxPending", "draftLength", "promptLookup"] as const),
+    ...(["kvMemory", "prefillChunk", "prefixCacheTokens", "parallel"] as const),
+  ],
+  embedder: ["pooling"],
+};
+
+/** Those that were set for the model at this index, or for a server with no model that uses them, and that it has no use for. */
+export function unusedKeysOf(settings: ServeSettings, kinds: readonly Kind[], at: number): string[] {
+  const [own, defaults] = [modelSettingsOf(settings)[at], settingsSchema.parse({})];
+  return Object.entries(KEYS_OF_KIND).flatMap(([kind, keys]) => {
+    const unset = kinds.includes(kind as Kind) ? settings : defaults;
+    return kind === kinds[at] ? [] : keys.filter((key) => !isDeepStrictEqual(own?.[key], unset[key]));
+  });
 }
 
 /** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */

@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
+import { encoderFixture } from "../../../packages/models/test/encoders/tiny-encoders.js";
 import { invoke } from "../../terminal/test/harness.js";
 import { serveCommand } from "../src/command.js";
 import { modelSettingsOf } from "../src/settings.js";
@@ -15,6 +16,7 @@ syncBuiltinESMExports();
 const [plain, chat] = [await testModel({ chat: false, maxPositions: 100_000 }), await testModel()];
 const server = await serve(
   [
+    { model: encoderFixture("embedder"), name: "mini", mode: "full" },
     { model: plain, name: "plain", mode: "full", weightType: "fp32" },
     { model: chat, name: "chat" },
   ],
@@ -57,12 +59,23 @@ test("a name that is not listed loads nothing, and gets the names that would do"
   expect(forks.mock.calls).toHaveLength(started);
 });
 
-test("the caches fit the budget, and a context that is cut by it is said", async () => {
+test("kinds come from the files, and a route refuses the wrong one", async () => {
+  expect((await ask("/v1/models")).data.map(({ kind }) => kind)).toEqual(["embedder", "generator", "generator"]);
+  expect(await ask("/v1/completions", { ...PROMPT, model: "mini" })).toMatchObject({
+    code: 400,
+    error: { message: 'This route needs a generator, but "mini" is an embedder. Give "plain" or "chat".' },
+  });
+  expect(() => server.site.models.find(undefined, ["reranker"])).toThrow(/needs a reranker.* only "mini" \(embedder\)/);
+  expect((await ask("/tokenize", { model: "mini", prompt: "a" })).max_model_len).toBe(128);
+});
+
+test("the caches fit the budget, and a cut context and an unused setting are said", async () => {
   const { max_model_len } = await ask("/v1/models/plain");
   // A token takes 3 layers of keys and values, of at least 16 numbers each.
   expect(max_model_len).toBeGreaterThan(512);
   expect(max_model_len * 3 * 2 * 16 * 4).toBeLessThan(3e6);
   expect(server.logs.filter(({ level }) => level === "warn")).toMatchObject([
+    { model: "mini", message: "`mode` does nothing for an embedder." },
     { model: "plain", message: expect.stringContaining(`holds ${max_model_len} tokens of its context of 100000`) },
   ]);
 });
@@ -76,14 +89,14 @@ test("models that cannot fit are refused before any loads", async () => {
 
 test("a model that crashes, and cannot come back, leaves the others serving", async () => {
   appendFileSync(join(plain, "config.json"), "\n");
-  const [{ engine }] = server.site.models.all.map(({ supervisor }) => supervisor.model);
+  const [, { engine }] = server.site.models.all.map(({ supervisor }) => supervisor.model);
   await engine.dispose();
   const statuses = async () => (await ask("/v1/models")).data.map(({ status }) => status);
-  await expect.poll(statuses, { timeout: 30_000 }).toEqual(["lost", "ok"]);
+  await expect.poll(statuses, { timeout: 30_000 }).toEqual(["ok", "lost", "ok"]);
   expect(await ask("/health")).toEqual({ code: 200, status: "degraded" });
   expect(await ask("/v1/completions", PROMPT)).toMatchObject({ code: 503, error: { code: "lost" } });
   expect((await ask("/v1/chat/completions", MESSAGES)).code).toBe(200);
-  expect([await server.metric('engine_up{model="plain"}'), await server.metric("engine_up")]).toEqual([0, 1]);
+  expect([await server.metric('engine_up{model="plain"}'), await server.metric("engine_up")]).toEqual([0, 2]);
 });
 
 /** What a command line and a config file resolve to. */

@@ -14,6 +14,7 @@ import {
   type Parameter,
   type Pass,
   PassContext,
+  packedBytes,
   type Runner,
   TensorGroup,
   type TransformerConfig,
@@ -49,8 +50,6 @@ export interface DecodingModel
   readonly isSpread?: boolean;
 }
 
-/** The integer types have a 16-bit scale for each 64 weights. */
-const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = { fp32: 4, bf16: 2, int8: 33 / 32, int4: 17 / 32 };
 
 const gainOf = ({ layers }: Head): Parameter | undefined => (layers.transform?.norm ?? layers.norm)?.gain;
 
@@ -109,19 +108,11 @@ export class PackedModel {
     options: PackingOptions,
   ): Pick<PackedModel, "weightType" | "cacheBlockBytes"> & { weightBytes: number } {
     const { backbone, stage, weightType, cacheBlockBytes } = new PackedModel(ops, model, options);
-    // TensorFlow.js holds rounded weights in fp32.
-    const type = ops.name === "native" || ops.name === "torch" ? weightType : "fp32";
-    const vocabularies = new Set([backbone.embedding.table, ...stage.heads.map(({ layers }) => layers.output)]);
-    const vocabularyBytes = BYTES_FOR_A_WEIGHT[type === "int4" ? "int8" : type];
-    let weightBytes = 0;
-    for (const parameter of parametersOfStage(backbone, stage)) {
-      const usual = BYTES_FOR_A_WEIGHT[parameter.role === "matrix" ? type : "fp32"];
-      weightBytes += parameter.size * (vocabularies.has(parameter) ? vocabularyBytes : usual);
-    }
-    const reduced = new Map(
-      stage.heads.flatMap(({ layers, vocabulary }) => (vocabulary ? [[layers.output, vocabulary]] : [])),
-    );
-    for (const { length } of reduced.values()) weightBytes += length * model.config.hidden * vocabularyBytes;
+    const outputs = stage.heads.map(({ layers }) => layers.output);
+    const reduced = new Set(stage.heads.flatMap(({ layers, vocabulary }) => (vocabulary ? layers.output : [])));
+    const size = (model.layout.vocabulary?.length ?? 0) * model.config.hidden * reduced.size;
+    const vocabularies = [backbone.embedding.table, ...outputs, { role: "table" as const, size }];
+    const weightBytes = packedBytes(ops, weightType, parametersOfStage(backbone, stage), vocabularies);
     return { weightType, cacheBlockBytes, weightBytes };
   }
 

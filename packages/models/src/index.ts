@@ -1,4 +1,3 @@
-export { declareModel } from "./declare-model.js";
 export { kindOf, type ModelKind } from "./encoder-config.js";
 export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
@@ -12,6 +11,7 @@ export { type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
+export { sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
 export {
   describeModel,

@@ -1,6 +1,5 @@
-import { PackedModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS, openBackend, type WeightType } from "@offramp/kernels";
-import { declareModel } from "@offramp/models";
+import { sizeOfModel } from "@offramp/models";
 import { blocksFor } from "./block-pool.js";
 import type { Loading } from "./worker/messages.js";
 
@@ -21,10 +20,8 @@ export interface Footprint {
 
 /** Opens the backend on this thread, and reads the model's config but none of its weights. */
 export async function measureHere({ folder, backend, exits, settings }: Loading): Promise<Footprint> {
-  const model = await declareModel(folder);
   const ops = await openBackend({ ...backend, threads: 1 });
-  const { weightType, weightBytes, cacheBlockBytes } = PackedModel.sizeOf(ops, model, { ...backend, exits });
-  const { maxPositions: contextLength } = model.config;
+  const { weightType, weightBytes, cacheBlockBytes, contextLength } = await sizeOfModel(folder, ops, { ...backend, exits });
   const usefulBlocks = settings.maxSequences * (blocksFor(contextLength) + 1) + blocksFor(settings.prefixCacheTokens);
   return {
     ...{ weightType, weightTypes: ops.weightTypes, weightBytes, contextLength },

@@ -16,6 +16,25 @@ function evenOut(gain: Float32Array): Float32Array {
   return gain.map((value) => Math.max(Math.abs(value), least) ** -0.5);
 }
 
+/** Four bits are too few for a matrix with a row for each token. */
+const vocabularyTypeOf = (type: WeightType): WeightType => (type === "int4" ? "int8" : type);
+
+/** The integer types have a 16-bit scale for each 64 weights. */
+const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = { fp32: 4, bf16: 2, int8: 33 / 32, int4: 17 / 32 };
+
+type Sized = Pick<Parameter, "size" | "role">;
+
+/** What a `Packer` would make of `parameters`, but for padding. `vocabularies`, among them or not, have a row for each token. */
+export function packedBytes(ops: Backend, weightType: WeightType, parameters: Iterable<Sized>, vocabularies: readonly Sized[]): number {
+  // TensorFlow.js holds rounded weights in fp32.
+  const type = ops.name === "native" || ops.name === "torch" ? weightType : "fp32";
+  const typeOf = (one: Sized): WeightType => {
+    if (vocabularies.includes(one)) return vocabularyTypeOf(type);
+    return one.role === "matrix" ? type : "fp32";
+  };
+  return [...new Set([...parameters, ...vocabularies])].reduce((sum, one) => sum + one.size * BYTES_FOR_A_WEIGHT[typeOf(one)], 0);
+}
+
 /** Loads parameters for decoding, each once. It rounds a matrix a few rows at a time, so that no fp32 copy exists. */
 export class Packer {
   readonly #loaded: Set<Parameter> = new Set();
@@ -63,10 +82,10 @@ export class Packer {
     for await (const { firstRow, values } of this.#ownRows(parameter)) parameter.packed.setRows(firstRow, values);
   }
 
-  /** For a matrix with a row for each token, for which four bits are too few. An output matrix is read through a norm's `gain`. */
+  /** For a matrix with a row for each token. An output matrix is read through a norm's `gain`. */
   async vocabularyFormat(gain?: Parameter): Promise<Pick<MatrixSpec, "type" | "inputScales">> {
     const inputScales = gain && evenOut(await this.#values(gain));
-    return { type: this.weightType === "int4" ? "int8" : this.weightType, inputScales };
+    return { type: vocabularyTypeOf(this.weightType), inputScales };
   }
 
   /** A new matrix of the rows `ids` of an output matrix, whole on every rank. */

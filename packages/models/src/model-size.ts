@@ -1,0 +1,30 @@
+import { EarlyExitModel, PackedModel, type PackingOptions, PooledModel } from "@offramp/early-exit";
+import type { Backend, WeightType } from "@offramp/kernels";
+import { packedBytes } from "@offramp/transformer";
+import { kindOf, readEncoderConfig } from "./encoder-config.js";
+import { readExitLayout } from "./exits-file.js";
+import { foldersOf, type LocatedModel } from "./located-model.js";
+import { readModelConfig } from "./model-config.js";
+import { ModelFiles } from "./model-files.js";
+import { checkHasWeights } from "./weight-files.js";
+
+/** What a model of any kind would take once loaded, from its config files alone. */
+export async function sizeOfModel(
+  located: LocatedModel,
+  ops: Backend,
+  options: PackingOptions,
+): Promise<ReturnType<typeof PackedModel.sizeOf> & { contextLength: number }> {
+  const { base, exits } = foldersOf(located);
+  const files = await ModelFiles.open(base);
+  checkHasWeights(files);
+  if ((await kindOf(located)) === "generator") {
+    const config = await readModelConfig(files);
+    const model = new EarlyExitModel(config, await readExitLayout(await ModelFiles.open(exits), config.layers));
+    return { ...PackedModel.sizeOf(ops, model, options), contextLength: config.maxPositions };
+  }
+  const { config, head, contextLength } = await readEncoderConfig(files);
+  const weightType = options.weightType ?? (ops.weightTypes[0] as WeightType);
+  const { parameters, backbone } = new PooledModel(ops, config, head, weightType);
+  const weightBytes = packedBytes(ops, weightType, parameters, [backbone.embedding.table]);
+  return { weightType, weightBytes, cacheBlockBytes: { full: 0, windowed: 0 }, contextLength };
+}
