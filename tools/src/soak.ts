@@ -29,6 +29,7 @@ import { checkServing } from "./soak/serving.js";
 import { checkTable } from "./soak/table.js";
 import { checkTensorflowRequests } from "./soak/tensorflow-requests.js";
 import { checkTokenizers } from "./soak/tokenizers.js";
+import { checkToolCalls } from "./soak/tool-calls.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
@@ -51,6 +52,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   heads: checkHeads,
   harness: checkHarness,
   serving: checkServing,
+  "tool-calls": checkToolCalls,
   layouts: checkLayouts,
   failures: checkFailures,
   kills: checkKills,

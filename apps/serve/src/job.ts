@@ -1,5 +1,12 @@
 import { isInputError } from "@offramp/base";
-import type { GeneratedToken, Generation, GenerationOptions, Prompt, PromptToken } from "@offramp/text-generation";
+import type {
+  GeneratedToken,
+  Generation,
+  GenerationOptions,
+  Prompt,
+  PromptToken,
+  TextGenerator,
+} from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
 import { ALTERNATIVES_IN_A_TOKEN, MOST_CHOICES } from "./limits.js";
@@ -7,8 +14,11 @@ import type { Model } from "./model.js";
 import { mostTokens, type Service } from "./service.js";
 import { explainFailure, type Fields, refusalOf } from "./task.js";
 
+/** Gives a prompt's ids, and throws for all that `encode` would. */
+export type Encoding = (generator: TextGenerator) => Promise<number[]>;
+
 export interface Order {
-  readonly prompts: readonly Prompt[];
+  readonly prompts: readonly (Prompt | Encoding)[];
   /** Choices for each prompt. */
   readonly samples: number;
   /** Without `maxTokens`, a reply has the model's default, or else all the room that there is. */
@@ -50,11 +60,14 @@ export class Job {
     return job;
   }
 
-  async #encode(prompt: Prompt, { scoresPrompts, fields }: Order): Promise<number[]> {
+  async #encode(prompt: Prompt | Encoding, { scoresPrompts, fields }: Order): Promise<number[]> {
     const options = { ...this.options, ...(scoresPrompts && { promptLogprobs: true }) };
-    return this.model.generator.encode(prompt, options).catch(async (error) => {
-      throw isInputError(error) ? refusalOf(error, fields) : await this.#explain(error);
-    });
+    const { generator } = this.model;
+    return (typeof prompt === "function" ? prompt(generator) : generator.encode(prompt, options)).catch(
+      async (error) => {
+        throw isInputError(error) ? refusalOf(error, fields) : await this.#explain(error);
+      },
+    );
   }
 
   #roomForReplies({ samples, options: { maxTokens, topLogprobs = 0 }, fields }: Order, limit: number): number[] {

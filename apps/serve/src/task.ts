@@ -14,7 +14,8 @@ export function refusalOf({ message, key = "", fault }: InputError, fields: Fiel
   const problem = spellKeys(message, fieldOf);
   if (fault === "prompt-too-long")
     return new HttpError(400, problem, { param: fields.prompt, code: "context_length_exceeded" });
-  const field = fault === "cannot-score-prompt" ? "logprobs" : (fieldOf(key) ?? fields.prompt);
+  const field =
+    fault === "cannot-score-prompt" ? "logprobs" : (fieldOf(key) ?? fieldOf(key.replace(/\..*/s, "")) ?? fields.prompt);
   return new HttpError(400, problem, { param: field.split(".")[0] });
 }
 

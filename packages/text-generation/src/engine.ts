@@ -5,6 +5,7 @@ import type { LoadedModel } from "@offramp/models";
 import { shortContextOf } from "@offramp/transformer";
 import { Blanks, type BlankTokens, blankTokensOf } from "./blanks.js";
 import { openCache } from "./cache-budget.js";
+import { type ChatPlan, type ChatRequest, planChat } from "./chat/plan.js";
 import { ChoiceRequests } from "./choices/requests.js";
 import { ChoiceScorer } from "./choices/scorer.js";
 import type { ChoiceListener } from "./choices/sequence.js";
@@ -125,6 +126,10 @@ export class Engine {
     refuseIf(fills, "A BERT or GLM model fills masks, so it cannot follow a `schema`. Use a model that writes text.");
     this.#grammars ??= import("./grammar/grammars.js").then(({ Grammars }) => new Grammars(tokenizer));
     return (await this.#grammars).constrain(format, [...endTokens, ...stopTokenIds], cacheSalt);
+  }
+
+  planChat(request: ChatRequest): ChatPlan {
+    return planChat(this.#context, request);
   }
 
   /** The ids that the model would read. It throws for any request that `submit` would refuse. */

@@ -4,6 +4,8 @@ import { chooseBackend, needsOwnProcess, releaseGpuMemory } from "@offramp/kerne
 import { locateModel, locateOptions } from "@offramp/models";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
+import { type ChatOptions, type PreparedChat, prepareChat } from "./chat/prepare.js";
+import type { ChatEvent, ChatReply, ConversationMessage } from "./chat/types.js";
 import { type ChoiceOptions, type Chosen, choiceSchema } from "./choices/settings.js";
 import type { EngineFacts } from "./facts.js";
 import type { JsonSchema } from "./grammar/format.js";
@@ -53,6 +55,21 @@ function plainRequest<Value>(
   };
 }
 
+async function runToEnd<Item, Result>(
+  stream: AsyncGenerator<Item, Result>,
+  onItem?: (item: Item) => void,
+): Promise<Result> {
+  for (;;) {
+    const { done, value } = await stream.next();
+    if (done) return value;
+    try {
+      onItem?.(value);
+    } catch (error) {
+      await stream.throw(error);
+    }
+  }
+}
+
 /** A loaded model. Requests that are open at the same time run as one batch, off the caller's thread. */
 export type TextGenerator = Requests & Omit<EngineFacts, "unapplied">;
 
@@ -94,16 +111,39 @@ class Requests {
     options?: GenerationOptions<Value>,
     onToken?: (token: GeneratedToken) => void,
   ): Promise<Generation<Value>> {
-    const stream = this.stream(prompt, options);
-    for (;;) {
-      const { done, value } = await stream.next();
-      if (done) return value;
-      try {
-        onToken?.(value);
-      } catch (error) {
-        await stream.throw(error);
-      }
-    }
+    return runToEnd(this.stream(prompt, options), onToken);
+  }
+
+  /** Checks and encodes a conversation, for a caller that runs `stream` itself. It throws all that `streamChat` would refuse. */
+  async prepareChat<Value = unknown>(
+    messages: readonly ConversationMessage[],
+    options: ChatOptions<Value> = {},
+  ): Promise<PreparedChat<Value>> {
+    const chat = await prepareChat(messages, options, (request) =>
+      this.#link.ask((engine) => engine.planChat(request), options.signal),
+    );
+    return { ...chat, ids: await this.encode(chat.ids, chat.options) };
+  }
+
+  /** Yields the thinking, text and tool calls of the reply to `messages`, and returns it whole. Leaving the loop stops it. */
+  async *streamChat<Value = unknown>(
+    this: TextGenerator,
+    messages: readonly ConversationMessage[],
+    options?: ChatOptions<Value>,
+  ): AsyncGenerator<ChatEvent, ChatReply<Value>> {
+    const chat = await this.prepareChat(messages, options);
+    const maxTokens = options?.maxTokens ?? this.defaults.maxTokens ?? this.contextLength;
+    return yield* chat.reader().read(this.stream(chat.ids, { ...chat.options, maxTokens }));
+  }
+
+  /** `streamChat`, run to its end. If `onEvent` throws, so does this, and the request is stopped. */
+  async chat<Value = unknown>(
+    this: TextGenerator,
+    messages: readonly ConversationMessage[],
+    options?: ChatOptions<Value>,
+    onEvent?: (event: ChatEvent) => void,
+  ): Promise<ChatReply<Value>> {
+    return runToEnd(this.streamChat(messages, options), onEvent);
   }
 
   /** How likely each choice is as the reply to `prompt`. The default choices are the labels that the model remembers. */

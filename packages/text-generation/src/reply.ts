@@ -2,7 +2,7 @@ import type { StreamDecoder } from "@offramp/tokenizer";
 import type { GeneratedToken } from "./results.js";
 
 /** Where the longest end of `text` that `stop` begins with starts, at `from` or later, or the text's length. */
-function startOfPartialMatch(text: string, stop: string, from: number): number {
+export function startOfPartialMatch(text: string, stop: string, from: number): number {
   let start = Math.max(from, text.length - stop.length + 1);
   while (start < text.length && !stop.startsWith(text.slice(start))) start++;
   return start;

@@ -1,4 +1,4 @@
-import { readJsonFile, refuseIf } from "@offramp/base";
+import { isInputError, readJsonFile, refuseIf } from "@offramp/base";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import { modelSourceSettings } from "@offramp/models/settings";
 import {
@@ -11,11 +11,12 @@ import {
   MODEL_SOURCE_FLAGS,
   printable,
 } from "@offramp/terminal";
-import type { JsonSchema } from "@offramp/text-generation";
+import type { JsonSchema, PreparedChat } from "@offramp/text-generation";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { generateInOrder } from "./generate-in-order.js";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
+import { toolOptionsOf, withCalls } from "./tool-calls.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
 
 /** A model that fills masks gives back the whole text, unless the only one is at the end. */
@@ -47,6 +48,13 @@ export const generateCommand: Command = defineCommand({
       .describe("Send each prompt as a user's message, through the model's chat template"),
     system: z.string().optional().describe("A system message to put first, with --chat"),
     schema: z.string().min(1).optional().describe("A file with a JSON Schema, which each reply then matches"),
+    tools: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("A JSON file with a list of tools that the model may call, with --chat"),
+    toolChoice: z.string().min(1).default("auto").describe("auto, required, none, or the name of the tool to call"),
+    parallelToolCalls: z.boolean().default(true).describe("A reply may hold several calls"),
     describeSchema: z.boolean().default(true).describe("With --chat, the schema is told to the model after the prompt"),
     ...generationSettings,
     weightType: weightTypeSetting,
@@ -63,6 +71,9 @@ export const generateCommand: Command = defineCommand({
       "--system TEXT": "system",
       "--schema FILE": "schema",
       "--no-describe-schema": "describeSchema",
+      "--tools FILE": "tools",
+      "--tool-choice NAME": "toolChoice",
+      "--no-parallel-tool-calls": "parallelToolCalls",
       ...MODEL_SOURCE_FLAGS,
     },
     Sampling: {
@@ -81,7 +92,8 @@ export const generateCommand: Command = defineCommand({
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
   },
   alternatives: [["prompt", "prompts"]],
-  unused: ({ mode, threshold, chat, json, schema }) => [
+  unused: ({ mode, threshold, chat, json, schema, tools }) => [
+    { when: tools === undefined, keys: ["toolChoice", "parallelToolCalls"], because: "without --tools" },
     { when: schema !== undefined, keys: ["stop", "ignoreEos"], because: "with --schema, whose value ends the reply" },
     { when: schema === undefined || !chat, keys: ["describeSchema"], because: "without --schema and --chat" },
     {
@@ -103,9 +115,13 @@ export const generateCommand: Command = defineCommand({
     refuseIf(prompt !== undefined && file !== undefined, "Give --prompt TEXT or --prompts FILE, not both.");
     refuseIf(chat && (prompt ?? file) === undefined, "--chat needs --prompt TEXT or --prompts FILE.");
     refuseIf(!chat && system !== undefined, "--system needs --chat.");
+    refuseIf(!chat && config.tools !== undefined, "--tools needs --chat.");
     const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
     const schema = config.schema === undefined ? undefined : ((await readJsonFile(config.schema)) as JsonSchema);
     const request = { ...z.object(generationSettings).parse(config), schema, describeSchema: config.describeSchema };
+    const tools = await toolOptionsOf(config);
+    // Thinking and tags are left out of what a program will read, so such a reply is shown once it is whole.
+    const isParsed = chat && (schema ?? tools.tools) !== undefined;
     const texts =
       file === undefined
         ? [{ text: prompt ?? "", line: 0 }]
@@ -124,30 +140,43 @@ export const generateCommand: Command = defineCommand({
       if (config.threshold !== undefined && !config.mode && mode !== "early-exit")
         progress.log("--threshold has no effect, as the model has no exit that can emit.");
       // All before any output, so that a bad line cannot leave half of the results written.
-      const prompts: { ids: number[]; echo: string }[] = [];
+      const prompts: ({ ids: number[]; echo: string } & Partial<PreparedChat>)[] = [];
       const opening = system === undefined ? [] : [{ role: "system", content: system }];
       for (const { text, line } of texts) {
-        const ids = await generator
-          .encode(chat ? [...opening, { role: "user", content: text }] : text, request)
-          .catch((error: Error) => {
-            throw file ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
-          });
-        prompts.push({ ids, echo: chat || schema !== undefined ? "" : generator.fills ? continuedPart(text) : text });
+        const encoding = chat
+          ? generator.prepareChat([...opening, { role: "user", content: text }], { ...request, ...tools })
+          : generator.encode(text, request).then((ids) => ({ ids }));
+        const encoded = await encoding.catch((error: Error) => {
+          const isOfLine = file && !(isInputError(error) && error.key?.startsWith("tool"));
+          throw isOfLine ? Object.assign(error, { message: `${file}, line ${line}: ${error.message}` }) : error;
+        });
+        prompts.push({
+          ...encoded,
+          echo: chat || schema !== undefined ? "" : generator.fills ? continuedPart(text) : text,
+        });
       }
       progress.log(`Generating with ${generator.weightType} weights, with the ${generator.device}.`);
       let cutShort = 0;
-      for await (const result of generateInOrder(generator, prompts, request, 4 * config.maxSequences, show)) {
-        if (json) stdout.write(`${JSON.stringify(result)}\n`);
+      const results = generateInOrder(generator, prompts, request, 4 * config.maxSequences, isParsed ? () => {} : show);
+      const waiting = prompts.values();
+      for await (const result of results) {
+        const reply = await waiting.next().value?.reader?.().readWhole(result);
+        const parts = reply && { finishReason: reply.finishReason, value: reply.value, message: reply.message };
+        if (json) stdout.write(`${JSON.stringify({ ...result, ...parts })}\n`);
+        if (reply && isParsed) show({ text: withCalls(reply) });
         show({ text: "\n" });
         if (result.finishReason === "length" && result.promptTokens + result.tokens.length > generator.contextLength) {
           progress.log(`Stopped at the end of the context of ${generator.contextLength} tokens.`);
         }
         if (!json) progress.log(describeSpeed(result));
-        if (schema !== undefined && result.finishReason === "length") cutShort++;
+        if ((schema ?? tools.tools) !== undefined && result.finishReason === "length") cutShort++;
       }
       const which = prompts.length === 1 ? "The reply was" : `${cutShort} of ${prompts.length} replies were`;
       const remedy = 'Raise --max-tokens, or bound the schema with "maxLength" and "maxItems".';
-      refuseIf(cutShort > 0, `${which} cut short, before the end of the JSON. ${remedy}`);
+      refuseIf(
+        cutShort > 0,
+        `${which} cut short, before the end of ${schema === undefined ? "its text or a call" : "the JSON"}. ${remedy}`,
+      );
     } finally {
       await generator.dispose();
       // So that an error's message starts its own line.

@@ -1,50 +1,59 @@
-import type { GeneratedToken, ScoredToken } from "@offramp/text-generation";
-import { chatMessagesOf, type Tokenizer } from "@offramp/tokenizer";
+import type { ChatEvent, ChatReply, GeneratedToken, ScoredToken } from "@offramp/text-generation";
 import { z } from "zod";
-import { HttpError, refusal } from "../errors.js";
-import { Job } from "../job.js";
-import { MOST_TOP_LOGPROBS } from "../limits.js";
+import type { ChatJob } from "../chat-job.js";
 import { defineRoute, type Route } from "../route.js";
-import { chatVariablesSchema, messagesSchema } from "./messages.js";
-import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
-import { limitOf, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
-import { onlyAs } from "./other-fields.js";
-import { reasoningFields, reasoningVariablesOf } from "./reasoning.js";
-
-const tools = z.array(z.unknown()).nullish().describe("Only if none may be called");
-
-const requestSchema = z.strictObject({
-  ...sharedFields,
-  messages: messagesSchema,
-  max_completion_tokens: tokenCount.describe("Default: the model's, or the rest of the context"),
-  max_tokens: tokenCount.describe("The same, but the other wins if both are given"),
-  logprobs: z.boolean().nullish(),
-  top_logprobs: z.int().min(0).max(MOST_TOP_LOGPROBS).nullish().describe("With logprobs"),
-  chat_template_kwargs: chatVariablesSchema,
-  modalities: z.array(onlyAs("text")).nullish(),
-  ...{ tools, functions: tools, tool_choice: onlyAs("none", "auto"), function_call: onlyAs("none", "auto") },
-  ...{ echo: onlyAs(false), add_generation_prompt: onlyAs(true), continue_final_message: onlyAs(false) },
-  add_special_tokens: onlyAs(false),
-  ...reasoningFields,
-});
-
-/** Fields that list what the model may call, each with the one that can forbid it. */
-const CALLABLE = [
-  ["tools", "tool_choice"],
-  ["functions", "function_call"],
-] as const;
+import { chatRequestSchema, openChat } from "./chat-request.js";
+import { answer, type ChoiceWriter, replySchema, type Written } from "./openai-reply.js";
 
 const scoreSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
 const logprobsSchema = z
   .object({ content: z.array(scoreSchema.extend({ top_logprobs: z.array(scoreSchema) })), refusal: z.null() })
   .nullable();
-const messageSchema = z.object({ role: z.literal("assistant"), content: z.string(), refusal: z.null() });
+const calledSchema = z.object({ name: z.string(), arguments: z.string() });
+const callSchema = z.object({ id: z.string(), type: z.literal("function"), function: calledSchema });
+const messageSchema = z.object({
+  role: z.literal("assistant"),
+  content: z.string().nullable().describe("Null if there are only calls"),
+  reasoning_content: z.string().optional().describe("Not OpenAI's. The model's thinking"),
+  tool_calls: z.array(callSchema).optional().describe("One that was cut short is left out"),
+  refusal: z.null(),
+});
+const deltaSchema = messageSchema.partial().extend({
+  tool_calls: z
+    .array(callSchema.partial().extend({ index: z.int(), function: calledSchema.partial({ name: true }) }))
+    .optional()
+    .describe("The last may have been cut short if finish_reason is length"),
+});
 
-function choiceFormat(tokenizer: Tokenizer, scored: boolean): ChoiceFormat {
+type Delta = z.output<typeof deltaSchema>;
+
+function deltaOf(events: readonly ChatEvent[]): Delta {
+  const delta: Delta = {};
+  const calls: NonNullable<Delta["tool_calls"]> = [];
+  for (const event of events) {
+    if (event.type === "text") delta.content = (delta.content ?? "") + event.text;
+    if (event.type === "reasoning") delta.reasoning_content = (delta.reasoning_content ?? "") + event.text;
+    if (event.type === "tool-call-start")
+      calls.push({ index: event.index, id: event.id, type: "function", function: { name: event.name, arguments: "" } });
+    if (event.type !== "tool-call-arguments") continue;
+    // Some clients take two entries of one event for two calls.
+    const last = calls.at(-1);
+    if (last?.index === event.index) last.function.arguments += event.text;
+    else calls.push({ index: event.index, function: { arguments: event.text } });
+  }
+  return calls.length > 0 ? { ...delta, tool_calls: calls } : delta;
+}
+
+const endingOf = ({ generation, finishReason }: ChatReply): Omit<Written, "fields"> => ({
+  generation,
+  finishReason: finishReason === "tool-calls" ? "tool_calls" : finishReason,
+});
+
+function choiceWriter(chat: ChatJob, scored: boolean): ChoiceWriter {
   const scoreOf = ({ id, text, logprob }: ScoredToken): z.output<typeof scoreSchema> => ({
     token: text,
     logprob,
-    bytes: tokenizer.bytesOf(id),
+    bytes: chat.job.model.tokenizer.bytesOf(id),
   });
   const logprobsOf = (tokens: readonly GeneratedToken[]): z.output<typeof logprobsSchema> =>
     scored
@@ -54,13 +63,21 @@ function choiceFormat(tokenizer: Tokenizer, scored: boolean): ChoiceFormat {
         }
       : null;
   return {
-    whole: ({ text, tokens }) => ({
-      message: { role: "assistant", content: text, refusal: null },
-      logprobs: logprobsOf(tokens),
-    }),
-    opening: async () => ({ delta: { role: "assistant", content: "", refusal: null }, logprobs: null }),
-    token: (token) => ({ delta: { content: token.text }, logprobs: logprobsOf([token]) }),
-    closing: () => ({ delta: {}, logprobs: null }),
+    async whole(options): Promise<Written> {
+      const reply = await chat.write(options);
+      const content = reply.text === "" && reply.toolCalls.length > 0 ? null : reply.text;
+      const message = { ...reply.message, content, refusal: null };
+      return { fields: { message, logprobs: logprobsOf(reply.generation.tokens) }, ...endingOf(reply) };
+    },
+    async stream(options, send): Promise<Written> {
+      await send({ delta: { role: "assistant", content: "", refusal: null }, logprobs: null }, []);
+      const reply = await chat.write(options, async (events, token) => {
+        const delta = events.length > 0 ? deltaOf(events) : { content: "" };
+        if (token) await send({ delta, logprobs: logprobsOf([token]) }, [token]);
+        else if (events.length > 0) await send({ delta, logprobs: null }, []);
+      });
+      return { fields: { delta: {}, logprobs: null }, ...endingOf(reply) };
+    },
   };
 }
 
@@ -69,33 +86,17 @@ export const chatRoute: Route = defineRoute({
   url: "/v1/chat/completions",
   summary: "Answer a conversation, through the model's chat template",
   needsChat: true,
-  body: requestSchema,
+  body: chatRequestSchema,
   replies: {
     "application/json": replySchema("chat.completion", { message: messageSchema, logprobs: logprobsSchema }),
-    "text/event-stream": replySchema("chat.completion.chunk", {
-      delta: messageSchema.partial(),
-      logprobs: logprobsSchema,
-    }),
+    "text/event-stream": replySchema("chat.completion.chunk", { delta: deltaSchema, logprobs: logprobsSchema }),
   },
   async handle({ body, exchange, service }) {
-    for (const [field, choice] of CALLABLE)
-      if (body[field]?.length && body[choice] !== "none")
-        throw refusal(field, `this server calls none. Leave them out, or set ${choice} to "none".`);
-    const { fields, maxTokens } = limitOf(body, "messages");
-    const options = {
-      ...optionsOf(body, service),
-      maxTokens,
-      topLogprobs: (body.logprobs && body.top_logprobs) || 0,
-      chatVariables: { ...reasoningVariablesOf(body), ...body.chat_template_kwargs },
-    };
-    if (!service.supervisor.model.tokenizer.hasChatTemplate)
-      throw new HttpError(400, "This model has no chat template. Use /v1/completions.", { param: "messages" });
-    const prompts = [chatMessagesOf(body.messages)];
-    const job = await Job.open(service, exchange, { prompts, samples: body.n ?? 1, options, fields });
-    return answer(job, body, {
+    const chat = await openChat(body, exchange, service);
+    return answer(chat.job, body, {
       idPrefix: "chatcmpl",
       object: { whole: "chat.completion", event: "chat.completion.chunk" },
-      choiceFor: () => choiceFormat(job.model.tokenizer, body.logprobs ?? false),
+      writerFor: () => choiceWriter(chat, body.logprobs ?? false),
     });
   },
 });

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { Job } from "../job.js";
 import { MOST_CHOICES, MOST_TOP_LOGPROBS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
-import { answer, type ChoiceFormat, replySchema } from "./openai-reply.js";
+import { answer, type ChoiceWriter, replySchema, type Written } from "./openai-reply.js";
 import { limitOf, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
 import { ignoredFields, onlyAs } from "./other-fields.js";
 import { reasoningFields } from "./reasoning.js";
@@ -52,7 +52,7 @@ function alternativesOf({ id, text, logprob, top = [] }: PromptToken): Record<st
 /** In code points, as OpenAI counts. */
 const lengthOf = (text: string): number => [...text].length;
 
-function choiceFormat(job: Job, prompt: number, promptText: string, echo: boolean, scored: boolean): ChoiceFormat {
+function choiceWriter(job: Job, prompt: number, promptText: string, echo: boolean, scored: boolean): ChoiceWriter {
   let offset = lengthOf(promptText);
   /** `read` are the prompt's tokens. Counting back from its end leaves out any start token, which its text lacks. */
   const logprobsOf = (
@@ -75,17 +75,20 @@ function choiceFormat(job: Job, prompt: number, promptText: string, echo: boolea
   };
   // An end token is scored too: lm-evaluation-harness drops the last entry, whatever it is.
   return {
-    whole: ({ text, prompt: read, tokens, endToken }) => ({
-      text: echo ? promptText + text : text,
-      logprobs: logprobsOf([...tokens, ...(endToken ? [endToken] : [])], read),
-    }),
-    opening: async () => {
-      if (!echo) return undefined;
-      const read = scored ? await job.score(prompt) : [];
-      return { text: promptText, logprobs: logprobsOf([], read) };
+    async whole(options): Promise<Written> {
+      const generation = await job.write(prompt, { ...options, promptLogprobs: echo && scored });
+      const { text, prompt: read, tokens, endToken } = generation;
+      const logprobs = logprobsOf([...tokens, ...(endToken ? [endToken] : [])], read);
+      return { fields: { text: echo ? promptText + text : text, logprobs }, generation };
     },
-    token: (token) => ({ text: token.text, logprobs: logprobsOf([token]) }),
-    closing: ({ endToken }) => ({ text: "", logprobs: endToken ? logprobsOf([endToken]) : null }),
+    async stream(options, send): Promise<Written> {
+      if (echo) await send({ text: promptText, logprobs: logprobsOf([], scored ? await job.score(prompt) : []) }, []);
+      const generation = await job.write(prompt, options, (token) =>
+        send({ text: token.text, logprobs: logprobsOf([token]) }, [token]),
+      );
+      const { endToken } = generation;
+      return { fields: { text: "", logprobs: endToken ? logprobsOf([endToken]) : null }, generation };
+    },
   };
 }
 
@@ -109,8 +112,7 @@ export const completionsRoute: Route = defineRoute({
     return answer(job, body, {
       idPrefix: "cmpl",
       object: { whole: "text_completion", event: "text_completion" },
-      wholeOptions: { promptLogprobs: scoresPrompts },
-      choiceFor: (prompt) => choiceFormat(job, prompt, texts[prompt] as string, echo, scored),
+      writerFor: (prompt) => choiceWriter(job, prompt, texts[prompt] as string, echo, scored),
     });
   },
 });

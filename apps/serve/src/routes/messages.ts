@@ -28,7 +28,7 @@ const messageSchema = z
     function_call: called.nullish(),
     audio: z.null("this server reads no audio").optional(),
     images: z.array(z.unknown()).max(0, "this server reads no images").nullish(),
-    prefix: z.literal(false, "this server does not continue a message").nullish(),
+    prefix: z.boolean().nullish().describe("Not OpenAI's. On the last message, the same as continue_final_message"),
   })
   .refine(({ role, content }) => roleOf(role) === "assistant" || (content ?? null) !== null, {
     path: ["content"],

@@ -5,6 +5,8 @@ import { z } from "zod";
 import type { Job } from "../job.js";
 import { modeSchema, type SharedFields, seedOf } from "./openai-request.js";
 
+const finishSchema = z.enum(["stop", "length", "tool_calls"]);
+
 const exitSchema = z.object({
   tokens: z.array(
     z.object({
@@ -30,7 +32,7 @@ const exitSchema = z.object({
 
 /** Of a whole reply or of one event, whose choices each have `fields` too. */
 export function replySchema(object: string, fields: z.ZodRawShape): z.ZodType {
-  const choice = { index: z.int(), ...fields, finish_reason: z.enum(["stop", "length"]).nullable(), exit: exitSchema };
+  const choice = { index: z.int(), ...fields, finish_reason: finishSchema.nullable(), exit: exitSchema };
   return z.strictObject({
     ...{ id: z.string(), object: z.literal(object), created: z.int(), model: z.string() },
     choices: z.array(z.strictObject(choice)),
@@ -38,31 +40,34 @@ export function replySchema(object: string, fields: z.ZodRawShape): z.ZodType {
   });
 }
 
-/** One choice of a reply, in its route's shape. */
-export interface ChoiceFormat {
-  whole(generation: Generation): object;
-  /** What a stream says before the first token, if anything. */
-  opening(): Promise<object | undefined>;
-  token(token: GeneratedToken): object;
-  closing(generation: Generation): object;
+/** A choice that has ended: its fields in its route's shape or, in a stream, those of its last event. */
+export interface Written {
+  readonly fields: object;
+  readonly generation: Generation;
+  /** Default: the generation's. */
+  readonly finishReason?: z.output<typeof finishSchema>;
+}
+
+/** Writes one choice of a reply. */
+export interface ChoiceWriter {
+  whole(options: GenerationOptions): Promise<Written>;
+  stream(
+    options: GenerationOptions,
+    send: (fields: object, tokens: readonly GeneratedToken[]) => Promise<void>,
+  ): Promise<Written>;
 }
 
 export interface ReplyFormat {
   readonly idPrefix: string;
   readonly object: { readonly whole: string; readonly event: string };
-  /** For a whole reply alone. */
-  readonly wholeOptions?: GenerationOptions;
-  choiceFor(prompt: number): ChoiceFormat;
+  writerFor(prompt: number): ChoiceWriter;
 }
 
-function describe(
-  tokens: readonly GeneratedToken[],
-  ended?: Generation,
-): { finish_reason: string | null; exit: object } {
-  const { mode, exits: layers, threshold } = ended?.decoding ?? {};
-  const { drafted, accepted, decodeSeconds } = ended?.stats ?? {};
+function describe(tokens: readonly GeneratedToken[], ended?: Written): { finish_reason: string | null; exit: object } {
+  const { mode, exits: layers, threshold } = ended?.generation.decoding ?? {};
+  const { drafted, accepted, decodeSeconds } = ended?.generation.stats ?? {};
   return {
-    finish_reason: ended?.finishReason ?? null,
+    finish_reason: ended?.finishReason ?? ended?.generation.finishReason ?? null,
     exit: {
       ...{ mode, layers, threshold, drafted, accepted, decode_seconds: decodeSeconds },
       tokens: tokens.map(({ text, logprob, source, exit, confidence }) => ({
@@ -90,7 +95,7 @@ export async function answer(
   };
   const choices = Array.from({ length: job.ids.length * samples }, (_, index) => {
     const prompt = Math.floor(index / samples);
-    return { index, prompt, options: { seed: seedOf(seed, index % samples) }, choice: format.choiceFor(prompt) };
+    return { index, options: { seed: seedOf(seed, index % samples) }, writer: format.writerFor(prompt) };
   });
   const usage = (): object => {
     const { promptTokens: prompt_tokens, completionTokens: completion_tokens } = job.usage;
@@ -98,9 +103,9 @@ export async function answer(
   };
 
   if (!stream) {
-    const written = choices.map(async ({ index, prompt, options, choice }) => {
-      const generation = await job.write(prompt, { ...options, ...format.wholeOptions });
-      return { index, ...choice.whole(generation), ...describe(generation.tokens, generation) };
+    const written = choices.map(async ({ index, options, writer }) => {
+      const ended = await writer.whole(options);
+      return { index, ...ended.fields, ...describe(ended.generation.tokens, ended) };
     });
     return { ...envelope, choices: await Promise.all(written), usage: usage() };
   }
@@ -108,17 +113,15 @@ export async function answer(
   const withUsage = stream_options?.include_usage;
   exchange.startEvents();
   await Promise.all(
-    choices.map(async ({ index, prompt, options, choice }) => {
-      const send = (fields: object, tokens: GeneratedToken[], ended?: Generation): Promise<void> =>
+    choices.map(async ({ index, options, writer }) => {
+      const send = (fields: object, tokens: readonly GeneratedToken[], ended?: Written): Promise<void> =>
         exchange.sendEvent({
           ...envelope,
           choices: [{ index, ...fields, ...describe(tokens, ended) }],
           ...(withUsage && { usage: null }),
         });
-      const opening = await choice.opening();
-      if (opening) await send(opening, []);
-      const generation = await job.write(prompt, options, (token) => send(choice.token(token), [token]));
-      await send(choice.closing(generation), [], generation);
+      const ended = await writer.stream(options, send);
+      await send(ended.fields, [], ended);
     }),
   );
   if (withUsage) await exchange.sendEvent({ ...envelope, choices: [], usage: usage() });

@@ -1,6 +1,6 @@
 // What the requests for completions and for chat completions share.
 import { createHash } from "node:crypto";
-import { type GenerationOptions, generationSettings } from "@offramp/text-generation";
+import { type GenerationOptions, generationSettings, type JsonSchema } from "@offramp/text-generation";
 import { z } from "zod";
 import { refusal } from "../errors.js";
 import type { Order } from "../job.js";
@@ -8,7 +8,7 @@ import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from
 import type { Service } from "../service.js";
 import { decodingOf } from "../settings.js";
 import { samplingOf } from "./models.js";
-import { onlyAs, otherFields } from "./other-fields.js";
+import { otherFields } from "./other-fields.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
 const { mode, threshold, minP, repetitionPenalty, logitBias } = generationSettings;
@@ -23,12 +23,29 @@ const stopString = z.string().max(LONGEST_STOP);
 const stopRule = `give up to ${MOST_STOPS} strings of at most ${LONGEST_STOP} characters`;
 const client = z.unknown().optional().describe("Requests that differ in it share no cached prefix");
 
+const responseFormatSchema = z.discriminatedUnion(
+  "type",
+  [
+    z.object({ type: z.enum(["text", "json_object"]) }),
+    z.object({
+      type: z.literal("json_schema"),
+      json_schema: z.object({
+        name: z.string().nullish(),
+        description: z.string().nullish(),
+        schema: z.record(z.string(), z.unknown(), "give a JSON Schema, as an object"),
+        strict: z.boolean().nullish().describe("Has no effect: a reply always matches"),
+      }),
+    }),
+  ],
+  "give text, json_object or json_schema",
+);
+
 export const sharedFields = {
   ...otherFields,
   model: z.string().nullish().describe("A name that /v1/models gives. Default: the first model that suits the route"),
   n: z.int().min(1).max(MOST_CHOICES).nullish(),
   best_of: z.int().nullish().describe("At most n"),
-  response_format: z.object({ type: onlyAs("text") }).nullish(),
+  response_format: responseFormatSchema.nullish(),
   temperature: z.number().min(0).max(2).nullish().describe("Default: the model's, or 1"),
   top_p: z.number().min(0).max(1).nullish(),
   presence_penalty: penalty,
@@ -70,6 +87,12 @@ function repetitionPenaltyOf(body: SharedFields, contextLength: number): number 
   throw refusal("repeat_last_n", "this server's penalty covers the whole context. Give -1.");
 }
 
+function schemaOf({ response_format: format }: SharedFields): JsonSchema | undefined {
+  if (format?.type !== "json_schema") return format?.type === "json_object" ? { type: "object" } : undefined;
+  const { description, schema } = format.json_schema;
+  return description ? { description, ...schema } : schema;
+}
+
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
   const { exit } = body;
   if ((body.best_of ?? 1) > (body.n ?? 1)) throw refusal("best_of", "this server supports it only up to n.");
@@ -89,6 +112,7 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
     presencePenalty: body.presence_penalty ?? undefined,
     frequencyPenalty: body.frequency_penalty ?? undefined,
     logitBias: { ...generator.defaults.logitBias, ...body.logit_bias },
+    schema: schemaOf(body),
     stop: body.stop ?? undefined,
     stopTokenIds: body.stop_token_ids ?? undefined,
     cacheSalt: JSON.stringify([body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt]),
@@ -99,7 +123,13 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
 const LIMIT_NAMES = ["max_completion_tokens", "max_tokens", "num_predict", "n_predict"] as const;
 
 /** The fields whose values only the library can judge, by its keys. */
-const FIELDS = { mode: "exit.mode", threshold: "exit.threshold", exits: "exit.layers", logitBias: "logit_bias" };
+const FIELDS = {
+  mode: "exit.mode",
+  threshold: "exit.threshold",
+  exits: "exit.layers",
+  logitBias: "logit_bias",
+  schema: "response_format",
+};
 
 /** The request's limit on a reply, and the names of its fields. As in llama.cpp and Ollama, -1 and -2 set no limit. */
 export function limitOf(

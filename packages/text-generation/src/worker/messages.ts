@@ -4,6 +4,7 @@ import type { PackingOptions } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
+import type { ChatPlan, ChatRequest } from "../chat/plan.js";
 import type { AskedChoice, Chosen } from "../choices/settings.js";
 import type { EncoderCalls } from "../encoder/calls.js";
 import type { EngineFacts } from "../facts.js";
@@ -25,6 +26,7 @@ export interface EngineCalls extends EncoderCalls {
   load(loading: Loading): Promise<EngineFacts>;
   check(settings: AskedSettings): Promise<Ending["decoding"]>;
   encode(prompt: Prompt, settings: AskedSettings): Promise<number[]>;
+  planChat(request: ChatRequest): ChatPlan;
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
   checkChoices(prompt: Prompt, asked: AskedChoice): number;

@@ -1,4 +1,5 @@
 import type { Port } from "@offramp/core-parallel";
+import type { ChatPlan } from "../chat/plan.js";
 import type { Chosen } from "../choices/settings.js";
 import { encoderCalls } from "../encoder/calls.js";
 import type { Engine } from "../engine.js";
@@ -19,7 +20,7 @@ const WAIT_AFTER_ENCODING = { ms: 10, ifPassExceedsMs: 100 } as const;
 
 export type Runner = Pick<
   Engine,
-  "facts" | "busy" | "check" | "encode" | "constrain" | "submit" | "checkChoices" | "choose" | "step"
+  "facts" | "busy" | "check" | "encode" | "planChat" | "constrain" | "submit" | "checkChoices" | "choose" | "step"
 >;
 
 /** The engine's side of a `Link`. */
@@ -87,6 +88,10 @@ export function serveEngine(
       if (settings.format !== undefined) await engine.constrain(settings);
       hasEncoded ||= stepping;
       return engine.encode(prompt, settings);
+    },
+    planChat(request): ChatPlan {
+      hasEncoded ||= stepping;
+      return engine.planChat(request);
     },
     generate: (id, prompt, settings) =>
       new Promise<Ending | undefined>((finish, fail) => {

@@ -10,6 +10,8 @@ import type { ChatTemplates } from "./templates.js";
 export interface ChatOptions {
   /** Ends with the opening of the assistant's turn. Default: true. */
   readonly addGenerationPrompt?: boolean | undefined;
+  /** Ends inside the last message, so that the model writes on from its text. Default: false. */
+  readonly continueFinalMessage?: boolean | undefined;
   /** More JSON data for the template, such as `enable_thinking`. */
   readonly variables?: JsonRecord | undefined;
   /** Refuses the conversation if the template would drop a message or a tool call. Default: false, as in transformers. */
@@ -32,6 +34,8 @@ export interface TextEncoders {
 /** A noncharacter. A masked character is its code point between two of these. */
 const MASK = "\ufdd0";
 const MASKED = /\ufdd0(\d+)\ufdd0/g;
+/** Another, and a space that shows whether the template trims the message that they are added to. */
+const CUT = "\ufdd2 ";
 
 /**
  * The one renderer of conversations, for training and for serving. Only the template can write special tokens. To learn
@@ -43,6 +47,8 @@ export class ChatEncoder {
   private readonly specialIds: ReadonlySet<number>;
   private readonly splitOnSpecial: AddedTokenSplit;
   private readonly maskable: RegExp;
+  /** Cuts text into the ids of added tokens, special or not, and the texts between them. */
+  readonly splitAtAdded: AddedTokenSplit;
 
   constructor(
     private readonly templates: ChatTemplates,
@@ -52,9 +58,20 @@ export class ChatEncoder {
     const special = addedTokens.filter((token) => token.special && token.content !== "");
     this.specialIds = new Set(special.map(({ id }) => id));
     this.splitOnSpecial = createAddedTokenSplit(special);
+    this.splitAtAdded = createAddedTokenSplit(addedTokens.map((token) => ({ ...token, lstrip: false, rstrip: false })));
     // Masking a letter or a space everywhere would change roles and trimming, so such a token must be there in full.
     const starts = special.map(({ content }) => escapeRegExp(/^[^\p{L}\p{N}\s]/u.exec(content)?.[0] ?? content));
     this.maskable = new RegExp(`(?=${[...new Set([MASK, ...starts])].join("|")}).`, "gsu");
+  }
+
+  /** Of the added token with this text, special or not. */
+  addedId(content: string): number | undefined {
+    return this.addedTokens.find((token) => token.content === content)?.id;
+  }
+
+  /** Whether the source of a template holds this text. */
+  mentions(text: string): boolean {
+    return this.templates.mention(text);
   }
 
   encode(given: readonly ChatMessage[], options: ChatOptions = {}): number[] {
@@ -82,6 +99,7 @@ export class ChatEncoder {
 
   /** Most templates take a call's arguments as an object. One that fails on that is given JSON text. */
   render(messages: readonly Message[], options: ChatOptions, isMasked: boolean = false): string {
+    if (options.continueFinalMessage) return this.renderUnclosed(messages, options, isMasked);
     const { addGenerationPrompt = true, variables, now, asFirstReleased } = options;
     const taken = ["messages", "add_generation_prompt"].find((name) => variables?.[name] !== undefined);
     if (taken) throw new InputError(`The chat template's variable ${taken} is set by Offramp. Leave it out.`);
@@ -97,6 +115,16 @@ export class ChatEncoder {
     } catch {
       return renderWith(messages.map((message) => mapCalls(message, withArgumentsAsText)));
     }
+  }
+
+  /** As in transformers, the message keeps the white space at its end only if the template would. */
+  private renderUnclosed(messages: readonly Message[], options: ChatOptions, isMasked: boolean): string {
+    const last = messages.at(-1) as Message;
+    const marked = [...messages.slice(0, -1), { ...last, content: last.content + CUT }];
+    const text = this.render(marked, { ...options, addGenerationPrompt: false, continueFinalMessage: false }, isMasked);
+    const at = text.lastIndexOf(CUT.trim());
+    if (at < 0) throw new InputError("The model's chat template drops the last message, so it cannot be continued.");
+    return text.startsWith(CUT, at) ? text.slice(0, at) : text.slice(0, at).trimEnd();
   }
 
   /** Of what `render` gave, or of its start. */

@@ -35,6 +35,10 @@ export class ChatTemplates {
     return this.sourceOf("default") !== undefined;
   }
 
+  mention(text: string): boolean {
+    return [...this.sources.values()].some((source) => typeof source === "string" && source.includes(text));
+  }
+
   /** Only with a fixed date is a rendering sure to be the same again. */
   render(variables: JsonRecord, now?: Date, asFirstReleased?: boolean): string {
     if (!now) return this.interpret(variables, now, asFirstReleased);

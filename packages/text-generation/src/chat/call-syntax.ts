@@ -1,0 +1,83 @@
+// Learns how a model writes tool calls from what its chat template makes of some. The model's name plays no part.
+
+import { isInputError } from "@offramp/base";
+import { commonLength, type JsonRecord, type Message, type Tokenizer } from "@offramp/tokenizer";
+
+/** Two calls are `open` NAME `middle` ARGUMENTS `between` NAME `middle` ARGUMENTS `close`, with arguments in JSON. */
+export interface CallSyntax {
+  /** The template's own, and then any others that such models write. */
+  readonly opens: readonly string[];
+  readonly middle: string;
+  /** Undefined if a reply has only one call. */
+  readonly between: string | undefined;
+  readonly close: string;
+}
+
+/** For a template with none. SmolLM2 was trained on this one. */
+export const DESCRIBED_SYNTAX: CallSyntax = {
+  opens: ['<tool_call>[{"name": "'],
+  middle: '", "arguments": ',
+  between: '}, {"name": "',
+  close: "}]</tool_call>",
+};
+
+/** The tag that a call starts with, if it has one. Llama 3's calls are bare JSON. */
+export const markerOf = (open: string): string | undefined => /^(?:<[^<>\s]+>|\[[A-Z_]+\])/.exec(open)?.[0];
+
+const [NAME, UNCALLED, REPLY] = ["probe_called", "probe_uncalled", "probe_reply"];
+const ARGUMENTS = String.raw`\{\s*"probe_key"\s*:\s*"probe_value"\s*\}`;
+const CALL = new RegExp(`${NAME}(.*?)${ARGUMENTS}`, "s");
+/** Mistral's templates want nine characters. */
+const ID = "probe0000";
+/** Mistral's templates write an id into each earlier call. Offramp makes the ids, so the model is not asked for one. */
+const WRITTEN_ID = new RegExp(String.raw`,\s*"id":\s*"${ID}"|\[CALL_ID\]${ID}`, "g");
+const PYTHON_TAG = "<|python_tag|>";
+
+const TOOLS: readonly JsonRecord[] = [NAME, UNCALLED].map((name) => ({
+  type: "function",
+  function: {
+    name,
+    description: "A probe",
+    parameters: { type: "object", properties: { probe_key: { type: "string", description: "A key" } } },
+  },
+}));
+
+/** What the template writes for a reply of `count` calls, around their names and arguments. */
+function piecesOf(tokenizer: Tokenizer, endTexts: readonly string[], count: number): string[] | undefined {
+  const options = { addGenerationPrompt: false, variables: { tools: TOOLS }, now: new Date() };
+  const render = (reply: Message): string =>
+    tokenizer.chats.render([{ role: "user", content: "Hello" }, reply], options);
+  const call = { id: ID, type: "function", function: { name: NAME, arguments: { probe_key: "probe_value" } } };
+  try {
+    const [before = "", closing = ""] = render({ role: "assistant", content: REPLY }).split(REPLY);
+    const all = render({ role: "assistant", content: "", tool_calls: Array(count).fill(call) });
+    const start = commonLength(before, all);
+    if (!before.includes(UNCALLED) || before.slice(start).trim() !== "") return undefined;
+    const ends = [closing, ...endTexts].map((end) => (end ? all.lastIndexOf(end) : -1)).filter((at) => at > start);
+    const written = all.slice(start, Math.min(all.length, ...ends));
+    const pieces = written.replace(WRITTEN_ID, "").trim().split(CALL);
+    return pieces.length === 2 * count + 1 && !pieces.some((piece) => piece.includes(NAME)) ? pieces : undefined;
+  } catch (error) {
+    if (isInputError(error)) return undefined;
+    throw error;
+  }
+}
+
+function learn(tokenizer: Tokenizer, endTokens: ReadonlySet<number>): CallSyntax | undefined {
+  const endTexts = [...endTokens].map((id) => tokenizer.decode([id]));
+  const [open, middle = "", close = ""] = piecesOf(tokenizer, endTexts, 1) ?? [];
+  if (!open) return undefined;
+  const opens = [open];
+  // Llama 3 also starts a call in these ways, which its template never writes.
+  if (open.startsWith('{"name"') && tokenizer.specialId(PYTHON_TAG) !== undefined)
+    opens.push(PYTHON_TAG + open, `{"type": "function", ${open.slice(1)}`);
+  return { opens, middle, between: piecesOf(tokenizer, endTexts, 2)?.[2], close };
+}
+
+const learnt: WeakMap<Tokenizer, CallSyntax | undefined> = new WeakMap();
+
+/** Undefined if the template does not list tools, or does not write a call as a name and then JSON. */
+export function ownSyntaxOf(tokenizer: Tokenizer, endTokens: ReadonlySet<number>): CallSyntax | undefined {
+  if (!learnt.has(tokenizer)) learnt.set(tokenizer, learn(tokenizer, endTokens));
+  return learnt.get(tokenizer);
+}
