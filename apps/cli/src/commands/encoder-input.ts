@@ -1,4 +1,4 @@
-// What `embed` and `rerank` share.
+// What `embed`, `rerank` and `classify` share.
 import { formatCount } from "@offramp/base";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import { BACKEND_FLAGS, MODEL_SOURCE_FLAGS } from "@offramp/terminal";

@@ -23,6 +23,11 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("./generate.js")).generateCommand,
   },
   {
+    usage: "classify MODEL",
+    summary: "Give the probability of each of a few choices, or of a model's own labels",
+    load: async () => (await import("./classify.js")).classifyCommand,
+  },
+  {
     usage: "embed MODEL",
     summary: "Turn texts into vectors, for search and clustering",
     load: async () => (await import("./embed.js")).embedCommand,

@@ -1,5 +1,6 @@
 import type { Route } from "../route.js";
 import { chatRoute } from "./chat.js";
+import { classifyRoute } from "./classify.js";
 import { completionsRoute } from "./completions.js";
 import { eeLlmRoute } from "./ee-llm.js";
 import { modelRoutes } from "./models.js";
@@ -11,6 +12,7 @@ import { tokenRoutes } from "./tokens.js";
 const API: readonly Route[] = [
   completionsRoute,
   chatRoute,
+  classifyRoute,
   ...modelRoutes,
   ...tokenRoutes,
   eeLlmRoute,

@@ -93,6 +93,12 @@ function schemaOf({ response_format: format }: SharedFields): JsonSchema | undef
   return description ? { description, ...schema } : schema;
 }
 
+export function cacheSaltOf(
+  body: Pick<SharedFields, "user" | "safety_identifier" | "prompt_cache_key" | "cache_salt">,
+): string {
+  return JSON.stringify([body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt]);
+}
+
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
   const { exit } = body;
   if ((body.best_of ?? 1) > (body.n ?? 1)) throw refusal("best_of", "this server supports it only up to n.");
@@ -115,7 +121,7 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
     schema: schemaOf(body),
     stop: body.stop ?? undefined,
     stopTokenIds: body.stop_token_ids ?? undefined,
-    cacheSalt: JSON.stringify([body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt]),
+    cacheSalt: cacheSaltOf(body),
     ignoreEos: body.ignore_eos ?? undefined,
   };
 }
