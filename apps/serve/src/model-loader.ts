@@ -2,7 +2,17 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
 import { foldersOf, kindOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
-import { bytesOf, type EncoderOptions, encoderOptionsIn, generatorOptionsIn, loadClassifier, loadEmbedder, loadGenerator, loadReranker, measureModel } from "@offramp/text-generation";
+import {
+  bytesOf,
+  type EncoderOptions,
+  encoderOptionsIn,
+  generatorOptionsIn,
+  loadClassifier,
+  loadEmbedder,
+  loadGenerator,
+  loadReranker,
+  measureModel,
+} from "@offramp/text-generation";
 import type { Claim } from "./memory-plan.js";
 import type { Kind, Loaded, Model } from "./model.js";
 import { decodingOf, type ModelSettings } from "./settings.js";

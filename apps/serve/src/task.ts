@@ -1,7 +1,7 @@
 import { type InputError, isInputError, spellKeys } from "@offramp/base";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
-import type { Kind, Model } from "./model.js";
+import type { Kind, Loaded, Model } from "./model.js";
 import type { Service } from "./service.js";
 import { unavailable } from "./supervisor.js";
 
@@ -20,7 +20,7 @@ export function refusalOf({ message, key = "", fault }: InputError, fields: Fiel
 }
 
 /** What to answer for a failure that is not the client's fault. */
-export async function explainFailure({ log }: Service<Kind>, model: Model<Kind>, error: unknown): Promise<unknown> {
+export async function explainFailure({ log }: Pick<Service, "log">, model: Loaded, error: unknown): Promise<unknown> {
   if (error instanceof HttpError) return error;
   if (error === (await Promise.race([model.engine.stopped, undefined]))) return unavailable("restarting");
   if (!isInputError(error)) return error;
@@ -50,11 +50,10 @@ export class Task<Of extends Kind> {
   }
 
   async run<Result>(work: (model: Model<Of>, signal: AbortSignal) => Promise<Result>): Promise<Result> {
-    const { service, order } = this;
-    const model: Model<Kind> = this.model;
+    const { service, model, order } = this;
     service.queue.open += order.sequences;
     try {
-      const result = await work(this.model, this.exchange.signal);
+      const result = await work(model, this.exchange.signal);
       model.isDamaged = false;
       return result;
     } catch (error) {

@@ -50,7 +50,6 @@ export interface DecodingModel
   readonly isSpread?: boolean;
 }
 
-
 const gainOf = ({ layers }: Head): Parameter | undefined => (layers.transform?.norm ?? layers.norm)?.gain;
 
 /** A model, or one rank's part of it, with its weights rounded and packed for decoding. */

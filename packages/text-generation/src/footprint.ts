@@ -21,7 +21,10 @@ export interface Footprint {
 /** Opens the backend on this thread, and reads the model's config but none of its weights. */
 export async function measureHere({ folder, backend, exits, settings }: Loading): Promise<Footprint> {
   const ops = await openBackend({ ...backend, threads: 1 });
-  const { weightType, weightBytes, cacheBlockBytes, contextLength } = await sizeOfModel(folder, ops, { ...backend, exits });
+  const { weightType, weightBytes, cacheBlockBytes, contextLength } = await sizeOfModel(folder, ops, {
+    ...backend,
+    exits,
+  });
   const usefulBlocks = settings.maxSequences * (blocksFor(contextLength) + 1) + blocksFor(settings.prefixCacheTokens);
   return {
     ...{ weightType, weightTypes: ops.weightTypes, weightBytes, contextLength },

@@ -25,14 +25,22 @@ const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = { fp32: 4, bf16
 type Sized = Pick<Parameter, "size" | "role">;
 
 /** What a `Packer` would make of `parameters`, but for padding. `vocabularies`, among them or not, have a row for each token. */
-export function packedBytes(ops: Backend, weightType: WeightType, parameters: Iterable<Sized>, vocabularies: readonly Sized[]): number {
+export function packedBytes(
+  ops: Backend,
+  weightType: WeightType,
+  parameters: Iterable<Sized>,
+  vocabularies: readonly Sized[],
+): number {
   // TensorFlow.js holds rounded weights in fp32.
   const type = ops.name === "native" || ops.name === "torch" ? weightType : "fp32";
   const typeOf = (one: Sized): WeightType => {
     if (vocabularies.includes(one)) return vocabularyTypeOf(type);
     return one.role === "matrix" ? type : "fp32";
   };
-  return [...new Set([...parameters, ...vocabularies])].reduce((sum, one) => sum + one.size * BYTES_FOR_A_WEIGHT[typeOf(one)], 0);
+  return [...new Set([...parameters, ...vocabularies])].reduce(
+    (sum, one) => sum + one.size * BYTES_FOR_A_WEIGHT[typeOf(one)],
+    0,
+  );
 }
 
 /** Loads parameters for decoding, each once. It rounds a matrix a few rows at a time, so that no fp32 copy exists. */
