@@ -80,15 +80,16 @@ export class Conjunction {
   }
 
   /** The branches of its first choice, if it has one. Those of a "oneOf" have to rule each other out. */
-  branches(): Conjunction[] | undefined {
+  *branches(): Generator<void, Conjunction[] | undefined> {
     const [choice, ...later] = this.choices;
     if (!choice) return undefined;
     const { holder, keyword } = choice;
     const branches = holder.listAt(keyword).map((branch) => this.and([branch], later));
-    const overlaps = (one: Conjunction, at: number): boolean =>
-      branches.slice(at + 1).some((other) => !one.#excludes(other, MOST_LEVELS));
-    if (keyword === "oneOf" && branches.some(overlaps))
-      holder.refuse(keyword, "its branches differ in neither type nor a constant", 'Use "anyOf"');
+    for (const [at, one] of keyword === "oneOf" ? branches.entries() : []) {
+      if (!branches.slice(at + 1).every((other) => one.#excludes(other, MOST_LEVELS)))
+        holder.refuse(keyword, "its branches differ in neither type nor a constant", 'Use "anyOf"');
+      yield;
+    }
     return branches;
   }
 

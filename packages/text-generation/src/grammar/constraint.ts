@@ -4,7 +4,7 @@ import type { Grammar, Step } from "./grammar.js";
 import type { Term } from "./terms.js";
 
 /** The work that a reply's masks may take at once, and for each token. It is taken from every request in the pass. */
-const FUEL = { most: 1_000_000, forEachToken: 50_000 } as const;
+const FUEL = { most: 1_000_000, forEachToken: 20_000 } as const;
 const MOST_GRAMMAR_BYTES = 300e6;
 
 const STUCK: Step = { allowed: new Int32Array(0), draft: undefined };

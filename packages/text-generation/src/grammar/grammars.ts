@@ -11,7 +11,7 @@ import { Terms } from "./terms.js";
 import { readVocabulary, type Vocabulary } from "./vocabulary.js";
 
 /** The work of compiling: for the largest step that cannot pause, and in all. */
-const FUEL = { step: 500_000, whole: 3_000_000 } as const;
+const FUEL = { step: 200_000, whole: 1_500_000 } as const;
 /** Of the engine's thread, before a pass has its turn. */
 const SLICE_MS = 5;
 const KEPT = { grammars: 256, bytes: 100e6 } as const;

@@ -35,7 +35,8 @@ export class SchemaCompiler {
     const root = this.#ruleFor(new Conjunction(this.terms).and([new Subschema(schema, key)]));
     // The map grows as it is read.
     for (const { rule, asked } of this.#rules.values()) {
-      rule.parts = [this.terms.anyOf(this.#alternatives(asked))];
+      const branches = (yield* asked.branches())?.map((branch) => this.#ruleFor(branch));
+      rule.parts = [this.terms.anyOf(branches ?? this.#alternatives(asked))];
       yield;
     }
     yield* this.terms.settle([...this.#rules.values()].map(({ rule }) => rule));
@@ -51,8 +52,6 @@ export class SchemaCompiler {
   }
 
   #alternatives(asked: Conjunction): Term[] {
-    const branches = asked.branches();
-    if (branches) return branches.map((branch) => this.#ruleFor(branch));
     const { types, values } = asked;
     if (values) return values.map(this.#constantsOf(asked));
     return types

@@ -7,7 +7,9 @@ import type { Range, Term, Terms } from "./terms.js";
 export class UnsupportedPattern extends Error {}
 
 /** Of looking up one Unicode property. */
-const PROPERTY_FUEL = 60_000;
+const PROPERTY_FUEL = 25_000;
+/** So many characters are looked up at once. No block holds both halves of a surrogate pair. */
+const BLOCK = 1024;
 
 const rangesIn = (pairs: string): Range[] =>
   Array.from({ length: pairs.length / 2 }, (_, at) => [pairs.charCodeAt(2 * at), pairs.charCodeAt(2 * at + 1)]);
@@ -30,16 +32,22 @@ function complement(ranges: readonly Range[]): Range[] {
 }
 
 function rangesOfProperty(property: string): Range[] {
-  const [test, ranges]: [RegExp, [number, number][]] = [new RegExp(property, "u"), []];
-  // Planes 4 to 13 have no characters, and so no differences.
-  for (let code = 0, last = 0; code <= LAST_CHARACTER; code = last + 1) {
-    last = code === 0x40000 ? 0xdffff : code;
-    if (!test.test(String.fromCodePoint(code))) continue;
-    const previous = ranges.at(-1);
-    if (previous?.[1] === code - 1) previous[1] = last;
-    else ranges.push([code, last]);
+  const runs = new RegExp(`${property}+`, "gu");
+  const ranges: Range[] = [];
+  const codes = new Array<number>(BLOCK);
+  for (let first = 0; first <= LAST_CHARACTER; first += BLOCK) {
+    // Planes 4 to 13 have no characters, so one stands for its block.
+    if (first >= 0x40000 && first < 0xe0000) {
+      if (String.fromCodePoint(first).match(runs)) ranges.push([first, first + BLOCK - 1]);
+      continue;
+    }
+    for (let at = 0; at < BLOCK; at++) codes[at] = first + at;
+    const units = first > 0xffff ? 2 : 1;
+    for (const { index, 0: run } of String.fromCodePoint(...codes).matchAll(runs))
+      ranges.push([first + index / units, first + (index + run.length) / units - 1]);
   }
-  return ranges;
+  // That joins the ranges of neighbouring blocks.
+  return complement(complement(ranges));
 }
 
 function parse(source: string): { pattern: AST.Pattern; isUnicode: boolean } {

@@ -40,6 +40,9 @@ export class Term {
   }
 }
 
+/** Apart from `derive`, which would otherwise allocate a closure's scope for every byte of a walk. */
+const runOfToken = (starts: readonly number[], symbol: number): number => starts.findLastIndex((start) => start <= symbol);
+
 /** Thrown when `Terms.fuel` runs out. Overflowing the stack throws a RangeError too, and means the same. */
 class OutOfFuel extends RangeError {}
 
@@ -53,6 +56,8 @@ export class Terms {
   readonly #runs: Map<string, Runs> = new Map();
   /** Whether a rule that is not known to be live is known to be dead. */
   isSettled: boolean = false;
+  /** Until then, searches are left to `settle`, which can pause in them. */
+  readonly #unsearched: Term[] = [];
   readonly nothing: Term = Object.assign(this.#make("any", false, []), { isLive: false });
   readonly empty: Term = this.#make("text", true, []);
   readonly anything: Term = this.#make("not", true, [this.nothing]);
@@ -153,7 +158,10 @@ export class Terms {
     for (let open = rules.toReversed(), before = 0; open.length !== before; ) {
       before = open.length;
       for (const rule of open) {
-        if (this.isLive(rule.parts[0] as Term)) rule.isLive = true;
+        do {
+          for (const term of this.#unsearched.splice(0)) if (term.isLive === undefined) yield* this.#search(term);
+          if (this.isLive(rule.parts[0] as Term)) rule.isLive = true;
+        } while (!rule.isLive && this.#unsearched.length > 0);
         yield;
       }
       open = open.filter(({ isLive }) => !isLive);
@@ -164,15 +172,19 @@ export class Terms {
     if (term.isLive !== undefined) return term.isLive;
     this.spend(1);
     const { kind, parts } = term;
-    if (kind === "all" || kind === "not") return this.#search(term);
+    if (kind === "all" || kind === "not") {
+      if (this.isSettled) for (const _ of this.#search(term));
+      else this.#unsearched.push(term);
+      return term.isLive === true;
+    }
     const test = (part: Term): boolean => this.isLive(part);
     const isLive = kind !== "rule" && (kind === "any" ? parts.some(test) : parts.every(test));
     if (isLive || this.isSettled) term.isLive = isLive;
     return isLive;
   }
 
-  /** Looks, breadth first, for a text that the term matches. */
-  #search(start: Term): boolean {
+  /** Sets `isLive`, by looking breadth first for a text that the term matches. */
+  *#search(start: Term): Generator<void> {
     const sources: Map<Term, Term | undefined> = new Map([[start, undefined]]);
     for (const term of sources.keys()) {
       for (const symbol of this.runsOf(term).starts) {
@@ -180,13 +192,13 @@ export class Terms {
         const next = this.derive(term, symbol);
         if (next.isLive) {
           for (let step: Term | undefined = term; step; step = sources.get(step)) step.isLive = true;
-          return true;
+          return;
         }
         if (next.isLive === undefined && !sources.has(next)) sources.set(next, term);
       }
+      yield;
     }
     for (const term of sources.keys()) term.isLive = false;
-    return false;
   }
 
   /** The parts in which the term's first symbol may lie. */
@@ -221,7 +233,7 @@ export class Terms {
 
   derive(term: Term, symbol: number): Term {
     const { starts, ofByte } = term.runs ?? this.runsOf(term);
-    const run = symbol < BYTES ? (ofByte[symbol] as number) : starts.findLastIndex((start) => start <= symbol);
+    const run = symbol < BYTES ? (ofByte[symbol] as number) : runOfToken(starts, symbol);
     term.next ??= new Array(starts.length);
     term.next[run] ??= this.#deriveAnew(term, symbol);
     return term.next[run];
