@@ -14,3 +14,5 @@ export const MOST_TOP_LOGPROBS: number = 20;
 export const ALTERNATIVES_IN_A_TOKEN: number = 5;
 /** For `/tokenize`, which runs on the server's own thread. */
 export const MOST_TOKENIZED_CHARACTERS: number = 100_000;
+/** Of a request for embeddings, as at OpenAI, and the documents of one to rerank. */
+export const MOST_INPUTS: number = 2048;

@@ -3,9 +3,11 @@ import { chatRoute } from "./chat.js";
 import { classifyRoute } from "./classify.js";
 import { completionsRoute } from "./completions.js";
 import { eeLlmRoute } from "./ee-llm.js";
+import { embeddingsRoute } from "./embeddings.js";
 import { modelRoutes } from "./models.js";
 import { openApiRoute } from "./openapi.js";
 import { playgroundRoutes } from "./playground.js";
+import { rerankRoutes } from "./rerank.js";
 import { statusRoutes } from "./status.js";
 import { tokenRoutes } from "./tokens.js";
 
@@ -13,6 +15,8 @@ const API: readonly Route[] = [
   completionsRoute,
   chatRoute,
   classifyRoute,
+  embeddingsRoute,
+  ...rerankRoutes,
   ...modelRoutes,
   ...tokenRoutes,
   eeLlmRoute,

@@ -1,0 +1,63 @@
+import { afterAll, expect, test } from "vitest";
+import { encoderFixture, expectedOf } from "../../../packages/models/test/encoders/tiny-encoders.js";
+import { serve } from "./harness.js";
+
+const server = await serve(
+  ["embedder", "reranker"].map((name) => ({ model: encoderFixture(name), name })),
+  { weightType: "fp32", limits: { tokens: 300 } },
+);
+afterAll(() => server.close());
+
+const near = (vector) => vector.map((value) => expect.closeTo(value, 4));
+const post = async (path, body) => (await server.send("POST", path, body)).json();
+const { texts, embeddings, asQueries } = expectedOf("embedder");
+
+test("embeddings come as base64 or as numbers, for texts and for ids", async () => {
+  const create = (body) => server.openai.embeddings.create({ model: "embedder", ...body });
+  expect(await create({ input: texts.slice(0, 2) })).toEqual({
+    ...{ object: "list", model: "embedder", usage: { prompt_tokens: 20, total_tokens: 20 } },
+    data: [0, 1].map((index) => ({ object: "embedding", index, embedding: near(embeddings[index]) })),
+  });
+  for (const input of ["a", [2, 5, 3], [[2, 5, 3]]])
+    expect((await create({ input, encoding_format: "float" })).data).toMatchObject([
+      { embedding: near(embeddings[1]) },
+    ]);
+  const [{ embedding: short }] = (await create({ input: "a", dimensions: 2 })).data;
+  expect([short.length, Math.hypot(...short)]).toEqual([2, expect.closeTo(1, 5)]);
+  expect((await create({ input: texts[4], truncate: true, prompt_name: "query" })).data).toMatchObject([
+    { embedding: near(asQueries[4]), truncated: true },
+  ]);
+});
+
+test.each([
+  [
+    "/v1/embeddings",
+    { input: texts },
+    { param: "input", code: "context_length_exceeded" },
+    /Input 4 has.*truncate: true/,
+  ],
+  ["/v1/embeddings", { input: [] }, { param: "input" }, /1 to 2048/],
+  ["/v1/embeddings", { input: Array(101).fill("a") }, { param: "input" }, /more than 300 tokens/],
+  ["/v1/embeddings", { input: "a", dimensions: 9 }, { param: "dimensions" }, /8 numbers/],
+  ["/v1/embeddings", { input: "a", prompt_name: "x" }, { param: "prompt_name" }, /Use one of: query/],
+  ["/v1/rerank", { query: "a", documents: texts }, { param: "documents" }, /Document 4 has/],
+  ["/v1/rerank", { query: "a", documents: [{ title: "a" }] }, { param: "documents.0" }, /give a text/],
+])("%s refuses case %#", async (path, body, details, message) => {
+  expect((await post(path, body)).error).toMatchObject({ ...details, message: expect.stringMatching(message) });
+});
+
+test("rerank answers as Cohere and Jina do", async () => {
+  const { inputs, logits } = expectedOf("reranker");
+  const documents = inputs.slice(5, 9).map(([, text]) => ({ text }));
+  const order = [0, 1, 2, 3].sort((one, other) => logits[5 + other][0] - logits[5 + one][0]);
+  const body = { model: "reranker", query: inputs[5][0], documents, top_n: 3, return_documents: true, truncate: true };
+  expect(await post("/v1/rerank", body)).toMatchObject({
+    truncated: [3],
+    results: order.slice(0, 3).map((index) => ({
+      ...{ index, document: documents[index], score: expect.closeTo(logits[5 + index][0], 4) },
+      relevance_score: expect.closeTo(1 / (1 + Math.exp(-logits[5 + index][0])), 4),
+    })),
+  });
+  const cut = await post("/v2/rerank", { query: "a", documents: ["b c"], max_tokens_per_doc: 1 });
+  expect(cut).toMatchObject({ results: [{ index: 0, truncated: true }], usage: { total_tokens: 5 } });
+});
