@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { packageFile } from "../src/package-file.js";
 
-const REMEDY = /its own dist\/main\.js.*external: \["@offramp\/\*"\].*serverExternalPackages/;
+const REMEDY = /its own dist\/main\.js.*packages: "external".*serverExternalPackages/;
 
 /** The address of a module in a package of that name, which has these files in its `dist`. */
 function moduleIn(name, ...files) {

@@ -46,10 +46,10 @@ function beatToLauncher(): void {
 }
 
 /** The ranks form a ring. One that finds its neighbour silent says so, and ends the job. */
-async function beatToNeighbour(): Promise<void> {
+function beatToNeighbour(): void {
   // MPI has been initialised by the time that this is first set.
   Atomics.wait(isAwaited, 0, 0);
-  const mpi = await openMpi("heartbeat", lock);
+  const mpi = openMpi("heartbeat", lock);
   const [previous, next] = [(mpi.rank + mpi.size - 1) % mpi.size, (mpi.rank + 1) % mpi.size];
   const [outgoing, incoming] = [new Uint8Array(1), new Uint8Array(1)];
   let sending: Request | undefined;
@@ -65,4 +65,5 @@ async function beatToNeighbour(): Promise<void> {
   }, beatMilliseconds(timeoutSeconds));
 }
 
-await (watcher === "launcher" ? beatToLauncher() : beatToNeighbour());
+if (watcher === "launcher") beatToLauncher();
+else beatToNeighbour();

@@ -36,7 +36,7 @@ async function join(watching: Watching): Promise<MpiRank> {
   const [lock, isWaiting, isAwaited] = [flag(), flag(), flag()];
   const workerData: HeartbeatData = { ...watching, lock, isWaiting, isAwaited };
   new Worker(packageFile(import.meta.url, HEARTBEAT), { workerData, execArgv: [] }).unref();
-  const mpi = await openMpi("main", lock);
+  const mpi = openMpi("main", lock);
   const world = Communicator.over(new MpiTransport(mpi, isWaiting));
   const own = { host: hostname(), cpus: affinity() };
   const places = world.gatherValues(own);

@@ -1,5 +1,6 @@
 // The few functions of Open MPI that the transport needs. Its handles are the addresses of its own symbols.
-import { InputError } from "@offramp/base";
+import { InputError, requireFrom } from "@offramp/base";
+import type Koffi from "koffi";
 
 const LIBRARY_NAMES = ["libmpi.so.40", "libmpi.40.dylib", "libmpi.so", "libmpi.dylib"];
 /** On Apple silicon, Homebrew installs where the loader does not look. */
@@ -34,8 +35,9 @@ export interface Mpi {
  * The main thread opens it once, which initialises MPI. The heartbeat's thread may then open it too, and has a tag of
  * its own. The two take turns by `lock`, which is shared memory.
  */
-export async function openMpi(thread: "main" | "heartbeat", lock: Int32Array): Promise<Mpi> {
-  const { default: koffi } = await import("koffi");
+export function openMpi(thread: "main" | "heartbeat", lock: Int32Array): Mpi {
+  // Not an import, which a bundler would follow to an addon that it cannot hold.
+  const koffi: typeof Koffi = requireFrom(import.meta.url)("koffi");
   const [library] = [...LIBRARY_NAMES, HOMEBREW_LIBRARY].flatMap((name) => {
     try {
       // Older builds look for the library's symbols from their plugins.
