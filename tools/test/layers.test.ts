@@ -18,6 +18,7 @@ const BELOW = {
   "early-exit": ["transformer"],
   models: ["early-exit", "checkpoint", "tokenizer"],
   "text-generation": ["models"],
+  "ai-sdk": ["text-generation"],
   report: ["base"],
   trainer: ["data", "optimizer", "text-generation", "report"],
   terminal: ["base"],
