@@ -9,8 +9,9 @@ import { runExample } from "./release/examples.js";
 import { installAlone, installFromGit, installWithoutPrebuild } from "./release/installs.js";
 import { pack, type Release } from "./release/pack.js";
 import { PACKAGES, type Package, packageNamed } from "./release/packages.js";
-import type { Project } from "./release/project.js";
+import { copyNotes, type Project } from "./release/project.js";
 import { exampleOf } from "./release/readme.js";
+import { checkScripts, checkTriage } from "./release/real-projects.js";
 import { inspectTarball } from "./release/tarball.js";
 
 type Check = (folder: string, release: Release) => Promise<void>;
@@ -21,10 +22,8 @@ const PRETRAINS: readonly string[] = ["cli", "pretrain"];
 
 /** Runs a README's example among the files that the READMEs speak of: notes.txt, and runs/notes. */
 async function follow(project: Project, one: Package): Promise<void> {
-  await cp(join(scratch, "notes.txt"), join(project.folder, "notes.txt"));
-  if (!PRETRAINS.includes(one.name)) {
-    await cp(join(scratch, "cli", "runs", "notes"), join(project.folder, "runs", "notes"), { recursive: true });
-  }
+  if (PRETRAINS.includes(one.name)) await cp(join(scratch, "notes.txt"), join(project.folder, "notes.txt"));
+  else await copyNotes(join(scratch, "cli"), project.folder);
   await runExample(project, exampleOf(one));
 }
 
@@ -44,6 +43,8 @@ const CHECKS: Readonly<Record<string, Check>> = {
     const { language, code } = exampleOf(packageNamed("text-generation"));
     await runExample(project, { language, code: code.replaceAll('"@offramp/', '"offramp/') });
   },
+  scripts: (folder, release) => checkScripts(folder, release, join(scratch, "cli")),
+  triage: (folder, release) => checkTriage(folder, release, join(scratch, "cli")),
   ...Object.fromEntries(PACKAGES.map((one) => [one.name, checkAlone(one)])),
 };
 

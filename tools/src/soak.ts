@@ -18,6 +18,7 @@ import { checkFailures, checkLayouts } from "./soak/layouts.js";
 import { checkLossless } from "./soak/lossless.js";
 import { checkMegatron } from "./soak/megatron.js";
 import { checkLevelMemory } from "./soak/memory.js";
+import { checkNext } from "./soak/next.js";
 import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkPeersRead } from "./soak/peers.js";
@@ -67,6 +68,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   arm: checkArm,
   sanitizers: checkSanitizers,
   "all-cases": checkAllCases,
+  next: checkNext,
   nodes: checkNodes,
 };
 

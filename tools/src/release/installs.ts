@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ROOT } from "../workspace.js";
 import type { Release } from "./pack.js";
-import { type Package, readManifest } from "./packages.js";
+import { knownRanges, type Package, type Ranges, readManifest } from "./packages.js";
 import { createProject, type Project } from "./project.js";
 import { exampleOf } from "./readme.js";
 import { shellIn } from "./shell.js";
@@ -15,20 +15,24 @@ import { shellIn } from "./shell.js";
 const LIGHT: readonly string[] = ["base", "data", "tokenizer", "checkpoint", "core-parallel"];
 const NPM_FLAGS: readonly string[] = ["--no-audit", "--no-fund", "--prefer-offline", "--engine-strict"];
 
-/** Through pnpm with no hoisting, so that a package can reach only what it declares. */
-export async function installAlone(folder: string, { tarballs }: Release, one: Package): Promise<Project> {
+/** With no hoisting, so that a package can reach only what it declares. Ours come from their tarballs. */
+export async function installWithPnpm(folder: string, { tarballs }: Release, ranges: Ranges): Promise<Project> {
   const ours = Object.fromEntries(Object.entries(tarballs).map(([name, path]) => [name, `file:${path}`]));
-  const wanted = [one.manifest.name, ...exampleOf(one).companions];
   const project = await createProject(folder, {
     manifest: {
       packageManager: readManifest(ROOT).packageManager,
-      dependencies: Object.fromEntries(wanted.map((name) => [name, ours[name] ?? one.manifest.dependencies?.[name]])),
+      dependencies: Object.fromEntries(Object.entries(ranges).map(([name, range]) => [name, ours[name] ?? range])),
       // Only what is asked for is installed: these say where to find it.
       pnpm: { overrides: ours },
     },
   });
   await project.install`pnpm install --ignore-scripts --prefer-offline --no-frozen-lockfile --config.hoist=false`;
+  return project;
+}
 
+export async function installAlone(folder: string, release: Release, one: Package): Promise<Project> {
+  const wanted = [one.manifest.name, ...exampleOf(one).companions];
+  const project = await installWithPnpm(folder, release, knownRanges(one, wanted));
   const banned = LIGHT.includes(one.name) ? /^@(tensorflow\+|offramp\+kernels)/ : /^@tensorflow\+tfjs-node/;
   const found = (await readdir(join(folder, "node_modules", ".pnpm"))).filter((name) => banned.test(name));
   assert(found.length === 0, `${one.manifest.name} brings in ${found.join(", ")}`);

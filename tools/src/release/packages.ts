@@ -2,13 +2,17 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../workspace.js";
 
+/** Version ranges, by package. */
+export type Ranges = Readonly<Record<string, string>>;
+
 export interface Manifest {
   readonly name: string;
   readonly version: string;
   readonly files: readonly string[];
   readonly exports?: Readonly<Record<string, unknown>>;
   readonly bin?: Readonly<Record<string, string>>;
-  readonly dependencies?: Readonly<Record<string, string>>;
+  readonly dependencies?: Ranges;
+  readonly devDependencies?: Ranges;
   readonly packageManager?: string;
 }
 
@@ -35,4 +39,10 @@ export function packageNamed(name: string): Package {
   const found = PACKAGES.find((one) => one.name === name);
   if (!found) throw new Error(`There is no package ${SCOPE}${name}`);
   return found;
+}
+
+/** The versions of `names` that a package is built or tested with. */
+export function knownRanges({ manifest }: Package, names: readonly string[]): Ranges {
+  const known = { ...manifest.devDependencies, ...manifest.dependencies };
+  return Object.fromEntries(names.map((name) => [name, known[name] ?? "*"]));
 }
