@@ -2,7 +2,7 @@
 import { formatBytes, InputError, memoryLimit } from "@offramp/base";
 import type { Footprint } from "@offramp/text-generation";
 
-/** A cache for fewer tokens than this, or than the context, is not worth serving with. */
+/** A cache for fewer tokens than this is not worth serving with. */
 const LEAST_TOKENS = 512;
 /** What each further process takes of a GPU's memory, for the driver and its libraries. */
 const DRIVER_BYTES = 1e9;
@@ -21,7 +21,6 @@ const total = (claims: readonly Claim[], bytesOf: (claim: Claim) => number): num
 const mostCacheOf = ({ kvMemory, tokenBytes, usefulTokens }: Claim): number =>
   Math.min(kvMemory ?? Number.POSITIVE_INFINITY, tokenBytes * usefulTokens);
 
-/** In whole blocks of any size up to `LEAST_TOKENS`. */
 const leastCacheOf = (claim: Claim): number =>
   claim.kvMemory === undefined ? Math.min(mostCacheOf(claim), claim.tokenBytes * LEAST_TOKENS) : mostCacheOf(claim);
 
@@ -34,7 +33,7 @@ function refusal(claims: readonly Claim[], room: string, remedies: readonly unkn
   });
   const needed = formatBytes(total(claims, (claim) => claim.weightBytes + leastCacheOf(claim)));
   const narrowestOf = ({ weightTypes }: Claim): string => (weightTypes.includes("int4") ? "int4" : "bf16");
-  const wide = claims.find((claim) => claim.weightType !== narrowestOf(claim));
+  const wide = claims.find((claim) => claim.weightBytes > 0 && claim.weightType !== narrowestOf(claim));
   const options = [
     ...remedies,
     wide && `use \`weightType\` ${narrowestOf(wide)}`,

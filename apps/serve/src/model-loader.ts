@@ -58,19 +58,32 @@ export async function pinModel(settings: ModelSettings, options: LocateOptions):
   return { settings, exits, base, stamp: await stampOf([exits, base]), kind: await kindOf({ exits, base }) };
 }
 
+const NO_CLAIM = {
+  ...({
+    weightType: "fp32",
+    weightTypes: [],
+    weightBytes: 0,
+    tokenBytes: 0,
+    contextLength: 0,
+    usefulTokens: 0,
+  } as const),
+  ...{ gpuFreeBytes: undefined, parts: 1 },
+};
+
 /** What it would take of the server's memory. */
 export async function claimOf(
   { settings, kind, exits, base }: PinnedModel,
   hooks: Hooks & { signal: AbortSignal },
 ): Promise<Claim> {
+  const { modelName: name, parallel } = settings;
+  const kvMemory = settings.kvMemory === undefined ? undefined : bytesOf(settings.kvMemory);
+  // MPI's ranks may all be on other hosts, of which this one's memory and GPUs say nothing.
+  const usesMpi = kind === "generator" && (parallel.transport === "mpi" || parallel.hostfile !== undefined);
+  if (usesMpi && settings.memory === undefined) return { ...NO_CLAIM, name, kvMemory };
   const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks });
-  const { modelName, kvMemory, parallel } = settings;
-  if (kind !== "generator") return { ...footprint, name: modelName, parts: 1, kvMemory: undefined };
+  if (kind !== "generator") return { ...footprint, name, parts: 1, kvMemory: undefined };
   const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
-  return {
-    ...{ ...footprint, name: modelName, parts: isSpread ? parallel.tensor * parallel.pipeline : 1 },
-    kvMemory: kvMemory === undefined ? undefined : bytesOf(kvMemory),
-  };
+  return { ...footprint, name, parts: isSpread ? parallel.tensor * parallel.pipeline : 1, kvMemory };
 }
 
 async function checkUnchanged({ exits, base, stamp }: PinnedModel): Promise<void> {
