@@ -1,4 +1,4 @@
-export { type Command, defineCommand } from "./command.js";
+export { type Command, defineCommand, type UnusedKeys } from "./command.js";
 export { type Context, jsonSetting } from "./context.js";
 export { formatTable, percent, printable } from "./format.js";
 export { runCommand, runProgram } from "./program.js";

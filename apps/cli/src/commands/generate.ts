@@ -15,6 +15,7 @@ import type { JsonSchema, PreparedChat } from "@offramp/text-generation";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { generateInOrder } from "./generate-in-order.js";
+import { SAMPLING_FLAGS, unusedGenerationKeys } from "./generation-flags.js";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { toolOptionsOf, withCalls } from "./tool-calls.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
@@ -76,17 +77,7 @@ export const generateCommand: Command = defineCommand({
       "--no-parallel-tool-calls": "parallelToolCalls",
       ...MODEL_SOURCE_FLAGS,
     },
-    Sampling: {
-      "--max-tokens N": "maxTokens",
-      "--ignore-eos": "ignoreEos",
-      "--stop TEXT...": "stop",
-      "--temperature T": "temperature",
-      "--top-k N": "topK",
-      "--top-p P": "topP",
-      "--min-p P": "minP",
-      "--repetition-penalty X": "repetitionPenalty",
-      "--seed N": "seed",
-    },
+    Sampling: SAMPLING_FLAGS,
     Decoding: DECODING_FLAGS,
     Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, ...COMMON_FLAGS },
@@ -96,19 +87,8 @@ export const generateCommand: Command = defineCommand({
     { when: tools === undefined, keys: ["toolChoice", "parallelToolCalls"], because: "without --tools" },
     { when: schema !== undefined, keys: ["stop", "ignoreEos"], because: "with --schema, whose value ends the reply" },
     { when: schema === undefined || !chat, keys: ["describeSchema"], because: "without --schema and --chat" },
-    {
-      when: mode !== undefined && mode !== "speculative",
-      keys: ["draftLength", "promptLookup"],
-      because: `in --mode ${mode}, which makes no drafts`,
-    },
-    {
-      when: mode ? mode !== "early-exit" : threshold === undefined,
-      keys: ["threshold", "maxPending"],
-      because: "without --mode early-exit",
-    },
-    { when: mode === "full", keys: ["exits"], because: "in --mode full" },
     { when: !chat, keys: ["chatVariables"], because: "without --chat" },
-    { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
+    ...unusedGenerationKeys({ mode, threshold, json }),
   ],
   async run(config, { stdout, hooks, progress }) {
     const { prompt, prompts: file, chat, system, json } = config;

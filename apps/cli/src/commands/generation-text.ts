@@ -10,11 +10,15 @@ export interface Piece {
 /** ANSI's green, cyan, blue and yellow. */
 const COLOURS: Partial<Record<GeneratedToken["source"], number>> = { draft: 32, lookup: 36, forced: 34, early: 33 };
 
+const hasStyles = (): boolean => !process.env.NO_COLOR && process.env.TERM !== "dumb";
+
 /** For a terminal. */
 export function coloured({ text, source }: Piece): string {
   const colour = source && COLOURS[source];
-  return colour && !process.env.NO_COLOR && process.env.TERM !== "dumb" ? `\x1b[${colour}m${text}\x1b[39m` : text;
+  return colour && hasStyles() ? `\x1b[${colour}m${text}\x1b[39m` : text;
 }
+
+export const dimmed = (text: string): string => (hasStyles() ? `\x1b[2m${text}\x1b[22m` : text);
 
 export function describeSpeed({ tokens, promptTokens, stats }: Generation): string {
   const rate = (count: number, seconds: number): string =>

@@ -38,6 +38,11 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("./rerank.js")).rerankCommand,
   },
   {
+    usage: "chat MODEL",
+    summary: "Talk with a model in the terminal",
+    load: async () => (await import("./chat/command.js")).chatCommand,
+  },
+  {
     usage: "serve MODEL...",
     summary: "Serve models to OpenAI clients, with a playground in the browser",
     load: async () => (await import("@offramp/serve")).serveCommand,

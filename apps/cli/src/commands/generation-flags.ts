@@ -1,0 +1,34 @@
+// What the commands that write text share.
+import type { UnusedKeys } from "@offramp/terminal";
+import type { GenerationOptions } from "@offramp/text-generation";
+
+export const SAMPLING_FLAGS: Readonly<Record<string, string>> = {
+  "--max-tokens N": "maxTokens",
+  "--ignore-eos": "ignoreEos",
+  "--stop TEXT...": "stop",
+  "--temperature T": "temperature",
+  "--top-k N": "topK",
+  "--top-p P": "topP",
+  "--min-p P": "minP",
+  "--repetition-penalty X": "repetitionPenalty",
+  "--seed N": "seed",
+};
+
+export const unusedGenerationKeys = ({
+  mode,
+  threshold,
+  json,
+}: Pick<GenerationOptions, "mode" | "threshold"> & { readonly json: boolean }): UnusedKeys[] => [
+  {
+    when: mode !== undefined && mode !== "speculative",
+    keys: ["draftLength", "promptLookup"],
+    because: `in --mode ${mode}, which makes no drafts`,
+  },
+  {
+    when: mode ? mode !== "early-exit" : threshold === undefined,
+    keys: ["threshold", "maxPending"],
+    because: "without --mode early-exit",
+  },
+  { when: mode === "full", keys: ["exits"], because: "in --mode full" },
+  { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
+];
