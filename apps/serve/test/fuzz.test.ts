@@ -15,6 +15,10 @@ const messages = [{ role: "user", content: [{ type: "text", text: "a" }] }];
 const SOUND = {
   "/v1/completions": { ...SHARED, prompt: [[5, 6]], echo: true, logprobs: 1 },
   "/v1/chat/completions": { ...SHARED, messages, stream: true, logprobs: true, chat_template_kwargs: { mood: "" } },
+  "/v1/responses": {
+    ...{ seed: 1, max_output_tokens: 2, stream: true, instructions: "a", reasoning: { summary: "auto" } },
+    input: [{ type: "reasoning", summary: [{ type: "summary_text", text: "a" }] }, ...messages],
+  },
   "/tokenize": { messages, chat_template_kwargs: { mood: "" } },
   "/detokenize": { tokens: [5, 6] },
   "/api": { prompts: ["a"], tokens_to_generate: 2, temperature: 1, use_early_exit: 1, early_exit_thres: 0.3 },

@@ -1,14 +1,12 @@
-import type { ChatEvent, ChatReply, GeneratedToken, ScoredToken } from "@offramp/text-generation";
+import type { ChatEvent, ChatReply, GeneratedToken } from "@offramp/text-generation";
 import { z } from "zod";
 import type { ChatJob } from "../chat-job.js";
 import { defineRoute, type Route } from "../route.js";
 import { chatRequestSchema, openChat } from "./chat-request.js";
+import { logprobOf, logprobSchema } from "./logprobs.js";
 import { answer, type ChoiceWriter, replySchema, type Written } from "./openai-reply.js";
 
-const scoreSchema = z.object({ token: z.string(), logprob: z.number(), bytes: z.array(z.int()) });
-const logprobsSchema = z
-  .object({ content: z.array(scoreSchema.extend({ top_logprobs: z.array(scoreSchema) })), refusal: z.null() })
-  .nullable();
+const logprobsSchema = z.object({ content: z.array(logprobSchema), refusal: z.null() }).nullable();
 const calledSchema = z.object({ name: z.string(), arguments: z.string() });
 const callSchema = z.object({ id: z.string(), type: z.literal("function"), function: calledSchema });
 const messageSchema = z.object({
@@ -50,18 +48,8 @@ const endingOf = ({ generation, finishReason }: ChatReply): Omit<Written, "field
 });
 
 function choiceWriter(chat: ChatJob, scored: boolean): ChoiceWriter {
-  const scoreOf = ({ id, text, logprob }: ScoredToken): z.output<typeof scoreSchema> => ({
-    token: text,
-    logprob,
-    bytes: chat.job.model.tokenizer.bytesOf(id),
-  });
   const logprobsOf = (tokens: readonly GeneratedToken[]): z.output<typeof logprobsSchema> =>
-    scored
-      ? {
-          content: tokens.map((token) => ({ ...scoreOf(token), top_logprobs: token.top?.map(scoreOf) ?? [] })),
-          refusal: null,
-        }
-      : null;
+    scored ? { content: tokens.map((token) => logprobOf(chat.job.model.tokenizer, token)), refusal: null } : null;
   return {
     async whole(options): Promise<Written> {
       const reply = await chat.write(options);

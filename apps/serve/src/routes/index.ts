@@ -8,6 +8,7 @@ import { modelRoutes } from "./models.js";
 import { openApiRoute } from "./openapi.js";
 import { playgroundRoutes } from "./playground.js";
 import { rerankRoutes } from "./rerank.js";
+import { responsesRoute } from "./responses/route.js";
 import { statusRoutes } from "./status.js";
 import { tokenRoutes } from "./tokens.js";
 
@@ -17,6 +18,7 @@ const API: readonly Route[] = [
   classifyRoute,
   embeddingsRoute,
   ...rerankRoutes,
+  responsesRoute,
   ...modelRoutes,
   ...tokenRoutes,
   eeLlmRoute,
