@@ -45,6 +45,14 @@ test("prompts may be a JSON array", async () => {
   expect(await readPrompts(path)).toEqual([{ text: "a", line: 2 }]);
 });
 
+test("prompts may be a column of a table", async () => {
+  const path = filesOf({ "a.csv": 'Id,Text\r\n1,"a\r\nb"\r\n2,c\r\n' })("a.csv");
+  expect(await readPrompts(path, undefined, { field: "text" })).toEqual([
+    { text: "a\nb", line: 2 },
+    { text: "c", line: 4 },
+  ]);
+});
+
 test("the cache tells encodings apart", async () => {
   const at = filesOf({ "a.txt": latin1("\xe9") });
   const idsIn = async (encoding) => (await read(at("a.txt"), { encoding, cacheDir: at("cache") })).ids;

@@ -11,6 +11,9 @@ import { chatVariablesSchema, messagesSchema } from "./messages.js";
 import { cacheSaltOf, sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
+/** The engine encodes prompts between its passes, so it gets only so many at once. */
+const WAVE = 16;
+
 const { model, user, safety_identifier, prompt_cache_key, cache_salt } = sharedFields;
 const { choices, chat, system, wholeReply, mode, threshold } = choiceSettings;
 
@@ -68,14 +71,20 @@ async function byChoices({ generator }: Model, { body, prompts, field, most, sig
     ...{ chatVariables: body.chat_template_kwargs ?? undefined, wholeReply: body.whole_reply ?? undefined },
     ...{ mode: body.mode ?? undefined, threshold: body.threshold ?? undefined, exits: body.exits ?? undefined },
   };
-  // One at a time, so that other requests' passes run in between, and none starts unless all can.
+  const waves = Array.from({ length: Math.ceil(prompts.length / WAVE) }, (_, at) =>
+    prompts.slice(at * WAVE, (at + 1) * WAVE),
+  );
+  // None starts unless all can.
   let tokens = 0;
-  for (const prompt of prompts) {
-    tokens += await generator.checkChoices(prompt, given, options);
+  for (const wave of waves) {
+    for (const count of await Promise.all(wave.map((prompt) => generator.checkChoices(prompt, given, options))))
+      tokens += count;
     if (tokens > most && prompts.length > 1)
       throw refusal(field, `with their choices they have more than the limit of ${most} tokens. Split them up.`);
   }
-  const all: Chosen[] = await Promise.all(prompts.map((prompt) => generator.choose(prompt, given, options)));
+  const all: Chosen[] = [];
+  for (const wave of waves)
+    all.push(...(await Promise.all(wave.map((prompt) => generator.choose(prompt, given, options)))));
   return {
     results: all.map(({ choice, probabilities, exit, seconds }) => ({ choice, probabilities, exit, seconds })),
     tokens,

@@ -8,7 +8,7 @@ import type { AskedChoice } from "./settings.js";
 /** Of all the choices of a request. */
 const MOST_TOKENS = 4096;
 /** A reply's tokens depend only on the end of what comes before it, so a long prompt is not encoded again for each choice. */
-const TAIL = { characters: 64, tokens: 4 };
+const TAIL = { characters: 32, mostCharacters: 256, tokens: 4 };
 /** Scripts and punctuation that have no spaces between words. */
 const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\u3000-\u30ff\uff00-\uff65`;
 const ENDS_UNSPACED = new RegExp(String.raw`(^|[\s([{“‘${UNSPACED}]|(^|[\s:=])["'])$`, "u");
@@ -42,8 +42,11 @@ interface Opening {
 
 export const choicesOf = ({ replies }: Labels): string[] => [...new Set(replies.map((reply) => reply.trim()))].sort();
 
-/** From the start of a word, where every tokenizer starts a token. */
-const tailOf = (text: string): string => text.slice(Math.max(0, text.lastIndexOf(" ", text.length - TAIL.characters)));
+/** From the start of a word, where every tokenizer starts a token, unless the text has no space near its end. */
+function tailOf(text: string): string {
+  const end = text.slice(-TAIL.mostCharacters);
+  return end.slice(Math.max(0, end.lastIndexOf(" ", end.length - TAIL.characters)));
+}
 
 const quoted = (text: string | undefined): string => JSON.stringify(text?.slice(0, 80));
 
@@ -71,7 +74,7 @@ export class Questions {
     const choices = asked.choices ?? (labels && choicesOf(labels));
     if (!choices)
       throw new InputError(
-        "The model remembers no labels. Give `choices`, or fine-tune it on a few labels that recur.",
+        "The model remembers no labels. Give `choices`, with `chat` for a chat model, or fine-tune it on a few labels that recur.",
       );
     checkChoices(choices);
     const messages = typeof prompt[0] === "object" ? chatMessagesOf(prompt) : undefined;
@@ -110,13 +113,15 @@ export class Questions {
       /<think>\s*$/.test(tokenizer.decode(ids.slice(-16))),
       "The model's chat template opens <think>, where no choice belongs. Turn thinking off in `chatVariables`, or give plain text.",
     );
-    // A system message may hold a switch that the template looks for.
-    const brief = messages.map((one) => (one.role === "system" ? one : { ...one, content: tailOf(one.content) }));
+    const brief = { role: "user", content: tailOf(messages.at(-1)?.content ?? "") };
+    const tail = ids.slice(-TAIL.tokens);
+    // No token spans an added one.
+    const added = tokenizer.chats.addedTokens.reduce((last, { id }) => Math.max(last, tail.lastIndexOf(id)), 0);
     return {
       ids,
-      key: [ids.slice(-TAIL.tokens), options],
+      key: [tail.slice(added), options],
       replyOf(content: string): Reply {
-        const turns = [...brief, { role: "assistant", content }];
+        const turns = [brief, { role: "assistant", content }];
         const { reply, isClosed } = encodeTurn(tokenizer.chats, turns, endTokens, options);
         return { ids: isClosed ? reply.slice(0, -1) : reply, end: isClosed ? reply.at(-1) : undefined };
       },
