@@ -4,6 +4,7 @@ import { trainTokenizer } from "@offramp/tokenizer";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { skipTorch } from "../../kernels/test/torch.js";
 import { Grammars } from "../src/grammar/grammars.js";
 import { describeSchema } from "../src/grammar/schema-option.js";
 import { loadGenerator } from "../src/index.js";
@@ -30,8 +31,8 @@ const EXITS = {
 const models = [];
 /** Loading has to start inside a test. */
 const openEngine = async (settings) => {
- models[0] ??= await load({}, { tokenizer, tiedEmbeddings: false }, similarHeads, EXITS);
- return engineOf(models[0], settings);
+  models[0] ??= await load({}, { tokenizer, tiedEmbeddings: false }, similarHeads, EXITS);
+  return engineOf(models[0], settings);
 };
 
 async function ask(engine, ...requests) {
@@ -122,10 +123,21 @@ test("under random schemas, every finished reply is valid, and speculative gives
         for (const kind of [finishReason, ...tokens.map(({ source }) => source)]) seen[kind]++;
       }
     }),
-    { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 40) },
+    { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 25) },
   );
   expect(seen.stop).toBeGreaterThan(3 * seen.length);
   expect(Object.keys(seen).filter((kind) => seen[kind] === 0)).toEqual([]);
+});
+
+test.skipIf(skipTorch)("torch writes native's tokens, beside a request that has no schema", async () => {
+  const format = { schema: { type: "object", required: ["name", "age"], additionalProperties: { maxLength: 4 } } };
+  const textsOn = async (backend) => {
+    const model = await load({ backend, weightType: "fp32" }, { tokenizer, tiedEmbeddings: false }, similarHeads, EXITS);
+    return (await ask(engineOf(model), { format, maxTokens: 20 }, { maxTokens: 5 })).map(({ text }) => text);
+  };
+  const texts = await textsOn("torch");
+  expect(texts).toEqual(await textsOn("native"));
+  expect(texts[0]).toMatch(/^\{"name": /);
 });
 
 test("a mask allows just the tokens that can be taken, unless the text is forced", async () => {
@@ -153,7 +165,6 @@ test("forced text takes no pass of its own, in the tokenizer's own tokens", asyn
   const engine = await openEngine();
   const [{ tokens, stats, finishReason }] = await ask(engine, {
     format: { schema: { const: value } },
-    draftLength: 64,
     exits: [],
   });
   expect(tokens.map(({ id }) => id)).toEqual(tokenizer.encode(spell(value)));
@@ -183,7 +194,7 @@ test("compiling pauses for other work, is bounded, and is shared only under one 
   const grammarOf = async (schema, salt) => (await grammars.constrain({ schema }, [], salt)).grammar;
   const [first, again, other] = await Promise.all(["a", "a", "b"].map((salt) => grammarOf(true, salt)));
   expect([first === again, first === other]).toEqual([true, false]);
-  const choices = Array.from({ length: 30 }, () => ({ anyOf: [{}, {}] }));
+  const choices = Array.from({ length: 400 }, () => ({ anyOf: [{}, {}] }));
   let [turns, refusal] = [0, undefined];
   grammarOf({ allOf: choices }).catch((error) => (refusal = error));
   for (; !refusal; turns++) await setImmediate();

@@ -3,6 +3,7 @@ import { InputError, isRecord } from "@offramp/base";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import { type JsonSchema, plainSchema } from "./format.js";
+import { FORMAT_PATTERNS } from "./string-formats.js";
 
 interface Issue {
   readonly message: string;
@@ -29,7 +30,8 @@ export interface ResolvedSchema<Value> {
 function isStandard<Value>(schema: unknown): schema is StandardSchema<Value> {
   const object = Object(schema);
   // zod hides the property on the JSON Schemas that it makes, which may have been edited since.
-  return "~standard" in object && !("$schema" in object);
+  const isPlain = Object.getPrototypeOf(object) === Object.prototype;
+  return isPlain ? Object.keys(object).includes("~standard") : "~standard" in object;
 }
 
 /** Of the schema's input, since the model writes what the schema then parses. */
@@ -69,8 +71,8 @@ export function resolveSchema<Value>(schema: JsonSchema | StandardSchema<Value>)
 function withoutNoise(key: string, value: unknown): unknown {
   const isSafeBound = /^m(in|ax)imum$/.test(key) && Math.abs(value as number) === Number.MAX_SAFE_INTEGER;
   if (isSafeBound || (key === "$schema" && typeof value === "string")) return undefined;
-  // A format's pattern is long, and says the same.
-  return isRecord(value) && typeof value.format === "string" ? { ...value, pattern: undefined } : value;
+  // The pattern of a well-known format is long, and says the same.
+  return isRecord(value) && FORMAT_PATTERNS.has(value.format as string) ? { ...value, pattern: undefined } : value;
 }
 
 /** Tells the model the schema, after the last user's message. A mask alone hides the descriptions, and the keys to come. */

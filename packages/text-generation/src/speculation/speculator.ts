@@ -13,6 +13,9 @@ import { type DraftPolicy, gradeOfConfidence, gradeOfMatch } from "./policy.js";
 /** A head with a cache reads verified tokens along with its next draft, or by itself once this many have gathered. */
 const MOST_UNREAD = 16;
 
+/** Of one sequence in a pass. They are sure, so `draftLength` does not limit them. */
+const MOST_FORCED = 32;
+
 /** A prediction, which is scored once the true token is known, even if it was not worth a row. */
 interface Guess {
   readonly id: number;
@@ -94,7 +97,7 @@ export class Speculator {
       const forced = draftsUpTo(rows.at(-1) as Row);
       if (mode.kind !== "speculative" || rows.length > 1 + forced.length) return [];
       const limit = Math.min(settings.draftLength, sequence.remaining - 1) - forced.length;
-      if (limit === 0) return [];
+      if (limit <= 0) return [];
       const tokens = forced.length > 0 ? [...sequence.tokens, ...forced] : sequence.tokens;
       const { guesses, worthChecking, gain } = this.#lookUp(settings.promptLookup ? tokens : [], limit);
       // A head reads one new row at a time.
@@ -115,8 +118,8 @@ export class Speculator {
 
   /** Text that the grammar forces is worth its rows however busy the pass is, and may follow the prompt in its own pass. */
   #addForced(sequence: WritingSequence): void {
-    const { constraint, settings, rows, remaining } = sequence;
-    for (let left = Math.min(settings.draftLength, remaining - 1); left > 0; left--) {
+    const { constraint, rows, remaining } = sequence;
+    for (let left = Math.min(MOST_FORCED, remaining - 1); left > 0; left--) {
       const parent = rows.at(-1) as Row;
       const id = constraint?.stepAfter(draftsUpTo(parent)).draft;
       if (id === undefined || !this.#add(sequence, id, { origin: { source: "forced", exit: null }, parent })) return;
