@@ -132,7 +132,12 @@ test("under random schemas, every finished reply is valid, and speculative gives
 test.skipIf(skipTorch)("torch writes native's tokens, beside a request that has no schema", async () => {
   const format = { schema: { type: "object", required: ["name", "age"], additionalProperties: { maxLength: 4 } } };
   const textsOn = async (backend) => {
-    const model = await load({ backend, weightType: "fp32" }, { tokenizer, tiedEmbeddings: false }, similarHeads, EXITS);
+    const model = await load(
+      { backend, weightType: "fp32" },
+      { tokenizer, tiedEmbeddings: false },
+      similarHeads,
+      EXITS,
+    );
     return (await ask(engineOf(model), { format, maxTokens: 20 }, { maxTokens: 5 })).map(({ text }) => text);
   };
   const texts = await textsOn("torch");

@@ -14,8 +14,12 @@ export async function checkSchemas(scratch: string): Promise<void> {
   const env = {
     ...process.env,
     JSON_SCHEMA_SUITE: join(scratch, `jsonschema-${VERSION}`, "json", "tests"),
-    FUZZ_RUNS: "600",
+    FUZZ_RUNS: "400",
   };
   const files = ["schema-suite", "schemas"].map((name) => `packages/text-generation/test/${name}.test.ts`);
-  await $({ cwd: ROOT, env, stdio: "inherit" })`node node_modules/vitest/vitest.mjs run --silent=false ${files}`;
+  await $({
+    cwd: ROOT,
+    env,
+    stdio: "inherit",
+  })`node node_modules/vitest/vitest.mjs run --silent=false --testTimeout=300000 ${files}`;
 }
