@@ -1,11 +1,4 @@
-import {
-  type Backend,
-  CACHE_BLOCK_TOKENS,
-  type Heads,
-  type LayerCache,
-  type Tensor,
-  type WeightType,
-} from "@offramp/kernels";
+import { type Backend, CACHE_BLOCK_TOKENS, type Tensor, type WeightType } from "@offramp/kernels";
 import {
   type CachedRows,
   consume,
@@ -15,6 +8,7 @@ import {
   type LinearLayer,
   Packer,
   type Parameter,
+  packedBytes,
   parametersOf,
   TensorGroup,
   type Tokens,
@@ -23,6 +17,14 @@ import {
   type WeightSource,
 } from "@offramp/transformer";
 import { type Pooling, pool } from "./pooling.js";
+import { ScratchCache } from "./scratch-cache.js";
+import { smoothingScales } from "./smoothing.js";
+
+/**
+ * Pooling averages rounding errors away, but not over so few tokens: in int8, all-MiniLM-L6-v2 embeds "Thank you." at a
+ * cosine of 0.9987. So an encoder's embeddings of texts up to this length come from a second copy of its layers, in bf16.
+ */
+const SHORT_TEXT_TOKENS = 8;
 
 export interface DenseSpec {
   readonly name: string;
@@ -36,6 +38,8 @@ export interface DenseSpec {
 export interface PooledHead {
   readonly pooling: readonly Pooling[];
   readonly dense: readonly DenseSpec[];
+  /** Whether the vector is a classifier's, and not an embedding. */
+  readonly givesLogits?: boolean | undefined;
 }
 
 export interface PooledText {
@@ -46,34 +50,9 @@ export interface PooledText {
   readonly unpooled: number;
 }
 
-/** A text is read whole, so no layer's keys and values are wanted again, and all the layers can use the same blocks. */
-class ScratchCache {
-  readonly #caches: Map<string, LayerCache> = new Map();
-  #blocks: number = 0;
-
-  constructor(
-    private readonly ops: Backend,
-    private readonly half: boolean,
-  ) {}
-
-  reserve(blocks: number): void {
-    if (blocks <= this.#blocks) return;
-    this.dispose();
-    this.#blocks = 2 ** Math.ceil(Math.log2(blocks));
-  }
-
-  of({ heads }: { readonly heads: Heads }): LayerCache {
-    const shape = `${heads.kvHeads} ${heads.headSize}`;
-    const cache = this.#caches.get(shape) ?? this.ops.cache(heads, this.#blocks, this.half);
-    this.#caches.set(shape, cache);
-    return cache;
-  }
-
-  dispose(): void {
-    disposeAll([...this.#caches.values()]);
-    this.#caches.clear();
-  }
-}
+/** One product by itself, whose result the caller owns. */
+const projected = (pass: DecodingPass, ...args: Parameters<DecodingPass["project"]>): Tensor =>
+  pass.run({ parameters: [], apply: () => pass.project(...args) }, undefined);
 
 /** A backbone with a head that gives one vector for each text: an embedding, or a classifier's logits. */
 export class PooledModel {
@@ -81,6 +60,8 @@ export class PooledModel {
   readonly dense: readonly (DenseSpec & LinearLayer)[];
   /** Of a text's vector. */
   readonly width: number;
+  /** Only its sublayers are loaded. */
+  readonly #forShortTexts: Transformer | undefined;
   readonly #group: TensorGroup;
   readonly #cache: ScratchCache;
 
@@ -94,12 +75,10 @@ export class PooledModel {
     private readonly firstPosition: number = 0,
   ) {
     // Tying leaves out the output matrix, which nothing here reads.
-    this.backbone = new Transformer({
-      ...config,
-      tiedEmbeddings: true,
-      headTransform: undefined,
-      sentenceOrder: false,
-    });
+    const bare = { ...config, tiedEmbeddings: true, headTransform: undefined, sentenceOrder: false };
+    this.backbone = new Transformer(bare);
+    const isRoundedEmbedder = weightType === "int8" && config.objective === "masks" && !head.givesLogits;
+    this.#forShortTexts = isRoundedEmbedder ? new Transformer(bare) : undefined;
     this.dense = head.dense.map((spec) => ({
       ...spec,
       ...new LayerFactory({ ...config, hidden: spec.inputs }).dense(spec.name, spec.outputs, spec),
@@ -114,25 +93,84 @@ export class PooledModel {
     return parametersOf(this.backbone.parameters, ...this.dense);
   }
 
-  async load(source: WeightSource): Promise<void> {
-    const packer = new Packer(this.ops, source, this.weightType, 0);
-    // The head runs once for each text, so rounding it would gain nothing.
-    for (const parameter of parametersOf(...this.dense)) await packer.load(parameter, { type: "fp32" });
-    await packer.load(this.backbone.embedding.table, await packer.vocabularyFormat());
-    for (const parameter of this.backbone.parameters) await packer.load(parameter);
+  get #shortTextParameters(): Parameter[] {
+    return this.#forShortTexts?.sublayers.flatMap(({ parameters }) => parameters) ?? [];
   }
 
-  /** [texts, width], from one pass over their rows, end to end and with no padding. */
+  /** What `load` takes, but for padding. */
+  get weightBytes(): number {
+    const own = packedBytes(this.ops, this.weightType, this.parameters, [this.backbone.embedding.table]);
+    return own + packedBytes(this.ops, "bf16", this.#shortTextParameters, []);
+  }
+
+  /** `sample` is any ordinary text, which shows what is usual in each layer, so that integer weights can be rounded to suit. */
+  async load(source: WeightSource, sample: readonly number[]): Promise<void> {
+    const { backbone, weightType } = this;
+    const packer = new Packer(this.ops, source, weightType, 0);
+    // The head runs once for each text, so rounding it would gain nothing.
+    for (const parameter of parametersOf(...this.dense)) await packer.load(parameter, { type: "fp32" });
+    await packer.load(backbone.embedding.table, await packer.vocabularyFormat());
+    for (const parameter of backbone.parameters) if (parameter.role !== "matrix") await packer.load(parameter);
+    if (weightType.startsWith("int")) await this.#loadEvenly(packer, source, sample);
+    for (const parameter of backbone.parameters) await packer.load(parameter);
+    for (const parameter of this.#shortTextParameters) await packer.load(parameter, { type: "bf16" });
+  }
+
+  /** Takes the sample through each sublayer as it is loaded, and evens out the inputs of the next. */
+  async #loadEvenly(packer: Packer, source: WeightSource, ids: readonly number[]): Promise<void> {
+    const { ops, backbone } = this;
+    const { tokens, segments } = this.#layOut([{ ids, unpooled: 0 }]);
+    const pass = new DecodingPass(ops, this.#group, this.#cache, segments);
+    const loadFor = async (matrix: Parameter, inputs: Tensor): Promise<void> => {
+      const inputScales = await smoothingScales(consume(inputs, ops.read), source, matrix);
+      await packer.load(matrix, { type: this.weightType, inputScales });
+    };
+    let state = pass.run(backbone.embedding, tokens);
+    try {
+      for (const sublayer of backbone.sublayers) {
+        const { norm, expand, mixer, activation, contract } = sublayer.layers;
+        await loadFor(expand.weight, norm ? ops.norm(state, norm) : ops.scale(state, 1));
+        // Attention averages over tokens, which leaves no feature far above the rest.
+        if (mixer) await packer.load(contract.weight);
+        else await loadFor(contract.weight, projected(pass, state, expand, { norm, activation }));
+        const next = pass.run(sublayer, state);
+        state.dispose();
+        state = next;
+      }
+    } finally {
+      disposeAll([state, pass]);
+    }
+  }
+
+  /** [texts, width] */
   read(texts: readonly PooledText[]): Float32Array {
+    const { width } = this;
+    const layersFor = ({ ids }: PooledText): Transformer =>
+      (ids.length <= SHORT_TEXT_TOKENS && this.#forShortTexts) || this.backbone;
+    const all = new Float32Array(texts.length * width);
+    for (const layers of new Set(texts.map(layersFor))) {
+      const places = texts.flatMap((text, at) => (layersFor(text) === layers ? at : []));
+      const vectors = this.#readWith(
+        layers,
+        texts.filter((text) => layersFor(text) === layers),
+      );
+      for (const [at, place] of places.entries())
+        all.set(vectors.subarray(at * width, (at + 1) * width), place * width);
+    }
+    return all;
+  }
+
+  /** One pass over the texts' rows, end to end and with no padding. */
+  #readWith(layers: Transformer, texts: readonly PooledText[]): Float32Array {
     const { ops, backbone } = this;
     const { tokens, segments } = this.#layOut(texts);
     const pass = new DecodingPass(ops, this.#group, this.#cache, segments);
     try {
       // The last sublayer is an MLP, which needs to run only on the rows that are pooled.
       const to = backbone.sublayers.length - 1;
-      const attended = backbone.advance(pass, pass.run(backbone.embedding, tokens), { to });
+      const attended = layers.advance(pass, pass.run(backbone.embedding, tokens), { to });
       const { state, counts } = this.#pooledRows(attended, texts);
-      return this.#applyHead(pass, backbone.advance(pass, state, { from: to }), texts, counts);
+      return this.#applyHead(pass, layers.advance(pass, state, { from: to }), texts, counts);
     } finally {
       pass.dispose();
     }
@@ -189,13 +227,13 @@ export class PooledModel {
     let x = ops.tensor(pooled, [texts.length, pooling.length * hidden]);
     for (const layer of this.dense) {
       const around = layer.activation === "relu" ? { activation: layer.activation } : {};
-      x = consume(x, (input) => pass.run({ parameters: [], apply: () => pass.project(input, layer, around) }, input));
+      x = consume(x, (input) => projected(pass, input, layer, around));
       if (layer.activation === "tanh") x = consume(x, ops.tanh);
     }
     return consume(x, ops.read);
   }
 
   dispose(): void {
-    disposeAll([...this.parameters, this.#cache]);
+    disposeAll([...this.parameters, ...this.#shortTextParameters, this.#cache]);
   }
 }

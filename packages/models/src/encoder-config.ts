@@ -70,7 +70,7 @@ export interface EncoderConfig extends TextRules {
   readonly config: TransformerConfig;
   readonly firstPosition: number;
   /** A dense layer with a `folder` has its own file of weights there. */
-  readonly head: Pick<PooledHead, "pooling"> & {
+  readonly head: Omit<PooledHead, "dense"> & {
     readonly dense: readonly (DenseSpec & { readonly folder?: string })[];
   };
   /** Whether the model's own files say how it pools. */
@@ -91,7 +91,7 @@ async function classifierHead(files: ModelFiles, family: EncoderFamily, hidden: 
     { ...shared, name: "pooler", outputs: hidden, activation: family.poolerActivation },
     { ...shared, name: "classifier", outputs: labels.length },
   ];
-  return { head: { pooling: ["cls"], dense }, labels, isMultiLabel };
+  return { head: { pooling: ["cls"], dense, givesLogits: true }, labels, isMultiLabel };
 }
 
 async function embedderHead(

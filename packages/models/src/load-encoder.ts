@@ -17,6 +17,8 @@ export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" |
   readonly pooling: readonly Pooling[];
 }
 
+/** Changing it changes every rounded model's results, slightly. */
+const SAMPLE = "Why was the train late? It rained, and 25 people from the city had to wait for an hour.";
 const DENSE_NAMING = { prefix: "", modules: { "dense.N": { names: ["linear"] } } };
 
 /** Reads an embedder, a reranker or a classifier, with its weights rounded. `pooling` replaces an embedder's own. */
@@ -49,7 +51,7 @@ export async function loadEncoderModel(
     })),
   ]);
   try {
-    await model.load(weights);
+    await model.load(weights, tokenizer.encode(SAMPLE).slice(0, rules.contextLength));
     return { ...rules, model, tokenizer, pooling };
   } catch (error) {
     model.dispose();

@@ -1,6 +1,5 @@
 import { EarlyExitModel, PackedModel, type PackingOptions, PooledModel } from "@offramp/early-exit";
 import type { Backend, WeightType } from "@offramp/kernels";
-import { packedBytes } from "@offramp/transformer";
 import { kindOf, readEncoderConfig } from "./encoder-config.js";
 import { readExitLayout } from "./exits-file.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
@@ -24,7 +23,6 @@ export async function sizeOfModel(
   }
   const { config, head, contextLength } = await readEncoderConfig(files);
   const weightType = options.weightType ?? (ops.weightTypes[0] as WeightType);
-  const { parameters, backbone } = new PooledModel(ops, config, head, weightType);
-  const weightBytes = packedBytes(ops, weightType, parameters, [backbone.embedding.table]);
+  const { weightBytes } = new PooledModel(ops, config, head, weightType);
   return { weightType, weightBytes, cacheBlockBytes: { full: 0, windowed: 0 }, contextLength };
 }

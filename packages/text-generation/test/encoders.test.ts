@@ -70,6 +70,13 @@ describe("an embedder", async () => {
     ]);
   });
 
+  test("stays near fp32, for a short text and a longer one", async () => {
+    const [exact, texts] = [await loadEmbedder(encoderFixture("embedder"), FP32), ["a b", "late and broken"]];
+    const [ours, truth] = [await embed(texts), (await exact.embed(texts)).embeddings];
+    const distance = (one, other) => Math.hypot(...one.map((value, at) => value - other[at]));
+    for (const at of [0, 1]) expect(distance(ours[at], truth[at])).toBeLessThan(0.02);
+  });
+
   test("cuts to `dimensions` before it normalises", async () => {
     const [[raw], [short]] = [await embed("late", { normalize: false }), await embed("late", { dimensions: 3 })];
     expect(plain([short])).toEqual(near([raw.slice(0, 3).map((value) => value / Math.hypot(...raw.slice(0, 3)))]));

@@ -6,7 +6,15 @@ const EMBEDDERS = [MINILM, "intfloat/e5-small-v2", "sentence-transformers/paraph
 const RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
 const QUERY = "What has been done about climate change?";
-const ODD_TEXTS = ["a", "Übermäßig große Straßen, 早期終了, हिन्दी 🙂", "def f(x):\r\n\treturn [x ** 2]  # -----"];
+const ODD_TEXTS = [
+  "a",
+  "ok",
+  "Thank you.",
+  "Thank you very much.",
+  "Thank you. Thank you. Thank you.",
+  "Übermäßig große Straßen, 早期終了, हिन्दी 🙂",
+  "def f(x):\r\n\treturn [x ** 2]  # -----",
+];
 
 /** In fp32, and then under the defaults. */
 const WEIGHT_TYPES = ["fp32", undefined] as const;
@@ -17,7 +25,7 @@ const largestGap = (ours: readonly number[], theirs: readonly number[]): number 
 
 /** Real embedders, a reranker and a classifier against their own libraries. The last text is too long for any of them. */
 export async function checkEncoders(): Promise<void> {
-  const texts = [...speechTexts(24, 1), ...speechTexts(4, 5), ...ODD_TEXTS, ...speechTexts(1, 40)];
+  const texts = [...speechTexts(16, 1), ...speechTexts(2, 5), ...ODD_TEXTS, ...speechTexts(1, 40)];
   const [scores = [], logits = [], ...embeddings] = await pythonVectors([
     { model: RERANKER, inputs: texts.map((text) => [QUERY, text] as const), embeds: false },
     { model: CLASSIFIER, inputs: texts, embeds: false },

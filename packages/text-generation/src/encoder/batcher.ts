@@ -2,7 +2,7 @@ import { InputError } from "@offramp/base";
 import type { PooledModel, PooledText } from "@offramp/early-exit";
 
 /** A pass takes texts until it has this many rows. Our own kernels want theirs to stay in a core's cache. */
-const PASS_ROWS = { own: 128, library: 4096 } as const;
+const PASS_ROWS = { own: 256, library: 4096 } as const;
 
 interface Call {
   /** The indices of the texts that are still to be read, with the next one last. */

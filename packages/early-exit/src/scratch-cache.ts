@@ -1,0 +1,31 @@
+import type { Backend, Heads, LayerCache } from "@offramp/kernels";
+import { disposeAll } from "@offramp/transformer";
+
+/** A text is read whole, so no layer's keys and values are wanted again, and all the layers can use the same blocks. */
+export class ScratchCache {
+  readonly #caches: Map<string, LayerCache> = new Map();
+  #blocks: number = 0;
+
+  constructor(
+    private readonly ops: Backend,
+    private readonly half: boolean,
+  ) {}
+
+  reserve(blocks: number): void {
+    if (blocks <= this.#blocks) return;
+    this.dispose();
+    this.#blocks = 2 ** Math.ceil(Math.log2(blocks));
+  }
+
+  of({ heads }: { readonly heads: Heads }): LayerCache {
+    const shape = `${heads.kvHeads} ${heads.headSize}`;
+    const cache = this.#caches.get(shape) ?? this.ops.cache(heads, this.#blocks, this.half);
+    this.#caches.set(shape, cache);
+    return cache;
+  }
+
+  dispose(): void {
+    disposeAll([...this.#caches.values()]);
+    this.#caches.clear();
+  }
+}
