@@ -6,7 +6,8 @@ import { errorBody, HttpError } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import type { Kind } from "./model.js";
 import { parseBody, type Route } from "./route.js";
-import { mostTokens, type Service, type Site } from "./service.js";
+import { mostTokens, type Service } from "./service.js";
+import type { Site } from "./site.js";
 
 const RETRY_SECONDS = 1;
 /** Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes. */

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
 import type { Kind, Model } from "./model.js";
-import type { Service, Site } from "./service.js";
+import type { Service } from "./service.js";
+import type { Site } from "./site.js";
 
 /** One description gives the handler, the check of its body and its part of the OpenAPI document. */
 interface Description<Body> {

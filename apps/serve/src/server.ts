@@ -8,8 +8,8 @@ import { Metrics } from "./metrics.js";
 import type { Hooks } from "./model-loader.js";
 import { Models } from "./models.js";
 import { ROUTES } from "./routes/index.js";
-import type { Site } from "./service.js";
 import type { ServeSettings } from "./settings.js";
+import type { Site } from "./site.js";
 import { unavailable } from "./supervisor.js";
 
 /** For the errors of requests that were cut short to reach their clients. */

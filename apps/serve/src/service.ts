@@ -1,20 +1,9 @@
 import type { Log } from "./log.js";
-import type { Metrics, ModelMetrics } from "./metrics.js";
+import type { ModelMetrics } from "./metrics.js";
 import type { Kind, Model } from "./model.js";
-import type { Models } from "./models.js";
 import type { Queue } from "./queue.js";
-import type { ModelSettings, ServeSettings } from "./settings.js";
+import type { ModelSettings } from "./settings.js";
 import type { Supervisor } from "./supervisor.js";
-
-/** What all requests share. */
-export interface Site {
-  readonly settings: ServeSettings;
-  /** In seconds since 1970. */
-  readonly startedAt: number;
-  readonly models: Models;
-  readonly metrics: Metrics;
-  readonly log: Log;
-}
 
 /** What the requests to one model share. */
 export interface Service<Of extends Kind = "generator"> {
