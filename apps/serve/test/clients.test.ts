@@ -3,7 +3,16 @@ import { createOpenAI } from "@ai-sdk/openai";
 import { ToolMessage } from "@langchain/core/messages";
 import { tool as langChainTool } from "@langchain/core/tools";
 import { ChatOpenAI, OpenAIEmbeddings } from "@langchain/openai";
-import { embedMany, generateText, Output, stepCountIs, streamText, tool } from "ai";
+import {
+  convertToModelMessages,
+  embedMany,
+  generateText,
+  Output,
+  readUIMessageStream,
+  stepCountIs,
+  streamText,
+  tool,
+} from "ai";
 import { zodFunction, zodResponseFormat, zodResponsesFunction, zodTextFormat } from "openai/helpers/zod";
 import { accumulateResponse } from "openai/lib/responses/ResponseAccumulator";
 import { afterAll, describe, expect, test, vi } from "vitest";
@@ -150,6 +159,9 @@ describe("openai's Responses", () => {
     expect(events.map((event) => event.sequence_number)).toEqual([...events.keys()]);
     expect(events.at(-1).type).toBe(`response.${whole.status}`);
     expect(withoutIds(events.at(-1).response.output)).toEqual(withoutIds(whole.output));
+    const { content } = (await (await server.send("GET", "/openapi.json")).json()).paths["/v1/responses"].post
+      .responses[200];
+    z.fromJSONSchema(content["application/json"].schema).parse(whole);
     // The deltas alone come to the same texts.
     const deltas = events.slice(0, -1).filter(({ type }) => !type.endsWith(".done"));
     const built = deltas.reduce((snapshot, event) => accumulateResponse(event, snapshot), undefined);
@@ -216,6 +228,13 @@ describe("the AI SDK's OpenAI provider", () => {
         { finishReason: "stop", text: "Warm." },
       ]);
     });
+  });
+
+  test("takes back a streamed reply as useChat keeps it", async () => {
+    const stream = streamText({ model: provider(model), prompt: "Hi" }).toUIMessageStream();
+    const kept = await convertToModelMessages([(await collect(readUIMessageStream({ stream }))).at(-1)]);
+    const { usage } = await generateText({ model: provider(model), messages: [user("Hi"), ...kept, user("Hi")] });
+    expect(usage.inputTokens).toBe(await tokensRead([user("Hi"), { role: "assistant", content: "Warm." }, user("Hi")]));
   });
 
   test("gets plain ids if it asks that nothing be stored", async () => {

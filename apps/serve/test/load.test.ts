@@ -100,8 +100,14 @@ test("if the engine dies, open requests fail clearly and it restarts", async () 
     server.openai.completions.create(ENDLESS),
     collect(server.openai.completions.create({ ...ENDLESS, stream: true })),
   ].map((reply) => reply.catch((error) => error));
-  await server.until("running_sequences", 2);
+  const endless = { input: "a", max_output_tokens: ENDLESS.max_tokens, ignore_eos: true, stream: true };
+  const responses = await server.send("POST", "/v1/responses", endless);
+  await server.until("running_sequences", 3);
   engineOfUsual.kill("SIGKILL");
+  expect((await responses.text()).trim().split("\n\n").slice(-2)).toEqual([
+    expect.stringMatching(/^event: error\n.*"error":\{.*"restarting"/),
+    expect.stringMatching(/^event: response.failed\n.*"status":"failed"/),
+  ]);
   expect(await Promise.all(failures)).toMatchObject([{ status: 503, code: "restarting" }, { code: "restarting" }]);
   await expect.poll(async () => (await server.send("GET", "/health")).status, { timeout: 30_000 }).toBe(200);
   expect((await server.openai.completions.create(SHORT)).choices[0].text).toBe(before.choices[0].text);
