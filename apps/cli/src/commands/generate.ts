@@ -15,7 +15,7 @@ import type { JsonSchema, PreparedChat } from "@offramp/text-generation";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { generateInOrder } from "./generate-in-order.js";
-import { SAMPLING_FLAGS, unusedGenerationKeys } from "./generation-flags.js";
+import { checkOptions, SAMPLING_FLAGS, unusedGenerationKeys } from "./generation-flags.js";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { toolOptionsOf, withCalls } from "./tool-calls.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
@@ -116,9 +116,7 @@ export const generateCommand: Command = defineCommand({
     };
     try {
       // An error in the options belongs to no line.
-      const { mode } = await generator.check(request);
-      if (config.threshold !== undefined && !config.mode && mode !== "early-exit")
-        progress.log("--threshold has no effect, as the model has no exit that can emit.");
+      await checkOptions(generator, request, progress);
       // All before any output, so that a bad line cannot leave half of the results written.
       const prompts: ({ ids: number[]; echo: string } & Partial<PreparedChat>)[] = [];
       const opening = system === undefined ? [] : [{ role: "system", content: system }];

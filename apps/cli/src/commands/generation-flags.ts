@@ -1,6 +1,6 @@
 // What the commands that write text share.
-import type { UnusedKeys } from "@offramp/terminal";
-import type { GenerationOptions } from "@offramp/text-generation";
+import type { Progress, UnusedKeys } from "@offramp/terminal";
+import type { GenerationOptions, TextGenerator } from "@offramp/text-generation";
 
 export const SAMPLING_FLAGS: Readonly<Record<string, string>> = {
   "--max-tokens N": "maxTokens",
@@ -32,3 +32,14 @@ export const unusedGenerationKeys = ({
   { when: mode === "full", keys: ["exits"], because: "in --mode full" },
   { when: !json, keys: ["topLogprobs", "promptLogprobs"], because: "without --json" },
 ];
+
+/** Throws for options that the model cannot take, and notes a threshold that it has no use for. */
+export async function checkOptions(
+  generator: TextGenerator,
+  options: GenerationOptions,
+  progress: Progress,
+): Promise<void> {
+  const { mode } = await generator.check(options);
+  if (options.threshold !== undefined && !options.mode && mode !== "early-exit")
+    progress.log("--threshold has no effect, as the model has no exit that can emit.");
+}

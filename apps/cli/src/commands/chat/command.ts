@@ -13,7 +13,7 @@ import {
 } from "@offramp/terminal";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
-import { SAMPLING_FLAGS, unusedGenerationKeys } from "../generation-flags.js";
+import { checkOptions, SAMPLING_FLAGS, unusedGenerationKeys } from "../generation-flags.js";
 import { COMMON_FLAGS } from "../unused-settings.js";
 import { Conversation } from "./conversation.js";
 import { pipedInput } from "./input.js";
@@ -83,7 +83,8 @@ export const chatCommand: Command = defineCommand({
         !generator.hasChatTemplate,
         "This model has no chat template. Use an instruct model, or offramp generate.",
       );
-      // Before anything is typed, this finds a wrong option or a system message that is too long.
+      await checkOptions(generator, request, context.progress);
+      // Before anything is typed, this finds a system message that is too long, or that the template refuses.
       const opening = system ? [{ role: "system", content: system }] : [];
       await generator.prepareChat([...opening, { role: "user", content: "Hi" }], request);
       const isTerminal = process.stdin.isTTY && context.stderr.isTTY;
