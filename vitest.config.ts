@@ -32,7 +32,8 @@ class SlowestFirst extends BaseSequencer {
 
 /**
  * Most code here runs for under a second, often on new threads that each compile it again, so V8's optimizing compiler
- * took a quarter of the time. These make it start later and do less. Child processes run as a user's do.
+ * took a quarter of the time. These make it start later and do less. tools/test/child-flags.cjs
+ * does the same for child processes.
  */
 const V8_FLAGS = [
   "--no-turbo-inlining",
