@@ -94,9 +94,9 @@ function comparer(call) {
   };
 }
 
-function testLayouts(compare, layouts) {
+function testLayouts(compare, layouts, layoutsForMuon) {
   describe.each(["adamw", "muon"])("with %s", (kind) => {
-    test.each(layouts)("%j matches one rank", async (parallel) => {
+    test.each(kind === "muon" ? layoutsForMuon : layouts)("%j matches one rank", async (parallel) => {
       const records = await compare({ optimizer: { kind } }, parallel);
       expect(Math.min(...records.map(({ gradNorm }) => gradNorm)), "clipping is active").toBeGreaterThan(
         BASE.optimizer.clipNorm,
@@ -105,37 +105,30 @@ function testLayouts(compare, layouts) {
   });
 }
 
-// Between them these use every collective. `pnpm soak layouts` runs the rest.
-describe("over mpi", () =>
-  testLayouts(comparer(sharedCrew(RANK, "mpi", 4)), [
+describe("over mpi", () => {
+  const compare = comparer(sharedCrew(RANK, "mpi", 4));
+  // Between them these use every collective. `pnpm soak layouts` runs the rest.
+  const layouts = [
     { data: 2, zero: 3, pipeline: 2 },
     { tensor: 2, sequence: true, data: 2 },
-  ]));
+  ];
+  testLayouts(compare, layouts, ALL_CASES ? layouts : layouts.slice(0, 1));
 
-describe("tensorflow over mpi", () => {
-  const compare = comparer(sharedCrew(RANK, "mpi", 2));
+  const SHALLOW = { model: { layers: 2 }, exits: { layers: [1] } };
   const { skip: reason } = backendsUnderTest.find(({ name }) => name === "tensorflow");
   test.for([
     [{ data: 2, zero: 3 }, "adamw"],
     [{ tensor: 2, sequence: true }, "muon"],
     [{ pipeline: 2 }, "adamw"],
-  ])("%j matches one rank", ([parallel, kind], { skip }) => {
+  ])("%j with %s on tensorflow matches one rank", ([parallel, kind], { skip }) => {
     skip(reason !== undefined, reason);
-    // Its calls are slow, so the four sequences go in two passes.
-    const changes = { backend: "tensorflow", optimizer: { kind }, training: { microBatchSize: ALL_CASES ? 1 : 2 } };
-    return compare(changes, parallel, batchesOf(2));
+    // Its calls are slow, so the four sequences go through two layers, in two passes.
+    const sizes = ALL_CASES ? {} : { ...SHALLOW, training: { microBatchSize: 2 } };
+    return compare({ ...sizes, backend: "tensorflow", optimizer: { kind } }, parallel, batchesOf(2));
   });
-});
 
-describe.skipIf(skipTorch)("torch over mpi", () => {
-  const compare = comparer(sharedCrew(RANK, "mpi", 2));
-  const SMALL = {
-    backend: "torch",
-    model: { layers: 2, dropout: 0 },
-    exits: { layers: [1] },
-    training: { batchSize: 3 },
-  };
-  test.for([
+  const ON_TORCH = { ...SHALLOW, backend: "torch", model: { layers: 2, dropout: 0 }, training: { batchSize: 3 } };
+  test.skipIf(skipTorch).for([
     [{ data: 2, zero: 0 }, "adamw"],
     [{ data: 2, zero: 1 }, "muon"],
     [{ data: 2, zero: 2 }, "adamw"],
@@ -143,15 +136,20 @@ describe.skipIf(skipTorch)("torch over mpi", () => {
     [{ tensor: 2 }, "adamw"],
     [{ tensor: 2, sequence: true }, "muon"],
     [{ pipeline: 2 }, "adamw"],
-  ])("%j with %s matches one rank", ([parallel, kind]) =>
-    compare({ ...SMALL, optimizer: { kind } }, parallel, batchesOf(2, 3)),
+  ])("%j with %s on torch matches one rank", ([parallel, kind]) =>
+    compare({ ...ON_TORCH, optimizer: { kind } }, parallel, batchesOf(2, 3)),
   );
 });
 
 describe("over threads", () => {
   const call = sharedCrew(RANK, "threads", 8);
   const compare = comparer(call);
-  testLayouts(compare, LAYOUTS);
+  // Muon's matrices are whole on a pipeline's stages, and the cube has two of those.
+  testLayouts(
+    compare,
+    LAYOUTS,
+    LAYOUTS.filter(({ data, tensor }) => ALL_CASES || data || tensor),
+  );
 
   const VARIANTS = {
     "GPT-2 with untied mlp heads": { model: { arch: "gpt2" }, exits: { head: "mlp", tied: false } },
@@ -168,11 +166,13 @@ describe("over threads", () => {
     LayerSkip: { exits: { layers: undefined, layerSkip: { dropRate: 0.5 } } },
     "progressive layer drop": { exits: { progressiveLayerDrop: { gamma: 1 } } },
   };
-  describe.each(Object.entries(VARIANTS))("%s", (_, changes) => {
-    test.each([
-      { ...CUBE, sequence: true, zero: 3 },
-      { ...CUBE, zero: 2 },
-    ])("%j matches one rank", (parallel) => compare(changes, parallel, batchesOf(ALL_CASES ? 3 : 2)));
+  describe.each(Object.entries(VARIANTS))("%s", (name, changes) => {
+    // The second differs in when gradients are summed, which matters most where layers are skipped or run twice.
+    const hasBoth = ALL_CASES || /recomputed|LayerSkip|drop/.test(name);
+    test.each([{ ...CUBE, sequence: true, zero: 3 }, ...(hasBoth ? [{ ...CUBE, zero: 2 }] : [])])(
+      "%j matches one rank",
+      (parallel) => compare(changes, parallel, batchesOf(ALL_CASES ? 3 : 2)),
+    );
   });
 
   test("a gradient's bucket starts once its last part has run, in one order on all ranks", async () => {
@@ -211,7 +211,7 @@ describe("over threads", () => {
     const objective = objectiveFor(arch === "glm" ? "blanks" : "masks", tokenizer, 24);
     const windowAt = (step, row) =>
       Int32Array.from({ length: objective.window }, (_, at) => 7 + ((at * at + 31 * row + step) % 200));
-    const batches = [0, 1, 2].map((step) =>
+    const batches = (ALL_CASES ? [0, 1, 2] : [0, 1]).map((step) =>
       objective.batchOf(
         [0, 1, 2, 3].map((row) => windowAt(step, row)),
         [step],
