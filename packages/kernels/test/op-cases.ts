@@ -20,6 +20,8 @@ export interface OpCase {
    * with one feeding another through a softmax, in attention, or in Muon's iteration.
    */
   products?: "direct" | "chained" | "attention" | "iterated";
+  /** It is there for its size, which the reference is slow at. */
+  isLarge?: boolean;
   run(fixture: Fixture): Outputs;
 }
 
@@ -362,6 +364,8 @@ const activations = (["gelu", "gelu-tanh", "relu", "silu"] as const).flatMap((ki
   [false, true].map((gated): Activation => ({ kind, gated })),
 );
 
+const large = (opCase: OpCase): OpCase => ({ ...opCase, isLarge: true });
+
 export const opCases: OpCase[] = [
   storage(1, 1, 0, 1),
   storage(5, 33, 2, 3),
@@ -408,7 +412,7 @@ export const opCases: OpCase[] = [
   linear(13, 33, 7, { bias: true, frozen: "bias" }),
   // A long inner dimension for each of the three products.
   linear(13, 2101, 7, { bias: true, residual: true }),
-  linear(7, 5, 2101),
+  large(linear(7, 5, 2101)),
   linear(2101, 7, 5, { bias: true }),
 
   ...activations.flatMap((settings) => [
@@ -437,23 +441,23 @@ export const opCases: OpCase[] = [
   attention(layout(4, 2, 6), 3, 5),
   attention(layout(2, 2, 7), 2, 33, { deviation: 2 }),
   attention(layout(3, 1, 64), 1, 70),
-  attention(layout(2, 1, 6), 2, 130),
+  large(attention(layout(2, 1, 6), 2, 130)),
   attention(layout(1, 1, 130), 1, 33),
-  attention(layout(2, 1, 6), 2, 101, { sees: "all", rate: 0.2 }),
-  attention(layout(2, 2, 7), 2, 101, { sees: "prefix" }),
-  attention(layout(4, 2, 6), 2, 101, { sees: "documents" }),
+  large(attention(layout(2, 1, 6), 2, 101, { sees: "all", rate: 0.2 })),
+  large(attention(layout(2, 2, 7), 2, 101, { sees: "prefix" })),
+  large(attention(layout(4, 2, 6), 2, 101, { sees: "documents" })),
   attention(layout(1, 1, 6), 3, 2, { sees: "documents" }),
   attention(layout(2, 1, 6), 2, 5, { rate: 0 }),
   attention(layout(4, 2, 6), 3, 5, { rate: 0.5, firstRow: 40 }),
-  attention(layout(2, 1, 16), 4, 70, { rate: 0.1 }),
+  large(attention(layout(2, 1, 16), 4, 70, { rate: 0.1 })),
   attention(layout(2, 1, 6), 3, 5, { rate: 0.5, firstRow: 10, otherHeads: 3 }),
   attention(layout(1, 1, 6), 1, 130, { rate: 0.3, firstRow: 2 ** 32 - 50 }),
   attention(layout(4, 2, 6), 2, 33, { scale: 0.125 }),
   attention(layout(2, 1, 6), 2, 5, { window: 1 }),
   attention(layout(2, 1, 6), 2, 5, { window: 5 }),
-  attention(layout(2, 1, 7), 1, 200, { window: 37, scale: 0.5, rate: 0.2 }),
+  large(attention(layout(2, 1, 7), 1, 200, { window: 37, scale: 0.5, rate: 0.2 })),
   attention(layout(1, 1, 6), 2, 101, { window: 9, sees: "documents" }),
-  attention(layout(1, 1, 6), 2, 101, { window: 20, sees: "prefix" }),
+  large(attention(layout(1, 1, 6), 2, 101, { window: 20, sees: "prefix" })),
 
   dropout(1, 1, 0.1),
   dropout(5, 7, 0),
@@ -470,7 +474,7 @@ export const opCases: OpCase[] = [
   crossEntropy(5, 7, 33, { ignoreEvery: 1 }),
   crossEntropy(33, 70, 70, { frozen: true, temperature: 2.5 }),
   crossEntropy(33, 130, 7, { weightByConfidence: true, temperature: 0.8, ignoreEvery: 4, scale: 3 }),
-  crossEntropy(1030, 3, 33, { ignoreEvery: 7, weightByConfidence: true }),
+  large(crossEntropy(1030, 3, 33, { ignoreEvery: 7, weightByConfidence: true })),
   crossEntropy(7, 6, 2101),
   crossEntropy(600, 7, 33, { biased: true, temperature: 2, ignoreEvery: 9 }),
 
@@ -484,8 +488,8 @@ export const opCases: OpCase[] = [
 
   distil(1, 3, 2),
   distil(70, 33, 130, { temperature: 0.7, every: 3 }),
-  distil(1030, 3, 33),
-  distil(7, 70, 2101, { temperature: 1.5, every: 2 }),
+  large(distil(1030, 3, 33)),
+  large(distil(7, 70, 2101, { temperature: 1.5, every: 2 })),
 
   sumsOfSquares([1]),
   sumsOfSquares([7], [33, 70], [1, 1], [130, 131]),
@@ -502,7 +506,7 @@ export const opCases: OpCase[] = [
   muon([70], 7, { weightDecay: 0 }),
   muon([33], 130),
   // Large enough for a symmetric product to leave out whole panels.
-  muon([140], 150),
+  large(muon([140], 150)),
   muon([70, 6, 6], 33, { momentum: 0.5 }),
   muon([5], 7, { deviation: 0 }),
 ];

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import type { Backend } from "../src/backend.js";
 import type { Precision } from "../src/ops.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
@@ -87,12 +88,16 @@ describe.each<Precision>(["fp32", "bf16", "fp16", "int16"])("%s", (precision) =>
     return results;
   };
 
+  // On a CPU, fp16 splits a large case as fp32 or bf16 does. `pnpm check-gpu` names a device, and runs them all.
+  const takesLarge = precision !== "fp16" || ALL_CASES || process.env.OFFRAMP_TEST_DEVICE;
+  const cases = opCases.filter(({ isLarge }) => takesLarge || !isLarge);
+
   const backends = backendsUnderTest.filter(({ label }) => hasOwnProducts(label, precision));
   describe.each(backends.map((entry) => [entry.label, entry] as const))("%s", (_, { skip, open }) => {
     let opened: Promise<Backend> | undefined;
 
     // The precision matters only to products.
-    for (const opCase of opCases.filter(({ products }) => products || precision === "fp32")) {
+    for (const opCase of cases.filter(({ products }) => products || precision === "fp32")) {
       it(opCase.name, async (context) => {
         context.skip(skip !== undefined, skip);
         opened ??= open(precision);
