@@ -15,6 +15,8 @@ import { COMMANDS, offramp, offrampIn } from "./in-process.js";
 const ROOT = join(import.meta.dirname, "..", "..", "..");
 const SIZES = "--layers 3 --hidden 16 --heads 2 --vocab-size 340 --seq-length 16 --batch-size 4 --threads 1";
 const SMALL = `${SIZES} --set logging.samples=0 --set calibration.measureSeconds=0`;
+/** For the slow backends. */
+const SHORT_SCORING = "--set valTokens=16 --set calibration.tokens=16";
 
 /** A folder with `text.txt`, and the real command to run in it. Words are split at spaces. */
 function project(files = {}) {
@@ -149,7 +151,7 @@ const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and names its device", async () => {
   const { start, json } = project();
   const trained = await start(
-    `pretrain --data text.txt --steps 2 --lr 0.02 --backend tensorflow --device cpu --set calibration.tokens=16 ${SMALL}`,
+    `pretrain --data text.txt --steps 2 --lr 0.02 --backend tensorflow --device cpu ${SHORT_SCORING} ${SMALL}`,
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
   const textOn = async (backend) =>
@@ -267,7 +269,7 @@ test("without a compiler, a run trains on the slow backend, and it and doctor sa
   const { start, json } = project();
   // Other flags name a build that does not exist yet.
   const env = { CXX: "no-such-compiler", CXXFLAGS: "-DNEVER_BUILT" };
-  const trained = await start(`pretrain --data text.txt --steps 2 ${SMALL}`, env);
+  const trained = await start(`pretrain --data text.txt --steps 2 ${SHORT_SCORING} ${SMALL}`, env);
   expect(trained).toMatchObject({
     status: 0,
     stderr: expect.stringMatching(/slow reference backend.*Install a C\+\+ compiler/),

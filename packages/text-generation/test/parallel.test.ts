@@ -73,7 +73,8 @@ test.skipIf(skipTorch)("tensor and pipeline ranks on torch give one rank's token
   expect(await idsFrom({ tensor: 2, pipeline: 2 })).toEqual(await idsFrom({}));
 });
 
-test.for([{ tensor: 3 }, { tensor: 2, pipeline: 2, transport: "mpi" }])(
+// Each MPI rank is a process. The tests on torch and of BERT have tensor and pipeline ranks at once.
+test.for([{ tensor: 3 }, { tensor: 2, pipeline: ALL_CASES ? 2 : 1, transport: "mpi" }])(
   "%j gives one rank's tokens in fp32",
   async (parallel, context) => {
     skipWithoutMpi(context, parallel.transport ?? "threads");

@@ -5,6 +5,7 @@ import { openBackend } from "@offramp/kernels";
 import { loadPackedModel, openModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { sharedCrew } from "../../core-parallel/test/ranks.js";
 import { FAMILY_NAMES, layoutFor, recordedFor, tinyFamily } from "../../models/test/families/tiny-family.js";
 import { tensorsIn } from "../../models/test/helpers.js";
@@ -45,7 +46,7 @@ describe.each(FAMILY_NAMES)("%s", (name) => {
 
   test("fine-tunes, and resumes to the bit", async () => {
     const base = tinyFamily(name);
-    const [whole, stopped] = [0, 1].map(() => settingsFor(base, { logging: { samples: 0 } }));
+    const [whole, stopped] = [0, 1].map(() => settingsFor(base, { logging: { samples: 0 }, valTokens: 20 }));
     const stop = new AbortController();
     await finetune(stopped, { signal: stop.signal, onStep: ({ step }) => void (step === 2 && stop.abort()) });
     for (const settings of [whole, stopped]) await finetune(settings);
@@ -62,7 +63,8 @@ describe.each(FAMILY_NAMES)("%s", (name) => {
       const settings = settingsFor(tinyFamily(name), { exits, training: { ...TRAINING, steps: 2 } });
       await tuneExits(settings);
       expect(lossesOf(settings).map(Number.isFinite)).toEqual([true, true]);
-      for (const weightType of head === "block" ? ["fp32", "bf16", "int8", "int4"] : ["fp32"]) {
+      const rounded = ALL_CASES || name === "gemma3" ? ["bf16", "int8", "int4"] : ["int8"];
+      for (const weightType of head === "block" ? ["fp32", ...rounded] : ["fp32"]) {
         const loaded = await loadPackedModel(join(settings.out, "model"), ops, { weightType });
         const [full, speculative] = ["full", "speculative"].map(
           (mode) => run(engineOf(loaded), [prompt, { ...request, mode }])[0],

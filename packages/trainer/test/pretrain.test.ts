@@ -154,8 +154,9 @@ describe.each(backendsUnderTest.filter(({ name }) => name !== "native"))("on $la
     ["bf16", "gpt2", 1e-2],
   ])("a short %s run of %s follows the native one", async (precision, arch, tolerance) => {
     const changes = {
-      model: { arch, dropout: 0.1 },
+      model: { arch, dropout: 0.1, layers: ALL_CASES ? 3 : 2 },
       training: { precision, steps: ALL_CASES ? 8 : 3 },
+      valTokens: 16,
       calibration: { tokens: 16 },
       optimizer: { lr: 0.005 },
       threads: undefined,

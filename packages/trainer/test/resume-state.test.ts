@@ -1,5 +1,6 @@
 import { cpSync } from "node:fs";
 import { expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { pretrain } from "../dist/index.js";
 import { metricsOf, smallRun, smallText, stopAt, weightsOf } from "./small-run.js";
 
@@ -18,7 +19,8 @@ test("ten steps that resume at 2 and at 5 keep their rates, through warm-up and 
   expect(weightsOf(broken), "the optimizer applied them").toEqual(weightsOf(unbroken));
 });
 
-test("with dropout on two ranks, 3 + 3 steps give the weights of 6 to the bit", async () => {
+// parallel-runs.test.ts resumes the same layout to the bit, after a kill.
+test.runIf(ALL_CASES)("with dropout on two ranks, 3 + 3 steps give the weights of 6 to the bit", async () => {
   const [unbroken, broken] = pairOf({ model: { dropout: 0.1 }, training: { steps: 6 }, parallel: { data: 2 } });
   // A copy of the folder is what a kill would leave, and saves starting the ranks once more.
   const onStep = ({ step }) =>
