@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { skipWithoutMpi } from "../../../packages/core-parallel/test/ranks.js";
 import { backendsUnderTest } from "../../../packages/kernels/test/backends.js";
@@ -148,12 +149,14 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
 
 const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 
-test.skipIf(tensorflow.skip)("the tensorflow backend trains and generates, and names its device", async () => {
+test.skipIf(tensorflow.skip)("the tensorflow backend trains, and names its device", async () => {
   const { start, json } = project();
   const trained = await start(
     `pretrain --data text.txt --steps 2 --lr 0.02 --backend tensorflow --device cpu ${SHORT_SCORING} ${SMALL}`,
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
+  // generator.test.ts compares its tokens with transformers'.
+  if (!ALL_CASES) return;
   const textOn = async (backend) =>
     (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
