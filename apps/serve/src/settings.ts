@@ -48,7 +48,10 @@ const settingsSchema = z.strictObject({
   ...modelSourceSettings,
   model: model.optional().describe(`${model.description}. Give several to serve them all`),
   models: z
-    .array(z.preprocess((entry) => (typeof entry === "string" ? { model: entry } : entry), entrySchema))
+    .array(
+      z.preprocess((entry) => (typeof entry === "string" ? { model: entry } : entry), entrySchema),
+      "give a list, such as [{model: PATH, modelName: NAME}]",
+    )
     .min(1)
     .optional()
     .describe("Several models, each a path or id, or keys: model, modelName and any others that are to differ for it"),

@@ -27,3 +27,18 @@ export interface EngineFacts {
   /** The fields of generation_config.json that have no effect here. */
   readonly unapplied: readonly string[];
 }
+
+/** The memory that a model would take, over all its ranks. Sizes are in bytes. */
+export interface Footprint {
+  readonly weightType: WeightType;
+  /** Those that its backend has. */
+  readonly weightTypes: readonly WeightType[];
+  readonly weightBytes: number;
+  /** Of one token's keys and values. 0 if it keeps none. */
+  readonly tokenBytes: number;
+  readonly contextLength: number;
+  /** The most tokens that its settings would ever have it keep. */
+  readonly usefulTokens: number;
+  /** If it would run on a GPU with memory of its own: what is free there once one process has opened it. */
+  readonly gpuFreeBytes: number | undefined;
+}

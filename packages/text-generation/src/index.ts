@@ -15,7 +15,7 @@ export {
 export { UNFILTERED } from "./defaults.js";
 export { type Embedder, type EmbedderOptions, type Embeddings, type EmbedOptions, loadEmbedder } from "./embedder.js";
 export { type EncoderOptions, encoderOptionsIn } from "./encoder-link.js";
-export type { Footprint } from "./footprint.js";
+export type { Footprint } from "./facts.js";
 export {
   type GenerationOptions,
   type GeneratorOptions,

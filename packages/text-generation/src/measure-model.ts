@@ -1,6 +1,6 @@
 import { chooseBackend, needsOwnProcess } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
-import type { Footprint } from "./footprint.js";
+import type { Footprint } from "./facts.js";
 import type { GeneratorOptions } from "./generator.js";
 import { engineSchema, silenceSetting } from "./settings.js";
 import { startProcess } from "./worker/host.js";
@@ -12,7 +12,7 @@ export async function measureModel(folder: LocatedModel, options: GeneratorOptio
   const backend = { backend: options.backend, device, weightType };
   const loading = { folder, backend, exits, settings: engineSchema.parse(options) };
   if (!needsOwnProcess(backend) && (await chooseBackend({ ...backend, onNotice: options.onNotice })) === "native")
-    return (await import("./footprint.js")).measureHere(loading);
+    return (await import("./worker/footprint.js")).measureHere(loading);
   // The other backends' libraries take memory that only the end of their process gives back.
   const link = new Link((events) => startProcess(events, 1, silenceSetting.parse(options.silenceSeconds)));
   try {

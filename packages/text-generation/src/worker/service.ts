@@ -129,7 +129,7 @@ export function serveEngine(
         wake();
       }).finally(() => cancellers.delete(id)),
     cancel: (id) => cancellers.get(id)?.(),
-    measure: async (loading: Loading) => (await import("../footprint.js")).measureHere(loading),
+    measure: async (loading: Loading) => (await import("./footprint.js")).measureHere(loading),
     hold(held: boolean): void {
       isHeld = held;
       if (engine.busy) wake();
