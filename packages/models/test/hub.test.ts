@@ -60,7 +60,8 @@ async function expectRefusal(locating, message) {
 
 describe("downloading", () => {
   test.each([true, false])("fills Python's layout with only what is needed, once (API: %s)", async (hasApi) => {
-    const wanted = { ...MODEL, "exits.json": "{}", "exits.safetensors": "x", "generation_config.json": "" };
+    const ours = { "exits.json": "{}", "exits.safetensors": "x", "offramp_labels.json": "{}" };
+    const wanted = { ...MODEL, ...ours, "generation_config.json": "" };
     const hub = await mockHub({ ...wanted, "pytorch_model.bin": "p", "modeling.py": "c", "vocab.json": "v" });
     hub.intercept = (request, response) => !hasApi && request.path.startsWith("/api") && answer(404)(request, response);
     const updates = [];
