@@ -6,7 +6,7 @@ import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import { type ChatOptions, type PreparedChat, prepareChat } from "./chat/prepare.js";
 import type { ChatEvent, ChatReply, ConversationMessage } from "./chat/types.js";
-import { type ChoiceOptions, type Chosen, choiceSchema } from "./choices/settings.js";
+import { type ChoiceOptions, type Chosen, choiceSchema } from "./choice-settings.js";
 import type { EngineFacts } from "./facts.js";
 import type { JsonSchema } from "./grammar/format.js";
 import { describeSchema, type ResolvedSchema, resolveSchema, type StandardSchema } from "./grammar/schema-option.js";

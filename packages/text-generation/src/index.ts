@@ -1,7 +1,7 @@
 export type { ChatOptions, PreparedChat } from "./chat/prepare.js";
 export type { Tool, ToolChoice } from "./chat/tools.js";
 export type { AssistantMessage, ChatEvent, ChatReply, ConversationMessage, ToolCall } from "./chat/types.js";
-export { type ChoiceOptions, type Chosen, choiceSettings } from "./choices/settings.js";
+export { type ChoiceOptions, type Chosen, choiceSettings } from "./choice-settings.js";
 export {
   type Classification,
   type Classifier,

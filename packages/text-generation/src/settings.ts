@@ -2,7 +2,7 @@ import { parallelSettings } from "@offramp/core-parallel/settings";
 import { z } from "zod";
 import { formatSetting } from "./grammar/format.js";
 
-export { choiceSettings } from "./choices/settings.js";
+export { choiceSettings } from "./choice-settings.js";
 
 const penalty = z.number().min(-100).max(100).default(0);
 

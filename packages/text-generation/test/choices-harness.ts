@@ -1,4 +1,4 @@
-import { choiceSchema } from "../src/choices/settings.js";
+import { choiceSchema } from "../src/choice-settings.js";
 import { run } from "./engine-harness.js";
 
 export function ask(engine, prompt, choices, options = {}) {

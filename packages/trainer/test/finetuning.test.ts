@@ -183,6 +183,7 @@ test("held-out files in the data's folder are not trained on, and other files th
   expect(heard).toEqual([
     expect.stringMatching(/notes\.txt .* left out/),
     expect.stringMatching(/copies of held-out examples: 26 of 48/),
+    expect.stringMatching(/remember its 2 labels/),
     expect.stringMatching(/^22 training and 5 validation/),
   ]);
 });

@@ -2,8 +2,8 @@
 import { InputError, refuseIf } from "@offramp/base";
 import type { Labels, LoadedModel } from "@offramp/models";
 import { type ChatOptions, chatMessagesOf, encodeCompletion, encodeTurn, type Message } from "@offramp/tokenizer";
+import type { AskedChoice } from "../choice-settings.js";
 import { cannotFit, encodePrompt, type Prompt } from "../prompt.js";
-import type { AskedChoice } from "./settings.js";
 
 /** Of all the choices of a request. */
 const MOST_TOKENS = 4096;

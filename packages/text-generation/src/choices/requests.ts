@@ -4,6 +4,7 @@ import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { LoadedModel } from "@offramp/models";
 import { commonLength } from "@offramp/tokenizer";
 import type { BlockPool } from "../block-pool.js";
+import { type AskedChoice, USUAL_THRESHOLD } from "../choice-settings.js";
 import { withDefaults } from "../defaults.js";
 import { resolveMode } from "../mode.js";
 import type { Prompt } from "../prompt.js";
@@ -11,7 +12,6 @@ import type { Request, SequenceContext } from "../sequence.js";
 import { requestSchema } from "../settings.js";
 import { choicesOf, Questions } from "./question.js";
 import { type ChoiceListener, ChoosingSequence } from "./sequence.js";
-import { type AskedChoice, USUAL_THRESHOLD } from "./settings.js";
 import { ChoiceTree } from "./tree.js";
 
 /** Checks what callers ask of `choose`, and makes sequences of it. */

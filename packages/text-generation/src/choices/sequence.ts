@@ -1,8 +1,8 @@
 import type { Head } from "@offramp/early-exit";
 import type { LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
+import type { Chosen } from "../choice-settings.js";
 import type { Row } from "../row.js";
 import { type Request, Sequence, type SequenceContext } from "../sequence.js";
-import type { Chosen } from "./settings.js";
 import type { Branch, ChoiceTree, TreeNode } from "./tree.js";
 
 export interface ChoiceListener {

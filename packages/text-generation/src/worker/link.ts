@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Readable } from "node:stream";
 import { isInputError } from "@offramp/base";
 import type { JobEvents } from "@offramp/core-parallel";
-import type { AskedChoice, Chosen } from "../choices/settings.js";
+import type { AskedChoice, Chosen } from "../choice-settings.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken, Generation } from "../results.js";
 import type { Ending } from "../sequence.js";

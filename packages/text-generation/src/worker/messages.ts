@@ -5,7 +5,7 @@ import type { BackendOptions } from "@offramp/kernels";
 import type { LocatedModel } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { ChatPlan, ChatRequest } from "../chat/plan.js";
-import type { AskedChoice, Chosen } from "../choices/settings.js";
+import type { AskedChoice, Chosen } from "../choice-settings.js";
 import type { EncoderCalls } from "../encoder/calls.js";
 import type { EngineFacts, Footprint } from "../facts.js";
 import type { Prompt } from "../prompt.js";

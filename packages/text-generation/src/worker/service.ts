@@ -1,6 +1,6 @@
 import type { Port } from "@offramp/core-parallel";
 import type { ChatPlan } from "../chat/plan.js";
-import type { Chosen } from "../choices/settings.js";
+import type { Chosen } from "../choice-settings.js";
 import { encoderCalls } from "../encoder/calls.js";
 import type { Engine } from "../engine.js";
 import type { EngineFacts } from "../facts.js";
