@@ -23,7 +23,7 @@ export async function timeCalls(
   embed: (texts: readonly string[]) => Promise<readonly Float32Array[]>,
 ): Promise<TurnResult> {
   // So that the threads are awake, and the weights in the processor's cache.
-  await embed(calls[0]?.slice(0, 1) ?? []);
+  await embed(calls.flat().slice(-1));
   const vectors: Float32Array[] = [];
   const start = performance.now();
   for (const texts of calls) vectors.push(...(await embed(texts)));
