@@ -153,7 +153,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
     expectAlike(single, type, project(single, 1), together);
   });
 
-  test.skipIf(skip || type.startsWith("int")).each([1, 5])(
+  test.skipIf(skip).each(type.startsWith("int") ? [] : [1, 5])(
     "tells apart logits near -100, in %i rows",
     async (count) => {
       // Every number here is exact in bf16, and so is every product.
