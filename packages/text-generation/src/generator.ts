@@ -1,4 +1,4 @@
-import { InputError, parseOrRefuse, refuseIf } from "@offramp/base";
+import { InputError, isInputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import { chooseBackend, needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
 import { locateModel, locateOptions } from "@offramp/models";
@@ -8,23 +8,14 @@ import { type ChatOptions, type PreparedChat, prepareChat } from "./chat/prepare
 import type { ChatEvent, ChatReply, ConversationMessage } from "./chat/types.js";
 import { type ChoiceOptions, type Chosen, choiceSchema } from "./choice-settings.js";
 import type { EngineFacts } from "./facts.js";
-import type { JsonSchema } from "./grammar/format.js";
-import { describeSchema, type ResolvedSchema, resolveSchema, type StandardSchema } from "./grammar/schema-option.js";
+import { describeSchema, type ResolvedSchema, resolveSchema } from "./grammar/schema-option.js";
 import { backendSchema, type LoadingOptions, loadingSchema } from "./loading-options.js";
+import type { GenerationOptions } from "./options.js";
 import { type Prompt, plainPrompt } from "./prompt.js";
 import type { GeneratedToken, Generation } from "./results.js";
 import { type AskedSettings, type EngineSettings, engineSchema, requestSchema } from "./settings.js";
 import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
-
-export type GenerationOptions<Value = unknown> = z.input<typeof requestSchema> & {
-  /** The reply is JSON that matches it, and the result has its `value`. */
-  readonly schema?: StandardSchema<Value> | JsonSchema | undefined;
-  /** Whether a conversation is told the `schema`, after its last user's message. Default: true. */
-  readonly describeSchema?: boolean | undefined;
-  /** Stops the request, which then throws the signal's reason. */
-  readonly signal?: AbortSignal | undefined;
-};
 
 export type GeneratorOptions = LoadingOptions & z.input<typeof engineSchema> & Pick<GenerationOptions, "exits">;
 
@@ -122,7 +113,12 @@ class Requests {
     const chat = await prepareChat(messages, options, (request) =>
       this.#link.ask((engine) => engine.planChat(request), options.signal),
     );
-    return { ...chat, ids: await this.encode(chat.ids, chat.options) };
+    const ids = await this.encode(chat.ids, chat.options).catch((error: unknown) => {
+      // The engine knows only that the whole grammar is too complex.
+      if (!isInputError(error) || error.key !== "schema" || options.schema !== undefined) throw error;
+      throw new InputError(error.problem, { key: "tools", fault: error.fault });
+    });
+    return { ...chat, ids };
   }
 
   /** Yields the thinking, text and tool calls of the reply to `messages`, and returns it whole. Leaving the loop stops it. */

@@ -17,7 +17,6 @@ export { type Embedder, type EmbedderOptions, type Embeddings, type EmbedOptions
 export { type EncoderOptions, encoderOptionsIn } from "./encoder-link.js";
 export type { Footprint } from "./facts.js";
 export {
-  type GenerationOptions,
   type GeneratorOptions,
   generatorOptionsIn,
   loadGenerator,
@@ -26,6 +25,7 @@ export {
 export type { Format, JsonSchema } from "./grammar/format.js";
 export type { StandardSchema } from "./grammar/schema-option.js";
 export { measureModel } from "./measure-model.js";
+export type { GenerationOptions } from "./options.js";
 export type { Prompt } from "./prompt.js";
 export type { GeneratedToken, Generation, PromptToken, ScoredToken } from "./results.js";
 export { bytesOf, engineSettings, generationSettings, silenceSetting } from "./settings.js";

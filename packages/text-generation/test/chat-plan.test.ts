@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { planChat } from "../src/chat/plan.js";
 import { prepareChat } from "../src/chat/prepare.js";
+import { Grammars } from "../src/grammar/grammars.js";
 import { STYLES, TOOLS, tokenizerOf } from "./chat-styles.js";
 
 const names = Object.keys(STYLES);
@@ -24,15 +25,27 @@ async function read(chat, pieces, finishReason = "stop") {
   return { ...ended.reply, events: [...events, ...ended.events] };
 }
 
-const ON = '{"on": true, "note": "}\\"{ </tool_call>\\\\"}';
+const grammars = Object.fromEntries(names.map((name) => [name, new Grammars(tokenizers[name])]));
+
+async function allows(style, { options }, text) {
+  const end = tokenizers[style].endOfTextId;
+  const constraint = await grammars[style].constrain(options.format, [end]);
+  for (const id of tokenizers[style].encode(text)) {
+    if (!constraint.allows(id)) return false;
+    constraint.record(id);
+  }
+  return constraint.endsAt(end);
+}
+
+const ON = '{"on": true, "note": "}\\"{ </tool_call\\\\"}';
 const [first, second] = [`{"name": "light", "arguments": ${ON}}`, '{"name": "light_off", "arguments": {}}'];
 const both = [
   { name: "light", json: ON, arguments: JSON.parse(ON) },
   { name: "light_off", json: "{}", arguments: {} },
 ];
 
-describe("a reply is read the same however it is divided", () => {
-  const tools = { tools: TOOLS };
+describe("a reply fits its grammar, and is read the same however it is divided", () => {
+  const tools = { tools: [{ name: "light", parameters: { type: "object" } }, TOOLS[1]] };
   const bare = `{"name": "light", "parameters": ${ON}}`;
   const value = { ...tools, schema: { type: "object" } };
   test.each([
@@ -57,6 +70,7 @@ describe("a reply is read the same however it is divided", () => {
     ["Mistral Small 3.2", tools, `[TOOL_CALLS]light[ARGS]${ON}[TOOL_CALLS]light_off[ARGS]{}`, { toolCalls: both }],
   ])("%s, case %#", async (style, options, text, expected) => {
     const chat = await prepare(style, options);
+    if (chat.options.format) expect(await allows(style, chat, text)).toBe(true);
     const cuts = fc.sample(fc.subarray([...Array(text.length).keys()]), { seed: 1, numRuns: 5 });
     const divided = cuts.map((at) => [0, ...at].map((start, index) => text.slice(start, at[index])));
     for (const pieces of [[text], [...text], ...divided]) {
@@ -68,6 +82,21 @@ describe("a reply is read the same however it is divided", () => {
       expect(["text", "reasoning", "tool-call-arguments"].map(joined)).toEqual([reply.text, reply.reasoning, json]);
     }
   });
+});
+
+test.each([
+  ["SmolLM2", {}, '<tool_call>[{"name": "light", "arguments": {"on": 1}}]</tool_call>'],
+  ["SmolLM2", { parallelToolCalls: false }, `<tool_call>[${second}, ${second}]</tool_call>`],
+  ["SmolLM2", { toolChoice: { name: "light" } }, `<tool_call>[${second}]</tool_call>`],
+  ["SmolLM2", { toolChoice: "required" }, "No"],
+  ["Qwen3", {}, '<tool_call>\n{"name": "dark", "arguments": {}}\n</tool_call>'],
+  ["Qwen3", {}, `<tool_call>\n${second}`],
+  ["Qwen3", { schema: { type: "integer" } }, "<think>a</think>b"],
+  ["Llama 3", {}, 'So {"name": "light", "parameters": {}}'],
+  ["Llama 3", {}, "<|python_tag|>light()"],
+  ["Mistral Small 3.2", {}, "[TOOL_CALLS]light[ARGS]{}"],
+])("%s: wrong reply %# cannot be written", async (style, options, text) => {
+  expect(await allows(style, await prepare(style, { tools: TOOLS, ...options }), text)).toBe(false);
 });
 
 test("a call or a value that is cut short is never handed over", async () => {

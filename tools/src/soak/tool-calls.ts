@@ -1,4 +1,4 @@
-// A real model calls a tool through the server, and answers from its result. `--model` names another than the usual one.
+// A real model calls a tool through the server, and answers from its result, but needs none for a greeting. `--model` names another than the usual one.
 import assert from "node:assert/strict";
 import OpenAI from "openai";
 import { argv } from "zx";
@@ -37,6 +37,11 @@ export async function checkToolCalls(): Promise<void> {
     console.log(`Given ${content}, it said ${JSON.stringify(answered?.message)}.`);
     assert.equal(answered?.finish_reason, "stop");
     assert.match(answered.message.content ?? "", new RegExp(`\\b${TEMPERATURE}\\b`));
+
+    const greeting = { ...request, messages: [{ role: "user" as const, content: "Hello!" }], max_tokens: 12 };
+    const [greeted] = (await completions.create(greeting)).choices;
+    console.log(`To a greeting, it said ${JSON.stringify(greeted?.message)}.`);
+    assert.match(greeted?.message.content ?? "", /^[^<]+$/);
   } finally {
     await stop();
   }

@@ -72,14 +72,15 @@ export function withOwnCalls(
 const spacedJson = (value: unknown): string =>
   JSON.stringify(value, null, 1).replace(/(,?)\n */g, (_, comma: string) => comma && ", ");
 
+/** A small model writes any tag that it is shown here, so the results' is not named. `pnpm soak tool-calls` checks the wording. */
 function describeTools(tools: readonly ToolDefinition[]): string {
   const listed = spacedJson(tools.map((tool) => ({ type: "function", function: tool })));
   return paragraphs(
     `You have access to the following tools:\n<tools>${listed}</tools>`,
-    "To call one or more of them, reply in this format, with no other text:\n" +
+    "If these tools can give what the user asks for, call them, by replying with only this:\n" +
       '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>',
-    "Their results come back in <tool_response> tags. Then answer the user in plain text, from those results. " +
-      "If no tool is needed, answer in plain text.",
+    "Once you have their results, answer the user in plain text, from those results. " +
+      "Reply to greetings and general questions in ordinary sentences, from your own knowledge.",
   );
 }
 
@@ -109,7 +110,12 @@ export function withDescribedCalls(messages: readonly Message[], tools: readonly
   };
   for (const { message, calls } of roundsOf(messages)) {
     add({ ...message, content: paragraphs(message.content, describeCalls(calls)) });
-    for (const { results } of calls) results.forEach(add);
+    const results = calls.flatMap((one) => one.results);
+    results.forEach(add);
+    if (results.length === 0) continue;
+    // Or a small model would make the same call again.
+    add({ role: "user", content: "Now answer my question from these results." });
+    followsResult = true;
   }
   if (tools.length === 0) return written;
   const system = written[0]?.role === "system" ? (written.shift() as Message) : { role: "system", content: "" };

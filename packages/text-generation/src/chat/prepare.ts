@@ -3,8 +3,8 @@
 import { parseOrRefuse, refuseIf } from "@offramp/base";
 import { chatMessagesOf, type Message } from "@offramp/tokenizer";
 import { z } from "zod";
-import type { GenerationOptions } from "../generator.js";
 import { describeSchema, resolveSchema } from "../grammar/schema-option.js";
+import type { GenerationOptions } from "../options.js";
 import { requestSchema } from "../settings.js";
 import type { ChatPlan, ChatRequest } from "./plan.js";
 import { ChatReader } from "./reader.js";

@@ -2,9 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { GeneratedToken, Generation } from "../results.js";
 import { type Part, ReplyParser } from "./parser.js";
 import type { Landmarks } from "./reply-shape.js";
-import type { AssistantMessage, ChatEvent, ChatReply, ToolCall } from "./types.js";
-
-export type Parse<Value = unknown> = (json: string) => Promise<Value>;
+import type { AssistantMessage, ChatEvent, ChatReply, Parse, ToolCall } from "./types.js";
 
 /** Turns one reply's tokens into events, and then into a message. */
 export class ChatReader<Value = unknown> {

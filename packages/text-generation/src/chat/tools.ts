@@ -2,7 +2,7 @@ import { InputError, isInputError, isRecord, refuseIf } from "@offramp/base";
 import { z } from "zod";
 import type { JsonSchema } from "../grammar/format.js";
 import { resolveSchema, type StandardSchema } from "../grammar/schema-option.js";
-import type { Parse } from "./reader.js";
+import type { Parse } from "./types.js";
 
 export interface Tool {
   readonly name: string;

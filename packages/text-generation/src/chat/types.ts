@@ -1,5 +1,8 @@
 import type { Generation } from "../results.js";
 
+/** Gives the value of JSON that matches a schema. */
+export type Parse<Value = unknown> = (json: string) => Promise<Value>;
+
 /** A message in the shape of OpenAI's chats. A tool's result is `{ role: "tool", tool_call_id, content }`. */
 export interface ConversationMessage {
   readonly role: string;
