@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { InputError } from "./input-error.js";
 
 const REMEDY: string =
-  'Keep Offramp out of the bundle, and installed beside it: give esbuild packages: "external", or Next.js ' +
+  'Keep Offramp out of the bundle, and deploy all of node_modules with it: give esbuild packages: "external", or Next.js ' +
   'serverExternalPackages: ["@offramp/ai-sdk"], with each Offramp package that you import.';
 
 /** A bundle's own address may lead to the user's files of the same name. In CommonJS it has none. */

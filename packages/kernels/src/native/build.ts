@@ -16,7 +16,7 @@ import {
 } from "./compiler.js";
 import { UNITS } from "./units.js";
 
-const sourcesFolder = (): string => fileURLToPath(packageFile(import.meta.url, "../../native"));
+const sourcesFolder = (): string => fileURLToPath(packageFile(import.meta.url, "../../native/"));
 const inPackage = (...names: string[]): string => join(sourcesFolder(), "..", ...names);
 
 const FLAGS = [
