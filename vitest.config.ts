@@ -12,7 +12,9 @@ const ISOLATED: string[] = globSync(FILES, { cwd: import.meta.dirname }).filter(
     // TensorFlow.js has one current backend and one count of tensors in a process.
     path.startsWith("packages/kernels/") ||
     // They replace a module, or weigh the process.
-    /vi\.(mock|doMock)\(|syncBuiltinESMExports|memoryUsage/.test(readFileSync(new URL(path, import.meta.url), "utf8")),
+    /vi\.(mock|doMock)\(|syncBuiltinESMExports|memoryUsage|maxRSS/.test(
+      readFileSync(new URL(path, import.meta.url), "utf8"),
+    ),
 );
 
 /** The longest files, in order. One that started late would leave the other workers idle. */

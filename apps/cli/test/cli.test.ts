@@ -245,7 +245,10 @@ test("export writes a run's model, whole or cut, and never over another", async 
 
 test("the list of commands says what the commands themselves do", () => {
   expect(LISTED).toMatchObject(
-    COMMANDS.map(({ name, argument, summary }) => ({ usage: `${name} ${argument?.name ?? ""}`.trim(), summary })),
+    COMMANDS.map(({ name, argument, summary }) => ({
+      usage: `${name} ${argument?.name ?? ""}${argument?.several ? "..." : ""}`.trim(),
+      summary,
+    })),
   );
 });
 

@@ -2,16 +2,19 @@
 import fc from "fast-check";
 import { afterAll, afterEach, expect, test } from "vitest";
 import { z } from "zod";
+import { encoderFixture } from "../../../packages/models/test/encoders/tiny-encoders.js";
 import { HOSTILE_NAMES, SEEDED, watchPrototypes } from "../../terminal/test/fuzzing.js";
 import { ROUTES } from "../src/routes/index.js";
 import { serve, testModel } from "./harness.js";
 
-const server = await serve(await testModel({ maxPositions: 48 }), { limits: { tokens: 200 } });
+const models = [await testModel({ maxPositions: 48 }), encoderFixture("embedder"), encoderFixture("reranker")];
+const server = await serve(models, { limits: { tokens: 200 } });
 afterAll(() => server.close());
 afterEach(watchPrototypes());
 
 const SHARED = { seed: 1, max_tokens: 2, stop: ["ab"], logit_bias: { 5: 1 }, exit: { layers: [1] } };
 const messages = [{ role: "user", content: [{ type: "text", text: "a" }] }];
+const RERANKING = { query: "a", documents: ["a", { text: "b" }], top_n: 1 };
 const SOUND = {
   "/v1/completions": { ...SHARED, prompt: [[5, 6]], echo: true, logprobs: 1 },
   "/v1/chat/completions": { ...SHARED, messages, stream: true, logprobs: true, chat_template_kwargs: { mood: "" } },
@@ -19,6 +22,10 @@ const SOUND = {
     ...{ seed: 1, max_output_tokens: 2, stream: true, instructions: "a", reasoning: { summary: "auto" } },
     input: [{ type: "reasoning", summary: [{ type: "summary_text", text: "a" }] }, ...messages],
   },
+  "/classify": { prompt: "a", choices: ["b", "cd"] },
+  "/v1/embeddings": { input: ["a", "b"], dimensions: 2, encoding_format: "base64" },
+  "/v1/rerank": RERANKING,
+  "/v2/rerank": RERANKING,
   "/tokenize": { messages, chat_template_kwargs: { mood: "" } },
   "/detokenize": { tokens: [5, 6] },
   "/api": { prompts: ["a"], tokens_to_generate: 2, temperature: 1, use_early_exit: 1, early_exit_thres: 0.3 },

@@ -352,7 +352,7 @@ test.each([
   ["POST", "/v1/completions", undefined, {}, 400],
   ["POST", "/v1/completions", '{"prompt": "a"}', { "content-type": "text/plain" }, 415],
   ["GET", "/v1/completions", undefined, {}, 405],
-  ["GET", "/v1/embeddings", undefined, {}, 404],
+  ["GET", "/v1/files", undefined, {}, 404],
   ["GET", "/v1/models/%zz", undefined, {}, 400],
   ["POST", "/tokenize", {}, {}, 400],
   ["POST", "/tokenize", { prompt: "a".repeat(100_001) }, {}, 400],
