@@ -43,3 +43,15 @@ test("rerank writes a line for each document, best first", async () => {
   const order = [0, 1, 2].sort((one, other) => logits[5 + other][0] - logits[5 + one][0]);
   expect(lines).toEqual(order.map((index) => ({ index, score: expect.closeTo(logits[5 + index][0], 4) })));
 });
+
+test("embed and rerank read a CSV file's column", async () => {
+  const file = join(scratchFolder(), "tickets.csv");
+  writeFileSync(file, "id,text\r\n7,a\r\n");
+  const refused = await offramp(["rerank", encoderFixture("reranker"), "--query", "a", "--prompts", file]);
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("--prompt-field") });
+  const flags = ["--prompts", file, "--prompt-field", "text", "--weight-type", "fp32", "--threads", "1"];
+  const { stdout } = await offramp(["embed", encoderFixture("embedder"), ...flags]);
+  expect(JSON.parse(stdout).embedding).toEqual(
+    expectedOf("embedder").embeddings[1].map((value) => expect.closeTo(value, 4)),
+  );
+});

@@ -5,7 +5,14 @@ import type { Chosen, GeneratorOptions } from "@offramp/text-generation";
 import { truncateSetting } from "@offramp/text-generation/encoder-settings";
 import { choiceSettings, engineSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
-import { describeCuts, ENCODER_GENERAL_FLAGS, ENCODER_INPUT_FLAGS, encoderSettings } from "./encoder-input.js";
+import {
+  describeCuts,
+  ENCODER_GENERAL_FLAGS,
+  ENCODER_INPUT_FLAGS,
+  encoderSettings,
+  readTexts,
+  unusedFileKeys,
+} from "./encoder-input.js";
 
 /** On a terminal, the likeliest so many. */
 const CHOICES_SHOWN = 5;
@@ -14,7 +21,6 @@ const schema = z.strictObject({
   ...modelSourceSettings,
   prompt: z.string().optional().describe("One text to classify"),
   prompts: z.string().min(1).optional().describe('A JSON Lines file with a {"prompt": …} on each line, or a CSV file'),
-  promptField: z.string().min(1).default("prompt").describe("The field or column of that file that holds the text"),
   ...encoderSettings,
   ...choiceSettings,
   truncate: truncateSetting.describe("For a classifier with its own head: cut a text that is too long, and say so"),
@@ -97,7 +103,7 @@ export const classifyCommand: Command = defineCommand({
   argument: { name: "MODEL", key: "model" },
   schema,
   flags: {
-    Input: { "--prompt TEXT": "prompt", "--prompt-field NAME": "promptField", ...ENCODER_INPUT_FLAGS },
+    Input: { "--prompt TEXT": "prompt", ...ENCODER_INPUT_FLAGS },
     Choices: { "--choices LIST": "choices", "--chat": "chat", "--system TEXT": "system" },
     Decoding: { "--mode NAME": "mode", "--exits LIST": "exits", "--threshold P": "threshold" },
     Parallel: MODEL_PARALLEL_FLAGS,
@@ -110,23 +116,17 @@ export const classifyCommand: Command = defineCommand({
       keys: ["exits", "threshold"],
       because: "without --mode early-exit",
     },
-    { when: prompts === undefined, keys: ["promptField", "encoding"], because: "without --prompts" },
+    ...unusedFileKeys({ prompts }),
   ],
   async run(config, { stdout, hooks, progress }) {
-    const { prompt, prompts: file, promptField: field } = config;
-    refuseIf((prompt === undefined) === (file === undefined), "Give either --prompt TEXT or --prompts FILE.");
-    const remedy = "Name the one that holds the text with `promptField`.";
-    const prompts = file
-      ? await (await import("@offramp/data")).readPrompts(file, config.encoding, { field, remedy })
-      : [{ text: prompt as string, line: 0 }];
-    const names = prompts.map(({ line }) => (file ? `${file}, line ${line}` : "The text"));
+    const { texts, names } = await readTexts(config);
     const { foldersOf, kindOf, locateModel, locateOptions } = await import("@offramp/models");
     const located = await locateModel(config.model, locateOptions.pick({ ...config, ...hooks }));
     const kind = await kindOf(located);
     refuseIf(kind === "embedder", `${config.model} is an embedder. Use a classifier, or a model that writes text.`);
     const { base, exits: folder } = foldersOf(located);
     const options = { ...config, ...hooks, checkpoint: undefined, base: base === folder ? undefined : base };
-    const work = { config, folder, options, texts: prompts.map(({ text }) => text), names };
+    const work = { config, folder, options, texts, names };
     let done = 0;
     for await (const { choice, probabilities, exit, seconds } of (kind === "generator" ? byChoices : byHead)(
       work,
@@ -134,8 +134,7 @@ export const classifyCommand: Command = defineCommand({
     )) {
       const result = { choice, probabilities, exit, seconds };
       stdout.write(`${stdout.isTTY && !config.json ? lineOf(result) : JSON.stringify(result)}\n`);
-      if (++done < prompts.length && !stdout.isTTY)
-        progress.update({ label: "classifying", done, total: prompts.length });
+      if (++done < texts.length && !stdout.isTTY) progress.update({ label: "classifying", done, total: texts.length });
     }
   },
 });

@@ -1,4 +1,3 @@
-import { refuseIf } from "@offramp/base";
 import { modelSourceSettings } from "@offramp/models/settings";
 import { type Command, defineCommand } from "@offramp/terminal";
 import { embedSettings, poolingSetting } from "@offramp/text-generation/encoder-settings";
@@ -9,6 +8,7 @@ import {
   ENCODER_INPUT_FLAGS,
   encoderSettings,
   readTexts,
+  unusedFileKeys,
 } from "./encoder-input.js";
 
 /** So that a long file's embeddings are never all in memory. */
@@ -23,7 +23,11 @@ export const embedCommand: Command = defineCommand({
   schema: z.strictObject({
     ...modelSourceSettings,
     prompt: z.string().optional().describe("One text to embed"),
-    prompts: z.string().min(1).optional().describe('A JSON Lines file with a {"prompt": …} on each line'),
+    prompts: z
+      .string()
+      .min(1)
+      .optional()
+      .describe('A JSON Lines file with a {"prompt": …} on each line, or a CSV file'),
     ...encoderSettings,
     ...embedSettings,
     pooling: poolingSetting,
@@ -39,12 +43,10 @@ export const embedCommand: Command = defineCommand({
     General: ENCODER_GENERAL_FLAGS,
   },
   alternatives: [["prompt", "prompts"]],
+  unused: unusedFileKeys,
   async run(config, { stdout, hooks, progress }) {
-    const { prompt, prompts: file, pooling, json } = config;
-    refuseIf((prompt === undefined) === (file === undefined), "Give either --prompt TEXT or --prompts FILE.");
-    const { texts, names } = file
-      ? await readTexts(file, config.encoding)
-      : { texts: [prompt ?? ""], names: ["The text"] };
+    const { pooling, json } = config;
+    const { texts, names } = await readTexts(config);
     const { encoderOptionsIn, loadEmbedder } = await import("@offramp/text-generation");
     const options = z.object(embedSettings).parse(config);
     const embedder = await loadEmbedder(config.model, { ...encoderOptionsIn(config), ...hooks, pooling });

@@ -1,11 +1,12 @@
 // What `embed`, `rerank` and `classify` share.
-import { formatCount } from "@offramp/base";
+import { formatCount, refuseIf } from "@offramp/base";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
-import { BACKEND_FLAGS, MODEL_SOURCE_FLAGS } from "@offramp/terminal";
+import { BACKEND_FLAGS, MODEL_SOURCE_FLAGS, type UnusedKeys } from "@offramp/terminal";
 import { z } from "zod";
 import { COMMON_FLAGS } from "./unused-settings.js";
 
 export const encoderSettings = {
+  promptField: z.string().min(1).default("prompt").describe("The field or column of that file that holds the text"),
   encoding: z.string().optional().describe("The encoding of that file, such as windows-1252. Default: UTF-8"),
   weightType: weightTypeSetting,
   ...backendSettings,
@@ -14,6 +15,7 @@ export const encoderSettings = {
 
 export const ENCODER_INPUT_FLAGS: Readonly<Record<string, string>> = {
   "--prompts FILE": "prompts",
+  "--prompt-field NAME": "promptField",
   "--encoding NAME": "encoding",
   "--truncate": "truncate",
   ...MODEL_SOURCE_FLAGS,
@@ -25,12 +27,24 @@ export const ENCODER_GENERAL_FLAGS: Readonly<Record<string, string>> = {
   ...COMMON_FLAGS,
 };
 
-/** A file's texts, and what a message calls each. */
-export async function readTexts(
-  file: string,
-  encoding: string | undefined,
-): Promise<{ texts: string[]; names: string[] }> {
-  const prompts = await (await import("@offramp/data")).readPrompts(file, encoding);
+export const unusedFileKeys = ({ prompts }: Pick<Source, "prompts">): UnusedKeys[] => [
+  { when: prompts === undefined, keys: ["promptField", "encoding"], because: "without --prompts" },
+];
+
+interface Source {
+  readonly prompt?: string | undefined;
+  readonly prompts?: string | undefined;
+  readonly promptField: string;
+  readonly encoding?: string | undefined;
+}
+
+/** The one text, or a file's, and what a message calls each. */
+export async function readTexts(source: Source): Promise<{ texts: string[]; names: string[] }> {
+  const { prompt, prompts: file, promptField: field, encoding } = source;
+  refuseIf((prompt === undefined) === (file === undefined), "Give either --prompt TEXT or --prompts FILE.");
+  if (file === undefined) return { texts: [prompt as string], names: ["The text"] };
+  const remedy = "Name the one that holds the text with `promptField`.";
+  const prompts = await (await import("@offramp/data")).readPrompts(file, encoding, { field, remedy });
   return { texts: prompts.map(({ text }) => text), names: prompts.map(({ line }) => `${file}, line ${line}`) };
 }
 

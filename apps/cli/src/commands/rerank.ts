@@ -20,7 +20,10 @@ export const rerankCommand: Command = defineCommand({
   schema: z.strictObject({
     ...modelSourceSettings,
     query: z.string().describe("What each document is scored against"),
-    prompts: z.string().min(1).describe('The documents: a JSON Lines file with a {"prompt": …} on each line'),
+    prompts: z
+      .string()
+      .min(1)
+      .describe('The documents: a JSON Lines file with a {"prompt": …} on each line, or a CSV file'),
     ...encoderSettings,
     ...rerankSettings,
   }),
@@ -29,7 +32,7 @@ export const rerankCommand: Command = defineCommand({
     General: { "--top-n N": "topN", ...ENCODER_GENERAL_FLAGS },
   },
   async run(config, { stdout, hooks, progress }) {
-    const { texts, names } = await readTexts(config.prompts, config.encoding);
+    const { texts, names } = await readTexts(config);
     const { encoderOptionsIn, loadReranker } = await import("@offramp/text-generation");
     const options = z.object(rerankSettings).parse(config);
     const reranker = await loadReranker(config.model, { ...encoderOptionsIn(config), ...hooks });
