@@ -6,14 +6,12 @@ import { errorBody, HttpError } from "./errors.js";
 import { Exchange } from "./exchange.js";
 import type { Kind } from "./model.js";
 import { parseBody, type Route } from "./route.js";
-import { mostTokens, type Service } from "./service.js";
+import { mostValues, type Service } from "./service.js";
 import type { Site } from "./site.js";
 
 const RETRY_SECONDS = 1;
 /** Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes. */
 const KEEP_ALIVE_MS = 72_000;
-/** What a body may hold besides its tokens. */
-const OTHER_VALUES = 8192;
 
 const routeOf = (request: FastifyRequest): Route | undefined =>
   (request.routeOptions.config as { route?: Route } | undefined)?.route;
@@ -38,7 +36,7 @@ export function createApp(
       route.needsChat ? model.tokenizer.hasChatTemplate : route.prefers?.(model, fields),
     );
     services.set(exchange, service);
-    const body = route.body && parseBody(route.body, given, mostTokens(service) + OTHER_VALUES);
+    const body = route.body && parseBody(route.body, given, mostValues(service));
     return route.handle({ body, exchange, service });
   }
 

@@ -79,7 +79,7 @@ const settingsSchema = z.strictObject({
         .min(1)
         .optional()
         .describe(
-          "Most tokens in a request, over all its prompts and choices. Default: 65,536, or the context if more",
+          "Most tokens in a request, over all its prompts and choices. Default: 65,536, or 300,000 for an encoder, or the context if more",
         ),
       stallSeconds: seconds.positive().default(30).describe("How long a client may neither send nor read what is due"),
       silenceSeconds: silenceSetting,

@@ -1,5 +1,6 @@
 import { afterAll, expect, test } from "vitest";
 import { encoderFixture, expectedOf } from "../../../packages/models/test/encoders/tiny-encoders.js";
+import { mostTokens, mostValues } from "../src/service.js";
 import { serve } from "./harness.js";
 
 const server = await serve(
@@ -60,4 +61,10 @@ test("rerank answers as Cohere and Jina do", async () => {
   });
   const cut = await post("/v2/rerank", { query: "a", documents: ["b c"], max_tokens_per_doc: 1 });
   expect(cut).toMatchObject({ results: [{ index: 0, truncated: true }], usage: { total_tokens: 5 } });
+});
+
+test("by default an encoder takes as many tokens as OpenAI's clients send, in no more values than a generator", () => {
+  const [service] = server.site.models.all;
+  const unlimited = { ...service, settings: { limits: {} } };
+  expect([mostTokens(unlimited), mostValues(unlimited)]).toEqual([300_000, 65_536 + 8192]);
 });
