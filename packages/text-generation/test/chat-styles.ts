@@ -30,6 +30,7 @@ export const STYLES = {
     template:
       "{{ '<tools>' + tools | tojson if tools }}{% for m in messages %}<{{ m.role }}>" +
       "{{ '<think>\\n\\n</think>\\n\\n' if loop.last and m.role == 'assistant' }}{{ m.content }}" +
+      "{{ '\\n</tool_response>' if m.role == 'tool' }}" +
       "{% for call in m.tool_calls or [] %}{{ '\\n' if m.content or not loop.first }}" +
       "{{ '<tool_call>\\n' + call.function | tojson + '\\n</tool_call>' }}{% endfor %}{{ eos_token + '\\n' }}{% endfor %}" +
       "{% if add_generation_prompt %}<assistant>{{ '<think>\\n\\n</think>\\n\\n' if enable_thinking is false }}{% endif %}",

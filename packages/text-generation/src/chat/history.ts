@@ -90,9 +90,16 @@ function describeCalls(calls: Round["calls"]): string {
   return each.length > 0 ? opens[0] + each.join(between) + close : "";
 }
 
+/** Hermes's and Qwen's templates have it too. */
+export const RESULT_END: string = "</tool_response>";
+
 /** A result cannot close its own tag, and so pass for the user's words. */
-const describeResult = ({ content }: Message): string =>
-  `<tool_response>\n${content.replaceAll("</tool_response", "<\\/tool_response")}\n</tool_response>`;
+export const keptInItsTag = (message: Message): Message =>
+  message.role === "tool"
+    ? { ...message, content: message.content.replaceAll("</tool_response", "<\\/tool_response") }
+    : message;
+
+const describeResult = (result: Message): string => `<tool_response>\n${keptInItsTag(result).content}\n${RESULT_END}`;
 
 /** For any template: the tools are in the system turn, calls in the assistant's text, and results in the user's. */
 export function withDescribedCalls(messages: readonly Message[], tools: readonly ToolDefinition[]): Message[] {

@@ -5,7 +5,14 @@ import type { JsonRecord, Message, Tokenizer } from "@offramp/tokenizer";
 import type { Format, JsonSchema } from "../grammar/format.js";
 import { cannotFit } from "../prompt.js";
 import { type CallSyntax, DESCRIBED_SYNTAX, markerOf, ownSyntaxOf } from "./call-syntax.js";
-import { TEXT_PLACES, withDescribedCalls, withOwnCalls, withoutSystemTurn } from "./history.js";
+import {
+  keptInItsTag,
+  RESULT_END,
+  TEXT_PLACES,
+  withDescribedCalls,
+  withOwnCalls,
+  withoutSystemTurn,
+} from "./history.js";
 import { formatOf, type Landmarks, landmarksOf } from "./reply-shape.js";
 import { thinkingOf } from "./thinking.js";
 import type { CallableTools } from "./tools.js";
@@ -48,7 +55,8 @@ function isApart({ opens, middle }: CallSyntax, schema: JsonSchema | undefined):
 
 /** The ways to put the conversation to the template, from the nearest to what was given. */
 function* wordingsOf({ tokenizer, endTokens }: Reader, request: ChatRequest): Generator<Wording> {
-  const { messages, callable, schema, variables } = request;
+  const { callable, schema, variables } = request;
+  const messages = tokenizer.chats.mentions(RESULT_END) ? request.messages.map(keptInItsTag) : request.messages;
   if (!callable) yield { messages, variables, syntax: DESCRIBED_SYNTAX };
   if (!callable && !messages.some(({ tool_calls }) => tool_calls)) return;
   const bothWays = (wording: Wording): Wording[] => [
