@@ -2,6 +2,7 @@
 import { InputError, refuseIf } from "@offramp/base";
 import type { Labels, LoadedModel } from "@offramp/models";
 import { type ChatOptions, chatMessagesOf, encodeCompletion, encodeTurn, type Message } from "@offramp/tokenizer";
+import { thinkingOf } from "../chat/thinking.js";
 import type { AskedChoice } from "../choice-settings.js";
 import { cannotFit, encodePrompt, type Prompt } from "../prompt.js";
 
@@ -109,8 +110,9 @@ export class Questions {
     const { tokenizer, endTokens } = this.model;
     refuseIf(!tokenizer.hasChatTemplate, "The model has no chat template. Give it plain text, without `chat`.");
     const ids = tokenizer.encodeChat(messages, { ...options, complete: true });
+    const thinking = thinkingOf(tokenizer, ids, "", false);
     refuseIf(
-      /<think>\s*$/.test(tokenizer.decode(ids.slice(-16))),
+      thinking && !thinking.open,
       "The model's chat template opens <think>, where no choice belongs. Turn thinking off in `chatVariables`, or give plain text.",
     );
     const brief = { role: "user", content: tailOf(messages.at(-1)?.content ?? "") };
