@@ -25,6 +25,12 @@ test.each([
   ],
   ["recursion", tree, { name: 'a"\n😀', children: [{ name: "", children: [] }] }],
   ["a tagged union", pet, { kind: "dog", age: 3 }],
+  [
+    "unions within a union",
+    z.discriminatedUnion("kind", [pet, z.object({ kind: z.union([z.literal("cow"), z.literal("ox")]) })]),
+    { kind: "dog", age: 3 },
+  ],
+  ["multiples", z.tuple([z.number().multipleOf(7), z.int().min(1).max(90).multipleOf(15)]), [-1001, 45]],
   ["a map", z.record(z.string().min(2), z.number().gt(0).lte(1)), { ab: 0.001, cd: 1 }],
   ["a tuple", z.tuple([z.string(), z.literal(2)], z.null()), ["a", 2, null]],
   ["an address", z.email().max(30), "ada.l@example.org"],
@@ -48,8 +54,7 @@ test("pydantic's references, defaults and discriminators are taken", () => {
   const kind = (name) => ({
     title: name,
     type: "object",
-    properties: { kind: { const: name, type: "string" } },
-    required: ["kind"],
+    properties: { kind: { const: name, default: name, type: "string" } },
   });
   const { takes } = matcherOf({
     $defs: { Cat: kind("cat"), "a/Dog": kind("dog") },
@@ -59,8 +64,8 @@ test("pydantic's references, defaults and discriminators are taken", () => {
       next: { anyOf: [{ $ref: "#" }, { type: "null" }], default: null, "x-order": 1 },
     },
   });
-  const values = [{ pet: { kind: "dog" }, next: { next: null } }, { pet: { kind: "cow" } }, { other: 1 }];
-  expect(values.map((value) => takes(spell(value)))).toEqual([true, false, false]);
+  const values = [{ pet: { kind: "dog" }, next: { next: null } }, { pet: { kind: "cow" } }, { pet: {} }, { other: 1 }];
+  expect(values.map((value) => takes(spell(value)))).toEqual([true, false, false, false]);
 });
 
 test.each([...FORMAT_PATTERNS.keys()])("every %s is valid", (format) => {
@@ -122,7 +127,8 @@ test.each([
   [{ requried: [] }, '"requried" at # '],
   [{ required: true }, /"required" at # .* be true/],
   [{ not: { type: "null" } }, '"not" at # '],
-  [{ multipleOf: 5 }, '"multipleOf" at # '],
+  [{ multipleOf: 0.5 }, '"multipleOf" at # '],
+  [{ oneOf: [{ anyOf: [{ const: 1 }, { const: 2 }] }, { const: 2 }] }, '"oneOf" at # '],
   [{ minProperties: 2 }, '"minProperties" at # '],
   [{ format: "jwt" }, /"format" at # .*"jwt"/],
   [{ pattern: "(a)\\1" }, /"pattern" at # .*\\1/],
@@ -135,6 +141,11 @@ test.each([
   [{ type: "string", pattern: "^ab$", maxLength: 1 }, "No value"],
 ])("%j is refused", (schema, message) => {
   expect(() => matcherOf(schema)).toThrow(message);
+});
+
+test("two lists of objects allow what they share, whatever the order of keys", () => {
+  const { takes } = matcherOf({ enum: [{ a: 1, b: [2] }, [1], "1"], allOf: [{ enum: [{ b: [2], a: 1 }, "[1]", 1] }] });
+  expect(['{"a": 1, "b": [2]}', "[1]", '"1"'].map(takes)).toEqual([true, false, false]);
 });
 
 test("a schema that is too large, too deep or not one is refused before it is read", () => {

@@ -206,6 +206,27 @@ test("compiling pauses for other work, is bounded, and is shared only under one 
   expect([refusal.fault, turns > 5]).toEqual(["schema-too-complex", true]);
 });
 
+const node = (op) => ({ type: "object", properties: { a: { $ref: "#" }, op: { const: op } }, required: ["a", "op"] });
+test.each([
+  ["nested choices that start alike", { anyOf: [...[..."+-*/"].map(node), { type: "null" }] }, '{"a": '.repeat(12)],
+  ["a least number of words", { type: "string", pattern: "^\\S+( \\S+){29,}$", maxLength: 500 }, '"a b'],
+])("a reply can follow %s", async (_, schema, text) => {
+  const constraint = await new Grammars(tokenizer).constrain({ schema }, []);
+  for (const byte of text) {
+    expect(constraint.stepAfter([]).allowed.some(Boolean)).toBe(true);
+    constraint.record(idOf(byte));
+  }
+});
+
+test.each([
+  ["keys", { required: Array.from({ length: 3000 }, (_, at) => `${at}`), allOf: Array(3000).fill({}) }],
+  ["classes", { pattern: `[^${String.raw`\p{L}\P{L}`.repeat(500)}]` }],
+])("work on %s that makes no terms is bounded too", async (_, schema) => {
+  await expect(new Grammars(tokenizer).constrain({ schema }, [])).rejects.toMatchObject({
+    fault: "schema-too-complex",
+  });
+});
+
 test("a reply that has no token to write fails alone", async () => {
   const format = { schema: { const: 12 } };
   const bannedPairs = [[tokenizer.encode(TEXT).at(-1), idOf("12")]];

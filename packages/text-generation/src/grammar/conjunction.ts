@@ -1,5 +1,5 @@
 // What several subschemas ask of one value together.
-import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "@offramp/base";
 import { type Keywords, type Subschema, TYPES, type TypeName } from "./keywords.js";
 import { type Bounds, nextAbove } from "./numbers.js";
 import type { Terms } from "./terms.js";
@@ -14,12 +14,8 @@ export function typeOf(value: unknown): TypeName {
   return Array.isArray(value) ? "array" : Number.isInteger(value) ? "integer" : (typeof value as TypeName);
 }
 
-/** A test of whether a value is in the list. Long lists are of strings and numbers. */
-function among(values: readonly unknown[]): (value: unknown) => boolean {
-  const [all, objects] = [new Set(values), values.filter((value) => typeof value === "object")];
-  return (value) =>
-    typeof value === "object" ? objects.some((other) => isDeepStrictEqual(other, value)) : all.has(value);
-}
+const withKeysInOrder = (_: string, value: unknown): unknown =>
+  isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1))) : value;
 
 /** An "anyOf" or a "oneOf" whose branch has yet to be taken. */
 interface Choice {
@@ -54,7 +50,7 @@ export class Conjunction {
       for (const other of [part.target, ...part.listAt("allOf")]) add(other);
     };
     for (const part of more) add(part);
-    this.terms.spend(parts.size);
+    this.terms.spend(1 + more.length + parts.size + choices.length);
     return new Conjunction(this.terms, [...parts], choices);
   }
 
@@ -81,10 +77,10 @@ export class Conjunction {
 
   /** The branches of its first choice, if it has one. Those of a "oneOf" have to rule each other out. */
   *branches(): Generator<void, Conjunction[] | undefined> {
-    const [choice, ...later] = this.choices;
+    const [choice] = this.choices;
     if (!choice) return undefined;
     const { holder, keyword } = choice;
-    const branches = holder.listAt(keyword).map((branch) => this.and([branch], later));
+    const branches = this.#branchesOf(choice);
     for (const [at, one] of keyword === "oneOf" ? branches.entries() : []) {
       if (!branches.slice(at + 1).every((other) => one.#excludes(other, MOST_LEVELS)))
         holder.refuse(keyword, "its branches differ in neither type nor a constant", 'Use "anyOf"');
@@ -93,15 +89,31 @@ export class Conjunction {
     return branches;
   }
 
+  /** pydantic does not list a tag that has a default as required, though it reads no value that lacks one. */
+  #branchesOf(choice: Choice): Conjunction[] {
+    const { holder, keyword } = choice;
+    const later = this.choices.filter((other) => other !== choice);
+    const { tag } = holder;
+    const tagged = tag === undefined ? undefined : holder.implied({ required: [tag] });
+    return holder.listAt(keyword).map((branch) => this.and([branch, tagged], later));
+  }
+
   /** True only if no value can meet both. */
   #excludes(other: Conjunction, levels: number): boolean {
     const both = this.and(other.parts);
     const { types } = both;
     if (types.length === 0 || both.values?.length === 0) return true;
-    if (levels === 0 || types.join() !== "object") return false;
-    return both
-      .all("required")
-      .some((keys) => keys.some((key) => this.property(key).#excludes(other.property(key), levels - 1)));
+    const differs = (key: string): boolean => this.property(key).#excludes(other.property(key), levels - 1);
+    if (levels > 0 && types.join() === "object" && both.all("required").some((keys) => keys.some(differs))) return true;
+    // A branch, or its tag, may be a union itself.
+    for (const [one, rest] of [
+      [this, other],
+      [other, this],
+    ] as const) {
+      const own = one.choices.findLast((choice) => !rest.choices.includes(choice));
+      if (own) return one.#branchesOf(own).every((branch) => branch.#excludes(rest, levels));
+    }
+    return false;
   }
 
   all<Name extends keyof Keywords>(keyword: Name): Exclude<Keywords[Name], undefined>[] {
@@ -120,6 +132,7 @@ export class Conjunction {
       const { type = TYPES, nullable, not = false } = part.keywords;
       if (not !== false && Object.keys(not).length > 0) part.refuse("not", "");
       const named: unknown[] = not === false ? [type, nullable && "null"].flat() : [];
+      this.terms.spend(named.length >> 3);
       types = types.filter((name) => named.includes(name) || (name === "integer" && named.includes("number")));
     }
     return types;
@@ -131,7 +144,18 @@ export class Conjunction {
     for (const list of first ? [first, ...others] : []) this.terms.spend(list.length);
     const { types } = this;
     const typed = first?.filter((value) => types.includes(typeOf(value)));
-    return typed && others.reduce((values, list) => values.filter(among(list)), typed);
+    return typed && others.reduce((values, list) => this.#common(values, list), typed);
+  }
+
+  #common(values: readonly unknown[], others: readonly unknown[]): unknown[] {
+    const spell = (value: unknown): string => {
+      const isNested = typeof value === "object";
+      const text = isNested ? JSON.stringify(value, withKeysInOrder) : JSON.stringify(value);
+      this.terms.spend(text.length >> (isNested ? 1 : 6));
+      return text;
+    };
+    const listed = new Set(others.map(spell));
+    return values.filter((value) => listed.has(spell(value)));
   }
 
   get bounds(): Bounds {

@@ -45,7 +45,7 @@ function checkSize(whole: unknown, key: string, { characters, depth }: Limits): 
   visit(whole, 1);
 }
 
-const isJsonSchema = (value: unknown): value is JsonSchema => typeof value === "boolean" || isRecord(value);
+export const isJsonSchema = (value: unknown): value is JsonSchema => typeof value === "boolean" || isRecord(value);
 
 /** Checks what a caller gave, and copies it to plain data that can go to another thread. */
 export function plainSchema(schema: unknown, key: string = "schema"): JsonSchema {

@@ -117,7 +117,13 @@ export class Grammar {
   }
 
   /** So many characters of a string, whichever they are, may surely come next in a live state. */
-  #roomIn({ kind, parts, high }: Term): number {
+  #roomIn(state: Term): number {
+    // Choices that start alike share their parts, which would otherwise be counted once for each way down to them.
+    state.room ??= this.#countRoom(state);
+    return state.room;
+  }
+
+  #countRoom({ kind, parts, high }: Term): number {
     this.terms.spend(1);
     if (kind === "repeat") return parts[0] === this.#character ? high : 0;
     if (kind === "pair") return this.#roomIn(parts[0] as Term);

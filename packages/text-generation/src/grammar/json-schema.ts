@@ -3,7 +3,7 @@ import { anyCharacter, escaped, LAST_CHARACTER, oneOf } from "./characters.js";
 import { Conjunction, typeOf } from "./conjunction.js";
 import type { JsonSchema } from "./format.js";
 import { Subschema, type TypeName } from "./keywords.js";
-import { numberTerm } from "./numbers.js";
+import { LARGEST_STEP, multiplesTerm, numberTerm } from "./numbers.js";
 import { Patterns, UnsupportedPattern } from "./pattern.js";
 import { FORMAT_PATTERNS, FREE_FORMATS } from "./string-formats.js";
 import type { Term, Terms } from "./terms.js";
@@ -66,15 +66,21 @@ export class SchemaCompiler {
     if (type === "string") return terms.sequence('"', this.#characters(asked), '"');
     if (type === "object") return this.#object(asked);
     if (type === "array") return this.#array(asked);
-    for (const part of asked.parts) if ((part.keywords.multipleOf ?? 1) !== 1) part.refuse("multipleOf", "");
-    return numberTerm(terms, asked.bounds, type === "integer" || asked.all("multipleOf").length > 0);
+    for (const part of asked.parts) {
+      const { multipleOf = 1 } = part.keywords;
+      if (!Number.isInteger(multipleOf) || multipleOf > LARGEST_STEP)
+        part.refuse("multipleOf", `it is not a whole number up to ${LARGEST_STEP}`);
+    }
+    const steps = asked.all("multipleOf");
+    if (steps.length > 0) return multiplesTerm(terms, asked.bounds, steps);
+    return numberTerm(terms, asked.bounds, type === "integer");
   }
 
   /** Gives the term of a listed value, which the other keywords may yet rule out. */
   #constantsOf(asked: Conjunction): (value: unknown) => Term {
     const { terms } = this;
     const { least, most } = asked.bounds;
-    const anyText = terms.repeat(this.character);
+    const [anyText, steps] = [terms.repeat(this.character), asked.all("multipleOf")];
     let characters: Term | undefined;
     return (value) => {
       if (typeof value === "object" && value !== null) {
@@ -86,8 +92,9 @@ export class SchemaCompiler {
         if (characters !== anyText)
           return terms.sequence('"', terms.allOf([terms.text(escaped(value)), characters]), '"');
       }
+      terms.spend(steps.length);
       const isOut = (number: number): boolean =>
-        number < least || number > most || asked.all("multipleOf").some((step) => !Number.isInteger(number / step));
+        number < least || number > most || steps.some((step) => !Number.isInteger(number / step));
       return typeof value === "number" && isOut(value) ? terms.nothing : terms.text(JSON.stringify(value));
     };
   }

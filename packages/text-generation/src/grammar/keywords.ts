@@ -2,12 +2,12 @@
 import { unescape as unescapeUri } from "node:querystring";
 import { InputError, isRecord } from "@offramp/base";
 import { z } from "zod";
-import type { JsonSchema } from "./format.js";
+import { isJsonSchema, type JsonSchema } from "./format.js";
 
 export const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"] as const;
 export type TypeName = (typeof TYPES)[number];
 
-const schema = z.custom<JsonSchema>((value) => typeof value === "boolean" || isRecord(value));
+const schema = z.custom<JsonSchema>(isJsonSchema);
 const [count, type, schemas] = [z.int().min(0), z.enum(TYPES), z.array(schema)];
 // Before draft 6 it was a flag on the plain bound.
 const exclusiveBound = z.union([z.number(), z.boolean()]);
@@ -41,6 +41,7 @@ export class Subschema {
   /** Whether an "$id" of its own, or above it, gives "#" another meaning. */
   readonly #isRebased: boolean;
   #isChecked: boolean = false;
+  #target: Subschema | undefined;
 
   constructor(
     /** On the way to a subschema it may also be a list or a map of them. */
@@ -101,16 +102,26 @@ export class Subschema {
     return this.#child(JSON.stringify(json), json);
   }
 
+  /** The property that tells its branches apart, if OpenAPI's "discriminator" names one. */
+  get tag(): string | undefined {
+    const { propertyName } = Object(this.at("discriminator")?.json);
+    return typeof propertyName === "string" ? propertyName : undefined;
+  }
+
   /** What its "$ref" points to, if it has one. */
   get target(): Subschema | undefined {
     const { $ref } = this.keywords;
-    if ($ref === undefined) return undefined;
+    if ($ref !== undefined) this.#target ??= this.#resolve($ref);
+    return this.#target;
+  }
+
+  #resolve($ref: string): Subschema {
     const remedy = 'Put that schema in "$defs", and refer to "#/$defs/NAME"';
     if (this.#isRebased) this.refuse("$ref", 'it is under an "$id" that is not the root\'s', "Leave out that id");
     if (!/^#(\/|$)/.test($ref)) this.refuse("$ref", `${$ref} is not a path within this schema`, remedy);
     const steps = unescapeUri($ref).split("/").slice(1);
     const target = this.#root.at(...steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~")));
-    if (target && schema.safeParse(target.json).success) return target;
+    if (target && isJsonSchema(target.json)) return target;
     return this.refuse("$ref", `there is no schema at ${$ref}`, remedy);
   }
 }

@@ -3,6 +3,8 @@ import type { Term, Terms } from "./terms.js";
 
 /** On each side of the point, unless a bound has more. A model could otherwise write digits for ever. */
 const MOST_DIGITS = 20;
+/** Of "multipleOf", which takes a rule for each remainder. */
+export const LARGEST_STEP: number = 100;
 const ZERO = "0".charCodeAt(0);
 
 /** Both are included, and may be infinite. */
@@ -69,4 +71,25 @@ export function numberTerm(terms: Terms, { least, most }: Bounds, isInteger: boo
         ]);
   const negative = between(Math.max(0, -most), -least, most < 0);
   return terms.anyOf([between(Math.max(0, least), most, true), terms.sequence("-", negative)]);
+}
+
+/** Digits, after any sign, that leave no remainder. */
+function divisibleBy(terms: Terms, step: number): Term {
+  const after = Array.from({ length: step }, () => Object.assign(terms.rule(), { isLive: true }));
+  for (const [remainder, rule] of after.entries()) {
+    const ways = Array.from({ length: 10 }, (_, digit) => {
+      const next = after[(10 * remainder + digit) % step] as Term;
+      return terms.sequence(terms.symbols(ZERO + digit), next === after[0] ? terms.optional(next) : next);
+    });
+    rule.parts = [terms.anyOf(ways)];
+  }
+  return terms.sequence(terms.optional(terms.text("-")), after[0] as Term);
+}
+
+/** The steps are whole. Past the safe integers, a multiple would be rounded to a double that may be none. */
+export function multiplesTerm(terms: Terms, { least, most }: Bounds, steps: readonly number[]): Term {
+  const divisors = [...new Set(steps)].filter((step) => step > 1);
+  const limit = divisors.length > 0 ? Number.MAX_SAFE_INTEGER : Number.POSITIVE_INFINITY;
+  const whole = numberTerm(terms, { least: Math.max(least, -limit), most: Math.min(most, limit) }, true);
+  return terms.allOf([whole, ...divisors.map((step) => divisibleBy(terms, step))]);
 }

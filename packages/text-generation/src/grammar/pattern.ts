@@ -102,7 +102,9 @@ export class Patterns {
       this.terms.spend(PROPERTY_FUEL);
       this.#properties.set(node.raw, rangesOfProperty(node.raw));
     }
-    return this.#properties.get(node.raw) as Range[];
+    const ranges = this.#properties.get(node.raw) as Range[];
+    this.terms.spend(ranges.length);
+    return ranges;
   }
 
   #compile(source: string): Term {

@@ -20,6 +20,10 @@ export class Term {
   /** Whether it matches anything at all, once that is known. */
   isLive: boolean | undefined;
   runs: Runs | undefined;
+  /** A guess at the symbols that it still needs, by which a search is steered. */
+  readonly distance: number;
+  /** As `Grammar` counts it, once that is known. */
+  room: number | undefined;
   /** The derivative for each run. */
   next: (Term | undefined)[] | undefined;
 
@@ -37,11 +41,31 @@ export class Term {
     readonly text: string = "",
   ) {
     this.isLive = mayEnd || kind === "symbols" || kind === "text" ? true : undefined;
+    this.distance = mayEnd ? 0 : distanceOf(this);
   }
 }
 
+/** An "all" adds up its parts, so that progress in any of them counts. */
+function distanceOf({ kind, parts, low, text }: Term): number {
+  if (kind === "any") return parts.reduce((least, { distance }) => Math.min(least, distance), Number.POSITIVE_INFINITY);
+  const sum = parts.reduce((total, { distance }) => total + distance, text.length);
+  return Math.max(1, kind === "repeat" ? low * sum : sum);
+}
+
+/** Keeps the nearest term last and, among equals, the oldest. */
+function enqueue(queue: Term[], term: Term): void {
+  let [low, high] = [0, queue.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((queue[middle] as Term).distance > term.distance) low = middle + 1;
+    else high = middle;
+  }
+  queue.splice(low, 0, term);
+}
+
 /** Apart from `derive`, which would otherwise allocate a closure's scope for every byte of a walk. */
-const runOfToken = (starts: readonly number[], symbol: number): number => starts.findLastIndex((start) => start <= symbol);
+const runOfToken = (starts: readonly number[], symbol: number): number =>
+  starts.findLastIndex((start) => start <= symbol);
 
 /** Thrown when `Terms.fuel` runs out. Overflowing the stack throws a RangeError too, and means the same. */
 class OutOfFuel extends RangeError {}
@@ -128,7 +152,7 @@ export class Terms {
     return this.#combine("any", terms, this.nothing, this.anything);
   }
 
-  /** The terms, like that of `not`, must not be recursive. */
+  /** The terms, like that of `not`, may be recursive only at their ends. */
   allOf(terms: readonly Term[]): Term {
     return this.#combine("all", terms, this.anything, this.nothing);
   }
@@ -183,10 +207,11 @@ export class Terms {
     return isLive;
   }
 
-  /** Sets `isLive`, by looking breadth first for a text that the term matches. */
+  /** Sets `isLive`, by looking for a text that the term matches, from whichever derivative seems nearest to one. */
   *#search(start: Term): Generator<void> {
     const sources: Map<Term, Term | undefined> = new Map([[start, undefined]]);
-    for (const term of sources.keys()) {
+    const queue = [start];
+    for (let term = queue.pop(); term; term = queue.pop()) {
       for (const symbol of this.runsOf(term).starts) {
         this.spend(1);
         const next = this.derive(term, symbol);
@@ -194,7 +219,9 @@ export class Terms {
           for (let step: Term | undefined = term; step; step = sources.get(step)) step.isLive = true;
           return;
         }
-        if (next.isLive === undefined && !sources.has(next)) sources.set(next, term);
+        if (next.isLive === false || sources.has(next)) continue;
+        sources.set(next, term);
+        enqueue(queue, next);
       }
       yield;
     }
