@@ -82,6 +82,13 @@ describe("an embedder", async () => {
     expect(plain([short])).toEqual(near([raw.slice(0, 3).map((value) => value / Math.hypot(...raw.slice(0, 3)))]));
   });
 
+  test("reads only the start of a huge text", async () => {
+    const huge = LONG.repeat(5000);
+    await expect(embed(huge)).rejects.toThrow(/has at least [\d,]{3,6} tokens/);
+    expect(await embed(huge, { truncate: true })).toEqual(await embed(LONG.repeat(10), { truncate: true }));
+    expect(await embed(`a${" ".repeat(100_000)}b`)).toEqual(await embed("a b"));
+  });
+
   test("reads ids as they are, and a special token's spelling as text", async () => {
     expect(await embed([[2, 5, 3]])).toEqual(await embed("a"));
     expect(await embed("a [SEP] b")).toEqual(await embed("a [ sep ] b"));

@@ -24,11 +24,31 @@ export interface EncodedInputs {
   readonly truncated: number[];
 }
 
+interface Start {
+  readonly ids: number[];
+  readonly hasMore?: boolean | undefined;
+}
+
 /** How many tokens of each text of a pair are kept in `room`, by transformers' strategy `longest_first`. */
 function shareOut(first: number, second: number, room: number): [number, number] {
   if (first + second <= room) return [first, second];
   const shorter = Math.min(first, second, Math.floor(room / 2));
   return first > second ? [room - shorter, shorter] : [shorter, room - shorter];
+}
+
+/** In characters. So few take little time to encode, and a refusal can then give their tokens. */
+const PIECE = 40_000;
+
+/** A text's ids, but only until there are more than `most`. Encoding all of a huge one would hold up every other call. */
+function encodeStart(tokenizer: LoadedEncoder["tokenizer"], text: string, most: number): Start {
+  if (text.length <= PIECE) return { ids: tokenizer.encodeDocument(text) };
+  const pieces = tokenizer.documentEncoder();
+  let ids: number[] = [];
+  for (let at = 0; at < text.length; at += PIECE) {
+    ids = ids.concat(pieces.push(text.slice(at, at + PIECE)));
+    if (ids.length > most) return { ids, hasMore: true };
+  }
+  return { ids: ids.concat(pieces.flush()) };
 }
 
 function promptOf({ prompts, defaultPromptName }: LoadedEncoder, name: string | undefined = defaultPromptName): string {
@@ -53,28 +73,32 @@ export function encodeInputs(
   const cased = (text: string): string => (lowerCase ? text.toLowerCase() : text);
   const prompt = cased(promptOf(encoder, promptName));
   const promptIds = tokenizer.encode(prompt, { addSpecialTokens: false });
-  const withPrompt = (text: string): number[] =>
+  const needed = truncate && truncationSide === "left" ? Number.POSITIVE_INFINITY : contextLength;
+  const withPrompt = (text: string): Start =>
     tokenizer.specialTokenIn(prompt)
-      ? promptIds.concat(tokenizer.encodeContinuation(cased(text)))
-      : tokenizer.encodeDocument(prompt + cased(text));
+      ? { ids: promptIds.concat(tokenizer.encodeContinuation(cased(text))) }
+      : encodeStart(tokenizer, prompt + cased(text), needed);
   const kept = (ids: readonly number[], most: number): readonly number[] =>
     truncationSide === "left" ? ids.slice(Math.max(0, ids.length - most)) : ids.slice(0, Math.max(0, most));
   const nameOf = (index: number): string => names?.[index] ?? `${noun} ${index}`;
   /** A reranker's query is the same in every pair. */
-  let opening: { text: string; ids: number[] } | undefined;
+  let opening: (Start & { text: string }) | undefined;
 
-  /** `whole` counts the tokens that it would have if it were not cut to the context. */
-  function encode(input: EncoderInput, index: number): PooledText & { whole: number; isShortened?: boolean } {
+  /** `whole` counts the tokens that it would have if it were not cut to the context: with `hasMore`, only some. */
+  function encode(
+    input: EncoderInput,
+    index: number,
+  ): PooledText & Pick<Start, "hasMore"> & { whole: number; isShortened?: boolean } {
     if (typeof input === "string") {
-      const own = withPrompt(input);
+      const { ids: own, hasMore } = withPrompt(input);
       const framing = before.length + after.length;
       const ids = before.concat(kept(own, contextLength - framing), after);
       const unpooled = prompt && !encoder.poolsPrompt ? before.length + promptIds.length : 0;
-      return { ids, unpooled: Math.min(unpooled, ids.length - 1), whole: own.length + framing };
+      return { ids, unpooled: Math.min(unpooled, ids.length - 1), whole: own.length + framing, hasMore };
     }
     if ("first" in input) {
-      if (opening?.text !== input.first) opening = { text: input.first, ids: withPrompt(input.first) };
-      const all = tokenizer.encodeDocument(cased(input.second));
+      if (opening?.text !== input.first) opening = { text: input.first, ...withPrompt(input.first) };
+      const { ids: all, hasMore } = encodeStart(tokenizer, cased(input.second), needed);
       const [first, second] = [opening.ids, all.slice(0, maxDocumentTokens)];
       const lengths = shareOut(first.length, second.length, contextLength - pairFrame);
       const { ids, typeIds } = tokenizer.framePair(kept(first, lengths[0]), kept(second, lengths[1]));
@@ -84,6 +108,7 @@ export function encodeInputs(
         typeIds: takesTypeIds ? typeIds : undefined,
         unpooled: 0,
         whole,
+        hasMore: opening.hasMore || (hasMore && second.length === all.length),
         isShortened: second.length < all.length,
       };
     }
@@ -104,10 +129,10 @@ export function encodeInputs(
   const truncated: number[] = [];
   let tokens = 0;
   const texts = inputs.map((input, index) => {
-    const { whole, isShortened, ...text } = encode(input, index);
+    const { whole, hasMore, isShortened, ...text } = encode(input, index);
     if (text.ids.length === 0) throw new InputError(`${nameOf(index)} has no tokens. Leave it out.`);
     if (whole > contextLength && (!truncate || text.ids.length > contextLength)) {
-      const counted = `${formatCount(whole)} tokens${noun === "Document" ? " with the query" : ""}`;
+      const counted = `${hasMore ? "at least " : ""}${formatCount(whole)} tokens${noun === "Document" ? " with the query" : ""}`;
       throw new InputError(
         `${nameOf(index)} has ${counted}, but the model reads at most ${formatCount(contextLength)}. Shorten or ` +
           "split it, or ask for it to be cut with `truncate`.",
