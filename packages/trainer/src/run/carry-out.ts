@@ -53,7 +53,8 @@ function factsOf({ facts, config, samplesPerEpoch }: Training, hardware: Hardwar
   return {
     ...facts,
     Training: `${formatCount(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${formatCount(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
-    Device: `${hardware.name} backend on ${hardware.device}, ${hardware.precision}`,
+    // Only the native backend has int16 products.
+    Device: `${hardware.name} backend on ${hardware.device}, ${hardware.precision === "int16" && hardware.name !== "native" ? "fp32" : hardware.precision}`,
     ...describeRanks(config.parallel),
   };
 }
