@@ -1,4 +1,4 @@
-import { type InputError, isInputError, spellKeys } from "@offramp/base";
+import { type InputError, isInputError } from "@offramp/base";
 import { HttpError } from "./errors.js";
 import type { Exchange } from "./exchange.js";
 import type { Kind, Loaded, Model } from "./model.js";
@@ -8,10 +8,13 @@ import { unavailable } from "./supervisor.js";
 /** What a request calls its prompts and the library's settings, for errors. */
 export type Fields = { readonly prompt: string } & Readonly<Record<string, string>>;
 
+/** Wider than a setting's key, since a step of it may be an index or a tool's name. */
+const KEY = /`([\w.:-]+)`/g;
+
 /** The library's refusal, in the words of the request. One that names none of its settings is about the prompt. */
 export function refusalOf({ message, key = "", fault }: InputError, fields: Fields): HttpError {
   const fieldOf = (name: string): string | undefined => (Object.hasOwn(fields, name) ? fields[name] : undefined);
-  const problem = spellKeys(message, fieldOf);
+  const problem = message.replace(KEY, (written, name: string) => fieldOf(name) ?? written);
   if (fault === "prompt-too-long")
     return new HttpError(400, problem, { param: fields.prompt, code: "context_length_exceeded" });
   const field =

@@ -179,6 +179,8 @@ describe("openai's Responses", () => {
     [{ input: [{ type: "function_call_output", call_id: "a", output: "" }] }, "input.0.call_id", /earlier reply's/],
     [{ tools: [{ type: "web_search" }] }, "tools.0.type", /not web_search/],
     [{ tools, tool_choice: { type: "function", name: "absent" } }, "tool_choice", /absent/],
+    [{ tools: [{ type: "function", name: "a b" }] }, "tools", /^400 tools.0.name: /],
+    [{ tools: [{ type: "function", name: "f", parameters: { type: "array" } }] }, "tools", /^400 tools.0.parameters: /],
     [{ text: { format: { type: "json_schema", schema: { type: "integer", not: { minimum: 2 } } } } }, "text", /not/],
     [{ input: "a".repeat(1100), stream: true }, "input", /Shorten/],
   ])("refusal %#: $1", async (fields, param, message) => {

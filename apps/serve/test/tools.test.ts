@@ -108,11 +108,11 @@ test("replies with calls fit the OpenAPI document", async () => {
 const unenforced = { type: "object", properties: { a: { type: "array", uniqueItems: true } } };
 test.each([
   [
-    { tools: [{ type: "function", function: { name: "f", parameters: unenforced } }] },
+    { tools: [named("f"), { type: "function", function: { name: "get_it", parameters: unenforced } }] },
     "tools",
-    /tools.f.parameters.*uniqueItems/,
+    /^tools.1.function.parameters: .*uniqueItems/,
   ],
-  [{ tools: [named("a b")] }, "tools", /letters, digits/],
+  [{ tools: [named("a b")] }, "tools", /^tools.0.function.name: .*letters, digits/],
   [{ tools: [{ type: "custom", custom: { name: "f" } }] }, "tools.0.type", /function/],
   [{ tools, tool_choice: named("dark") }, "tool_choice", /^tool_choice names "dark"/],
   [{ functions: [{ name: "f" }] }, "functions", /in tools/],

@@ -8,7 +8,7 @@ import { chatVariablesSchema, messagesSchema } from "./messages.js";
 import { limitOf, optionsOf, sharedFields, tokenCount } from "./openai-request.js";
 import { onlyAs } from "./other-fields.js";
 import { reasoningFields, reasoningVariablesOf } from "./reasoning.js";
-import { toolFields, toolOptionsOf } from "./tools.js";
+import { toolFieldNames, toolFields, toolOptionsOf } from "./tools.js";
 
 export const chatRequestSchema = z.strictObject({
   ...sharedFields,
@@ -41,12 +41,12 @@ function continues({ messages, continue_final_message, add_generation_prompt }: 
   return isAsked;
 }
 
-/** `names` are another route's own for the library's keys, for errors. */
+/** `names` are the route's own for the library's keys, for errors. */
 export function openChat(
   body: ChatRequest,
   exchange: Exchange,
   service: Service,
-  names: Readonly<Record<string, string>> = {},
+  names: Readonly<Record<string, string>> = toolFieldNames(body, "function."),
 ): Promise<ChatJob> {
   const { fields, maxTokens } = limitOf(body, "messages");
   const options = {

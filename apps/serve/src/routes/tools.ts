@@ -41,6 +41,16 @@ function toolChoiceOf(choice: ToolFields["tool_choice"]): ChatOptions["toolChoic
   return { allowed: tools.map((tool) => tool.function.name), required: mode === "required" };
 }
 
+/** The field of each tool's keys. The library's key for a schema has the tool's name, where a field has its index. */
+export function toolFieldNames({ tools }: Pick<ToolFields, "tools">, within: "function." | ""): Record<string, string> {
+  return Object.fromEntries(
+    (tools ?? []).flatMap(({ function: { name } }, at) => [
+      [`tools.${at}.name`, `tools.${at}.${within}name`],
+      [`tools.${name}.parameters`, `tools.${at}.${within}parameters`],
+    ]),
+  );
+}
+
 export function toolOptionsOf(body: ToolFields): ChatOptions {
   if (body.functions?.length && body.function_call !== "none")
     throw refusal("functions", 'give each in tools, as {"type": "function", "function": …}.');

@@ -7,6 +7,7 @@ import { openChat } from "../chat-request.js";
 import { logprobOf } from "../logprobs.js";
 import { samplingOf } from "../models.js";
 import { seedOf } from "../openai-request.js";
+import { toolFieldNames } from "../tools.js";
 import { outputItemSchema } from "./items.js";
 import { newId, Output } from "./output.js";
 import { isAiSdk } from "./references.js";
@@ -78,7 +79,7 @@ export const responsesRoute: Route = defineRoute({
   },
   async handle({ body, exchange, service }) {
     const request = chatRequestOf(body);
-    const chat = await openChat(request, exchange, service, FIELDS);
+    const chat = await openChat(request, exchange, service, { ...FIELDS, ...toolFieldNames(request, "") });
     const isFromSdk = isAiSdk(exchange.reply.request.headers["user-agent"]);
     const output = new Output({
       // The AI SDK shows only summaries, and asks for them only of the models that it knows.
