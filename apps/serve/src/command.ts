@@ -23,7 +23,12 @@ export const serveCommand: Command = defineCommand({
   argument: { name: "MODEL", key: "model", several: "models" },
   alternatives: [["model", "models"]],
   flags: {
-    Model: { "--model-name NAME": "modelName", "--pooling MODE": "pooling", ...MODEL_SOURCE_FLAGS },
+    Model: {
+      "--model-name NAME": "modelName",
+      "--kind KIND": "kind",
+      "--pooling MODE": "pooling",
+      ...MODEL_SOURCE_FLAGS,
+    },
     Access: {
       "--host ADDRESS": "host",
       "--port N": "port",

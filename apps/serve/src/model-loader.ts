@@ -55,7 +55,8 @@ export interface PinnedModel {
 export async function pinModel(settings: ModelSettings, options: LocateOptions): Promise<PinnedModel> {
   const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
   const [exits, base] = await Promise.all([realpath(found.exits), realpath(found.base)]);
-  return { settings, exits, base, stamp: await stampOf([exits, base]), kind: await kindOf({ exits, base }) };
+  const stamp = await stampOf([exits, base]);
+  return { settings, exits, base, stamp, kind: settings.kind ?? (await kindOf({ exits, base })) };
 }
 
 const NO_CLAIM = {
@@ -80,7 +81,7 @@ export async function claimOf(
   // MPI's ranks may all be on other hosts, of which this one's memory and GPUs say nothing.
   const usesMpi = kind === "generator" && (parallel.transport === "mpi" || parallel.hostfile !== undefined);
   if (usesMpi && settings.memory === undefined) return { ...NO_CLAIM, name, kvMemory };
-  const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks });
+  const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks, kind });
   if (kind !== "generator") return { ...footprint, name, parts: 1, kvMemory: undefined };
   const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
   return { ...footprint, name, parts: isSpread ? parallel.tensor * parallel.pipeline : 1, kvMemory };

@@ -6,7 +6,7 @@ import type { GenerationOptions } from "@offramp/text-generation";
 import { poolingSetting } from "@offramp/text-generation/encoder-settings";
 import { engineSettings, generationSettings, silenceSetting } from "@offramp/text-generation/settings";
 import { z } from "zod";
-import type { Kind } from "./model.js";
+import { KINDS, type Kind } from "./model.js";
 
 const { mode, exits, threshold, maxPending, draftLength, promptLookup } = generationSettings;
 const seconds = z.number().max(86_400);
@@ -17,6 +17,10 @@ const modelName = z
   .min(1)
   .optional()
   .describe("The model's name in requests and replies. Default: its path or id");
+const kind = z
+  .enum(KINDS)
+  .optional()
+  .describe("What to serve the model as, which decides its routes. Default: what its files say");
 const maxQueue = z
   .int()
   .min(0)
@@ -24,7 +28,7 @@ const maxQueue = z
   .describe("Most sequences that wait for a place; further requests get a 429");
 
 /** These say which model is meant, so several cannot share them. */
-const identity = { modelName, checkpoint, base };
+const identity = { modelName, kind, checkpoint, base };
 /** These are each model's own, and default to the server's. */
 const running = {
   ...{ mode, exits, threshold, maxPending, draftLength, promptLookup, maxQueue, weightType: weightTypeSetting },
@@ -67,6 +71,7 @@ const settingsSchema = z.strictObject({
     .default([])
     .describe("Names that the Host header may give, besides this machine's own; * allows any"),
   modelName,
+  kind,
   limits: z
     .strictObject({
       bodyBytes: z

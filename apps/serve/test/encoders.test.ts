@@ -1,5 +1,6 @@
-import { afterAll, expect, test } from "vitest";
-import { encoderFixture, expectedOf } from "../../../packages/models/test/encoders/tiny-encoders.js";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { encoderCopy, encoderFixture, expectedOf } from "../../../packages/models/test/encoders/tiny-encoders.js";
+import { claimOf, pinModel } from "../src/model-loader.js";
 import { mostTokens, mostValues } from "../src/service.js";
 import { serve } from "./harness.js";
 
@@ -61,6 +62,22 @@ test("rerank answers as Cohere and Jina do", async () => {
   });
   const cut = await post("/v2/rerank", { query: "a", documents: ["b c"], max_tokens_per_doc: 1 });
   expect(cut).toMatchObject({ results: [{ index: 0, truncated: true }], usage: { total_tokens: 5 } });
+});
+
+test("a stated kind replaces the one that the files say, for routes and for memory", async () => {
+  const plain = encoderCopy("decoder", { "modules.json": [] });
+  const stated = await serve([
+    { model: plain, kind: "embedder" },
+    { model: encoderFixture("reranker"), kind: "classifier" },
+  ]);
+  onTestFinished(() => stated.close());
+  const ask = async (path, body) => (await stated.send("POST", path, body)).json();
+  expect((await ask("/v1/embeddings", { input: "a" })).data).toHaveLength(1);
+  expect(await ask("/classify", { prompt: "a" })).toMatchObject({ choice: "LABEL_0" });
+  const claimAs = async (kind) => claimOf(await pinModel({ ...stated.service.settings, kind }, {}), {});
+  expect((await claimAs(undefined)).tokenBytes).toBeGreaterThan(0);
+  expect((await claimAs("embedder")).tokenBytes).toBe(0);
+  await expect(serve(plain, { kind: "reranker" })).rejects.toThrow(/no classifier's head/);
 });
 
 test("by default an encoder takes as many tokens as OpenAI's clients send, in no more values than a generator", () => {

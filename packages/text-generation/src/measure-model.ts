@@ -1,16 +1,19 @@
 import { chooseBackend, needsOwnProcess } from "@offramp/kernels";
-import type { LocatedModel } from "@offramp/models";
+import type { LocatedModel, ModelKind } from "@offramp/models";
 import type { Footprint } from "./facts.js";
 import type { GeneratorOptions } from "./generator.js";
 import { engineSchema, silenceSetting } from "./settings.js";
 import { startProcess } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 
-/** Says what a model would take if it were loaded with these options. It reads no weights. */
-export async function measureModel(folder: LocatedModel, options: GeneratorOptions = {}): Promise<Footprint> {
-  const { device, weightType, exits, signal } = options;
+/** Says what a model would take if it were loaded with these options, as its own kind or as `kind`. It reads no weights. */
+export async function measureModel(
+  folder: LocatedModel,
+  options: GeneratorOptions & { readonly kind?: ModelKind | undefined } = {},
+): Promise<Footprint> {
+  const { device, weightType, exits, kind, signal } = options;
   const backend = { backend: options.backend, device, weightType };
-  const loading = { folder, backend, exits, settings: engineSchema.parse(options) };
+  const loading = { folder, backend, exits, kind, settings: engineSchema.parse(options) };
   if (!needsOwnProcess(backend) && (await chooseBackend({ ...backend, onNotice: options.onNotice })) === "native")
     return (await import("./worker/footprint.js")).measureHere(loading);
   // The other backends' libraries take memory that only the end of their process gives back.

@@ -2,7 +2,7 @@ import { packError, unpackError } from "@offramp/base";
 import type { Port } from "@offramp/core-parallel";
 import type { PackingOptions } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
-import type { LocatedModel } from "@offramp/models";
+import type { LocatedModel, ModelKind } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { ChatPlan, ChatRequest } from "../chat/plan.js";
 import type { AskedChoice, Chosen } from "../choice-settings.js";
@@ -20,6 +20,10 @@ export interface Loading {
   readonly settings: EngineSettings;
 }
 
+export interface Measuring extends Loading {
+  readonly kind: ModelKind | undefined;
+}
+
 /** What the caller asks of the engine. `load` comes first, or for an encoder `loadEncoder`. */
 export interface EngineCalls extends EncoderCalls {
   load(loading: Loading): Promise<EngineFacts>;
@@ -33,7 +37,7 @@ export interface EngineCalls extends EncoderCalls {
   choose(id: number, prompt: Prompt, asked: AskedChoice): Promise<Chosen | undefined>;
   cancel(id: number): void;
   /** In place of `load`. */
-  measure(loading: Loading): Promise<Footprint>;
+  measure(loading: Measuring): Promise<Footprint>;
   /** While it is held, an idle engine takes requests and does not start on them. */
   hold(isHeld: boolean): void;
 }

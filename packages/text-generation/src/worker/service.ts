@@ -7,7 +7,7 @@ import type { EngineFacts } from "../facts.js";
 import type { Constraint } from "../grammar/constraint.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
-import { type CallerCalls, connect, type EngineCalls, type Loading } from "./messages.js";
+import { type CallerCalls, connect, type EngineCalls, type Loading, type Measuring } from "./messages.js";
 
 /**
  * Each message wakes the caller's thread, which then takes a core from the kernels, so quick tokens go in groups. It
@@ -129,7 +129,7 @@ export function serveEngine(
         wake();
       }).finally(() => cancellers.delete(id)),
     cancel: (id) => cancellers.get(id)?.(),
-    measure: async (loading: Loading) => (await import("./footprint.js")).measureHere(loading),
+    measure: async (loading: Measuring) => (await import("./footprint.js")).measureHere(loading),
     hold(held: boolean): void {
       isHeld = held;
       if (engine.busy) wake();
