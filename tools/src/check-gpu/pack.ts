@@ -22,6 +22,7 @@ const MOST_BYTES = 50e6;
 const EXTRAS = [
   ...["LICENSE", "package.json", "tsconfig.base.json", "tools/python", "tools/test/typed-array-equality.ts"],
   ...["tsconfig.json", "src", "test", "native/torch"].map((part) => `packages/kernels/${part}`),
+  "packages/base/test/all-cases.ts",
 ];
 const UNUSED = /\.(map|d\.[cm]?ts|tsbuildinfo|pyc)$|\/(readme|changelog)\.md$/i;
 /** Packages that the other tools use, and those that are loaded only for the Hub or for style sheets. */
