@@ -38,7 +38,7 @@ test.skipIf(process.platform === "win32")("every link in the archive leads to a 
 test("the archive has all that the tests of the ops import from other folders", () => {
   const [paths, seen] = [
     packedPaths(),
-    new Set(["op-table", "decoding", "combine"].map((name) => `${TESTS}/${name}.test.ts`)),
+    new Set(["op-table", "decoding", "logits", "combine"].map((name) => `${TESTS}/${name}.test.ts`)),
   ];
   for (const file of seen) {
     expect(
