@@ -1,11 +1,9 @@
 // Shares one budget among the models' weights and KV caches, before any of them loads.
-import { formatBytes, InputError, memoryLimit } from "@offramp/base";
+import { formatAlternatives, formatBytes, GPU_DRIVER_BYTES, InputError, memoryLimit } from "@offramp/base";
 import type { Footprint } from "@offramp/text-generation";
 
 /** A cache for fewer tokens than this is not worth serving with. */
 const LEAST_TOKENS = 512;
-/** What each further process takes of a GPU's memory, for the driver and its libraries. */
-const DRIVER_BYTES = 1e9;
 
 export interface Claim extends Footprint {
   readonly name: string;
@@ -40,7 +38,7 @@ function refusal(claims: readonly Claim[], room: string, remedies: readonly unkn
     claims.some(({ kvMemory }) => kvMemory !== undefined) && "lower `kvMemory`",
     claims.length > 1 ? "serve fewer models" : "serve a smaller model",
   ].filter((option) => typeof option === "string");
-  const remedy = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(options);
+  const remedy = formatAlternatives(options);
   return new InputError(`Serving needs ${needed}, but ${room}:${sizes.join("")}\nTo make it fit, ${remedy}.`);
 }
 
@@ -60,7 +58,7 @@ function shareOut(claims: readonly Claim[], spare: number): Map<Claim, number> {
 /** For the models of the host, or those of the GPU. */
 function planPlace(claims: readonly Claim[], memory: number | undefined, hostBytes: number): Map<Claim, number> {
   const free = claims[0]?.gpuFreeBytes;
-  const capacity = free === undefined ? hostBytes : Math.max(0, free - DRIVER_BYTES * (claims.length - 1));
+  const capacity = free === undefined ? hostBytes : Math.max(0, free - GPU_DRIVER_BYTES * (claims.length - 1));
   const [weights, least] = [total(claims, ({ weightBytes }) => weightBytes), total(claims, leastCacheOf)];
   if (weights + least > capacity && free !== undefined)
     throw refusal(claims, `the GPU has ${formatBytes(capacity)} free`, ["set `device` cpu for a model"]);

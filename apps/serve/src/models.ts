@@ -1,4 +1,4 @@
-import { InputError, isInputError } from "@offramp/base";
+import { formatAlternatives, InputError, isInputError } from "@offramp/base";
 import { bytesOf } from "@offramp/text-generation";
 import { HttpError } from "./errors.js";
 import type { Log } from "./log.js";
@@ -13,8 +13,6 @@ import { Supervisor, unavailable } from "./supervisor.js";
 
 export const HEALTHS = ["ok", "degraded", "loading", "restarting", "damaged", "lost", "draining"] as const;
 
-const either = (words: readonly string[]): string =>
-  new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words);
 const withArticle = (kind: Kind): string => `${kind === "embedder" ? "an" : "a"} ${kind}`;
 const kindOf = ({ supervisor }: Service<Kind>): Kind => supervisor.latest.kind;
 
@@ -106,10 +104,10 @@ export class Models {
     const found = name ? ready.find(({ modelName }) => modelName === name) : suited[0];
     if (found && ofKinds.includes(found)) return found;
 
-    const needed = either(kinds.map(withArticle));
+    const needed = formatAlternatives(kinds.map(withArticle));
     const remedy =
       suited.length > 0
-        ? `Give ${either(suited.map(({ modelName }) => JSON.stringify(modelName)))}.`
+        ? `Give ${formatAlternatives(suited.map(({ modelName }) => JSON.stringify(modelName)))}.`
         : `The server was started with only ${ready.map((one) => `${JSON.stringify(one.modelName)} (${kindOf(one)})`).join(", ")}.`;
     if (name && !found) {
       const need = suited.length > 0 ? "" : `, and this route needs ${needed}`;

@@ -40,7 +40,6 @@ const SERVER_FAULTS: readonly unknown[] = ["not-a-number", "out-of-memory"];
 /** A request's work that reads tokens and writes none. It has its places in the queue until the exchange ends. */
 export class Task<Of extends Kind> {
   readonly model: Model<Of>;
-  #promptTokens: number = 0;
 
   /** `sequences` are the places that it takes. An encoder's whole batch takes one. */
   constructor(
@@ -69,8 +68,7 @@ export class Task<Of extends Kind> {
 
   /** For the log and the metrics. */
   count(promptTokens: number): void {
-    this.#promptTokens += promptTokens;
     this.service.metrics.countPrompt(promptTokens);
-    if (this.exchange.logged) this.exchange.logged.promptTokens = this.#promptTokens;
+    if (this.exchange.logged) this.exchange.logged.promptTokens = promptTokens;
   }
 }

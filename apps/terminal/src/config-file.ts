@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { InputError } from "@offramp/base";
+import { InputError, isRecord } from "@offramp/base";
 import { type Document, isMap, isScalar, LineCounter, parseDocument, type YAMLError } from "yaml";
 import type { Command } from "./command.js";
 import { type ConfigKey, keysInSection, type Setting } from "./config-keys.js";
@@ -34,7 +34,7 @@ export async function readConfigFile(command: Command, file: string): Promise<Se
       if (settings.some((setting) => setting.key === name)) throw new InputError(`${place}: ${name} is set twice`);
       const source = `${place}: ${name}`;
       if (key) settings.push({ key: name, value: withPaths(command, key, asListIfNeeded(key, value), source), source });
-      else if (keysInSection(command.keys, name).length === 0 || !isSection(value ?? {}))
+      else if (keysInSection(command.keys, name).length === 0 || !isRecord(value ?? {}))
         throw unknownKeyError(command, name, place);
       // A section whose keys are all commented out reads as null, and says nothing. `{}` asks for its defaults.
       else if (value && Object.keys(value).length === 0) emptySections.push({ key: name, value: {}, source });
@@ -43,7 +43,7 @@ export async function readConfigFile(command: Command, file: string): Promise<Se
   }
 
   const root = plainValueOf(document, file) ?? {};
-  if (!isSection(root)) throw new InputError(`${file}: expected keys with values, written "key: value" or as JSON`);
+  if (!isRecord(root)) throw new InputError(`${file}: expected keys with values, written "key: value" or as JSON`);
   if (nestsTooDeep(root)) throw new InputError(`${file}: a value holds itself through an alias, or nests too deep`);
   collect(root, []);
   return [...settings, ...emptySections];
@@ -85,10 +85,6 @@ function plainValueOf(document: Document, file: string): unknown {
   }
 }
 
-function isSection(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** Where a key is written; for one that an alias brought in, where its section is. */
 function offsetOf(document: Document, path: readonly string[]): number {
   if (path.length === 0) return 0;
@@ -104,7 +100,7 @@ function withPaths(command: Command, key: ConfigKey, value: unknown, source: str
   const placeholder = [argument?.key.name, argument?.several].includes(key.name) ? argument?.name : flag?.placeholder;
   if (!/^(PATH|DIR|FILE|PREFIX|MODEL)$/.test(placeholder ?? "")) return value;
   if (Array.isArray(value)) return value.map((item) => withPaths(command, key, item, source));
-  if (key.name === argument?.several && isSection(value)) {
+  if (key.name === argument?.several && isRecord(value)) {
     // An entry's keys are written as the command's own are.
     const entries = Object.entries(value).map(([name, inner]) => {
       const own = command.keys.find((one) => one.name === name);

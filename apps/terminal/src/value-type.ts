@@ -1,3 +1,4 @@
+import { formatAlternatives } from "@offramp/base";
 import type { z } from "zod";
 import { yaml } from "./yaml.js";
 
@@ -89,7 +90,7 @@ export function describeType(type: ValueType): string {
 }
 
 export function listOf(alternatives: readonly string[]): string {
-  return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(alternatives);
+  return formatAlternatives(alternatives);
 }
 
 function describeKind(type: ValueType): string {

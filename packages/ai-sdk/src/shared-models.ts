@@ -1,3 +1,5 @@
+import { isRecord } from "@offramp/base";
+
 /** What the libraries' loaders give. */
 export interface Loaded {
   readonly stopped: Promise<unknown>;
@@ -16,7 +18,7 @@ function models(): Map<string, Promise<Loaded>> {
 /** The same for equal options in any order. Hooks are left out, as JSON has no functions. */
 const keyOf = (identity: readonly unknown[]): string =>
   JSON.stringify(identity, (_, value: unknown) =>
-    typeof value === "object" && value !== null && !Array.isArray(value)
+    isRecord(value)
       ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
       : value,
   );

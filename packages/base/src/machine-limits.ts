@@ -54,3 +54,6 @@ export function availableThreads(root: string = "/"): number {
 export function threadsOfRank(ranksOnCpus: number): number | undefined {
   return ranksOnCpus > 1 ? Math.max(1, Math.floor(availableThreads() / ranksOnCpus)) : undefined;
 }
+
+/** About what a GPU's driver and libraries take for each process, of the GPU's memory and of the host's alike. */
+export const GPU_DRIVER_BYTES: number = 1e9;

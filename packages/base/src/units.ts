@@ -33,3 +33,8 @@ export function secondsIn(duration: string): number {
   const [, amount, unit] = DURATION.exec(duration) ?? [];
   return Number(amount) * (unit === "h" ? 3600 : unit === "m" ? 60 : 1);
 }
+
+/** As in "a, b or c". */
+export function formatAlternatives(words: readonly string[]): string {
+  return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(words);
+}

@@ -1,6 +1,6 @@
 // What a rank's needs come to on some hardware, and whether they fit there.
 
-import { formatBytes, memoryLimit } from "@offramp/base";
+import { formatBytes, GPU_DRIVER_BYTES, memoryLimit } from "@offramp/base";
 import { ranksOnHost } from "@offramp/core-parallel";
 import { usefulMicroBatchSize, venueOf } from "./config/parallel.js";
 import type { ShapedConfig } from "./config/resolve.js";
@@ -10,8 +10,6 @@ import type { Hardware } from "./hardware.js";
 const RUNTIME_BYTES = 250e6;
 /** What PyTorch's libraries add to that. */
 const TORCH_BYTES = 300e6;
-/** A GPU's driver and libraries take about this much of the host's memory, and as much of its own. */
-const DRIVER_BYTES = 1e9;
 /** A micro-batch is chosen to leave the rest spare, for an allocator's gaps and for other programs. */
 const CHOSEN_SHARE = 0.75;
 /** With so many rows, even a narrow model's kernels take longer to run than to launch. */
@@ -54,8 +52,8 @@ export class Budget {
     const { name, memoryBytes } = this.target;
     return {
       expectedBytes:
-        RUNTIME_BYTES + (name === "torch" ? TORCH_BYTES : 0) + host + (this.#sharesHost ? tensors : DRIVER_BYTES),
-      expectedDeviceBytes: memoryBytes && DRIVER_BYTES + tensors,
+        RUNTIME_BYTES + (name === "torch" ? TORCH_BYTES : 0) + host + (this.#sharesHost ? tensors : GPU_DRIVER_BYTES),
+      expectedDeviceBytes: memoryBytes && GPU_DRIVER_BYTES + tensors,
     };
   }
 

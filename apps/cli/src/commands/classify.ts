@@ -10,6 +10,7 @@ import {
   ENCODER_GENERAL_FLAGS,
   ENCODER_INPUT_FLAGS,
   encoderSettings,
+  promptsSetting,
   readTexts,
   unusedFileKeys,
 } from "./encoder-input.js";
@@ -20,7 +21,7 @@ const CHOICES_SHOWN = 5;
 const schema = z.strictObject({
   ...modelSourceSettings,
   prompt: z.string().optional().describe("One text to classify"),
-  prompts: z.string().min(1).optional().describe('A JSON Lines file with a {"prompt": …} on each line, or a CSV file'),
+  prompts: promptsSetting,
   ...encoderSettings,
   ...choiceSettings,
   truncate: truncateSetting.describe("For a classifier with its own head: cut a text that is too long, and say so"),

@@ -7,6 +7,7 @@ import {
   ENCODER_GENERAL_FLAGS,
   ENCODER_INPUT_FLAGS,
   encoderSettings,
+  promptsSetting,
   readTexts,
   unusedFileKeys,
 } from "./encoder-input.js";
@@ -23,11 +24,7 @@ export const embedCommand: Command = defineCommand({
   schema: z.strictObject({
     ...modelSourceSettings,
     prompt: z.string().optional().describe("One text to embed"),
-    prompts: z
-      .string()
-      .min(1)
-      .optional()
-      .describe('A JSON Lines file with a {"prompt": …} on each line, or a CSV file'),
+    prompts: promptsSetting,
     ...encoderSettings,
     ...embedSettings,
     pooling: poolingSetting,

@@ -5,6 +5,12 @@ import { BACKEND_FLAGS, MODEL_SOURCE_FLAGS, type UnusedKeys } from "@offramp/ter
 import { z } from "zod";
 import { COMMON_FLAGS } from "./unused-settings.js";
 
+export const promptsSetting = z
+  .string()
+  .min(1)
+  .optional()
+  .describe('A JSON Lines file with a {"prompt": …} on each line, or a CSV file');
+
 export const encoderSettings = {
   promptField: z.string().min(1).default("prompt").describe("The field or column of that file that holds the text"),
   encoding: z.string().optional().describe("The encoding of that file, such as windows-1252. Default: UTF-8"),

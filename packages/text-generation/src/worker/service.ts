@@ -70,10 +70,10 @@ export function serveEngine(
     setImmediate(step);
   }
 
+  const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
   const caller = connect<CallerCalls, EngineCalls>(port, {
-    ...encoderCalls((notice): void => void caller.notice.asEvent(notice)),
+    ...encoderCalls(onNotice),
     async load(loading: Loading): Promise<EngineFacts> {
-      const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
       engine = await open(loading, onNotice);
       const { facts } = engine;
       if (facts.unapplied.length > 0)
