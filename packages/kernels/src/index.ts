@@ -10,6 +10,7 @@ export {
   type Segment,
   type WeightType,
 } from "./decoding.js";
+export { GRIDS, type Grid, type GridName, type RoundedRows, restoreRows, rotateBlocks } from "./grids.js";
 export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
 export { isAllowed } from "./logits.js";
 export { nativeStatus } from "./native/status.js";
