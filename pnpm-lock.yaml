@@ -157,6 +157,9 @@ importers:
       '@offramp/pretrain':
         specifier: workspace:*
         version: link:../pretrain
+      '@offramp/quantize':
+        specifier: workspace:*
+        version: link:../../packages/quantize
       '@offramp/serve':
         specifier: workspace:*
         version: link:../serve
@@ -447,6 +450,42 @@ importers:
         specifier: ^4.6.7
         version: 4.6.7
 
+  packages/quantize:
+    dependencies:
+      '@offramp/base':
+        specifier: workspace:*
+        version: link:../base
+      '@offramp/checkpoint':
+        specifier: workspace:*
+        version: link:../checkpoint
+      '@offramp/data':
+        specifier: workspace:*
+        version: link:../data
+      '@offramp/early-exit':
+        specifier: workspace:*
+        version: link:../early-exit
+      '@offramp/kernels':
+        specifier: workspace:*
+        version: link:../kernels
+      '@offramp/models':
+        specifier: workspace:*
+        version: link:../models
+      '@offramp/text-generation':
+        specifier: workspace:*
+        version: link:../text-generation
+      '@offramp/tokenizer':
+        specifier: workspace:*
+        version: link:../tokenizer
+      '@offramp/trainer':
+        specifier: workspace:*
+        version: link:../trainer
+      '@offramp/transformer':
+        specifier: workspace:*
+        version: link:../transformer
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
+
   packages/report:
     dependencies:
       '@offramp/base':
@@ -611,6 +650,9 @@ importers:
       '@offramp/models':
         specifier: workspace:*
         version: link:../packages/models
+      '@offramp/quantize':
+        specifier: workspace:*
+        version: link:../packages/quantize
       '@offramp/terminal':
         specifier: workspace:*
         version: link:../apps/terminal

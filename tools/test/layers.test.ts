@@ -21,11 +21,12 @@ const BELOW = {
   "ai-sdk": ["text-generation"],
   report: ["base"],
   trainer: ["data", "optimizer", "text-generation", "report"],
+  quantize: ["trainer"],
   terminal: ["base"],
   pretrain: ["terminal", "trainer", "text-generation"],
   "tune-exits": ["terminal", "trainer", "text-generation"],
   serve: ["terminal", "text-generation"],
-  cli: ["pretrain", "tune-exits", "serve"],
+  cli: ["pretrain", "tune-exits", "serve", "quantize"],
 };
 
 const allowedFor = (name) => BELOW[name].flatMap((lower) => [lower, ...allowedFor(lower)]);
