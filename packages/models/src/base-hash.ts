@@ -48,8 +48,10 @@ function sampleOf({ file, name, size }: StoredPiece): Promise<Float32Array>[] {
 /**
  * Tells a backbone from any other, and from a fine-tuned copy of itself, whatever files and float type hold its values.
  * It reads a few megabytes of a model of any size: training changes a tensor throughout, so a sample shows it.
+ * A rounded copy that records the hash of its source has that one, so the same exits suit both.
  */
 export async function hashBackbone({ config, backbone }: EarlyExitModel, weights: StoredWeights): Promise<string> {
+  if (weights.baseHash) return weights.baseHash;
   const hash = createHash("sha256").update(JSON.stringify(arithmeticOf(config)));
   for (const parameter of backbone.parameters.toSorted((one, other) => (one.name < other.name ? -1 : 1))) {
     hash.update(JSON.stringify([parameter.name, parameter.shape]));

@@ -184,6 +184,11 @@ export class StoredWeights {
     claims.refuseLeftovers();
   }
 
+  /** As `TensorFiles.baseHash`. */
+  get baseHash(): string | undefined {
+    return this.#opened[0]?.baseHash;
+  }
+
   /** Whether the files hold an output matrix that differs from the embedding, whatever the config says. */
   async hasOwnOutput(): Promise<boolean> {
     const [embedding, output] = ["embedding.weight", "output.weight"].map((name) => this.#pieces.get(name)?.[0]);

@@ -25,6 +25,8 @@ export interface TensorFiles {
   /** The file that lists them, for messages. */
   readonly path: string;
   readonly fileOf: ReadonlyMap<string, SafetensorsFile>;
+  /** Of a rounded copy: the hash of the backbone that it was made from. */
+  readonly baseHash?: string | undefined;
   close(): Promise<void>;
 }
 
