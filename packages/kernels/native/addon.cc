@@ -26,7 +26,7 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine = std::make_unique<Engine>(set->kernels, set->int16, set->decoding,
+  auto engine = std::make_unique<Engine>(set->kernels, set->int16, set->decoding, set->matrices,
                                          static_cast<int>(call.integer("threads", 1, 1024)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
@@ -374,7 +374,9 @@ napi_value define(napi_env env, napi_value exports) {
       {"adamw", guarded<onEngine<adamw>>},
       {"muon", guarded<onEngine<muon>>},
   };
-  return defineFunctions(env, exports, functions) && defineDecoding(env, exports) ? exports : nullptr;
+  return defineFunctions(env, exports, functions) && defineDecoding(env, exports) && defineMatrices(env, exports)
+             ? exports
+             : nullptr;
 }
 
 }  // namespace

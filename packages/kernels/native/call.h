@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "decoding/matrix_table.h"
 #include "decoding/table.h"
 #include "kernel_table.h"
 
@@ -16,15 +17,18 @@ namespace offramp {
 
 // One opened backend. It belongs to the JavaScript thread that made it; the addon has no state of its own.
 struct Engine {
-  Engine(const KernelTable& table, Matmul int16Matmul, const DecodingKernels& decodingTable, int threads)
+  Engine(const KernelTable& table, Matmul int16Matmul, const DecodingKernels& decodingTable,
+         const MatrixKernels& matrixTable, int threads)
       : kernels(table),
         int16{int16Matmul, table.fp32.attention, table.fp32.attentionBackward},
         decoding(decodingTable),
+        matrices(matrixTable),
         workspace(threads) {}
 
   const KernelTable kernels;
   const ProductKernels int16;
   const DecodingKernels decoding;
+  const MatrixKernels matrices;
   Workspace workspace;
   // Indices are checked in this copy, which no output can overlap and no other thread can change.
   std::vector<int32_t> indices;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 #endif
 
+#include "decoding/matrix_table.h"
 #include "decoding/table.h"
 #include "kernel_table.h"
 
@@ -22,6 +23,7 @@ struct InstructionSet {
   KernelTable kernels;
   Matmul int16;
   DecodingKernels decoding;
+  MatrixKernels matrices;
   bool listed = true;  // or else it is only for tests, which ask for it by name
 };
 
@@ -72,31 +74,33 @@ inline bool hasDotProducts() {
 
 // The builds that this CPU and operating system can run, slowest first.
 inline std::vector<InstructionSet> supportedInstructionSets() {
-  std::vector<InstructionSet> sets = {{"baseline", kBaselineKernels, kBaselineInt16, kBaselineDecoding}};
+  std::vector<InstructionSet> sets = {
+      {"baseline", kBaselineKernels, kBaselineInt16, kBaselineDecoding, kBaselineMatrices}};
 #if defined(OFFRAMP_HAS_NEON_DOT)
-  if (hasDotProducts()) sets.push_back({"neon-dot", kBaselineKernels, kBaselineInt16, kNeonDotDecoding});
+  if (hasDotProducts())
+    sets.push_back({"neon-dot", kBaselineKernels, kBaselineInt16, kNeonDotDecoding, kNeonDotMatrices});
 #elif defined(__x86_64__)
   const CpuFeatures cpu;
   if (!cpu.avx2) return sets;
-  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding});
+  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, kAvx2Matrices});
 #if defined(OFFRAMP_HAS_AVX2_VNNI)
-  if (cpu.avxVnni) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniDecoding});
+  if (cpu.avxVnni) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniDecoding, kAvx2VnniMatrices});
 #endif
   if (!cpu.avx512) return sets;
-  sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Decoding});
+  sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Decoding, kAvx2Matrices});
   if (!cpu.avx512Vnni) return sets;
-  sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
+  sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAvx512VnniMatrices});
   // The decoding kernels for CPUs with AMX only fetch in another order, so they can be checked on any that gets here.
-  sets.push_back({"amx-decoding", kAvx512Kernels, kAvx512VnniInt16, kAmxDecoding, false});
+  sets.push_back({"amx-decoding", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAmxMatrices, false});
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
   if (!cpu.avx512Bf16) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)
   kernels.bf16 = kAvx512Bf16Kernels;
-  sets.push_back({"avx512-bf16", kernels, kAvx512VnniInt16, kAvx512VnniDecoding});
+  sets.push_back({"avx512-bf16", kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAvx512VnniMatrices});
 #endif
 #if defined(OFFRAMP_HAS_AMX)
   kernels.bf16 = kAmxKernels;
-  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAmxDecoding});
+  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAmxMatrices});
 #endif
 #endif
   return sets;

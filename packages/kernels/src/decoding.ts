@@ -1,10 +1,20 @@
+import type { GridName, RoundedRows } from "./grids.js";
 import type { LogitOptions, LogitRequest, Logits } from "./logits.js";
 import type { Activation, Heads, Norm, QueryKeyNorm, Scoring, Weight } from "./ops.js";
 import type { Tensor } from "./tensor.js";
 
-/** In the order of WeightType in native/decoding/table.h. */
-export const WEIGHT_TYPES = ["fp32", "bf16", "int8", "int4"] as const;
+/** What a model's weights can be rounded to as they load. */
+export const WEIGHT_TYPES = ["fp32", "bf16", "int8", "int6", "int5", "int4"] as const;
 export type WeightType = (typeof WEIGHT_TYPES)[number];
+
+/** How a matrix holds its weights. Only the native backend has more than fp32 and bf16. */
+export type MatrixType = WeightType | GridName | "fp16";
+
+/** Consecutive rows of one type. */
+export interface Band {
+  readonly rows: number;
+  readonly type: MatrixType;
+}
 
 /** A KV cache is handed out in blocks of this many positions. */
 export const CACHE_BLOCK_TOKENS: number = 32;
@@ -12,8 +22,8 @@ export const CACHE_BLOCK_TOKENS: number = 32;
 export interface MatrixSpec {
   readonly outputs: number;
   readonly inputs: number;
-  /** One of the backend's `weightTypes`. */
-  readonly type: WeightType;
+  /** Of all the rows, or of each band of them. The spans of GGUF's grids must divide `inputs`. */
+  readonly type: MatrixType | readonly Band[];
   /** The first half of the outputs are gates: the result is activation(first half) * second half. */
   readonly gated?: boolean | undefined;
   /**
@@ -36,8 +46,12 @@ export interface Fusion {
 export interface PackedMatrix {
   /** The memory that it takes, all of which a product reads. */
   readonly bytes: number;
-  /** Rounds and stores whole rows. Each row is set once, before the matrix is used. */
-  setRows(firstRow: number, values: Float32Array): void;
+  /**
+   * Stores whole rows of one band. Each row is set once, before the matrix is used. Floats are rounded, to any type but
+   * GGUF's grids. Rounded rows must be on the band's grid, and keep their values: their columns are already divided by
+   * any `inputScales`.
+   */
+  setRows(firstRow: number, values: Float32Array | RoundedRows): void;
   /** [ids.length, inputs] */
   lookUp(ids: Int32Array): Tensor;
   /** `input` is [rows, inputs], and is borrowed. */
@@ -98,6 +112,8 @@ export interface DecodingOps {
    */
   readonly exactRows: boolean;
   matrix(spec: MatrixSpec): PackedMatrix;
+  /** The `bytes` of such a matrix, without making it. */
+  bytesOf(type: MatrixSpec["type"], outputs: number, inputs: number, gated?: boolean): number;
   /** The size of one block of one layer's cache. `half` asks for 16-bit numbers, where the backend has them. */
   cacheBlockBytes(heads: Heads, half: boolean): number;
   /** In the host's memory, it takes at most twice the blocks up to the last in use. Throws a `RangeError` if it cannot be reserved. */

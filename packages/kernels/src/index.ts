@@ -1,11 +1,13 @@
 export type { Backend, BackendName, BackendOptions, DeviceMemory } from "./backend.js";
 export {
   type AttentionPlan,
+  type Band,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
   type DecodingOps,
   type LayerCache,
   type MatrixSpec,
+  type MatrixType,
   type PackedMatrix,
   type Segment,
   type WeightType,

@@ -22,7 +22,7 @@ export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBa
 /** Whether the device `auto` may take a GPU through torch. Settings that only `native` has keep it there. */
 function leavesToTorch({ backend, device = "auto", precision, weightType }: BackendOptions): boolean {
   if (device !== "auto") return false;
-  return backend ? backend === "torch" : precision !== "int16" && weightType !== "int8" && weightType !== "int4";
+  return backend ? backend === "torch" : precision !== "int16" && !weightType?.startsWith("int");
 }
 
 /**

@@ -8,7 +8,7 @@ import { GREEDY, normal } from "./decoding-inputs.js";
 const range = (count, first = 0) => Array.from({ length: count }, (_, at) => first + at);
 
 /** About three times the largest error of rounding normal numbers to each type. */
-const TOLERANCE = { fp32: 1e-5, bf16: 1e-2, int8: 4e-2, int4: 0.35 };
+const TOLERANCE = { fp32: 1e-5, bf16: 1e-2, int8: 4e-2, int6: 0.1, int5: 0.18, int4: 0.35 };
 
 /** Gives `compute` ways to make tensors, reads its result, and checks that nothing else is left behind. */
 function on(ops, compute) {

@@ -20,7 +20,14 @@ function evenOut(gain: Float32Array): Float32Array {
 const vocabularyTypeOf = (type: WeightType): WeightType => (type === "int4" ? "int8" : type);
 
 /** The integer types have a 16-bit scale for each 64 weights. */
-const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = { fp32: 4, bf16: 2, int8: 33 / 32, int4: 17 / 32 };
+const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = {
+  fp32: 4,
+  bf16: 2,
+  int8: 33 / 32,
+  int6: 25 / 32,
+  int5: 21 / 32,
+  int4: 17 / 32,
+};
 
 type Sized = Pick<Parameter, "size" | "role">;
 

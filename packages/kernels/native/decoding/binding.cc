@@ -4,61 +4,6 @@
 namespace offramp {
 namespace {
 
-PackedMatrix readMatrixShape(Call& call) {
-  PackedMatrix matrix = {};
-  matrix.type = static_cast<WeightType>(call.integer("type", 0, static_cast<int>(WeightType::kCount) - 1));
-  matrix.outputs = call.size("outputs");
-  matrix.inputs = call.size("inputs");
-  matrix.gated = call.flag("gated");
-  Call::check(!matrix.gated || matrix.outputs % 2 == 0, "outputs", "even in a gated matrix");
-  return matrix;
-}
-
-PackedMatrix readMatrix(Call& call, const Engine& engine) {
-  PackedMatrix matrix = readMatrixShape(call);
-  matrix.words = call.floats("words", {engine.decoding.packedWords(matrix)});
-  matrix.inputScales = call.optionalFloats("inputScales", {matrix.inputs});
-  return matrix;
-}
-
-napi_value packedWords(Call& call) {
-  const Engine& engine = call.engine();
-  return toNumber(call, engine.decoding.packedWords(readMatrixShape(call)));
-}
-
-void packRows(Call& call, Engine& engine) {
-  const PackedMatrix matrix = readMatrix(call, engine);
-  const int64_t firstRow = call.integer("firstRow", 0, matrix.outputs - 1);
-  const int64_t rows = call.integer("rows", 1, matrix.outputs - firstRow);
-  engine.decoding.packRows(engine.workspace, matrix, firstRow, rows, call.floats("values", {rows, matrix.inputs}));
-}
-
-void lookUp(Call& call, Engine& engine) {
-  const PackedMatrix matrix = readMatrix(call, engine);
-  Call::check(!matrix.gated, "gated", "false for a table");
-  const int64_t rows = call.size("rows");
-  const int32_t* ids = call.indices(engine, "ids", rows, 0, matrix.outputs);
-  engine.decoding.lookUp(engine.workspace, matrix, ids, rows, call.floats("output", {rows, matrix.inputs}));
-}
-
-void project(Call& call, Engine& engine) {
-  ProjectArgs args;
-  const PackedMatrix& matrix = args.matrix = readMatrix(call, engine);
-  args.gain = call.optionalFloats("gain", {matrix.inputs});
-  args.normBias = call.optionalFloats("normBias", {matrix.inputs});
-  args.centred = call.flag("centred");
-  args.epsilon = call.number("epsilon");
-  args.bias = call.optionalFloats("bias", {matrix.outputs});
-  args.activation =
-      static_cast<ActivationKind>(call.integer("activation", 0, static_cast<int>(ActivationKind::kCount)));
-  args.accumulate = call.flag("accumulate");
-  args.rows = call.size("rows");
-  args.input = call.floats("input", {args.rows, matrix.inputs});
-  args.output = call.floats("output", {args.rows, matrix.gated ? matrix.outputs / 2 : matrix.outputs});
-  args.followingWords = call.integer("followingWords", 0, INT32_MAX);
-  engine.decoding.project(engine.workspace, args);
-}
-
 // For each segment, the plan holds its rows, its start, their positions, and the blocks up to its last slot's.
 // Gives the rows in all.
 int64_t readPlan(Call& call, Engine& engine, int64_t blocks, int64_t window) {
@@ -136,14 +81,9 @@ napi_value draw(Call& call) {
 }  // namespace
 
 bool defineDecoding(napi_env env, napi_value exports) {
-  return defineFunctions(env, exports,
-                         {{"packedWords", guarded<packedWords>},
-                          {"packRows", guarded<onEngine<packRows>>},
-                          {"lookUp", guarded<onEngine<lookUp>>},
-                          {"project", guarded<onEngine<project>>},
-                          {"attend", guarded<onEngine<attend>>},
-                          {"logSumExp", guarded<logSumExp>},
-                          {"draw", guarded<draw>}});
+  return defineFunctions(
+      env, exports,
+      {{"attend", guarded<onEngine<attend>>}, {"logSumExp", guarded<logSumExp>}, {"draw", guarded<draw>}});
 }
 
 }  // namespace offramp

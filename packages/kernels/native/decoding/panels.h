@@ -1,7 +1,7 @@
 #pragma once
 
 #include "block.h"
-#include "table.h"
+#include "matrix_table.h"
 
 // A packed matrix is a run of panels, read from start to end. A panel holds two vectors of outputs, its halves, so a
 // lane belongs to one output and no sum crosses lanes. In a gated matrix the halves are gates and what they gate.

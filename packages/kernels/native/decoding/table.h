@@ -6,35 +6,6 @@
 // on the other rows in the call nor on the number of threads.
 namespace offramp {
 
-enum class WeightType { kFp32, kBf16, kInt8, kInt4, kCount };
-
-// [outputs, inputs], laid out as panels.h describes.
-struct PackedMatrix {
-  WeightType type;
-  int64_t outputs, inputs;
-  bool gated;  // the first half of the outputs are gates for the second
-  float* words;
-  // Optional, [inputs]. Inputs are multiplied by these, and the stored columns divided, before either is rounded.
-  const float* inputScales;
-};
-
-// output = activation(norm(input) · matrixᵀ + bias), or output += the same.
-struct ProjectArgs {
-  PackedMatrix matrix;
-  int64_t rows;
-  const float* input;
-  const float* gain;  // optional: without it there is no norm
-  const float* normBias;
-  bool centred;
-  float epsilon;
-  const float* bias;
-  ActivationKind activation;  // kCount for none
-  bool accumulate;
-  float* output;
-  // The size of the matrix that lies right after this one and is likely to be used next, or 0.
-  int64_t followingWords;
-};
-
 constexpr int64_t kCacheBlockTokens = 32;
 
 // A head's keys and its values each take this many numbers for a token.
@@ -78,17 +49,12 @@ struct Candidates {
 };
 
 struct DecodingKernels {
-  int64_t (*packedWords)(const PackedMatrix&);
-  void (*packRows)(Workspace&, const PackedMatrix&, int64_t firstRow, int64_t rows, const float* values);
-  void (*lookUp)(Workspace&, const PackedMatrix&, const int32_t* ids, int64_t rows, float* output);
-  void (*project)(Workspace&, const ProjectArgs&);
   void (*attend)(Workspace&, const PagedAttentionArgs&);
   double (*logSumExp)(const Candidates&);
   int64_t (*draw)(const Candidates&, const int32_t* ids, uint32_t rowKey, uint32_t columnKey);
 };
 
 // decoding/table.cc, compiled once for each instruction set.
-extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding, kAmxDecoding,
-    kNeonDotDecoding;
+extern const DecodingKernels kBaselineDecoding, kAvx2Decoding, kAvx2VnniDecoding, kAvx512VnniDecoding, kNeonDotDecoding;
 
 }  // namespace offramp

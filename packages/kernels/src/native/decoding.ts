@@ -4,45 +4,22 @@ import {
   type DecodingOps,
   type LayerCache,
   type Segment,
-  WEIGHT_TYPES,
 } from "../decoding.js";
 import { hostLogits } from "../host-logits.js";
 import type { Heads, QueryKeyNorm } from "../ops.js";
 import { rowByRow } from "../row-logits.js";
 import { matrixShape, type Tensor } from "../tensor.js";
-import { ACTIVATIONS, type Addon, type QueryKeyNormArgs } from "./addon.js";
+import type { Addon, QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { alignedFloats } from "./buffer-pool.js";
+import { matrixOps } from "./matrix.js";
 import type { TensorOps } from "./storage.js";
 import { rowOf, valuesOf } from "./tensor.js";
 
 /** The widest that the addon takes, which is as good as none. */
 const NO_WINDOW = 2 ** 31 - 1;
-const ARENA_FLOATS = 2 ** 26;
-/** Enough for a tiny model, which is then spared the full garbage collection that so large an array sets off. */
-const FIRST_ARENA_FLOATS = 2 ** 17;
 /** By this many rows, the output matrix takes longer to multiply than to read. */
 const LOGIT_ROWS = 32;
-
-interface Place {
-  readonly words: Float32Array;
-  /** The length of what lies right after it, or 0. */
-  following: number;
-}
-
-/** Lays matrices end to end, so that small ones share huge pages and threads can read ahead into the next. */
-function createArena(addon: Addon): (length: number) => Place {
-  let rest: Float32Array = new Float32Array(0);
-  let last: Place | undefined;
-  return (length) => {
-    const least = last || length > FIRST_ARENA_FLOATS ? ARENA_FLOATS : FIRST_ARENA_FLOATS;
-    if (length > rest.length) rest = alignedFloats(addon, Math.max(length, least));
-    else if (last) last.following = length;
-    last = { words: rest.subarray(0, length), following: 0 };
-    rest = rest.subarray(length);
-    return last;
-  };
-}
 
 function encodePlan(segments: readonly Segment[]): Int32Array {
   const plan: number[] = [];
@@ -108,54 +85,14 @@ export function queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, shape: Heads)
  * A token takes some 150 calls, each after the weights have emptied the processor's caches. So their arguments are spelt
  * out, and they make no closures: either would cost more than the calls do.
  */
-export function decodingOps({ addon, engine }: Arithmetic, { build, empty }: TensorOps): DecodingOps {
-  const placeFor = createArena(addon);
+export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): DecodingOps {
+  const { addon, engine } = arithmetic;
+  const { empty } = tensors;
   const logitsOver = hostLogits({
     logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
     draw: (logits, temperature, floor, key, position, ids) =>
       addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1], !!ids, ids),
   });
-
-  const matrix: DecodingOps["matrix"] = (spec) => {
-    const { outputs, inputs, gated = false } = spec;
-    const type = WEIGHT_TYPES.indexOf(spec.type);
-    const scales = spec.type.startsWith("int") ? spec.inputScales : undefined;
-    const place = placeFor(addon.packedWords(engine, type, outputs, inputs, gated));
-    const { words } = place;
-    return {
-      bytes: words.byteLength,
-      setRows: (firstRow, values) =>
-        addon.packRows(engine, type, outputs, inputs, gated, words, scales, firstRow, values.length / inputs, values),
-      lookUp: (ids) =>
-        build([ids.length, inputs], (output) =>
-          addon.lookUp(engine, type, outputs, inputs, gated, words, scales, ids.length, ids, output),
-        ),
-      project: (input, { norm, bias, activation, residual }) => {
-        const rows = matrixShape(input)[0];
-        const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
-        const result = empty([rows, gated ? outputs / 2 : outputs]);
-        try {
-          const output = valuesOf(result);
-          if (residual) {
-            if (residual.size !== output.length) throw new TypeError(`residual must hold ${output.length} numbers`);
-            output.set(valuesOf(residual));
-          }
-          // biome-ignore format: a line for each group of arguments
-          addon.project(
-            engine, type, outputs, inputs, gated, words, scales,
-            norm && valuesOf(norm.gain.value), norm?.bias && valuesOf(norm.bias.value), norm?.kind === "layer", norm?.epsilon ?? 0,
-            bias && valuesOf(bias.value), kind, residual !== undefined, rows, valuesOf(input), output, place.following,
-          );
-        } catch (error) {
-          result.dispose();
-          throw error;
-        }
-        return result;
-      },
-      // The garbage collector frees a part of the arena once none of its matrices is in use.
-      dispose: () => {},
-    };
-  };
 
   const planAttention: DecodingOps["planAttention"] = (segments) => {
     const plan = encodePlan(segments);
@@ -189,9 +126,8 @@ export function decodingOps({ addon, engine }: Arithmetic, { build, empty }: Ten
   };
 
   return {
-    weightTypes: ["int8", "int4", "bf16", "fp32"],
+    ...matrixOps(arithmetic, tensors),
     exactRows: true,
-    matrix,
     planAttention,
     cacheBlockBytes: (heads, half) => cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT,
     cache: (heads, blocks, half) => new NativeCache(addon, heads, blocks, half),

@@ -16,13 +16,22 @@ function floatKernels(set: string, flags: readonly string[]): Unit {
   return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=k${set}Kernels`] };
 }
 
-function decoding(set: string, flags: readonly string[], macro?: string): Unit {
-  return { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=k${set}Decoding`], macro };
+function matrices(set: string, flags: readonly string[], macro?: string): Unit {
+  return {
+    source: "decoding/matrix_table.cc",
+    flags: [...flags, `-DOFFRAMP_DECODING_MATRICES=k${set}Matrices`],
+    macro,
+  };
+}
+
+function decoding(set: string, flags: readonly string[], macro?: string): Unit[] {
+  const rest = { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=k${set}Decoding`], macro };
+  return [matrices(set, flags, macro), rest];
 }
 
 function integerKernels(set: string, flags: readonly string[], macro?: string): Unit[] {
   const int16 = { source: "kernels/int16.cc", flags: [...flags, `-DOFFRAMP_INT16_MATMUL=k${set}Int16`], macro };
-  return [decoding(set, flags, macro), int16];
+  return [...decoding(set, flags, macro), int16];
 }
 
 const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
@@ -30,13 +39,13 @@ const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
     floatKernels("Avx512", AVX512),
     floatKernels("Avx2", AVX2),
     ...integerKernels("Avx512Vnni", AVX512_VNNI),
-    decoding("Amx", [...AVX512_VNNI, "-DOFFRAMP_FETCH_ACROSS_PAGES"]),
+    matrices("Amx", [...AVX512_VNNI, "-DOFFRAMP_FETCH_ACROSS_PAGES"]),
     ...integerKernels("Avx2", AVX2),
     ...integerKernels("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
     { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
     { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
   ],
-  arm64: [decoding("NeonDot", ["-march=armv8.2-a+dotprod"], "OFFRAMP_HAS_NEON_DOT")],
+  arm64: decoding("NeonDot", ["-march=armv8.2-a+dotprod"], "OFFRAMP_HAS_NEON_DOT"),
 };
 
 export const UNITS: readonly Unit[] = [
@@ -44,8 +53,10 @@ export const UNITS: readonly Unit[] = [
   ...integerKernels("Baseline", []),
   ...(BY_ARCHITECTURE[process.arch] ?? []),
   // No time is spent in these, so they are built quickly.
-  ...["addon.cc", "decoding/binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map((source) => ({
-    source,
-    flags: ["-O1"],
-  })),
+  ...["addon.cc", "decoding/binding.cc", "decoding/matrix_binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map(
+    (source) => ({
+      source,
+      flags: ["-O1"],
+    }),
+  ),
 ];

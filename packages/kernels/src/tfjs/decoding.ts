@@ -1,4 +1,3 @@
-import { InputError } from "@offramp/base";
 import type { Backend } from "../backend.js";
 import {
   CACHE_BLOCK_TOKENS,
@@ -7,6 +6,7 @@ import {
   type PackedMatrix,
   type WeightType,
 } from "../decoding.js";
+import { floatRows, floatTypeOf } from "../float-matrices.js";
 import { checkIds } from "../tensor.js";
 import { activation } from "./activation.js";
 import { GrowingCache, planAttention } from "./cached-attention.js";
@@ -42,7 +42,8 @@ function packedMatrix({ run, make }: Runner, primitives: Primitives, spec: Matri
   let missing = outputs * inputs;
   return {
     bytes: outputs * inputs * Float32Array.BYTES_PER_ELEMENT,
-    setRows: (firstRow, values) => {
+    setRows: (firstRow, rows) => {
+      const values = floatRows(rows);
       staged ??= new Float32Array(outputs * inputs);
       setColumns(staged, firstRow, values, inputs);
       missing -= values.length;
@@ -75,12 +76,8 @@ export function composeDecoding(
   return {
     weightTypes: WEIGHT_TYPES,
     exactRows,
-    matrix: (spec) => {
-      if (WEIGHT_TYPES.includes(spec.type)) return packedMatrix(runner, primitives, spec);
-      throw new InputError(
-        `${spec.type} weights need the native backend. With ${name}, use \`weightType\` fp32 or bf16.`,
-      );
-    },
+    matrix: (spec) => packedMatrix(runner, primitives, { ...spec, type: floatTypeOf(spec.type, name) }),
+    bytesOf: (_, outputs, inputs) => outputs * inputs * Float32Array.BYTES_PER_ELEMENT,
     cacheBlockBytes: ({ kvHeads, headSize }) =>
       CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * Float32Array.BYTES_PER_ELEMENT,
     cache: (heads, blocks) => new GrowingCache(runner, primitives, heads, blocks),

@@ -1,4 +1,3 @@
-import { InputError } from "@offramp/base";
 import {
   CACHE_BLOCK_TOKENS,
   type DecodingOps,
@@ -6,6 +5,7 @@ import {
   type PackedMatrix,
   type WeightType,
 } from "../decoding.js";
+import { floatRows, floatTypeOf } from "../float-matrices.js";
 import type { Weight } from "../ops.js";
 import { activate } from "./activation.js";
 import { type Handle, TYPES } from "./addon.js";
@@ -27,16 +27,20 @@ function preciseProduct(device: Device, rows: Handle, weights: Handle, bias: Wei
   return bias ? aten.add_(sum, device.stored(bias.value)) : sum;
 }
 
-function packedMatrix(device: Device, { outputs, inputs, type: name, gated = false }: MatrixSpec): PackedMatrix {
-  if (name !== "fp32" && name !== "bf16")
-    throw new InputError(`${name} weights need the native backend. With torch, use \`weightType\` bf16 or fp32.`);
+const bytesOf: DecodingOps["bytesOf"] = (type, outputs, inputs) =>
+  outputs * inputs * (floatTypeOf(type, "torch") === "fp32" ? 4 : 2);
+
+function packedMatrix(device: Device, spec: MatrixSpec): PackedMatrix {
+  const { outputs, inputs, gated = false } = spec;
   const { aten, session } = device;
-  const type = TYPES[name];
+  const type = TYPES[floatTypeOf(spec.type, "torch")];
   const weights = device.make(() => aten.empty([outputs, inputs], type));
   return {
-    bytes: weights.size * (name === "fp32" ? 4 : 2),
-    setRows: (firstRow, values) =>
-      device.run(() => session.write(aten.narrow(device.stored(weights), 0, firstRow, values.length / inputs), values)),
+    bytes: bytesOf(spec.type, outputs, inputs),
+    setRows: (firstRow, rows) => {
+      const values = floatRows(rows);
+      device.run(() => session.write(aten.narrow(device.stored(weights), 0, firstRow, values.length / inputs), values));
+    },
     lookUp: (ids) => device.make(() => aten.to(rowsOf(device, weights, ids), TYPES.fp32)),
     project: (input, { norm: layer, bias, activation: kind, residual, areLogits }) =>
       device.make(() => {
@@ -57,6 +61,7 @@ export function decodingOps(device: Device, weightTypes: readonly WeightType[]):
     weightTypes,
     exactRows: false,
     matrix: (spec) => packedMatrix(device, spec),
+    bytesOf,
     cacheBlockBytes: ({ kvHeads, headSize }, half) => CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * (half ? 2 : 4),
     cache: (heads, blocks, half) => new TorchCache(device, heads, blocks, half ? TYPES.bf16 : TYPES.fp32),
     planAttention: (segments) => new TorchAttentionPlan(device, segments),
