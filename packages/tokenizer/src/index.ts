@@ -12,6 +12,7 @@ export {
 } from "./chat/messages.js";
 export { encodeTurn } from "./chat/turn.js";
 export { encodeCompletion } from "./completion.js";
+export type { GgufMetadata, GgufValue } from "./gguf/metadata.js";
 export type { StreamDecoder } from "./pipeline/decoder.js";
 export { createDocumentEncoder, type DocumentEncoder } from "./pipeline/document-encoder.js";
 export { commonLength } from "./pipeline/strings.js";
@@ -25,6 +26,12 @@ export const loadTokenizer: typeof import("./loading/load.js").loadTokenizer = a
 
 export const trainTokenizer: typeof import("./training/train.js").trainTokenizer = async (texts, options) =>
   (await import("./training/train.js")).trainTokenizer(texts, options);
+
+export const tokenizerFromGguf: typeof import("./gguf/read.js").tokenizerFromGguf = async (metadata, source) =>
+  (await import("./gguf/read.js")).tokenizerFromGguf(metadata, source);
+
+export const tokenizerToGguf: typeof import("./gguf/write.js").tokenizerToGguf = async (tokenizer, options) =>
+  (await import("./gguf/write.js")).tokenizerToGguf(tokenizer, options);
 
 /** From what `serialize` gave. */
 export async function deserializeTokenizer(serialized: string): Promise<Tokenizer> {

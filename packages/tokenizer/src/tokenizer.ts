@@ -11,6 +11,7 @@ import type { Definition, Settings } from "./pipeline/definition.js";
 import { createDocumentEncoder, type DocumentEncoder } from "./pipeline/document-encoder.js";
 import { Encoder, withoutPrefixSpace } from "./pipeline/encoder.js";
 import { type Frame, type FramedPair, frameOf, framePair, marksSecondText } from "./pipeline/post-processor.js";
+import { mergesFromScores } from "./pipeline/scored-merges.js";
 import { escapeRegExp } from "./pipeline/strings.js";
 import { WordModel } from "./pipeline/word-model.js";
 
@@ -56,7 +57,9 @@ export interface Tokenizer {
   readonly specialIds: readonly number[];
   /** For whole-word masking: false for a `##` piece or, in other kinds, one that carries on a run of letters or digits. */
   startsWord(id: number): boolean;
-  /** Writes tokenizer.json and tokenizer_config.json, which holds the chat template. */
+  /** The texts of tokenizer.json and of tokenizer_config.json, which holds the chat template, by those names. */
+  files(): Record<string, string>;
+  /** Writes those files. */
   save(folder: string): Promise<void>;
   /** What `deserializeTokenizer` makes the same tokenizer from, on another thread. It is not a format for files. */
   serialize(): string;
@@ -96,8 +99,10 @@ export async function createTokenizer(definition: Definition, settings: Settings
     beginOfTextId: idOf(settings.bos_token),
     // Writing out a large vocabulary is slow, and generating never needs it.
     get hash(): string {
+      // Merges that only restate the scores are in the files, but not in a tokenizer fresh from GGUF.
+      const own = definition.model.gguf_scores ? { ...definition.model, merges: undefined } : definition.model;
       hash ??= createHash("sha256")
-        .update(JSON.stringify([definition, settings.eos_token, settings.bos_token]))
+        .update(JSON.stringify([{ ...definition, model: own }, settings.eos_token, settings.bos_token]))
         .digest("hex");
       return hash;
     },
@@ -125,12 +130,17 @@ export async function createTokenizer(definition: Definition, settings: Settings
     specialId: (content) => definition.added_tokens.find((token) => token.special && token.content === content)?.id,
     specialIds: special.map(({ id }) => id),
     startsWord: (id) => (wordStarts[id] ??= isWordStart(definition.model, tokens[id] ?? "", decoder.bytesOf(id))),
-    save: (folder) => saveTokenizer(folder, definition, settings),
+    files: () => filesOf(definition, settings),
+    async save(folder: string): Promise<void> {
+      await makeFolder(folder);
+      for (const [name, text] of Object.entries(filesOf(definition, settings)))
+        await writeFile(join(folder, name), text);
+    },
     serialize: () => JSON.stringify([definition, settings]),
   };
 }
 
-async function saveTokenizer(folder: string, definition: Definition, settings: Settings): Promise<void> {
+function filesOf(definition: Definition, settings: Settings): Record<string, string> {
   const isForBert = Boolean(settings.cls_token && settings.sep_token) && marksSecondText(definition.post_processor);
   const config = {
     // A model's own class, which config.json would select, rebuilds parts of the pipeline. This one does not.
@@ -142,7 +152,10 @@ async function saveTokenizer(folder: string, definition: Definition, settings: S
     model_input_names: ["input_ids", ...(isForBert ? ["token_type_ids"] : []), "attention_mask"],
     ...settings,
   };
-  await makeFolder(folder);
-  await writeFile(join(folder, "tokenizer.json"), `${JSON.stringify(definition)}\n`);
-  await writeFile(join(folder, "tokenizer_config.json"), `${JSON.stringify(config, null, 2)}\n`);
+  const { gguf_scores: scores, merges } = definition.model;
+  const model = { ...definition.model, merges: merges ?? (scores && mergesFromScores(definition.model, scores)) };
+  return {
+    "tokenizer.json": `${JSON.stringify({ ...definition, model })}\n`,
+    "tokenizer_config.json": `${JSON.stringify(config, null, 2)}\n`,
+  };
 }

@@ -1,7 +1,14 @@
 // What transformers takes from a tokenizer's class, and not from its tokenizer.json.
 
 import type { JsonRecord } from "../chat/messages.js";
-import { type AddedToken, type Definition, type Model, specialToken, stepsOf } from "../pipeline/definition.js";
+import {
+  type AddedToken,
+  type Definition,
+  type Model,
+  spaceMarkDecoder,
+  specialToken,
+  stepsOf,
+} from "../pipeline/definition.js";
 import { bertFramingStage } from "../pipeline/post-processor.js";
 import { BERT_TOKENS, wordPieceModel, wordPieceStages } from "../pipeline/wordpiece.js";
 import { type Companions, nameOf } from "./special-tokens.js";
@@ -34,17 +41,11 @@ export function withLlamaSettings(definition: Definition, companions: Companions
   const { legacy, add_prefix_space } = companions.tokenizerConfig;
   const addsSpace = add_prefix_space !== false;
   const scheme = !addsSpace ? "never" : legacy ? "always" : "first";
-  const decoders = [
-    { type: "Replace", pattern: { String: "▁" }, content: " " },
-    { type: "ByteFallback" },
-    { type: "Fuse" },
-    ...(addsSpace ? [{ type: "Strip", content: " ", start: 1, stop: 0 }] : []),
-  ];
   return {
     ...definition,
     normalizer: null,
     pre_tokenizer: { type: "Metaspace", replacement: "▁", prepend_scheme: scheme, split: false },
-    decoder: { type: "Sequence", decoders },
+    decoder: spaceMarkDecoder(addsSpace),
   };
 }
 

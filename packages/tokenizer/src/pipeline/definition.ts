@@ -38,6 +38,8 @@ export interface Model {
   readonly vocab: Readonly<Record<string, number>> | readonly (readonly [string, number])[];
   /** In order of rank. Old files join each pair with a space. */
   readonly merges?: readonly (string | readonly [string, string])[];
+  /** Our own field, for SentencePiece's BPE from a GGUF file: a score for each id, which counts instead of `merges`. */
+  readonly gguf_scores?: readonly number[];
   readonly dropout?: number | null;
   readonly unk_token?: string | null;
   readonly unk_id?: number | null;
@@ -102,6 +104,24 @@ export function modelTokenId({ vocab }: Model, token: string): number | undefine
   if (!Array.isArray(vocab)) return Object.hasOwn(vocab, token) ? (vocab as Record<string, number>)[token] : undefined;
   const id = vocab.findLastIndex(([piece]) => piece === token);
   return id < 0 ? undefined : id;
+}
+
+export function pairOf(merge: string | readonly [string, string]): readonly string[] {
+  return typeof merge === "string" ? merge.split(" ") : merge;
+}
+
+/** How SentencePiece spells a space. */
+export const SPACE_MARK = "▁";
+
+/** The decoder of Llama 2's kind of tokenizer. `addsSpace` says that encoding puts a space before a text. */
+export function spaceMarkDecoder(addsSpace: boolean): Step {
+  const decoders = [
+    { type: "Replace", pattern: { String: SPACE_MARK }, content: " " },
+    { type: "ByteFallback" },
+    { type: "Fuse" },
+    ...(addsSpace ? [{ type: "Strip", content: " ", start: 1, stop: 0 }] : []),
+  ];
+  return { type: "Sequence", decoders };
 }
 
 export function specialToken(id: number, content: string): AddedToken {

@@ -1,10 +1,11 @@
 import TinyQueue from "tinyqueue";
 import { fallbackToken } from "./byte-alphabet.js";
-import { type Model, modelVocabulary } from "./definition.js";
-import { libraryStage } from "./library.js";
+import { type Model, modelVocabulary, pairOf } from "./definition.js";
+import { mergeByScore } from "./scored-merges.js";
 import { Unigram } from "./unigram.js";
+import { createWordPieceSplit } from "./wordpiece.js";
 
-/** Turns one pre-tokenized word into ids. BPE and Unigram are our own, for speed; WordPiece is the library's. */
+/** Turns one pre-tokenized word into ids. The models are our own, for speed. */
 export class WordModel {
   readonly vocabulary: ReadonlyMap<string, number>;
   readonly unknownId: number | undefined;
@@ -13,7 +14,14 @@ export class WordModel {
   constructor(private readonly model: Model) {
     this.vocabulary = modelVocabulary(model);
     this.unknownId = model.unk_id ?? (model.unk_token ? this.vocabulary.get(model.unk_token) : undefined);
-    if (model.merges !== undefined) {
+    const scores = model.gguf_scores;
+    if (scores) {
+      const scoreOf = (token: string): number | undefined => {
+        const id = this.vocabulary.get(token);
+        return id === undefined ? undefined : scores[id];
+      };
+      this.encode = (word) => this.lookUp(mergeByScore(word, scoreOf));
+    } else if (model.merges !== undefined) {
       const merges = new Merges(model, this.vocabulary);
       this.encode = (word) => {
         const whole = model.ignore_merges ? this.vocabulary.get(word) : undefined;
@@ -25,9 +33,11 @@ export class WordModel {
       const split = (word: string): string[] =>
         unigram.segment(word, this.unknownId).map(({ start, end }) => word.slice(start, end));
       this.encode = (word) => this.lookUp(split(word), true);
+    } else if (model.type === "WordLevel") {
+      this.encode = (word) => this.lookUp([word]);
     } else {
-      const stage = model.type === "WordLevel" ? undefined : libraryStage("model", model);
-      this.encode = (word) => this.lookUp(stage?.encode([word]) ?? [word]);
+      const split = createWordPieceSplit(model, this.vocabulary);
+      this.encode = (word) => split(word) ?? this.asUnknown(false);
     }
   }
 
@@ -81,7 +91,7 @@ class Merges {
     };
     const prefixLength = model.continuing_subword_prefix?.length ?? 0;
     for (const merge of model.merges ?? []) {
-      const [left = "", right = ""] = typeof merge === "string" ? merge.split(" ") : merge;
+      const [left = "", right = ""] = pairOf(merge);
       this.ranks.set(idOf(left) * this.idLimit + idOf(right), this.results.length);
       this.results.push(idOf(left + right.slice(prefixLength)));
     }
