@@ -1,5 +1,6 @@
 import { mkdir, readdir, stat } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { explainingFileErrors, hasCode } from "./file-errors.js";
 
 /**
@@ -20,6 +21,14 @@ async function makeMissing(path: string): Promise<string[]> {
     if (hasCode(error, "EEXIST") && (await isFolder(path))) return made;
     throw error;
   }
+}
+
+/** `offramp` in the user's cache folder. env-paths would move it on Windows, and ignore XDG_CACHE_HOME on macOS. */
+export function defaultCacheDir(): string {
+  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, "offramp");
+  if (process.platform === "win32") return join(LOCALAPPDATA || join(homedir(), "AppData", "Local"), "offramp");
+  return join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache", "offramp");
 }
 
 export async function isFolder(path: string): Promise<boolean> {

@@ -38,6 +38,8 @@ export interface SafetensorsFile {
   /** In the order of their bytes, which is the fastest order to read them in. */
   readonly names: string[];
   readonly metadata: Record<string, string>;
+  /** The open file, which `close` closes. */
+  readonly handle: FileHandle;
   /** `undefined` if the file has no such tensor. */
   shape(name: string): number[] | undefined;
   /** Row-major values of an F32, F16 or BF16 tensor, in a new array. Reads may overlap in time. */
@@ -128,6 +130,7 @@ function readerOf(path: string, file: FileHandle, { tensors, metadata }: Header)
   return {
     names: [...tensors.keys()],
     metadata,
+    handle: file,
     shape: (name) => tensors.get(name)?.shape.slice(),
     async read(name: string): Promise<Float32Array> {
       const values = new Float32Array(elementCount(readable(name).shape));

@@ -1,3 +1,4 @@
+export { defaultCacheDir } from "@offramp/base";
 export type { Progress } from "./common/options.js";
 export { shuffledSample } from "./common/random.js";
 export { type Corpus, type CorpusOptions, openCorpus } from "./corpus/corpus.js";
@@ -16,7 +17,6 @@ export {
 export { describeLabels } from "./examples/labels.js";
 export { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples } from "./examples/reader.js";
 export { type ExampleSplit, type ExampleSplitOptions, findExamples, splitExamples } from "./examples/split.js";
-export { defaultCacheDir } from "./files/cache.js";
 export { listHeldOut } from "./files/split-listing.js";
 export { BLANK_TOKENS, type BlankSettings, blankInfilling } from "./objectives/blanks.js";
 export { type BatchSource, groupedByLength, packed, paddedBatch } from "./objectives/example-batches.js";

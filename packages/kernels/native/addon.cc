@@ -374,7 +374,8 @@ napi_value define(napi_env env, napi_value exports) {
       {"adamw", guarded<onEngine<adamw>>},
       {"muon", guarded<onEngine<muon>>},
   };
-  return defineFunctions(env, exports, functions) && defineDecoding(env, exports) && defineMatrices(env, exports)
+  return defineFunctions(env, exports, functions) && defineDecoding(env, exports) && defineMappedFiles(env, exports) &&
+                 defineMatrices(env, exports)
              ? exports
              : nullptr;
 }

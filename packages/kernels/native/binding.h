@@ -77,6 +77,7 @@ inline bool defineFunctions(napi_env env, napi_value exports, std::initializer_l
 }
 
 bool defineDecoding(napi_env env, napi_value exports);
+bool defineMappedFiles(napi_env env, napi_value exports);
 bool defineMatrices(napi_env env, napi_value exports);
 
 }  // namespace offramp

@@ -1,4 +1,5 @@
 import type { DecodingOps, WeightType } from "./decoding.js";
+import type { MatrixStorage } from "./native/matrix-storage.js";
 import type { Ops, Precision } from "./ops.js";
 
 export type BackendName = "native" | "torch" | "tensorflow" | "reference";
@@ -19,6 +20,8 @@ export interface Backend extends Ops, DecodingOps {
   readonly device: string;
   /** Whether tensors live in the host's memory. */
   readonly onHost: boolean;
+  /** If its packed matrices can be kept in files. */
+  readonly matrixStorage?: MatrixStorage;
   /** Names the GPU, if its driver does. Two processes that have the same one are sharing a GPU. */
   readonly gpuId?: string;
   /** The device's own memory now, if it has any and the backend can tell. */

@@ -35,6 +35,7 @@ export async function openFiniteTensors(path: string): Promise<SafetensorsFile> 
   return {
     names: file.names,
     metadata: file.metadata,
+    handle: file.handle,
     shape: (name) => file.shape(name),
     read: async (name) => checked(name, await file.read(name), "F32"),
     async readInto(name: string, target: Float32Array, first: number): Promise<void> {

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, rename, rm, stat, writeFile } from "node:fs/promises";
-import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { makeFolder, readJsonFile } from "@offramp/base";
 import { explainFileError } from "../common/messages.js";
 import { hashFile, hashJson } from "./hashing.js";
@@ -19,14 +18,6 @@ interface CacheEntry<Summary> {
   readonly summary: Summary;
   /** SHA-256 of each file, by name. */
   readonly hashes: Readonly<Record<string, string>>;
-}
-
-/** `offramp` in the user's cache folder. env-paths would move it on Windows, and ignore XDG_CACHE_HOME on macOS. */
-export function defaultCacheDir(): string {
-  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
-  if (XDG_CACHE_HOME && isAbsolute(XDG_CACHE_HOME)) return join(XDG_CACHE_HOME, "offramp");
-  if (process.platform === "win32") return join(LOCALAPPDATA || join(homedir(), "AppData", "Local"), "offramp");
-  return join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache", "offramp");
 }
 
 /**

@@ -3,9 +3,9 @@ import { createReadStream, createWriteStream, rmSync } from "node:fs";
 import { chmod } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { InputError, makeFolder } from "@offramp/base";
+import { defaultCacheDir, InputError, makeFolder } from "@offramp/base";
 import { type ReadOptions, trackPhase } from "../common/options.js";
-import { defaultCacheDir, removeDrafts, unwritableCache } from "./cache.js";
+import { removeDrafts, unwritableCache } from "./cache.js";
 
 /** What messages call `-`. */
 export const STANDARD_INPUT = "standard input";

@@ -48,6 +48,8 @@ export interface Addon {
   createEngine(instructionSet: string, threads: number): Engine;
   /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */
   prepareBuffer(buffer: ArrayBuffer, alignment: number): number;
+  mapFile(path: string): ArrayBuffer;
+  checksum(engine: Engine, count: number, words: Floats): number;
   sumOfSquares(engine: Engine, count: number, values: Floats): number;
   matmul(
     engine: Engine,

@@ -12,6 +12,7 @@ import { classifierOps } from "./classifier.js";
 import { decodingOps, queryKeyNormArgs } from "./decoding.js";
 import { type EngineOptions, openEngine } from "./engine.js";
 import { lossOps } from "./loss.js";
+import { matrixStorage } from "./matrix-storage.js";
 import { tensorOps } from "./storage.js";
 import { liveTensors, optional, valuesOf } from "./tensor.js";
 
@@ -39,7 +40,7 @@ function attentionArgs(qkv: Tensor, output: Float32Array, logSumExp: Tensor, att
 }
 
 export async function openNativeBackend(options: EngineOptions & { precision: Precision }): Promise<Backend> {
-  const { addon, engine, device } = await openEngine(options);
+  const { addon, engine, instructionSet, device } = await openEngine(options);
   const precision = PRECISIONS.indexOf(options.precision);
   const math = new Arithmetic(addon, engine, precision);
   const tensors = tensorOps(math);
@@ -61,6 +62,7 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
     precision: options.precision,
     device,
     onHost: true,
+    matrixStorage: matrixStorage(math, tensors, instructionSet),
     get liveTensors(): number {
       return liveTensors();
     },

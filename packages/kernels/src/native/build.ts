@@ -29,7 +29,7 @@ const FLAGS = [
 const names: Map<string, string> = new Map();
 
 /** Named after all that goes into it, so a stale build is never loaded. */
-function addonName(extraFlags: readonly string[]): string {
+export function addonName(extraFlags: readonly string[]): string {
   const known = names.get(extraFlags.join(" "));
   if (known) return known;
   const hash = createHash("sha256").update(JSON.stringify([FLAGS, UNITS, extraFlags]));

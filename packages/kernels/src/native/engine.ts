@@ -16,10 +16,12 @@ export async function chooseInstructionSet(): Promise<string> {
   return instructionSet;
 }
 
-export async function openEngine(options: EngineOptions): Promise<{ addon: Addon; engine: Engine; device: string }> {
+export async function openEngine(
+  options: EngineOptions,
+): Promise<{ addon: Addon; engine: Engine; instructionSet: string; device: string }> {
   const addon = await loadAddon();
   const instructionSet = options.instructionSet ?? (await chooseInstructionSet());
   const threads = options.threads ?? availableThreads();
   const device = `CPU (${instructionSet}, ${threads} ${threads === 1 ? "thread" : "threads"})`;
-  return { addon, engine: addon.createEngine(instructionSet, threads), device };
+  return { addon, engine: addon.createEngine(instructionSet, threads), instructionSet, device };
 }

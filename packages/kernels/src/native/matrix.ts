@@ -2,7 +2,7 @@ import type { DecodingOps, MatrixSpec } from "../decoding.js";
 import { restoreRows } from "../grids.js";
 import { matrixShape } from "../tensor.js";
 import { ACTIVATIONS } from "./addon.js";
-import { createArena } from "./arena.js";
+import { createArena, type Place } from "./arena.js";
 import type { Arithmetic } from "./arithmetic.js";
 import type { TensorOps } from "./storage.js";
 import { valuesOf } from "./tensor.js";
@@ -17,9 +17,8 @@ function storageOf(type: MatrixSpec["type"]): number {
 export function matrixOps(
   { addon, engine }: Arithmetic,
   { build, empty }: TensorOps,
+  placeFor: (length: number) => Place = createArena(addon),
 ): Pick<DecodingOps, "weightTypes" | "matrix" | "bytesOf"> {
-  const placeFor = createArena(addon);
-
   const matrix: DecodingOps["matrix"] = (spec) => {
     const { outputs, inputs, gated = false } = spec;
     const type = storageOf(spec.type);

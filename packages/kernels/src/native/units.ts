@@ -52,6 +52,7 @@ export const UNITS: readonly Unit[] = [
   floatKernels("Baseline", []),
   ...integerKernels("Baseline", []),
   ...(BY_ARCHITECTURE[process.arch] ?? []),
+  { source: "mapped_file.cc", flags: [] },
   // No time is spent in these, so they are built quickly.
   ...["addon.cc", "decoding/binding.cc", "decoding/matrix_binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map(
     (source) => ({
