@@ -1,22 +1,24 @@
-"""A llama.cpp built for this CPU in `pnpm bench decode` and `serve`, called through its C interface.
+"""A llama.cpp built for this CPU in `pnpm bench decode`, `quality` and `serve`, called through its C interface.
 
 The arguments are the GGUF file and the thread count.
 """
 
 import ctypes
 import functools
+import re
 import sys
 import time
 
 import llama_cpp
 import numpy as np
 from decode_protocol import serve
+from read_gguf import open_gguf
 
 path, threads = sys.argv[1], int(sys.argv[2])
 # The bindings leave out thread pools. ggml's functions are found through the library that depends on it.
 library = llama_cpp.llama_cpp._lib
 GGML_MAX_N_THREADS = 512
-GGML_LOG_LEVEL_ERROR = 4
+WINDOW_TOKENS = 512
 # The least that llama.cpp gives a sequence, and enough for the benchmark's.
 SEQUENCE_SLOTS = 256
 
@@ -32,10 +34,8 @@ class ThreadPoolParams(ctypes.Structure):
     ]
 
 
-@llama_cpp.llama_log_callback
-def log_errors(level, text, _):
-    if level == GGML_LOG_LEVEL_ERROR:
-        sys.stderr.write(text.decode(errors="replace"))
+class GgufInitParams(ctypes.Structure):
+    _fields_ = [("no_alloc", ctypes.c_bool), ("ctx", ctypes.c_void_p)]
 
 
 @functools.cache
@@ -124,8 +124,23 @@ def requests(prompts, tokens, settings):
     return {"seconds": seconds, "firstTokenSeconds": first_token_seconds}
 
 
-llama_cpp.llama_log_set(log_errors, None)
-llama_cpp.llama_backend_init()
-# The features show whether it really was built for this CPU.
-features = llama_cpp.llama_print_system_info().decode().replace(" = 1 |", "").strip()
-serve(f"{llama_cpp.__version__}, llama.cpp {llama_cpp.llama_version().decode()}, {features}", start_sequence, requests=requests)
+def weight_bytes():
+    """Of the matrices that a token reads. PyPI's gguf would take seconds over the vocabulary."""
+    library.gguf_init_from_file.restype, library.gguf_get_tensor_name.restype = ctypes.c_void_p, ctypes.c_char_p
+    library.gguf_get_n_tensors.restype = library.gguf_get_tensor_size.restype = ctypes.c_int64
+    file = ctypes.c_void_p(library.gguf_init_from_file(path.encode(), GgufInitParams(no_alloc=True)))
+    indices = map(ctypes.c_int64, range(library.gguf_get_n_tensors(file)))
+    sizes = {library.gguf_get_tensor_name(file, at).decode(): library.gguf_get_tensor_size(file, at) for at in indices}
+    in_layers = sum(size for name, size in sizes.items() if re.fullmatch(r"blk\..*(?<!_norm)\.weight", name))
+    return in_layers + sizes.get("output.weight", sizes["token_embd.weight"])
+
+
+def describe():
+    # The features show whether it really was built for this CPU.
+    features = llama_cpp.llama_print_system_info().decode().replace(" = 1 |", "").strip()
+    device = f"llama-cpp-python {llama_cpp.__version__}, llama.cpp {llama_cpp.llama_version().decode()}, {features}"
+    return {"device": device, "weightBytes": weight_bytes()}
+
+
+reader = functools.cache(lambda: open_gguf(path, WINDOW_TOKENS, threads))
+serve(describe, start_sequence, lambda ids: reader()(ids), requests=requests)

@@ -1,4 +1,4 @@
-"""What the Python peers of `pnpm bench decode` share. src/bench/decode/protocol.ts describes the messages."""
+"""What the Python peers of `pnpm bench decode` and `quality` share. src/bench/decode/protocol.ts describes the messages."""
 
 import json
 import sys
@@ -12,24 +12,28 @@ def timed(forward, ids):
     return time.perf_counter() - start, int(logits.argmax())
 
 
-def serve(device, start_sequence, **other_handlers):
+def serve(describe, start_sequence, all_logits, **other_handlers):
     """`start_sequence(settings)` gives a function that adds ids to an empty cache and returns the last one's logits."""
 
-    def prefill(ids, settings):
+    def prefill(ids, settings=None):
         seconds, token = timed(start_sequence(settings), ids)
         return {"seconds": seconds, "topToken": token}
 
-    def decode(ids, tokens, settings):
+    def decode(ids, tokens, settings=None):
         forward = start_sequence(settings)
-        _, token = timed(forward, ids)
-        total = 0
+        _, first = timed(forward, ids)
+        total, token = 0, first
         for _ in range(tokens):
             seconds, token = timed(forward, [token])
             total += seconds
-        return {"seconds": total}
+        return {"seconds": total, "topToken": first}
 
-    handlers = {"prefill": prefill, "decode": decode, **other_handlers}
-    print(json.dumps({"device": device}), flush=True)
+    def logits(ids, path):
+        all_logits(ids).tofile(path)
+        return {}
+
+    handlers = {"prefill": prefill, "decode": decode, "logits": logits, "describe": describe, **other_handlers}
+    print("{}", flush=True)
     for line in sys.stdin:
         request = json.loads(line)
         print(json.dumps(handlers[request.pop("kind")](**request)), flush=True)

@@ -8,8 +8,10 @@ import { benchExits } from "./bench/exits.js";
 import { benchNeighbour } from "./bench/neighbour.js";
 import { type BenchOptions, DEVICES } from "./bench/options.js";
 import { benchParallel } from "./bench/parallel.js";
+import { benchQuality } from "./bench/quality.js";
 import { benchServe } from "./bench/serve.js";
 import { benchSharing } from "./bench/sharing.js";
+import { MOST_TOKENS } from "./bench/texts.js";
 import { benchTrain } from "./bench/train.js";
 import { benchTune } from "./bench/tune.js";
 
@@ -17,6 +19,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   train: benchTrain,
   tune: benchTune,
   decode: benchDecode,
+  quality: benchQuality,
   embed: benchEmbed,
   serve: benchServe,
   sharing: benchSharing,
@@ -25,14 +28,17 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   neighbour: benchNeighbour,
 };
 const DEFAULT_ROUNDS = 11;
-/** A round of `data` takes minutes. */
-const DATA_ROUNDS = 3;
+/** A round of these takes a minute or more. */
+const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, decode: 5 };
+const LEAST_TOKENS = 192;
 
 function exitWithUsage(problem: string): never {
   const names = Object.keys(BENCHMARKS).join("|");
   console.error(
     `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
       "       pnpm bench train [MODEL...] --backend torch [--device cuda|mps|cpu] [--precision fp32|bf16|fp16]\n" +
+      "       pnpm bench decode|quality [MODEL...] [--only ENTRANT,...] [--with FOLDER|FILE.gguf]... [--tokens N] [--avx2]\n" +
+      "       pnpm bench decode --scaling [MODEL...] [--only WEIGHT-TYPE,...]\n" +
       "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]\n" +
       "       pnpm bench decode --only schemas [MODEL] [--rounds N] [--threads N]\n" +
       "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]\n" +
@@ -55,7 +61,8 @@ function choiceOf<const Choice extends string>(flag: string, choices: readonly C
 
 function readArguments(): {
   values: Partial<
-    Record<"rounds" | "threads" | "only" | "backend" | "device" | "precision", string> & { exits: boolean }
+    Record<"rounds" | "threads" | "only" | "backend" | "device" | "precision" | "tokens", string> &
+      Record<"exits" | "avx2" | "scaling", boolean> & { with: string[] }
   >;
   positionals: string[];
 } {
@@ -69,7 +76,11 @@ function readArguments(): {
         backend: text,
         device: text,
         precision: text,
+        tokens: text,
+        with: { ...text, multiple: true },
         exits: { type: "boolean" },
+        avx2: { type: "boolean" },
+        scaling: { type: "boolean" },
       },
       allowPositionals: true,
     });
@@ -87,6 +98,14 @@ const [device, precision] = [choiceOf("device", DEVICES), choiceOf("precision", 
 const backend = choiceOf("backend", ["native", "torch"]);
 if ((device || precision) && backend !== "torch") exitWithUsage("--device and --precision go with --backend torch.");
 const threads: number = values.threads === undefined ? availableThreads() : countOf("threads", values.threads);
+const { with: copies, avx2, scaling } = values;
+const tokens: number | undefined = values.tokens === undefined ? undefined : countOf("tokens", values.tokens);
+if (scaling && name !== "decode") exitWithUsage("--scaling is for decode.");
+if ((copies || tokens || avx2) && name !== "decode" && name !== "quality")
+  exitWithUsage("--with, --tokens and --avx2 are for decode and quality.");
+if (copies && models.length !== 1) exitWithUsage("With --with, name the one model that was rounded.");
+if (tokens && (tokens < LEAST_TOKENS || tokens > MOST_TOKENS))
+  exitWithUsage(`--tokens takes ${LEAST_TOKENS} to ${MOST_TOKENS}.`);
 if (values.exits) {
   if (name !== "decode" || models.length === 0 || values.only)
     exitWithUsage("--exits is for decode, with runs and no --only.");
@@ -98,9 +117,13 @@ if (values.exits) {
   if (!benchmark) exitWithUsage("Name a benchmark.");
   await benchmark({
     models,
-    rounds: rounds ?? (name === "data" ? DATA_ROUNDS : DEFAULT_ROUNDS),
+    rounds: rounds ?? FEWER_ROUNDS[name] ?? DEFAULT_ROUNDS,
     threads,
     only,
+    copies,
+    tokens,
+    avx2,
+    scaling,
     backend,
     device,
     precision,

@@ -3,12 +3,14 @@ import { join } from "node:path";
 import { $ } from "zx";
 import { ROOT } from "./workspace.js";
 
+type Extra = "llama" | "gguf" | "onnx" | "harness" | "megatron" | "encoders";
+
 export function pythonScript(name: string): string {
   return join(ROOT, "tools", "python", name);
 }
 
 /** The interpreter that `OFFRAMP_PYTHON` names or, without it, that of a `.venv` with the peers installed. */
-export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatron" | "encoders"): Promise<string> {
+export async function findPython(extra?: Extra): Promise<string> {
   if (process.env.OFFRAMP_PYTHON) return process.env.OFFRAMP_PYTHON;
   const python = join(ROOT, ".venv", ...(process.platform === "win32" ? ["Scripts", "python.exe"] : ["bin", "python"]));
   if (!existsSync(python)) {
@@ -17,7 +19,7 @@ export async function findPython(extra?: "llama" | "gguf" | "harness" | "megatro
   }
   await $`${python} -m pip install --quiet -r ${pythonScript("requirements.txt")}`;
   if (extra === "gguf") await $`${python} -m pip install --quiet -c ${pythonScript("requirements-llama.txt")} gguf`;
-  if (extra === "harness" || extra === "encoders")
+  if (extra === "harness" || extra === "encoders" || extra === "onnx")
     await $`${python} -m pip install --quiet -r ${pythonScript(`requirements-${extra}.txt`)}`;
   if (extra === "megatron") {
     await $`${python} -m pip install --quiet --no-deps -r ${pythonScript("requirements-megatron.txt")}`;

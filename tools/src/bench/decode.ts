@@ -1,90 +1,142 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { foldersOf, locateModel } from "@offramp/models";
-import { findPython } from "../python.js";
-import { REAL_MODELS } from "../workspace.js";
+import { openTokenizer } from "@offramp/models";
 import { compileTool } from "./compile.js";
 import { Contender } from "./contender.js";
-import { prepareAgreementCheck } from "./decode/agreement.js";
 import { Decoder } from "./decode/decoder.js";
-import { ENTRANTS, type Entrant, type Launch, MEASURES, TRANSFORMERS } from "./decode/entrants.js";
+import {
+  chooseEntrants,
+  type Entrant,
+  type Launch,
+  launchesOf,
+  MEASURES,
+  type Measure,
+  ONNX_RUNTIME,
+  OUR_TYPES,
+  TRANSFORMERS_JS,
+} from "./decode/entrants.js";
 import { measureScaling, race } from "./decode/measure.js";
-import type { Ready } from "./decode/protocol.js";
-import { formatReport } from "./decode/report.js";
+import type { Description, Ready, Replies } from "./decode/protocol.js";
+import { formatReport, formatScaling, type Result } from "./decode/report.js";
 import { benchSchemas } from "./decode/schemas.js";
 import { tune } from "./decode/tune.js";
-import { readDemoText, Workload } from "./decode/workload.js";
+import { type RequestOf, readDemoText, Workload } from "./decode/workload.js";
 import type { BenchOptions } from "./options.js";
+import { summarise } from "./quality/divergence.js";
+import { Judge } from "./quality/judge.js";
+import { median } from "./statistics.js";
+import { MOST_TOKENS } from "./texts.js";
 
-interface Contest {
-  readonly entrants: readonly Entrant[];
-  readonly memory: Contender;
-  readonly text: string;
-  readonly rounds: number;
+const DEFAULT_ENTRANTS: readonly string[] = [...OUR_TYPES, "Q4_K_M", ONNX_RUNTIME, TRANSFORMERS_JS];
+const LEAST_SHARE_OF_TOP = 0.02;
+
+/** In tokens. A larger model gets shorter turns, so that the entrants of a round still run close together in time. */
+function lengthsFor(weights: number): Record<Measure | "prompt", number> {
+  if (weights < 2e8) return { prompt: 32, decode: 64, prefill: 256 };
+  return weights < 1e9 ? { prompt: 32, decode: 48, prefill: 128 } : { prompt: 16, decode: 24, prefill: 128 };
 }
 
-function chooseEntrants(only: readonly string[] | undefined): readonly Entrant[] {
-  const names = ENTRANTS.map(({ name }) => name);
-  const unknown = only?.find((name) => !names.includes(name));
-  if (unknown !== undefined) throw new Error(`There is no contender "${unknown}". Choose from ${names.join(", ")}.`);
-  return ENTRANTS.filter(({ name }) => only?.includes(name) ?? true);
+/**
+ * Each round's prompt is the start of a held-out window, so the unrounded model's answer to it is known. Rounding
+ * reorders close tokens, but only a model that is run wrongly keeps choosing unlikely ones.
+ */
+async function checkAnswers(
+  judge: Judge,
+  { label }: Decoder,
+  requests: readonly RequestOf<Measure>[],
+  replies: readonly Replies[Measure][],
+): Promise<void> {
+  const shares = replies.map(({ topToken }, round) => judge.shareOfTop(requests[round]?.ids ?? [], topToken));
+  if (median(await Promise.all(shares)) < LEAST_SHARE_OF_TOP)
+    throw new Error(`${label} does not give this model's answers, so its times mean nothing.`);
 }
 
-async function benchModel(launch: Launch, { entrants, memory, text, rounds }: Contest): Promise<string> {
-  const started: Decoder[] = [];
-  const start = async (entrant: Entrant): Promise<Decoder> => {
-    const decoder = new Decoder(entrant, await entrant.command(launch));
-    started.push(decoder);
-    await decoder.ready;
-    return decoder;
-  };
+async function benchModel(
+  launch: Launch,
+  entrants: readonly Entrant[],
+  memory: Contender,
+  { rounds, tokens = MOST_TOKENS }: BenchOptions,
+): Promise<void> {
+  const judge = await Judge.open(launch, tokens);
+  const weights = (await judge.unrounded()).description.weights as number;
+  const lengths = lengthsFor(weights);
+  const promptOf = (round: number, length: number): number[] =>
+    judge.windows[round % judge.windows.length]?.ids.slice(0, -1).slice(0, length) ?? [];
+  const requests: Record<Measure, RequestOf<Measure>[]> = { decode: [], prefill: [] };
+  for (let round = 0; round < rounds; round++) {
+    requests.decode.push({ kind: "decode", ids: promptOf(round, lengths.prompt), tokens: lengths.decode });
+    // Prefill is the steadier of the two.
+    if (round < rounds / 2) requests.prefill.push({ kind: "prefill", ids: promptOf(round, lengths.prefill) });
+  }
+  lengths.prefill = promptOf(0, lengths.prefill).length;
+  console.log(`${lengths.decode} steps after ${lengths.prompt} tokens, and a prefill of ${lengths.prefill}`);
+
+  const [decoders, descriptions]: [Decoder[], Description[]] = [[], []];
   try {
-    // It runs even when it is not to be timed, to tokenise and to judge the others.
-    const reference = await start(TRANSFORMERS);
-    const workload = new Workload((await reference.send({ kind: "encode", text })).ids);
-    const checkAgreement = await prepareAgreementCheck(reference, workload);
-    const decoders: Decoder[] = [];
     for (const entrant of entrants) {
       console.error(`  preparing ${entrant.name}`);
-      const decoder = entrant === TRANSFORMERS ? reference : await start(entrant);
-      for (const measure of MEASURES) {
-        await tune(decoder, measure, workload, Math.ceil(rounds / 3));
-        // transformers is the judge, and no target depends on its speed.
-        if (decoder !== reference) await checkAgreement(decoder, decoder.settings[measure]);
-      }
+      const decoder = await Decoder.start(entrant, launch);
       decoders.push(decoder);
+      for (const measure of MEASURES) await tune(decoder, requests[measure][0] as RequestOf<Measure>);
+      descriptions.push(await decoder.send({ kind: "describe" }));
     }
     console.error("  timing");
-    const results = await race(decoders, memory, workload, rounds);
-    const ours = decoders.find(({ entrant }) => entrant.role === "ours");
-    return formatReport(results, ours && (await measureScaling(ours, workload, rounds)));
+    const { replies, bandwidth } = await race(decoders, memory, requests);
+    const results: Result[] = [];
+    for (const [at, decoder] of decoders.entries()) {
+      const description = descriptions[at] as Description;
+      const own = (measure: Measure): Replies[Measure][] => replies[measure][at] ?? [];
+      const speedsOf = (measure: Measure): number[] => own(measure).map(({ seconds }) => lengths[measure] / seconds);
+      for (const measure of MEASURES) await checkAnswers(judge, decoder, requests[measure], own(measure));
+      const verdict = await judge.recall(decoder.entrant.scoresKey ?? (description.fingerprint as string));
+      results.push({
+        decoder,
+        description,
+        bits: (8 * description.weightBytes) / weights,
+        divergence: verdict && summarise(verdict.pairs).divergence.mean,
+        speeds: { decode: speedsOf("decode"), prefill: speedsOf("prefill") },
+      });
+    }
+    console.log(formatReport(results, bandwidth));
   } finally {
-    await Promise.all(started.map((decoder) => decoder.close()));
+    await Promise.all(decoders.map((decoder) => decoder.close()));
   }
 }
 
-/** Decodes each model with 8-bit weights, in turns with two builds of llama.cpp, transformers and the memory itself. */
-export async function benchDecode({ models, rounds, threads, only }: BenchOptions): Promise<void> {
+/** Compares each of our entrants with itself, on more rows and more requests. */
+async function benchScaling(launch: Launch, entrants: readonly Entrant[], text: string, rounds: number): Promise<void> {
+  const workload = new Workload((await openTokenizer(launch.folder)).encodeDocument(text));
+  for (const entrant of entrants.filter(({ isOurs }) => isOurs)) {
+    const decoder = await Decoder.start(entrant, launch);
+    const scaling = await measureScaling(decoder, workload, rounds).finally(() => decoder.close());
+    console.log(`\n${formatScaling(entrant.name, scaling)}`);
+  }
+}
+
+/** Decodes with no drafts, in turns with llama.cpp, ONNX Runtime GenAI, transformers.js and the memory itself. */
+export async function benchDecode(options: BenchOptions): Promise<void> {
+  const { models, rounds, threads, only } = options;
   if (only?.join() === "schemas") return benchSchemas(rounds, threads, models[0]);
-  const entrants = chooseEntrants(only);
-  const folders = new Map<string, string>();
-  for (const model of models.length > 0 ? models : REAL_MODELS)
-    folders.set(model, foldersOf(await locateModel(model)).base);
-  const python = await findPython(entrants.some(({ role }) => role === "llama.cpp") ? "llama" : undefined);
+  const entrants = chooseEntrants(options, DEFAULT_ENTRANTS);
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   let memory: Contender | undefined;
   try {
-    const text = await readDemoText(scratch);
-    memory = new Contender("The bandwidth meter", [await compileTool("memory_bandwidth", scratch), String(threads)]);
-    await memory.read<Ready>();
-    for (const [model, folder] of folders) {
+    for await (const [model, launch] of launchesOf(options)) {
       console.log(`\n${model}: ${rounds} rounds, ${threads} threads, ${cpus()[0]?.model}`);
-      console.log(await benchModel({ python, folder, threads: String(threads) }, { entrants, memory, text, rounds }));
+      if (options.avx2) console.log("Offramp and llama.cpp keep to AVX2. ONNX Runtime cannot be made to.");
+      if (options.scaling) {
+        await benchScaling(launch, entrants, await readDemoText(scratch), rounds);
+        continue;
+      }
+      if (!memory) {
+        memory = new Contender("The bandwidth meter", [await compileTool("memory_bandwidth", scratch), launch.threads]);
+        await memory.read<Ready>();
+      }
+      await benchModel(launch, entrants, memory, options);
     }
   } finally {
     await memory?.close();
     await rm(scratch, { recursive: true, force: true });
   }
-  if (!only && models.length === 0) await benchSchemas(rounds, threads);
 }

@@ -6,10 +6,9 @@ import { Contender } from "./contender.js";
 import { type Turn, type TurnResult, timeCalls } from "./embed/protocol.js";
 import { interleave } from "./interleave.js";
 import type { BenchOptions } from "./options.js";
-import { cachedPackages } from "./packages.js";
+import { cachedTransformersJs } from "./packages.js";
 import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
 
-const TRANSFORMERS_JS = "4.3.2";
 /** Under transformers.js's names. `q8` is model_quantized.onnx. */
 const ONNX_TYPES = ["fp32", "q8"];
 const GROUPS = [1, 4, 16];
@@ -23,9 +22,7 @@ const WORKLOADS: Readonly<Record<string, () => Turn["calls"]>> = {
 
 /** all-MiniLM-L6-v2, from text to embeddings through each library's public call, against the same model's ONNX files. */
 export async function benchEmbed({ rounds, threads, only }: BenchOptions): Promise<void> {
-  const folder = await cachedPackages(`transformers.js-${TRANSFORMERS_JS}`, [
-    `@huggingface/transformers@${TRANSFORMERS_JS}`,
-  ]);
+  const folder = await cachedTransformersJs();
   const workloads = Object.entries(WORKLOADS).map(([name, make]) => ({ name, calls: make() }));
   const truths = await pythonVectors(
     workloads.map(({ calls }) => ({ model: MINILM, inputs: calls.flat(), embeds: true })),

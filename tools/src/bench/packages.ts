@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { $ } from "zx";
 import { ROOT } from "../workspace.js";
 
-/** What the peers need on disk is made on first use, and kept in this folder, which git ignores. */
-export const CACHE: string = join(ROOT, "tools", "build", "bench");
+/** What the peers need on disk is made on first use, and kept in this folder. Git ignores the default one. */
+export const CACHE: string = resolve(process.env.OFFRAMP_BENCH_CACHE || join(ROOT, "tools", "build", "bench"));
+
+const TRANSFORMERS_JS_VERSION = "4.3.2";
 
 /** Installs some packages, without their scripts, and returns the folder that holds their `node_modules`. */
 export async function cachedPackages(
@@ -22,4 +24,9 @@ export async function cachedPackages(
     await writeFile(finished, "");
   }
   return folder;
+}
+
+export function cachedTransformersJs(): Promise<string> {
+  const version = TRANSFORMERS_JS_VERSION;
+  return cachedPackages(`transformers.js-${version}`, [`@huggingface/transformers@${version}`]);
 }

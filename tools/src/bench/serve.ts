@@ -5,11 +5,10 @@ import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { foldersOf, locateModel, openTokenizer } from "@offramp/models";
 import { formatTable } from "@offramp/terminal";
-import { findPython } from "../python.js";
 import { startServing } from "../served.js";
 import { REAL_MODELS } from "../workspace.js";
 import { Decoder } from "./decode/decoder.js";
-import { ENTRANTS, type Entrant, type Launch } from "./decode/entrants.js";
+import { type Entrant, type Launch, llamaCppEntrant, ourEntrant } from "./decode/entrants.js";
 import type { Replies, Settings } from "./decode/protocol.js";
 import { type RequestOf, readDemoText, Workload } from "./decode/workload.js";
 import { interleave } from "./interleave.js";
@@ -79,17 +78,15 @@ function rowOf(name: string, { prompts, tokens }: Wave, outcomes: Outcome[], ser
 
 async function benchModel(launch: Launch, workload: Workload, rounds: number): Promise<void> {
   const running: (() => Promise<void>)[] = [];
-  const start = async (name: string): Promise<Decoder> => {
-    const entrant = ENTRANTS.find((one) => one.name === name) as Entrant;
-    const decoder = new Decoder(entrant, await entrant.command(launch));
+  const start = async (entrant: Entrant): Promise<Decoder> => {
+    const decoder = await Decoder.start(entrant, launch);
     running.push(() => decoder.close());
-    await decoder.ready;
     return decoder;
   };
   try {
-    const [library, peer] = [await start("offramp"), await start("llama-cpp-python")];
+    const [library, peer] = [await start(ourEntrant("int8")), await start(llamaCppEntrant("Q8_0"))];
     const { url, stop } = await startServing(launch.folder, [
-      ...["--device", "cpu", "--threads", launch.threads],
+      ...["--device", "cpu", "--threads", launch.threads, "--weight-type", "int8"],
       ...["--set", "prefixCacheTokens=0"],
     ]);
     running.push(stop);
@@ -119,13 +116,12 @@ async function benchModel(launch: Launch, workload: Workload, rounds: number): P
 /** Waves of requests that arrive together: over HTTP, in turns with the library alone and llama.cpp's batched decoding. */
 export async function benchServe({ models, rounds, threads, only }: BenchOptions): Promise<void> {
   if (only) throw new Error("The serving benchmark always runs every contender. Leave out --only.");
-  const python = await findPython("llama");
   const scratch = await mkdtemp(join(tmpdir(), "offramp-bench-"));
   const text = await readDemoText(scratch).finally(() => rm(scratch, { recursive: true, force: true }));
   for (const model of models.length > 0 ? models : REAL_MODELS) {
     const folder = foldersOf(await locateModel(model)).base;
     const workload = new Workload((await openTokenizer(folder)).encodeDocument(text));
     console.log(`\n${model}: ${rounds} rounds, ${threads} threads, ${cpus()[0]?.model}`);
-    await benchModel({ python, folder, threads: String(threads) }, workload, rounds);
+    await benchModel({ folder, threads: String(threads) }, workload, rounds);
   }
 }

@@ -1,20 +1,14 @@
 import type { Contender } from "../contender.js";
 import { interleave } from "../interleave.js";
 import { Decoder } from "./decoder.js";
-import type { Entrant, Measure } from "./entrants.js";
-import type { Bandwidth, Ready, Replies, Settings } from "./protocol.js";
+import type { Measure } from "./entrants.js";
+import type { Bandwidth, Replies } from "./protocol.js";
 import { REQUEST_COUNTS, type RequestOf, ROW_COUNTS, type Workload } from "./workload.js";
 
 /** Every innermost list here has one value for each round. */
-export interface Timing {
-  readonly entrant: Entrant;
-  readonly ready: Ready;
-  readonly settings: Readonly<Record<Measure, Settings>>;
-  readonly seconds: Readonly<Record<Measure, number[]>>;
-}
-
 export interface Race {
-  readonly timings: readonly Timing[];
+  /** In the order of the decoders. */
+  readonly replies: Readonly<Record<Measure, Replies["prefill"][][]>>;
   readonly bandwidth: readonly Bandwidth[];
 }
 
@@ -35,27 +29,21 @@ async function warmRounds<Item, Result>(
   return (await interleave(entrants, rounds + 1, takeTurn)).map((results) => results.slice(1));
 }
 
-/** Times every contender on the same prompts. The memory takes its turns among the decodes that it is compared with. */
+/** Each request is a round. The memory takes its turns among the decodes that it is compared with. */
 export async function race(
   decoders: readonly Decoder[],
   memory: Contender,
-  workload: Workload,
-  rounds: number,
+  requests: Readonly<Record<Measure, readonly RequestOf<Measure>[]>>,
 ): Promise<Race> {
-  const inTurns = (measure: Measure, entrants: readonly Contender[]): Promise<unknown[][]> => {
-    const requests = Array.from({ length: rounds + 1 }, () => workload[measure]());
-    return warmRounds(entrants, rounds, (one, round) =>
-      one instanceof Decoder ? one.send(requests[round] as RequestOf<Measure>, one.settings[measure]) : one.ask({}),
+  const inTurns = (measure: Measure, entrants: readonly Contender[]): Promise<unknown[][]> =>
+    interleave(entrants, requests[measure].length, (one, round) =>
+      one instanceof Decoder
+        ? one.send(requests[measure][round] as RequestOf<Measure>, one.settings[measure])
+        : one.ask({}),
     );
-  };
   const [bandwidth, ...decode] = await inTurns("decode", [memory, ...decoders]);
   const prefill = await inTurns("prefill", decoders);
-  const secondsOf = (replies: unknown): number[] => (replies as Replies[Measure][]).map(({ seconds }) => seconds);
-  const timings = decoders.map(async ({ entrant, ready, settings }, index) => {
-    const seconds = { decode: secondsOf(decode[index]), prefill: secondsOf(prefill[index]) };
-    return { entrant, ready: await ready, settings, seconds };
-  });
-  return { timings: await Promise.all(timings), bandwidth: bandwidth as Bandwidth[] };
+  return { replies: { decode, prefill } as Race["replies"], bandwidth: bandwidth as Bandwidth[] };
 }
 
 /** Compares ours with itself, on more rows and more requests. */

@@ -1,9 +1,15 @@
-// A contender of `pnpm bench decode` prints `Ready` once it has started, and then answers each request with one line.
+// An entrant's process prints `Ready` once it has started, and then answers each request with one line.
 
-export interface Ready {
+export type Ready = Readonly<Record<string, unknown>>;
+
+export interface Description {
   readonly device: string;
-  /** The bytes of weights that are read for one token. Only ours reports it. */
-  readonly weightBytes?: number;
+  /** Of the layers' matrices and the output matrix, which are what a token reads. */
+  readonly weightBytes: number;
+  /** Ours only: how many numbers those matrices hold. */
+  readonly weights?: number;
+  /** Ours only: a hash of some logits, which any change to the rounding or the kernels changes. */
+  readonly fingerprint?: string;
 }
 
 /** One way to configure a peer. Its requests carry it as `settings`. */
@@ -14,7 +20,7 @@ type Ids = readonly number[];
 export type Request =
   /** All of `ids` from an empty cache, with logits for the last. */
   | { readonly kind: "prefill"; readonly ids: Ids }
-  /** After `ids`, which are not timed, `tokens` greedy steps. The choice of each token is not timed either. */
+  /** After `ids`, which are not timed, `tokens` greedy steps. A peer's choice of each token is not timed either. */
   | { readonly kind: "decode"; readonly ids: Ids; readonly tokens: number }
   /** Ours only: passes over `rows` consecutive tokens after the context `ids`, with logits for every row. */
   | { readonly kind: "rows"; readonly ids: Ids; readonly rows: number }
@@ -22,23 +28,22 @@ export type Request =
   | { readonly kind: "requests"; readonly prompts: readonly Ids[]; readonly tokens: number }
   /** Ours only: decodes after `ids`, and again with the same calls on next to no arithmetic. */
   | { readonly kind: "calls"; readonly ids: Ids }
-  /** transformers only. */
-  | { readonly kind: "encode"; readonly text: string }
-  /** transformers only: the tokens after `ids` whose fp32 logit is within `margin` of the highest. */
-  | { readonly kind: "nearTop"; readonly ids: Ids; readonly margin: number };
+  /** Writes the logits after each of `ids` to a file, in fp32. transformers.js leaves this to ONNX Runtime GenAI. */
+  | { readonly kind: "logits"; readonly ids: Ids; readonly path: string }
+  | { readonly kind: "describe" };
 
 export interface Replies {
   readonly prefill: { readonly seconds: number; readonly topToken: number };
-  /** Of all the steps. */
-  readonly decode: { readonly seconds: number };
+  /** The time is that of all the steps, and the token is the one after `ids`. */
+  readonly decode: { readonly seconds: number; readonly topToken: number };
   /** Of one pass. */
   readonly rows: { readonly seconds: number };
   /** Both count from the start. */
   readonly requests: { readonly seconds: number; readonly firstTokenSeconds: readonly number[] };
   /** At most this part of a token's time is spent outside kernels. */
   readonly calls: { readonly share: number };
-  readonly encode: { readonly ids: number[] };
-  readonly nearTop: { readonly tokens: number[] };
+  readonly logits: Record<string, never>;
+  readonly describe: Description;
 }
 
 /** What `memory_bandwidth.cc` answers to any line. */

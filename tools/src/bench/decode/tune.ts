@@ -1,27 +1,30 @@
 import { interleave } from "../interleave.js";
-import { ratiosOf, withLeastMedian } from "../statistics.js";
+import { withLeastMedian } from "../statistics.js";
 import type { Decoder } from "./decoder.js";
 import type { Measure } from "./entrants.js";
-import type { Workload } from "./workload.js";
+import type { RequestOf } from "./workload.js";
 
-const WARM_UP_TOKENS = 4;
+const ROUNDS = 2;
+
+/** A fraction of the same work. */
+function shortened(request: RequestOf<Measure>, by: number): RequestOf<Measure> {
+  const ids = request.ids.slice(0, Math.ceil(request.ids.length / by));
+  return request.kind === "decode" ? { ...request, ids, tokens: Math.ceil(request.tokens / by) } : { ...request, ids };
+}
 
 /**
- * Sets a peer to its fastest for one measure, a choice at a time. The timings that decide this are not reported: the
- * best of many noisy runs would overstate its speed.
+ * Sets a peer to its fastest for a request, a choice at a time, and warms any entrant up. The timings that decide this
+ * are not reported: the best of many noisy runs would overstate its speed.
  */
-export async function tune(decoder: Decoder, measure: Measure, workload: Workload, rounds: number): Promise<void> {
-  const request = workload[measure]();
-  const warmUp = request.kind === "decode" ? { ...request, tokens: WARM_UP_TOKENS } : request;
-  for (const { among, onlyFor = measure } of decoder.entrant.choices) {
-    if (among.length === 1 || onlyFor !== measure) continue;
-    const candidates = among.map((change) => ({ ...decoder.settings[measure], ...change }));
-    for (const settings of candidates) await decoder.send(warmUp, settings);
-    const seconds = await interleave(candidates, rounds, async (one) => (await decoder.send(request, one)).seconds);
-    const compared = candidates.map((settings, index) => ({
-      settings,
-      ratios: ratiosOf(seconds[index] ?? [], seconds[0] ?? []),
-    }));
-    decoder.settings[measure] = withLeastMedian(compared, ({ ratios }) => ratios).settings;
+export async function tune(decoder: Decoder, request: RequestOf<Measure>): Promise<void> {
+  const [{ kind }, trial] = [request, shortened(request, 4)];
+  for (const among of decoder.entrant.choices.filter(({ length }) => length > 1)) {
+    const candidates = among.map((change) => ({ ...decoder.settings[kind], ...change }));
+    const seconds = await interleave(candidates, ROUNDS, async (one) => (await decoder.send(trial, one)).seconds);
+    // The first round is cold, so the quickest counts.
+    decoder.settings[kind] = withLeastMedian(candidates, (one) => [
+      Math.min(...(seconds[candidates.indexOf(one)] ?? [])),
+    ]);
   }
+  await decoder.send(trial, decoder.settings[kind]);
 }

@@ -2,8 +2,7 @@ import { readFile } from "node:fs/promises";
 import { writeDemoCorpus } from "../../demo-corpus.js";
 import type { Request } from "./protocol.js";
 
-export const PREFILL_TOKENS = 256;
-export const NEW_TOKENS = 128;
+const NEW_TOKENS = 128;
 export const ROW_COUNTS: readonly number[] = [1, 2, 4, 8];
 export const REQUEST_COUNTS: readonly number[] = [1, 8];
 
@@ -29,17 +28,9 @@ export class Workload {
 
   #passage(length: number): number[] {
     // After a very long run it starts again, at a place that shifts the passages.
-    if (this.#position + length > this.#ids.length) this.#position = 1 + (this.#position % (PREFILL_TOKENS - 1));
+    if (this.#position + length > this.#ids.length) this.#position = 1 + (this.#position % (ROWS_CONTEXT_TOKENS - 1));
     this.#position += length;
     return this.#ids.slice(this.#position - length, this.#position);
-  }
-
-  prefill(): RequestOf<"prefill"> {
-    return { kind: "prefill", ids: this.#passage(PREFILL_TOKENS) };
-  }
-
-  decode(): RequestOf<"decode"> {
-    return { kind: "decode", ids: this.#passage(DECODE_PROMPT_TOKENS), tokens: NEW_TOKENS };
   }
 
   rows(rows: number): RequestOf<"rows"> {
