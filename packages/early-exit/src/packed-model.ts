@@ -9,13 +9,16 @@ import {
   DecodingPass,
   disposeAll,
   KvCache,
+  keptRounding,
   type Mixer,
   Packer,
   type Parameter,
   type Pass,
   PassContext,
   packedBytes,
+  type RoundedSource,
   type Runner,
+  storedBytes,
   TensorGroup,
   type TransformerConfig,
   type WeightSource,
@@ -33,7 +36,7 @@ export interface PackedScores extends HeadScores {
 }
 
 export interface PackingOptions {
-  /** What weights are rounded to. Default: the backend's first, which is `int8` on `native`, but `fp32` for BERT. */
+  /** What weights are rounded to. Default: on `native`, as they are stored if that is rounded. Otherwise the backend's first, but `fp32` for BERT. */
   readonly weightType?: WeightType | undefined;
   /** The layers of the exits to load. Default: all. */
   readonly exits?: readonly number[] | undefined;
@@ -61,8 +64,12 @@ export class PackedModel {
   readonly exits: readonly Head[];
   /** The full model's. */
   readonly head: Head;
-  readonly weightType: WeightType;
+  /** One of the backend's, or what the files call the rounding that is kept, such as Q4_K_M. */
+  readonly weightType: string;
   readonly stage: Stage;
+  readonly #stored: RoundedSource | undefined;
+  /** Of the weights that are not kept as stored. */
+  readonly #roundsTo: WeightType;
   readonly #model: EarlyExitModel;
   readonly #group: TensorGroup;
   /** For an output matrix, its rows of the reduced vocabulary. */
@@ -72,12 +79,16 @@ export class PackedModel {
     readonly ops: Backend,
     model: EarlyExitModel,
     { weightType, exits, stage, tensor }: PackingOptions & { stage?: Stage; tensor?: Communicator },
+    rounded: RoundedSource | undefined,
   ) {
     const heads = model.headsAt(exits);
     ({ config: this.config, layout: this.layout, backbone: this.backbone } = model);
     this.exits = heads.slice(0, -1);
     this.head = heads.at(-1) as Head;
-    this.weightType = weightType ?? (model.config.objective === "masks" ? "fp32" : (ops.weightTypes[0] as WeightType));
+    this.#stored = keptRounding(ops, rounded, weightType);
+    const usual = model.config.objective === "masks" ? "fp32" : (ops.weightTypes[0] as WeightType);
+    this.#roundsTo = weightType ?? ops.weightTypes.find((type) => type === this.#stored?.weightType) ?? usual;
+    this.weightType = this.#stored?.weightType ?? this.#roundsTo;
     this.stage = stage ?? { embeds: true, from: 0, to: this.head.depth, heads };
     this.#model = model;
     this.#group = new TensorGroup(ops, tensor);
@@ -90,9 +101,9 @@ export class PackedModel {
     source: WeightSource,
     options: PackingOptions & { stage?: Stage; tensor?: Communicator } = {},
   ): Promise<PackedModel> {
-    const packed = new PackedModel(ops, model, options);
+    const packed = new PackedModel(ops, model, options, source.rounded);
     try {
-      await packed.#load(new Packer(ops, source, packed.weightType, options.tensor?.rank ?? 0));
+      await packed.#load(new Packer(ops, source, packed.#roundsTo, options.tensor?.rank ?? 0, packed.#stored));
       return packed;
     } catch (error) {
       packed.dispose();
@@ -101,17 +112,20 @@ export class PackedModel {
   }
 
   /** What `pack` would make of `model`, but for the padding of its matrices. It allocates nothing. */
-  static sizeOf(
+  static async sizeOf(
     ops: Backend,
     model: EarlyExitModel,
     options: PackingOptions,
-  ): Pick<PackedModel, "weightType" | "cacheBlockBytes"> & { weightBytes: number } {
-    const { backbone, stage, weightType, cacheBlockBytes } = new PackedModel(ops, model, options);
+    rounded?: RoundedSource,
+  ): Promise<Pick<PackedModel, "weightType" | "cacheBlockBytes"> & { weightBytes: number }> {
+    const packed = new PackedModel(ops, model, options, rounded);
+    const { backbone, stage, weightType, cacheBlockBytes } = packed;
+    const { bytes, others } = await storedBytes(ops, packed.#stored, parametersOfStage(backbone, stage));
     const outputs = stage.heads.map(({ layers }) => layers.output);
     const reduced = new Set(stage.heads.flatMap(({ layers, vocabulary }) => (vocabulary ? layers.output : [])));
     const size = (model.layout.vocabulary?.length ?? 0) * model.config.hidden * reduced.size;
-    const vocabularies = [backbone.embedding.table, ...outputs, { role: "table" as const, size }];
-    const weightBytes = packedBytes(ops, weightType, parametersOfStage(backbone, stage), vocabularies);
+    const vocabularies = [backbone.embedding.table, ...outputs].filter((table) => others.has(table));
+    const weightBytes = bytes + packedBytes(ops, packed.#roundsTo, others, [...vocabularies, { role: "table", size }]);
     return { weightType, cacheBlockBytes, weightBytes };
   }
 

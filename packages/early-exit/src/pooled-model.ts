@@ -10,6 +10,8 @@ import {
   type Parameter,
   packedBytes,
   parametersOf,
+  type RoundedSource,
+  storedBytes,
   TensorGroup,
   type Tokens,
   Transformer,
@@ -98,15 +100,20 @@ export class PooledModel {
   }
 
   /** What `load` takes, but for padding. */
-  get weightBytes(): number {
-    const own = packedBytes(this.ops, this.weightType, this.parameters, [this.backbone.embedding.table]);
+  async weightBytes(stored?: RoundedSource): Promise<number> {
+    const { bytes, others } = await storedBytes(this.ops, stored, this.parameters);
+    const vocabularies = [this.backbone.embedding.table].filter((table) => others.has(table));
+    const own = bytes + packedBytes(this.ops, this.weightType, others, vocabularies);
     return own + packedBytes(this.ops, "bf16", this.#shortTextParameters, []);
   }
 
-  /** `sample` is any ordinary text, which shows what is usual in each layer, so that integer weights can be rounded to suit. */
-  async load(source: WeightSource, sample: readonly number[]): Promise<void> {
+  /**
+   * `sample` is any ordinary text, which shows what is usual in each layer, so that integer weights can be rounded to suit.
+   * The matrices that `stored` has keep its formats.
+   */
+  async load(source: WeightSource, sample: readonly number[], stored?: RoundedSource): Promise<void> {
     const { backbone, weightType } = this;
-    const packer = new Packer(this.ops, source, weightType, 0);
+    const packer = new Packer(this.ops, source, weightType, 0, stored);
     // The head runs once for each text, so rounding it would gain nothing.
     for (const parameter of parametersOf(...this.dense)) await packer.load(parameter, { type: "fp32" });
     await packer.load(backbone.embedding.table, await packer.vocabularyFormat());

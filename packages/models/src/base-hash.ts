@@ -37,10 +37,10 @@ function arithmeticOf(config: TransformerConfig): unknown[] {
 
 /** All of a small tensor. Of a large one, evenly spaced runs from its first value to its last. */
 function sampleOf({ file, name, size }: StoredPiece): Promise<Float32Array>[] {
-  if (size <= RUNS * RUN_VALUES) return [file.read(name)];
-  return Array.from({ length: RUNS }, async (_, run) => {
-    const values = new Float32Array(RUN_VALUES);
-    await file.readInto(name, values, Math.floor((run * (size - RUN_VALUES)) / (RUNS - 1)));
+  const isSmall = size <= RUNS * RUN_VALUES;
+  return Array.from({ length: isSmall ? 1 : RUNS }, async (_, run) => {
+    const values = new Float32Array(isSmall ? size : RUN_VALUES);
+    await file.readInto(name, values, Math.floor((run * (size - values.length)) / (RUNS - 1)));
     return values;
   });
 }

@@ -37,9 +37,8 @@ function tensorsFor(weights: StoredWeights, source: Parameter, pieces: readonly 
   return pieces.map((piece, index) => {
     const twin = stored[index];
     const isAsStored = twin?.size === piece.size && twin.transposed === piece.transposed;
-    return isAsStored
-      ? { ...twin.file.stored(twin.name), name: piece.name }
-      : tensorOf(piece, () => weights.read(source));
+    const bytes = isAsStored && twin.file.stored(twin.name);
+    return bytes ? { ...bytes, name: piece.name } : tensorOf(piece, () => weights.read(source));
   });
 }
 

@@ -3,7 +3,7 @@ import { InputError } from "@offramp/base";
 import { PooledModel, type Pooling } from "@offramp/early-exit";
 import type { Backend, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { parametersOf } from "@offramp/transformer";
+import { keptRounding, parametersOf } from "@offramp/transformer";
 import { type EncoderConfig, readEncoderConfig } from "./encoder-config.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
@@ -13,6 +13,8 @@ import { checkHasWeights, openTensorFile, openWeightFiles, WEIGHTS_FILE } from "
 
 export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" | "firstPosition" | "head"> {
   readonly model: PooledModel;
+  /** As `PackedModel`'s. */
+  readonly weightType: string;
   readonly tokenizer: Tokenizer;
   readonly pooling: readonly Pooling[];
 }
@@ -21,38 +23,67 @@ export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" |
 const SAMPLE = "Why was the train late? It rained, and 25 people from the city had to wait for an hour.";
 const DENSE_NAMING = { prefix: "", modules: { "dense.N": { names: ["linear"] } } };
 
-/** Reads an embedder, a reranker or a classifier, with its weights rounded. `pooling` replaces an embedder's own. */
-export async function loadEncoderModel(
-  located: LocatedModel,
-  ops: Backend,
-  options: { readonly weightType?: WeightType | undefined; readonly pooling?: Pooling | undefined } = {},
-): Promise<LoadedEncoder> {
-  const files = await ModelFiles.open(foldersOf(located).base);
-  checkHasWeights(files);
+interface EncoderOptions {
+  readonly weightType?: WeightType | undefined;
+  /** Replaces an embedder's own. */
+  readonly pooling?: Pooling | undefined;
+}
+
+/** The model with no values yet, and whether those are to stay as its GGUF file has them. */
+async function planEncoder(files: ModelFiles, ops: Backend, options: EncoderOptions) {
   const { family, config, firstPosition, head, ...rules } = await readEncoderConfig(files);
   if (options.pooling && head.dense.length > 0)
     throw new InputError("This model has dense layers that were trained on its own pooling. Leave out `pooling`.");
   const pooling = options.pooling ? [options.pooling] : head.pooling;
-  const { tokenizer } = await readTokenizer(files, config.vocabSize);
-  const weightType = options.weightType ?? (ops.weightTypes[0] as WeightType);
-  const model = new PooledModel(ops, config, { ...head, pooling }, weightType, firstPosition);
+  const asStored = keptRounding(ops, files.gguf, options.weightType);
+  const rounding = asStored ? "fp32" : (options.weightType ?? (ops.weightTypes[0] as WeightType));
+  const model = new PooledModel(ops, config, { ...head, pooling }, rounding, firstPosition);
 
   const apart = head.dense.flatMap(({ folder }, at) => (folder ? { folder, own: parametersOf(model.dense[at]) } : []));
-  const weights = await StoredWeights.openNamed([
-    {
-      open: () => openWeightFiles(files),
-      parameters: model.parameters.filter((parameter) => !apart.some(({ own }) => own.includes(parameter))),
-      naming: { ...family, buffers: new RegExp(String.raw`${family.buffers.source}|(^|\.)lm_head\.weight$`) },
-    },
-    ...apart.map(({ folder, own }) => ({
-      open: () => openTensorFile(files, join(folder, WEIGHTS_FILE)),
-      parameters: own,
-      naming: DENSE_NAMING,
-    })),
-  ]);
+  const openWeights = (): Promise<StoredWeights> =>
+    StoredWeights.openNamed([
+      {
+        open: () => openWeightFiles(files),
+        parameters: model.parameters.filter((parameter) => !apart.some(({ own }) => own.includes(parameter))),
+        naming: {
+          ...family,
+          buffers: new RegExp(String.raw`${family.buffers.source}|(^|\.)lm_head\.weight$|^output\.weight$`),
+        },
+      },
+      ...apart.map(({ folder, own }) => ({
+        open: () => openTensorFile(files, join(folder, WEIGHTS_FILE)),
+        parameters: own,
+        naming: DENSE_NAMING,
+      })),
+    ]);
+  return { ...rules, model, pooling, weightType: asStored?.weightType ?? rounding, asStored, openWeights };
+}
+
+export async function sizeOfEncoder(
+  files: ModelFiles,
+  ops: Backend,
+  options: EncoderOptions,
+): Promise<{ weightType: string; weightBytes: number; contextLength: number }> {
+  const { model, weightType, contextLength, asStored, openWeights } = await planEncoder(files, ops, options);
+  const weights = asStored && (await openWeights());
+  return { weightType, contextLength, weightBytes: await model.weightBytes(weights?.rounded).finally(() => weights?.close()) };
+}
+
+/** Reads an embedder, a reranker or a classifier, with its weights rounded. */
+export async function loadEncoderModel(
+  located: LocatedModel,
+  ops: Backend,
+  options: EncoderOptions = {},
+): Promise<LoadedEncoder> {
+  const files = await ModelFiles.open(foldersOf(located).base);
+  checkHasWeights(files);
+  const { asStored, openWeights, ...encoder } = await planEncoder(files, ops, options);
+  const { model, contextLength } = encoder;
+  const { tokenizer } = await readTokenizer(files, model.config.vocabSize);
+  const weights = await openWeights();
   try {
-    await model.load(weights, tokenizer.encode(SAMPLE).slice(0, rules.contextLength));
-    return { ...rules, model, tokenizer, pooling };
+    await model.load(weights, tokenizer.encode(SAMPLE).slice(0, contextLength), asStored && weights.rounded);
+    return { ...encoder, tokenizer };
   } catch (error) {
     model.dispose();
     throw error;

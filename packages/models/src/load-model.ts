@@ -8,7 +8,7 @@ import { withExitsAt, withOnlyExitsAt } from "./pick-exits.js";
 import { StoredWeights } from "./stored-weights.js";
 
 /** The values of a model's parameters, in open files. */
-export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "close">;
+export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "close">;
 
 function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
   const { tokenizer, endTokens, statedEndTokens, generationConfig, labels } = opened;

@@ -1,13 +1,13 @@
 import { InputError } from "@offramp/base";
-import type { SafetensorsFile } from "@offramp/checkpoint";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import type { Parameter } from "@offramp/transformer";
+import { GRIDS } from "@offramp/kernels";
+import type { Parameter, RoundedSource, StoredFormat } from "@offramp/transformer";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
 import type { Naming } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import type { ModelFiles } from "./model-files.js";
 import { type Piece, piecesOf, transpose } from "./pieces.js";
-import { openTensorFile, openWeightFiles, type TensorFiles } from "./weight-files.js";
+import { openTensorFile, openWeightFiles, type TensorFile, type TensorFiles } from "./weight-files.js";
 
 /** 16 MiB of fp32. */
 const CHUNK_VALUES = 1 << 22;
@@ -20,7 +20,7 @@ export interface RowChunk {
 
 /** A piece under the name that its file has for it. */
 export interface StoredPiece extends Piece {
-  readonly file: SafetensorsFile;
+  readonly file: TensorFile;
 }
 
 /** Hands out each tensor of some files to the piece that it belongs to, and notices those that are left over. */
@@ -51,6 +51,16 @@ class Claims {
     return spellings.find((spelling) => this.tensors.fileOf.has(spelling)) ?? name;
   }
 
+  /** Of `parameter`, if it had that name. */
+  piecesOf(parameter: Parameter, name: string = parameter.name): Piece[] {
+    const { tensors, family } = this;
+    return piecesOf(parameter, tensors.placementOf?.(name) ?? (family && placementIn(family, name)));
+  }
+
+  claimAll(parameter: Parameter): StoredPiece[] {
+    return this.piecesOf(parameter.whole).map((piece) => this.claim(piece));
+  }
+
   has(piece: Piece): boolean {
     return this.tensors.fileOf.has(this.#spelling(piece.name));
   }
@@ -58,7 +68,7 @@ class Claims {
   claim(piece: Piece): StoredPiece {
     const name = this.#spelling(piece.name);
     const file = this.tensors.fileOf.get(name) ?? this.#refuse(piece.name, "is missing");
-    const { shape } = file.stored(name);
+    const shape = file.stored(name)?.shape ?? file.shape(name) ?? [];
     if (shape.join() !== piece.shape.join()) {
       this.#refuse(name, `has the shape [${shape}], where the config needs [${piece.shape}]`);
     }
@@ -78,6 +88,27 @@ async function readRun(pieces: readonly StoredPiece[], target: Float32Array, fir
   for (const { file, name, offset, size } of pieces) {
     const [start, end] = [Math.max(first, offset), Math.min(first + target.length, offset + size)];
     if (start < end) await file.readInto(name, target.subarray(start - first, end - first), start - offset);
+  }
+}
+
+/** As `RoundedSource.rows`, of the parameter that has these pieces. */
+async function* rowsAsStored(pieces: readonly StoredPiece[]): ReturnType<RoundedSource["rows"]> {
+  for (const { file, name, shape, size, offset } of pieces) {
+    const width = shape[1] ?? 1;
+    const step = Math.max(1, Math.floor(CHUNK_VALUES / width));
+    let [row, buffer]: [number, Float32Array?] = [0];
+    for (const { rows, type } of (await file.formatOf?.(name))?.type ?? [{ rows: size / width, type: "fp32" }]) {
+      for (const end = row + rows; row < end; row = Math.min(end, row + step)) {
+        const [firstRow, count] = [offset / width + row, Math.min(step, end - row)];
+        if (type in GRIDS && file.readRounded) yield { firstRow, values: await file.readRounded(name, row, count) };
+        else {
+          buffer ??= new Float32Array(Math.min(step * width, size));
+          const values = buffer.subarray(0, count * width);
+          await file.readInto(name, values, row * width);
+          yield { firstRow, values };
+        }
+      }
+    }
   }
 }
 
@@ -134,10 +165,7 @@ export class StoredWeights {
         const tensors = await open();
         weights.#opened.push(tensors);
         const claims = new Claims(tensors, "config.json", naming);
-        for (const parameter of parameters) {
-          const pieces = piecesOf(parameter, placementIn(naming, parameter.name)).map((piece) => claims.claim(piece));
-          weights.#pieces.set(parameter.name, pieces);
-        }
+        for (const parameter of parameters) weights.#pieces.set(parameter.name, claims.claimAll(parameter));
         claims.refuseLeftovers(naming.buffers);
       }
       return weights;
@@ -154,16 +182,12 @@ export class StoredWeights {
     const claims = new Claims(tensors, "config.json", family);
     // A tied matrix may be stored under either of its names, or under both.
     const [input, output] = [backbone.embedding.table.name, "output.weight"].flatMap((name) =>
-      piecesOf(backbone.embedding.table.whole, placementIn(family, name)),
+      claims.piecesOf(backbone.embedding.table.whole, name),
     ) as [Piece, Piece];
     const hasTiedOutput = config.tiedEmbeddings && claims.has(output);
     for (const parameter of backbone.parameters) {
       const isOnlyOutput = parameter === backbone.embedding.table && hasTiedOutput && !claims.has(input);
-      const pieces = isOnlyOutput ? [output] : piecesOf(parameter.whole, placementIn(family, parameter.name));
-      this.#pieces.set(
-        parameter.name,
-        pieces.map((piece) => claims.claim(piece)),
-      );
+      this.#pieces.set(parameter.name, isOnlyOutput ? [claims.claim(output)] : claims.claimAll(parameter));
     }
     if (hasTiedOutput && claims.has(input)) this.#pieces.set("output.weight", [claims.claim(output)]);
     claims.refuseLeftovers(family.buffers);
@@ -175,12 +199,7 @@ export class StoredWeights {
     const tensors = await openTensorFile(files, EXIT_WEIGHTS_FILE);
     this.#opened.push(tensors);
     const claims = new Claims(tensors, "exits.json");
-    for (const parameter of exitParameters) {
-      this.#pieces.set(
-        parameter.name,
-        piecesOf(parameter.whole).map((piece) => claims.claim(piece)),
-      );
-    }
+    for (const parameter of exitParameters) this.#pieces.set(parameter.name, claims.claimAll(parameter));
     claims.refuseLeftovers();
   }
 
@@ -232,9 +251,24 @@ export class StoredWeights {
     }
   }
 
+  /** If the backbone's files hold matrices that are rounded already. */
+  get rounded(): RoundedSource | undefined {
+    const weightType = this.#opened[0]?.weightType;
+    if (weightType === undefined) return undefined;
+    return { weightType, formatOf: (one) => this.#formatOf(one), rows: (one) => rowsAsStored(this.piecesOf(one)) };
+  }
+
+  /** The pieces of one matrix have the same input scales. */
+  async #formatOf(parameter: Parameter): Promise<StoredFormat | undefined> {
+    const formats = await Promise.all(this.piecesOf(parameter).map(({ file, name }) => file.formatOf?.(name)));
+    if (!formats.every((format) => format !== undefined)) return undefined;
+    return { type: formats.flatMap(({ type }) => type), inputScales: formats[0]?.inputScales };
+  }
+
   /** Reads every value once, for a caller that must know of a NaN before it needs the weights. */
   async verify(): Promise<void> {
-    for (const { file, name } of [...this.#pieces.values()].flat()) for await (const _ of file.stored(name).bytes());
+    for (const piece of [...this.#pieces.values()].flat())
+      for await (const _ of piece.file.stored(piece.name)?.bytes() ?? rowsAsStored([piece]));
   }
 
   async close(): Promise<void> {

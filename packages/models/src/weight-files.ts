@@ -1,7 +1,10 @@
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
-import type { SafetensorsFile } from "@offramp/checkpoint";
+import type { SafetensorsFile, StoredTensor } from "@offramp/checkpoint";
+import type { RoundedRows } from "@offramp/kernels";
+import type { StoredFormat } from "@offramp/transformer";
 import { z } from "zod";
+import type { Placement } from "./families/family.js";
 import { openFiniteTensors } from "./finite-tensors.js";
 import type { ModelFiles } from "./model-files.js";
 
@@ -20,11 +23,26 @@ const indexSchema = z.object({
   ),
 });
 
+/** What is needed of a file of tensors, whatever its format. Whatever is read from it is finite. */
+export interface TensorFile extends Pick<SafetensorsFile, "readInto"> {
+  shape(name: string): readonly number[] | undefined;
+  /** Its bytes, if they are the very floats that `readInto` gives. Refuses a tensor that cannot be read at all. */
+  stored(name: string): StoredTensor | undefined;
+  /** Of a matrix that is to decode as it is stored. */
+  formatOf?(name: string): Promise<StoredFormat | undefined>;
+  /** Rows of such a matrix, all in one band that is on a grid. */
+  readRounded?(name: string, firstRow: number, rows: number): Promise<RoundedRows>;
+}
+
 /** Tensors by name, wherever they lie. */
 export interface TensorFiles {
   /** The file that lists them, for messages. */
   readonly path: string;
-  readonly fileOf: ReadonlyMap<string, SafetensorsFile>;
+  readonly fileOf: ReadonlyMap<string, TensorFile>;
+  /** Of files whose matrices decode as they are stored: what results call their type. */
+  readonly weightType?: string | undefined;
+  /** Where a parameter lies, in files that do not follow the family's names. */
+  placementOf?(parameterName: string): Placement;
   /** Of a rounded copy: the hash of the backbone that it was made from. */
   readonly baseHash?: string | undefined;
   close(): Promise<void>;
@@ -88,6 +106,11 @@ async function openShards(files: ModelFiles, shardOf: ReadonlyMap<string, string
     await close();
     throw error;
   }
+}
+
+/** Whether `openWeightFiles` would give a `weightType`. */
+export async function hasRoundedWeights(files: ModelFiles): Promise<boolean> {
+  return files.gguf !== undefined;
 }
 
 /** The backbone's tensors: in the single file or, as in transformers only without one, in the shards of the index. */

@@ -5,7 +5,7 @@ import type { Defaults } from "./defaults.js";
 export interface EngineFacts {
   /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
   readonly device: string;
-  readonly weightType: WeightType;
+  readonly weightType: string;
   /** Whether a reply is the same to the bit whatever else runs with it. If not, it is the same up to rounding. */
   readonly exactBatches: boolean;
   /** The most tokens that a prompt may have: the model's context, or what `kvMemory` holds if that is less. */
@@ -30,7 +30,7 @@ export interface EngineFacts {
 
 /** The memory that a model would take, over all its ranks. Sizes are in bytes. */
 export interface Footprint {
-  readonly weightType: WeightType;
+  readonly weightType: string;
   /** Those that its backend has. */
   readonly weightTypes: readonly WeightType[];
   readonly weightBytes: number;

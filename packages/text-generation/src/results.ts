@@ -1,4 +1,3 @@
-import type { WeightType } from "@offramp/kernels";
 
 export interface ScoredToken {
   readonly id: number;
@@ -33,7 +32,7 @@ export interface Generation<Value = unknown> {
   /** `stop` for an end token or a stop string, which are left out, or a complete value; `length` for `maxTokens` or the context's end. */
   readonly finishReason: "stop" | "length";
   readonly promptTokens: number;
-  readonly weightType: WeightType;
+  readonly weightType: string;
   /** How it was written, with the model's defaults filled in. `exits` are the layers whose heads could be asked. */
   readonly decoding: {
     readonly mode: "full" | "speculative" | "early-exit";

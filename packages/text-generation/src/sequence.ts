@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
-import type { LogitRequest, Logits, Tensor, TensorRow, WeightType } from "@offramp/kernels";
+import type { LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { RequestSettings } from "./defaults.js";
 import type { Constraint } from "./grammar/constraint.js";
@@ -21,7 +21,7 @@ export interface Listener {
 
 /** What all the sequences of an engine share. */
 export interface SequenceContext {
-  readonly weightType: WeightType;
+  readonly weightType: string;
   readonly tokenizer: Tokenizer;
   readonly endTokens: ReadonlySet<number>;
   readonly contextLength: number;

@@ -23,6 +23,7 @@ export {
 } from "./pass.js";
 export { type Rotary, type RotaryScaling, shortContextOf } from "./rotary.js";
 export { modelSettingsSchema, resolveTransformerConfig } from "./settings.js";
+export { keptRounding, type RoundedSource, type StoredFormat, storedBytes } from "./stored-rows.js";
 export type { Sublayer } from "./sublayer.js";
 export { TensorGroup } from "./tensor-group.js";
 export { consume, disposeAll } from "./tensors.js";

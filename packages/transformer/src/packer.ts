@@ -1,10 +1,23 @@
-import { cutTiles, type Tile } from "@offramp/core-parallel";
+import type { Span, Tile } from "@offramp/core-parallel";
 import type { Backend, MatrixSpec, WeightType } from "@offramp/kernels";
 import { Parameter } from "./parameter.js";
+import { formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
 
 /** Where a model's values come from: whole rows as fp32, of which the next chunk may overwrite the last. */
 export interface WeightSource {
   rows(parameter: Parameter): AsyncIterable<{ readonly firstRow: number; readonly values: Float32Array }>;
+  /** If the files hold matrices that are rounded already. `rows` then gives their restored values. */
+  readonly rounded?: RoundedSource | undefined;
+}
+
+type Format = Pick<MatrixSpec, "type" | "inputScales">;
+type RowSource = Pick<RoundedSource, "rows">;
+type RowChunks = ReturnType<RowSource["rows"]>;
+
+/** Some of a matrix. */
+interface Share {
+  readonly rows: readonly number[];
+  readonly columns: Span;
 }
 
 /**
@@ -59,46 +72,72 @@ export class Packer {
     private readonly source: WeightSource,
     private readonly weightType: WeightType,
     private readonly tensorRank: number,
+    /** The matrices that this has keep its formats, whatever others are asked for. */
+    private readonly stored?: RoundedSource,
   ) {}
 
-  /** As `WeightSource.rows`, of this rank's part. */
-  async *#ownRows({ whole, split }: Parameter): ReturnType<WeightSource["rows"]> {
-    if (!split) return yield* this.source.rows(whole);
+  /** The rows of `source` that `picked` lists, in that order and cut to `columns`. */
+  async *#pick(source: RowSource, whole: Parameter, picked: readonly number[], columns: Span): RowChunks {
     const width = whole.shape[1] ?? 1;
-    for await (const { firstRow, values } of this.source.rows(whole)) {
-      let above = 0;
-      for (const { rows, columns } of split.tiles[this.tensorRank] as readonly Tile[]) {
-        const first = Math.max(rows.first, firstRow);
-        const count = Math.min(rows.first + rows.count, firstRow + values.length / width) - first;
-        const inChunk = { rows: { first: first - firstRow, count }, columns };
-        if (count > 0) yield { firstRow: above + first - rows.first, values: cutTiles(values, width, [inChunk]) };
-        above += rows.count;
+    for await (const { firstRow, values } of source.rows(whole)) {
+      const end = firstRow + rowCountOf(values, width);
+      let run: number[] = [];
+      for (let at = 0; at <= picked.length; at++) {
+        const row = picked[at] ?? -1;
+        if (row >= firstRow && row < end) run.push(row - firstRow);
+        else if (run.length > 0) {
+          yield { firstRow: at - run.length, values: partOf(values, width, run, columns) };
+          run = [];
+        }
       }
     }
+  }
+
+  /** This rank's rows and columns of the whole, unless it has them all. */
+  #shareOf({ split }: Parameter): Share | undefined {
+    const tiles = split?.tiles[this.tensorRank];
+    const rows = tiles?.flatMap(({ rows }) => Array.from({ length: rows.count }, (_, at) => rows.first + at));
+    return rows && { rows, columns: (tiles?.[0] as Tile).columns };
+  }
+
+  #rows(source: RowSource, whole: Parameter, share: Share | undefined): RowChunks {
+    return share ? this.#pick(source, whole, share.rows, share.columns) : source.rows(whole);
+  }
+
+  /** A matrix of `whole`, or of a share of it: as it is stored where that is kept, and otherwise in the `usual` format. */
+  async #fill(target: Parameter, whole: Parameter, share: Share | undefined, usual: Format): Promise<void> {
+    const [[outputs, inputs], { gated }] = [target.shape as [number, number], target];
+    let [source, format]: [RowSource, Format] = [this.source, usual];
+    const stored = await this.stored?.formatOf(whole);
+    // Weights that share a scale cannot be parted, so such a share is rounded again, finely enough to add next to nothing.
+    if (stored && share && !keepsSpans(stored, share.columns, whole.shape[1] as number)) format = { type: "int8" };
+    else if (stored && this.stored)
+      [source, format] = [this.stored, share ? formatOfPart(stored, share.rows, share.columns) : stored];
+    target.packed = this.ops.matrix({ ...format, outputs, inputs, gated });
+    for await (const { firstRow, values } of this.#rows(source, whole, share)) target.packed.setRows(firstRow, values);
   }
 
   /** With any offset added, since decoding never saves it. */
   async #values(parameter: Parameter): Promise<Float32Array> {
     const { size, shape, offset } = parameter;
     const all = new Float32Array(size);
-    for await (const { firstRow, values } of this.#ownRows(parameter)) all.set(values, firstRow * (shape[1] ?? 1));
+    for await (const { firstRow, values } of this.#rows(this.source, parameter.whole, this.#shareOf(parameter)))
+      all.set(values as Float32Array, firstRow * (shape[1] ?? 1));
     return offset ? all.map((value) => value + offset) : all;
   }
 
   /** Unless `format` says otherwise, a matrix takes the model's weight type, and a table stays in fp32. One that is `unpacked` is for a training pass. */
-  async load(parameter: Parameter, format?: Pick<MatrixSpec, "type" | "inputScales"> | "unpacked"): Promise<void> {
+  async load(parameter: Parameter, format?: Format | "unpacked"): Promise<void> {
     if (this.#loaded.has(parameter)) return;
     this.#loaded.add(parameter);
-    const { role, gated, shape } = parameter;
+    const { role, whole } = parameter;
     if (role === "vector" || format === "unpacked") return parameter.set(this.ops, await this.#values(parameter));
-    const [outputs, inputs] = shape as [number, number];
     const type = role === "table" ? "fp32" : this.weightType;
-    parameter.packed = this.ops.matrix({ type, ...format, outputs, inputs, gated });
-    for await (const { firstRow, values } of this.#ownRows(parameter)) parameter.packed.setRows(firstRow, values);
+    await this.#fill(parameter, whole, this.#shareOf(parameter), { type, ...format });
   }
 
   /** For a matrix with a row for each token. An output matrix is read through a norm's `gain`. */
-  async vocabularyFormat(gain?: Parameter): Promise<Pick<MatrixSpec, "type" | "inputScales">> {
+  async vocabularyFormat(gain?: Parameter): Promise<Format> {
     const inputScales = gain && evenOut(await this.#values(gain));
     return { type: vocabularyTypeOf(this.weightType), inputScales };
   }
@@ -106,16 +145,9 @@ export class Packer {
   /** A new matrix of the rows `ids` of an output matrix, whole on every rank. */
   async someRows({ name, whole }: Parameter, ids: readonly number[], gain: Parameter | undefined): Promise<Parameter> {
     const inputs = whole.shape[1] as number;
-    const chosen = new Float32Array(ids.length * inputs);
-    for await (const { firstRow, values } of this.source.rows(whole)) {
-      for (const [row, id] of ids.entries()) {
-        const start = (id - firstRow) * inputs;
-        if (start >= 0 && start < values.length) chosen.set(values.subarray(start, start + inputs), row * inputs);
-      }
-    }
     const reduced = new Parameter({ name, shape: [ids.length, inputs], role: "table", initial: { constant: 0 } });
-    reduced.packed = this.ops.matrix({ ...(await this.vocabularyFormat(gain)), outputs: ids.length, inputs });
-    reduced.packed.setRows(0, chosen);
+    const share = { rows: ids, columns: { first: 0, count: inputs } };
+    await this.#fill(reduced, whole, share, await this.vocabularyFormat(gain));
     return reduced;
   }
 }

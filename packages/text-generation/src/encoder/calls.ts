@@ -1,5 +1,5 @@
 import type { Pooling } from "@offramp/early-exit";
-import type { BackendOptions, WeightType } from "@offramp/kernels";
+import type { BackendOptions } from "@offramp/kernels";
 import type { LoadedEncoder, LocatedModel } from "@offramp/models";
 import { Batcher } from "./batcher.js";
 import { type EncodedInputs, type EncoderInput, encodeInputs, type InputSettings } from "./inputs.js";
@@ -13,7 +13,7 @@ interface EncoderLoading {
 export interface EncoderFacts extends Omit<LoadedEncoder, "model" | "tokenizer"> {
   /** What runs the model, such as "native backend on CPU (avx2, 8 threads)". */
   readonly device: string;
-  readonly weightType: WeightType;
+  readonly weightType: string;
   /** Whether an input's result is the same to the bit whatever else runs with it. If not, it is the same up to rounding. */
   readonly exactBatches: boolean;
   /** Of an input's vector. */
@@ -45,7 +45,7 @@ export function encoderCalls(onNotice: (notice: string) => void): EncoderCalls {
       const { model, tokenizer: _, ...facts } = encoder;
       batcher = new Batcher(model);
       const device = `${ops.name} backend on ${ops.device}`;
-      return { ...facts, device, weightType: model.weightType, exactBatches: ops.exactRows, width: model.width };
+      return { ...facts, device, weightType: encoder.weightType, exactBatches: ops.exactRows, width: model.width };
     },
     checkInputs(inputs: readonly EncoderInput[], settings: InputSettings): Omit<Vectors, "vectors"> {
       const { tokens, truncated } = encodeInputs(encoder, inputs, settings);

@@ -20,6 +20,8 @@ import { StageWorker } from "./stage-worker.js";
 
 /** Cutting an MLP at multiples of this keeps the groups in which weights are rounded whole. */
 const MLP_GRANULE = 64;
+/** The longest of those groups in a GGUF file. */
+const STORED_GRANULE = 256;
 
 type Part = LoadedModel<PackedModel> & { readonly stages: readonly Stage[] };
 
@@ -30,7 +32,7 @@ async function loadPart(
 ): Promise<Part> {
   const { model: whole, weights, ...text } = await openModel(folder, exits);
   try {
-    const share = { rank: tensor.rank, size: tensor.size, granule: MLP_GRANULE };
+    const share = { rank: tensor.rank, size: tensor.size, granule: weights.rounded ? STORED_GRANULE : MLP_GRANULE };
     const model = new EarlyExitModel(whole.config, whole.layout, share);
     const heads = model.headsAt(exits);
     // Decoding's time goes on reading weights. An exit is not read at every token, nor mostly over the whole vocabulary.
