@@ -1,6 +1,6 @@
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
-import { InputError } from "@offramp/base";
+import { basename, dirname, join } from "node:path";
+import { InputError, isFolder } from "@offramp/base";
 import { foldersOf, kindOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
 import {
   bytesOf,
@@ -22,7 +22,7 @@ export class ModelChanged extends InputError {}
 
 /** The files that a model is read from. A log or a note beside them may change. */
 const MODEL_FILE =
-  /\.safetensors|^(config(_sentence_transformers)?|(generation|sentence_bert)_config|modules|offramp_labels|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
+  /\.safetensors|\.gguf$|^(config(_sentence_transformers)?|(generation|sentence_bert)_config|modules|offramp_labels|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
 
 /** Those of a sentence encoder's modules, such as 1_Pooling. */
 const MODULE_FOLDER = /^\d+_[A-Z]\w*$/;
@@ -31,9 +31,10 @@ const MODULE_FOLDER = /^\d+_[A-Z]\w*$/;
 async function stampOf(folders: readonly string[]): Promise<string> {
   const stamps: unknown[] = [];
   for (const folder of folders) {
-    for (const name of (await readdir(folder).catch(() => [])).sort()) {
+    // A GGUF file has its own stamp, whatever lies beside it.
+    for (const name of (await readdir(folder).catch(() => [""])).sort()) {
       if (MODULE_FOLDER.test(name)) stamps.push(await stampOf([join(folder, name)]));
-      if (!MODEL_FILE.test(name)) continue;
+      if (name && !MODEL_FILE.test(name)) continue;
       const found = await stat(join(folder, name)).catch(() => undefined);
       stamps.push([name, found?.size, found?.mtimeMs, found?.ctimeMs]);
     }
@@ -51,10 +52,15 @@ export interface PinnedModel {
   readonly stamp: string;
 }
 
+/** A file keeps its name, by which the other parts of a split model are found. */
+async function realPlaceOf(path: string): Promise<string> {
+  return (await isFolder(path)) ? realpath(path) : join(await realpath(dirname(path)), basename(path));
+}
+
 /** Finds the model's folders once, so that a run's newer checkpoint or a newer revision on the Hub is never taken for it. */
 export async function pinModel(settings: ModelSettings, options: LocateOptions): Promise<PinnedModel> {
   const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
-  const [exits, base] = await Promise.all([realpath(found.exits), realpath(found.base)]);
+  const [exits, base] = await Promise.all([realPlaceOf(found.exits), realPlaceOf(found.base)]);
   const stamp = await stampOf([exits, base]);
   return { settings, exits, base, stamp, kind: settings.kind ?? (await kindOf({ exits, base })) };
 }

@@ -1,4 +1,4 @@
-export { narrowToBf16, widenBf16 } from "./half-floats.js";
+export { narrowToBf16, widenBf16, widenF16 } from "./half-floats.js";
 export { type FolderLock, lockFolder } from "./lock/folder-lock.js";
 export {
   openSafetensors,

@@ -58,6 +58,7 @@ async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Pr
   await writeJson(join(folder, "config.json"), configJsonOf(cut.config));
   await writeGenerationConfig(folder, source.generationConfig, source.endTokens);
   await writeLabels(folder, source.labels);
+  if (files.gguf) await source.tokenizer.save(folder);
   for (const name of source.tokenizerFiles) {
     await mkdir(dirname(join(folder, name)), { recursive: true });
     // Not copyFile, which would also copy the permissions of a read-only cache.

@@ -22,30 +22,37 @@ function allFinite({ buffer, byteOffset, byteLength }: ArrayBufferView, dtype: S
   return (carries & ~all) === 0;
 }
 
+/** `view` has some numbers of the tensor `name` in the file at `path`. */
+export function checkFinite<View extends ArrayBufferView>(
+  path: string,
+  name: string,
+  view: View,
+  dtype: StoredTensor["dtype"],
+): View {
+  if (allFinite(view, dtype)) return view;
+  throw new InputError(
+    `In ${path}, the tensor ${name} holds NaN or infinity. The file is damaged, or the training that made it ` +
+      "diverged. Download or copy it again, or use an earlier checkpoint.",
+  );
+}
+
 /** As `openSafetensors`, but whatever is read from the file must be finite. */
 export async function openFiniteTensors(path: string): Promise<SafetensorsFile> {
   const file = await openSafetensors(path);
-  function checked<View extends ArrayBufferView>(name: string, view: View, dtype: StoredTensor["dtype"]): View {
-    if (allFinite(view, dtype)) return view;
-    throw new InputError(
-      `In ${path}, the tensor ${name} holds NaN or infinity. The file is damaged, or the training that made it ` +
-        "diverged. Download or copy it again, or use an earlier checkpoint.",
-    );
-  }
   return {
     names: file.names,
     metadata: file.metadata,
     handle: file.handle,
     shape: (name) => file.shape(name),
-    read: async (name) => checked(name, await file.read(name), "F32"),
+    read: async (name) => checkFinite(path, name, await file.read(name), "F32"),
     async readInto(name: string, target: Float32Array, first: number): Promise<void> {
       await file.readInto(name, target, first);
-      checked(name, target, "F32");
+      checkFinite(path, name, target, "F32");
     },
     stored(name: string): StoredTensor {
       const tensor = file.stored(name);
       async function* bytes(): AsyncGenerator<Uint8Array> {
-        for await (const chunk of tensor.bytes()) yield checked(name, chunk, tensor.dtype);
+        for await (const chunk of tensor.bytes()) yield checkFinite(path, name, chunk, tensor.dtype);
       }
       return { ...tensor, bytes };
     },

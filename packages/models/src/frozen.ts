@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { hashBackbone } from "./base-hash.js";
 import type { BaseModel } from "./exits-file.js";
-import { snapshotAt } from "./hub/model-id.js";
+import { idOfCached } from "./hub/model-id.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
@@ -40,6 +40,6 @@ export async function identifyBase(source: string, located: LocatedModel): Promi
     .then(() => hashBackbone(model, weights))
     .finally(() => weights.close());
   // A snapshot that was given by its path may be in a cache where its id would not be looked for.
-  const snapshot = resolve(source) === folder ? undefined : snapshotAt(folder);
-  return snapshot ? { model: snapshot.repository, revision: snapshot.commit, hash } : { model: folder, hash };
+  const id = resolve(source) === folder ? undefined : idOfCached(folder);
+  return { ...(id ?? { model: folder }), hash };
 }

@@ -29,8 +29,14 @@ interface EncoderOptions {
   readonly pooling?: Pooling | undefined;
 }
 
-/** The model with no values yet, and whether those are to stay as its GGUF file has them. */
-async function planEncoder(files: ModelFiles, ops: Backend, options: EncoderOptions) {
+/** A model with no values yet. */
+interface Plan extends Omit<LoadedEncoder, "tokenizer"> {
+  /** Its GGUF file, if they are to stay as that has them. */
+  readonly asStored: ModelFiles["gguf"];
+  openWeights(): Promise<StoredWeights>;
+}
+
+async function planEncoder(files: ModelFiles, ops: Backend, options: EncoderOptions): Promise<Plan> {
   const { family, config, firstPosition, head, ...rules } = await readEncoderConfig(files);
   if (options.pooling && head.dense.length > 0)
     throw new InputError("This model has dense layers that were trained on its own pooling. Leave out `pooling`.");
@@ -66,7 +72,11 @@ export async function sizeOfEncoder(
 ): Promise<{ weightType: string; weightBytes: number; contextLength: number }> {
   const { model, weightType, contextLength, asStored, openWeights } = await planEncoder(files, ops, options);
   const weights = asStored && (await openWeights());
-  return { weightType, contextLength, weightBytes: await model.weightBytes(weights?.rounded).finally(() => weights?.close()) };
+  return {
+    weightType,
+    contextLength,
+    weightBytes: await model.weightBytes(weights?.rounded).finally(() => weights?.close()),
+  };
 }
 
 /** Reads an embedder, a reranker or a classifier, with its weights rounded. */

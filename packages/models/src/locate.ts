@@ -40,7 +40,8 @@ async function endingOf(run: string): Promise<{ modelStep: number; stoppedAt?: n
 
 /**
  * The model folder that `source` means: itself; if it is a run, its model or one of its checkpoints; and if it is no
- * path but a Hugging Face id, its snapshot in the cache, which is downloaded first if need be.
+ * path but a Hugging Face id, its snapshot in the cache, which is downloaded first if need be. A GGUF file
+ * stands for a folder.
  */
 async function locateFolder(source: string, options: LocateOptions): Promise<string> {
   const { checkpoint = "last", onNotice } = options;
@@ -70,7 +71,7 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
   const id = isLocal ? undefined : parseModelId(source);
   if (!isLocal && !id) {
     throw new InputError(
-      `${source} does not exist. Give a run folder, a model folder, or a Hugging Face id such as openai-community/gpt2 ` +
+      `${source} does not exist. Give a run folder, a model folder, a GGUF file, or a Hugging Face id such as openai-community/gpt2 ` +
         "(with @main after it, if a folder here has its owner's name).",
     );
   }

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { InputError } from "@offramp/base";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
@@ -59,7 +58,7 @@ export async function readConfigAmong(
   families: readonly Family[],
   wanted: string,
 ): Promise<{ family: Family; config: TransformerConfig }> {
-  const path = join(files.folder, "config.json");
+  const path = files.describe("config.json");
   const written = await files.json("config.json", jsonObject);
   const family = familyNamedIn(written, path, families, wanted);
   const source = family.respell?.(written) ?? written;

@@ -2,9 +2,16 @@ import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
+import { ggufModelsAmong } from "./gguf/file-names.js";
+import { isGgufFile } from "./gguf/is-gguf.js";
+import type { GgufModel } from "./gguf/model.js";
 import { snapshotAt } from "./hub/model-id.js";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
+
+const OTHER_WEIGHTS: RegExp = /^(?!exits\.).*\.safetensors(\.index\.json)?$/;
+/** What counts beside a GGUF file. */
+const OUR_FILE: RegExp = /^(exits\.|offramp_)/;
 
 export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
 
@@ -32,14 +39,18 @@ function blobFoldersOf(folder: string): string[] {
 
 function unreadable(path: string): (cause: NodeJS.ErrnoException) => never {
   return (cause) => {
-    const remedy = cause.code === "ENOTDIR" ? "Give the folder that holds the model" : "Check its path and permissions";
+    const remedy =
+      cause.code === "ENOTDIR"
+        ? "Give the folder that holds the model, or a GGUF file"
+        : "Check its path and permissions";
     throw new InputError(`Cannot read the folder ${path} (${cause.code}). ${remedy}.`, { cause });
   };
 }
 
 /**
  * The way to the files of a model folder. A downloaded folder can hold links to anywhere, so this hands out only
- * regular files that really lie inside it, or in the cache of which it is a snapshot.
+ * regular files that really lie inside it, or in the cache of which it is a snapshot. A GGUF file stands for a
+ * folder with the settings that its header gives.
  */
 export class ModelFiles {
   readonly #roots: readonly string[];
@@ -48,12 +59,24 @@ export class ModelFiles {
     readonly folder: string,
     /** All that is directly in the folder. */
     readonly names: readonly string[],
-    realFolder: string,
+    private readonly realFolder: string,
+    readonly gguf?: GgufModel,
   ) {
     this.#roots = [realFolder, ...blobFoldersOf(realFolder)].map((root) => join(root, sep));
   }
 
-  static async open(folder: string): Promise<ModelFiles> {
+  /** A folder, a GGUF file, or a folder whose only weights are one of those. */
+  static async open(source: string): Promise<ModelFiles> {
+    const files = (await isGgufFile(source)) ? undefined : await ModelFiles.openFolder(source);
+    const [only, other] = ggufModelsAmong(files?.names ?? []);
+    if (files && (!only || other || files.names.some((name) => OTHER_WEIGHTS.test(name)))) return files;
+    const { GgufModel } = await import("./gguf/model.js");
+    const gguf = await GgufModel.open(files && only ? await files.path(only) : source);
+    const names = [...Object.keys(gguf.settings), ...(files?.names.filter((name) => OUR_FILE.test(name)) ?? [])];
+    return new ModelFiles(source, names, files?.realFolder ?? source, gguf);
+  }
+
+  static async openFolder(folder: string): Promise<ModelFiles> {
     const names = await readdir(folder).catch(unreadable(folder));
     return new ModelFiles(folder, names.sort(), await realpath(folder));
   }
@@ -88,7 +111,12 @@ export class ModelFiles {
   }
 
   async json<Output>(name: string, schema: z.ZodType<Output>): Promise<Output> {
-    const path = await this.path(name);
-    return parseFile(schema, await readJsonFile(path), path);
+    const inHeader = this.gguf?.settings[name];
+    return parseFile(schema, await (inHeader ? inHeader() : readJsonFile(await this.path(name))), this.describe(name));
+  }
+
+  /** Where those settings are, for a message. */
+  describe(name: string): string {
+    return this.gguf?.settings[name] ? this.gguf.path : join(this.folder, name);
   }
 }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
 import { z } from "zod";
 import { kindIn, readEncoderConfig } from "./encoder-config.js";
+import { chooseGguf, ggufModelsAmong, partsOf } from "./gguf/file-names.js";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";
 import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
 import { LABELS_FILE } from "./labels-file.js";
@@ -21,15 +22,51 @@ const TOKENIZER_SETTINGS = [
 const EXITS = ["exits.safetensors", "exits.json"];
 const MODEL_EXTRAS = ["generation_config.json", ...EXITS];
 const PICKLES = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
+const GGUF_NAME: RegExp = /^(\w[\w-]{0,100}\/)?\w[\w.+-]{0,194}\.gguf$/i;
 const SHARD_NAME: RegExp = /^\w[\w.+= -]{0,180}\.safetensors$/;
 
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string()) });
 
-/** The snapshot folder of a model on the Hub, once it holds what is needed. */
+/** The snapshot folder of a model on the Hub, once it holds what is needed, or the GGUF file in it. */
 export async function fetchModel(id: ModelId, options: HubOptions): Promise<string> {
   // Ranks and local models do without the Hub's code.
   const { fetchSnapshot } = await import("./hub/fetch-model.js");
-  return fetchSnapshot(id, { model: gatherModel, tokenizer: gatherTokenizer }, options);
+  const orGguf = (gather: typeof gatherModel, usual: readonly string[]) => async (source: FileSource) => {
+    if (id.tag !== undefined || (await hasOnlyGguf(source, usual)))
+      return gatherGguf(source, id, gather === gatherModel);
+    await gather(source);
+  };
+  const weights = [WEIGHTS_FILE, INDEX_FILE];
+  const needs = {
+    model: orGguf(gatherModel, weights),
+    tokenizer: orGguf(gatherTokenizer, [...weights, "tokenizer.json"]),
+  };
+  return fetchSnapshot(id, needs, options);
+}
+
+/** Whether it has a GGUF model, and none of the files that would be read `instead`. */
+async function hasOnlyGguf(source: FileSource, instead: readonly string[]): Promise<boolean> {
+  if (ggufModelsAmong(source.names).length === 0 || (await hasOnlyExits(source))) return false;
+  return (await present(source, instead)).length === 0;
+}
+
+/** A model that we cannot run is refused by its header, before the rest is downloaded. */
+async function gatherGguf(source: FileSource, { repository, tag }: ModelId, needsWeights: boolean): Promise<string> {
+  const listed = source.names.length > 0 || tag === undefined ? source.names : [tag];
+  const parts = partsOf(
+    chooseGguf(
+      repository,
+      listed.filter((name) => GGUF_NAME.test(name)),
+      tag,
+    ),
+  );
+  const first = parts[0] as string;
+  await source.peek?.(first, async (size, chunks) => {
+    const { vetHeader } = await import("./gguf/model.js");
+    await vetHeader(`${first} in ${repository}`, size, chunks, needsWeights);
+  });
+  await source.provide(parts);
+  return first;
 }
 
 async function present(source: FileSource, files: readonly string[]): Promise<string[]> {
@@ -50,7 +87,7 @@ async function gatherTokenizer(source: FileSource): Promise<void> {
   // On its own, so that a gated model is reported as that before anything else.
   await source.provide(await present(source, ["config.json"]));
   const vocabulary = await vocabularyFiles(source);
-  const templates = source.names?.filter((name) => TEMPLATE_NAME.test(name)) ?? [];
+  const templates = source.names.filter((name) => TEMPLATE_NAME.test(name));
   await source.provide([...new Set([...(await present(source, TOKENIZER_SETTINGS)), ...templates, ...vocabulary])]);
 }
 
@@ -59,13 +96,13 @@ async function gatherModel(source: FileSource): Promise<void> {
   if (await hasOnlyExits(source)) return source.provide(EXITS);
   if (!(await source.has("config.json"))) {
     throw new InputError(
-      `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter or a GGUF ` +
-        "conversion, give the id of the model that it was made from.",
+      `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter, ` +
+        "give the id of the model that it was made from.",
     );
   }
   await source.provide(["config.json"]);
   if (await source.has(MODULES_FILE, true)) await source.provide([MODULES_FILE]);
-  const files = await ModelFiles.open(source.folder);
+  const files = await ModelFiles.openFolder(source.folder);
   const isGenerator = (await kindIn(files)) === "generator";
   if (isGenerator) await readModelConfig(files);
   const extras = await (isGenerator ? present(source, MODEL_EXTRAS) : gatherModules(source, files));
@@ -83,7 +120,7 @@ async function gatherModules(source: FileSource, files: ModelFiles): Promise<str
     modules.flatMap(({ type, path }) => (types.test(type) ? `${path}/${name}` : []));
   const settings = modules.length > 0 ? await present(source, SENTENCE_SETTINGS) : [];
   await source.provide([...settings, ...inFolders(/Pooling|Dense/, "config.json")]);
-  await readEncoderConfig(await ModelFiles.open(source.folder));
+  await readEncoderConfig(await ModelFiles.openFolder(source.folder));
   return inFolders(/Dense/, WEIGHTS_FILE);
 }
 

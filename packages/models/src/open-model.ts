@@ -30,41 +30,43 @@ export interface LoadedModel<Model = EarlyExitModel> {
 export interface OpenFolder extends LoadedModel {
   readonly files: ModelFiles;
   readonly weights: StoredWeights;
-  /** The names of the files that hold the tokenizer and its chat templates. */
+  /** The names of the files that hold the tokenizer and its chat templates. None, of a GGUF file. */
   readonly tokenizerFiles: readonly string[];
 }
 
 export async function readTokenizer(
   files: ModelFiles,
   vocabSize: number,
-): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles">> {
-  const tokenizerFiles = await vetTokenizerFiles(files);
-  const tokenizer = await loadTokenizer(files.folder);
+): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles"> & { endTokens: readonly number[] }> {
+  const tokenizerFiles = files.gguf ? [] : await vetTokenizerFiles(files);
+  const { tokenizer, endTokens = [] } = (await files.gguf?.readTokenizer()) ?? {
+    tokenizer: await loadTokenizer(files.folder),
+  };
   if (tokenizer.vocabSize > vocabSize) {
     throw new InputError(
       `The tokenizer in ${files.folder} has ${tokenizer.vocabSize} tokens, but the model only ${vocabSize}. ` +
         "The folder's files do not belong together.",
     );
   }
-  return { tokenizer, tokenizerFiles };
+  return { tokenizer, tokenizerFiles, endTokens };
 }
 
 async function readTokens(
   files: ModelFiles,
   vocabSize: number,
 ): Promise<Omit<LoadedModel, "model"> & Pick<OpenFolder, "tokenizerFiles">> {
-  const { tokenizer, tokenizerFiles } = await readTokenizer(files, vocabSize);
+  const { tokenizer, tokenizerFiles, endTokens: inHeader } = await readTokenizer(files, vocabSize);
   const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files);
-  const stated = [...declared, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
+  const stated = [...declared, ...inHeader, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
   const endTokens = new Set(stated.concat(tokenizer.endOfTurnId ?? []));
   const labels = await readLabels(files);
   return { tokenizer, tokenizerFiles, generationConfig, labels, endTokens, statedEndTokens: new Set(stated) };
 }
 
-/** Opens a Hugging Face model folder, ignoring any exits, and checks every tensor's name, shape and type. */
+/** Opens a Hugging Face model folder or a GGUF file, ignoring any exits, and checks every tensor's name, shape and type. */
 export async function openBackbone(folder: string): Promise<OpenFolder> {
   const files = await ModelFiles.open(folder);
-  // Before the config, which an adapter or a GGUF file comes without.
+  // Before the config, which an adapter comes without.
   checkHasWeights(files);
   const config = await readModelConfig(files);
   const declared = new EarlyExitModel(config);

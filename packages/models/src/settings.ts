@@ -6,7 +6,7 @@ export const POOLINGS = ["cls", "max", "mean", "mean_sqrt_len_tokens", "weighted
 
 /** The config keys that name a model, for any schema to spread in. */
 export const modelSourceSettings = {
-  model: z.string().min(1).describe("A run folder, a model folder or a Hugging Face id"),
+  model: z.string().min(1).describe("A run folder, a model folder, a GGUF file or a Hugging Face id"),
   checkpoint: z
     .union([z.enum(["last", "best"]), z.int().min(0)])
     .optional()

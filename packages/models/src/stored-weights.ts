@@ -37,10 +37,10 @@ class Claims {
   }
 
   #refuse(name: string, problem: string): never {
-    throw new InputError(
-      `In ${this.tensors.path}, the tensor ${name} ${problem}. The folder's files do not belong together: ` +
-        `correct ${this.described}, or download or copy the model again.`,
-    );
+    const remedy = this.tensors.isSelfDescribed
+      ? "Use another file, or the model that it was made from"
+      : `The folder's files do not belong together: correct ${this.described}, or download or copy the model again`;
+    throw new InputError(`In ${this.tensors.path}, the tensor ${name} ${problem}. ${remedy}.`);
   }
 
   #spelling(name: string): string {
@@ -79,7 +79,8 @@ class Claims {
   /** A tensor that nothing reads, such as a bias or a further layer, means that we would run another model. */
   refuseLeftovers(harmless?: RegExp): void {
     const name = [...this.#unclaimed].find((candidate) => !harmless?.test(candidate));
-    if (name !== undefined) this.#refuse(name, `has no place in the model that ${this.described} describes`);
+    const described = this.tensors.isSelfDescribed ? "its header" : this.described;
+    if (name !== undefined) this.#refuse(name, `has no place in the model that ${described} describes`);
   }
 }
 

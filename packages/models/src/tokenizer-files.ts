@@ -1,6 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import { isGgufFile } from "./gguf/is-gguf.js";
 import { type LocateOptions, locateModel, locateOptions } from "./locate.js";
 import { ModelFiles } from "./model-files.js";
 
@@ -27,14 +28,16 @@ export async function vetTokenizerFiles(files: ModelFiles, trusted?: string): Pr
   return names;
 }
 
-/** The tokenizer of a run, a model folder or a Hugging Face id, or a tokenizer.json with the settings beside it. */
+/** The tokenizer of a run, a model folder, a GGUF file or a Hugging Face id, or a tokenizer.json with the settings beside it. */
 export async function openTokenizer(
   source: string,
   options: Omit<LocateOptions, "tokenizerOnly"> = {},
 ): Promise<Tokenizer> {
   const path = await locateModel(source, { ...locateOptions.pick(options), tokenizerOnly: true });
   const isFolder = (await stat(path)).isDirectory();
-  const files = await ModelFiles.open(isFolder ? path : dirname(path));
+  const isModel = isFolder || (await isGgufFile(path));
+  const files = await (isModel ? ModelFiles.open(path) : ModelFiles.openFolder(dirname(path)));
+  if (files.gguf) return (await files.gguf.readTokenizer()).tokenizer;
   // A file that the user names may be a link to anywhere, as a folder may.
   await vetTokenizerFiles(files, isFolder ? undefined : basename(path));
   return loadTokenizer(path);

@@ -6,6 +6,7 @@ import type { StoredFormat } from "@offramp/transformer";
 import { z } from "zod";
 import type { Placement } from "./families/family.js";
 import { openFiniteTensors } from "./finite-tensors.js";
+import { ggufModelsAmong, listOf } from "./gguf/file-names.js";
 import type { ModelFiles } from "./model-files.js";
 
 export const WEIGHTS_FILE = "model.safetensors";
@@ -45,6 +46,8 @@ export interface TensorFiles {
   placementOf?(parameterName: string): Placement;
   /** Of a rounded copy: the hash of the backbone that it was made from. */
   readonly baseHash?: string | undefined;
+  /** Whether the model's config is in the same file. */
+  readonly isSelfDescribed?: boolean;
   close(): Promise<void>;
 }
 
@@ -61,18 +64,22 @@ const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
     "a pickle, which Offramp never reads because pickles can run code. If you trust it, convert it to safetensors " +
       "with transformers: AutoModelForCausalLM.from_pretrained(folder).save_pretrained(folder).",
   ],
-  [/\.gguf$/i, "and Offramp does not read GGUF. Use the safetensors model that it was made from."],
 ];
 
 /** Refuses a folder that has no weights in a form that we read, going by its files' names alone. */
 export function checkHasWeights(files: ModelFiles): void {
-  if (files.has(WEIGHTS_FILE) || files.has(INDEX_FILE)) return;
+  if (files.gguf || files.has(WEIGHTS_FILE) || files.has(INDEX_FILE)) return;
+  const models = ggufModelsAmong(files.names);
+  if (models.length > 0)
+    throw new InputError(`Give the path of one of the GGUF files in ${files.folder}: ${listOf(models)}.`);
   const missing = `${files.folder} has no ${WEIGHTS_FILE}.`;
   for (const [pattern, advice] of OTHER_FORMATS) {
     const found = files.names.find((name) => pattern.test(name) && name !== "exits.safetensors");
     if (found) throw new InputError(`${missing} It has ${found}, ${advice}`);
   }
-  throw new InputError(`${missing} Give a folder that holds a Hugging Face model with safetensors weights.`);
+  throw new InputError(
+    `${missing} Give a folder that holds a Hugging Face model with safetensors weights, or a GGUF file.`,
+  );
 }
 
 export async function openTensorFile(files: ModelFiles, name: string): Promise<TensorFiles> {
@@ -116,6 +123,7 @@ export async function hasRoundedWeights(files: ModelFiles): Promise<boolean> {
 /** The backbone's tensors: in the single file or, as in transformers only without one, in the shards of the index. */
 export async function openWeightFiles(files: ModelFiles): Promise<TensorFiles> {
   checkHasWeights(files);
+  if (files.gguf) return files.gguf.openTensors();
   if (files.has(WEIGHTS_FILE)) return openTensorFile(files, WEIGHTS_FILE);
   return openShards(files, new Map(Object.entries((await files.json(INDEX_FILE, indexSchema)).weight_map)));
 }

@@ -35,6 +35,8 @@ const NOT_APPLIED: Readonly<Record<string, number | null>> = {
   ...{ min_length: 0, min_new_tokens: 0, no_repeat_ngram_size: 0, exponential_decay_length_penalty: null },
   ...{ bad_words_ids: null, begin_suppress_tokens: null, sequence_bias: null },
   ...{ forced_bos_token_id: null, forced_eos_token_id: null },
+  // From a GGUF file.
+  ...{ mirostat: 0, xtc_probability: 0 },
 };
 
 type Source = Pick<LoadedModel, "generationConfig" | "tokenizer">;

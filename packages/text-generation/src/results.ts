@@ -1,4 +1,3 @@
-
 export interface ScoredToken {
   readonly id: number;
   readonly text: string;

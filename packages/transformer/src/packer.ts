@@ -96,8 +96,9 @@ export class Packer {
   /** This rank's rows and columns of the whole, unless it has them all. */
   #shareOf({ split }: Parameter): Share | undefined {
     const tiles = split?.tiles[this.tensorRank];
-    const rows = tiles?.flatMap(({ rows }) => Array.from({ length: rows.count }, (_, at) => rows.first + at));
-    return rows && { rows, columns: (tiles?.[0] as Tile).columns };
+    if (!tiles) return undefined;
+    const rows = tiles.flatMap(({ rows }) => Array.from({ length: rows.count }, (_, at) => rows.first + at));
+    return { rows, columns: (tiles[0] as Tile).columns };
   }
 
   #rows(source: RowSource, whole: Parameter, share: Share | undefined): RowChunks {

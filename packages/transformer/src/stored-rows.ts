@@ -21,7 +21,11 @@ export interface RoundedSource {
 }
 
 /** The source, if a model is to decode as stored. Only the native backend can, and not when another type is `asked` for. */
-export function keptRounding<Source extends Pick<RoundedSource, "weightType">>(ops: Backend, rounded?: Source, asked?: string): Source | undefined {
+export function keptRounding<Source extends Pick<RoundedSource, "weightType">>(
+  ops: Backend,
+  rounded?: Source,
+  asked?: string,
+): Source | undefined {
   return ops.name === "native" && (asked ?? rounded?.weightType) === rounded?.weightType ? rounded : undefined;
 }
 
@@ -51,7 +55,9 @@ export function rowCountOf(values: Rows, inputs: number): number {
 
 /** Whether `columns` of such a matrix are made of whole spans. */
 export function keepsSpans({ type }: StoredFormat, { first, count }: Span, inputs: number): boolean {
-  return type.every((band) => [first, first + count].every((edge) => edge === inputs || edge % spanOf(band.type) === 0));
+  return type.every((band) =>
+    [first, first + count].every((edge) => edge === inputs || edge % spanOf(band.type) === 0),
+  );
 }
 
 /** The format of a matrix that is made of some `rows` and `columns` of another. */

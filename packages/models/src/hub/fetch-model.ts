@@ -1,10 +1,10 @@
-import { statfs } from "node:fs/promises";
-import { join } from "node:path";
-import { formatCount, InputError, makeFolder } from "@offramp/base";
+import { readdir, statfs } from "node:fs/promises";
+import { join, sep } from "node:path";
+import { formatCount, InputError, isCount, makeFolder } from "@offramp/base";
 import { RepositoryCache, sizeOf } from "./cache.js";
 import { type DownloadOptions, downloadBlob } from "./download.js";
 import { CacheError, diskFull, explainDiskError, explainFault, HubFault, LOG_IN_AGAIN } from "./faults.js";
-import { fileAddress } from "./http.js";
+import { fileAddress, request, withDeadline } from "./http.js";
 import { checkedFile, type Listing, listRepository, type RemoteFile } from "./listing.js";
 import type { ModelId } from "./model-id.js";
 import { type Connection, hubCacheFolder, offlineVariable, readConnection } from "./settings.js";
@@ -17,6 +17,7 @@ export interface HubOptions extends DownloadOptions {
 }
 
 interface Snapshot {
+  /** Or the GGUF file in it. */
   readonly folder: string;
   /** Optional files that are neither cached nor recorded as absent, as when Python had no use for them. */
   readonly unknown: readonly string[];
@@ -28,15 +29,17 @@ export interface FileSource {
   readonly name: string;
   readonly folder: string;
   /** Its files, where they can be listed. */
-  readonly names?: readonly string[];
+  readonly names: readonly string[];
   /** A cache that does not know of a `rare` file is taken to lack it, with no notice. */
   has(file: string, rare?: boolean): Promise<boolean>;
   /** Makes the files appear in `folder`, in order, or throws. */
   provide(files: readonly string[]): Promise<void>;
+  /** Shows `look` the start of a file that is yet to be downloaded. Only its own refusal is a failure. */
+  peek?(file: string, look: (size: number, chunks: AsyncIterator<Uint8Array>) => Promise<void>): Promise<void>;
 }
 
-/** Asks for the files that a use needs. */
-type Gather = (source: FileSource) => Promise<void>;
+/** Asks for the files that a use needs, and names the one that is the whole model, if there is one. */
+type Gather = (source: FileSource) => Promise<string | undefined>;
 
 export async function fetchSnapshot(
   id: ModelId,
@@ -71,13 +74,13 @@ export async function fetchSnapshot(
   try {
     const listing = await listRepository(connection, id, { signal, onNotice, impatient: cached !== undefined });
     const absent: Set<string> = new Set();
-    await gather(remoteSource(connection, cache, id, listing, absent, options));
+    const file = await gather(remoteSource(connection, cache, id, listing, absent, options));
     // A read-only cache that holds the whole model does without the record.
     for (const name of absent) await cache.recordAbsence(listing.commit, name).catch(() => undefined);
     // The ref moves last, and a tokenizer never takes it from a whole model, so what opened offline still does.
     const keepsRef = tokenizerOnly && (await completeSnapshot(cache, id, needs.model));
     if (!keepsRef) await cache.setCommit(id.revision, listing.commit);
-    return cache.snapshot(listing.commit);
+    return join(cache.snapshot(listing.commit), file ?? "");
   } catch (error) {
     signal?.throwIfAborted();
     const explained =
@@ -105,8 +108,9 @@ async function completeSnapshot(cache: RepositoryCache, id: ModelId, gather: Gat
   const provide = async (files: readonly string[]): Promise<void> => {
     for (const file of files) if (!(await has(file))) throw new Error(`${file} is not cached`);
   };
-  return gather({ name: id.text, folder, has, provide }).then(
-    () => ({ folder, unknown: [...unknown].sort() }),
+  const names = (await readdir(folder, { recursive: true }).catch(() => [])).map((name) => name.replaceAll(sep, "/"));
+  return gather({ name: id.text, folder, names, has, provide }).then(
+    (file) => ({ folder: join(folder, file ?? ""), unknown: [...unknown].sort() }),
     () => undefined,
   );
 }
@@ -128,6 +132,23 @@ function remoteSource(
     async has(name: string): Promise<boolean> {
       if (!(await listing.entry(name))) absent.add(name);
       return !absent.has(name);
+    },
+    async peek(name, look): Promise<void> {
+      const size = (await listing.entry(name))?.size;
+      if (!isCount(size) || (await sizeOf(join(folder, name))) === size) return;
+      const address = fileAddress(connection, id.repository, listing.commit, name);
+      await withDeadline(connection.listingSeconds, options.signal, async (signal, renew) => {
+        const { body } = await request(connection, address, { signal });
+        async function* chunks(): AsyncGenerator<Uint8Array> {
+          for await (const chunk of body ?? []) {
+            renew();
+            yield chunk;
+          }
+          throw new HubFault("the file ended early");
+        }
+        await look(size, chunks());
+        // The download itself tries again, and explains what goes wrong.
+      }).catch((error) => (error instanceof HubFault ? undefined : Promise.reject(error)));
     },
     async provide(names: readonly string[]): Promise<void> {
       const missing: RemoteFile[] = [];

@@ -1,8 +1,9 @@
-import { isCount } from "@offramp/base";
+import { InputError, isCount } from "@offramp/base";
+import { isGgufName } from "../gguf/file-names.js";
 import { isCommit } from "./cache.js";
 import { HubFault, type Patience, retrying } from "./faults.js";
 import { fileAddress, request, withDeadline } from "./http.js";
-import { MODULE_FOLDER, type ModelId, TEMPLATES_FOLDER } from "./model-id.js";
+import { MODULE_FOLDER, type ModelId, mayHoldGguf, TEMPLATES_FOLDER } from "./model-id.js";
 import type { Connection } from "./settings.js";
 
 export interface RemoteFile {
@@ -59,10 +60,12 @@ export async function listRepository(
     const { repository: name, revision } = id;
     const commit = checkedCommit((await hub.modelInfo({ ...common, name, revision, additionalFields: ["sha"] })).sha);
     const entries = new Map<string, Entry>();
+    const isRead = (folder: string): boolean =>
+      folder === TEMPLATES_FOLDER || MODULE_FOLDER.test(folder) || mayHoldGguf(id, folder);
     const list = async (path?: string): Promise<void> => {
       for await (const file of hub.listFiles({ ...common, repo: { type: "model", name }, revision: commit, path })) {
         if (file.type === "file") entries.set(file.path, { size: file.size, etag: file.lfs?.oid ?? file.oid });
-        else if (!path && (file.path === TEMPLATES_FOLDER || MODULE_FOLDER.test(file.path))) await list(file.path);
+        else if (!path && isRead(file.path)) await list(file.path);
       }
     };
     await list();
@@ -76,7 +79,11 @@ export async function listRepository(
       const options = { method: "HEAD", headers: { "accept-encoding": "identity" } } as const;
       return (await ask((signal) => request(connection, address, { ...options, signal }))).headers;
     };
-    const commit = checkedCommit((await head(id.revision, "config.json")).get("x-repo-commit"));
+    if (id.tag !== undefined && !isGgufName(id.tag))
+      throw new InputError(
+        `${connection.endpoint} cannot list files. In ${id.text}, give the GGUF file's name after the colon.`,
+      );
+    const commit = checkedCommit((await head(id.revision, id.tag ?? "config.json")).get("x-repo-commit"));
     const entries = new Map<string, Promise<Entry | undefined>>();
     const unlessAbsent = (error: unknown): undefined => {
       if (!(error instanceof HubFault && error.details.status === 404)) throw error;

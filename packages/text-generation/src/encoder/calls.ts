@@ -45,7 +45,7 @@ export function encoderCalls(onNotice: (notice: string) => void): EncoderCalls {
       const { model, tokenizer: _, ...facts } = encoder;
       batcher = new Batcher(model);
       const device = `${ops.name} backend on ${ops.device}`;
-      return { ...facts, device, weightType: encoder.weightType, exactBatches: ops.exactRows, width: model.width };
+      return { ...facts, device, exactBatches: ops.exactRows, width: model.width };
     },
     checkInputs(inputs: readonly EncoderInput[], settings: InputSettings): Omit<Vectors, "vectors"> {
       const { tokens, truncated } = encodeInputs(encoder, inputs, settings);

@@ -1,0 +1,113 @@
+// The tensors of a GGUF file, in our order of rows and with our gains.
+import type { FileHandle } from "node:fs/promises";
+import { type StoredTensor, widenBf16, widenF16 } from "@offramp/checkpoint";
+import { type RoundedRows, restoreRows } from "@offramp/kernels";
+import type { StoredFormat } from "@offramp/transformer";
+import { checkFinite } from "../finite-tensors.js";
+import type { TensorFile } from "../weight-files.js";
+import { type Architecture, interleavedRow, isInterleaved, offsetOf } from "./architectures.js";
+import { damaged, type TensorEntry } from "./header.js";
+import type { TensorType } from "./types.js";
+import { unpackBlocks } from "./unpack-blocks.js";
+
+const CHUNK_VALUES = 1 << 20;
+
+interface Matrix {
+  readonly type: TensorType;
+  readonly start: number;
+  readonly rows: number;
+  readonly width: number;
+}
+
+export class GgufTensorFile implements TensorFile {
+  /** Every tensor has a type that we read. */
+  constructor(
+    private readonly path: string,
+    readonly handle: FileHandle,
+    private readonly tensors: ReadonlyMap<string, TensorEntry>,
+    private readonly architecture: Architecture,
+    private readonly headSize: number,
+  ) {}
+
+  shape(name: string): readonly number[] | undefined {
+    return this.tensors.get(name)?.shape;
+  }
+
+  /** A vector's rows are its blocks, which for floats are single numbers. */
+  #matrixOf(name: string): Matrix {
+    const { type, shape, start } = this.tensors.get(name) as TensorEntry & { type: TensorType };
+    const width = shape.length > 1 ? (shape.at(-1) as number) : type.span;
+    return { type, start, width, rows: shape.reduce((product, length) => product * length, 1) / width };
+  }
+
+  async #read(position: number, length: number): Promise<Uint8Array> {
+    const bytes = new Uint8Array(length);
+    for (let filled = 0; filled < length; ) {
+      const { bytesRead } = await this.handle.read(bytes, filled, length - filled, position + filled);
+      if (bytesRead === 0) throw damaged(this.path, "it was cut short while it was open");
+      filled += bytesRead;
+    }
+    return bytes;
+  }
+
+  async #bytesOfRows(name: string, firstRow: number, count: number): Promise<Uint8Array> {
+    const [{ type, start, width }, headSize] = [this.#matrixOf(name), this.headSize];
+    const each = (width / type.span) * type.bytes;
+    if (!isInterleaved(this.architecture, name)) return this.#read(start + firstRow * each, count * each);
+    if (type.span > 1 && this.shape(name)?.length === 1) throw damaged(this.path, `the bias ${name} is rounded`);
+    const [first, end] = [firstRow - (firstRow % headSize), Math.ceil((firstRow + count) / headSize) * headSize];
+    const [heads, bytes] = [await this.#read(start + first * each, (end - first) * each), new Uint8Array(count * each)];
+    for (let row = 0; row < count; row++) {
+      const from = (interleavedRow(firstRow + row, headSize) - first) * each;
+      bytes.set(heads.subarray(from, from + each), row * each);
+    }
+    return bytes;
+  }
+
+  async readRounded(name: string, firstRow: number, rows: number): Promise<RoundedRows> {
+    const rounded = await unpackBlocks(this.#matrixOf(name).type, await this.#bytesOfRows(name, firstRow, rows));
+    for (const floats of [rounded.scales, rounded.offsets]) if (floats) checkFinite(this.path, name, floats, "F32");
+    return rounded;
+  }
+
+  async #floatsOfRows(name: string, firstRow: number, rows: number): Promise<Float32Array> {
+    const { type, width } = this.#matrixOf(name);
+    if (type.span > 1) return restoreRows(await this.readRounded(name, firstRow, rows), width);
+    const { buffer } = await this.#bytesOfRows(name, firstRow, rows);
+    checkFinite(this.path, name, new DataView(buffer), type.name as StoredTensor["dtype"]);
+    if (type.name === "F32") return new Float32Array(buffer);
+    const values = new Float32Array(rows * width);
+    await (type.name === "F16" ? widenF16 : widenBf16)(new Uint16Array(buffer), values);
+    return values;
+  }
+
+  async readInto(name: string, target: Float32Array, first: number): Promise<void> {
+    const { width } = this.#matrixOf(name);
+    for (let done = 0; done < target.length; ) {
+      const [row, skipped] = [Math.floor((first + done) / width), (first + done) % width];
+      const rows = Math.ceil((skipped + Math.min(CHUNK_VALUES, target.length - done)) / width);
+      const values = (await this.#floatsOfRows(name, row, rows)).subarray(skipped, skipped + target.length - done);
+      target.set(values, done);
+      done += values.length;
+    }
+    const offset = offsetOf(this.architecture, name);
+    if (offset) target.set(target.map((value) => value - offset));
+  }
+
+  stored(name: string): StoredTensor | undefined {
+    const { type, rows, width } = this.#matrixOf(name);
+    if (type.span > 1 || offsetOf(this.architecture, name)) return undefined;
+    const [dtype, step] = [type.name as StoredTensor["dtype"], Math.ceil(CHUNK_VALUES / width)];
+    const readFrom = async (row: number): Promise<Uint8Array> =>
+      checkFinite(this.path, name, await this.#bytesOfRows(name, row, Math.min(step, rows - row)), dtype);
+    async function* bytes(): AsyncGenerator<Uint8Array> {
+      for (let row = 0; row < rows; row += step) yield await readFrom(row);
+    }
+    return { name, shape: this.shape(name) as number[], dtype, bytes };
+  }
+
+  async formatOf(name: string): Promise<StoredFormat> {
+    const { type, rows } = this.#matrixOf(name);
+    return { type: [{ rows, type: type.heldAs }] };
+  }
+}
