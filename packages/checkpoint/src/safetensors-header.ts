@@ -30,7 +30,7 @@ export function elementCount(shape: readonly number[]): number {
 
 /** All that comes before the data, for tensors stored in the given order. */
 export function encodeHeader(
-  tensors: readonly { readonly name: string; readonly shape: readonly number[]; readonly dtype?: FloatType }[],
+  tensors: readonly { readonly name: string; readonly shape: readonly number[]; readonly dtype?: FloatType | "U8" }[],
   metadata: Record<string, string> | undefined,
 ): Buffer {
   const entries = new Map<string, unknown>(metadata && [[METADATA_KEY, metadata]]);
@@ -38,7 +38,7 @@ export function encodeHeader(
   for (const { name, shape, dtype = "F32" } of tensors) {
     if (name === METADATA_KEY || entries.has(name)) throw new Error(`The tensor name "${name}" is already taken.`);
     if (shape.some((size) => !isCount(size))) throw new Error(`Tensor "${name}" has the invalid shape [${shape}].`);
-    const end = offset + elementCount(shape) * FLOAT_BYTES[dtype];
+    const end = offset + elementCount(shape) * (dtype === "U8" ? 1 : FLOAT_BYTES[dtype]);
     entries.set(name, { dtype, shape, data_offsets: [offset, end] });
     offset = end;
   }

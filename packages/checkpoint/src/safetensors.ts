@@ -34,6 +34,12 @@ export interface StoredTensor {
   bytes(): AsyncIterable<Uint8Array>;
 }
 
+/** Bytes whose meaning is the writer's own. */
+export interface ByteTensor extends Pick<StoredTensor, "name" | "shape"> {
+  readonly dtype: "U8";
+  bytes(): Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
 export interface SafetensorsFile {
   /** In the order of their bytes, which is the fastest order to read them in. */
   readonly names: string[];
@@ -48,13 +54,15 @@ export interface SafetensorsFile {
   readInto(name: string, target: Float32Array, first: number): Promise<void>;
   /** Reads nothing yet, but refuses a tensor that is missing or of another type than F32, F16 and BF16. */
   stored(name: string): StoredTensor;
+  /** Some of a U8 tensor. */
+  readBytes(name: string, first: number, count: number): Promise<Buffer>;
   close(): Promise<void>;
 }
 
 /** Writes tensors atomically, holding one in memory at a time. Those given as values are written as F32. */
 export async function writeSafetensors(
   path: string,
-  tensors: readonly (TensorSource | StoredTensor)[],
+  tensors: readonly (TensorSource | StoredTensor | ByteTensor)[],
   metadata?: Record<string, string>,
 ): Promise<void> {
   const header = encodeHeader(tensors, metadata);
@@ -141,6 +149,15 @@ function readerOf(path: string, file: FileHandle, { tensors, metadata }: Header)
     stored(name: string): StoredTensor {
       const { dtype, shape, start, end } = readable(name);
       return { name, shape, dtype, bytes: () => chunks(start, end) };
+    },
+    async readBytes(name: string, first: number, count: number): Promise<Buffer> {
+      const entry = tensors.get(name);
+      if (entry?.dtype !== "U8") throw invalidFile(path, `it has no U8 tensor "${name}"`);
+      if (!isCount(first) || entry.start + first + count > entry.end)
+        throw new RangeError(`Tensor "${name}" has no ${count} bytes from ${first} on.`);
+      const bytes = Buffer.allocUnsafe(count);
+      await fill(path, file, bytes, entry.start + first);
+      return bytes;
     },
     close: () => file.close(),
   };

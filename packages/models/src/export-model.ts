@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { knownOptions, writeFolderAtomically } from "@offramp/base";
 import { type StoredTensor, type TensorSource, writeSafetensors } from "@offramp/checkpoint";
-import type { Parameter } from "@offramp/transformer";
+import type { Parameter, TransformerConfig } from "@offramp/transformer";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { checkExportTarget } from "./export-target.js";
@@ -52,10 +52,10 @@ async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<v
   );
 }
 
-async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Promise<void> {
-  const { files, weights } = source;
-  const family = familyOf(cut.config);
-  await writeJson(join(folder, "config.json"), configJsonOf(cut.config));
+/** Writes all of a model's folder but its weights and its exits. */
+export async function copySettings(folder: string, source: OpenFolder, config: TransformerConfig): Promise<void> {
+  const { files } = source;
+  await writeJson(join(folder, "config.json"), configJsonOf(config));
   await writeGenerationConfig(folder, source.generationConfig, source.endTokens);
   await writeLabels(folder, source.labels);
   if (files.gguf) await source.tokenizer.save(folder);
@@ -64,13 +64,19 @@ async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Pr
     // Not copyFile, which would also copy the permissions of a read-only cache.
     await writeFile(join(folder, name), await readFile(await files.path(name)));
   }
+}
+
+async function writePlainModel(folder: string, source: OpenFolder, cut: Cut): Promise<void> {
+  const { weights } = source;
+  const family = familyOf(cut.config);
+  await copySettings(folder, source, cut.config);
   const tensors = [...cut.sources].flatMap(([target, parameter]) =>
     tensorsFor(weights, parameter, piecesOf(target, placementIn(family, target.name))),
   );
   await writeTensors(join(folder, WEIGHTS_FILE), tensors);
 }
 
-async function writeExits(folder: string, { model, weights }: OpenFolder): Promise<void> {
+export async function copyExits(folder: string, { model, weights }: OpenFolder): Promise<void> {
   await writeExitLayout(folder, model.layout);
   const tensors = model.exitParameters.flatMap((parameter) => tensorsFor(weights, parameter, piecesOf(parameter)));
   await writeTensors(join(folder, EXIT_WEIGHTS_FILE), tensors);
@@ -95,7 +101,7 @@ export async function exportModel(
     const exits = cutAt === undefined ? model.heads.slice(0, -1).map(({ layer }) => layer) : [];
     await writeFolderAtomically(out, async (draft) => {
       await writePlainModel(draft, source, cut);
-      if (exits.length > 0) await writeExits(draft, source);
+      if (exits.length > 0) await copyExits(draft, source);
       // A large model takes minutes, and what is at `out` is about to be replaced.
       await checkExportTarget(out);
     });

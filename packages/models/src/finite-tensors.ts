@@ -13,7 +13,7 @@ const EXPONENTS: Readonly<Record<StoredTensor["dtype"], readonly [lowest: number
 };
 
 /** Only NaN and the infinities have every exponent bit set, and only then does adding 1 carry into the sign's place. */
-function allFinite({ buffer, byteOffset, byteLength }: ArrayBufferView, dtype: StoredTensor["dtype"]): boolean {
+export function allFinite({ buffer, byteOffset, byteLength }: ArrayBufferView, dtype: StoredTensor["dtype"]): boolean {
   const [lowest, all] = EXPONENTS[dtype];
   const words = new Int32Array(buffer, byteOffset, Math.floor(byteLength / 4));
   const oddHalf = byteLength % 4 ? new DataView(buffer).getUint16(byteOffset + byteLength - 2, true) : 0;
@@ -56,6 +56,7 @@ export async function openFiniteTensors(path: string): Promise<SafetensorsFile> 
       }
       return { ...tensor, bytes };
     },
+    readBytes: (...run) => file.readBytes(...run),
     close: () => file.close(),
   };
 }

@@ -13,6 +13,7 @@ export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } fr
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export { sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
+export { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 export {
   describeModel,
   saveExits,
@@ -22,4 +23,5 @@ export {
   writeExits,
   writeShardIndex,
 } from "./save-model.js";
+export { writeQuantizedModel, writeRoundedMatrices } from "./save-quantized.js";
 export { openTokenizer } from "./tokenizer-files.js";

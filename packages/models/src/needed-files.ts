@@ -8,6 +8,7 @@ import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
 import { LABELS_FILE } from "./labels-file.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
+import { QUANTIZED_FILE } from "./quantized/names.js";
 import { checkModules, MODULES_FILE, readModules, SENTENCE_SETTINGS } from "./sentence-files.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
@@ -36,7 +37,7 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
       return gatherGguf(source, id, gather === gatherModel);
     await gather(source);
   };
-  const weights = [WEIGHTS_FILE, INDEX_FILE];
+  const weights = [WEIGHTS_FILE, INDEX_FILE, QUANTIZED_FILE];
   const needs = {
     model: orGguf(gatherModel, weights),
     tokenizer: orGguf(gatherTokenizer, [...weights, "tokenizer.json"]),
@@ -137,6 +138,7 @@ async function vocabularyFiles(source: FileSource): Promise<string[]> {
 async function weightFiles(source: FileSource): Promise<string[]> {
   if (await source.has(WEIGHTS_FILE)) return [WEIGHTS_FILE];
   if (!(await source.has(INDEX_FILE))) {
+    if (await source.has(QUANTIZED_FILE, true)) return [QUANTIZED_FILE];
     const [pickle] = await present(source, PICKLES);
     throw new InputError(
       pickle

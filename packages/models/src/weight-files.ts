@@ -8,6 +8,8 @@ import type { Placement } from "./families/family.js";
 import { openFiniteTensors } from "./finite-tensors.js";
 import { ggufModelsAmong, listOf } from "./gguf/file-names.js";
 import type { ModelFiles } from "./model-files.js";
+import { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
+import { QuantizedFile } from "./quantized/read.js";
 
 export const WEIGHTS_FILE = "model.safetensors";
 export const INDEX_FILE = "model.safetensors.index.json";
@@ -68,7 +70,9 @@ const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
 
 /** Refuses a folder that has no weights in a form that we read, going by its files' names alone. */
 export function checkHasWeights(files: ModelFiles): void {
-  if (files.gguf || files.has(WEIGHTS_FILE) || files.has(INDEX_FILE)) return;
+  if (files.gguf || [WEIGHTS_FILE, INDEX_FILE, QUANTIZED_FILE].some((name) => files.has(name))) return;
+  if (files.has(UNFINISHED_FOLDER))
+    throw new InputError(`The model in ${files.folder} is not finished. Run its quantize command again to resume it.`);
   const models = ggufModelsAmong(files.names);
   if (models.length > 0)
     throw new InputError(`Give the path of one of the GGUF files in ${files.folder}: ${listOf(models)}.`);
@@ -115,15 +119,29 @@ async function openShards(files: ModelFiles, shardOf: ReadonlyMap<string, string
   }
 }
 
+const isQuantized = (files: ModelFiles): boolean =>
+  files.has(QUANTIZED_FILE) && !files.has(WEIGHTS_FILE) && !files.has(INDEX_FILE);
+
+async function openQuantized(path: string): Promise<TensorFiles> {
+  const file = await QuantizedFile.open(path);
+  return {
+    ...{ path, weightType: file.weightType, baseHash: file.baseHash },
+    fileOf: new Map(file.names.map((name) => [name, file])),
+    placementOf: (name) => ({ names: [name] }),
+    close: () => file.close(),
+  };
+}
+
 /** Whether `openWeightFiles` would give a `weightType`. */
 export async function hasRoundedWeights(files: ModelFiles): Promise<boolean> {
-  return files.gguf !== undefined;
+  return files.gguf !== undefined || isQuantized(files);
 }
 
 /** The backbone's tensors: in the single file or, as in transformers only without one, in the shards of the index. */
 export async function openWeightFiles(files: ModelFiles): Promise<TensorFiles> {
   checkHasWeights(files);
   if (files.gguf) return files.gguf.openTensors();
+  if (isQuantized(files)) return openQuantized(await files.path(QUANTIZED_FILE));
   if (files.has(WEIGHTS_FILE)) return openTensorFile(files, WEIGHTS_FILE);
   return openShards(files, new Map(Object.entries((await files.json(INDEX_FILE, indexSchema)).weight_map)));
 }
