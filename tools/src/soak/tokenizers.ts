@@ -6,6 +6,7 @@ import { loadTokenizer, TOKENIZER_KINDS, type Tokenizer, trainTokenizer } from "
 import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
+import { checkGgufTokenizers } from "./gguf-tokenizers.js";
 import { variedTexts } from "./varied-texts.js";
 
 const BERTS: readonly string[] = ["google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"];
@@ -90,4 +91,6 @@ export async function checkTokenizers(scratch: string): Promise<void> {
     if (ours > WORST_RATIO * theirs) failures.push(`${kind} compresses worse`);
   }
   assert.deepEqual(failures, []);
+  const exportable = Object.entries(tokenizers).filter(([name]) => /^(byte-bpe|wordpiece$|.*-uncased$)/.test(name));
+  await checkGgufTokenizers(scratch, Object.fromEntries(exportable));
 }

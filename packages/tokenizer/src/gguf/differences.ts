@@ -17,19 +17,23 @@ const SAMPLES: readonly string[] = [
 
 /** Whether two pre-tokenizers cut the samples alike, and every three characters of the classes. */
 export function cutAlike(one: PreTokenizerStep | null, other: PreTokenizerStep): boolean {
-  const [ours, theirs] = [one, other].map(createPreTokenizer).map(
-    ({ split, spell }) =>
-      (text: string): string =>
-        split(text, true).map(spell).join(" "),
-  ) as [(text: string) => string, (text: string) => string];
-  const agree = (text: string): boolean => ours(text) === theirs(text);
+  const [ours, theirs] = [createPreTokenizer(one), createPreTokenizer(other)];
+  const agree = (text: string): boolean => {
+    const [words, others] = [ours.split(text, true), theirs.split(text, true)];
+    const isSame = (word: string, at: number): boolean =>
+      word === others[at] || ours.spell(word) === theirs.spell(others[at] as string);
+    return words.length === others.length && words.every(isSame);
+  };
   const triples = (first: string): string => CLASSES.flatMap((a) => CLASSES.map((b) => first + a + b)).join("");
   return SAMPLES.every(agree) && CLASSES.every((first) => agree(first) && agree(triples(first)));
 }
 
-/** Plain text on which the two give other ids. */
+/** Plain text on which the two give other ids. Words made of their own tokens try the order of the merges. */
 export function counterexample(ours: Tokenizer, theirs: Tokenizer): string | undefined {
-  return SAMPLES.find((text) => ours.encode(text).join() !== theirs.encode(text).join());
+  const own = Array.from({ length: Math.min(ours.vocabSize, 3000) }, (_, id) => ours.decode([id]).trim());
+  const pieces = own.filter((piece) => /^[a-z]{1,12}$/.test(piece));
+  const words = pieces.map((piece, at) => piece + pieces[(7 * at) % pieces.length]);
+  return [...SAMPLES, ...words].find((text) => ours.encode(text).join() !== theirs.encode(text).join());
 }
 
 /** Where llama.cpp departs from the original for every file of a kind, whoever wrote it. */

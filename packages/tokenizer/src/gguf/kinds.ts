@@ -1,6 +1,6 @@
 // The three kinds of tokenizer in GGUF files, each as the tokenizer.json that gives llama.cpp's ids.
 
-import { type Definition, SPACE_MARK, spaceMarkDecoder } from "../pipeline/definition.js";
+import { type Definition, SPACE_MARK, type Step, spaceMarkDecoder } from "../pipeline/definition.js";
 import { CONTINUATION, wordPieceStages } from "../pipeline/wordpiece.js";
 import { type Fields, PREFIX, quoted, type Role } from "./metadata.js";
 import { BYTE_LEVEL, PRES, preTokenizerOf } from "./pre-tokenizers.js";
@@ -63,8 +63,21 @@ const SENTENCEPIECE: Kind = {
   },
 };
 
-/** llama.cpp keeps only the first code point of a letter that decomposes, and drops every mark. */
-const ACCENTS = { type: "Replace", pattern: { Regex: "[\\p{M}\u1160-\u11ff]" }, content: "" };
+function replacing(Regex: string, content: string): Step {
+  return { type: "Replace", pattern: { Regex }, content };
+}
+
+/** llama.cpp takes these for white space, where BERT drops them. */
+const SPACING = replacing("[\v\f\u0085]", " ");
+
+/** In stripping accents, llama.cpp drops every mark, and keeps only the first letter of a Korean syllable. */
+const STRIPPING: readonly Step[] = [
+  ...Array.from({ length: 19 }, (_, at) => {
+    const [first, last] = [0xac00 + 588 * at, 0xac00 + 588 * at + 587].map((code) => String.fromCharCode(code));
+    return replacing(`[${first}-${last}]`, String.fromCharCode(0x1100 + at));
+  }),
+  replacing(String.raw`\p{M}`, ""),
+];
 
 const WORDPIECE: Kind = {
   defaultIds: { pad: 0, unk: 100, bos: 101, sep: 102, mask: 103 },
@@ -80,7 +93,7 @@ const WORDPIECE: Kind = {
       handle_chinese_chars: true,
     });
     return {
-      normalizer: strip_accents ? { type: "Sequence", normalizers: [normalizer, ACCENTS] } : normalizer,
+      normalizer: { type: "Sequence", normalizers: [SPACING, ...(strip_accents ? STRIPPING : []), normalizer] },
       pre_tokenizer,
       model: {
         type: "WordPiece",
