@@ -6,7 +6,7 @@ import { Contender } from "./contender.js";
 import { type Turn, type TurnResult, timeCalls } from "./embed/protocol.js";
 import { interleave } from "./interleave.js";
 import type { BenchOptions } from "./options.js";
-import { cachedTransformersJs } from "./packages.js";
+import { cachedTransformersJs, NO_ONNX_TELEMETRY } from "./packages.js";
 import { formatRange, median, ratiosOf, withLeastMedian } from "./statistics.js";
 
 /** Under transformers.js's names. `q8` is model_quantized.onnx. */
@@ -27,11 +27,11 @@ export async function benchEmbed({ rounds, threads, only }: BenchOptions): Promi
   const truths = await pythonVectors(
     workloads.map(({ calls }) => ({ model: MINILM, inputs: calls.flat(), embeds: true })),
   );
-  const peer = new Contender("ONNX Runtime", [
-    process.execPath,
-    join(import.meta.dirname, "embed", "onnx-peer.js"),
-    folder,
-  ]);
+  const peer = new Contender(
+    "ONNX Runtime",
+    [process.execPath, join(import.meta.dirname, "embed", "onnx-peer.js"), folder],
+    NO_ONNX_TELEMETRY,
+  );
   const ours = [await loadEmbedder(MINILM, { threads }), await loadEmbedder(MINILM, { threads, weightType: "fp32" })];
 
   function takeTurn(turn: Turn): Promise<TurnResult> {

@@ -26,6 +26,9 @@ export async function cachedPackages(
   return folder;
 }
 
+/** ONNX Runtime otherwise reports its use to its makers. */
+export const NO_ONNX_TELEMETRY: Readonly<Record<string, string>> = { ORT_DISABLE_TELEMETRY: "1" };
+
 export function cachedTransformersJs(): Promise<string> {
   const version = TRANSFORMERS_JS_VERSION;
   return cachedPackages(`transformers.js-${version}`, [`@huggingface/transformers@${version}`]);

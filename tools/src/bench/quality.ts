@@ -1,5 +1,5 @@
 import { formatTable } from "@offramp/terminal";
-import { chooseEntrants, launchesOf, ONNX_RUNTIME, OUR_TYPES } from "./decode/entrants.js";
+import { chooseEntrants, launchesOf, ONNX_RUNTIME, OUR_TYPES, TRANSFORMERS_JS } from "./decode/entrants.js";
 import type { BenchOptions } from "./options.js";
 import { meanOf, summarise } from "./quality/divergence.js";
 import { Judge, type Verdict } from "./quality/judge.js";
@@ -32,6 +32,8 @@ function rowOf({ description, pairs }: Verdict, windows: readonly Window[], weig
 
 /** What each way of rounding a model costs, against the same model in fp32. */
 export async function benchQuality(options: BenchOptions): Promise<void> {
+  if (options.only?.includes(TRANSFORMERS_JS))
+    throw new Error(`${TRANSFORMERS_JS} runs the same weights as ${ONNX_RUNTIME}. Name that in its place.`);
   const entrants = chooseEntrants(options, DEFAULT_ENTRANTS);
   for await (const [model, launch] of launchesOf(options)) {
     const judge = await Judge.open(launch, options.tokens ?? MOST_TOKENS);

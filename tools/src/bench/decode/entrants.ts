@@ -5,7 +5,7 @@ import { weightTypeSetting } from "@offramp/kernels";
 import { foldersOf, locateModel } from "@offramp/models";
 import { findPython, pythonScript } from "../../python.js";
 import type { BenchOptions } from "../options.js";
-import { cachedTransformersJs } from "../packages.js";
+import { cachedTransformersJs, NO_ONNX_TELEMETRY } from "../packages.js";
 import { TUNED_MALLOC } from "../tuned-malloc.js";
 import { cachedAvx2LlamaCpp, cachedGguf, cachedOnnx, hashOf, LLAMA_CPP_RELEASE, ONNX_RELEASE } from "./peer-files.js";
 import type { Settings } from "./protocol.js";
@@ -95,7 +95,10 @@ function onnx(name: string, commandOf: (python: string) => Promise<string[]>): E
     isOurs: false,
     prepare: async ({ folder, threads }) => {
       const python = await findPython("onnx");
-      return { command: [...(await commandOf(python)), await cachedOnnx(python, folder), threads], env: TUNED_MALLOC };
+      return {
+        command: [...(await commandOf(python)), await cachedOnnx(python, folder), threads],
+        env: { ...TUNED_MALLOC, ...NO_ONNX_TELEMETRY },
+      };
     },
     choices: [],
     scoresKey: ONNX_RELEASE,
