@@ -1,6 +1,7 @@
 import { parseArgs } from "node:util";
 import { availableThreads } from "@offramp/base";
 import { benchAgainst } from "./bench/against.js";
+import { benchAttention } from "./bench/attention.js";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchEmbed } from "./bench/embed.js";
@@ -20,6 +21,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   tune: benchTune,
   decode: benchDecode,
   quality: benchQuality,
+  attention: benchAttention,
   embed: benchEmbed,
   serve: benchServe,
   sharing: benchSharing,

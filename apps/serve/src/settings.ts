@@ -128,7 +128,7 @@ export function modelSettingsOf(settings: ServeSettings): ModelSettings[] {
 const KEYS_OF_KIND: Partial<Record<Kind, readonly (keyof typeof running)[]>> = {
   generator: [
     ...(["mode", "exits", "threshold", "maxPending", "draftLength", "promptLookup"] as const),
-    ...(["kvMemory", "prefillChunk", "prefixCacheTokens", "parallel"] as const),
+    ...(["kvMemory", "kvType", "prefillChunk", "prefixCacheTokens", "parallel"] as const),
   ],
   embedder: ["pooling"],
 };

@@ -26,6 +26,7 @@ export const DECODING_FLAGS: Flags = {
   "--draft-length N": "draftLength",
   "--no-prompt-lookup": "promptLookup",
   "--weight-type TYPE": "weightType",
+  "--kv-type TYPE": "kvType",
 };
 
 export const MODEL_PARALLEL_FLAGS: Flags = {

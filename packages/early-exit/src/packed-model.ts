@@ -1,6 +1,6 @@
 import { formatBytes, InputError, isInputError } from "@offramp/base";
 import type { Communicator } from "@offramp/core-parallel";
-import { type Backend, CACHE_BLOCK_TOKENS, type Tensor, type WeightType } from "@offramp/kernels";
+import { type Backend, CACHE_BLOCK_TOKENS, type CacheType, type Tensor, type WeightType } from "@offramp/kernels";
 import {
   type BlockSets,
   blockSetOf,
@@ -27,6 +27,7 @@ import type { ExitLayout } from "./config.js";
 import { type Decoder, forEachLogits, logitRowsOf, rowsOf } from "./decoder.js";
 import { confidenceOf, promiseOf } from "./exit-rule.js";
 import { type Head, visitHeads } from "./head.js";
+import { chooseKvType } from "./kv-type.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
 import { parametersOfStage, type Stage } from "./stage.js";
 
@@ -38,6 +39,8 @@ export interface PackedScores extends HeadScores {
 export interface PackingOptions {
   /** What weights are rounded to. Default: on `native`, as they are stored if that is rounded. Otherwise the backend's first, but `fp32` for BERT. */
   readonly weightType?: WeightType | undefined;
+  /** What the `native` backend rounds keys and values to. Default: by the weights' type and the kind of attention. */
+  readonly kvType?: CacheType | undefined;
   /** The layers of the exits to load. Default: all. */
   readonly exits?: readonly number[] | undefined;
 }
@@ -70,6 +73,7 @@ export class PackedModel {
   readonly #stored: RoundedSource | undefined;
   /** Of the weights that are not kept as stored. */
   readonly #roundsTo: WeightType;
+  readonly #kvType: CacheType;
   readonly #model: EarlyExitModel;
   readonly #group: TensorGroup;
   /** For an output matrix, its rows of the reduced vocabulary. */
@@ -78,7 +82,7 @@ export class PackedModel {
   private constructor(
     readonly ops: Backend,
     model: EarlyExitModel,
-    { weightType, exits, stage, tensor }: PackingOptions & { stage?: Stage; tensor?: Communicator },
+    { weightType, kvType, exits, stage, tensor }: PackingOptions & { stage?: Stage; tensor?: Communicator },
     rounded: RoundedSource | undefined,
   ) {
     const heads = model.headsAt(exits);
@@ -90,6 +94,7 @@ export class PackedModel {
     this.#roundsTo = weightType ?? ops.weightTypes.find((type) => type === this.#stored?.weightType) ?? usual;
     this.weightType = this.#stored?.weightType ?? this.#roundsTo;
     this.stage = stage ?? { embeds: true, from: 0, to: this.head.depth, heads };
+    this.#kvType = chooseKvType(ops, model.config, this.weightType, kvType);
     this.#model = model;
     this.#group = new TensorGroup(ops, tensor);
   }
@@ -188,11 +193,6 @@ export class PackedModel {
     return joined;
   }
 
-  /** With several sequences, reading the cache costs as much as reading rounded weights, so it is rounded with them. */
-  get #hasHalfCache(): boolean {
-    return this.weightType !== "fp32";
-  }
-
   #mixersOf({ from, to, heads }: Omit<Stage, "embeds">): Mixer[] {
     if (this.#isUncached) return [];
     const layers = this.backbone.sublayers.slice(from, to).flatMap((sublayer) => sublayer.layers.mixer ?? []);
@@ -203,14 +203,14 @@ export class PackedModel {
   get cacheBlockBytes(): BlockSets<number> {
     const bytes = { full: 0, windowed: 0 };
     for (const mixer of this.#mixersOf({ from: 0, to: this.head.depth, heads: this.exits }))
-      bytes[blockSetOf(mixer)] += this.ops.cacheBlockBytes(mixer.spec.heads, this.#hasHalfCache);
+      bytes[blockSetOf(mixer)] += this.ops.cacheBlockBytes(mixer.spec.heads, this.#kvType);
     return bytes;
   }
 
   /** With a cache of so many blocks. */
   openDecoder(blocks: BlockSets<number>): Decoder & { dispose(): void } {
     const { ops, backbone } = this;
-    const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#hasHalfCache);
+    const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#kvType);
     const inPass = (segments: readonly CachedRows[], work: (pass: DecodingPass) => Tensor): Tensor => {
       const pass = new DecodingPass(ops, this.#group, cache, segments);
       try {

@@ -88,7 +88,7 @@ export class PooledModel {
     this.width = head.dense.at(-1)?.outputs ?? head.pooling.length * config.hidden;
     this.#group = new TensorGroup(ops);
     // Only a GPU's attention is the faster for 16-bit keys. A CPU has these in its cache, and would have to widen them.
-    this.#cache = new ScratchCache(ops, weightType !== "fp32" && !ops.exactRows);
+    this.#cache = new ScratchCache(ops, weightType === "fp32" || ops.exactRows ? "fp32" : "fp16");
   }
 
   get parameters(): Parameter[] {

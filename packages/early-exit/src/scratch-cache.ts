@@ -1,4 +1,4 @@
-import type { Backend, Heads, LayerCache } from "@offramp/kernels";
+import type { Backend, CacheType, Heads, LayerCache } from "@offramp/kernels";
 import { disposeAll } from "@offramp/transformer";
 
 /** A text is read whole, so no layer's keys and values are wanted again, and all the layers can use the same blocks. */
@@ -8,7 +8,7 @@ export class ScratchCache {
 
   constructor(
     private readonly ops: Backend,
-    private readonly half: boolean,
+    private readonly type: CacheType,
   ) {}
 
   reserve(blocks: number): void {
@@ -19,7 +19,7 @@ export class ScratchCache {
 
   of({ heads }: { readonly heads: Heads }): LayerCache {
     const shape = `${heads.kvHeads} ${heads.headSize}`;
-    const cache = this.#caches.get(shape) ?? this.ops.cache(heads, this.#blocks, this.half);
+    const cache = this.#caches.get(shape) ?? this.ops.cache(heads, this.#blocks, this.type);
     this.#caches.set(shape, cache);
     return cache;
   }

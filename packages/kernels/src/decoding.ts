@@ -16,6 +16,10 @@ export interface Band {
   readonly type: MatrixType;
 }
 
+/** What a KV cache holds, in the order of CacheType in native/decoding/table.h. */
+export const CACHE_TYPES = ["fp32", "fp16", "int8"] as const;
+export type CacheType = (typeof CACHE_TYPES)[number];
+
 /** A KV cache is handed out in blocks of this many positions. */
 export const CACHE_BLOCK_TOKENS: number = 32;
 
@@ -114,10 +118,10 @@ export interface DecodingOps {
   matrix(spec: MatrixSpec): PackedMatrix;
   /** The `bytes` of such a matrix, without making it. */
   bytesOf(type: MatrixSpec["type"], outputs: number, inputs: number, gated?: boolean): number;
-  /** The size of one block of one layer's cache. `half` asks for 16-bit numbers, where the backend has them. */
-  cacheBlockBytes(heads: Heads, half: boolean): number;
+  /** The size of one block of one layer's cache. Only `native` has every type: for the narrow ones, `torch` holds bf16 and the rest fp32. */
+  cacheBlockBytes(heads: Heads, type: CacheType): number;
   /** In the host's memory, it takes at most twice the blocks up to the last in use. Throws a `RangeError` if it cannot be reserved. */
-  cache(heads: Heads, blocks: number, half: boolean): LayerCache;
+  cache(heads: Heads, blocks: number, type: CacheType): LayerCache;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
   planAttention(segments: readonly Segment[]): AttentionPlan;
   /**

@@ -4,6 +4,7 @@ export {
   type Band,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
+  type CacheType,
   type DecodingOps,
   type LayerCache,
   type MatrixSpec,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { WEIGHT_TYPES } from "./decoding.js";
+import { CACHE_TYPES, WEIGHT_TYPES } from "./decoding.js";
 
 /** The config keys that choose a backend, for any schema to spread in. */
 export const backendSettings = {
@@ -26,4 +26,11 @@ export const weightTypeSetting = z
   .optional()
   .describe(
     "What weights are rounded to as they load. Default: int8 on the native backend, bf16 with torch on a GPU that has it, and otherwise fp32",
+  );
+
+export const kvTypeSetting = z
+  .enum(CACHE_TYPES)
+  .optional()
+  .describe(
+    "What the native backend rounds keys and values to. Default: int8 with most models' weights of under 8 bits, fp32 with fp32, and otherwise fp16",
   );

@@ -17,7 +17,7 @@ function tinyDecoder(ops, blocks) {
   const matrix = ops.matrix({ type: "fp32", outputs: PACKED, inputs: WIDTH });
   matrix.setRows(0, f.numbers([PACKED, WIDTH], { deviation: 0.25 }));
   const norm = { kind: "rms", epsilon: 1e-5, gain: { value: f.input([WIDTH]) } };
-  const caches = range(2).map(() => ops.cache(heads, blocks, false));
+  const caches = range(2).map(() => ops.cache(heads, blocks, "fp32"));
   onTestFinished(() => [matrix, ...caches].map((each) => each.dispose()));
   return (segments) => {
     const rows = segments.flatMap(({ rows }) => {
@@ -40,7 +40,7 @@ function tinyDecoder(ops, blocks) {
 test.for([reference, tensorflow])("on $name, a cache grows as blocks are used", async ({ open, skip }, context) => {
   context.skip(Boolean(skip));
   const ops = await open("fp32");
-  const [cache, blockBytes] = [ops.cache(heads, 10 ** 6, false), ops.cacheBlockBytes(heads, false)];
+  const [cache, blockBytes] = [ops.cache(heads, 10 ** 6, "fp32"), ops.cacheBlockBytes(heads, "fp32")];
   const largest = () => Math.max(...Object.values(tf.engine().registeredVariables).map(({ size }) => 4 * size));
   const blocksAfter = (block) => {
     cache.copy(0, 32 * block);

@@ -115,9 +115,11 @@ function attentionCase(shape, visible) {
 const attentionCases = new Map(ATTENTIONS.map((shape) => [shape, attentionCase(shape)]));
 
 describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
-  const half = type !== "fp32";
+  const kvType = { fp32: "fp32", int4: "int8" }[type] ?? "fp16";
   // The torch backend caches and attends in bf16, which has three bits fewer than the others' fp16.
-  const attentionTolerance = half ? (label.startsWith("torch") ? 2e-2 : 3e-3) : 1e-5;
+  const attentionTolerance = { fp32: 1e-5, fp16: label.startsWith("torch") ? 2e-2 : 3e-3, int8: TOLERANCE.int8 }[
+    kvType
+  ];
 
   test.skipIf(skip).each(PROJECTIONS)("projects %j, each row as if alone", async (shape) => {
     const { rows: count, inputs, outputs, gated = false, activation } = shape;
@@ -193,7 +195,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
     const { expected, attend, rowsOf } = attentionCases.get(shape);
     const [ops, single] = [await open(), await open(1)];
     const before = ops.liveTensors;
-    const cache = ops.cache(shape, 6, half);
+    const cache = ops.cache(shape, 6, kvType);
     // What an earlier sequence left in a block must not show.
     attend(
       ops,
@@ -253,7 +255,7 @@ describe.each(decodersUnderTest)("$label", ({ open, type, skip, label }) => {
     const [shape, real] = [{ heads: 2, kvHeads: 1, headSize: 6, length: 45, window }, 40];
     const { expected, attend, rowsOf } = attentionCase(shape, Int32Array.from(range(45).flatMap(() => [0, real])));
     const ops = await open();
-    const cache = ops.cache(shape, 2, half);
+    const cache = ops.cache(shape, 2, kvType);
     const read = (rows, blocks) =>
       attend(ops, cache, [{ rows, start: 0, blocks, positions: Array(rows).fill(real - 1) }]);
     const padded = read(45, [window ? -1 : 1, 0]);
@@ -279,7 +281,7 @@ test("a wrong call throws", async () => {
   const zeros = (...shape) => ops.variable(shape);
   const matrix = ops.matrix({ outputs: 5, inputs: 4, type: "int8" });
   const heads = { heads: 1, kvHeads: 1, headSize: 2 };
-  const cache = ops.cache(heads, 2, true);
+  const cache = ops.cache(heads, 2, "fp16");
   const attend = (segment, { rows = 1, angles, ...layer } = {}) =>
     ops.planAttention([segment]).attend(zeros(rows, 6), cache, { heads, ...layer }, angles);
   const first = { rows: 1, start: 0, blocks: [0] };
@@ -309,7 +311,7 @@ test("a wrong call throws", async () => {
     () => ops.logits(zeros(1, 0), [{ sampling }])[0].draws(),
   ];
   for (const call of calls) expect(call, String(call)).toThrow(TypeError);
-  expect(() => ops.cache(heads, 2 ** 40, true)).toThrow(RangeError);
+  expect(() => ops.cache(heads, 2 ** 40, "fp16")).toThrow(RangeError);
   expect(() => openReferenceBackend("fp32").matrix({ outputs: 1, inputs: 1, type: "int8" })).toThrow(
     /need the native backend.*`weightType`/,
   );

@@ -58,12 +58,12 @@ describe.skipIf(skipTorch).each(["fp32", "bf16"])("on the meta device, in %s", (
   test("a decoding pass runs, with a prompt beside a token", async () => {
     const { ops } = await openMeta("fp32");
     const heads = { heads: 4, kvHeads: 2, headSize: 8 };
-    const [f, half] = [new Fixture(ops), precision === "bf16"];
+    const f = new Fixture(ops);
     const matrix = ops.matrix({ outputs: 128, inputs: 16, type: precision, gated: true });
     matrix.setRows(0, new Float32Array(128 * 16));
     const norm = { kind: "rms", epsilon: 1e-5, gain: f.weight("gain", [16]) };
     const qkv = matrix.project(matrix.lookUp(new Int32Array(21)), { norm, activation: "silu" });
-    const cache = ops.cache(heads, 3, half);
+    const cache = ops.cache(heads, 3, precision === "bf16" ? "fp16" : "fp32");
     const plan = ops.planAttention([
       { rows: 1, start: 40, blocks: [2, 0] },
       { rows: 20, start: 0, blocks: [1] },
@@ -93,7 +93,7 @@ test.skipIf(skipTorch)("cuDNN, which builds a plan for each shape, gets only rou
   const heads = { heads: 1, kvHeads: 1, headSize: 8 };
   for (const length of [250, 256]) ops.attention(ops.variable([length, 24]), { ...heads, sequenceLength: length });
   const plan = ops.planAttention([{ rows: 1, start: 0, blocks: [0] }]);
-  plan.attend(ops.variable([1, 24]), ops.cache(heads, 1, true), { heads });
+  plan.attend(ops.variable([1, 24]), ops.cache(heads, 1, "fp16"), { heads });
   expect(allowed).toEqual([false, true, false]);
 });
 

@@ -211,7 +211,7 @@ describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
 
     const embedded = output.lookUp(Int32Array.of(1, 2, 3));
     const state = ops.stackRows([{ tensor: embedded, row: 2 }, undefined], 4);
-    const cache = ops.cache(heads, 1, false);
+    const cache = ops.cache(heads, 1, "fp32");
     const { attend } = ops.planAttention([{ rows: 2, start: 0, blocks: [0] }]);
     const attended = attend(expand.project(state, {}), cache, { heads }, f.consumed([2, 4]));
     cache.copy(1, 0);

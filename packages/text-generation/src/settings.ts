@@ -1,4 +1,5 @@
 import { parallelSettings } from "@offramp/core-parallel/settings";
+import { kvTypeSetting } from "@offramp/kernels/settings";
 import { z } from "zod";
 import { formatSetting } from "./grammar/format.js";
 
@@ -114,6 +115,7 @@ export const engineSettings = {
     .describe(
       "Most memory for keys and values, over all ranks, in bytes or as 512MB. Default: a quarter of the machine's, or up to half of what a GPU has free",
     ),
+  kvType: kvTypeSetting,
   maxSequences: z.int().min(1).max(4096).default(32).describe("Most requests that run at once; the others wait"),
   prefillChunk: z
     .int()

@@ -20,9 +20,9 @@ const FREE = fixedCosts(0, { layers: 0, head: 0 });
 const backends = {};
 
 /** The models share a backend. Each has its own view of it, for a test to change. */
-export async function load({ backend, weightType } = {}, sizes = {}, edit = undefined, layout = undefined) {
+export async function load({ backend, ...packing } = {}, sizes = {}, edit = undefined, layout = undefined) {
   backends[backend] ??= openBackend({ threads: 1, backend });
-  return loadPackedModel(await byteModel(sizes, edit, layout), Object.create(await backends[backend]), { weightType });
+  return loadPackedModel(await byteModel(sizes, edit, layout), Object.create(await backends[backend]), packing);
 }
 
 /** With a cache of `blocks` blocks. */

@@ -56,7 +56,8 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
   test.each(ALL_CASES ? types : [types[place % 4 === 0 ? 0 : 1]])(
     "speculative gives full's tokens and log-probabilities in %s",
     async (weightType) => {
-      const loaded = await loadWith(layout, { weightType }, { arch: weightType === "bf16" ? "gpt2" : "llama" });
+      const kvType = weightType === "int4" ? "int8" : undefined;
+      const loaded = await loadWith(layout, { weightType, kvType }, { arch: weightType === "bf16" ? "gpt2" : "llama" });
       const seen = { draft: 0, lookup: 0, refused: 0 };
       fc.assert(
         fc.property(

@@ -1,4 +1,4 @@
-import { type Backend, CACHE_BLOCK_TOKENS, type LayerCache, type Segment } from "@offramp/kernels";
+import { type Backend, CACHE_BLOCK_TOKENS, type CacheType, type LayerCache, type Segment } from "@offramp/kernels";
 import type { Mixer } from "./pass.js";
 
 /**
@@ -35,10 +35,10 @@ export class KvCache {
     private readonly ops: Backend,
     mixers: readonly Mixer[],
     blocks: BlockSets<number>,
-    half: boolean,
+    type: CacheType,
   ) {
     try {
-      for (const mixer of mixers) this.#layers.set(mixer, ops.cache(mixer.heads, blocks[blockSetOf(mixer)], half));
+      for (const mixer of mixers) this.#layers.set(mixer, ops.cache(mixer.heads, blocks[blockSetOf(mixer)], type));
     } catch (error) {
       this.dispose();
       throw error;

@@ -37,10 +37,9 @@ int64_t readPlan(Call& call, Engine& engine, int64_t blocks, int64_t window) {
 void attend(Call& call, Engine& engine) {
   PagedAttentionArgs args;
   const HeadShape shape = args.shape = readHeads(call);
-  args.halfCache = call.flag("halfCache");
+  args.cacheType = static_cast<CacheType>(call.integer("cacheType", 0, static_cast<int>(CacheType::kCount) - 1));
   const int64_t blocks = call.size("blocks");
-  args.cache = call.floats(
-      "cache", {blocks, shape.kvHeads, kCacheBlockTokens, cachedHeadSize(shape.headSize), args.halfCache ? 1 : 2});
+  args.cache = call.floats("cache", {blocks, shape.kvHeads, cachedHeadWords(args.cacheType, shape.headSize)});
   args.queryGain = call.optionalFloats("queryGain", {shape.headSize});
   args.keyGain = call.optionalFloats("keyGain", {shape.headSize});
   args.epsilon = call.number("epsilon");

@@ -48,32 +48,39 @@ inline void positionHead(const PagedAttentionArgs& args, int64_t row, const floa
   });
 }
 
-// Readies the segment's queries for one kv head, and puts its keys and values in the cache.
-template <typename Number>
-void appendToCache(const PagedAttentionArgs& args, const Segment& segment, int64_t kvHead) {
+// Readies the segment's queries and keys for one kv head, and calls put(block, slot, key, value) for each that is kept.
+template <typename Put>
+ALWAYS_INLINE inline void forNewTokens(const PagedAttentionArgs& args, const Segment& segment, int64_t kvHead,
+                                       Put put) {
   const auto [heads, kvHeads, headSize] = args.shape;
   const int64_t group = heads / kvHeads;
-  const CachedHead<Number> cached(args, segment, kvHead);
   for (int64_t index = 0; index < segment.rows; index++) {
     const int64_t row = segment.firstRow + index;
     float* queries = args.qkv + row * (heads + 2 * kvHeads) * headSize;
     float* key = queries + (heads + kvHead) * headSize;
-    const float* value = key + kvHeads * headSize;
     for (int64_t head = kvHead * group; head < (kvHead + 1) * group; head++) {
       positionHead(args, row, args.queryGain, queries + head * headSize);
     }
     positionHead(args, row, args.keyGain, key);
     const int64_t block = (segment.start + index) / kCacheBlockTokens,
                   slot = (segment.start + index) % kCacheBlockTokens;
-    if (segment.blocks[block] < 0) continue;
+    if (segment.blocks[block] >= 0) put(block, slot, key, key + kvHeads * headSize);
+  }
+}
+
+// Readies the segment's queries for one kv head, and puts its keys and values in the cache.
+template <typename Number>
+void appendToCache(const PagedAttentionArgs& args, const Segment& segment, int64_t kvHead) {
+  const CachedHead<Number> cached(args, segment, kvHead);
+  forNewTokens(args, segment, kvHead, [&](int64_t block, int64_t slot, const float* key, const float* value) {
     Number *keys = cached.keys(block) + slot, *values = cached.values(block) + slot * cached.size;
-    forVectors(headSize, [&](int64_t at, int count) {
+    forVectors(args.shape.headSize, [&](int64_t at, int count) {
       Number narrowed[kLanes];
       storeCached(narrowed, load(key + at, count));
       for (int lane = 0; lane < count; lane++) keys[(at + lane) * kCacheBlockTokens] = narrowed[lane];
       storeCached(values + at, load(value + at, count));
     });
-  }
+  });
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "block.h"
 
-// The two kinds of number that a KV cache holds.
+// The two kinds of floating-point number that a KV cache holds.
 namespace offramp {
 namespace {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "../kernels/exponential.h"
+#include "byte_attention.h"
 #include "cached_head.h"
 
 // Attention over a cache of blocks. Queries that read the same kv head go through it together, each with its own sums.
@@ -184,7 +185,8 @@ void attendAs(Workspace& workspace, const PagedAttentionArgs& args) {
 }
 
 void attend(Workspace& workspace, const PagedAttentionArgs& args) {
-  (args.halfCache ? attendAs<Half> : attendAs<float>)(workspace, args);
+  if (args.cacheType == CacheType::kInt8) return attendBytes(workspace, args);
+  (args.cacheType == CacheType::kFp16 ? attendAs<Half> : attendAs<float>)(workspace, args);
 }
 
 }  // namespace

@@ -10,6 +10,16 @@ constexpr int64_t kCacheBlockTokens = 32;
 
 // A head's keys and its values each take this many numbers for a token.
 constexpr int64_t cachedHeadSize(int64_t headSize) { return (headSize + 15) / 16 * 16; }
+// The same, in an 8-bit cache.
+constexpr int64_t byteHeadSize(int64_t headSize) { return (headSize + 31) / 32 * 32; }
+
+enum class CacheType { kFp32, kFp16, kInt8, kCount };
+
+// The size of one kv head of one block.
+constexpr int64_t cachedHeadWords(CacheType type, int64_t headSize) {
+  if (type == CacheType::kInt8) return kCacheBlockTokens * (1 + byteHeadSize(headSize) / 2);
+  return kCacheBlockTokens * cachedHeadSize(headSize) * (type == CacheType::kFp16 ? 1 : 2);
+}
 
 // Rows of one sequence that take consecutive slots of its cache, from `start` on.
 struct Segment {
@@ -35,8 +45,9 @@ struct PagedAttentionArgs {
   float scale;
   int64_t window;  // a row sees no slot this far below its position
   // For each block and kv head: keys as [cachedHeadSize, tokens], and then values as [tokens, cachedHeadSize].
+  // byte_head.h has the layout of int8.
   float* cache;
-  bool halfCache;  // whether it holds fp16 numbers
+  CacheType cacheType;
   float* output;
 };
 

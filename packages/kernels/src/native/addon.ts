@@ -133,7 +133,7 @@ export interface Addon {
   attend(
     engine: Engine,
     ...args: [
-      ...[...HeadArgs, halfCache: boolean, blocks: number, cache: Floats],
+      ...[...HeadArgs, cacheType: number, blocks: number, cache: Floats],
       ...[queryGain: Optional, keyGain: Optional, epsilon: number, scale: number | undefined, window: number],
       ...[planLength: number, plan: Int32Array, rotated: number, angles: Optional, qkv: Floats, output: Floats],
     ]

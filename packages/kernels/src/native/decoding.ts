@@ -1,17 +1,11 @@
-import {
-  type AttentionPlan,
-  CACHE_BLOCK_TOKENS,
-  type DecodingOps,
-  type LayerCache,
-  type Segment,
-} from "../decoding.js";
+import { type AttentionPlan, CACHE_BLOCK_TOKENS, CACHE_TYPES, type DecodingOps, type Segment } from "../decoding.js";
 import { hostLogits } from "../host-logits.js";
 import type { Heads, QueryKeyNorm } from "../ops.js";
 import { rowByRow } from "../row-logits.js";
 import { matrixShape, type Tensor } from "../tensor.js";
-import type { Addon, QueryKeyNormArgs } from "./addon.js";
+import type { QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
-import { alignedFloats } from "./buffer-pool.js";
+import { cacheBlockFloats, NativeCache } from "./kv-cache.js";
 import { matrixOps } from "./matrix.js";
 import type { TensorOps } from "./storage.js";
 import { rowOf, valuesOf } from "./tensor.js";
@@ -29,48 +23,6 @@ function encodePlan(segments: readonly Segment[]): Int32Array {
     for (let block = 0; block * CACHE_BLOCK_TOKENS < start + rows; block++) plan.push(blocks[block] ?? -1);
   }
   return new Int32Array(plan);
-}
-
-const cachedHeadSize = (headSize: number): number => Math.ceil(headSize / 16) * 16;
-
-const cacheBlockFloats = ({ kvHeads, headSize }: Heads, half: boolean): number =>
-  (half ? 1 : 2) * kvHeads * CACHE_BLOCK_TOKENS * cachedHeadSize(headSize);
-
-/** Laid out as native/decoding/table.h says. */
-class NativeCache implements LayerCache {
-  words: Float32Array;
-
-  constructor(
-    addon: Addon,
-    private readonly heads: Heads,
-    readonly blocks: number,
-    readonly half: boolean,
-  ) {
-    this.words = alignedFloats(addon, blocks * cacheBlockFloats(heads, half));
-  }
-
-  copy(from: number, to: number): void {
-    const { buffer, byteOffset, length } = this.words;
-    const numbers = this.half
-      ? new Uint16Array(buffer, byteOffset, 2 * length)
-      : new Uint32Array(buffer, byteOffset, length);
-    const { kvHeads, headSize } = this.heads;
-    const size = cachedHeadSize(headSize);
-    const part = size * CACHE_BLOCK_TOKENS;
-    const [fromSlot, toSlot] = [from % CACHE_BLOCK_TOKENS, to % CACHE_BLOCK_TOKENS];
-    for (let head = 0; head < kvHeads; head++) {
-      const source = 2 * ((from - fromSlot) * size * kvHeads + head * part);
-      const target = 2 * ((to - toSlot) * size * kvHeads + head * part);
-      for (let at = 0; at < headSize * CACHE_BLOCK_TOKENS; at += CACHE_BLOCK_TOKENS)
-        numbers[target + at + toSlot] = numbers[source + at + fromSlot] as number;
-      const values = source + part + fromSlot * size;
-      numbers.copyWithin(target + part + toSlot * size, values, values + size);
-    }
-  }
-
-  dispose(): void {
-    this.words = new Float32Array(0);
-  }
 }
 
 const isAcrossHeads = ({ query }: QueryKeyNorm, { headSize }: Heads): boolean => query.value.size !== headSize;
@@ -111,7 +63,7 @@ export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): Decodin
       try {
         // biome-ignore format: a line for each group of arguments
         addon.attend(
-          engine, heads.heads, heads.kvHeads, heads.headSize, cache.half, cache.blocks, cache.words,
+          engine, heads.heads, heads.kvHeads, heads.headSize, CACHE_TYPES.indexOf(cache.type), cache.blocks, cache.words,
           norm && valuesOf(norm.query.value), norm && valuesOf(norm.key.value), norm?.epsilon ?? 0, scale, Math.min(window, NO_WINDOW),
           plan.length, plan, angles ? matrixShape(angles)[1] : 0, angles && valuesOf(angles), valuesOf(qkv), valuesOf(attended),
         );
@@ -129,8 +81,8 @@ export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): Decodin
     ...matrixOps(arithmetic, tensors),
     exactRows: true,
     planAttention,
-    cacheBlockBytes: (heads, half) => cacheBlockFloats(heads, half) * Float32Array.BYTES_PER_ELEMENT,
-    cache: (heads, blocks, half) => new NativeCache(addon, heads, blocks, half),
+    cacheBlockBytes: (heads, type) => cacheBlockFloats(heads, type) * Float32Array.BYTES_PER_ELEMENT,
+    cache: (heads, blocks, type) => new NativeCache(addon, heads, blocks, type),
     logits: rowByRow((row) => logitsOver(rowOf(row))),
     logitRows: LOGIT_ROWS,
   };

@@ -62,8 +62,9 @@ export function decodingOps(device: Device, weightTypes: readonly WeightType[]):
     exactRows: false,
     matrix: (spec) => packedMatrix(device, spec),
     bytesOf,
-    cacheBlockBytes: ({ kvHeads, headSize }, half) => CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * (half ? 2 : 4),
-    cache: (heads, blocks, half) => new TorchCache(device, heads, blocks, half ? TYPES.bf16 : TYPES.fp32),
+    cacheBlockBytes: ({ kvHeads, headSize }, type) =>
+      CACHE_BLOCK_TOKENS * 2 * kvHeads * headSize * (type === "fp32" ? 4 : 2),
+    cache: (heads, blocks, type) => new TorchCache(device, heads, blocks, type === "fp32" ? TYPES.fp32 : TYPES.bf16),
     planAttention: (segments) => new TorchAttentionPlan(device, segments),
     copyInCaches: (caches, from, to) => copyInCaches(device, caches, from, to),
     logits: logitsOp(device),

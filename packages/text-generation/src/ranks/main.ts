@@ -28,7 +28,7 @@ type Part = LoadedModel<PackedModel> & { readonly stages: readonly Stage[] };
 async function loadPart(
   { localRank, ranksOnCpus }: RankContext,
   { tensor, pipeline }: Mesh,
-  { folder, backend: { weightType, ...backend }, exits }: Loading,
+  { folder, backend: { weightType, ...backend }, exits, settings }: Loading,
 ): Promise<Part> {
   const { model: whole, weights, ...text } = await openModel(folder, exits);
   try {
@@ -41,7 +41,7 @@ async function loadPart(
       head: (head) => (head === heads.at(-1) ? multiplicationsOf(head.parameters) : 0),
     });
     const ops = await openBackend({ ...backend, localRank, threads: backend.threads ?? threadsOfRank(ranksOnCpus) });
-    const packing = { weightType, exits, tensor, stage: stages[pipeline.rank] };
+    const packing = { weightType, kvType: settings.kvType, exits, tensor, stage: stages[pipeline.rank] };
     return { ...text, stages, model: await PackedModel.pack(ops, model, weights, packing) };
   } finally {
     await weights.close();

@@ -9,6 +9,7 @@ export async function measureHere({ folder, backend, exits, kind, settings }: Me
   const ops = await openBackend({ ...backend, threads: 1 });
   const { weightType, weightBytes, cacheBlockBytes, contextLength } = await sizeOfModel(folder, ops, {
     ...backend,
+    kvType: settings.kvType,
     exits,
     kind,
   });

@@ -9,5 +9,5 @@ export async function openAlone(
   onNotice: (notice: string) => void,
 ): Promise<Engine> {
   const ops = await openBackend({ ...backend, weightType, onNotice });
-  return new Engine(await loadPackedModel(folder, ops, { weightType, exits }), settings);
+  return new Engine(await loadPackedModel(folder, ops, { weightType, kvType: settings.kvType, exits }), settings);
 }
