@@ -34,7 +34,7 @@ const LEAST_SHARE_OF_TOP = 0.02;
 /** In tokens. A larger model gets shorter turns, so that the entrants of a round still run close together in time. */
 function lengthsFor(weights: number): Record<Measure | "prompt", number> {
   if (weights < 2e8) return { prompt: 32, decode: 64, prefill: 256 };
-  return weights < 1e9 ? { prompt: 32, decode: 48, prefill: 128 } : { prompt: 16, decode: 24, prefill: 128 };
+  return weights < 1e9 ? { prompt: 32, decode: 48, prefill: 128 } : { prompt: 16, decode: 24, prefill: 64 };
 }
 
 /**
@@ -50,6 +50,13 @@ async function checkAnswers(
   const shares = replies.map(({ topToken }, round) => judge.shareOfTop(requests[round]?.ids ?? [], topToken));
   if (median(await Promise.all(shares)) < LEAST_SHARE_OF_TOP)
     throw new Error(`${label} does not give this model's answers, so its times mean nothing.`);
+}
+
+/** Ours answers from a second copy of the model, so that takes a process which then ends. */
+async function describe(decoder: Decoder, launch: Launch): Promise<Description> {
+  if (!decoder.entrant.isOurs) return decoder.send({ kind: "describe" });
+  const twin = await Decoder.start(decoder.entrant, launch);
+  return twin.send({ kind: "describe" }).finally(() => twin.close());
 }
 
 async function benchModel(
@@ -78,8 +85,8 @@ async function benchModel(
       console.error(`  preparing ${entrant.name}`);
       const decoder = await Decoder.start(entrant, launch);
       decoders.push(decoder);
+      descriptions.push(await describe(decoder, launch));
       for (const measure of MEASURES) await tune(decoder, requests[measure][0] as RequestOf<Measure>);
-      descriptions.push(await decoder.send({ kind: "describe" }));
     }
     console.error("  timing");
     const { replies, bandwidth } = await race(decoders, memory, requests);

@@ -23,7 +23,7 @@ interface Stored extends Scores {
 }
 
 const UNROUNDED = "unrounded";
-/** A cache of the packed weights would only fill up with types that are loaded once. */
+/** The fp32 weights are loaded once, and would push the others out of the cache of packed weights. */
 const NO_WEIGHT_CACHE = { OFFRAMP_WEIGHT_CACHE_GB: "0" };
 
 function withoutFirst({ losses, crossEntropies, topTokens }: Scores, count: number): Scores {
@@ -88,7 +88,7 @@ export class Judge {
     const recalled = knownKey && (await this.recall(knownKey));
     if (recalled) return recalled;
     console.error(`  scoring ${entrant.name}`);
-    const decoder = await Decoder.start(entrant, this.launch, NO_WEIGHT_CACHE);
+    const decoder = await Decoder.start(entrant, this.launch, knownKey === UNROUNDED ? NO_WEIGHT_CACHE : {});
     try {
       const description = await decoder.send({ kind: "describe" });
       const key = knownKey ?? (description.fingerprint as string);
