@@ -30,6 +30,8 @@ export function sharesOfWeights({ backbone, exits, head, config, weightType }: D
 }
 
 const TRIALS = 3;
+/** Whole passes of a larger model would hold up its start, so each timing takes a few layers with about `sample` weights. */
+const TIMED_WEIGHTS = { most: 2 ** 28, sample: 2 ** 26 };
 /** The weight of each new timing. */
 const PACE = 0.05;
 
@@ -50,15 +52,25 @@ export class Costs implements DraftCosts {
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
   constructor(model: DecodingModel, decoder: Decoder) {
-    const { head, config } = model;
+    const { backbone, head, config } = model;
+    const weightsIn = (from: number, to: number): number =>
+      multiplicationsOf(backbone.sublayers.slice(from, to).flatMap(({ parameters }) => parameters));
+    const inLayers = weightsIn(0, head.depth);
+    const isWhole = inLayers <= TIMED_WEIGHTS.most;
+    const depths = isWhole ? head.depth : 2 * Math.ceil((config.layers * TIMED_WEIGHTS.sample) / inLayers);
+    let to = 0;
     const time = (rows: number): number => {
+      // Each takes the next layers, so that it reads from memory as a real pass does, and not from the CPU's caches.
+      const from = to + depths > head.depth ? 0 : to;
+      to = from + depths;
       const start = performance.now();
       const embedded = decoder.embed({ ids: new Int32Array(rows), positions: new Int32Array(rows) });
       const segments = [{ rows, start: 0, tables: { full: [0], windowed: [0] } }];
-      consume(decoder.advance(segments, embedded, 0, head.depth), (last) =>
-        decoder.logits(head, last, false),
-      ).dispose();
-      return performance.now() - start;
+      consume(decoder.advance(segments, embedded, from, to), (last) => {
+        if (isWhole) decoder.logits(head, last, false).dispose();
+      });
+      const ms = performance.now() - start;
+      return isWhole ? ms : (ms * (inLayers + multiplicationsOf(head.parameters))) / weightsIn(from, to);
     };
     const counts = [1, FEW_ROWS, 2 * FEW_ROWS].map((rows) => Math.min(rows, config.maxPositions));
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
