@@ -48,8 +48,8 @@ const IN_EVERY_PROJECT = {
   // Processes, not threads: TensorFlow's binding works in only one thread of a process.
   pool: "forks",
   execArgv: V8_FLAGS,
-  // Torch's idle threads would spin on the cores that other files need.
-  env: { OMP_WAIT_POLICY: "passive" },
+  // Torch's idle threads would spin on the cores that other files need. The cache of packed weights is the user's.
+  env: { OMP_WAIT_POLICY: "passive", OFFRAMP_WEIGHT_CACHE_GB: "0" },
   setupFiles: ["tools/test/typed-array-equality.ts", "tools/test/shared-process.ts"],
   // Other packages are imported as built, which Node loads and runs faster than Vite does.
   server: { deps: { external: [/\/dist\//] } },

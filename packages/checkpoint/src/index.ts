@@ -2,6 +2,7 @@ export { narrowToBf16, widenBf16, widenF16 } from "./half-floats.js";
 export { type FolderLock, lockFolder } from "./lock/folder-lock.js";
 export {
   type ByteTensor,
+  type Origin,
   openSafetensors,
   type SafetensorsFile,
   type StoredTensor,

@@ -40,12 +40,19 @@ export interface ByteTensor extends Pick<StoredTensor, "name" | "shape"> {
   bytes(): Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 }
 
+/** All that decides the values that a reader gives. */
+export interface Origin {
+  /** The open file. */
+  readonly handle: FileHandle;
+  /** As JSON: what its bytes are taken to mean. That was read earlier, perhaps from a file that has since changed. */
+  readonly header: unknown;
+}
+
 export interface SafetensorsFile {
   /** In the order of their bytes, which is the fastest order to read them in. */
   readonly names: string[];
   readonly metadata: Record<string, string>;
-  /** The open file, which `close` closes. */
-  readonly handle: FileHandle;
+  readonly origin: Origin;
   /** `undefined` if the file has no such tensor. */
   shape(name: string): number[] | undefined;
   /** Row-major values of an F32, F16 or BF16 tensor, in a new array. Reads may overlap in time. */
@@ -138,7 +145,7 @@ function readerOf(path: string, file: FileHandle, { tensors, metadata }: Header)
   return {
     names: [...tensors.keys()],
     metadata,
-    handle: file,
+    origin: { handle: file, header: [[...tensors], metadata] },
     shape: (name) => tensors.get(name)?.shape.slice(),
     async read(name: string): Promise<Float32Array> {
       const values = new Float32Array(elementCount(readable(name).shape));

@@ -42,7 +42,7 @@ export async function openFiniteTensors(path: string): Promise<SafetensorsFile> 
   return {
     names: file.names,
     metadata: file.metadata,
-    handle: file.handle,
+    origin: file.origin,
     shape: (name) => file.shape(name),
     read: async (name) => checkFinite(path, name, await file.read(name), "F32"),
     async readInto(name: string, target: Float32Array, first: number): Promise<void> {

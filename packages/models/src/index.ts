@@ -25,3 +25,5 @@ export {
 } from "./save-model.js";
 export { writeQuantizedModel, writeRoundedMatrices } from "./save-quantized.js";
 export { openTokenizer } from "./tokenizer-files.js";
+export { withWeightCache } from "./weight-cache/cache.js";
+export { clearWeightCache, type WeightCacheStatus, weightCacheStatus } from "./weight-cache/status.js";

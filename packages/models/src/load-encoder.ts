@@ -9,6 +9,7 @@ import { foldersOf, type LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { readTokenizer } from "./open-model.js";
 import { StoredWeights } from "./stored-weights.js";
+import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 import { checkHasWeights, openTensorFile, openWeightFiles, WEIGHTS_FILE } from "./weight-files.js";
 
 export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" | "firstPosition" | "head"> {
@@ -23,7 +24,7 @@ export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" |
 const SAMPLE = "Why was the train late? It rained, and 25 people from the city had to wait for an hour.";
 const DENSE_NAMING = { prefix: "", modules: { "dense.N": { names: ["linear"] } } };
 
-interface EncoderOptions {
+interface EncoderOptions extends CacheOptions {
   readonly weightType?: WeightType | undefined;
   /** Replaces an embedder's own. */
   readonly pooling?: Pooling | undefined;
@@ -92,7 +93,8 @@ export async function loadEncoderModel(
   const { tokenizer } = await readTokenizer(files, model.config.vocabSize);
   const weights = await openWeights();
   try {
-    await model.load(weights, tokenizer.encode(SAMPLE).slice(0, contextLength), asStored && weights.rounded);
+    const sample = tokenizer.encode(SAMPLE).slice(0, contextLength);
+    await withWeightCache(weights, ops, options, (source) => model.load(source, sample, asStored && source.rounded));
     return { ...encoder, tokenizer };
   } catch (error) {
     model.dispose();

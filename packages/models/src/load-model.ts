@@ -1,14 +1,16 @@
 import { InputError } from "@offramp/base";
 import { type EarlyExitModel, PackedModel, type PackingOptions } from "@offramp/early-exit";
 import type { Backend, Ops } from "@offramp/kernels";
+import type { WeightSource } from "@offramp/transformer";
 import type { LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { type LoadedModel, type OpenFolder, openFolder } from "./open-model.js";
 import { withExitsAt, withOnlyExitsAt } from "./pick-exits.js";
 import { StoredWeights } from "./stored-weights.js";
+import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 
 /** The values of a model's parameters, in open files. */
-export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "close">;
+export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "piecesOf" | "filesOf" | "close">;
 
 function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
   const { tokenizer, endTokens, statedEndTokens, generationConfig, labels } = opened;
@@ -68,11 +70,12 @@ export async function loadModel(located: LocatedModel, ops: Ops, exitLayers?: re
 export async function loadPackedModel(
   located: LocatedModel,
   ops: Backend,
-  options: PackingOptions = {},
+  options: PackingOptions & CacheOptions = {},
 ): Promise<LoadedModel<PackedModel>> {
   const { model, weights, ...text } = await openModel(located, options.exits);
   try {
-    return { ...text, model: await PackedModel.pack(ops, model, weights, options) };
+    const pack = (source: WeightSource): Promise<PackedModel> => PackedModel.pack(ops, model, source, options);
+    return { ...text, model: await withWeightCache(weights, ops, options, pack) };
   } finally {
     await weights.close();
   }

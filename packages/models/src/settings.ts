@@ -12,5 +12,5 @@ export const modelSourceSettings = {
     .optional()
     .describe("Of a run: the last, the one with the lowest validation loss, or a step. Default: the last"),
   base: z.string().min(1).optional().describe("Of tuned exits: where their base model is. Default: where it was"),
-  cacheDir: z.string().min(1).optional().describe("Downloads go to its hub folder. Default: the Hugging Face cache"),
+  cacheDir: z.string().min(1).optional().describe("Holds downloads and packed weights. Default: the user's caches"),
 };

@@ -221,6 +221,12 @@ export class StoredWeights {
     return pieces;
   }
 
+  /** The backbone's files or the exits', whichever hold it. */
+  filesOf(parameter: Parameter): TensorFiles {
+    const { file, name } = this.piecesOf(parameter)[0] as StoredPiece;
+    return this.#opened.find(({ fileOf }) => fileOf.get(name) === file) as TensorFiles;
+  }
+
   /** All of the parameter's values, in our layout. */
   async read(parameter: Parameter): Promise<Float32Array> {
     const pieces = this.piecesOf(parameter);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
-import type { SafetensorsFile, StoredTensor } from "@offramp/checkpoint";
+import type { Origin, SafetensorsFile, StoredTensor } from "@offramp/checkpoint";
 import type { RoundedRows } from "@offramp/kernels";
 import type { StoredFormat } from "@offramp/transformer";
 import { z } from "zod";
@@ -28,6 +28,8 @@ const indexSchema = z.object({
 
 /** What is needed of a file of tensors, whatever its format. Whatever is read from it is finite. */
 export interface TensorFile extends Pick<SafetensorsFile, "readInto"> {
+  /** Without it, nothing that is packed from the file is cached. */
+  readonly origin?: Origin;
   shape(name: string): readonly number[] | undefined;
   /** Its bytes, if they are the very floats that `readInto` gives. Refuses a tensor that cannot be read at all. */
   stored(name: string): StoredTensor | undefined;

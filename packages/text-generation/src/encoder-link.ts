@@ -82,7 +82,10 @@ export async function openEncoder(
   );
   const dispose = (): Promise<void> => link.close(use);
   const facts = await link
-    .ask((engine) => engine.loadEncoder({ folder, backend, pooling: options.pooling }), options.signal)
+    .ask(
+      (engine) => engine.loadEncoder({ folder, backend, pooling: options.pooling, cacheDir: options.cacheDir }),
+      options.signal,
+    )
     .catch((error) => dispose().then(() => Promise.reject(error)));
   const { device, weightType, exactBatches, contextLength, width } = facts;
   const ping = (): Promise<void> => link.ask((engine) => engine.ping());

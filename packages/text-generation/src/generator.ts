@@ -197,7 +197,7 @@ export async function loadGenerator(model: string, options: GeneratorOptions = {
     return venue.kind === "alone" ? startThread(events) : startRanks(venue, events);
   }, options.onNotice);
   try {
-    const load = { folder, backend, exits, settings };
+    const load = { folder, backend, exits, settings, cacheDir: options.cacheDir };
     const { unapplied: _, ...facts } = await link.ask((engine) => engine.load(load), options.signal);
     if (venue.size > 1) facts.device += `, on each of ${venue.size} ranks`;
     return Object.assign(new Requests(link), facts);

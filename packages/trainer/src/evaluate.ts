@@ -60,7 +60,7 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
   const backend = await openBackend({ ...backendOptions.pick(options), precision: "fp32" });
   const { model, tokenizer } = await (weightType === "fp32"
     ? loadModel(located, backend, options.exits)
-    : loadPackedModel(located, backend, { weightType, exits: options.exits }));
+    : loadPackedModel(located, backend, { weightType, exits: options.exits, cacheDir }));
   const score = (batch: TokenBatch): HeadScores[] =>
     model instanceof PackedModel ? model.score(batch) : model.score(backend, batch);
   const { config, layout } = model;

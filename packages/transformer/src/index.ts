@@ -10,7 +10,7 @@ export { DecodingPass } from "./decoding-pass.js";
 export type { Tokens } from "./embedding.js";
 export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
-export { Packer, packedBytes, type WeightSource } from "./packer.js";
+export { type MatrixCache, Packer, packedBytes, type WantedMatrix, type WeightSource } from "./packer.js";
 export type { Parameter } from "./parameter.js";
 export {
   type LinearLayer,

@@ -1,5 +1,5 @@
 import type { Span, Tile } from "@offramp/core-parallel";
-import type { Backend, MatrixSpec, WeightType } from "@offramp/kernels";
+import type { Backend, MatrixSpec, PackedMatrix, WeightType } from "@offramp/kernels";
 import { Parameter } from "./parameter.js";
 import { formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
 
@@ -8,6 +8,22 @@ export interface WeightSource {
   rows(parameter: Parameter): AsyncIterable<{ readonly firstRow: number; readonly values: Float32Array }>;
   /** If the files hold matrices that are rounded already. `rows` then gives their restored values. */
   readonly rounded?: RoundedSource | undefined;
+  readonly cache?: MatrixCache | undefined;
+}
+
+/** All that decides a packed matrix, given its files and its backend. */
+export interface WantedMatrix {
+  readonly parameter: Parameter;
+  readonly spec: MatrixSpec;
+  /** The whole model's. */
+  readonly weightType: string;
+  /** As JSON: which of the parameter's values it takes, and in what form. */
+  readonly taken: unknown;
+}
+
+export interface MatrixCache {
+  /** One that an earlier load packed, or else a new one that `fill` has set. Undefined if it is not one to cache. */
+  matrix(wanted: WantedMatrix, fill: (matrix: PackedMatrix) => Promise<void>): Promise<PackedMatrix | undefined>;
 }
 
 type Format = Pick<MatrixSpec, "type" | "inputScales">;
@@ -114,8 +130,15 @@ export class Packer {
     if (stored && share && !keepsSpans(stored, share.columns, whole.shape[1] as number)) format = { type: "int8" };
     else if (stored && this.stored)
       [source, format] = [this.stored, share ? formatOfPart(stored, share.rows, share.columns) : stored];
-    target.packed = this.ops.matrix({ ...format, outputs, inputs, gated });
-    for await (const { firstRow, values } of this.#rows(source, whole, share)) target.packed.setRows(firstRow, values);
+    const fill = async (matrix: PackedMatrix): Promise<void> => {
+      for await (const { firstRow, values } of this.#rows(source, whole, share)) matrix.setRows(firstRow, values);
+    };
+    const [spec, weightType] = [{ ...format, outputs, inputs, gated }, this.stored?.weightType ?? this.weightType];
+    const taken = { share, isAsStored: source === this.stored };
+    target.packed = await this.source.cache?.matrix({ parameter: whole, spec, weightType, taken }, fill);
+    if (target.packed) return;
+    target.packed = this.ops.matrix(spec);
+    await fill(target.packed);
   }
 
   /** With any offset added, since decoding never saves it. */

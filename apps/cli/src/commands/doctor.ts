@@ -1,10 +1,14 @@
 import { spawnSync } from "node:child_process";
-import { memoryLimit } from "@offramp/base";
+import { formatBytes, memoryLimit } from "@offramp/base";
 import type { TorchStatus } from "@offramp/kernels";
 import { backendSettings } from "@offramp/kernels/settings";
-import { type Command, defineCommand, jsonSetting } from "@offramp/terminal";
+import type { WeightCacheStatus } from "@offramp/models";
+import { modelSourceSettings } from "@offramp/models/settings";
+import { type Command, defineCommand, jsonSetting, printable } from "@offramp/terminal";
 import { z } from "zod";
-import { COMMON_FLAGS, unusedBackendSettings, unusedCacheSetting } from "./unused-settings.js";
+import { COMMON_FLAGS, unusedBackendSettings } from "./unused-settings.js";
+
+const LABEL_WIDTH = 20;
 
 interface Finding {
   readonly available: boolean;
@@ -37,6 +41,17 @@ function findMpi(): Finding {
   return { available: version !== undefined, detail: version ?? detail };
 }
 
+function describeCache(cache: WeightCacheStatus & { clearedBytes: number | undefined }): string[] {
+  const { folder, problem, bytes, limitBytes, models, clearedBytes } = cache;
+  const held = `${formatBytes(bytes)}${problem ? "" : ` of at most ${formatBytes(limitBytes)}`} in ${folder}`;
+  return [
+    ...(problem ? [`off, because ${problem}`] : []),
+    ...(clearedBytes === undefined ? [] : [`deleted ${formatBytes(clearedBytes)}`]),
+    ...(bytes > 0 ? [`${held}. --clear-cache empties it`] : problem ? [] : [held]),
+    ...models.map((model) => `  ${formatBytes(model.bytes)}, ${model.weightType}: ${printable(model.source)}`),
+  ];
+}
+
 export const doctorCommand: Command = defineCommand({
   name: "doctor",
   summary: "List what this machine offers, and how to get what is missing",
@@ -45,11 +60,18 @@ export const doctorCommand: Command = defineCommand({
       "The backend whose default precision to give. Default: the one that commands take",
     ),
     threads: unusedBackendSettings.threads,
-    ...unusedCacheSetting,
+    cacheDir: modelSourceSettings.cacheDir.describe(
+      "The one that models are loaded with. Default: the user's cache folder",
+    ),
+    clearCache: z.boolean().default(false).describe("First delete the packed weights that earlier starts have cached"),
     ...jsonSetting,
   }),
-  flags: { General: COMMON_FLAGS },
-  async run({ backend: asked }, { hooks, spell, print }) {
+  flags: { General: { "--clear-cache": "clearCache", ...COMMON_FLAGS } },
+  async run({ backend: asked, cacheDir, clearCache }, { hooks, spell, print }) {
+    const { clearWeightCache, weightCacheStatus } = await import("@offramp/models");
+    const clearedBytes = clearCache ? await clearWeightCache(cacheDir) : undefined;
+    const cached = await weightCacheStatus(cacheDir);
+    const weightCache = { ...cached, problem: cached.problem && spell(cached.problem), clearedBytes };
     const { fastestPrecision, nativeStatus, tensorflowStatus, torchStatus } = await import("@offramp/kernels");
     const [{ instructionSets, threads, ...native }, torch, tensorflow] = await Promise.all([
       nativeStatus(hooks.onNotice),
@@ -80,9 +102,20 @@ export const doctorCommand: Command = defineCommand({
       ...Object.fromEntries(Object.entries(backends).map(([name, found]) => [`Backend ${name}`, describe(found)])),
       GPU: describe(gpu),
       MPI: describe(mpi),
+      "Weight cache": describeCache(weightCache).join(`\n${" ".repeat(LABEL_WIDTH)}`),
     };
-    const report = { node, threads, memoryBytes: memoryLimit(), instructionSets, precision, backends, gpu, mpi };
-    const lines = Object.entries(rows).map(([label, value]) => label.padEnd(20) + value);
+    const report = {
+      node,
+      threads,
+      memoryBytes: memoryLimit(),
+      instructionSets,
+      precision,
+      backends,
+      gpu,
+      mpi,
+      weightCache,
+    };
+    const lines = Object.entries(rows).map(([label, value]) => label.padEnd(LABEL_WIDTH) + value);
     print(report, lines.join("\n"));
   },
 });

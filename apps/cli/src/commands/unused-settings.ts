@@ -1,5 +1,4 @@
 import { backendSettings } from "@offramp/kernels/settings";
-import { modelSourceSettings } from "@offramp/models/settings";
 
 // Every command that works on models or data takes --backend, --threads and --cache-dir, so that a script can pass the same ones to all.
 
@@ -8,10 +7,6 @@ const NO_MODEL = "Accepted as on the other commands; this one runs no model";
 export const unusedBackendSettings = {
   backend: backendSettings.backend.describe(NO_MODEL),
   threads: backendSettings.threads.describe(NO_MODEL),
-};
-
-export const unusedCacheSetting = {
-  cacheDir: modelSourceSettings.cacheDir.describe("Accepted as on the other commands; this one caches nothing"),
 };
 
 export const COMMON_FLAGS: Readonly<Record<string, string>> = {

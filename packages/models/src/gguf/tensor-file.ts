@@ -1,6 +1,6 @@
 // The tensors of a GGUF file, in our order of rows and with our gains.
 import type { FileHandle } from "node:fs/promises";
-import { type StoredTensor, widenBf16, widenF16 } from "@offramp/checkpoint";
+import { type Origin, type StoredTensor, widenBf16, widenF16 } from "@offramp/checkpoint";
 import { type RoundedRows, restoreRows } from "@offramp/kernels";
 import type { StoredFormat } from "@offramp/transformer";
 import { checkFinite } from "../finite-tensors.js";
@@ -28,6 +28,10 @@ export class GgufTensorFile implements TensorFile {
     private readonly architecture: Architecture,
     private readonly headSize: number,
   ) {}
+
+  get origin(): Origin {
+    return { handle: this.handle, header: [[...this.tensors], this.architecture, this.headSize] };
+  }
 
   shape(name: string): readonly number[] | undefined {
     return this.tensors.get(name)?.shape;

@@ -134,7 +134,7 @@ export class QuantizedFile {
   readonly weightType: string;
   /** Of the backbone that it was made from. */
   readonly baseHash: string;
-  readonly handle: SafetensorsFile["handle"];
+  readonly origin: SafetensorsFile["origin"];
   readonly #matrices: Map<string, Matrix> = new Map();
 
   private constructor(
@@ -149,7 +149,7 @@ export class QuantizedFile {
     const parts = new Set([...this.#matrices.values()].flatMap(({ names }) => names));
     this.names = [...this.#matrices.keys(), ...file.names.filter((name) => !parts.has(name))];
     ({ weightType: this.weightType, baseHash: this.baseHash } = data);
-    this.handle = file.handle;
+    this.origin = file.origin;
   }
 
   static async open(path: string): Promise<QuantizedFile> {

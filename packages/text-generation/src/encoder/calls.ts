@@ -8,6 +8,7 @@ interface EncoderLoading {
   readonly folder: LocatedModel;
   readonly backend: Omit<BackendOptions, "onNotice" | "precision">;
   readonly pooling: Pooling | undefined;
+  readonly cacheDir: string | undefined;
 }
 
 export interface EncoderFacts extends Omit<LoadedEncoder, "model" | "tokenizer"> {
@@ -38,10 +39,10 @@ export function encoderCalls(onNotice: (notice: string) => void): EncoderCalls {
   let encoder: LoadedEncoder;
   let batcher: Batcher;
   return {
-    async loadEncoder({ folder, backend, pooling }: EncoderLoading): Promise<EncoderFacts> {
+    async loadEncoder({ folder, backend, pooling, cacheDir }: EncoderLoading): Promise<EncoderFacts> {
       const [kernels, models] = await Promise.all([import("@offramp/kernels"), import("@offramp/models")]);
       const ops = await kernels.openBackend({ ...backend, onNotice });
-      encoder = await models.loadEncoderModel(folder, ops, { weightType: backend.weightType, pooling });
+      encoder = await models.loadEncoderModel(folder, ops, { weightType: backend.weightType, pooling, cacheDir });
       const { model, tokenizer: _, ...facts } = encoder;
       batcher = new Batcher(model);
       const device = `${ops.name} backend on ${ops.device}`;

@@ -11,7 +11,7 @@ import {
   type Stage,
 } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
-import { type LoadedModel, openModel } from "@offramp/models";
+import { type LoadedModel, openModel, withWeightCache } from "@offramp/models";
 import { Engine } from "../engine.js";
 import type { Loading } from "../worker/messages.js";
 import { serveEngine } from "../worker/service.js";
@@ -28,7 +28,7 @@ type Part = LoadedModel<PackedModel> & { readonly stages: readonly Stage[] };
 async function loadPart(
   { localRank, ranksOnCpus }: RankContext,
   { tensor, pipeline }: Mesh,
-  { folder, backend: { weightType, ...backend }, exits, settings }: Loading,
+  { folder, backend: { weightType, ...backend }, exits, settings, cacheDir }: Loading,
 ): Promise<Part> {
   const { model: whole, weights, ...text } = await openModel(folder, exits);
   try {
@@ -42,7 +42,10 @@ async function loadPart(
     });
     const ops = await openBackend({ ...backend, localRank, threads: backend.threads ?? threadsOfRank(ranksOnCpus) });
     const packing = { weightType, kvType: settings.kvType, exits, tensor, stage: stages[pipeline.rank] };
-    return { ...text, stages, model: await PackedModel.pack(ops, model, weights, packing) };
+    const packed = await withWeightCache(weights, ops, { cacheDir }, (source) =>
+      PackedModel.pack(ops, model, source, packing),
+    );
+    return { ...text, stages, model: packed };
   } finally {
     await weights.close();
   }

@@ -18,6 +18,7 @@ export interface Loading {
   readonly backend: Omit<BackendOptions, "onNotice" | "precision"> & Pick<PackingOptions, "weightType">;
   readonly exits: readonly number[] | undefined;
   readonly settings: EngineSettings;
+  readonly cacheDir?: string | undefined;
 }
 
 export interface Measuring extends Loading {

@@ -47,7 +47,10 @@ export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promi
     const located = await locateModel(model, locateOptions.pick(opening));
     const ops = await openBackend(backendOptions.pick(opening));
     // Samples are BERT's or GLM's, which are calibrated in fp32.
-    const { model: packed } = await loadPackedModel(located, ops, { weightType: sequences[0]?.sample && "fp32" });
+    const { model: packed } = await loadPackedModel(located, ops, {
+      weightType: sequences[0]?.sample && "fp32",
+      cacheDir,
+    });
     const watching = { signal, onProgress: (share: number): void => onAssess?.("calibrating", share) };
     assessment = { step, ...(await calibrate(packed, sequences, target, watching).finally(() => packed.dispose())) };
     await writeAssessment(folder, assessment);
