@@ -47,7 +47,7 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
 
 /** Whether it has a GGUF model, and none of the files that would be read `instead`. */
 async function hasOnlyGguf(source: FileSource, instead: readonly string[]): Promise<boolean> {
-  if (ggufModelsAmong(source.names).length === 0 || (await hasOnlyExits(source))) return false;
+  if (ggufModelsAmong(source.names).length === 0 || EXITS.every((name) => source.names.includes(name))) return false;
   return (await present(source, instead)).length === 0;
 }
 

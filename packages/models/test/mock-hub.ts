@@ -7,7 +7,7 @@ import { scratchFolder } from "../../checkpoint/test/scratch.js";
 
 const digest = (algorithm, ...parts) =>
   parts.reduce((hash, part) => hash.update(part), createHash(algorithm)).digest("hex");
-const isLarge = (name) => /\.(safetensors|bin)$/.test(name);
+const isLarge = (name) => /\.(safetensors|bin|gguf)$/.test(name);
 
 export const etagOf = (name, content) =>
   isLarge(name) ? digest("sha256", content) : digest("sha1", `blob ${Buffer.byteLength(content)}\0`, content);
@@ -85,10 +85,10 @@ export async function mockHub(files) {
     recorded("hub", (request, response) => {
       const refuse = (status, code) => response.writeHead(status, { "x-error-code": code }).end();
       const [, route, revision, name] =
-        /^\/api\/models\/(?:acme\/)?tiny\/(revision|tree)\/(.+?)(?:\/(additional_chat_templates|\d_\w+))?$/.exec(
+        /^\/api\/models\/(?:acme\/)?tiny\/(revision|tree)\/(.+?)(?:\/(additional_chat_templates|Q?\d_\w+))?$/.exec(
           request.path,
         ) ??
-        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/|\d_\w+\/)?[^/]+)$/.exec(request.path) ??
+        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/|Q?\d_\w+\/)?[^/]+)$/.exec(request.path) ??
         [];
       if (!route) return refuse(401, "RepoNotFound");
       if (!["main", "refs/pr/1", hub.commit].includes(revision)) return refuse(404, "RevisionNotFound");
