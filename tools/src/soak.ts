@@ -9,6 +9,7 @@ import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
 import { checkEncoders } from "./soak/encoders.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
+import { checkGguf } from "./soak/gguf.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
@@ -47,6 +48,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   table: checkTable,
   precisions: checkPrecisions,
   rounding: checkRoundingCost,
+  gguf: checkGguf,
   requests: checkRequestMemory,
   lossless: checkLossless,
   schemas: checkSchemas,
