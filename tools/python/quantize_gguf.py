@@ -1,7 +1,7 @@
 """Has llama.cpp round an F16 GGUF file, as llama-quantize and llama-imatrix would.
 
     python quantize_gguf.py importance SOURCE OUT.npz < lists-of-ids.json
-    python quantize_gguf.py Q4_K_M SOURCE OUT.gguf [--importance FILE.npz]
+    python quantize_gguf.py Q4_K_M SOURCE OUT.gguf [--importance FILE.npz] [--whole-vocabulary]
 """
 
 import argparse
@@ -63,10 +63,12 @@ def measure_importance(source, lists, threads):
     return {name: (total / rows[name]).astype(np.float32) for name, total in squares.items()}
 
 
-def quantize(source, path, type_name, importance=None, threads=1):
+def quantize(source, path, type_name, importance=None, threads=1, whole_vocabulary=False):
     params = llama_cpp.llama_model_quantize_default_params()
     params.nthread = threads
     params.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{type_name}", None) or sys.exit(f"llama.cpp has no type {type_name}.")
+    if whole_vocabulary:
+        params.token_embedding_type = params.output_tensor_type = llama_cpp.GGML_TYPE_F16
     if importance:
         entries = [(name.encode(), values.ctypes.data_as(FLOATS), len(values)) for name, values in importance.items()]
         # An empty entry ends the list.
@@ -82,6 +84,7 @@ if __name__ == "__main__":
     for positional in ("type", "source", "out"):
         parser.add_argument(positional)
     parser.add_argument("--importance")
+    parser.add_argument("--whole-vocabulary", action="store_true", help="leave the embedding and the output matrix in F16")
     parser.add_argument("--threads", type=int, default=1)
     given = parser.parse_args()
     if given.type == "importance":
@@ -89,4 +92,5 @@ if __name__ == "__main__":
         np.savez(unfinished, **measure_importance(given.source, json.load(sys.stdin), given.threads))
         os.replace(unfinished, given.out)
     else:
-        quantize(given.source, given.out, given.type, given.importance and dict(np.load(given.importance)), given.threads)
+        importance = given.importance and dict(np.load(given.importance))
+        quantize(given.source, given.out, given.type, importance, given.threads, given.whole_vocabulary)

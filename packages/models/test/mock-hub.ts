@@ -88,7 +88,9 @@ export async function mockHub(files) {
         /^\/api\/models\/(?:acme\/)?tiny\/(revision|tree)\/(.+?)(?:\/(additional_chat_templates|Q?\d_\w+))?$/.exec(
           request.path,
         ) ??
-        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/|Q?\d_\w+\/)?[^/]+)$/.exec(request.path) ??
+        /^\/(?:acme\/)?tiny\/(resolve)\/(.+?)\/((?:additional_chat_templates\/|Q?\d_\w+\/)?[^/]+)$/.exec(
+          request.path,
+        ) ??
         [];
       if (!route) return refuse(401, "RepoNotFound");
       if (!["main", "refs/pr/1", hub.commit].includes(revision)) return refuse(404, "RevisionNotFound");

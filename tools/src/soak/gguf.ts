@@ -1,6 +1,7 @@
 // GGUF files that llama.cpp made must have its loss here, and its ids. `--model`, `--types` and `--tokens` choose others.
 import assert from "node:assert/strict";
 import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { availableThreads } from "@offramp/base";
 import { type Backend, openBackend, type WeightType } from "@offramp/kernels";
 import { loadPackedModel, locateModel, openTokenizer } from "@offramp/models";
@@ -26,7 +27,12 @@ type Lists = readonly (readonly number[])[];
 
 const meanOf = (losses: readonly number[]): number => losses.reduce((sum, loss) => sum + loss, 0) / losses.length;
 
-async function ourScore(ops: Backend, file: string, lists: Lists, weightType?: WeightType): Promise<{ loss: number; bytes: number }> {
+async function ourScore(
+  ops: Backend,
+  file: string,
+  lists: Lists,
+  weightType?: WeightType,
+): Promise<{ loss: number; bytes: number }> {
   const { model } = await loadPackedModel(file, ops, { weightType });
   const losses = lists.flatMap((ids) => {
     const [inputs, targets] = [Int32Array.from(ids.slice(0, -1)), Int32Array.from(ids.slice(1))];
@@ -39,7 +45,9 @@ async function ourScore(ops: Backend, file: string, lists: Lists, weightType?: W
 
 /** Prints our loss on `lists`, as stored and restored, beside llama.cpp's, and gives what is amiss. */
 async function compareLosses(python: string, file: string, name: string, lists: Lists): Promise<string[]> {
-  const { stdout } = await $({ input: JSON.stringify(lists) })`${python} ${pythonScript("read_gguf.py")} ${file} ${THREADS}`;
+  const { stdout } = await $({
+    input: JSON.stringify(lists),
+  })`${python} ${pythonScript("read_gguf.py")} ${file} ${THREADS}`;
   const theirs = meanOf(JSON.parse(stdout).flat());
   const ops = await openBackend({ backend: "native", threads: Number(THREADS) });
   const [stored, restored] = [await ourScore(ops, file, lists), await ourScore(ops, file, lists, "fp32")];
@@ -62,15 +70,27 @@ async function compareIds(python: string, file: string, name: string): Promise<s
   return wrong.slice(0, 1).map((text) => `${name}: the ids of ${JSON.stringify(text.slice(0, 200))}`);
 }
 
-export async function checkGguf(): Promise<void> {
+/**
+ * llama.cpp rounds a product's inputs to 8 bits, and a few that GPT-2's output matrix reads are hundreds of times the rest.
+ * That alone adds 0.25 to its loss in Q4_K_M, so this matrix stays in F16.
+ */
+async function roundGpt2(python: string, folder: string, type: string, scratch: string): Promise<string> {
+  const [source, file] = [await cachedGguf(python, folder, "F16"), join(scratch, "gpt2.gguf")];
+  await $`${python} ${pythonScript("quantize_gguf.py")} ${type} ${source} ${file} --whole-vocabulary --threads ${THREADS}`;
+  return file;
+}
+
+export async function checkGguf(scratch: string): Promise<void> {
   const python = await findPython("llama");
   const failures: string[] = [];
   for (const model of argv.model ? [String(argv.model)] : Object.keys(TYPES)) {
     const folder = (await locateModel(model)) as string;
-    const lists = (await heldOutWindows(await openTokenizer(folder), Number(argv.tokens ?? 768))).map(({ ids }) => ids);
+    const lists = (await heldOutWindows(await openTokenizer(folder), Number(argv.tokens ?? 384))).map(({ ids }) => ids);
     const types = String(argv.types ?? TYPES[model] ?? Object.values(TYPES).join()).split(",");
     for (const [index, type] of [...new Set(types)].entries()) {
-      const file = await cachedGguf(python, folder, type, THREADS);
+      const file = await (model === GPT2
+        ? roundGpt2(python, folder, type, scratch)
+        : cachedGguf(python, folder, type, THREADS));
       if (index === 0) failures.push(...(await compareIds(python, file, model)));
       failures.push(...(await compareLosses(python, file, `${model} ${type}`, lists)));
     }

@@ -35,7 +35,10 @@ test("an id fetches one model alone, which then opens offline and as the base of
     ...{ [first]: bytesOf("llama"), [second]: bytesOf("llama-00002-of-00002.gguf") },
   });
   const usual = await locateModel("acme/tiny");
-  expect([usual, readdirSync(snapshotOf(hub))]).toEqual([join(snapshotOf(hub), "tiny-Q4_K_M.gguf"), ["tiny-Q4_K_M.gguf"]]);
+  expect([usual, readdirSync(snapshotOf(hub))]).toEqual([
+    join(snapshotOf(hub), "tiny-Q4_K_M.gguf"),
+    ["tiny-Q4_K_M.gguf"],
+  ]);
   const split = await locateModel("acme/tiny:q8_0@main");
   expect(relative(snapshotOf(hub), split)).toBe(join(first));
   const base = await identifyBase("acme/tiny:q8_0", split);

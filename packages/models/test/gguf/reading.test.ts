@@ -21,7 +21,8 @@ import { bytesOf, copyOf, EXPECTED, pathOf, refusal } from "./files.js";
 const ops = await openBackend({ threads: 1 });
 const { ids, text } = EXPECTED;
 const errorOf = (name, logits) => relativeError(logits.slice(-64), EXPECTED.models[name].results);
-const packed = async (located, options, backend = ops) => (await models.loadPackedModel(located, backend, options)).model;
+const packed = async (located, options, backend = ops) =>
+  (await models.loadPackedModel(located, backend, options)).model;
 const decoded = (model) => oneSequence(model).logits(ids);
 
 async function opened(located) {
@@ -62,13 +63,19 @@ describe("a rounded file", () => {
     const model = await packed(pathOf("mixed"));
     const held = model.backbone.parameters.reduce((sum, one) => sum + (one.packed?.bytes ?? 4 * one.size), 0);
     expect(model.weightType).toBe("Q4_K_M");
-    expect(await models.sizeOfModel(pathOf("mixed"), ops, {})).toMatchObject({ weightType: "Q4_K_M", weightBytes: held });
+    expect(await models.sizeOfModel(pathOf("mixed"), ops, {})).toMatchObject({
+      weightType: "Q4_K_M",
+      weightBytes: held,
+    });
   });
 
   test("gives its restored values to another type, another backend and training", async () => {
     const inTraining = logitsOf((await models.loadModel(pathOf("mixed"), ops)).model, ids, undefined, ops);
     const reference = await openBackend({ backend: "reference" });
-    for (const model of [await packed(pathOf("mixed"), { weightType: "fp32" }), await packed(pathOf("mixed"), {}, reference)]) {
+    for (const model of [
+      await packed(pathOf("mixed"), { weightType: "fp32" }),
+      await packed(pathOf("mixed"), {}, reference),
+    ]) {
       expect(model.weightType).toBe("fp32");
       expect(relativeError(decoded(model), inTraining)).toBeLessThan(1e-5);
     }
@@ -80,7 +87,9 @@ describe("a rounded file", () => {
     const packer = new Packer(ops, weights, "int4", 1, weights.rounded);
     const input = ops.tensor(randomNormal(randomKey(0, "input"), 4, 256, 1), [4, 256]);
     const heldIn = ({ packed, shape, gated }) =>
-      ops.read(gated ? packed.project(input, { activation: "silu" }) : packed.lookUp(Int32Array.from(Array(shape[0]).keys())));
+      ops.read(
+        gated ? packed.project(input, { activation: "silu" }) : packed.lookUp(Int32Array.from(Array(shape[0]).keys())),
+      );
     const restored = new Packer(ops, weights, "fp32", 1);
     const twins = new EarlyExitModel(whole.config, undefined, { rank: 1, size: 2 }).backbone.parameters;
     for (const [index, parameter] of backbone.parameters.entries()) {
@@ -90,7 +99,9 @@ describe("a rounded file", () => {
       const tolerance = parameter.name.includes("attention.output") || parameter.gated ? 0.03 : 1e-6;
       expect(relativeError(heldIn(parameter), heldIn(twins[index])), parameter.name).toBeLessThan(tolerance);
     }
-    const [ours, theirs] = await Promise.all([packer, restored].map((one) => one.someRows(backbone.output, [30, 2, 3])));
+    const [ours, theirs] = await Promise.all(
+      [packer, restored].map((one) => one.someRows(backbone.output, [30, 2, 3])),
+    );
     expect(relativeError(heldIn(ours), heldIn(theirs))).toBeLessThan(1e-6);
   });
 
@@ -105,14 +116,17 @@ describe("a rounded file", () => {
   });
 });
 
-test.each(["gpt2", "llama3", ...(ALL_CASES ? ["gemma3", "granite-nope", "phi3-long", "mixed"] : [])])("%s is exported with its values", async (name) => {
-  const out = join(scratchFolder(), "out");
-  await models.exportModel(pathOf(name), out);
-  const [before, after] = await Promise.all([pathOf(name), out].map((one) => models.loadModel(one, ops)));
-  expect(logitsOf(after.model, ids, undefined, ops)).toEqual(logitsOf(before.model, ids, undefined, ops));
-  expect([after.endTokens, after.tokenizer.encode(text)]).toEqual([before.endTokens, before.tokenizer.encode(text)]);
-  if (name === "llama3") expect((await tensorsIn(out))["model.layers.0.self_attn.q_proj.weight"].dtype).toBe("F16");
-});
+test.each(["gpt2", "llama3", ...(ALL_CASES ? ["gemma3", "granite-nope", "phi3-long", "mixed"] : [])])(
+  "%s is exported with its values",
+  async (name) => {
+    const out = join(scratchFolder(), "out");
+    await models.exportModel(pathOf(name), out);
+    const [before, after] = await Promise.all([pathOf(name), out].map((one) => models.loadModel(one, ops)));
+    expect(logitsOf(after.model, ids, undefined, ops)).toEqual(logitsOf(before.model, ids, undefined, ops));
+    expect([after.endTokens, after.tokenizer.encode(text)]).toEqual([before.endTokens, before.tokenizer.encode(text)]);
+    if (name === "llama3") expect((await tensorsIn(out))["model.layers.0.self_attn.q_proj.weight"].dtype).toBe("F16");
+  },
+);
 
 test("the end tokens and sampling settings are the header's", async () => {
   const { generationConfig, endTokens } = await opened(pathOf("llama"));
@@ -121,7 +135,11 @@ test("the end tokens and sampling settings are the header's", async () => {
 });
 
 test("a model is found by its folder, its first bytes or any of its parts, and so is its tokenizer", async () => {
-  for (const source of [dirname(copyOf("qwen2")), copyOf("qwen2", undefined, "sha256-0"), pathOf("llama-00002-of-00002.gguf")]) {
+  for (const source of [
+    dirname(copyOf("qwen2")),
+    copyOf("qwen2", undefined, "sha256-0"),
+    pathOf("llama-00002-of-00002.gguf"),
+  ]) {
     expect((await opened(await models.locateModel(source))).model.config.layers).toBe(2);
     expect((await models.openTokenizer(source)).encode(text)).toEqual([2, 31, 30]);
   }
@@ -147,7 +165,10 @@ test.each([
   [/items in a list, and the limit is 4,000,000/, (bytes, after) => bytes.writeInt32LE(-1, after("ggml.tokens") + 8)],
   [/ends in the middle of its header/, (bytes) => bytes.subarray(0, 900)],
   [/ends before the tensor blk.1.ffn_norm/, (bytes) => bytes.subarray(0, -40)],
-  [/tensor blk.0.attn_k.weight has the type IQ2_XXS/, (bytes, after) => bytes.writeInt32LE(16, after("attn_k.weight") + 20)],
+  [
+    /tensor blk.0.attn_k.weight has the type IQ2_XXS/,
+    (bytes, after) => bytes.writeInt32LE(16, after("attn_k.weight") + 20),
+  ],
   [/attn_k.weight is out of place/, (bytes, after) => bytes.writeInt32LE(0, after("attn_k.weight") + 24)],
   [/not made of whole blocks/, (bytes, after) => bytes.writeInt32LE(128, after("attn_k.weight") + 4)],
   [/architecture is mamba, and only gpt2, llama/, (bytes, after) => bytes.write("mamba", after("llama") - 5)],
@@ -176,7 +197,10 @@ test("a scale that is not finite names its tensor, whether it is kept or restore
     await expect(use()).rejects.toMatchObject(refusal(/blk.1.ffn_gate.weight holds NaN or infinity/));
 });
 
-test.each(ALL_CASES ? ["mixed", "phi3-long", "gemma3", "gpt2"] : ["phi3-long"])("%s with a damaged header loads or is refused", async (name) => {
-  const load = async (bytes) => (await packed(copyOf(name, () => bytes))).dispose();
-  await expectReadOrRefused(damagedBytes(bytesOf(name), 2400), load, 15);
-});
+test.each(ALL_CASES ? ["mixed", "phi3-long", "gemma3", "gpt2"] : ["phi3-long"])(
+  "%s with a damaged header loads or is refused",
+  async (name) => {
+    const load = async (bytes) => (await packed(copyOf(name, () => bytes))).dispose();
+    await expectReadOrRefused(damagedBytes(bytesOf(name), 2400), load, 15);
+  },
+);
