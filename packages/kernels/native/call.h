@@ -103,6 +103,10 @@ class Call {
     return static_cast<int32_t*>(array(name, shape, napi_int32_array, "an Int32Array"));
   }
 
+  uint8_t* bytes(const char* name, Shape shape) {
+    return static_cast<uint8_t*>(array(name, shape, napi_uint8_array, "a Uint8Array"));
+  }
+
   float* optionalFloats(const char* name, Shape shape) { return skipUndefined() ? nullptr : floats(name, shape); }
   int32_t* optionalIntegers(const char* name, Shape shape) { return skipUndefined() ? nullptr : integers(name, shape); }
 

@@ -1,5 +1,6 @@
 import type { DecodingOps, WeightType } from "./decoding.js";
 import type { MatrixStorage } from "./native/matrix-storage.js";
+import type { Hessian } from "./hessian.js";
 import type { Ops, Precision } from "./ops.js";
 
 export type BackendName = "native" | "torch" | "tensorflow" | "reference";
@@ -26,6 +27,8 @@ export interface Backend extends Ops, DecodingOps {
   readonly gpuId?: string;
   /** The device's own memory now, if it has any and the backend can tell. */
   memory?(): DeviceMemory | undefined;
+  /** For calibrating the rounding of a matrix with so many inputs. Only the native backend has it. */
+  hessian?(inputs: number): Hessian;
   /** Runs `work` and, if that fails, disposes every tensor that it made. Only a backend that never collects them has it. */
   freeingOnFailure?<Result>(work: () => Promise<Result>): Promise<Result>;
   /**

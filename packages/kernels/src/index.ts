@@ -14,6 +14,7 @@ export {
   type WeightType,
 } from "./decoding.js";
 export { GRIDS, type Grid, type GridName, type RoundedRows, restoreRows, rotateBlocks } from "./grids.js";
+export type { Hessian } from "./hessian.js";
 export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
 export { isAllowed } from "./logits.js";
 export type { Place } from "./native/arena.js";

@@ -31,10 +31,20 @@ export class Sublayer implements Part {
   }
 
   apply(pass: Pass, x: Tensor): Tensor {
-    const { norm, expand, mixer, activation, contract, normAfter, addsToNormed, multiplier = 1 } = this.layers;
+    const { norm, addsToNormed } = this.layers;
     const residual = addsToNormed && norm ? pass.norm(x, norm) : x;
+    return this.contract(pass, this.expand(pass, residual), residual);
+  }
+
+  /** The first half of `apply`, which gives what the second projection reads. */
+  expand(pass: Pass, residual: Tensor): Tensor {
+    const { norm, expand, mixer, activation, addsToNormed } = this.layers;
     const expanded = pass.project(residual, expand, { norm: addsToNormed ? undefined : norm, activation });
-    const mixed = mixer ? pass.mix(expanded, mixer) : expanded;
+    return mixer ? pass.mix(expanded, mixer) : expanded;
+  }
+
+  contract(pass: Pass, mixed: Tensor, residual: Tensor): Tensor {
+    const { contract, normAfter, multiplier = 1 } = this.layers;
     if (!normAfter && multiplier === 1) return pass.project(mixed, contract, { residual, branch: this.name });
 
     const contracted = pass.project(mixed, contract);

@@ -1,6 +1,7 @@
 import { requireFrom } from "@offramp/base";
 import type { Activation } from "../ops.js";
 import { buildAddon, findBuilt, prebuiltPath } from "./build.js";
+import type { GptqAddon } from "./gptq.js";
 
 declare const engineBrand: unique symbol;
 /** A thread pool, scratch memory and one instruction set's kernels. */
@@ -43,7 +44,7 @@ export type AttentionArgs = [
  * The functions of native/addon.cc and native/decoding/binding.cc. native/kernel_table.h and native/decoding/table.h
  * say what their arguments mean.
  */
-export interface Addon {
+export interface Addon extends GptqAddon {
   instructionSets(): string[];
   createEngine(instructionSet: string, threads: number): Engine;
   /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */

@@ -11,6 +11,7 @@ import { Arithmetic, matrixOf, transpose } from "./arithmetic.js";
 import { classifierOps } from "./classifier.js";
 import { decodingOps, queryKeyNormArgs } from "./decoding.js";
 import { type EngineOptions, openEngine } from "./engine.js";
+import { nativeHessian } from "./gptq.js";
 import { lossOps } from "./loss.js";
 import { matrixStorage } from "./matrix-storage.js";
 import { tensorOps } from "./storage.js";
@@ -70,6 +71,7 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
     ...decodingOps(math, tensors),
     ...lossOps(math, tensors),
     ...classifierOps(tensors),
+    hessian: (inputs) => nativeHessian(math, inputs),
 
     scale: (input, factor, offset = 0) =>
       build(input.shape, (output) =>
