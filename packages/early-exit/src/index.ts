@@ -7,4 +7,5 @@ export { type Backward, type MicroBatchPosition, Objective } from "./objective.j
 export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions } from "./packed-model.js";
 export { type DenseSpec, type PooledHead, PooledModel, type PooledText } from "./pooled-model.js";
 export type { Pooling } from "./pooling.js";
+export { ScratchCache } from "./scratch-cache.js";
 export { backwardOrderOf, multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";

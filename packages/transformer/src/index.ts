@@ -1,3 +1,4 @@
+export { balance, measureMatrix } from "./column-scales.js";
 export {
   type AttentionSpec,
   type LayerSpec,
@@ -29,3 +30,4 @@ export { TensorGroup } from "./tensor-group.js";
 export { consume, disposeAll } from "./tensors.js";
 export { TrainingPass } from "./training-pass.js";
 export { type Handover, type HeadTransform, type OrderHead, Transformer } from "./transformer.js";
+export { bandsOf, type TypedBand, vocabularyTypeOf } from "./widths.js";

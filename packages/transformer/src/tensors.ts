@@ -8,7 +8,10 @@ export function disposeAll(tensors: readonly Pick<Tensor, "dispose">[]): void {
 }
 
 /** `use(tensor)`, after which the tensor is disposed. */
-export function consume<Result>(tensor: Tensor, use: (tensor: Tensor) => Result): Result {
+export function consume<Owned extends Pick<Tensor, "dispose">, Result>(
+  tensor: Owned,
+  use: (tensor: Owned) => Result,
+): Result {
   try {
     return use(tensor);
   } finally {

@@ -109,7 +109,8 @@ Trial bestTrial(const GptqArgs& args, const Span& targets, const float* square, 
   return best;
 }
 
-// `lines` is [side + kSpan, kTaskRows]. A column's line holds its weights until they are rounded, and then their errors.
+// `lines` is [side + kSpan, kTaskRows]. A column's line holds its weights until they are rounded, and then their
+// errors.
 void roundTask(Matmul matmul, Workspace& workspace, const GptqArgs& args, int64_t firstRow, float* lines) {
   const int64_t inputs = args.factor.inputs, side = paddedToSpans(inputs);
   const int64_t rows = std::min(kTaskRows, args.rows - firstRow);

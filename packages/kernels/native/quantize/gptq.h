@@ -44,7 +44,7 @@ inline void rotateLines(float* lines, int64_t stride, int64_t width, int64_t cou
     const float scale = distance == 1 ? 0.125f : 1;
     for (int64_t first = 0; first < count * kRotatedSpan; first += 2 * distance) {
       for (int64_t line = first; line < first + distance; line++) {
-        float *__restrict one = lines + line * stride, *__restrict other = one + distance * stride;
+        float* __restrict one = lines + line * stride, * __restrict other = one + distance * stride;
         for (int64_t at = 0; at < width; at++) {
           const float a = scale * one[at], b = scale * other[at];
           one[at] = a + b;

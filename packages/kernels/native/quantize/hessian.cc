@@ -30,7 +30,7 @@ void factorBand(Workspace& workspace, float* band, int64_t side, int64_t width, 
   const auto eliminate = [&](int64_t row, int64_t first, int64_t end) {
     float* __restrict own = band + row * side;
     for (int64_t above = 0; above < row; above++) {
-      const float *__restrict other = band + above * side, factor = other[row];
+      const float* __restrict other = band + above * side, factor = other[row];
       for (int64_t at = first; at < end; at++) own[at] -= factor * other[at];
     }
     if (first == row) own[first++] = std::sqrt(std::max(leastPivot, own[row]));
@@ -75,7 +75,8 @@ void factorHessian(Matmul matmul, Workspace& workspace, const Hessian& hessian, 
     float* band = values + first * side + first;
     const float leastPivot = 1e-3f * band[0];
     const Factor left = {values + first, side, true}, right = {values + first, side, false};
-    if (first > 0) matmul(workspace, {kSpan, side - first, first, left, right, band, side, -1, band, 1, nullptr, false});
+    if (first > 0)
+      matmul(workspace, {kSpan, side - first, first, left, right, band, side, -1, band, 1, nullptr, false});
     factorBand(workspace, band, side, side - first, leastPivot);
   }
 }

@@ -1,0 +1,69 @@
+import type { EarlyExitModel } from "@offramp/early-exit";
+import { type Backend, randomKey, randomNormal } from "@offramp/kernels";
+import { consume, type Parameter } from "@offramp/transformer";
+import { TRIALS } from "./round-matrix.js";
+
+/** In seconds. Work takes `fixed` + tokens * `perToken`. */
+export interface Cost {
+  readonly fixed: number;
+  readonly perToken: number;
+}
+
+/** Seconds for a unit of each kind of work. */
+export type Rates = Record<"product" | "hessian" | "factor" | "weight", number>;
+
+/** What the kernels' own times leave out: reading the weights, attention, and caches that larger matrices miss. */
+const ALLOWANCE = 1.25;
+
+function secondsOf(work: () => void): number {
+  const start = performance.now();
+  work();
+  return (performance.now() - start) / 1000;
+}
+
+/** Times each kernel on a small square matrix. */
+export function measureRates(ops: Backend): Rates {
+  const side = 768;
+  const values = randomNormal(randomKey(0, "calibration"), side, side, 1);
+  const matrix = ops.matrix({ type: "int8", outputs: side, inputs: side });
+  matrix.setRows(0, values);
+  const hessian = (ops as Required<Backend>).hessian(side);
+  // The first run of each also takes its scratch memory.
+  const quickest = (work: () => void): number => Math.min(secondsOf(work), secondsOf(work), secondsOf(work));
+  const [product, adding] = consume(ops.tensor(values, [side, side]), (rows) => [
+    quickest(() => matrix.project(rows, {}).dispose()),
+    quickest(() => hessian.add(rows)),
+  ]) as [number, number];
+  const round = hessian.factor(new Float32Array(side).fill(1), 1);
+  const rounding = secondsOf(() => round(values, "int4", TRIALS));
+  matrix.dispose();
+  // Factoring multiplies in fp32, at about half the rate at which a Hessian grows, whose symmetry halves its work.
+  const cube = side ** 3;
+  return {
+    product: product / cube,
+    hessian: adding / cube,
+    factor: (3.5 * adding) / cube,
+    weight: rounding / side ** 2,
+  };
+}
+
+/** Of one step, which rounds these matrices. */
+export function costOf(rates: Rates, matrices: readonly Parameter[]): Cost {
+  let [fixed, perToken] = [0, 0];
+  for (const { shape, size, role } of matrices) {
+    const inputs = shape[1] as number;
+    fixed += rates.factor * (inputs ** 3 / 6 + (size * inputs) / 2) + rates.weight * size;
+    perToken += rates.hessian * inputs ** 2 + (role === "table" ? 0 : rates.product * size);
+  }
+  return { fixed: ALLOWANCE * fixed, perToken: ALLOWANCE * perToken };
+}
+
+/** The matrices of each step: a sublayer's, and at last the vocabulary's. */
+export function stepsOf({ backbone }: EarlyExitModel): Parameter[][] {
+  const inLayers = backbone.sublayers.map(({ layers }) => [layers.expand.weight, layers.contract.weight]);
+  return [...inLayers, [...new Set([backbone.output, backbone.embedding.table])]];
+}
+
+/** Of calibrating the whole model, on this machine as it is now. */
+export const calibrationCost = (ops: Backend, model: EarlyExitModel): Cost =>
+  costOf(measureRates(ops), stepsOf(model).flat());

@@ -1,0 +1,86 @@
+// Rotating a block gives all its columns the same error. But trained matrices have small weights just where their inputs
+// are huge, above all at a text's first token, and those columns then carry more error than all the others together.
+// So columns are scaled before they are rotated: up where they are small, and where their inputs are large, as in AWQ.
+import type { WeightSource } from "./packer.js";
+import type { Parameter } from "./parameter.js";
+import type { Sublayer } from "./sublayer.js";
+
+/** Enough to know a column's size within a few percent. */
+const SAMPLED_ROWS = 1024;
+
+/** As shares of their mean. The floor keeps a column that happens to be empty from being scaled without end. */
+export function relative(sums: Float64Array): Float64Array {
+  const mean = sums.reduce((total, sum) => total + sum, 0) / sums.length || 1;
+  return sums.map((sum) => Math.max(sum / mean, 0.01));
+}
+
+/** `MatrixSpec.inputScales`, from each column's mean square in the weights and in the inputs. */
+export function balance(columns: Float64Array, inputs: Float64Array, columnPower: number): Float32Array {
+  const inputSquares = relative(inputs);
+  return Float32Array.from(
+    relative(columns),
+    (square, at) => square ** columnPower * (inputSquares[at] as number) ** -0.25,
+  );
+}
+
+function sumOfSquares(row: Float32Array, factors: Float64Array): number {
+  let sum = 0;
+  for (let at = 0; at < row.length; at++) sum += (row[at] as number) * (row[at] as number) * (factors[at] as number);
+  return sum;
+}
+
+function addSquares(sums: Float64Array, row: Float32Array, factor: number): void {
+  for (let at = 0; at < row.length; at++) (sums[at] as number) += (row[at] as number) * (row[at] as number) * factor;
+}
+
+/**
+ * Each column's mean square in the last of the stacked matrices, whose errors count the most: the values, or what is
+ * gated. With `inputs`, the mean squares that its inputs are taken to have, it also gives those of all its outputs.
+ */
+export async function measureMatrix(
+  source: WeightSource,
+  { whole }: Parameter,
+  inputs?: Float64Array,
+): Promise<{ columns: Float64Array; outputs: Float64Array }> {
+  const [rows, width] = whole.shape as [number, number];
+  const first = rows - (whole.rowBlocks.at(-1) as number);
+  const [columns, outputs, ones] = [new Float64Array(width), new Float64Array(rows), new Float64Array(width).fill(1)];
+  for await (const { firstRow, values } of source.rows(whole)) {
+    for (let start = 0, index = firstRow; start < values.length; start += width, index++) {
+      const row = values.subarray(start, start + width);
+      if (inputs) outputs[index] = sumOfSquares(row, inputs);
+      // Each row has scales of its own, so only its shape counts.
+      if (index >= first && index < first + SAMPLED_ROWS) addSquares(columns, row, 1 / (sumOfSquares(row, ones) || 1));
+    }
+    if (!inputs && firstRow + values.length / width >= first + SAMPLED_ROWS) break;
+  }
+  return { columns, outputs };
+}
+
+/** The mean squares of what a sublayer's second matrix reads, given those of the first one's outputs. */
+function contractedInputs({ layers: { expand, mixer } }: Sublayer, outputs: Float64Array): Float64Array {
+  const last = outputs.subarray(outputs.length - (expand.weight.whole.rowBlocks.at(-1) as number));
+  if (!mixer) return expand.weight.gated ? last.map((square, at) => square * (outputs[at] as number)) : last;
+  const { heads, kvHeads, headSize } = mixer.spec.heads;
+  const sourceOf = (at: number): number => Math.floor(at / headSize / (heads / kvHeads)) * headSize + (at % headSize);
+  return Float64Array.from({ length: heads * headSize }, (_, at) => last[sourceOf(at)] as number);
+}
+
+/**
+ * Scales for a sublayer's two whole matrices, from its weights alone. The first one's inputs are taken to be as large as
+ * the `gain` of its norm. That guess misses the largest inputs, so the columns' own sizes count twice as much as with data.
+ */
+export async function scalesWithoutData(
+  source: WeightSource,
+  sublayer: Sublayer,
+  gain: Float32Array | undefined,
+): Promise<Record<"expand" | "contract", Float32Array>> {
+  const { expand, contract } = sublayer.layers;
+  const inputs = Float64Array.from({ length: expand.weight.shape[1] as number }, (_, at) => (gain?.[at] ?? 1) ** 2);
+  const { columns, outputs } = await measureMatrix(source, expand.weight, inputs);
+  const second = await measureMatrix(source, contract.weight);
+  return {
+    expand: balance(columns, inputs, 0.5),
+    contract: balance(second.columns, contractedInputs(sublayer, outputs), 0.5),
+  };
+}
