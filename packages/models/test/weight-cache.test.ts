@@ -83,7 +83,7 @@ test.each(ALL_CASES ? ["qwen3", "gpt2", "llama3-sharded-bf16"] : ["llama3-sharde
   },
 );
 
-test("each weight type, instruction set and tensor rank has matrices of its own", async () => {
+test("each weight type, instruction set and tensor rank has matrices of its own, which keep their scales", async () => {
   const folder = tinyModel("gpt2");
   const { packed } = await load(folder);
   expect(await load(folder, { weightType: "int4" })).toMatchObject({ packed });
@@ -93,15 +93,20 @@ test("each weight type, instruction set and tensor rank has matrices of its own"
     vi.stubEnv("OFFRAMP_ISA", "");
   }
   const { model: whole, weights } = await openModel(folder);
+  const findScales = vi.fn(async (inputs) => Float32Array.from({ length: inputs }, (_, at) => 1 + at));
   const rowOfRank = async (rank, leastCachedBytes) => {
     const model = new EarlyExitModel(whole.config, whole.layout, { rank, size: 2, granule: 1 });
     const { weight } = model.backbone.sublayers[1].layers.contract;
     await withWeightCache(weights, ops, { cacheDir, leastCachedBytes }, (source) =>
-      new Packer(ops, source, "int8", rank).load(weight),
+      new Packer(ops, source, "int8", rank).load(weight, {
+        type: "int8",
+        findScales: () => findScales(weight.shape[1]),
+      }),
     );
     return ops.read(weight.packed.lookUp(Int32Array.of(0)));
   };
-  for (const rank of [0, 1]) expect(await rowOfRank(rank, 0)).toEqual(await rowOfRank(rank, Infinity));
+  for (const rank of [0, 1, 0]) expect(await rowOfRank(rank, 0)).toEqual(await rowOfRank(rank, Infinity));
+  expect(findScales).toHaveBeenCalledTimes(5);
   await weights.close();
 });
 

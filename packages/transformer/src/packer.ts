@@ -15,6 +15,8 @@ export interface WeightSource {
 export interface WantedMatrix {
   readonly parameter: Parameter;
   readonly spec: MatrixSpec;
+  /** As `Format`'s. A cache keeps its answer with the matrix. */
+  readonly findScales?: Format["findScales"];
   /** The whole model's. */
   readonly weightType: string;
   /** As JSON: which of the parameter's values it takes, and in what form. */
@@ -26,7 +28,11 @@ export interface MatrixCache {
   matrix(wanted: WantedMatrix, fill: (matrix: PackedMatrix) => Promise<void>): Promise<PackedMatrix | undefined>;
 }
 
-type Format = Pick<MatrixSpec, "type" | "inputScales">;
+interface Format extends Pick<MatrixSpec, "type" | "inputScales"> {
+  /** For `inputScales` that are slow to work out. They may depend only on the files that hold the matrix. */
+  readonly findScales?: (() => Promise<Float32Array>) | undefined;
+}
+
 type RowSource = Pick<RoundedSource, "rows">;
 type RowChunks = ReturnType<RowSource["rows"]>;
 
@@ -133,11 +139,12 @@ export class Packer {
     const fill = async (matrix: PackedMatrix): Promise<void> => {
       for await (const { firstRow, values } of this.#rows(source, whole, share)) matrix.setRows(firstRow, values);
     };
-    const [spec, weightType] = [{ ...format, outputs, inputs, gated }, this.stored?.weightType ?? this.weightType];
+    const { findScales, ...spec } = { ...format, outputs, inputs, gated };
+    const weightType = this.stored?.weightType ?? this.weightType;
     const taken = { share, isAsStored: source === this.stored };
-    target.packed = await this.source.cache?.matrix({ parameter: whole, spec, weightType, taken }, fill);
+    target.packed = await this.source.cache?.matrix({ parameter: whole, spec, findScales, weightType, taken }, fill);
     if (target.packed) return;
-    target.packed = this.ops.matrix(spec);
+    target.packed = this.ops.matrix(findScales ? { ...spec, inputScales: await findScales() } : spec);
     await fill(target.packed);
   }
 

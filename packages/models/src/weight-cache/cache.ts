@@ -84,7 +84,7 @@ class WeightCache implements MatrixCache {
   }
 
   async matrix(
-    { parameter, spec, weightType, taken }: WantedMatrix,
+    { parameter, spec, findScales, weightType, taken }: WantedMatrix,
     fill: (matrix: PackedMatrix) => Promise<void>,
   ): Promise<PackedMatrix | undefined> {
     const { weights, storage } = this;
@@ -95,12 +95,14 @@ class WeightCache implements MatrixCache {
     const group = await opening;
     if (!group) return undefined;
     const pieces = weights.piecesOf(parameter).map(({ file: _, ...piece }) => piece);
-    const key = keyOf([pieces, spec, taken]);
-    const places = await group.find(key);
-    if (places) return storage.restore(spec, places);
-    const { matrix, runs } = storage.create(spec);
+    const key = keyOf([pieces, spec, findScales !== undefined, taken]);
+    const found = await group.find(key);
+    const inputScales = found ? found.scales : await findScales?.();
+    const whole = inputScales ? { ...spec, inputScales } : spec;
+    if (found) return storage.restore(whole, found.places);
+    const { matrix, runs } = storage.create(whole);
     await fill(matrix);
-    group.add(key, runs);
+    group.add(key, { runs, scales: inputScales });
     return matrix;
   }
 

@@ -1,6 +1,14 @@
 import { join } from "node:path";
-import type { MatrixStorage, Place } from "@offramp/kernels";
-import { type EntryIndex, encodeEntry, groupOf, mapEntry, readIndex } from "./entry.js";
+import type { MatrixStorage } from "@offramp/kernels";
+import {
+  type EntryIndex,
+  encodeEntry,
+  groupOf,
+  type MappedMatrix,
+  mapEntry,
+  type NewMatrix,
+  readIndex,
+} from "./entry.js";
 import type { CacheFolder } from "./folder.js";
 import type { Source } from "./source.js";
 
@@ -18,8 +26,8 @@ interface Entry {
 export class Group {
   /** An entry is mapped and checked only once one of its matrices is wanted. */
   readonly #unmapped: Set<Entry> = new Set();
-  readonly #mapped: Map<string, readonly Place[]> = new Map();
-  #unwritten: Map<string, readonly Float32Array[]> = new Map();
+  readonly #mapped: Map<string, MappedMatrix> = new Map();
+  #unwritten: Map<string, NewMatrix> = new Map();
   #unwrittenBytes: number = 0;
   #writing: Promise<void> = Promise.resolve();
 
@@ -40,7 +48,7 @@ export class Group {
     }
   }
 
-  async find(key: string): Promise<readonly Place[] | undefined> {
+  async find(key: string): Promise<MappedMatrix | undefined> {
     for (const entry of this.#unmapped) {
       if (this.#mapped.has(key)) break;
       if (entry.index.matrices.some((matrix) => matrix.key === key)) await this.#map(entry);
@@ -53,17 +61,17 @@ export class Group {
     this.#unmapped.delete(entry);
     try {
       const matrices = mapEntry(this.storage, join(this.folder.path, name), index);
-      for (const [key, places] of matrices ?? []) this.#mapped.set(key, places);
+      for (const [key, matrix] of matrices ?? []) this.#mapped.set(key, matrix);
       await (matrices ? this.folder.markUsed(name) : this.folder.remove(name));
     } catch {
       // Another process has just evicted it, or this one may map no more.
     }
   }
 
-  add(key: string, runs: readonly Float32Array[]): void {
-    const bytes = runs.reduce((sum, { byteLength }) => sum + byteLength, 0);
+  add(key: string, matrix: NewMatrix): void {
+    const bytes = matrix.runs.reduce((sum, { byteLength }) => sum + byteLength, 0);
     if (bytes > MOST_MATRIX_BYTES) return;
-    this.#unwritten.set(key, runs);
+    this.#unwritten.set(key, matrix);
     this.#unwrittenBytes += bytes;
     if (this.#unwrittenBytes >= ENTRY_BYTES) void this.write();
   }
