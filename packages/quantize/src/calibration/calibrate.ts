@@ -60,8 +60,8 @@ class Calibration {
   readonly #bands: Map<Parameter, readonly TypedBand[]>;
 
   constructor(private readonly job: CalibrationJob) {
-    this.pace = new Pace(measureRates(job.ops));
-    this.#cache = new ScratchCache(job.ops, false);
+    this.pace = new Pace(measureRates(job.ops, job.model));
+    this.#cache = new ScratchCache(job.ops, "fp32");
     this.#bands = bandsOf(job.weightType, job.model.backbone.sublayers);
   }
 

@@ -22,8 +22,8 @@ function secondsOf(work: () => void): number {
 }
 
 /** Times each kernel on a small square matrix. */
-export function measureRates(ops: Backend): Rates {
-  const side = 768;
+export function measureRates(ops: Backend, { config }: EarlyExitModel): Rates {
+  const side = Math.min(768, 128 * Math.ceil(config.hidden / 64));
   const values = randomNormal(randomKey(0, "calibration"), side, side, 1);
   const matrix = ops.matrix({ type: "int8", outputs: side, inputs: side });
   matrix.setRows(0, values);
@@ -66,4 +66,4 @@ export function stepsOf({ backbone }: EarlyExitModel): Parameter[][] {
 
 /** Of calibrating the whole model, on this machine as it is now. */
 export const calibrationCost = (ops: Backend, model: EarlyExitModel): Cost =>
-  costOf(measureRates(ops), stepsOf(model).flat());
+  costOf(measureRates(ops, model), stepsOf(model).flat());
