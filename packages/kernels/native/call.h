@@ -107,6 +107,10 @@ class Call {
     return static_cast<uint8_t*>(array(name, shape, napi_uint8_array, "a Uint8Array"));
   }
 
+  int8_t* signedBytes(const char* name, Shape shape) {
+    return static_cast<int8_t*>(array(name, shape, napi_int8_array, "an Int8Array"));
+  }
+
   float* optionalFloats(const char* name, Shape shape) { return skipUndefined() ? nullptr : floats(name, shape); }
   int32_t* optionalIntegers(const char* name, Shape shape) { return skipUndefined() ? nullptr : integers(name, shape); }
 
@@ -146,7 +150,7 @@ class Call {
   const napi_env env;
 
  private:
-  static constexpr size_t kMaxArguments = 19;
+  static constexpr size_t kMaxArguments = 21;
 
   explicit Call(napi_env environment) : env(environment) {}
 

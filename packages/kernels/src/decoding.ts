@@ -118,6 +118,8 @@ export interface DecodingOps {
   matrix(spec: MatrixSpec): PackedMatrix;
   /** The `bytes` of such a matrix, without making it. */
   bytesOf(type: MatrixSpec["type"], outputs: number, inputs: number, gated?: boolean): number;
+  /** Rounds rows of `inputs` numbers as `setRows` would, where the backend has those grids. */
+  roundRows?(values: Float32Array, inputs: number, grid: WeightType & GridName): RoundedRows;
   /** The size of one block of one layer's cache. Only `native` has every type: for the narrow ones, `torch` holds bf16 and the rest fp32. */
   cacheBlockBytes(heads: Heads, type: CacheType): number;
   /** In the host's memory, it takes at most twice the blocks up to the last in use. Throws a `RangeError` if it cannot be reserved. */

@@ -4,13 +4,13 @@ import { backendsUnderTest, instructionSets } from "./backends.js";
 
 /** These decode as the set below them does, but for `amx`, whose build runs wherever `avx512-vnni` does. */
 const COVERED = ["avx512-bf16", "amx"];
-const sets = instructionSets
+export const decodingSets = instructionSets
   .filter((name) => !COVERED.includes(name))
   .flatMap((name) => (name === "avx512-vnni" ? [name, "amx-decoding"] : [name]));
 
 /** Every way to decode: each build of the kernels and weight type, and the backends that are composed from tensors. */
 export const decodersUnderTest = [
-  ...sets.flatMap((instructionSet) =>
+  ...decodingSets.flatMap((instructionSet) =>
     WEIGHT_TYPES.map((type) => ({
       label: `native ${instructionSet} ${type}`,
       type,

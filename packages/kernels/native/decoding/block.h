@@ -9,18 +9,6 @@ namespace {
 constexpr int kBlock = 64;
 constexpr int kBlockVectors = kBlock / kLanes;
 
-// AVX2's byte multiplication adds two products in 16 bits, and saturates. It cannot if the sum of the two inputs also
-// fits in a byte, which makes their rounding step about 1.3 times as large. A pair lies half a block apart, so that in
-// a block which is half padding the two cancel, and nothing is lost.
-#if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
-constexpr bool kBoundsPairs = true;
-#else
-constexpr bool kBoundsPairs = false;
-#endif
-
-// Where a rotated block's number is stored, once it is an integer.
-constexpr int placeOf(int index) { return kBoundsPairs ? index % (kBlock / 2) * 2 + index / (kBlock / 2) : index; }
-
 template <typename To, typename From>
 ALWAYS_INLINE inline To bitsAs(From value) {
   static_assert(sizeof(To) == sizeof(From));
@@ -33,6 +21,28 @@ ALWAYS_INLINE inline Floats nearestWhole(Floats values) { return (values + kRoun
 
 // Of whole numbers. Unlike a conversion, it is defined for NaN.
 ALWAYS_INLINE inline Ints toInts(Floats whole) { return (Ints)((Words)(whole + kRounder) - (Words)splat(kRounder)); }
+
+ALWAYS_INLINE inline Floats magnitudeOf(Floats vector) { return (Floats)((Words)vector & 0x7fffffff); }
+
+// Stores the low byte of each of `Count` lanes, which is a multiple of 32.
+template <int Count>
+ALWAYS_INLINE inline void storeLowBytes(void* target, const Words* words) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  UNROLL for (int at = 0; at < Count / 32; at++, words += 4) {
+    const __m256i first = _mm256_packus_epi32((__m256i)(words[0] & 0xff), (__m256i)(words[1] & 0xff));
+    const __m256i second = _mm256_packus_epi32((__m256i)(words[2] & 0xff), (__m256i)(words[3] & 0xff));
+    const __m256i bytes =
+        _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), (__m256i)Ints{0, 4, 1, 5, 2, 6, 3, 7});
+    std::memcpy(static_cast<char*>(target) + 32 * at, &bytes, sizeof bytes);
+  }
+#else
+  typedef uint8_t Narrow __attribute__((vector_size(kLanes)));
+  UNROLL for (int at = 0; at < Count / kLanes; at++) {
+    const Narrow bytes = __builtin_convertvector(words[at], Narrow);
+    std::memcpy(static_cast<char*>(target) + kLanes * at, &bytes, sizeof bytes);
+  }
+#endif
+}
 
 // Each lane swapped with the one whose number differs in `Bit`.
 template <int Bit, int... Lane>
@@ -64,6 +74,8 @@ struct Block {
 
   // The Walsh-Hadamard transform, which keeps dot products and is its own inverse. It spreads an outlier over the
   // block, so that one large number no longer sets the rounding step of its neighbours.
+  // It is in Sylvester's order. With `MakesPairs` the halves of that are swapped, and the first is then negated.
+  template <bool MakesPairs = false>
   ALWAYS_INLINE void rotate() {
     UNROLL for (Floats& vector : vectors) {
       vector = acrossLanes(vector * 0.125f, [](Floats own, Floats other, int bit) ALWAYS_INLINE {
@@ -74,7 +86,7 @@ struct Block {
       UNROLL for (int at = 0; at < kBlockVectors; at++) {
         if (at >> round & 1) continue;
         const Floats a = vectors[at], b = vectors[at + (1 << round)];
-        const bool makesPairs = kBoundsPairs && 2 << round == kBlockVectors;
+        const bool makesPairs = MakesPairs && 2 << round == kBlockVectors;
         vectors[at] = makesPairs ? b - a : a + b;
         vectors[at + (1 << round)] = makesPairs ? a + b : a - b;
       }
@@ -82,11 +94,9 @@ struct Block {
   }
 
   // Of a rotated block, in every lane. Any NaN has spread to all its numbers, and so shows here.
-  // With `OfPairs`, each pair's sum counts too.
+  // With `OfPairs`, the sum of each two numbers that lie half a block apart counts too. So do any `peaks` given.
   template <bool OfPairs = false>
-  ALWAYS_INLINE Floats largestMagnitude() const {
-    const auto magnitudeOf = [](Floats vector) ALWAYS_INLINE { return (Floats)((Words)vector & 0x7fffffff); };
-    Floats peaks = {};
+  ALWAYS_INLINE Floats largestMagnitude(Floats peaks = Floats{}) const {
     UNROLL for (int at = 0; at < kBlockVectors / 2; at++) {
       const Floats first = vectors[at], second = vectors[at + kBlockVectors / 2];
       if (OfPairs) peaks = maximum(peaks, magnitudeOf(first + second));

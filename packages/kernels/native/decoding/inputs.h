@@ -1,7 +1,6 @@
 #pragma once
 
 #include "../kernels/row_statistics.h"
-#include "integer_dot.h"
 #include "panels.h"
 
 // A projection's input rows, normed and put in the form that its weights multiply.
@@ -21,65 +20,165 @@ struct WeightFetcher {
   }
 };
 
+// Some blocks of one row, and where they go among a tile's inputs, which are [blocks, rows].
+struct InputRun {
+  Block* blocks;
+  int count;
+  int bias;  // of the weights' bytes
+  void* tile;
+  int64_t firstBlock;
+  int row, rows;
+
+  // `Parts` of these hold a block.
+  template <typename Inputs, int Parts = 1>
+  ALWAYS_INLINE Inputs& target(int at, int part = 0) const {
+    return static_cast<Inputs*>(tile)[((firstBlock + at) * Parts + part) * rows + row];
+  }
+};
+
 struct FloatInputs {
   float values[kBlock];
 
-  static void set(FloatInputs* target, int stride, Block* blocks, int count, WeightFetcher&) {
-    for (int at = 0; at < count; at++) std::memcpy(target[at * stride].values, &blocks[at], sizeof(Block));
+  static void set(InputRun run, WeightFetcher&) {
+    for (int at = 0; at < run.count; at++) std::memcpy(&run.target<FloatInputs>(at), run.blocks + at, sizeof(Block));
   }
 };
 
-struct RoundedInputs {
+ALWAYS_INLINE inline float inverseStep(float peak) { return 127 / (peak < 1e-30f ? 1e-30f : peak); }
+
+// `bits` are those of levels plus kRounder. Their low bits are the level, and so are the low bits of a sum of them.
+template <int Count>
+ALWAYS_INLINE inline void storeLevels(RoundedInput* target, const Words* bits) {
+  if constexpr (sizeof(RoundedInput) == 1) return storeLowBytes<Count>(target, bits);
+  typedef int16_t Narrow __attribute__((vector_size(2 * kLanes)));
+  UNROLL for (int part = 0; part < Count / kLanes; part++) {
+    const Narrow narrow = __builtin_convertvector((Ints)bits[part], Narrow);
+    std::memcpy(target + part * kLanes, &narrow, sizeof narrow);
+  }
+}
+
+constexpr int kUnitVectors = kUnit / kLanes;
+
+// For the rotated grids.
+struct RotatedInputs {
   RoundedInput values[kBlock];
   float scale;
-  int32_t correction;  // takes away what the weights' offset adds to the sum
+  // Sums start from these, which take away what the weights' bias adds. There is one for the block, or, for sums in 16
+  // bits, a pair of shorts for each unit.
+  int32_t corrections[kAddsInShorts ? 2 : 1];
 
-  ALWAYS_INLINE void setLevels(const Words (&bits)[kBlockVectors]) {
-    typedef RoundedInput Narrow __attribute__((vector_size(sizeof(RoundedInput) * kLanes)));
-    typedef uint16_t Pairs __attribute__((vector_size(2 * kLanes)));
-    UNROLL for (int part = 0; part < kBlockVectors; part++) {
-      if (!kBoundsPairs) {
-        const Narrow narrow = __builtin_convertvector((Ints)bits[part], Narrow);
-        std::memcpy(values + part * kLanes, &narrow, sizeof narrow);
-      } else if (part < kBlockVectors / 2) {
-        const Pairs pairs = __builtin_convertvector((bits[part] & 0xff) | bits[part + kBlockVectors / 2] << 8, Pairs);
+  // The totals of a unit's numbers that meet in one short: the first two of every four, and the last two.
+  template <typename Vector>
+  ALWAYS_INLINE static Vector sumByShort(const Vector* unit) {
+    Vector sums = (unit[0] + unit[1]) + (unit[2] + unit[3]);
+    sums += (Vector)swapLanes<1>((Floats)sums, kLaneSequence);
+    return sums + (Vector)swapLanes<4 % kLanes>((Floats)sums, kLaneSequence);
+  }
+
+  // What 127 stands for if no short is to overflow, whatever the weights. That is seldom above the largest magnitude.
+  ALWAYS_INLINE static float peakForShorts(const Block& block, int bias) {
+    Floats magnitudes[kBlockVectors];
+    UNROLL for (int at = 0; at < kBlockVectors; at++) magnitudes[at] = magnitudeOf(block.vectors[at]);
+    const Floats sums = maximum(sumByShort(magnitudes), sumByShort(magnitudes + kUnitVectors));
+    // No level is further from zero than the bias, and rounding may add a half to each of 16 inputs.
+    return block.largestMagnitude(sums * (127 / (32767.0f / bias - 9)))[0];
+  }
+
+  template <bool InPairs, bool InShorts>
+  ALWAYS_INLINE void setLevels(const Words (&bits)[kBlockVectors], int bias) {
+    if constexpr (InPairs) {
+      typedef uint16_t Pairs __attribute__((vector_size(2 * kLanes)));
+      UNROLL for (int part = 0; part < kUnitVectors; part++) {
+        const Pairs pairs = __builtin_convertvector((bits[part] & 0xff) | bits[part + kUnitVectors] << 8, Pairs);
         std::memcpy(values + 2 * part * kLanes, &pairs, sizeof pairs);
       }
+    } else {
+      storeLevels<kBlock>(values, bits);
+    }
+    if constexpr (InShorts) {
+      UNROLL for (int unit = 0; unit < 2; unit++) {
+        const Words sums = sumByShort(bits + unit * kUnitVectors);
+        corrections[unit] = (sums[0] * -bias & 0xffff) | sums[2] * -bias << 16;
+      }
+    } else {
+      Words sums = {};
+      UNROLL for (const Words part : bits) sums += part;
+      const Floats total = acrossLanes((Floats)sums, [](Floats own, Floats other, int)
+                                                         ALWAYS_INLINE { return (Floats)((Words)own + (Words)other); });
+      corrections[0] = static_cast<int16_t>(((Words)total)[0]) * -bias;
     }
   }
 
-  static void set(RoundedInputs* target, int stride, Block* blocks, int count, WeightFetcher& fetcher) {
+  // integer_dot.h says which weights need pairs, and which shorts.
+  template <bool InPairs, bool InShorts>
+  static void set(InputRun run, WeightFetcher& fetcher) {
     float inverses[kRunBlocks];
-    for (int at = 0; at < count; at++) {
+    Block* blocks = run.blocks;
+    for (int at = 0; at < run.count; at++) {
       Block block = blocks[at];
       fetcher.step();
-      block.rotate();
+      block.rotate<InPairs>();
       UNROLL for (int part = 0; part < kBlockVectors; part++) blocks[at].vectors[part] = block.vectors[part];
     }
-    for (int at = 0; at < count; at++) {
+    for (int at = 0; at < run.count; at++) {
       fetcher.step();
-      const float peak = blocks[at].largestMagnitude<kBoundsPairs>()[0];
-      target[at * stride].scale = peak * (1.0f / 127);
-      inverses[at] = 127 / (peak < 1e-30f ? 1e-30f : peak);
+      const float peak = InShorts ? peakForShorts(blocks[at], run.bias) : blocks[at].largestMagnitude<InPairs>()[0];
+      run.target<RotatedInputs>(at).scale = peak * (1.0f / 127);
+      inverses[at] = inverseStep(peak);
     }
-    for (int at = 0; at < count; at++) {
+    for (int at = 0; at < run.count; at++) {
       fetcher.step();
-      Words sums = {}, bits[kBlockVectors];
+      Words bits[kBlockVectors];
       UNROLL for (int part = 0; part < kBlockVectors; part++) {
-        // Its low byte is the level, and so are the low bits of a sum of these.
-        sums += bits[part] = (Words)(blocks[at].vectors[part] * inverses[at] + kRounder);
+        bits[part] = (Words)(blocks[at].vectors[part] * inverses[at] + kRounder);
       }
-      target[at * stride].setLevels(bits);
-      const Floats total = acrossLanes((Floats)sums, [](Floats own, Floats other, int)
-                                                         ALWAYS_INLINE { return (Floats)((Words)own + (Words)other); });
-      target[at * stride].correction = static_cast<int16_t>(((Words)total)[0]) * -kWeightOffset;
+      run.target<RotatedInputs>(at).setLevels<InPairs, InShorts>(bits, run.bias);
     }
   }
 };
 
-// Writes `rows` rows, from `firstRow` on, as [blocks, rows].
-template <typename Inputs>
-void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* target, WeightFetcher fetcher) {
+// For GGUF's grids: a unit, rounded as it stands, with its largest magnitude at 127.
+struct GgufInputs {
+  RoundedInput values[kUnit];
+  float scale;
+  float sums[3];  // of the first 16 levels, of the rest, and of all. Any NaN among the inputs shows here.
+
+  static void set(InputRun run, WeightFetcher& fetcher) {
+    for (int at = 0; at < 2 * run.count; at++) {
+      if (at % 2 == 0) fetcher.step();
+      const Floats* unit = run.blocks[at / 2].vectors + at % 2 * kUnitVectors;
+      Floats peaks = {}, sums[2] = {};
+      UNROLL for (int part = 0; part < kUnitVectors; part++) peaks = maximum(peaks, magnitudeOf(unit[part]));
+      const float peak =
+          acrossLanes(peaks, [](Floats own, Floats other, int) ALWAYS_INLINE { return maximum(own, other); })[0];
+      Words bits[kUnitVectors];
+      UNROLL for (int part = 0; part < kUnitVectors; part++) {
+        const Floats raised = unit[part] * inverseStep(peak) + kRounder;
+        bits[part] = (Words)raised;
+        sums[2 * part / kUnitVectors] += raised - kRounder;
+      }
+      GgufInputs& target = run.target<GgufInputs, 2>(at / 2, at % 2);
+      storeLevels<kUnit>(target.values, bits);
+      target.scale = peak * (1.0f / 127);
+      UNROLL for (int part = 0; part < 2; part++) {
+        target.sums[part] =
+            acrossLanes(sums[part], [](Floats own, Floats other, int) ALWAYS_INLINE { return own + other; })[0];
+      }
+      target.sums[2] = target.sums[0] + target.sums[1];
+    }
+  }
+};
+
+// How a type of weight takes its inputs.
+struct InputForm {
+  void (*set)(InputRun, WeightFetcher&);
+  int blockBytes;
+  int bias;
+};
+
+// Writes a tile of `rows` rows, from `firstRow` on.
+inline void prepareInputs(const ProjectArgs& args, const InputForm& form, int64_t firstRow, int rows, void* tile,
+                          WeightFetcher fetcher) {
   const int64_t width = args.matrix.inputs;
   const float *gain = args.gain, *bias = args.normBias, *scales = args.matrix.inputScales;
   for (int row = 0; row < rows; row++) {
@@ -100,7 +199,7 @@ void prepareInputs(const ProjectArgs& args, int64_t firstRow, int rows, Inputs* 
         }
         store(run + index, scales ? vector * load(scales + at, lanes) : vector);
       });
-      Inputs::set(target + first / kBlock * rows + row, rows, blocks, count, fetcher);
+      form.set({blocks, count, form.bias, tile, first / kBlock, row, rows}, fetcher);
     }
   }
 }

@@ -1,9 +1,14 @@
-// The kernels of packed matrices, for one instruction set. The build names the table through OFFRAMP_DECODING_MATRICES.
+// Packed matrices, for one instruction set. The build names the table through OFFRAMP_DECODING_MATRIX_TABLE.
 #include "packing.h"
 #include "project.h"
 
 namespace offramp {
 
-const MatrixKernels OFFRAMP_DECODING_MATRICES = {packedWords, packRows, lookUp, project};
+const MatrixKernels OFFRAMP_DECODING_MATRIX_TABLE = {packedWords, packRows, packRounded,
+                                                     roundRows,   lookUp,   project<false>};
+
+#if defined(__AVX512F__)
+const MatrixKernels kAmxMatrices = {packedWords, packRows, packRounded, roundRows, lookUp, project<true>};
+#endif
 
 }  // namespace offramp

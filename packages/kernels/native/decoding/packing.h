@@ -1,109 +1,144 @@
 #pragma once
 
 #include "../kernels/parallel.h"
-#include "integer_dot.h"
 #include "panels.h"
+#include "scale_search.h"
 
 // Moves rows into and out of a packed matrix.
 namespace offramp {
 namespace {
 
-inline uint16_t toBf16(float value) {
-  const uint32_t bits = bitsAs<uint32_t>(value);
-  return value != value ? 0x7fc0 : static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+// The part of `rows` from span number `span` on.
+inline RoundedRows fromSpan(const Format& format, RoundedRows rows, int64_t span) {
+  const int64_t group = span * (format.span / format.group);
+  return {rows.codes + span * format.span, rows.scales + span, rows.offsets ? rows.offsets + span : nullptr,
+          rows.factors ? rows.factors + group : nullptr, rows.offsetFactors ? rows.offsetFactors + group : nullptr};
 }
 
-inline float fromBf16(uint16_t bits) { return bitsAs<float>(uint32_t{bits} << 16); }
-
-// One output's part of a block.
+// One output's part of a span.
 struct Lane {
-  float* first;
-  int half;
+  MatrixType type;
+  float* span;
+  int lane, half;
 
-  float& fp32(int input) const { return first[(2 * input + half) * kLanes]; }
-  uint8_t* bytes(int vector) const { return reinterpret_cast<uint8_t*>(first + vector * kLanes); }
-  void setBf16(int vector, uint16_t bits) const { std::memcpy(bytes(vector) + 2 * half, &bits, sizeof bits); }
-  float bf16(int vector) const {
+  const Format& format() const { return formatOf(type); }
+  bool isInPairs() const { return kAddsInShorts && type == MatrixType::kInt8; }
+
+  float& fp32(int input) const { return span[(2 * input + half) * kLanes + lane]; }
+
+  // The 16-bit numbers are a float type's weights, or a grid's scale and offset.
+  bool hasBf16() const { return type == MatrixType::kBf16 || format().kind == Format::kRotated; }
+  char* shortAt(int vector) const {
+    return reinterpret_cast<char*>(span + vector * kLanes) + 2 * (hasBf16() ? 2 * lane + half : half * kLanes + lane);
+  }
+  void setShort(int vector, float value) const {
+    const uint16_t bits = hasBf16() ? toBf16(value) : toFp16(value);
+    std::memcpy(shortAt(vector), &bits, sizeof bits);
+  }
+  float getShort(int vector) const {
     uint16_t bits;
-    std::memcpy(&bits, bytes(vector) + 2 * half, sizeof bits);
-    return fromBf16(bits);
+    std::memcpy(&bits, shortAt(vector), sizeof bits);
+    return hasBf16() ? fromBf16(bits) : widenFp16(span + vector * kLanes, half)[lane];
   }
-  uint8_t& integer(WeightType type, int input) const {
-    const int place = placeOf(input);
-    return bytes(1 + (type == WeightType::kInt8 ? place / 4 * 2 + half : place / 4))[kByteOfInput[place % 4]];
+  bool setExactly(int vector, float value) const {
+    setShort(vector, value);
+    return value != value || getShort(vector) == value;
   }
-};
 
-ALWAYS_INLINE inline Floats levelsOf(Floats values, float step, float lowest, float highest) {
-  const Floats levels = nearestWhole(values * (step == 0 ? 0 : 1 / step));
-  return levels < lowest ? splat(lowest) : levels > highest ? splat(highest) : levels;
-}
-
-// With only sixteen levels it pays to clip the largest weights a little, and to choose which sign gets the eighth.
-inline float bestInt4Step(const Block& block, float peak) {
-  float best = peak, leastError = INFINITY;
-  for (const float levels : {7.0f, 7.5f, 8.0f, 8.5f, 9.0f, -7.0f, -7.5f, -8.0f, -8.5f, -9.0f}) {
-    const float step = fromBf16(toBf16(peak / levels));
-    Floats errors = {};
-    UNROLL for (const Floats vector : block.vectors) {
-      const Floats error = levelsOf(vector, step, -8, 7) * step - vector;
-      errors += error * error;
-    }
-    const float error = sumLanes(errors);
-    if (error < leastError) best = step, leastError = error;
+  // The byte with a group's factor, which any offset's factor follows, or shares if they are nibbles.
+  int8_t* factorsOf(int group) const {
+    const int inUnit = kUnit / format().group, place = factorPlace(format(), group / inUnit, half, group % inUnit);
+    return reinterpret_cast<int8_t*>(span + (scaleVectors(format()) + place / 32) * kLanes + lane) + place % 32 / 8;
   }
-  return best;
-}
 
-template <WeightType Type>
-void packBlock(Block block, const Lane lane) {
-  if constexpr (isInteger(Type)) {
-    constexpr bool kNibbles = Type == WeightType::kInt4;
-    constexpr int kSpacing = kNibbles ? 16 : 1;
-    block.rotate();
-    const float peak = block.largestMagnitude()[0];
-    const float step = kNibbles ? bestInt4Step(block, peak) : fromBf16(toBf16(peak / 127));
-    lane.setBf16(0, toBf16(step / kSpacing));
-    Words stored[kBlockVectors];
-    UNROLL for (int at = 0; at < kBlockVectors; at++) {
-      const Floats levels = levelsOf(block.vectors[at], step, -128 / kSpacing, 127 / kSpacing);
-      stored[at] = (Words)toInts(levels) * kSpacing + kWeightOffset;
+  float* unit(int index) const {
+    return span + (headVectors(format()) + half) * kLanes + index * unitWords(format()) + lane;
+  }
+  // Codes of eight bits are stored as the bytes that are multiplied.
+  uint32_t flippedBits() const { return format().bits == 8 && biasOf(format()) == 0 ? 0x80 * kEachByte : 0; }
+
+  void setCodes(const uint8_t* codes) const {
+    constexpr void (*kByBits[])(const uint32_t*, float*) = {
+        nullptr, nullptr, storeUnit<2>, storeUnit<3>, storeUnit<4>, storeUnit<5>, storeUnit<6>, nullptr, storeUnit<8>};
+    uint8_t paired[kBlock];
+    if (isInPairs()) {
+      // The order of Block::rotate<true>, with its halves interleaved.
+      for (int at = 0; at < kUnit; at++) paired[2 * at] = -codes[kUnit + at], paired[2 * at + 1] = codes[at];
+      codes = paired;
     }
-    UNROLL for (int quad = 0; quad < kBlock; quad += 4) {
-      UNROLL for (int input = quad; input < quad + 4; input++) {
-        const uint8_t bits = static_cast<uint8_t>(stored[input / kLanes][input % kLanes]);
-        uint8_t& byte = lane.integer(Type, input);
-        byte = !kNibbles ? bits : lane.half == 0 ? (byte & 0xf0) | bits >> 4 : (byte & 0x0f) | bits;
-      }
+    for (int index = 0; index < format().span / kUnit; index++) {
+      uint32_t steps[kUnitSteps];
+      std::memcpy(steps, codes + index * kUnit, sizeof steps);
+      for (uint32_t& step : steps) step = arranged(step) ^ flippedBits();
+      kByBits[format().bits](steps, unit(index));
     }
-  } else {
-    for (int input = 0; input < kBlock; input++) {
-      const float value = block.vectors[input / kLanes][input % kLanes];
-      if (Type == WeightType::kFp32) {
-        lane.fp32(input) = value;
+  }
+
+  void getCodes(uint8_t* codes) const {
+    constexpr void (*kByBits[])(const float*, uint32_t*) = {
+        nullptr, nullptr, loadUnit<2>, loadUnit<3>, loadUnit<4>, loadUnit<5>, loadUnit<6>, nullptr, loadUnit<8>};
+    uint8_t paired[kBlock];
+    for (int index = 0; index < format().span / kUnit; index++) {
+      uint32_t steps[kUnitSteps];
+      kByBits[format().bits](unit(index), steps);
+      for (uint32_t& step : steps) step = arranged(step) ^ flippedBits();
+      std::memcpy((isInPairs() ? paired : codes) + index * kUnit, steps, sizeof steps);
+    }
+    for (int at = 0; isInPairs() && at < kUnit; at++)
+      codes[kUnit + at] = -paired[2 * at], codes[at] = paired[2 * at + 1];
+  }
+
+  // Takes the first span of `rows`, and tells whether the grid holds all its numbers.
+  bool setRounded(const RoundedRows& rows) const {
+    const Format own = format();
+    bool exact = setExactly(0, *rows.scales) && (!rows.offsets || setExactly(1, *rows.offsets));
+    for (int group = 0; rows.factors && group < own.span / own.group; group++) {
+      int8_t* target = factorsOf(group);
+      if (own.factorBits == 4) {
+        exact &= ((rows.factors[group] | rows.offsetFactors[group]) & ~15) == 0;
+        *target = static_cast<int8_t>(rows.factors[group] + 16 * rows.offsetFactors[group]);
       } else {
-        lane.setBf16(input, toBf16(value));
+        target[0] = rows.factors[group];
+        if (rows.offsetFactors) target[1] = rows.offsetFactors[group];
       }
     }
-  }
-}
-
-inline Block unpackBlock(WeightType type, const Lane lane) {
-  float values[kBlock];
-  for (int input = 0; input < kBlock; input++) {
-    if (isInteger(type)) {
-      const int byte = lane.integer(type, input);
-      const int bits = type == WeightType::kInt8 ? byte : (lane.half == 0 ? byte << 4 : byte) & 0xf0;
-      values[input] = static_cast<int8_t>(bits - kWeightOffset) * lane.bf16(0);
-    } else {
-      values[input] = type == WeightType::kFp32 ? lane.fp32(input) : lane.bf16(input);
+    uint8_t lowest = 255, highest = 0;
+    for (int at = 0; at < own.span; at++) {
+      lowest = rows.codes[at] < lowest ? rows.codes[at] : lowest;
+      highest = rows.codes[at] > highest ? rows.codes[at] : highest;
     }
+    setCodes(rows.codes);
+    return exact && highest >> own.bits == 0 && (type != MatrixType::kInt8 || lowest > 0);
   }
-  Block block;
-  std::memcpy(&block, values, sizeof block);
-  if (isInteger(type)) block.rotate();
-  return block;
-}
+
+  // Writes a span of weights.
+  void restore(float* values) const {
+    const Format own = format();
+    if (own.kind == Format::kFloats) {
+      for (int at = 0; at < kBlock; at++) values[at] = type == MatrixType::kFp32 ? fp32(at) : getShort(at);
+      return;
+    }
+    uint8_t codes[kLongestSpan];
+    getCodes(codes);
+    const bool hasOffsets = own.kind == Format::kOffsets;
+    for (int first = 0; first < own.span; first += own.group) {
+      float step = getShort(0), offset = hasOffsets ? getShort(1) : 0;
+      if (own.factorBits) {
+        const int8_t* factors = factorsOf(first / own.group);
+        step *= own.factorBits == 4 ? factors[0] & 15 : factors[0];
+        if (hasOffsets) offset *= own.factorBits == 4 ? factors[0] >> 4 & 15 : factors[1];
+      }
+      for (int at = first; at < first + own.group; at++) values[at] = step * levelOf(own, codes[at]) - offset;
+    }
+    if (own.kind != Format::kRotated) return;
+    Block block;
+    std::memcpy(&block, values, sizeof block);
+    block.rotate();
+    std::memcpy(values, &block, sizeof block);
+  }
+
+  static constexpr int kLongestSpan = 256;
+};
 
 int64_t packedWords(const PackedMatrix& matrix) {
   const Panels panels(matrix);
@@ -111,26 +146,79 @@ int64_t packedWords(const PackedMatrix& matrix) {
   return __builtin_mul_overflow(panels.count, panels.words, &words) ? INT64_MAX : words;
 }
 
-void packRows(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow, int64_t rows, const float* values) {
-  constexpr void (*kPackers[])(Block, Lane) = {packBlock<WeightType::kFp32>, packBlock<WeightType::kBf16>,
-                                               packBlock<WeightType::kInt8>, packBlock<WeightType::kInt4>};
+// Calls body(row, span, lane) for each span of some rows, which it counts from `firstRow`.
+template <typename Body>
+void forLanes(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow, int64_t rows, const Body& body) {
   const Panels panels(matrix);
-  // Rows share words, so each panel has one writer.
-  workspace.forEach(panels.count, [&](int64_t panel, int) {
+  const int64_t column = firstRow % panels.width, words = spanWords(formatOf(matrix.type));
+  const bool wraps = column + rows > panels.width;
+  const int64_t first = wraps ? 0 : column / panels.step,
+                end = wraps ? panels.count : divideUp(column + rows, panels.step);
+  // Rows share cache lines, so each panel has one writer.
+  workspace.forEach(end - first, [&](int64_t task, int) {
+    const int64_t panel = first + task;
     for (int half = 0; half < 2; half++) {
       for (int lane = 0; lane < panels.lanes(panel, half); lane++) {
         const int64_t row = panels.firstOutput(panel, half) + lane - firstRow;
-        if (row < 0 || row >= rows) continue;
-        for (int64_t index = 0; index < panels.blocks; index++) {
-          Block block = {};
-          forBlockVectors(index * kBlock, matrix.inputs, [&](int64_t part, int64_t at, int count) {
-            Floats& vector = block.vectors[part] = load(values + row * matrix.inputs + at, count);
-            if (matrix.inputScales) vector /= keepLanes(load(matrix.inputScales + at, count), count, 1);
-          });
-          float* target = matrix.words + panel * panels.words + index * blockWords(matrix.type);
-          kPackers[static_cast<int>(matrix.type)](block, {target + lane, half});
+        for (int64_t span = 0; row >= 0 && row < rows && span < panels.spans; span++) {
+          body(row, span, Lane{matrix.type, matrix.words + panel * panels.words + span * words, lane, half});
         }
       }
+    }
+  });
+}
+
+// Block number `index` of a row, divided by any `inputScales`.
+inline Block blockOf(const float* row, int64_t inputs, int64_t index, const float* inputScales) {
+  Block block = {};
+  forBlockVectors(index * kBlock, inputs, [&](int64_t part, int64_t at, int count) {
+    Floats& vector = block.vectors[part] = load(row + at, count);
+    if (inputScales) vector /= keepLanes(load(inputScales + at, count), count, 1);
+  });
+  return block;
+}
+
+inline float rotateAndRound(MatrixType type, Block block, uint8_t* codes) {
+  block.rotate();
+  return BlockRounder::of(type).round(block, codes);
+}
+
+void packRows(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow, int64_t rows, const float* values) {
+  forLanes(workspace, matrix, firstRow, rows, [&](int64_t row, int64_t span, const Lane lane) {
+    const Block block = blockOf(values + row * matrix.inputs, matrix.inputs, span, matrix.inputScales);
+    if (lane.format().kind == Format::kRotated) {
+      uint8_t codes[kBlock];
+      lane.setShort(0, rotateAndRound(lane.type, block, codes));
+      return lane.setCodes(codes);
+    }
+    const float* weights = reinterpret_cast<const float*>(&block);
+    if (lane.type == MatrixType::kFp32) {
+      for (int at = 0; at < kBlock; at++) lane.fp32(at) = weights[at];
+    } else {
+      for (int at = 0; at < kBlock; at++) lane.setShort(at, weights[at]);
+    }
+  });
+}
+
+bool packRounded(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow, int64_t rows,
+                 const RoundedRows& rounded) {
+  const int64_t spans = Panels(matrix).spans;
+  bool exact = true;
+  forLanes(workspace, matrix, firstRow, rows, [&](int64_t row, int64_t span, const Lane lane) {
+    if (!lane.setRounded(fromSpan(lane.format(), rounded, row * spans + span))) {
+      __atomic_store_n(&exact, false, __ATOMIC_RELAXED);
+    }
+  });
+  return exact;
+}
+
+void roundRows(Workspace& workspace, MatrixType type, int64_t rows, int64_t inputs, const float* values,
+               const RoundedRows& rounded) {
+  const int64_t spans = divideUp(inputs, kBlock);
+  parallelRows(workspace, rows, inputs, [&](int64_t row) {
+    for (int64_t span = 0, at = row * spans; span < spans; span++, at++) {
+      const Block block = blockOf(values + row * inputs, inputs, span, nullptr);
+      rounded.scales[at] = rotateAndRound(type, block, rounded.codes + at * kBlock);
     }
   });
 }
@@ -138,17 +226,17 @@ void packRows(Workspace& workspace, const PackedMatrix& matrix, int64_t firstRow
 // The matrix is not gated.
 void lookUp(Workspace& workspace, const PackedMatrix& matrix, const int32_t* ids, int64_t rows, float* output) {
   const Panels panels(matrix);
+  const Format& format = formatOf(matrix.type);
   parallelRows(workspace, rows, 16 * matrix.inputs, [&](int64_t row) {
-    const int64_t id = ids[row];
-    float* source = matrix.words + id / panels.step * panels.words + id % kLanes;
-    float* target = output + row * matrix.inputs;
-    for (int64_t index = 0; index < panels.blocks; index++) {
-      Block block =
-          unpackBlock(matrix.type, {source + index * blockWords(matrix.type), static_cast<int>(id / kLanes % 2)});
-      forBlockVectors(index * kBlock, matrix.inputs, [&](int64_t part, int64_t at, int count) {
-        Floats vector = block.vectors[part];
-        if (matrix.inputScales) vector *= load(matrix.inputScales + at, count);
-        store(target + at, vector, count);
+    const int id = ids[row];
+    Lane lane = {matrix.type, matrix.words + id / panels.step * panels.words, id % kLanes, id / kLanes % 2};
+    for (int64_t first = 0; first < matrix.inputs; first += format.span, lane.span += spanWords(format)) {
+      float values[Lane::kLongestSpan];
+      lane.restore(values);
+      forVectors(smaller(format.span, matrix.inputs - first), [&](int64_t at, int count) {
+        Floats vector = load(values + at);
+        if (matrix.inputScales) vector *= load(matrix.inputScales + first + at, count);
+        store(output + row * matrix.inputs + first + at, vector, count);
       });
     }
   });

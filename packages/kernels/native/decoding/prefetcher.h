@@ -25,13 +25,7 @@ inline bool isEarlyZen() {
 
 // The Xeons that have AMX feed a core much faster from several pages than from one. Sapphire Rapids decodes a fifth
 // faster if each 16 KB is fetched a line from each of its four pages in turn.
-#if defined(OFFRAMP_FETCH_ACROSS_PAGES)
-constexpr bool kFetchesAcrossPages = true;
-#else
-constexpr bool kFetchesAcrossPages = false;
-#endif
-
-// The line to fetch in place of this one. Every line of the 16 KB comes up once.
+// This is the line to fetch in place of `line`. Every line of the 16 KB comes up once.
 ALWAYS_INLINE inline const void* acrossPages(const char* line) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(line), turn = address / 64 % 256;
   return reinterpret_cast<const void*>(address / 16384 * 16384 + turn % 4 * 4096 + turn / 4 * 64);
@@ -41,33 +35,37 @@ ALWAYS_INLINE inline const void* acrossPages(const char* line) {
 struct Prefetcher {
   const char* next;
   int64_t bytesPerLine;  // how far it moves for each 64 bytes multiplied
-  bool transient;        // keeps the lines out of the outer caches, where the rest of a step's data can then stay
+  // Whether to fetch in this build's other way. With plain AVX2 that keeps the lines out of the outer caches, where the
+  // rest of a step's data can then stay. With AVX-512 it goes across pages.
+  bool special;
 
   // For weights that `rows` rows read once. It goes far enough ahead to cover the memory's latency.
-  static Prefetcher ofStream(const char* start, int64_t rows) {
-    if (kFetchesAcrossPages) return {start + 24576, 64, false};
+  static Prefetcher ofStream(const char* start, int64_t rows, bool goesAcrossPages) {
+    if (goesAcrossPages) return {start + 24576, 64, true};
     const bool zen = isEarlyZen();
     return {start + (!zen ? 4096 : rows == 1 ? 1024 : 2048), 64, zen};
   }
 
-  template <int Vectors>
+  // Called at each of the `Steps` steps in which `Bytes` bytes are multiplied.
+  template <int Bytes, int Steps>
   ALWAYS_INLINE void keepUp(int step) {
-    constexpr int kBytes = Vectors * sizeof(Floats);
-    if (step * kBytes % 64 != 0) return;
-    UNROLL for (int line = 0; line < kBytes; line += 64, next += bytesPerLine) {
-#if defined(OFFRAMP_PLAIN_AVX2)
-      if (transient) {
-        __builtin_prefetch(next, 0, 0);
-        continue;
-      }
-#endif
-      // Only a stream moves a line for each line.
-      if (kFetchesAcrossPages && bytesPerLine == 64) {
-        __builtin_prefetch(acrossPages(next), 0, 2);
-        continue;
-      }
-      __builtin_prefetch(next);
+    constexpr int kLines = divideUp(Bytes, 64), kMostInStep = divideUp(kLines, Steps);
+    const int first = (step * kLines + Steps - 1) / Steps, end = ((step + 1) * kLines + Steps - 1) / Steps;
+    UNROLL for (int at = 0; at < kMostInStep; at++) {
+      const int line = first + at;
+      if (line >= end) continue;
+      fetch();
+      next += line + 1 < kLines ? bytesPerLine : bytesPerLine * (Bytes - 64 * line) >> 6;
     }
+  }
+
+  ALWAYS_INLINE void fetch() const {
+#if defined(OFFRAMP_PLAIN_AVX2)
+    if (special) return __builtin_prefetch(next, 0, 0);
+#elif defined(__AVX512F__)
+    if (special) return __builtin_prefetch(acrossPages(next), 0, 2);
+#endif
+    __builtin_prefetch(next);
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "../kernels/activation_function.h"
-#include "panel_product.h"
+#include "panel_kernels.h"
 
 namespace offramp {
 namespace {
@@ -34,7 +34,7 @@ ALWAYS_INLINE inline void claimOutputs(const ProjectArgs& args, const Panels& pa
                                        int rows) {
   for (int64_t at = panel * panels.step; at < (panel + 1) * panels.step; at += 16) {
     if (args.bias) __builtin_prefetch(args.bias + at);
-    for (int row = 0; row < rows; row++) __builtin_prefetch(args.output + (firstRow + row) * panels.width + at, 1);
+    for (int row = 0; row < rows; row++) __builtin_prefetch(args.output + (firstRow + row) * args.outputStride + at, 1);
   }
 }
 
@@ -48,36 +48,52 @@ inline void finishTile(const ProjectArgs& args, const Panels& panels, int64_t pa
   for (int half = 0; half < (gated ? 1 : 2) && panels.lanes(panel, half) > 0; half++) {
     const int count = panels.lanes(panel, half);
     const Floats bias = biasOf(half), gatedBias = gated ? biasOf(1) : Floats{};
-    float* output = args.output + firstRow * panels.width + panels.firstOutput(panel, half);
-    for (int row = 0; row < rows; row++, output += panels.width) {
+    float* output = args.output + firstRow * args.outputStride + panels.firstOutput(panel, half);
+    for (int row = 0; row < rows; row++, output += args.outputStride) {
       Floats values = activated(args.activation, sums[2 * row + half] + bias);
       if (gated) values *= sums[2 * row + 1] + gatedBias;
-      store(output, args.accumulate ? load(output, count) + values : values, count);
+      if (args.merging == Merging::kAdd) values += load(output, count);
+      if (args.merging == Merging::kMultiply) values *= load(output, count);
+      store(output, values, count);
     }
   }
 }
 
 // One call's work. It holds copies, so that another core fetches it all at once and follows no pointers.
-template <WeightType Type>
 struct alignas(64) Projection {
-  using Inputs = InputsFor<Type>;
-
-  Projection(Workspace& threads, const ProjectArgs& given)
-      : args(given), panels(given.matrix), tiles(divideUp(given.rows, kTileRows)), workspace(threads) {
-    const int64_t floats = args.rows * panels.blocks * sizeof(Inputs) / sizeof(float);
-    if (args.rows > kPrivateRows) {
-      shared = reinterpret_cast<Inputs*>(workspace.sharedScratch(floats));
-      workspace.forEach(tiles, [this](int64_t tile, int) { prepare(tile, shared, {}); });
-    } else {
-      scratch = workspace.threadScratch(floats);
+  Projection(Workspace& threads, const ProjectArgs& given, bool fetchesAcrossPages)
+      : args(given),
+        panels(given.matrix),
+        kernels(kernelsOf(given.matrix.type)),
+        rowWords(divideUp(given.matrix.inputs, kBlock) * kernels.inputs.blockBytes / sizeof(float)),
+        unpackedWords(given.rows > kernels.mostPackedRows ? panels.spans * kernels.unpackedSpanWords : 0),
+        products(unpackedWords ? kernels.ofUnpacked : kernels.ofPacked),
+        acrossPages(fetchesAcrossPages),
+        workspace(threads) {
+    const bool shares = args.rows > kPrivateRows;
+    if (!shares || unpackedWords)
+      scratch = workspace.threadScratch(unpackedWords + (shares ? 0 : args.rows * rowWords));
+    if (shares) {
+      shared = workspace.sharedScratch(args.rows * rowWords);
+      workspace.forEach(divideUp(args.rows, kTileRows), [this](int64_t task, int) {
+        prepare(task * kTileRows, smaller(args.rows, (task + 1) * kTileRows), shared, {});
+      });
     }
     call = workspace.newCall();
   }
 
-  int rowsOf(int64_t tile) const { return static_cast<int>(smaller(kTileRows, args.rows - tile * kTileRows)); }
+  // Of the tile that starts at row `first`. No tile crosses a multiple of kTileRows.
+  int tileRows(int64_t first) const {
+    int rows = static_cast<int>(smaller(kTileRows, args.rows - first));
+    while (!products[rows - 1]) rows--;
+    return rows;
+  }
 
-  void prepare(int64_t tile, Inputs* inputs, WeightFetcher fetcher) const {
-    prepareInputs(args, tile * kTileRows, rowsOf(tile), inputs + tile * kTileRows * panels.blocks, fetcher);
+  void prepare(int64_t first, int64_t end, float* inputs, WeightFetcher fetcher) const {
+    for (int rows; first < end; first += rows) {
+      rows = tileRows(first);
+      prepareInputs(args, kernels.inputs, first, rows, inputs + first * rowWords, fetcher);
+    }
   }
 
   // Memory would otherwise rest while threads meet, attend and return to JavaScript, which takes a third of a token.
@@ -90,48 +106,54 @@ struct alignas(64) Projection {
   void operator()(int64_t panel, int thread) const {
     const float* weights = args.matrix.words + panel * panels.words;
     const char* bytes = reinterpret_cast<const char*>(weights);
-    Inputs* inputs = shared ? shared : reinterpret_cast<Inputs*>(scratch[thread]);
+    float* inputs = shared ? shared : scratch[thread] + unpackedWords;
     if (workspace.joins(call, thread)) {
       // These lines are in other cores' caches, and asking for them together overlaps the waits.
       for (int64_t at = 0; !shared && at < args.rows * args.matrix.inputs; at += 16)
         __builtin_prefetch(args.input + at);
       for (int64_t at = 0; at < kOpeningBytes; at += 64) __builtin_prefetch(bytes + at);
-      for (int64_t tile = 0; !shared && tile < tiles; tile++) prepare(tile, inputs, {bytes + kOpeningBytes});
+      if (!shared) prepare(0, args.rows, inputs, {bytes + kOpeningBytes});
       planReadAhead(thread);
     }
-    const int64_t panelBytes = panels.words * sizeof(float);
-    for (int64_t tile = 0; tile < tiles; tile++) {
+    if (unpackedWords) {
+      kernels.unpack(weights, panels.spans, scratch[thread]);
+      weights = scratch[thread];
+    }
+    const char* nextPanel = bytes + panels.words * sizeof(float);
+    for (int64_t first = 0, rows; first < args.rows; first += rows) {
+      rows = tileRows(first);
       // Several tiles read this panel from the cache, and share out the fetching of the next.
-      const Prefetcher ahead =
-          tiles == 1 ? Prefetcher::ofStream(bytes, args.rows)
-                     : Prefetcher{bytes + panelBytes + panelBytes * tile / tiles, divideUp(64, tiles), false};
+      const Prefetcher ahead = rows == args.rows && !unpackedWords ? Prefetcher::ofStream(bytes, rows, acrossPages)
+                                                                   : Prefetcher{nextPanel + first * bytesForRow,
+                                                                                (rows * paceForRow + 255) / 256, false};
       Floats sums[2 * kTileRows];
-      claimOutputs(args, panels, panel, tile * kTileRows, rowsOf(tile));
-      panelProduct<Type>(rowsOf(tile), weights, panels.blocks, inputs + tile * kTileRows * panels.blocks, ahead, sums);
-      finishTile(args, panels, panel, tile * kTileRows, rowsOf(tile), sums);
+      claimOutputs(args, panels, panel, first, rows);
+      products[rows - 1](weights, args.matrix.inputs, inputs + first * rowWords, ahead, sums);
+      finishTile(args, panels, panel, first, rows, sums);
     }
   }
 
   const ProjectArgs args;
   const Panels panels;
-  const int64_t tiles;
+  const PanelKernels& kernels;
+  const int64_t rowWords;       // of prepared inputs
+  const int64_t unpackedWords;  // of a panel, or 0 if it is multiplied as it is
+  const Product* const products;
+  const bool acrossPages;
+  // Each row's share of the next panel, and of a prefetcher's pace in 256ths.
+  const int64_t bytesForRow = panels.words * sizeof(float) / args.rows;
+  const int64_t paceForRow =
+      divideUp(256 * 64 * panels.words, args.rows*(unpackedWords ? unpackedWords : panels.words));
   Workspace& workspace;
-  Inputs* shared = nullptr;
+  float* shared = nullptr;
   float* const* scratch = nullptr;
   uint64_t call;
 };
 
-template <WeightType Type>
-void projectAs(Workspace& workspace, const ProjectArgs& args) {
-  const Projection<Type> projection(workspace, args);
-  workspace.forEach(projection.panels.count, projection);
-}
-
+template <bool AcrossPages>
 void project(Workspace& workspace, const ProjectArgs& args) {
-  constexpr void (*kByType[])(Workspace&, const ProjectArgs&) = {
-      projectAs<WeightType::kFp32>, projectAs<WeightType::kBf16>, projectAs<WeightType::kInt8>,
-      projectAs<WeightType::kInt4>};
-  kByType[static_cast<int>(args.matrix.type)](workspace, args);
+  const Projection projection(workspace, args, AcrossPages);
+  workspace.forEach(projection.panels.count, projection);
 }
 
 }  // namespace

@@ -31,6 +31,13 @@ export type QueryKeyNormArgs = [
 ];
 type MatrixShape = [type: number, outputs: number, inputs: number, gated: boolean];
 type Matrix = [...MatrixShape, words: Floats, inputScales: Optional];
+type Rounded = [
+  codes: Uint8Array,
+  scales: Floats,
+  offsets?: Optional,
+  factors?: Int8Array | undefined,
+  offsetFactors?: Int8Array | undefined,
+];
 type Candidates = [count: number, logits: Floats, temperature: number, floor: number];
 export type AttentionArgs = [
   ...[sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats, logSumExp: Floats],
@@ -41,8 +48,8 @@ export type AttentionArgs = [
 ];
 
 /**
- * The functions of native/addon.cc and native/decoding/binding.cc. native/kernel_table.h and native/decoding/table.h
- * say what their arguments mean.
+ * The functions of native/addon.cc and of the bindings in native/decoding/. native/kernel_table.h and the tables in that
+ * folder say what their arguments mean.
  */
 export interface Addon extends GptqAddon {
   instructionSets(): string[];
@@ -121,13 +128,16 @@ export interface Addon extends GptqAddon {
 
   packedWords(engine: Engine, ...args: MatrixShape): number;
   packRows(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, values: Floats]): void;
+  packRounded(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, ...Rounded]): void;
+  roundRows(engine: Engine, ...args: [type: number, rows: number, inputs: number, values: Floats, ...Rounded]): void;
   lookUp(engine: Engine, ...args: [...Matrix, rows: number, ids: Int32Array, output: Floats]): void;
   project(
     engine: Engine,
     ...args: [
       ...Matrix,
       ...[gain: Optional, normBias: Optional, centred: boolean, epsilon: number],
-      ...[bias: Optional, activation: number, accumulate: boolean, rows: number, input: Floats, output: Floats],
+      ...[allOutputs: number, firstOutput: number, width: number],
+      ...[bias: Optional, activation: number, merging: number, rows: number, input: Floats, output: Floats],
       followingWords: number,
     ]
   ): void;

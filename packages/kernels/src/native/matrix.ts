@@ -1,5 +1,5 @@
-import type { DecodingOps, MatrixSpec } from "../decoding.js";
-import { restoreRows } from "../grids.js";
+import type { DecodingOps, MatrixSpec, MatrixType, PackedMatrix } from "../decoding.js";
+import { GRIDS, type GridName } from "../grids.js";
 import { matrixShape } from "../tensor.js";
 import { ACTIVATIONS } from "./addon.js";
 import { createArena, type Place } from "./arena.js";
@@ -7,65 +7,150 @@ import type { Arithmetic } from "./arithmetic.js";
 import type { TensorOps } from "./storage.js";
 import { valuesOf } from "./tensor.js";
 
-/** As WeightType in native/decoding/matrix_table.h. Types with no panels of their own take wider ones. */
-function storageOf(type: MatrixSpec["type"]): number {
-  const types = new Set(typeof type === "string" ? [type] : type.map((band) => band.type));
-  if ([...types].every((one) => one.startsWith("int"))) return types.size === 1 && types.has("int4") ? 3 : 2;
-  return types.size === 1 && types.has("bf16") ? 1 : 0;
+/** These two are in the order of MatrixType and Merging in native/decoding/matrix_table.h. */
+const MATRIX_TYPES: readonly MatrixType[] = ["fp32", "bf16", "fp16", ...(Object.keys(GRIDS) as GridName[])];
+const MERGING = { replace: 0, add: 1, multiply: 2 } as const;
+
+/** Rows of one type, which the addon takes as a matrix of their own. */
+interface Part {
+  readonly type: MatrixType;
+  readonly first: number;
+  rows: number;
+  readonly gated: boolean;
+}
+
+/** A gated matrix of several types has parts that are not gated, and that lie among its gates or wholly after them. */
+function partsOf(types: MatrixSpec["type"], outputs: number, gated: boolean): Part[] {
+  const bands = typeof types === "string" ? [{ rows: outputs, type: types }] : types;
+  if (bands.some(({ rows }) => !(rows > 0)) || bands.reduce((sum, { rows }) => sum + rows, 0) !== outputs)
+    throw new TypeError(`The bands of a matrix must share out its ${outputs} rows`);
+  const parts: Part[] = [];
+  for (const { rows, type } of bands) {
+    const last = parts.at(-1);
+    if (last?.type === type) last.rows += rows;
+    else parts.push({ type, first: last ? last.first + last.rows : 0, rows, gated: false });
+  }
+  if (!gated) return parts;
+  const middle = outputs / 2;
+  return parts.flatMap((part) => {
+    const end = part.first + part.rows;
+    if (parts.length === 1) return { ...part, gated };
+    if (part.first >= middle || end <= middle) return part;
+    return [
+      { ...part, rows: middle - part.first },
+      { ...part, first: middle, rows: end - middle },
+    ];
+  });
 }
 
 export function matrixOps(
   { addon, engine }: Arithmetic,
   { build, empty }: TensorOps,
   placeFor: (length: number) => Place = createArena(addon),
-): Pick<DecodingOps, "weightTypes" | "matrix" | "bytesOf"> {
+): Pick<DecodingOps, "weightTypes" | "matrix" | "bytesOf" | "roundRows"> {
+  const wordsOf = ({ type, rows, gated }: Part, inputs: number): number =>
+    addon.packedWords(engine, MATRIX_TYPES.indexOf(type), rows, inputs, gated);
+
+  const bytesOf: DecodingOps["bytesOf"] = (type, outputs, inputs, gated = false) =>
+    partsOf(type, outputs, gated).reduce((sum, part) => sum + wordsOf(part, inputs), 0) *
+    Float32Array.BYTES_PER_ELEMENT;
+
   const matrix: DecodingOps["matrix"] = (spec) => {
     const { outputs, inputs, gated = false } = spec;
-    const type = storageOf(spec.type);
-    const scales = spec.inputScales && type >= 2 ? spec.inputScales : undefined;
-    const place = placeFor(addon.packedWords(engine, type, outputs, inputs, gated));
-    const { words } = place;
-    return {
-      bytes: words.byteLength,
-      setRows: (firstRow, rows) => {
-        const values = "grid" in rows ? restoreRows(rows, inputs, spec.inputScales) : rows;
-        addon.packRows(engine, type, outputs, inputs, gated, words, scales, firstRow, values.length / inputs, values);
-      },
-      lookUp: (ids) =>
-        build([ids.length, inputs], (output) =>
-          addon.lookUp(engine, type, outputs, inputs, gated, words, scales, ids.length, ids, output),
-        ),
-      project: (input, { norm, bias, activation, residual }) => {
-        const rows = matrixShape(input)[0];
-        const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
-        const result = empty([rows, gated ? outputs / 2 : outputs]);
-        try {
-          const output = valuesOf(result);
-          if (residual) {
-            if (residual.size !== output.length) throw new TypeError(`residual must hold ${output.length} numbers`);
-            output.set(valuesOf(residual));
-          }
+    const width = gated ? outputs / 2 : outputs;
+    const bytes = bytesOf(spec.type, outputs, inputs, gated);
+    const place = placeFor(bytes / Float32Array.BYTES_PER_ELEMENT);
+    let used = 0;
+    const parts = partsOf(spec.type, outputs, gated).map((part) => {
+      const words = place.words.subarray(used, used + wordsOf(part, inputs));
+      used += words.length;
+      const scales = part.type in GRIDS ? spec.inputScales : undefined;
+      const args = [engine, MATRIX_TYPES.indexOf(part.type), part.rows, inputs, part.gated, words, scales] as const;
+      return { ...part, words, args };
+    });
+    /** Then what is gated is multiplied into the gates' results, and only after that can a residual be added. */
+    const gatesApart = gated && parts.length > 1;
+
+    const partWith = (row: number): (typeof parts)[number] => {
+      const part = parts.find(({ first, rows }) => row >= first && row < first + rows);
+      if (!part) throw new TypeError(`A matrix of ${outputs} rows has no row ${row}`);
+      return part;
+    };
+
+    const setRows: PackedMatrix["setRows"] = (firstRow, values) => {
+      const isRounded = "grid" in values;
+      const spans = isRounded ? Math.ceil(inputs / GRIDS[values.grid].span) : 0;
+      const count = isRounded ? values.scales.length / spans : values.length / inputs;
+      const { type } = partWith(firstRow);
+      if (isRounded && values.grid !== type) throw new TypeError(`Rows of ${type} cannot take rows of ${values.grid}`);
+      // A band that holds both gates and what they gate may be two parts.
+      const touched = parts.filter(({ first, rows }) => first < firstRow + count && firstRow < first + rows);
+      if (!Number.isInteger(count) || firstRow + count > outputs || touched.some((part) => part.type !== type))
+        throw new TypeError(`A matrix has no band with ${count} rows from row ${firstRow}`);
+      for (const { first, rows, args } of touched) {
+        const [from, to] = [Math.max(first - firstRow, 0), Math.min(first + rows - firstRow, count)];
+        const cut = <Numbers extends Float32Array | Uint8Array | Int8Array>(all: Numbers): Numbers =>
+          (to - from === count ? all : all.subarray((from * all.length) / count, (to * all.length) / count)) as Numbers;
+        const where = [...args, firstRow + from - first, to - from] as const;
+        if (isRounded) {
+          const { codes, scales, offsets, factors, offsetFactors } = values;
+          const rest = [offsets && cut(offsets), factors && cut(factors), offsetFactors && cut(offsetFactors)] as const;
+          addon.packRounded(...where, cut(codes), cut(scales), ...rest);
+        } else addon.packRows(...where, cut(values));
+      }
+    };
+
+    const lookUp: PackedMatrix["lookUp"] = (ids) =>
+      build([ids.length, inputs], (output) => {
+        if (parts.length === 1) return addon.lookUp(...partWith(0).args, ids.length, ids, output);
+        for (const [row, id] of ids.entries()) {
+          const { args, first } = partWith(id);
+          addon.lookUp(...args, 1, Int32Array.of(id - first), output.subarray(row * inputs, (row + 1) * inputs));
+        }
+      });
+
+    // It is called many times for each token, so it spreads no arguments and makes no closures.
+    const project: PackedMatrix["project"] = (input, { norm, bias, activation, residual }) => {
+      const rows = matrixShape(input)[0];
+      const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
+      const result = empty([rows, width]);
+      try {
+        const output = valuesOf(result);
+        if (residual && residual.size !== output.length)
+          throw new TypeError(`residual must hold ${output.length} numbers`);
+        const adds = residual !== undefined && !gatesApart;
+        if (adds) output.set(valuesOf(residual));
+        for (let at = 0; at < parts.length; at++) {
+          const { args, first } = parts[at] as (typeof parts)[number];
+          const multiplies = first >= width;
           // biome-ignore format: a line for each group of arguments
           addon.project(
-            engine, type, outputs, inputs, gated, words, scales,
+            engine, args[1], args[2], inputs, args[4], args[5], args[6],
             norm && valuesOf(norm.gain.value), norm?.bias && valuesOf(norm.bias.value), norm?.kind === "layer", norm?.epsilon ?? 0,
-            bias && valuesOf(bias.value), kind, residual !== undefined, rows, valuesOf(input), output, place.following,
+            outputs, first, width, bias && valuesOf(bias.value), multiplies ? ACTIVATIONS.length : kind,
+            multiplies ? MERGING.multiply : adds ? MERGING.add : MERGING.replace,
+            rows, valuesOf(input), output, parts[at + 1]?.words.length ?? place.following,
           );
-        } catch (error) {
-          result.dispose();
-          throw error;
         }
-        return result;
-      },
-      // The garbage collector frees a part of the arena once none of its matrices is in use.
-      dispose: () => {},
+        if (residual && !adds) addon.combine(engine, output.length, output, output, 1, valuesOf(residual), 1);
+      } catch (error) {
+        result.dispose();
+        throw error;
+      }
+      return result;
     };
+
+    // The garbage collector frees a part of the arena once none of its matrices is in use.
+    return { bytes, setRows, lookUp, project, dispose: () => {} };
   };
 
-  return {
-    weightTypes: ["int8", "int6", "int5", "int4", "bf16", "fp32"],
-    matrix,
-    bytesOf: (type, outputs, inputs, gated = false) =>
-      addon.packedWords(engine, storageOf(type), outputs, inputs, gated) * Float32Array.BYTES_PER_ELEMENT,
+  const roundRows: DecodingOps["roundRows"] = (values, inputs, grid) => {
+    const [rows, { span }] = [values.length / inputs, GRIDS[grid]];
+    const scales = new Float32Array(Math.floor(rows) * Math.ceil(inputs / span));
+    const codes = new Uint8Array(scales.length * span);
+    addon.roundRows(engine, MATRIX_TYPES.indexOf(grid), rows, inputs, values, codes, scales);
+    return { grid, codes, scales };
   };
+
+  return { weightTypes: ["int8", "int6", "int5", "int4", "bf16", "fp32"], matrix, bytesOf, roundRows };
 }

@@ -16,17 +16,11 @@ function floatKernels(set: string, flags: readonly string[]): Unit {
   return { source: "kernels/table.cc", flags: [...flags, `-DOFFRAMP_KERNEL_TABLE=k${set}Kernels`] };
 }
 
-function matrices(set: string, flags: readonly string[], macro?: string): Unit {
-  return {
-    source: "decoding/matrix_table.cc",
-    flags: [...flags, `-DOFFRAMP_DECODING_MATRICES=k${set}Matrices`],
-    macro,
-  };
-}
-
 function decoding(set: string, flags: readonly string[], macro?: string): Unit[] {
-  const rest = { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=k${set}Decoding`], macro };
-  return [matrices(set, flags, macro), rest];
+  return [
+    { source: "decoding/matrix_table.cc", flags: [...flags, `-DOFFRAMP_DECODING_MATRIX_TABLE=k${set}Matrices`], macro },
+    { source: "decoding/table.cc", flags: [...flags, `-DOFFRAMP_DECODING_TABLE=k${set}Decoding`], macro },
+  ];
 }
 
 function integerKernels(set: string, flags: readonly string[], macro?: string): Unit[] {
@@ -39,7 +33,6 @@ const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
     floatKernels("Avx512", AVX512),
     floatKernels("Avx2", AVX2),
     ...integerKernels("Avx512Vnni", AVX512_VNNI),
-    matrices("Amx", [...AVX512_VNNI, "-DOFFRAMP_FETCH_ACROSS_PAGES"]),
     ...integerKernels("Avx2", AVX2),
     ...integerKernels("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
     { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
