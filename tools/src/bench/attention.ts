@@ -22,8 +22,8 @@ import { formatRange, median, ratiosOf } from "./statistics.js";
 
 const TOKENS = 8000;
 const BLOCKS = TOKENS / CACHE_BLOCK_TOKENS;
-/** Each type has as many layers as fill this, which is far more than a core's caches hold. */
-const CACHE_BYTES = 300e6;
+/** Each case has as many layers as fill this. A turn reads them once, after the other turns have emptied the processor's caches. */
+const CACHE_BYTES = 100e6;
 const TYPES: readonly CacheType[] = ["fp16", "int8"];
 const SHAPES: Readonly<Record<string, Heads>> = {
   "SmolLM2-360M": { heads: 15, kvHeads: 5, headSize: 64 },
