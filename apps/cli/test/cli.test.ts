@@ -237,6 +237,10 @@ test("export writes a run's model, whole or cut, and never over another", async 
   expect(await json("export runs/text --out whole")).toMatchObject([{ out: "whole", layers: 3, exits: [1, 2] }]);
   expect((await call("export whole --out cut --cut-at 2")).stdout).toMatch(/^Wrote cut. layers: 2, exits: none/);
   expect(existsSync(join(cwd, "cut", "model.safetensors"))).toBe(true);
+  expect(await call("export whole --out whole.gguf --weight-type bf16")).toMatchObject({
+    stdout: expect.stringMatching(/^Wrote whole.gguf. layers: 3, exits: none, .* type: BF16, size: /),
+    stderr: expect.stringMatching(/cannot hold exits.* --base/),
+  });
   expect(await call("export whole --out cut")).toMatchObject({
     status: 2,
     stderr: expect.stringMatching(/not empty/),

@@ -93,7 +93,7 @@ test.each([
   expect(stderr).toContain(advice);
 });
 
-test.each(["x.gguf", "x.Q4_K_M.GGUF", "x.onnx", "model.safetensors", "x.tar.gz"])("export refuses %s", async (name) => {
+test.each(["x.ggml", "x.ONNX", "model.safetensors", "x.tar.gz"])("export refuses %s", async (name) => {
   const { status, stderr } = await offramp(`export ./nowhere --out "${join(scratchFolder(), name)}"`);
   expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringMatching(/export cannot write: .*folder/) });
 });

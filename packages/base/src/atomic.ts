@@ -1,6 +1,6 @@
 // Files and folders that appear whole or not at all. write-file-atomic and atomically write one file from memory: they
 // take no folder and no file in pieces, do not flush the rename, and leave behind what a killed writer had begun.
-import { type FileHandle, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
+import { type FileHandle, link, lstat, mkdir, open, readdir, realpath, rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { explainingFileErrors, fileError, hasCode, unlessMissing } from "./file-errors.js";
@@ -17,6 +17,29 @@ export async function writeFileAtomically(path: string, contents: string | Uint8
 
 /** `writeFileAtomically` for contents that are written piece by piece. */
 export async function replaceFile(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
+  await writeThen(move, path, write);
+}
+
+/** As `replaceFile`, but whatever has come to be at `path` in the meantime stays, and the write is refused. */
+export async function createFile(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
+  const publish = async (temporary: string, target: string): Promise<void> => {
+    try {
+      // Unlike a rename, a link never replaces. Some file systems have none.
+      await link(temporary, target);
+    } catch {
+      if (await unlessMissing(lstat(target))) throw new InputError(`${path} exists. Move it, or choose another path.`);
+      return move(temporary, target);
+    }
+    await remove(temporary);
+  };
+  await writeThen(publish, path, write);
+}
+
+async function writeThen(
+  publish: typeof move,
+  path: string,
+  write: (file: FileHandle) => Promise<void>,
+): Promise<void> {
   await withTemporary(path, (temporary, target) =>
     explainingFileErrors("write", path, async () => {
       const file = await open(temporary, "wx+");
@@ -26,7 +49,7 @@ export async function replaceFile(path: string, write: (file: FileHandle) => Pro
       } finally {
         await file.close();
       }
-      await move(temporary, target);
+      await publish(temporary, target);
     }),
   );
 }

@@ -1,4 +1,5 @@
 export {
+  createFile,
   move,
   removeFolderAtomically,
   removeLeftovers,

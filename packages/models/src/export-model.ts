@@ -1,13 +1,17 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { knownOptions, writeFolderAtomically } from "@offramp/base";
+import { knownOptions, parseOrRefuse, writeFolderAtomically } from "@offramp/base";
 import { type StoredTensor, type TensorSource, writeSafetensors } from "@offramp/checkpoint";
+import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import { z } from "zod";
 import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { checkExportTarget } from "./export-target.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
+import { isGgufName } from "./gguf/file-names.js";
+import type { GgufOptions, WrittenGguf } from "./gguf-out/write-gguf.js";
 import { writeLabels } from "./labels-file.js";
 import type { LocatedModel } from "./located-model.js";
 import { configJsonOf } from "./model-config.js";
@@ -17,12 +21,13 @@ import { type Piece, piecesOf, tensorOf } from "./pieces.js";
 import type { StoredWeights } from "./stored-weights.js";
 import { WEIGHTS_FILE } from "./weight-files.js";
 
-export interface ExportOptions {
+export interface ExportOptions extends GgufOptions {
   /** Write a plain model that ends at the exit on this layer or, without exits, at the model's own head there. */
   readonly cutAt?: number | undefined;
 }
 
-export interface ExportedModel {
+/** A GGUF file has the fields of `WrittenGguf` too. */
+export interface ExportedModel extends Partial<WrittenGguf> {
   readonly layers: number;
   /** The layers that have an exit or the drafter. */
   readonly exits: readonly number[];
@@ -83,30 +88,40 @@ export async function copyExits(folder: string, { model, weights }: OpenFolder):
 }
 
 /**
- * Writes a model as a self-contained Hugging Face folder, `out`, which must be absent or empty and
- * appears whole or not at all. Tensors keep the type that they are stored in.
+ * Writes a model as a self-contained Hugging Face folder, `out`, which must be absent or empty, or as a new GGUF file if
+ * `out` ends in .gguf. Either appears whole or not at all. Without `weightType`, tensors keep the type that they are stored in.
  */
 export async function exportModel(
   located: LocatedModel,
   out: string,
   options: ExportOptions = {},
 ): Promise<ExportedModel> {
-  knownOptions<ExportOptions>("exportModel", { cutAt: true }).check(options);
+  knownOptions<ExportOptions>("exportModel", {
+    ...{ cutAt: true, weightType: true, threads: true },
+    ...{ signal: true, onProgress: true, onNotice: true },
+  }).check(options);
+  parseOrRefuse(z.object({ weightType: weightTypeSetting, threads: backendSettings.threads }), options);
   const { cutAt } = options;
-  await checkExportTarget(out);
+  await checkExportTarget(out, options);
   const source = await openFolder(located);
   try {
     const { model } = source;
     const cut = cutModel(model, cutAt ?? model.config.layers);
-    const exits = cutAt === undefined ? model.heads.slice(0, -1).map(({ layer }) => layer) : [];
+    const exits = cutAt === undefined && !isGgufName(out) ? model.heads.slice(0, -1).map(({ layer }) => layer) : [];
+    const written = exits.length > 0 ? model.parameters : [...cut.sources.keys()];
+    const result = { layers: cut.config.layers, exits, parameters: written.reduce((sum, { size }) => sum + size, 0) };
+    if (isGgufName(out)) {
+      const { writeGguf } = await import("./gguf-out/write-gguf.js");
+      return { ...result, ...(await writeGguf(source, cut, out, options)) };
+    }
     await writeFolderAtomically(out, async (draft) => {
       await writePlainModel(draft, source, cut);
       if (exits.length > 0) await copyExits(draft, source);
       // A large model takes minutes, and what is at `out` is about to be replaced.
       await checkExportTarget(out);
+      options.signal?.throwIfAborted();
     });
-    const written = exits.length > 0 ? model.parameters : [...cut.sources.keys()];
-    return { layers: cut.config.layers, exits, parameters: written.reduce((sum, { size }) => sum + size, 0) };
+    return result;
   } finally {
     await source.weights.close();
   }

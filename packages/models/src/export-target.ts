@@ -1,14 +1,15 @@
-import { readdir, realpath } from "node:fs/promises";
+import { lstat, readdir, realpath } from "node:fs/promises";
 import { extname } from "node:path";
-import { InputError } from "@offramp/base";
+import { explainingFileErrors, InputError, unlessMissing } from "@offramp/base";
+import { isGgufName } from "./gguf/file-names.js";
 import { checkIsOutsideRuns } from "./kept-weights.js";
 
 /** Endings that promise a file of some format, which a folder of that name would pass itself off as. */
 const FILE_ENDING: RegExp =
   /^\.(gguf|ggml|llamafile|onnx|ort|safetensors|bin|pt|pth|pte|ckpt|pkl|npz|h5|keras|pb|tflite|mlmodel|mlpackage|engine|nemo|json|zip|7z|tar|tgz|gz|bz2|xz|zst)$/i;
 
-/** Refuses a place where an export would be taken for something else, or would replace anything but an empty folder. */
-export async function checkExportTarget(out: string): Promise<void> {
+/** Refuses a place where a folder would be taken for something else, or would replace anything but an empty folder. */
+async function checkFolderTarget(out: string): Promise<void> {
   const names = await readdir(out).catch(({ code }: NodeJS.ErrnoException) => {
     if (code === "ENOENT") return [];
     const problem =
@@ -17,12 +18,9 @@ export async function checkExportTarget(out: string): Promise<void> {
   });
   const ending = extname(out);
   if (FILE_ENDING.test(ending)) {
-    const converter = /gg(uf|ml)/i.test(ending)
-      ? " llama.cpp's convert_hf_to_gguf.py makes GGUF from that folder."
-      : "";
     throw new InputError(
       `${out} names a ${ending} file, which export cannot write: it writes a folder of safetensors weights with their ` +
-        `config. Give \`out\` a name without ${ending}.${converter}`,
+        `config, or a GGUF file. Give \`out\` a name without ${ending}, or one that ends in .gguf.`,
     );
   }
   if (names.length > 0)
@@ -34,4 +32,18 @@ export async function checkExportTarget(out: string): Promise<void> {
       `${out} is the working folder, which cannot be replaced. Give \`out\` a new folder inside it.`,
     );
   }
+}
+
+/** Refuses an `out` that `exportModel` would, so that a caller can ask before it downloads a model. */
+export async function checkExportTarget(out: string, { weightType }: { weightType?: unknown } = {}): Promise<void> {
+  if (!isGgufName(out)) {
+    if (weightType === undefined) return checkFolderTarget(out);
+    throw new InputError(
+      "`weightType` is for a GGUF file, since a folder keeps its tensors' types. End `out` in .gguf, or for a smaller " +
+        'folder run "offramp quantize".',
+    );
+  }
+  if (await explainingFileErrors("write", out, () => unlessMissing(lstat(out))))
+    throw new InputError(`${out} exists. Choose another \`out\`, or delete it first.`);
+  checkIsOutsideRuns(out);
 }

@@ -4,6 +4,7 @@ export { type ExportedModel, type ExportOptions, exportModel } from "./export-mo
 export { checkExportTarget } from "./export-target.js";
 export { openFiniteTensors } from "./finite-tensors.js";
 export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
+export { isGgufName } from "./gguf/file-names.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
 export { type Labels, writeLabels } from "./labels-file.js";

@@ -22,7 +22,7 @@ export {
   parametersOf,
   type Runner,
 } from "./pass.js";
-export { type Rotary, type RotaryScaling, shortContextOf } from "./rotary.js";
+export { type Rotary, type RotaryScaling, shortContextOf, slowingOf } from "./rotary.js";
 export { modelSettingsSchema, resolveTransformerConfig } from "./settings.js";
 export { keptRounding, type RoundedSource, type StoredFormat, storedBytes } from "./stored-rows.js";
 export type { Sublayer } from "./sublayer.js";

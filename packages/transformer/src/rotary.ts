@@ -96,6 +96,13 @@ function frequencyOf(pair: number, rotary: Rotary, isLong: boolean): number {
   }
 }
 
+/** For each pair: what its scaling divides its frequency by, in a short sequence. */
+export function slowingOf(rotary: Rotary): number[] {
+  const plain = { ...rotary, scaling: undefined };
+  const slowing = (pair: number): number => frequencyOf(pair, plain, false) / frequencyOf(pair, rotary, false);
+  return Array.from({ length: rotary.size / 2 }, (_, pair) => slowing(pair));
+}
+
 /** The longest sequence whose tokens are rotated as those of any shorter one are. */
 export function shortContextOf(rotary: Rotary | undefined): number {
   return rotary?.scaling?.kind === "longrope" ? rotary.scaling.originalPositions : Number.POSITIVE_INFINITY;

@@ -155,9 +155,11 @@ export class GgufModel {
       return value === undefined ? [] : [[field, typeof value === "number" ? asWritten(value) : value]];
     });
     const { temperature, ...others } = Object.fromEntries(sampling);
+    const suppressed = this.metadata["tokenizer.ggml.suppress_tokens"];
     return {
       ...(temperature !== undefined && (temperature > 0 ? { do_sample: true, temperature } : { do_sample: false })),
       ...others,
+      ...(suppressed !== undefined && { suppress_tokens: Array.from(suppressed as ArrayLike<number>) }),
     };
   }
 

@@ -54,7 +54,8 @@ export class GgufTensorFile implements TensorFile {
     return bytes;
   }
 
-  async #bytesOfRows(name: string, firstRow: number, count: number): Promise<Uint8Array> {
+  /** As they are stored, but in our order. */
+  async bytesOfRows(name: string, firstRow: number, count: number): Promise<Uint8Array> {
     const [{ type, start, width }, headSize] = [this.#matrixOf(name), this.headSize];
     const each = (width / type.span) * type.bytes;
     if (!isInterleaved(this.architecture, name)) return this.#read(start + firstRow * each, count * each);
@@ -69,7 +70,7 @@ export class GgufTensorFile implements TensorFile {
   }
 
   async readRounded(name: string, firstRow: number, rows: number): Promise<RoundedRows> {
-    const rounded = await unpackBlocks(this.#matrixOf(name).type, await this.#bytesOfRows(name, firstRow, rows));
+    const rounded = await unpackBlocks(this.#matrixOf(name).type, await this.bytesOfRows(name, firstRow, rows));
     for (const floats of [rounded.scales, rounded.offsets]) if (floats) checkFinite(this.path, name, floats, "F32");
     return rounded;
   }
@@ -77,7 +78,7 @@ export class GgufTensorFile implements TensorFile {
   async #floatsOfRows(name: string, firstRow: number, rows: number): Promise<Float32Array> {
     const { type, width } = this.#matrixOf(name);
     if (type.span > 1) return restoreRows(await this.readRounded(name, firstRow, rows), width);
-    const { buffer } = await this.#bytesOfRows(name, firstRow, rows);
+    const { buffer } = await this.bytesOfRows(name, firstRow, rows);
     checkFinite(this.path, name, new DataView(buffer), type.name as StoredTensor["dtype"]);
     if (type.name === "F32") return new Float32Array(buffer);
     const values = new Float32Array(rows * width);
@@ -103,7 +104,7 @@ export class GgufTensorFile implements TensorFile {
     if (type.span > 1 || offsetOf(this.architecture, name)) return undefined;
     const [dtype, step] = [type.name as StoredTensor["dtype"], Math.ceil(CHUNK_VALUES / width)];
     const readFrom = async (row: number): Promise<Uint8Array> =>
-      checkFinite(this.path, name, await this.#bytesOfRows(name, row, Math.min(step, rows - row)), dtype);
+      checkFinite(this.path, name, await this.bytesOfRows(name, row, Math.min(step, rows - row)), dtype);
     async function* bytes(): AsyncGenerator<Uint8Array> {
       for (let row = 0; row < rows; row += step) yield await readFrom(row);
     }

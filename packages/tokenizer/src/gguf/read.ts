@@ -32,9 +32,6 @@ export async function tokenizerFromGguf(metadata: GgufMetadata, source: string):
   if (model === undefined) throw unsupported(source, `is missing: there is no ${PREFIX}model`);
   if (!kind) throw unsupported(source, `is of the kind ${quoted(model)}, and not "gpt2", "llama" or "bert"`);
   const fields = new Fields(metadata, source);
-  if (fields.numbers("suppress_tokens")?.length) {
-    throw fields.unsupported(`sets ${PREFIX}suppress_tokens, which is not supported`);
-  }
   const { tokens } = fields;
   const types = fields.column("token_type") ?? tokens.map((): number => TYPES.normal);
   const odd = types.find((type) => !Number.isInteger(type) || type < 0 || type > TYPES.byte);

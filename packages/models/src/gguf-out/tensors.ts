@@ -1,0 +1,110 @@
+// Which tensors a model's file has, the type of each, and their bytes.
+import { GRIDS, type WeightType } from "@offramp/kernels";
+import { layerSpecAfter, type Parameter } from "@offramp/transformer";
+import type { Cut } from "../cut.js";
+import { type Architecture, ggufPlacementOf, interleavedRow, isInterleaved, offsetOf } from "../gguf/architectures.js";
+import { GgufTensorFile } from "../gguf/tensor-file.js";
+import { TENSOR_TYPES, type TensorType } from "../gguf/types.js";
+import { type Piece, piecesOf } from "../pieces.js";
+import type { StoredPiece, StoredWeights } from "../stored-weights.js";
+import type { EncodedType } from "./encode-rows.js";
+import type { Encoders } from "./encoders.js";
+import type { TensorInfo } from "./header.js";
+
+/** About so many weights are in memory at a time. */
+const CHUNK_VALUES = 1 << 22;
+
+/** A matrix takes the first whose blocks divide its rows. No type of 32 weights is as fine as Q6_K but Q8_0. */
+const CHOICES: Readonly<Record<WeightType, readonly EncodedType[]>> = {
+  fp32: ["F32"],
+  bf16: ["BF16"],
+  int8: ["Q8_0"],
+  int6: ["Q6_K", "Q8_0"],
+  int5: ["Q5_K", "Q5_0"],
+  int4: ["Q4_K", "IQ4_NL"],
+};
+
+export interface Tensor extends TensorInfo {
+  readonly type: TensorType;
+  /** Whether its weights were rounded to a grid before, and now are to another. */
+  readonly isRoundedTwice: boolean;
+  bytes(encoders: Encoders): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+}
+
+const typeNamed = (name: string): TensorType => TENSOR_TYPES.find((type) => type.name === name) as TensorType;
+
+/** The output matrix is wider than the rest, and so are the values and the first layers' last matrices, which are small. */
+function widthOf(asked: WeightType, name: string, { config }: Cut): WeightType {
+  if (name === "output.weight" || (name === "token_embd.weight" && config.tiedEmbeddings))
+    return asked === "int4" || asked === "int5" ? "int6" : asked === "int6" ? "int8" : asked;
+  const isEarlyDown = Number(/^blk\.(\d+)\.ffn_down/.exec(name)?.[1]) < Math.floor(config.layers / 8);
+  return asked === "int4" && (isEarlyDown || name.includes(".attn_v.")) ? "int5" : asked;
+}
+
+/** The type that holds a piece's values exactly, and whether they are on a grid, which may be one that GGUF lacks. */
+async function storageOf({ file, name }: StoredPiece): Promise<{ type: TensorType; isRounded: boolean }> {
+  const [band] = (await file.formatOf?.(name))?.type ?? [];
+  const own = file instanceof GgufTensorFile ? TENSOR_TYPES.find(({ heldAs }) => heldAs === band?.type) : undefined;
+  return { type: own ?? typeNamed(file.stored(name)?.dtype ?? "F32"), isRounded: !!band && band.type in GRIDS };
+}
+
+/** `bytes` is whole heads, of rows that are `rowBytes` long. */
+function interleave(bytes: Uint8Array, rowBytes: number, headSize: number): Uint8Array {
+  const result = new Uint8Array(bytes.length);
+  for (let row = 0; row * rowBytes < bytes.length; row++)
+    result.set(bytes.subarray(row * rowBytes, (row + 1) * rowBytes), interleavedRow(row, headSize) * rowBytes);
+  return result;
+}
+
+export function vectorOf(name: string, values: readonly number[]): Tensor {
+  const [type, bytes] = [typeNamed("F32"), new Uint8Array(Float32Array.from(values).buffer)];
+  return { name, shape: [values.length], type, byteLength: bytes.length, isRoundedTwice: false, bytes: () => [bytes] };
+}
+
+/** Without `asked`, every tensor keeps its values. Vectors and the table of positions are always F32, as llama.cpp needs. */
+export async function tensorsOf(
+  cut: Cut,
+  weights: StoredWeights,
+  architecture: Architecture,
+  asked: WeightType | undefined,
+): Promise<Tensor[]> {
+  const { headSize } = layerSpecAfter(cut.config, 0).mixer.heads;
+
+  async function tensorOf({ name, shape, offset }: Piece, source: Parameter): Promise<Tensor> {
+    const [rows = 1, width = 1] = shape;
+    const stored = weights.piecesOf(source).findLast((piece) => piece.offset <= offset) as StoredPiece;
+    const kept = await storageOf(stored);
+    const choices = asked ? CHOICES[widthOf(asked, name, cut)].map(typeNamed) : [];
+    const isPlain = shape.length === 1 || name === "position_embd.weight";
+    const type = isPlain ? typeNamed("F32") : (choices.find(({ span }) => width % span === 0) ?? kept.type);
+    const rowBytes = (width / type.span) * type.bytes;
+    const step = headSize * Math.ceil(CHUNK_VALUES / width / headSize);
+
+    async function bytesOfRows(encoders: Encoders, row: number, count: number): Promise<Uint8Array> {
+      if (type === kept.type && type.span > 1)
+        return (stored.file as GgufTensorFile).bytesOfRows(stored.name, row, count);
+      const values = new Float32Array(count * width);
+      await weights.readRows(source, values, offset / width + row);
+      const added = offsetOf(architecture, name);
+      return encoders.encode(added ? values.map((value) => value + added) : values, type.name as EncodedType);
+    }
+
+    async function* bytes(encoders: Encoders): AsyncGenerator<Uint8Array> {
+      for (let row = 0; row < rows; row += step) {
+        const own = await bytesOfRows(encoders, row, Math.min(step, rows - row));
+        yield isInterleaved(architecture, name) ? interleave(own, rowBytes, headSize) : own;
+      }
+    }
+    const isRoundedTwice = kept.isRounded && type.span > 1 && type !== kept.type;
+    return { name, shape, type, byteLength: rows * rowBytes, isRoundedTwice, bytes };
+  }
+
+  const tensors = [...cut.sources].flatMap(([target, source]) => {
+    // llama.cpp never ties this architecture's two tables.
+    const isBoth = architecture.name === "olmo2" && cut.config.tiedEmbeddings && target.name === "embedding.weight";
+    return [target.name, ...(isBoth ? ["output.weight"] : [])]
+      .flatMap((name) => piecesOf(target, ggufPlacementOf(architecture, name)))
+      .map((piece) => tensorOf(piece, source));
+  });
+  return Promise.all(tensors);
+}

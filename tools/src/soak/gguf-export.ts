@@ -1,0 +1,79 @@
+import assert from "node:assert/strict";
+import { readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { openBackend, type WeightType } from "@offramp/kernels";
+import { exportModel, type LocatedModel, loadPackedModel, locateModel, openTokenizer } from "@offramp/models";
+import { $ } from "zx";
+import { writeDemoCorpus } from "../demo-corpus.js";
+import { findPython, pythonScript } from "../python.js";
+import { REAL_MODELS, ROOT } from "../workspace.js";
+import { variedTexts } from "./varied-texts.js";
+
+const TOKENS = 256;
+const QUESTION = "What is the capital of France?";
+
+/** GPT-2's rows take the K-quants, and most of SmolLM2's the types of 32 weights. */
+const TYPES: readonly (readonly WeightType[])[] = [
+  ["int6", "int5", "int4"],
+  ["int8", "int5", "int4"],
+];
+
+interface Answers {
+  readonly loss: number;
+  readonly ids: number[][];
+  readonly prompt_tokens: number;
+  readonly reply: string;
+  readonly finish_reason: string;
+  readonly errors: Record<string, number>;
+}
+
+/** In fp32, of the values that the files hold. */
+async function lossOf(located: LocatedModel, ids: readonly number[]): Promise<number> {
+  const { model } = await loadPackedModel(located, await openBackend(), { weightType: "fp32" });
+  const [inputs, targets] = [Int32Array.from(ids.slice(0, -1)), Int32Array.from(ids.slice(1))];
+  const losses = [...(model.score({ inputs, targets, sequenceLength: inputs.length }).at(-1)?.losses ?? [])];
+  model.dispose();
+  return losses.reduce((sum, loss) => sum + loss) / losses.length;
+}
+
+/** In llama.cpp, an exported file must have our logits or loss and our ids, and a chat model must end its turn. */
+export async function checkGgufExport(scratch: string): Promise<void> {
+  const python = await findPython("llama");
+  const tests = $({ cwd: ROOT, env: { ...process.env, OFFRAMP_LLAMA_PYTHON: python }, stdio: "inherit" });
+  await tests`node node_modules/vitest/vitest.mjs run gguf-out -t ${"same logits"}`;
+
+  const ask = async (request: object): Promise<Answers> =>
+    JSON.parse((await $({ input: JSON.stringify(request) })`${python} ${pythonScript("check_export.py")}`).stdout);
+  const [address = ""] = (await readFile((await writeDemoCorpus(scratch)).validation, "utf8")).split("\n");
+  const texts = variedTexts().slice(0, 200);
+  for (const [index, id] of REAL_MODELS.entries()) {
+    const [located, tokenizer] = [await locateModel(id), await openTokenizer(id)];
+    const ids = tokenizer.encode(JSON.parse(address).text).slice(0, TOKENS);
+    const question = tokenizer.endOfTurnId === undefined ? undefined : QUESTION;
+    const source = join(scratch, `${index}.gguf`);
+    for (const asked of [undefined, ...(TYPES[index] ?? [])]) {
+      const path = asked ? join(scratch, `${index}-${asked}.gguf`) : source;
+      const { weightType } = await exportModel(located, path, { weightType: asked });
+      const ours = await lossOf(asked ? path : located, ids);
+      const theirs = await ask({ path, loss_of: ids, ...(asked ? { source } : { texts, question }) });
+      console.log(`${id} as ${weightType}: loss ${ours.toFixed(4)} here, and ${theirs.loss.toFixed(4)} in llama.cpp`);
+      assert.ok(Math.abs(ours - theirs.loss) < 0.01);
+      if (asked) {
+        for (const [type, ratio] of Object.entries(theirs.errors)) {
+          console.log(`  ${type} has ${ratio.toFixed(3)} times the squared error of llama.cpp's rounding`);
+          assert.ok(ratio <= 1);
+        }
+        await rm(path);
+        continue;
+      }
+      assert.deepEqual(
+        theirs.ids,
+        texts.map((text) => tokenizer.encode(text)),
+      );
+      if (!question) continue;
+      console.log(`  its reply there: ${JSON.stringify(theirs.reply)}`);
+      assert.equal(theirs.prompt_tokens, tokenizer.encodeChat([{ role: "user", content: question }]).length);
+      assert.equal(theirs.finish_reason, "stop");
+    }
+  }
+}
