@@ -24,6 +24,7 @@ import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
+import { checkQuantize } from "./soak/quantize.js";
 import { checkRealFamilies, checkRealModels, checkRoundingCost } from "./soak/real-models.js";
 import { checkRequestMemory } from "./soak/requests.js";
 import { checkSchemas } from "./soak/schemas.js";
@@ -49,6 +50,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   precisions: checkPrecisions,
   rounding: checkRoundingCost,
   gguf: checkGguf,
+  quantize: checkQuantize,
   requests: checkRequestMemory,
   lossless: checkLossless,
   schemas: checkSchemas,

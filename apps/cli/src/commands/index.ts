@@ -18,6 +18,12 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import("@offramp/tune-exits")).tuneExitsCommand,
   },
   {
+    usage: "quantize MODEL",
+    summary:
+      "Write a smaller, faster copy of a model, with calibrated rounding. Running the same command again resumes it",
+    load: async () => (await import("./quantize.js")).quantizeCommand,
+  },
+  {
     usage: "generate MODEL",
     summary: "Write text with a model",
     load: async () => (await import("./generate.js")).generateCommand,

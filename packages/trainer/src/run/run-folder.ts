@@ -3,7 +3,7 @@ import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { explainingFileErrors, refuseIf, removeLeftovers } from "@offramp/base";
 import { type FolderLock, lockFolder } from "@offramp/checkpoint";
-import { checkIsOutsideRuns, refuseNewerExits } from "@offramp/models";
+import { checkIsOutsideRuns, QUANTIZED_FILE, refuseNewerExits, UNFINISHED_FOLDER } from "@offramp/models";
 import { ASSESSMENT_FILE, readAssessment, readTimeline, TIMELINE_FILE } from "@offramp/report";
 import type { DataConfig } from "../feeds/reading.js";
 import type { RunHooks } from "../hooks.js";
@@ -20,7 +20,7 @@ const OUTPUTS: readonly string[] = [
 ];
 
 /** With one of these at its top, a folder opens as that model and not as a run. */
-const MODEL_WEIGHTS = ["model.safetensors", "model.safetensors.index.json"];
+const MODEL_WEIGHTS = ["model.safetensors", "model.safetensors.index.json", QUANTIZED_FILE, UNFINISHED_FOLDER];
 
 /** Holds the weights for a moment, while samples are written with them. */
 export const SAMPLING_FOLDER: string = ".sampling";

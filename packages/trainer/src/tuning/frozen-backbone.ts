@@ -25,17 +25,22 @@ export async function readThrough(
   { depths, signal }: { readonly depths: readonly number[]; readonly signal: AbortSignal | undefined },
 ): Promise<Example[]> {
   const backbone = new Transformer(base.config);
-  const context = new PassContext(ops, base.config, { sequenceLength: (sequences[0] as Int32Array).length - 1 });
+  const lengths = new Set(sequences.map(({ length }) => length));
+  const contexts = new Map(
+    [...lengths].map((length) => [length, new PassContext(ops, base.config, { sequenceLength: length - 1 })]),
+  );
+  const contextOf = ({ length }: Int32Array): PassContext => contexts.get(length) as PassContext;
   const examples = sequences.map((tokens) => ({ tokens, states: [] as Float32Array[] }));
   const states: Tensor[] = [];
   try {
     await loadFrozen(ops, base, backbone.embedding.parameters);
-    for (const tokens of sequences) states.push(backbone.embed(context, tokens.subarray(0, -1)));
+    for (const tokens of sequences) states.push(backbone.embed(contextOf(tokens), tokens.subarray(0, -1)));
     disposeAll(backbone.embedding.parameters);
     for (const [passed, sublayer] of backbone.sublayers.entries()) {
       await loadFrozen(ops, base, sublayer.parameters);
       for (const [index, example] of examples.entries()) {
         signal?.throwIfAborted();
+        const context = contextOf(example.tokens);
         const state = backbone.advance(context, states[index] as Tensor, { from: passed, to: passed + 1 });
         states[index] = state;
         if (depths.includes(passed + 1)) example.states.push(ops.read(state));
@@ -45,6 +50,6 @@ export async function readThrough(
     }
     return examples;
   } finally {
-    disposeAll([...states, ...backbone.parameters, context]);
+    disposeAll([...states, ...backbone.parameters, ...contexts.values()]);
   }
 }

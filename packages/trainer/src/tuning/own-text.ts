@@ -6,7 +6,7 @@ import type { Tokenizer } from "@offramp/tokenizer";
 import type { Example } from "./frozen-backbone.js";
 import type { StateShape } from "./state-file.js";
 
-interface Writing extends StateShape {
+interface Writing extends Pick<StateShape, "sequenceLength"> {
   readonly seed: number;
   /** Those that end a request which the model makes up. */
   readonly endTokens?: Iterable<number>;
@@ -36,15 +36,23 @@ function userTurnStart(tokenizer: Tokenizer, now: Date | undefined): number[] {
   );
 }
 
-/** Example number `index` of a seed: a prompt that the model makes up, and then its reply. */
-export async function writeExample(
+/** The random choices of one text. Each depends only on the seed, the text's number and its purpose. */
+interface Improvisation {
+  pick<Choice>(purpose: string, choices: readonly Choice[]): Choice;
+  sampling(purpose: string, temperature: number): GenerationOptions;
+  /** A request that the model makes up, through its chat template, or without one the start of a document. */
+  prompt(): Promise<number[]>;
+}
+
+export function improvise(
   writer: TextGenerator,
   tokenizer: Tokenizer,
   index: number,
-  { sequenceLength, depths, seed, endTokens = [], now, signal }: Writing,
-): Promise<Example> {
+  { sequenceLength, seed, endTokens = [], now, signal }: Writing,
+): Improvisation {
   const draw = (purpose: string, choices: number): number =>
     Math.floor(choices * randomUniform(randomKey(seed, "own text", purpose), index, 0));
+  const pick: Improvisation["pick"] = (purpose, choices) => choices[draw(purpose, choices.length)] as never;
   const longestPrompt = Math.ceil(sequenceLength / 2);
   // A run writes its text again when it resumes, so neither the noise nor any setting is left to the generator.
   const sampling = (purpose: string, temperature: number): GenerationOptions => ({
@@ -54,7 +62,7 @@ export async function writeExample(
   const opening = sampling("opening", 1);
 
   async function chatPrompt(): Promise<number[]> {
-    const request = REQUESTS[draw("request", REQUESTS.length)] as string;
+    const request = pick("request", REQUESTS);
     const start = [...userTurnStart(tokenizer, now), ...tokenizer.encodeDocument(request)].slice(-longestPrompt);
     const { text } = await writer.generate(start, {
       ...opening,
@@ -72,10 +80,22 @@ export async function writeExample(
     return encoded.length > 0 ? encoded : tokens.map(({ id }) => id);
   }
 
-  const prompt = (await (tokenizer.hasChatTemplate ? chatPrompt() : plainPrompt())).slice(-longestPrompt);
+  const whole = tokenizer.hasChatTemplate ? chatPrompt : plainPrompt;
+  return { pick, sampling, prompt: async () => (await whole()).slice(-longestPrompt) };
+}
+
+/** Example number `index` of a seed: a prompt that the model makes up, and then its reply. */
+export async function writeExample(
+  writer: TextGenerator,
+  tokenizer: Tokenizer,
+  index: number,
+  { depths, ...writing }: Writing & StateShape,
+): Promise<Example> {
+  const { pick, sampling, prompt: makeUp } = improvise(writer, tokenizer, index, writing);
+  const prompt = await makeUp();
   const { tokens, states } = await writer.generate(prompt, {
-    ...sampling("reply", TEMPERATURES[draw("temperature", TEMPERATURES.length)] as number),
-    maxTokens: sequenceLength + 1 - prompt.length,
+    ...sampling("reply", pick("temperature", TEMPERATURES)),
+    maxTokens: writing.sequenceLength + 1 - prompt.length,
     stateDepths: [...depths],
   });
   if (!states) throw new Error("the generator did not return the states that it was asked for");

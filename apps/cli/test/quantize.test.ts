@@ -1,0 +1,26 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
+import { byteModel } from "../../../packages/text-generation/test/byte-model.js";
+import { offrampIn } from "./in-process.js";
+
+test("quantize writes a model that other commands take, and prints its report again", async () => {
+  const place = scratchFolder();
+  await byteModel({ layers: 1 }, undefined, undefined, place);
+  writeFileSync(join(place, "text.txt"), "It was a dark and stormy night; the rain fell in torrents.");
+  const line = "quantize . --weight-type int5 --out small --data text.txt --seq-length 16 --threads 1";
+  const { stdout, stderr } = await offrampIn(place, line);
+  expect(stderr).toMatch(/More --data would give a closer model/);
+  expect(stdout).toMatch(/KL divergence +agreement\nint5, calibrated .*\nint5 /);
+  expect(JSON.parse((await offrampIn(place, `${line} --json`)).stdout)).toMatchObject({
+    out: "small",
+    weightType: "int5",
+  });
+  expect(await offrampIn(place, `${line} --minutes 3`)).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/--minutes was 10/),
+  });
+  const scored = await offrampIn(place, "eval small --data text.txt --weight-type int5 --threads 1 --json");
+  expect(JSON.parse(scored.stdout).weightType).toBe("int5");
+});
