@@ -3,11 +3,13 @@ import type { Communicator } from "@offramp/core-parallel";
 import { type Backend, CACHE_BLOCK_TOKENS, type CacheType, type Tensor, type WeightType } from "@offramp/kernels";
 import {
   type BlockSets,
+  bandsOf,
   blockSetOf,
   type CachedRows,
   consume,
   DecodingPass,
   disposeAll,
+  isNarrow,
   KvCache,
   keptRounding,
   type Mixer,
@@ -21,6 +23,7 @@ import {
   storedBytes,
   TensorGroup,
   type TransformerConfig,
+  type TypedBand,
   type WeightSource,
 } from "@offramp/transformer";
 import type { ExitLayout } from "./config.js";
@@ -130,8 +133,14 @@ export class PackedModel {
     const reduced = new Set(stage.heads.flatMap(({ layers, vocabulary }) => (vocabulary ? layers.output : [])));
     const size = (model.layout.vocabulary?.length ?? 0) * model.config.hidden * reduced.size;
     const vocabularies = [backbone.embedding.table, ...outputs].filter((table) => others.has(table));
-    const weightBytes = bytes + packedBytes(ops, packed.#roundsTo, others, [...vocabularies, { role: "table", size }]);
+    const weightBytes =
+      bytes + packedBytes(ops, packed.#roundsTo, others, [...vocabularies, { role: "table", size }], packed.#bands);
     return { weightType, cacheBlockBytes, weightBytes };
+  }
+
+  /** Of the backbone's matrices, where they mix widths. */
+  get #bands(): Map<Parameter, readonly TypedBand[]> | undefined {
+    return isNarrow(this.#roundsTo) ? bandsOf(this.#roundsTo, this.backbone) : undefined;
   }
 
   #tooLarge(cause: InputError): InputError {
@@ -155,6 +164,9 @@ export class PackedModel {
       if (own.has(output)) await packer.load(output, await packer.vocabularyFormat(gainOf(head)));
     }
     if (stage.embeds) await packer.load(backbone.embedding.table, await packer.vocabularyFormat());
+    const bands = this.#bands;
+    if (bands)
+      for (const sublayer of backbone.sublayers.slice(stage.from, stage.to)) await packer.loadNarrow(sublayer, bands);
     const inLayers = (parameter: Parameter): boolean =>
       parameter.role === "matrix" && parameter !== backbone.headTransform?.linear.weight;
     for (const parameter of own)

@@ -1,14 +1,8 @@
-import type { Parameter, WeightSource } from "@offramp/transformer";
+import { type Parameter, relative, type WeightSource } from "@offramp/transformer";
 
 function addSquares(sums: Float64Array, rows: Float32Array): void {
   for (let first = 0; first < rows.length; first += sums.length)
     for (let at = 0; at < sums.length; at++) (sums[at] as number) += (rows[first + at] as number) ** 2;
-}
-
-/** As shares of their mean. The floor keeps a column that happens to be empty from being scaled without end. */
-function relative(sums: Float64Array): Float64Array {
-  const mean = sums.reduce((total, sum) => total + sum, 0) / sums.length || 1;
-  return sums.map((sum) => Math.max(sum / mean, 0.01));
 }
 
 /**

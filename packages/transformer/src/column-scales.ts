@@ -14,13 +14,10 @@ export function relative(sums: Float64Array): Float64Array {
   return sums.map((sum) => Math.max(sum / mean, 0.01));
 }
 
-/** `MatrixSpec.inputScales`, from each column's mean square in the weights and in the inputs. */
-export function balance(columns: Float64Array, inputs: Float64Array, columnPower: number): Float32Array {
+/** `MatrixSpec.inputScales` that make all columns alike, and then move half of each input's size into its column. */
+function balance(columns: Float64Array, inputs: Float64Array): Float32Array {
   const inputSquares = relative(inputs);
-  return Float32Array.from(
-    relative(columns),
-    (square, at) => square ** columnPower * (inputSquares[at] as number) ** -0.25,
-  );
+  return Float32Array.from(relative(columns), (square, at) => square ** 0.5 * (inputSquares[at] as number) ** -0.25);
 }
 
 function sumOfSquares(row: Float32Array, factors: Float64Array): number {
@@ -68,7 +65,7 @@ function contractedInputs({ layers: { expand, mixer } }: Sublayer, outputs: Floa
 
 /**
  * Scales for a sublayer's two whole matrices, from its weights alone. The first one's inputs are taken to be as large as
- * the `gain` of its norm. That guess misses the largest inputs, so the columns' own sizes count twice as much as with data.
+ * the `gain` of its norm.
  */
 export async function scalesWithoutData(
   source: WeightSource,
@@ -80,7 +77,7 @@ export async function scalesWithoutData(
   const { columns, outputs } = await measureMatrix(source, expand.weight, inputs);
   const second = await measureMatrix(source, contract.weight);
   return {
-    expand: balance(columns, inputs, 0.5),
-    contract: balance(second.columns, contractedInputs(sublayer, outputs), 0.5),
+    expand: balance(columns, inputs),
+    contract: balance(second.columns, contractedInputs(sublayer, outputs)),
   };
 }

@@ -1,7 +1,10 @@
 import type { Span, Tile } from "@offramp/core-parallel";
 import type { Backend, MatrixSpec, PackedMatrix, WeightType } from "@offramp/kernels";
+import { scalesWithoutData } from "./column-scales.js";
 import { Parameter } from "./parameter.js";
 import { formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
+import type { Sublayer } from "./sublayer.js";
+import { bytesForAWeight, cutAtBands, type TypedBand, vocabularyTypeOf } from "./widths.js";
 
 /** Where a model's values come from: whole rows as fp32, of which the next chunk may overwrite the last. */
 export interface WeightSource {
@@ -51,19 +54,6 @@ function evenOut(gain: Float32Array): Float32Array {
   return gain.map((value) => Math.max(Math.abs(value), least) ** -0.5);
 }
 
-/** Four bits are too few for a matrix with a row for each token. */
-const vocabularyTypeOf = (type: WeightType): WeightType => (type === "int4" ? "int8" : type);
-
-/** The integer types have a 16-bit scale for each 64 weights. */
-const BYTES_FOR_A_WEIGHT: Readonly<Record<WeightType, number>> = {
-  fp32: 4,
-  bf16: 2,
-  int8: 33 / 32,
-  int6: 25 / 32,
-  int5: 21 / 32,
-  int4: 17 / 32,
-};
-
 type Sized = Pick<Parameter, "size" | "role">;
 
 /** What a `Packer` would make of `parameters`, but for padding. `vocabularies`, among them or not, have a row for each token. */
@@ -72,6 +62,7 @@ export function packedBytes(
   weightType: WeightType,
   parameters: Iterable<Sized>,
   vocabularies: readonly Sized[],
+  bands?: ReadonlyMap<Sized, readonly TypedBand[]>,
 ): number {
   // TensorFlow.js holds rounded weights in fp32.
   const type = ops.name === "native" || ops.name === "torch" ? weightType : "fp32";
@@ -79,10 +70,12 @@ export function packedBytes(
     if (vocabularies.includes(one)) return vocabularyTypeOf(type);
     return one.role === "matrix" ? type : "fp32";
   };
-  return [...new Set([...parameters, ...vocabularies])].reduce(
-    (sum, one) => sum + one.size * BYTES_FOR_A_WEIGHT[typeOf(one)],
-    0,
-  );
+  const bytesOf = (one: Sized): number => {
+    const own = bands?.get(one) ?? [{ rows: 1, type: typeOf(one) }];
+    const rows = own.reduce((sum, band) => sum + band.rows, 0);
+    return own.reduce((sum, band) => sum + (one.size / rows) * band.rows * bytesForAWeight(band.type), 0);
+  };
+  return [...new Set([...parameters, ...vocabularies])].reduce((sum, one) => sum + bytesOf(one), 0);
 }
 
 /** Loads parameters for decoding, each once. It rounds a matrix a few rows at a time, so that no fp32 copy exists. */
@@ -137,7 +130,12 @@ export class Packer {
     else if (stored && this.stored)
       [source, format] = [this.stored, share ? formatOfPart(stored, share.rows, share.columns) : stored];
     const fill = async (matrix: PackedMatrix): Promise<void> => {
-      for await (const { firstRow, values } of this.#rows(source, whole, share)) matrix.setRows(firstRow, values);
+      for await (const { firstRow, values } of this.#rows(source, whole, share)) {
+        if ("codes" in values || typeof format.type === "string") matrix.setRows(firstRow, values);
+        else
+          for (const part of cutAtBands({ firstRow, values }, format.type, inputs))
+            matrix.setRows(part.firstRow, part.values);
+      }
     };
     const { findScales, ...spec } = { ...format, outputs, inputs, gated };
     const weightType = this.stored?.weightType ?? this.weightType;
@@ -165,6 +163,21 @@ export class Packer {
     if (role === "vector" || format === "unpacked") return parameter.set(this.ops, await this.#values(parameter));
     const type = role === "table" ? "fp32" : this.weightType;
     await this.#fill(parameter, whole, this.#shareOf(parameter), { type, ...format });
+  }
+
+  /** Loads a sublayer's two matrices in those bands, with their columns scaled to suit fewer than 8 bits. */
+  async loadNarrow(sublayer: Sublayer, bands: ReadonlyMap<Parameter, readonly TypedBand[]>): Promise<void> {
+    const gain = sublayer.layers.norm?.gain;
+    let scales: Awaited<ReturnType<typeof scalesWithoutData>> | undefined;
+    for (const side of ["expand", "contract"] as const) {
+      const { weight } = sublayer.layers[side];
+      const findScales = async (): Promise<Float32Array> => {
+        scales ??= await scalesWithoutData(this.source, sublayer, gain && (await this.#values(gain)));
+        const first = this.#shareOf(weight)?.columns.first ?? 0;
+        return scales[side].slice(first, first + (weight.shape[1] as number));
+      };
+      await this.load(weight, { type: bands.get(weight) ?? this.weightType, findScales });
+    }
   }
 
   /** For a matrix with a row for each token. An output matrix is read through a norm's `gain`. */

@@ -1,39 +1,89 @@
-// Which matrices get more bits than a weight type names. A further bit leaves about a quarter of a matrix's divergence,
-// so it pays where a weight counts several times as much as most do. By the Fisher information of SmolLM2 at three sizes,
-// those are the vocabulary, the values, and the first and last MLP.
+// Which matrices get more bits than a weight type names. A further bit leaves about a quarter of a matrix's divergence, so
+// it pays most where a weight counts several times as much as others do. The figures below follow the Fisher information
+// of SmolLM2 at three sizes.
 import type { Band, WeightType } from "@offramp/kernels";
 import type { Parameter } from "./parameter.js";
-import type { Sublayer } from "./sublayer.js";
+import type { Transformer } from "./transformer.js";
 
+const BITS: Readonly<Record<WeightType, number>> = { fp32: 32, bf16: 16, int8: 8, int6: 6, int5: 5, int4: 4 };
 const WIDER: Partial<Record<WeightType, WeightType>> = { int4: "int5", int5: "int6", int6: "int8" };
+
+/** What wider matrices may add to the mean bits for a weight. It keeps int4, with its scales, within 4.6. */
+const SPARE_BITS = 0.32;
+
+/** How much a weight counts, in the middle layers. */
+const SENSITIVITY = { output: 1.1, up: 1, down: 1.3 } as const;
+
+/** The integer types have a 16-bit scale for each 64 weights. */
+export const bytesForAWeight = (type: WeightType): number => (BITS[type] + (BITS[type] <= 8 ? 0.25 : 0)) / 8;
 
 /** Whether it has fewer than 8 bits. */
 export const isNarrow = (type: WeightType): boolean => type in WIDER;
 
-/** Of a matrix with a row for each token. */
+/** Of a matrix with a row for each token, which always gets the wider type. */
 export const vocabularyTypeOf = (type: WeightType): WeightType => WIDER[type] ?? type;
 
 export interface TypedBand extends Band {
   readonly type: WeightType;
 }
 
-/** The bands of each matrix of a backbone's `sublayers`, or of a tensor rank's part of it. */
-export function bandsOf(type: WeightType, sublayers: readonly Sublayer[]): Map<Parameter, readonly TypedBand[]> {
-  const wider = WIDER[type] ?? type;
-  const bands = new Map<Parameter, readonly TypedBand[]>();
-  for (const [depth, { layers }] of sublayers.entries()) {
-    const { expand, mixer, contract } = layers;
-    const own = depth === sublayers.length - 1 ? wider : type;
-    const rows = expand.weight.shape[0] as number;
-    // Values that several heads share count for more, and are few.
-    const isGrouped = mixer && mixer.heads.kvHeads < mixer.heads.heads && wider !== own;
-    const values = isGrouped ? (expand.weight.rowBlocks.at(-1) as number) : 0;
-    const stacked = [
-      { rows: rows - values, type: own },
-      { rows: values, type: wider },
+interface Candidate {
+  readonly matrix: Parameter;
+  /** Whether only the last of its stacked matrices would be wider. */
+  readonly isLastBlock: boolean;
+  readonly worth: number;
+}
+
+function candidatesOf({ sublayers, config }: Transformer): Candidate[] {
+  return sublayers.flatMap(({ layers: { expand, mixer, contract } }, depth) => {
+    const layer = Math.floor(depth / 2);
+    // The first and the last few layers count for more.
+    const place = 1 + 2 * 0.6 ** layer + 4 * 0.6 ** (config.layers - 1 - layer);
+    return [
+      { matrix: expand.weight, isLastBlock: !!mixer, worth: mixer ? Number.MAX_VALUE : place * SENSITIVITY.up },
+      { matrix: contract.weight, isLastBlock: false, worth: place * SENSITIVITY[mixer ? "output" : "down"] },
     ];
-    bands.set(expand.weight, stacked.slice(0, isGrouped ? 2 : 1));
-    bands.set(contract.weight, [{ rows: contract.weight.shape[0] as number, type: depth === 1 ? wider : own }]);
+  });
+}
+
+const rowsOf = ({ shape, rowBlocks }: Parameter, isLastBlock: boolean): number =>
+  (isLastBlock ? rowBlocks.at(-1) : shape[0]) as number;
+
+/** The bands of each matrix of a backbone's sublayers, or of a tensor rank's part of it. Every rank chooses alike. */
+export function bandsOf(type: WeightType, backbone: Transformer): Map<Parameter, readonly TypedBand[]> {
+  const wider = vocabularyTypeOf(type);
+  const sizeOf = (matrices: readonly Parameter[]): number =>
+    [...new Set(matrices)].reduce((sum, { whole }) => sum + whole.size, 0);
+  const candidates = candidatesOf(backbone).sort((one, other) => other.worth - one.worth);
+  const vocabulary = sizeOf([backbone.embedding.table, backbone.output]);
+  const all = vocabulary + sizeOf(candidates.map(({ matrix }) => matrix));
+  let room = wider === type ? 0 : (all * SPARE_BITS) / (BITS[wider] - BITS[type]) - vocabulary;
+  return new Map(
+    candidates.map(({ matrix, isLastBlock }) => {
+      const weights = rowsOf(matrix.whole, isLastBlock) * (matrix.whole.shape[1] as number);
+      // Values count the most and are few, so they are widened even when the vocabulary has taken all the room.
+      const isWider = wider !== type && (isLastBlock || weights <= room);
+      if (isWider) room -= weights;
+      const rows = isWider ? rowsOf(matrix, isLastBlock) : 0;
+      const bands = [
+        { rows: rowsOf(matrix, false) - rows, type },
+        { rows, type: wider },
+      ];
+      return [matrix, bands.filter((band) => band.rows > 0)];
+    }),
+  );
+}
+
+/** Cuts a chunk of a matrix's rows where its bands meet. */
+export function* cutAtBands(
+  { firstRow, values }: { readonly firstRow: number; readonly values: Float32Array },
+  bands: readonly Band[],
+  inputs: number,
+): Generator<{ band: number; firstRow: number; values: Float32Array }> {
+  let start = 0;
+  for (const [band, { rows }] of bands.entries()) {
+    const own = values.subarray(Math.max(0, start - firstRow) * inputs, Math.max(0, start + rows - firstRow) * inputs);
+    if (own.length > 0) yield { band, firstRow: Math.max(start, firstRow), values: own };
+    start += rows;
   }
-  return bands;
 }

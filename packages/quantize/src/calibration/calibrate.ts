@@ -62,7 +62,7 @@ class Calibration {
   constructor(private readonly job: CalibrationJob) {
     this.pace = new Pace(measureRates(job.ops, job.model));
     this.#cache = new ScratchCache(job.ops, "fp32");
-    this.#bands = bandsOf(job.weightType, job.model.backbone.sublayers);
+    this.#bands = bandsOf(job.weightType, job.model.backbone);
   }
 
   get tokens(): number {

@@ -1,5 +1,12 @@
 import type { Backend, Hessian, RoundedRows } from "@offramp/kernels";
-import { balance, measureMatrix, type Parameter, type TypedBand, type WeightSource } from "@offramp/transformer";
+import {
+  cutAtBands,
+  measureMatrix,
+  type Parameter,
+  relative,
+  type TypedBand,
+  type WeightSource,
+} from "@offramp/transformer";
 import type { CalibratedType } from "../settings.js";
 
 /** Scales tried for each span and sign. Twice as many would take twice as long, for 3% less error. */
@@ -15,7 +22,21 @@ export const hessianOf = (ops: Backend, { shape }: Parameter): Hessian =>
   (ops as Required<Backend>).hessian(shape[1] as number);
 
 /** With few tokens for each input, much of a Hessian is chance, and rounding to suit that would harm other text. */
-const dampingFor = (inputs: number, tokens: number): number => 0.01 + (0.25 * inputs) / Math.max(1, tokens);
+const dampingFor = (inputs: number, tokens: number): number => 0.1 + (2 * inputs) / Math.max(1, tokens);
+
+/**
+ * Feedback copes with inputs of somewhat different sizes, and does best if the columns are alike. Only inputs far above the
+ * median have to be moved into their columns. A table's columns are left alone, since its rows are also looked up.
+ */
+function scalesFor({ role }: Parameter, columns: Float64Array, inputs: Float64Array): Float32Array {
+  const median = inputs.toSorted()[inputs.length >> 1] || 1;
+  const sizes = relative(columns);
+  const power = role === "table" ? 0 : 0.5;
+  return Float32Array.from(
+    inputs,
+    (square, at) => (sizes[at] as number) ** power * (1 + square / (2 * median)) ** -0.25,
+  );
+}
 
 function join(parts: readonly RoundedRows[]): RoundedRows {
   const bytes = Buffer.concat(parts.map(({ scales }) => new Uint8Array(scales.buffer)));
@@ -35,20 +56,13 @@ export async function roundMatrix(
   { hessian, tokens }: { readonly hessian: Hessian; readonly tokens: number },
 ): Promise<CalibratedMatrix> {
   const inputs = parameter.shape[1] as number;
-  // A table's columns may be small because nothing reads them. In a layer, it is more often because their inputs are large.
-  const columnPower = parameter.role === "table" ? 0 : 0.25;
-  const { columns } = await measureMatrix(source, parameter);
-  const inputScales = balance(columns, hessian.diagonal(), columnPower);
+  const inputScales = scalesFor(parameter, (await measureMatrix(source, parameter)).columns, hessian.diagonal());
   const round = hessian.factor(inputScales, dampingFor(inputs, tokens));
   const parts: RoundedRows[][] = bands.map(() => []);
-  for await (const { firstRow, values } of source.rows(parameter)) {
+  for await (const chunk of source.rows(parameter)) {
     signal?.throwIfAborted();
-    let start = -firstRow;
-    for (const [at, { rows, type }] of bands.entries()) {
-      const own = values.subarray(Math.max(0, start) * inputs, Math.max(0, start + rows) * inputs);
-      if (own.length > 0) parts[at]?.push(round(own, type as CalibratedType, TRIALS));
-      start += rows;
-    }
+    for (const { band, values } of cutAtBands(chunk, bands, inputs))
+      parts[band]?.push(round(values, bands[band]?.type as CalibratedType, TRIALS));
   }
   return { parameter, inputScales, bands: bands.map(({ rows }, at) => ({ rows, rounded: join(parts[at] ?? []) })) };
 }

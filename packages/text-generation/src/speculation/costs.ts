@@ -16,13 +16,12 @@ export interface DraftCosts extends Partial<Pick<Costs, "searches" | "observeSea
 }
 
 /** Each exit's costs, if time goes on reading weights. */
-export function sharesOfWeights({ backbone, exits, head, config, weightType }: DecodingModel): Map<Head, ExitCosts> {
+export function sharesOfWeights({ backbone, exits, head, config }: DecodingModel): Map<Head, ExitCosts> {
   const weightsBelow = (depth: number): number =>
     multiplicationsOf(backbone.sublayers.slice(0, depth).flatMap(({ parameters }) => parameters));
-  // A matrix with a row for each token never has fewer than eight bits.
   const weightsOf = ({ parameters, layers, vocabulary }: Head): number =>
     multiplicationsOf(parameters.filter((parameter) => parameter !== layers.output)) +
-    (vocabulary?.length ?? config.vocabSize) * config.hidden * (weightType === "int4" ? 2 : 1);
+    (vocabulary?.length ?? config.vocabSize) * config.hidden;
   const shareOf = (weights: number): number => 0.01 + weights / (weightsBelow(head.depth) + weightsOf(head));
   return new Map(
     exits.map((exit) => [exit, { head: shareOf(weightsOf(exit)), layers: shareOf(weightsBelow(exit.depth)) }]),
