@@ -1,7 +1,10 @@
 // Runs before every test file, and leaves the process as the next file expects to find it.
 import { open } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { afterAll, expect, vi } from "vitest";
+
+createRequire(import.meta.url)("./quick-imports.cjs");
 
 // Node takes a tenth of a second to read these as it starts. This process has them already, and no child needs them.
 delete process.env.NODE_EXTRA_CA_CERTS;

@@ -149,14 +149,13 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
 
 const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 
-test.skipIf(tensorflow.skip)("the tensorflow backend trains, and names its device", async () => {
+// pretrain.test.ts trains on it and reads the name, and generator.test.ts compares its tokens with transformers'.
+test.skipIf(tensorflow.skip || !ALL_CASES)("the tensorflow backend trains, and names its device", async () => {
   const { start, json } = project();
   const trained = await start(
     `pretrain --data text.txt --steps 2 --lr 0.02 --backend tensorflow --device cpu ${SHORT_SCORING} ${SMALL}`,
   );
   expect(trained).toMatchObject({ status: 0, stderr: expect.stringMatching(/tensorflow backend on CPU \(TensorFlow/) });
-  // generator.test.ts compares its tokens with transformers'.
-  if (!ALL_CASES) return;
   const textOn = async (backend) =>
     (await json(`generate runs/text --prompt our --seed 3 --weight-type fp32 --backend ${backend}`))[0].text;
   expect(await textOn("tensorflow")).toBe(await textOn("native"));
@@ -169,10 +168,8 @@ test.skipIf(process.platform === "win32")(
     const line = `pretrain --data text.txt --steps 160 --dropout 0.1 --precision fp32 ${SMALL}`;
     const run = { out: join(cwd, "run") };
     let saved = 0;
-    for (const [signal, status] of [
-      ["SIGINT", 130],
-      ["SIGTERM", 143],
-    ]) {
+    // hang-up.test.ts sends SIGTERM too.
+    for (const [signal, status] of [["SIGINT", 130], ...(ALL_CASES ? [["SIGTERM", 143]] : [])]) {
       const running = start(`${line} --out run`);
       await expect.poll(() => lossesOf(run).length, { interval: 5, timeout: 60_000 }).toBeGreaterThan(saved + 2);
       running.child.kill(signal);

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
 import { launchChromium } from "../../../packages/trainer/test/chromium.js";
 import { serve, testModel } from "./harness.js";
 import { openRelay } from "./relay.js";
@@ -52,7 +53,7 @@ async function openPlayground(skip, { viewport, colorScheme = "light" } = LAPTOP
   const box = page.locator("#prompt");
   const unlock = async (key = "open-sesame") => {
     await page.getByLabel("API key").waitFor();
-    await page.keyboard.type(key);
+    await page.keyboard.insertText(key);
     await page.keyboard.press("Enter");
     await (key === "wrong" ? page.getByText("That key is wrong.") : page.locator("#prompt:focus")).waitFor();
   };
@@ -151,10 +152,8 @@ test("HTML stays text, errors keep the user's words, and it fits a dark phone", 
   ).toEqual([340, "rgb(20, 23, 28)"]);
 });
 
-describe.each([
-  ["laptop", LAPTOP],
-  ["phone", PHONE],
-])("on a %s", (_, options) => {
+// The phone leaves the least room to keep things in view.
+describe.each([["phone", PHONE], ...(ALL_CASES ? [["laptop", LAPTOP]] : [])])("on a %s", (_, options) => {
   const lines = { texts: ["A line\n", "of", " text"] };
 
   test("a long reply and Stop stay in view, unless the reader scrolls up", async ({ skip }) => {

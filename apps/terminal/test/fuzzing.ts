@@ -1,6 +1,7 @@
 import { expect } from "vitest";
+import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
 
-export const SEEDED = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 80) };
+export const SEEDED = { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? (ALL_CASES ? 80 : 40)) };
 
 /** Keys that every object seems to have. */
 export const HOSTILE_NAMES = ["__proto__", "constructor", "prototype", "toString", "toJSON", "length"];

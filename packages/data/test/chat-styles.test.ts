@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { learntSpans, shownExample } from "../src/examples/example.js";
 import { modelWith, readOne } from "./example-helpers.js";
 import { SEEDED } from "./helpers.js";
@@ -91,7 +92,7 @@ describe.each(Object.entries(styles))("%s", (name, { family, template, whole, pr
       if (examples) expectLearntAsServed(model, messages, examples);
       accepted += Number(examples !== undefined);
     });
-    await fc.assert(property, { ...SEEDED, numRuns: 30 });
-    expect(accepted).toBeGreaterThanOrEqual(5);
+    await fc.assert(property, { ...SEEDED, numRuns: ALL_CASES ? 30 : 15 });
+    expect(accepted).toBeGreaterThanOrEqual(ALL_CASES ? 5 : 3);
   });
 });

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { OVERLAP, Stitcher } from "../src/corpus/stitcher.js";
 import { prepareDataset } from "../src/index.js";
 import { expectRefusal, filesOf, jsonLines, read, SEEDED, tokenizer, tokensOf } from "./helpers.js";
@@ -68,7 +69,7 @@ test("pieces that are encoded apart join to the tokens of the whole", () => {
       const text = runs.map(([unit, count]) => unit.repeat(count)).join("");
       expect(stitch(text, pieceLength)).toBe(tokenizer.encodeDocument(text).join());
     }),
-    { ...SEEDED, numRuns: 50 },
+    { ...SEEDED, numRuns: ALL_CASES ? 50 : 20 },
   );
 });
 

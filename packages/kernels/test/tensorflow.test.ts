@@ -166,16 +166,17 @@ function tinyTrainer(ops: Backend) {
 }
 
 describe.skipIf(tensorflow.skip)("with TensorFlow", () => {
-  it.each([
-    ["fp32", 1e-4],
-    ["bf16", 2e-2],
-  ] as const)("trains in %s as the reference does, turn by turn in one process", async (precision, tolerance) => {
-    const steps = [await tensorflow.open(precision), openReferenceBackend(precision)].map(tinyTrainer);
-    const losses = Array.from({ length: 30 }, () => steps.map((step) => step()));
-    const [actual, expected] = [0, 1].map((index) => losses.map((pair) => pair[index]));
-    expect(actual[29]).toBeLessThan(actual[0] / 4);
-    expect(relativeError(actual, expected)).toBeLessThan(tolerance);
-  });
+  // The trainer's pretrain.test.ts has a run in bf16.
+  it.each([["fp32", 1e-4], ...(ALL_CASES ? [["bf16", 2e-2]] : [])])(
+    "trains in %s as the reference does, turn by turn in one process",
+    async (precision, tolerance) => {
+      const steps = [await tensorflow.open(precision), openReferenceBackend(precision)].map(tinyTrainer);
+      const losses = Array.from({ length: 30 }, () => steps.map((step) => step()));
+      const [actual, expected] = [0, 1].map((index) => losses.map((pair) => pair[index]));
+      expect(actual[29]).toBeLessThan(actual[0] / 4);
+      expect(relativeError(actual, expected)).toBeLessThan(tolerance);
+    },
+  );
 
   it(`keeps its tensors ${ALL_CASES ? "and resident memory " : ""}level`, async () => {
     const step = tinyTrainer(await tensorflow.open("bf16"));

@@ -35,7 +35,7 @@ describe.each([
     backend: "native",
     weightType,
     // The weight types differ only inside the kernels, so the schedules are explored on one.
-    numRuns: weightType === "int8" ? (ALL_CASES ? 30 : 15) : ALL_CASES ? 8 : 2,
+    numRuns: weightType === "int8" ? (ALL_CASES ? 30 : 8) : ALL_CASES ? 8 : 2,
   })),
   { backend: "reference", weightType: "fp32", numRuns: 1, mostTokens: 6 },
 ])("$backend, $weightType", ({ numRuns, mostTokens = 40, ...options }) => {

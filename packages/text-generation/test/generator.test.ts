@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { Worker } from "node:worker_threads";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { backendsUnderTest } from "../../kernels/test/backends.js";
 import { expectedOf, tinyModel } from "../../models/test/tiny-model.js";
 import { loadFamily } from "../../tokenizer/test/families.js";
@@ -27,7 +28,7 @@ const tensorflow = backendsUnderTest.find(({ name }) => name === "tensorflow");
 
 describe.each([
   ["gpt2", "native"],
-  ["qwen3", "native"],
+  ...(ALL_CASES ? [["qwen3", "native"]] : []),
   ["llama", "reference"],
   ["qwen2", "tensorflow"],
 ])("%s on %s", (family, backend) => {

@@ -3,6 +3,7 @@ import { openBackend, randomKey, randomNormal } from "@offramp/kernels";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { skipTorch } from "../../kernels/test/torch.js";
 import { byteTokenizer } from "./byte-model.js";
 import { choose } from "./choices-harness.js";
@@ -121,7 +122,7 @@ describe.each([
             [reused, accepted] = [reused + stats.reusedTokens, accepted + stats.accepted];
         }
       }),
-      { seed: 1, numRuns: 8 },
+      { seed: 1, numRuns: ALL_CASES ? 8 : 3 },
     );
     expect(Math.min(reused, accepted)).toBeGreaterThan(0);
   });

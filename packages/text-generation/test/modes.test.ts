@@ -83,7 +83,7 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
             }
           },
         ),
-        { seed: 1, numRuns: 12 },
+        { seed: 1, numRuns: ALL_CASES ? 12 : 7 },
       );
       expect(Math.min(seen.draft, seen.refused)).toBeGreaterThan(30);
     },
@@ -128,7 +128,7 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
         expect(results).toEqual(asked.map((request) => oracle(...request)));
         for (const [, exit] of results.flat()) seen.add(exit);
       }),
-      { seed: 1, numRuns: 8 },
+      { seed: 1, numRuns: ALL_CASES ? 8 : 4 },
     );
     expect(seen).toEqual(new Set([...layout.layers, null]));
   });

@@ -1,4 +1,4 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
 import { processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
 import { skipTorch } from "../../kernels/test/torch.js";
@@ -73,18 +73,27 @@ test.skipIf(skipTorch)("tensor and pipeline ranks on torch give one rank's token
   expect(await idsFrom({ tensor: 2, pipeline: 2 })).toEqual(await idsFrom({}));
 });
 
+async function expectOneRanksTokens(parallel) {
+  const folder = await modelWithExits();
+  const expected = await tokensOfOneRank(folder, "fp32");
+  const generator = await open(folder, { weightType: "fp32", parallel });
+  expect(await tokensFrom(generator)).toEqual(
+    expected.map((token) => ({ ...token, logprob: expect.closeTo(token.logprob, 3) })),
+  );
+  return generator;
+}
+
+test("three tensor ranks give one rank's tokens in fp32", async () => {
+  await expectOneRanksTokens({ tensor: 3 });
+});
+
 // Each MPI rank is a process. The tests on torch and of BERT have tensor and pipeline ranks at once.
-test.for([{ tensor: 3 }, { tensor: 2, pipeline: ALL_CASES ? 2 : 1, transport: "mpi" }])(
-  "%j gives one rank's tokens in fp32",
-  async (parallel, context) => {
-    skipWithoutMpi(context, parallel.transport ?? "threads");
-    const folder = await modelWithExits();
-    const expected = await tokensOfOneRank(folder, "fp32");
-    expect(await tokensFrom(await open(folder, { weightType: "fp32", parallel }))).toEqual(
-      expected.map((token) => ({ ...token, logprob: expect.closeTo(token.logprob, 3) })),
-    );
-  },
-);
+test("MPI ranks give one rank's tokens in fp32, and a killed one stops the generator and is named", async (context) => {
+  skipWithoutMpi(context);
+  const generator = await expectOneRanksTokens({ tensor: 2, pipeline: ALL_CASES ? 2 : 1, transport: "mpi" });
+  process.kill(processesBelow().find(({ rank }) => rank === 1).pid, "SIGKILL");
+  await expect(generator.generate("a")).rejects.toThrow(/The engine stopped: Rank 1 was killed/);
+});
 
 test("GPT-2 on two tensor ranks scores a prompt as transformers does", async () => {
   const { ids, logits } = expectedOf("gpt2");
@@ -108,18 +117,9 @@ test("BERT on tensor and pipeline ranks fills masks as on one", async () => {
   expect(await fill({ tensor: 2, pipeline: 2 })).toMatchObject(expected);
 });
 
-describe("failures", () => {
-  test("a layout that does not suit the model is refused", async () => {
-    await expect(open(await byteModel(), { parallel: { pipeline: 3 } })).rejects.toMatchObject({
-      code: "ERR_OFFRAMP_INPUT",
-      message: expect.stringMatching(/^`parallel.pipeline` 3 needs at least as many layers/),
-    });
-  });
-
-  test("a killed rank stops the generator, and is named", async (context) => {
-    skipWithoutMpi(context);
-    const generator = await open(await byteModel(), { parallel: { pipeline: 2, transport: "mpi" } });
-    process.kill(processesBelow().find(({ rank }) => rank === 1).pid, "SIGKILL");
-    await expect(generator.generate("a")).rejects.toThrow(/The engine stopped: Rank 1 was killed/);
+test("a layout that does not suit the model is refused", async () => {
+  await expect(open(await byteModel({ layers: 1 }), { parallel: { pipeline: 2 } })).rejects.toMatchObject({
+    code: "ERR_OFFRAMP_INPUT",
+    message: expect.stringMatching(/^`parallel.pipeline` 2 needs at least as many layers/),
   });
 });

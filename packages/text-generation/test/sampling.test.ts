@@ -1,6 +1,7 @@
 import { openBackend } from "@offramp/kernels";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { withDefaults } from "../src/defaults.js";
 import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
@@ -35,7 +36,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     [{ temperature: 0 }, [0, 1, 0, 0, 0]],
     [{ temperature: 1e-300, topP: 0.5 }, [0, 1, 0, 0, 0]],
   ])("%j passes a chi-square test", (settings, weights) => {
-    const draws = 20_000;
+    const draws = ALL_CASES || backend === "native" ? 20_000 : 4000;
     const sampler = samplerWith(settings, [3]);
     for (const id of [0, 1, 1]) sampler.record(id);
     const counts = weights.map(() => 0);

@@ -4,11 +4,12 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Tokenizer as RustTokenizer } from "tokenizers";
 import { expect, onTestFinished } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { loadTokenizer } from "../src/index.js";
 import { fallbackToken } from "../src/pipeline/byte-alphabet.js";
 import { specialToken } from "../src/pipeline/definition.js";
 
-export const SEEDED = { seed: 1, numRuns: 150 };
+export const SEEDED = { seed: 1, numRuns: ALL_CASES ? 150 : 75 };
 
 /** A temporary folder of JSON files, or of text where the content is a string. */
 export function folderOf(files = {}) {

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { trainTokenizer } from "../src/index.js";
 import { createDocumentEncoder } from "../src/pipeline/document-encoder.js";
 import { load, OTHER_KINDS, PROSE, SEEDED, SENTENCE_PIECE } from "./helpers.js";
@@ -104,7 +105,7 @@ describe("encoding a document in parts", () => {
 
   test.each(["a", "abc", " ", "😀", "日本"])("so does one unbroken run of %j", async (unit) => {
     const text = `x. ${unit.repeat(70_001 / unit.length)}y`;
-    for (const kind of ["byte-bpe", "unigram"]) {
+    for (const kind of ALL_CASES || unit === "abc" ? ["byte-bpe", "unigram"] : ["byte-bpe"]) {
       expectSameIds(await trainTokenizer([text], { vocabSize: 280, kind }), text);
     }
   });

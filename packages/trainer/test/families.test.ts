@@ -47,11 +47,14 @@ describe.each(FAMILY_NAMES)("%s", (name) => {
   test("fine-tunes, and resumes to the bit", async () => {
     const base = tinyFamily(name);
     const [whole, stopped] = [0, 1].map(() => settingsFor(base, { logging: { samples: 0 }, valTokens: 20 }));
+    await finetune(whole);
+    expect(lossesOf(whole).at(-1)).toBeLessThan(lossesOf(whole)[0]);
+    // Resuming reads what saving wrote, which packages/models checks for each family. These two store tensors in their own ways.
+    if (!ALL_CASES && name !== "gemma3" && name !== "phi3") return;
     const stop = new AbortController();
     await finetune(stopped, { signal: stop.signal, onStep: ({ step }) => void (step === 2 && stop.abort()) });
-    for (const settings of [whole, stopped]) await finetune(settings);
+    await finetune(stopped);
     expect(await tensorsIn(join(stopped.out, "model"))).toEqual(await tensorsIn(join(whole.out, "model")));
-    expect(lossesOf(whole).at(-1)).toBeLessThan(lossesOf(whole)[0]);
   });
 
   // A block has all that a layer has. The other kinds are tried on the family that differs most from Llama.

@@ -149,22 +149,28 @@ describe("a run", () => {
 });
 
 describe.each(backendsUnderTest.filter(({ name }) => name !== "native"))("on $label", ({ name: backend, skip }) => {
-  test.skipIf(skip).each([
+  const runs = [
     ["fp32", "llama", 1e-4],
     ["bf16", "gpt2", 1e-2],
-  ])("a short %s run of %s follows the native one", async (precision, arch, tolerance) => {
-    const changes = {
-      model: { arch, dropout: 0.1, layers: ALL_CASES ? 3 : 2 },
-      training: { precision, steps: ALL_CASES ? 8 : 3 },
-      valTokens: 16,
-      calibration: { tokens: 16 },
-      optimizer: { lr: 0.005 },
-      threads: undefined,
-    };
-    const [native, other] = [await trainedRun(changes), smallRun({ ...changes, backend })];
-    expect((await factsOfRun(other)).Device).toMatch(new RegExp(`^${backend} backend on .*, ${precision}$`));
-    expect(relativeError(lossesOf(other), lossesOf(native))).toBeLessThan(tolerance);
-  });
+  ];
+  // The two slow backends share their ops' code, so they take a run each.
+  const own = { reference: runs.slice(0, 1), tensorflow: runs.slice(1) }[backend] ?? runs;
+  test.skipIf(skip).each(ALL_CASES ? runs : own)(
+    "a short %s run of %s follows the native one",
+    async (precision, arch, tolerance) => {
+      const changes = {
+        model: { arch, dropout: 0.1, layers: ALL_CASES ? 3 : 2 },
+        training: { precision, steps: ALL_CASES ? 8 : 3 },
+        valTokens: 16,
+        calibration: { tokens: 16 },
+        optimizer: { lr: 0.005 },
+        threads: undefined,
+      };
+      const [native, other] = [await trainedRun(changes), smallRun({ ...changes, backend })];
+      expect((await factsOfRun(other)).Device).toMatch(new RegExp(`^${backend} backend on .*, ${precision}$`));
+      expect(relativeError(lossesOf(other), lossesOf(native))).toBeLessThan(tolerance);
+    },
+  );
 });
 
 describe("resuming", () => {
