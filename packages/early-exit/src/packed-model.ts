@@ -8,6 +8,7 @@ import {
   type CachedRows,
   consume,
   DecodingPass,
+  defaultTypeOf,
   disposeAll,
   isNarrow,
   KvCache,
@@ -40,7 +41,7 @@ export interface PackedScores extends HeadScores {
 }
 
 export interface PackingOptions {
-  /** What weights are rounded to. Default: on `native`, as they are stored if that is rounded. Otherwise the backend's first, but `fp32` for BERT. */
+  /** What weights are rounded to. Default: on `native`, as they are stored if that is rounded. Otherwise `defaultTypeOf` the model. */
   readonly weightType?: WeightType | undefined;
   /** What the `native` backend rounds keys and values to. Default: by the weights' type and the kind of attention. */
   readonly kvType?: CacheType | undefined;
@@ -93,7 +94,7 @@ export class PackedModel {
     this.exits = heads.slice(0, -1);
     this.head = heads.at(-1) as Head;
     this.#stored = keptRounding(ops, rounded, weightType);
-    const usual = model.config.objective === "masks" ? "fp32" : (ops.weightTypes[0] as WeightType);
+    const usual = this.#stored ? "int8" : defaultTypeOf(ops, model.backbone);
     this.#roundsTo = weightType ?? ops.weightTypes.find((type) => type === this.#stored?.weightType) ?? usual;
     this.weightType = this.#stored?.weightType ?? this.#roundsTo;
     this.stage = stage ?? { embeds: true, from: 0, to: this.head.depth, heads };

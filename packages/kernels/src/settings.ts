@@ -25,7 +25,7 @@ export const weightTypeSetting = z
   .enum(WEIGHT_TYPES)
   .optional()
   .describe(
-    "What weights are rounded to as they load. Default: int8 on the native backend, bf16 with torch on a GPU that has it, and otherwise fp32",
+    "What weights are rounded to as they load. Default on the native backend: as stored if that is rounded, int6 for generating with 100M weights or more, and otherwise int8. It is bf16 with torch on a GPU that has it, and otherwise fp32",
   );
 
 export const kvTypeSetting = z

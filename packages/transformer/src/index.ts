@@ -30,4 +30,4 @@ export { TensorGroup } from "./tensor-group.js";
 export { consume, disposeAll } from "./tensors.js";
 export { TrainingPass } from "./training-pass.js";
 export { type Handover, type HeadTransform, type OrderHead, Transformer } from "./transformer.js";
-export { bandsOf, cutAtBands, isNarrow, type TypedBand, vocabularyTypeOf } from "./widths.js";
+export { bandsOf, cutAtBands, defaultTypeOf, isNarrow, type TypedBand, vocabularyTypeOf } from "./widths.js";

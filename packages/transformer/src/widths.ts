@@ -1,7 +1,7 @@
 // Which matrices get more bits than a weight type names. A further bit leaves about a quarter of a matrix's divergence, so
 // it pays most where a weight counts several times as much as others do. The figures below follow the Fisher information
 // of SmolLM2 at three sizes.
-import type { Band, WeightType } from "@offramp/kernels";
+import type { Backend, Band, WeightType } from "@offramp/kernels";
 import type { Parameter } from "./parameter.js";
 import type { Transformer } from "./transformer.js";
 
@@ -22,6 +22,16 @@ export const isNarrow = (type: WeightType): boolean => type in WIDER;
 
 /** Of a matrix with a row for each token, which always gets the wider type. */
 export const vocabularyTypeOf = (type: WeightType): WeightType => WIDER[type] ?? type;
+
+/** A smaller model gains too little by fewer bits, and has not been measured with them. */
+const LEAST_NARROWED_WEIGHTS = 1e8;
+
+/** The narrowest type whose mean divergence from the unrounded model stayed under 0.02 nats, on every model measured. */
+export function defaultTypeOf({ weightTypes }: Backend, { config, parameters }: Transformer): WeightType {
+  if (config.objective === "masks") return "fp32";
+  const isLarge = parameters.reduce((sum, { whole }) => sum + whole.size, 0) >= LEAST_NARROWED_WEIGHTS;
+  return isLarge && weightTypes.includes("int6") ? "int6" : (weightTypes[0] as WeightType);
+}
 
 export interface TypedBand extends Band {
   readonly type: WeightType;

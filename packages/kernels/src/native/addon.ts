@@ -1,7 +1,6 @@
 import { requireFrom } from "@offramp/base";
 import type { Activation } from "../ops.js";
 import { buildAddon, findBuilt, prebuiltPath } from "./build.js";
-import type { GptqAddon } from "./gptq.js";
 
 declare const engineBrand: unique symbol;
 /** A thread pool, scratch memory and one instruction set's kernels. */
@@ -38,6 +37,7 @@ type Rounded = [
   factors?: Int8Array | undefined,
   offsetFactors?: Int8Array | undefined,
 ];
+type Hessian = [inputs: number, hessian: Floats];
 type Candidates = [count: number, logits: Floats, temperature: number, floor: number];
 export type AttentionArgs = [
   ...[sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats, logSumExp: Floats],
@@ -51,7 +51,7 @@ export type AttentionArgs = [
  * The functions of native/addon.cc and of the bindings in native/decoding/. native/kernel_table.h and the tables in that
  * folder say what their arguments mean.
  */
-export interface Addon extends GptqAddon {
+export interface Addon {
   instructionSets(): string[];
   createEngine(instructionSet: string, threads: number): Engine;
   /** Asks for huge pages under the buffer, and gives the offset of its first address that `alignment` divides. */
@@ -147,6 +147,16 @@ export interface Addon extends GptqAddon {
       ...[...HeadArgs, cacheType: number, blocks: number, cache: Floats],
       ...[queryGain: Optional, keyGain: Optional, epsilon: number, scale: number | undefined, window: number],
       ...[planLength: number, plan: Int32Array, rotated: number, angles: Optional, qkv: Floats, output: Floats],
+    ]
+  ): void;
+  addToHessian(engine: Engine, ...args: [...Hessian, rows: number, values: Floats]): void;
+  factorHessian(engine: Engine, ...args: [...Hessian, inputScales: Floats, damping: number]): void;
+  roundWithFeedback(
+    engine: Engine,
+    ...args: [
+      ...Hessian,
+      ...[inputScales: Floats, levelCount: number, levels: Floats, firstCode: number, trials: number],
+      ...[rows: number, weights: Floats, codes: Uint8Array, scales: Floats],
     ]
   ): void;
   logSumExp(engine: Engine, ...args: Candidates): number;

@@ -2,7 +2,7 @@ import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
 import type { CachedRows, Tokens } from "@offramp/transformer";
 
 /** Enough rows that adding to a Hessian costs more than reading and writing it. */
-export const BATCH_TOKENS = 1024;
+const BATCH_TOKENS = 1024;
 
 /** Whole sequences, end to end, for one pass. */
 export interface Batch {

@@ -1,3 +1,2 @@
-export { type CalibrationJob, type CalibrationStep, calibrate } from "./calibrate.js";
+export { calibrate } from "./calibrate.js";
 export { calibrationCost } from "./cost.js";
-export type { CalibratedMatrix } from "./round-matrix.js";

@@ -39,13 +39,10 @@ function scalesFor({ role }: Parameter, columns: Float64Array, inputs: Float64Ar
 }
 
 function join(parts: readonly RoundedRows[]): RoundedRows {
-  const bytes = Buffer.concat(parts.map(({ scales }) => new Uint8Array(scales.buffer)));
-  const scales = new Float32Array(new Uint8Array(bytes).buffer);
-  return {
-    grid: (parts[0] as RoundedRows).grid,
-    codes: new Uint8Array(Buffer.concat(parts.map(({ codes }) => codes))),
-    scales,
-  };
+  const joined = (arrays: readonly (Uint8Array | Float32Array)[]): ArrayBuffer =>
+    new Uint8Array(Buffer.concat(arrays.map(({ buffer }) => new Uint8Array(buffer)))).buffer;
+  const [codes, scales] = [joined(parts.map((part) => part.codes)), joined(parts.map((part) => part.scales))];
+  return { grid: (parts[0] as RoundedRows).grid, codes: new Uint8Array(codes), scales: new Float32Array(scales) };
 }
 
 /** Rounds a matrix to suit the inputs that `hessian` has seen, which it uses up. */

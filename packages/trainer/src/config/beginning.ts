@@ -25,6 +25,8 @@ const FIRST_RULES = {
   topsUpValidation: true,
   /** Whether tuning validates twice on all its held-out text, and not often on a part. */
   validatesOnAll: true,
+  /** What the native backend rounds a model to while it writes its own text, if not its default. */
+  writerType: "int8",
 } as const;
 const LATER_RULES = {
   endTokens: "endTokens",
@@ -32,6 +34,7 @@ const LATER_RULES = {
   savesGreedy: true,
   topsUpValidation: false,
   validatesOnAll: false,
+  writerType: undefined,
 } as const;
 
 export function rulesOf({ dataRules }: Pick<Beginning, "dataRules">): typeof FIRST_RULES | typeof LATER_RULES {

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { InputError, refuseIf } from "@offramp/base";
 import { Sampler, shuffledSample, type TokenStream } from "@offramp/data";
 import type { EarlyExitModel } from "@offramp/early-exit";
-import { type BackendOptions, backendOptions, type Ops, openBackend } from "@offramp/kernels";
+import { type BackendOptions, backendOptions, chooseBackend, type Ops, openBackend } from "@offramp/kernels";
 import type { BaseModel, FrozenModel } from "@offramp/models";
 import { loadGenerator, type TextGenerator } from "@offramp/text-generation";
 import { rulesOf } from "../config/beginning.js";
@@ -166,7 +166,9 @@ export async function openSequences(
   let [total, earlierSeconds] = [most, 0];
   try {
     if (!corpus && file.length < total) {
-      const options = { ...backendOptions.pick(config), ...WRITER_BATCHING, signal };
+      const { writerType } = rulesOf(beginning);
+      const weightType = writerType && (await chooseBackend(sources.backend)) === "native" ? writerType : undefined;
+      const options = { ...backendOptions.pick(config), ...WRITER_BATCHING, weightType, signal };
       writer = await (hooks.loadGenerator ?? loadGenerator)(sources.baseFolder, options);
     }
     const [found, start] = [file.length, performance.now()];
