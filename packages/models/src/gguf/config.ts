@@ -48,6 +48,8 @@ const SHARED_KEYS = {
   pooling_type: z.literal([0, 1, 2, 3], "only embedders that pool by the mean or by one token are read").optional(),
   // The embedding's shape says it.
   vocab_size: ignored,
+  // Early files of Qwen have it, and neither llama.cpp nor transformers ever read it.
+  use_parallel_residual: ignored,
 };
 const LAYER_NORM_KEYS = { ...SHARED_KEYS, "attention.layer_norm_epsilon": real };
 const ROTARY_KEYS = {
@@ -98,12 +100,14 @@ function ropeScalingOf(keys: Keys<typeof ROTARY_KEYS>, facts: GgufFacts, pairs: 
     };
   }
   if (!short && !long && magnitude === 1) return factor === 1 ? undefined : { rope_type: "linear", factor };
+  const shortContext = short === long ? keys.context_length : original;
   // LongRoPE is the one scaling of transformers that takes any factors, such as those into which Llama 3's is turned.
   const scaled = (list?: readonly number[]): number[] =>
     (list ?? Array<number>(Math.min(pairs, 4096)).fill(1)).map((one) => asWritten(one) * factor);
   return {
     ...{ rope_type: "longrope", short_factor: scaled(short), long_factor: scaled(long), attention_factor: magnitude },
-    original_max_position_embeddings: short === long ? keys.context_length : original,
+    original_max_position_embeddings: shortContext,
+    factor: Math.max(1, keys.context_length / shortContext),
   };
 }
 
@@ -207,6 +211,8 @@ const READERS: Readonly<Record<string, Reader>> = {
         ...(keys["rope.scaling.finetuned"] === false && {
           ...{ model_type: "granitemoehybrid", position_embedding_type: "nope", num_local_experts: 0 },
           shared_intermediate_size: keys.feed_forward_length,
+          // transformers checks it against the width, even with no such layers.
+          mamba_n_heads: 1,
           layer_types: Array(Math.min(keys.block_count, facts.tensors.size)).fill("attention"),
         }),
       };
@@ -263,6 +269,10 @@ export function configJsonOfGguf(facts: GgufFacts): JsonObject {
   const embedding = facts.tensors.get("token_embd.weight") ?? refuse(facts, "it has no tensor token_embd.weight");
   const json = {
     ...{ model_type: modelTypes[0], vocab_size: embedding.shape[0], ...fields },
+    // Without these, transformers would take the ids of the family's first model.
+    bos_token_id: facts.metadata["tokenizer.ggml.bos_token_id"] ?? null,
+    eos_token_id: facts.metadata["tokenizer.ggml.eos_token_id"] ?? null,
+    pad_token_id: null,
     tie_word_embeddings: !facts.tensors.has("output.weight"),
   };
   // As a file would hold it, with no field that is undefined.

@@ -120,11 +120,22 @@ class Cursor {
 
   /** A vocabulary has hundreds of thousands, so it waits only where the bytes run out. */
   async passStrings(count: number): Promise<void> {
-    for (let left = count; left > 0; left--) {
-      const end = this.at + 8 > this.#filled ? Number.NaN : this.at + 8 + lengthAt(this.buffer, this.at);
-      if (end <= this.#filled) this.at = end;
-      else await this.take(await this.length());
+    for (let left = this.#passHeldStrings(count); left > 0; left = this.#passHeldStrings(left - 1))
+      await this.take(await this.length());
+  }
+
+  /** Gives how many are left. */
+  #passHeldStrings(count: number): number {
+    const held = Math.min(this.#filled, MOST_HEADER_BYTES);
+    const view = new DataView(this.buffer.buffer, this.buffer.byteOffset, held);
+    let [at, left] = [this.at, count];
+    for (; left > 0 && at + 8 <= held && view.getUint32(at + 4, true) === 0; left--) {
+      const end = at + 8 + view.getUint32(at, true);
+      if (end > held) break;
+      at = end;
     }
+    this.at = at;
+    return left;
   }
 }
 

@@ -115,7 +115,8 @@ export function folderAfterModel(
   { out, model }: Pick<BaseSource, "model"> & { out?: string | undefined },
   suffix: string,
 ): string {
-  return out ?? join("runs", `${basename(resolve(model)).replace(/@.*/, "")}-${suffix}`);
+  const name = basename(resolve(model)).replace(/(\.gguf)?(@.*)?$/i, "");
+  return out ?? join("runs", `${name.replace(":", "-")}-${suffix}`);
 }
 
 /** Takes the folder's lock, and reads what run is there. */
