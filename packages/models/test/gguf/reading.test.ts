@@ -63,6 +63,7 @@ describe("a rounded file", () => {
     const model = await packed(pathOf("mixed"));
     const held = model.backbone.parameters.reduce((sum, one) => sum + (one.packed?.bytes ?? 4 * one.size), 0);
     expect(model.weightType).toBe("Q4_K_M");
+    expect(held).toBeLessThan(1.3 * bytesOf("mixed").length);
     expect(await models.sizeOfModel(pathOf("mixed"), ops, {})).toMatchObject({
       weightType: "Q4_K_M",
       weightBytes: held,
