@@ -30,7 +30,7 @@ export function sharesOfWeights({ backbone, exits, head, config }: DecodingModel
 
 const TRIALS = 3;
 /** Whole passes of a larger model would hold up its start, so each timing takes a few layers with about `sample` weights. */
-const TIMED_WEIGHTS = { most: 2 ** 28, sample: 2 ** 26 };
+const TIMED_WEIGHTS = { most: 2 ** 26, sample: 2 ** 25 };
 /** The weight of each new timing. */
 const PACE = 0.05;
 

@@ -1,10 +1,9 @@
 import { fork } from "node:child_process";
 import type { Socket } from "node:net";
-import { Worker } from "node:worker_threads";
 import { beatMilliseconds, type PackedError, packageFile, unpackError, Watchdog } from "@offramp/base";
 import { type Job, type JobEvents, launch, type Venue } from "@offramp/core-parallel";
+import { MAIN, stopEarlyThread, takeThread } from "./thread.js";
 
-const MAIN = "../../dist/worker/main.js";
 const RANK_MAIN = "../../dist/ranks/main.js";
 
 /** For a process to start on a busy machine. */
@@ -13,13 +12,13 @@ const FIRST_BEAT_SECONDS = 60;
 /** Where the engine runs. Its failure may be told more than once. */
 export type Host = Omit<Job, "busyRanks">;
 
-export const startRanks = (venue: Venue, events: JobEvents): Host =>
-  launch(packageFile(import.meta.url, RANK_MAIN), venue, events);
-
-// These two pass no `execArgv`: the caller's flags, such as --input-type or --inspect, are for the caller's own entry point.
+export function startRanks(venue: Venue, events: JobEvents): Host {
+  stopEarlyThread();
+  return launch(packageFile(import.meta.url, RANK_MAIN), venue, events);
+}
 
 export function startThread({ message, failed }: JobEvents): Host {
-  const worker = new Worker(packageFile(import.meta.url, MAIN), { execArgv: [] })
+  const worker = takeThread()
     .on("message", message)
     .on("error", failed);
   worker.on("exit", (code) => failed(new Error(`its thread exited with status ${code}`)));
@@ -32,6 +31,8 @@ export function startThread({ message, failed }: JobEvents): Host {
 
 /** For TensorFlow, whose binding works only on a process's main thread, for GPUs, and for callers that must outlive a crash. */
 export function startProcess({ message, failed }: JobEvents, ranks: number, silenceSeconds: number): Host {
+  stopEarlyThread();
+  // As for a thread, the caller's flags are not passed on.
   const child = fork(packageFile(import.meta.url, MAIN), [ranks, beatMilliseconds(silenceSeconds)].map(String), {
     execArgv: [],
     serialization: "advanced",

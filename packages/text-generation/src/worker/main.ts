@@ -1,6 +1,6 @@
 // The entry point of a worker thread or a process. A process is given its number of ranks, which it runs as threads,
 // and the milliseconds between its heartbeats.
-import { parentPort } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 import { packError, startHeartbeat } from "@offramp/base";
 import type { Port } from "@offramp/core-parallel";
 import { startRanks } from "./host.js";
@@ -20,6 +20,8 @@ if (size > 1) {
 } else {
   // A process that only passes messages on to its ranks does not import the model's code.
   serveEngine(port, async (...args) => (await import("./open.js")).openAlone(...args));
+  // Loading a model imports it again, and reports any failure.
+  if (workerData?.isEarly) import("./open.js").catch(() => {});
 }
 
 if (!parentPort) {
