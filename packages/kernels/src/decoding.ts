@@ -81,6 +81,11 @@ export interface Segment {
   readonly blocks: readonly number[];
 }
 
+export interface CacheSize {
+  readonly heads: Heads;
+  readonly blocks: number;
+}
+
 /** One layer's keys and values, in numbered blocks. */
 export interface LayerCache {
   /** Copies one token's. Each place is a block's number times CACHE_BLOCK_TOKENS, plus a slot in it. */
@@ -124,6 +129,8 @@ export interface DecodingOps {
   cacheBlockBytes(heads: Heads, type: CacheType): number;
   /** In the host's memory, it takes at most twice the blocks up to the last in use. Throws a `RangeError` if it cannot be reserved. */
   cache(heads: Heads, blocks: number, type: CacheType): LayerCache;
+  /** As `cache` for each of `layers`, where that is quicker. Undefined if the system refuses so much in one piece. */
+  caches?(layers: readonly CacheSize[], type: CacheType): LayerCache[] | undefined;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
   planAttention(segments: readonly Segment[]): AttentionPlan;
   /**

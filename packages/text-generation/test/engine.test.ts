@@ -169,6 +169,7 @@ test("a cache that the system refuses is cut down by default, and otherwise an e
   const loaded = await load();
   const { ops } = loaded.model;
   const cache = ops.cache.bind(ops);
+  ops.caches = () => undefined;
   ops.cache = (heads, blocks, half) => (blocks > 13 ? new Float32Array(-1) : cache(heads, blocks, half));
   expect(run(new Engine(loaded, engineSchema.parse({})), [[1], { maxTokens: 2 }])[0].tokens).toHaveLength(2);
   expect(() => engineOf(loaded)).toThrow(/Lower `kvMemory`/);

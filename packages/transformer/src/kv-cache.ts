@@ -38,7 +38,10 @@ export class KvCache {
     type: CacheType,
   ) {
     try {
-      for (const mixer of mixers) this.#layers.set(mixer, ops.cache(mixer.heads, blocks[blockSetOf(mixer)], type));
+      const sizes = mixers.map((mixer) => ({ heads: mixer.heads, blocks: blocks[blockSetOf(mixer)] }));
+      const together = ops.caches?.(sizes, type);
+      for (const [at, size] of sizes.entries())
+        this.#layers.set(mixers[at] as Mixer, together?.[at] ?? ops.cache(size.heads, size.blocks, type));
     } catch (error) {
       this.dispose();
       throw error;

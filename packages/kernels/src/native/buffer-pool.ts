@@ -11,12 +11,26 @@ function sizeClass(length: number): number {
   return Math.ceil(length / step) * step;
 }
 
-/** A zeroed array that the garbage collector frees. Pages that are never touched take no memory. */
+/**
+ * Zeroed arrays that the garbage collector frees. Pages that are never touched take no memory. They share a buffer,
+ * because each large one sets off a full collection.
+ */
+export function alignedArrays(addon: Addon, lengths: readonly number[]): Float32Array[] {
+  const sizes = lengths.map((length) => length * Float32Array.BYTES_PER_ELEMENT);
+  const alignment = sizes.some((bytes) => bytes >= HUGE_PAGE_BYTES) ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
+  let end = 0;
+  const starts = sizes.map((bytes) => {
+    const start = Math.ceil(end / alignment) * alignment;
+    end = start + bytes;
+    return start;
+  });
+  const buffer = new ArrayBuffer(end + alignment);
+  const first = addon.prepareBuffer(buffer, alignment);
+  return starts.map((start, at) => new Float32Array(buffer, first + start, lengths[at]));
+}
+
 export function alignedFloats(addon: Addon, length: number): Float32Array {
-  const bytes = length * Float32Array.BYTES_PER_ELEMENT;
-  const alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
-  const buffer = new ArrayBuffer(bytes + alignment);
-  return new Float32Array(buffer, addon.prepareBuffer(buffer, alignment), length);
+  return alignedArrays(addon, [length])[0] as Float32Array;
 }
 
 export interface Loan {

@@ -5,7 +5,7 @@ import { rowByRow } from "../row-logits.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import type { QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
-import { cacheBlockFloats, NativeCache } from "./kv-cache.js";
+import { cacheBlockFloats, NativeCache, nativeCaches } from "./kv-cache.js";
 import { matrixOps } from "./matrix.js";
 import type { TensorOps } from "./storage.js";
 import { rowOf, valuesOf } from "./tensor.js";
@@ -82,7 +82,15 @@ export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): Decodin
     exactRows: true,
     planAttention,
     cacheBlockBytes: (heads, type) => cacheBlockFloats(heads, type) * Float32Array.BYTES_PER_ELEMENT,
-    cache: (heads, blocks, type) => new NativeCache(addon, heads, blocks, type),
+    cache: (heads, blocks, type) => nativeCaches(addon, [{ heads, blocks }], type)[0] as NativeCache,
+    caches: (layers, type) => {
+      try {
+        return nativeCaches(addon, layers, type);
+      } catch (error) {
+        if (error instanceof RangeError) return undefined;
+        throw error;
+      }
+    },
     logits: rowByRow((row) => logitsOver(rowOf(row))),
     logitRows: LOGIT_ROWS,
   };

@@ -1,8 +1,8 @@
 // One layer's keys and values, laid out as native/decoding/table.h and byte_head.h say.
-import { CACHE_BLOCK_TOKENS, type CacheType, type LayerCache } from "../decoding.js";
+import { CACHE_BLOCK_TOKENS, type CacheSize, type CacheType, type LayerCache } from "../decoding.js";
 import type { Heads } from "../ops.js";
 import type { Addon } from "./addon.js";
-import { alignedFloats } from "./buffer-pool.js";
+import { alignedArrays } from "./buffer-pool.js";
 
 /** The numbers that a head's key takes, and its value, with their padding. */
 function cachedHeadSize(headSize: number, type: CacheType): number {
@@ -19,16 +19,12 @@ export function cacheBlockFloats({ kvHeads, headSize }: Heads, type: CacheType):
 const firstValueByte = (slot: number, size: number): number => (slot & ~3) * size + 2 * (slot & 1) + ((slot >> 1) & 1);
 
 export class NativeCache implements LayerCache {
-  words: Float32Array;
-
   constructor(
-    addon: Addon,
+    public words: Float32Array,
     private readonly heads: Heads,
     readonly blocks: number,
     readonly type: CacheType,
-  ) {
-    this.words = alignedFloats(addon, blocks * cacheBlockFloats(heads, type));
-  }
+  ) {}
 
   /** The block that holds a place, as whole numbers, which keep their bits. */
   #blockOf(place: number): Uint32Array {
@@ -75,4 +71,12 @@ export class NativeCache implements LayerCache {
   dispose(): void {
     this.words = new Float32Array(0);
   }
+}
+
+export function nativeCaches(addon: Addon, layers: readonly CacheSize[], type: CacheType): NativeCache[] {
+  const arrays = alignedArrays(
+    addon,
+    layers.map(({ heads, blocks }) => blocks * cacheBlockFloats(heads, type)),
+  );
+  return layers.map(({ heads, blocks }, at) => new NativeCache(arrays[at] as Float32Array, heads, blocks, type));
 }

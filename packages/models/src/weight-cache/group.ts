@@ -9,13 +9,16 @@ import {
   type NewMatrix,
   readIndex,
 } from "./entry.js";
-import type { CacheFolder } from "./folder.js";
+import { bytesIn, type CacheFolder } from "./folder.js";
 import type { Source } from "./source.js";
 
-/** An entry is written while the next is packed, so a first start waits for the disk to take about this much. */
-const ENTRY_BYTES = 2 ** 26;
+/**
+ * An entry is written while the next is packed, so a first start waits for the disk to take about one. But each that is
+ * mapped sets off a garbage collection, so a large model has large ones.
+ */
+const ENTRY_BYTES = { least: 2 ** 26, shareOfSources: 1 / 8, most: 2 ** 29 } as const;
 /** One write takes less than 2 GiB, so a larger matrix is packed at every start. */
-const MOST_MATRIX_BYTES = 2 ** 31 - 2 * ENTRY_BYTES;
+const MOST_MATRIX_BYTES = 2 ** 31 - ENTRY_BYTES.most - ENTRY_BYTES.least;
 
 interface Entry {
   readonly name: string;
@@ -73,7 +76,9 @@ export class Group {
     if (bytes > MOST_MATRIX_BYTES) return;
     this.#unwritten.set(key, matrix);
     this.#unwrittenBytes += bytes;
-    if (this.#unwrittenBytes >= ENTRY_BYTES) void this.write();
+    const { least, shareOfSources, most } = ENTRY_BYTES;
+    if (this.#unwrittenBytes >= Math.min(most, Math.max(least, bytesIn(this.sources) * shareOfSources)))
+      void this.write();
   }
 
   /** Starts on an entry of the matrices that are in none yet. Resolves once all entries are on the disk, or have failed. */

@@ -63,6 +63,7 @@ async function hashContents(file: FileHandle, bytes: number): Promise<string> {
 
 export interface Source {
   readonly hash: string;
+  readonly bytes: number;
   /** Whether all that has been read from the file so far belongs to `hash`. */
   isUnchanged(): Promise<boolean>;
 }
@@ -89,6 +90,7 @@ export async function identify(file: FileHandle, folder: CacheFolder): Promise<S
   let hasChanged = false;
   return {
     hash,
+    bytes,
     async isUnchanged(): Promise<boolean> {
       hasChanged ||= !(await hasSameStamp()) || (!isSettled && (await hashAnew()) !== hash);
       return !hasChanged;

@@ -18,9 +18,7 @@ export function startRanks(venue: Venue, events: JobEvents): Host {
 }
 
 export function startThread({ message, failed }: JobEvents): Host {
-  const worker = takeThread()
-    .on("message", message)
-    .on("error", failed);
+  const worker = takeThread().on("message", message).on("error", failed);
   worker.on("exit", (code) => failed(new Error(`its thread exited with status ${code}`)));
   return {
     post: (sent) => worker.postMessage(sent),
