@@ -1,7 +1,7 @@
 """llama.cpp in `pnpm bench start`: prints its prompt and then its reply, as `offramp generate` does.
 
 The arguments are the GGUF file, the thread count, the prompt and the number of tokens. The seconds that it takes Python
-to start and to import the bindings are no part of llama.cpp, so it first says when those are over.
+to start and to import the bindings are no part of llama.cpp, so the prompt comes once those are over.
 """
 
 import sys

@@ -12,6 +12,7 @@ import { benchParallel } from "./bench/parallel.js";
 import { benchQuality } from "./bench/quality.js";
 import { benchServe } from "./bench/serve.js";
 import { benchSharing } from "./bench/sharing.js";
+import { benchStart } from "./bench/start.js";
 import { MOST_TOKENS } from "./bench/texts.js";
 import { benchTrain } from "./bench/train.js";
 import { benchTune } from "./bench/tune.js";
@@ -25,13 +26,14 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   embed: benchEmbed,
   serve: benchServe,
   sharing: benchSharing,
+  start: benchStart,
   parallel: benchParallel,
   data: benchData,
   neighbour: benchNeighbour,
 };
 const DEFAULT_ROUNDS = 11;
 /** A round of these takes a minute or more. */
-const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, decode: 5 };
+const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, start: 5, decode: 5 };
 const LEAST_TOKENS = 192;
 
 function exitWithUsage(problem: string): never {
