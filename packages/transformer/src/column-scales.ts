@@ -1,8 +1,8 @@
 // Rotating a block gives all its columns the same error. But trained matrices have small weights just where their inputs
 // are huge, above all at a text's first token, and those columns then carry more error than all the others together.
 // So columns are scaled before they are rotated: up where they are small, and where their inputs are large, as in AWQ.
-import type { WeightSource } from "./packer.js";
 import type { Parameter } from "./parameter.js";
+import type { FloatSource } from "./stored-rows.js";
 import type { Sublayer } from "./sublayer.js";
 
 /** Enough to know a column's size within a few percent. */
@@ -35,7 +35,7 @@ function addSquares(sums: Float64Array, row: Float32Array, factor: number): void
  * gated. With `inputs`, the mean squares that its inputs are taken to have, it also gives those of all its outputs.
  */
 export async function measureMatrix(
-  source: WeightSource,
+  source: FloatSource,
   { whole }: Parameter,
   inputs?: Float64Array,
 ): Promise<{ columns: Float64Array; outputs: Float64Array }> {
@@ -68,7 +68,7 @@ function contractedInputs({ layers: { expand, mixer } }: Sublayer, outputs: Floa
  * the `gain` of its norm.
  */
 export async function scalesWithoutData(
-  source: WeightSource,
+  source: FloatSource,
   sublayer: Sublayer,
   gain: Float32Array | undefined,
 ): Promise<Record<"expand" | "contract", Float32Array>> {

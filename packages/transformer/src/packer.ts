@@ -2,13 +2,12 @@ import type { Span, Tile } from "@offramp/core-parallel";
 import type { Backend, MatrixSpec, PackedMatrix, WeightType } from "@offramp/kernels";
 import { scalesWithoutData } from "./column-scales.js";
 import { Parameter } from "./parameter.js";
-import { formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
+import { type FloatSource, formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
 import type { Sublayer } from "./sublayer.js";
 import { bytesForAWeight, cutAtBands, type TypedBand, vocabularyTypeOf } from "./widths.js";
 
-/** Where a model's values come from: whole rows as fp32, of which the next chunk may overwrite the last. */
-export interface WeightSource {
-  rows(parameter: Parameter): AsyncIterable<{ readonly firstRow: number; readonly values: Float32Array }>;
+/** Where a model's values come from. */
+export interface WeightSource extends FloatSource {
   /** If the files hold matrices that are rounded already. `rows` then gives their restored values. */
   readonly rounded?: RoundedSource | undefined;
   readonly cache?: MatrixCache | undefined;

@@ -8,6 +8,11 @@ export interface StoredFormat {
   readonly inputScales?: Float32Array | undefined;
 }
 
+/** Gives whole rows as fp32, of which the next chunk may overwrite the last. */
+export interface FloatSource {
+  rows(parameter: Parameter): AsyncIterable<{ readonly firstRow: number; readonly values: Float32Array }>;
+}
+
 type Rows = Float32Array | RoundedRows;
 
 /** A model's matrices as its files hold them. Its methods take whole parameters. */
