@@ -281,7 +281,7 @@ test("without a compiler, a run trains on the slow backend, and it and doctor sa
     status: 0,
     stderr: expect.stringMatching(/slow reference backend.*Install a C\+\+ compiler/),
   });
-  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor --threads 1")]);
+  const [[without], [usual]] = await Promise.all([json("doctor", env), json("doctor --threads 1 --clear-cache")]);
   expect(without.backends.native).toEqual({
     available: false,
     detail: expect.stringContaining("Install a C++ compiler"),
@@ -289,6 +289,7 @@ test("without a compiler, a run trains on the slow backend, and it and doctor sa
   expect(usual).toMatchObject({
     backends: { native: { available: true } },
     instructionSets: expect.arrayContaining(["baseline"]),
+    weightCache: { problem: "OFFRAMP_WEIGHT_CACHE_GB is 0", bytes: 0, clearedBytes: 0, models: [] },
   });
 });
 

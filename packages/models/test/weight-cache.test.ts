@@ -17,8 +17,17 @@ import { Packer } from "@offramp/transformer";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
-import { clearWeightCache, loadPackedModel, openModel, weightCacheStatus, withWeightCache } from "../src/index.js";
+import {
+  clearWeightCache,
+  loadEncoderModel,
+  loadPackedModel,
+  openModel,
+  weightCacheStatus,
+  withWeightCache,
+} from "../src/index.js";
 import { oneSequence } from "./decode.js";
+import { encoderFixture } from "./encoders/tiny-encoders.js";
+import { pathOf } from "./gguf/files.js";
 import { rewriteTensors } from "./helpers.js";
 import { tinyModel } from "./tiny-model.js";
 import { tunedExits } from "./tuned-exits.js";
@@ -82,6 +91,24 @@ test.each(ALL_CASES ? ["qwen3", "gpt2", "llama3-sharded-bf16"] : ["llama3-sharde
     expect(readdirSync(inCache())).toEqual([]);
   },
 );
+
+test("a second start of a GGUF file, a quantised model or an encoder packs nothing either", async () => {
+  for (const path of [pathOf("mixed.gguf"), join(import.meta.dirname, "quantized/fixtures/version-1")]) {
+    for (const options of ALL_CASES ? [{}, { weightType: "int6" }] : [{}]) {
+      const { logits, packed } = await load(path, options);
+      expect(packed).toBeGreaterThan(0);
+      expect(await load(path, options)).toMatchObject({ logits, packed: 0 });
+    }
+  }
+  const embed = async (matrixStorage) => {
+    const options = { cacheDir, leastCachedBytes: 0 };
+    const { model } = await loadEncoderModel(encoderFixture("embedder"), { ...ops, matrixStorage }, options);
+    return model.read([{ ids: [3, 1, 4], unpooled: 0 }]);
+  };
+  const [first, create] = [await embed(ops.matrixStorage), vi.fn()];
+  expect(await embed({ ...ops.matrixStorage, create })).toEqual(first);
+  expect(create).not.toHaveBeenCalled();
+});
 
 test("each weight type, instruction set and tensor rank has matrices of its own, which keep their scales", async () => {
   const folder = tinyModel("gpt2");

@@ -48,8 +48,8 @@ export type AttentionArgs = [
 ];
 
 /**
- * The functions of native/addon.cc, native/mapped_file.cc and of the bindings in native/decoding/. native/kernel_table.h and the tables in that
- * folder say what their arguments mean.
+ * The functions of native/addon.cc, native/mapped_file.cc and the bindings in native/decoding/. native/kernel_table.h
+ * and the tables in that folder say what their arguments mean.
  */
 export interface Addon {
   instructionSets(): string[];

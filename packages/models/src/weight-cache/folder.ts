@@ -57,7 +57,8 @@ export class CacheFolder {
     const remedy = "Choose another with `cacheDir` or XDG_CACHE_HOME";
     try {
       await makeFolder(dirname(this.path));
-      await mkdir(this.path, { recursive: true, mode: 0o700 });
+      // It may be there already, and otherwise the next line fails.
+      await mkdir(this.path, { mode: 0o700 }).catch(() => {});
       if (!isPrivate(await stat(this.path))) return `another user can write to ${this.path}. ${remedy}`;
       const isRemote = process.platform === "linux" && REMOTE_FILE_SYSTEMS.includes((await statfs(this.path)).type);
       return isRemote ? `${this.path} is not on a local disk. ${remedy}` : undefined;
