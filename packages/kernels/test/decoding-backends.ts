@@ -1,3 +1,4 @@
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { WEIGHT_TYPES } from "../src/decoding.js";
 import { openNativeBackend } from "../src/native/backend.js";
 import { backendsUnderTest, instructionSets } from "./backends.js";
@@ -8,10 +9,13 @@ export const decodingSets = instructionSets
   .filter((name) => !COVERED.includes(name))
   .flatMap((name) => (name === "avx512-vnni" ? [name, "amx-decoding"] : [name]));
 
+/** int5 and int6 differ from int4 only in their panels, which grids.test.ts covers. */
+const types = WEIGHT_TYPES.filter((type) => ALL_CASES || !["int5", "int6"].includes(type));
+
 /** Every way to decode: each build of the kernels and weight type, and the backends that are composed from tensors. */
 export const decodersUnderTest = [
   ...decodingSets.flatMap((instructionSet) =>
-    WEIGHT_TYPES.map((type) => ({
+    types.map((type) => ({
       label: `native ${instructionSet} ${type}`,
       type,
       skip: undefined,

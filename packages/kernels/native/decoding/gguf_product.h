@@ -57,7 +57,7 @@ ALWAYS_INLINE inline void addUnit(const float* codes, const GroupScales* scales,
     QuadSums<Run> sums[Rows][2] = {};
     UNROLL for (int at = 0; at < Group / 4; at++) {
       const int step = group * Group / 4 + at;
-      ahead.keepUp<Bytes, kUnitSteps>(step);
+      ahead.keepUp<Bytes, kUnitSteps, kAddsInShorts>(step);
       addStep<Codes>(sums, step, codes, inputs, 0);
     }
     UNROLL for (int at = 0; at < 2 * Rows; at++) {

@@ -58,24 +58,25 @@ struct Lane {
   uint32_t flippedBits() const { return format().bits == 8 && biasOf(format()) == 0 ? 0x80 * kEachByte : 0; }
 
   void setCodes(const uint8_t* codes) const {
-    constexpr void (*kByBits[])(const uint32_t*, float*) = {
+    static constexpr void (*kByBits[])(const uint32_t*, float*) = {
         nullptr, nullptr, storeUnit<2>, storeUnit<3>, storeUnit<4>, storeUnit<5>, storeUnit<6>, nullptr, storeUnit<8>};
-    uint8_t paired[kBlock];
+    uint16_t pairs[kUnit];
     if (isInPairs()) {
       // The order of Block::rotate<true>, with its halves interleaved.
-      for (int at = 0; at < kUnit; at++) paired[2 * at] = -codes[kUnit + at], paired[2 * at + 1] = codes[at];
-      codes = paired;
+      for (int at = 0; at < kUnit; at++) pairs[at] = (-codes[kUnit + at] & 0xff) | codes[at] << 8;
+      codes = reinterpret_cast<const uint8_t*>(pairs);
     }
+    const uint32_t flipped = flippedBits();
     for (int index = 0; index < format().span / kUnit; index++) {
       uint32_t steps[kUnitSteps];
       std::memcpy(steps, codes + index * kUnit, sizeof steps);
-      for (uint32_t& step : steps) step = arranged(step) ^ flippedBits();
+      for (uint32_t& step : steps) step = arranged(step) ^ flipped;
       kByBits[format().bits](steps, unit(index));
     }
   }
 
   void getCodes(uint8_t* codes) const {
-    constexpr void (*kByBits[])(const float*, uint32_t*) = {
+    static constexpr void (*kByBits[])(const float*, uint32_t*) = {
         nullptr, nullptr, loadUnit<2>, loadUnit<3>, loadUnit<4>, loadUnit<5>, loadUnit<6>, nullptr, loadUnit<8>};
     uint8_t paired[kBlock];
     for (int index = 0; index < format().span / kUnit; index++) {
@@ -102,13 +103,17 @@ struct Lane {
         if (rows.offsetFactors) target[1] = rows.offsetFactors[group];
       }
     }
-    uint8_t lowest = 255, highest = 0;
-    for (int at = 0; at < own.span; at++) {
-      lowest = rows.codes[at] < lowest ? rows.codes[at] : lowest;
-      highest = rows.codes[at] > highest ? rows.codes[at] : highest;
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    uint64_t seen = 0, zeros = 0;
+    for (int at = 0; at < own.span; at += 8) {
+      uint64_t codes;
+      std::memcpy(&codes, rows.codes + at, sizeof codes);
+      seen |= codes;
+      // Only a zero byte borrows.
+      zeros |= (codes - kOnes) & ~codes & 0x80 * kOnes;
     }
     setCodes(rows.codes);
-    return exact && highest >> own.bits == 0 && (type != MatrixType::kInt8 || lowest > 0);
+    return exact && (seen & ~(((1 << own.bits) - 1) * kOnes)) == 0 && (type != MatrixType::kInt8 || zeros == 0);
   }
 
   // Writes a span of weights.

@@ -27,6 +27,7 @@ constexpr Product ifPowerOfTwo() {
   return nullptr;
 }
 
+// Each `Row` is one less than the rows of a tile.
 template <MatrixType Type, int... Row>
 constexpr PanelKernels makeKernels(std::integer_sequence<int, Row...>) {
   constexpr Format kFormat = formatOf(Type);
@@ -44,7 +45,7 @@ constexpr PanelKernels makeKernels(std::integer_sequence<int, Row...>) {
             spanWords(formatOf(MatrixType::kInt8)),
             {rotatedProduct<MatrixType::kInt8, kAddsInShorts, Row + 1>...}};
   } else {
-    // That of the widest narrow grid with such groups.
+    // Narrow grids with the same groups share their unpacked products, and so take the widest one's run.
     constexpr int kRun = runOf(larger(levelBits(kFormat), kFormat.group == kUnit ? 5 : 6), kFormat.group);
     return {{GgufInputs::set, 2 * sizeof(GgufInputs), 0},
             {ggufProduct<Type>},

@@ -76,7 +76,7 @@ void rotatedProduct(const float* weights, int64_t width, const void* tile, Prefe
         sums[row][0].shorts = sums[row][1].shorts = (Words)splatWord(inputs[row].corrections + unit);
       }
       UNROLL for (int step = 0; step < kUnitSteps; step++) {
-        ahead.keepUp<kSpanWords * sizeof(float) / 2, kUnitSteps>(step);
+        ahead.keepUp<kSpanWords * sizeof(float) / 2, kUnitSteps, InShorts>(step);
         addStep<Type>(sums, step, weights + kLanes + unit * kUnitWords, inputs, unit * kUnit);
       }
     }

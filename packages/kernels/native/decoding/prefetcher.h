@@ -31,6 +31,12 @@ ALWAYS_INLINE inline const void* acrossPages(const char* line) {
   return reinterpret_cast<const void*>(address / 16384 * 16384 + turn % 4 * 4096 + turn / 4 * 64);
 }
 
+#if defined(OFFRAMP_PLAIN_AVX2) || defined(__AVX512F__)
+constexpr bool kHasSpecialWay = true;
+#else
+constexpr bool kHasSpecialWay = false;
+#endif
+
 // Asks for memory that later steps will read. The hardware's own prefetcher stops at every page and every pause.
 struct Prefetcher {
   const char* next;
@@ -39,33 +45,41 @@ struct Prefetcher {
   // rest of a step's data can then stay. With AVX-512 it goes across pages.
   bool special;
 
-  // For weights that `rows` rows read once. It goes far enough ahead to cover the memory's latency.
-  static Prefetcher ofStream(const char* start, int64_t rows, bool goesAcrossPages) {
+  // For weights that are read once. It goes far enough ahead to cover the memory's latency. Work `isLight` if one row
+  // multiplies weights that need no unpacking.
+  static Prefetcher ofStream(const char* start, bool isLight, bool goesAcrossPages) {
     if (goesAcrossPages) return {start + 24576, 64, true};
     const bool zen = isEarlyZen();
-    return {start + (!zen ? 4096 : rows == 1 ? 1024 : 2048), 64, zen};
+    return {start + (!zen ? 4096 : isLight ? 1024 : 2048), 64, zen};
   }
 
-  // Called at each of the `Steps` steps in which `Bytes` bytes are multiplied.
-  template <int Bytes, int Steps>
+  // Called at each of the `Steps` steps in which `Bytes` bytes are multiplied. It spreads the fetches over them, or
+  // with `AtOnce` makes them all at the first, which saves a kernel that is short of time a branch for each line.
+  template <int Bytes, int Steps, bool AtOnce = false>
   ALWAYS_INLINE void keepUp(int step) {
-    constexpr int kLines = divideUp(Bytes, 64), kMostInStep = divideUp(kLines, Steps);
-    const int first = (step * kLines + Steps - 1) / Steps, end = ((step + 1) * kLines + Steps - 1) / Steps;
-    UNROLL for (int at = 0; at < kMostInStep; at++) {
-      const int line = first + at;
-      if (line >= end) continue;
-      fetch();
-      next += line + 1 < kLines ? bytesPerLine : bytesPerLine * (Bytes - 64 * line) >> 6;
+    constexpr int kLines = divideUp(Bytes, 64), kSteps = AtOnce ? 1 : Steps;
+    const int first = (step * kLines + kSteps - 1) / kSteps, end = ((step + 1) * kLines + kSteps - 1) / kSteps;
+    if (step >= kSteps || first == end) return;
+    if (kHasSpecialWay && special) {
+      fetch<true, divideUp(kLines, kSteps)>(end - first);
+    } else {
+      fetch<false, divideUp(kLines, kSteps)>(end - first);
     }
+    next += end < kLines ? bytesPerLine * (end - first) : bytesPerLine * (Bytes - 64 * first) >> 6;
   }
 
-  ALWAYS_INLINE void fetch() const {
-#if defined(OFFRAMP_PLAIN_AVX2)
-    if (special) return __builtin_prefetch(next, 0, 0);
-#elif defined(__AVX512F__)
-    if (special) return __builtin_prefetch(acrossPages(next), 0, 2);
-#endif
-    __builtin_prefetch(next);
+  template <bool Special, int MostLines>
+  ALWAYS_INLINE void fetch(int lines) const {
+    UNROLL for (int line = 0; line < MostLines; line++) {
+      if (line >= lines) continue;
+      // Only a stream is special, and that moves a line for each line.
+      if (!Special)
+        __builtin_prefetch(next + line * bytesPerLine);
+      else if (kLanes == 16)
+        __builtin_prefetch(acrossPages(next + line * 64), 0, 2);
+      else
+        __builtin_prefetch(next + line * 64, 0, 0);
+    }
   }
 };
 

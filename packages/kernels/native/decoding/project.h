@@ -123,9 +123,10 @@ struct alignas(64) Projection {
     for (int64_t first = 0, rows; first < args.rows; first += rows) {
       rows = tileRows(first);
       // Several tiles read this panel from the cache, and share out the fetching of the next.
-      const Prefetcher ahead = rows == args.rows && !unpackedWords ? Prefetcher::ofStream(bytes, rows, acrossPages)
-                                                                   : Prefetcher{nextPanel + first * bytesForRow,
-                                                                                (rows * paceForRow + 255) / 256, false};
+      const Prefetcher ahead =
+          rows == args.rows && !unpackedWords
+              ? Prefetcher::ofStream(bytes, rows == 1 && formatOf(args.matrix.type).bits >= 8, acrossPages)
+              : Prefetcher{nextPanel + first * bytesForRow, (rows * paceForRow + 255) / 256, false};
       Floats sums[2 * kTileRows];
       claimOutputs(args, panels, panel, first, rows);
       products[rows - 1](weights, args.matrix.inputs, inputs + first * rowWords, ahead, sums);
@@ -142,8 +143,7 @@ struct alignas(64) Projection {
   const bool acrossPages;
   // Each row's share of the next panel, and of a prefetcher's pace in 256ths.
   const int64_t bytesForRow = panels.words * sizeof(float) / args.rows;
-  const int64_t paceForRow =
-      divideUp(256 * 64 * panels.words, args.rows*(unpackedWords ? unpackedWords : panels.words));
+  const int64_t paceForRow = divideUp(256 * 64 * panels.words, larger(unpackedWords, panels.words) * args.rows);
   Workspace& workspace;
   float* shared = nullptr;
   float* const* scratch = nullptr;
