@@ -1,6 +1,6 @@
 import type { DecodingOps, WeightType } from "./decoding.js";
 import type { Hessian } from "./hessian.js";
-import type { MatrixStorage } from "./native/matrix-storage.js";
+import type { MatrixStorage } from "./matrix-storage.js";
 import type { Ops, Precision } from "./ops.js";
 
 export type BackendName = "native" | "torch" | "tensorflow" | "reference";

@@ -17,8 +17,7 @@ export { GRIDS, type Grid, type GridName, type RoundedRows, restoreRows, rotateB
 export type { Hessian } from "./hessian.js";
 export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
 export { isAllowed } from "./logits.js";
-export type { Place } from "./native/arena.js";
-export type { MatrixStorage } from "./native/matrix-storage.js";
+export type { MatrixStorage, Place } from "./matrix-storage.js";
 export { nativeStatus } from "./native/status.js";
 export { backendOptions, chooseBackend, fastestPrecision, needsOwnProcess, openBackend, usesTorchGpu } from "./open.js";
 export type {

@@ -1,15 +1,10 @@
+import type { Place } from "../matrix-storage.js";
 import type { Addon } from "./addon.js";
 import { alignedFloats } from "./buffer-pool.js";
 
 const ARENA_FLOATS = 2 ** 26;
 /** Enough for a tiny model, which is then spared the full garbage collection that so large an array sets off. */
 const FIRST_ARENA_FLOATS = 2 ** 17;
-
-export interface Place {
-  readonly words: Float32Array;
-  /** The length of what lies right after it, or 0. */
-  following: number;
-}
 
 /** Lays matrices end to end, so that small ones share huge pages and threads can read ahead into the next. */
 export function createArena(addon: Addon): (length: number) => Place {

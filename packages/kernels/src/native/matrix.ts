@@ -1,8 +1,9 @@
 import type { DecodingOps, MatrixSpec, MatrixType, PackedMatrix } from "../decoding.js";
 import { GRIDS, type GridName } from "../grids.js";
+import type { Place } from "../matrix-storage.js";
 import { matrixShape } from "../tensor.js";
 import { ACTIVATIONS } from "./addon.js";
-import { createArena, type Place } from "./arena.js";
+import { createArena } from "./arena.js";
 import type { Arithmetic } from "./arithmetic.js";
 import type { TensorOps } from "./storage.js";
 import { valuesOf } from "./tensor.js";
