@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { checkFormatVersion, readJsonFile, writeFileAtomically } from "@offramp/base";
 import { type ExitLayout, exitLayoutSchema } from "@offramp/early-exit";
 import { z } from "zod";
-import { type JsonObject, jsonObject, ModelFiles, parseFile, writeJson } from "./model-files.js";
+import { ModelFiles, writeJson } from "./model-files.js";
+import { type JsonObject, jsonObject, parseFile } from "./settings-json.js";
 
 export const EXITS_FILE = "exits.json";
 export const EXIT_WEIGHTS_FILE = "exits.safetensors";

@@ -1,7 +1,8 @@
 // A model's generation_config.json: the tokens that end a text, and how its makers would have it sampled.
 import { join } from "node:path";
 import { z } from "zod";
-import { type JsonObject, type ModelFiles, writeJson } from "./model-files.js";
+import { type ModelFiles, writeJson } from "./model-files.js";
+import type { JsonObject } from "./settings-json.js";
 
 const GENERATION_FILE = "generation_config.json";
 

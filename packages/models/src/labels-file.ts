@@ -2,7 +2,8 @@
 import { join } from "node:path";
 import { checkFormatVersion } from "@offramp/base";
 import { z } from "zod";
-import { type JsonObject, jsonObject, type ModelFiles, parseFile, writeJson } from "./model-files.js";
+import { type ModelFiles, writeJson } from "./model-files.js";
+import { type JsonObject, jsonObject, parseFile } from "./settings-json.js";
 
 /** Many repositories have a labels.json of their own. */
 export const LABELS_FILE = "offramp_labels.json";

@@ -8,8 +8,8 @@ import { parseModelId } from "./hub/model-id.js";
 import { keptCopyOf } from "./kept-weights.js";
 import { baseNamedIn, locateBase } from "./locate-base.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
-import { parseFile } from "./model-files.js";
 import { fetchModel } from "./needed-files.js";
+import { parseFile } from "./settings-json.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 /** Covers run.json, metrics.jsonl and the layout of a run's folder. */

@@ -4,7 +4,8 @@ import { z } from "zod";
 import { ENCODER_FAMILIES } from "./families/encoders.js";
 import { type Family, fixed, unused } from "./families/family.js";
 import { FAMILIES, familyOf } from "./families/index.js";
-import { type JsonObject, jsonObject, type ModelFiles, parseFile } from "./model-files.js";
+import type { ModelFiles } from "./model-files.js";
+import { type JsonObject, jsonObject, parseFile } from "./settings-json.js";
 
 const QUANTIZED = "quantized weights cannot be read, so use the original, which Offramp quantizes as it loads";
 

@@ -1,31 +1,16 @@
 import { readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { InputError, readJsonFile } from "@offramp/base";
-import { z } from "zod";
+import type { z } from "zod";
 import { ggufModelsAmong } from "./gguf/file-names.js";
 import { isGgufFile } from "./gguf/is-gguf.js";
 import type { GgufModel } from "./gguf/model.js";
 import { snapshotAt } from "./hub/model-id.js";
-
-export type JsonObject = Readonly<Record<string, unknown>>;
+import { type JsonObject, parseFile } from "./settings-json.js";
 
 const OTHER_WEIGHTS: RegExp = /^(?!exits\.).*\.safetensors(\.index\.json)?$/;
 /** What counts beside a GGUF file. */
 const OUR_FILE: RegExp = /^(exits\.|offramp_)/;
-
-export const jsonObject: z.ZodType<JsonObject> = z.looseObject({});
-
-/** Checks what was read from `path`, and names each field that is wrong. */
-export function parseFile<Output>(schema: z.ZodType<Output>, json: unknown, path: string): Output {
-  const { data, error } = schema.safeParse(json);
-  if (!error) return data;
-  const problems = error.issues
-    .slice(0, 5)
-    .map((issue) => `${issue.path.join(".") || "its content"}: ${issue.message}`);
-  throw new InputError(
-    `Offramp cannot use ${path}. ${problems.join("; ")}. Correct the file if it is mistaken, or use another model.`,
-  );
-}
 
 export async function writeJson(path: string, json: JsonObject): Promise<void> {
   await writeFile(path, `${JSON.stringify(json, null, 2)}\n`);

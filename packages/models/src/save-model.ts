@@ -9,9 +9,10 @@ import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
 import { writeLabels } from "./labels-file.js";
 import { configJsonOf } from "./model-config.js";
-import { type JsonObject, writeJson } from "./model-files.js";
+import { writeJson } from "./model-files.js";
 import type { LoadedModel } from "./open-model.js";
 import { piecesOf, tensorOf } from "./pieces.js";
+import type { JsonObject } from "./settings-json.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
 
 const METADATA = { format: "pt" };

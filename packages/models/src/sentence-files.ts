@@ -5,8 +5,9 @@ import type { DenseSpec, Pooling } from "@offramp/early-exit";
 import { z } from "zod";
 import { fixed, size, unused } from "./families/family.js";
 import { MODULE_FOLDER } from "./hub/model-id.js";
-import { type ModelFiles, parseFile } from "./model-files.js";
+import type { ModelFiles } from "./model-files.js";
 import { POOLINGS } from "./settings.js";
+import { parseFile } from "./settings-json.js";
 
 export const MODULES_FILE = "modules.json";
 const [TEXT_FILE, PROMPTS_FILE] = ["sentence_bert_config.json", "config_sentence_transformers.json"];

@@ -7,7 +7,8 @@ import type { Naming } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import type { ModelFiles } from "./model-files.js";
 import { type Piece, piecesOf, transpose } from "./pieces.js";
-import { openTensorFile, openWeightFiles, type TensorFile, type TensorFiles } from "./weight-files.js";
+import type { TensorFile, TensorFiles } from "./tensor-files.js";
+import { openTensorFile, openWeightFiles } from "./weight-files.js";
 
 /** 16 MiB of fp32. */
 const CHUNK_VALUES = 1 << 22;

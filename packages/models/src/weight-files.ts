@@ -1,15 +1,13 @@
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
-import type { Origin, SafetensorsFile, StoredTensor } from "@offramp/checkpoint";
-import type { RoundedRows } from "@offramp/kernels";
-import type { StoredFormat } from "@offramp/transformer";
+import type { SafetensorsFile } from "@offramp/checkpoint";
 import { z } from "zod";
-import type { Placement } from "./families/family.js";
 import { openFiniteTensors } from "./finite-tensors.js";
 import { ggufModelsAmong, listOf } from "./gguf/file-names.js";
 import type { ModelFiles } from "./model-files.js";
 import { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 import { QuantizedFile } from "./quantized/read.js";
+import type { TensorFiles } from "./tensor-files.js";
 
 export const WEIGHTS_FILE = "model.safetensors";
 export const INDEX_FILE = "model.safetensors.index.json";
@@ -25,35 +23,6 @@ const indexSchema = z.object({
     }),
   ),
 });
-
-/** What is needed of a file of tensors, whatever its format. Whatever is read from it is finite. */
-export interface TensorFile extends Pick<SafetensorsFile, "readInto"> {
-  /** Without it, nothing that is packed from the file is cached. */
-  readonly origin?: Origin;
-  shape(name: string): readonly number[] | undefined;
-  /** Its bytes, if they are the very floats that `readInto` gives. Refuses a tensor that cannot be read at all. */
-  stored(name: string): StoredTensor | undefined;
-  /** Of a matrix that is to decode as it is stored. */
-  formatOf?(name: string): Promise<StoredFormat | undefined>;
-  /** Rows of such a matrix, all in one band that is on a grid. */
-  readRounded?(name: string, firstRow: number, rows: number): Promise<RoundedRows>;
-}
-
-/** Tensors by name, wherever they lie. */
-export interface TensorFiles {
-  /** The file that lists them, for messages. */
-  readonly path: string;
-  readonly fileOf: ReadonlyMap<string, TensorFile>;
-  /** Of files whose matrices decode as they are stored: what results call their type. */
-  readonly weightType?: string | undefined;
-  /** Where a parameter lies, in files that do not follow the family's names. */
-  placementOf?(parameterName: string): Placement;
-  /** Of a rounded copy: the hash of the backbone that it was made from. */
-  readonly baseHash?: string | undefined;
-  /** Whether the model's config is in the same file. */
-  readonly isSelfDescribed?: boolean;
-  close(): Promise<void>;
-}
 
 /** What a folder may hold instead of weights that we read, and what to do then. The first that matches is reported. */
 const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [

@@ -1,7 +1,7 @@
 import type { Activation } from "@offramp/kernels";
 import type { TransformerConfig } from "@offramp/transformer";
 import { z } from "zod";
-import type { JsonObject } from "../model-files.js";
+import type { JsonObject } from "../settings-json.js";
 
 /** Where one of our parameters lies in a safetensors file. */
 export interface Placement {

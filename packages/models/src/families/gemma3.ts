@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonObject } from "../model-files.js";
+import { jsonObject } from "../settings-json.js";
 import { activation, type Family, fixed, size } from "./family.js";
 import { inLayer, llamaStyleFamily } from "./llama-style.js";
 import { readRotary, ropeFields } from "./rope.js";

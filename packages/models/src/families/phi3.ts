@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type JsonObject, jsonObject } from "../model-files.js";
+import { type JsonObject, jsonObject } from "../settings-json.js";
 import { type Family, fixed } from "./family.js";
 import { inLayer, llamaStyleFamily } from "./llama-style.js";
 import { readRotary } from "./rope.js";

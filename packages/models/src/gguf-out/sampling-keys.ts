@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type JsonObject, parseFile } from "../model-files.js";
+import { type JsonObject, parseFile } from "../settings-json.js";
 import type { Values } from "./header.js";
 
 const amount = z.number().min(0).nullish();

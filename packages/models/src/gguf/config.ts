@@ -2,7 +2,7 @@
 import { InputError } from "@offramp/base";
 import { z } from "zod";
 import { fixed, size } from "../families/family.js";
-import { type JsonObject, parseFile } from "../model-files.js";
+import { type JsonObject, parseFile } from "../settings-json.js";
 import { ARCHITECTURES, type Architecture, type ROPE_TENSORS } from "./architectures.js";
 import { type Metadata, quoted } from "./header.js";
 

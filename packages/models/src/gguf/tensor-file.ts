@@ -4,7 +4,7 @@ import { type Origin, type StoredTensor, widenBf16, widenF16 } from "@offramp/ch
 import { type RoundedRows, restoreRows } from "@offramp/kernels";
 import type { StoredFormat } from "@offramp/transformer";
 import { checkFinite } from "../finite-tensors.js";
-import type { TensorFile } from "../weight-files.js";
+import type { TensorFile } from "../tensor-files.js";
 import { type Architecture, interleavedRow, isInterleaved, offsetOf } from "./architectures.js";
 import { damaged, type TensorEntry } from "./header.js";
 import type { TensorType } from "./types.js";

@@ -8,7 +8,7 @@ import { requireFrom } from "@offramp/base";
 import type { Backend, MatrixStorage, PackedMatrix } from "@offramp/kernels";
 import type { MatrixCache, WantedMatrix, WeightSource } from "@offramp/transformer";
 import type { StoredWeights } from "../stored-weights.js";
-import type { TensorFiles } from "../weight-files.js";
+import type { TensorFiles } from "../tensor-files.js";
 import { FORMAT_VERSION, shortHash } from "./entry.js";
 import { CacheFolder } from "./folder.js";
 import { Group } from "./group.js";
