@@ -65,27 +65,34 @@ template <MatrixType Type, bool InShorts, int Rows>
 void rotatedProduct(const float* weights, int64_t width, const void* tile, Prefetcher ahead, Floats* result) {
   constexpr int kSpanWords = spanWords(formatOf(Type)), kUnitWords = unitWords(formatOf(Type));
   const RotatedInputs* inputs = static_cast<const RotatedInputs*>(tile);
-  UNROLL for (int at = 0; at < 2 * Rows; at++) result[at] = Floats{};
+  // One row leaves registers for its totals.
+  Floats own[2];
+  Floats* totals = Rows == 1 ? own : result;
+  UNROLL for (int at = 0; at < 2 * Rows; at++) totals[at] = Floats{};
   for (; width > 0; width -= kBlock, inputs += Rows, weights += kSpanWords) {
     QuadSums<InShorts ? kUnitSteps : 1> sums[Rows][2];
     UNROLL for (int row = 0; row < Rows; row++) {
       sums[row][0] = sums[row][1] = {Ints{} + (InShorts ? 0 : inputs[row].corrections[0]), Words{}};
     }
-    ROLLED for (int unit = 0; unit < 2; unit++) {
+    UNROLL for (int unit = 0; unit < 2; unit++) {
       UNROLL for (int row = 0; InShorts && row < Rows; row++) {
         sums[row][0].shorts = sums[row][1].shorts = (Words)splatWord(inputs[row].corrections + unit);
       }
       UNROLL for (int step = 0; step < kUnitSteps; step++) {
-        ahead.keepUp<kSpanWords * sizeof(float) / 2, kUnitSteps, InShorts>(step);
+        if constexpr (InShorts)
+          ahead.keepUp<kSpanWords * sizeof(float) / 2, kUnitSteps, true>(step);
+        else
+          ahead.keepUp<kSpanWords * sizeof(float), 2 * kUnitSteps>(unit * kUnitSteps + step);
         addStep<Type>(sums, step, weights + kLanes + unit * kUnitWords, inputs, unit * kUnit);
       }
     }
     const Floats scales = load(weights);
     UNROLL for (int at = 0; at < 2 * Rows; at++) {
       const Floats scale = (at % 2 ? widenBf16<1>(scales) : widenBf16<0>(scales)) * inputs[at / 2].scale;
-      result[at] = multiplyAdd(__builtin_convertvector(sums[at / 2][at % 2].wide, Floats), scale, result[at]);
+      totals[at] = multiplyAdd(__builtin_convertvector(sums[at / 2][at % 2].wide, Floats), scale, totals[at]);
     }
   }
+  result[0] = totals[0], result[1] = totals[1];
 }
 
 // To the layout of int8.

@@ -60,7 +60,7 @@ struct Prefetcher {
     constexpr int kLines = divideUp(Bytes, 64), kSteps = AtOnce ? 1 : Steps;
     const int first = (step * kLines + kSteps - 1) / kSteps, end = ((step + 1) * kLines + kSteps - 1) / kSteps;
     if (step >= kSteps || first == end) return;
-    if (kHasSpecialWay && special) {
+    if (__builtin_expect(kHasSpecialWay && special, 0)) {
       fetch<true, divideUp(kLines, kSteps)>(end - first);
     } else {
       fetch<false, divideUp(kLines, kSteps)>(end - first);
