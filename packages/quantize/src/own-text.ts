@@ -16,10 +16,10 @@ const PROSE: readonly string[] = [
   ...["La historia de", "Die Stadt", "Il était une fois"],
 ];
 const CODE: readonly string[] = [
-  ...["import ", "def ", "class ", "from typing import", '#!/usr/bin/env python3\n"""', "import numpy as np\n"],
-  ...["function ", "const ", "export interface ", "/**\n * ", "#include <", "static int ", "public class "],
-  ...["package main\n", "use std::", "CREATE TABLE ", "#!/bin/bash\n", "<!DOCTYPE html>\n", '{\n  "'],
-].map((opening) => opening.trimEnd() + (opening.endsWith("\n") ? "\n" : ""));
+  ...["import os\n", "def get_", "class Base", "from typing import", '#!/usr/bin/env python3\n"""', "import numpy"],
+  ...["function create", "const {", "export function", "/**\n *", "#include <", "static int", "import java."],
+  ...["package main\n", "use std::", "CREATE TABLE", "#!/bin/bash\n", "<!DOCTYPE html>\n", '{\n  "name":'],
+];
 const KINDS = 3;
 
 /** Fewer at once would wait for the weights, and more gain nothing. */
@@ -28,6 +28,8 @@ const MOST_CACHE_BYTES = 1e9;
 /** A round is what an interruption loses. */
 const ROUND_SECONDS = 60;
 const SHORTEST_SEQUENCE = 64;
+/** A round's first tokens are slow, since few of its sequences have begun. */
+const TIMED_TOKENS = AT_ONCE.least * SHORTEST_SEQUENCE;
 
 export interface Writing {
   readonly folder: string;
@@ -91,6 +93,7 @@ export async function writeText(earlier: readonly Int32Array[], writing: Writing
       let written = before;
       const takesMore = (added: number): boolean => {
         written += added;
+        if (written - before >= TIMED_TOKENS) secondsEach = (performance.now() - start) / 1000 / (written - before);
         const total = Math.min(enough, Math.floor(writing.total(written, secondsEach)));
         hooks.onProgress?.({ phase: "writing text", done: written, total: Math.max(total, written) });
         return written < total || written >= enough || written - before < count * SHORTEST_SEQUENCE;
@@ -99,7 +102,6 @@ export async function writeText(earlier: readonly Int32Array[], writing: Writing
         writeSequence(writer, writing, [sequences.length + at, length], takesMore),
       );
       sequences.push(...(await Promise.all(round)));
-      secondsEach = (performance.now() - start) / 1000 / (written - before);
       await writing.save(sequences);
     }
   } finally {

@@ -56,7 +56,12 @@ test("version 1 gives transformers' logits for its restored weights, and so does
 });
 
 test("it is packed as it is stored, unless another type is asked for", async () => {
-  const { model: packed } = await loadPackedModel(FIXTURE, ops);
+  const [{ model: packed }, { model: restored }] = [await loadPackedModel(FIXTURE, ops), await loadModel(FIXTURE, ops)];
+  for (const [at, { packed: matrix, shape, gated }] of packed.backbone.parameters.entries()) {
+    if (!matrix || gated) continue;
+    const rows = ops.read(matrix.lookUp(new Int32Array(shape[0]).map((_, row) => row)));
+    expect(relativeError(rows, ops.read(restored.parameters[at].value))).toBeLessThan(1e-6);
+  }
   expect([packed, await sizeOfModel(FIXTURE, ops, {})].map(({ weightType }) => weightType)).toEqual(["int4", "int4"]);
   const { model } = await loadPackedModel(FIXTURE, ops, { weightType: "fp32" });
   expect(relativeError(oneSequence(model).logits(ids), logits)).toBeLessThan(1e-5);
