@@ -65,7 +65,7 @@ export async function checkQuantize(scratch: string): Promise<void> {
       [UNFINISHED_FOLDER],
     );
   }
-  const { results } = (await start(before, resumed)).json<QuantizeResult>();
+  const { results }: QuantizeResult = JSON.parse((await start(before, resumed)).stdout);
   console.table(results);
   assert.ok(readFileSync(join(resumed, QUANTIZED_FILE)).equals(readFileSync(join(whole, QUANTIZED_FILE))));
   assert.ok((results[0]?.divergence as number) < 0.9 * (results[1]?.divergence as number));
