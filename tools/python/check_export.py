@@ -31,7 +31,7 @@ def errors_of(path, source):
     sums = defaultdict(lambda: np.zeros(2))
     for tensor in gguf.GGUFReader(path).tensors:
         kind, original = tensor.tensor_type, originals[tensor.name]
-        if kind == original.tensor_type:
+        if "Q" not in kind.name:
             continue
         values = np.ascontiguousarray(gguf.dequantize(original.data[:ROWS_COMPARED], original.tensor_type))
         ours = np.array(tensor.data[:ROWS_COMPARED])

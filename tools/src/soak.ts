@@ -10,6 +10,7 @@ import { checkDisk } from "./soak/disk.js";
 import { checkEncoders } from "./soak/encoders.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
 import { checkGguf } from "./soak/gguf.js";
+import { checkGgufExport } from "./soak/gguf-export.js";
 import { checkHarness } from "./soak/harness.js";
 import { checkHeads } from "./soak/heads.js";
 import { checkHosts } from "./soak/hosts.js";
@@ -49,7 +50,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   table: checkTable,
   precisions: checkPrecisions,
   rounding: checkRoundingCost,
-  gguf: checkGguf,
+  gguf: (scratch) => checkGguf(scratch).finally(() => checkGgufExport(scratch)),
   quantize: checkQuantize,
   requests: checkRequestMemory,
   lossless: checkLossless,

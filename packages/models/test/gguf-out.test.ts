@@ -1,13 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { widenF16 } from "@offramp/checkpoint";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { GRIDS, randomKey, randomNormal, restoreRows } from "@offramp/kernels";
 import { trainTokenizer } from "@offramp/tokenizer";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { relativeError } from "../../kernels/test/closeness.js";
+import { cutModel } from "../src/cut.js";
 import { GgufModel } from "../src/gguf/model.js";
 import { TENSOR_TYPES } from "../src/gguf/types.js";
 import { unpackBlocks } from "../src/gguf/unpack-blocks.js";
@@ -15,9 +17,11 @@ import { encodeRows } from "../src/gguf-out/encode-rows.js";
 import { Encoders } from "../src/gguf-out/encoders.js";
 import { modelKeysOf } from "../src/gguf-out/model-keys.js";
 import { roundRows, SEARCHES } from "../src/gguf-out/round-rows.js";
+import { tensorsOf } from "../src/gguf-out/tensors.js";
 import { exportModel, loadModel, locateModel, saveModel } from "../src/index.js";
 import { readModelConfig } from "../src/model-config.js";
 import { ModelFiles } from "../src/model-files.js";
+import { openFolder } from "../src/open-model.js";
 import { FAMILY_NAMES, tinyFamily } from "./families/tiny-family.js";
 import { logitsOf, ops } from "./helpers.js";
 import { readJson, tinyModel } from "./tiny-model.js";
@@ -170,6 +174,16 @@ describe.each(Object.keys(SEARCHES))("%s", (name) => {
   });
 });
 
+test("every finite fp16 number keeps its bits, and others take the nearest", async () => {
+  const words = Uint16Array.from({ length: 2 * 0x7c00 }, (_, at) => (at >> 1) | ((at & 1) << 15));
+  const values = new Float32Array(words.length);
+  await widenF16(words, values);
+  expect(new Uint16Array(encodeRows(values, "F16").buffer)).toEqual(words);
+  expect([...new Uint16Array(encodeRows(Float32Array.of(1.0007, -1.9999, 1e-7), "F16").buffer)]).toEqual([
+    0x3c01, 0xc000, 2,
+  ]);
+});
+
 test.runIf(ALL_CASES)("threads change no byte", async () => {
   const [values, encoders] = [randomNormal(randomKey(0, "weights"), 1, 66_048, 1), new Encoders(2)];
   const shared = await encoders.encode(values, "Q8_0").finally(() => encoders.close());
@@ -203,6 +217,18 @@ test("a rounded file mixes its types, takes its source's exits, and is exported 
   expect(again.notices).toMatch("GGUF cannot hold exits");
   expect(Buffer.compare(readFileSync(again.out), readFileSync(first.out))).toBe(0);
   expect((await exported(first.out, { weightType: "int8" })).notices).toMatch("rounded already");
+});
+
+test("a quantized model's rotated weights are written as the floats that they stand for", async () => {
+  const { model, weights } = await openFolder(join(import.meta.dirname, "quantized/fixtures/version-1"));
+  onTestFinished(() => weights.close());
+  const cut = cutModel(model, model.config.layers);
+  const tensors = await tensorsOf(cut, weights, modelKeysOf(cut.config).architecture, undefined);
+  const chunks = [];
+  const tensor = tensors.find(({ name }) => name === "blk.0.attn_output.weight");
+  for await (const bytes of tensor.bytes(new Encoders(1))) chunks.push(...new Float32Array(bytes.buffer));
+  const parameter = model.parameters.find(({ name }) => name === "layers.1.attention.output.weight");
+  expect(chunks).toEqual([...(await weights.read(parameter))]);
 });
 
 test("sampling and end tokens come along, and no path does", async () => {

@@ -3,13 +3,14 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { openBackend, type WeightType } from "@offramp/kernels";
 import { exportModel, type LocatedModel, loadPackedModel, locateModel, openTokenizer } from "@offramp/models";
-import { $ } from "zx";
+import { $, argv } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
 import { REAL_MODELS, ROOT } from "../workspace.js";
 import { variedTexts } from "./varied-texts.js";
 
 const TOKENS = 256;
+const threads: number | undefined = argv.threads;
 const QUESTION = "What is the capital of France?";
 
 /** GPT-2's rows take the K-quants, and most of SmolLM2's the types of 32 weights. */
@@ -29,7 +30,7 @@ interface Answers {
 
 /** In fp32, of the values that the files hold. */
 async function lossOf(located: LocatedModel, ids: readonly number[]): Promise<number> {
-  const { model } = await loadPackedModel(located, await openBackend(), { weightType: "fp32" });
+  const { model } = await loadPackedModel(located, await openBackend({ threads }), { weightType: "fp32" });
   const [inputs, targets] = [Int32Array.from(ids.slice(0, -1)), Int32Array.from(ids.slice(1))];
   const losses = [...(model.score({ inputs, targets, sequenceLength: inputs.length }).at(-1)?.losses ?? [])];
   model.dispose();
@@ -39,6 +40,7 @@ async function lossOf(located: LocatedModel, ids: readonly number[]): Promise<nu
 /** In llama.cpp, an exported file must have our logits or loss and our ids, and a chat model must end its turn. */
 export async function checkGgufExport(scratch: string): Promise<void> {
   const python = await findPython("llama");
+  const misses: string[] = [];
   const tests = $({ cwd: ROOT, env: { ...process.env, OFFRAMP_LLAMA_PYTHON: python }, stdio: "inherit" });
   await tests`node node_modules/vitest/vitest.mjs run gguf-out -t ${"same logits"}`;
 
@@ -53,15 +55,15 @@ export async function checkGgufExport(scratch: string): Promise<void> {
     const source = join(scratch, `${index}.gguf`);
     for (const asked of [undefined, ...(TYPES[index] ?? [])]) {
       const path = asked ? join(scratch, `${index}-${asked}.gguf`) : source;
-      const { weightType } = await exportModel(located, path, { weightType: asked });
+      const { weightType } = await exportModel(located, path, { weightType: asked, threads });
       const ours = await lossOf(asked ? path : located, ids);
       const theirs = await ask({ path, loss_of: ids, ...(asked ? { source } : { texts, question }) });
       console.log(`${id} as ${weightType}: loss ${ours.toFixed(4)} here, and ${theirs.loss.toFixed(4)} in llama.cpp`);
-      assert.ok(Math.abs(ours - theirs.loss) < 0.01);
+      if (!(Math.abs(ours - theirs.loss) < 0.01)) misses.push(`${id} as ${weightType}: the loss`);
       if (asked) {
         for (const [type, ratio] of Object.entries(theirs.errors)) {
           console.log(`  ${type} has ${ratio.toFixed(3)} times the squared error of llama.cpp's rounding`);
-          assert.ok(ratio <= 1);
+          if (!(ratio <= 1)) misses.push(`${id}: the error of ${type}`);
         }
         await rm(path);
         continue;
@@ -76,4 +78,5 @@ export async function checkGgufExport(scratch: string): Promise<void> {
       assert.equal(theirs.finish_reason, "stop");
     }
   }
+  assert.deepEqual(misses, []);
 }

@@ -33,12 +33,16 @@ export interface Tensor extends TensorInfo {
 
 const typeNamed = (name: string): TensorType => TENSOR_TYPES.find((type) => type.name === name) as TensorType;
 
-/** The output matrix is wider than the rest, and so are the values and the first layers' last matrices, which are small. */
-function widthOf(asked: WeightType, name: string, { config }: Cut): WeightType {
-  if (name === "output.weight" || (name === "token_embd.weight" && config.tiedEmbeddings))
-    return asked === "int4" || asked === "int5" ? "int6" : asked === "int6" ? "int8" : asked;
+/** The output matrix is wider than the rest. In int4 so are the values and the first layers' last matrices. */
+function choicesFor(name: string, asked: WeightType, { config }: Cut): readonly EncodedType[] {
+  if (asked === "fp32" || asked === "bf16") return CHOICES[asked];
+  if (name === "output.weight" || (name === "token_embd.weight" && config.tiedEmbeddings)) {
+    // llama.cpp rounds the inputs of a rounded matrix too, and a few of GPT-2's last ones are so large that they drown the rest.
+    if (config.modelType === "gpt2") return ["F16"];
+    return asked === "int4" || asked === "int5" ? CHOICES.int6 : CHOICES.int8;
+  }
   const isEarlyDown = Number(/^blk\.(\d+)\.ffn_down/.exec(name)?.[1]) < Math.floor(config.layers / 8);
-  return asked === "int4" && (isEarlyDown || name.includes(".attn_v.")) ? "int5" : asked;
+  return asked === "int4" && (isEarlyDown || name.includes(".attn_v.")) ? CHOICES.int5 : CHOICES[asked];
 }
 
 /** The type that holds a piece's values exactly, and whether they are on a grid, which may be one that GGUF lacks. */
@@ -74,7 +78,7 @@ export async function tensorsOf(
     const [rows = 1, width = 1] = shape;
     const stored = weights.piecesOf(source).findLast((piece) => piece.offset <= offset) as StoredPiece;
     const kept = await storageOf(stored);
-    const choices = asked ? CHOICES[widthOf(asked, name, cut)].map(typeNamed) : [];
+    const choices = asked ? choicesFor(name, asked, cut).map(typeNamed) : [];
     const isPlain = shape.length === 1 || name === "position_embd.weight";
     const type = isPlain ? typeNamed("F32") : (choices.find(({ span }) => width % span === 0) ?? kept.type);
     const rowBytes = (width / type.span) * type.bytes;
