@@ -2,9 +2,9 @@
 
     python check_export.py < request.json
 
-The request has the file's `path`, and any of:
+The request has the file's `path`, perhaps `threads`, and any of:
     logits_of   ids, for their `logits`, end to end
-    loss_of     ids, for their mean `loss`
+    loss_of     lists of ids, for their mean `loss`
     texts       for the `ids` of each
     question    for the `prompt_tokens` that the file's template makes of it, the greedy `reply` and its `finish_reason`
     source      the same model's unrounded file, for `errors`: by type, our squared error over that of llama.cpp's rounding
@@ -41,12 +41,13 @@ def errors_of(path, source):
     return {name: ours / theirs for name, (ours, theirs) in sums.items()}
 
 
-def answer(path, logits_of=None, loss_of=None, texts=None, question=None, source=None):
+def answer(path, threads=1, logits_of=None, loss_of=None, texts=None, question=None, source=None):
     answers = {}
     if logits_of:
         answers["logits"] = open_gguf(path, len(logits_of))(logits_of).ravel().tolist()
     if loss_of:
-        answers["loss"] = float(losses(open_gguf(path, len(loss_of)), loss_of).mean())
+        opened = open_gguf(path, max(map(len, loss_of)), threads)
+        answers["loss"] = float(np.concatenate([losses(opened, ids) for ids in loss_of]).mean())
     if texts or question:
         model = llama_cpp.Llama(path, n_ctx=256, n_threads=1, n_threads_batch=1, verbose=False)
         answers["ids"] = [model.tokenize(text.encode(), special=True) for text in texts or []]

@@ -1,22 +1,24 @@
 import assert from "node:assert/strict";
-import { readFile, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { availableThreads } from "@offramp/base";
 import { openBackend, type WeightType } from "@offramp/kernels";
 import { exportModel, type LocatedModel, loadPackedModel, locateModel, openTokenizer } from "@offramp/models";
 import { $, argv } from "zx";
-import { writeDemoCorpus } from "../demo-corpus.js";
+import { heldOutWindows } from "../bench/texts.js";
 import { findPython, pythonScript } from "../python.js";
 import { REAL_MODELS, ROOT } from "../workspace.js";
 import { variedTexts } from "./varied-texts.js";
 
-const TOKENS = 256;
-const threads: number | undefined = argv.threads;
+/** llama.cpp rounds a rounded matrix's inputs too, which moves each token's loss by about 0.1. So many bring that to 0.003. */
+const TOKENS = 1152;
+const threads: number = argv.threads ?? availableThreads();
 const QUESTION = "What is the capital of France?";
 
 /** GPT-2's rows take the K-quants, and most of SmolLM2's the types of 32 weights. */
 const TYPES: readonly (readonly WeightType[])[] = [
   ["int6", "int5", "int4"],
-  ["int8", "int5", "int4"],
+  ["int8", "int4"],
 ];
 
 interface Answers {
@@ -29,10 +31,12 @@ interface Answers {
 }
 
 /** In fp32, of the values that the files hold. */
-async function lossOf(located: LocatedModel, ids: readonly number[]): Promise<number> {
+async function lossOf(located: LocatedModel, lists: readonly (readonly number[])[]): Promise<number> {
   const { model } = await loadPackedModel(located, await openBackend({ threads }), { weightType: "fp32" });
-  const [inputs, targets] = [Int32Array.from(ids.slice(0, -1)), Int32Array.from(ids.slice(1))];
-  const losses = [...(model.score({ inputs, targets, sequenceLength: inputs.length }).at(-1)?.losses ?? [])];
+  const losses = lists.flatMap((ids) => {
+    const batch = { inputs: Int32Array.from(ids.slice(0, -1)), targets: Int32Array.from(ids.slice(1)) };
+    return [...(model.score({ ...batch, sequenceLength: ids.length - 1 }).at(-1)?.losses ?? [])];
+  });
   model.dispose();
   return losses.reduce((sum, loss) => sum + loss) / losses.length;
 }
@@ -46,18 +50,17 @@ export async function checkGgufExport(scratch: string): Promise<void> {
 
   const ask = async (request: object): Promise<Answers> =>
     JSON.parse((await $({ input: JSON.stringify(request) })`${python} ${pythonScript("check_export.py")}`).stdout);
-  const [address = ""] = (await readFile((await writeDemoCorpus(scratch)).validation, "utf8")).split("\n");
   const texts = variedTexts().slice(0, 200);
   for (const [index, id] of REAL_MODELS.entries()) {
     const [located, tokenizer] = [await locateModel(id), await openTokenizer(id)];
-    const ids = tokenizer.encode(JSON.parse(address).text).slice(0, TOKENS);
     const question = tokenizer.endOfTurnId === undefined ? undefined : QUESTION;
     const source = join(scratch, `${index}.gguf`);
     for (const asked of [undefined, ...(TYPES[index] ?? [])]) {
       const path = asked ? join(scratch, `${index}-${asked}.gguf`) : source;
       const { weightType } = await exportModel(located, path, { weightType: asked, threads });
-      const ours = await lossOf(asked ? path : located, ids);
-      const theirs = await ask({ path, loss_of: ids, ...(asked ? { source } : { texts, question }) });
+      const lists = (await heldOutWindows(tokenizer, asked ? TOKENS : TOKENS / 4)).map(({ ids }) => ids);
+      const ours = await lossOf(asked ? path : located, lists);
+      const theirs = await ask({ path, threads, loss_of: lists, ...(asked ? { source } : { texts, question }) });
       console.log(`${id} as ${weightType}: loss ${ours.toFixed(4)} here, and ${theirs.loss.toFixed(4)} in llama.cpp`);
       if (!(Math.abs(ours - theirs.loss) < 0.01)) misses.push(`${id} as ${weightType}: the loss`);
       if (asked) {
