@@ -208,7 +208,7 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["generate . --prompt a --prompts text.txt", /--prompt TEXT or --prompts FILE, not both/],
     ["generate . --chat", /--chat needs --prompt/],
     ["generate . --system a", /--system needs --chat/],
-    ["generate base --backend reference --weight-type int8", /int8 weights need the native backend.*--weight-type/],
+    ["generate base --backend reference --weight-type int4", /int4 weights need the native backend.*--weight-type/],
   ])("%s", async (line, message) => {
     const { cwd, start, call } = project(files);
     if (line.includes(" base ")) symlinkSync(tinyModel("llama"), join(cwd, "base"));

@@ -113,7 +113,7 @@ export interface AttentionPlan {
  * The ops that generation adds. They ignore the backend's precision.
  */
 export interface DecodingOps {
-  /** Those that it can store. The first is the default. */
+  /** Those that it can store. The first is the default, but for the models that `defaultTypeOf` names. */
   readonly weightTypes: readonly WeightType[];
   /**
    * Whether a row's result has the same bits whatever other rows are in the call, and on any number of threads. Where a

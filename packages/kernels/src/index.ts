@@ -13,6 +13,7 @@ export {
   type Segment,
   type WeightType,
 } from "./decoding.js";
+export { checkWeightType } from "./float-matrices.js";
 export { GRIDS, type Grid, type GridName, type RoundedRows, restoreRows, rotateBlocks } from "./grids.js";
 export type { Hessian } from "./hessian.js";
 export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";

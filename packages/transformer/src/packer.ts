@@ -1,5 +1,5 @@
 import type { Span, Tile } from "@offramp/core-parallel";
-import type { Backend, MatrixSpec, PackedMatrix, WeightType } from "@offramp/kernels";
+import { type Backend, checkWeightType, type MatrixSpec, type PackedMatrix, type WeightType } from "@offramp/kernels";
 import { scalesWithoutData } from "./column-scales.js";
 import { Parameter } from "./parameter.js";
 import { type FloatSource, formatOfPart, keepsSpans, partOf, type RoundedSource, rowCountOf } from "./stored-rows.js";
@@ -88,7 +88,9 @@ export class Packer {
     private readonly tensorRank: number,
     /** The matrices that this has keep its formats, whatever others are asked for. */
     private readonly stored?: RoundedSource,
-  ) {}
+  ) {
+    checkWeightType(ops, weightType);
+  }
 
   /** The rows of `source` that `picked` lists, in that order and cut to `columns`. */
   async *#pick(source: RowSource, whole: Parameter, picked: readonly number[], columns: Span): RowChunks {
