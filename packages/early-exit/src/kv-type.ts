@@ -24,7 +24,7 @@ export function chooseKvType(
     throw new InputError(problem, { key: "kvType" });
   }
   if (asked) return asked;
-  if (weightType === "fp32") return "fp32";
+  if (weightType === "fp32" || weightType === "F32") return "fp32";
   // Padding makes bytes the larger for the smallest heads.
   const isSmaller = ({ mixer }: LayerSpec): boolean =>
     ops.cacheBlockBytes(mixer.heads, "int8") < ops.cacheBlockBytes(mixer.heads, "fp16");

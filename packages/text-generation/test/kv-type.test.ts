@@ -15,6 +15,7 @@ test.each([
   ["Q8_0", {}, "fp16"],
   ["bf16", {}, "fp16"],
   ["fp32", {}, "fp32"],
+  ["F32", {}, "fp32"],
   ["int4", { biases: { qkv: true } }, "fp16"],
   ["int4", { queryKeyNorm: "head" }, "fp16"],
   ["int4", { heads: { heads: 2, kvHeads: 1, headSize: 16 } }, "fp16"],
