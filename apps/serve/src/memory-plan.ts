@@ -4,6 +4,8 @@ import type { Footprint } from "@offramp/text-generation";
 
 /** A cache for fewer tokens than this is not worth serving with. */
 const LEAST_TOKENS = 512;
+/** GGUF's types that rounding again would harm, and make little or no smaller. */
+const AS_SMALL_AS_INT4 = /^I?Q[2-4]/;
 
 export interface Claim extends Footprint {
   readonly name: string;
@@ -31,7 +33,9 @@ function refusal(claims: readonly Claim[], room: string, remedies: readonly unkn
   });
   const needed = formatBytes(total(claims, (claim) => claim.weightBytes + leastCacheOf(claim)));
   const narrowestOf = ({ weightTypes }: Claim): string => (weightTypes.includes("int4") ? "int4" : "bf16");
-  const wide = claims.find((claim) => claim.weightBytes > 0 && claim.weightType !== narrowestOf(claim));
+  const canShrink = (claim: Claim): boolean =>
+    claim.weightType !== narrowestOf(claim) && !AS_SMALL_AS_INT4.test(claim.weightType);
+  const wide = claims.find((claim) => claim.weightBytes > 0 && canShrink(claim));
   const options = [
     ...remedies,
     wide && `use \`weightType\` ${narrowestOf(wide)}`,

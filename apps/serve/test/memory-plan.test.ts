@@ -32,6 +32,7 @@ test.each([
     /needs 1.6 GB, but `memory` is 1.5 GB:\n {2}a: 1 GB of int8 weights and at least 51 MB/,
   ],
   [[model("a", { weightBytes: 17 * GB })], undefined, /may use 16 GB.*`weightType` int4 or serve a smaller model/s],
+  [[model("a", { weightBytes: 17 * GB, weightType: "Q3_K_M" })], undefined, /To make it fit, serve a smaller model/],
   [[model("a", { kvMemory: 15 * GB }), embedder], undefined, /lower `kvMemory`/],
   [
     [onGpu("a", { weightBytes: 9.5 * GB }), onGpu("b")],
