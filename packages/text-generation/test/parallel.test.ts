@@ -61,6 +61,24 @@ test.for([{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: t
   },
 );
 
+test.runIf(ALL_CASES)("ranks round to int6 as one does, with its scaled columns and its 8-bit cache", async () => {
+  const folder = await byteModel({ layers: 4, vocabSize: 301, hidden: 128, heads: 2, ffn: 256 }, similarHeads, LAYOUT);
+  const [one, stages, shares, exact] = await Promise.all(
+    [{}, { parallel: { pipeline: 2 } }, { parallel: { tensor: 2 } }, { weightType: "fp32" }].map((options) =>
+      open(folder, { weightType: "int6", ...options }),
+    ),
+  );
+  expect(await tokensFrom(stages)).toEqual(await tokensFrom(one));
+  const logprobsOf = async (generator) => {
+    const { prompt } = await generator.generate(promptOf(0, 60), { maxTokens: 1, promptLogprobs: true });
+    return prompt.slice(1).map(({ logprob }) => logprob);
+  };
+  const expected = await logprobsOf(one);
+  const distanceOf = async (generator) =>
+    Math.hypot(...(await logprobsOf(generator)).map((logprob, at) => logprob - expected[at]));
+  expect(await distanceOf(shares)).toBeLessThan((await distanceOf(exact)) / 2);
+});
+
 test.skipIf(skipTorch)("tensor and pipeline ranks on torch give one rank's tokens", async () => {
   const folder = await modelWithExits();
   const idsFrom = async (parallel) => {

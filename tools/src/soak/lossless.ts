@@ -21,7 +21,7 @@ const outputOf = ({ tokens }: Generation): number[][] => tokens.map(({ id, logpr
 export async function checkLossless(scratch: string): Promise<void> {
   const [model, out] = [REAL_MODELS[0] as string, join(scratch, "run")];
   await tuneExits({ model, out, minutes: 1, valTokens: 512, calibration: { measureSeconds: 0 } }, { loadGenerator });
-  for (const weightType of ["fp32", "bf16", "int8", "int4"] as const) {
+  for (const weightType of ["fp32", "bf16", "int8", "int6", "int4"] as const) {
     const base = await loadGenerator(model, { weightType });
     const expected = await Promise.all(REQUESTS.map(([prompt, options]) => base.generate(prompt, options)));
     await base.dispose();
