@@ -98,13 +98,22 @@ export async function checkRealFamilies(scratch: string): Promise<void> {
   }
 }
 
+const MOST_COSTS = [
+  ["fp32", 0],
+  ["bf16", 0.01],
+  ["int8", 0.01],
+  ["int6", 0.02],
+  ["int5", 0.05],
+  ["int4", 0.15],
+] as const;
+
 /** What each weight type costs in perplexity, on the demo's validation text. */
 export async function checkRoundingCost(scratch: string): Promise<void> {
   const { validation } = await writeDemoCorpus(scratch);
   for (const id of REAL_MODELS) {
     const folder = foldersOf(await locateModel(id)).base;
     let exact: number | undefined;
-    for (const weightType of ["fp32", "bf16", "int8", "int4"] as const) {
+    for (const [weightType, most] of MOST_COSTS) {
       const { tokens, exits } = await evaluate(folder, { data: [validation], cacheDir: scratch, weightType });
       const perplexity = exits.at(-1)?.perplexity as number;
       exact ??= perplexity;
@@ -112,7 +121,7 @@ export async function checkRoundingCost(scratch: string): Promise<void> {
       console.log(
         `${id}, ${weightType}: perplexity ${perplexity.toFixed(3)} on ${tokens} tokens, ${(100 * cost).toFixed(2)}% over fp32`,
       );
-      assert.ok(weightType === "int4" || cost <= 0.01);
+      assert.ok(cost <= most);
     }
   }
 }

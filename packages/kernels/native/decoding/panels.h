@@ -13,8 +13,8 @@
 // A span of a grid is these vectors:
 //   scales   one, laid out as bf16 is if the grid is rotated, and otherwise as fp16 is
 //   offsets  one, if the grid has them
-//   factors  if it has them: a lane's bits go by unit, then half, then group, with any offset's factor after its
-//   scale's codes    for each unit and each of its words, as codes.h describes them, a vector for each half
+//   factors  if it has them: a lane's bits go by unit, then half, then group, and a scale's comes before an offset's
+//   codes    for each unit and each of its words, as codes.h describes them, a vector for each half
 namespace offramp {
 namespace {
 

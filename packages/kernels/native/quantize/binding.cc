@@ -1,4 +1,4 @@
-// The calibration's part of the binding. src/native/gptq.ts lists the same functions.
+// The calibration's part of the binding. src/native/addon.ts lists the same functions.
 #include "../binding.h"
 
 #include "gptq.h"
