@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
+import { copyOf, EXPECTED } from "../../../packages/models/test/gguf/files.js";
 import { byteModel } from "../../../packages/text-generation/test/byte-model.js";
 import { offrampIn } from "./in-process.js";
 
@@ -21,6 +22,15 @@ test("quantize writes a model that other commands take, and prints its report ag
     status: 2,
     stderr: expect.stringMatching(/--minutes was 10/),
   });
-  const scored = await offrampIn(place, "eval small --data text.txt --weight-type int5 --threads 1 --json");
+  const scored = await offrampIn(place, "eval small --data text.txt --threads 1 --json");
   expect(JSON.parse(scored.stdout).weightType).toBe("int5");
+});
+
+test("eval scores a GGUF file as it decodes, unless another type is asked for, and says which", async () => {
+  const model = copyOf("mixed");
+  writeFileSync(join(dirname(model), "text.txt"), EXPECTED.text);
+  const scored = async (flags) =>
+    (await offrampIn(dirname(model), `eval ${basename(model)} --data text.txt --threads 1${flags}`)).stdout;
+  expect(await scored("")).toMatch(/weights: Q4_K_M\n/);
+  expect(await scored(" --weight-type fp32")).toMatch(/weights: fp32\n/);
 });

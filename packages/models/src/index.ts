@@ -12,7 +12,7 @@ export { type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
-export { sizeOfModel } from "./model-size.js";
+export { isStoredRounded, sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
 export { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 export {

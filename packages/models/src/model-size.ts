@@ -9,6 +9,11 @@ import { ModelFiles } from "./model-files.js";
 import { StoredWeights } from "./stored-weights.js";
 import { checkHasWeights, hasRoundedWeights } from "./weight-files.js";
 
+/** Whether its files are GGUF or a quantised copy, which the native backend decodes as stored. */
+export async function isStoredRounded(located: LocatedModel): Promise<boolean> {
+  return hasRoundedWeights(await ModelFiles.open(foldersOf(located).base));
+}
+
 /** What a model of any kind would take once loaded. It reads no weights. `kind` replaces the one that its files say. */
 export async function sizeOfModel(
   located: LocatedModel,
@@ -23,7 +28,7 @@ export async function sizeOfModel(
   const config = await readModelConfig(files);
   const exitFiles = await ModelFiles.open(exits);
   const model = new EarlyExitModel(config, await readExitLayout(exitFiles, config.layers));
-  const isRounded = await hasRoundedWeights(files);
+  const isRounded = hasRoundedWeights(files);
   const weights = isRounded ? await StoredWeights.open(files, new EarlyExitModel(config)) : undefined;
   try {
     await weights?.findExits(exitFiles, model);

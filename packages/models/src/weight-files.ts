@@ -104,7 +104,7 @@ async function openQuantized(path: string): Promise<TensorFiles> {
 }
 
 /** Whether `openWeightFiles` would give a `weightType`. */
-export async function hasRoundedWeights(files: ModelFiles): Promise<boolean> {
+export function hasRoundedWeights(files: ModelFiles): boolean {
   return files.gguf !== undefined || isQuantized(files);
 }
 

@@ -2,7 +2,7 @@ import { availableThreads, type KnownOptions, knownOptions, refuseIf } from "@of
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import { type HeadScores, PackedModel, type TokenBatch } from "@offramp/early-exit";
 import { type BackendOptions, backendOptions, openBackend, type WeightType } from "@offramp/kernels";
-import { type LocateOptions, loadModel, loadPackedModel, locateModel, locateOptions } from "@offramp/models";
+import { isStoredRounded, type LocateOptions, loadModel, loadPackedModel, locateModel, locateOptions } from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
 import { checkContext } from "./config/resolve.js";
 import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
@@ -18,7 +18,10 @@ export interface EvaluateOptions
   extends Omit<BackendOptions, "precision">,
     Omit<LocateOptions, "tokenizerOnly">,
     ReadingOptions {
-  /** Default: `fp32`. The others are scored by the kernels that generation uses. */
+  /**
+   * Default: on `native`, a GGUF file's or a quantised copy's own, and otherwise `fp32`. All but that are scored by the
+   * kernels that generation uses.
+   */
   readonly weightType?: WeightType | undefined;
   /** Picks among the model's exits or, if it has none, reads its own head at these layers. Default: all that it has. */
   readonly exits?: readonly number[] | undefined;
@@ -47,7 +50,8 @@ export interface Evaluation {
   /** In the stream, start and end-of-text tokens included. All but the first are scored. */
   readonly tokens: number;
   readonly bytes: number;
-  readonly weightType: WeightType;
+  /** What was scored, such as fp32, int4 or Q4_K_M. */
+  readonly weightType: string;
   /** The full model is last. */
   readonly exits: ExitScore[];
 }
@@ -55,9 +59,11 @@ export interface Evaluation {
 /** Scores every exit of a run, a model folder or a Hugging Face id on text. */
 export async function evaluate(source: string, options: EvaluateOptions): Promise<Evaluation> {
   evaluateOptions.check(options);
-  const { data: paths, cacheDir = defaultCacheDir(), weightType = "fp32", signal, onNotice } = options;
+  const { data: paths, cacheDir = defaultCacheDir(), signal, onNotice } = options;
   const located = await locateModel(source, locateOptions.pick(options));
   const backend = await openBackend({ ...backendOptions.pick(options), precision: "fp32" });
+  const keepsRounding = backend.name === "native" && (await isStoredRounded(located));
+  const { weightType = keepsRounding ? undefined : "fp32" } = options;
   const { model, tokenizer } = await (weightType === "fp32"
     ? loadModel(located, backend, options.exits)
     : loadPackedModel(located, backend, { weightType, exits: options.exits, cacheDir }));
@@ -92,7 +98,7 @@ export async function evaluate(source: string, options: EvaluateOptions): Promis
     // Finite weights may still overflow, and every head would then seem to agree.
     const damaged = exits.find(({ loss }) => !Number.isFinite(loss));
     refuseIf(damaged, `The model's output at layer ${damaged?.layer} is not a number: its weights are damaged.`);
-    return { documents, tokens, bytes, weightType, exits };
+    return { documents, tokens, bytes, weightType: model instanceof PackedModel ? model.weightType : "fp32", exits };
   } finally {
     stream?.close();
     model.dispose();

@@ -26,7 +26,7 @@ async function scoreReplies(model: string, options: Options, { hooks, progress, 
     ...[percent(exactMatch), rougeL.toFixed(3), percent(exitShare), tokensPerSecond.toFixed(0)],
   ]);
   const table = formatTable(["mode", "exact match", "ROUGE-L", "tokens from exits", "tokens/s"], rows);
-  const counts = `examples: ${result.examples}, skipped: ${result.skipped}`;
+  const counts = `examples: ${result.examples}, skipped: ${result.skipped}, weights: ${generator.weightType}`;
   print({ ...result, weightType: generator.weightType }, `${counts}\n${table}`);
 }
 
@@ -38,5 +38,6 @@ export async function runEval(model: string, options: Options, context: Context)
   const onProgress = (done: number, total: number): void => progress.update({ label: "scoring", done, total });
   const result = await evaluate(model, { ...evaluateOptions.pick(options), ...hooks, onData, onProgress });
   const [documents, tokens, bytes] = [result.documents, result.tokens, result.bytes].map(formatCount);
-  print(result, `documents: ${documents}, tokens: ${tokens}, bytes: ${bytes}\n${formatScores(result.exits)}`);
+  const counts = `documents: ${documents}, tokens: ${tokens}, bytes: ${bytes}, weights: ${result.weightType}`;
+  print(result, `${counts}\n${formatScores(result.exits)}`);
 }

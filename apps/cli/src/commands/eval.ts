@@ -47,7 +47,7 @@ export const evalCommand: Command = defineCommand({
       .optional()
       .describe("For replies: most tokens in one. Default: twice the longest reference"),
     weightType: weightTypeSetting.describe(
-      "What weights are rounded to, as in generate. Default: fp32 for text, and for replies the type that is served",
+      "What weights are rounded to, as in generate. Default: as stored if that is rounded, or else fp32 for text and the served type for replies",
     ),
     ...backendSettings,
     ...jsonSetting,
