@@ -52,6 +52,14 @@ const SHARED_KEYS = {
   use_parallel_residual: ignored,
 };
 const LAYER_NORM_KEYS = { ...SHARED_KEYS, "attention.layer_norm_epsilon": real };
+const BERT_KEYS = {
+  ...LAYER_NORM_KEYS,
+  "attention.causal": z.literal(false),
+  // Ollama's, which `GgufModel.settings` reads.
+  normalize_embeddings: z.boolean().optional(),
+  // An embedder has it if its config had an id2label. A classifier's tensors would be refused.
+  "classifier.output_labels": ignored,
+};
 const ROTARY_KEYS = {
   ...SHARED_KEYS,
   "attention.layer_norm_rms_epsilon": real,
@@ -243,8 +251,10 @@ const READERS: Readonly<Record<string, Reader>> = {
           keys.block_count === 62 ? keys.embedding_length / keys["attention.head_count"] : json.head_dim,
       };
     },
+    // These describe the vision tower, which is in another file, and whose tensors would be refused in this one.
+    /^(vision|mm)\./,
   ),
-  bert: reader({ ...LAYER_NORM_KEYS, "attention.causal": z.literal(false) }, (keys, facts) => ({
+  bert: reader(BERT_KEYS, (keys, facts) => ({
     ...plainSizesOf(keys, facts),
     architectures: ["BertModel"],
     intermediate_size: keys.feed_forward_length,

@@ -131,12 +131,14 @@ export class GgufModel {
 
   /** The files of settings that it stands for, by their names in a folder. */
   get settings(): Readonly<Record<string, () => unknown>> {
-    const pooling = POOLINGS[this.metadata[`${this.metadata["general.architecture"]}.pooling_type`] as number];
-    const modules = Object.entries({ Transformer: "", Pooling: "1_Pooling", Normalize: "2_Normalize" });
+    const own = (key: string): unknown => this.metadata[`${this.metadata["general.architecture"]}.${key}`];
+    const pooling = POOLINGS[own("pooling_type") as number];
+    // llama.cpp normalises embeddings unless it is told not to.
+    const last = own("normalize_embeddings") !== false && { Normalize: "2_Normalize" };
+    const modules = Object.entries({ Transformer: "", Pooling: "1_Pooling", ...last });
     return {
       "config.json": () => this.#readConfig(),
       "generation_config.json": () => this.#generationConfig(),
-      // llama.cpp normalises embeddings unless it is told not to.
       ...(pooling && {
         "modules.json": () => modules.map(([type, path]) => ({ type, path })),
         [join("1_Pooling", "config.json")]: () => ({ pooling_mode: pooling }),

@@ -191,6 +191,22 @@ test.each([
   expect(() => configJsonOfGguf({ path: name, metadata, tensors: new Map(), rope: {} })).toThrow(message);
 });
 
+test.each([
+  ["gemma3", { "gemma3.vision.block_count": 27, "gemma3.mm.tokens_per_image": 256 }],
+  ["bert", { "bert.classifier.output_labels": ["LABEL_0"], "bert.normalize_embeddings": true }],
+])("%s with %j is the same model", async (name, keys) => {
+  const { metadata } = await GgufModel.open(pathOf(name));
+  const tensors = new Map([["token_embd.weight", { shape: [32, 16] }]]);
+  const configOf = (metadata) => configJsonOfGguf({ path: name, metadata, tensors, rope: {} });
+  expect(configOf({ ...metadata, ...keys })).toEqual(configOf(metadata));
+});
+
+test("an embedder's header may say that it does not normalise", async () => {
+  const model = await GgufModel.open(pathOf("bert"));
+  model.metadata["bert.normalize_embeddings"] = false;
+  expect(model.settings["modules.json"]().map(({ type }) => type)).toEqual(["Transformer", "Pooling"]);
+});
+
 test("a scale that is not finite names its tensor, whether it is kept or restored", async () => {
   // The last matrix is Q4_0, and only two norms follow it.
   const path = copyOf("mixed", (bytes) => bytes.writeUInt16LE(0x7c00, bytes.length - 2 * 1024 - 18));
