@@ -6,7 +6,7 @@ import { checkIsOutsideRuns } from "./kept-weights.js";
 
 /** Endings that promise a file of some format, which a folder of that name would pass itself off as. */
 const FILE_ENDING: RegExp =
-  /^\.(gguf|ggml|llamafile|onnx|ort|safetensors|bin|pt|pth|pte|ckpt|pkl|npz|h5|keras|pb|tflite|mlmodel|mlpackage|engine|nemo|json|zip|7z|tar|tgz|gz|bz2|xz|zst)$/i;
+  /^\.(ggml|llamafile|onnx|ort|safetensors|bin|pt|pth|pte|ckpt|pkl|npz|h5|keras|pb|tflite|mlmodel|mlpackage|engine|nemo|json|zip|7z|tar|tgz|gz|bz2|xz|zst)$/i;
 
 /** Refuses a place where a folder would be taken for something else, or would replace anything but an empty folder. */
 async function checkFolderTarget(out: string): Promise<void> {
@@ -17,6 +17,8 @@ async function checkFolderTarget(out: string): Promise<void> {
     throw new InputError(`Cannot write the folder ${out}: ${problem}. Choose another \`out\`.`);
   });
   const ending = extname(out);
+  if (isGgufName(ending))
+    throw new InputError(`${out} is a folder's name. For a GGUF file, give \`out\` without the slash at its end.`);
   if (FILE_ENDING.test(ending)) {
     throw new InputError(
       `${out} names a ${ending} file, which export cannot write: it writes a folder of safetensors weights with their ` +

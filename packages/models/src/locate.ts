@@ -70,6 +70,9 @@ async function locateFolder(source: string, options: LocateOptions): Promise<str
   const isLocal = existsSync(source);
   const id = isLocal ? undefined : parseModelId(source);
   if (!isLocal && !id) {
+    // Ollama spells an id so.
+    const [, meant] = /^(?:https:\/\/)?(?:hf|huggingface)\.co\/([^/]+\/[^/]+)$/.exec(source) ?? [];
+    if (meant) throw new InputError(`${source} does not exist. Give the Hugging Face id alone: ${meant}`);
     throw new InputError(
       `${source} does not exist. Give a run folder, a model folder, a GGUF file, or a Hugging Face id such as openai-community/gpt2 ` +
         "(with @main after it, if a folder here has its owner's name).",

@@ -129,6 +129,10 @@ test.each(["gpt2", "llama3", ...(ALL_CASES ? ["gemma3", "granite-nope", "phi3-lo
   },
 );
 
+test("a GGUF file's name with a slash after it is no place for an export", async () => {
+  await expect(models.checkExportTarget("a.gguf/")).rejects.toMatchObject(refusal(/without the slash/));
+});
+
 test("the end tokens and sampling settings are the header's", async () => {
   const { generationConfig, endTokens } = await opened(pathOf("llama"));
   expect(generationConfig).toEqual({ do_sample: true, temperature: 0.7, top_k: 20, top_p: 0.8 });
@@ -145,6 +149,7 @@ test("a model is found by its folder, its first bytes or any of its parts, and s
     expect((await models.openTokenizer(source)).encode(text)).toEqual([2, 31, 30]);
   }
   await expect(models.locateModel("absent.gguf")).rejects.toMatchObject(refusal(/absent.gguf does not exist/));
+  await expect(models.locateModel("hf.co/a/b:Q4_0")).rejects.toMatchObject(refusal(/id alone: a\/b:Q4_0$/));
 });
 
 test("a split model needs all of its parts, under their names and in one place", async () => {
