@@ -2,7 +2,14 @@ import { availableThreads, type KnownOptions, knownOptions, refuseIf } from "@of
 import { defaultCacheDir, evaluationBatches, openDataset, type Progress, type TokenStream } from "@offramp/data";
 import { type HeadScores, PackedModel, type TokenBatch } from "@offramp/early-exit";
 import { type BackendOptions, backendOptions, openBackend, type WeightType } from "@offramp/kernels";
-import { isStoredRounded, type LocateOptions, loadModel, loadPackedModel, locateModel, locateOptions } from "@offramp/models";
+import {
+  isStoredRounded,
+  type LocateOptions,
+  loadModel,
+  loadPackedModel,
+  locateModel,
+  locateOptions,
+} from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
 import { checkContext } from "./config/resolve.js";
 import { type PretrainSettings, pretrainSettingsSchema } from "./config/schema.js";
