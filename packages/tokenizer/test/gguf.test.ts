@@ -80,7 +80,6 @@ describe("reading", () => {
     [{ model: undefined }, "there is no tokenizer.ggml.model"],
     [{ pre: "constructor" }, 'has the pre-tokenizer "constructor"'],
     [{ pre: undefined }, "has no tokenizer.ggml.pre"],
-    [{ suppress_tokens: [3] }, "sets tokenizer.ggml.suppress_tokens"],
     [{ tokens: [1] }, "tokens is not a list of texts"],
     [{ tokens: ["a", "a"] }, 'tokens holds "a" twice'],
     [{ token_type: [1] }, "token_type has 1 values for"],

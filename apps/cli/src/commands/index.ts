@@ -65,7 +65,7 @@ export const COMMANDS: readonly ListedCommand[] = [
   },
   {
     usage: "export MODEL",
-    summary: "Write a self-contained Hugging Face model with its exits",
+    summary: "Write a self-contained Hugging Face model with its exits, or a GGUF file",
     load: async () => (await import("./export.js")).exportCommand,
   },
   {
