@@ -1,6 +1,6 @@
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { type Backend, randomKey, randomNormal } from "@offramp/kernels";
-import { consume, type Parameter } from "@offramp/transformer";
+import { disposeAll, type Parameter } from "@offramp/transformer";
 import { TRIALS } from "./round-matrix.js";
 
 /** In seconds. Work takes `fixed` + tokens * `perToken`. */
@@ -30,21 +30,17 @@ export function measureRates(ops: Backend, { config }: EarlyExitModel): Rates {
   const hessian = (ops as Required<Backend>).hessian(side);
   // The first run of each also takes its scratch memory.
   const quickest = (work: () => void): number => Math.min(secondsOf(work), secondsOf(work), secondsOf(work));
-  const [product, adding] = consume(ops.tensor(values, [side, side]), (rows) => [
-    quickest(() => matrix.project(rows, {}).dispose()),
-    quickest(() => hessian.add(rows)),
-  ]) as [number, number];
+  const rows = ops.variable([side, side]);
+  ops.assign(rows, values);
+  const product = quickest(() => matrix.project(rows, {}).dispose());
+  const adding = quickest(() => hessian.add(rows));
+  // Factoring, and carrying errors from span to span, are mostly products in fp32.
+  const inFp32 = quickest(() => ops.linear(rows, { weight: { value: rows } }).dispose());
   const round = hessian.factor(new Float32Array(side).fill(1), 1);
-  const rounding = secondsOf(() => round(values, "int4", TRIALS));
-  matrix.dispose();
-  // Factoring multiplies in fp32, at about half the rate at which a Hessian grows, whose symmetry halves its work.
+  const rounding = quickest(() => round(values, "int4", TRIALS));
+  disposeAll([matrix, rows]);
   const cube = side ** 3;
-  return {
-    product: product / cube,
-    hessian: adding / cube,
-    factor: (3.5 * adding) / cube,
-    weight: rounding / side ** 2,
-  };
+  return { product: product / cube, hessian: adding / cube, factor: inFp32 / cube, weight: rounding / side ** 2 };
 }
 
 /** Of one step, which rounds these matrices. */
