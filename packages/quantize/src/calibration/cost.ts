@@ -12,9 +12,6 @@ export interface Cost {
 /** Seconds for a unit of each kind of work. */
 export type Rates = Record<"product" | "hessian" | "factor" | "weight", number>;
 
-/** What the kernels' own times leave out: reading the weights, attention, and caches that larger matrices miss. */
-const ALLOWANCE = 1.25;
-
 function secondsOf(work: () => void): number {
   const start = performance.now();
   work();
@@ -51,7 +48,7 @@ export function costOf(rates: Rates, matrices: readonly Parameter[]): Cost {
     fixed += rates.factor * (inputs ** 3 / 6 + (size * inputs) / 2) + rates.weight * size;
     perToken += rates.hessian * inputs ** 2 + (role === "table" ? 0 : rates.product * size);
   }
-  return { fixed: ALLOWANCE * fixed, perToken: ALLOWANCE * perToken };
+  return { fixed, perToken };
 }
 
 /** The matrices of each step: a sublayer's, and at last the vocabulary's. */
