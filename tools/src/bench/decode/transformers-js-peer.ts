@@ -14,6 +14,8 @@ const model = await AutoModelForCausalLM.from_pretrained(folder, {
   // The type only chooses the file's name.
   dtype: "fp32",
   subfolder: "",
+  // ONNX Runtime finds the weights by itself. Some configs would have them looked for under another name.
+  use_external_data_format: false,
   session_options: { intraOpNumThreads: Number(threads), interOpNumThreads: 1 },
 });
 
