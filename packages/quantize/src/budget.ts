@@ -15,7 +15,7 @@ const OVERHEAD = 1.4;
 /** In seconds, for the whole model. */
 export interface Costs {
   readonly reading: number;
-  /** To int8, and to the narrower types, which search for their scales. */
+  /** To int8, and to the narrower types, which search for their scales, and first read and measure the columns. */
   readonly rounding: { readonly int8: number; readonly narrow: number };
   /** For a token among many. */
   readonly token: { readonly unrounded: number; readonly rounded: number };
@@ -53,9 +53,10 @@ export async function measureCosts(ops: Backend, { backbone }: EarlyExitModel, s
   };
   const [fp32, int8, int4] = [costsOf("fp32"), costsOf("int8"), costsOf("int4")];
   input.dispose();
+  const reading = Math.min(...readings);
   return {
-    reading: Math.min(...readings),
-    rounding: { int8: int8.rounding, narrow: int4.rounding },
+    reading,
+    rounding: { int8: int8.rounding, narrow: int4.rounding + 2 * reading },
     token: { unrounded: fp32.token, rounded: Math.max(int8.token, int4.token) },
   };
 }
