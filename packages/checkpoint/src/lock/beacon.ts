@@ -2,7 +2,7 @@
 // suspended, and closes the socket of one that dies, so no process id or clock is involved.
 
 import { createHash } from "node:crypto";
-import { type FileHandle, open, readFile, rm, stat } from "node:fs/promises";
+import { type FileHandle, open, readFile, stat, unlink } from "node:fs/promises";
 import { connect, createServer, type Server } from "node:net";
 import { hostname, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -54,7 +54,8 @@ export class Beacons {
   /** Deletes what a dead process's beacon left. */
   async remove(name: string): Promise<void> {
     if (ON_WINDOWS) return;
-    for (const address of this.#addressesOf(name)) await rm(address, { force: true }).catch(() => undefined);
+    // `rm` would stat the socket, after which Node's next import stops following links, and misses pnpm's packages.
+    for (const address of this.#addressesOf(name)) await unlink(address).catch(() => undefined);
   }
 
   async close(): Promise<void> {
