@@ -19,6 +19,8 @@ const TYPES: Readonly<Record<string, string>> = {
   [SMOLLM]: "F32,F16,BF16,Q8_0,Q5_1,Q5_0,Q4_1,Q4_0,IQ4_NL,Q4_K_M",
 };
 const MOST_LOSS_DIFFERENCE = 0.01;
+/** Each side rounds its inputs in its own way, and over a few hundred tokens that alone can come to 0.02. */
+const TOKENS = 3072;
 /** Of the weights in memory, over the file's size. */
 const MOST_GROWTH = 1.15;
 const THREADS = String(argv.threads ?? availableThreads());
@@ -85,7 +87,9 @@ export async function checkGguf(scratch: string): Promise<void> {
   const failures: string[] = [];
   for (const model of argv.model ? [String(argv.model)] : Object.keys(TYPES)) {
     const folder = (await locateModel(model)) as string;
-    const lists = (await heldOutWindows(await openTokenizer(folder), Number(argv.tokens ?? 384))).map(({ ids }) => ids);
+    const lists = (await heldOutWindows(await openTokenizer(folder), Number(argv.tokens ?? TOKENS))).map(
+      ({ ids }) => ids,
+    );
     const types = String(argv.types ?? TYPES[model] ?? Object.values(TYPES).join()).split(",");
     for (const [index, type] of [...new Set(types)].entries()) {
       const file = await (model === GPT2
