@@ -4,6 +4,7 @@ import type { Backend, WeightType } from "@offramp/kernels";
 import type { Parameter, WeightSource } from "@offramp/transformer";
 import { SPEED_SECONDS } from "./compare.js";
 import { CALIBRATED_TYPES } from "./settings.js";
+import { quickest } from "./timing.js";
 
 export const MOST_REPORT_TOKENS = 4096;
 /** The report drops a plain type before it goes below the `usual` tokens. */
@@ -19,15 +20,6 @@ export interface Costs {
   readonly rounding: { readonly int8: number; readonly narrow: number };
   /** For a token among many. */
   readonly token: { readonly unrounded: number; readonly rounded: number };
-}
-
-function quickest(work: () => void): number {
-  const times = [0, 1, 2].map(() => {
-    const start = performance.now();
-    work();
-    return (performance.now() - start) / 1000;
-  });
-  return Math.min(...times);
 }
 
 /** Times the kernels on some rows of one of the model's matrices. */

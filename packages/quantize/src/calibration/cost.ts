@@ -1,6 +1,7 @@
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { type Backend, randomKey, randomNormal } from "@offramp/kernels";
 import { disposeAll, type Parameter } from "@offramp/transformer";
+import { quickest } from "../timing.js";
 import { TRIALS } from "./round-matrix.js";
 
 /** In seconds. Work takes `fixed` + tokens * `perToken`. */
@@ -12,12 +13,6 @@ export interface Cost {
 /** Seconds for a unit of each kind of work. */
 export type Rates = Record<"product" | "hessian" | "factor" | "weight", number>;
 
-function secondsOf(work: () => void): number {
-  const start = performance.now();
-  work();
-  return (performance.now() - start) / 1000;
-}
-
 /** Times each kernel on a small square matrix. */
 export function measureRates(ops: Backend, { config }: EarlyExitModel): Rates {
   const side = Math.min(768, 128 * Math.ceil(config.hidden / 64));
@@ -25,8 +20,6 @@ export function measureRates(ops: Backend, { config }: EarlyExitModel): Rates {
   const matrix = ops.matrix({ type: "int8", outputs: side, inputs: side });
   matrix.setRows(0, values);
   const hessian = (ops as Required<Backend>).hessian(side);
-  // The first run of each also takes its scratch memory.
-  const quickest = (work: () => void): number => Math.min(secondsOf(work), secondsOf(work), secondsOf(work));
   const rows = ops.variable([side, side]);
   ops.assign(rows, values);
   const product = quickest(() => matrix.project(rows, {}).dispose());
