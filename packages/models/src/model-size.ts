@@ -1,6 +1,6 @@
 import { EarlyExitModel, PackedModel, type PackingOptions } from "@offramp/early-exit";
 import type { Backend } from "@offramp/kernels";
-import { kindOf, type ModelKind } from "./encoder-config.js";
+import { kindIn, type ModelKind } from "./encoder-config.js";
 import { readExitLayout } from "./exits-file.js";
 import { sizeOfEncoder } from "./load-encoder.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
@@ -23,7 +23,7 @@ export async function sizeOfModel(
   const { base, exits } = foldersOf(located);
   const files = await ModelFiles.open(base);
   checkHasWeights(files);
-  if ((kind ?? (await kindOf(located))) !== "generator")
+  if ((kind ?? (await kindIn(files))) !== "generator")
     return { ...(await sizeOfEncoder(files, ops, options)), cacheBlockBytes: { full: 0, windowed: 0 } };
   const config = await readModelConfig(files);
   const exitFiles = await ModelFiles.open(exits);

@@ -5,6 +5,10 @@ import type { GgufValue } from "@offramp/tokenizer";
 export type Value = GgufValue | readonly boolean[] | { readonly float32: number } | { readonly int32: number };
 export type Values = Readonly<Record<string, Value | undefined>>;
 
+/** A real number's value, unless it is missing. */
+export const float = (value: number | null | undefined): Values[string] =>
+  value == null ? undefined : { float32: value };
+
 export interface TensorInfo {
   readonly name: string;
   /** Rows first, as elsewhere in Offramp. */

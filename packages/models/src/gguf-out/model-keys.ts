@@ -11,7 +11,7 @@ import {
 } from "@offramp/transformer";
 import { ACTIVATION_NAMES } from "../families/family.js";
 import { ARCHITECTURES, type Architecture, ROPE_TENSORS } from "../gguf/architectures.js";
-import type { Values } from "./header.js";
+import { float, type Values } from "./header.js";
 
 /** What llama.cpp computes for an architecture. Each field says how that differs from the plainest. */
 interface Abilities {
@@ -55,8 +55,6 @@ function refuse(what: string): never {
     `llama.cpp has no way to compute ${what}, so the model cannot be written as GGUF. Give \`out\` a folder's name instead.`,
   );
 }
-
-const float = (value: number | undefined): Values[string] => (value === undefined ? undefined : { float32: value });
 
 function checkLayers(config: TransformerConfig, name: string, able: Abilities): void {
   const inModel = `in a ${name} model`;

@@ -1,6 +1,6 @@
 // Lays rounded rows out as GGUF's blocks, one for each span.
 import type { RoundedRows } from "@offramp/kernels";
-import { TENSOR_TYPES, type TensorType } from "../gguf/types.js";
+import { typeNamed } from "../gguf/types.js";
 import { wordOfHalf } from "./half.js";
 import type { SearchedGrid } from "./round-rows.js";
 
@@ -73,7 +73,7 @@ const FIELDS: Readonly<Record<SearchedGrid, readonly Field[]>> = {
 };
 
 export function packBlocks(rows: RoundedRows): Uint8Array {
-  const type = TENSOR_TYPES.find(({ name }) => name === rows.grid) as TensorType;
+  const type = typeNamed(rows.grid);
   const bytes = new Uint8Array(rows.scales.length * type.bytes);
   const fields = FIELDS[rows.grid as SearchedGrid];
   const view = new DataView(bytes.buffer);

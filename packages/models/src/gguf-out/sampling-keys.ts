@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type JsonObject, parseFile } from "../settings-json.js";
-import type { Values } from "./header.js";
+import { float, type Values } from "./header.js";
 
 const amount = z.number().min(0).nullish();
 
@@ -17,7 +17,6 @@ const schema = z.object({
 /** Only what the model states, so the rest is left to whatever runs it. */
 export function samplingKeysOf(generationConfig: JsonObject): Values {
   const file = parseFile(schema, generationConfig, "generation_config.json");
-  const float = (value: number | null | undefined): Values[string] => (value == null ? undefined : { float32: value });
   const isGreedy = file.do_sample === false || file.top_p === 0;
   return {
     // transformers does not save a temperature of 1.

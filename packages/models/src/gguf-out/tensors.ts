@@ -4,7 +4,7 @@ import { layerSpecAfter, type Parameter } from "@offramp/transformer";
 import type { Cut } from "../cut.js";
 import { type Architecture, ggufPlacementOf, interleavedRow, isInterleaved, offsetOf } from "../gguf/architectures.js";
 import { GgufTensorFile } from "../gguf/tensor-file.js";
-import { TENSOR_TYPES, type TensorType } from "../gguf/types.js";
+import { TENSOR_TYPES, type TensorType, typeNamed } from "../gguf/types.js";
 import { type Piece, piecesOf } from "../pieces.js";
 import type { StoredPiece, StoredWeights } from "../stored-weights.js";
 import type { EncodedType } from "./encode-rows.js";
@@ -30,8 +30,6 @@ export interface Tensor extends TensorInfo {
   readonly isRoundedTwice: boolean;
   bytes(encoders: Encoders): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
-
-const typeNamed = (name: string): TensorType => TENSOR_TYPES.find((type) => type.name === name) as TensorType;
 
 /** The output matrix is wider than the rest. In int4 so are the values and the first layers' last matrices. */
 function choicesFor(name: string, asked: WeightType, { config }: Cut): readonly EncodedType[] {

@@ -47,3 +47,5 @@ export const FILE_TYPES: Readonly<Record<number, string>> = {
   ...{ 12: "Q3_K_M", 13: "Q3_K_L", 14: "Q4_K_S", 15: "Q4_K_M", 16: "Q5_K_S", 17: "Q5_K_M", 18: "Q6_K" },
   ...{ 21: "Q2_K_S", 25: "IQ4_NL", 30: "IQ4_XS", 32: "BF16" },
 };
+
+export const typeNamed = (name: string): TensorType => TENSOR_TYPES.find((type) => type.name === name) as TensorType;
