@@ -55,6 +55,7 @@ export class MaskedSequence extends Sequence {
     const origin: Origin = early ?? { source: "full", exit: null };
     const logprob = logit - prediction.normaliser;
     this.#filled.set(position, { id, text: "", logprob, ...origin, ...prediction.alternatives });
+    this.passes = 1;
     this.#replyOnceFilled();
   }
 

@@ -53,6 +53,8 @@ export interface Generation<Value = unknown> {
     readonly decodeSeconds: number;
     /** Tokens of the prompt that another request had already put in the cache. */
     readonly reusedTokens: number;
+    /** Those that gave it tokens, of which the first ends the prompt. Each gives one, and any drafts that were right. */
+    readonly passes: number;
     /** Drafts that were checked, and those of them that were right. */
     readonly drafted: number;
     readonly accepted: number;

@@ -71,6 +71,7 @@ export abstract class Sequence {
   protected readonly listener: Listener;
   protected readonly promptLength: number;
   protected firstTokenAt: number | undefined;
+  protected passes: number = 0;
   protected accepted: number = 0;
   readonly #blockKind: string;
 
@@ -184,6 +185,7 @@ export abstract class Sequence {
         prefillSeconds: (firstTokenAt - (this.startedAt ?? now)) / 1000,
         decodeSeconds: (now - firstTokenAt) / 1000,
         reusedTokens: this.reusedTokens,
+        passes: this.passes,
         drafted: this.drafted,
         accepted: this.accepted,
       },

@@ -147,6 +147,7 @@ export class WritingSequence extends Sequence {
     }
     const drafted = this.rows.find((other) => other.id === id && other.draft?.parent === row)?.draft?.origin;
     if (drafted) this.accepted++;
+    if (!row.draft) this.passes++;
     const origin: Origin = early ?? drafted ?? { source: "full", exit: null };
     const token: GeneratedToken = { id, text: "", logprob: logit - normaliser, ...origin, ...alternatives };
     this.firstTokenAt ??= performance.now();

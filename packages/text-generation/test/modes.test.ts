@@ -148,6 +148,7 @@ test("no layer sees a token twice, and the deep ones are read less often", async
   const speculative = work();
   expect(speculative.map(sum)).toEqual(new Array(6).fill(60 + stats.drafted - stats.accepted));
   expect(speculative[5]).toHaveLength(60 - stats.accepted);
+  expect(speculative[5]).toHaveLength(stats.passes);
 
   run(engine, [[5], { maxTokens: 10, mode: "early-exit", threshold: 0, maxPending: 3 }]);
   expect(work().slice(1, 3)).toEqual([new Array(10).fill(1), [4, 4]]);

@@ -1,0 +1,53 @@
+import type { Texts } from "./requests.js";
+
+/** For published figures alone. Nothing is tuned or chosen by how it does on these. */
+export const FINAL_TEXTS: Texts = {
+  chat: [
+    "How come the sea is salty but most lakes aren't?",
+    "My flatmate keeps eating my food and then denies it. What should I say to him? A few sentences will do.",
+    "is it better to stretch before or after a run",
+    "Write a short toast for my colleague Bea, who is retiring after 30 years as a school librarian.",
+    "I'm flying with a toddler for the first time next week. What are the two or three things I really need to know?",
+    "Explain inflation as if I'd never taken an economics class.",
+    "The leaves on my lemon tree are turning yellow and dropping. What's the most likely cause?",
+    "What was the Silk Road and why did it decline? Keep it to a paragraph.",
+    "Suggest a board game for four adults who don't like long rules, and tell me why.",
+    "A jacket costs 80 dollars and is 25% off, and I have a 10 dollar voucher. Is 55 dollars enough to buy it?",
+  ],
+  code: [
+    "Write a Python function that finds the longest run of equal values in a list.",
+    "Why does this skip some of the negative numbers? Please fix it.\n\ndef drop_negatives(values):\n    for value in values:\n        if value < 0:\n            values.remove(value)\n    return values",
+    "Given flights(id, origin, destination, delay_minutes), write SQL for the five origins with the worst average delay.",
+    "shell script to rename every .jpeg in the current directory to .jpg and print how many it changed",
+    "Rewrite this with async/await:\n\nfunction loadProfile(id) {\n  return fetch('/api/profiles/' + id)\n    .then((response) => response.json())\n    .then((profile) => profile.displayName)\n    .catch(() => 'unknown');\n}",
+    "Write a TypeScript function that turns a title into a URL slug. Code only.",
+    "How do I plot two lines on one chart with matplotlib, with a legend, and save it as a PNG?",
+    "Translate this to Rust:\n\nfunction sumOfSquares(numbers) {\n  return numbers.filter((n) => n % 2 === 0).reduce((sum, n) => sum + n * n, 0);\n}",
+    "I need a simple C# class for a thermostat, with a target temperature and a method that says whether to heat.",
+    "Write a C++ function that checks whether a vector of ints is sorted in descending order.",
+  ],
+  rewrite: [
+    "Sum this up in a couple of sentences:\n\nThe regional hospital will open a walk-in clinic next to its emergency department in November, after average waits passed five hours last winter. Managers estimate that a third of emergency patients have minor complaints that a nurse could treat. The nurses' union welcomed the plan but said that the 14 new posts will be hard to fill while pay lags behind the private sector. The clinic is funded for two years and will be open from 8 am to 10 pm.",
+    "Make this more polite:\n\nThis is the third time I'm asking about my deposit. I moved out six weeks ago, the place was clean, and you said it'd take ten days. Send the money this week or tell me what the problem is, I'm sick of chasing you.",
+    "give me the gist of this\n\nWe did the coast path over five days in late April, carrying our own gear. The first two stages are easy and well marked, but the third has about 900 metres of climbing and nowhere to refill water, which the guidebook doesn't mention. Campsites were half empty and cheap. Buses back to the start run only twice a day and not at all on Sundays, so we ended up paying for a taxi. Wonderful views, and I'd go again, but I'd split the third day in two.",
+    "Proofread this and give me the corrected version:\n\nI am intrested in the position of warehouse assistant witch I seen on your website. I has three years experience in a simular role and I am use to work night shifts. My last manager always say that I am reliable, and I could to start immediatly.",
+    "List the key points of this update:\n\nThe roofers finished on Friday, two days early, but found rot in one of the beams above the kitchen, which will add about 1,800 to the bill. The windows are stuck at the supplier and won't come before the 22nd, so the plasterer has been moved to the following week. Olga has chosen the grey tiles for the bathroom. We still need a decision from you on the position of the outside tap.",
+    "Say this in simpler words:\n\nPatients are advised to refrain from the consumption of solid food for a minimum of six hours prior to the administration of anaesthesia. Non-compliance with these instructions may necessitate the postponement of the procedure, owing to an elevated risk of pulmonary aspiration.",
+    "Briefly, what did this study find?\n\nWe randomly assigned 1,120 call centre employees to a four-day or a five-day week, at equal pay, for six months. Calls resolved per week did not differ significantly between the groups. Sick leave fell by 23% in the four-day group and resignations by almost half, although employees with young children reported more difficulty with the longer shifts. The effects did not diminish over the period of the trial.",
+    "Cut this down so it fits in a text message:\n\nI just wanted to get in touch to say that it looks as though I am probably going to be running a little bit late this evening, because the meeting that I am in has gone on for much longer than anybody expected it to. Please do go ahead and order without me, and I will join you all at the restaurant just as soon as I am able to get away.",
+    "Summarise this passage in one paragraph for a revision card:\n\nCoral reefs are built by tiny animals that shelter algae in their tissues. The algae supply most of the coral's food and give it its colour. When the water stays a degree or two above its usual summer peak for several weeks, the coral expels the algae and turns white. Bleached coral is not dead and can recover if the water cools, but recovery takes about a decade, and on many reefs severe bleaching now returns every six years.",
+    "Rewrite this notice in a warmer tone:\n\nThe office kitchen will be closed on Tuesday for repairs. Remove all food from the fridge by Monday at 5. Anything left will be thrown away. Use the machine on the second floor for coffee. Do not wash cups in the toilets.",
+  ],
+  json: [
+    "Pull the job title, employer, location and salary out of this and return them as JSON:\n\nBrightwater Foods is hiring a Quality Technician for its plant in Leeds. The role pays 29,500 a year and starts in August.",
+    "Generate a JSON list of three fictional library books, with title, author, year and whether it's available.",
+    'Triage this support message. Answer only in JSON, with "category", "priority" and a one-line "summary".\n\nI was charged twice this month and now the app won\'t let me log in to check my invoices.',
+    "Put this in JSON format:\n\nMonday: 14 degrees, rain\nTuesday: 17 degrees, cloudy\nWednesday: 21 degrees, sunny",
+    "Give me a beginner's 20-minute workout as a JSON object with a name, a duration and a list of exercises.",
+    "Make a JSON booking record with guest, check_in, nights, room_type and requests from this: Amir Haddad wants a double room for three nights from 7 October 2025, with a cot and late checkout",
+    "Write a manifest.json for a browser extension called Tab Counter that has a popup and needs the tabs permission.",
+    "Describe the planet Mars in JSON, including its diameter, length of day, moons and main atmospheric gases.",
+    "Read this receipt into JSON with the shop, the date, the items and the total: Corner Pharmacy, 3 Feb 2025, toothpaste 3.20, plasters 2.75, vitamin D 6.50, total 12.45",
+    "Create three flashcards for learning Spanish kitchen words. Use JSON, with front, back and an example for each.",
+  ],
+};
