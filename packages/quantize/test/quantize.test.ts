@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { lockFolder } from "@offramp/checkpoint";
+import { openBackend } from "@offramp/kernels";
 import { loadModel, loadPackedModel, openModel, QUANTIZED_FILE, UNFINISHED_FOLDER } from "@offramp/models";
 import { describe, expect, test } from "vitest";
 import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
@@ -10,6 +11,7 @@ import { logitsOf, ops } from "../../models/test/helpers.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { byteModel } from "../../text-generation/test/byte-model.js";
 import { planReport } from "../src/budget.js";
+import { calibrate } from "../src/calibration/index.js";
 import { compareWeights, quantize } from "../src/index.js";
 import { Schedule } from "../src/schedule.js";
 
@@ -154,6 +156,23 @@ describe.runIf(ALL_CASES)("further cases", () => {
     await interrupt(job, "writing text", 2200);
     await interrupt(job, "comparing", 1);
     expect(weightsIn((await quantize(job)).out).equals(weightsIn(whole.out))).toBe(true);
+  });
+
+  test("activations that are computed twice give the weights of those that are kept", async () => {
+    const { model, weights } = await openModel(await byteModel());
+    const sequences = Array.from({ length: 70 }, (_, at) => Int32Array.from({ length: 32 }, (_, i) => (at * i) % 251));
+    const native = await openBackend({ backend: "native", threads: 1, precision: "fp32" });
+    const job = { ops: native, model, source: weights, weightType: "int4", sequences, secondsLeft: () => 1e9 };
+    const bandsWith = async (mostKeptBytes) => {
+      const all = [];
+      for await (const { matrices } of calibrate({ ...job, mostKeptBytes }))
+        all.push(matrices.map(({ bands }) => bands));
+      return all;
+    };
+    const kept = await bandsWith(undefined);
+    // None is kept, and then attention's first batch alone.
+    for (const bytes of [0, 4 * 1024 * model.config.hidden]) expect(await bandsWith(bytes)).toEqual(kept);
+    await weights.close();
   });
 
   test("examples are read as finetune reads them", async () => {

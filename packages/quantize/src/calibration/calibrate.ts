@@ -35,6 +35,7 @@ export interface CalibrationJob {
   /** The `step` and `state` that an earlier job over the same sequences gave. */
   readonly resumeFrom?: { readonly step: number; readonly state: Record<string, Float32Array> } | undefined;
   readonly signal?: AbortSignal | undefined;
+  readonly mostKeptBytes?: number;
 }
 
 export interface CalibrationStep {
@@ -47,6 +48,9 @@ export interface CalibrationStep {
   /** All that resuming after this step needs. It is good until the next step starts. */
   state(): Record<string, Float32Array>;
 }
+
+/** An MLP's activations are several times the states, so beyond this many bytes they are computed twice and not kept. */
+const MOST_KEPT_BYTES = 2 ** 30;
 
 /** A batch on its way through the layers that are rounded so far. */
 interface Stream extends Batch {
@@ -127,28 +131,33 @@ class Calibration {
   }
 
   async roundSublayer(sublayer: Sublayer): Promise<CalibratedMatrix[]> {
-    const { ops } = this.job;
+    const { ops, mostKeptBytes = MOST_KEPT_BYTES } = this.job;
     const { norm, expand, contract } = sublayer.layers;
-    const mixed: Tensor[] = [];
+    const kept: Tensor[] = [];
+    const mix = (stream: Stream): Tensor => this.#run(stream, (pass) => sublayer.expand(pass, stream.state));
     try {
       await this.#load(sublayer.parameters);
       const first = await this.#roundReader(expand.weight, norm);
       install(ops, first);
       const hessian = hessianOf(ops, contract.weight);
-      await this.#forEachStream((stream, at) => {
-        mixed[at] = this.#run(stream, (pass) => sublayer.expand(pass, stream.state));
-        hessian.add(mixed[at]);
+      let bytes = 0;
+      await this.#forEachStream((stream) => {
+        const mixed = mix(stream);
+        kept.push(mixed);
+        hessian.add(mixed);
+        bytes += 4 * mixed.size;
+        if (bytes > mostKeptBytes) kept.pop()?.dispose();
       });
       const second = await this.#round(contract.weight, hessian);
       install(ops, second);
-      await this.#forEachStream((stream, at) => {
-        stream.state = consume(stream.state, (state) =>
-          this.#run(stream, (pass) => sublayer.contract(pass, mixed[at] as Tensor, state)),
+      await this.#forEachStream((stream) => {
+        stream.state = consume(kept.shift() ?? mix(stream), (mixed) =>
+          consume(stream.state, (state) => this.#run(stream, (pass) => sublayer.contract(pass, mixed, state))),
         );
       });
       return [first, second];
     } finally {
-      disposeAll([...mixed, ...sublayer.parameters]);
+      disposeAll([...kept, ...sublayer.parameters]);
     }
   }
 
