@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { QUANTIZED_FILE, UNFINISHED_FOLDER } from "@offramp/models";
 import type { QuantizeResult } from "@offramp/quantize";
-import { type GeneratorOptions, loadGenerator } from "@offramp/text-generation";
-import { tuneExits } from "@offramp/trainer";
+import { loadGenerator } from "@offramp/text-generation";
+import { evaluate, tuneExits } from "@offramp/trainer";
 import { $, type ProcessPromise } from "zx";
-import { EXIT_PROMPTS } from "../bench/exits/prompts.js";
 import { OFFRAMP, REAL_MODELS } from "../workspace.js";
 
 const MODEL = REAL_MODELS[1] as string;
@@ -21,6 +20,14 @@ const STOPS = [
   ["SIGINT", "step-45.safetensors"],
   ["SIGKILL", "model"],
 ] as const;
+const PROMPTS: readonly string[] = [
+  "The river had been rising for three days when",
+  "To keep bread fresh for longer,",
+  "def count_words(path):",
+  "The committee met on Friday to decide whether",
+];
+/** A minute of tuning gives more than this even on a slow CPU, and an untuned drafter far less. */
+const LEAST_AGREEMENT = 0.1;
 
 const start = (model: string, out: string, flags: readonly string[] = FLAGS): ProcessPromise =>
   $({ quiet: true })`exec ${process.execPath} ${OFFRAMP} quantize ${model} --out ${out} ${flags}`;
@@ -33,21 +40,33 @@ async function interrupt(job: ProcessPromise, signal: NodeJS.Signals, path: stri
   assert.equal(exitCode, { SIGINT: 130, SIGTERM: 143 }[signal as string] ?? null, stderr);
 }
 
-/** With those exits, `speculative` must take drafts, and give the very tokens that the copy gives by itself. */
-async function checkExits(label: string, model: string, options: GeneratorOptions = {}): Promise<void> {
-  const generator = await loadGenerator(model, options);
-  assert.equal(generator.weightType, "int4");
-  let [drafted, accepted] = [0, 0];
-  for (const prompt of EXIT_PROMPTS.slice(0, 4)) {
-    const asked = { temperature: 0, maxTokens: 32, promptLookup: false };
-    const full = await generator.generate(prompt, { ...asked, mode: "full" });
-    const { text, stats } = await generator.generate(prompt, { ...asked, mode: "speculative" });
-    assert.equal(text, full.text);
-    [drafted, accepted] = [drafted + stats.drafted, accepted + stats.accepted];
+/** The model's continuations of `PROMPTS`. `speculative` must give the very same. */
+async function continuations(model: string, base?: string): Promise<string> {
+  const generator = await loadGenerator(model, { base });
+  const texts: string[] = [];
+  for (const prompt of PROMPTS) {
+    const asked = { temperature: 0.7, seed: 0, maxTokens: 96, ignoreEos: true };
+    const { text } = await generator.generate(prompt, { ...asked, mode: "full" });
+    assert.equal((await generator.generate(prompt, { ...asked, mode: "speculative" })).text, text);
+    texts.push(prompt + text);
   }
   await generator.dispose();
-  console.log(`${label}: ${accepted} of ${drafted} drafts were right`);
-  assert.ok(accepted > 0);
+  return texts.join("\n\n");
+}
+
+/** How many drafts are made depends on the machine, so exits are judged by the drafter's agreement with its model. */
+async function scoreDrafter(model: string, file: string, base?: string): Promise<{ agreement: number; type: string }> {
+  const { exits, weightType } = await evaluate(model, {
+    data: [file],
+    base,
+    seqLength: 128,
+    cacheDir: `${file}.cache`,
+  });
+  const agreement = exits[0]?.agreement as number;
+  console.log(
+    `${basename(model)} over ${weightType}: the drafter agrees on ${(100 * agreement).toFixed(1)}% of tokens`,
+  );
+  return { agreement, type: weightType };
 }
 
 /** A job that is stopped again and again must write the weights of one that was left alone, and exits must work on them. */
@@ -70,10 +89,18 @@ export async function checkQuantize(scratch: string): Promise<void> {
   assert.ok(readFileSync(join(resumed, QUANTIZED_FILE)).equals(readFileSync(join(whole, QUANTIZED_FILE))));
   assert.ok((results[0]?.divergence as number) < 0.9 * (results[1]?.divergence as number));
 
-  await checkExits("exits that were carried along", resumed);
-  await checkExits("exits of the source", before, { base: whole });
   await tuneExits({ ...tuning, model: whole, out: after });
-  await checkExits("exits that were tuned on the copy", after);
+  const text = join(scratch, "text.txt");
+  writeFileSync(text, await continuations(before));
+  const onSource = await scoreDrafter(before, text);
+  assert.ok(onSource.agreement > LEAST_AGREEMENT);
+  // Exits that were carried along, the source's own, and those that were tuned on the copy.
+  for (const [model, base] of [[resumed], [before, whole], [after]] as [string, string?][]) {
+    await continuations(model, base);
+    const { agreement, type } = await scoreDrafter(model, text, base);
+    assert.equal(type, "int4");
+    assert.ok(agreement > (model === after ? LEAST_AGREEMENT : 0.85 * onSource.agreement));
+  }
 
   const began = performance.now();
   await start(MODEL, join(scratch, "timed"), ["--weight-type", "int5", "--minutes", "2"]);
