@@ -1,42 +1,51 @@
 import { BANNED_LOGIT, type LogitChange, type ScoredPlace } from "./logits.js";
-import type { RandomKey } from "./ops.js";
 import { randomUniform } from "./random.js";
-import type { LogitRow } from "./row-logits.js";
+import type { LogitRow, Noise } from "./row-logits.js";
+
+/** One row. Its values stay as they are for as long as it is used. */
+export interface HostLogits {
+  readonly values: Float32Array;
+}
 
 /** The two passes over a row that a backend may have kernels for. `LogitRow` says what they give. */
 export interface Passes {
-  logSumExp(logits: Float32Array, ...args: Parameters<LogitRow["logSumExp"]>): number;
-  draw(logits: Float32Array, ...args: Parameters<LogitRow["draw"]>): number;
+  logSumExp(row: HostLogits, ...args: Parameters<LogitRow["logSumExp"]>): number;
+  ranked(row: HostLogits, ...args: Parameters<LogitRow["ranked"]>): number[];
 }
 
 const peakOf = (logits: Float32Array): number => logits.reduce((peak, logit) => Math.max(peak, logit), -Infinity);
 
+type Scores = Float32Array | Float64Array;
+
+function scoresOf(logits: Float32Array, lowest: number, { temperature, key, position, ids }: Noise): Scores {
+  const [peak, scores] = [peakOf(logits), new Float64Array(logits.length).fill(-Infinity)];
+  for (let place = 0; place < logits.length; place++) {
+    const [logit, id] = [logits[place] as number, ids?.[place] ?? place];
+    if (logit < lowest) continue;
+    scores[place] = (logit - peak) / temperature - Math.log(-Math.log(randomUniform(key, position, id)));
+  }
+  return scores;
+}
+
 /** In plain loops, for a backend that runs without the addon. */
 export const plainPasses: Passes = {
-  logSumExp(logits, temperature, floor): number {
-    const [peak, lowest] = [peakOf(logits), Math.fround(floor)];
+  logSumExp({ values }, temperature, floor): number {
+    const [peak, lowest] = [peakOf(values), Math.fround(floor)];
     let total = 0;
-    for (const logit of logits) if (logit >= lowest) total += Math.exp((logit - peak) / temperature);
+    for (const logit of values) if (logit >= lowest) total += Math.exp((logit - peak) / temperature);
     return peak / temperature + Math.log(total);
   },
 
-  draw(logits, temperature, floor, key, position, ids): number {
-    const [peak, lowest] = [peakOf(logits), Math.fround(floor)];
-    let chosen = logits.indexOf(peak);
-    if (temperature === 0) return chosen;
-    let best = Number.NEGATIVE_INFINITY;
-    for (let place = 0; place < logits.length; place++) {
-      const [logit, id] = [logits[place] as number, ids?.[place] ?? place];
-      if (logit < lowest) continue;
-      const score = (logit - peak) / temperature - Math.log(-Math.log(randomUniform(key, position, id)));
-      if (score > best) [chosen, best] = [place, score];
-    }
-    return chosen;
+  ranked({ values }, count, floor, noise): number[] {
+    const scores = noise ? scoresOf(values, Math.fround(floor), noise) : values;
+    return Array.from(topPlaces(scores, count)).sort(
+      (first, second) => (scores[second] as number) - (scores[first] as number) || first - second,
+    );
   },
 };
 
 /** The first place from `start` on whose logit is above `least`, or the number of logits. */
-function nextAbove(logits: Float32Array, start: number, least: number): number {
+function nextAbove(logits: Scores, start: number, least: number): number {
   const end = logits.length;
   let place = start;
   while (place < end && (logits[place] as number) <= least) place++;
@@ -47,7 +56,7 @@ function nextAbove(logits: Float32Array, start: number, least: number): number {
  * The places of the `count` largest logits, lower places first on a tie, as a heap with the least of them first. Most
  * logits cost one comparison.
  */
-function topPlaces(logits: Float32Array, count: number): Int32Array {
+function topPlaces(logits: Scores, count: number): Int32Array {
   const heap = new Int32Array(Math.min(count, logits.length)).map((_, place) => place);
   if (heap.length === 0) return heap;
   const isWorse = (first: number, second: number): boolean =>
@@ -88,12 +97,12 @@ interface Shared {
   scratch: Float32Array;
 }
 
-class HostRow implements LogitRow {
+class HostRow implements LogitRow, HostLogits {
   readonly length: number;
 
   constructor(
     private readonly shared: Shared,
-    private readonly values: Float32Array,
+    readonly values: Float32Array,
   ) {
     this.length = values.length;
   }
@@ -103,21 +112,15 @@ class HostRow implements LogitRow {
   }
 
   logSumExp(temperature: number, floor: number): number {
-    return this.shared.passes.logSumExp(this.values, temperature, floor);
+    return this.shared.passes.logSumExp(this, temperature, floor);
   }
 
-  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number {
-    return this.shared.passes.draw(this.values, temperature, floor, key, position, ids);
-  }
-
-  kthLargest(k: number): number {
-    return this.at(topPlaces(this.values, k)[0] as number);
+  ranked(count: number, floor: number, noise?: Noise): number[] {
+    return this.shared.passes.ranked(this, count, floor, noise);
   }
 
   top(count: number): ScoredPlace[] {
-    return Array.from(topPlaces(this.values, count), (place) => ({ place, logit: this.at(place) })).sort(
-      (first, second) => second.logit - first.logit || first.place - second.place,
-    );
+    return this.ranked(count, -Infinity).map((place) => ({ place, logit: this.at(place) }));
   }
 
   first(count: number): LogitRow {

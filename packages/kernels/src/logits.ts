@@ -56,7 +56,7 @@ export interface LogitOptions {
   readonly candidates?: number | undefined;
   /** The id of each candidate. Default: its place. */
   readonly ids?: Int32Array | undefined;
-  /** Default: 1. Each draw is made with the earlier ones banned, and there are no more than the candidates. */
+  /** Default: 1. After the draw itself come its runners-up under the same noise, unfiltered, while there are candidates. */
   readonly draws?: number | undefined;
 }
 

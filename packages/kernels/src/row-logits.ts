@@ -1,23 +1,23 @@
 // Answers requests for logits a row at a time, and only when an answer is called for, so a wrong draft costs nothing.
 import type { DecodingOps } from "./decoding.js";
 import type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredPlace } from "./logits.js";
-import type { RandomKey } from "./ops.js";
 import type { TensorRow } from "./tensor.js";
+
+/** What `Sampling` adds to the logits, at a temperature above 0. */
+export type Noise = Pick<Sampling, "temperature" | "key" | "position"> & Pick<LogitOptions, "ids">;
 
 /**
  * The passes over one row that the answers are made of. Those that take a `floor` leave out the tokens whose logits are
- * below it; some token must reach it.
+ * below it; as many as are asked for must reach it.
  */
 export interface LogitRow {
   readonly length: number;
   at(place: number): number;
   /** ln Σ exp(logit / temperature) */
   logSumExp(temperature: number, floor: number): number;
-  /** As `Sampling` says, with the floor for its only filter. */
-  draw(temperature: number, floor: number, key: RandomKey, position: number, ids?: Int32Array): number;
-  /** `k` counts from 1. */
-  kthLargest(k: number): number;
-  /** Best first, and the lower place first on a tie. */
+  /** The `count` places with the best scores, which without noise are their logits. The lower place is first on a tie. */
+  ranked(count: number, floor: number, noise?: Noise): number[];
+  /** As `ranked` without noise. */
   top(count: number): ScoredPlace[];
   /** The logits at the first `count` places. */
   first(count: number): LogitRow;
@@ -25,8 +25,6 @@ export interface LogitRow {
   adjusted(change: LogitChange): LogitRow;
 }
 
-const NO_CHANGE: LogitChange = { biases: [], repetitionPenalty: 1, penalties: [], banned: [] };
-const NO_KEY: RandomKey = [0, 0];
 /** The kernels take fp32 numbers below this for zero. */
 const LEAST_NORMAL = 2 ** -126;
 
@@ -40,39 +38,46 @@ function nextFloatAbove(value: number): number {
   return float[0];
 }
 
-const bestPlace = (logits: LogitRow): number => logits.draw(0, -Infinity, NO_KEY, 0);
+const bestPlace = (logits: LogitRow): number => logits.ranked(1, -Infinity)[0] as number;
 
-/** `logits` have been changed already. */
-function sample(logits: LogitRow, sampling: Sampling, ids: Int32Array | undefined): number {
-  const { temperature, topK, topP, minP, key, position } = sampling;
-  if (temperature === 0) return bestPlace(logits);
-  const kthLogit = topK > 0 && topK < logits.length ? logits.kthLargest(topK) : -Infinity;
-  if (topP === 1 && minP === 0) return logits.draw(temperature, kthLogit, key, position, ids);
-  const peak = logits.at(bestPlace(logits));
-  const logMassAllowed = topP === 1 ? Infinity : Math.log(topP) + logits.logSumExp(temperature, kthLogit);
+/**
+ * The draw, given the one that there would be with no filter. `logits` have been changed already. Filters keep the
+ * likeliest tokens, so if they keep that one, then it is the draw.
+ */
+function filtered(logits: LogitRow, { topK, topP, minP }: Sampling, noise: Noise, unfiltered: number): number {
+  const { temperature } = noise;
+  const limits = topK > 0 && topK < logits.length;
+  if (!limits && topP === 1 && minP === 0) return unfiltered;
+  const top = logits.top(limits ? topK : 1);
+  const [peak, kthLogit] = [(top[0] as ScoredPlace).logit, limits ? (top.at(-1) as ScoredPlace).logit : -Infinity];
+  const drawAbove = (floor: number): number => logits.ranked(1, floor, noise)[0] as number;
+  const least = Math.max(kthLogit, peak + temperature * Math.log(minP));
+  let place = logits.at(unfiltered) < Math.fround(least) ? drawAbove(least) : unfiltered;
   // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
   // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
-  for (let floor = Math.max(kthLogit, peak + temperature * Math.log(minP)); ; ) {
-    const place = logits.draw(temperature, floor, key, position, ids);
-    if (topP === 1) return place;
-    floor = nextFloatAbove(logits.at(place));
-    if (floor > peak || logits.logSumExp(temperature, floor) < logMassAllowed) return place;
+  for (let logMassAllowed: number | undefined; topP < 1; ) {
+    const floor = nextFloatAbove(logits.at(place));
+    if (!(floor <= peak)) break;
+    logMassAllowed ??= Math.log(topP) + logits.logSumExp(temperature, kthLogit);
+    if (logits.logSumExp(temperature, floor) < logMassAllowed) break;
+    place = drawAbove(floor);
   }
+  return place;
 }
 
 class RowAnswers implements Logits {
   /** An exit's confidence and its token's log-probability both need it. */
   #logSumExp: number | undefined;
+  #top: ScoredPlace[] | undefined;
+  readonly #candidates: LogitRow;
 
   constructor(
     private readonly row: LogitRow,
     private readonly request: LogitRequest,
     private readonly options: LogitOptions,
-  ) {}
-
-  #candidates(): LogitRow {
-    const { candidates = Infinity } = this.options;
-    return candidates < this.row.length ? this.row.first(candidates) : this.row;
+  ) {
+    const { candidates = Infinity } = options;
+    this.#candidates = candidates < row.length ? row.first(candidates) : row;
   }
 
   logSumExp(): number {
@@ -94,22 +99,22 @@ class RowAnswers implements Logits {
   }
 
   top(): ScoredPlace[] {
-    return this.request.topCount ? this.#candidates().top(this.request.topCount) : [];
+    this.#top ??= this.request.topCount ? this.#candidates.top(this.request.topCount) : [];
+    return this.#top;
   }
 
   draws(): ScoredPlace[] {
     const { sampling } = this.request;
+    if (!sampling) return [];
+    const { change, temperature, key, position } = sampling;
     const { ids, draws = 1 } = this.options;
-    const candidates = this.#candidates();
-    const drawn: ScoredPlace[] = [];
-    let change = sampling?.change;
-    while (sampling) {
-      const place = sample(change ? candidates.adjusted(change) : candidates, sampling, ids);
-      if (drawn.push({ place, logit: this.row.at(place) }) >= Math.min(draws, candidates.length)) break;
-      change ??= NO_CHANGE;
-      change = { ...change, banned: [...change.banned, place] };
-    }
-    return drawn;
+    const logits = change ? this.#candidates.adjusted(change) : this.#candidates;
+    const noise = temperature > 0 ? { temperature, key, position, ids } : undefined;
+    let places = logits.ranked(draws, -Infinity, noise);
+    const drawn = noise && filtered(logits, sampling, noise, places[0] as number);
+    if (drawn !== undefined && drawn !== places[0])
+      places = [drawn, ...places.filter((place) => place !== drawn)].slice(0, draws);
+    return places.map((place) => ({ place, logit: this.row.at(place) }));
   }
 }
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { randomBits, randomKey } from "../src/random.js";
+import { randomBits, randomKey, randomUniform } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
 import { decodersUnderTest } from "./decoding-backends.js";
 import { GREEDY, normal } from "./decoding-inputs.js";
@@ -63,7 +63,7 @@ describe.each(decodersUnderTest.filter(({ type }) => type === "fp32"))("logits o
         fc.record({
           softmaxTemperature: maybe(fc.constantFrom(1, 0.3, 50)),
           target: maybe(fc.constant(0)),
-          topCount: fc.constantFrom(0, 0, 9),
+          topCount: fc.constantFrom(0, 0, 9, 64),
           sampling: maybe(samplings),
         }),
         { minLength: 1, maxLength: 3 },
@@ -124,6 +124,20 @@ describe.each(decodersUnderTest.filter(({ type }) => type === "fp32"))("logits o
     const requests = [{ sampling: { ...GREEDY, change } }, { sampling: GREEDY }];
     const answers = answersOf(await open(1), [values, values], requests, { draws: 3 });
     expect(answers.map((answer) => placesOf(answer).join())).toEqual(["97,31,0", "169,168,167"]);
+  });
+
+  test.skipIf(skip)("give the filtered draw, and then its runners-up under the same noise", async () => {
+    const [values, key] = [normal("runners-up", 9000, 0.5), randomKey(3)];
+    const scores = Array.from(
+      values,
+      (logit, place) => logit / 0.7 - Math.log(-Math.log(randomUniform(key, 5, place))),
+    );
+    const ranked = [...scores.keys()].sort((one, other) => scores[other] - scores[one]);
+    const sampling = { ...GREEDY, temperature: 0.7, key, position: 5 };
+    const requests = [{ sampling }, { sampling: { ...sampling, topK: 1 } }];
+    const answers = answersOf(await open(2), [values, values], requests, { draws: 4 });
+    expect(answers.map(placesOf)).toEqual([ranked.slice(0, 4), [answers[1].best.place, ...ranked.slice(0, 3)]]);
+    expect(answers[0].logSumExp).toBeCloseTo(Math.log(values.reduce((sum, logit) => sum + Math.exp(logit), 0)), 5);
   });
 
   test.skipIf(skip)("meet the right noise at both ends of its range", async () => {

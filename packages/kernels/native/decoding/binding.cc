@@ -55,26 +55,28 @@ void attend(Call& call, Engine& engine) {
   engine.decoding.attend(engine.workspace, args);
 }
 
-Candidates readCandidates(Call& call) {
-  Candidates candidates;
-  candidates.count = call.size("count");
-  candidates.logits = call.floats("logits", {candidates.count});
-  candidates.temperature = call.number("temperature");
-  candidates.floor = call.number("floor");
-  return candidates;
+// The caller keeps a row's peaks from one call to the next.
+Candidates readCandidates(Call& call, Engine& engine) {
+  const int64_t count = call.size("count");
+  const float* logits = call.floats("logits", {count});
+  float* peaks = call.floats("peaks", {runsOf(count)});
+  if (!call.flag("hasPeaks")) engine.decoding.findPeaks(engine.workspace, logits, count, peaks);
+  const double temperature = call.number("temperature");
+  return {logits, peaks, count, temperature, static_cast<float>(call.number("floor"))};
 }
 
 napi_value logSumExp(Call& call) {
-  const Engine& engine = call.engine();
-  return toNumber(call, engine.decoding.logSumExp(readCandidates(call)));
+  Engine& engine = call.engine();
+  return toNumber(call, engine.decoding.logSumExp(engine.workspace, readCandidates(call, engine)));
 }
 
-napi_value draw(Call& call) {
+napi_value rank(Call& call) {
   Engine& engine = call.engine();
-  const Candidates candidates = readCandidates(call);
-  const uint32_t rowKey = call.word("rowKey"), columnKey = call.word("columnKey");
-  const int32_t* ids = call.flag("hasIds") ? call.indices(engine, "ids", candidates.count, 0, INT32_MAX) : nullptr;
-  return toNumber(call, engine.decoding.draw(candidates, ids, rowKey, columnKey));
+  const Candidates candidates = readCandidates(call, engine);
+  // Ids only key the noise, so any will do.
+  const Noise noise = {call.optionalIntegers("ids", {candidates.count}), call.word("rowKey"), call.word("columnKey")};
+  const int wanted = call.integer("wanted", 1, kMostRanked);
+  return toNumber(call, engine.decoding.rank(candidates, noise, wanted, call.integers("places", {kMostRanked})));
 }
 
 }  // namespace
@@ -82,7 +84,7 @@ napi_value draw(Call& call) {
 bool defineDecoding(napi_env env, napi_value exports) {
   return defineFunctions(
       env, exports,
-      {{"attend", guarded<onEngine<attend>>}, {"logSumExp", guarded<logSumExp>}, {"draw", guarded<draw>}});
+      {{"attend", guarded<onEngine<attend>>}, {"logSumExp", guarded<logSumExp>}, {"rank", guarded<rank>}});
 }
 
 }  // namespace offramp

@@ -4,6 +4,6 @@
 
 namespace offramp {
 
-const DecodingKernels OFFRAMP_DECODING_TABLE = {attend, logSumExp, draw};
+const DecodingKernels OFFRAMP_DECODING_TABLE = {attend, findPeaks, logSumExp, rank};
 
 }  // namespace offramp

@@ -51,18 +51,30 @@ struct PagedAttentionArgs {
   float* output;
 };
 
+// A row of logits is read once for the peak of each run of so many, and later passes skip most runs by their peaks.
+constexpr int64_t kRunLogits = 128;
+constexpr int64_t runsOf(int64_t logits) { return (logits + kRunLogits - 1) / kRunLogits; }
+constexpr int kMostRanked = 64;
+
 // The tokens whose logits are at least `floor`, at a temperature.
 struct Candidates {
   const float* logits;
+  const float* peaks;  // as `findPeaks` gives them
   int64_t count;
   double temperature;
   float floor;
 };
 
+struct Noise {
+  const int32_t* ids;  // optional: without them a token's noise is keyed by its place
+  uint32_t rowKey, columnKey;
+};
+
 struct DecodingKernels {
   void (*attend)(Workspace&, const PagedAttentionArgs&);
-  double (*logSumExp)(const Candidates&);
-  int64_t (*draw)(const Candidates&, const int32_t* ids, uint32_t rowKey, uint32_t columnKey);
+  void (*findPeaks)(Workspace&, const float* logits, int64_t count, float* peaks);
+  double (*logSumExp)(Workspace&, const Candidates&);
+  int (*rank)(const Candidates&, const Noise&, int wanted, int32_t* places);
 };
 
 // decoding/table.cc, compiled once for each instruction set.

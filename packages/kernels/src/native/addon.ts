@@ -38,7 +38,7 @@ type Rounded = [
   offsetFactors?: Int8Array | undefined,
 ];
 type Hessian = [inputs: number, hessian: Floats];
-type Candidates = [count: number, logits: Floats, temperature: number, floor: number];
+type Candidates = [count: number, logits: Floats, peaks: Floats, hasPeaks: boolean, temperature: number, floor: number];
 export type AttentionArgs = [
   ...[sequences: number, length: number, ...HeadArgs, qkv: Floats, output: Floats, logSumExp: Floats],
   scale: number | undefined,
@@ -160,9 +160,12 @@ export interface Addon {
     ]
   ): void;
   logSumExp(engine: Engine, ...args: Candidates): number;
-  draw(
+  rank(
     engine: Engine,
-    ...args: [...Candidates, rowKey: number, columnKey: number, hasIds: boolean, ids: Int32Array | undefined]
+    ...args: [
+      ...[...Candidates, ids: Int32Array | undefined, rowKey: number, columnKey: number],
+      ...[wanted: number, places: Int32Array],
+    ]
   ): number;
 }
 

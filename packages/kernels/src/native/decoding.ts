@@ -7,6 +7,7 @@ import type { QueryKeyNormArgs } from "./addon.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { cacheBlockFloats, NativeCache, nativeCaches } from "./kv-cache.js";
 import { matrixOps } from "./matrix.js";
+import { nativePasses } from "./sampling.js";
 import type { TensorOps } from "./storage.js";
 import { rowOf, valuesOf } from "./tensor.js";
 
@@ -40,11 +41,7 @@ export function queryKeyNormArgs(qkv: Tensor, layer: QueryKeyNorm, shape: Heads)
 export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): DecodingOps {
   const { addon, engine } = arithmetic;
   const { empty } = tensors;
-  const logitsOver = hostLogits({
-    logSumExp: (logits, temperature, floor) => addon.logSumExp(engine, logits.length, logits, temperature, floor),
-    draw: (logits, temperature, floor, key, position, ids) =>
-      addon.draw(engine, logits.length, logits, temperature, floor, (key[0] + position) >>> 0, key[1], !!ids, ids),
-  });
+  const logitsOver = hostLogits(nativePasses(arithmetic));
 
   const planAttention: DecodingOps["planAttention"] = (segments) => {
     const plan = encodePlan(segments);

@@ -1,5 +1,5 @@
 import { BANNED_LOGIT, isAllowed, type LogitChange, type ScoredPlace } from "../logits.js";
-import type { LogitRow } from "../row-logits.js";
+import type { LogitRow, Noise } from "../row-logits.js";
 import { checkRow, type TensorRow } from "../tensor.js";
 import { tf } from "../tfjs/library.js";
 import { type Runner, unwrap } from "../tfjs/tensor.js";
@@ -54,6 +54,18 @@ function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.
     raw.runForMany("TopKV2", [logits, tf.scalar(Math.min(count, length), "int32")], {}, 2) as [tf.Tensor, tf.Tensor];
   const reaching = (logits: tf.Tensor, floor: number): tf.Tensor =>
     raw.run("SelectV2", [tf.less(logits, floor), tf.scalar(-Infinity), logits]);
+  const scoresOf = (logits: tf.Tensor, floor: number, { temperature, key, position, ids }: Noise): tf.Tensor => {
+    const by = (op: string, left: tf.Tensor, right: number): tf.Tensor => raw.run(op, [left, raw.float64([right])]);
+    const minusLog = (input: tf.Tensor): tf.Tensor => raw.run("Neg", [raw.run("Log", [input])]);
+    const columns = raw.cast(ids ? tf.tensor1d(ids) : tf.range(0, length, 1, "int32"), "int64");
+    const bits = raw.cast(randomBits(raw, key, raw.int64([position], []), columns), "float64");
+    const noise = minusLog(minusLog(by("RealDiv", by("AddV2", bits, 0.5), 2 ** 32)));
+    const gaps = raw.run(
+      "Sub",
+      [reaching(logits, floor), tf.max(logits)].map((each) => raw.cast(each, "float64")),
+    );
+    return raw.run("AddV2", [by("RealDiv", gaps, temperature), noise]);
+  };
 
   return {
     length,
@@ -66,21 +78,11 @@ function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.
         const [highest, sum] = tf.stack([peak, total]).dataSync();
         return (highest as number) / temperature + Math.log(sum as number);
       }),
-    draw: (temperature, floor, key, position, ids) =>
-      read((logits) => {
-        if (temperature === 0) return largest(logits, 1)[1];
-        const by = (op: string, left: tf.Tensor, right: number): tf.Tensor => raw.run(op, [left, raw.float64([right])]);
-        const minusLog = (input: tf.Tensor): tf.Tensor => raw.run("Neg", [raw.run("Log", [input])]);
-        const columns = raw.cast(ids ? tf.tensor1d(ids) : tf.range(0, length, 1, "int32"), "int64");
-        const bits = raw.cast(randomBits(raw, key, raw.int64([position], []), columns), "float64");
-        const noise = minusLog(minusLog(by("RealDiv", by("AddV2", bits, 0.5), 2 ** 32)));
-        const gaps = raw.run(
-          "Sub",
-          [reaching(logits, floor), tf.max(logits)].map((each) => raw.cast(each, "float64")),
-        );
-        return largest(raw.run("AddV2", [by("RealDiv", gaps, temperature), noise]), 1)[1];
+    ranked: (count, floor, noise) =>
+      runner.run(() => {
+        const logits = values();
+        return Array.from(largest(noise ? scoresOf(logits, floor, noise) : logits, count)[1].dataSync());
       }),
-    kthLargest: (k) => read((logits) => tf.min(largest(logits, k)[0])),
     top: (count) => {
       const [logits, places] = runner.run(() => largest(values(), count).map((part) => part.dataSync()));
       return Array.from(places ?? [], (place, at): ScoredPlace => ({ place, logit: logits?.[at] as number }));

@@ -96,15 +96,16 @@ function negatedNoise(device: Device, samplings: readonly Sampling[], length: nu
 }
 
 /**
- * Gives what turns logits into scores, of which the largest is the draw. Both are [rows, length]. Rows that need no
+ * The scores of `logits`, with and without the filters: the largest is the draw. All are [rows, length]. Rows that need no
  * noise or no filter take the same steps as the others, with numbers that make those do nothing.
  */
-function scorer(
+function scoresOf(
   device: Device,
+  logits: Handle,
   samplings: readonly Sampling[],
   length: number,
   ids?: Int32Array,
-): (logits: Handle) => Handle {
+): { all: Handle; filtered: Handle } {
   const { aten } = device;
   const rows = samplings.map((one) =>
     one.temperature === 0 ? GREEDY : { ...one, topK: one.topK < length ? one.topK : 0 },
@@ -131,30 +132,31 @@ function scorer(
   const kthPlaces = hasTopK ? device.indices(kthRanks(), [rows.length, 1]) : undefined;
   const noise = negatedNoise(device, rows, length, ids);
 
-  return (logits) => {
-    const peaks = aten.amax(logits, [1], true);
-    const gapsOf = (values: Handle): Handle => aten.div_(aten.sub(values, peaks), temperatures);
-    const gaps = gapsOf(logits);
-    /** Each [rows, 1]: the least logit that a filter keeps. */
-    const floors: Handle[] = [];
-    if (hasTopK || hasTopP) {
-      const [sorted] = aten.topk(logits, ranked, 1);
-      if (kthPlaces !== undefined) floors.push(aten.add_(aten.gather(sorted, 1, kthPlaces), topKOffsets));
-      if (hasTopP) {
-        const masses = aten.exp(gaps);
-        if (floors[0] !== undefined) aten.maskedFill_(masses, aten.less(logits, floors[0]), 0);
-        const allowed = aten.mulNumber_(aten.mul_(aten.sum(masses, [1], true), topPs), MASS_SCALE);
-        const sums = aten.cumsum(aten.to(aten.mulNumber_(aten.exp_(gapsOf(sorted)), MASS_SCALE), TYPES.int64), 1);
-        // A token is within top-p if those above it hold less than p.
-        const lastRanks = aten.clampMax_(aten.sum(aten.less(sums, allowed), [1], true), ranked - 1);
-        floors.push(aten.add_(aten.gather(sorted, 1, lastRanks), topPOffsets));
-      }
+  const peaks = aten.amax(logits, [1], true);
+  const gapsOf = (values: Handle): Handle => aten.div_(aten.sub(values, peaks), temperatures);
+  const gaps = gapsOf(logits);
+  /** Each [rows, 1]: the least logit that a filter keeps. */
+  const floors: Handle[] = [];
+  if (hasTopK || hasTopP) {
+    const [sorted] = aten.topk(logits, ranked, 1);
+    if (kthPlaces !== undefined) floors.push(aten.add_(aten.gather(sorted, 1, kthPlaces), topKOffsets));
+    if (hasTopP) {
+      const masses = aten.exp(gaps);
+      if (floors[0] !== undefined) aten.maskedFill_(masses, aten.less(logits, floors[0]), 0);
+      const allowed = aten.mulNumber_(aten.mul_(aten.sum(masses, [1], true), topPs), MASS_SCALE);
+      const sums = aten.cumsum(aten.to(aten.mulNumber_(aten.exp_(gapsOf(sorted)), MASS_SCALE), TYPES.int64), 1);
+      // A token is within top-p if those above it hold less than p.
+      const lastRanks = aten.clampMax_(aten.sum(aten.less(sums, allowed), [1], true), ranked - 1);
+      floors.push(aten.add_(aten.gather(sorted, 1, lastRanks), topPOffsets));
     }
-    if (hasMinP) floors.push(aten.add(peaks, minPOffsets));
-    const scores = aten.addcmulInto(gaps, noise, noiseWeights, -1, gaps);
-    if (floors.length === 0) return scores;
-    const floor = floors.reduce((highest, each) => aten.maximum(highest, each));
-    return aten.maskedFill_(scores, aten.less(logits, floor), -Infinity);
+  }
+  if (hasMinP) floors.push(aten.add(peaks, minPOffsets));
+  const all = aten.addcmulInto(gaps, noise, noiseWeights, -1, gaps);
+  if (floors.length === 0) return { all, filtered: all };
+  const floor = floors.reduce((highest, each) => aten.maximum(highest, each));
+  return {
+    all,
+    filtered: aten.maskedFill_(aten.to(all, TYPES.fp32, false, true), aten.less(logits, floor), -Infinity),
   };
 }
 
@@ -173,12 +175,13 @@ export function drawPlaces(
   const isChanged = changes.some(Boolean);
   const logits = isChanged || draws > 1 ? aten.to(candidates, TYPES.fp32, false, true) : candidates;
   if (isChanged) applyChanges(device, logits, length, changes);
-  const scoresOf = samplings.some(({ temperature }) => temperature > 0) && scorer(device, samplings, length, ids);
+  const { all, filtered } = samplings.some(({ temperature }) => temperature > 0)
+    ? scoresOf(device, logits, samplings, length, ids)
+    : { all: logits, filtered: logits };
   const places = Array.from({ length: draws }, () => aten.empty([samplings.length, 1], TYPES.int64));
   for (const [draw, place] of places.entries()) {
-    // Each draw's temporaries are freed before the next's are made.
-    device.run(() => aten.argmaxInto(scoresOf ? scoresOf(logits) : logits, 1, true, place));
-    if (draw + 1 < draws) aten.scatterNumber_(logits, 1, place, BANNED_LOGIT);
+    aten.argmaxInto(draw === 0 ? filtered : all, 1, true, place);
+    if (draw + 1 < draws) aten.scatterNumber_(all, 1, place, -Infinity);
   }
   return draws === 1 ? (places[0] as Handle) : aten.cat(places, 1);
 }
