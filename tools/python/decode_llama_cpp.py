@@ -1,4 +1,4 @@
-"""A llama.cpp built for this CPU in `pnpm bench decode`, `quality` and `serve`, called through its C interface.
+"""A llama.cpp built for this CPU in `pnpm bench decode`, `quality`, `serve` and `exits`, called through its C interface.
 
 The arguments are the GGUF file and the thread count.
 """
@@ -10,6 +10,7 @@ import sys
 import time
 
 import llama_cpp
+import llama_drafts
 import numpy as np
 from decode_protocol import serve
 from read_gguf import open_gguf
@@ -46,16 +47,16 @@ def thread_pool():
 
 
 @functools.cache
-def load_model(mmap, repack):
+def load_model(file, mmap, repack):
     params = llama_cpp.llama_model_default_params()
     params.n_gpu_layers = 0
     params.load_mode = llama_cpp.LLAMA_LOAD_MODE_MMAP if mmap else llama_cpp.LLAMA_LOAD_MODE_NONE
     params.use_extra_bufts = repack
-    return llama_cpp.llama_model_load_from_file(path.encode(), params) or sys.exit(f"llama.cpp cannot load {path}.")
+    return llama_cpp.llama_model_load_from_file(file.encode(), params) or sys.exit(f"llama.cpp cannot load {file}.")
 
 
 @functools.cache
-def open_context(*, contextSize, microBatch, flashAttention, cacheType, threadPool, mmap, repack, sequences=1, unifiedCache=False):
+def open_context(file, *, contextSize, microBatch, flashAttention, cacheType, threadPool, mmap, repack, sequences=1, unifiedCache=False):
     params = llama_cpp.llama_context_default_params()
     params.n_ctx = params.n_batch = contextSize
     params.n_seq_max, params.kv_unified = sequences, unifiedCache
@@ -67,14 +68,18 @@ def open_context(*, contextSize, microBatch, flashAttention, cacheType, threadPo
     params.type_k = params.type_v = {"f32": 0, "f16": 1, "bf16": 30}[cacheType]
     params.offload_kqv = params.op_offload = False
     params.no_perf = True
-    context = llama_cpp.llama_init_from_model(load_model(mmap, repack), params) or sys.exit("llama.cpp has no context.")
+    context = llama_cpp.llama_init_from_model(load_model(file, mmap, repack), params) or sys.exit("llama.cpp has no context.")
     if threadPool:
         library.llama_attach_threadpool(ctypes.c_void_p(context), thread_pool(), thread_pool())
     return context
 
 
+def context_of(settings, file=path):
+    return open_context(file, **dict(sorted(settings.items())))
+
+
 def start_sequence(settings):
-    context = open_context(**dict(sorted(settings.items())))
+    context = context_of(settings)
     llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
     vocab_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(llama_cpp.llama_get_model(context)))
 
@@ -90,7 +95,7 @@ def start_sequence(settings):
 def requests(prompts, tokens, settings):
     """Reads the prompts a micro-batch at a time, and then decodes them together. Only `llama_decode` is timed."""
     shape = {"sequences": len(prompts), "contextSize": len(prompts) * SEQUENCE_SLOTS}
-    context = open_context(**dict(sorted({**settings, **shape}.items())))
+    context = context_of({**settings, **shape})
     llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
     vocab_size = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(llama_cpp.llama_get_model(context)))
     batch = llama_cpp.llama_batch_init(shape["contextSize"], 0, 1)
@@ -143,4 +148,4 @@ def describe():
 
 
 reader = functools.cache(lambda: open_gguf(path, WINDOW_TOKENS, threads))
-serve(describe, start_sequence, lambda ids: reader()(ids), requests=requests)
+serve(describe, start_sequence, lambda ids: reader()(ids), requests=requests, **llama_drafts.handlers(context_of))

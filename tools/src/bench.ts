@@ -1,11 +1,13 @@
 import { parseArgs } from "node:util";
 import { availableThreads } from "@offramp/base";
+import { weightTypeSetting } from "@offramp/kernels";
 import { benchAgainst } from "./bench/against.js";
 import { benchAttention } from "./bench/attention.js";
 import { benchData } from "./bench/data.js";
 import { benchDecode } from "./bench/decode.js";
 import { benchEmbed } from "./bench/embed.js";
-import { benchExits } from "./bench/exits.js";
+import { DEVELOPMENT_REQUESTS, KINDS } from "./bench/exits/requests.js";
+import { benchExits, EXITS_ENTRANTS } from "./bench/exits.js";
 import { benchNeighbour } from "./bench/neighbour.js";
 import { type BenchOptions, DEVICES } from "./bench/options.js";
 import { benchParallel } from "./bench/parallel.js";
@@ -21,6 +23,7 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
   train: benchTrain,
   tune: benchTune,
   decode: benchDecode,
+  exits: benchExits,
   quality: benchQuality,
   attention: benchAttention,
   embed: benchEmbed,
@@ -33,8 +36,23 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
 };
 const DEFAULT_ROUNDS = 11;
 /** A round of these takes a minute or more. */
-const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, start: 5, decode: 5 };
+const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, start: 5, decode: 5, exits: 5 };
 const LEAST_TOKENS = 192;
+
+const [TEXT, SWITCH] = [{ type: "string" }, { type: "boolean" }] as const;
+const FLAGS = {
+  ...{ rounds: TEXT, threads: TEXT, only: TEXT, backend: TEXT, device: TEXT, precision: TEXT },
+  with: { type: "string", multiple: true },
+  ...{ tokens: TEXT, avx2: SWITCH, scaling: SWITCH },
+  ...{ final: SWITCH, requests: TEXT, batches: SWITCH, temperature: TEXT, "weight-type": TEXT },
+} as const;
+
+/** The flags that only some benchmarks take. */
+const ONLY_FOR: Readonly<Partial<Record<keyof typeof FLAGS, readonly string[]>>> = {
+  ...{ backend: ["train"], device: ["train"], precision: ["train"], scaling: ["decode"] },
+  ...{ tokens: ["decode", "quality"], with: ["decode", "quality", "exits"], avx2: ["decode", "quality", "exits"] },
+  ...{ final: ["exits"], requests: ["exits"], batches: ["exits"], temperature: ["exits"], "weight-type": ["exits"] },
+};
 
 function exitWithUsage(problem: string): never {
   const names = Object.keys(BENCHMARKS).join("|");
@@ -43,8 +61,9 @@ function exitWithUsage(problem: string): never {
       "       pnpm bench train [MODEL...] --backend torch [--device cuda|mps|cpu] [--precision fp32|bf16|fp16]\n" +
       "       pnpm bench decode|quality [MODEL...] [--only ENTRANT,...] [--with FOLDER|FILE.gguf]... [--tokens N] [--avx2]\n" +
       "       pnpm bench decode --scaling [MODEL...] [--only WEIGHT-TYPE,...]\n" +
-      "       pnpm bench decode --exits RUN... [--rounds PROMPTS] [--threads N]\n" +
       "       pnpm bench decode --only schemas [MODEL] [--rounds N] [--threads N]\n" +
+      "       pnpm bench exits MODEL|RUN... [--final] [--requests N] [--temperature 0.7|0] [--only ENTRANT,...]\n" +
+      "                        [--weight-type TYPE] [--with FOLDER] [--avx2] [--batches [--rounds N]]\n" +
       "       pnpm bench data [MEGABYTES...] [--rounds N] [--threads N]\n" +
       "       pnpm bench against FOLDER [gpt2|smollm2|bert|MODEL...] [--rounds N] [--threads N]\n" +
       "                          [--only tokens|losses|decoding|training|WEIGHT-TYPE,...]",
@@ -52,42 +71,24 @@ function exitWithUsage(problem: string): never {
   process.exit(2);
 }
 
-function countOf(flag: string, text: string): number {
+function countOf(flag: "rounds" | "threads" | "tokens" | "requests"): number | undefined {
+  const text = values[flag];
+  if (text === undefined) return undefined;
   return /^[1-9]\d*$/.test(text) ? Number(text) : exitWithUsage(`--${flag} takes a whole number above 0.`);
 }
 
-function choiceOf<const Choice extends string>(flag: string, choices: readonly Choice[]): Choice | undefined {
-  const given = values[flag as keyof typeof values];
+function choiceOf<const Choice extends string>(
+  flag: keyof typeof FLAGS,
+  choices: readonly Choice[],
+): Choice | undefined {
+  const given = values[flag];
   if (given === undefined) return undefined;
-  if (name !== "train") exitWithUsage(`--${flag} is for train.`);
   return choices.find((choice) => choice === given) ?? exitWithUsage(`--${flag} takes ${choices.join(", ")}.`);
 }
 
-function readArguments(): {
-  values: Partial<
-    Record<"rounds" | "threads" | "only" | "backend" | "device" | "precision" | "tokens", string> &
-      Record<"exits" | "avx2" | "scaling", boolean> & { with: string[] }
-  >;
-  positionals: string[];
-} {
-  const text = { type: "string" } as const;
+function readArguments(): ReturnType<typeof parseArgs<{ options: typeof FLAGS; allowPositionals: true }>> {
   try {
-    return parseArgs({
-      options: {
-        rounds: text,
-        threads: text,
-        only: text,
-        backend: text,
-        device: text,
-        precision: text,
-        tokens: text,
-        with: { ...text, multiple: true },
-        exits: { type: "boolean" },
-        avx2: { type: "boolean" },
-        scaling: { type: "boolean" },
-      },
-      allowPositionals: true,
-    });
+    return parseArgs({ options: FLAGS, allowPositionals: true });
   } catch (error) {
     return exitWithUsage((error as Error).message);
   }
@@ -95,26 +96,32 @@ function readArguments(): {
 
 const { values, positionals } = readArguments();
 const [name = "", ...models] = positionals;
+for (const [flag, names] of Object.entries(ONLY_FOR))
+  if (flag in values && !names.includes(name)) exitWithUsage(`--${flag} is for ${names.join(", ")}.`);
 const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
-const rounds: number | undefined = values.rounds === undefined ? undefined : countOf("rounds", values.rounds);
+const [rounds, tokens, requests] = [countOf("rounds"), countOf("tokens"), countOf("requests")];
 const only: string[] | undefined = values.only?.split(",");
 const [device, precision] = [choiceOf("device", DEVICES), choiceOf("precision", ["fp32", "bf16", "fp16"])];
 const backend = choiceOf("backend", ["native", "torch"]);
 if ((device || precision) && backend !== "torch") exitWithUsage("--device and --precision go with --backend torch.");
-const threads: number = values.threads === undefined ? availableThreads() : countOf("threads", values.threads);
-const { with: copies, avx2, scaling } = values;
-const tokens: number | undefined = values.tokens === undefined ? undefined : countOf("tokens", values.tokens);
-if (scaling && name !== "decode") exitWithUsage("--scaling is for decode.");
-if ((copies || tokens || avx2) && name !== "decode" && name !== "quality")
-  exitWithUsage("--with, --tokens and --avx2 are for decode and quality.");
+const threads: number = countOf("threads") ?? availableThreads();
+const { with: copies, avx2, scaling, final, batches } = values;
+const temperature = choiceOf("temperature", ["0.7", "0"]);
 if (copies && models.length !== 1) exitWithUsage("With --with, name the one model that was rounded.");
 if (tokens && (tokens < LEAST_TOKENS || tokens > MOST_TOKENS))
   exitWithUsage(`--tokens takes ${LEAST_TOKENS} to ${MOST_TOKENS}.`);
-if (values.exits) {
-  if (name !== "decode" || models.length === 0 || values.only)
-    exitWithUsage("--exits is for decode, with runs and no --only.");
-  await benchExits(models, threads, rounds);
-} else if (name === "against") {
+if (name === "exits") {
+  const { length } = DEVELOPMENT_REQUESTS;
+  if (models.length === 0) exitWithUsage("Name a model or a run.");
+  if (requests && (requests > length || requests % KINDS.length > 0))
+    exitWithUsage(`--requests takes a multiple of ${KINDS.length} up to ${length}, so that the kinds are equal.`);
+  if (only?.some((one) => !EXITS_ENTRANTS.includes(one))) exitWithUsage(`--only takes ${EXITS_ENTRANTS.join(", ")}.`);
+  if (batches && only?.some((one) => one === "llama.cpp" || one === "session"))
+    exitWithUsage("llama.cpp and a session are not timed in --batches.");
+  if (rounds && !batches) exitWithUsage("Each request is a round, so give --requests. --rounds goes with --batches.");
+  if (copies?.[1]) exitWithUsage("Give --with once.");
+}
+if (name === "against") {
   const [checkout = exitWithUsage("Name the folder of another checkout, which is built."), ...named] = models;
   await benchAgainst(checkout, { models: named, rounds, threads, only });
 } else {
@@ -128,6 +135,11 @@ if (values.exits) {
     tokens,
     avx2,
     scaling,
+    final,
+    requests,
+    batches,
+    temperature: temperature && Number(temperature),
+    weightType: choiceOf("weight-type", weightTypeSetting.unwrap().options),
     backend,
     device,
     precision,

@@ -1,108 +1,103 @@
+import { randomUUID } from "node:crypto";
 import { cpus } from "node:os";
-import { locateModel, openTokenizer } from "@offramp/models";
-import { formatTable } from "@offramp/terminal";
-import { type GenerationOptions, loadGenerator } from "@offramp/text-generation";
-import { EXIT_PROMPTS } from "./exits/prompts.js";
-import { thresholdsOf } from "./exits/thresholds.js";
+import { foldersOf, locateModel } from "@offramp/models";
+import { type GeneratorOptions, loadGenerator, type TextGenerator } from "@offramp/text-generation";
+import { BATCH_TOKENS, compareBatches, WHOLE_PROMPTS } from "./exits/batches.js";
+import { FINAL_TEXTS } from "./exits/final-set.js";
+import { LlamaCpp } from "./exits/llama-cpp.js";
+import { type Reply, type Turn, type Writer, writeReplies, writerOf } from "./exits/replies.js";
+import { describeReplies, formatResults, type Result, rateOf, reportedLine } from "./exits/report.js";
+import { type BenchRequest, DEVELOPMENT_REQUESTS, requestsOf } from "./exits/requests.js";
 import { interleave } from "./interleave.js";
-import { formatRange, median, ratiosOf } from "./statistics.js";
+import type { BenchOptions } from "./options.js";
 
-const NEW_TOKENS = 128;
-const WARM_UP_TOKENS = 16;
-const REPEAT_TOKENS = 8;
-const TEMPERATURES: readonly number[] = [0, 0.7];
+const TEMPERATURES: readonly number[] = [0.7, 0];
+const WARM_UP_TOKENS = 24;
+const USUAL_ENTRANTS: readonly string[] = ["tuned", "untuned", "llama.cpp"];
+export const EXITS_ENTRANTS: readonly string[] = [...USUAL_ENTRANTS, "session", "early-exit"];
 
-interface Mode {
-  readonly name: string;
-  readonly options: GenerationOptions;
+/** One model, with its exits if it has any, and with nothing that tuning made. */
+interface Generators {
+  readonly whole: TextGenerator;
+  readonly plain: TextGenerator;
 }
 
-interface Turn {
-  readonly ids: readonly number[];
-  readonly seconds: number;
-  readonly drafted: number;
-  readonly accepted: number;
-}
-
-/** How many tokens come before the first sequence of `REPEAT_TOKENS` that has already occurred. */
-function lengthBeforeRepeat(ids: readonly number[]): number {
-  const seen: Set<string> = new Set();
-  for (let start = 0; start + REPEAT_TOKENS <= ids.length; start++) {
-    const sequence = ids.slice(start, start + REPEAT_TOKENS).join();
-    if (seen.has(sequence)) return start;
-    seen.add(sequence);
+/** Ours, with `full` first, each of them warm. */
+async function writersOf(
+  { whole, plain }: Generators,
+  requests: readonly BenchRequest[],
+  temperature: number,
+  { only = USUAL_ENTRANTS, batches }: BenchOptions,
+): Promise<Writer[]> {
+  const asked = { temperature, ...(batches && { maxTokens: BATCH_TOKENS }) };
+  const replies = await writeReplies(whole, requests, { ...asked, mode: "full" });
+  const writers = [writerOf("full", whole, "full", replies)];
+  if (only.includes("tuned") && whole !== plain) writers.push(writerOf("tuned", whole, "speculative", replies));
+  if (only.includes("untuned")) writers.push(writerOf("untuned", plain, "speculative", replies));
+  if (only.includes("early-exit")) {
+    const own = await writeReplies(whole, requests, { ...asked, mode: "early-exit" });
+    writers.push(writerOf("early-exit", whole, "early-exit", own));
   }
-  return ids.length;
+  for (const writer of writers) await warmUp(writer);
+  // One client's requests, each of which comes once and may learn from those before. So it has no warm-up.
+  const salt = randomUUID();
+  if (only.includes("session")) writers.push(writerOf("session", whole, "speculative", replies, () => salt));
+  return writers;
 }
 
-function rowOf({ name }: Mode, turns: readonly Turn[], full: readonly Turn[]): Record<string, string> {
-  const sum = (all: readonly Turn[], amountOf: (turn: Turn) => number): number =>
-    all.reduce((total, turn) => total + amountOf(turn), 0);
-  // A reply is timed from its first token to its last.
-  const rateOf = (all: readonly Turn[]): number =>
-    sum(all, ({ ids }) => ids.length - 1) / sum(all, ({ seconds }) => seconds);
-  const ratios = ratiosOf(
-    turns.map((turn) => rateOf([turn])),
-    full.map((turn) => rateOf([turn])),
-  );
-  const drafted = sum(turns, (turn) => turn.drafted);
-  const same = turns.filter(({ ids }, prompt) => ids.join() === full[prompt]?.ids.join()).length;
-  return {
-    mode: name,
-    tokens: String(sum(turns, ({ ids }) => ids.length)),
-    "tokens/s": rateOf(turns).toFixed(1),
-    "speed-up": (rateOf(turns) / rateOf(full)).toFixed(2),
-    "by prompt": `${median(ratios).toFixed(2)} (${formatRange(ratios)})`,
-    accepted: drafted > 0 ? `${((100 * sum(turns, (turn) => turn.accepted)) / drafted).toFixed(0)}%` : "-",
-    "same replies": `${same}/${turns.length}`,
+function warmUp({ replies, write }: Writer): Promise<Turn> {
+  const { options, ids, ...rest } = replies[0] as Reply;
+  const maxTokens = Math.min(ids.length, WARM_UP_TOKENS);
+  return write({ ...rest, options: { ...options, maxTokens }, ids: ids.slice(0, maxTokens) });
+}
+
+/** Each request is a round. */
+async function compareAlone(model: string, temperature: number, ours: Writer[], peer?: LlamaCpp): Promise<void> {
+  const { replies } = ours[0] as Writer;
+  const peers = (await peer?.writersOf(replies)) ?? [];
+  for (const writer of peers) await warmUp(writer);
+  const writers = [...ours, ...peers];
+  const turns = await interleave(writers, replies.length, (one, at) => one.write(one.replies[at] as Reply));
+  const results = writers.map(({ name }, at): Result => ({ name, turns: turns[at] as Turn[] }));
+  const kinds = replies.map(({ kind }) => kind);
+  console.log(formatResults(kinds, results.slice(0, ours.length), results.slice(ours.length)));
+  const tuned = results.find(({ name }) => name === "tuned");
+  const line = tuned && (await reportedLine(model, temperature, rateOf(tuned.turns) / rateOf(turns[0] as Turn[])));
+  if (line) console.log(line);
+}
+
+async function benchModel(model: string, requests: readonly BenchRequest[], options: BenchOptions): Promise<void> {
+  const { threads, weightType, avx2, batches, rounds, only = USUAL_ENTRANTS, copies: [copy] = [] } = options;
+  const { base, exits } = foldersOf(await locateModel(model));
+  const closing: (() => Promise<void>)[] = [];
+  const load = async (path: string, more: GeneratorOptions): Promise<TextGenerator> => {
+    const sizes = { prefixCacheTokens: 0, ...(batches && { prefillChunk: WHOLE_PROMPTS }) };
+    const generator = await loadGenerator(path, { device: "cpu", threads, weightType, ...sizes, ...more });
+    closing.push(() => generator.dispose());
+    return generator;
   };
-}
-
-async function benchRun(run: string, threads: number, texts: readonly string[]): Promise<void> {
-  const modes: Mode[] = [
-    { name: "full", options: { mode: "full" } },
-    { name: "speculative", options: { mode: "speculative" } },
-    { name: "speculative with lookup", options: { mode: "speculative", promptLookup: true } },
-    { name: "lookup alone", options: { mode: "speculative", promptLookup: true, exits: [] } },
-    ...(await thresholdsOf(run)).map(
-      ({ name, threshold }): Mode => ({ name, options: { mode: "early-exit", threshold } }),
-    ),
-  ];
-  const isChat = (await openTokenizer(await locateModel(run, { tokenizerOnly: true }))).hasChatTemplate;
-  const generator = await loadGenerator(run, { device: "cpu", threads });
   try {
-    const reply = async ({ options }: Mode, seed: number, temperature: number, maxTokens: number): Promise<Turn> => {
-      const text = texts[seed] as string;
-      const prompt = isChat ? [{ role: "user", content: `Continue this text at length.\n\n${text}` }] : text;
-      const request = { promptLookup: false, ignoreEos: true, seed, temperature, maxTokens, ...options };
-      const { tokens, stats } = await generator.generate(prompt, request);
-      return { ...stats, ids: tokens.map(({ id }) => id), seconds: stats.decodeSeconds };
-    };
-    for (const mode of modes) await reply(mode, 0, 0, WARM_UP_TOKENS);
-    for (const temperature of TEMPERATURES) {
-      const turns = await interleave(modes, texts.length, async (mode, prompt) => {
-        const whole = await reply(mode, prompt, temperature, NEW_TOKENS);
-        const length = temperature === 0 ? Math.max(2, lengthBeforeRepeat(whole.ids)) : whole.ids.length;
-        // A loop is easy to predict, so a reply that has one is timed again without it.
-        return length < whole.ids.length ? reply(mode, prompt, temperature, length) : whole;
-      });
-      const sampling = temperature === 0 ? "greedy, cut at the first repeat" : `temperature ${temperature}`;
-      console.log(
-        `\n${run}: ${texts.length} prompts, ${sampling}, ${generator.weightType}, ${threads} threads, ${cpus()[0]?.model}`,
-      );
-      const rows = modes.map((mode, index) => rowOf(mode, turns[index] as Turn[], turns[0] as Turn[]));
-      console.log(formatTable(Object.keys(rows[0] ?? {}), rows.map(Object.values)));
+    const whole = await (exits === base ? load(copy ?? base, {}) : load(model, { base: copy }));
+    const plain = whole.exits.length > 0 ? await load(copy ?? base, { exits: [] }) : whole;
+    console.log(`\n${model}: ${whole.weightType}, ${whole.device}, ${cpus()[0]?.model}`);
+    const launch = { folder: base, threads: String(threads), avx2 };
+    const peer = only.includes("llama.cpp") && !batches ? await LlamaCpp.start(launch) : undefined;
+    if (peer) closing.push(() => peer.close());
+    for (const temperature of options.temperature === undefined ? TEMPERATURES : [options.temperature]) {
+      const ours = await writersOf({ whole, plain }, requests, temperature, options);
+      console.log(`\nAt temperature ${temperature}, ${describeReplies((ours[0] as Writer).replies)}`);
+      if (batches) console.log(await compareBatches(ours, rounds));
+      else await compareAlone(model, temperature, ours, peer);
     }
   } finally {
-    await generator.dispose();
+    await Promise.all(closing.map((close) => close()));
   }
 }
 
-/** Times each decoding mode of some finished runs against `full`, in turns on each of the first `prompts` prompts. */
-export async function benchExits(
-  runs: readonly string[],
-  threads: number,
-  prompts: number = EXIT_PROMPTS.length,
-): Promise<void> {
-  for (const run of runs) await benchRun(run, threads, EXIT_PROMPTS.slice(0, prompts));
+/** Times drafts against `full` and llama.cpp's best, in turns on requests that tuning never sees. */
+export async function benchExits(options: BenchOptions): Promise<void> {
+  if (options.avx2) process.env.OFFRAMP_ISA = "avx2";
+  const requests = (options.final ? requestsOf(FINAL_TEXTS) : DEVELOPMENT_REQUESTS).slice(0, options.requests);
+  console.log(`${requests.length} requests of the ${options.final ? "final" : "development"} set`);
+  for (const model of options.models) await benchModel(model, requests, options);
 }

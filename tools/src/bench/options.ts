@@ -1,3 +1,5 @@
+import type { WeightType } from "@offramp/kernels";
+
 export const DEVICES = ["cuda", "mps", "cpu"] as const;
 export type DeviceName = (typeof DEVICES)[number];
 
@@ -8,12 +10,19 @@ export interface BenchOptions {
   readonly threads: number;
   /** The contenders to run, where not all are wanted. */
   readonly only?: readonly string[];
-  /** For `decode` and `quality`: rounded copies of the one model, how much held-out text, and whether to keep to AVX2. */
+  /** For `decode`, `quality` and `exits`: rounded copies of the one model, and whether to keep to AVX2. */
   readonly copies?: readonly string[];
-  readonly tokens?: number;
   readonly avx2?: boolean;
+  /** For `decode` and `quality`: how much held-out text. */
+  readonly tokens?: number;
   /** For `decode`: to compare ours with itself, on more rows and requests. */
   readonly scaling?: boolean;
+  /** These five are for `exits`: which set of requests and how many of them, and whether to time them in batches. */
+  readonly final?: boolean;
+  readonly requests?: number;
+  readonly batches?: boolean;
+  readonly temperature?: number;
+  readonly weightType?: WeightType;
   /** These three are for `train`. The precision is by default the backend's fastest. */
   readonly backend?: "native" | "torch";
   readonly device?: DeviceName;

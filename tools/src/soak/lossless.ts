@@ -2,16 +2,16 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { type Generation, type GenerationOptions, loadGenerator } from "@offramp/text-generation";
 import { tuneExits } from "@offramp/trainer";
-import { EXIT_PROMPTS } from "../bench/exits/prompts.js";
 import { REAL_MODELS } from "../workspace.js";
+import { OPENINGS } from "./openings.js";
 
 const PROMPTS = 100;
 const NEW_TOKENS = 24;
 
 /** Each of the benchmark's prompts, less its last 0 to 4 words. Every other request is greedy. */
 const REQUESTS: readonly (readonly [string, GenerationOptions])[] = Array.from({ length: PROMPTS }, (_, seed) => {
-  const words = (EXIT_PROMPTS[seed % EXIT_PROMPTS.length] as string).split(" ");
-  const prompt = words.slice(0, words.length - Math.floor(seed / EXIT_PROMPTS.length)).join(" ");
+  const words = (OPENINGS[seed % OPENINGS.length] as string).split(" ");
+  const prompt = words.slice(0, words.length - Math.floor(seed / OPENINGS.length)).join(" ");
   return [prompt, { seed, temperature: seed % 2 ? 0.7 : 0, maxTokens: NEW_TOKENS }];
 });
 

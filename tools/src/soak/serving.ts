@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { $ } from "zx";
-import { EXIT_PROMPTS } from "../bench/exits/prompts.js";
 import { median } from "../bench/statistics.js";
 import { startServing } from "../served.js";
 import { REAL_MODELS } from "../workspace.js";
+import { OPENINGS } from "./openings.js";
 
 const REQUESTS = 2000;
 const CLIENTS = 64;
@@ -20,7 +20,7 @@ interface Ask {
 }
 
 function askOf(kind: number): Ask {
-  const [text, tokens] = [EXIT_PROMPTS[kind % EXIT_PROMPTS.length] as string, 2 + (kind % 19)];
+  const [text, tokens] = [OPENINGS[kind % OPENINGS.length] as string, 2 + (kind % 19)];
   const exit = [{ mode: "full" }, { mode: "speculative" }, { threshold: 0.3 }][kind % 3];
   const shared = {
     seed: kind,

@@ -1,5 +1,5 @@
-/** Openings in many genres, written for this benchmark so that no tuning has seen them. */
-export const EXIT_PROMPTS: readonly string[] = [
+/** Model-written openings in many genres, for a model to continue. */
+export const OPENINGS: readonly string[] = [
   "The ferry to the outer islands was cancelled on Tuesday after inspectors found",
   "Marta had kept the key for thirty years without knowing which door it opened. On the morning of the auction,",
   "To make a good lentil soup, start by softening an onion in olive oil. Then",
