@@ -23,6 +23,7 @@ import { checkLevelMemory } from "./soak/memory.js";
 import { checkNext } from "./soak/next.js";
 import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
+import { checkOwnPrompts } from "./soak/own-prompts.js";
 import { checkPeersRead } from "./soak/peers.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkQuantize } from "./soak/quantize.js";
@@ -56,6 +57,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   lossless: checkLossless,
   schemas: checkSchemas,
   heads: checkHeads,
+  "own-prompts": checkOwnPrompts,
   harness: checkHarness,
   serving: checkServing,
   "tool-calls": checkToolCalls,

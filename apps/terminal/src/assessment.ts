@@ -3,13 +3,15 @@ import type { Assessment } from "@offramp/trainer";
 import { formatTable, percent, printableLine } from "./format.js";
 
 const whole = (count: number): string => formatCount(Math.round(count));
+const times = (speedUp: number): string => `${speedUp.toFixed(2)}x`;
 
 function speedLines({ device, tokens, modes: all }: NonNullable<Assessment["speed"]>, weightType: string): string[] {
   const modes = all.filter(({ isDefault }) => isDefault);
-  const rows = modes.map(({ mode, tokensPerSecond, speedUp, disagreement }) => [
+  const rows = modes.map(({ mode, tokensPerSecond, speedUp, range, disagreement }) => [
     mode,
     whole(tokensPerSecond),
-    `${speedUp.toFixed(2)}x`,
+    times(speedUp),
+    range?.map(times).join(" to ") ?? "",
     mode === "early-exit" ? `${percent(disagreement)} of tokens differ` : "exact",
   ]);
   const flagsWith = (verdict: boolean | null): string[] =>
@@ -17,8 +19,8 @@ function speedLines({ device, tokens, modes: all }: NonNullable<Assessment["spee
   const open = flagsWith(null).join(" or ");
   const remedy = "Run the same command on an idle machine, with a larger calibration.measureSeconds.";
   return [
-    printableLine(`Speed over ${whole(tokens)} tokens in each mode, with ${weightType} weights, ${device}:`),
-    formatTable(["mode", "tokens/s", "speed-up", "output"], rows),
+    printableLine(`Speed over ${whole(tokens)} tokens or more in each mode, with ${weightType} weights, ${device}:`),
+    formatTable(["mode", "tokens/s", "speed-up", "95% range", "output"], rows),
     ...flagsWith(false).map((flag) => `${flag} does not pay on this machine.`),
     ...(open ? [`Too little was timed to tell whether ${open} pays. ${remedy}`] : []),
   ];

@@ -46,6 +46,7 @@ export const tuneExitsCommand: Command = defineTrainingCommand({
     Data: {
       ...DATA_FLAGS,
       ...EXAMPLE_FLAGS,
+      "--replies SOURCE": "replies",
       "--val-data PATH...": "valData",
       "--data-weights LIST": "dataWeights",
       "--out DIR": "out",

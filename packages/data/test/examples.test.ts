@@ -387,3 +387,16 @@ describe("held-out examples are not trained on", () => {
     expect(await split(files, (at) => ({ validationPaths: [at("other.jsonl")] }))).toEqual(["b", "a", ""]);
   });
 });
+
+test.each([
+  ["a.csv", "Question\nHi\n"],
+  ["a.csv", "prompt,reply\nHi,\n"],
+  ["a.jsonl", lines({ id: 1, instruction: "Hi" })],
+  ["a.jsonl", lines({ messages: [HI] })],
+  ["a.jsonl", lines({ conversations: [{ from: "human", value: "Hi" }] })],
+  ["a.jsonl", lines({ messages: [HI, say("assistant", "...")] })],
+])("where replies are optional, %s with %j is a prompt", async (name, text) => {
+  const model = await chatModel();
+  const examples = await readFile(model, name, text, { repliesOptional: true });
+  expect(examples).toEqual(await readOne(model, { prompt: "Hi", reply: "..." }));
+});

@@ -1,14 +1,14 @@
 // A base model as tuning sees it: read, never written, and without any exits of its own.
 
 import { resolve } from "node:path";
-import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import type { Parameter, TransformerConfig, WeightSource } from "@offramp/transformer";
 import { hashBackbone } from "./base-hash.js";
 import type { BaseModel } from "./exits-file.js";
 import { idOfCached } from "./hub/model-id.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
-export interface FrozenModel extends Omit<LoadedModel, "model"> {
+export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows"> {
   readonly config: TransformerConfig;
   /** The values of the backbone's parameter of that name. */
   read(parameter: Parameter): Promise<Float32Array>;
@@ -24,6 +24,7 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
     config: model.config,
     read: (parameter) => weights.read(parameter),
     readRows: (...args) => weights.readRows(...args),
+    rows: (parameter) => weights.rows(parameter),
     close: () => weights.close(),
   };
 }

@@ -1,57 +1,11 @@
 // What the work around the calibration is expected to take on this machine, and how the time is shared out.
-import type { EarlyExitModel } from "@offramp/early-exit";
-import type { Backend, WeightType } from "@offramp/kernels";
-import type { Parameter, WeightSource } from "@offramp/transformer";
+import type { Costs } from "@offramp/trainer/text";
 import { SPEED_SECONDS } from "./compare.js";
 import { CALIBRATED_TYPES } from "./settings.js";
-import { quickest } from "./timing.js";
 
 export const MOST_REPORT_TOKENS = 4096;
 /** The report drops a plain type before it goes below the `usual` tokens. */
 const REPORT_TOKENS = { least: 256, usual: 1024 } as const;
-const SAMPLE = { outputs: 256, rows: 32 } as const;
-/** For attention, the norms, and matrices that unlike the sample are in no cache. */
-const OVERHEAD = 1.4;
-
-/** In seconds, for the whole model. */
-export interface Costs {
-  readonly reading: number;
-  /** To int8, and to the narrower types, which search for their scales, and first read and measure the columns. */
-  readonly rounding: { readonly int8: number; readonly narrow: number };
-  /** For a token among many. */
-  readonly token: { readonly unrounded: number; readonly rounded: number };
-}
-
-/** Times the kernels on some rows of one of the model's matrices. */
-export async function measureCosts(ops: Backend, { backbone }: EarlyExitModel, source: WeightSource): Promise<Costs> {
-  const weights = backbone.parameters.reduce((sum, { size }) => sum + size, 0);
-  const matrix = backbone.parameters.find(({ role }) => role === "matrix") as Parameter;
-  const readings: number[] = [];
-  let values: Float32Array = new Float32Array();
-  for (const _ of [0, 1, 2]) {
-    const start = performance.now();
-    ({ values } = (await source.rows(matrix)[Symbol.asyncIterator]().next()).value);
-    readings.push((((performance.now() - start) / 1000) * weights) / values.length);
-  }
-  const inputs = matrix.shape[1] as number;
-  const sample = values.subarray(0, SAMPLE.outputs * inputs);
-  const input = ops.tensor(new Float32Array(SAMPLE.rows * inputs).fill(1), [SAMPLE.rows, inputs]);
-  const costsOf = (type: WeightType): { rounding: number; token: number } => {
-    const packed = ops.matrix({ type, inputs, outputs: sample.length / inputs });
-    const rounding = quickest(() => packed.setRows(0, sample));
-    const token = (OVERHEAD * quickest(() => packed.project(input, {}).dispose())) / SAMPLE.rows;
-    packed.dispose();
-    return { rounding: (rounding * weights) / sample.length, token: (token * weights) / sample.length };
-  };
-  const [fp32, int8, int4] = [costsOf("fp32"), costsOf("int8"), costsOf("int4")];
-  input.dispose();
-  const reading = Math.min(...readings);
-  return {
-    reading,
-    rounding: { int8: int8.rounding, narrow: int4.rounding + 2 * reading },
-    token: { unrounded: fp32.token, rounded: Math.max(int8.token, int4.token) },
-  };
-}
 
 /** What the report takes with so many tokens and plain types. The calibrated model needs no rounding. */
 function reportSeconds({ reading, rounding, token }: Costs, tokens: number, plainTypes: number): number {

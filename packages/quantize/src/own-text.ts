@@ -1,25 +1,11 @@
 // Text that the model writes itself: chat, prose and code in turn, so that any part of it has all three.
 import type { LoadedModel } from "@offramp/models";
 import { loadGenerator, measureModel, type TextGenerator } from "@offramp/text-generation";
-import { improvise } from "@offramp/trainer/text";
+import { CODE, improvise, PROSE } from "@offramp/trainer/text";
 import type { QuantizeHooks } from "./hooks.js";
 import { firstTokens, TEMPLATE_DATE, type Text, tokensIn } from "./sequences.js";
 import type { QuantizeConfig } from "./settings.js";
 
-/** How a document starts. Left to itself, a chat model would begin a conversation. */
-const PROSE: readonly string[] = [
-  ...["Chapter 1\n\n", "It was late when", '"I never', "She had", "Once upon a time", "My dear", "When I was"],
-  ...["In 18", "During the war,", "The history of", "The city of", "Born in", "Throughout the ages,", "We believe"],
-  ...["Abstract\n\n", "Researchers have", "The patient", "Let x be", "Problem 3.", "The species", "In this paper,"],
-  ...["On Tuesday, the", "The government", "The company said", "The court held", "Section 2.", "The season"],
-  ...["How to", "Ingredients:\n", "Review:", "Hi everyone,", "If you have ever", "Table 1.", "Fellow citizens,"],
-  ...["La historia de", "Die Stadt", "Il était une fois"],
-];
-const CODE: readonly string[] = [
-  ...["import os\n", "def get_", "class Base", "from typing import", '#!/usr/bin/env python3\n"""', "import numpy"],
-  ...["function create", "const {", "export function", "/**\n *", "#include <", "static int", "import java."],
-  ...["package main\n", "use std::", "CREATE TABLE", "#!/bin/bash\n", "<!DOCTYPE html>\n", '{\n  "name":'],
-];
 const KINDS = 3;
 
 /** Fewer at once would wait for the weights, and more gain nothing. */

@@ -1,8 +1,7 @@
 import { formatCount, parseOrRefuse, refuseIf } from "@offramp/base";
 import { openBackend } from "@offramp/kernels";
 import { locateModel, locateOptions } from "@offramp/models";
-import { isWithin } from "@offramp/trainer/text";
-import { measureCosts } from "./budget.js";
+import { isWithin, measureCosts } from "@offramp/trainer/text";
 import { calibrationCost } from "./calibration/index.js";
 import { readText } from "./data-text.js";
 import type { QuantizeHooks } from "./hooks.js";

@@ -1,5 +1,6 @@
-import { formatCount, formatDuration, InputError } from "@offramp/base";
-import { type Costs, planReport } from "./budget.js";
+import { formatCount } from "@offramp/base";
+import { type Costs, tooShort, wholeMinutes } from "@offramp/trainer/text";
+import { planReport } from "./budget.js";
 import type { QuantizeConfig } from "./settings.js";
 
 const REPORT_SHARE = 0.1;
@@ -55,10 +56,7 @@ export class Schedule {
     // A longer job has a longer report too.
     const secondsFor = (wanted: number): number =>
       60 * config.minutes + ((wanted - tokens) * perToken) / (1 - SPARE_SHARE - 2 * REPORT_SHARE);
-    const minutesFor = (wanted: number): string => formatCount(Math.ceil(secondsFor(wanted) / 60));
-    throw new InputError(
-      `\`minutes\` ${config.minutes} is too short for this model here: it needs about ${formatDuration(secondsFor(least))}. ` +
-        `Give at least ${minutesFor(least)}, or ${minutesFor(32 * least)} to calibrate on ${formatCount(32 * least)} tokens.`,
-    );
+    const better = `, or ${wholeMinutes(secondsFor(32 * least))} to calibrate on ${formatCount(32 * least)} tokens`;
+    throw tooShort(config.minutes, secondsFor(least), better);
   }
 }

@@ -151,6 +151,8 @@ export const requestSchema = z.strictObject({
   noiseKey: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),
   /** Depths, in sublayers passed, whose residual states the result is to hold. Layer n's output is at depth 2n. */
   stateDepths: z.array(z.int().min(0)).optional(),
+  /** The first position whose states are wanted. The prompt before it may then come from the cache. */
+  statesFrom: z.int().min(0).optional(),
   /** Multiplies `topP` by `factor` after each token, but keeps it at `least` or more. */
   topPDecay: z.object({ factor: z.number().gt(0).max(1), least: z.number().min(0).max(1) }).optional(),
   /** Pairs of ids, of which the second is never written right after the first. */

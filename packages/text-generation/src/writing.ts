@@ -23,7 +23,7 @@ export class WritingSequence extends Sequence {
   readonly #limit: number;
   readonly #reply: Reply;
   readonly #promptScores: Pick<PromptToken, "logprob" | "top">[] = [{ logprob: null }];
-  /** With `stateDepths`: for each position, its states at those depths when it was first read, end to end. */
+  /** With `stateDepths`: for each position from `statesFrom`, its states at those depths when it was first read, end to end. */
   readonly #states: Float32Array[] = [];
 
   constructor(context: SequenceContext, request: Request, blanks?: Blanks) {
@@ -44,7 +44,8 @@ export class WritingSequence extends Sequence {
   }
 
   get firstNeeded(): number {
-    return this.settings.stateDepths ? this.#states.length : this.#firstWanted;
+    const { stateDepths, statesFrom = 0 } = this.settings;
+    return stateDepths ? Math.min(statesFrom + this.#states.length, this.#firstWanted) : this.#firstWanted;
   }
 
   /** Whether the next token is to be chosen from its newest row. */
@@ -112,8 +113,9 @@ export class WritingSequence extends Sequence {
 
   override takeStates(values: Float32Array): void {
     const width = values.length / this.rows.length;
+    const { statesFrom = 0 } = this.settings;
     for (const [at, { position }] of this.rows.entries())
-      this.#states[position] ??= values.slice(at * width, (at + 1) * width);
+      if (position >= statesFrom) this.#states[position - statesFrom] ??= values.slice(at * width, (at + 1) * width);
   }
 
   wantedRows(): readonly Row[] {

@@ -146,6 +146,13 @@ test.each([false, true])("with no tokens to write, the states are the prompt's; 
   }
 });
 
+test("states from a position on are the same, and let the prompt before it come from the cache", async () => {
+  const engine = engineOf(await load(), { prefixCacheTokens: 96 });
+  const ask = (statesFrom) => run(engine, [promptOf(0, 40), { maxTokens: 3, stateDepths: [4], statesFrom }])[0];
+  const [whole, end] = [ask(0), ask(39)];
+  expect([end.states[0], end.stats.reusedTokens]).toEqual([whole.states[0].slice(24 * 39), 32]);
+});
+
 test("a shared prefix is read once, by requests that come together or later, until it is pushed out", async () => {
   const loaded = await load();
   const [passes, engine] = [watchPasses(loaded), engineOf(loaded, { prefixCacheTokens: 96 })];

@@ -8,8 +8,8 @@ import { usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
 import type { ParallelConfig } from "./config/schema.js";
 import type { MemoryPlan } from "./run/recipe.js";
+import { SEQUENCES_AT_ONCE } from "./tuning/maker.js";
 import type { ShapedTuning } from "./tuning/resolve.js";
-import { SEQUENCES_AT_ONCE } from "./tuning/sequences.js";
 import { layOutTuning, residentWeights } from "./tuning/stages.js";
 
 /** Except on the torch backend, the loss works on this many rows of logits at a time. */
@@ -155,11 +155,14 @@ function needsInMaking(model: EarlyExitModel, config: ShapedTuning, { name, onHo
   const { kvHeads, headSize } = layerSpecAfter(model.config, 0).mixer.heads;
   const [rows, table] = [SEQUENCES_AT_ONCE * config.training.seqLength, 4 * vocabSize * hidden];
   const states = 4 * rows * hidden;
-  if (config.data) return { tensors: table + states, host: table + states * model.heads.length };
+  const reading = { tensors: table + states, host: table + states * model.heads.length };
+  if (config.data && (config.replies === "data" || !config.states)) return reading;
   // A generator holds fp16 keys and values, and weights in its backend's usual type.
   const bytesPerWeight = name !== "torch" ? 1 : onHost ? 4 : 2;
   const tensors = bytesPerWeight * sizeOf(model.backbone.parameters) + 4 * rows * layers * kvHeads * headSize;
-  return { tensors, host: states * (model.heads.length + 1) };
+  const writing = { tensors, host: states * (model.heads.length + 1) };
+  // Data may be text to read, or prompts to answer.
+  return config.data && reading.tensors + reading.host > writing.tensors + writing.host ? reading : writing;
 }
 
 /** The higher of two peaks: in making states, and on a rank in training. */

@@ -3,11 +3,12 @@
 import { resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { formatCount, refuseIf } from "@offramp/base";
+import type { TokenStream } from "@offramp/data";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { backendOptions } from "@offramp/kernels";
 import { foldersOf, openFrozen } from "@offramp/models";
 import { completeConfig } from "./config/resolve.js";
-import { bytesScoredIn, windowsIn } from "./feeds/feed.js";
+import { bytesScoredIn, scoreBatches, windowsIn } from "./feeds/feed.js";
 import { textSummary } from "./feeds/summary.js";
 import { planTuningMemory } from "./memory.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
@@ -27,13 +28,15 @@ import {
 } from "./run/recipe.js";
 import { checkContinues, type RunFile, withEarlierChoices } from "./run/run-file.js";
 import type { HeldOutBatch } from "./shard/shard.js";
-import { openTuningCorpus, type TuningCorpus } from "./tuning/corpus.js";
+import { openTuningData } from "./tuning/corpus.js";
+import type { Sources } from "./tuning/maker.js";
 import { batchOf, pieceLengthOf, piecesAt, wholeSequences } from "./tuning/pieces.js";
 import { layoutOf, type ShapedTuning, shapeTuning, type TuningConfig } from "./tuning/resolve.js";
-import { affordableSteps, mostUsefulSteps, validationSchedule } from "./tuning/schedule.js";
-import { heldOutSequences, openSequences, removeStateFiles, type Sequences, type Sources } from "./tuning/sequences.js";
+import { mostUsefulSteps, validationSchedule } from "./tuning/schedule.js";
+import { heldOutSequences, openSequences, removeStateFiles, type Sequences } from "./tuning/sequences.js";
 import { type ParsedTuning, type TuningSettings, tuningSettingsSchema } from "./tuning/settings.js";
 import { layOutTuning } from "./tuning/stages.js";
+import { TimeBudget, type Trial } from "./tuning/time-budget.js";
 import { rankTokens } from "./tuning/vocabulary.js";
 
 /** Enough to rank a vocabulary. */
@@ -77,65 +80,84 @@ function loopInputsOf(sources: Sources, config: TuningConfig, sequences: Sequenc
   };
 }
 
-/** The median of a few steps, on heads that are then thrown away. */
-async function timeStep({ spec, batchAt }: LoopInputs, ranks: Ranks, signal: AbortSignal | undefined): Promise<number> {
-  await ranks.start(spec);
+async function tryHeads(
+  { spec, batchAt, probeAt }: LoopInputs,
+  ranks: Ranks,
+  signal: AbortSignal | undefined,
+): Promise<Trial> {
+  const timed = async (work: () => unknown): Promise<number> => {
+    const start = performance.now();
+    await work();
+    await setImmediate();
+    return secondsSince(start);
+  };
+  const starting = await timed(() => ranks.start(spec));
   try {
-    const seconds: number[] = [];
+    const steps: number[] = [];
     for (let step = 1; step <= TIMED_STEPS; step++) {
-      const start = performance.now();
-      await ranks.step(step, batchAt(step));
-      seconds.push(secondsSince(start));
-      await setImmediate();
+      steps.push(await timed(() => ranks.step(step, batchAt(step))));
       signal?.throwIfAborted();
     }
-    return seconds.sort((a, b) => a - b)[Math.floor(TIMED_STEPS / 2)] as number;
+    const scoring = await timed(() => scoreBatches(ranks.score, [probeAt(1)], { bytes: 1 }));
+    return { starting, scoring, step: steps.sort((a, b) => a - b)[Math.floor(TIMED_STEPS / 2)] as number };
   } finally {
     await finishQuietly(ranks);
   }
 }
 
-async function prepare(run: Run & Sources, memory: MemoryPlan, { ranks, hardware }: Machine): Promise<Training> {
-  const { config: planned, earlier, corpus, identity, model, hooks } = run;
+/** `start` is when the job's minutes began. */
+async function prepare(
+  run: Run & Sources,
+  memory: MemoryPlan,
+  { ranks, hardware }: Machine,
+  start: number,
+): Promise<Training> {
+  const { config: planned, earlier, data, identity, model, hooks } = run;
   const { minutes, states, training } = planned;
-  const startedAt = performance.now();
+  // One that resumes was measured when it began.
+  const budget = minutes && !earlier ? await TimeBudget.open(run, minutes, start) : undefined;
+  budget?.checkIsEnough();
   // A finished run needs no sequences, so they are made only when asked for.
   let opened: Sequences | undefined;
-  const open = async (): Promise<Sequences> => (opened ??= await openSequences(run));
+  const open = async (): Promise<Sequences> => (opened ??= await openSequences(run, budget?.forStates()));
   run.defer(() => opened?.file.close());
-  // A new run has to make them to know their number. One that resumes was measured when it began.
+  // A new run has to make them to know their number.
   const count = earlier
-    ? (states?.sequences ?? windowsIn((corpus as TuningCorpus).train, training.seqLength))
+    ? (states?.sequences ?? windowsIn(data?.text?.train as TokenStream, training.seqLength))
     : (await open()).training;
   const sized = { ...planned, states: states && { ...states, sequences: count } };
   const found = { precision: hardware.precision, microBatchSize: memory.microBatchSize, samplesPerEpoch: count };
   const mostSteps = mostUsefulSteps(count, planned);
-  let { steps } = training;
-  if (minutes && steps === undefined && !training.epochs) {
+  let config = completeConfig(sized, { ...found, steps: budget && TIMED_STEPS });
+  if (budget) {
     const sequences = await open();
-    const trial = loopInputsOf(run, completeConfig(sized, { ...found, steps: TIMED_STEPS }), sequences, ranks);
-    const secondsEach = await timeStep(trial, ranks, hooks.signal);
-    steps = Math.min(
-      mostSteps,
-      affordableSteps(minutes, sequences.earlierSeconds + secondsSince(startedAt), secondsEach),
-    );
+    budget.addEarlier(sequences.earlierSeconds);
+    const trial = await tryHeads(loopInputsOf(run, config, sequences, ranks), ranks, hooks.signal);
+    const scored = validationSchedule(config, sequences.heldOut, run.beginning).sequences;
+    const { steps, valEvery } = budget.forTraining(trial, scored, mostSteps);
+    config = completeConfig({ ...sized, logging: { ...sized.logging, valEvery } }, { ...found, steps });
   }
-  const config = completeConfig(sized, { ...found, steps });
-  const dataHash = corpus?.hash ?? identity.hash;
+  const dataHash = data?.hash ?? identity.hash;
   checkContinues(run, config, dataHash);
   if (states && earlier && config.training.steps > Math.max(mostSteps, earlier.config.training.steps ?? 0)) {
     hooks.onNotice?.(
       `The run keeps its ${count} sequences, and so many steps will learn them by heart. Another \`out\` would get more.`,
     );
   }
+  const origin = data?.text ? "of the data" : data ? "of the model's replies to the data" : "that the model wrote";
   return {
-    ...{ config, dataHash, samplesPerEpoch: count, examples: corpus?.examples },
+    ...{ config, dataHash, samplesPerEpoch: count, examples: data?.examples },
     facts: {
       Model: `${identity.model}, ${model.config.layers} layers of width ${model.config.hidden}, frozen`,
       Exits: `${describeExits(model.layout)}, ${formatCount(memory.parameters)} parameters`,
-      Data: `${formatCount(count * training.seqLength)} tokens ${corpus ? "of the data" : "that the model wrote"}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
+      Data: `${formatCount(count * training.seqLength)} tokens ${origin}, with ${config.distillation ? "its probabilities" : "the next tokens"} as targets`,
     },
-    assessing: { config, heldOut: () => heldOutSequences(run) },
+    assessing: {
+      config,
+      heldOut: () => opened?.exchanges ?? heldOutSequences(run),
+      madeUp: data ? undefined : { contextLength: model.config.maxPositions },
+      secondsLeft: budget && (() => budget.secondsLeft()),
+    },
     loopInputs: async () => loopInputsOf(run, config, await open(), ranks),
     tidy: async () => {
       // Windows removes no file that is open.
@@ -148,24 +170,26 @@ async function prepare(run: Run & Sources, memory: MemoryPlan, { ranks, hardware
 
 /** A run that `minutes` began may be given more steps, and keeps the sequences that it had. */
 function continuing(shaped: ShapedTuning, { config: earlier }: RunFile<ParsedTuning>): ShapedTuning {
-  const { minutes, states } = shaped;
+  const { minutes, states, logging } = shaped;
   return {
     ...shaped,
     minutes: minutes ?? earlier.minutes,
     states: states && { ...states, sequences: states.sequences ?? earlier.states?.sequences },
     training: minutes ? { ...shaped.training, steps: earlier.training.steps } : shaped.training,
+    logging: minutes ? { ...logging, valEvery: logging.valEvery ?? earlier.logging.valEvery } : logging,
   };
 }
 
 async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
   const run = await openRunOnModel(call);
+  const start = performance.now();
   const base = await openFrozen(run.located);
   run.defer(() => base.close());
   refuseIf(
     base.config.objective !== "next-token",
     "Exits cannot be tuned onto a frozen BERT or GLM model. Use finetune with `exits.layers`.",
   );
-  const shaped = shapeTuning({ ...run.settings, out: run.folder }, base.config);
+  const shaped = shapeTuning({ ...run.settings, out: run.folder }, base.config, run.earlier?.config);
   const config = withEarlierChoices(run.earlier ? continuing(shaped, run.earlier) : shaped, run);
   const model = new EarlyExitModel(base.config, layoutOf(config));
   // Only to refuse a layout that does not suit the model.
@@ -174,14 +198,19 @@ async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
   return {
     ...{ run, config, memoryOn },
     summarise: async () => {
-      const corpus = await openTuningCorpus(run, config, base);
-      return corpus && (corpus.examples ?? textSummary(base.tokenizer, corpus, config.training.seqLength));
+      const { examples, text } = (await openTuningData(run, config, base)) ?? {};
+      return examples ?? (text && textSummary(base.tokenizer, text, config.training.seqLength));
     },
     prepare: async (machine) => {
       const { name, precision } = machine.hardware;
       const backend = { ...backendOptions.pick(config), backend: name, precision };
-      const [baseFolder, corpus] = [foldersOf(run.located).base, await openTuningCorpus(run, config, base)];
-      return prepare({ ...run, config, base, baseFolder, model, backend, corpus }, memoryOn(machine.hardware), machine);
+      const [baseFolder, data] = [foldersOf(run.located).base, await openTuningData(run, config, base)];
+      return prepare(
+        { ...run, config, base, baseFolder, model, backend, data },
+        memoryOn(machine.hardware),
+        machine,
+        start,
+      );
     },
   };
 }

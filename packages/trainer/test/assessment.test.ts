@@ -65,9 +65,10 @@ describe("a run with exits", () => {
     ]);
     const { requests, open } = generator;
     expect(requests.map(({ seed }) => seed)).toEqual(requests.map(({ seed }) => seed).sort((a, b) => a - b));
-    expect(
-      requests.every(({ prompt, maxTokens, promptLookup }) => prompt.length + maxTokens <= 16 && !promptLookup),
-    ).toBe(true);
+    expect(requests.every(({ prompt, maxTokens }) => prompt.length + maxTokens <= 16)).toBe(true);
+    // Drafts are as users get them, and no request can copy another's reply.
+    expect(requests.filter((request) => "promptLookup" in request)).toEqual([]);
+    expect(new Set(requests.map(({ cacheSalt }) => cacheSalt)).size).toBe(requests.length);
     expect(open).toBe(0);
 
     const report = reportOf(settings);

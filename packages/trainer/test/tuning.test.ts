@@ -232,10 +232,16 @@ test("validation on cached states agrees with scoring the saved exits", async ()
 });
 
 test("what the minutes buy is measured once, and a resumed run keeps to it", async () => {
-  const timed = await smallTuning({ data: undefined, minutes: 0.005, training: { steps: undefined } });
+  const timed = await smallTuning({
+    ...{ data: undefined, minutes: 5, training: { steps: undefined } },
+    // It is the disk that runs out, so the test takes no such time.
+    states: { gigabytes: 3e-5 },
+  });
+  await expect(tuneExits({ ...timed, minutes: 1e-6 }, hooks)).rejects.toThrow(/too short .* Give at least 1\./);
+  expect(existsSync(timed.out)).toBe(false);
   await stopAt(timed, 2);
   const { training, states } = readJson(timed.out, "run.json").config;
-  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/`minutes` was 0.005 and is now 1/);
+  await expect(tuneExits({ ...timed, minutes: 1 }, hooks)).rejects.toThrow(/`minutes` was 5 and is now 1/);
   expect(await tuneExits(timed, hooks)).toMatchObject({ status: "finished", step: training.steps });
 
   const counted = { ...timed, out: join(scratchFolder(), "counted"), minutes: undefined, training, states };
@@ -249,6 +255,23 @@ test("what the minutes buy is measured once, and a resumed run keeps to it", asy
   expect(stateFiles(timed)).toEqual([]);
   const longer = withChanges(timed, { minutes: undefined, training: { steps: training.steps + 2 } });
   expect(await tuneExits(longer, hooks)).toMatchObject({ step: training.steps + 2 });
+});
+
+test("the model answers the data's prompts, whether or not they have replies", async () => {
+  const [folder, prompts] = [scratchFolder(), ["the nation", "our people", "this congress", "peace"]];
+  const settings = await smallTuning({ training: { steps: 2 }, states: { sequences: 4 }, valTokens: 16 });
+  const exitsOn = async (name, text, changes) => {
+    writeFileSync(join(folder, name), text);
+    const run = { ...settings, data: [join(folder, name)], out: join(scratchFolder(), "run"), ...changes };
+    await tuneExits({ ...run, valData: run.data }, hooks);
+    return exitsOf(run);
+  };
+  const pairs = `prompt,reply\n${prompts.map((prompt) => `${prompt}," will keep peace and build roads"\n`).join("")}`;
+  const unanswered = await exitsOn("prompts.csv", `prompt\n${prompts.join("\n")}\n`);
+  expect(await exitsOn("pairs.csv", pairs)).toBe(unanswered);
+  expect(await exitsOn("pairs.csv", pairs, { replies: "data", states: { sequences: 1 } })).not.toBe(unanswered);
+  await expect(exitsOn("pairs.csv", pairs, { replies: "model", targets: "data" })).rejects.toThrow(/`replies` model/);
+  await expect(tuneExits({ ...settings, replies: "model" }, hooks)).rejects.toThrow(/plain text/);
 });
 
 test("the states stay within their budget", async () => {

@@ -7,7 +7,7 @@ import { formatAssessment } from "../../../apps/terminal/src/assessment.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
 import { assessExits } from "../dist/assessment/assess.js";
-import { verdictOf } from "../dist/assessment/verdict.js";
+import { rangeOf, verdictOf } from "../dist/assessment/verdict.js";
 import { scratchFolder } from "./small-run.js";
 
 /** Less than a single reply takes, as a few seconds are on a busy machine. */
@@ -66,7 +66,7 @@ test("uneven timings give no verdict, and only more time measures them again", a
 });
 
 test.each([
-  [1.4, 1.1, "Use --mode speculative. speculative gives the same text at 1.40× the speed of full. early-exit runs at"],
+  [1.4, 1.1, "Use --mode speculative. speculative gives the same text at 1.40× the speed of full. Expect 1.40× to"],
   [1.2, 1.5, "Use --mode speculative, or --mode early-exit where speed matters more than the exact text."],
   [1.0, 1.5, "Use --mode full, or --mode early-exit where"],
 ])("with speed-ups of %d and %d, the report says which mode to use", async (speculative, early, advice) => {
@@ -91,6 +91,21 @@ test("noise gives a wrong verdict one time in twenty at most, even at the bounda
     expect(shareOf(false, 1.05, prompts)).toBeCloseTo(0.05, 1.5);
   }
   expect(shareOf(true, 1.5, 20)).toBeGreaterThan(0.99);
+});
+
+test("a range holds the true speed-up nineteen times in twenty, and is shown", async () => {
+  for (const prompts of [3, 12]) {
+    const holds = Array.from({ length: 1000 }, (_, trial) => {
+      const logs = [...randomNormal(randomKey(trial, "ranges"), 1, prompts, 0.3)];
+      const [least, most] = rangeOf(Math.exp(logs.reduce((sum, log) => sum + log) / prompts), logs.map(Math.exp));
+      return least < 1 && 1 < most;
+    });
+    expect(holds.filter(Boolean).length / holds.length).toBeCloseTo(0.95, 1.3);
+  }
+  const { speed, terminal, report } = await (await tunedRun()).assess(600, ({ seed }) => (seed % 2 ? 1.3 : 1.7));
+  const [least, most] = speed.modes[1].range.map((end) => end.toFixed(2));
+  expect(terminal).toContain(`${least}x to ${most}x`);
+  expect(report).toContain(`Expect ${least}× to ${most}×`);
 });
 
 test("a stored verdict stands only if enough was timed", async () => {

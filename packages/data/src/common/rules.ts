@@ -4,7 +4,7 @@ import type { ReadOptions } from "./options.js";
  * The version of the rules by which files become tokens and splits. A stored run keeps the version that it began with,
  * because other tokens would make it another run.
  */
-export const DATA_RULES = 2;
+export const DATA_RULES = 3;
 
 /** The version with which each rule came. */
 const SINCE = {

@@ -187,7 +187,9 @@ export function withInnerFields(
   return found;
 }
 
+export const hasRequest = (names: readonly string[]): boolean => usualNames(names, "request").length > 0;
+
 /** Whether a record's names are those of half an example. */
 export function hasPartOfExample(names: readonly string[]): boolean {
-  return (["request", "reply"] as const).some((kind) => usualNames(names, kind).length > 0);
+  return hasRequest(names) || usualNames(names, "reply").length > 0;
 }

@@ -27,10 +27,13 @@ import {
   NAME_THE_FIELDS,
   withInnerFields,
 } from "./layout.js";
+import { withReply } from "./unanswered.js";
 
 export interface ExampleOptions extends ExampleFields, Omit<ReadOptions, "onProgress">, Pick<Encoding, "now"> {
   /** Whether a prompt and its reply go through the chat template. Default: if there is one. */
   readonly format?: "chat" | "completion" | undefined;
+  /** Whether a prompt may lack its reply, which is then a stand-in. */
+  readonly repliesOptional?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -65,7 +68,8 @@ export async function holdsExamples(files: readonly DataFile[], options: Example
   if (isNamed || textField !== undefined) return isNamed;
   const sample: DataRecord[] = [];
   for await (const record of readRecords(files, { ...options, skipBadRecords: true, onNotice: undefined })) {
-    if (usesFirstRules(options) ? isExampleByFirstRules(record.fields) : layoutOf(record.fields, options)) return true;
+    const fields = options.repliesOptional ? withReply(record.fields, options) : record.fields;
+    if (usesFirstRules(options) ? isExampleByFirstRules(fields) : layoutOf(fields, options)) return true;
     if (sample.push(record) === SAMPLED_RECORDS) break;
   }
   const filled = sample.flatMap(({ fields }) => Object.keys(fields).filter((name) => !isEmpty(fields[name])));
@@ -181,7 +185,8 @@ export class ExampleReader {
   private recordOf(record: JsonRecord, place: string): ExampleRecord | undefined {
     const { options, encoding } = this;
     if (usesFirstRules(options)) return { examples: examplesByFirstRules(record, encoding), reference: undefined };
-    const given = withInnerFields(record, options, encoding.onLeftOut);
+    const flat = withInnerFields(record, options, encoding.onLeftOut);
+    const given = options.repliesOptional ? withReply(flat, options) : flat;
     const layout = layoutOf(given, options);
     if (!layout)
       throw new InputError(

@@ -1,7 +1,7 @@
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { type Backend, randomKey, randomNormal } from "@offramp/kernels";
+import { quickest } from "@offramp/trainer/text";
 import { disposeAll, type Parameter } from "@offramp/transformer";
-import { quickest } from "../timing.js";
 import { TRIALS } from "./round-matrix.js";
 
 /** In seconds. Work takes `fixed` + tokens * `perToken`. */

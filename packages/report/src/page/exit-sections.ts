@@ -3,7 +3,7 @@ import type { Assessment, ModeSpeed, Speed } from "../records/assessment.js";
 import { modeAdvice } from "./advice.js";
 import { valueAxis } from "./axis.js";
 import { colorOf, type Line, lineChart, swatch } from "./charts.js";
-import { formatShare, formatSpeedUp, formatWhole, NO_VALUE } from "./format.js";
+import { formatRange, formatShare, formatSpeedUp, formatWhole, NO_VALUE } from "./format.js";
 import { html, type Markup } from "./html.js";
 import { cards, FULL_MODEL_COLOR, headLabel, table } from "./sections.js";
 import { Series } from "./series.js";
@@ -18,7 +18,7 @@ export const EXIT_STYLES: string = `
   border-bottom: 2px solid var(--exit) }
 .sample-legend { display: flex; flex-wrap: wrap; gap: 0.15rem 1.25rem; margin-top: auto }
 .bar, .sample mark { print-color-adjust: exact; forced-color-adjust: none }
-@media (max-width: 34rem) { .modes tr > :nth-child(n + 5) { display: none } }`;
+@media (max-width: 34rem) { .modes tr > :is(:nth-child(4), :nth-child(6)) { display: none } }`;
 
 interface Head {
   readonly layer: number;
@@ -49,10 +49,11 @@ export function agreementNote({ repliesOnly }: Assessment, isFrozen: boolean): s
 }
 
 function speedTable({ modes, device, prompts, tokens, temperature }: Speed, weightType: string): Markup {
-  const rows = modes.map(({ mode, threshold, isDefault, speedUp, tokensPerSecond, disagreement, fromExits }) => {
+  const rows = modes.map(({ mode, threshold, isDefault, speedUp, range, tokensPerSecond, disagreement, fromExits }) => {
     const cells = [
       threshold === undefined ? mode : `${mode} at ${threshold.toFixed(2)}`,
       isDefault ? html`<b>${formatSpeedUp(speedUp)}</b>` : formatSpeedUp(speedUp),
+      formatRange(range),
       formatWhole(tokensPerSecond),
       mode === "early-exit" ? formatShare(disagreement) : "none",
       mode === "full" ? NO_VALUE : formatShare(fromExits),
@@ -61,9 +62,9 @@ function speedTable({ modes, device, prompts, tokens, temperature }: Speed, weig
   });
   const acceptance = modes.find(({ mode }) => mode === "speculative")?.acceptance;
   return html`<section class="card modes"><h2>Measured speed of decoding</h2>
-${table(["Mode", "Speed-up", "Tokens/s", "Tokens that differ", "From exits"], rows)}
-<small>${formatWhole(tokens)} tokens in each mode, in ${formatWhole(prompts)} ${prompts === 1 ? "reply" : "replies"} to held-out prompts,
-at temperature ${temperature} and without prompt lookup. ${weightType} weights, ${device}.
+${table(["Mode", "Speed-up", "95% range", "Tokens/s", "Tokens that differ", "From exits"], rows)}
+<small>${formatWhole(prompts)} ${prompts === 1 ? "reply" : "replies"} in each mode to unseen prompts, at temperature ${temperature},
+in which <code>full</code> wrote ${formatWhole(tokens)} tokens. ${weightType} weights, ${device}.
 ${acceptance !== undefined && `The full model accepted ${formatShare(acceptance)} of the drafts.`}</small></section>`;
 }
 

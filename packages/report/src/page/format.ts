@@ -31,6 +31,10 @@ export function formatSpeedUp(speedUp: number): string {
   return `${speedUp.toFixed(2)}×`;
 }
 
+export function formatRange(range: readonly number[] | undefined): string {
+  return range ? range.map(formatSpeedUp).join(" to ") : NO_VALUE;
+}
+
 export function formatDuration(seconds: number): string {
   if (!Number.isFinite(seconds)) return NO_VALUE;
   if (seconds === 0) return "0 s";

@@ -47,6 +47,8 @@ const modeSpeedSchema = z.object({
   isDefault: z.boolean(),
   tokensPerSecond: z.number(),
   speedUp: z.number(),
+  /** A 95% confidence interval for it, if enough was timed. */
+  range: z.tuple([z.number(), z.number()]).optional(),
   /** Whether it gains enough to be worth using, or null if the timings are too few or too uneven to tell. */
   pays: z.boolean().nullable(),
   /** The share of tokens that an exit drafted or emitted. */
@@ -65,7 +67,7 @@ const speedSchema = z.object({
   seconds: z.number().optional(),
   /** One that was used again counts again. */
   prompts: z.int(),
-  /** In each mode. */
+  /** Of `full`. With little time, `speculative` writes more. */
   tokens: z.int(),
   /** The text that the samples continue. */
   samplePrompt: z.string(),

@@ -5,10 +5,14 @@ import { loadPackedModel, locateModel, locateOptions, openTokenizer, saveCalibra
 import { type Assessment, isEnoughTimed, readAssessment, type Speed, writeAssessment } from "@offramp/report";
 import type { GeneratorOptions } from "@offramp/text-generation";
 import type { CalibrationSettings } from "../config/schema.js";
-import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
+import type { HeldOutSequence } from "../feeds/held-out.js";
 import type { RunHooks } from "../hooks.js";
 import { calibrate } from "./calibrate.js";
-import { measureSpeed, timeable } from "./measure.js";
+import { measureSpeed } from "./measure.js";
+import { heldOutRequests, usualRequests } from "./requests.js";
+
+/** Of the time for measuring speed, what a run that is late gets all the same. */
+const LEAST_SHARE = 0.25;
 
 export interface FinishedRun {
   /** Its `model/` has exits. */
@@ -21,6 +25,10 @@ export interface FinishedRun {
   };
   /** Called only if something is left to do. */
   heldOut(): readonly HeldOutSequence[] | Promise<readonly HeldOutSequence[]>;
+  /** If the model made that text up: the length of its context, for requests like people's to be timed on. */
+  readonly madeUp?: { readonly contextLength: number } | undefined;
+  /** If the run has a limit on its time, which then cuts calibration and timing short. */
+  readonly secondsLeft?: (() => number) | undefined;
 }
 
 /** Whether there is more time than there was, or the machine may now be less busy than when too little was timed. */
@@ -33,7 +41,7 @@ function mayImprove(speed: Speed, seconds: number): boolean {
  * is saved in the run's folder as soon as it is known, and what is already there is not done again.
  */
 export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promise<Assessment> {
-  const { folder, step } = run;
+  const { folder, step, madeUp, secondsLeft = () => Number.POSITIVE_INFINITY } = run;
   const { backend, device, threads, cacheDir, base, calibration } = run.config;
   const { measureSeconds: seconds, ...target } = calibration;
   const { signal, onAssess } = hooks;
@@ -51,7 +59,8 @@ export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promi
       weightType: sequences[0]?.sample && "fp32",
       cacheDir,
     });
-    const watching = { signal, onProgress: (share: number): void => onAssess?.("calibrating", share) };
+    const onProgress = (share: number): void => onAssess?.("calibrating", share);
+    const watching = { signal, onProgress, seconds: secondsLeft() - seconds };
     assessment = { step, ...(await calibrate(packed, sequences, target, watching).finally(() => packed.dispose())) };
     await writeAssessment(folder, assessment);
   }
@@ -62,15 +71,18 @@ export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promi
 
   if (!hooks.loadGenerator || seconds === 0 || (assessment.speed && !mayImprove(assessment.speed, seconds)))
     return assessment;
-  const timed = timeable(sequences ?? (await run.heldOut()));
-  if (!timed[0] || timed[0].sample) return assessment;
+  sequences ??= await run.heldOut();
+  const own = heldOutRequests(sequences);
+  if (own.length === 0 || sequences[0]?.sample) return assessment;
   const tokenizer = await openTokenizer(
     await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
   );
+  const requests = madeUp ? usualRequests(tokenizer, madeUp.contextLength, own) : own;
   const generator = await hooks.loadGenerator(model, opening);
-  const watching = { seconds, signal, onProgress: (share: number): void => onAssess?.("measuring speed", share) };
-  const measured = await measureSpeed(generator, assessment, timed, watching).finally(() => generator.dispose());
-  const speed = { ...measured, samplePrompt: tokenizer.decode(promptOf(timed[0])) };
+  const onProgress = (share: number): void => onAssess?.("measuring speed", share);
+  const watching = { seconds: Math.min(seconds, Math.max(secondsLeft(), LEAST_SHARE * seconds)), signal, onProgress };
+  const measured = await measureSpeed(generator, assessment, requests, watching).finally(() => generator.dispose());
+  const speed = { ...measured, seconds, samplePrompt: tokenizer.decode(requests[0]?.prompt ?? []) };
   await writeAssessment(folder, { ...assessment, speed });
   return { ...assessment, speed };
 }

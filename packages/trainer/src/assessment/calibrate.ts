@@ -3,9 +3,12 @@ import { InputError } from "@offramp/base";
 import type { PackedModel, PackedScores } from "@offramp/early-exit";
 import type { Calibration, Outcome } from "@offramp/report";
 import type { HeldOutSequence } from "../feeds/held-out.js";
+import { secondsSince } from "../run/loop.js";
 import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";
 
 const CURVE_INTERVALS = 50;
+/** Are scored however little time there is. */
+const LEAST_TOKENS = 256;
 /** Besides the target, the disagreements at which speed is measured. */
 const LANDMARK_SHARES: readonly number[] = [0.01, 0.05, 0.1, 0.2];
 
@@ -13,6 +16,8 @@ export interface Watching {
   readonly signal?: AbortSignal | undefined;
   /** Hears how much of the work is done, from 0 to 1. */
   readonly onProgress: (share: number) => void;
+  /** About the longest time to take. */
+  readonly seconds?: number | undefined;
 }
 
 /** The rows whose predictions count. */
@@ -25,13 +30,15 @@ async function predict(
   model: PackedModel,
   sequences: readonly HeldOutSequence[],
   maxTokens: number,
-  { signal, onProgress }: Watching,
+  { signal, onProgress, seconds = Number.POSITIVE_INFINITY }: Watching,
 ): Promise<Predictions> {
   const available = sequences.reduce((sum, sequence) => sum + rowsOf(sequence).length, 0);
   const wanted = Math.min(maxTokens, available);
   const predictions: Prediction[][] = [];
-  for (const sequence of sequences) {
-    if (predictions.length >= wanted) break;
+  const start = performance.now();
+  for (const [done, sequence] of sequences.entries()) {
+    const isLate = predictions.length >= LEAST_TOKENS && secondsSince(start) * (1 + 1 / done) > seconds;
+    if (predictions.length >= wanted || isLate) break;
     signal?.throwIfAborted();
     const rows = rowsOf(sequence).slice(0, wanted - predictions.length);
     const inputs = sequence.tokens.subarray(0, (rows.at(-1) ?? 0) + 1);

@@ -1,18 +1,19 @@
 import { type Calibration, isEnoughTimed, type ModeSpeed, type Speed } from "@offramp/report";
 import { type Generation, type TextGenerator, UNFILTERED } from "@offramp/text-generation";
-import { type HeldOutSequence, promptOf } from "../feeds/held-out.js";
 import type { Watching } from "./calibrate.js";
-import { verdictOf } from "./verdict.js";
+import type { TimedRequest } from "./requests.js";
+import { rangeOf, verdictOf } from "./verdict.js";
 
 /** Greedy replies fall into loops, which exits predict unusually well. */
 const TEMPERATURE = 0.7;
-const MOST_PROMPTS = 12;
 /** While a verdict is open and there is time, the prompts are used again with other seeds, up to so many in all. */
 const MOST_ROUNDS = 48;
 /** Replies are cut short so that about this many prompts fit in the time. */
-const FEWEST_PROMPTS = 4;
+const FEWEST_PROMPTS = 12;
 /** Other thresholds are timed only if that leaves replies of the `usual` length. */
-const REPLY_TOKENS = { least: 8, usual: 32, most: 96 } as const;
+const REPLY_TOKENS = { least: 8, usual: 32, most: 128 } as const;
+/** Of the tokens that there is time for. Its speed varies with the text, and the others' hardly does. */
+const SPECULATIVE_SHARE = 0.7;
 
 type Trial = Pick<ModeSpeed, "mode" | "threshold" | "disagreement" | "isDefault"> & { readonly replies: Generation[] };
 
@@ -29,6 +30,8 @@ function sum(replies: readonly Generation[], amountOf: (reply: Generation) => nu
   return replies.reduce((total, reply) => total + amountOf(reply), 0);
 }
 
+const tokensIn = (replies: readonly Generation[]): number => sum(replies, ({ tokens }) => tokens.length);
+
 function tokensPerSecondOf(replies: readonly Generation[]): number {
   return sum(replies, ({ tokens }) => tokens.length - 1) / sum(replies, ({ stats }) => stats.decodeSeconds);
 }
@@ -40,63 +43,79 @@ function speedOf({ replies, ...trial }: Trial, full: Trial): ModeSpeed {
     (reply, at) => tokensPerSecondOf([reply]) / tokensPerSecondOf([full.replies[at] as Generation]),
   );
   const tokens = replies.flatMap((reply) => reply.tokens);
-  const isEnough = isEnoughTimed({ prompts: replies.length, tokens: tokens.length });
+  const isEnough = isEnoughTimed({ prompts: replies.length, tokens: tokensIn(full.replies) });
   const drafted = sum(replies, ({ stats }) => stats.drafted);
   return {
     ...{ ...trial, tokensPerSecond, speedUp, pays: isEnough ? verdictOf(speedUp, each) : null },
+    range: isEnough && trial.mode !== "full" ? rangeOf(speedUp, each) : undefined,
     fromExits: tokens.filter(({ exit }) => exit !== null).length / tokens.length,
     acceptance: drafted > 0 ? sum(replies, ({ stats }) => stats.accepted) / drafted : undefined,
     sample: (replies[0] as Generation).tokens.map(({ text, exit }) => ({ text, exit })),
   };
 }
 
-/** The sequences with room for a timed reply. One ends where its sequence does, within the length that was trained on. */
-export function timeable(sequences: readonly HeldOutSequence[]): HeldOutSequence[] {
-  return sequences.filter((sequence) => sequence.tokens.length - promptOf(sequence).length >= 2).slice(0, MOST_PROMPTS);
-}
-
 /** Times every mode on one prompt after another, so that a change in the machine's load falls on all of them alike. */
 export async function measureSpeed(
   generator: TextGenerator,
   calibration: Calibration,
-  sequences: readonly HeldOutSequence[],
+  requests: readonly TimedRequest[],
   { seconds, signal, onProgress }: Watching & { readonly seconds: number },
-): Promise<Omit<Speed, "samplePrompt">> {
+): Promise<Omit<Speed, "samplePrompt" | "seconds">> {
   const started = performance.now();
   const spent = (): number => (performance.now() - started) / 1000 / seconds;
-  const reply = ({ mode, threshold }: Trial, seed: number, mostTokens: number): Promise<Generation> => {
-    const sequence = sequences[seed % sequences.length] as HeldOutSequence;
-    const prompt = promptOf(sequence);
-    const maxTokens = Math.min(mostTokens, sequence.tokens.length - prompt.length);
-    const fixed = { ...UNFILTERED, stop: [], promptLookup: false, temperature: TEMPERATURE, ignoreEos: true };
-    return generator.generate(prompt, { ...fixed, mode, threshold, seed, maxTokens, signal });
+  let asked = 0;
+  const reply = async (
+    trial: Trial,
+    seed: number,
+    most: number,
+    ignoreEos = trial.mode !== "speculative",
+  ): Promise<Generation> => {
+    const { prompt, room } = requests[seed % requests.length] as TimedRequest;
+    // With a salt of its own, a request can draft nothing from the same reply in another mode.
+    const fixed = { ...UNFILTERED, stop: [], temperature: TEMPERATURE, cacheSalt: String(asked++), signal };
+    const { mode, threshold } = trial;
+    const found = await generator.generate(prompt, {
+      ...fixed,
+      mode,
+      threshold,
+      seed,
+      ignoreEos,
+      maxTokens: Math.min(most, room),
+    });
+    return found.tokens.length < 2 && !ignoreEos ? reply(trial, seed, most, true) : found;
   };
 
   const all = trialsOf(calibration);
   const defaults = all.filter(({ isDefault }) => isDefault);
   const warmUps: Generation[] = [];
   for (const trial of defaults) warmUps.push(await reply(trial, 0, REPLY_TOKENS.least));
-  const affordable = ({ length }: readonly Trial[]): number =>
-    Math.floor((seconds * tokensPerSecondOf(warmUps)) / (length * FEWEST_PROMPTS));
-  const trials = affordable(all) >= REPLY_TOKENS.usual ? all : defaults;
-  const replyTokens = Math.max(REPLY_TOKENS.least, Math.min(REPLY_TOKENS.most, affordable(trials)));
+  const affordable = (seconds * tokensPerSecondOf(warmUps)) / FEWEST_PROMPTS;
+  const within = (tokens: number): number =>
+    Math.max(REPLY_TOKENS.least, Math.min(REPLY_TOKENS.most, Math.floor(tokens)));
+  const speculativeTokens = within(SPECULATIVE_SHARE * affordable);
+  const otherTokens = ({ length }: readonly Trial[]): number => within((affordable - speculativeTokens) / (length - 1));
+  const trials = otherTokens(all) >= REPLY_TOKENS.usual ? all : defaults;
   const full = trials[0] as Trial;
   const isOpen = (): boolean => defaults.some((trial) => speedOf(trial, full).pays === null);
 
+  const warmUp = spent();
   let prompts = 0;
+  const hasTime = (): boolean => spent() + (spent() - warmUp) / prompts < 1;
   do {
     // Each mode takes its turn at going first.
     for (const turn of trials.keys()) {
       const trial = trials[(prompts + turn) % trials.length] as Trial;
-      trial.replies.push(await reply(trial, prompts, replyTokens));
-      onProgress(Math.min(1, Math.max(spent(), (prompts + (turn + 1) / trials.length) / sequences.length)));
+      trial.replies.push(
+        await reply(trial, prompts, trial.mode === "speculative" ? speculativeTokens : otherTokens(trials)),
+      );
+      onProgress(Math.min(1, Math.max(spent(), (prompts + (turn + 1) / trials.length) / requests.length)));
     }
     prompts++;
-  } while (spent() < 1 && (prompts < sequences.length || (prompts < MOST_ROUNDS && isOpen())));
+  } while (hasTime() && (prompts < requests.length || (prompts < MOST_ROUNDS && isOpen())));
 
   return {
-    ...{ device: generator.device, temperature: TEMPERATURE, seconds, prompts },
-    tokens: sum(full.replies, ({ tokens }) => tokens.length),
+    ...{ device: generator.device, temperature: TEMPERATURE, prompts },
+    tokens: tokensIn(full.replies),
     modes: trials.map((trial) => speedOf(trial, full)),
   };
 }

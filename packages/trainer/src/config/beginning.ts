@@ -37,8 +37,13 @@ const LATER_RULES = {
   writerType: undefined,
 } as const;
 
-export function rulesOf({ dataRules }: Pick<Beginning, "dataRules">): typeof FIRST_RULES | typeof LATER_RULES {
-  return dataRules === 1 ? FIRST_RULES : LATER_RULES;
+type Rules = (typeof FIRST_RULES | typeof LATER_RULES) & {
+  /** Whether tuning learns from the model's replies alone, and has it answer the prompts of any examples. */
+  readonly tunesOnReplies: boolean;
+};
+
+export function rulesOf({ dataRules }: Pick<Beginning, "dataRules">): Rules {
+  return { ...(dataRules === 1 ? FIRST_RULES : LATER_RULES), tunesOnReplies: dataRules >= 3 };
 }
 
 function localTime(date: Date): string {

@@ -28,7 +28,9 @@ import { corpusOptions, type DataConfig, type Reader } from "./reading.js";
 const USUAL_VALIDATION = { records: 16, share: 0.1 };
 
 type Text = Omit<LoadedModel, "model">;
-type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith"> & { sequenceLength: number };
+type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith" | "repliesOptional"> & {
+  sequenceLength: number;
+};
 
 /** A run's examples or, if its data is plain text, nothing. */
 export async function readExamples(

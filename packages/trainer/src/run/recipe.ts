@@ -86,7 +86,7 @@ export interface Training {
   /** If the data is prompts and replies. */
   readonly examples?: DataSummary | undefined;
   /** How to calibrate and measure the finished model, if it has exits. */
-  readonly assessing: Pick<FinishedRun, "config" | "heldOut"> | undefined;
+  readonly assessing: Omit<FinishedRun, "folder" | "step"> | undefined;
   /** Not called if the run is already finished. */
   loopInputs(): Promise<LoopInputs>;
   /** Removes what only an unfinished run needs. */

@@ -1,14 +1,18 @@
-import { InputError } from "@offramp/base";
-import { type Corpus, type Example, type ExampleSplit, type TokenStream, tokensIn } from "@offramp/data";
+import { InputError, refuseIf } from "@offramp/base";
+import { type Corpus, type Example, type ExampleSplit, lastReplyOf, type TokenStream, tokensIn } from "@offramp/data";
 import type { FrozenModel } from "@offramp/models";
 import { rulesOf } from "../config/beginning.js";
 import { readExamples } from "../feeds/examples.js";
 import { openText, type Reader } from "../feeds/reading.js";
 import { type DataSummary, exampleSummary } from "../feeds/summary.js";
-import type { ShapedTuning } from "./resolve.js";
+import { type ShapedTuning, tunesOnReplies } from "./resolve.js";
 
-export interface TuningCorpus extends Pick<Corpus, "train" | "validation" | "hash"> {
-  /** If the data is prompts and replies. */
+export interface TuningData {
+  readonly hash: string;
+  /** What the model reads, unless it has `prompts` to answer. */
+  readonly text?: Pick<Corpus, "train" | "validation">;
+  readonly prompts?: Readonly<Record<"train" | "validation", readonly Int32Array[]>>;
+  /** If the data is prompts, with replies or without. */
   readonly examples?: DataSummary;
 }
 
@@ -23,7 +27,7 @@ function streamOf(examples: readonly Example[]): TokenStream {
 }
 
 /** The examples end to end, as the model would meet them. Exits learn from the prompts too. */
-function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning, base: FrozenModel): TuningCorpus {
+function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning, base: FrozenModel): TuningData {
   const { seqLength: sequenceLength } = config.training;
   const [train, validation] = [[...split.train], [...split.validation]];
   while (
@@ -40,18 +44,36 @@ function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning
   }
   const first = split.first.map(({ tokens, isReply }) => ({ tokens, isReply: isReply.map(() => 1) }));
   const examples = exampleSummary(base.tokenizer, { ...split, train, validation, first });
-  return { train: streamOf(train), validation: streamOf(validation), hash: split.hash, examples };
+  return { text: { train: streamOf(train), validation: streamOf(validation) }, hash: split.hash, examples };
 }
 
-/** Nothing if the model is to write its own text. */
-export async function openTuningCorpus(
+/** A drafter has to guess the model's own words, so any replies that the data has are set aside. */
+function promptsOfExamples(split: ExampleSplit, { tokenizer }: FrozenModel): TuningData {
+  const promptOf = (example: Example): Int32Array => example.tokens.subarray(0, lastReplyOf(example).start);
+  const [train, heldOut] = [split.train.map(promptOf), split.validation.map(promptOf)];
+  const first = split.first.map(promptOf).map((prompt) => {
+    const tokens = Int32Array.from([...prompt, ...tokenizer.encodeDocument("(the model's own reply)")]);
+    return { tokens, isReply: new Uint8Array(tokens.length).fill(1, prompt.length) };
+  });
+  const examples = exampleSummary(tokenizer, { ...split, first });
+  return { prompts: { train, validation: heldOut.length > 0 ? heldOut : train }, hash: split.hash, examples };
+}
+
+/** Nothing if the model is to make up its own requests. */
+export async function openTuningData(
   run: Reader,
   config: ShapedTuning,
   base: FrozenModel,
-): Promise<TuningCorpus | undefined> {
+): Promise<TuningData | undefined> {
   const sequenceLength = config.training.seqLength;
-  const limits = { sequenceLength, longest: Number.POSITIVE_INFINITY, leastValidationTokens: sequenceLength };
-  const split = await readExamples(run, config, base, base.config, limits);
-  if (split) return corpusOfExamples(split, run, config, base);
-  return config.data && openText(run, config, sequenceLength, base.tokenizer);
+  const answers = tunesOnReplies(config, run.beginning);
+  const split = await readExamples(run, config, base, base.config, {
+    ...{ sequenceLength, longest: Number.POSITIVE_INFINITY },
+    ...(answers ? { repliesOptional: true } : { leastValidationTokens: sequenceLength }),
+  });
+  if (split) return answers ? promptsOfExamples(split, base) : corpusOfExamples(split, run, config, base);
+  if (!config.data) return undefined;
+  refuseIf(config.replies, "`replies` is for prompts, and the data is plain text. Leave it out.");
+  const text = await openText(run, config, sequenceLength, base.tokenizer);
+  return { text, hash: text.hash };
 }

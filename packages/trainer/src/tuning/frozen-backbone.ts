@@ -4,12 +4,15 @@ import { setImmediate } from "node:timers/promises";
 import type { Ops, Tensor } from "@offramp/kernels";
 import type { FrozenModel } from "@offramp/models";
 import { disposeAll, type Parameter, PassContext, Transformer } from "@offramp/transformer";
+import type { HeldOutSequence } from "../feeds/held-out.js";
 
 /** A sequence, with the token that follows it, and the model's states at some depths: [tokens - 1, hidden] each. */
 export interface Example {
   readonly tokens: Int32Array;
   /** Of the tokens, if the rest are the model's reply. */
   readonly promptLength?: number;
+  /** If the tokens are several replies: each after its own prompt, as the model met them. */
+  readonly exchanges?: readonly HeldOutSequence[];
   readonly states: readonly Float32Array[];
 }
 

@@ -6,7 +6,7 @@ import type { Tokenizer } from "@offramp/tokenizer";
 import type { Example } from "./frozen-backbone.js";
 import type { StateShape } from "./state-file.js";
 
-interface Writing extends Pick<StateShape, "sequenceLength"> {
+export interface Writing extends Pick<StateShape, "sequenceLength"> {
   readonly seed: number;
   /** Those that end a request which the model makes up. */
   readonly endTokens?: Iterable<number>;
@@ -16,8 +16,8 @@ interface Writing extends Pick<StateShape, "sequenceLength"> {
 }
 
 /** Greedy text is rare because it soon loops, and then teaches little. */
-const TEMPERATURES: readonly number[] = [0, 0.6, 0.7, 0.7, 0.8, 0.8, 0.9, 1];
-const LONGEST_OPENING = 32;
+export const TEMPERATURES: readonly number[] = [0, 0.6, 0.7, 0.7, 0.8, 0.8, 0.9, 1];
+export const LONGEST_OPENING = 32;
 /** How a user's turn starts. The model finishes it. */
 const REQUESTS: readonly string[] = [
   ...["What is", "What are", "Why do", "Why is", "How do I", "How does", "How many", "Who was", "When did", "Which"],
@@ -26,7 +26,7 @@ const REQUESTS: readonly string[] = [
 ];
 
 /** All that the chat template writes before the words of a first user's turn. */
-function userTurnStart(tokenizer: Tokenizer, now: Date | undefined): number[] {
+export function userTurnStart(tokenizer: Tokenizer, now: Date | undefined): number[] {
   const [one = [], other = []] = ["A", "7"].map((content) =>
     tokenizer.encodeChat([{ role: "user", content }], { now }),
   );

@@ -1,16 +1,23 @@
 import { refuseIf } from "@offramp/base";
 import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
-import type { TransformerConfig } from "@offramp/transformer";
+import { Transformer, type TransformerConfig } from "@offramp/transformer";
+import { type Beginning, rulesOf } from "../config/beginning.js";
 import { type Completed, checkBatches, checkContext } from "../config/resolve.js";
 import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
 
 const DEFAULT_MINUTES = 10;
 const LONGEST_DEFAULT_SEQUENCE = 256;
+const VAL_TOKENS = { least: 1024, most: 8192 } as const;
+/** Times the model's weights, the tokens that each minute holds out. Two modern cores write them in a fiftieth of it. */
+const HELD_OUT_WORK = 2e11;
+const MEASURE_SECONDS = { untimed: 20, eachMinute: 3, most: 30 } as const;
 
 /** Settings with all that follows from the model filled in. `distillation` and `states` are there if it distils. */
 export interface ShapedTuning extends ParsedTuning {
   readonly exits: ParsedTuning["exits"] &
     Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[]; init: "fitted" | "copy" | "random" };
+  readonly valTokens: number;
+  readonly calibration: ParsedTuning["calibration"] & { measureSeconds: number };
   readonly training: ParsedTuning["training"] & { seqLength: number };
   readonly optimizer: ParsedTuning["optimizer"] & { lr: number; finalLrRatio: number };
 }
@@ -41,8 +48,40 @@ function shapeExits({ exits, targets }: ParsedTuning, architecture: TransformerC
   };
 }
 
-/** Fills in the defaults for this model, and refuses settings that clash. */
-export function shapeTuning(settings: ParsedTuning, architecture: TransformerConfig): ShapedTuning {
+/** The defaults that follow the minutes. They do not follow the machine, so that an interrupted attempt's states can be used. */
+function assessmentDefaults(
+  minutes: number | undefined,
+  architecture: TransformerConfig,
+): { valTokens: number; measureSeconds: number } {
+  if (minutes === undefined) return { valTokens: VAL_TOKENS.most, measureSeconds: MEASURE_SECONDS.untimed };
+  const weights = new Transformer(architecture).parameters.reduce((sum, { size }) => sum + size, 0);
+  const affordable = Math.round((minutes * HELD_OUT_WORK) / weights);
+  return {
+    valTokens: Math.min(VAL_TOKENS.most, Math.max(VAL_TOKENS.least, affordable)),
+    measureSeconds: Math.min(MEASURE_SECONDS.most, minutes * MEASURE_SECONDS.eachMinute),
+  };
+}
+
+/** Whether the heads learn from the model's replies alone, as those without attention can. */
+export function tunesOnReplies(
+  { exits, targets, replies }: ParsedTuning,
+  beginning: Pick<Beginning, "dataRules">,
+): boolean {
+  const attends = exits.drafter.attention || (["adapter", "block"].includes(exits.head) && exits.layers?.length !== 0);
+  const can = rulesOf(beginning).tunesOnReplies && targets === "model" && !attends;
+  refuseIf(
+    replies === "model" && !can,
+    "`replies` model needs a new run with `targets` model, and heads without attention. Leave it out.",
+  );
+  return can && replies !== "data";
+}
+
+/** Fills in the defaults for this model, or an `earlier` run's own, and refuses settings that clash. */
+export function shapeTuning(
+  settings: ParsedTuning,
+  architecture: TransformerConfig,
+  earlier?: ParsedTuning,
+): ShapedTuning {
   const { data, training, optimizer, distillation, states } = settings;
   const { steps, epochs, seqLength = Math.min(architecture.maxPositions, LONGEST_DEFAULT_SEQUENCE) } = training;
   const lengths = [settings.minutes, steps, epochs].filter((length) => length !== undefined);
@@ -61,9 +100,15 @@ export function shapeTuning(settings: ParsedTuning, architecture: TransformerCon
     "Distillation reads stored states and runs no layer, so it has no use for `parallel.pipeline` or `parallel.sequence`. " +
       "Use `parallel.data` or `parallel.tensor`, or `targets` data.",
   );
+  refuseIf(settings.replies && !data, "`replies` needs `data`, with prompts to answer.");
+  const minutes = lengths.length === 0 ? DEFAULT_MINUTES : settings.minutes;
+  const usual = assessmentDefaults(minutes, architecture);
+  const { measureSeconds = earlier?.calibration.measureSeconds ?? usual.measureSeconds } = settings.calibration;
   return {
     ...settings,
-    minutes: lengths.length === 0 ? DEFAULT_MINUTES : settings.minutes,
+    minutes,
+    valTokens: settings.valTokens ?? earlier?.valTokens ?? usual.valTokens,
+    calibration: { ...settings.calibration, measureSeconds },
     exits: shapeExits(settings, architecture),
     distillation: distils ? (distillation ?? distillationSchema.parse({})) : undefined,
     states: distils ? (states ?? statesSchema.parse({})) : undefined,

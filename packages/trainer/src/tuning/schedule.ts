@@ -4,10 +4,8 @@ import type { ShapedTuning, TuningConfig } from "./resolve.js";
 
 /** More than this, and heads learn the text by heart. */
 const MOST_EPOCHS = 12;
-/** Of the time that is left for training. The rest is for validating and saving. */
-const SHARE_IN_STEPS = 0.9;
 
-const VALIDATIONS = 10;
+export const VALIDATIONS = 10;
 /** A validation scores the whole vocabulary and a step does not, so one of all the held-out text costs about a hundred steps. */
 const SCORED_SHARE = 0.25;
 const LEAST_SCORED_TOKENS = 2048;
@@ -26,11 +24,4 @@ export function validationSchedule(
 
 export function mostUsefulSteps(sequences: number, { training }: ShapedTuning): number {
   return Math.ceil((MOST_EPOCHS * sequences) / training.batchSize);
-}
-
-/** The steps of `secondsEach` that fit in what is left of the `minutes`. */
-export function affordableSteps(minutes: number, spentSeconds: number, secondsEach: number): number {
-  // On a slow machine the first states alone can overrun, and training must not be left with nothing.
-  const left = Math.max(60 * minutes - spentSeconds, (60 * minutes) / 4);
-  return Math.ceil((SHARE_IN_STEPS * left) / secondsEach);
 }

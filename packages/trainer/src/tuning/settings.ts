@@ -15,6 +15,7 @@ import {
 
 const count = z.int().min(1);
 const [exit, training, optimizer] = [exitSettingsSchema.shape, trainingSchema.shape, optimizerSettingsSchema.shape];
+const { measureSeconds } = calibrationSettingsSchema.shape;
 
 const drafterSchema = z.strictObject({
   enabled: z.boolean().optional().describe("Add a head that drafts for speculative decoding. Default: if distilling"),
@@ -66,7 +67,9 @@ export const tuningSettingsSchema = z.strictObject({
     .number()
     .positive()
     .optional()
-    .describe("Time for writing text and training, in place of a number of steps. Default: 10"),
+    .describe(
+      "Most time to take, with the report but without any download, in place of a number of steps. Default: 10",
+    ),
   targets: z
     .enum(["model", "data"])
     .default("model")
@@ -74,13 +77,15 @@ export const tuningSettingsSchema = z.strictObject({
   ...dataSettings,
   data: dataSettings.data.optional().describe(`${dataSettings.data.description}. Default: the model writes its own`),
   ...exampleSettings,
+  replies: z
+    .enum(["model", "data"])
+    .optional()
+    .describe("Who answers the data's prompts. Default: the model, if distilling into heads without attention"),
   ...blendSettings,
   ...corpusSettings,
   valTokens: count
-    .default(8192)
-    .describe(
-      "Most tokens that are held out. Calibration uses them all, and each validation a quarter, but at least 2,048",
-    ),
+    .optional()
+    .describe("Most tokens that are held out. Default: 8,192, or fewer if the minutes are few for the model's size"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the model"),
   exits: exitsSchema.prefault({}),
   distillation: distillationSchema.optional(),
@@ -111,10 +116,19 @@ export const tuningSettingsSchema = z.strictObject({
     })
     .prefault({}),
   parallel: parallelSchema.omit({ fillBubbles: true }).prefault({}),
-  calibration: calibrationSettingsSchema.prefault({}),
+  calibration: calibrationSettingsSchema
+    .extend({
+      measureSeconds: measureSeconds
+        .unwrap()
+        .optional()
+        .describe(`${measureSeconds.description}. Default: a twentieth of the minutes up to 30, or else 20`),
+    })
+    .prefault({}),
   saving: savingSchema.prefault({}),
   logging: loggingSchema
-    .extend({ valEvery: count.optional().describe("Steps between validations. Default: a tenth of the run") })
+    .extend({
+      valEvery: count.optional().describe("Steps between validations. Default: a tenth of the run, if time allows"),
+    })
     .prefault({}),
   ...backendSettings,
 });
