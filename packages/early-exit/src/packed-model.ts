@@ -6,6 +6,7 @@ import {
   bandsOf,
   blockSetOf,
   type CachedRows,
+  chainOf,
   consume,
   DecodingPass,
   defaultTypeOf,
@@ -224,6 +225,8 @@ export class PackedModel {
   openDecoder(blocks: BlockSets<number>): Decoder & { dispose(): void } {
     const { ops, backbone } = this;
     const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#kvType);
+    const { from: first, to: last } = this.stage;
+    const chain = this.#isUncached ? undefined : chainOf(ops, backbone.sublayers.slice(first, last), first, cache);
     const inPass = (segments: readonly CachedRows[], work: (pass: DecodingPass) => Tensor): Tensor => {
       const pass = new DecodingPass(ops, this.#group, cache, segments);
       try {
@@ -235,6 +238,7 @@ export class PackedModel {
     return {
       embed: (tokens) => inPass([], (pass) => pass.run(backbone.embedding, tokens)),
       advance: (segments, state, from, to) => {
+        if (chain && from < to) return inPass(segments, (pass) => pass.advance(chain, state, from, to));
         const advance = (runner: Runner, rows: Tensor): Tensor => backbone.advance(runner, rows, { from, to });
         if (this.#isUncached) return consume(state, () => this.#inTrainingPasses(segments, state, advance));
         return inPass(segments, (pass) => advance(pass, state));

@@ -375,7 +375,7 @@ napi_value define(napi_env env, napi_value exports) {
       {"muon", guarded<onEngine<muon>>},
   };
   return defineFunctions(env, exports, functions) && defineDecoding(env, exports) && defineMappedFiles(env, exports) &&
-                 defineMatrices(env, exports) && defineGptq(env, exports)
+                 defineMatrices(env, exports) && defineChains(env, exports) && defineGptq(env, exports)
              ? exports
              : nullptr;
 }

@@ -76,6 +76,7 @@ inline bool defineFunctions(napi_env env, napi_value exports, std::initializer_l
   return true;
 }
 
+bool defineChains(napi_env env, napi_value exports);
 bool defineGptq(napi_env env, napi_value exports);
 bool defineDecoding(napi_env env, napi_value exports);
 bool defineMappedFiles(napi_env env, napi_value exports);

@@ -53,15 +53,18 @@ class Call {
 
   napi_value next() { return values_[position_++]; }
 
-  Engine& engine() {
+  // What an object with that tag wraps.
+  void* wrapped(const char* name, const napi_type_tag& tag, const char* expectation) {
     const napi_value value = next();
     bool tagged = false;
-    void* engine = nullptr;
-    check(typeOf(value) == napi_object && napi_check_object_type_tag(env, value, &kEngineTag, &tagged) == napi_ok &&
-              tagged && napi_unwrap(env, value, &engine) == napi_ok,
-          "engine", "what createEngine returned");
-    return *static_cast<Engine*>(engine);
+    void* data = nullptr;
+    check(typeOf(value) == napi_object && napi_check_object_type_tag(env, value, &tag, &tagged) == napi_ok && tagged &&
+              napi_unwrap(env, value, &data) == napi_ok,
+          name, expectation);
+    return data;
   }
+
+  Engine& engine() { return *static_cast<Engine*>(wrapped("engine", kEngineTag, "what createEngine returned")); }
 
   double number(const char* name) {
     double value;

@@ -109,6 +109,20 @@ export interface AttentionPlan {
   dispose(): void;
 }
 
+/** state + contract(attention(expand(state))), with the attention or without. */
+export interface Branch {
+  readonly expand: Pick<Fusion, "norm" | "bias" | "activation"> & { readonly matrix: PackedMatrix };
+  readonly attention?: { readonly cache: LayerCache; readonly layer: CachedAttention } | undefined;
+  /** Its matrix is not gated. */
+  readonly contract: Pick<Fusion, "bias"> & { readonly matrix: PackedMatrix };
+}
+
+/** It is good while all that its branches name is. */
+export interface Chain {
+  /** Takes `state` in place through the branches from `from` up to `to`, with the bits that a call for each step gives. */
+  run(state: Tensor, from: number, to: number, plan: AttentionPlan, angles: Tensor | undefined): void;
+}
+
 /**
  * The ops that generation adds. They ignore the backend's precision.
  */
@@ -133,6 +147,8 @@ export interface DecodingOps {
   caches?(layers: readonly CacheSize[], type: CacheType): LayerCache[] | undefined;
   /** Plans once, for all the layers of a pass over these segments, end to end. */
   planAttention(segments: readonly Segment[]): AttentionPlan;
+  /** Joins branches that share a plan and angles, where one call for them all is quicker. Undefined if it cannot. */
+  chain?(branches: readonly Branch[]): Chain | undefined;
   /**
    * As `LayerCache.copy` of each pair of places in each of `caches`, where that is quicker than a call for each. No place
    * comes twice.

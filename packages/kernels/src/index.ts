@@ -2,9 +2,11 @@ export type { Backend, BackendName, BackendOptions, DeviceMemory } from "./backe
 export {
   type AttentionPlan,
   type Band,
+  type Branch,
   CACHE_BLOCK_TOKENS,
   type CachedAttention,
   type CacheType,
+  type Chain,
   type DecodingOps,
   type LayerCache,
   type MatrixSpec,

@@ -316,3 +316,59 @@ test("a wrong call throws", async () => {
     /need the native backend.*`weightType`/,
   );
 });
+
+describe("a chain", async () => {
+  const ops = await openNativeBackend({ precision: "fp32", threads: 2 });
+  const layer = { heads: { heads: 2, kvHeads: 1, headSize: 6 }, window: 40 };
+  const vector = (name, length) => ({ value: ops.tensor(normal(name, length), [length]) });
+  const matrix = (outputs, inputs, more) => {
+    const made = ops.matrix({ type: "int8", outputs, inputs, ...more });
+    const values = normal(`${outputs}`, outputs * inputs, 0.2);
+    for (let row = 0; row < outputs; row++) made.setRows(row, values.subarray(row * inputs, (row + 1) * inputs));
+    return made;
+  };
+  const norm = { kind: "layer", epsilon: 1e-5, gain: vector("gain", 20), bias: vector("shift", 20) };
+  const bands = ["int6", "int4"].map((type) => ({ rows: 35, type }));
+  const branches = [
+    {
+      expand: { matrix: matrix(24, 20), norm, bias: vector("qkv", 24) },
+      attention: { cache: ops.cache(layer.heads, 1, "int8"), layer },
+      contract: { matrix: matrix(20, 12), bias: vector("out", 20) },
+    },
+    {
+      expand: { matrix: matrix(70, 20, { type: bands, gated: true }), norm, activation: "silu" },
+      contract: { matrix: matrix(20, 35) },
+    },
+  ];
+  const planOf = (rows, block = 0) => ops.planAttention([{ rows, start: 0, blocks: [block] }]);
+
+  test.each([1, 19])("gives %i rows the bits of a call for each step", (count) => {
+    const [plan, chain] = [planOf(count), ops.chain(branches)];
+    const run = (advance) =>
+      on(ops, ({ rows, keep }) => advance(rows(normal("x", count * 20), 20), rows(normal("a", count * 4), 4), keep));
+    const stepwise = run((start, angles, keep) =>
+      branches.reduce((state, { expand, attention, contract }) => {
+        const expanded = keep(expand.matrix.project(state, expand));
+        const mixed = attention ? keep(plan.attend(expanded, attention.cache, layer, angles)) : expanded;
+        return keep(contract.matrix.project(mixed, { ...contract, residual: state }));
+      }, start),
+    );
+    const chained = run((state, angles) => {
+      for (const from of [0, 1]) chain.run(state, from, from + 1, plan, angles);
+      return state;
+    });
+    expect(chained).toEqual(stepwise);
+  });
+
+  test("throws at a wrong call", () => {
+    const [chain, zeros] = [ops.chain(branches), (...shape) => ops.variable(shape)];
+    const calls = [
+      () => chain.run(zeros(1, 21), 0, 2, planOf(1)),
+      () => chain.run(zeros(1, 20), 0, 3, planOf(1)),
+      () => chain.run(zeros(1, 20), 0, 2, planOf(2)),
+      () => chain.run(zeros(1, 20), 0, 2, planOf(1, 1)),
+      () => chain.run(zeros(1, 20), 0, 2, planOf(1), zeros(1, 8)),
+    ];
+    for (const call of calls) expect(call, String(call)).toThrow(TypeError);
+  });
+});

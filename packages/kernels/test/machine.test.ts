@@ -39,17 +39,18 @@ test("each system is advised a compiler that brings its own C++ library", () => 
   expect(compilerRemedy("linux")).toMatch(/apt install g\+\+/);
 });
 
-test("the pool lends its arrays again, and keeps at most twice its peak use, however the lengths vary", async () => {
+test("the pool lends its arrays again, and of large ones keeps at most twice its peak use, however the lengths vary", async () => {
   const pool = new BufferPool(await loadAddon());
-  const borrow = (length) => {
+  const borrow = (size) => {
+    const length = size * 10_000;
     const loan = pool.take(length);
     loan.giveBack();
-    expect(loan.values).toHaveLength(length);
+    expect(loan.values.length).toBe(length);
     return loan.whole;
   };
   const [oldest, recent] = [borrow(1000), borrow(900)];
-  expect(borrow(899)).toBe(recent);
+  expect(borrow(899) === recent).toBe(true);
   borrow(700);
-  expect(borrow(900)).toBe(recent);
-  expect(borrow(1000)).not.toBe(oldest);
+  expect(borrow(900) === recent).toBe(true);
+  expect(borrow(1000) === oldest).toBe(false);
 });

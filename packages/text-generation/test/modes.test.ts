@@ -135,15 +135,20 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
 });
 
 /** How many rows have entered each sublayer, and in how many passes. */
-function countWork({ model }) {
-  const spies = model.backbone.sublayers.map((sublayer) => vi.spyOn(sublayer, "apply"));
-  return () => spies.map(({ mock }) => mock.calls.splice(0).map(([, state]) => state.shape[0]));
+function countWork(loaded) {
+  const { mock } = spyOnDecoders(loaded, "advance");
+  return () => {
+    const calls = mock.calls.splice(0);
+    return loaded.model.backbone.sublayers.map((_, depth) =>
+      calls.filter(([, , from, to]) => from <= depth && depth < to).map(([, state]) => state.shape[0]),
+    );
+  };
 }
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 test("no layer sees a token twice, and the deep ones are read less often", async () => {
   const loaded = await loadWith(exits("norm"));
-  const [engine, work] = [engineOf(loaded), countWork(loaded)];
+  const [work, engine] = [countWork(loaded), engineOf(loaded)];
   const [{ stats }] = run(engine, [[5], { maxTokens: 60, promptLookup: false }]);
   const speculative = work();
   expect(speculative.map(sum)).toEqual(new Array(6).fill(60 + stats.drafted - stats.accepted));

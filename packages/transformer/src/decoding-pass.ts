@@ -1,4 +1,5 @@
 import type { AttentionPlan, Backend, PackedMatrix, Tensor } from "@offramp/kernels";
+import type { SublayerChain } from "./chain.js";
 import { type BlockSets, blockSetOf, type CachedRows, type KvCache } from "./kv-cache.js";
 import type { Parameter } from "./parameter.js";
 import type { Around, LinearLayer, Mixer, NormLayer, Part, Pass, Runner } from "./pass.js";
@@ -65,13 +66,25 @@ export class DecodingPass implements Pass, Runner {
   }
 
   mix(x: Tensor, mixer: Mixer): Tensor {
+    const angles = mixer.angles && this.#anglesOf(mixer.angles);
+    return this.#own(this.#planOf(mixer).attend(x, this.cache.of(mixer), mixer, angles));
+  }
+
+  /** As `Transformer.advance`, in one call. It consumes `state`. */
+  advance({ chain, mixer, firstDepth }: SublayerChain, state: Tensor, from: number, to: number): Tensor {
+    this.#own(state);
+    const angles = mixer.angles && this.#anglesOf(mixer.angles);
+    chain.run(state, from - firstDepth, to - firstDepth, this.#planOf(mixer), angles);
+    this.#freeAllBut(state);
+    return state;
+  }
+
+  #planOf(mixer: Mixer): AttentionPlan {
     const set = blockSetOf(mixer);
     this.#plans[set] ??= this.ops.planAttention(
       this.segments.map(({ rows, start, positions, tables }) => ({ rows, start, positions, blocks: tables[set] })),
     );
-    return this.#own(
-      this.#plans[set].attend(x, this.cache.of(mixer), mixer, mixer.angles && this.#anglesOf(mixer.angles)),
-    );
+    return this.#plans[set];
   }
 
   #anglesOf(rotary: RotaryAngles): Tensor {

@@ -1,3 +1,4 @@
+export { chainOf } from "./chain.js";
 export { measureMatrix, relative } from "./column-scales.js";
 export {
   type AttentionSpec,

@@ -30,6 +30,12 @@ export class Sublayer implements Part {
     this.parameters = parametersOf(norm, expand, mixer?.queryKeyNorm, contract, normAfter);
   }
 
+  /** Whether it is only x + contract(expand(norm(x))), with the mixer or the activation between them. */
+  get isPlain(): boolean {
+    const { addsToNormed, normAfter, multiplier = 1 } = this.layers;
+    return !addsToNormed && !normAfter && multiplier === 1;
+  }
+
   apply(pass: Pass, x: Tensor): Tensor {
     const { norm, addsToNormed } = this.layers;
     const residual = addsToNormed && norm ? pass.norm(x, norm) : x;

@@ -1,11 +1,9 @@
 // The decoding kernels' part of the binding. src/native/addon.ts lists the same functions.
-#include "../binding.h"
+#include "binding.h"
 
 namespace offramp {
-namespace {
 
 // For each segment, the plan holds its rows, its start, their positions, and the blocks up to its last slot's.
-// Gives the rows in all.
 int64_t readPlan(Call& call, Engine& engine, int64_t blocks, int64_t window) {
   const int64_t length = call.size("planLength");
   const int32_t* plan = call.indices(engine, "plan", length, -1, INT32_MAX);
@@ -34,17 +32,26 @@ int64_t readPlan(Call& call, Engine& engine, int64_t blocks, int64_t window) {
   return rows;
 }
 
-void attend(Call& call, Engine& engine) {
-  PagedAttentionArgs args;
+PagedAttentionArgs readAttentionLayer(Call& call, int64_t& blocks) {
+  PagedAttentionArgs args = {};
   const HeadShape shape = args.shape = readHeads(call);
   args.cacheType = static_cast<CacheType>(call.integer("cacheType", 0, static_cast<int>(CacheType::kCount) - 1));
-  const int64_t blocks = call.size("blocks");
+  blocks = call.size("blocks");
   args.cache = call.floats("cache", {blocks, shape.kvHeads, cachedHeadWords(args.cacheType, shape.headSize)});
   args.queryGain = call.optionalFloats("queryGain", {shape.headSize});
   args.keyGain = call.optionalFloats("keyGain", {shape.headSize});
   args.epsilon = call.number("epsilon");
   args.scale = readScale(call, shape);
   args.window = call.size("window");
+  return args;
+}
+
+namespace {
+
+void attend(Call& call, Engine& engine) {
+  int64_t blocks;
+  PagedAttentionArgs args = readAttentionLayer(call, blocks);
+  const HeadShape shape = args.shape;
   const int64_t rows = readPlan(call, engine, blocks, args.window);
   args.segments = engine.segments.data();
   args.segmentCount = engine.segments.size();

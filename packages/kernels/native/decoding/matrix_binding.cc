@@ -1,5 +1,5 @@
 // The packed matrices' part of the binding. src/native/addon.ts lists the same functions.
-#include "../binding.h"
+#include "binding.h"
 
 namespace offramp {
 namespace {
@@ -83,7 +83,18 @@ void lookUp(Call& call, Engine& engine) {
 }
 
 void project(Call& call, Engine& engine) {
-  ProjectArgs args;
+  int64_t column;
+  ProjectArgs args = readProduct(call, engine, column);
+  args.rows = call.size("rows");
+  args.input = call.floats("input", {args.rows, args.matrix.inputs});
+  args.output = call.floats("output", {args.rows, args.outputStride}) + column;
+  engine.matrices.project(engine.workspace, args);
+}
+
+}  // namespace
+
+ProjectArgs readProduct(Call& call, const Engine& engine, int64_t& column) {
+  ProjectArgs args = {};
   const PackedMatrix& matrix = args.matrix = readMatrix(call, engine);
   args.gain = call.optionalFloats("gain", {matrix.inputs});
   args.normBias = call.optionalFloats("normBias", {matrix.inputs});
@@ -93,7 +104,7 @@ void project(Call& call, Engine& engine) {
   const int64_t allOutputs = call.integer("allOutputs", matrix.outputs, INT32_MAX);
   const int64_t firstOutput = call.integer("firstOutput", 0, allOutputs - matrix.outputs);
   args.outputStride = call.size("width");
-  const int64_t column = firstOutput % args.outputStride;
+  column = firstOutput % args.outputStride;
   Call::check(column + (matrix.gated ? matrix.outputs / 2 : matrix.outputs) <= args.outputStride, "width",
               "enough for the band");
   args.bias = call.optionalFloats("bias", {allOutputs});
@@ -101,14 +112,9 @@ void project(Call& call, Engine& engine) {
   args.activation =
       static_cast<ActivationKind>(call.integer("activation", 0, static_cast<int>(ActivationKind::kCount)));
   args.merging = static_cast<Merging>(call.integer("merging", 0, static_cast<int>(Merging::kCount) - 1));
-  args.rows = call.size("rows");
-  args.input = call.floats("input", {args.rows, matrix.inputs});
-  args.output = call.floats("output", {args.rows, args.outputStride}) + column;
   args.followingWords = call.integer("followingWords", 0, INT32_MAX);
-  engine.matrices.project(engine.workspace, args);
+  return args;
 }
-
-}  // namespace
 
 bool defineMatrices(napi_env env, napi_value exports) {
   return defineFunctions(env, exports,

@@ -6,6 +6,9 @@ declare const engineBrand: unique symbol;
 /** A thread pool, scratch memory and one instruction set's kernels. */
 export type Engine = { readonly [engineBrand]: true };
 
+declare const chainBrand: unique symbol;
+type Chain = { readonly [chainBrand]: true };
+
 /** In the order of ActivationKind in native/kernel_table.h. */
 export const ACTIVATIONS: readonly Activation["kind"][] = ["gelu", "gelu-tanh", "relu", "silu"];
 
@@ -37,6 +40,19 @@ type Rounded = [
   factors?: Int8Array | undefined,
   offsetFactors?: Int8Array | undefined,
 ];
+export type ProductArgs = [
+  ...Matrix,
+  ...[gain: Optional, normBias: Optional, centred: boolean, epsilon: number],
+  ...[allOutputs: number, firstOutput: number, width: number],
+  ...[bias: Optional, activation: number, merging: number, followingWords: number],
+];
+export type AttentionLayerArgs = [
+  ...[...HeadArgs, cacheType: number, blocks: number, cache: Floats],
+  ...[queryGain: Optional, keyGain: Optional, epsilon: number, scale: number | undefined, window: number],
+];
+type PlanArgs = [planLength: number, plan: Int32Array, rotated: number, angles: Optional];
+/** From one of a chain's buffers to another. */
+export type ChainStep = [attends: boolean, input: number, output: number, ...(ProductArgs | AttentionLayerArgs)];
 type Hessian = [inputs: number, hessian: Floats];
 type Candidates = [count: number, logits: Floats, peaks: Floats, hasPeaks: boolean, temperature: number, floor: number];
 export type AttentionArgs = [
@@ -131,23 +147,12 @@ export interface Addon {
   packRounded(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, ...Rounded]): void;
   roundRows(engine: Engine, ...args: [type: number, rows: number, inputs: number, values: Floats, ...Rounded]): void;
   lookUp(engine: Engine, ...args: [...Matrix, rows: number, ids: Int32Array, output: Floats]): void;
-  project(
+  project(engine: Engine, ...args: [...ProductArgs, rows: number, input: Floats, output: Floats]): void;
+  attend(engine: Engine, ...args: [...AttentionLayerArgs, ...PlanArgs, qkv: Floats, output: Floats]): void;
+  createChain(engine: Engine, steps: readonly ChainStep[]): Chain;
+  runChain(
     engine: Engine,
-    ...args: [
-      ...Matrix,
-      ...[gain: Optional, normBias: Optional, centred: boolean, epsilon: number],
-      ...[allOutputs: number, firstOutput: number, width: number],
-      ...[bias: Optional, activation: number, merging: number, rows: number, input: Floats, output: Floats],
-      followingWords: number,
-    ]
-  ): void;
-  attend(
-    engine: Engine,
-    ...args: [
-      ...[...HeadArgs, cacheType: number, blocks: number, cache: Floats],
-      ...[queryGain: Optional, keyGain: Optional, epsilon: number, scale: number | undefined, window: number],
-      ...[planLength: number, plan: Int32Array, rotated: number, angles: Optional, qkv: Floats, output: Floats],
-    ]
+    ...args: [chain: Chain, first: number, end: number, ...PlanArgs, ...buffers: [Floats, Floats, Floats]]
   ): void;
   addToHessian(engine: Engine, ...args: [...Hessian, rows: number, values: Floats]): void;
   factorHessian(engine: Engine, ...args: [...Hessian, inputScales: Floats, damping: number]): void;

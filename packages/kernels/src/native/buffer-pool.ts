@@ -4,6 +4,8 @@ const CACHE_LINE_BYTES = 64;
 const HUGE_PAGE_BYTES = 2 ** 21;
 /** Batches of many lengths would each leave their own sizes behind, so the pool keeps at most this many times its peak use. */
 const MOST_KEPT = 2;
+/** So many floats it may keep in any case: the logits of passes with drafts take another size each time. */
+const LEAST_KEPT = 2 ** 23;
 
 /** Rounds up to one of eight sizes for each doubling, so that lengths that keep changing still find buffers to reuse. */
 function sizeClass(length: number): number {
@@ -70,7 +72,7 @@ export class BufferPool {
   #allocate(capacity: number): Loan {
     this.#owned += capacity;
     for (const [size, { free }] of [...this.#shelves].sort(([, one], [, other]) => one.usedAt - other.usedAt))
-      if (this.#owned > MOST_KEPT * this.#mostLent) this.#owned -= size * free.splice(0).length;
+      if (this.#owned > Math.max(LEAST_KEPT, MOST_KEPT * this.#mostLent)) this.#owned -= size * free.splice(0).length;
     const shelf = this.#shelves.get(capacity) ?? { free: [], usedAt: 0 };
     this.#shelves.set(capacity, shelf);
     const whole = alignedFloats(this.addon, capacity);

@@ -1,12 +1,12 @@
-import type { DecodingOps, MatrixSpec, MatrixType, PackedMatrix } from "../decoding.js";
+import type { DecodingOps, Fusion, MatrixSpec, MatrixType, PackedMatrix } from "../decoding.js";
 import { GRIDS, type GridName } from "../grids.js";
 import type { Place } from "../matrix-storage.js";
 import { matrixShape } from "../tensor.js";
-import { ACTIVATIONS } from "./addon.js";
+import { ACTIVATIONS, type ProductArgs } from "./addon.js";
 import { createArena } from "./arena.js";
 import type { Arithmetic } from "./arithmetic.js";
 import type { TensorOps } from "./storage.js";
-import { valuesOf } from "./tensor.js";
+import { optional, valuesOf } from "./tensor.js";
 
 /** These two are in the order of MatrixType and Merging in native/decoding/matrix_table.h. */
 const MATRIX_TYPES: readonly MatrixType[] = ["fp32", "bf16", "fp16", ...(Object.keys(GRIDS) as GridName[])];
@@ -44,6 +44,13 @@ function partsOf(types: MatrixSpec["type"], outputs: number, gated: boolean): Pa
   });
 }
 
+export interface NativeMatrix extends PackedMatrix {
+  /** Of its results. */
+  readonly width: number;
+  /** The addon's calls for a product, but for their rows. If it `adds`, the results are added to what the output holds. */
+  products(fusion: Fusion, adds: boolean): ProductArgs[];
+}
+
 export function matrixOps(
   { addon, engine }: Arithmetic,
   { build, empty }: TensorOps,
@@ -52,11 +59,19 @@ export function matrixOps(
   const wordsOf = ({ type, rows, gated }: Part, inputs: number): number =>
     addon.packedWords(engine, MATRIX_TYPES.indexOf(type), rows, inputs, gated);
 
+  // A spread would cost more than the call does.
+  const projectWith = (a: ProductArgs, rows: number, input: Float32Array, output: Float32Array): void =>
+    // biome-ignore format: the arguments in their order
+    addon.project(
+      engine, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15], a[16],
+      rows, input, output,
+    );
+
   const bytesOf: DecodingOps["bytesOf"] = (type, outputs, inputs, gated = false) =>
     partsOf(type, outputs, gated).reduce((sum, part) => sum + wordsOf(part, inputs), 0) *
     Float32Array.BYTES_PER_ELEMENT;
 
-  const matrix: DecodingOps["matrix"] = (spec) => {
+  const matrix = (spec: MatrixSpec): NativeMatrix => {
     const { outputs, inputs, gated = false } = spec;
     const width = gated ? outputs / 2 : outputs;
     const bytes = bytesOf(spec.type, outputs, inputs, gated);
@@ -110,10 +125,26 @@ export function matrixOps(
         }
       });
 
-    // It is called many times for each token, so it spreads no arguments and makes no closures.
-    const project: PackedMatrix["project"] = (input, { norm, bias, activation, residual }) => {
-      const rows = matrixShape(input)[0];
+    const products: NativeMatrix["products"] = ({ norm, bias, activation }, adds) => {
       const kind = activation ? ACTIVATIONS.indexOf(activation) : ACTIVATIONS.length;
+      const all: ProductArgs[] = [];
+      for (let at = 0; at < parts.length; at++) {
+        const { args, first } = parts[at] as (typeof parts)[number];
+        const multiplies = first >= width;
+        // biome-ignore format: a line for each group of arguments
+        all.push([
+          args[1], args[2], inputs, args[4], args[5], args[6],
+          optional(norm?.gain.value), optional(norm?.bias?.value), norm?.kind === "layer", norm?.epsilon ?? 0,
+          outputs, first, width, optional(bias?.value), multiplies ? ACTIVATIONS.length : kind,
+          multiplies ? MERGING.multiply : adds ? MERGING.add : MERGING.replace, parts[at + 1]?.words.length ?? place.following,
+        ]);
+      }
+      return all;
+    };
+
+    const project: PackedMatrix["project"] = (input, fusion) => {
+      const { residual } = fusion;
+      const rows = matrixShape(input)[0];
       const result = empty([rows, width]);
       try {
         const output = valuesOf(result);
@@ -121,18 +152,7 @@ export function matrixOps(
           throw new TypeError(`residual must hold ${output.length} numbers`);
         const adds = residual !== undefined && !gatesApart;
         if (adds) output.set(valuesOf(residual));
-        for (let at = 0; at < parts.length; at++) {
-          const { args, first } = parts[at] as (typeof parts)[number];
-          const multiplies = first >= width;
-          // biome-ignore format: a line for each group of arguments
-          addon.project(
-            engine, args[1], args[2], inputs, args[4], args[5], args[6],
-            norm && valuesOf(norm.gain.value), norm?.bias && valuesOf(norm.bias.value), norm?.kind === "layer", norm?.epsilon ?? 0,
-            outputs, first, width, bias && valuesOf(bias.value), multiplies ? ACTIVATIONS.length : kind,
-            multiplies ? MERGING.multiply : adds ? MERGING.add : MERGING.replace,
-            rows, valuesOf(input), output, parts[at + 1]?.words.length ?? place.following,
-          );
-        }
+        for (const args of products(fusion, adds)) projectWith(args, rows, valuesOf(input), output);
         if (residual && !adds) addon.combine(engine, output.length, output, output, 1, valuesOf(residual), 1);
       } catch (error) {
         result.dispose();
@@ -142,7 +162,7 @@ export function matrixOps(
     };
 
     // The garbage collector frees a part of the arena once none of its matrices is in use.
-    return { bytes, setRows, lookUp, project, dispose: () => {} };
+    return { bytes, width, setRows, lookUp, products, project, dispose: () => {} };
   };
 
   const roundRows: DecodingOps["roundRows"] = (values, inputs, grid) => {

@@ -49,10 +49,16 @@ export const UNITS: readonly Unit[] = [
   ...["quantize/hessian.cc", "quantize/feedback.cc"].map((source) => ({ source, flags: ["-O3"] })),
   { source: "quantize/binding.cc", flags: ["-O1"] },
   // No time is spent in these, so they are built quickly.
-  ...["addon.cc", "decoding/binding.cc", "decoding/matrix_binding.cc", "muon.cc", "thread_pool.cc", "workspace.cc"].map(
-    (source) => ({
-      source,
-      flags: ["-O1"],
-    }),
-  ),
+  ...[
+    "addon.cc",
+    "decoding/binding.cc",
+    "decoding/chain_binding.cc",
+    "decoding/matrix_binding.cc",
+    "muon.cc",
+    "thread_pool.cc",
+    "workspace.cc",
+  ].map((source) => ({
+    source,
+    flags: ["-O1"],
+  })),
 ];
