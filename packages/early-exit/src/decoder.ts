@@ -1,6 +1,7 @@
 import type { Backend, LogitOptions, LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import { type CachedRows, type CacheMove, consume, type Tokens } from "@offramp/transformer";
 import type { Head, HeadInput } from "./head.js";
+import type { SpareRows } from "./spare-rows.js";
 
 /** Room for a chunk of a prompt that is being scored, or for the drafts of a busy pass. */
 const LOGIT_ROWS = 256;
@@ -18,6 +19,8 @@ export interface Decoder {
   features(head: Head, segments: readonly CachedRows[], input: HeadInput): Tensor;
   /** [rows, vocabSize] or, if `reduced` and the head has such a vocabulary, for its ids in their order. */
   logits(head: Head, features: Tensor, reduced: boolean): Tensor;
+  /** For a head with a reduced vocabulary. Undefined where the backend or the layout of ranks cannot copy rows. */
+  spareRows?(head: Head, places: number): SpareRows | undefined;
   /** As `KvCache.copy`. */
   copyCached(moves: readonly CacheMove[]): void;
   /**
@@ -43,6 +46,14 @@ export interface HeadOutput extends LogitOptions {
 export const logitRowsOf = (ops: Backend, sequences: number = 1): number =>
   ops.logitRows ?? Math.max(LOGIT_ROWS, sequences);
 
+/** Lends `use` the rows as one tensor, which is a copy unless they are all of one. */
+export function withRows<Result>(ops: Backend, rows: readonly TensorRow[], use: (stacked: Tensor) => Result): Result {
+  const whole = rows[0]?.tensor as Tensor;
+  let isWhole = whole.shape[0] === rows.length;
+  for (let at = 0; isWhole && at < rows.length; at++) isWhole = rows[at]?.tensor === whole && rows[at]?.row === at;
+  return isWhole ? use(whole) : consume(ops.stackRows(rows, whole.shape[1] as number), use);
+}
+
 /** Lends `use` the answers for each row of features in turn. `requests` has one for each. */
 export function forEachLogits(
   { ops, decoder, mostRows }: { readonly ops: Backend; readonly decoder: Decoder; readonly mostRows: number },
@@ -54,14 +65,13 @@ export function forEachLogits(
   const { head, reduced = false } = output;
   for (let first = 0; first < features.length; first += mostRows) {
     const rows = features.slice(first, first + mostRows);
-    const whole = rows[0]?.tensor as Tensor;
-    const isWhole =
-      whole.shape[0] === rows.length && rows.every(({ tensor, row }, at) => tensor === whole && row === at);
-    const project = (stacked: Tensor): Tensor => decoder.logits(head, stacked, reduced);
-    consume(isWhole ? project(whole) : consume(ops.stackRows(rows, whole.shape[1] as number), project), (tensor) => {
-      const answers = ops.logits(tensor, requests.slice(first, first + mostRows), output);
-      for (let row = 0; row < answers.length; row++) use(answers[row] as Logits, first + row);
-    });
+    consume(
+      withRows(ops, rows, (stacked) => decoder.logits(head, stacked, reduced)),
+      (tensor) => {
+        const answers = ops.logits(tensor, requests.slice(first, first + mostRows), output);
+        for (let row = 0; row < answers.length; row++) use(answers[row] as Logits, first + row);
+      },
+    );
   }
 }
 

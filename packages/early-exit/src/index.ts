@@ -1,5 +1,5 @@
 export { type ExitConfig, type ExitLayout, exitLayoutSchema, exitSettingsSchema, resolveExitConfig } from "./config.js";
-export { type Decoder, forEachLogits, type HeadOutput, logitRowsOf, rowsOf } from "./decoder.js";
+export { type Decoder, forEachLogits, type HeadOutput, logitRowsOf, rowsOf, withRows } from "./decoder.js";
 export { confidenceOf, promiseOf } from "./exit-rule.js";
 export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
@@ -8,4 +8,5 @@ export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions
 export { type DenseSpec, type PooledHead, PooledModel, type PooledText } from "./pooled-model.js";
 export type { Pooling } from "./pooling.js";
 export { ScratchCache } from "./scratch-cache.js";
+export type { SpareRows } from "./spare-rows.js";
 export { backwardOrderOf, multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";

@@ -1,6 +1,13 @@
 import { formatBytes, InputError, isInputError } from "@offramp/base";
 import type { Communicator } from "@offramp/core-parallel";
-import { type Backend, CACHE_BLOCK_TOKENS, type CacheType, type Tensor, type WeightType } from "@offramp/kernels";
+import {
+  type Backend,
+  CACHE_BLOCK_TOKENS,
+  type CacheType,
+  type MatrixSpec,
+  type Tensor,
+  type WeightType,
+} from "@offramp/kernels";
 import {
   type BlockSets,
   bandsOf,
@@ -34,6 +41,7 @@ import { confidenceOf, promiseOf } from "./exit-rule.js";
 import { type Head, visitHeads } from "./head.js";
 import { chooseKvType } from "./kv-type.js";
 import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
+import { openSpareRows } from "./spare-rows.js";
 import { parametersOfStage, type Stage } from "./stage.js";
 
 export interface PackedScores extends HeadScores {
@@ -81,8 +89,8 @@ export class PackedModel {
   readonly #kvType: CacheType;
   readonly #model: EarlyExitModel;
   readonly #group: TensorGroup;
-  /** For an output matrix, its rows of the reduced vocabulary. */
-  readonly #reduced: Map<Parameter, Parameter> = new Map();
+  /** For an output matrix, its rows of the reduced vocabulary, and how a copy of any others is to be rounded. */
+  readonly #reduced: Map<Parameter, { rows: Parameter; format: Pick<MatrixSpec, "type" | "inputScales"> }> = new Map();
 
   private constructor(
     readonly ops: Backend,
@@ -176,7 +184,8 @@ export class PackedModel {
     for (const { layers, vocabulary } of stage.heads) {
       if (!vocabulary || this.#reduced.has(layers.output)) continue;
       const firstReader = exits.find((exit) => exit.layers.output === layers.output) as Head;
-      this.#reduced.set(layers.output, await packer.someRows(layers.output, vocabulary, gainOf(firstReader)));
+      const format = await packer.vocabularyFormat(gainOf(firstReader));
+      this.#reduced.set(layers.output, { rows: await packer.someRows(layers.output, vocabulary, format), format });
     }
   }
 
@@ -235,6 +244,10 @@ export class PackedModel {
         pass.dispose();
       }
     };
+    const logitsOver = (head: Head, features: Tensor, matrix: Parameter | undefined): Tensor => {
+      const part = { parameters: head.parameters, apply: (pass: Pass) => head.logits(pass, features, matrix) };
+      return inPass([], (pass) => pass.run(part, undefined));
+    };
     return {
       embed: (tokens) => inPass([], (pass) => pass.run(backbone.embedding, tokens)),
       advance: (segments, state, from, to) => {
@@ -249,10 +262,16 @@ export class PackedModel {
           consume(state, () => runner.run(head, { state })),
         );
       },
-      logits: (head, features, reduced) => {
-        const matrix = reduced && head.vocabulary ? this.#reduced.get(head.layers.output) : undefined;
-        const part = { parameters: head.parameters, apply: (pass: Pass) => head.logits(pass, features, matrix) };
-        return inPass([], (pass) => pass.run(part, undefined));
+      logits: (head, features, reduced) =>
+        logitsOver(
+          head,
+          features,
+          reduced && head.vocabulary ? this.#reduced.get(head.layers.output)?.rows : undefined,
+        ),
+      spareRows: (head, outputs) => {
+        const format = this.#reduced.get(head.layers.output)?.format;
+        const spec = format && { ...format, outputs, inputs: this.config.hidden };
+        return spec && openSpareRows(ops, head, spec, (features, matrix) => logitsOver(head, features, matrix));
       },
       copyCached: (moves) => cache.copy(moves),
       dispose: () => cache.dispose(),
@@ -305,6 +324,7 @@ export class PackedModel {
   }
 
   dispose(): void {
-    for (const part of [this.#model, ...this.#reduced.values()]) part.dispose();
+    this.#model.dispose();
+    for (const { rows } of this.#reduced.values()) rows.dispose();
   }
 }

@@ -135,6 +135,8 @@ export interface DecodingOps {
    */
   readonly exactRows: boolean;
   matrix(spec: MatrixSpec): PackedMatrix;
+  /** One whose rows start as zeros and may be set again at any time, where that is cheap. The garbage collector frees it. */
+  changeableMatrix?(spec: MatrixSpec): PackedMatrix;
   /** The `bytes` of such a matrix, without making it. */
   bytesOf(type: MatrixSpec["type"], outputs: number, inputs: number, gated?: boolean): number;
   /** Rounds rows of `inputs` numbers as `setRows` would, where the backend has those grids. */

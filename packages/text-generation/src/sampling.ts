@@ -6,14 +6,16 @@ import type { Constraint } from "./grammar/constraint.js";
 /** Lower temperatures count as 0. */
 export const COLDEST: number = 1e-6;
 
-/** Of a row of logits for only some of the tokens: the place of each id. */
-type Places = ReadonlyMap<number, number>;
+/** Of a row of logits for only some of the tokens: the id at each place, and the reverse. */
+export interface Subset {
+  readonly ids: Int32Array;
+  placeOf(id: number): number | undefined;
+}
 
-function maskOfPlaces(allowed: Int32Array, places: Places): Int32Array {
-  const mask = new Int32Array(Math.ceil(places.size / 32));
-  places.forEach((place, id) => {
-    if (isAllowed(allowed, id)) mask[place >> 5] = (mask[place >> 5] as number) | (1 << place);
-  });
+function maskOfPlaces(allowed: Int32Array, { ids }: Subset): Int32Array {
+  const mask = new Int32Array(Math.ceil(ids.length / 32));
+  for (let place = 0; place < ids.length; place++)
+    if (isAllowed(allowed, ids[place] as number)) mask[place >> 5] = (mask[place >> 5] as number) | (1 << place);
   return mask;
 }
 
@@ -69,12 +71,12 @@ export class Sampler {
     return penalties;
   }
 
-  #change(drafts: readonly number[], places: Places | undefined): LogitChange | undefined {
+  #change(drafts: readonly number[], subset: Subset | undefined): LogitChange | undefined {
     const { bannedPairs, repetitionPenalty } = this.#settings;
     const allowed = this.constraint?.stepAfter(drafts).allowed;
     if (!this.#counts && this.#biases.length === 0 && !bannedPairs?.length && !allowed) return undefined;
     const lastId = drafts.at(-1) ?? this.#lastId;
-    const placeOf = (id: number): number | undefined => (places ? places.get(id) : id);
+    const placeOf = (id: number): number | undefined => (subset ? subset.placeOf(id) : id);
     return {
       biases: this.#biases
         .filter(([id]) => placeOf(id) !== undefined)
@@ -82,7 +84,7 @@ export class Sampler {
       repetitionPenalty,
       penalties: this.#penalties(drafts, placeOf),
       banned: bannedPairs?.filter(([first]) => first === lastId).flatMap(([, id]) => placeOf(id) ?? []) ?? [],
-      allowed: allowed && places ? maskOfPlaces(allowed, places) : allowed,
+      allowed: allowed && subset ? maskOfPlaces(allowed, subset) : allowed,
     };
   }
 
@@ -95,10 +97,10 @@ export class Sampler {
    * For the token at `position`, which follows the recorded tokens and then `drafts`. It is what it would be had those been
    * recorded too, so all the rows of a pass can draw before any draft is known to be right.
    */
-  samplingAt(position: number, drafts: readonly number[] = [], places?: Places): Sampling {
+  samplingAt(position: number, drafts: readonly number[] = [], subset?: Subset): Sampling {
     const { temperature, topK, minP } = this.#settings;
     return {
-      change: this.#change(drafts, places),
+      change: this.#change(drafts, subset),
       temperature: temperature < COLDEST ? 0 : temperature,
       topK,
       topP: this.#topPAt(position),

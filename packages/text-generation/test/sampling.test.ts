@@ -13,8 +13,9 @@ const times = (...factors) => probabilities.map((probability, id) => probability
 describe.each(["native", "reference"])("%s", async (backend) => {
   const ops = await openBackend({ backend, threads: 1 });
   const onDevice = (values) => ops.tensor(values, [1, values.length]);
-  const sample = (sampler, tensor, position, { ids, places } = {}) =>
-    ops.logits(tensor, [{ sampling: sampler.samplingAt(position, [], places) }], { ids })[0].draws()[0].place;
+  const sample = (sampler, tensor, position, subset) =>
+    ops.logits(tensor, [{ sampling: sampler.samplingAt(position, [], subset) }], { ids: subset?.ids })[0].draws()[0]
+      .place;
   const row = onDevice(logits);
   const samplerWith = (settings, prompt = []) =>
     new Sampler(withDefaults(requestSchema.parse({ temperature: 1, seed: 1, ...settings })), prompt);
@@ -52,7 +53,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
     const sampler = samplerWith({ logitBias: { 1: 1, 4: 0.5 }, frequencyPenalty: 0.5, topP: 0.9 });
     for (const id of [0, 3, 1]) sampler.record(id);
     const ids = Int32Array.of(4, 0, 3);
-    const subset = { ids, places: new Map([...ids].map((id, place) => [id, place])) };
+    const subset = { ids, placeOf: (id) => (ids.includes(id) ? ids.indexOf(id) : undefined) };
     const [some, masked] = [
       Float32Array.from(ids, (id) => logits[id]),
       logits.map((logit, id) => (ids.includes(id) ? logit : -1e30)),

@@ -13,7 +13,7 @@ export type { Tokens } from "./embedding.js";
 export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { type MatrixCache, Packer, packedBytes, type WantedMatrix, type WeightSource } from "./packer.js";
-export type { Parameter } from "./parameter.js";
+export { Parameter } from "./parameter.js";
 export {
   type LinearLayer,
   type Mixer,

@@ -188,11 +188,11 @@ export class Packer {
   }
 
   /** A new matrix of the rows `ids` of an output matrix, whole on every rank. */
-  async someRows({ name, whole }: Parameter, ids: readonly number[], gain: Parameter | undefined): Promise<Parameter> {
+  async someRows({ name, whole }: Parameter, ids: readonly number[], format: Format): Promise<Parameter> {
     const inputs = whole.shape[1] as number;
     const reduced = new Parameter({ name, shape: [ids.length, inputs], role: "table", initial: { constant: 0 } });
     const share = { rows: ids, columns: { first: 0, count: inputs } };
-    await this.#fill(reduced, whole, share, await this.vocabularyFormat(gain));
+    await this.#fill(reduced, whole, share, format);
     return reduced;
   }
 }

@@ -3,6 +3,7 @@ import { hostLogits } from "../host-logits.js";
 import { rowByRow } from "../row-logits.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { NativePlan } from "./attention.js";
+import { alignedFloats } from "./buffer-pool.js";
 import { chainOp } from "./chain.js";
 import { cacheBlockFloats, type NativeCache, nativeCaches } from "./kv-cache.js";
 import { matrixOps } from "./matrix.js";
@@ -18,6 +19,10 @@ export function decodingOps(arithmetic: Arithmetic, tensors: TensorOps): Decodin
   const logitsOver = hostLogits(nativePasses(arithmetic));
   return {
     ...matrixOps(arithmetic, tensors),
+    changeableMatrix: matrixOps(arithmetic, tensors, (length) => ({
+      words: alignedFloats(addon, length),
+      following: 0,
+    })).matrix,
     exactRows: true,
     planAttention: (segments) => new NativePlan(arithmetic, tensors, segments),
     chain: chainOp(arithmetic, tensors),

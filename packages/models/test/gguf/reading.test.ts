@@ -101,7 +101,7 @@ describe("a rounded file", () => {
       expect(relativeError(heldIn(parameter), heldIn(twins[index])), parameter.name).toBeLessThan(tolerance);
     }
     const [ours, theirs] = await Promise.all(
-      [packer, restored].map((one) => one.someRows(backbone.output, [30, 2, 3])),
+      [packer, restored].map(async (one) => one.someRows(backbone.output, [30, 2, 3], await one.vocabularyFormat())),
     );
     expect(relativeError(heldIn(ours), heldIn(theirs))).toBeLessThan(1e-6);
   });

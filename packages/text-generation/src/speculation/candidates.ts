@@ -1,8 +1,11 @@
-import type { Head } from "@offramp/early-exit";
-import type { TensorRow } from "@offramp/kernels";
+import { type Head, withRows } from "@offramp/early-exit";
+import type { LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
+import { consume } from "@offramp/transformer";
 import type { Passes } from "../passes.js";
 import { draftsUpTo, type Row } from "../row.js";
+import type { Subset } from "../sampling.js";
 import type { WritingSequence } from "../writing.js";
+import { ContextVocabulary, SPARE_PLACES } from "./vocabulary.js";
 
 /** How many tokens a head offers for a position. */
 export const CANDIDATES: number = 4;
@@ -13,21 +16,66 @@ export interface Candidate {
   readonly probability: number;
 }
 
-/** Some of the tokens: the id at each place in a row of their logits, and the reverse. */
-interface Subset {
-  readonly ids: Int32Array;
-  readonly places: ReadonlyMap<number, number>;
-}
-
 const subsets: WeakMap<readonly number[], Subset> = new WeakMap();
 
 function subsetOf(vocabulary: readonly number[]): Subset {
-  const subset = subsets.get(vocabulary) ?? {
-    ids: Int32Array.from(vocabulary),
-    places: new Map(vocabulary.map((id, place) => [id, place])),
-  };
-  subsets.set(vocabulary, subset);
-  return subset;
+  if (!subsets.has(vocabulary)) {
+    const places = new Map(vocabulary.map((id, place) => [id, place]));
+    subsets.set(vocabulary, { ids: Int32Array.from(vocabulary), placeOf: (id) => places.get(id) });
+  }
+  return subsets.get(vocabulary) as Subset;
+}
+
+/** Undefined where the decoder cannot add to a head's vocabulary. */
+function vocabularyOf(
+  { ops, decoder }: Passes,
+  head: Head,
+  fixed: Subset,
+  sequence: WritingSequence,
+): ContextVocabulary | undefined {
+  if (!sequence.vocabulary) {
+    const spare = decoder.spareRows?.(head, SPARE_PLACES);
+    sequence.vocabulary =
+      spare && new ContextVocabulary(ops, fixed, spare, head.depth === 0 && head.mixers.length === 0);
+  }
+  return sequence.vocabulary;
+}
+
+function requestOf({ sampler, isGreedy, settings, rows }: WritingSequence, subset: Subset | undefined): LogitRequest {
+  const row = rows.at(-1) as Row;
+  const sampling = sampler.samplingAt(row.position + 1, draftsUpTo(row), subset);
+  return { softmaxTemperature: isGreedy ? 1 : settings.temperature, sampling };
+}
+
+function candidatesIn(
+  logits: Logits,
+  { softmaxTemperature = 1 }: LogitRequest,
+  subset: Subset | undefined,
+): Candidate[] {
+  const normaliser = logits.logSumExp();
+  return (Number.isFinite(normaliser) ? logits.draws() : []).map(({ place, logit }) => ({
+    id: subset?.ids[place] ?? place,
+    probability: Math.exp(logit / softmaxTemperature - normaliser),
+  }));
+}
+
+/** `fixed` is the sequence's row of the head's logits over its own vocabulary. */
+function candidatesInContext(
+  { ops }: Passes,
+  sequence: WritingSequence,
+  fixed: TensorRow,
+  features: TensorRow,
+): Candidate[] {
+  const vocabulary = sequence.vocabulary as ContextVocabulary;
+  vocabulary.follow(sequence.tokens);
+  const request = requestOf(sequence, vocabulary);
+  return consume(
+    withRows(ops, [features], (row) => vocabulary.logits(fixed, row)),
+    (logits) => {
+      const answers = ops.logits(logits, [request], { ids: vocabulary.ids, draws: CANDIDATES });
+      return candidatesIn(answers[0] as Logits, request, vocabulary);
+    },
+  );
 }
 
 /**
@@ -41,18 +89,18 @@ export function candidatesOf(
   features: readonly TensorRow[],
 ): Candidate[][] {
   const subset = head.vocabulary && subsetOf(head.vocabulary);
-  const requests = sequences.map(({ sampler, isGreedy, settings, rows }) => {
-    const row = rows.at(-1) as Row;
-    const sampling = sampler.samplingAt(row.position + 1, draftsUpTo(row), subset?.places);
-    return { softmaxTemperature: isGreedy ? 1 : settings.temperature, sampling };
-  });
+  if (subset && sequences.every((sequence) => vocabularyOf(passes, head, subset, sequence))) {
+    const project = (stacked: Tensor): Tensor => passes.decoder.logits(head, stacked, true);
+    return consume(withRows(passes.ops, features, project), (tensor) =>
+      sequences.map((sequence, row) =>
+        candidatesInContext(passes, sequence, { tensor, row }, features[row] as TensorRow),
+      ),
+    );
+  }
+  const requests = sequences.map((sequence) => requestOf(sequence, subset));
   const candidates: Candidate[][] = [];
   passes.logits({ head, reduced: true, ids: subset?.ids, draws: CANDIDATES }, features, requests, (logits, at) => {
-    const [normaliser, temperature] = [logits.logSumExp(), requests[at]?.softmaxTemperature as number];
-    candidates[at] = (Number.isFinite(normaliser) ? logits.draws() : []).map(({ place, logit }) => ({
-      id: subset?.ids[place] ?? place,
-      probability: Math.exp(logit / temperature - normaliser),
-    }));
+    candidates[at] = candidatesIn(logits, requests[at] as LogitRequest, subset);
   });
   return candidates;
 }
