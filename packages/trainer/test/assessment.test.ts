@@ -72,7 +72,7 @@ describe("a run with exits", () => {
     expect(open).toBe(0);
 
     const report = reportOf(settings);
-    expect(report).toContain("<code>early-exit</code> does not pay");
+    expect(report).toContain("<code>early-exit</code> is for studying exits");
     expect(report).not.toContain("<code>speculative</code> does not pay");
     expect(report).toContain('title="Layer 1">&#60;img&#62;</mark>');
     expect(report).not.toMatch(/<img|NaN|undefined/);

@@ -66,12 +66,13 @@ test("uneven timings give no verdict, and only more time measures them again", a
 });
 
 test.each([
-  [1.4, 1.1, "Use --mode speculative. speculative gives the same text at 1.40× the speed of full. Expect 1.40× to"],
-  [1.2, 1.5, "Use --mode speculative, or --mode early-exit where speed matters more than the exact text."],
-  [1.0, 1.5, "Use --mode full, or --mode early-exit where"],
+  [1.4, 1.1, "Use --mode speculative. It gives the same text at 1.40× the speed of full. Expect 1.40× to"],
+  [1.2, 1.5, "Use --mode speculative. It gives"],
+  [1.0, 1.5, "Use --mode full. speculative does not pay"],
 ])("with speed-ups of %d and %d, the report says which mode to use", async (speculative, early, advice) => {
   const { report } = await (await tunedRun()).assess(600, ({ mode }) => (mode === "speculative" ? speculative : early));
   expect(report).toContain(advice);
+  expect(report).not.toContain("--mode early-exit");
 });
 
 test("noise gives a wrong verdict one time in twenty at most, even at the boundary", () => {

@@ -7,7 +7,7 @@ const UNCALIBRATED_THRESHOLD = 0.8;
 const MODE_NOTES: Readonly<Record<string, string>> = {
   full: "Every token passes every layer.",
   speculative: "Guesses are checked, so the text is that of full.",
-  "early-exit": "An exit that is confident enough has the last word, so the text may differ.",
+  "early-exit": "For studying exits: a confident one has the last word, so the text may differ.",
 };
 const CONTROLS: readonly string[] = ["task", "mode", "threshold", "temperature", "max-tokens", "seed"];
 /** The values of the model's other sampling settings at which they do nothing. */

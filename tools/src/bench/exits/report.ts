@@ -77,5 +77,6 @@ export async function reportedLine(run: string, temperature: number, measured: n
   const speed = text === undefined ? undefined : (JSON.parse(text) as Assessment).speed;
   const said = speed?.modes.find(({ mode }) => mode === "speculative");
   if (!said || speed?.temperature !== temperature) return undefined;
-  return `The run's report says ${said.speedUp.toFixed(2)} (${speed.device}), and this measured ${measured.toFixed(2)}.`;
+  const range = said.range ? ` (${formatRange(said.range)})` : "";
+  return `The run's report says ${said.speedUp.toFixed(2)}${range}, with the ${speed.device}. This measured ${measured.toFixed(2)}.`;
 }
