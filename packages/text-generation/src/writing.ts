@@ -5,7 +5,6 @@ import type { GeneratedToken, PromptToken } from "./results.js";
 import { draftsUpTo, type Origin, type Row } from "./row.js";
 import { COLDEST } from "./sampling.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
-import type { ContextVocabulary } from "./speculation/vocabulary.js";
 
 /** What a head that drafts needs of a sequence's verified tokens. */
 export interface History {
@@ -18,8 +17,8 @@ export interface History {
 /** A sequence that is written a token at a time: a continuation of its prompt or, with GLM, what belongs in its blanks. */
 export class WritingSequence extends Sequence {
   history: History | undefined;
-  /** What its head drafts over, from its first draft on, where that can follow the context. */
-  vocabulary: ContextVocabulary | undefined;
+  /** Hears the likeliest tokens, as many as were asked for, at each position that it writes. */
+  onRunnersUp: ((top: readonly ScoredPlace[]) => void) | undefined;
   /** The first position whose logits it still needs. */
   #firstWanted: number;
   readonly #blanks: Blanks | undefined;
@@ -150,7 +149,7 @@ export class WritingSequence extends Sequence {
       this.fail(this.constraint.failure);
       return;
     }
-    this.vocabulary?.noteRunnersUp(logits.top());
+    this.onRunnersUp?.(logits.top());
     const drafted = this.rows.find((other) => other.id === id && other.draft?.parent === row)?.draft?.origin;
     if (drafted) this.accepted++;
     if (!row.draft) this.passes++;

@@ -30,8 +30,7 @@ test.each([
     const ids = [...vocabulary.ids];
     expect(ids.toSorted((a, b) => a - b)).toEqual([...FIXED, ...spare].sort((a, b) => a - b));
     expect(range(0, 400).map((id) => vocabulary.placeOf(id) ?? -1)).toEqual(range(0, 400).map((id) => ids.indexOf(id)));
-    const bonusOf = (id) => (tokens.includes(id) ? 1.5 : id === 4 || !FIXED.includes(id) ? 0.75 : 0);
-    const expected = Float32Array.from(ids, (id) => ops.view(whole)[id] + bonusOf(id));
+    const expected = Float32Array.from(ids, (id) => ops.view(whole)[id] + Number(tokens.includes(id)));
     const actual = consume(vocabulary.logits({ tensor, row: 0 }, features), (logits) => ops.read(logits));
     expect(relativeError(actual, expected)).toBeLessThan(tolerance);
   };

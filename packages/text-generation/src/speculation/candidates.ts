@@ -26,6 +26,8 @@ function subsetOf(vocabulary: readonly number[]): Subset {
   return subsets.get(vocabulary) as Subset;
 }
 
+const vocabularies: WeakMap<WritingSequence, ContextVocabulary> = new WeakMap();
+
 /** Undefined where the decoder cannot add to a head's vocabulary. */
 function vocabularyOf(
   { ops, decoder }: Passes,
@@ -33,12 +35,13 @@ function vocabularyOf(
   fixed: Subset,
   sequence: WritingSequence,
 ): ContextVocabulary | undefined {
-  if (!sequence.vocabulary) {
-    const spare = decoder.spareRows?.(head, SPARE_PLACES);
-    sequence.vocabulary =
-      spare && new ContextVocabulary(ops, fixed, spare, head.depth === 0 && head.mixers.length === 0);
+  const spare = !vocabularies.has(sequence) && decoder.spareRows?.(head, SPARE_PLACES);
+  if (spare) {
+    const vocabulary = new ContextVocabulary(ops, fixed, spare, head.depth === 0 && head.mixers.length === 0);
+    vocabularies.set(sequence, vocabulary);
+    sequence.onRunnersUp = (top) => vocabulary.noteRunnersUp(top);
   }
-  return sequence.vocabulary;
+  return vocabularies.get(sequence);
 }
 
 function requestOf({ sampler, isGreedy, settings, rows }: WritingSequence, subset: Subset | undefined): LogitRequest {
@@ -66,7 +69,7 @@ function candidatesInContext(
   fixed: TensorRow,
   features: TensorRow,
 ): Candidate[] {
-  const vocabulary = sequence.vocabulary as ContextVocabulary;
+  const vocabulary = vocabularies.get(sequence) as ContextVocabulary;
   vocabulary.follow(sequence.tokens);
   const request = requestOf(sequence, vocabulary);
   return consume(

@@ -6,8 +6,8 @@ import type { Subset } from "../sampling.js";
 /** How many ids a request may add to a head's own. When they are used up, the oldest give way. */
 export const SPARE_PLACES: number = 256;
 
-/** Added to the logits of a head that sees no context, which would otherwise not know that a text repeats its words. */
-const BONUS = { inText: 1.5, runnerUp: 0.75 };
+/** For the text's own ids, from a head that sees no context and so would not know that a text repeats its words. */
+const BONUS = 1;
 
 /** A head's reduced vocabulary, and the ids that one request's text and the full model's runners-up have brought in. */
 export class ContextVocabulary implements Subset {
@@ -71,14 +71,14 @@ export class ContextVocabulary implements Subset {
     });
   }
 
-  #bonusOf(id: number): number {
-    return this.#inText.has(id) ? BONUS.inText : BONUS.runnerUp;
-  }
-
   #note(id: number): void {
     const place = this.placeOf(id);
     if (place === undefined) this.#waiting.add(id);
-    else this.#bonuses[place] = this.#bonusOf(id);
+    else this.#setBonus(place);
+  }
+
+  #setBonus(place: number): void {
+    this.#bonuses[place] = this.#inText.has(this.#ids[place] as number) ? BONUS : 0;
   }
 
   /** `ids` fit before the end of the spare places. */
@@ -90,7 +90,7 @@ export class ContextVocabulary implements Subset {
       if (first + at < this.ids.length) this.#sparePlaces.delete(this.#ids[first + at] as number);
       this.#sparePlaces.set(id, first + at);
       this.#ids[first + at] = id;
-      this.#bonuses[first + at] = this.#bonusOf(id);
+      this.#setBonus(first + at);
     }
     this.#nextSpare = (this.#nextSpare + ids.length) % SPARE_PLACES;
     this.ids = this.#ids.subarray(0, Math.max(this.ids.length, first + ids.length));
