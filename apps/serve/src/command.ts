@@ -42,7 +42,7 @@ export const serveCommand: Command = defineCommand({
       "--memory SIZE": "memory",
       "--kv-memory SIZE": "kvMemory",
     },
-    Decoding: DECODING_FLAGS,
+    Decoding: { ...DECODING_FLAGS, "--share-drafts": "shareDrafts" },
     Parallel: MODEL_PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--cache-dir DIR": "cacheDir", "--json": "json" },
   },

@@ -26,12 +26,17 @@ const maxQueue = z
   .min(0)
   .default(128)
   .describe("Most sequences that wait for a place; further requests get a 429");
+const shareDrafts = z
+  .boolean()
+  .default(false)
+  .describe("Requests that name no user draft from each other's replies, which their timing can then reveal");
 
 /** These say which model is meant, so several cannot share them. */
 const identity = { modelName, kind, checkpoint, base };
 /** These are each model's own, and default to the server's. */
 const running = {
   ...{ mode, exits, threshold, maxPending, draftLength, promptLookup, maxQueue, weightType: weightTypeSetting },
+  shareDrafts,
   pooling: poolingSetting,
   ...engineSettings,
   ...backendSettings,
@@ -127,7 +132,7 @@ export function modelSettingsOf(settings: ServeSettings): ModelSettings[] {
 /** The keys that concern only one kind of model. */
 const KEYS_OF_KIND: Partial<Record<Kind, readonly (keyof typeof running)[]>> = {
   generator: [
-    ...(["mode", "exits", "threshold", "maxPending", "draftLength", "promptLookup"] as const),
+    ...(["mode", "exits", "threshold", "maxPending", "draftLength", "promptLookup", "shareDrafts"] as const),
     ...(["kvMemory", "kvType", "prefillChunk", "prefixCacheTokens", "parallel"] as const),
   ],
   embedder: ["pooling"],

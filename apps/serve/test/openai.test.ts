@@ -5,6 +5,7 @@ import { afterAll, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { BERT } from "../../../packages/models/test/bert/tiny-bert.js";
+import { optionsOf } from "../src/routes/openai-request.js";
 import { collect, END, idsOf, only, serve, testModel } from "./harness.js";
 
 const folder = await testModel();
@@ -256,6 +257,15 @@ test("clients that name themselves differently share no cached prefix", async ({
   for (const client of [...clients, ...clients]) await chat({ ...client, messages: long, max_tokens: 1 });
   const reused = counted.mock.calls.map(([{ stats }]) => stats.reusedTokens);
   expect(reused).toEqual([...clients.map(() => 0), ...clients.map(() => 32)]);
+});
+
+test("only named clients draft from their earlier replies, unless the operator shares drafts", () => {
+  const saltOf = (body, shareDrafts) =>
+    optionsOf(body, { supervisor: server.service.supervisor, settings: { ...server.service.settings, shareDrafts } })
+      .cacheSalt;
+  expect([saltOf({}, false), saltOf({ user: "" }, false)]).toEqual([undefined, undefined]);
+  expect([saltOf({ user: "a" }, false), saltOf({}, true)]).toEqual([saltOf({ user: "a" }, true), expect.any(String)]);
+  expect(saltOf({}, true)).not.toBe(saltOf({ user: "a" }, true));
 });
 
 test("the model's own settings fill in a request field by field, and its template hears of reasoning", async ({

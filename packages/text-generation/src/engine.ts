@@ -69,6 +69,7 @@ export class Engine {
       tokenizer,
       endTokens,
       contextLength: this.contextLength,
+      exactRows: ops.exactRows,
       shortContext: Math.min(...config.layerSpecs.map(({ mixer }) => shortContextOf(mixer.rotary))),
       textOf,
     };
@@ -288,6 +289,7 @@ export class Engine {
     this.#passes.logits(this.#outputOf(head), states, requests, (logits, at) => {
       const { sequence, row } = wanted[at] as (typeof wanted)[number];
       sequence.accept(row, logits);
+      this.#speculator?.observe(sequence, row, logits);
     });
     const verified: Map<Sequence, Row[]> = new Map();
     for (const sequence of sequences)

@@ -35,7 +35,9 @@ export function resolveMode(model: DecodingModel, settings: RequestSettings): Mo
   const heads = exits.filter(({ isDrafter }) => !isDrafter);
   const exitsEarly = mode ? mode === "early-exit" : settings.threshold !== undefined && heads.length > 0;
   if (!exitsEarly) {
-    const hasDrafts = exits.length > 0 || settings.format !== undefined || (mode === "speculative" && promptLookup);
+    // Where drafts can change a reply by rounding, a model with no exits makes them only when asked to.
+    const looksUp = promptLookup && (mode === "speculative" || model.ops.exactRows);
+    const hasDrafts = exits.length > 0 || settings.format !== undefined || looksUp;
     // BERT's one pass leaves nothing to speculate on.
     return hasDrafts && model.config.objective !== "masks" ? { kind: "speculative", heads: exits.slice(0, 1) } : FULL;
   }

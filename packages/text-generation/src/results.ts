@@ -8,7 +8,7 @@ export interface ScoredToken {
 export interface GeneratedToken extends ScoredToken {
   /** What the token adds to the text. A character that spans tokens comes whole with the last of them. */
   readonly text: string;
-  /** `draft`, `lookup` and a schema's `forced` tokens were guessed, and then chosen by the full model too. `early` ones were not checked. */
+  /** A head's `draft`, a `lookup` in the text or in the model's earlier guesses, and a schema's `forced` tokens were chosen by the full model too. `early` ones were not checked. */
   readonly source: "full" | "draft" | "lookup" | "forced" | "early";
   /** The layer whose exit drafted or emitted it. */
   readonly exit: number | null;

@@ -25,8 +25,9 @@ function maskOfPlaces(allowed: Int32Array, { ids }: Subset): Int32Array {
  * the same reply.
  */
 export class Sampler {
+  /** Of its noise. */
+  readonly key: RandomKey;
   readonly #settings: RequestSettings;
-  readonly #key: RandomKey;
   readonly #biases: readonly (readonly [id: number, bias: number])[];
   /** For each token of the prompt or the reply, how often it is in the reply. Undefined when no penalty needs it. */
   readonly #counts: Map<number, number> | undefined;
@@ -42,7 +43,7 @@ export class Sampler {
     this.#settings = settings;
     this.#promptLength = promptIds.length;
     this.#lastId = promptIds.at(-1);
-    this.#key = noiseKey ?? randomKey(seed < 0 ? randomInt(2 ** 32) : seed, "sampling", promptIds.join());
+    this.key = noiseKey ?? randomKey(seed < 0 ? randomInt(2 ** 32) : seed, "sampling", promptIds.join());
     this.#biases = Object.entries(logitBias).map(([id, bias]) => [Number(id), bias]);
     const penalises = repetitionPenalty !== 1 || presencePenalty !== 0 || frequencyPenalty !== 0;
     this.#counts = penalises ? new Map(promptIds.map((id) => [id, 0])) : undefined;
@@ -105,7 +106,7 @@ export class Sampler {
       topK,
       topP: this.#topPAt(position),
       minP,
-      key: this.#key,
+      key: this.key,
       position,
     };
   }

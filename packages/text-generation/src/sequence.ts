@@ -25,6 +25,8 @@ export interface SequenceContext {
   readonly tokenizer: Tokenizer;
   readonly endTokens: ReadonlySet<number>;
   readonly contextLength: number;
+  /** As the backend's. */
+  readonly exactRows: boolean;
   /** A sequence that grows past this many tokens has all of them rotated in another way, and so is read again. */
   readonly shortContext: number;
   /** A token's text in the middle of a text. */
@@ -60,6 +62,7 @@ export abstract class Sequence {
   readonly mode: Mode;
   readonly sampler: Sampler;
   readonly constraint: Constraint | undefined;
+  readonly promptLength: number;
   /** When it was last read from its start. */
   sequenceLength: number;
   /** How many tokens have passed every layer, and so have their keys and values in the cache. */
@@ -69,7 +72,6 @@ export abstract class Sequence {
   reusedTokens: number = 0;
   done: boolean = false;
   protected readonly listener: Listener;
-  protected readonly promptLength: number;
   protected firstTokenAt: number | undefined;
   protected passes: number = 0;
   protected accepted: number = 0;
@@ -167,7 +169,10 @@ export abstract class Sequence {
       return undefined;
     }
     if (this.settings.topLogprobs === 0) return { normaliser, alternatives: {} };
-    const top = logits.top().map(({ place: id, logit }) => ({ id, text: textOf(id), logprob: logit - normaliser }));
+    const top = logits
+      .top()
+      .slice(0, this.settings.topLogprobs)
+      .map(({ place: id, logit }) => ({ id, text: textOf(id), logprob: logit - normaliser }));
     return { normaliser, alternatives: { top } };
   }
 

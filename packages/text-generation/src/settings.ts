@@ -71,7 +71,7 @@ export const generationSettings = {
     .enum(["full", "speculative", "early-exit"])
     .optional()
     .describe(
-      "speculative gives full's tokens sooner, up to rounding with torch or tensorflow; early-exit may differ. Default: early-exit with a threshold, speculative with exits or a schema, else full",
+      "speculative gives full's tokens sooner, up to rounding with torch or tensorflow; early-exit, for studying exits, may differ. Default: early-exit with a threshold, else speculative, which on torch or tensorflow needs exits or a schema",
     ),
   exits: z
     .array(z.int().min(0))
@@ -96,7 +96,10 @@ export const generationSettings = {
     .max(64)
     .default(7)
     .describe("For speculative: most drafts in a pass; it takes fewer when they do not pay"),
-  promptLookup: z.boolean().default(true).describe("Drafts for speculative that are copied from earlier in the text"),
+  promptLookup: z
+    .boolean()
+    .default(true)
+    .describe("Drafts for speculative that need no exits, from the text so far and the model's runners-up"),
   chatVariables: z
     .record(z.string(), z.json())
     .optional()
@@ -145,7 +148,7 @@ export const requestSchema = z.strictObject({
   stopTokenIds: z.array(z.int().min(0)).optional(),
   /** A grammar that the whole reply follows. */
   format: formatSetting.optional(),
-  /** Requests share a cached prefix or grammar only if they have the same salt, or none. */
+  /** Requests share a cached prefix or grammar only if they have the same salt, or none. With the same one, they also draft from each other. */
   cacheSalt: z.string().optional(),
   /** The key of the sampling noise itself, in place of the one that `seed` and the prompt would give. */
   noiseKey: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),

@@ -5,6 +5,7 @@ import type { GeneratedToken, PromptToken } from "./results.js";
 import { draftsUpTo, type Origin, type Row } from "./row.js";
 import { COLDEST } from "./sampling.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
+import { RUNNERS_UP } from "./speculation/tallies.js";
 
 /** What a head that drafts needs of a sequence's verified tokens. */
 export interface History {
@@ -60,7 +61,8 @@ export class WritingSequence extends Sequence {
   }
 
   get onlyFills(): boolean {
-    if (this.mode.kind === "speculative" || this.settings.stateDepths) return false;
+    // A head that drafts needs the last states.
+    if ((this.mode.kind === "speculative" && this.mode.heads.length > 0) || this.settings.stateDepths) return false;
     return this.#firstWanted >= this.filled + this.rows.length;
   }
 
@@ -71,6 +73,11 @@ export class WritingSequence extends Sequence {
 
   get isGreedy(): boolean {
     return this.settings.temperature < COLDEST;
+  }
+
+  /** Whether drafting may ask for each row's likeliest tokens. Backends with exact rows rank them only if it does. */
+  get hasRunnersUp(): boolean {
+    return this.mode.kind === "speculative" && this.context.exactRows;
   }
 
   positionsAt(index: number): readonly [first: number, second: number] {
@@ -128,7 +135,10 @@ export class WritingSequence extends Sequence {
     const { topLogprobs: topCount } = this.settings;
     const position = row.position + 1;
     if (position < this.promptLength) return { topCount, target: this.tokens[position] };
-    return { topCount, sampling: this.sampler.samplingAt(position, draftsUpTo(row)) };
+    return {
+      topCount: this.hasRunnersUp ? Math.max(topCount, RUNNERS_UP) : topCount,
+      sampling: this.sampler.samplingAt(position, draftsUpTo(row)),
+    };
   }
 
   accept(row: Row, logits: Logits, early?: Origin): void {

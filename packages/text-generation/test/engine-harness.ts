@@ -9,8 +9,7 @@ import { byteModel } from "./byte-model.js";
 export const fixedCosts = (row, exit) => ({
   pass: { of: (rows) => 1 + row * (rows - 1), ofNextRow: () => row, observe() {} },
   ofExit: () => exit,
-  searches: () => true,
-  observeSearch() {},
+  guessing: 0,
   observeDrafting() {},
 });
 

@@ -4,7 +4,20 @@ import { ALL_CASES } from "../../base/test/all-cases.js";
 import { liveTensors } from "../../kernels/test/closeness.js";
 import { Engine } from "../src/engine.js";
 import { engineSchema } from "../src/settings.js";
-import { engineOf, load, promptOf, run, submit, watchPasses, withoutStats } from "./engine-harness.js";
+import {
+  engineOf,
+  load,
+  promptOf,
+  run as runAsGiven,
+  submit as submitAsGiven,
+  watchPasses,
+  withoutStats,
+} from "./engine-harness.js";
+
+// These tests count rows and blocks, which drafts would add to.
+const submit = (engine, prompt, settings) => submitAsGiven(engine, prompt, { mode: "full", ...settings });
+const run = (engine, ...asked) =>
+  runAsGiven(engine, ...asked.map(([prompt, settings]) => [prompt, { mode: "full", ...settings }]));
 
 const requests = fc.array(
   fc.record({

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { CANDIDATES } from "../src/speculation/candidates.js";
+import { RUNNERS_UP } from "../src/speculation/tallies.js";
 import { engineOf, load, promptOf, similarHeads, submit } from "./engine-harness.js";
 
 const LAYOUT = { layers: [1], head: "adapter", tied: true, norm: true, drafter: { layer: 0, attention: true, ffn: 8 } };
@@ -55,7 +55,7 @@ describe.each(["native", "reference"])("on %s, a decoding step reads to the host
   });
 
   test.each([{ mode: "speculative" }, { mode: "early-exit", threshold: 0.1 }, { temperature: 1, topK: 20, topP: 0.8 }])(
-    "no more than a head's candidates with %j",
-    async (settings) => expect(Math.max(...(await readsOfSteps(settings)).flat())).toBeLessThanOrEqual(2 * CANDIDATES),
+    "no more than a row's runners-up with %j",
+    async (settings) => expect(Math.max(...(await readsOfSteps(settings)).flat())).toBeLessThanOrEqual(2 * RUNNERS_UP),
   );
 });

@@ -6,7 +6,6 @@ import { withDefaults } from "../src/defaults.js";
 import { Sampler } from "../src/sampling.js";
 import { requestSchema } from "../src/settings.js";
 import { Costs } from "../src/speculation/costs.js";
-import { findContinuation } from "../src/speculation/lookup.js";
 import { engineOf, fixedCosts, load, promptOf, run, similarHeads, spyOnDecoders, submit } from "./engine-harness.js";
 
 const VOCABULARY = Array.from({ length: 200 }, (_, at) => at + Math.floor(at / 3));
@@ -231,13 +230,12 @@ test("costs follow the timings of steps, through pauses", async () => {
   expect([costs.pass.ofNextRow(1), costs.ofExit(head).head]).toEqual([expect.closeTo(0.2, 1), expect.closeTo(0.25, 1)]);
 });
 
-test("lookup finds the longest match, and drafts a loop on a model with no exits", async () => {
-  expect(findContinuation([1, 2, 3, 9, 2, 4, 1, 2])).toEqual({ next: 2, matched: 2 });
-  expect(findContinuation([1, 2, 3])).toBeUndefined();
+test("lookup drafts a loop on a model with no exits", async () => {
   const engine = engineOf(await load());
-  const [{ tokens, stats }] = run(engine, [[7], { mode: "speculative", maxTokens: 18, logitBias: { 7: 100 } }]);
-  expect(tokens.map(({ source }) => source[0]).join("")).toBe("flllllllflllllllff");
-  expect(stats).toMatchObject({ drafted: 14, accepted: 14 });
+  const [{ tokens, stats }] = run(engine, [[7], { mode: "speculative", maxTokens: 34, logitBias: { 7: 100 } }]);
+  const sources = tokens.map(({ source }) => source[0]).join("");
+  expect(sources).toMatch(/(fl{7}){3}f/);
+  expect(stats.accepted).toBe(sources.replaceAll("f", "").length);
 });
 
 test("a request gives the states of its tokens", async () => {
@@ -273,7 +271,8 @@ test.each([
   [LAYOUTS[0], { exits: [1, 3] }, "speculative"],
   [LAYOUTS[0], { mode: "speculative", stateDepths: [2] }, "full"],
   [exits("norm", { calibration: { threshold: 0, disagreement: 0.5 } }), {}, "speculative"],
-  [undefined, { threshold: 0.5 }, "full"],
+  [undefined, { threshold: 0.5 }, "speculative"],
+  [undefined, { mode: "full" }, "full"],
   [undefined, { mode: "speculative", promptLookup: false }, "full"],
 ])(
   "a setting with no effect is taken, and only a request can choose the lossy mode: %#",

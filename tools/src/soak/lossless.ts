@@ -1,6 +1,12 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { type Generation, type GenerationOptions, loadGenerator } from "@offramp/text-generation";
+import {
+  type GeneratedToken,
+  type Generation,
+  type GenerationOptions,
+  loadGenerator,
+  type TextGenerator,
+} from "@offramp/text-generation";
 import { tuneExits } from "@offramp/trainer";
 import { REAL_MODELS } from "../workspace.js";
 import { OPENINGS } from "./openings.js";
@@ -17,29 +23,43 @@ const REQUESTS: readonly (readonly [string, GenerationOptions])[] = Array.from({
 
 const outputOf = ({ tokens }: Generation): number[][] => tokens.map(({ id, logprob }) => [id, logprob]);
 
-/** With tuned exits, `full` and `speculative` must give the base model's tokens and log-probabilities, to the bit. */
+const inFull = (generator: TextGenerator): Promise<Generation[]> =>
+  Promise.all(REQUESTS.map(([prompt, options]) => generator.generate(prompt, { ...options, mode: "full" })));
+
+/** One at a time, because a batch drafts less. The second half draft from each other's replies. */
+async function inTurn(generator: TextGenerator): Promise<Generation[]> {
+  const replies: Generation[] = [];
+  for (const [at, [prompt, options]] of REQUESTS.entries()) {
+    const cacheSalt = at < PROMPTS / 2 ? undefined : "shared";
+    replies.push(await generator.generate(prompt, { ...options, mode: "speculative", cacheSalt }));
+  }
+  return replies;
+}
+
+const countOf = (source: GeneratedToken["source"], replies: readonly Generation[]): number =>
+  replies.flatMap(({ tokens }) => tokens).filter((token) => token.source === source).length;
+
+/** With and without tuned exits, `full` and `speculative` must give the base model's tokens and log-probabilities, to the bit. */
 export async function checkLossless(scratch: string): Promise<void> {
   const [model, out] = [REAL_MODELS[0] as string, join(scratch, "run")];
   await tuneExits({ model, out, minutes: 1, valTokens: 512, calibration: { measureSeconds: 0 } }, { loadGenerator });
   for (const weightType of ["fp32", "bf16", "int8", "int6", "int4"] as const) {
     const base = await loadGenerator(model, { weightType });
-    const expected = await Promise.all(REQUESTS.map(([prompt, options]) => base.generate(prompt, options)));
+    const expected = await inFull(base);
+    const untuned = await inTurn(base);
     await base.dispose();
+    assert.deepEqual(untuned.map(outputOf), expected.map(outputOf));
 
     const tuned = await loadGenerator(out, { weightType });
-    const full = REQUESTS.map(([prompt, options]) => tuned.generate(prompt, { ...options, mode: "full" }));
-    assert.deepEqual((await Promise.all(full)).map(outputOf), expected.map(outputOf));
-    const speculative: Generation[] = [];
-    // One at a time, because a batch drafts less.
-    for (const [prompt, options] of REQUESTS) speculative.push(await tuned.generate(prompt, options));
+    assert.deepEqual((await inFull(tuned)).map(outputOf), expected.map(outputOf));
+    const speculative = await inTurn(tuned);
     await tuned.dispose();
     assert.deepEqual(speculative.map(outputOf), expected.map(outputOf));
 
-    const tokens = speculative.flatMap((reply) => reply.tokens);
-    const drafted = tokens.filter(({ source }) => source === "draft").length;
+    const [lookedUp, drafted] = [countOf("lookup", untuned), countOf("draft", speculative)];
     console.log(
-      `${model}, ${weightType}: ${PROMPTS} replies are the same; ${drafted} of ${tokens.length} tokens were drafts`,
+      `${model}, ${weightType}: ${PROMPTS} replies are the same; ${lookedUp} tokens were looked up with no exits, and exits drafted ${drafted}`,
     );
-    assert.ok(drafted > 0);
+    assert.ok(lookedUp > 0 && drafted > 0);
   }
 }

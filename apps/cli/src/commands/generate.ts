@@ -15,7 +15,7 @@ import type { JsonSchema, PreparedChat } from "@offramp/text-generation";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { generateInOrder } from "./generate-in-order.js";
-import { checkOptions, SAMPLING_FLAGS, unusedGenerationKeys } from "./generation-flags.js";
+import { checkOptions, ONE_USER, SAMPLING_FLAGS, unusedGenerationKeys } from "./generation-flags.js";
 import { coloured, describeSpeed, type Piece } from "./generation-text.js";
 import { toolOptionsOf, withCalls } from "./tool-calls.js";
 import { COMMON_FLAGS } from "./unused-settings.js";
@@ -98,7 +98,12 @@ export const generateCommand: Command = defineCommand({
     refuseIf(!chat && config.tools !== undefined, "--tools needs --chat.");
     const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
     const schema = config.schema === undefined ? undefined : ((await readJsonFile(config.schema)) as JsonSchema);
-    const request = { ...z.object(generationSettings).parse(config), schema, describeSchema: config.describeSchema };
+    const request = {
+      ...z.object(generationSettings).parse(config),
+      ...ONE_USER,
+      schema,
+      describeSchema: config.describeSchema,
+    };
     const tools = await toolOptionsOf(config);
     // Thinking and tags are left out of what a program will read, so such a reply is shown once it is whole.
     const isParsed = chat && (schema ?? tools.tools) !== undefined;

@@ -14,6 +14,9 @@ export const SAMPLING_FLAGS: Readonly<Record<string, string>> = {
   "--seed N": "seed",
 };
 
+/** A command's requests are all one user's, so they may draft from each other. */
+export const ONE_USER: Pick<GenerationOptions, "cacheSalt"> = { cacheSalt: "user" };
+
 export const unusedGenerationKeys = ({
   mode,
   threshold,

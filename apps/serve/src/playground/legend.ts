@@ -11,7 +11,7 @@ export function describeOrigin({ source, exit }: Origin): string {
   return {
     full: "full model",
     draft: `drafted at layer ${exit}, checked`,
-    lookup: "copied from earlier text, checked",
+    lookup: "guessed from earlier text, checked",
     early: `left at layer ${exit}, unchecked`,
   }[source];
 }

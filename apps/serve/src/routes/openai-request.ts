@@ -95,8 +95,9 @@ function schemaOf({ response_format: format }: SharedFields): JsonSchema | undef
 
 export function cacheSaltOf(
   body: Pick<SharedFields, "user" | "safety_identifier" | "prompt_cache_key" | "cache_salt">,
-): string {
-  return JSON.stringify([body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt]);
+): string | undefined {
+  const names = [body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt];
+  return names.some(Boolean) ? JSON.stringify(names) : undefined;
 }
 
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
@@ -121,7 +122,7 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
     schema: schemaOf(body),
     stop: body.stop ?? undefined,
     stopTokenIds: body.stop_token_ids ?? undefined,
-    cacheSalt: cacheSaltOf(body),
+    cacheSalt: cacheSaltOf(body) ?? (service.settings.shareDrafts ? "anonymous" : undefined),
     ignoreEos: body.ignore_eos ?? undefined,
   };
 }

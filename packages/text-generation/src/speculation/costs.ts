@@ -10,8 +10,10 @@ export interface ExitCosts {
 }
 
 /** What drafting costs, in units of a pass over one row. Only costs that follow timings have the optional methods. */
-export interface DraftCosts extends Partial<Pick<Costs, "searches" | "observeSearch" | "observeDrafting">> {
+export interface DraftCosts extends Partial<Pick<Costs, "observeGuessing" | "observeDrafting">> {
   readonly pass: Pick<PassCost, "of" | "ofNextRow"> & Partial<Pick<PassCost, "observe">>;
+  /** Of one position's guesses, from making them to learning from them, apart from any head. */
+  readonly guessing: number;
   ofExit(head: Head): Readonly<ExitCosts>;
 }
 
@@ -34,8 +36,8 @@ const TIMED_WEIGHTS = { most: 2 ** 26, sample: 2 ** 25 };
 /** The weight of each new timing. */
 const PACE = 0.05;
 
-/** The share of the time that may go on looking for drafts and finding none worth a row. */
-const FRUITLESS_SHARE = 0.005;
+/** About what one position's guesses take. */
+const GUESSING_MS = 0.02;
 
 /** A pause of the collector or the system can make one timing any size, so each counts as at most double. */
 const blend = (estimate: number, timing: number): number =>
@@ -44,10 +46,8 @@ const blend = (estimate: number, timing: number): number =>
 /** Follows the timings of real steps, so it is for a backend whose calls return only when their work is done. */
 export class Costs implements DraftCosts {
   readonly pass: PassCost;
+  guessing: number;
   readonly #exits: Map<Head, ExitCosts>;
-  /** Of a fruitless search, in units. */
-  #search: number = 0;
-  #stepsSinceSearch: number = 0;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
   constructor(model: DecodingModel, decoder: Decoder) {
@@ -75,6 +75,7 @@ export class Costs implements DraftCosts {
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
     const best = (index: number): number => Math.min(...trials.map((times) => times[index] as number));
     this.pass = new PassCost(best(0), best(1), best(2));
+    this.guessing = GUESSING_MS / this.pass.unitMs;
     this.#exits = sharesOfWeights(model);
   }
 
@@ -82,15 +83,8 @@ export class Costs implements DraftCosts {
     return this.#exits.get(head) as ExitCosts;
   }
 
-  /** Whether this step is to look for drafts. Only in a model so small that weighing them is a cost of its own is it ever not. */
-  searches(): boolean {
-    return ++this.#stepsSinceSearch * FRUITLESS_SHARE >= this.#search;
-  }
-
-  /** A step's search, apart from the time of its heads and layers. */
-  observeSearch(foundDrafts: boolean, ms: number): void {
-    this.#stepsSinceSearch = foundDrafts ? Number.POSITIVE_INFINITY : 0;
-    if (!foundDrafts) this.#search = blend(Math.max(this.#search, FRUITLESS_SHARE), ms / this.pass.unitMs);
+  observeGuessing(ms: number): void {
+    this.guessing = blend(this.guessing, ms / this.pass.unitMs);
   }
 
   observeDrafting(head: Head, part: keyof ExitCosts, rows: number, ms: number): void {

@@ -13,7 +13,7 @@ import {
 } from "@offramp/terminal";
 import { engineSettings, generationSettings } from "@offramp/text-generation/settings";
 import { z } from "zod";
-import { checkOptions, SAMPLING_FLAGS, unusedGenerationKeys } from "../generation-flags.js";
+import { checkOptions, ONE_USER, SAMPLING_FLAGS, unusedGenerationKeys } from "../generation-flags.js";
 import { COMMON_FLAGS } from "../unused-settings.js";
 import { Conversation } from "./conversation.js";
 import { pipedInput } from "./input.js";
@@ -73,7 +73,7 @@ export const chatCommand: Command = defineCommand({
   async run(config, context) {
     const { system, thinking, json, stats } = config;
     const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
-    const request = z.object(generationSettings).parse(config);
+    const request = { ...z.object(generationSettings).parse(config), ...ONE_USER };
     if (thinking !== undefined) request.chatVariables = { ...request.chatVariables, enable_thinking: thinking };
     const exits = config.mode === "full" ? [] : config.exits;
     const engine = { ...generatorOptionsIn(config), ...context.hooks, exits, maxSequences: 1 };

@@ -1,0 +1,81 @@
+import type { Head } from "@offramp/early-exit";
+import { Weights } from "./clues.js";
+import { HeadRecord } from "./head-record.js";
+import { Successors } from "./successors.js";
+
+/** Of the table of one request, and of one that lasts. A slot takes 69 bytes. */
+const SLOTS = { request: 2 ** 12, salt: 2 ** 15 };
+/** The least recently used is forgotten. */
+const MOST_SALTS = 32;
+
+/** The time that a memory's requests may lose on guesses before they pause, in passes. */
+const CREDIT = { first: 0.5, most: 4 };
+/** The share of the time that goes on guesses which do not pay, in case they have begun to, and likewise on a head. */
+const PROBING = { guesses: 0.005, head: 0.01 };
+
+/** What drafting has learnt from the requests of one `cacheSalt`. Nothing in it touches the timing of any other's. */
+export class Memory {
+  /** Greedy choices have other odds than sampled ones, so each array has both. */
+  readonly #weights: readonly Weights[] = [new Weights(false), new Weights(false)];
+  readonly #records: Map<Head, readonly HeadRecord[]> = new Map();
+  #successors: Successors | undefined;
+  #credit: number = CREDIT.first;
+  #headCredit: number = 0;
+
+  constructor(private readonly isSalted: boolean) {}
+
+  /** For a new request. Those with no salt may be strangers', so they share how far to trust a clue, but no tokens. */
+  successors(): Successors {
+    if (!this.isSalted) return new Successors(SLOTS.request);
+    this.#successors ??= new Successors(SLOTS.salt);
+    return this.#successors;
+  }
+
+  weightsOf(isGreedy: boolean): Weights {
+    return this.#weights[Number(isGreedy)] as Weights;
+  }
+
+  /** A head's first draft reads verified states, and its later ones do not. */
+  recordOf(head: Head, isFirst: boolean, isGreedy: boolean): HeadRecord {
+    let records = this.#records.get(head);
+    if (!records) {
+      records = Array.from({ length: 4 }, () => new HeadRecord());
+      this.#records.set(head, records);
+    }
+    return records[2 * Number(isFirst) + Number(isGreedy)] as HeadRecord;
+  }
+
+  /** Whether a sequence is to guess in this step. Only in a tiny model or a busy pass does guessing itself cost enough to matter. */
+  mayGuess(tokenTime: number): boolean {
+    this.earn(PROBING.guesses * tokenTime);
+    this.#headCredit = Math.min(1, this.#headCredit + PROBING.head * tokenTime);
+    return this.#credit >= 0;
+  }
+
+  /** Books what a step's guesses were expected to save, less the time that they took. */
+  earn(passes: number): void {
+    this.#credit = Math.min(CREDIT.most, this.#credit + passes);
+  }
+
+  /** Whether to ask a head that is not expected to repay this cost. */
+  probes(cost: number): boolean {
+    if (this.#headCredit < Math.min(1, cost)) return false;
+    this.#headCredit = 0;
+    return true;
+  }
+}
+
+export class Memories {
+  readonly #unsalted: Memory = new Memory(false);
+  /** Least recently used first. */
+  readonly #salted: Map<string, Memory> = new Map();
+
+  of(salt: string | undefined): Memory {
+    if (salt === undefined) return this.#unsalted;
+    const memory = this.#salted.get(salt) ?? new Memory(true);
+    this.#salted.delete(salt);
+    this.#salted.set(salt, memory);
+    if (this.#salted.size > MOST_SALTS) this.#salted.delete(this.#salted.keys().next().value as string);
+    return memory;
+  }
+}
