@@ -12,34 +12,46 @@ const range = (first, end) => Array.from({ length: end - first }, (_, at) => fir
 
 test.each([
   ["fp32", 1e-6],
-  ["int4", 0.03],
-])("in %s, a context's ids get the head's own logits, and the oldest give way", async (weightType, tolerance) => {
-  const { model } = await load({ weightType }, { vocabSize: 400 }, undefined, LAYOUT);
-  const {
-    ops,
-    exits: [head],
-  } = model;
-  const decoder = model.openDecoder({ full: 1, windowed: 1 });
-  const features = ops.tensor(randomNormal(randomKey(1), 1, 24, 1), [1, 24]);
-  const [whole, tensor] = [false, true].map((reduced) => decoder.logits(head, features, reduced));
-  const fixed = { ids: Int32Array.from(FIXED), placeOf: (id) => (FIXED.includes(id) ? FIXED.indexOf(id) : undefined) };
-  const vocabulary = new ContextVocabulary(ops, fixed, decoder.spareRows(head, SPARE_PLACES), true);
-  const expectAfter = (tokens, runnersUp, spare) => {
-    vocabulary.noteRunnersUp(runnersUp.map((place) => ({ place })));
-    vocabulary.follow(tokens);
-    const ids = [...vocabulary.ids];
-    expect(ids.toSorted((a, b) => a - b)).toEqual([...FIXED, ...spare].sort((a, b) => a - b));
-    expect(range(0, 400).map((id) => vocabulary.placeOf(id) ?? -1)).toEqual(range(0, 400).map((id) => ids.indexOf(id)));
-    const expected = Float32Array.from(ids, (id) => ops.view(whole)[id] + Number(tokens.includes(id)));
-    const actual = consume(vocabulary.logits({ tensor, row: 0 }, features), (logits) => ops.read(logits));
-    expect(relativeError(actual, expected)).toBeLessThan(tolerance);
-  };
-  expectAfter([3], [4], []);
-  expectAfter([3, 7, 7], [8, 3], [7, 8]);
-  const text = [3, 7, 7, 8, ...range(201, 400)];
-  expectAfter(text, [], [7, 8, ...range(201, 400)]);
-  expectAfter(text, range(10, 70), [...range(204, 400), ...range(10, 70)]);
-});
+  ["int8", 0.04],
+])(
+  "in %s, a context's ids get the head's own logits and a learnt bonus, and the oldest give way",
+  async (weightType, tolerance) => {
+    const { model } = await load({ weightType }, { vocabSize: 400 }, undefined, LAYOUT);
+    const {
+      ops,
+      exits: [head],
+    } = model;
+    const decoder = model.openDecoder({ full: 1, windowed: 1 });
+    const features = ops.tensor(randomNormal(randomKey(1), 1, 24, 1), [1, 24]);
+    const [whole, tensor] = [false, true].map((reduced) => decoder.logits(head, features, reduced));
+    const fixed = {
+      ids: Int32Array.from(FIXED),
+      placeOf: (id) => (FIXED.includes(id) ? FIXED.indexOf(id) : undefined),
+    };
+    const vocabulary = new ContextVocabulary(ops, fixed, decoder.spareRows(head, SPARE_PLACES));
+    const expectAfter = (tokens, runnersUp, spare, bonus) => {
+      vocabulary.noteRunnersUp(runnersUp.map((place) => ({ place })));
+      vocabulary.follow({ tokens, isOwn: ({ isRefused }) => !isRefused });
+      const ids = [...vocabulary.ids];
+      expect(ids.toSorted((a, b) => a - b)).toEqual([...FIXED, ...spare].sort((a, b) => a - b));
+      expect(range(0, 400).map((id) => vocabulary.placeOf(id) ?? -1)).toEqual(
+        range(0, 400).map((id) => ids.indexOf(id)),
+      );
+      const expected = Float32Array.from(ids, (id) => ops.view(whole)[id] + bonus * Number(tokens.includes(id)));
+      const actual = consume(vocabulary.logits({ tensor, row: 0 }, features), (logits) => ops.read(logits));
+      expect(relativeError(actual, expected)).toBeLessThan(tolerance);
+    };
+    expectAfter([3], [4], [], 0);
+    // The text repeats an id where the head chose a new one. A guess after a refused draft has no outcome.
+    vocabulary.noteGuess({ position: 0 }, 9);
+    vocabulary.noteGuess({ position: 1, isRefused: true }, 3);
+    expectAfter([3, 3, 7], [8, 3], [7, 8], 0.3);
+    const text = [3, 3, 7, 8, ...range(201, 400)];
+    expectAfter(text, [], [7, 8, ...range(201, 400)], 0.3);
+    vocabulary.noteGuess({ position: text.length - 1 }, 3);
+    expectAfter([...text, 9], range(10, 70), [...range(204, 400), ...range(10, 70)], 0.3 - 6 / 21);
+  },
+);
 
 test.each([
   ["native", true],

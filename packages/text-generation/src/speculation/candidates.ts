@@ -37,7 +37,7 @@ function vocabularyOf(
 ): ContextVocabulary | undefined {
   const spare = !vocabularies.has(sequence) && decoder.spareRows?.(head, SPARE_PLACES);
   if (spare) {
-    const vocabulary = new ContextVocabulary(ops, fixed, spare, head.depth === 0 && head.mixers.length === 0);
+    const vocabulary = new ContextVocabulary(ops, fixed, spare);
     vocabularies.set(sequence, vocabulary);
     sequence.onRunnersUp = (top) => vocabulary.noteRunnersUp(top);
   }
@@ -70,13 +70,15 @@ function candidatesInContext(
   features: TensorRow,
 ): Candidate[] {
   const vocabulary = vocabularies.get(sequence) as ContextVocabulary;
-  vocabulary.follow(sequence.tokens);
+  vocabulary.follow(sequence);
   const request = requestOf(sequence, vocabulary);
   return consume(
     withRows(ops, [features], (row) => vocabulary.logits(fixed, row)),
     (logits) => {
       const answers = ops.logits(logits, [request], { ids: vocabulary.ids, draws: CANDIDATES });
-      return candidatesIn(answers[0] as Logits, request, vocabulary);
+      const candidates = candidatesIn(answers[0] as Logits, request, vocabulary);
+      if (candidates[0]) vocabulary.noteGuess(sequence.rows.at(-1) as Row, candidates[0].id);
+      return candidates;
     },
   );
 }
