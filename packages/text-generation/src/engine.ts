@@ -242,6 +242,7 @@ export class Engine {
       const exit = exits.find((candidate) => candidate.depth === depth);
       if (!exit) continue;
       this.#speculator?.draftAt(exit);
+      if (!sequences.some(({ mode }) => mode.kind === "early-exit")) continue;
       const stopping = tryExit(passes, this.#outputOf(exit), running);
       // In a pipeline no row waits. It goes along with those that must go deeper, or else is sent on.
       if (sendOn) continue;

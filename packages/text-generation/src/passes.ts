@@ -1,4 +1,4 @@
-import { type Decoder, forEachLogits, type Head, type HeadOutput, rowsOf } from "@offramp/early-exit";
+import { type Decoder, forEachLogits, type Head, type HeadOutput, withRows } from "@offramp/early-exit";
 import type { Backend, LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import { type CachedRows, type CacheMove, consume } from "@offramp/transformer";
 import type { Draft, Row } from "./row.js";
@@ -31,7 +31,7 @@ function segmentOf(sequence: Reader, start: number, positions: readonly number[]
 /** Gathers rows from many sequences, so that each read of the weights serves them all. */
 export class Passes {
   /** Every tensor that it has handed out rows of, until `keepOnly` frees it. */
-  readonly #tensors: Set<Tensor> = new Set();
+  readonly #tensors: Tensor[] = [];
   /** Rows that have been fed, and wait to be embedded together. */
   readonly #fed: Fed[] = [];
 
@@ -48,7 +48,12 @@ export class Passes {
     this.#fed.length = 0;
     const live: Set<Tensor> = new Set();
     for (const sequence of sequences) sequence.addHeldTensors(live);
-    for (const tensor of this.#tensors) if (!live.has(tensor) && this.#tensors.delete(tensor)) tensor.dispose();
+    let kept = 0;
+    for (const tensor of this.#tensors) {
+      if (live.has(tensor)) this.#tensors[kept++] = tensor;
+      else tensor.dispose();
+    }
+    this.#tensors.length = kept;
   }
 
   #embedFed(): void {
@@ -65,7 +70,7 @@ export class Passes {
       secondPositions[at] = place[1];
     }
     const tensor = this.decoder.embed({ ids, positions, secondPositions });
-    this.#tensors.add(tensor);
+    this.#tensors.push(tensor);
     for (let at = length - 1; at >= 0; at--) this.#fed.pop()?.row.states.push({ tensor, row: at });
   }
 
@@ -125,7 +130,7 @@ export class Passes {
     if (!gathered) return;
     const { moving, segments, state } = gathered;
     const tensor = this.decoder.advance(segments, state, from, to);
-    this.#tensors.add(tensor);
+    this.#tensors.push(tensor);
     for (let at = 0; at < moving.length; at++) {
       const row = moving[at] as Row;
       row.states[to] = { tensor, row: at };
@@ -137,21 +142,25 @@ export class Passes {
   features(head: Head, inputs: readonly HeadRows[]): (readonly TensorRow[])[] {
     // A head that is only a norm has nothing to run.
     if (!head.layers.entry && head.layers.sublayers.length === 0) return inputs.map(({ states }) => states);
-    const segments = inputs.map(({ sequence, start, states }) => {
-      const positions = states.map((_, at) => start + at);
-      return segmentOf(sequence, start, positions);
-    });
-    const stack = (of: "states" | "previous"): Tensor => {
-      const rows = inputs.flatMap((input) => input[of] ?? []);
-      return this.ops.stackRows(rows, this.hidden);
-    };
-    const features = consume(stack("states"), (state) => {
+    const segments: CachedRows[] = [];
+    const states: TensorRow[] = [];
+    const previous: (TensorRow | undefined)[] = [];
+    for (const input of inputs) {
+      const positions: number[] = [];
+      for (let at = 0; at < input.states.length; at++) {
+        positions.push(input.start + at);
+        states.push(input.states[at] as TensorRow);
+        previous.push(input.previous?.[at]);
+      }
+      segments.push(segmentOf(input.sequence, input.start, positions));
+    }
+    const tensor = withRows(this.ops, states, (state) => {
       const run = (previous?: Tensor): Tensor => this.decoder.features(head, segments, { state, previous });
-      return head.isDrafter ? consume(stack("previous"), run) : run();
+      return head.isDrafter ? consume(this.ops.stackRows(previous, this.hidden), run) : run();
     });
-    this.#tensors.add(features);
-    const all = rowsOf(features);
-    return segments.map(({ rows }) => all.splice(0, rows));
+    this.#tensors.push(tensor);
+    let row = 0;
+    return inputs.map((input) => input.states.map(() => ({ tensor, row: row++ })));
   }
 
   /** As `forEachLogits`. */

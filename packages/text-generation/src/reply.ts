@@ -23,7 +23,10 @@ export class Reply {
 
   /** Gives the tokens that are now settled. The token gets the text of `ids`. Unless `mayStop`, it is part of no stop string. */
   push(token: GeneratedToken, ids: readonly number[] = [token.id], mayStop: boolean = true): GeneratedToken[] {
-    this.#held.push({ ...token, text: ids.map((id) => this.decoder.push(id)).join("") });
+    let own = "";
+    for (let at = 0; at < ids.length; at++) own += this.decoder.push(ids[at] as number);
+    this.#held.push({ ...token, text: own });
+    if (this.stops.length === 0 && !this.decoder.pending) return this.#held.splice(0);
     if (!mayStop) this.#exempt = this.#held.reduce((length, held) => length + held.text.length, 0);
     const text = this.#cutAtStop();
     if (this.stopped) return this.#held.splice(0);

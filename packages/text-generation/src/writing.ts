@@ -5,7 +5,9 @@ import type { GeneratedToken, PromptToken } from "./results.js";
 import { draftsUpTo, type Origin, type Row } from "./row.js";
 import { COLDEST } from "./sampling.js";
 import { type Request, Sequence, type SequenceContext } from "./sequence.js";
-import { RUNNERS_UP } from "./speculation/tallies.js";
+
+/** How many of each row's likeliest tokens drafting learns from. */
+export const RUNNERS_UP: number = 8;
 
 /** What a head that drafts needs of a sequence's verified tokens. */
 export interface History {
@@ -98,8 +100,8 @@ export class WritingSequence extends Sequence {
     super.addHeldTensors(held);
     if (!this.history) return;
     const { lastState, unread } = this.history;
-    for (const one of [lastState, ...unread.flatMap(({ state, previous }) => [state, previous])])
-      if (one) held.add(one.tensor);
+    if (lastState) held.add(lastState.tensor);
+    for (const { state, previous } of unread) held.add(state.tensor).add((previous ?? state).tensor);
   }
 
   #endsAt(id: number): boolean {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { RUNNERS_UP } from "../src/speculation/tallies.js";
+import { RUNNERS_UP } from "../src/writing.js";
 import { engineOf, load, promptOf, similarHeads, submit } from "./engine-harness.js";
 
 const LAYOUT = { layers: [1], head: "adapter", tied: true, norm: true, drafter: { layer: 0, attention: true, ffn: 8 } };

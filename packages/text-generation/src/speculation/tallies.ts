@@ -1,8 +1,6 @@
 import type { ScoredPlace } from "@offramp/kernels";
+import { RUNNERS_UP } from "../writing.js";
 import type { Guesses } from "./guesses.js";
-
-/** How many of each row's likeliest tokens are recycled. */
-export const RUNNERS_UP: number = 8;
 
 /** A probability says little below this, and by its log above it. */
 const FAINT = 0.01;
