@@ -49,6 +49,8 @@ struct CpuFeatures {
   const bool avx512Vnni = extended.ecx >> 11 & 1;
   const bool avxVnni = newer.eax >> 4 & 1, avx512Bf16 = newer.eax >> 5 & 1;
   const bool amxBf16 = hasAll(extended.edx, 1 << 22 | 1 << 24);
+  // AMD's family 0x17.
+  const bool isZen1Or2 = (basic.eax >> 8 & 0xf) + (basic.eax >> 20 & 0xff) == 0x17;
 };
 
 // Linux lets a process use the tile registers only after it has asked to. Other systems have not been tried.
@@ -82,7 +84,10 @@ inline std::vector<InstructionSet> supportedInstructionSets() {
 #elif defined(__x86_64__)
   const CpuFeatures cpu;
   if (!cpu.avx2) return sets;
-  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, kAvx2Matrices});
+  const MatrixKernels* matrices[] = {&kAvx2Matrices, &kZen2Matrices};
+  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, *matrices[cpu.isZen1Or2]});
+  // Both give the same bits, so the one that is slower here can be checked against the other.
+  sets.push_back({"avx2-slower", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, *matrices[!cpu.isZen1Or2], false});
 #if defined(OFFRAMP_HAS_AVX2_VNNI)
   if (cpu.avxVnni) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniDecoding, kAvx2VnniMatrices});
 #endif

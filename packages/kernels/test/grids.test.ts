@@ -165,6 +165,41 @@ describe.each(decodingSets)("native %s", async (instructionSet) => {
   });
 });
 
+test.runIf(decodingSets.includes("avx2")).each(OURS)("both of AVX2's tunings give %s the same bits", async (grid) => {
+  const { inputs, rounded, input } = cases.find((one) => one.grid === grid);
+  // The largest and the smallest level, times the largest inputs of either sign, wrap sums of 16 bits around the most.
+  const codes = rounded.codes
+    .slice()
+    .fill(2 ** GRIDS[grid].bits - 1, 0, 64)
+    .fill(grid === "int8" ? 1 : 0, 64, 128);
+  const flat = new Float32Array(inputs).fill(1, 0, 1).fill(1, 64, 65);
+  const rows = Float32Array.of(...flat, ...flat.map((value) => -value), ...input);
+  const results = [];
+  for (const instructionSet of ["avx2", "avx2-slower"]) {
+    const ops = await openNativeBackend({ precision: "fp32", instructionSet, threads: 1 });
+    const matrix = matrixOf(ops, { type: grid, outputs: OUTPUTS, inputs }, [0, { ...rounded, codes }]);
+    results.push(
+      [1, 2, 3, 4, 7, 9, 10, 11].map((count) => bitsOf(project(ops, matrix, rows.subarray(0, count * inputs), inputs))),
+    );
+  }
+  expect(results[1]).toEqual(results[0]);
+});
+
+test("gives the same bits where a task is a run of panels, and where a few wide rows are rounded together", async () => {
+  const ops = await openNativeBackend({ precision: "fp32", threads: 2 });
+  for (const [outputs, inputs] of [
+    [3100, 20],
+    [35, 700],
+  ]) {
+    const rounded = randomRows("int6", outputs, inputs);
+    const matrix = matrixOf(ops, { type: "int6", outputs, inputs }, [0, rounded]);
+    const input = normal("input", 7 * inputs);
+    const together = project(ops, matrix, input, inputs);
+    expect(relativeError(together, product(input, restoreRows(rounded, inputs), inputs))).toBeLessThan(TOLERANCE);
+    expect(bitsOf(project(ops, matrix, input.subarray(-inputs), inputs))).toBe(bitsOf(together.subarray(-outputs)));
+  }
+});
+
 describe("a matrix of bands", async () => {
   const ops = await openNativeBackend({ precision: "fp32", threads: 1 });
   const [outputs, inputs] = [44, 256];

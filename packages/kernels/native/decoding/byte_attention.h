@@ -16,11 +16,11 @@ constexpr int64_t kMostPartFloats = 8 << 20;
 
 inline int64_t groupOf(const PagedAttentionArgs& args) { return args.shape.heads / args.shape.kvHeads; }
 
-// Consecutive queries that read one kv head of one segment.
+// Consecutive queries that read one kv head of one segment: `queries` of them, or all that are left from `first` on.
 class Bundle {
  public:
-  static int64_t countOf(const PagedAttentionArgs& args, const Segment& segment) {
-    return divideUp(segment.rows * groupOf(args), kBundleQueries);
+  static int64_t countOf(const PagedAttentionArgs& args, const Segment& segment, int64_t queries) {
+    return divideUp(segment.rows * groupOf(args), queries);
   }
 
   // A mixture for each query so far, another for each in a span, and room for their levels and for one head.
@@ -28,15 +28,16 @@ class Bundle {
     return (2 * kBundleQueries + 1) * Mixture::floatsFor(size) + kBundleQueries * size / 2;
   }
 
-  Bundle(const PagedAttentionArgs& args, const Segment& segment, int64_t kvHead, int64_t index, float* scratch)
+  Bundle(const PagedAttentionArgs& args, const Segment& segment, int64_t kvHead, int64_t first, int64_t queries,
+         float* scratch)
       : args_(args),
         cached_(args, segment, kvHead),
-        count_(smaller(kBundleQueries, segment.rows * groupOf(args) - index * kBundleQueries)),
+        count_(smaller(queries, segment.rows * groupOf(args) - first)),
         scratch_(scratch) {
     const auto [heads, kvHeads, headSize] = args.shape;
     const int64_t group = groupOf(args), width = (heads + 2 * kvHeads) * headSize;
     const float* qkv = args.qkv + segment.firstRow * width;
-    int64_t row = index * kBundleQueries / group, member = index * kBundleQueries % group;
+    int64_t row = first / group, member = first % group;
     for (int64_t at = 0; at < count_; at++) {
       const int64_t position = segment.positions[row], head = kvHead * group + member;
       queries_[at].from = windowStart(position, args.window), queries_[at].to = position;
@@ -176,32 +177,38 @@ class Bundle {
 inline void attendBytes(Workspace& workspace, const PagedAttentionArgs& args) {
   const int64_t kvHeads = args.shape.kvHeads, size = byteHeadSize(args.shape.headSize);
   const int64_t pairs = args.segmentCount * kvHeads;
-  int64_t longest = 0, mostRows = 0, bundles = 0;
+  int64_t longest = 0, mostRows = 0;
   for (const Segment* segment = args.segments; segment < args.segments + args.segmentCount; segment++) {
     longest = larger(longest, segment->start + segment->rows);
     mostRows = larger(mostRows, segment->rows);
-    bundles += Bundle::countOf(args, *segment) * kvHeads;
   }
+  const int64_t mostQueries = mostRows * groupOf(args), threads = workspace.threads();
+  const int64_t spans = divideUp(longest, kSpanTokens), pieces = divideUp(spans, kPieceSpans);
+  // A few rows of a few kv heads would leave some threads waiting for the rest, so each tile is then a bundle.
+  const bool isUneven = pairs < 4 * threads && pairs % threads != 0 && mostQueries <= kBundleQueries;
+  const bool byTiles = isUneven && longest > kCacheBlockTokens && pieces == 1;
+  const int64_t queries = byTiles ? divideUp(mostQueries, divideUp(mostQueries, kSpanQueries)) : kBundleQueries;
+  int64_t bundles = 0;
+  for (const Segment* segment = args.segments; segment < args.segments + args.segmentCount; segment++)
+    bundles += Bundle::countOf(args, *segment, queries) * kvHeads;
   float* const* scratch = workspace.threadScratch(Bundle::scratchFloats(size));
   const auto bundleAt = [&](int64_t index, int thread) {
     const Segment* segment = args.segments;
-    for (; index >= Bundle::countOf(args, *segment) * kvHeads; segment++)
-      index -= Bundle::countOf(args, *segment) * kvHeads;
-    const int64_t count = Bundle::countOf(args, *segment);
-    return Bundle(args, *segment, index / count, index % count, scratch[thread]);
+    for (; index >= Bundle::countOf(args, *segment, queries) * kvHeads; segment++)
+      index -= Bundle::countOf(args, *segment, queries) * kvHeads;
+    const int64_t count = Bundle::countOf(args, *segment, queries);
+    return Bundle(args, *segment, index / count, index % count * queries, queries, scratch[thread]);
   };
 
-  const int64_t spans = divideUp(longest, kSpanTokens), pieces = divideUp(spans, kPieceSpans);
-  const int64_t stride = smaller(kBundleQueries, mostRows * groupOf(args));
+  const int64_t stride = smaller(queries, mostQueries);
   const int64_t bundleFloats = spans * stride * Mixture::floatsFor(size);
-  const bool splits = pieces > 1 && workspace.threads() > 1 && bundles < 8 * workspace.threads() &&
-                      bundles * bundleFloats <= kMostPartFloats;
+  const bool splits = pieces > 1 && threads > 1 && bundles < 8 * threads && bundles * bundleFloats <= kMostPartFloats;
   // A kv head with one bundle needs no pause between writing the cache and reading it.
   const bool together = !splits && bundles == pairs;
   workspace.forEach(pairs, [&](int64_t pair, int thread) {
     const Segment& segment = args.segments[pair / kvHeads];
     appendBytes(args, segment, pair % kvHeads, scratch[thread]);
-    if (together) Bundle(args, segment, pair % kvHeads, 0, scratch[thread]).attend();
+    if (together) Bundle(args, segment, pair % kvHeads, 0, queries, scratch[thread]).attend();
   });
   if (together) return;
   if (!splits) return workspace.forEach(bundles, [&](int64_t index, int thread) { bundleAt(index, thread).attend(); });

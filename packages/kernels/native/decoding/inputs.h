@@ -63,25 +63,27 @@ constexpr int kUnitVectors = kUnit / kLanes;
 struct RotatedInputs {
   RoundedInput values[kBlock];
   float scale;
-  // Sums start from these, which take away what the weights' bias adds. There is one for the block, or, for sums in 16
-  // bits, a pair of shorts for each unit.
-  int32_t corrections[kAddsInShorts ? 2 : 1];
+  // Sums start from this, which takes away what the weights' bias adds. For sums in 16 bits it is a pair of shorts.
+  int32_t correction;
 
-  // The totals of a unit's numbers that meet in one short: the first two of every four, and the last two.
+  // The totals of a block's numbers that meet in one short: the first two of every four, and the last two.
   template <typename Vector>
-  ALWAYS_INLINE static Vector sumByShort(const Vector* unit) {
-    Vector sums = (unit[0] + unit[1]) + (unit[2] + unit[3]);
+  ALWAYS_INLINE static Vector sumByShort(const Vector* block) {
+    Vector sums = block[0] + block[1];
+    UNROLL for (int at = 2; at < kBlockVectors; at += 2) sums += block[at] + block[at + 1];
     sums += (Vector)swapLanes<1>((Floats)sums, kLaneSequence);
     return sums + (Vector)swapLanes<4 % kLanes>((Floats)sums, kLaneSequence);
   }
 
-  // What 127 stands for if no short is to overflow, whatever the weights. That is seldom above the largest magnitude.
+  // What 127 stands for if no short is to overflow, whatever the weights. For levels of five bits that is seldom above
+  // the largest magnitude, and for six it is about a third above.
   ALWAYS_INLINE static float peakForShorts(const Block& block, int bias) {
     Floats magnitudes[kBlockVectors];
     UNROLL for (int at = 0; at < kBlockVectors; at++) magnitudes[at] = magnitudeOf(block.vectors[at]);
-    const Floats sums = maximum(sumByShort(magnitudes), sumByShort(magnitudes + kUnitVectors));
-    // No level is further from zero than the bias, and rounding may add a half to each of 16 inputs.
-    return block.largestMagnitude(sums * (127 / (32767.0f / bias - 9)))[0];
+    // No level is further from zero than the bias. The mean of a short's 32 inputs is kept to a whole level, which
+    // leaves room for their rounding. It is also where all the numbers of a block with one outlier then fall.
+    const int mean = 1024 / bias - 1;
+    return block.largestMagnitude(sumByShort(magnitudes) * (127.0f / (32 * mean)))[0];
   }
 
   template <bool InPairs, bool InShorts>
@@ -96,16 +98,14 @@ struct RotatedInputs {
       storeLevels<kBlock>(values, bits);
     }
     if constexpr (InShorts) {
-      UNROLL for (int unit = 0; unit < 2; unit++) {
-        const Words sums = sumByShort(bits + unit * kUnitVectors);
-        corrections[unit] = (sums[0] * -bias & 0xffff) | sums[2] * -bias << 16;
-      }
+      const Words sums = sumByShort(bits);
+      correction = (sums[0] * -bias & 0xffff) | sums[2] * -bias << 16;
     } else {
       Words sums = {};
       UNROLL for (const Words part : bits) sums += part;
       const Floats total = acrossLanes((Floats)sums, [](Floats own, Floats other, int)
                                                          ALWAYS_INLINE { return (Floats)((Words)own + (Words)other); });
-      corrections[0] = static_cast<int16_t>(((Words)total)[0]) * -bias;
+      correction = static_cast<int16_t>(((Words)total)[0]) * -bias;
     }
   }
 

@@ -11,7 +11,8 @@ namespace {
 // adds two of those in 32. Each kind of weight lives with that in its own way:
 //   int8       The sum of a pair of inputs also fits in a byte, which makes their rounding step about 1.3 times as
 //              large. A pair lies half a block apart, so that in a block which is half padding the two cancel.
-//   narrower   Several steps are added in 16 bits, and widened once.
+//   narrower   Several steps are added in 16 bits, and widened once. For the rotated grids that is a whole block, and
+//              with levels of six bits it too makes the inputs' step about 1.3 times as large.
 //   GGUF's 8   Inputs take their weights' signs.
 #if defined(__AVX2__) && !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
 #define OFFRAMP_ADDS_IN_SHORTS

@@ -9,6 +9,8 @@ const MatrixKernels OFFRAMP_DECODING_MATRIX_TABLE = {packedWords, packRows, pack
 
 #if defined(__AVX512F__)
 const MatrixKernels kAmxMatrices = {packedWords, packRows, packRounded, roundRows, lookUp, project<true>};
+#elif defined(OFFRAMP_ADDS_IN_SHORTS)
+const MatrixKernels kZen2Matrices = {packedWords, packRows, packRounded, roundRows, lookUp, project<false, true>};
 #endif
 
 }  // namespace offramp

@@ -106,7 +106,7 @@ struct MatrixKernels {
 };
 
 // decoding/matrix_table.cc, compiled once for each instruction set.
-extern const MatrixKernels kBaselineMatrices, kAvx2Matrices, kAvx2VnniMatrices, kAvx512VnniMatrices, kAmxMatrices,
-    kNeonDotMatrices;
+extern const MatrixKernels kBaselineMatrices, kAvx2Matrices, kZen2Matrices, kAvx2VnniMatrices, kAvx512VnniMatrices,
+    kAmxMatrices, kNeonDotMatrices;
 
 }  // namespace offramp

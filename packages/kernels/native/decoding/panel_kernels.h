@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gguf_product.h"
+#include "short_product.h"
 
 // Which kernels serve each type. Users compile these, so types share all that they can.
 namespace offramp {
@@ -27,23 +28,39 @@ constexpr Product ifPowerOfTwo() {
   return nullptr;
 }
 
+// For the rotated grid `Type`, with its codes laid out as those of `Codes` are.
+template <MatrixType Type, MatrixType Codes, int Rows, bool Zen2 = false>
+constexpr Product ofRotated() {
+#if defined(OFFRAMP_ADDS_IN_SHORTS)
+  if constexpr (Type != MatrixType::kInt8) {
+    return narrowProduct<Codes, Rows, Zen2>;
+  } else if constexpr (Zen2 && Rows > 1) {  // one row is bound by memory either way
+    return shiftingProduct<Rows>;
+  } else {
+    return rotatedProduct<Codes, Rows>;
+  }
+#else
+  return rotatedProduct<Codes, Rows>;
+#endif
+}
+
 // Each `Row` is one less than the rows of a tile.
-template <MatrixType Type, int... Row>
+template <MatrixType Type, bool Zen2, int... Row>
 constexpr PanelKernels makeKernels(std::integer_sequence<int, Row...>) {
   constexpr Format kFormat = formatOf(Type);
   if constexpr (kFormat.kind == Format::kFloats) {
     return {{FloatInputs::set, sizeof(FloatInputs), 0}, {floatProduct<Type, Row + 1>...}};
   } else if constexpr (Type == MatrixType::kInt8) {
     return {{RotatedInputs::set<kAddsInShorts, false>, sizeof(RotatedInputs), biasOf(kFormat)},
-            {rotatedProduct<Type, false, Row + 1>...}};
+            {ofRotated<Type, Type, Row + 1, Zen2>()...}};
   } else if constexpr (kFormat.kind == Format::kRotated) {
     return {{RotatedInputs::set<false, kAddsInShorts>, sizeof(RotatedInputs), biasOf(kFormat)},
-            {rotatedProduct<Type, kAddsInShorts, 1>, rotatedProduct<Type, kAddsInShorts, 2>,
-             rotatedProduct<Type, kAddsInShorts, 3>, rotatedProduct<Type, kAddsInShorts, 4>},
-            8,
+            {ofRotated<Type, Type, 1, Zen2>(), ofRotated<Type, Type, 2, Zen2>(), ofRotated<Type, Type, 3, Zen2>(),
+             ofRotated<Type, Type, 4, Zen2>()},
+            Zen2 ? INT64_MAX : 8,  // there, unpacking hides behind the multiplying
             unpackRotated<Type>,
             spanWords(formatOf(MatrixType::kInt8)),
-            {rotatedProduct<MatrixType::kInt8, kAddsInShorts, Row + 1>...}};
+            {ofRotated<Type, MatrixType::kInt8, Row + 1>()...}};
   } else {
     // Narrow grids with the same groups share their unpacked products, and so take the widest one's run.
     constexpr int kRun = runOf(larger(levelBits(kFormat), kFormat.group == kUnit ? 5 : 6), kFormat.group);
@@ -56,15 +73,16 @@ constexpr PanelKernels makeKernels(std::integer_sequence<int, Row...>) {
   }
 }
 
-template <int... Type>
+template <bool Zen2, int... Type>
 const PanelKernels& kernelsOf(MatrixType type, std::integer_sequence<int, Type...>) {
   static constexpr PanelKernels kAll[] = {
-      makeKernels<static_cast<MatrixType>(Type)>(std::make_integer_sequence<int, kTileRows>())...};
+      makeKernels<static_cast<MatrixType>(Type), Zen2>(std::make_integer_sequence<int, kTileRows>())...};
   return kAll[static_cast<int>(type)];
 }
 
-inline const PanelKernels& kernelsOf(MatrixType type) {
-  return kernelsOf(type, std::make_integer_sequence<int, static_cast<int>(MatrixType::kCount)>());
+template <bool Zen2>
+const PanelKernels& kernelsOf(MatrixType type) {
+  return kernelsOf<Zen2>(type, std::make_integer_sequence<int, static_cast<int>(MatrixType::kCount)>());
 }
 
 }  // namespace

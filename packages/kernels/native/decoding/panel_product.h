@@ -60,8 +60,7 @@ ALWAYS_INLINE inline void unpackUnit(const float* codes, float* target) {
 
 constexpr int kUnpackedUnitWords = kUnitSteps * kWordStride;
 
-// With `InShorts` the levels have at most six bits, and the inputs are such that a unit's sums fit in 16.
-template <MatrixType Type, bool InShorts, int Rows>
+template <MatrixType Type, int Rows>
 void rotatedProduct(const float* weights, int64_t width, const void* tile, Prefetcher ahead, Floats* result) {
   constexpr int kSpanWords = spanWords(formatOf(Type)), kUnitWords = unitWords(formatOf(Type));
   const RotatedInputs* inputs = static_cast<const RotatedInputs*>(tile);
@@ -70,19 +69,13 @@ void rotatedProduct(const float* weights, int64_t width, const void* tile, Prefe
   Floats* totals = Rows == 1 ? own : result;
   UNROLL for (int at = 0; at < 2 * Rows; at++) totals[at] = Floats{};
   for (; width > 0; width -= kBlock, inputs += Rows, weights += kSpanWords) {
-    QuadSums<InShorts ? kUnitSteps : 1> sums[Rows][2];
+    QuadSums<1> sums[Rows][2];
     UNROLL for (int row = 0; row < Rows; row++) {
-      sums[row][0] = sums[row][1] = {Ints{} + (InShorts ? 0 : inputs[row].corrections[0]), Words{}};
+      sums[row][0] = sums[row][1] = {Ints{} + inputs[row].correction, Words{}};
     }
     UNROLL for (int unit = 0; unit < 2; unit++) {
-      UNROLL for (int row = 0; InShorts && row < Rows; row++) {
-        sums[row][0].shorts = sums[row][1].shorts = (Words)splatWord(inputs[row].corrections + unit);
-      }
       UNROLL for (int step = 0; step < kUnitSteps; step++) {
-        if constexpr (InShorts)
-          ahead.keepUp<kSpanWords * sizeof(float) / 2, kUnitSteps, true>(step);
-        else
-          ahead.keepUp<kSpanWords * sizeof(float), 2 * kUnitSteps>(unit * kUnitSteps + step);
+        ahead.keepUp<kSpanWords * sizeof(float), 2 * kUnitSteps>(unit * kUnitSteps + step);
         addStep<Type>(sums, step, weights + kLanes + unit * kUnitWords, inputs, unit * kUnit);
       }
     }

@@ -40,7 +40,8 @@ constexpr bool kHasSpecialWay = false;
 // Asks for memory that later steps will read. The hardware's own prefetcher stops at every page and every pause.
 struct Prefetcher {
   const char* next;
-  int64_t bytesPerLine;  // how far it moves for each 64 bytes multiplied
+  // How far it moves for each 64 bytes multiplied. With 32 bits, a call passes the whole prefetcher in two registers.
+  int32_t bytesPerLine;
   // Whether to fetch in this build's other way. With plain AVX2 that keeps the lines out of the outer caches, where the
   // rest of a step's data can then stay. With AVX-512 it goes across pages.
   bool special;
