@@ -25,6 +25,7 @@ import { checkNodes } from "./soak/nodes.js";
 import { checkBert, checkObjectives } from "./soak/objectives.js";
 import { checkOwnPrompts } from "./soak/own-prompts.js";
 import { checkPeersRead } from "./soak/peers.js";
+import { checkPromptExits } from "./soak/prompt-exits.js";
 import { checkDemo, checkOptimizers } from "./soak/quality.js";
 import { checkQuantize } from "./soak/quantize.js";
 import { checkRealFamilies, checkRealModels, checkRoundingCost } from "./soak/real-models.js";
@@ -44,6 +45,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   logits: checkRealModels,
   families: checkRealFamilies,
   choices: checkChoices,
+  "prompt-exits": checkPromptExits,
   bert: checkBert,
   encoders: checkEncoders,
   objectives: checkObjectives,

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
 import { scratchFolder } from "../../../packages/checkpoint/test/scratch.js";
 import { encoderFixture } from "../../../packages/models/test/encoders/tiny-encoders.js";
 import { readJson } from "../../../packages/models/test/tiny-model.js";
@@ -26,6 +27,18 @@ test("classify gives a line for each row of a table, or none if one is too long"
   expect(lines).toEqual([expect.anything(), { choice: "bug", probabilities, exit: 2, seconds: expect.any(Number) }]);
   const refused = await classify(MODEL, ["Hello", "z".repeat(200)], flags);
   expect(refused).toMatchObject({ stdout: "", stderr: expect.stringMatching(/new.csv, line 3: .* at most 128/) });
+});
+
+test.runIf(ALL_CASES)("tune-exits gives classify its exits, and its choices", async () => {
+  const folder = scratchFolder();
+  const [prompts, out] = [join(folder, "prompts.csv"), join(folder, "run")];
+  writeFileSync(prompts, `prompt\n${Array.from({ length: 12 }, (_, at) => `${at} cats\n`).join("")}`);
+  const flags = ["--choices", "bug,billing", "--answer-disagreement", "0.99", "--threads", "1", "--steps", "3"];
+  const tuned = await offramp(["tune-exits", MODEL, "--prompts", prompts, "--out", out, ...flags]);
+  expect(tuned.stderr).toMatch(/--steps does nothing for exits on prompts/);
+  expect(tuned.stdout).toMatch(/on 4 held-out prompts/);
+  const exitsIn = async (flags) => linesOf(await classify(out, ["a dog"], flags)).map(({ exit }) => exit);
+  expect([await exitsIn([]), await exitsIn(["--mode", "early-exit"])]).toEqual([[null], [1]]);
 });
 
 test("classify takes a classifier's own labels, and no others", async () => {

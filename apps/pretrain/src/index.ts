@@ -82,7 +82,7 @@ export const finetuneCommand: Command = defineTrainingCommand({
   schema: finetuningSettingsSchema,
   flags: trainingFlags(
     { ...EXAMPLE_FLAGS, "--packing": "packing" },
-    { ...MODEL_SOURCE_FLAGS, "--dropout P": "dropout" },
+    { ...MODEL_SOURCE_FLAGS, "--dropout P": "dropout", "--answer-disagreement P": "calibration.answerDisagreement" },
   ),
   alternatives: [["training.steps", "training.epochs"]],
   async load() {

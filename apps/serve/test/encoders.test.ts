@@ -1,5 +1,11 @@
 import { afterAll, expect, onTestFinished, test } from "vitest";
-import { encoderCopy, encoderFixture, expectedOf } from "../../../packages/models/test/encoders/tiny-encoders.js";
+import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
+import {
+  encoderCopy,
+  encoderFixture,
+  encoderWithExit,
+  expectedOf,
+} from "../../../packages/models/test/encoders/tiny-encoders.js";
 import { claimOf, pinModel } from "../src/model-loader.js";
 import { mostTokens, mostValues } from "../src/service.js";
 import { serve } from "./harness.js";
@@ -63,6 +69,22 @@ test("rerank answers as Cohere and Jina do", async () => {
   const cut = await post("/v2/rerank", { query: "a", documents: ["b c"], max_tokens_per_doc: 1 });
   expect(cut).toMatchObject({ results: [{ index: 0, truncated: true }], usage: { total_tokens: 5 } });
 });
+
+test.runIf(ALL_CASES)(
+  "a reranker and a classifier use their exits only when asked, and say which layer answered",
+  async () => {
+    const named = async (name) => ({ model: await encoderWithExit(name), name });
+    const served = await serve([await named("reranker"), await named("classifier")]);
+    onTestFinished(() => served.close());
+    const exitsOf = async (path, body) =>
+      (await (await served.send("POST", path, body)).json()).results.map(({ exit }) => exit);
+    const [search, mode] = [{ query: "a", documents: ["the cat", "a dog"] }, "early-exit"];
+    expect(await exitsOf("/v1/rerank", { ...search, mode })).toEqual([null, 1]);
+    expect(await exitsOf("/v1/rerank", search)).toEqual([undefined, undefined]);
+    expect(await exitsOf("/classify", { model: "classifier", prompts: ["a"], mode })).toEqual([1]);
+    expect(await exitsOf("/classify", { model: "classifier", prompts: ["a"] })).toEqual([null]);
+  },
+);
 
 test("a stated kind replaces the one that the files say, for routes and for memory", async () => {
   const plain = encoderCopy("decoder", { "modules.json": [] });

@@ -1,5 +1,5 @@
 import { formatCount } from "@offramp/base";
-import type { Assessment } from "@offramp/trainer";
+import type { Assessment, PromptAssessment } from "@offramp/trainer";
 import { formatTable, percent, printableLine } from "./format.js";
 
 const whole = (count: number): string => formatCount(Math.round(count));
@@ -35,4 +35,16 @@ export function formatAssessment({ tokens, weightType, calibrated, speed }: Asse
     lines.push(`The stored threshold is ${threshold.toFixed(3)}, at which ${differing} differ.`);
   }
   return lines.map((line) => `${line}\n`).join("");
+}
+
+/** The same for exits on prompts. */
+export function formatPromptAssessment({ calibrated, curve, speed, heldOut, top }: PromptAssessment): string {
+  const { speedUp, disagreement, accuracy } = calibrated;
+  const rows = [
+    ["speed-up", speed ? `${speed.speedUp.toFixed(2)}x` : `${speedUp.toFixed(2)}x, modelled`],
+    [top ? `best ${top} that differ` : "answers that differ", percent(disagreement)],
+    ...(accuracy === undefined ? [] : [["accuracy", `${percent(accuracy)}, from ${percent(curve[0]?.accuracy ?? 0)}`]]),
+  ];
+  const heading = `offramp ${top ? "rerank" : "classify"} --mode early-exit, on ${whole(heldOut)} held-out ${top ? "queries" : "prompts"}:`;
+  return `${[heading, ...rows.map(([label = "", value]) => `  ${label.padEnd(22)}${value}`)].join("\n")}\n`;
 }

@@ -2,7 +2,7 @@
 import { formatCount } from "@offramp/base";
 import type { DryRun, ExitScore, RunHooks, RunResult } from "@offramp/trainer";
 import { z } from "zod";
-import { formatAssessment } from "./assessment.js";
+import { formatAssessment, formatPromptAssessment } from "./assessment.js";
 import { type Command, type CommandDefinition, defineCommand, type UnusedKeys } from "./command.js";
 import { type Context, jsonSetting } from "./context.js";
 import { formatTable, percent } from "./format.js";
@@ -133,18 +133,19 @@ export function formatScores(scores: readonly ExitScore[]): string {
   );
 }
 
-function summary({ step, model, report, validation, test, bestStep, assessment }: RunResult): string {
+function summary({ step, model, report, validation, test, bestStep, assessment, promptAssessment }: RunResult): string {
   const scores = validation ? `Validation at step ${validation.step}:\n${formatScores(validation.exits)}\n\n` : "";
   const stopped = bestStep
     ? `Stopped early after step ${step}. The model has the best weights, from step ${bestStep}.\n\n`
     : "";
   const tested = test ? `Test:\n${formatScores(test.exits)}\n\n` : "";
   const gains = assessment ? `${formatAssessment(assessment)}\n` : "";
-  return `${scores}${stopped}${tested}${gains}${model ? `Model:  ${model}\n` : ""}Report: ${report}`;
+  const onPrompts = promptAssessment ? `${formatPromptAssessment(promptAssessment)}\n` : "";
+  return `${scores}${stopped}${tested}${gains}${onPrompts}${model ? `Model:  ${model}\n` : ""}Report: ${report}`;
 }
 
 interface TrainingCommand<Schema extends z.ZodObject>
-  extends Omit<CommandDefinition<Schema>, "run" | "unused" | "takesMegatronFlags"> {
+  extends Omit<CommandDefinition<Schema>, "run" | "takesMegatronFlags"> {
   /** Imports the job, so that the help does not wait for it. Its `hooks` add to those that show progress, or replace them. */
   load(context: Context): Promise<{
     train(settings: z.input<Schema>, hooks: RunHooks): Promise<RunResult>;
@@ -162,7 +163,12 @@ export function defineTrainingCommand<Schema extends z.ZodObject>({
   return defineCommand({
     ...definition,
     schema: schema as z.ZodType<TrainingConfig & { dryRun: boolean; json: boolean }>,
-    unused: unusedInTraining,
+    unused(config): UnusedKeys[] {
+      // A key gets one note, and the command's own reason is the nearer.
+      const own = (definition.unused?.(config as z.output<Schema>) ?? []).filter(({ when }) => when);
+      const isNew = (key: string): boolean => !own.some(({ keys }) => keys.includes(key));
+      return [...own, ...unusedInTraining(config).map((unused) => ({ ...unused, keys: unused.keys.filter(isNew) }))];
+    },
     takesMegatronFlags: true,
     async run({ dryRun: isDry, json: _, ...given }, context) {
       const [{ train, dryRun, hooks }, settings] = [await load(context), given as z.input<Schema>];

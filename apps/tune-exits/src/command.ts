@@ -12,7 +12,8 @@ import {
 } from "@offramp/terminal";
 import { defineTrainingCommand } from "@offramp/terminal/training";
 import type { TuningHooks } from "@offramp/trainer";
-import { tuningSettingsSchema } from "@offramp/trainer/settings";
+import { anyTuningSchema } from "@offramp/trainer/settings";
+import { forPrompts, forText, isOnPrompts, PROMPT_FLAGS, unusedKeys } from "./on-prompts.js";
 
 function tuningHooks(progress: Progress): TuningHooks {
   return {
@@ -38,8 +39,9 @@ export const tuneExitsCommand: Command = defineTrainingCommand({
     "offramp tune-exits openai-community/gpt2",
     "offramp tune-exits HuggingFaceTB/SmolLM2-135M-Instruct --minutes 60 --out runs/smol",
     "offramp tune-exits openai-community/gpt2 --data corpus/ --targets data --exits 3 --exit-head mlp --steps 2000",
+    "offramp tune-exits runs/tickets --prompts new.csv --prompt-field text",
   ],
-  schema: tuningSettingsSchema,
+  schema: anyTuningSchema,
   argument: { name: "MODEL", key: "model" },
   flags: {
     Tuning: { "--minutes N": "minutes", "--targets SOURCE": "targets", ...MODEL_SOURCE_FLAGS },
@@ -51,15 +53,27 @@ export const tuneExitsCommand: Command = defineTrainingCommand({
       "--data-weights LIST": "dataWeights",
       "--out DIR": "out",
     },
+    "Exits on prompts": PROMPT_FLAGS,
     Exits: EXIT_FLAGS,
     Training: TRAINING_FLAGS,
     Parallel: PARALLEL_FLAGS,
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
   alternatives: [["minutes", "training.steps", "training.epochs"]],
+  unused: (config) =>
+    unusedKeys(
+      config,
+      tuneExitsCommand.keys.map(({ name }) => name),
+    ),
   async load({ progress }) {
-    const { tuneExits: train, dryRunTuning: dryRun } = await import("@offramp/trainer");
+    const { tuneExits, dryRunTuning, tunePromptExits, dryRunPromptTuning } = await import("@offramp/trainer");
     const { loadGenerator } = await import("@offramp/text-generation");
-    return { train, dryRun, hooks: { loadGenerator, ...tuningHooks(progress) } };
+    return {
+      train: (given, hooks) =>
+        isOnPrompts(given) ? tunePromptExits(forPrompts(given), hooks) : tuneExits(forText(given), hooks),
+      dryRun: (given, hooks) =>
+        isOnPrompts(given) ? dryRunPromptTuning(forPrompts(given), hooks) : dryRunTuning(forText(given), hooks),
+      hooks: { loadGenerator, ...tuningHooks(progress) },
+    };
   },
 });

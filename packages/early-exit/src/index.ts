@@ -5,8 +5,19 @@ export type { Head } from "./head.js";
 export { EarlyExitModel, type HeadScores, type Placing, type TokenBatch } from "./model.js";
 export { type Backward, type MicroBatchPosition, Objective } from "./objective.js";
 export { type DecodingModel, PackedModel, type PackedScores, type PackingOptions } from "./packed-model.js";
-export { type DenseSpec, type PooledHead, PooledModel, type PooledText } from "./pooled-model.js";
+export { type DenseSpec, type PooledHead, PooledModel, type PooledText, pooledLayersOf } from "./pooled-model.js";
 export type { Pooling } from "./pooling.js";
+export {
+  confidencesBelowTop,
+  featuresOf,
+  outputsOf,
+  type Probe,
+  type PromptExits,
+  type PromptTask,
+  promptTaskSchema,
+  type Span,
+  softmax,
+} from "./prompt-exits.js";
 export { ScratchCache } from "./scratch-cache.js";
 export type { SpareRows } from "./spare-rows.js";
 export { backwardOrderOf, multiplicationsOf, parametersOfStage, planStages, type Stage } from "./stage.js";

@@ -50,6 +50,27 @@ export interface PooledText {
   readonly typeIds?: readonly number[] | undefined;
   /** The opening tokens that pooling leaves out. */
   readonly unpooled: number;
+  /** In a pair: where the first text ends. */
+  readonly firstEnd?: number | undefined;
+}
+
+/** Texts that have been through some layers. */
+interface Progress {
+  readonly layer: number;
+  /** For each text, [tokens, hidden]. */
+  readonly states: readonly Float32Array[];
+}
+
+/** The parameters of a `PooledModel`, with no values. */
+export function pooledLayersOf(config: TransformerConfig, head: PooledHead): Pick<PooledModel, "backbone" | "dense"> {
+  return {
+    // Tying leaves out the output matrix, which nothing here reads.
+    backbone: new Transformer({ ...config, tiedEmbeddings: true, headTransform: undefined, sentenceOrder: false }),
+    dense: head.dense.map((spec) => ({
+      ...spec,
+      ...new LayerFactory({ ...config, hidden: spec.inputs }).dense(spec.name, spec.outputs, spec),
+    })),
+  };
 }
 
 /** One product by itself, whose result the caller owns. */
@@ -76,15 +97,9 @@ export class PooledModel {
     /** The row of the table of positions that a text's first token takes. */
     private readonly firstPosition: number = 0,
   ) {
-    // Tying leaves out the output matrix, which nothing here reads.
-    const bare = { ...config, tiedEmbeddings: true, headTransform: undefined, sentenceOrder: false };
-    this.backbone = new Transformer(bare);
+    ({ backbone: this.backbone, dense: this.dense } = pooledLayersOf(config, head));
     const isRoundedEmbedder = weightType === "int8" && config.objective === "masks" && !head.givesLogits;
-    this.#forShortTexts = isRoundedEmbedder ? new Transformer(bare) : undefined;
-    this.dense = head.dense.map((spec) => ({
-      ...spec,
-      ...new LayerFactory({ ...config, hidden: spec.inputs }).dense(spec.name, spec.outputs, spec),
-    }));
+    this.#forShortTexts = isRoundedEmbedder ? pooledLayersOf(config, head).backbone : undefined;
     this.width = head.dense.at(-1)?.outputs ?? head.pooling.length * config.hidden;
     this.#group = new TensorGroup(ops);
     // Only a GPU's attention is the faster for 16-bit keys. A CPU has these in its cache, and would have to widen them.
@@ -149,8 +164,20 @@ export class PooledModel {
     }
   }
 
+  /** Takes texts as far as the output of a layer, and gives each one's states there. */
+  advance(texts: readonly PooledText[], layer: number, progress?: Progress): Float32Array[] {
+    const all = this.#inPass(this.backbone, texts, progress, 2 * layer, (state) => consume(state, this.ops.read));
+    let end = 0;
+    return texts.map(({ ids }) => {
+      const start = end;
+      end += ids.length * this.config.hidden;
+      return all.slice(start, end);
+    });
+  }
+
   /** [texts, width] */
-  read(texts: readonly PooledText[]): Float32Array {
+  read(texts: readonly PooledText[], progress?: Progress): Float32Array {
+    if (progress) return this.#readWith(this.backbone, texts, progress);
     const { width } = this;
     const layersFor = ({ ids }: PooledText): Transformer =>
       (ids.length <= SHORT_TEXT_TOKENS && this.#forShortTexts) || this.backbone;
@@ -167,17 +194,37 @@ export class PooledModel {
     return all;
   }
 
-  /** One pass over the texts' rows, end to end and with no padding. */
-  #readWith(layers: Transformer, texts: readonly PooledText[]): Float32Array {
+  #readWith(layers: Transformer, texts: readonly PooledText[], progress?: Progress): Float32Array {
+    // The last sublayer is an MLP, which needs to run only on the rows that are pooled.
+    const last = layers.sublayers.length - 1;
+    return this.#inPass(layers, texts, progress, last, (attended, pass) => {
+      const { state, counts } = this.#pooledRows(attended, texts);
+      return this.#applyHead(pass, layers.advance(pass, state, { from: last }), texts, counts);
+    });
+  }
+
+  /** One pass over the texts' rows, end to end and with no padding, as far as the depth `to`. `use` consumes the state. */
+  #inPass(
+    layers: Transformer,
+    texts: readonly PooledText[],
+    progress: Progress | undefined,
+    to: number,
+    use: (state: Tensor, pass: DecodingPass) => Float32Array,
+  ): Float32Array {
     const { ops, backbone } = this;
     const { tokens, segments } = this.#layOut(texts);
     const pass = new DecodingPass(ops, this.#group, this.#cache, segments);
     try {
-      // The last sublayer is an MLP, which needs to run only on the rows that are pooled.
-      const to = backbone.sublayers.length - 1;
-      const attended = layers.advance(pass, pass.run(backbone.embedding, tokens), { to });
-      const { state, counts } = this.#pooledRows(attended, texts);
-      return this.#applyHead(pass, layers.advance(pass, state, { from: to }), texts, counts);
+      const start = progress
+        ? ops.build([tokens.ids.length, this.config.hidden], (values) => {
+            let filled = 0;
+            for (const states of progress.states) {
+              values.set(states, filled);
+              filled += states.length;
+            }
+          })
+        : pass.run(backbone.embedding, tokens);
+      return use(layers.advance(pass, start, { from: 2 * (progress?.layer ?? 0), to }), pass);
     } finally {
       pass.dispose();
     }

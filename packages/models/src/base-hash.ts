@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import type { EarlyExitModel } from "@offramp/early-exit";
-import { layerSpecAfter, type Rotary, type TransformerConfig } from "@offramp/transformer";
+import { layerSpecAfter, type Part, type Rotary, type TransformerConfig } from "@offramp/transformer";
 import type { StoredPiece, StoredWeights } from "./stored-weights.js";
 
 // Hashes are stored in exits.json. Any change to what goes into one makes every tuned model refuse its base.
@@ -50,7 +49,10 @@ function sampleOf({ file, name, size }: StoredPiece): Promise<Float32Array>[] {
  * It reads a few megabytes of a model of any size: training changes a tensor throughout, so a sample shows it.
  * A rounded copy that records the hash of its source has that one, so the same exits suit both.
  */
-export async function hashBackbone({ config, backbone }: EarlyExitModel, weights: StoredWeights): Promise<string> {
+export async function hashBackbone(
+  { config, backbone }: { readonly config: TransformerConfig; readonly backbone: Pick<Part, "parameters"> },
+  weights: StoredWeights,
+): Promise<string> {
   if (weights.baseHash) return weights.baseHash;
   const hash = createHash("sha256").update(JSON.stringify(arithmeticOf(config)));
   for (const parameter of backbone.parameters.toSorted((one, other) => (one.name < other.name ? -1 : 1))) {

@@ -18,7 +18,7 @@ export interface BaseModel {
   readonly hash: string;
 }
 
-const baseSchema = z.object({
+export const baseSchema = z.object({
   base: z.object({ model: z.string().min(1), revision: z.string().min(1).optional(), hash: z.string() }).optional(),
 });
 

@@ -18,6 +18,7 @@ import { configJsonOf } from "./model-config.js";
 import { writeJson } from "./model-files.js";
 import { type OpenFolder, openFolder } from "./open-model.js";
 import { type Piece, piecesOf, tensorOf } from "./pieces.js";
+import { writePromptExits } from "./prompt-exits-file.js";
 import type { StoredWeights } from "./stored-weights.js";
 import { WEIGHTS_FILE } from "./weight-files.js";
 
@@ -117,6 +118,7 @@ export async function exportModel(
     await writeFolderAtomically(out, async (draft) => {
       await writePlainModel(draft, source, cut);
       if (exits.length > 0) await copyExits(draft, source);
+      if (source.promptExits && cutAt === undefined) await writePromptExits(draft, source.promptExits);
       // A large model takes minutes, and what is at `out` is about to be replaced.
       await checkExportTarget(out);
       options.signal?.throwIfAborted();

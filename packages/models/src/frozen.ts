@@ -3,8 +3,10 @@
 import { resolve } from "node:path";
 import type { Parameter, TransformerConfig, WeightSource } from "@offramp/transformer";
 import { hashBackbone } from "./base-hash.js";
+import { kindOf } from "./encoder-config.js";
 import type { BaseModel } from "./exits-file.js";
 import { idOfCached } from "./hub/model-id.js";
+import { describeEncoder } from "./load-encoder.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
@@ -29,17 +31,22 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
   };
 }
 
+async function hashOf(folder: string): Promise<string> {
+  if (["classifier", "reranker"].includes(await kindOf(folder))) return (await describeEncoder(folder)).hash;
+  const { model, weights } = await openBackbone(folder);
+  return weights
+    .verify()
+    .then(() => hashBackbone(model, weights))
+    .finally(() => weights.close());
+}
+
 /**
  * How exits are to name the backbone of `located`, which is what `locateModel` made of `source`. Damaged
  * weights are refused here, before a run has read its data or started its ranks.
  */
 export async function identifyBase(source: string, located: LocatedModel): Promise<BaseModel> {
   const folder = resolve(foldersOf(located).base);
-  const { model, weights } = await openBackbone(folder);
-  const hash = await weights
-    .verify()
-    .then(() => hashBackbone(model, weights))
-    .finally(() => weights.close());
+  const hash = await hashOf(folder);
   // A snapshot that was given by its path may be in a cache where its id would not be looked for.
   const id = resolve(source) === folder ? undefined : idOfCached(folder);
   return { ...(id ?? { model: folder }), hash };

@@ -8,12 +8,13 @@ export { isGgufName } from "./gguf/file-names.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
 export { type Labels, writeLabels } from "./labels-file.js";
-export { type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
+export { describeEncoder, type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export { isStoredRounded, sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
+export { promptExitsIn, type StoredPromptExits, writePromptExits } from "./prompt-exits-file.js";
 export { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 export {
   describeModel,

@@ -1,13 +1,15 @@
 import { join } from "node:path";
 import { InputError } from "@offramp/base";
-import { PooledModel, type Pooling } from "@offramp/early-exit";
+import { PooledModel, type Pooling, type PromptExits, pooledLayersOf } from "@offramp/early-exit";
 import type { Backend, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { keptRounding, parametersOf } from "@offramp/transformer";
+import { keptRounding, type Parameter, parametersOf, type TransformerConfig } from "@offramp/transformer";
+import { hashBackbone } from "./base-hash.js";
 import { type EncoderConfig, readEncoderConfig } from "./encoder-config.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { readTokenizer } from "./open-model.js";
+import { promptExitsOn } from "./prompt-exits-file.js";
 import { StoredWeights } from "./stored-weights.js";
 import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 import { checkHasWeights, openTensorFile, openWeightFiles, WEIGHTS_FILE } from "./weight-files.js";
@@ -18,6 +20,7 @@ export interface LoadedEncoder extends Omit<EncoderConfig, "family" | "config" |
   readonly weightType: string;
   readonly tokenizer: Tokenizer;
   readonly pooling: readonly Pooling[];
+  readonly promptExits?: PromptExits | undefined;
 }
 
 /** Changing it changes every rounded model's results, slightly. */
@@ -37,6 +40,47 @@ interface Plan extends Omit<LoadedEncoder, "tokenizer"> {
   openWeights(): Promise<StoredWeights>;
 }
 
+type Layers = Pick<PooledModel, "backbone" | "dense">;
+
+const parametersIn = ({ backbone, dense }: Layers): Parameter[] => parametersOf(backbone.parameters, ...dense);
+
+/** It covers the head too, whose answers exits learn. */
+const hashOf = (config: TransformerConfig, layers: Layers, weights: StoredWeights): Promise<string> =>
+  hashBackbone({ config, backbone: { parameters: parametersIn(layers) } }, weights);
+
+function openEncoderWeights(
+  files: ModelFiles,
+  { family, head }: Pick<EncoderConfig, "family" | "head">,
+  layers: Layers,
+): Promise<StoredWeights> {
+  const apart = head.dense.flatMap(({ folder }, at) => (folder ? { folder, own: parametersOf(layers.dense[at]) } : []));
+  return StoredWeights.openNamed([
+    {
+      open: () => openWeightFiles(files),
+      parameters: parametersIn(layers).filter((parameter) => !apart.some(({ own }) => own.includes(parameter))),
+      naming: {
+        ...family,
+        buffers: new RegExp(String.raw`${family.buffers.source}|(^|\.)lm_head\.weight$|^output\.weight$`),
+      },
+    },
+    ...apart.map(({ folder, own }) => ({
+      open: () => openTensorFile(files, join(folder, WEIGHTS_FILE)),
+      parameters: own,
+      naming: DENSE_NAMING,
+    })),
+  ]);
+}
+
+/** The settings of a classifier or a reranker, and the hash by which exits know it. */
+export async function describeEncoder(folder: string): Promise<EncoderConfig & { readonly hash: string }> {
+  const files = await ModelFiles.open(folder);
+  checkHasWeights(files);
+  const settings = await readEncoderConfig(files);
+  const layers = pooledLayersOf(settings.config, settings.head);
+  const weights = await openEncoderWeights(files, settings, layers);
+  return { ...settings, hash: await hashOf(settings.config, layers, weights).finally(() => weights.close()) };
+}
+
 async function planEncoder(files: ModelFiles, ops: Backend, options: EncoderOptions): Promise<Plan> {
   const { family, config, firstPosition, head, ...rules } = await readEncoderConfig(files);
   if (options.pooling && head.dense.length > 0)
@@ -46,23 +90,7 @@ async function planEncoder(files: ModelFiles, ops: Backend, options: EncoderOpti
   const rounding = asStored ? "fp32" : (options.weightType ?? (ops.weightTypes[0] as WeightType));
   const model = new PooledModel(ops, config, { ...head, pooling }, rounding, firstPosition);
 
-  const apart = head.dense.flatMap(({ folder }, at) => (folder ? { folder, own: parametersOf(model.dense[at]) } : []));
-  const openWeights = (): Promise<StoredWeights> =>
-    StoredWeights.openNamed([
-      {
-        open: () => openWeightFiles(files),
-        parameters: model.parameters.filter((parameter) => !apart.some(({ own }) => own.includes(parameter))),
-        naming: {
-          ...family,
-          buffers: new RegExp(String.raw`${family.buffers.source}|(^|\.)lm_head\.weight$|^output\.weight$`),
-        },
-      },
-      ...apart.map(({ folder, own }) => ({
-        open: () => openTensorFile(files, join(folder, WEIGHTS_FILE)),
-        parameters: own,
-        naming: DENSE_NAMING,
-      })),
-    ]);
+  const openWeights = (): Promise<StoredWeights> => openEncoderWeights(files, { family, head }, model);
   return { ...rules, model, pooling, weightType: asStored?.weightType ?? rounding, asStored, openWeights };
 }
 
@@ -93,9 +121,16 @@ export async function loadEncoderModel(
   const { tokenizer } = await readTokenizer(files, model.config.vocabSize);
   const weights = await openWeights();
   try {
+    const { config } = model;
+    const host = { config, labels: encoder.labels, hash: () => hashOf(config, model, weights) };
+    // A language model that serves as an embedder has no use for its exits.
+    const promptExits =
+      encoder.labels.length > 0
+        ? await promptExitsOn(host, await ModelFiles.open(foldersOf(located).exits), files)
+        : undefined;
     const sample = tokenizer.encode(SAMPLE).slice(0, contextLength);
     await withWeightCache(weights, ops, options, (source) => model.load(source, sample, asStored && source.rounded));
-    return { ...encoder, tokenizer };
+    return { ...encoder, tokenizer, promptExits };
   } catch (error) {
     model.dispose();
     throw error;

@@ -13,8 +13,8 @@ import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "piecesOf" | "filesOf" | "close">;
 
 function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
-  const { tokenizer, endTokens, statedEndTokens, generationConfig, labels } = opened;
-  return { tokenizer, endTokens, statedEndTokens, generationConfig, labels };
+  const { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits } = opened;
+  return { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits };
 }
 
 /** Opens the weights of `model`, which must have the folder's shape: all of them, or those of its exits alone. */

@@ -8,11 +8,15 @@ import { parseModelId, snapshotAt } from "./hub/model-id.js";
 import { keptCopyOf } from "./kept-weights.js";
 import { ModelFiles } from "./model-files.js";
 import { fetchModel } from "./needed-files.js";
+import { PROMPT_EXITS_FILE, readPromptExits } from "./prompt-exits-file.js";
 
 /** The base that a folder names, if it holds only exits. */
 export async function baseNamedIn(folder: string): Promise<BaseModel | undefined> {
-  const hasOnlyExits = existsSync(join(folder, EXITS_FILE)) && !existsSync(join(folder, "config.json"));
-  return hasOnlyExits ? readBase(await ModelFiles.open(folder)) : undefined;
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  if (has("config.json") || !(has(EXITS_FILE) || has(PROMPT_EXITS_FILE))) return undefined;
+  const files = await ModelFiles.open(folder);
+  if (has(EXITS_FILE)) return readBase(files);
+  return files.gguf ? undefined : (await readPromptExits(files))?.base;
 }
 
 export function nameOf({ model, revision }: BaseModel): string {

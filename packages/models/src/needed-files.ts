@@ -8,6 +8,7 @@ import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
 import { LABELS_FILE } from "./labels-file.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
+import { PROMPT_EXITS_FILE } from "./prompt-exits-file.js";
 import { QUANTIZED_FILE } from "./quantized/names.js";
 import { checkModules, MODULES_FILE, readModules, SENTENCE_SETTINGS } from "./sentence-files.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
@@ -76,15 +77,18 @@ async function present(source: FileSource, files: readonly string[]): Promise<st
 }
 
 /** Such a repository names its base, which has the tokenizer and the weights. */
-async function hasOnlyExits(source: FileSource): Promise<boolean> {
-  return !(await source.has("config.json")) && (await present(source, EXITS)).length === EXITS.length;
+async function exitsAlone(source: FileSource): Promise<readonly string[] | undefined> {
+  if (await source.has("config.json")) return undefined;
+  if ((await present(source, EXITS)).length === EXITS.length) return EXITS;
+  return (await source.has(PROMPT_EXITS_FILE, true)) ? [PROMPT_EXITS_FILE] : undefined;
 }
 
 // In both of these the files that must be there come last. So a snapshot of ours that has them has the optional ones
 // too, even if a download was interrupted.
 
 async function gatherTokenizer(source: FileSource): Promise<void> {
-  if (await hasOnlyExits(source)) return source.provide(EXITS);
+  const exits = await exitsAlone(source);
+  if (exits) return source.provide(exits);
   // On its own, so that a gated model is reported as that before anything else.
   await source.provide(await present(source, ["config.json"]));
   const vocabulary = await vocabularyFiles(source);
@@ -94,7 +98,8 @@ async function gatherTokenizer(source: FileSource): Promise<void> {
 
 /** Whatever can rule the model out is checked before its weights are asked for. */
 async function gatherModel(source: FileSource): Promise<void> {
-  if (await hasOnlyExits(source)) return source.provide(EXITS);
+  const exits = await exitsAlone(source);
+  if (exits) return source.provide(exits);
   if (!(await source.has("config.json"))) {
     throw new InputError(
       `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter, ` +
@@ -108,6 +113,7 @@ async function gatherModel(source: FileSource): Promise<void> {
   if (isGenerator) await readModelConfig(files);
   const extras = await (isGenerator ? present(source, MODEL_EXTRAS) : gatherModules(source, files));
   if (isGenerator && (await source.has(LABELS_FILE, true))) extras.push(LABELS_FILE);
+  if (await source.has(PROMPT_EXITS_FILE, true)) extras.push(PROMPT_EXITS_FILE);
   const weights = await weightFiles(source);
   await gatherTokenizer(source);
   await source.provide([...extras, ...weights]);

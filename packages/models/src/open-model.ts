@@ -9,6 +9,7 @@ import { baseNamedIn, locateBase, nameOf } from "./locate-base.js";
 import { foldersOf, type LocatedModel, type ModelFolders } from "./located-model.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
+import { promptExitsOn, type StoredPromptExits } from "./prompt-exits-file.js";
 import type { JsonObject } from "./settings-json.js";
 import { StoredWeights } from "./stored-weights.js";
 import { vetTokenizerFiles } from "./tokenizer-files.js";
@@ -25,6 +26,7 @@ export interface LoadedModel<Model = EarlyExitModel> {
   readonly generationConfig: JsonObject;
   /** If it was fine-tuned on a few. */
   readonly labels?: Labels | undefined;
+  readonly promptExits?: StoredPromptExits | undefined;
 }
 
 /** All that is known of a model folder. The caller closes `weights`. */
@@ -110,7 +112,8 @@ export async function openFolder(located: LocatedModel): Promise<OpenFolder> {
     const { config } = opened.model;
     const model = new EarlyExitModel(config, await readExitLayout(exitFiles, config.layers));
     await opened.weights.findExits(exitFiles, model);
-    return { ...opened, model };
+    const hash = (): Promise<string> => hashBackbone(model, opened.weights);
+    return { ...opened, model, promptExits: await promptExitsOn({ config, hash }, exitFiles, opened.files) };
   } catch (error) {
     await opened.weights.close();
     throw error;

@@ -12,6 +12,7 @@ import { hashBackbone } from "./base-hash.js";
 import { copyExits, copySettings } from "./export-model.js";
 import type { LocatedModel } from "./located-model.js";
 import { openFolder } from "./open-model.js";
+import { writePromptExits } from "./prompt-exits-file.js";
 import {
   bandName,
   checksumsName,
@@ -87,6 +88,7 @@ export async function writeQuantizedModel(
     const tensors = [...plain, ...files.flatMap((file) => file.names.map((name) => tensorIn(file, name)))];
     await copySettings(folder, source, model.config);
     if (model.heads.length > 1) await copyExits(folder, source);
+    if (source.promptExits) await writePromptExits(folder, source.promptExits);
     // The floats go first, so that they are aligned.
     await writeSafetensors(
       join(folder, QUANTIZED_FILE),

@@ -12,5 +12,12 @@ export {
 } from "./records/assessment.js";
 export type { ExitScore, Sample, TestRecord, TrainRecord, ValidationRecord } from "./records/metrics.js";
 export { describeLostMetrics, metricsPath, readMetrics } from "./records/metrics-file.js";
+export {
+  PROMPT_ASSESSMENT_FILE,
+  type PromptAssessment,
+  type PromptOutcome,
+  readPromptAssessment,
+  writePromptAssessment,
+} from "./records/prompt-assessment.js";
 export { RunLog } from "./records/run-log.js";
 export { type Activity, type RankTimeline, readTimeline, TIMELINE_FILE, writeTimeline } from "./records/timeline.js";

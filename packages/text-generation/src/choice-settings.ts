@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { promptExitSettings } from "./prompt-exit-settings.js";
 
 const MOST_CHOICES = 256;
 /** In characters. */
 const LONGEST_CHOICE = 1000;
-/** The exits' own calibration is of single tokens, and says nothing of choices. */
+/** For exits that were made to predict tokens, whose calibration says nothing of choices. */
 export const USUAL_THRESHOLD: number = 0.9;
 
 /** The config keys of `choose`, for any schema to spread in. */
@@ -34,27 +35,21 @@ export const choiceSettings = {
     .describe(
       "Score each choice as the whole reply, with its end token, and not as its start. Default: in a chat, and on a model that has labels",
     ),
-  mode: z
-    .enum(["full", "early-exit"])
-    .optional()
-    .describe("early-exit lets the first exit that is sure answer. Default: full, or early-exit with a threshold"),
-  exits: z
-    .array(z.int().min(0))
-    .optional()
-    .describe(
-      "For early-exit: the layers whose exits to use; on a plain model, its own head there. Default: all it has",
-    ),
-  threshold: z
-    .number()
-    .min(0)
-    .optional()
-    .describe(`For early-exit: the probability among the choices that an exit needs. Default: ${USUAL_THRESHOLD}`),
+  ...promptExitSettings,
+  exits: promptExitSettings.exits.describe(
+    "For early-exit: the layers whose exits to use; on a plain model, its own head there. Default: all it has",
+  ),
+  threshold: promptExitSettings.threshold.describe(
+    `For early-exit: the probability among the choices that an exit needs. Default: the calibrated one, or ${USUAL_THRESHOLD}`,
+  ),
 };
 
 export const choiceSchema = z.strictObject({
   ...choiceSettings,
   /** Requests share a cached prefix only if they have the same salt, or none. */
   cacheSalt: z.string().optional(),
+  /** For tuning exits: every layer runs, and the result has these layers' `features`, pooled over what follows `start`. */
+  record: z.strictObject({ layers: z.array(z.int().min(1)).readonly(), start: z.string() }).optional(),
 });
 
 export type AskedChoice = z.output<typeof choiceSchema>;
@@ -76,4 +71,6 @@ export interface Chosen<Choice extends string = string> {
   readonly promptTokens: number;
   /** Tokens of the prompt that another request had already put in the cache. */
   readonly reusedTokens: number;
+  /** With `record`. */
+  readonly features?: Float32Array[];
 }

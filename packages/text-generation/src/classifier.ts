@@ -1,17 +1,28 @@
 // Models with a classifier's head. A reranker is one that scores a query and a document, read as a pair.
 import { InputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { z } from "zod";
+import type { Findings } from "./encoder/exits.js";
 import { rerankSettings, truncateSetting } from "./encoder/settings.js";
 import { callOptions, type Encoder, type EncoderOptions, listOf, openEncoder, type Usage } from "./encoder-link.js";
 import { loadingSchema } from "./loading-options.js";
+import { promptExitSettings } from "./prompt-exit-settings.js";
 
-const classifySchema = z.strictObject({ truncate: truncateSetting, ...callOptions });
-const rerankSchema = z.strictObject({ ...rerankSettings, ...callOptions });
+/** For tuning exits: every layer runs, and each result has its pooled `features` at these. */
+const record = z.array(z.int().min(1)).readonly().optional();
+const classifySchema = z.strictObject({ truncate: truncateSetting, ...promptExitSettings, ...callOptions, record });
+const rerankSchema = z.strictObject({ ...rerankSettings, ...callOptions, record });
 
 export type ClassifyOptions = z.input<typeof classifySchema>;
 export type RerankOptions = z.input<typeof rerankSchema>;
 
-export interface Classification {
+interface Answer {
+  /** The layer whose exit answered, or null for the full model. */
+  readonly exit: number | null;
+  /** With `record`. */
+  readonly features?: Float32Array[];
+}
+
+export interface Classification extends Answer {
   /** The most likely label. */
   readonly choice: string;
   /** A softmax or, if the model has one label or allows several at once, a sigmoid for each. */
@@ -30,8 +41,11 @@ export interface Classifier extends Encoder {
 }
 
 export interface Ranking extends Usage {
-  /** Best first. The score is the model's logit or, if it has two labels, the second's less the first's. */
-  readonly results: { readonly index: number; readonly score: number }[];
+  /**
+   * Best first. The score is the model's logit or, if it has two labels, the second's less the first's. That of a
+   * document which left at an exit is an estimate, and never above those of the best `topN`, which always take every layer.
+   */
+  readonly results: (Answer & { readonly index: number; readonly score: number })[];
 }
 
 export interface Reranker extends Encoder {
@@ -42,11 +56,15 @@ const isText = (input: unknown): input is string => typeof input === "string";
 const isTextOrPair = (input: unknown): boolean =>
   isText(input) || (Array.isArray(input) && input.length === 2 && input.every(isText));
 
+function answerIn({ early, features }: Findings, at: number): Answer {
+  return { exit: early[at]?.exit ?? null, ...(features[at] && { features: features[at] }) };
+}
+
 /** Opens a sequence classifier of BERT's family, from a folder or a Hugging Face id. */
 export async function loadClassifier(model: string, options: EncoderOptions = {}): Promise<Classifier> {
   const { encoder, facts, read } = await openEncoder(model, "classifier", parseOrRefuse(loadingSchema, options));
   const { labels, isMultiLabel } = facts;
-  function classificationOf(vector: Float32Array): Classification {
+  function classificationOf(vector: readonly number[]): Omit<Classification, "exit"> {
     const best = vector.reduce((most, logit) => Math.max(most, logit));
     const total = vector.reduce((sum, logit) => sum + Math.exp(logit - best), 0);
     const probabilityOf = (logit: number): number =>
@@ -61,11 +79,15 @@ export async function loadClassifier(model: string, options: EncoderOptions = {}
     ...{ ...encoder, labels },
     async classify(inputs: unknown, given: ClassifyOptions = {}): ReturnType<Classifier["classify"]> {
       const list = listOf<string | [string, string]>(inputs, isTextOrPair, "a text or a pair of texts");
-      const { vectors, ...usage } = await read(
+      const { vectors, usage, ...findings } = await read(
         list.map((input) => (isText(input) ? input : { first: input[0], second: input[1] })),
-        { ...parseOrRefuse(classifySchema, given), noun: "Input" },
+        { ...parseOrRefuse(classifySchema, given), noun: "Input", use: "classifier" },
       );
-      return { results: vectors.map(classificationOf), ...usage };
+      const results = vectors.map((vector, at) => ({
+        ...classificationOf(findings.early[at]?.outputs ?? [...vector]),
+        ...answerIn(findings, at),
+      }));
+      return { results, ...usage };
     },
   };
 }
@@ -80,15 +102,21 @@ export async function loadReranker(model: string, options: EncoderOptions = {}):
   return {
     ...encoder,
     async rerank(query: string, documents: readonly string[], given: RerankOptions = {}): Promise<Ranking> {
-      const { topN, ...settings } = parseOrRefuse(rerankSchema, given);
+      const settings = parseOrRefuse(rerankSchema, given);
       refuseIf(!isText(query), "The query is not a text.");
       const pairs = listOf<string>(documents, isText, "a text").map((second) => ({ first: query, second }));
-      const { vectors, ...usage } = await read(pairs, { ...settings, noun: "Document" });
+      const { vectors, usage, ...findings } = await read(pairs, { ...settings, noun: "Document", use: "reranker" });
       const scored = vectors.map(([first = 0, second], index) => ({
         index,
-        score: second === undefined ? first : second - first,
+        score: findings.early[index]?.outputs[0] ?? (second === undefined ? first : second - first),
+        ...answerIn(findings, index),
       }));
-      return { results: scored.sort((one, other) => other.score - one.score).slice(0, topN), ...usage };
+      const byScore = (one: { score: number }, other: { score: number }): number => other.score - one.score;
+      const whole = scored.filter(({ exit }) => exit === null).sort(byScore);
+      const bar = whole[(settings.topN ?? facts.top ?? 1) - 1]?.score as number;
+      const early = scored.filter(({ exit }) => exit !== null).sort(byScore);
+      const all = [...whole, ...early.map((result) => ({ ...result, score: Math.min(result.score, bar) }))];
+      return { results: all.sort(byScore).slice(0, settings.topN), ...usage };
     },
   };
 }

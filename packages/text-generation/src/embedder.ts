@@ -65,7 +65,7 @@ export async function loadEmbedder(model: string, options: EmbedderOptions = {})
     check: async (inputs, given) => check(inputsIn(inputs), settingsIn(given)),
     async embed(inputs: Inputs, given?: EmbedOptions): Promise<Embeddings> {
       const { dimensions = usual, normalize = normalizes, ...settings } = settingsIn(given);
-      const { vectors, ...usage } = await read(inputsIn(inputs), settings);
+      const { vectors, usage } = await read(inputsIn(inputs), settings);
       const embeddings = dimensions < width ? vectors.map((vector) => vector.slice(0, dimensions)) : vectors;
       if (normalize) embeddings.forEach(scaleToUnit);
       return { embeddings, ...usage };

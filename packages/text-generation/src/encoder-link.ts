@@ -4,8 +4,9 @@ import type { Pooling } from "@offramp/early-exit";
 import { needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
 import { kindOf, locateModel, locateOptions, type ModelKind } from "@offramp/models";
 import { z } from "zod";
-import type { EncoderFacts, Vectors } from "./encoder/calls.js";
-import type { EncoderInput, InputSettings } from "./encoder/inputs.js";
+import type { EncoderFacts, ReadSettings, Vectors } from "./encoder/calls.js";
+import type { Findings } from "./encoder/exits.js";
+import type { EncoderInput } from "./encoder/inputs.js";
 import { backendSchema, type LoadingOptions, loadingSchema } from "./loading-options.js";
 import { startProcess, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
@@ -40,14 +41,17 @@ export interface Encoder extends Pick<EncoderFacts, "device" | "weightType" | "e
   dispose(): Promise<void>;
 }
 
-type CallSettings = InputSettings & { readonly signal?: AbortSignal | undefined };
+type CallSettings = ReadSettings & { readonly signal?: AbortSignal | undefined };
 
 interface OpenEncoder {
   readonly encoder: Encoder;
   readonly facts: EncoderFacts;
   check(inputs: readonly EncoderInput[], settings: CallSettings): Promise<Usage>;
   /** Gives each input's vector. */
-  read(inputs: readonly EncoderInput[], settings: CallSettings): Promise<Usage & { vectors: Float32Array[] }>;
+  read(
+    inputs: readonly EncoderInput[],
+    settings: CallSettings,
+  ): Promise<Findings & { usage: Usage; vectors: Float32Array[] }>;
 }
 
 const USES: Readonly<Record<ModelKind, string>> = {
@@ -100,8 +104,9 @@ export async function openEncoder(
     ): ReturnType<OpenEncoder["read"]> {
       const id = ++calls;
       try {
-        const { vectors, ...usage } = await link.ask((engine) => engine.readInputs(id, inputs, settings), signal);
-        return { ...usage, vectors: inputs.map((_, at) => vectors.slice(at * width, (at + 1) * width)) };
+        const read = await link.ask((engine) => engine.readInputs(id, inputs, settings), signal);
+        const { vectors, early, features, ...usage } = read;
+        return { usage, early, features, vectors: inputs.map((_, at) => vectors.slice(at * width, (at + 1) * width)) };
       } catch (error) {
         if (signal?.aborted) link.ask((engine) => engine.cancelReading(id)).catch(() => {});
         throw error;

@@ -14,11 +14,14 @@ import { openText } from "./feeds/reading.js";
 import { type DataSummary, exampleSummary, textSummary } from "./feeds/summary.js";
 import { textFeed, windowFor } from "./feeds/text.js";
 import type { Origin } from "./pretraining/shard.js";
+import { exitsFromLabels } from "./prompt-exits/from-labels.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
-import { type Call, folderAfterModel, openRunOnModel, type Plan } from "./run/recipe.js";
+import { type Call, folderAfterModel, openRunOnModel, type Plan, type Training } from "./run/recipe.js";
 import { planWholeModel } from "./whole-model.js";
 
 const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, width: 768 };
+/** For calibrating exits on prompts. Validation, which is repeated, scores fewer of them. */
+const HELD_OUT_LABELS = { count: 300, share: 0.2, validated: 50 };
 const EPOCHS = { least: 3, most: 10 };
 
 type FinetuningConfig = WholeConfig & Omit<ParsedFinetuning, keyof WholeConfig>;
@@ -89,13 +92,19 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   checkContext(longest, architecture);
 
   const rules = rulesOf(run.beginning);
-  const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash };
+  const { exits, drafting } = shapeExits(settings.exits, model);
+  // A run keeps the number that it began with, which is none if it is from before exits were calibrated on prompts.
+  const usualPrompts = run.earlier || exits.layers.length === 0 ? undefined : HELD_OUT_LABELS.count;
+  const prompts = settings.calibration.prompts ?? run.earlier?.config.calibration.prompts ?? usualPrompts;
+  const leastLabelled = (records: number): number =>
+    Math.min(prompts ?? 0, Math.floor(HELD_OUT_LABELS.share * records));
+  const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash, leastLabelled };
   const split = await readExamples(run, settings, text, architecture, limits);
   const longestExample = split?.train.reduce((most, { tokens }) => Math.max(most, tokens.length - 1), 0) ?? 0;
-  const { exits, drafting } = shapeExits(settings.exits, model);
   const { lr = learningRateFor(architecture, USUAL.rate, USUAL.width) } = settings.optimizer;
   const config = {
     ...{ ...settings, out: run.folder, exits, dropout: architecture.dropout, optimizer: { ...settings.optimizer, lr } },
+    calibration: { ...settings.calibration, prompts },
     training: shapeTraining(settings, {
       seqLength: Math.max(longestExample, split && !settings.packing ? 0 : Math.min(USUAL.seqLength, maxPositions)),
       batchSize: USUAL.batchSize,
@@ -110,10 +119,13 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   if (labels) run.hooks.onNotice?.(describeLabels(labels));
   const sequenceLength = config.training.seqLength;
   const open = (): Promise<Corpus> => openText(run, config, windowFor(objective, sequenceLength), text.tokenizer);
+  const isForCalibration = labels && prompts && !settings.valData && split.validation.length <= prompts;
+  const validated = isForCalibration ? HELD_OUT_LABELS.validated : undefined;
   const planned = planWholeModel(run, config, {
     ...{ architecture, label: settings.model, examples },
     origin: { located, drafting, endTokens: text.endTokens, generationConfig, labels },
-    openFeed: async () => (split ? exampleFeed(text, split, config) : textFeed(await open(), objective, config)),
+    openFeed: async () =>
+      split ? exampleFeed(text, split, config, validated) : textFeed(await open(), objective, config),
   });
   const summarise = async (): Promise<DataSummary | undefined> => {
     if (examples || !config.data) return examples;
@@ -121,7 +133,14 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
     // BERT and GLM learn what is masked, which changes from step to step.
     return objective === "next-token" ? textSummary(text.tokenizer, corpus, sequenceLength) : undefined;
   };
-  return { ...planned, summarise };
+  if (!split || !labels || exits.layers.length === 0) return { ...planned, summarise };
+  const taught = { folder: run.folder, depth: architecture.layers, layers: exits.layers, split, settings };
+  const addPromptExits: Training["addPromptExits"] = (step) => exitsFromLabels({ ...taught, step }, run.hooks);
+  return {
+    ...planned,
+    summarise,
+    prepare: async (machine) => ({ ...(await planned.prepare(machine)), addPromptExits }),
+  };
 }
 
 const folderOf = (settings: ParsedFinetuning): string => folderAfterModel(settings, "finetuned");

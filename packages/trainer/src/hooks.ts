@@ -15,6 +15,8 @@ export interface RunStart {
   readonly facts: Readonly<Record<string, string>>;
 }
 
+type AssessingPhase = "calibrating" | "measuring speed" | "reading the prompts" | "fitting the exits";
+
 /** Where a user's own logger or search plugs in. The loop waits for the promises of the last three. */
 export interface RunHooks {
   /** Aborting it ends the reading at its next report of progress. Once training has begun, the run saves and returns. */
@@ -28,7 +30,7 @@ export interface RunHooks {
   /** In tuning: counts the sequences that the model has written, or read from the data. The total follows its speed. */
   readonly onStates?: (progress: { source: "model" | "data"; done: number; total: number }) => void;
   /** `share` is how much of the phase is done, from 0 to 1. */
-  readonly onAssess?: ((phase: "calibrating" | "measuring speed", share: number) => void) | undefined;
+  readonly onAssess?: ((phase: AssessingPhase, share: number) => void) | undefined;
   readonly onStart?: (start: RunStart) => void;
   readonly onStep?: (record: TrainRecord) => void | Promise<void>;
   readonly onValidation?: (record: ValidationRecord) => void | Promise<void>;

@@ -1,5 +1,12 @@
 export { RankError } from "@offramp/core-parallel";
-export type { Assessment, ExitScore, TestRecord, TrainRecord, ValidationRecord } from "@offramp/report";
+export type {
+  Assessment,
+  ExitScore,
+  PromptAssessment,
+  TestRecord,
+  TrainRecord,
+  ValidationRecord,
+} from "@offramp/report";
 export { type EvaluateOptions, type Evaluation, evaluate, evaluateOptions } from "./evaluate.js";
 export { evaluateReplies, holdsReplies, type RepliesEvaluation, type RepliesOptions } from "./evaluation/replies.js";
 export { dryRunFinetuning, finetune } from "./finetune.js";
@@ -10,3 +17,4 @@ export { DivergenceError } from "./run/divergence.js";
 export type { DryRun } from "./run/job.js";
 export * from "./settings.js";
 export { dryRunTuning, tuneExits } from "./tune-exits.js";
+export { dryRunPromptTuning, tunePromptExits } from "./tune-prompt-exits.js";

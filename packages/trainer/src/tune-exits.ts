@@ -6,7 +6,7 @@ import { formatCount, refuseIf } from "@offramp/base";
 import type { TokenStream } from "@offramp/data";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { backendOptions } from "@offramp/kernels";
-import { foldersOf, openFrozen } from "@offramp/models";
+import { foldersOf, kindOf, openFrozen } from "@offramp/models";
 import { completeConfig } from "./config/resolve.js";
 import { bytesScoredIn, scoreBatches, windowsIn } from "./feeds/feed.js";
 import { textSummary } from "./feeds/summary.js";
@@ -183,6 +183,11 @@ function continuing(shaped: ShapedTuning, { config: earlier }: RunFile<ParsedTun
 async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
   const run = await openRunOnModel(call);
   const start = performance.now();
+  const kind = await kindOf(run.located);
+  refuseIf(
+    kind === "classifier" || kind === "reranker",
+    `The model is a ${kind}, whose exits learn from texts like those that it will get. Give a file of them as \`prompts\`.`,
+  );
   const base = await openFrozen(run.located);
   run.defer(() => base.close());
   refuseIf(

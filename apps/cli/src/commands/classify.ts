@@ -9,9 +9,12 @@ import {
   describeCuts,
   ENCODER_GENERAL_FLAGS,
   ENCODER_INPUT_FLAGS,
+  EXIT_MODE_FLAGS,
   encoderSettings,
+  isFull,
   promptsSetting,
   readTexts,
+  unusedExitKeys,
   unusedFileKeys,
 } from "./encoder-input.js";
 
@@ -50,8 +53,10 @@ async function* byChoices({ config, folder, options, texts, names }: Work, progr
   refuseIf(config.truncate, "`truncate` is for a classifier with its own head. Shorten any text that is too long.");
   const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
   const { choices, ...request } = z.object(choiceSettings).parse(config);
-  const isFull = config.mode ? config.mode === "full" : config.threshold === undefined;
-  const generator = await loadGenerator(folder, { ...generatorOptionsIn(options), exits: isFull ? [] : config.exits });
+  const generator = await loadGenerator(folder, {
+    ...generatorOptionsIn(options),
+    exits: isFull(config) ? [] : config.exits,
+  });
   try {
     // All before any output, so that a bad line cannot leave half of the results written.
     for (const [at, text] of texts.entries()) {
@@ -73,9 +78,9 @@ async function* byChoices({ config, folder, options, texts, names }: Work, progr
 }
 
 async function* byHead({ config, folder, options, texts, names }: Work, progress: Progress): AsyncGenerator<Result> {
-  const { mode, ...asked } = z.object(choiceSettings).parse(config);
-  const [stray] = Object.keys(mode === "early-exit" ? { mode } : asked);
-  refuseIf(stray, `This model is a classifier, with its own labels and no exits. Leave out \`${stray}\`.`);
+  const { mode, exits, threshold, ...asked } = z.object(choiceSettings).parse(config);
+  const [stray] = Object.keys(asked);
+  refuseIf(stray, `This model is a classifier, with its own labels. Leave out \`${stray}\`.`);
   refuseIf(
     config.parallel.tensor * config.parallel.pipeline > 1,
     "A classifier runs on one rank. Leave out `parallel`.",
@@ -85,10 +90,16 @@ async function* byHead({ config, folder, options, texts, names }: Work, progress
   try {
     progress.log(`Classifying with ${classifier.weightType} weights, with the ${classifier.device}.`);
     const start = performance.now();
-    const { results, truncated } = await classifier.classify(texts, { truncate: config.truncate, names });
+    const { results, truncated } = await classifier.classify(texts, {
+      truncate: config.truncate,
+      names,
+      mode,
+      exits,
+      threshold,
+    });
     const seconds = (performance.now() - start) / 1000 / texts.length;
     if (truncated.length > 0) progress.log(describeCuts(truncated, names));
-    yield* results.map((result) => ({ ...result, exit: null, seconds }));
+    yield* results.map((result) => ({ ...result, seconds }));
   } finally {
     await classifier.dispose();
   }
@@ -106,19 +117,12 @@ export const classifyCommand: Command = defineCommand({
   flags: {
     Input: { "--prompt TEXT": "prompt", ...ENCODER_INPUT_FLAGS },
     Choices: { "--choices LIST": "choices", "--chat": "chat", "--system TEXT": "system" },
-    Decoding: { "--mode NAME": "mode", "--exits LIST": "exits", "--threshold P": "threshold" },
+    Decoding: EXIT_MODE_FLAGS,
     Parallel: MODEL_PARALLEL_FLAGS,
     General: ENCODER_GENERAL_FLAGS,
   },
   alternatives: [["prompt", "prompts"]],
-  unused: ({ mode, threshold, prompts }) => [
-    {
-      when: mode ? mode === "full" : threshold === undefined,
-      keys: ["exits", "threshold"],
-      because: "without --mode early-exit",
-    },
-    ...unusedFileKeys({ prompts }),
-  ],
+  unused: (config) => [...unusedExitKeys(config), ...unusedFileKeys(config)],
   async run(config, { stdout, hooks, progress }) {
     const { texts, names } = await readTexts(config);
     const { foldersOf, kindOf, locateModel, locateOptions } = await import("@offramp/models");

@@ -33,6 +33,23 @@ export const ENCODER_GENERAL_FLAGS: Readonly<Record<string, string>> = {
   ...COMMON_FLAGS,
 };
 
+export const EXIT_MODE_FLAGS: Readonly<Record<string, string>> = {
+  "--mode NAME": "mode",
+  "--exits LIST": "exits",
+  "--threshold P": "threshold",
+};
+
+interface ExitMode {
+  readonly mode?: string | undefined;
+  readonly threshold?: number | undefined;
+}
+
+export const isFull = ({ mode, threshold }: ExitMode): boolean => (mode ? mode === "full" : threshold === undefined);
+
+export const unusedExitKeys = (config: ExitMode): UnusedKeys[] => [
+  { when: isFull(config), keys: ["exits", "threshold"], because: "without --mode early-exit" },
+];
+
 export const unusedFileKeys = ({ prompts }: Pick<Source, "prompts">): UnusedKeys[] => [
   { when: prompts === undefined, keys: ["promptField", "encoding"], because: "without --prompts" },
 ];

@@ -6,8 +6,11 @@ import {
   describeCuts,
   ENCODER_GENERAL_FLAGS,
   ENCODER_INPUT_FLAGS,
+  EXIT_MODE_FLAGS,
   encoderSettings,
+  isFull,
   readTexts,
+  unusedExitKeys,
 } from "./encoder-input.js";
 
 const CHARACTERS_SHOWN = 60;
@@ -29,8 +32,10 @@ export const rerankCommand: Command = defineCommand({
   }),
   flags: {
     Input: { "--query TEXT": "query", ...ENCODER_INPUT_FLAGS, "--max-document-tokens N": "maxDocumentTokens" },
+    Decoding: EXIT_MODE_FLAGS,
     General: { "--top-n N": "topN", ...ENCODER_GENERAL_FLAGS },
   },
+  unused: unusedExitKeys,
   async run(config, { stdout, hooks, progress }) {
     const { texts, names } = await readTexts(config);
     const { encoderOptionsIn, loadReranker } = await import("@offramp/text-generation");
@@ -41,12 +46,17 @@ export const rerankCommand: Command = defineCommand({
       const { results, truncated } = await reranker.rerank(config.query, texts, { ...options, names });
       if (truncated.length > 0) progress.log(describeCuts(truncated, names));
       const cut = new Set(truncated);
-      for (const { index, score } of results) {
+      for (const { index, score, exit } of results) {
         const opening = printable((texts[index] as string).slice(0, CHARACTERS_SHOWN).replace(/\s+/g, " "));
         const line =
           stdout.isTTY && !config.json
-            ? `${score.toFixed(3).padStart(8)} ${String(index).padStart(5)}  ${opening}`
-            : JSON.stringify({ index, score, truncated: cut.has(index) || undefined });
+            ? `${score.toFixed(3).padStart(8)} ${String(index).padStart(5)}  ${opening}${exit === null ? "" : ` (exit ${exit})`}`
+            : JSON.stringify({
+                index,
+                score,
+                exit: isFull(config) ? undefined : exit,
+                truncated: cut.has(index) || undefined,
+              });
         stdout.write(`${line}\n`);
       }
     } finally {

@@ -2,20 +2,20 @@ import { type ChoiceOptions, type Chosen, choiceSettings, type Prompt } from "@o
 import { chatMessagesOf } from "@offramp/tokenizer";
 import { z } from "zod";
 import { refusal } from "../errors.js";
-import { MOST_CHOICES, MOST_LAYERS } from "../limits.js";
+import { MOST_CHOICES } from "../limits.js";
 import type { Model } from "../model.js";
 import { defineRoute, type Route } from "../route.js";
 import { mostTokens } from "../service.js";
 import { Task } from "../task.js";
+import { exitFields, exitOptionsOf, exitSchema } from "./exit-fields.js";
 import { chatVariablesSchema, messagesSchema } from "./messages.js";
 import { cacheSaltOf, sharedFields } from "./openai-request.js";
-import { wholeNumbers } from "./whole-numbers.js";
 
 /** The engine encodes prompts between its passes, so it gets only so many at once. */
 const WAVE = 16;
 
 const { model, user, safety_identifier, prompt_cache_key, cache_salt } = sharedFields;
-const { choices, chat, system, wholeReply, mode, threshold } = choiceSettings;
+const { choices, chat, system, wholeReply } = choiceSettings;
 
 /** Those that only a model which writes text can take. */
 const choiceFields = {
@@ -25,8 +25,6 @@ const choiceFields = {
   system: system.nullable(),
   chat_template_kwargs: chatVariablesSchema,
   whole_reply: wholeReply.nullable(),
-  threshold: threshold.nullable(),
-  exits: wholeNumbers({ most: MOST_LAYERS }).nullish().describe("For early-exit: the exits to use. Default: all"),
 };
 
 const bodySchema = z.strictObject({
@@ -34,14 +32,14 @@ const bodySchema = z.strictObject({
   prompt: z.string().nullish(),
   prompts: z.array(z.string()).min(1).max(MOST_CHOICES).nullish().describe("The reply is then {results: […]}"),
   ...choiceFields,
-  mode: mode.nullable(),
+  ...exitFields,
   truncate: z.boolean().nullish().describe("For a classifier with its own head: cut a text that is too long"),
 });
 
 const resultSchema = z.object({
   choice: z.string(),
   probabilities: z.record(z.string(), z.number()),
-  exit: z.int().nullable().describe("The layer that answered, or null for the full model"),
+  exit: exitSchema,
   seconds: z.number(),
   truncated: z.literal(true).optional(),
 });
@@ -69,7 +67,7 @@ async function byChoices({ generator }: Model, { body, prompts, field, most, sig
   const options: ChoiceOptions = {
     ...{ signal, cacheSalt: cacheSaltOf(body), chat: body.chat ?? undefined, system: body.system ?? undefined },
     ...{ chatVariables: body.chat_template_kwargs ?? undefined, wholeReply: body.whole_reply ?? undefined },
-    ...{ mode: body.mode ?? undefined, threshold: body.threshold ?? undefined, exits: body.exits ?? undefined },
+    ...exitOptionsOf(body),
   };
   const waves = Array.from({ length: Math.ceil(prompts.length / WAVE) }, (_, at) =>
     prompts.slice(at * WAVE, (at + 1) * WAVE),
@@ -92,16 +90,14 @@ async function byChoices({ generator }: Model, { body, prompts, field, most, sig
 }
 
 async function byHead({ classifier }: Model<"classifier">, { body, prompts, most, signal }: Work): Promise<Answers> {
-  const stray =
-    body.mode === "early-exit" ? "mode" : Object.keys(choiceFields).find((key) => body[key as keyof Body] != null);
-  if (stray)
-    throw refusal(stray, "this model is a classifier of texts, with its own labels and no exits. Leave it out.");
+  const stray = Object.keys(choiceFields).find((key) => body[key as keyof Body] != null);
+  if (stray) throw refusal(stray, "this model is a classifier of texts, with its own labels. Leave it out.");
   const start = performance.now();
-  const options = { truncate: body.truncate ?? undefined, mostTokens: most, signal };
+  const options = { truncate: body.truncate ?? undefined, mostTokens: most, signal, ...exitOptionsOf(body) };
   const { results, tokens, truncated } = await classifier.classify(prompts as string[], options);
   const seconds = (performance.now() - start) / 1000 / prompts.length;
-  const resultOf = ({ choice, probabilities }: (typeof results)[number], at: number): Result => ({
-    ...{ choice, probabilities, exit: null, seconds },
+  const resultOf = ({ choice, probabilities, exit }: (typeof results)[number], at: number): Result => ({
+    ...{ choice, probabilities, exit, seconds },
     ...(truncated.includes(at) && { truncated: true }),
   });
   return { results: results.map(resultOf), tokens };

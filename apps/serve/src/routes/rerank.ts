@@ -6,6 +6,7 @@ import { defineRoute, type Route } from "../route.js";
 import { mostTokens } from "../service.js";
 import { Task } from "../task.js";
 import { truncatedSchema } from "./embeddings.js";
+import { exitFields, exitOptionsOf, exitSchema } from "./exit-fields.js";
 import { sharedFields } from "./openai-request.js";
 import { ignoredFields, onlyAs } from "./other-fields.js";
 
@@ -20,6 +21,7 @@ const requestSchema = z.strictObject({
   return_documents: z.boolean().nullish(),
   max_tokens_per_doc: z.int().min(1).nullish().describe("Cuts each document to this many tokens"),
   max_chunks_per_doc: onlyAs(1),
+  ...exitFields,
   truncate: z
     .boolean()
     .nullish()
@@ -34,6 +36,7 @@ const replySchema = z.object({
       index: z.int(),
       relevance_score: z.number().describe("From 0 to 1: the sigmoid of score"),
       score: z.number().describe("The model's logit"),
+      exit: exitSchema.optional(),
       document: z.looseObject({ text: z.string() }).optional(),
       truncated: truncatedSchema,
     }),
@@ -59,7 +62,7 @@ export const rerankRoutes: readonly Route[] = ["/v1/rerank", "/v2/rerank"].map((
       const texts = documents.map(({ text }) => text);
       const task = new Task(service, exchange, {
         sequences: 1,
-        fields: { prompt: "documents", truncate: "truncate: true" },
+        fields: { prompt: "documents", truncate: "truncate: true", mode: "mode", exits: "exits" },
       });
       const ranking = await task.run(({ reranker }, signal) =>
         reranker.rerank(body.query, texts, {
@@ -68,14 +71,16 @@ export const rerankRoutes: readonly Route[] = ["/v1/rerank", "/v2/rerank"].map((
           truncate: body.truncate ?? undefined,
           mostTokens: mostTokens(service),
           signal,
+          ...exitOptionsOf(body),
         }),
       );
       const { tokens, truncated } = ranking;
       task.count(tokens);
-      const results = ranking.results.map(({ index, score }) => ({
+      const results = ranking.results.map(({ index, score, exit }) => ({
         index,
         relevance_score: 1 / (1 + Math.exp(-score)),
         score,
+        exit: (body.mode ?? body.threshold ?? "full") === "full" ? undefined : exit,
         document: body.return_documents ? documents[index] : undefined,
         truncated: truncated.includes(index) || undefined,
       }));

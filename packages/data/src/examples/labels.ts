@@ -13,6 +13,8 @@ const MOST_UNSEEN = 0.2;
 /** A record's only reply, which is short enough to be a label, and how it is asked for. */
 export interface Label {
   readonly reply: string;
+  /** The messages before it. */
+  readonly asked: Exchange["messages"];
   readonly format: "chat" | "completion";
   readonly system: string | undefined;
   readonly variables: JsonRecord;
@@ -31,7 +33,7 @@ export function labelOf({ messages, isLearnt, variables }: Exchange, format: Lab
   const name = reply.content.trim();
   if (name.length > LONGEST_LABEL || /[\r\n]/.test(name)) return undefined;
   const system = messages[0]?.role === "system" ? messages[0].content : undefined;
-  return { reply: reply.content, format, system, variables };
+  return { reply: reply.content, asked: messages.slice(0, messages.indexOf(reply)), format, system, variables };
 }
 
 const namesOf = (replies: readonly string[]): string[] => [...new Set(replies.map((reply) => reply.trim()))].sort();

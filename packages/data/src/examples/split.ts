@@ -12,7 +12,7 @@ import { heldOutPaths, listParts, type Part } from "../files/split-listing.js";
 import { totalLength } from "../tokens/spans.js";
 import type { Encoding } from "./encode.js";
 import { type Example, learntSpans, tokensIn } from "./example.js";
-import { type LabelSet, labelSetOf } from "./labels.js";
+import { type Label, type LabelSet, labelSetOf } from "./labels.js";
 import { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples, usesFirstRules } from "./reader.js";
 
 export interface ExampleSplitOptions extends ExampleOptions, SplitOptions, Pick<Encoding, "longest"> {
@@ -20,7 +20,7 @@ export interface ExampleSplitOptions extends ExampleOptions, SplitOptions, Pick<
   /** The hash of a run that resumes. */
   readonly begunWith?: string | undefined;
   /** How many of the records to hold out at least, where a share of them is. */
-  readonly leastValidation?: ((records: number) => number) | undefined;
+  readonly leastValidation?: ((records: number, areLabelled: boolean) => number) | undefined;
   /** Holds nothing out where one record would take half of the data with it, as its copies. */
   readonly mayHoldNone?: boolean | undefined;
   /** Examples are moved to such a share until it has more tokens than these. */
@@ -36,6 +36,8 @@ export interface ExampleSplit {
   readonly first: readonly Example[];
   /** If the replies are a small set of labels. */
   readonly labels: LabelSet | undefined;
+  /** The records whose replies could be labels. */
+  readonly labelled: Readonly<Record<"train" | "validation", readonly Label[]>>;
   readonly skipped: number;
   /** Of the training and validation examples. */
   readonly hash: string;
@@ -50,7 +52,7 @@ interface Group extends Pick<ExampleRecord, "label"> {
 }
 
 type Sides = Record<Role, readonly Group[]>;
-type Options = ExampleSplitOptions & { readonly shares: ReturnType<typeof sharesOf> };
+type Options = ExampleSplitOptions & { readonly shares: ReturnType<typeof sharesOf>; readonly areLabelled: boolean };
 
 const FIRST_EXAMPLES = 3;
 const FEW_RECORDS = 200;
@@ -75,6 +77,8 @@ function groupOf({ examples, label }: ExampleRecord): Group {
 
 const examplesIn = (...sides: (readonly Group[])[]): Example[] => sides.flat().flatMap(({ examples }) => examples);
 
+const labelsIn = (...sides: (readonly Group[])[]): Label[] => sides.flat().flatMap(({ label }) => label ?? []);
+
 function without(groups: readonly Group[], heldOut: readonly Group[]): Group[] {
   const held = new Set(heldOut.map(({ keys }) => keys.at(-1)));
   return groups.filter(({ keys }) => !keys.some((key) => held.has(key)));
@@ -97,7 +101,10 @@ function holdOut(groups: readonly Group[], options: Options): Sides {
   const count = candidates.length;
   const take = (share: number, least: number): Group[] =>
     share > 0 && count > 1 ? candidates.splice(0, Math.max(1, least, Math.round(share * count))) : [];
-  const [validation, test] = [take(shares.validation, leastValidation(count)), take(shares.test, 0)];
+  const [validation, test] = [
+    take(shares.validation, leastValidation(count, options.areLabelled)),
+    take(shares.test, 0),
+  ];
   const keeping = (train: Group[], validation: Group[]): Sides => {
     if (train.length > 0) return { train, validation, test };
     throw new InputError(
@@ -149,6 +156,7 @@ function divide(
   return {
     ...{ train, validation, test: test.length > 0 ? test : undefined, notices },
     ...{ hash: hashOf(train, validation), testHash: hashOf(test) },
+    labelled: { train: labelsIn(taken.train), validation: labelsIn(given.validation, taken.validation) },
     first: examplesIn(own.slice(0, FIRST_EXAMPLES)).slice(0, FIRST_EXAMPLES),
   };
 }
@@ -172,17 +180,19 @@ export async function splitExamples(
   parts: readonly Part[],
   options: ExampleSplitOptions,
 ): Promise<ExampleSplit> {
-  const withShares = { ...options, shares: sharesOf({ ...options, ...heldOutPaths(parts) }) };
+  const shares = sharesOf({ ...options, ...heldOutPaths(parts) });
   const reader = new ExampleReader(model, options);
   const read = async (role: Role): Promise<Group[]> =>
     (await inTurn(parts, async (part) => (part.role === role ? reader.read(part) : []))).flat().map(groupOf);
   const given = { train: await read("train"), validation: await read("validation"), test: await read("test") };
   reader.finish();
+  const distinct = new Map(given.train.map(({ keys, label }) => [keys.at(-1), label]));
+  const labels = labelSetOf([...distinct.values()], options.specialTokens);
+  const withShares = { ...options, shares, areLabelled: labels !== undefined };
   const usual = divide(given, withShares, false);
   // A run may be given test data after it has begun, when it is too late to keep that out of training.
   const isLate = (options.begunWith ?? usual.hash) !== usual.hash;
   const { notices, ...split } = isLate ? divide(given, withShares, true) : usual;
   for (const notice of notices) options.onNotice?.(notice);
-  const distinct = new Map(given.train.map(({ keys, label }) => [keys.at(-1), label]));
-  return { ...split, labels: labelSetOf([...distinct.values()], options.specialTokens), skipped: reader.skipped };
+  return { ...split, labels, skipped: reader.skipped };
 }

@@ -79,13 +79,27 @@ export function rejectRecord(file: RecordFile, line: number, problem: string, op
   options.onSkip?.(message);
 }
 
+interface PromptFields {
+  readonly field?: string;
+  readonly remedy?: string;
+  /** Further fields that every record must have, each with the remedy for one that does not. */
+  readonly others?: Readonly<Record<string, string>>;
+}
+
+interface PromptRecord {
+  readonly text: string;
+  readonly line: number;
+  /** By their names, if any were asked for. */
+  readonly others?: Readonly<Record<string, string>>;
+}
+
 /** The prompt of every record of a JSON Lines file, a JSON array, or a table that is named as one. Empty ones are kept. */
 export async function readPrompts(
   path: string,
   encoding?: string,
-  { field = "prompt", remedy = 'Each line needs a {"prompt": …}.' }: { field?: string; remedy?: string } = {},
-): Promise<{ text: string; line: number }[]> {
-  const prompts: { text: string; line: number }[] = [];
+  { field = "prompt", remedy = 'Each line needs a {"prompt": …}.', others }: PromptFields = {},
+): Promise<PromptRecord[]> {
+  const prompts: PromptRecord[] = [];
   // The file may be a pipe, which can be opened only once.
   const { head, whole } = await peek(readText({ path, realPath: path }, encoding), 64, (parts) => parts.join(""));
   const all = TABLE_EXTENSIONS.includes(extensionOf(path))
@@ -95,9 +109,14 @@ export async function readPrompts(
       : readJsonLines(whole);
   for await (const entries of all) {
     for (const { line, fields, problem } of entries) {
-      const text = fields ? textOf(fields, field, remedy) : { problem };
-      if (typeof text !== "string") throw brokenAt(path, line, text.problem);
-      prompts.push({ text, line });
+      const read = (name: string, advice: string): string => {
+        const text = fields ? textOf(fields, name, advice) : { problem };
+        if (typeof text !== "string") throw brokenAt(path, line, text.problem);
+        return text;
+      };
+      const text = read(field, remedy);
+      const rest = Object.entries(others ?? {}).map(([name, advice]) => [name, read(name, advice)]);
+      prompts.push({ text, line, ...(others && { others: Object.fromEntries(rest) }) });
     }
   }
   if (prompts.length === 0) throw new InputError(`${path} is empty. Write a {"${field}": …} on each line.`);

@@ -68,10 +68,14 @@ in which <code>full</code> wrote ${formatWhole(tokens)} tokens. ${weightType} we
 ${acceptance !== undefined && `The full model accepted ${formatShare(acceptance)} of the drafts.`}</small></section>`;
 }
 
+export function shareBarCell(share: number, color: string): Markup {
+  return html`<span class="bar" aria-hidden="true"><span style="width:${formatShare(share)};background:${color}"></span></span>`;
+}
+
 function agreementBars({ tokens, repliesOnly, weightType, calibrated }: Assessment, heads: readonly Head[]): Markup {
   const rows = heads.map(({ label, color, agreement, drafter }, index) => [
     label,
-    html`<span class="bar" aria-hidden="true"><span style="width:${formatShare(agreement)};background:${color}"></span></span>`,
+    shareBarCell(agreement, color),
     formatShare(agreement),
     calibrated && !drafter ? formatShare(calibrated.emitted[index] as number) : NO_VALUE,
   ]);
@@ -87,7 +91,7 @@ ${weightType} weights that decoding uses. An exit agrees where its top token is 
 the first to reach the threshold.</small></section>`;
 }
 
-function lineThrough(label: string, color: string, points: readonly (readonly [x: number, y: number])[]): Line {
+export function lineThrough(label: string, color: string, points: readonly (readonly [x: number, y: number])[]): Line {
   const series = new Series();
   for (const [x, y] of points) series.add(x, y);
   return { label, color, series };

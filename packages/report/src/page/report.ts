@@ -2,11 +2,13 @@ import { join, sep } from "node:path";
 import { writeFileAtomically } from "@offramp/base";
 import { type Assessment, readAssessment } from "../records/assessment.js";
 import { readMetrics } from "../records/metrics-file.js";
+import { type PromptAssessment, readPromptAssessment } from "../records/prompt-assessment.js";
 import { readTimeline, type Timeline } from "../records/timeline.js";
 import { chartStyles } from "./charts.js";
 import { agreementNote, EXIT_STYLES, exitSections } from "./exit-sections.js";
 import { History } from "./history.js";
 import { html, Markup } from "./html.js";
+import { promptSections } from "./prompt-sections.js";
 import * as sections from "./sections.js";
 import { PAGE_STYLES } from "./styles.js";
 import { TIMELINE_STYLES, timelineSection } from "./timeline.js";
@@ -33,9 +35,10 @@ export async function writeReport(runFolder: string, summary: RunSummary): Promi
   const damage: string[] = [];
   const onDamage = (message: string): void => void damage.push(message.replace(join(runFolder, sep), ""));
   const assessment = await readAssessment(runFolder, summary.bestStep ?? summary.totalSteps, onDamage);
+  const prompts = await readPromptAssessment(runFolder, summary.bestStep ?? summary.totalSteps, onDamage);
   const timeline = await readTimeline(runFolder, onDamage);
   const path = join(runFolder, "report.html");
-  await writeFileAtomically(path, page(summary, history, assessment, timeline, damage).source);
+  await writeFileAtomically(path, page(summary, history, assessment, prompts, timeline, damage).source);
   return path;
 }
 
@@ -43,10 +46,13 @@ function page(
   { name, status, totalSteps, facts, config, isFrozen = false }: RunSummary,
   history: History,
   assessment: Assessment | undefined,
+  prompts: PromptAssessment | undefined,
   timeline: Timeline | undefined,
   damage: readonly string[],
 ): Markup {
   const isDistilled = (config as { targets?: unknown } | undefined)?.targets === "model";
+  // Exits on prompts are fitted with no steps.
+  const hasSteps = totalSteps > 0 || !prompts;
   const styles = new Markup(
     PAGE_STYLES + chartStyles(Math.max(3, history.exitLayers().length + 1)) + EXIT_STYLES + TIMELINE_STYLES,
   );
@@ -63,10 +69,11 @@ function page(
 <header><small>Offramp training report</small><h1>${name}</h1><span class="status ${status}">${status}</span></header>
 ${sections.instabilityNotice(history)}
 ${damage.map((message) => html`<p class="notice">${message}</p>`)}
-${sections.headlineFigures(history, totalSteps, isFrozen)}
+${hasSteps && sections.headlineFigures(history, totalSteps, isFrozen)}
 ${sections.gapNotice(history)}
+${prompts && promptSections(prompts)}
 ${assessment && exitSections(assessment)}
-${history.lastStep > 0 ? sections.plots(history, isFrozen, isDistilled) : html`<p class="card">No training step has been recorded.</p>`}
+${history.lastStep > 0 ? sections.plots(history, isFrozen, isDistilled) : hasSteps && html`<p class="card">No training step has been recorded.</p>`}
 ${sections.scoreTable(history, history.lastValidation, assessment && agreementNote(assessment, isFrozen))}
 ${sections.scoreTable(history, history.lastTest)}
 ${sections.sampleList(history)}

@@ -1,7 +1,14 @@
 // A prompt and its choices as tokens. A choice has the very ids that fine-tuning would teach as the reply to that prompt.
 import { InputError, refuseIf } from "@offramp/base";
 import type { Labels, LoadedModel } from "@offramp/models";
-import { type ChatOptions, chatMessagesOf, encodeCompletion, encodeTurn, type Message } from "@offramp/tokenizer";
+import {
+  type ChatOptions,
+  chatMessagesOf,
+  commonLength,
+  encodeCompletion,
+  encodeTurn,
+  type Message,
+} from "@offramp/tokenizer";
 import { thinkingOf } from "../chat/thinking.js";
 import type { AskedChoice } from "../choice-settings.js";
 import { cannotFit, encodePrompt, type Prompt } from "../prompt.js";
@@ -25,6 +32,10 @@ export interface Question {
   readonly promptIds: readonly number[];
   readonly choices: readonly string[];
   readonly spellings: readonly Spelling[];
+  /** How it is asked, once the defaults are filled in. */
+  readonly framing: { readonly system: string | undefined; readonly rest: unknown };
+  /** How many of its first tokens are those of the template, the earlier turns and `start`, if its text has that start. */
+  tokensOfStart(start: string): number | undefined;
 }
 
 interface Reply {
@@ -97,13 +108,23 @@ export class Questions {
     if (cannotFit(tokenizer, turns, this.contextLength)) return undefined;
 
     const variables = { ...taught?.chatVariables, ...asked.chatVariables };
-    const opening = isChat
-      ? this.#chatOpening(turns, { variables, specialTokens: taught?.specialTokens })
-      : this.#plainOpening(isText ? turns.map(({ content }) => content).join("\n\n") : (prompt as number[]), taught);
+    const openingOf = (said: readonly Message[]): Opening =>
+      isChat
+        ? this.#chatOpening(said, { variables, specialTokens: taught?.specialTokens })
+        : this.#plainOpening(isText ? said.map(({ content }) => content).join("\n\n") : (prompt as number[]), taught);
+    const opening = openingOf(turns);
     const isWhole = asked.wholeReply ?? (isChat || taught !== undefined);
     const key = JSON.stringify([opening.key, choices, isWhole]);
     if (this.#last?.key !== key) this.#last = { key, spellings: this.#spell(choices, opening, taught, isWhole) };
-    return { promptIds: encodePrompt(tokenizer, opening.ids, undefined), choices, spellings: this.#last.spellings };
+    return {
+      ...{ promptIds: encodePrompt(tokenizer, opening.ids, undefined), choices, spellings: this.#last.spellings },
+      framing: { system: hasSystem ? messages[0]?.content : system, rest: [isChat, isWhole, variables] },
+      tokensOfStart(start: string): number | undefined {
+        const last = isText || messages ? turns.at(-1) : undefined;
+        if (!last?.content.startsWith(start)) return undefined;
+        return commonLength(openingOf([...turns.slice(0, -1), { ...last, content: start }]).ids, opening.ids);
+      },
+    };
   }
 
   #chatOpening(messages: readonly Message[], options: ChatOptions): Opening {

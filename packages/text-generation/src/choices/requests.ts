@@ -6,12 +6,14 @@ import { commonLength } from "@offramp/tokenizer";
 import type { BlockPool } from "../block-pool.js";
 import { type AskedChoice, USUAL_THRESHOLD } from "../choice-settings.js";
 import { withDefaults } from "../defaults.js";
-import { resolveMode } from "../mode.js";
+import { type Mode, resolveMode } from "../mode.js";
 import type { Prompt } from "../prompt.js";
-import type { Request, SequenceContext } from "../sequence.js";
+import { checkRecorded, exitsEarly } from "../prompt-exit-settings.js";
+import type { SequenceContext } from "../sequence.js";
 import { requestSchema } from "../settings.js";
-import { choicesOf, Questions } from "./question.js";
-import { type ChoiceListener, ChoosingSequence } from "./sequence.js";
+import { type Probing, TunedQuestion } from "./probing.js";
+import { choicesOf, type Question, Questions } from "./question.js";
+import { type ChoiceListener, type ChoiceRequest, ChoosingSequence } from "./sequence.js";
 import { ChoiceTree } from "./tree.js";
 
 /** Checks what callers ask of `choose`, and makes sequences of it. */
@@ -19,6 +21,7 @@ export class ChoiceRequests {
   readonly remembered: readonly string[] | undefined;
   readonly #model: DecodingModel;
   readonly #questions: Questions;
+  readonly #tuned: TunedQuestion | undefined;
   #previous: Pick<ChoosingSequence, "blockKind"> & Pick<ChoiceTree, "trunk"> = { blockKind: "", trunk: [] };
 
   constructor(
@@ -26,13 +29,39 @@ export class ChoiceRequests {
     private readonly context: SequenceContext,
     private readonly pools: readonly BlockPool[],
   ) {
-    this.remembered = loaded.labels && choicesOf(loaded.labels);
     this.#model = loaded.model;
     this.#questions = new Questions(loaded, context.contextLength);
+    const exits = loaded.promptExits;
+    this.#tuned = exits?.task.kind === "choices" ? new TunedQuestion(exits, exits.task, this.#questions) : undefined;
+    this.remembered = this.#tuned?.choices ?? (loaded.labels && choicesOf(loaded.labels));
+  }
+
+  /** Exits that were tuned for the question come before any that predict tokens. Undefined leaves it to those. */
+  #probing(question: Question, asked: AskedChoice): { mode: Mode; probing?: Probing } | undefined {
+    const [tuned, { record }] = [this.#tuned, asked];
+    const { exits: heads, config } = this.#model;
+    if (record) {
+      checkRecorded(record.layers, config.layers);
+      const stops = record.layers.map((layer) => ({ layer }));
+      const probing = { stops, unpooled: question.tokensOfStart(record.start) ?? 0, choices: [] };
+      return { mode: { kind: "early-exit", heads: [] }, probing };
+    }
+    if (!tuned || !exitsEarly(asked)) return undefined;
+    const difference = tuned.differenceFrom(question);
+    const hasLayers = asked.exits?.every((layer) => tuned.exits.probes.some((probe) => probe.layer === layer)) ?? true;
+    if ((difference || !hasLayers) && heads.some(({ isDrafter }) => !isDrafter)) return undefined;
+    refuseIf(
+      difference,
+      `The model's exits were tuned with ${difference}. Ask it so, use \`mode\` full, or tune others with \`offramp tune-exits\`.`,
+    );
+    const probing = tuned.probingFor(question, asked.exits);
+    if (!probing) return { mode: { kind: "full", heads: [] } };
+    return { mode: { kind: "early-exit", heads: [], threshold: asked.threshold ?? tuned.exits.threshold }, probing };
   }
 
   /** Throws for any request that cannot run. */
-  check(prompt: Prompt, asked: AskedChoice): Pick<Request, "settings" | "mode"> & { tree: ChoiceTree } {
+  check(prompt: Prompt, given: AskedChoice): ChoiceRequest & { tree: ChoiceTree } {
+    const asked = given.record ? given : (this.#tuned?.withDefaults(prompt, given) ?? given);
     const { objective, maxPositions } = this.#model.config;
     const { contextLength } = this.context;
     refuseIf(
@@ -40,16 +69,19 @@ export class ChoiceRequests {
       "This model fills masks, so it cannot score choices. Use one that continues text, or a classifier.",
     );
     const { exits, cacheSalt, threshold = USUAL_THRESHOLD } = asked;
-    const kind = asked.mode ?? (asked.threshold === undefined ? "full" : "early-exit");
+    const kind = exitsEarly(asked) ? "early-exit" : "full";
     const settings = withDefaults(requestSchema.parse({ mode: kind, exits, threshold, cacheSalt, seed: 0 }));
-    const mode = resolveMode(this.#model, settings);
     const question = this.#questions.encode(prompt, asked);
+    // With no question, the prompt is refused below.
+    const { mode, probing } = (question && this.#probing(question, asked)) ?? {
+      mode: resolveMode(this.#model, question ? settings : { ...settings, mode: "full" }),
+    };
     const tree = question && new ChoiceTree(question);
     const tokens = tree ? tree.trunk.length + tree.slots : Number.POSITIVE_INFINITY;
     // A window moves on only past tokens that have been through every layer.
     const unsettled = mode.kind === "full" ? (tree?.slots ?? 0) : tokens;
     if (tree && tokens <= contextLength && this.pools.every((pool) => pool.holds(tokens, unsettled)))
-      return { settings, mode, tree };
+      return { settings, mode, probing, tree };
     const cause =
       tokens > contextLength && contextLength === maxPositions
         ? `the model reads at most ${contextLength}. Shorten it.`

@@ -6,7 +6,7 @@ import type { Row } from "../row.js";
 import type { Scheduler } from "../scheduler.js";
 import type { EngineSettings } from "../settings.js";
 import { Lanes } from "./lanes.js";
-import { ChoosingSequence } from "./sequence.js";
+import { ChoosingSequence, type Stop } from "./sequence.js";
 import type { TreeNode } from "./tree.js";
 
 /** A node that a head has read, and whose children's logits are wanted. */
@@ -16,12 +16,13 @@ interface Reading {
   readonly features: TensorRow;
 }
 
-/** Sequences whose rows go from the same depth to the same head, and so share their passes. */
-interface Group {
+/** Sequences whose rows go from the same depth to the same stop, and so share their passes. */
+interface Group extends Pick<Stop, "depth" | "head"> {
   readonly from: number;
-  readonly head: Head;
   readonly sequences: ChoosingSequence[];
 }
+
+type HeadGroup = Group & { readonly head: Head };
 
 function headRowsOf(sequence: Reader, rows: readonly Row[], { depth }: Head): HeadRows {
   return { sequence, start: rows[0]?.position as number, states: rows.map(({ states }) => states[depth] as TensorRow) };
@@ -46,19 +47,39 @@ export class ChoiceScorer {
     for (const sequence of scheduler.running) {
       if (!(sequence instanceof ChoosingSequence && sequence.takesOwnPasses)) continue;
       if (sequence.hasReadTrunk && !scheduler.makeRoom(sequence, sequence.tree.slots)) continue;
-      const { from, head } = sequence;
-      const group = groups.get(`${from} ${head.depth}`) ?? { from, head, sequences: [] };
-      groups.set(`${from} ${head.depth}`, group);
+      const [{ from }, { depth, head }] = [sequence, sequence.stop];
+      const key = `${from} ${depth} ${head ? "head" : "probe"}`;
+      const group = groups.get(key) ?? { from, depth, head, sequences: [] };
+      groups.set(key, group);
       group.sequences.push(sequence);
     }
-    for (const group of groups.values()) {
-      this.#advanceTrunks(group);
-      this.#score({ ...group, sequences: group.sequences.filter(({ hasReadTrunk }) => hasReadTrunk) });
+    for (const { head, ...group } of groups.values()) {
+      const sequences = group.sequences.filter(({ hasReadTrunk }) => hasReadTrunk);
+      if (head) {
+        this.#advanceTrunks({ ...group, head });
+        this.#score({ ...group, head, sequences });
+      } else {
+        this.passes.advance(group.sequences, group.from, group.depth);
+        this.#probe(sequences);
+      }
+    }
+  }
+
+  /** In one read for all of them. */
+  #probe(sequences: readonly ChoosingSequence[]): void {
+    if (sequences.length === 0) return;
+    const wanted = sequences.map((sequence) => sequence.pooledStates());
+    const rows = wanted.flat();
+    let values = this.passes.read(rows);
+    const hidden = values.length / rows.length;
+    for (const [at, { length }] of wanted.entries()) {
+      sequences[at]?.probe(values.subarray(0, length * hidden));
+      values = values.subarray(length * hidden);
     }
   }
 
   /** In `early-exit`: brings the prompts' new rows to the head, where they wait for its answer. */
-  #advanceTrunks({ from, head, sequences }: Group): void {
+  #advanceTrunks({ from, head, sequences }: HeadGroup): void {
     const moving = sequences.filter(({ rows, arrived }) => rows.length > arrived);
     if (moving.length === 0) return;
     this.passes.advance(moving, from, head.depth);
@@ -74,7 +95,7 @@ export class ChoiceScorer {
     }
   }
 
-  #score(group: Group): void {
+  #score(group: HeadGroup): void {
     const readings: Reading[] = [];
     for (const sequence of group.sequences) {
       if (sequence.opening) readings.push({ sequence, node: sequence.tree.root, features: sequence.opening });
@@ -103,7 +124,7 @@ export class ChoiceScorer {
   }
 
   /** Each pass takes the next run of every lane. */
-  #readBranches({ from, head }: Group, { all, copies }: Lanes): Reading[] {
+  #readBranches({ from, head }: HeadGroup, { all, copies }: Lanes): Reading[] {
     const { passes } = this;
     const readings: Reading[] = [];
     if (copies.length > 0) passes.decoder.copyCached(copies);
@@ -121,6 +142,8 @@ export class ChoiceScorer {
           node.row = lane.rows.at(-1);
         }
       }
+      // A stop with no head has read no branch, so the rows that follow one have yet to set out.
+      passes.advance(lanes, 0, from);
       passes.advance(lanes, from, head.depth);
       const inputs = lanes.map((lane) => headRowsOf(lane, lane.rows, head));
       for (const [at, rows] of passes.features(head, inputs).entries()) {

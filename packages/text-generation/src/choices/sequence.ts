@@ -1,8 +1,9 @@
-import type { Head } from "@offramp/early-exit";
+import { featuresOf, type Head, outputsOf, type Probe, softmax } from "@offramp/early-exit";
 import type { LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import type { Chosen } from "../choice-settings.js";
 import type { Row } from "../row.js";
 import { type Request, Sequence, type SequenceContext } from "../sequence.js";
+import type { Probing } from "./probing.js";
 import type { Branch, ChoiceTree, TreeNode } from "./tree.js";
 
 export interface ChoiceListener {
@@ -10,9 +11,21 @@ export interface ChoiceListener {
   fail(error: Error): void;
 }
 
+export interface ChoiceRequest extends Pick<Request, "settings" | "mode"> {
+  readonly probing?: Probing | undefined;
+}
+
+/** Where a prompt may be answered. Without a head, its states are pooled there. */
+export interface Stop {
+  readonly layer: number;
+  readonly depth: number;
+  readonly head?: Head;
+  readonly probe?: Probe;
+}
+
 /**
- * A prompt whose choices are to be scored. Its heads take turns: the trunk and then every branch go as deep as one,
- * and go on to the next only if that one is unsure. In `full` there is only the last head.
+ * A prompt whose choices are to be scored. Its stops take turns: the trunk goes as deep as one, and so does every branch
+ * if a head is to read them, and they go on to the next only if that one is unsure. In `full` there is only the last head.
  */
 export class ChoosingSequence extends Sequence {
   readonly firstNeeded: number;
@@ -25,12 +38,15 @@ export class ChoosingSequence extends Sequence {
   opening: TensorRow | undefined;
   /** How many of its rows have reached the present head. */
   arrived: number = 0;
-  readonly #heads: readonly Head[];
+  readonly #stops: readonly Stop[];
+  readonly #probing: Probing | undefined;
+  /** Of the stops that only record. */
+  readonly #features: Float32Array[] = [];
   #turn: number = 0;
 
   constructor(
     context: SequenceContext,
-    request: Pick<Request, "settings" | "mode">,
+    { probing, ...request }: ChoiceRequest,
     readonly tree: ChoiceTree,
     lastHead: Head,
     private readonly answers: ChoiceListener,
@@ -38,10 +54,14 @@ export class ChoosingSequence extends Sequence {
     // The padding is never read. It has the scheduler leave room for the longest choice.
     const promptIds = [...tree.trunk, ...new Array<number>(tree.slots).fill(-1)];
     super(context, { ...request, promptIds, listener: { tokens() {}, finish() {}, fail: answers.fail } }, 0);
-    this.firstNeeded = tree.trunk.length - 1;
+    this.firstNeeded = Math.min(tree.trunk.length - 1, probing?.unpooled ?? tree.trunk.length);
     this.cachedLength = request.mode.kind === "full" ? tree.trunk.length : 0;
     this.unread = [...tree.branches];
-    this.#heads = [...request.mode.heads, lastHead];
+    this.#probing = probing;
+    this.#stops = [
+      ...(probing?.stops ?? []).map((stop) => ({ ...stop, depth: 2 * stop.layer })),
+      ...[...request.mode.heads, lastHead].map((head) => ({ layer: head.layer, depth: head.depth, head })),
+    ];
   }
 
   get readable(): number {
@@ -60,17 +80,17 @@ export class ChoosingSequence extends Sequence {
     return !this.hasReadTrunk;
   }
 
-  get head(): Head {
-    return this.#heads[this.#turn] as Head;
+  get stop(): Stop {
+    return this.#stops[this.#turn] as Stop;
   }
 
   get isAtLastHead(): boolean {
-    return this.#turn === this.#heads.length - 1;
+    return this.#turn === this.#stops.length - 1;
   }
 
   /** The depth from which rows set out for the present head. */
   get from(): number {
-    return this.#heads[this.#turn - 1]?.depth ?? 0;
+    return this.#stops[this.#turn - 1]?.depth ?? 0;
   }
 
   positionsAt(index: number): readonly [first: number, second: number] {
@@ -79,7 +99,7 @@ export class ChoosingSequence extends Sequence {
 
   /** None: the last row's state is kept, so that one read of the output matrix serves it and the branches. */
   wantedRows(): readonly Row[] {
-    if (this.hasReadTrunk) this.opening = this.rows.at(-1)?.states[this.head.depth];
+    if (this.hasReadTrunk) this.opening = this.rows.at(-1)?.states[this.stop.depth];
     return [];
   }
 
@@ -96,13 +116,14 @@ export class ChoosingSequence extends Sequence {
   override restart(): void {
     super.restart();
     this.#startTurn(0);
+    this.#features.length = 0;
     for (const node of this.#nodes()) node.row = undefined;
   }
 
   override addHeldTensors(held: Set<Tensor>): void {
     super.addHeldTensors(held);
     if (this.opening) held.add(this.opening.tensor);
-    if (this.#heads.length === 1) return;
+    if (this.#stops.length === 1) return;
     for (const { row } of this.#nodes()) for (const state of row?.states ?? []) if (state) held.add(state.tensor);
   }
 
@@ -114,10 +135,34 @@ export class ChoosingSequence extends Sequence {
       (children[at] as TreeNode).logprob = logit - prediction.normaliser;
   }
 
-  /** Once the present head has scored every node: answers, or passes the turn to the next head. */
-  decide(): void {
+  /** Once the trunk is at a stop with no head: the states to pool. */
+  pooledStates(): TensorRow[] {
+    const { depth } = this.stop;
+    return this.rows.flatMap(({ position, states }) => (position < this.firstNeeded ? [] : (states[depth] ?? [])));
+  }
+
+  /** Takes the values of those, [rows, hidden], and decides by them. */
+  probe(states: Float32Array): void {
+    const { probe, depth } = this.stop;
+    const rows = this.tree.trunk.length - this.firstNeeded;
+    const features = featuresOf(states, states.length / rows, [
+      [rows - 1, rows],
+      [0, rows],
+    ]);
+    for (const row of this.rows) for (let earlier = 0; earlier < depth; earlier++) delete row.states[earlier];
+    if (!probe) {
+      this.#features.push(features);
+      this.#startTurn(this.#turn + 1);
+      return;
+    }
+    const probabilities = softmax(outputsOf(probe, features), probe.scale);
+    const { choices } = this.#probing as Probing;
+    this.decide(this.tree.question.choices.map((choice) => probabilities[choices.indexOf(choice)] as number));
+  }
+
+  /** Once the present stop has scored the choices: answers, or passes the turn to the next. */
+  decide(probabilities: readonly number[] = this.tree.probabilities()): void {
     const { choices, promptIds } = this.tree.question;
-    const probabilities = this.tree.probabilities();
     const best = Math.max(...probabilities);
     if (!this.isAtLastHead && !(best >= (this.mode.threshold as number))) {
       this.#startTurn(this.#turn + 1);
@@ -127,10 +172,11 @@ export class ChoosingSequence extends Sequence {
     this.answers.finish({
       choice: choices[probabilities.indexOf(best)] as string,
       probabilities: Object.fromEntries(choices.map((choice, at) => [choice, probabilities[at] as number])),
-      exit: this.isAtLastHead ? null : this.head.layer,
+      exit: this.isAtLastHead ? null : this.stop.layer,
       seconds: (performance.now() - (this.startedAt as number)) / 1000,
       promptTokens: promptIds.length,
       reusedTokens: Math.min(this.reusedTokens, promptIds.length),
+      ...(this.#features.length > 0 && { features: this.#features }),
     });
   }
 

@@ -107,6 +107,7 @@ export function encodeInputs(
         ids,
         typeIds: takesTypeIds ? typeIds : undefined,
         unpooled: 0,
+        firstEnd: before.length + lengths[0],
         whole,
         hasMore: opening.hasMore || (hasMore && second.length === all.length),
         isShortened: second.length < all.length,

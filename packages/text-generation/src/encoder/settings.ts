@@ -1,6 +1,7 @@
 // A subpath of its own, so that a command can show its help without loading the engine.
 import { POOLINGS } from "@offramp/models/settings";
 import { z } from "zod";
+import { promptExitSettings } from "../prompt-exit-settings.js";
 
 export const truncateSetting = z
   .boolean()
@@ -32,4 +33,5 @@ export const rerankSettings = {
   topN: z.int().min(1).optional().describe("Give only this many of the best documents"),
   maxDocumentTokens: z.int().min(1).optional().describe("Read only the first so many tokens of each document"),
   truncate: truncateSetting,
+  ...promptExitSettings,
 };

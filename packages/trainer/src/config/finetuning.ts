@@ -3,7 +3,14 @@ import { modelSourceSettings } from "@offramp/models/settings";
 import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { z } from "zod";
 import { exampleSettings } from "./data.js";
-import { pretrainSettingsSchema, wholeLoggingSchema, wholeTrainingSchema, withDefault } from "./schema.js";
+import { answerDisagreementSetting } from "./prompt-tuning.js";
+import {
+  calibrationSettingsSchema,
+  pretrainSettingsSchema,
+  wholeLoggingSchema,
+  wholeTrainingSchema,
+  withDefault,
+} from "./schema.js";
 
 const { shape: exits } = exitSettingsSchema;
 const { shape: optimizer } = optimizerSettingsSchema;
@@ -57,6 +64,18 @@ export const finetuningSettingsSchema = pretrainSettingsSchema
         kind: withDefault(optimizer.kind, "adamw", "Most pretrained models were trained with adamw"),
         lr: optimizer.lr.describe("The peak learning rate. Default: 1e-4, and less for a model wider than 768"),
         weightDecay: withDefault(optimizer.weightDecay, 0),
+      })
+      .prefault({}),
+    calibration: calibrationSettingsSchema
+      .extend({
+        answerDisagreement: answerDisagreementSetting,
+        prompts: z
+          .int()
+          .min(0)
+          .optional()
+          .describe(
+            "With labels and exits: hold out this many examples, or at most a fifth, to calibrate on. Default: 300",
+          ),
       })
       .prefault({}),
     logging: wholeLoggingSchema

@@ -30,6 +30,8 @@ const USUAL_VALIDATION = { records: 16, share: 0.1 };
 type Text = Omit<LoadedModel, "model">;
 type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith" | "repliesOptional"> & {
   sequenceLength: number;
+  /** How many of the records to hold out by default, at least, if their replies are labels. */
+  leastLabelled?: (records: number) => number;
 };
 
 /** A run's examples or, if its data is plain text, nothing. */
@@ -61,8 +63,10 @@ export async function readExamples(
     "`dataWeights` is for plain text. An epoch takes every example once.",
   );
   const isUsual = !split && valFraction === DEFAULT_VAL_FRACTION;
-  const leastValidation = (records: number): number =>
-    isUsual ? Math.min(USUAL_VALIDATION.records, Math.floor(USUAL_VALIDATION.share * records)) : 0;
+  const leastValidation = (records: number, areLabelled: boolean): number => {
+    const usual = Math.min(USUAL_VALIDATION.records, Math.floor(USUAL_VALIDATION.share * records));
+    return isUsual ? Math.max(usual, (areLabelled && limits.leastLabelled?.(records)) || 0) : 0;
+  };
   const endTokens = text[rulesOf(run.beginning).endTokens];
   const mayHoldNone = isUsual && limits.leastValidationTokens === undefined;
   const examples = await splitExamples({ tokenizer: text.tokenizer, endTokens }, files, {
@@ -107,6 +111,7 @@ export function exampleFeed(
   text: Text,
   { train, validation, test, skipped, hash, testHash }: ExampleSplit,
   { packing, valTokens, training }: WholeConfig & { readonly packing: boolean },
+  mostValidated?: number,
 ): Feed {
   const { seqLength, batchSize, seed } = training;
   const scored = validation.length > 0 ? validation : train;
@@ -117,7 +122,7 @@ export function exampleFeed(
     description:
       `${formatCount(train.length)} training and ${formatCount(validation.length)} validation examples; ` +
       `${formatCount(replyTokens)} of the ${formatCount(tokensIn(train))} training tokens are replies${skipped > 0 ? `; ${formatCount(skipped)} bad records skipped` : ""}`,
-    validation: exampleSet(text, scored, valTokens),
+    validation: exampleSet(text, scored.slice(0, mostValidated), valTokens),
     test: test && { hash: testHash, open: () => exampleSet(text, test, Number.POSITIVE_INFINITY) },
     heldOut: () => lastReplies(scored),
   };

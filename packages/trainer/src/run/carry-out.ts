@@ -8,6 +8,7 @@ import {
   type Assessment,
   describeLostMetrics,
   metricsPath,
+  type PromptAssessment,
   RunLog,
   type RunSummary,
   readMetrics,
@@ -43,6 +44,8 @@ export interface RunResult {
   readonly bestStep?: number | undefined;
   /** What the exits buy, once the run is finished. */
   readonly assessment?: Assessment | undefined;
+  /** The same for exits on prompts. */
+  readonly promptAssessment?: PromptAssessment | undefined;
   /** In a job that `mpirun` or `srun` started: of a process above rank 0. It has had no hook called, and should print nothing. */
   readonly rank?: number;
 }
@@ -106,6 +109,24 @@ async function takeStock(
 async function validationAt(folder: string, step: number): Promise<ValidationRecord | undefined> {
   for await (const record of readMetrics(folder)) if (record.type === "val" && record.step === step) return record;
   return undefined;
+}
+
+/** The model is safe by now, so a stop or a failure is told of and not thrown. */
+async function addPromptExits(
+  training: Training,
+  step: number,
+  { signal, onNotice }: Run["hooks"],
+): Promise<{ readonly assessment?: PromptAssessment | undefined; readonly interrupted?: boolean }> {
+  try {
+    return { assessment: await training.addPromptExits?.(step) };
+  } catch (error) {
+    if (signal?.aborted) return { interrupted: true };
+    const cause = error instanceof Error ? error.message : error;
+    onNotice?.(
+      `The model is saved, but its exits for classifying are not. Run the same command to try again. The cause: ${cause}`,
+    );
+    return {};
+  }
 }
 
 /** The loop stops when `stopping` aborts. */
@@ -173,12 +194,13 @@ export async function carryOut({ run, ...plan }: Plan, ranks: Ranks, stopping: A
   await ranks.dismiss?.();
   const { assessment, interrupted } =
     finished && assessing ? await assessAfterTraining({ ...assessing, folder, step: modelStep }, hooks) : {};
+  const prompts = finished && !interrupted ? await addPromptExits(training, modelStep, hooks) : {};
   const result: RunResult = {
-    ...{ status: finished && !interrupted ? "finished" : "interrupted", folder, step },
+    ...{ status: finished && !interrupted && !prompts.interrupted ? "finished" : "interrupted", folder, step },
     model: finished ? model : undefined,
     report: await report(finished ? "finished" : "interrupted"),
     validation: bestStep ? await validationAt(folder, bestStep) : log.lastValidation,
-    ...{ test: log.testOf(step, testHash), bestStep, assessment },
+    ...{ test: log.testOf(step, testHash), bestStep, assessment, promptAssessment: prompts.assessment },
   };
   if (result.status === "finished") await training.tidy?.();
   return result;

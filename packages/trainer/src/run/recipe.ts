@@ -6,7 +6,7 @@ import { refuseIf } from "@offramp/base";
 import type { Checkpoint } from "@offramp/checkpoint";
 import type { ExitLayout, TokenBatch } from "@offramp/early-exit";
 import { type BaseModel, foldersOf, identifyBase, type LocatedModel } from "@offramp/models";
-import type { ExitScore, Sample } from "@offramp/report";
+import type { ExitScore, PromptAssessment, Sample } from "@offramp/report";
 import type { z } from "zod";
 import type { FinishedRun } from "../assessment/assess.js";
 import type { Expected, Target } from "../budget.js";
@@ -87,6 +87,8 @@ export interface Training {
   readonly examples?: DataSummary | undefined;
   /** How to calibrate and measure the finished model, if it has exits. */
   readonly assessing: Omit<FinishedRun, "folder" | "step"> | undefined;
+  /** Gives the finished model, whose weights are of that step, exits on prompts. */
+  addPromptExits?(step: number): Promise<PromptAssessment | undefined>;
   /** Not called if the run is already finished. */
   loopInputs(): Promise<LoopInputs>;
   /** Removes what only an unfinished run needs. */

@@ -4,7 +4,14 @@ import { basename, dirname, join, resolve, sep } from "node:path";
 import { explainingFileErrors, refuseIf, removeLeftovers } from "@offramp/base";
 import { type FolderLock, lockFolder } from "@offramp/checkpoint";
 import { checkIsOutsideRuns, QUANTIZED_FILE, refuseNewerExits, UNFINISHED_FOLDER } from "@offramp/models";
-import { ASSESSMENT_FILE, readAssessment, readTimeline, TIMELINE_FILE } from "@offramp/report";
+import {
+  ASSESSMENT_FILE,
+  PROMPT_ASSESSMENT_FILE,
+  readAssessment,
+  readPromptAssessment,
+  readTimeline,
+  TIMELINE_FILE,
+} from "@offramp/report";
 import type { DataConfig } from "../feeds/reading.js";
 import type { RunHooks } from "../hooks.js";
 
@@ -16,6 +23,7 @@ const OUTPUTS: readonly string[] = [
   "report.html",
   "tensorboard",
   ASSESSMENT_FILE,
+  PROMPT_ASSESSMENT_FILE,
   TIMELINE_FILE,
 ];
 
@@ -77,6 +85,7 @@ export function removeHalfWritten(folder: string): Promise<void> {
 /** Refuses newer versions of the files that a run would otherwise write over without having read them, and tells of damaged ones. */
 export async function refuseNewerOutputs(folder: string, onNotice?: (message: string) => void): Promise<void> {
   await readAssessment(folder, 0, onNotice);
+  await readPromptAssessment(folder, 0);
   await readTimeline(folder, onNotice);
   await refuseNewerExits(join(folder, "model"));
 }
