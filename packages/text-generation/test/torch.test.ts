@@ -134,6 +134,8 @@ describe("a device's memory", () => {
   test("running out at any point of a pass fails the longest request, and spares the others", async () => {
     const loaded = await loadOn("native", DRAFTER);
     const { ops, backbone, head, exits } = loaded.model;
+    // A device makes a call for each product.
+    ops.chain = undefined;
     const requests = batchOf({ mode: "speculative", draftLength: 2 });
     const expected = run(engineOf(loaded), ...requests.slice(0, 2));
     const places = [
