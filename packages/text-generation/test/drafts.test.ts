@@ -115,12 +115,12 @@ describe("with no exits", () => {
     expect(workAfter([undefined], undefined).passes).toBeGreaterThan(0.9 * alone.passes);
   });
 
-  test("fewer are taken where rows are dear, and guessing that does not pay is paused", async () => {
+  test("fewer are taken where rows are dear, and looking up that does not pay is paused", async () => {
     const loaded = await load();
     const draftedAt = (costs) => run(engineOf(loaded, { costs }), request({ maxTokens: 200 }))[0].stats.drafted;
     expect(draftedAt(costs)).toBeGreaterThan(4 * draftedAt(fixedCosts(0.4)));
     const offers = vi.spyOn(Lookup.prototype, "offer");
-    draftedAt({ ...fixedCosts(0.7), guessing: 0.1 });
+    draftedAt({ ...fixedCosts(0.7), lookup: 0.1 });
     expect(offers.mock.calls.length).toBeGreaterThan(5);
     expect((0.1 * offers.mock.calls.length) / 200).toBeLessThan(0.015);
     offers.mockRestore();

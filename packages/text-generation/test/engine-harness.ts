@@ -9,7 +9,7 @@ import { byteModel } from "./byte-model.js";
 export const fixedCosts = (row, exit) => ({
   pass: { of: (rows) => 1 + row * (rows - 1), ofNextRow: () => row, observe() {} },
   ofExit: () => exit,
-  guessing: 0,
+  lookup: 0,
   observeDrafting() {},
 });
 

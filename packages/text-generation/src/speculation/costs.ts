@@ -10,10 +10,10 @@ export interface ExitCosts {
 }
 
 /** What drafting costs, in units of a pass over one row. Only costs that follow timings have the optional methods. */
-export interface DraftCosts extends Partial<Pick<Costs, "observeGuessing" | "observeDrafting">> {
+export interface DraftCosts extends Partial<Pick<Costs, "observeLookup" | "observeDrafting">> {
   readonly pass: Pick<PassCost, "of" | "ofNextRow"> & Partial<Pick<PassCost, "observe">>;
   /** Of one position's guesses, from making them to learning from them, apart from any head. */
-  readonly guessing: number;
+  readonly lookup: number;
   ofExit(head: Head): Readonly<ExitCosts>;
 }
 
@@ -36,8 +36,8 @@ const TIMED_WEIGHTS = { most: 2 ** 26, sample: 2 ** 25 };
 /** The weight of each new timing. */
 const PACE = 0.05;
 
-/** About what one position's guesses take. */
-const GUESSING_MS = 0.02;
+/** About what one lookup takes. */
+const LOOKUP_MS = 0.02;
 
 /** A pause of the collector or the system can make one timing any size, so each counts as at most double. */
 const blend = (estimate: number, timing: number): number =>
@@ -46,7 +46,7 @@ const blend = (estimate: number, timing: number): number =>
 /** Follows the timings of real steps, so it is for a backend whose calls return only when their work is done. */
 export class Costs implements DraftCosts {
   readonly pass: PassCost;
-  guessing: number;
+  lookup: number;
   readonly #exits: Map<Head, ExitCosts>;
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
@@ -75,7 +75,7 @@ export class Costs implements DraftCosts {
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
     const best = (index: number): number => Math.min(...trials.map((times) => times[index] as number));
     this.pass = new PassCost(best(0), best(1), best(2));
-    this.guessing = GUESSING_MS / this.pass.unitMs;
+    this.lookup = LOOKUP_MS / this.pass.unitMs;
     this.#exits = sharesOfWeights(model);
   }
 
@@ -83,8 +83,8 @@ export class Costs implements DraftCosts {
     return this.#exits.get(head) as ExitCosts;
   }
 
-  observeGuessing(ms: number): void {
-    this.guessing = blend(this.guessing, ms / this.pass.unitMs);
+  observeLookup(ms: number): void {
+    this.lookup = blend(this.lookup, ms / this.pass.unitMs);
   }
 
   observeDrafting(head: Head, part: keyof ExitCosts, rows: number, ms: number): void {

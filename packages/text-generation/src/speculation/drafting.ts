@@ -25,14 +25,15 @@ export class Drafting {
     this.#sources.push(this.#recycled.successors, this.#recycled.echoes);
   }
 
-  /** At the token after the sequence's and then `drafts`. `allowed` is any grammar's mask for it. */
-  guess(drafts: readonly number[], allowed: Int32Array | undefined): Guesses {
+  /** At the token after the sequence's and then `drafts`. `allowed` is any grammar's mask for it. Unless it `looksUp`, there are none yet. */
+  guess(drafts: readonly number[], allowed: Int32Array | undefined, looksUp: boolean): Guesses {
     const { tokens, sampler, settings, isGreedy } = this.sequence;
+    const temperature = isGreedy ? 0 : settings.temperature;
+    const guesses = new Guesses({ key: sampler.key, position: tokens.length + drafts.length, temperature, allowed });
+    if (!looksUp) return guesses;
     const text = this.#text;
     while (text.length < tokens.length) text.push(tokens[text.length] as number);
     for (const id of drafts) text.push(id);
-    const temperature = isGreedy ? 0 : settings.temperature;
-    const guesses = new Guesses({ key: sampler.key, position: text.length, temperature, allowed });
     for (const source of this.#sources) source.offer(text, guesses);
     for (let left = drafts.length; left > 0; left--) text.pop();
     guesses.weigh(this.memory.weightsOf(isGreedy));

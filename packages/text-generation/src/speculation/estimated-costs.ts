@@ -22,7 +22,7 @@ export function estimatedCosts(model: DecodingModel): DraftCosts {
   }
   return {
     pass: { of: (rows) => 1 + row * (rows - 1), ofNextRow: () => row },
-    guessing: 0,
+    lookup: 0,
     ofExit: (head: Head) => exits.get(head) as ExitCosts,
   };
 }

@@ -8,10 +8,10 @@ const SLOTS = { request: 2 ** 12, salt: 2 ** 15 };
 /** The least recently used is forgotten. */
 const MOST_SALTS = 32;
 
-/** The time that a memory's requests may lose on guesses before they pause, in passes. */
+/** The time that a memory's requests may lose on lookups before they pause, in passes. */
 const CREDIT = { first: 0.5, most: 4 };
-/** The share of the time that goes on guesses which do not pay, in case they have begun to, and likewise on a head. */
-const PROBING = { guesses: 0.005, head: 0.01 };
+/** The share of the time that goes on lookups which do not pay, in case they have begun to, and likewise on a head. */
+const PROBING = { lookups: 0.005, head: 0.01 };
 
 /** What drafting has learnt from the requests of one `cacheSalt`. Nothing in it touches the timing of any other's. */
 export class Memory {
@@ -45,14 +45,18 @@ export class Memory {
     return records[2 * Number(isFirst) + Number(isGreedy)] as HeadRecord;
   }
 
-  /** Whether a sequence is to guess in this step. Only in a tiny model or a busy pass does guessing itself cost enough to matter. */
-  mayGuess(tokenTime: number): boolean {
-    this.earn(PROBING.guesses * tokenTime);
+  /** For each sequence that is writing. */
+  startStep(tokenTime: number): void {
+    this.earn(PROBING.lookups * tokenTime);
     this.#headCredit = Math.min(1, this.#headCredit + PROBING.head * tokenTime);
+  }
+
+  /** Only in a tiny model or a busy pass does looking up cost enough to be paused. */
+  get mayLookUp(): boolean {
     return this.#credit >= 0;
   }
 
-  /** Books what a step's guesses were expected to save, less the time that they took. */
+  /** Books what a step's lookups were expected to save, less the time that they took. */
   earn(passes: number): void {
     this.#credit = Math.min(CREDIT.most, this.#credit + passes);
   }

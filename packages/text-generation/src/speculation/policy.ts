@@ -45,12 +45,12 @@ export class DraftPolicy {
 
   /** If the head answers as it has lately. */
   gainOfAsking(head: Head, { lifts }: HeadRecord, { chance, known, behind }: Asking, rows: number): number {
+    // A gain is linear in the chance.
+    const [ofFirst, ofOther] = [this.gainOfChecking(chance * known, rows, head), this.gainOfChecking(0, rows)];
+    const ofLift = this.gainOfChecking(chance * (1 - known), rows) - ofOther;
     let sum = 0;
-    for (let at = 0; at < lifts.length; at++) {
-      const isFirst = at % RANKS === 0;
-      const own = (isFirst ? known : 0) + (1 - known) * (lifts[at] as number);
-      sum += Math.max(0, this.gainOfChecking(chance * own, rows, isFirst ? head : undefined));
-    }
+    for (let at = 0; at < lifts.length; at++)
+      sum += Math.max(0, (at % RANKS === 0 ? ofFirst : ofOther) + ofLift * (lifts[at] as number));
     const without = Math.max(0, this.gainOfChecking(chance * known, rows));
     return (sum * RANKS) / lifts.length - without - this.costOfAsking(head, behind);
   }

@@ -112,7 +112,7 @@ export class Speculator implements Planter {
   /** Takes the full model's logits of any row of this step, be it a refused draft. */
   observe(sequence: Sequence, row: Row, logits: Logits): void {
     const tree = this.#trees.get(sequence);
-    if (!tree?.guesses || !tree.drafting.recycles) return;
+    if (!tree?.lookups || !tree.drafting.recycles) return;
     const start = performance.now();
     tree.drafting.recycle(row, logits.top());
     const ms = performance.now() - start;
@@ -125,10 +125,13 @@ export class Speculator implements Planter {
     const { costs } = this.policy;
     const start = performance.now();
     if (this.#timedFrom !== undefined) costs.pass.observe?.(this.rows, start - this.#timedFrom);
-    let positions = 0;
-    for (const tree of this.#trees.values()) positions += tree.finish();
+    let lookups = 0;
+    for (const tree of this.#trees.values()) {
+      tree.finish();
+      lookups += tree.lookups;
+    }
     this.#trees.clear();
-    if (positions > 0) costs.observeGuessing?.((this.#guessingMs + performance.now() - start) / positions);
+    if (lookups > 0) costs.observeLookup?.((this.#guessingMs + performance.now() - start) / lookups);
     this.#recordHistories(verified);
   }
 

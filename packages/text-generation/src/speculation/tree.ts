@@ -48,13 +48,15 @@ export class DraftTree {
   /** Each position's, with the row that they would follow. They are scored even if none was worth a row. */
   readonly #guessed: { readonly parent: Row; readonly guesses: Guesses }[] = [];
   readonly #mayGuess: boolean;
+  /** Whether its guesses draw on the sources that need no head. */
+  readonly #looksUp: boolean;
   /** Of a guess that no head made. */
   readonly #lookedUp: Origin;
   /** That the whole chain is right. */
   #chance: number = 1;
   /** How many of the chain's rows the head has read. */
   #read: number = 0;
-  /** What its guesses are expected to save, in passes. */
+  /** What its looked-up drafts are expected to save, in passes. */
   #gain: number = 0;
 
   constructor(
@@ -67,11 +69,15 @@ export class DraftTree {
     const isMarked = sequence.settings.mode ?? sequence.mode.heads[0] ?? sequence.constraint;
     this.#lookedUp = isMarked ? LOOKED_UP : UNMARKED;
     // Only forced text follows a prompt in its own pass.
-    this.#mayGuess = sequence.rows.length === 1 && drafting.memory.mayGuess(planter.policy.tokenTime);
+    const isWriting = sequence.rows.length === 1;
+    drafting.memory.startStep(planter.policy.tokenTime);
+    this.#looksUp = isWriting && sequence.settings.promptLookup && drafting.memory.mayLookUp;
+    this.#mayGuess = this.#looksUp || (isWriting && sequence.mode.heads.length > 0);
   }
 
-  get guesses(): boolean {
-    return this.#guessed.length > 0;
+  /** How many positions it has looked up. */
+  get lookups(): number {
+    return this.#looksUp ? this.#guessed.length : 0;
   }
 
   get unread(): Row {
@@ -96,12 +102,12 @@ export class DraftTree {
       const step = sequence.constraint?.stepAfter(drafts);
       if (step?.draft !== undefined) {
         // Text that the grammar forces is worth its rows however busy the pass is, unless it follows a guess.
-        const isWanted = this.guesses ? this.#hasRoomFor(this.#chance) : drafts.length < MOST_FORCED;
+        const isWanted = this.#guessed.length > 0 ? this.#hasRoomFor(this.#chance) : drafts.length < MOST_FORCED;
         if (isWanted && sequence.canDraft(step.draft, this.#tip) && this.#lengthen(step.draft, FORCED)) continue;
         break;
       }
       if (!this.#mayGuess || !this.#hasRoomFor(this.#chance)) break;
-      const guesses = drafting.guess(drafts, step?.allowed);
+      const guesses = drafting.guess(drafts, step?.allowed, this.#looksUp);
       this.#guessed.push({ parent: this.#tip, guesses });
       if (this.#awaitsHead(guesses)) return;
       if (!this.#take(guesses)) break;
@@ -118,17 +124,15 @@ export class DraftTree {
     else this.#addAlternatives();
   }
 
-  /** Learns from the tokens that the pass gave, and says for how many positions it had guessed. */
-  finish(): number {
+  /** Learns from the tokens that the pass gave. */
+  finish(): void {
     const { sequence } = this;
     for (const { parent, guesses } of this.#guessed) {
       const actual = sequence.tokens[parent.position + 1];
       if (actual === undefined || !sequence.isOwn(parent)) break;
       guesses.learn(actual);
     }
-    const { length } = this.#guessed;
-    if (length > 0) this.drafting.memory.earn(this.#gain - length * this.planter.policy.costs.guessing);
-    return length;
+    this.drafting.memory.earn(this.#gain - this.lookups * this.planter.policy.costs.lookup);
   }
 
   get #tip(): Row {
@@ -185,7 +189,7 @@ export class DraftTree {
     }
     if (!first) return false;
     this.#chance *= first.chance;
-    this.#gain += policy.gainOfChecking(this.#chance, rows, head);
+    if (!first.isHeads) this.#gain += policy.gainOfChecking(this.#chance, rows, head);
     return this.#lengthen(first.id, originOf(first));
   }
 
@@ -203,7 +207,7 @@ export class DraftTree {
     for (const alternative of this.#alternatives.sort((one, other) => other.chance - one.chance)) {
       const gain = planter.policy.gainOfChecking(alternative.chance, planter.rows);
       if (room-- <= 0 || gain <= 0 || !planter.plant(sequence, alternative.id, alternative)) return;
-      this.#gain += gain;
+      if (alternative.origin === this.#lookedUp) this.#gain += gain;
     }
   }
 }
