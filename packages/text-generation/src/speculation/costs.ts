@@ -43,11 +43,18 @@ const LOOKUP_MS = 0.02;
 const blend = (estimate: number, timing: number): number =>
   estimate + PACE * (Math.min(timing, 2 * estimate) - estimate);
 
+/**
+ * JavaScript takes two or three times as long until it has run often enough to be compiled. Taken as they come, the first
+ * timings of a tiny model would stop the drafts, and so never improve.
+ */
+const onceWarm = (ms: number, earlier: number): number => ms * (1 - 0.6 * Math.exp(-earlier / 300));
+
 /** Follows the timings of real steps, so it is for a backend whose calls return only when their work is done. */
 export class Costs implements DraftCosts {
   readonly pass: PassCost;
   lookup: number;
   readonly #exits: Map<Head, ExitCosts>;
+  readonly #timings: Record<"lookup" | keyof ExitCosts, number> = { lookup: 0, head: 0, layers: 0 };
 
   /** Starts from a few timed passes, which overwrite the cache's first block, and from the sizes of the exits. */
   constructor(model: DecodingModel, decoder: Decoder) {
@@ -84,11 +91,11 @@ export class Costs implements DraftCosts {
   }
 
   observeLookup(ms: number): void {
-    this.lookup = blend(this.lookup, ms / this.pass.unitMs);
+    this.lookup = blend(this.lookup, onceWarm(ms, this.#timings.lookup++) / this.pass.unitMs);
   }
 
   observeDrafting(head: Head, part: keyof ExitCosts, rows: number, ms: number): void {
     const costs = this.#exits.get(head) as ExitCosts;
-    costs[part] = blend(costs[part], ms / this.pass.unitMs / this.pass.of(rows));
+    costs[part] = blend(costs[part], onceWarm(ms, this.#timings[part]++) / this.pass.unitMs / this.pass.of(rows));
   }
 }

@@ -24,7 +24,7 @@ export class HeadRecord {
     const known = guesses.best[0]?.chance ?? 0;
     for (const { id, probability } of candidates) {
       guesses.note(id, CLUE.drawn);
-      guesses.note(id, CLUE.drawnLogprob, Math.log(probability + 1e-4));
+      guesses.note(id, CLUE.drawnOdds, Math.log((probability + 1e-4) / (1.001 - Math.min(1, probability))));
     }
     if (candidates[0]) guesses.note(candidates[0].id, CLUE.drawnFirst);
     guesses.weigh(this.weights);

@@ -11,7 +11,7 @@ const MOST_SALTS = 32;
 /** The time that a memory's requests may lose on lookups before they pause, in passes. */
 const CREDIT = { first: 0.5, most: 4 };
 /** The share of the time that goes on lookups which do not pay, in case they have begun to, and likewise on a head. */
-const PROBING = { lookups: 0.005, head: 0.01 };
+const PROBING = 0.005;
 
 /** What drafting has learnt from the requests of one `cacheSalt`. Nothing in it touches the timing of any other's. */
 export class Memory {
@@ -47,8 +47,8 @@ export class Memory {
 
   /** For each sequence that is writing. */
   startStep(tokenTime: number): void {
-    this.earn(PROBING.lookups * tokenTime);
-    this.#headCredit = Math.min(1, this.#headCredit + PROBING.head * tokenTime);
+    this.earn(PROBING * tokenTime);
+    this.#headCredit = Math.min(1, this.#headCredit + PROBING * tokenTime);
   }
 
   /** Only in a tiny model or a busy pass does looking up cost enough to be paused. */
