@@ -66,8 +66,8 @@ function budgetOf(minutes, spent = () => 1) {
 }
 
 test("a time that is too short is refused with one that would do", () => {
-  expect(() => budgetOf(2).checkIsEnough()).toThrow(/`minutes` 2 is too short .* Give at least 7\./);
-  expect(() => budgetOf(7).checkIsEnough()).not.toThrow();
+  expect(() => budgetOf(2).checkIsEnough()).toThrow(/`minutes` 2 is too short .* Give at least 6\./);
+  expect(() => budgetOf(6).checkIsEnough()).not.toThrow();
 });
 
 test("steps and validations leave time for the report, and little more", () => {

@@ -235,7 +235,7 @@ test("what the minutes buy is measured once, and a resumed run keeps to it", asy
   const timed = await smallTuning({
     ...{ data: undefined, minutes: 5, training: { steps: undefined } },
     // It is the disk that runs out, so the test takes no such time.
-    states: { gigabytes: 3e-5 },
+    states: { gigabytes: 2e-5 },
   });
   await expect(tuneExits({ ...timed, minutes: 1e-6 }, hooks)).rejects.toThrow(/too short .* Give at least 1\./);
   expect(existsSync(timed.out)).toBe(false);

@@ -49,6 +49,7 @@ export function shapeOf({ model, config }: Sources): StateShape {
 
 export function heldOutCount({ config, data }: Sources): number {
   const wanted = Math.ceil(config.valTokens / config.training.seqLength);
+  if (data?.prompts) return Math.min(wanted, SEQUENCES_FOR_A_PROMPT * data.prompts.validation.length);
   return Math.min(wanted, data?.text ? windowsIn(data.text.validation, config.training.seqLength) : wanted);
 }
 

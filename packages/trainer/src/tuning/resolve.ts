@@ -3,11 +3,13 @@ import { type ExitLayout, resolveExitConfig } from "@offramp/early-exit";
 import { Transformer, type TransformerConfig } from "@offramp/transformer";
 import { type Beginning, rulesOf } from "../config/beginning.js";
 import { type Completed, checkBatches, checkContext } from "../config/resolve.js";
-import { distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
+import { type DistillationConfig, distillationSchema, type ParsedTuning, statesSchema } from "./settings.js";
 
 const DEFAULT_MINUTES = 10;
 const LONGEST_DEFAULT_SEQUENCE = 256;
-const VAL_TOKENS = { least: 1024, most: 8192 } as const;
+/** Above the usual ones for sampling, so that a row also teaches which tokens come second and third. */
+const DISTILLING_TEMPERATURE = 1.2;
+const VAL_TOKENS = { least: 1024, eachMinute: 1024, most: 8192 } as const;
 /** Times the model's weights, the tokens that each minute holds out. Two modern cores write them in a fiftieth of it. */
 const HELD_OUT_WORK = 2e11;
 const MEASURE_SECONDS = { untimed: 20, eachMinute: 3, most: 30 } as const;
@@ -16,6 +18,7 @@ const MEASURE_SECONDS = { untimed: 20, eachMinute: 3, most: 30 } as const;
 export interface ShapedTuning extends ParsedTuning {
   readonly exits: ParsedTuning["exits"] &
     Pick<ExitLayout, "layers" | "norm"> & { lossWeights: number[]; init: "fitted" | "copy" | "random" };
+  readonly distillation: DistillationConfig | undefined;
   readonly valTokens: number;
   readonly calibration: ParsedTuning["calibration"] & { measureSeconds: number };
   readonly training: ParsedTuning["training"] & { seqLength: number };
@@ -55,7 +58,7 @@ function assessmentDefaults(
 ): { valTokens: number; measureSeconds: number } {
   if (minutes === undefined) return { valTokens: VAL_TOKENS.most, measureSeconds: MEASURE_SECONDS.untimed };
   const weights = new Transformer(architecture).parameters.reduce((sum, { size }) => sum + size, 0);
-  const affordable = Math.round((minutes * HELD_OUT_WORK) / weights);
+  const affordable = Math.round(minutes * Math.min(VAL_TOKENS.eachMinute, HELD_OUT_WORK / weights));
   return {
     valTokens: Math.min(VAL_TOKENS.most, Math.max(VAL_TOKENS.least, affordable)),
     measureSeconds: Math.min(MEASURE_SECONDS.most, minutes * MEASURE_SECONDS.eachMinute),
@@ -103,6 +106,7 @@ export function shapeTuning(
   refuseIf(settings.replies && !data, "`replies` needs `data`, with prompts to answer.");
   const minutes = lengths.length === 0 ? DEFAULT_MINUTES : settings.minutes;
   const usual = assessmentDefaults(minutes, architecture);
+  const temperature = distillation?.temperature ?? earlier?.distillation?.temperature ?? DISTILLING_TEMPERATURE;
   const { measureSeconds = earlier?.calibration.measureSeconds ?? usual.measureSeconds } = settings.calibration;
   return {
     ...settings,
@@ -110,7 +114,7 @@ export function shapeTuning(
     valTokens: settings.valTokens ?? earlier?.valTokens ?? usual.valTokens,
     calibration: { ...settings.calibration, measureSeconds },
     exits: shapeExits(settings, architecture),
-    distillation: distils ? (distillation ?? distillationSchema.parse({})) : undefined,
+    distillation: distils ? { ...distillationSchema.parse(distillation ?? {}), temperature } : undefined,
     states: distils ? (states ?? statesSchema.parse({})) : undefined,
     training: { ...training, seqLength },
     optimizer: {

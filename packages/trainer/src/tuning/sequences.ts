@@ -29,6 +29,8 @@ const STATE_FILE = /^states-[0-9a-f]{16}\.bin$/;
 
 /** Fewer at once would wait for the weights, so they are not worth a further round. */
 const FEWEST_AT_ONCE = 8;
+/** Where time is limited. It shows what a sequence really takes, on a machine that may be busy. */
+const FIRST_ROUND = 16;
 
 export interface Sequences extends StoredExamples {
   /** About how long an earlier attempt spent on those that were found in the file. */
@@ -118,7 +120,8 @@ async function fill(
   try {
     while (file.length < total) {
       maker ??= await openMaker(sources);
-      const [indices, began] = [roundOf(file.length, total - file.length), performance.now()];
+      const limit = allowance && file.length === found ? FIRST_ROUND : Number.POSITIVE_INFINITY;
+      const [indices, began] = [roundOf(file.length, Math.min(limit, total - file.length)), performance.now()];
       const made = await maker.make(indices);
       exchanges.push(...made.slice(0, Math.max(0, heldOut - file.length)).flatMap((one) => one.exchanges ?? []));
       sources.lock.check();

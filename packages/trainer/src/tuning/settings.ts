@@ -44,7 +44,11 @@ const exitsSchema = z.strictObject({
 });
 
 export const distillationSchema = z.strictObject({
-  temperature: z.number().positive().default(0.7).describe("Divides the model's logits and the heads' in the loss"),
+  temperature: z
+    .number()
+    .positive()
+    .optional()
+    .describe("Divides the model's logits and the heads' in the loss. Default: 1.2"),
   tokens: z.int().min(2).default(2048).describe("How much of the vocabulary a step's loss covers"),
   ownFeatures: z
     .number()
@@ -85,7 +89,7 @@ export const tuningSettingsSchema = z.strictObject({
   ...corpusSettings,
   valTokens: count
     .optional()
-    .describe("Most tokens that are held out. Default: 8,192, or fewer if the minutes are few for the model's size"),
+    .describe("Most tokens that are held out. Default: 8,192, or fewer for a short run or a large model"),
   out: z.string().min(1).optional().describe("The run's folder. Default: under runs/, named after the model"),
   exits: exitsSchema.prefault({}),
   distillation: distillationSchema.optional(),
@@ -136,4 +140,4 @@ export const tuningSettingsSchema = z.strictObject({
 /** What a user gives: a config file's content. */
 export type TuningSettings = z.input<typeof tuningSettingsSchema>;
 export type ParsedTuning = z.output<typeof tuningSettingsSchema>;
-export type DistillationConfig = z.output<typeof distillationSchema>;
+export type DistillationConfig = z.output<typeof distillationSchema> & { temperature: number };

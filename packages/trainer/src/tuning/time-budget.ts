@@ -20,8 +20,8 @@ const LEAST_TRAINING_SHARE = 0.05;
 const USABLE_SHARE = 0.6;
 /** With fewer tokens to train on, a drafter would not pay. */
 const LEAST_TOKENS = 1024;
-/** For each token of a reply, with the reading of made-up prompts. */
-const WRITING_COST = 1.3;
+/** To start a generator and write the report, however small the model. */
+const FIXED_SECONDS = 1.5;
 /** One reply in each mode takes about as long as so many tokens among many. */
 const LEAST_TIMING_TOKENS = 400;
 /** A checkpoint has three floats for each weight, which are hashed and synced. */
@@ -29,7 +29,6 @@ const SAVED_WEIGHTS_A_SECOND = 1.5e7;
 
 /** Only the native backend can be timed before the model is loaded. On the others, a small first round is the measure. */
 const UNKNOWN: Costs = { reading: 0, rounding: { int8: 0, narrow: 0 }, token: { unrounded: 0, rounded: 0 } };
-const FIRST_ROUND_IF_UNKNOWN = 16;
 
 /** In seconds, on heads that are then thrown away. */
 export interface Trial {
@@ -79,12 +78,8 @@ export class TimeBudget {
     const { tokens, measureSeconds } = config.calibration;
     const calibrating = 2 * Math.min(tokens, config.valTokens) * token.rounded;
     const timing = measureSeconds && Math.max(measureSeconds, LEAST_TIMING_TOKENS * token.rounded);
-    return (
-      (data?.text ? this.#firstLoad : 0) +
-      reading +
-      Math.min(calibrating, 60 * this.minutes * CALIBRATION_SHARE) +
-      timing
-    );
+    const loading = (data?.text ? this.#firstLoad : 0) + reading;
+    return FIXED_SECONDS + loading + Math.min(calibrating, 60 * this.minutes * CALIBRATION_SHARE) + timing;
   }
 
   /** What is expected of one sequence's states. */
@@ -94,7 +89,7 @@ export class TimeBudget {
     if (data?.text) return config.training.seqLength * token.unrounded;
     const prompts = data?.prompts?.train ?? [];
     const meanPrompt = prompts.reduce((sum, { length }) => sum + length / prompts.length, 0);
-    return (WRITING_COST * config.training.seqLength + meanPrompt) * token.rounded;
+    return (config.training.seqLength + meanPrompt) * token.rounded;
   }
 
   /** Refuses a job that would be too short, and names the minutes that would do. */
@@ -109,7 +104,7 @@ export class TimeBudget {
 
   forStates(): Allowance {
     const seconds = (this.sources.config.states?.timeShare ?? 0) * (this.secondsLeft() - this.#closing);
-    return { seconds, secondsEach: this.#sequenceSeconds || seconds / (2 * FIRST_ROUND_IF_UNKNOWN) };
+    return { seconds, secondsEach: this.#sequenceSeconds };
   }
 
   /** The steps and validations that there is time for, if a validation scores so many sequences. */
