@@ -8,12 +8,14 @@ const SAMPLE = { outputs: 256, rows: 32 } as const;
 /** For attention, the norms, and matrices that unlike the sample are in no cache. */
 const OVERHEAD = 1.4;
 
+export const secondsSince = (start: number): number => (performance.now() - start) / 1000;
+
 /** In seconds, of three runs. The first also takes its scratch memory. */
 export function quickest(work: () => void): number {
   const times = [0, 1, 2].map(() => {
     const start = performance.now();
     work();
-    return (performance.now() - start) / 1000;
+    return secondsSince(start);
   });
   return Math.min(...times);
 }
@@ -40,7 +42,7 @@ export async function measureCosts(
   for (const _ of [0, 1, 2]) {
     const start = performance.now();
     ({ values } = (await source.rows(matrix)[Symbol.asyncIterator]().next()).value);
-    readings.push((((performance.now() - start) / 1000) * weights) / values.length);
+    readings.push((secondsSince(start) * weights) / values.length);
   }
   const inputs = matrix.shape[1] as number;
   const sample = values.subarray(0, SAMPLE.outputs * inputs);

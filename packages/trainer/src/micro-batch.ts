@@ -2,9 +2,9 @@ import { ranksIn } from "@offramp/core-parallel";
 import type { TokenBatch } from "@offramp/early-exit";
 import { usefulMicroBatchSize } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
+import { secondsSince } from "./costs.js";
 import { isOutOfMemory } from "./out-of-memory.js";
 import type { WholeModelSpec } from "./pretraining/shard.js";
-import { secondsSince } from "./run/loop.js";
 import { finishQuietly, type Ranks } from "./run/ranks.js";
 import { sliceBatch } from "./shard/micro-batches.js";
 

@@ -8,11 +8,11 @@ import { EarlyExitModel } from "@offramp/early-exit";
 import { backendOptions } from "@offramp/kernels";
 import { foldersOf, kindOf, openFrozen } from "@offramp/models";
 import { completeConfig } from "./config/resolve.js";
+import { secondsSince } from "./costs.js";
 import { bytesScoredIn, scoreBatches, windowsIn } from "./feeds/feed.js";
 import { textSummary } from "./feeds/summary.js";
 import { planTuningMemory } from "./memory.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
-import { secondsSince } from "./run/loop.js";
 import { finishQuietly, type Ranks } from "./run/ranks.js";
 import {
   type Call,

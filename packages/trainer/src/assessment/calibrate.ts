@@ -2,8 +2,8 @@ import { setImmediate } from "node:timers/promises";
 import { InputError } from "@offramp/base";
 import type { PackedModel, PackedScores } from "@offramp/early-exit";
 import type { Calibration, Outcome } from "@offramp/report";
+import { secondsSince } from "../costs.js";
 import type { HeldOutSequence } from "../feeds/held-out.js";
-import { secondsSince } from "../run/loop.js";
 import { lowestThreshold, outcomeAt, type Prediction, type Predictions } from "./thresholds.js";
 
 const CURVE_INTERVALS = 50;

@@ -7,6 +7,7 @@ import type { CheckpointStore } from "@offramp/checkpoint";
 import type { TokenBatch } from "@offramp/early-exit";
 import { type ExitScore, type RunLog, readMetrics, type ValidationRecord, writeTimeline } from "@offramp/report";
 import type { Completed } from "../config/resolve.js";
+import { secondsSince } from "../costs.js";
 import { type HeldOutSet, scoreBatches } from "../feeds/feed.js";
 import type { RunHooks } from "../hooks.js";
 import { scoredTokensIn } from "../shard/micro-batches.js";
@@ -28,8 +29,6 @@ export interface LoopEnd {
   /** Of a run that has stopped early: the step whose weights it kept. */
   readonly bestStep?: number | undefined;
 }
-
-export const secondsSince = (start: number): number => (performance.now() - start) / 1000;
 
 function nonFinite(values: Record<string, number>): string | undefined {
   const found = Object.entries(values).find(([, value]) => !Number.isFinite(value));

@@ -5,10 +5,10 @@ import { existsSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { InputError, refuseIf } from "@offramp/base";
+import { secondsSince } from "../costs.js";
 import { windowsIn } from "../feeds/feed.js";
 import { type HeldOutSequence, heldOutWindows } from "../feeds/held-out.js";
 import { explainOutOfMemory } from "../out-of-memory.js";
-import { secondsSince } from "../run/loop.js";
 import { FITTED_TOKENS } from "./fit.js";
 import {
   heldOutCount,

@@ -1,8 +1,7 @@
 // How a run's minutes are shared out, from loading the model to writing the report.
 
 import { chooseBackend, openBackend } from "@offramp/kernels";
-import { type Costs, measureCosts, tooShort } from "../costs.js";
-import { secondsSince } from "../run/loop.js";
+import { type Costs, measureCosts, secondsSince, tooShort } from "../costs.js";
 import { heldOutCount, type Sources } from "./maker.js";
 import { VALIDATIONS } from "./schedule.js";
 import type { Allowance } from "./sequences.js";
