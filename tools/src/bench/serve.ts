@@ -38,7 +38,16 @@ async function overHttp(url: string, { prompts, tokens }: Wave): Promise<Outcome
       method: "POST",
       headers: { "content-type": "application/json" },
     });
-    request.end(JSON.stringify({ prompt, max_tokens: tokens, temperature: 0, ignore_eos: true, stream: true }));
+    request.end(
+      JSON.stringify({
+        prompt,
+        max_tokens: tokens,
+        temperature: 0,
+        ignore_eos: true,
+        stream: true,
+        exit: { mode: "full" },
+      }),
+    );
     const [response] = (await once(request, "response")) as [IncomingMessage];
     let [text, firstAt] = ["", 0];
     for await (const chunk of response) {

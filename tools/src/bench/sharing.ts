@@ -9,7 +9,14 @@ import { formatRange, median, ratiosOf } from "./statistics.js";
 const TOKENS = 128;
 
 async function write(url: string, model: string): Promise<void> {
-  const request = { model, prompt: "Once", max_tokens: TOKENS, temperature: 0, ignore_eos: true };
+  const request = {
+    model,
+    prompt: "Once",
+    max_tokens: TOKENS,
+    temperature: 0,
+    ignore_eos: true,
+    exit: { mode: "full" },
+  };
   const response = await fetch(`${url}/v1/completions`, {
     method: "POST",
     headers: { "content-type": "application/json" },

@@ -82,7 +82,18 @@ async function benchModel(model: string, { rounds, threads, only = CONTENDERS }:
   // A folder and not an id, which would add a request to the Hub.
   const { base, exits } = foldersOf(located);
   const generate = [process.execPath, OFFRAMP, "generate", exits, "--device", "cpu", "--threads", `${threads}`];
-  const ours = [...generate, "--prompt", PROMPT, "--temperature", "0", "--max-tokens", TOKENS, "--ignore-eos"];
+  const ours = [
+    ...generate,
+    "--prompt",
+    PROMPT,
+    "--temperature",
+    "0",
+    "--max-tokens",
+    TOKENS,
+    "--ignore-eos",
+    "--mode",
+    "full",
+  ];
   const all: Contender[] = [
     { name: "uncached", command: ours, env: { OFFRAMP_WEIGHT_CACHE_GB: "0" } },
     { name: "first", command: [...ours, "--cache-dir", scratchOf("first")], emptied: scratchOf("first") },

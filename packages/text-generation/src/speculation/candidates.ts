@@ -8,7 +8,7 @@ import type { WritingSequence } from "../writing.js";
 import { ContextVocabulary, SPARE_PLACES } from "./vocabulary.js";
 
 /** How many tokens a head offers for a position. */
-export const CANDIDATES: number = 4;
+const CANDIDATES = 4;
 
 export interface Candidate {
   readonly id: number;
