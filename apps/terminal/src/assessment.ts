@@ -45,6 +45,7 @@ export function formatPromptAssessment({ calibrated, curve, speed, heldOut, top 
     [top ? `best ${top} that differ` : "answers that differ", percent(disagreement)],
     ...(accuracy === undefined ? [] : [["accuracy", `${percent(accuracy)}, from ${percent(curve[0]?.accuracy ?? 0)}`]]),
   ];
+  if ((speed?.speedUp ?? speedUp) <= 1) rows.push(["These exits do not pay. Keep to --mode full.", ""]);
   const heading = `offramp ${top ? "rerank" : "classify"} --mode early-exit, on ${whole(heldOut)} held-out ${top ? "queries" : "prompts"}:`;
   return `${[heading, ...rows.map(([label = "", value]) => `  ${label.padEnd(22)}${value}`)].join("\n")}\n`;
 }

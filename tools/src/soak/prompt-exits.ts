@@ -21,7 +21,8 @@ const MODES = ["full", "early-exit"] as const;
 type Mode = (typeof MODES)[number];
 
 async function offramp(folder: string, ...args: (string | number)[]): Promise<string> {
-  const { stdout } = await $({ cwd: folder })`${process.execPath} ${OFFRAMP} ${args} --threads ${THREADS} --json`;
+  const shared = ["--threads", THREADS, ...(argv.disagreement ? ["--answer-disagreement", argv.disagreement] : [])];
+  const { stdout } = await $({ cwd: folder })`${process.execPath} ${OFFRAMP} ${args} ${shared} --json`;
   const { folder: run, promptAssessment } = JSON.parse(stdout);
   const { fitted, heldOut, calibrated } = promptAssessment;
   const differing = `${(100 * calibrated.disagreement).toFixed(1)}% differ`;
@@ -142,7 +143,7 @@ async function checkReranking(folder: string, modules: string): Promise<boolean>
   return agreement.mean + 2 * agreement.error >= 0.95;
 }
 
-/** With `--keep DIR`, the data and the runs stay there, and are used again. */
+/** With `--keep DIR`, the data and the runs stay there, and are used again, as with another `--disagreement`. */
 export async function checkPromptExits(scratch: string): Promise<void> {
   const root = resolve(argv.keep ?? scratch);
   await $({
