@@ -58,7 +58,7 @@ async function measure(run: string): Promise<{ agreement: number; perPass: numbe
     for (let row = prompt.length; row < inputs.length; row++)
       agreeing += Number(drafter?.topTokens[row] === full?.topTokens[row]);
     tokens += reply.tokens.length;
-    passes += reply.stats.passes;
+    passes += reply.stats.passes - (reply.endToken ? 1 : 0);
   }
   model.dispose();
   return { agreement: agreeing / tokens, perPass: tokens / passes };
