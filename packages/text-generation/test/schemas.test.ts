@@ -2,9 +2,10 @@ import { setImmediate } from "node:timers/promises";
 import { isAllowed } from "@offramp/kernels";
 import { trainTokenizer } from "@offramp/tokenizer";
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { skipTorch } from "../../kernels/test/torch.js";
+import { Grammar } from "../src/grammar/grammar.js";
 import { Grammars } from "../src/grammar/grammars.js";
 import { describeSchema } from "../src/grammar/schema-option.js";
 import { loadGenerator } from "../src/index.js";
@@ -225,6 +226,23 @@ test.each([
   await expect(new Grammars(tokenizer).constrain({ schema }, [])).rejects.toMatchObject({
     fault: "schema-too-complex",
   });
+});
+
+test("a wrong draft whose mask is too much work does not fail the reply", async () => {
+  const engine = await openEngine();
+  const request = { format: { schema: { type: "string", pattern: "^[a-z ]*[a-m][a-z ]{9}$" } }, maxTokens: 12 };
+  const { stepAt } = Grammar.prototype;
+  const steps = vi.spyOn(Grammar.prototype, "stepAt");
+  onTestFinished(() => steps.mockRestore());
+  const [full] = await ask(engine, { ...request, mode: "full" });
+  const needed = new Set(steps.mock.calls.flat());
+  steps.mockImplementation(function (state) {
+    if (!needed.has(state)) this.terms.spend(this.terms.fuel + 1);
+    return stepAt.call(this, state);
+  });
+  const [drafted] = await ask(engine, request);
+  expect([drafted.error, drafted.text]).toEqual([undefined, full.text]);
+  expect(steps.mock.results.some(({ type }) => type === "throw")).toBe(true);
 });
 
 test("a reply that has no token to write fails alone", async () => {

@@ -9,6 +9,32 @@ const MOST_GRAMMAR_BYTES = 300e6;
 
 const STUCK: Step = { allowed: new Int32Array(0), draft: undefined };
 
+const OVERRUN: unique symbol = Symbol("overrun");
+
+class Budget {
+  #fuel: number = FUEL.most;
+
+  /** A grammar that holds more than `mostBytes` gets no fuel. */
+  constructor(private readonly mostBytes: number) {}
+
+  spend<Result>({ terms, bytes }: Grammar, work: () => Result): Result | typeof OVERRUN {
+    terms.fuel = bytes > this.mostBytes ? 0 : this.#fuel;
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      return OVERRUN;
+    } finally {
+      this.#fuel = terms.fuel;
+    }
+  }
+
+  /** For each token. */
+  refill(): void {
+    this.#fuel = Math.min(FUEL.most, this.#fuel + FUEL.forEachToken);
+  }
+}
+
 /** Where one reply is in its grammar. `drafts` are tokens that are taken to follow the recorded ones. */
 export class Constraint {
   /** Whether nothing can follow. */
@@ -16,7 +42,9 @@ export class Constraint {
   /** Whether it is in free text with which it may end. */
   isFree: boolean = false;
   #state: Term;
-  #fuel: number = FUEL.most;
+  readonly #budget: Budget = new Budget(MOST_GRAMMAR_BYTES);
+  /** Most drafts are wrong, so their work is kept apart, and running out only stops them. */
+  readonly #draftBudget: Budget = new Budget(MOST_GRAMMAR_BYTES / 4);
   #hasOverrun: boolean = false;
 
   constructor(private readonly grammar: Grammar) {
@@ -36,20 +64,21 @@ export class Constraint {
     return new InputError(problem, { key: "schema", fault: "schema-too-complex" });
   }
 
-  /** Gives nothing once the work has passed its bounds. */
+  /** Gives nothing, and fails the reply, once the work has passed its bounds. */
   #withinBounds<Result>(work: () => Result): Result | undefined {
-    const { terms, bytes } = this.grammar;
     if (this.#hasOverrun) return undefined;
-    terms.fuel = bytes > MOST_GRAMMAR_BYTES ? 0 : this.#fuel;
-    try {
-      return work();
-    } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      this.#hasOverrun = true;
-      return undefined;
-    } finally {
-      this.#fuel = terms.fuel;
-    }
+    const result = this.#budget.spend(this.grammar, work);
+    this.#hasOverrun = result === OVERRUN;
+    return result === OVERRUN ? undefined : result;
+  }
+
+  /** Whether `holds` of the state after the drafts, as far as their own budget can tell. */
+  #afterDrafts(drafts: readonly number[], holds: (state: Term) => boolean): boolean {
+    const work = (): boolean => {
+      const state = this.#after(drafts);
+      return state !== undefined && holds(state);
+    };
+    return this.#draftBudget.spend(this.grammar, work) === true;
   }
 
   #after(drafts: readonly number[]): Term | undefined {
@@ -77,13 +106,18 @@ export class Constraint {
   /** Whether the token is allowed, and leaves more to write. */
   goesOn(id: number, drafts: readonly number[]): boolean {
     if (this.grammar.endTokens.includes(id) || !this.allows(id, drafts)) return false;
-    const state = this.#withinBounds(() => this.#after([...drafts, id]));
-    return state ? this.#withinBounds(() => this.grammar.isComplete(state)) === false : false;
+    return this.#afterDrafts([...drafts, id], (state) => !this.grammar.isComplete(state));
+  }
+
+  /** Makes the mask that follows these drafts, after which `stepAfter` takes no work for them. False if that is too much. */
+  prepare(drafts: readonly number[]): boolean {
+    return this.#afterDrafts(drafts, (state) => this.grammar.stepAt(state) !== undefined);
   }
 
   /** The token must be allowed, and not end the reply. */
   record(id: number): void {
-    this.#fuel = Math.min(FUEL.most, this.#fuel + FUEL.forEachToken);
+    this.#budget.refill();
+    this.#draftBudget.refill();
     const state = this.#withinBounds(() => this.#after([id]));
     if (state) this.#enter(state);
   }

@@ -1,7 +1,7 @@
 import type { Head } from "@offramp/early-exit";
 import type { Logits, TensorRow } from "@offramp/kernels";
 import type { HeadRows, Passes } from "../passes.js";
-import type { Row } from "../row.js";
+import { draftsUpTo, type Row } from "../row.js";
 import type { Scheduler } from "../scheduler.js";
 import type { Sequence } from "../sequence.js";
 import { type History, WritingSequence } from "../writing.js";
@@ -66,6 +66,7 @@ export class Speculator implements Planter {
   }
 
   plant: Planter["plant"] = (sequence, id, draft) => {
+    if (sequence.constraint?.prepare([...draftsUpTo(draft.parent), id]) === false) return false;
     if (!this.scheduler.reserve(sequence, sequence.filled + sequence.rows.length + 1)) return false;
     this.passes.feed(sequence, id, draft);
     sequence.drafted++;

@@ -20,7 +20,7 @@ export interface Planter {
   readonly policy: DraftPolicy;
   /** Of all its sequences. */
   readonly rows: number;
-  /** Gives a draft its row. False if the cache has no room. */
+  /** Gives a draft its row. False if the cache has no room, or its mask is too much work. */
   plant(sequence: WritingSequence, id: number, draft: Draft): boolean;
 }
 
