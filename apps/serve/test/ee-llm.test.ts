@@ -1,4 +1,4 @@
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 import { END, idsOf, serve, testModel } from "./harness.js";
 
 // With a lossy default, which EE-LLM's clients must not get unasked.
@@ -91,4 +91,18 @@ test.each([
 ])("bad request %# gets a 400 and a bare string", async (body) => {
   const response = await put(body);
   expect([response.status, await response.json()]).toEqual([400, expect.any(String)]);
+});
+
+test("shareDrafts holds on this route as on the others", async ({ onTestFinished }) => {
+  const { settings, supervisor } = server.service;
+  const stream = vi.spyOn(supervisor.model.generator, "stream");
+  onTestFinished(() => {
+    stream.mockRestore();
+    settings.shareDrafts = false;
+  });
+  settings.shareDrafts = true;
+  await ask({ tokens_to_generate: 1 });
+  await completed({ max_tokens: 1 });
+  const [own, other] = stream.mock.calls.map(([, { cacheSalt }]) => cacheSalt);
+  expect([own, other]).toEqual([expect.any(String), own]);
 });

@@ -249,6 +249,7 @@ test("clients that name themselves differently share no cached prefix", async ({
     {},
     { user: "a" },
     { user: "b" },
+    { user: 0 },
     { safety_identifier: "a" },
     { prompt_cache_key: "a" },
     { user: "a", prompt_cache_key: "a" },

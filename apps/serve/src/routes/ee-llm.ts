@@ -7,7 +7,7 @@ import { Job } from "../job.js";
 import { LONGEST_STOP, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
 import { decodingOf, type ServeSettings } from "../settings.js";
-import { sharedFields } from "./openai-request.js";
+import { cacheSaltOf, sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
 const off = z.boolean().default(false);
@@ -85,7 +85,12 @@ export const eeLlmRoute: Route = defineRoute({
     const texts = [body.prompts].flat();
     refuseIf(texts.includes("") && !body.add_BOS, "An empty prompt needs add_BOS.");
     const [echo, scored] = [body.echo_prompts, body.logprobs].map((asked) => asked || body.tokens_to_generate === 0);
-    const options = { ...samplingOf(body, tokenizer), ...exitsOf(body, service.settings), promptLogprobs: echo };
+    const options = {
+      ...samplingOf(body, tokenizer),
+      ...exitsOf(body, service.settings),
+      promptLogprobs: echo,
+      cacheSalt: cacheSaltOf({}, service.settings),
+    };
     // An empty prompt is a start token already, and some tokenizers put one before any prompt.
     const start = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;
     const opening =

@@ -6,7 +6,7 @@ import { refusal } from "../errors.js";
 import type { Order } from "../job.js";
 import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import type { Service } from "../service.js";
-import { decodingOf } from "../settings.js";
+import { decodingOf, type ServeSettings } from "../settings.js";
 import { samplingOf } from "./models.js";
 import { otherFields } from "./other-fields.js";
 import { wholeNumbers } from "./whole-numbers.js";
@@ -21,7 +21,7 @@ export const tokenCount = wholeNumber.min(-2).nullish();
 const penalty = z.number().min(-2).max(2).nullish();
 const stopString = z.string().max(LONGEST_STOP);
 const stopRule = `give up to ${MOST_STOPS} strings of at most ${LONGEST_STOP} characters`;
-const client = z.unknown().optional().describe("Requests that differ in it share no cached prefix");
+const client = z.unknown().optional().describe("Requests that differ in it share no cached prefix and no drafts");
 
 const responseFormatSchema = z.discriminatedUnion(
   "type",
@@ -93,11 +93,14 @@ function schemaOf({ response_format: format }: SharedFields): JsonSchema | undef
   return description ? { description, ...schema } : schema;
 }
 
+/** Requests that name no client share their prefixes in any case, and their drafts only if they have a salt. */
 export function cacheSaltOf(
   body: Pick<SharedFields, "user" | "safety_identifier" | "prompt_cache_key" | "cache_salt">,
+  { shareDrafts }: Pick<ServeSettings, "shareDrafts">,
 ): string | undefined {
   const names = [body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt];
-  return names.some(Boolean) ? JSON.stringify(names) : undefined;
+  if (names.some((name) => (name ?? "") !== "")) return JSON.stringify(names);
+  return shareDrafts ? "anonymous" : undefined;
 }
 
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
@@ -122,7 +125,7 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
     schema: schemaOf(body),
     stop: body.stop ?? undefined,
     stopTokenIds: body.stop_token_ids ?? undefined,
-    cacheSalt: cacheSaltOf(body) ?? (service.settings.shareDrafts ? "anonymous" : undefined),
+    cacheSalt: cacheSaltOf(body, service.settings),
     ignoreEos: body.ignore_eos ?? undefined,
   };
 }
