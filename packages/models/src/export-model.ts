@@ -9,6 +9,7 @@ import { type Cut, cutModel } from "./cut.js";
 import { EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { checkExportTarget } from "./export-target.js";
 import { familyOf, placementIn } from "./families/index.js";
+import { identifyBase } from "./frozen.js";
 import { writeGenerationConfig } from "./generation-config.js";
 import { isGgufName } from "./gguf/file-names.js";
 import type { GgufOptions, WrittenGguf } from "./gguf-out/write-gguf.js";
@@ -18,7 +19,7 @@ import { configJsonOf } from "./model-config.js";
 import { writeJson } from "./model-files.js";
 import { type OpenFolder, openFolder } from "./open-model.js";
 import { type Piece, piecesOf, tensorOf } from "./pieces.js";
-import { writePromptExits } from "./prompt-exits-file.js";
+import { baseBeside, writePromptExits } from "./prompt-exits-file.js";
 import type { StoredWeights } from "./stored-weights.js";
 import { WEIGHTS_FILE } from "./weight-files.js";
 
@@ -118,7 +119,11 @@ export async function exportModel(
     await writeFolderAtomically(out, async (draft) => {
       await writePlainModel(draft, source, cut);
       if (exits.length > 0) await copyExits(draft, source);
-      if (source.promptExits && cutAt === undefined) await writePromptExits(draft, source.promptExits);
+      if (source.promptExits && cutAt === undefined) {
+        // A rounded source goes by the hash of its original, which the exported weights do not have.
+        const { hash } = await identifyBase(draft, draft);
+        await writePromptExits(draft, { ...source.promptExits, base: baseBeside(hash) });
+      }
       // A large model takes minutes, and what is at `out` is about to be replaced.
       await checkExportTarget(out);
       options.signal?.throwIfAborted();

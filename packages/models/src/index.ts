@@ -14,7 +14,7 @@ export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } fr
 export { foldersOf, type LocatedModel } from "./located-model.js";
 export { isStoredRounded, sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
-export { promptExitsIn, type StoredPromptExits, writePromptExits } from "./prompt-exits-file.js";
+export { baseBeside, promptExitsIn, type StoredPromptExits, writePromptExits } from "./prompt-exits-file.js";
 export { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 export {
   describeModel,

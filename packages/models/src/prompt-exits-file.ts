@@ -32,6 +32,9 @@ export async function writePromptExits(folder: string, { probes, ...rest }: Stor
   await writeSafetensors(join(folder, PROMPT_EXITS_FILE), tensors, { formatVersion: `${FORMAT_VERSION}`, settings });
 }
 
+/** For exits that lie beside their model, whose name is then only for messages, and gives away no path. */
+export const baseBeside = (hash: string): BaseModel => ({ model: "the model that they came with", hash });
+
 /** What is not JSON then fails the schema. */
 function jsonIn(text: string | undefined): unknown {
   try {

@@ -12,7 +12,7 @@ import { hashBackbone } from "./base-hash.js";
 import { copyExits, copySettings } from "./export-model.js";
 import type { LocatedModel } from "./located-model.js";
 import { openFolder } from "./open-model.js";
-import { writePromptExits } from "./prompt-exits-file.js";
+import { baseBeside, writePromptExits } from "./prompt-exits-file.js";
 import {
   bandName,
   checksumsName,
@@ -88,15 +88,13 @@ export async function writeQuantizedModel(
     const tensors = [...plain, ...files.flatMap((file) => file.names.map((name) => tensorIn(file, name)))];
     await copySettings(folder, source, model.config);
     if (model.heads.length > 1) await copyExits(folder, source);
-    if (source.promptExits) await writePromptExits(folder, source.promptExits);
+    const baseHash = await hashBackbone(model, weights);
+    if (source.promptExits) await writePromptExits(folder, { ...source.promptExits, base: baseBeside(baseHash) });
     // The floats go first, so that they are aligned.
     await writeSafetensors(
       join(folder, QUANTIZED_FILE),
       tensors.toSorted((one, other) => Number("dtype" in one) - Number("dtype" in other)),
-      {
-        ...{ formatVersion: `${FORMAT_VERSION}`, weightType },
-        ...{ baseHash: await hashBackbone(model, weights), matrices: JSON.stringify(matrices) },
-      },
+      { formatVersion: `${FORMAT_VERSION}`, weightType, baseHash, matrices: JSON.stringify(matrices) },
     );
   } finally {
     await Promise.all([source.weights, ...files].map((one) => one.close()));
