@@ -43,7 +43,8 @@ function mayImprove(speed: Speed, seconds: number): boolean {
 export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promise<Assessment> {
   const { folder, step, madeUp, secondsLeft = () => Number.POSITIVE_INFINITY } = run;
   const { backend, device, threads, cacheDir, base, calibration } = run.config;
-  const { measureSeconds: seconds, ...target } = calibration;
+  const seconds = calibration.measureSeconds;
+  const target = { disagreement: calibration.disagreement, tokens: calibration.tokens };
   const { signal, onAssess } = hooks;
   const model = join(folder, "model");
   const opening = { backend, device, threads, cacheDir, base, signal };
