@@ -18,6 +18,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { dryRunTuning, evaluate, tuneExits } from "../dist/index.js";
+import { openTuningData } from "../dist/tuning/corpus.js";
 import { loadFrozen } from "../dist/tuning/frozen-backbone.js";
 import { initialiseExits } from "../dist/tuning/initialise.js";
 import { writeExample } from "../dist/tuning/own-text.js";
@@ -272,6 +273,17 @@ test("the model answers the data's prompts, whether or not they have replies", a
   expect(await exitsOn("pairs.csv", pairs, { replies: "data", states: { sequences: 1 } })).not.toBe(unanswered);
   await expect(exitsOn("pairs.csv", pairs, { replies: "model", targets: "data" })).rejects.toThrow(/`replies` model/);
   await expect(tuneExits({ ...settings, replies: "model" }, hooks)).rejects.toThrow(/plain text/);
+});
+
+test("a held-out prompt is not tuned on, even if the data gives it several replies", async () => {
+  const [settings, path] = [await smallTuning(), join(scratchFolder(), "pairs.csv")];
+  const rows = ["the nation", "our people", "peace"].flatMap((prompt) => [`${prompt}, one`, `${prompt}, two`]);
+  writeFileSync(path, `prompt,reply\n${rows.join("\n")}\n`);
+  const { config } = await dryRunTuning({ ...settings, data: [path] });
+  const base = await openFrozen(settings.model);
+  const run = { hooks: {}, beginning: { dataRules: 3, began: "2026-01-01T00:00:00" } };
+  const { prompts } = await openTuningData(run, config, base).finally(() => base.close());
+  expect([prompts.train.length, prompts.validation.length]).toEqual([4, 1]);
 });
 
 test("the states stay within their budget", async () => {

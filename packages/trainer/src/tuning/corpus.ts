@@ -50,7 +50,12 @@ function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning
 /** A drafter has to guess the model's own words, so any replies that the data has are set aside. */
 function promptsOfExamples(split: ExampleSplit, { tokenizer }: FrozenModel): TuningData {
   const promptOf = (example: Example): Int32Array => example.tokens.subarray(0, lastReplyOf(example).start);
-  const [train, heldOut] = [split.train.map(promptOf), split.validation.map(promptOf)];
+  const [all, heldOut] = [split.train.map(promptOf), split.validation.map(promptOf)];
+  // The split takes two records with one prompt for different ones, if their replies differ.
+  const held = new Set(heldOut.map((prompt) => prompt.join()));
+  const lengths = new Set(heldOut.map(({ length }) => length));
+  const unseen = all.filter((prompt) => !(lengths.has(prompt.length) && held.has(prompt.join())));
+  const train = unseen.length > 0 ? unseen : all;
   const first = split.first.map(promptOf).map((prompt) => {
     const tokens = Int32Array.from([...prompt, ...tokenizer.encodeDocument("(the model's own reply)")]);
     return { tokens, isReply: new Uint8Array(tokens.length).fill(1, prompt.length) };

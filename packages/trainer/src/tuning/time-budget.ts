@@ -83,11 +83,11 @@ export class TimeBudget {
 
   /** What is expected of one sequence's states. */
   get #sequenceSeconds(): number {
-    const { config, data } = this.sources;
+    const { config, data, model } = this.sources;
     const { token } = this.costs;
     if (data?.text) return config.training.seqLength * token.unrounded;
-    const prompts = data?.prompts?.train ?? [];
-    const meanPrompt = prompts.reduce((sum, { length }) => sum + length / prompts.length, 0);
+    const lengths = data?.prompts?.train.map(({ length }) => Math.min(length, model.config.maxPositions)) ?? [];
+    const meanPrompt = lengths.reduce((sum, length) => sum + length / lengths.length, 0);
     return (config.training.seqLength + meanPrompt) * token.rounded;
   }
 
