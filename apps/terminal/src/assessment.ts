@@ -2,6 +2,9 @@ import { formatCount } from "@offramp/base";
 import type { Assessment, PromptAssessment } from "@offramp/trainer";
 import { formatTable, percent, printableLine } from "./format.js";
 
+/** As in the report. */
+const PAYS_FROM = 1.05;
+
 const whole = (count: number): string => formatCount(Math.round(count));
 const times = (speedUp: number): string => `${speedUp.toFixed(2)}x`;
 
@@ -41,11 +44,11 @@ export function formatAssessment({ tokens, weightType, calibrated, speed }: Asse
 export function formatPromptAssessment({ calibrated, curve, speed, heldOut, top }: PromptAssessment): string {
   const { speedUp, disagreement, accuracy } = calibrated;
   const rows = [
-    ["speed-up", speed ? `${speed.speedUp.toFixed(2)}x` : `${speedUp.toFixed(2)}x, modelled`],
+    ["speed-up", speed ? times(speed.speedUp) : `${times(speedUp)}, modelled`],
     [top ? `best ${top} that differ` : "answers that differ", percent(disagreement)],
     ...(accuracy === undefined ? [] : [["accuracy", `${percent(accuracy)}, from ${percent(curve[0]?.accuracy ?? 0)}`]]),
   ];
-  if ((speed?.speedUp ?? speedUp) <= 1) rows.push(["These exits do not pay. Keep to --mode full.", ""]);
+  if ((speed?.speedUp ?? speedUp) < PAYS_FROM) rows.push(["These exits do not pay. Keep to --mode full.", ""]);
   const heading = `offramp ${top ? "rerank" : "classify"} --mode early-exit, on ${whole(heldOut)} held-out ${top ? "queries" : "prompts"}:`;
   return `${[heading, ...rows.map(([label = "", value]) => `  ${label.padEnd(22)}${value}`)].join("\n")}\n`;
 }
