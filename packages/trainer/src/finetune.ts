@@ -14,7 +14,8 @@ import { openText } from "./feeds/reading.js";
 import { type DataSummary, exampleSummary, textSummary } from "./feeds/summary.js";
 import { textFeed, windowFor } from "./feeds/text.js";
 import type { Origin } from "./pretraining/shard.js";
-import { exitsFromLabels } from "./prompt-exits/from-labels.js";
+import { leastHeldOut } from "./prompt-exits/calibrate.js";
+import { disagreementOf, exitsFromLabels } from "./prompt-exits/from-labels.js";
 import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
 import { type Call, folderAfterModel, openRunOnModel, type Plan, type Training } from "./run/recipe.js";
 import { planWholeModel } from "./whole-model.js";
@@ -95,9 +96,14 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const { exits, drafting } = shapeExits(settings.exits, model);
   // A run keeps the number that it began with, which is none if it is from before exits were calibrated on prompts.
   const usualPrompts = run.earlier || exits.layers.length === 0 ? undefined : HELD_OUT_LABELS.count;
-  const prompts = settings.calibration.prompts ?? run.earlier?.config.calibration.prompts ?? usualPrompts;
-  const leastLabelled = (records: number): number =>
-    Math.min(prompts ?? 0, Math.floor(HELD_OUT_LABELS.share * records));
+  const chosenPrompts = settings.calibration.prompts ?? run.earlier?.config.calibration.prompts;
+  let prompts = chosenPrompts ?? usualPrompts;
+  const leastLabelled = (records: number): number => {
+    const most = Math.floor(HELD_OUT_LABELS.share * records);
+    // Examples that are too few to calibrate on are better learnt.
+    if (usualPrompts && chosenPrompts === undefined && most < leastHeldOut(disagreementOf(settings))) prompts = 0;
+    return Math.min(prompts ?? 0, most);
+  };
   const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash, leastLabelled };
   const split = await readExamples(run, settings, text, architecture, limits);
   const longestExample = split?.train.reduce((most, { tokens }) => Math.max(most, tokens.length - 1), 0) ?? 0;

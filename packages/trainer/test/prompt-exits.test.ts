@@ -1,8 +1,16 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { outputsOf } from "@offramp/early-exit";
 import { openBackend } from "@offramp/kernels";
-import { exportModel, loadEncoderModel, loadPackedModel, locateModel, writePromptExits } from "@offramp/models";
+import {
+  exportModel,
+  loadEncoderModel,
+  loadPackedModel,
+  locateModel,
+  promptExitsIn,
+  writePromptExits,
+  writeQuantizedModel,
+} from "@offramp/models";
 import { loadClassifier, loadReranker } from "@offramp/text-generation";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
@@ -83,10 +91,16 @@ test("a generator's exits answer the question that they were tuned for, alone as
   expect(readFileSync(report, "utf8")).toContain("Accuracy against speed");
   await expect(tunePromptExits({ ...settings, system: "T" })).rejects.toThrow(/`system` differs/);
 
-  const exported = join(folder, "..", "exported");
-  await exportModel(await locateModel(folder), exported);
+  const [rounded, exported] = [scratchFolder(), join(folder, "..", "exported")];
+  await writeQuantizedModel(rounded, await locateModel(folder), "int4", []);
+  // As if rounding had changed the weights: they no longer have the hash that the copy goes by.
+  const { hash } = (await promptExitsIn(rounded)).base;
+  for (const path of readdirSync(rounded).map((name) => join(rounded, name)))
+    writeFileSync(path, readFileSync(path, "latin1").replace(hash, "0".repeat(64)), "latin1");
+  await exportModel(rounded, exported);
   const loaded = await open(exported);
-  const { probes, task } = loaded.promptExits;
+  const { probes, task, base } = loaded.promptExits;
+  expect(base.model).not.toContain(GENERATOR);
   const alone = (prompt, choices, options) => choose(engineOf(loaded), [prompt, choices, options])[0];
   const { features } = alone(prompts[0], question.choices, {
     ...question,
@@ -160,18 +174,27 @@ test("a reranker's best documents take every layer, and the others leave below t
   expect((await rank({ threshold: 0, topN: 4 })).map(({ exit }) => exit)).toEqual([null, null, null, null]);
 });
 
-test.runIf(ALL_CASES)("fine-tuning holds out more, and gives exits that know the labels", async () => {
-  const labelOf = (text) => (text.startsWith("cat") || text.startsWith("dog") ? "pet" : "other");
-  const records = texts(40).map((prompt) => ({ prompt, completion: labelOf(prompt) }));
-  const { prompts, out } = settingsFor(GENERATOR, records);
-  const settings = {
-    ...{ model: GENERATOR, data: [prompts], out, cacheDir: join(out, ".."), threads: 1, exits: { layers: [1] } },
-    training: { steps: 1, precision: "fp32" },
-  };
-  const onNotice = vi.fn();
-  expect((await finetune(settings, { onNotice })).promptAssessment).toBeUndefined();
-  expect(onNotice).toHaveBeenCalledWith(expect.stringMatching(/takes 49 held-out examples, and the run has 8/));
-  const { promptAssessment } = await finetune({ ...settings, calibration: { answerDisagreement: 0.5 } });
-  expect(promptAssessment).toMatchObject({ fitted: 32, heldOut: 8, speed: { prompts: 8 } });
-  expect(promptAssessment.curve.at(-1).accuracy).toBeGreaterThan(0.8);
-});
+test.runIf(ALL_CASES)(
+  "fine-tuning holds out more where that is enough, and gives exits that know the labels",
+  async () => {
+    const labelOf = (text) => (text.startsWith("cat") || text.startsWith("dog") ? "pet" : "other");
+    const records = texts(40).map((prompt) => ({ prompt, completion: labelOf(prompt) }));
+    const { prompts, out } = settingsFor(GENERATOR, records);
+    const settings = {
+      ...{ model: GENERATOR, data: [prompts], out, cacheDir: join(out, ".."), threads: 1, exits: { layers: [1] } },
+      training: { steps: 1, precision: "fp32" },
+    };
+    const onNotice = vi.fn();
+    expect((await finetune(settings, { onNotice })).promptAssessment).toBeUndefined();
+    expect(onNotice).toHaveBeenCalledWith(expect.stringMatching(/takes 49 held-out examples, and the run has 4/));
+    const calibration = { answerDisagreement: 0.5 };
+    expect((await finetune({ ...settings, calibration })).promptAssessment).toMatchObject({ heldOut: 4 });
+    const larger = { ...settings, out: `${out}-larger`, calibration };
+    const { promptAssessment } = await finetune(larger);
+    expect(promptAssessment).toMatchObject({ fitted: 32, heldOut: 8, speed: { prompts: 8 } });
+    expect(promptAssessment.curve.at(-1).accuracy).toBeGreaterThan(0.8);
+    const onAssess = vi.fn();
+    await finetune(larger, { onAssess });
+    expect(onAssess).not.toHaveBeenCalled();
+  },
+);

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { formatCount } from "@offramp/base";
 import type { ExampleSplit } from "@offramp/data";
-import { identifyBase } from "@offramp/models";
+import { baseBeside, identifyBase } from "@offramp/models";
 import type { PromptAssessment } from "@offramp/report";
 import type { ParsedFinetuning } from "../config/finetuning.js";
 import type { RunHooks } from "../hooks.js";
@@ -18,6 +18,9 @@ interface Taught {
   readonly split: ExampleSplit;
   readonly settings: ParsedFinetuning;
 }
+
+export const disagreementOf = ({ calibration }: ParsedFinetuning): number =>
+  calibration.answerDisagreement ?? usualDisagreement({ kind: "choices" });
 
 /** Each different prompt once, as a caller of `choose` would give it. */
 function casesOf({ labels, labelled }: ExampleSplit, side: "train" | "validation"): Map<string, Case> {
@@ -35,7 +38,7 @@ function casesOf({ labels, labelled }: ExampleSplit, side: "train" | "validation
 export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<PromptAssessment | undefined> {
   const { split, settings, ...run } = taught;
   const { backend, device, threads, cacheDir, calibration } = settings;
-  const disagreement = calibration.answerDisagreement ?? usualDisagreement({ kind: "choices" });
+  const disagreement = disagreementOf(settings);
   const choices = [...new Set(split.labels?.replies.map((reply) => reply.trim()))].sort();
   const trained = casesOf(split, "train");
   const heldOut = [...casesOf(split, "validation")].flatMap(([key, one]) => (trained.has(key) ? [] : one));
@@ -55,8 +58,7 @@ export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<
   return assessPromptExits(
     {
       ...{ ...run, source, choices, fitted, heldOut, disagreement, learnsLabels: true },
-      // The exits lie beside their model, so its name is only for messages, and gives away no path.
-      base: { model: "the model that they came with", hash },
+      base: baseBeside(hash),
       task: { kind: "choices", question: { choices }, start: startOf([...fitted, ...heldOut]), anySystem },
       ...{ measureSeconds: calibration.measureSeconds, seconds: Number.POSITIVE_INFINITY },
       opening: { backend, device, threads, cacheDir, signal: hooks.signal },
