@@ -2,6 +2,9 @@ import { BANNED_LOGIT, type LogitChange, type ScoredPlace } from "./logits.js";
 import { randomUniform } from "./random.js";
 import type { LogitRow, Noise } from "./row-logits.js";
 
+/** The most that the native kernel ranks, as in native/decoding/table.h. */
+export const MOST_RANKED = 64;
+
 /** One row. Its values stay as they are for as long as it is used. */
 export interface HostLogits {
   readonly values: Float32Array;
@@ -117,6 +120,10 @@ class HostRow implements LogitRow, HostLogits {
 
   ranked(count: number, floor: number, noise?: Noise): number[] {
     return this.shared.passes.ranked(this, count, floor, noise);
+  }
+
+  kthLargest(k: number): number {
+    return this.at((k > MOST_RANKED ? topPlaces(this.values, k)[0] : this.ranked(k, -Infinity).at(-1)) as number);
   }
 
   top(count: number): ScoredPlace[] {

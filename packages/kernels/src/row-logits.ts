@@ -17,6 +17,8 @@ export interface LogitRow {
   logSumExp(temperature: number, floor: number): number;
   /** The `count` places with the best scores, which without noise are their logits. The lower place is first on a tie. */
   ranked(count: number, floor: number, noise?: Noise): number[];
+  /** `k` counts from 1. */
+  kthLargest(k: number): number;
   /** As `ranked` without noise. */
   top(count: number): ScoredPlace[];
   /** The logits at the first `count` places. */
@@ -41,18 +43,17 @@ function nextFloatAbove(value: number): number {
 const bestPlace = (logits: LogitRow): number => logits.ranked(1, -Infinity)[0] as number;
 
 /**
- * The draw, given the one that there would be with no filter. `logits` have been changed already. Filters keep the
- * likeliest tokens, so if they keep that one, then it is the draw.
+ * The draw. `logits` have been changed already. Filters keep the likeliest tokens, so if they keep the `unfiltered`
+ * draw, where that is known, then it stands.
  */
-function filtered(logits: LogitRow, { topK, topP, minP }: Sampling, noise: Noise, unfiltered: number): number {
+function filtered(logits: LogitRow, { topK, topP, minP }: Sampling, noise: Noise, unfiltered?: number): number {
   const { temperature } = noise;
   const limits = topK > 0 && topK < logits.length;
-  if (!limits && topP === 1 && minP === 0) return unfiltered;
-  const top = logits.top(limits ? topK : 1);
-  const [peak, kthLogit] = [(top[0] as ScoredPlace).logit, limits ? (top.at(-1) as ScoredPlace).logit : -Infinity];
+  const kthLogit = limits ? logits.kthLargest(topK) : -Infinity;
+  const peak = topP === 1 && minP === 0 ? 0 : logits.kthLargest(1);
   const drawAbove = (floor: number): number => logits.ranked(1, floor, noise)[0] as number;
   const least = Math.max(kthLogit, peak + temperature * Math.log(minP));
-  let place = logits.at(unfiltered) < Math.fround(least) ? drawAbove(least) : unfiltered;
+  let place = unfiltered === undefined || logits.at(unfiltered) < Math.fround(least) ? drawAbove(least) : unfiltered;
   // A token is within top-p if those above it hold less than p. If the winner is not, then only those above it can
   // be, and they draw again with the same noise. Each round halves the mass on average, and nothing is sorted.
   for (let logMassAllowed: number | undefined; topP < 1; ) {
@@ -110,8 +111,8 @@ class RowAnswers implements Logits {
     const { ids, draws = 1 } = this.options;
     const logits = change ? this.#candidates.adjusted(change) : this.#candidates;
     const noise = temperature > 0 ? { temperature, key, position, ids } : undefined;
-    let places = logits.ranked(draws, -Infinity, noise);
-    const drawn = noise && filtered(logits, sampling, noise, places[0] as number);
+    let places = noise && draws === 1 ? [] : logits.ranked(draws, -Infinity, noise);
+    const drawn = noise && filtered(logits, sampling, noise, places[0]);
     if (drawn !== undefined && drawn !== places[0])
       places = [drawn, ...places.filter((place) => place !== drawn)].slice(0, draws);
     return places.map((place) => ({ place, logit: this.row.at(place) }));

@@ -1,9 +1,8 @@
-import { type HostLogits, type Passes, plainPasses } from "../host-logits.js";
+import { type HostLogits, MOST_RANKED, type Passes, plainPasses } from "../host-logits.js";
 import type { Arithmetic } from "./arithmetic.js";
 
 /** As in native/decoding/table.h. */
 const RUN_LOGITS = 128;
-const MOST_RANKED = 64;
 
 /** The first pass over a row finds the peak of each run of it, and those that follow on the same row start from them. */
 export function nativePasses({ addon, engine }: Arithmetic): Passes {

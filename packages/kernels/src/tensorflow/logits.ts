@@ -83,6 +83,7 @@ function logitsOf(runner: Runner, raw: RawOps, length: number, values: () => tf.
         const logits = values();
         return Array.from(largest(noise ? scoresOf(logits, floor, noise) : logits, count)[1].dataSync());
       }),
+    kthLargest: (k) => read((logits) => tf.min(largest(logits, k)[0])),
     top: (count) => {
       const [logits, places] = runner.run(() => largest(values(), count).map((part) => part.dataSync()));
       return Array.from(places ?? [], (place, at): ScoredPlace => ({ place, logit: logits?.[at] as number }));
