@@ -193,5 +193,5 @@ test("reranking gives the reranker's order and scores, through a registry too", 
   const documents = ["a cat", "the dog", "no"];
   const { results } = await (await model.load()).rerank("cats", documents, { topN: 2 });
   const { ranking } = await rerank({ model, query: "cats", documents, topN: 2 });
-  expect(ranking.map(({ originalIndex: index, score }) => ({ index, score }))).toEqual(results);
+  expect(ranking.map(({ originalIndex: index, score }) => ({ index, score, exit: null }))).toEqual(results);
 });
