@@ -29,7 +29,9 @@ const maxQueue = z
 const shareDrafts = z
   .boolean()
   .default(false)
-  .describe("Requests that name no user draft from each other's replies, which their timing can then reveal");
+  .describe(
+    "Requests that share a prefix cache also draft from each other's replies, which their timing can then reveal",
+  );
 
 /** These say which model is meant, so several cannot share them. */
 const identity = { modelName, kind, checkpoint, base };
@@ -149,9 +151,17 @@ export function unusedKeysOf(settings: ServeSettings, kinds: readonly Kind[], at
 
 /** A request's own choice of mode, threshold and exits, over the server's. A threshold alone means `early-exit`. */
 export function decodingOf(
-  { mode, threshold, maxPending, draftLength, promptLookup }: ServeSettings,
+  { mode, threshold, maxPending, draftLength, promptLookup, shareDrafts }: ServeSettings,
   asked: Pick<GenerationOptions, "mode" | "threshold" | "exits"> = {},
 ): GenerationOptions {
   const chosen = asked.mode ?? (asked.threshold === undefined ? mode : undefined);
-  return { maxPending, draftLength, promptLookup, ...asked, mode: chosen, threshold: asked.threshold ?? threshold };
+  return {
+    maxPending,
+    draftLength,
+    promptLookup,
+    shareDrafts,
+    ...asked,
+    mode: chosen,
+    threshold: asked.threshold ?? threshold,
+  };
 }

@@ -103,6 +103,5 @@ test("shareDrafts holds on this route as on the others", async ({ onTestFinished
   settings.shareDrafts = true;
   await ask({ tokens_to_generate: 1 });
   await completed({ max_tokens: 1 });
-  const [own, other] = stream.mock.calls.map(([, { cacheSalt }]) => cacheSalt);
-  expect([own, other]).toEqual([expect.any(String), own]);
+  expect(stream.mock.calls.map(([, { shareDrafts }]) => shareDrafts)).toEqual([true, true]);
 });

@@ -260,13 +260,9 @@ test("clients that name themselves differently share no cached prefix", async ({
   expect(reused).toEqual([...clients.map(() => 0), ...clients.map(() => 32)]);
 });
 
-test("only named clients draft from their earlier replies, unless the operator shares drafts", () => {
-  const saltOf = (body, shareDrafts) =>
-    optionsOf(body, { supervisor: server.service.supervisor, settings: { ...server.service.settings, shareDrafts } })
-      .cacheSalt;
-  expect([saltOf({}, false), saltOf({ user: "" }, false)]).toEqual([undefined, undefined]);
-  expect([saltOf({ user: "a" }, false), saltOf({}, true)]).toEqual([saltOf({ user: "a" }, true), expect.any(String)]);
-  expect(saltOf({}, true)).not.toBe(saltOf({ user: "a" }, true));
+test("a client's name does not let it draft from earlier replies, since any client can give it", () => {
+  for (const body of [{}, { user: "a" }, { prompt_cache_key: "app" }])
+    expect(optionsOf(body, server.service).shareDrafts).toBe(false);
 });
 
 test("the model's own settings fill in a request field by field, and its template hears of reasoning", async ({

@@ -148,8 +148,10 @@ export const requestSchema = z.strictObject({
   stopTokenIds: z.array(z.int().min(0)).optional(),
   /** A grammar that the whole reply follows. */
   format: formatSetting.optional(),
-  /** Requests share a cached prefix or grammar only if they have the same salt, or none. With the same one, they also draft from each other. */
+  /** Requests share a cached prefix or grammar only if they have the same salt, or none. */
   cacheSalt: z.string().optional(),
+  /** Requests that set this, and have the same salt or none, draft from each other's replies, which their timing can reveal. */
+  shareDrafts: z.boolean().optional(),
   /** The key of the sampling noise itself, in place of the one that `seed` and the prompt would give. */
   noiseKey: z.tuple([z.uint32(), z.uint32()]).readonly().optional(),
   /** Depths, in sublayers passed, whose residual states the result is to hold. Layer n's output is at depth 2n. */

@@ -94,25 +94,26 @@ describe("with no exits", () => {
 
   test.each(["native", "reference"])("drafts are the default on %s, and change no output", async (backend) => {
     const engine = engineOf(await load({ backend }), { costs });
-    const asked = { cacheSalt: "a", topLogprobs: 2, maxTokens: backend === "native" ? 40 : 6 };
+    const asked = { shareDrafts: true, topLogprobs: 2, maxTokens: backend === "native" ? 40 : 6 };
     const [full, , again] = ["full", undefined, undefined].map((mode) => run(engine, request({ ...asked, mode }))[0]);
     expect(again.tokens).toEqual(full.tokens);
     expect(again.stats.accepted).toBeGreaterThan(0);
   });
 
-  test("a request learns from those of its own salt, and from no others", async () => {
+  test("a request learns tokens from those of its own salt if it asks to, and from no others", async () => {
     const loaded = await load();
-    const workAfter = (earlier, cacheSalt) => {
+    const workAfter = (earlier, cacheSalt, shareDrafts = true) => {
       const engine = engineOf(loaded, { costs });
-      for (const salt of earlier) run(engine, request({ cacheSalt: salt }));
-      const { passes, drafted } = run(engine, request({ cacheSalt }))[0].stats;
+      for (const salt of earlier) run(engine, request({ cacheSalt: salt, shareDrafts }));
+      const { passes, drafted } = run(engine, request({ cacheSalt, shareDrafts }))[0].stats;
       return { passes, drafted };
     };
     const alone = workAfter([], "a");
     expect(workAfter(["b", undefined], "a")).toEqual(alone);
     expect(workAfter(["a"], undefined)).toEqual(workAfter([], undefined));
     expect(workAfter(["a"], "a").passes).toBeLessThan(0.8 * alone.passes);
-    expect(workAfter([undefined], undefined).passes).toBeGreaterThan(0.9 * alone.passes);
+    for (const salt of [undefined, "a"])
+      expect(workAfter([salt], salt, false).passes).toBeGreaterThan(0.9 * alone.passes);
   });
 
   test("fewer are taken where rows are dear, and looking up that does not pay is paused", async () => {
@@ -132,7 +133,7 @@ test("a drafter carries on after tokens that were looked up without it", async (
   const loaded = await load({}, { layers: 3, tiedEmbeddings: false }, similarHeads, layout);
   const [reads, asks] = ["apply", "logits"].map((name) => vi.spyOn(loaded.model.exits[0], name));
   const engine = engineOf(loaded, { costs: fixedCosts(0.02, { head: 0.08, layers: 0 }) });
-  const asked = { maxTokens: 60, temperature: 0.7, cacheSalt: "a" };
+  const asked = { maxTokens: 60, temperature: 0.7, shareDrafts: true };
   const idsIn = (more) => run(engine, [[5], { ...asked, ...more }])[0].tokens.map(({ id }) => id);
   idsIn({ maxTokens: 30 });
   for (const spy of [reads, asks]) spy.mockClear();

@@ -40,8 +40,7 @@ async function writersOf(
   }
   for (const writer of writers) await warmUp(writer);
   // One client's requests, each of which comes once and may learn from those before. So it has no warm-up.
-  const salt = randomUUID();
-  if (only.includes("session")) writers.push(writerOf("session", whole, "speculative", replies, () => salt));
+  if (only.includes("session")) writers.push(writerOf("session", whole, "speculative", replies, randomUUID()));
   return writers;
 }
 

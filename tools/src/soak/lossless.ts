@@ -30,8 +30,8 @@ const inFull = (generator: TextGenerator): Promise<Generation[]> =>
 async function inTurn(generator: TextGenerator): Promise<Generation[]> {
   const replies: Generation[] = [];
   for (const [at, [prompt, options]] of REQUESTS.entries()) {
-    const cacheSalt = at < PROMPTS / 2 ? undefined : "shared";
-    replies.push(await generator.generate(prompt, { ...options, mode: "speculative", cacheSalt }));
+    const shareDrafts = at >= PROMPTS / 2;
+    replies.push(await generator.generate(prompt, { ...options, mode: "speculative", shareDrafts }));
   }
   return replies;
 }

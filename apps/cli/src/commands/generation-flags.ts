@@ -15,7 +15,7 @@ export const SAMPLING_FLAGS: Readonly<Record<string, string>> = {
 };
 
 /** A command's requests are all one user's, so they may draft from each other. */
-export const ONE_USER: Pick<GenerationOptions, "cacheSalt"> = { cacheSalt: "user" };
+export const ONE_USER: Pick<GenerationOptions, "shareDrafts"> = { shareDrafts: true };
 
 export const unusedGenerationKeys = ({
   mode,

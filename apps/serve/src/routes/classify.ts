@@ -53,7 +53,6 @@ interface Work {
   /** The field that they came in. */
   readonly field: string;
   readonly most: number;
-  readonly cacheSalt: string | undefined;
   readonly signal: AbortSignal;
 }
 
@@ -62,14 +61,11 @@ interface Answers {
   readonly tokens: number;
 }
 
-async function byChoices(
-  { generator }: Model,
-  { body, prompts, field, most, cacheSalt, signal }: Work,
-): Promise<Answers> {
+async function byChoices({ generator }: Model, { body, prompts, field, most, signal }: Work): Promise<Answers> {
   if (body.truncate) throw refusal("truncate", "only a classifier with its own head cuts its input.");
   const given = body.choices ?? undefined;
   const options: ChoiceOptions = {
-    ...{ signal, cacheSalt, chat: body.chat ?? undefined, system: body.system ?? undefined },
+    ...{ signal, cacheSalt: cacheSaltOf(body), chat: body.chat ?? undefined, system: body.system ?? undefined },
     ...{ chatVariables: body.chat_template_kwargs ?? undefined, wholeReply: body.whole_reply ?? undefined },
     ...exitOptionsOf(body),
   };
@@ -132,7 +128,6 @@ export const classifyRoute: Route = defineRoute({
         prompts,
         field,
         most: mostTokens(service),
-        cacheSalt: cacheSaltOf(body, service.settings),
         signal,
       };
       return loaded.kind === "generator" ? byChoices(loaded, work) : byHead(loaded, work);

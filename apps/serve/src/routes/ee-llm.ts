@@ -7,7 +7,7 @@ import { Job } from "../job.js";
 import { LONGEST_STOP, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
 import { decodingOf, type ServeSettings } from "../settings.js";
-import { cacheSaltOf, sharedFields } from "./openai-request.js";
+import { sharedFields } from "./openai-request.js";
 import { wholeNumbers } from "./whole-numbers.js";
 
 const off = z.boolean().default(false);
@@ -89,7 +89,6 @@ export const eeLlmRoute: Route = defineRoute({
       ...samplingOf(body, tokenizer),
       ...exitsOf(body, service.settings),
       promptLogprobs: echo,
-      cacheSalt: cacheSaltOf({}, service.settings),
     };
     // An empty prompt is a start token already, and some tokenizers put one before any prompt.
     const start = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;

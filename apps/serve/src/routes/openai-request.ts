@@ -6,7 +6,7 @@ import { refusal } from "../errors.js";
 import type { Order } from "../job.js";
 import { LONGEST_STOP, MOST_BIASES, MOST_CHOICES, MOST_LAYERS, MOST_STOPS } from "../limits.js";
 import type { Service } from "../service.js";
-import { decodingOf, type ServeSettings } from "../settings.js";
+import { decodingOf } from "../settings.js";
 import { samplingOf } from "./models.js";
 import { otherFields } from "./other-fields.js";
 import { wholeNumbers } from "./whole-numbers.js";
@@ -93,14 +93,12 @@ function schemaOf({ response_format: format }: SharedFields): JsonSchema | undef
   return description ? { description, ...schema } : schema;
 }
 
-/** Requests that name no client share their prefixes in any case, and their drafts only if they have a salt. */
+/** Requests that name no client have no salt. */
 export function cacheSaltOf(
   body: Pick<SharedFields, "user" | "safety_identifier" | "prompt_cache_key" | "cache_salt">,
-  { shareDrafts }: Pick<ServeSettings, "shareDrafts">,
 ): string | undefined {
   const names = [body.user, body.safety_identifier, body.prompt_cache_key, body.cache_salt];
-  if (names.some((name) => (name ?? "") !== "")) return JSON.stringify(names);
-  return shareDrafts ? "anonymous" : undefined;
+  return names.some((name) => (name ?? "") !== "") ? JSON.stringify(names) : undefined;
 }
 
 export function optionsOf(body: SharedFields, service: Service): GenerationOptions {
@@ -125,7 +123,7 @@ export function optionsOf(body: SharedFields, service: Service): GenerationOptio
     schema: schemaOf(body),
     stop: body.stop ?? undefined,
     stopTokenIds: body.stop_token_ids ?? undefined,
-    cacheSalt: cacheSaltOf(body, service.settings),
+    cacheSalt: cacheSaltOf(body),
     ignoreEos: body.ignore_eos ?? undefined,
   };
 }

@@ -21,7 +21,7 @@ export class Drafting {
     if (!sequence.settings.promptLookup) return;
     this.#sources.push(new Lookup(sequence.tokens, sequence.promptLength));
     if (!sequence.hasRunnersUp) return;
-    this.#recycled = { successors: memory.successors(), echoes: new Echoes() };
+    this.#recycled = { successors: memory.successors(sequence.settings.shareDrafts), echoes: new Echoes() };
     this.#sources.push(this.#recycled.successors, this.#recycled.echoes);
   }
 

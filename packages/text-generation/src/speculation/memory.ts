@@ -22,11 +22,9 @@ export class Memory {
   #credit: number = CREDIT.first;
   #headCredit: number = 0;
 
-  constructor(private readonly isSalted: boolean) {}
-
-  /** For a new request. Those with no salt may be strangers', so they share how far to trust a clue, but no tokens. */
-  successors(): Successors {
-    if (!this.isSalted) return new Successors(SLOTS.request);
+  /** For a new request. Those of one salt may be strangers', so they share how far to trust a clue, but no tokens unless they ask to. */
+  successors(isShared: boolean = false): Successors {
+    if (!isShared) return new Successors(SLOTS.request);
     this.#successors ??= new Successors(SLOTS.salt);
     return this.#successors;
   }
@@ -70,16 +68,14 @@ export class Memory {
 }
 
 export class Memories {
-  readonly #unsalted: Memory = new Memory(false);
   /** Least recently used first. */
-  readonly #salted: Map<string, Memory> = new Map();
+  readonly #bySalt: Map<string | undefined, Memory> = new Map();
 
   of(salt: string | undefined): Memory {
-    if (salt === undefined) return this.#unsalted;
-    const memory = this.#salted.get(salt) ?? new Memory(true);
-    this.#salted.delete(salt);
-    this.#salted.set(salt, memory);
-    if (this.#salted.size > MOST_SALTS) this.#salted.delete(this.#salted.keys().next().value as string);
+    const memory = this.#bySalt.get(salt) ?? new Memory();
+    this.#bySalt.delete(salt);
+    this.#bySalt.set(salt, memory);
+    if (this.#bySalt.size > MOST_SALTS) this.#bySalt.delete(this.#bySalt.keys().next().value);
     return memory;
   }
 }

@@ -70,19 +70,24 @@ export async function writeReplies(
   return replies;
 }
 
-/** Each turn has a salt of its own, so that nothing which an earlier one cached or taught can help it. */
+/** With no `sharedSalt` each turn has its own, so that nothing which an earlier one cached or taught can help it. */
 export function writerOf(
   name: string,
   generator: TextGenerator,
   mode: GenerationOptions["mode"],
   replies: readonly Reply[],
-  saltOf: () => string = randomUUID,
+  sharedSalt?: string,
 ): Writer {
   return {
     name,
     replies,
     async write({ prompt, options, ids }: Reply): Promise<Turn> {
-      const generation = await generator.generate(prompt, { ...options, mode, cacheSalt: saltOf() });
+      const generation = await generator.generate(prompt, {
+        ...options,
+        mode,
+        cacheSalt: sharedSalt ?? randomUUID(),
+        shareDrafts: !!sharedSalt,
+      });
       assert.deepEqual(idsOf(generation), ids, `"${name}" wrote another reply.`);
       const { passes, prefillSeconds, decodeSeconds } = generation.stats;
       return { tokens: ids.length - 1, passes: passes - 1, prefillSeconds, decodeSeconds };
