@@ -26,8 +26,8 @@ const PROMPTS: readonly string[] = [
   "def count_words(path):",
   "The committee met on Friday to decide whether",
 ];
-/** A minute of tuning gives more than this even on a slow CPU, and an untuned drafter far less. */
-const LEAST_AGREEMENT = 0.1;
+/** Far above chance, yet within reach of a drafter that has seen only 5,000 tokens. */
+const LEAST_AGREEMENT = 0.05;
 
 const start = (model: string, out: string, flags: readonly string[] = FLAGS): ProcessPromise =>
   $({ quiet: true })`exec ${process.execPath} ${OFFRAMP} quantize ${model} --out ${out} ${flags}`;
@@ -74,7 +74,8 @@ export async function checkQuantize(scratch: string): Promise<void> {
   const [before, after, whole, resumed] = ["before", "after", "whole", "resumed"].map((name) =>
     join(scratch, name),
   ) as [string, string, string, string];
-  const tuning = { minutes: 1, valTokens: 512, calibration: { measureSeconds: 0 } };
+  const sizes = { states: { sequences: 20 }, training: { steps: 50 }, valTokens: 512 };
+  const tuning = { ...sizes, calibration: { measureSeconds: 0 } };
   await tuneExits({ ...tuning, model: MODEL, out: before });
   await start(MODEL, whole);
   for (const [signal, name] of STOPS) {
