@@ -4,6 +4,7 @@ export {
   type Assessment,
   type Calibration,
   isEnoughTimed,
+  LEAST_PAYING_SPEED_UP,
   type ModeSpeed,
   type Outcome,
   readAssessment,

@@ -1,4 +1,5 @@
 // What exits on prompts buy: accuracy against speed, and where the answers come from.
+import { LEAST_PAYING_SPEED_UP } from "../records/assessment.js";
 import type { PromptAssessment, PromptOutcome } from "../records/prompt-assessment.js";
 import { valueAxis } from "./axis.js";
 import { colorOf, type Line, lineChart } from "./charts.js";
@@ -7,8 +8,6 @@ import { formatShare, formatSpeedUp, formatWhole } from "./format.js";
 import { html, type Markup } from "./html.js";
 import { cards, FULL_MODEL_COLOR, table } from "./sections.js";
 
-/** A smaller gain is not worth any changed answer. */
-const PAYS_FROM = 1.05;
 /** The plot ends at this multiple of the disagreement that was allowed, so that the useful part fills it. */
 const SHOWN_DISAGREEMENT = 5;
 
@@ -16,7 +15,7 @@ function advice({ calibrated, curve, speed, top, heldOut }: PromptAssessment): M
   const speedUp = speed?.speedUp ?? calibrated.speedUp;
   const job = top ? "rerank" : "classify";
   const verdict =
-    speedUp >= PAYS_FROM
+    speedUp >= LEAST_PAYING_SPEED_UP
       ? html`To ${job} sooner, use <code>--mode early-exit</code>`
       : html`To ${job}, keep to <code>--mode full</code>: these exits do not pay`;
   const changed = top

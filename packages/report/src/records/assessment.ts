@@ -5,6 +5,8 @@ import { readView } from "./view-file.js";
 
 export const ASSESSMENT_FILE = "assessment.json";
 const FORMAT_VERSION = 1;
+/** A smaller gain is not worth having. */
+export const LEAST_PAYING_SPEED_UP: number = 1.05;
 /** For each mode. Less says more about the text and the machine's load than about the mode. */
 const LEAST_TIMED = { prompts: 3, tokens: 96 } as const;
 

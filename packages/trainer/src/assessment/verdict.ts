@@ -1,6 +1,6 @@
 // Whether a mode's timings show that it pays, that it does not, or neither.
-/** A smaller gain is not worth having. */
-const LEAST_PAYING_SPEED_UP = 1.05;
+import { LEAST_PAYING_SPEED_UP } from "@offramp/report";
+
 /** Student's t for one-sided 95% confidence, by degrees of freedom from 1. The last is also safe for any more. */
 const STUDENT_T: readonly number[] = [6.314, 2.92, 2.353, 2.132, 2.015, 1.943, 1.895, 1.86, 1.833, 1.812];
 /** The same for two-sided 95%. */
