@@ -123,13 +123,7 @@ export const classifyRoute: Route = defineRoute({
     const task = new Task(service, exchange, { sequences, fields });
     const { results, tokens } = await task.run((loaded, signal) => {
       const prompts = body.prompts ?? [body.prompt ?? chatMessagesOf(body.messages)];
-      const work = {
-        body,
-        prompts,
-        field,
-        most: mostTokens(service),
-        signal,
-      };
+      const work = { body, prompts, field, most: mostTokens(service), signal };
       return loaded.kind === "generator" ? byChoices(loaded, work) : byHead(loaded, work);
     });
     task.count(tokens);

@@ -85,11 +85,7 @@ export const eeLlmRoute: Route = defineRoute({
     const texts = [body.prompts].flat();
     refuseIf(texts.includes("") && !body.add_BOS, "An empty prompt needs add_BOS.");
     const [echo, scored] = [body.echo_prompts, body.logprobs].map((asked) => asked || body.tokens_to_generate === 0);
-    const options = {
-      ...samplingOf(body, tokenizer),
-      ...exitsOf(body, service.settings),
-      promptLogprobs: echo,
-    };
+    const options = { ...samplingOf(body, tokenizer), ...exitsOf(body, service.settings), promptLogprobs: echo };
     // An empty prompt is a start token already, and some tokenizers put one before any prompt.
     const start = tokenizer.beginOfTextId ?? tokenizer.endOfTextId;
     const opening =
