@@ -1,6 +1,6 @@
 import { type Decoder, type DecodingModel, type Head, multiplicationsOf } from "@offramp/early-exit";
 import { consume } from "@offramp/transformer";
-import { FEW_ROWS, PassCost } from "./pass-cost.js";
+import { PassCost, TIMED_ROWS } from "./pass-cost.js";
 
 export interface ExitCosts {
   /** Making a draft. */
@@ -78,10 +78,9 @@ export class Costs implements DraftCosts {
       const ms = performance.now() - start;
       return isWhole ? ms : (ms * (inLayers + multiplicationsOf(head.parameters))) / weightsIn(from, to);
     };
-    const counts = [1, FEW_ROWS, 2 * FEW_ROWS].map((rows) => Math.min(rows, config.maxPositions));
+    const counts = TIMED_ROWS.map((rows) => Math.min(rows, config.maxPositions));
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
-    const best = (index: number): number => Math.min(...trials.map((times) => times[index] as number));
-    this.pass = new PassCost(best(0), best(1), best(2));
+    this.pass = new PassCost(counts.map((_, at) => Math.min(...trials.map((times) => times[at] as number))));
     this.lookup = LOOKUP_MS / this.pass.unitMs;
     this.#exits = sharesOfWeights(model);
   }

@@ -8,8 +8,8 @@ const SLOTS = { request: 2 ** 12, salt: 2 ** 15 };
 /** The least recently used is forgotten. */
 const MOST_SALTS = 32;
 
-/** The time that a memory's requests may lose on lookups before they pause, in passes. */
-const CREDIT = { first: 0.5, most: 4 };
+/** The most that lookups which have paid can put by, in passes, for a stretch of text where they do not. */
+const MOST_CREDIT = 4;
 /** The share of the time that goes on lookups which do not pay, in case they have begun to, and likewise on a head. */
 const PROBING = 0.005;
 
@@ -19,7 +19,7 @@ export class Memory {
   readonly #weights: readonly Weights[] = [new Weights(false), new Weights(false)];
   readonly #records: Map<Head, readonly HeadRecord[]> = new Map();
   #successors: Successors | undefined;
-  #credit: number = CREDIT.first;
+  #credit: number = 0;
   #headCredit: number = 0;
 
   /** For a new request. Those of one salt may be strangers', so they share how far to trust a clue, but no tokens unless they ask to. */
@@ -49,14 +49,14 @@ export class Memory {
     this.#headCredit = Math.min(1, this.#headCredit + PROBING * tokenTime);
   }
 
-  /** Only in a tiny model or a busy pass does looking up cost enough to be paused. */
-  get mayLookUp(): boolean {
-    return this.#credit >= 0;
+  /** Lookups pause once they have lost more than one sure draft would save, which in a busy pass is next to nothing. */
+  mayLookUp(gainIfSure: number): boolean {
+    return this.#credit + gainIfSure >= 0;
   }
 
   /** Books what a step's lookups were expected to save, less the time that they took. */
   earn(passes: number): void {
-    this.#credit = Math.min(CREDIT.most, this.#credit + passes);
+    this.#credit = Math.min(MOST_CREDIT, this.#credit + passes);
   }
 
   /** Whether to ask a head that is not expected to repay this cost. */

@@ -70,8 +70,10 @@ export class DraftTree {
     this.#lookedUp = isMarked ? LOOKED_UP : UNMARKED;
     // Only forced text follows a prompt in its own pass.
     const isWriting = sequence.rows.length === 1;
-    drafting.memory.startStep(planter.policy.tokenTime);
-    this.#looksUp = isWriting && sequence.settings.promptLookup && drafting.memory.mayLookUp;
+    const { policy, rows } = planter;
+    drafting.memory.startStep(policy.tokenTime);
+    this.#looksUp =
+      isWriting && sequence.settings.promptLookup && drafting.memory.mayLookUp(policy.gainOfChecking(1, rows));
     this.#mayGuess = this.#looksUp || (isWriting && sequence.mode.heads.length > 0);
   }
 
