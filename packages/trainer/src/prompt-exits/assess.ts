@@ -35,7 +35,7 @@ export interface PromptExitJob {
   readonly learnsLabels: boolean;
   readonly disagreement: number;
   readonly measureSeconds: number;
-  /** For reading the prompts. */
+  /** For loading the model and reading the prompts. */
   readonly seconds: number;
   readonly opening: Opening;
 }
@@ -66,9 +66,13 @@ function* wavesOf(cases: readonly Case[]): Generator<Case[]> {
   }
 }
 
+const lengthOf = ({ prompt, documents = [] }: Case): number =>
+  textOf(prompt).length + documents.reduce((most, { length }) => Math.max(most, length), 0);
+
 /** Both kinds are read in step, so that a stop for time or space leaves them in proportion. */
 async function readCases(job: PromptExitJob, hooks: RunHooks): Promise<[Map<Case, Reading[]>, weightType: string]> {
   const { fitted, heldOut, layers } = job;
+  const start = performance.now();
   const least = leastHeldOut(job.disagreement);
   const placed = [fitted, heldOut].flatMap((side) =>
     side.map((one, at) => ({ one, place: at < least ? -1 : at / side.length })),
@@ -76,9 +80,11 @@ async function readCases(job: PromptExitJob, hooks: RunHooks): Promise<[Map<Case
   const cases = placed.sort((one, other) => one.place - other.place).map(({ one }) => one);
   const answerer = await openAnswerer(job.source, job.task, job.opening);
   const read: Map<Case, Reading[]> = new Map();
-  const start = performance.now();
   let [count, bytes] = [0, 0];
   try {
+    // A prompt that does not fit stops the job, so the likeliest one is tried before any time has gone on the others.
+    const longest = cases.reduce((most, one) => (lengthOf(one) > lengthOf(most) ? one : most));
+    await answerer.ask([longest], { signal: hooks.signal });
     for (const wave of wavesOf(cases)) {
       const answers = await answerer.ask(wave, { record: layers, signal: hooks.signal });
       for (const [at, one] of wave.entries()) read.set(one, answers[at] as Reading[]);
