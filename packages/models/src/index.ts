@@ -7,7 +7,7 @@ export { type FrozenModel, identifyBase, openFrozen } from "./frozen.js";
 export { isGgufName } from "./gguf/file-names.js";
 export type { DownloadProgress } from "./hub/download.js";
 export { checkIsOutsideRuns, keepWeights, keptCopyOf } from "./kept-weights.js";
-export { type Labels, writeLabels } from "./labels-file.js";
+export { choicesOf, type Labels, writeLabels } from "./labels-file.js";
 export { describeEncoder, type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";

@@ -27,6 +27,10 @@ const schema: z.ZodType<Labels> = z.object({
   specialTokens: z.enum(["text", "tokens"]).optional(),
 });
 
+/** A label that was taught with and without white space around it is one choice. */
+export const choicesOf = ({ replies }: Pick<Labels, "replies">): string[] =>
+  [...new Set(replies.map((reply) => reply.trim()))].sort();
+
 export async function readLabels(files: ModelFiles): Promise<Labels | undefined> {
   if (!files.has(LABELS_FILE)) return undefined;
   const [path, json] = [join(files.folder, LABELS_FILE), await files.json(LABELS_FILE, jsonObject)];

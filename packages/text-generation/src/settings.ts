@@ -4,6 +4,7 @@ import { z } from "zod";
 import { formatSetting } from "./grammar/format.js";
 
 export { choiceSettings } from "./choice-settings.js";
+export { type ExitOptions, exitsEarly } from "./prompt-exit-settings.js";
 
 const penalty = z.number().min(-100).max(100).default(0);
 

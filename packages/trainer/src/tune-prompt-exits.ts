@@ -5,7 +5,7 @@ import { basename, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { formatCount, parseOrRefuse, refuseIf } from "@offramp/base";
 import type { PromptTask } from "@offramp/early-exit";
-import { describeEncoder, foldersOf, identifyBase, kindOf, openFrozen } from "@offramp/models";
+import { choicesOf, describeEncoder, foldersOf, identifyBase, kindOf, openFrozen } from "@offramp/models";
 import { readPromptAssessment, writeReport } from "@offramp/report";
 import type { TransformerConfig } from "@offramp/transformer";
 import { beginningOf } from "./config/beginning.js";
@@ -25,7 +25,7 @@ const COMMAND = "tune-exits on prompts";
 /** As shares of the depth. They are closer low down, where a layer more costs the most in proportion. */
 const USUAL_DEPTHS = [1 / 12, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 5 / 6];
 const USUAL_TOP = 5;
-/** The shares of `minutes` that go to reading the prompts, and at most to timing the exits. */
+/** The shares of `minutes` that go to reading the prompts, and at most to timing the exits. The rest is for fitting them. */
 const TIME_SHARES = { reading: 0.75, timing: 0.05 };
 const QUESTION_KEYS = ["choices", "chat", "system", "chatVariables", "wholeReply"] as const;
 
@@ -46,7 +46,7 @@ async function subjectIn(source: string, settings: ParsedPromptTuning): Promise<
     refuseKeys("one that writes text", "queryField", "topN", "truncate");
     const frozen = await openFrozen(source);
     await frozen.close();
-    const remembered = frozen.labels && [...new Set(frozen.labels.replies.map((reply) => reply.trim()))].sort();
+    const remembered = frozen.labels && choicesOf(frozen.labels);
     const choices = settings.choices ?? remembered ?? [];
     refuseIf(choices.length === 0, "The model remembers no labels. Give the `choices` that it will be asked.");
     return { kind: "choices", config: frozen.config, choices };

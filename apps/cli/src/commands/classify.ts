@@ -3,7 +3,7 @@ import { modelSourceSettings } from "@offramp/models/settings";
 import { type Command, defineCommand, MODEL_PARALLEL_FLAGS, type Progress, printable } from "@offramp/terminal";
 import type { Chosen, GeneratorOptions } from "@offramp/text-generation";
 import { truncateSetting } from "@offramp/text-generation/encoder-settings";
-import { choiceSettings, engineSettings } from "@offramp/text-generation/settings";
+import { choiceSettings, engineSettings, exitsEarly } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import {
   describeCuts,
@@ -11,7 +11,6 @@ import {
   ENCODER_INPUT_FLAGS,
   EXIT_MODE_FLAGS,
   encoderSettings,
-  isFull,
   promptsSetting,
   readTexts,
   unusedExitKeys,
@@ -55,7 +54,7 @@ async function* byChoices({ config, folder, options, texts, names }: Work, progr
   const { choices, ...request } = z.object(choiceSettings).parse(config);
   const generator = await loadGenerator(folder, {
     ...generatorOptionsIn(options),
-    exits: isFull(config) ? [] : config.exits,
+    exits: exitsEarly(config) ? config.exits : [],
   });
   try {
     // All before any output, so that a bad line cannot leave half of the results written.

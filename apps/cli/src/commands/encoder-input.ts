@@ -2,6 +2,7 @@
 import { formatCount, refuseIf } from "@offramp/base";
 import { backendSettings, weightTypeSetting } from "@offramp/kernels/settings";
 import { BACKEND_FLAGS, MODEL_SOURCE_FLAGS, type UnusedKeys } from "@offramp/terminal";
+import { type ExitOptions, exitsEarly } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { COMMON_FLAGS } from "./unused-settings.js";
 
@@ -39,15 +40,8 @@ export const EXIT_MODE_FLAGS: Readonly<Record<string, string>> = {
   "--threshold P": "threshold",
 };
 
-interface ExitMode {
-  readonly mode?: string | undefined;
-  readonly threshold?: number | undefined;
-}
-
-export const isFull = ({ mode, threshold }: ExitMode): boolean => (mode ? mode === "full" : threshold === undefined);
-
-export const unusedExitKeys = (config: ExitMode): UnusedKeys[] => [
-  { when: isFull(config), keys: ["exits", "threshold"], because: "without --mode early-exit" },
+export const unusedExitKeys = (config: ExitOptions): UnusedKeys[] => [
+  { when: !exitsEarly(config), keys: ["exits", "threshold"], because: "without --mode early-exit" },
 ];
 
 export const unusedFileKeys = ({ prompts }: Pick<Source, "prompts">): UnusedKeys[] => [

@@ -1,6 +1,7 @@
 import { modelSourceSettings } from "@offramp/models/settings";
 import { type Command, defineCommand, printable } from "@offramp/terminal";
 import { rerankSettings } from "@offramp/text-generation/encoder-settings";
+import { exitsEarly } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import {
   describeCuts,
@@ -8,7 +9,6 @@ import {
   ENCODER_INPUT_FLAGS,
   EXIT_MODE_FLAGS,
   encoderSettings,
-  isFull,
   readTexts,
   unusedExitKeys,
 } from "./encoder-input.js";
@@ -54,7 +54,7 @@ export const rerankCommand: Command = defineCommand({
             : JSON.stringify({
                 index,
                 score,
-                exit: isFull(config) ? undefined : exit,
+                exit: exitsEarly(config) ? exit : undefined,
                 truncated: cut.has(index) || undefined,
               });
         stdout.write(`${line}\n`);

@@ -1,5 +1,6 @@
 // One request and one reply suit the clients of both Cohere and Jina.
 import { randomUUID } from "node:crypto";
+import { exitsEarly } from "@offramp/text-generation/settings";
 import { z } from "zod";
 import { MOST_INPUTS } from "../limits.js";
 import { defineRoute, type Route } from "../route.js";
@@ -80,7 +81,7 @@ export const rerankRoutes: readonly Route[] = ["/v1/rerank", "/v2/rerank"].map((
         index,
         relevance_score: 1 / (1 + Math.exp(-score)),
         score,
-        exit: (body.mode ?? body.threshold ?? "full") === "full" ? undefined : exit,
+        exit: exitsEarly(exitOptionsOf(body)) ? exit : undefined,
         document: body.return_documents ? documents[index] : undefined,
         truncated: truncated.includes(index) || undefined,
       }));

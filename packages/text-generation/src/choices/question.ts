@@ -1,6 +1,6 @@
 // A prompt and its choices as tokens. A choice has the very ids that fine-tuning would teach as the reply to that prompt.
 import { InputError, refuseIf } from "@offramp/base";
-import type { Labels, LoadedModel } from "@offramp/models";
+import { choicesOf, type Labels, type LoadedModel } from "@offramp/models";
 import {
   type ChatOptions,
   chatMessagesOf,
@@ -51,8 +51,6 @@ interface Opening {
   readonly key: unknown;
   replyOf(text: string): Reply;
 }
-
-export const choicesOf = ({ replies }: Labels): string[] => [...new Set(replies.map((reply) => reply.trim()))].sort();
 
 /** From the start of a word, where every tokenizer starts a token, unless the text has no space near its end. */
 function tailOf(text: string): string {

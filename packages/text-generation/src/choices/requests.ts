@@ -1,7 +1,7 @@
 import { InputError, refuseIf } from "@offramp/base";
 import type { DecodingModel } from "@offramp/early-exit";
 import { CACHE_BLOCK_TOKENS } from "@offramp/kernels";
-import type { LoadedModel } from "@offramp/models";
+import { choicesOf, type LoadedModel } from "@offramp/models";
 import { commonLength } from "@offramp/tokenizer";
 import type { BlockPool } from "../block-pool.js";
 import { type AskedChoice, USUAL_THRESHOLD } from "../choice-settings.js";
@@ -12,7 +12,7 @@ import { checkRecorded, exitsEarly } from "../prompt-exit-settings.js";
 import type { SequenceContext } from "../sequence.js";
 import { requestSchema } from "../settings.js";
 import { type Probing, TunedQuestion } from "./probing.js";
-import { choicesOf, type Question, Questions } from "./question.js";
+import { type Question, Questions } from "./question.js";
 import { type ChoiceListener, type ChoiceRequest, ChoosingSequence } from "./sequence.js";
 import { ChoiceTree } from "./tree.js";
 

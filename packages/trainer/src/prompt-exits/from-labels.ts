@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { formatCount } from "@offramp/base";
 import type { ExampleSplit } from "@offramp/data";
-import { baseBeside, identifyBase } from "@offramp/models";
+import { baseBeside, choicesOf, identifyBase } from "@offramp/models";
 import type { PromptAssessment } from "@offramp/report";
 import type { ParsedFinetuning } from "../config/finetuning.js";
 import type { RunHooks } from "../hooks.js";
@@ -39,7 +39,7 @@ export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<
   const { split, settings, ...run } = taught;
   const { backend, device, threads, cacheDir, calibration } = settings;
   const disagreement = disagreementOf(settings);
-  const choices = [...new Set(split.labels?.replies.map((reply) => reply.trim()))].sort();
+  const choices = split.labels ? choicesOf(split.labels) : [];
   const trained = casesOf(split, "train");
   const heldOut = [...casesOf(split, "validation")].flatMap(([key, one]) => (trained.has(key) ? [] : one));
   if (heldOut.length < leastHeldOut(disagreement)) {
