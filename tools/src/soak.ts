@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { argv } from "zx";
+import { checkAdapters } from "./soak/adapters.js";
 import { checkAllCases } from "./soak/all-cases.js";
 import { checkChoices } from "./soak/choices.js";
 import { checkContextMemory } from "./soak/context.js";
@@ -50,6 +51,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   encoders: checkEncoders,
   objectives: checkObjectives,
   finetuning: checkFinetuning,
+  adapters: checkAdapters,
   table: checkTable,
   precisions: checkPrecisions,
   rounding: checkRoundingCost,

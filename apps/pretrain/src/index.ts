@@ -76,13 +76,23 @@ export const finetuneCommand: Command = defineTrainingCommand({
   examples: [
     "offramp finetune HuggingFaceTB/SmolLM2-135M-Instruct --data chats.jsonl",
     "offramp finetune HuggingFaceTB/SmolLM2-135M-Instruct --data tickets.csv --prompt-field Ticket --reply-field Category",
+    "offramp finetune HuggingFaceTB/SmolLM2-1.7B-Instruct --data chats.jsonl --lora 16",
     "offramp finetune openai-community/gpt2 --data notes.txt --exits 4,8",
   ],
   argument: { name: "MODEL", key: "model" },
   schema: finetuningSettingsSchema,
   flags: trainingFlags(
     { ...EXAMPLE_FLAGS, "--packing": "packing" },
-    { ...MODEL_SOURCE_FLAGS, "--dropout P": "dropout", "--answer-disagreement P": "calibration.answerDisagreement" },
+    {
+      ...MODEL_SOURCE_FLAGS,
+      "--lora RANK": "lora.rank",
+      "--lora-alpha A": "lora.alpha",
+      "--lora-dropout P": "lora.dropout",
+      "--lora-matrices LIST": "lora.matrices",
+      "--rslora": "lora.rankStabilised",
+      "--dropout P": "dropout",
+      "--answer-disagreement P": "calibration.answerDisagreement",
+    },
   ),
   alternatives: [["training.steps", "training.epochs"]],
   async load() {

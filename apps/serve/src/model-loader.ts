@@ -1,7 +1,16 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { InputError, isFolder } from "@offramp/base";
-import { foldersOf, kindOf, type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
+import {
+  foldersOf,
+  kindOf,
+  type LocateOptions,
+  locateModel,
+  locateOptions,
+  type ModelFolders,
+  openTokenizer,
+  sourceOf,
+} from "@offramp/models";
 import {
   bytesOf,
   type EncoderOptions,
@@ -22,7 +31,7 @@ export class ModelChanged extends InputError {}
 
 /** The files that a model is read from. A log or a note beside them may change. */
 const MODEL_FILE =
-  /\.safetensors|\.gguf$|^(config(_sentence_transformers)?|(generation|sentence_bert)_config|modules|offramp_labels|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
+  /\.safetensors|\.gguf$|^(config(_sentence_transformers)?|(generation|sentence_bert|adapter)_config|modules|offramp_(labels|adapter)|exits|tokenizer.*|.*_tokens(_map)?|vocab|merges|chat_template)\.\w+$/;
 
 /** Those of a sentence encoder's modules, such as 1_Pooling. */
 const MODULE_FOLDER = /^\d+_[A-Z]\w*$/;
@@ -47,8 +56,7 @@ export type Hooks = Pick<LocateOptions, "onNotice" | "onDownload">;
 export interface PinnedModel {
   readonly settings: ModelSettings;
   readonly kind: Kind;
-  readonly exits: string;
-  readonly base: string;
+  readonly folders: ModelFolders;
   readonly stamp: string;
 }
 
@@ -61,8 +69,9 @@ async function realPlaceOf(path: string): Promise<string> {
 export async function pinModel(settings: ModelSettings, options: LocateOptions): Promise<PinnedModel> {
   const found = foldersOf(await locateModel(settings.model, { ...locateOptions.pick(settings), ...options }));
   const [exits, base] = await Promise.all([realPlaceOf(found.exits), realPlaceOf(found.base)]);
-  const stamp = await stampOf([exits, base]);
-  return { settings, exits, base, stamp, kind: settings.kind ?? (await kindOf({ exits, base })) };
+  const folders = { exits, base, ...(found.adapter && { adapter: await realPlaceOf(found.adapter) }) };
+  const stamp = await stampOf(Object.values(folders));
+  return { settings, folders, stamp, kind: settings.kind ?? (await kindOf(folders)) };
 }
 
 const NO_CLAIM = {
@@ -79,7 +88,7 @@ const NO_CLAIM = {
 
 /** What it would take of the server's memory. */
 export async function claimOf(
-  { settings, kind, exits, base }: PinnedModel,
+  { settings, kind, folders }: PinnedModel,
   hooks: Hooks & { signal: AbortSignal },
 ): Promise<Claim> {
   const { modelName: name, parallel } = settings;
@@ -87,30 +96,30 @@ export async function claimOf(
   // MPI's ranks may all be on other hosts, of which this one's memory and GPUs say nothing.
   const usesMpi = kind === "generator" && (parallel.transport === "mpi" || parallel.hostfile !== undefined);
   if (usesMpi && settings.memory === undefined) return { ...NO_CLAIM, name, kvMemory };
-  const footprint = await measureModel({ exits, base }, { ...generatorOptionsIn(settings), ...hooks, kind });
+  const footprint = await measureModel(folders, { ...generatorOptionsIn(settings), ...hooks, kind });
   if (kind !== "generator") return { ...footprint, name, parts: 1, kvMemory: undefined };
   const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
   return { ...footprint, name, parts: isSpread ? parallel.tensor * parallel.pipeline : 1, kvMemory };
 }
 
-async function checkUnchanged({ exits, base, stamp }: PinnedModel): Promise<void> {
-  if (stamp === (await stampOf([exits, base]))) return;
+async function checkUnchanged({ folders, stamp }: PinnedModel): Promise<void> {
+  if (stamp === (await stampOf(Object.values(folders)))) return;
   throw new ModelChanged(
-    `The model's files in ${[...new Set([exits, base])].join(" or ")} have changed since the server started, so it ` +
+    `The model's files in ${[...new Set(Object.values(folders))].join(" or ")} have changed since the server started, so it ` +
       "cannot load the same model. Start it again to serve them as they are now.",
   );
 }
 
 /** Starts the engine, tells `onStart` of it, and runs it once, since weights that are all finite can still overflow. */
 async function open(
-  { settings, kind, exits: folder, base }: PinnedModel,
+  { settings, kind, folders }: PinnedModel,
   shared: EncoderOptions,
   onStart: (engine: Loaded["engine"]) => void,
 ): Promise<Model<Kind>> {
-  const { signal } = shared;
+  const [{ signal }, { model: folder, base }] = [shared, sourceOf(folders)];
   const partsOf = async (engine: Loaded["engine"], ping: Loaded["ping"]): Promise<Loaded> => {
     onStart(engine);
-    return { engine, ping, tokenizer: await openTokenizer(base), isDamaged: false };
+    return { engine, ping, tokenizer: await openTokenizer(folder, { base }), isDamaged: false };
   };
   if (kind === "generator") {
     const generator = await loadGenerator(folder, { ...generatorOptionsIn(settings), ...shared });
@@ -141,9 +150,9 @@ async function open(
 
 /** It loads the same model each time, or throws `ModelChanged`. */
 export async function loadModel(pinned: PinnedModel, hooks: Hooks & { signal: AbortSignal }): Promise<Model<Kind>> {
-  const { settings, exits, base } = pinned;
+  const { settings, folders } = pinned;
   const options = {
-    ...{ ...hooks, checkpoint: undefined, base: base === exits ? undefined : base },
+    ...{ ...hooks, checkpoint: undefined, base: sourceOf(folders).base },
     ...{ isolate: true, silenceSeconds: settings.limits.silenceSeconds },
   };
   const started: Loaded["engine"][] = [];

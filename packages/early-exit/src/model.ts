@@ -1,6 +1,7 @@
 import { InputError } from "@offramp/base";
 import type { Ops, Tensor } from "@offramp/kernels";
 import {
+  type Adapting,
   type Handover,
   LayerFactory,
   type LayerSpec,
@@ -105,18 +106,20 @@ export class EarlyExitModel {
   readonly heads: readonly Head[];
   /** Those that the exits do not share with the backbone. */
   readonly exitParameters: readonly Parameter[];
+  /** The backbone's, those of any adapters, and the exits'. */
   readonly parameters: readonly Parameter[];
 
   constructor(
     readonly config: TransformerConfig,
     given: ExitLayout = { layers: [], head: "norm", tied: true, norm: true },
     share?: TensorShare,
+    adapting?: Adapting,
   ) {
     this.layout = exitLayoutSchema.parse(given);
     const { layers, drafter, vocabulary } = this.layout;
     checkExitLayers(layers, config.layers);
     checkDrafting(this.layout, config);
-    const backbone = new Transformer(config, share);
+    const backbone = new Transformer(config, share, adapting);
     const factory = new LayerFactory(config, share);
     this.backbone = backbone;
     const drafterFactory = new LayerFactory({ ...config, layers: 1 }, share);
@@ -127,7 +130,7 @@ export class EarlyExitModel {
       new Head(config.layers, 2 * config.layers, full),
     ];
     this.exitParameters = [...drafterFactory.parameters, ...factory.parameters];
-    this.parameters = [...backbone.parameters, ...this.exitParameters];
+    this.parameters = [...backbone.parameters, ...backbone.adapterParameters, ...this.exitParameters];
   }
 
   /** Those of `heads` at these layers, and the full model's. Default: all. */

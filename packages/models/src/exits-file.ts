@@ -9,17 +9,30 @@ export const EXITS_FILE = "exits.json";
 export const EXIT_WEIGHTS_FILE = "exits.safetensors";
 const FORMAT_VERSION = 1;
 
-/** The model that some exits were tuned on. */
+/** The model that some exits or an adapter were trained on. */
 export interface BaseModel {
   /** A Hugging Face id, or an absolute path. */
   readonly model: string;
   /** The commit, if `model` is an id. */
   readonly revision?: string | undefined;
   readonly hash: string;
+  /** If so, it has a base of its own. */
+  readonly isAdapter?: boolean | undefined;
+}
+
+export function nameOf({ model, revision }: Pick<BaseModel, "model" | "revision">): string {
+  return revision === undefined ? model : `${model}@${revision}`;
 }
 
 export const baseSchema = z.object({
-  base: z.object({ model: z.string().min(1), revision: z.string().min(1).optional(), hash: z.string() }).optional(),
+  base: z
+    .object({
+      model: z.string().min(1),
+      revision: z.string().min(1).optional(),
+      hash: z.string(),
+      isAdapter: z.boolean().optional(),
+    })
+    .optional(),
 });
 
 async function readJson(files: ModelFiles): Promise<JsonObject> {

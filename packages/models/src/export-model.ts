@@ -61,7 +61,7 @@ async function writeTensors(path: string, tensors: readonly Tensor[]): Promise<v
 
 /** Writes all of a model's folder but its weights and its exits. */
 export async function copySettings(folder: string, source: OpenFolder, config: TransformerConfig): Promise<void> {
-  const { files } = source;
+  const { tokenizerFolder: files } = source;
   await writeJson(join(folder, "config.json"), configJsonOf(config));
   await writeGenerationConfig(folder, source.generationConfig, source.endTokens);
   await writeLabels(folder, source.labels);

@@ -7,7 +7,8 @@ import { kindOf } from "./encoder-config.js";
 import type { BaseModel } from "./exits-file.js";
 import { idOfCached } from "./hub/model-id.js";
 import { describeEncoder } from "./load-encoder.js";
-import { foldersOf, type LocatedModel } from "./located-model.js";
+import { completed } from "./locate-base.js";
+import { backboneOf, foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
 export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows"> {
@@ -20,7 +21,7 @@ export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSour
 }
 
 export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
-  const { model, weights, files, tokenizerFiles, ...text } = await openBackbone(foldersOf(located).base);
+  const { model, weights, files, tokenizerFolder, tokenizerFiles, ...text } = await openBackbone(located);
   return {
     ...text,
     config: model.config,
@@ -31,9 +32,9 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
   };
 }
 
-async function hashOf(folder: string): Promise<string> {
-  if (["classifier", "reranker"].includes(await kindOf(folder))) return (await describeEncoder(folder)).hash;
-  const { model, weights } = await openBackbone(folder);
+async function hashOf(located: LocatedModel): Promise<string> {
+  if (["classifier", "reranker"].includes(await kindOf(located))) return (await describeEncoder(located)).hash;
+  const { model, weights } = await openBackbone(located);
   return weights
     .verify()
     .then(() => hashBackbone(model, weights))
@@ -45,9 +46,10 @@ async function hashOf(folder: string): Promise<string> {
  * weights are refused here, before a run has read its data or started its ranks.
  */
 export async function identifyBase(source: string, located: LocatedModel): Promise<BaseModel> {
-  const folder = resolve(foldersOf(located).base);
-  const hash = await hashOf(folder);
+  const { base, adapter } = foldersOf(await completed(located));
+  const folder = resolve(adapter ?? base);
+  const hash = await hashOf(backboneOf({ exits: folder, base: resolve(base), adapter }));
   // A snapshot that was given by its path may be in a cache where its id would not be looked for.
   const id = resolve(source) === folder ? undefined : idOfCached(folder);
-  return { ...(id ?? { model: folder }), hash };
+  return { ...(id ?? { model: folder }), hash, ...(adapter && { isAdapter: true }) };
 }

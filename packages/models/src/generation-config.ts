@@ -16,10 +16,13 @@ const schema = z.looseObject({
     .nullish(),
 });
 
-/** Gives its fields, and the end tokens that it and config.json name. */
-export async function readGenerationConfig(files: ModelFiles): Promise<{ fields: JsonObject; endTokens: number[] }> {
+/** Gives its fields, and the end tokens that it and config.json name. An adapter's file comes before its base's. */
+export async function readGenerationConfig(
+  files: ModelFiles,
+  adapter?: ModelFiles,
+): Promise<{ fields: JsonObject; endTokens: number[] }> {
   const config = await files.json("config.json", schema);
-  const own = files.has(GENERATION_FILE) ? await files.json(GENERATION_FILE, schema) : undefined;
+  const own = await [adapter, files].find((one) => one?.has(GENERATION_FILE))?.json(GENERATION_FILE, schema);
   // With this mark, transformers may make the file's content anew from config.json.
   const { _from_model_config: _, ...fields }: JsonObject =
     own ?? Object.fromEntries(Object.entries(config).filter(([name]) => FIELDS_IN_CONFIG.test(name)));

@@ -1,3 +1,7 @@
+export { describeAdapter } from "./adapter/config.js";
+export { adaptingOf } from "./adapter/modules.js";
+export { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS, isAdapter } from "./adapter/names.js";
+export { hashOfAdapter } from "./adapter/stored-adapter.js";
 export { kindOf, type ModelKind } from "./encoder-config.js";
 export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";
@@ -11,16 +15,18 @@ export { choicesOf, type Labels, writeLabels } from "./labels-file.js";
 export { describeEncoder, type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
-export { foldersOf, type LocatedModel } from "./located-model.js";
+export { absoluteOf, backboneOf, foldersOf, type LocatedModel, type ModelFolders, sourceOf } from "./located-model.js";
 export { isStoredRounded, sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
 export { baseBeside, promptExitsIn, type StoredPromptExits, writePromptExits } from "./prompt-exits-file.js";
 export { QUANTIZED_FILE, UNFINISHED_FOLDER } from "./quantized/names.js";
 export {
   describeModel,
+  describeText,
   saveExits,
   saveModel,
   storedTensorsOf,
+  writeAdapterWeights,
   writeBackboneShard,
   writeExits,
   writeShardIndex,

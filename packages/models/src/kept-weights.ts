@@ -4,6 +4,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { copyFile, link, mkdir, readdir } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { InputError, writeFolderAtomically } from "@offramp/base";
+import { isAdapter } from "./adapter/names.js";
 
 const KEPT_FOLDER = "kept";
 const RUN_FOLDERS = ["model", "checkpoints", "tensorboard", KEPT_FOLDER];
@@ -27,7 +28,7 @@ export function keptCopyOf(source: string, hash: string): string | undefined {
   return [resolve(source), ...(existsSync(source) ? [realpathSync(source)] : [])]
     .flatMap((path) => [path, dirname(path), dirname(dirname(path))])
     .map((run) => placeIn(run, hash))
-    .find((path) => existsSync(join(path, "config.json")));
+    .find((path) => existsSync(join(path, "config.json")) || isAdapter(path));
 }
 
 /** Keeps a model folder of `run`, and gives its lasting path. Hard links take no room while the original is there. */

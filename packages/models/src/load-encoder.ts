@@ -1,11 +1,12 @@
 import { join } from "node:path";
-import { InputError } from "@offramp/base";
+import { InputError, refuseIf } from "@offramp/base";
 import { PooledModel, type Pooling, type PromptExits, pooledLayersOf } from "@offramp/early-exit";
 import type { Backend, WeightType } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { keptRounding, type Parameter, parametersOf, type TransformerConfig } from "@offramp/transformer";
 import { hashBackbone } from "./base-hash.js";
 import { type EncoderConfig, readEncoderConfig } from "./encoder-config.js";
+import { completed } from "./locate-base.js";
 import { foldersOf, type LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { readTokenizer } from "./open-model.js";
@@ -71,10 +72,20 @@ function openEncoderWeights(
   ]);
 }
 
-/** The settings of a classifier or a reranker, and the hash by which exits know it. */
-export async function describeEncoder(folder: string): Promise<EncoderConfig & { readonly hash: string }> {
-  const files = await ModelFiles.open(folder);
+async function encoderFilesOf(located: LocatedModel): Promise<ModelFiles> {
+  const { base, adapter } = foldersOf(await completed(located));
+  refuseIf(
+    adapter,
+    `${adapter} is an adapter, which an embedder, a reranker or a classifier cannot take. Merge it first, with export or PEFT's merge_and_unload().`,
+  );
+  const files = await ModelFiles.open(base);
   checkHasWeights(files);
+  return files;
+}
+
+/** The settings of a classifier or a reranker, and the hash by which exits know it. */
+export async function describeEncoder(located: LocatedModel): Promise<EncoderConfig & { readonly hash: string }> {
+  const files = await encoderFilesOf(located);
   const settings = await readEncoderConfig(files);
   const layers = pooledLayersOf(settings.config, settings.head);
   const weights = await openEncoderWeights(files, settings, layers);
@@ -114,8 +125,7 @@ export async function loadEncoderModel(
   ops: Backend,
   options: EncoderOptions = {},
 ): Promise<LoadedEncoder> {
-  const files = await ModelFiles.open(foldersOf(located).base);
-  checkHasWeights(files);
+  const files = await encoderFilesOf(located);
   const { asStored, openWeights, ...encoder } = await planEncoder(files, ops, options);
   const { model, contextLength } = encoder;
   const { tokenizer } = await readTokenizer(files, model.config.vocabSize);

@@ -17,10 +17,10 @@ function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
   return { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits };
 }
 
-/** Opens the weights of `model`, which must have the folder's shape: all of them, or those of its exits alone. */
-export async function openWeights(folder: string, model: EarlyExitModel, part: "all" | "exits"): Promise<WeightReader> {
+/** Opens the weights of `model`, which must have the folder's shape: all of them, or those of its adapters and exits alone. */
+export async function openWeights(folder: string, model: EarlyExitModel, part: "all" | "added"): Promise<WeightReader> {
   const files = await ModelFiles.open(folder);
-  if (part === "exits") return StoredWeights.openExits(files, model);
+  if (part === "added") return StoredWeights.openAdded(files, model);
   const weights = await StoredWeights.open(files, model);
   try {
     if (!model.config.tiedEmbeddings || !(await weights.hasOwnOutput())) return weights;

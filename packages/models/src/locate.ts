@@ -6,8 +6,8 @@ import { z } from "zod";
 import type { HubOptions } from "./hub/fetch-model.js";
 import { parseModelId } from "./hub/model-id.js";
 import { keptCopyOf } from "./kept-weights.js";
-import { baseNamedIn, locateBase } from "./locate-base.js";
-import { foldersOf, type LocatedModel } from "./located-model.js";
+import { withBase } from "./locate-base.js";
+import { type LocatedModel, tokenizerFolderOf } from "./located-model.js";
 import { fetchModel } from "./needed-files.js";
 import { parseFile } from "./settings-json.js";
 import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
@@ -18,7 +18,7 @@ export const RUN_FORMAT_VERSION = 1;
 export interface LocateOptions extends HubOptions {
   /** Of a run folder. Default: the last. */
   readonly checkpoint?: "last" | "best" | number | undefined;
-  /** Of tuned exits: a run, a folder or an id that holds their base model. Default: the one that they name. */
+  /** Of an adapter or tuned exits: a run, a folder or an id that holds their base model. Default: the one that they name. */
   readonly base?: string | undefined;
 }
 
@@ -92,24 +92,28 @@ export const locateOptions: KnownOptions<LocateOptions> = knownOptions("locateMo
   onNotice: true,
 });
 
-/**
- * Finds the files of a run, a model folder or a Hugging Face id, downloading them if need be. For tuned exits it also
- * finds their base, and with `tokenizerOnly` gives that folder alone.
- */
-export function locateModel(source: string, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
-export function locateModel(source: string, options?: LocateOptions): Promise<LocatedModel>;
-export async function locateModel(source: string, all: LocateOptions = {}): Promise<LocatedModel> {
+/** As `locateModel`, but with `tokenizerOnly` too it gives every folder. */
+export async function locateFolders(source: string, all: LocateOptions): Promise<LocatedModel> {
   locateOptions.check(all);
   const { base: given, ...options } = all;
   const folder = await locateFolder(source, options);
-  const named = await baseNamedIn(folder);
-  if (!named) {
-    if (given === undefined) return folder;
-    throw new InputError(`\`base\` is for a folder of tuned exits alone, which ${source} is not. Leave it out.`);
-  }
-  const base =
-    given === undefined
-      ? await locateBase(folder, named, options)
-      : (keptCopyOf(given, named.hash) ?? foldersOf(await locateModel(given, { ...options, checkpoint: "last" })).base);
-  return options.tokenizerOnly ? base : { exits: folder, base };
+  if (given === undefined) return withBase(folder, options);
+  const located = await withBase(folder, options, (hash) =>
+    locateFolders((hash && keptCopyOf(given, hash)) || given, { ...options, checkpoint: "last" }),
+  );
+  if (typeof located !== "string") return located;
+  throw new InputError(
+    `\`base\` is for an adapter or a folder of tuned exits alone, which ${source} is not. Leave it out.`,
+  );
+}
+
+/**
+ * Finds the files of a run, a model folder or a Hugging Face id, downloading them if need be. For an adapter or tuned
+ * exits it also finds their base. With `tokenizerOnly` it gives the tokenizer's folder alone.
+ */
+export function locateModel(source: string, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
+export function locateModel(source: string, options?: LocateOptions): Promise<LocatedModel>;
+export async function locateModel(source: string, options: LocateOptions = {}): Promise<LocatedModel> {
+  const located = await locateFolders(source, options);
+  return options.tokenizerOnly ? tokenizerFolderOf(located) : located;
 }

@@ -11,7 +11,8 @@ import { checkHasWeights, hasRoundedWeights } from "./weight-files.js";
 
 /** Whether its files are GGUF or a quantised copy, which the native backend decodes as stored. */
 export async function isStoredRounded(located: LocatedModel): Promise<boolean> {
-  return hasRoundedWeights(await ModelFiles.open(foldersOf(located).base));
+  const { base, adapter } = foldersOf(located);
+  return !adapter && hasRoundedWeights(await ModelFiles.open(base));
 }
 
 /** What a model of any kind would take once loaded. It reads no weights. `kind` replaces the one that its files say. */
@@ -20,7 +21,7 @@ export async function sizeOfModel(
   ops: Backend,
   { kind, ...options }: PackingOptions & { readonly kind?: ModelKind | undefined },
 ): Promise<Awaited<ReturnType<typeof PackedModel.sizeOf>> & { contextLength: number }> {
-  const { base, exits } = foldersOf(located);
+  const { base, exits, adapter } = foldersOf(located);
   const files = await ModelFiles.open(base);
   checkHasWeights(files);
   if ((kind ?? (await kindIn(files))) !== "generator")
@@ -28,7 +29,7 @@ export async function sizeOfModel(
   const config = await readModelConfig(files);
   const exitFiles = await ModelFiles.open(exits);
   const model = new EarlyExitModel(config, await readExitLayout(exitFiles, config.layers));
-  const isRounded = hasRoundedWeights(files);
+  const isRounded = !adapter && hasRoundedWeights(files);
   const weights = isRounded ? await StoredWeights.open(files, new EarlyExitModel(config)) : undefined;
   try {
     await weights?.findExits(exitFiles, model);

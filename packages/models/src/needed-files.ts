@@ -1,6 +1,8 @@
 import { join } from "node:path";
-import { InputError, readJsonFile } from "@offramp/base";
+import { InputError, readJsonFile, refuseIf } from "@offramp/base";
 import { z } from "zod";
+import { readAdapterConfig } from "./adapter/config.js";
+import { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter/names.js";
 import { kindIn, readEncoderConfig } from "./encoder-config.js";
 import { chooseGguf, ggufModelsAmong, partsOf } from "./gguf/file-names.js";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";
@@ -11,7 +13,7 @@ import { ModelFiles } from "./model-files.js";
 import { PROMPT_EXITS_FILE } from "./prompt-exits-file.js";
 import { QUANTIZED_FILE } from "./quantized/names.js";
 import { checkModules, MODULES_FILE, readModules, SENTENCE_SETTINGS } from "./sentence-files.js";
-import { INDEX_FILE, WEIGHTS_FILE } from "./weight-files.js";
+import { INDEX_FILE, WEIGHTS_FILE, WHOLE_WEIGHTS } from "./weight-files.js";
 
 const TEMPLATE_NAME: RegExp = new RegExp(String.raw`^${TEMPLATES_FOLDER}/\w[\w.+ -]{0,100}\.jinja$`);
 const TOKENIZER_SETTINGS = [
@@ -36,12 +38,11 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
   const orGguf = (gather: typeof gatherModel, usual: readonly string[]) => async (source: FileSource) => {
     if (id.tag !== undefined || (await hasOnlyGguf(source, usual)))
       return gatherGguf(source, id, gather === gatherModel);
-    await gather(source);
+    await ((await isAdapter(source)) ? gatherAdapter(source, gather === gatherModel) : gather(source));
   };
-  const weights = [WEIGHTS_FILE, INDEX_FILE, QUANTIZED_FILE];
   const needs = {
-    model: orGguf(gatherModel, weights),
-    tokenizer: orGguf(gatherTokenizer, [...weights, "tokenizer.json"]),
+    model: orGguf(gatherModel, WHOLE_WEIGHTS),
+    tokenizer: orGguf(gatherTokenizer, [...WHOLE_WEIGHTS, "tokenizer.json"]),
   };
   return fetchSnapshot(id, needs, options);
 }
@@ -71,7 +72,7 @@ async function gatherGguf(source: FileSource, { repository, tag }: ModelId, need
   return first;
 }
 
-async function present(source: FileSource, files: readonly string[]): Promise<string[]> {
+async function present(source: Pick<FileSource, "has">, files: readonly string[]): Promise<string[]> {
   const found = await Promise.all(files.map((file) => source.has(file)));
   return files.filter((_, at) => found[at]);
 }
@@ -83,15 +84,37 @@ async function exitsAlone(source: FileSource): Promise<readonly string[] | undef
   return (await source.has(PROMPT_EXITS_FILE, true)) ? [PROMPT_EXITS_FILE] : undefined;
 }
 
-// In both of these the files that must be there come last. So a snapshot of ours that has them has the optional ones
+async function isAdapter(source: FileSource): Promise<boolean> {
+  const mayBe = source.names.includes(ADAPTER_CONFIG) || !(await source.has("config.json"));
+  return mayBe && (await source.has(ADAPTER_CONFIG, true)) && (await present(source, WHOLE_WEIGHTS)).length === 0;
+}
+
+// In all of these the files that must be there come last. So a snapshot of ours that has them has the optional ones
 // too, even if a download was interrupted.
+
+async function gatherAdapter(source: FileSource, needsWeights: boolean): Promise<void> {
+  const ours = async (names: readonly string[]): Promise<string[]> =>
+    present({ has: (name) => source.has(name, true) }, names);
+  await source.provide([...(await ours([ADAPTER_BASE_FILE])), ADAPTER_CONFIG]);
+  await readAdapterConfig(await ModelFiles.openFolder(source.folder));
+  if (await source.has("tokenizer.json")) await provideTokenizer(source, ["tokenizer.json"]);
+  if (!needsWeights) return;
+  refuseIf(
+    !(await source.has(ADAPTER_WEIGHTS)),
+    `${source.name} has no ${ADAPTER_WEIGHTS}. If it has a pickle that you trust, load that with PEFT and call save_pretrained.`,
+  );
+  await source.provide([...(await ours([...MODEL_EXTRAS, LABELS_FILE, PROMPT_EXITS_FILE])), ADAPTER_WEIGHTS]);
+}
 
 async function gatherTokenizer(source: FileSource): Promise<void> {
   const exits = await exitsAlone(source);
   if (exits) return source.provide(exits);
   // On its own, so that a gated model is reported as that before anything else.
   await source.provide(await present(source, ["config.json"]));
-  const vocabulary = await vocabularyFiles(source);
+  await provideTokenizer(source, await vocabularyFiles(source));
+}
+
+async function provideTokenizer(source: FileSource, vocabulary: readonly string[]): Promise<void> {
   const templates = source.names.filter((name) => TEMPLATE_NAME.test(name));
   await source.provide([...new Set([...(await present(source, TOKENIZER_SETTINGS)), ...templates, ...vocabulary])]);
 }
@@ -102,8 +125,7 @@ async function gatherModel(source: FileSource): Promise<void> {
   if (exits) return source.provide(exits);
   if (!(await source.has("config.json"))) {
     throw new InputError(
-      `${source.name} has no config.json, so it is not a whole transformers model. If it is an adapter, ` +
-        "give the id of the model that it was made from.",
+      `${source.name} has no config.json or ${ADAPTER_CONFIG}, so it is neither a transformers model nor an adapter. Choose another.`,
     );
   }
   await source.provide(["config.json"]);

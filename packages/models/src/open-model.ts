@@ -1,12 +1,14 @@
 import { InputError } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
+import { mergeAdapter } from "./adapter/merge.js";
+import { readAdapter } from "./adapter/stored-adapter.js";
 import { hashBackbone } from "./base-hash.js";
-import { readBase, readExitLayout } from "./exits-file.js";
+import { nameOf, readBase, readExitLayout } from "./exits-file.js";
 import { readGenerationConfig } from "./generation-config.js";
 import { type Labels, readLabels } from "./labels-file.js";
-import { baseNamedIn, locateBase, nameOf } from "./locate-base.js";
-import { foldersOf, type LocatedModel, type ModelFolders } from "./located-model.js";
+import { completed } from "./locate-base.js";
+import { foldersOf, type LocatedModel, tokenizerFolderOf } from "./located-model.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
 import { promptExitsOn, type StoredPromptExits } from "./prompt-exits-file.js";
@@ -33,17 +35,20 @@ export interface LoadedModel<Model = EarlyExitModel> {
 export interface OpenFolder extends LoadedModel {
   readonly files: ModelFiles;
   readonly weights: StoredWeights;
-  /** The names of the files that hold the tokenizer and its chat templates. None, of a GGUF file. */
+  /** The model's own, or an adapter's. */
+  readonly tokenizerFolder: ModelFiles;
+  /** The names of the files there that hold the tokenizer and its chat templates. None, of a GGUF file. */
   readonly tokenizerFiles: readonly string[];
 }
 
 export async function readTokenizer(
   files: ModelFiles,
   vocabSize: number,
+  base: ModelFiles = files,
 ): Promise<Pick<OpenFolder, "tokenizer" | "tokenizerFiles"> & { endTokens: readonly number[] }> {
   const tokenizerFiles = files.gguf ? [] : await vetTokenizerFiles(files);
   const { tokenizer, endTokens = [] } = (await files.gguf?.readTokenizer()) ?? {
-    tokenizer: await loadTokenizer(files.folder),
+    tokenizer: await loadTokenizer(files.folder, base.gguf ? undefined : base.folder),
   };
   if (tokenizer.vocabSize > vocabSize) {
     throw new InputError(
@@ -54,32 +59,38 @@ export async function readTokenizer(
   return { tokenizer, tokenizerFiles, endTokens };
 }
 
+/** `own` has the tokenizer. */
 async function readTokens(
   files: ModelFiles,
+  own: ModelFiles,
+  adapter: ModelFiles | undefined,
   vocabSize: number,
 ): Promise<Omit<LoadedModel, "model"> & Pick<OpenFolder, "tokenizerFiles">> {
-  const { tokenizer, tokenizerFiles, endTokens: inHeader } = await readTokenizer(files, vocabSize);
-  const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files);
+  const { tokenizer, tokenizerFiles, endTokens: inHeader } = await readTokenizer(own, vocabSize, files);
+  const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files, adapter);
   const stated = [...declared, ...inHeader, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
   const endTokens = new Set(stated.concat(tokenizer.endOfTurnId ?? []));
-  const labels = await readLabels(files);
+  const labels = await readLabels(adapter ?? files);
   return { tokenizer, tokenizerFiles, generationConfig, labels, endTokens, statedEndTokens: new Set(stated) };
 }
 
-/** Opens a Hugging Face model folder or a GGUF file, ignoring any exits, and checks every tensor's name, shape and type. */
-export async function openBackbone(folder: string): Promise<OpenFolder> {
-  const files = await ModelFiles.open(folder);
-  // Before the config, which an adapter comes without.
+/** Opens a Hugging Face model folder or a GGUF file, with any adapter but no exits, and checks every tensor's name, shape and type. */
+export async function openBackbone(located: LocatedModel): Promise<OpenFolder> {
+  const folders = foldersOf(await completed(located));
+  const files = await ModelFiles.open(folders.base);
   checkHasWeights(files);
   const config = await readModelConfig(files);
   const declared = new EarlyExitModel(config);
   const weights = await StoredWeights.open(files, declared);
   try {
-    const tokens = await readTokens(files, config.vocabSize);
+    const adapter = folders.adapter === undefined ? undefined : await readAdapter(folders.adapter);
+    const tokenizerFolder = adapter && tokenizerFolderOf(folders) === folders.adapter ? adapter.files : files;
+    const tokens = await readTokens(files, tokenizerFolder, adapter?.files, config.vocabSize);
     // As in transformers, two matrices that differ outweigh a config that ties them.
     const isUntied = config.tiedEmbeddings && (await weights.hasOwnOutput());
     const model = isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }) : declared;
-    return { files, model, weights, ...tokens };
+    if (adapter) await mergeAdapter(adapter, model, weights);
+    return { files, tokenizerFolder, model, weights, ...tokens };
   } catch (error) {
     await weights.close();
     throw error;
@@ -96,18 +107,12 @@ async function checkBase(exitFiles: ModelFiles, { files, model, weights }: OpenF
   );
 }
 
-async function completeFolders(located: LocatedModel): Promise<ModelFolders> {
-  if (typeof located !== "string") return located;
-  const base = await baseNamedIn(located);
-  return base ? { exits: located, base: await locateBase(located, base, {}) } : foldersOf(located);
-}
-
 /** As `openBackbone`, with the exits. Those that were tuned on another model are refused. */
 export async function openFolder(located: LocatedModel): Promise<OpenFolder> {
-  const { base, exits } = await completeFolders(located);
-  const opened = await openBackbone(base);
+  const folders = foldersOf(await completed(located));
+  const opened = await openBackbone(folders);
   try {
-    const exitFiles = await ModelFiles.open(exits);
+    const exitFiles = await ModelFiles.open(folders.exits);
     await checkBase(exitFiles, opened);
     const { config } = opened.model;
     const model = new EarlyExitModel(config, await readExitLayout(exitFiles, config.layers));

@@ -4,6 +4,7 @@ import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
+import { ADAPTER_WEIGHTS } from "./adapter/names.js";
 import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";
@@ -19,14 +20,18 @@ const METADATA = { format: "pt" };
 
 /** The tensors in which a file holds a parameter. `read` gives its whole values, and is called for each. */
 export function storedTensorsOf(model: EarlyExitModel, parameter: Parameter, read: () => Float32Array): TensorSource[] {
-  const isOurs = model.exitParameters.includes(parameter);
-  const placement = isOurs ? undefined : placementIn(familyOf(model.config), parameter.name);
+  const isAdded = [model.exitParameters, model.backbone.adapterParameters].some((added) => added.includes(parameter));
+  const placement = isAdded ? undefined : placementIn(familyOf(model.config), parameter.name);
   return piecesOf(parameter.whole, placement).map((piece) => tensorOf(piece, read));
 }
 
 /** Writes one of the files that hold the backbone. Several need `writeShardIndex` too. */
 export function writeBackboneShard(folder: string, shard: Shard, tensors: readonly TensorSource[]): Promise<void> {
   return writeSafetensors(join(folder, shardName(WEIGHTS_FILE, shard)), tensors, METADATA);
+}
+
+export function writeAdapterWeights(folder: string, tensors: readonly TensorSource[]): Promise<void> {
+  return writeSafetensors(join(folder, ADAPTER_WEIGHTS), tensors, METADATA);
 }
 
 /** `shards` has the parameters of each file. */
@@ -59,26 +64,33 @@ export async function writeExits(
   await writeSafetensors(join(folder, EXIT_WEIGHTS_FILE), tensors, METADATA);
 }
 
-/** Writes all of a model's folder but its weights and its exits. The last two are those of a model that it came from. */
-export async function describeModel(
+const specialIdsOf = ({ beginOfTextId, endOfTextId }: Tokenizer): JsonObject => ({
+  bos_token_id: beginOfTextId ?? endOfTextId,
+  eos_token_id: endOfTextId,
+});
+
+/** Writes all of a model's folder but its weights and its exits. */
+export async function describeModel(...args: Parameters<typeof describeText>): Promise<void> {
+  const [folder, architecture, tokenizer] = args;
+  const config = configJsonOf(architecture, {
+    ...Object.fromEntries(familyOf(architecture).dropoutFields.map((name) => [name, architecture.dropout])),
+    ...specialIdsOf(tokenizer),
+    // transformers 4 reads the first, and version 5 prefers the second.
+    torch_dtype: "float32",
+    dtype: architecture.source?.dtype === undefined ? undefined : "float32",
+  });
+  await writeJson(join(folder, "config.json"), config);
+  await describeText(...args);
+}
+
+/** Writes the tokenizer and the settings for generating. The last two are those of a model that it came from. */
+export async function describeText(
   folder: string,
   architecture: TransformerConfig,
   tokenizer: Tokenizer,
   endTokens: ReadonlySet<number> = new Set(),
   generationConfig: JsonObject = {},
 ): Promise<void> {
-  const tokens = {
-    bos_token_id: tokenizer.beginOfTextId ?? tokenizer.endOfTextId,
-    eos_token_id: tokenizer.endOfTextId,
-  };
-  const config = configJsonOf(architecture, {
-    ...Object.fromEntries(familyOf(architecture).dropoutFields.map((name) => [name, architecture.dropout])),
-    ...tokens,
-    // transformers 4 reads the first, and version 5 prefers the second.
-    torch_dtype: "float32",
-    dtype: architecture.source?.dtype === undefined ? undefined : "float32",
-  });
-  await writeJson(join(folder, "config.json"), config);
   // Rows of the embedding beyond the tokenizer's last id stand for no text.
   const unused = Array.from(
     { length: architecture.vocabSize - tokenizer.vocabSize },
@@ -87,7 +99,11 @@ export async function describeModel(
   const suppressed = new Set([...[generationConfig.suppress_tokens ?? []].flat(), ...unused]);
   await writeGenerationConfig(
     folder,
-    { ...tokens, ...generationConfig, ...(suppressed.size > 0 && { suppress_tokens: [...suppressed] }) },
+    {
+      ...specialIdsOf(tokenizer),
+      ...generationConfig,
+      ...(suppressed.size > 0 && { suppress_tokens: [...suppressed] }),
+    },
     [...endTokens, tokenizer.endOfTextId, tokenizer.endOfTurnId].flatMap((id) => id ?? []),
   );
   await tokenizer.save(folder);

@@ -2,8 +2,9 @@ import { InputError } from "@offramp/base";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { GRIDS } from "@offramp/kernels";
 import type { Parameter, RoundedSource, StoredFormat } from "@offramp/transformer";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter/names.js";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
-import type { Naming } from "./families/family.js";
+import { type Naming, spellingsOf } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";
 import type { ModelFiles } from "./model-files.js";
 import { type Piece, piecesOf, transpose } from "./pieces.js";
@@ -45,11 +46,7 @@ class Claims {
   }
 
   #spelling(name: string): string {
-    const { prefix = "", otherNames } = this.family ?? {};
-    const spellings = [name, ...(otherNames?.(name) ?? [])].flatMap((one) =>
-      one.startsWith(prefix) ? [one, one.slice(prefix.length)] : one,
-    );
-    return spellings.find((spelling) => this.tensors.fileOf.has(spelling)) ?? name;
+    return spellingsOf(this.family ?? {}, name).find((spelling) => this.tensors.fileOf.has(spelling)) ?? name;
   }
 
   /** Of `parameter`, if it had that name. */
@@ -133,10 +130,11 @@ export class StoredWeights {
 
   private constructor() {}
 
-  /** Finds the parameters of the model's exits, and none of its backbone. */
-  static async openExits(files: ModelFiles, model: EarlyExitModel): Promise<StoredWeights> {
+  /** Finds the parameters of the model's adapters and exits, and none of its backbone. */
+  static async openAdded(files: ModelFiles, model: EarlyExitModel): Promise<StoredWeights> {
     const weights = new StoredWeights();
     try {
+      await weights.#findByName(files, ADAPTER_WEIGHTS, ADAPTER_CONFIG, model.backbone.adapterParameters);
       await weights.findExits(files, model);
       return weights;
     } catch (error) {
@@ -196,13 +194,35 @@ export class StoredWeights {
   }
 
   /** Adds the parameters of the model's exits, which may be in another folder than its backbone. */
-  async findExits(files: ModelFiles, { exitParameters }: EarlyExitModel): Promise<void> {
-    if (exitParameters.length === 0) return;
-    const tensors = await openTensorFile(files, EXIT_WEIGHTS_FILE);
+  findExits(files: ModelFiles, { exitParameters }: EarlyExitModel): Promise<void> {
+    return this.#findByName(files, EXIT_WEIGHTS_FILE, "exits.json", exitParameters);
+  }
+
+  async #findByName(
+    files: ModelFiles,
+    name: string,
+    described: string,
+    parameters: readonly Parameter[],
+  ): Promise<void> {
+    if (parameters.length === 0) return;
+    const tensors = await openTensorFile(files, name);
     this.#opened.push(tensors);
-    const claims = new Claims(tensors, "exits.json");
-    for (const parameter of exitParameters) this.#pieces.set(parameter.name, claims.claimAll(parameter));
+    const claims = new Claims(tensors, described);
+    for (const parameter of parameters) this.#pieces.set(parameter.name, claims.claimAll(parameter));
     claims.refuseLeftovers();
+  }
+
+  /** Reads the backbone through what `change` makes of each of its files, as floats. */
+  changeBackbone(change: (file: TensorFile) => TensorFile, known: Pick<TensorFiles, "path" | "baseHash">): void {
+    const { fileOf, close } = this.#opened[0] as TensorFiles;
+    const changed = new Map([...new Set(fileOf.values())].map((file) => [file, change(file)]));
+    const inPlaceOf = (file: TensorFile): TensorFile => changed.get(file) ?? file;
+    this.#opened[0] = { ...known, close, fileOf: new Map([...fileOf].map(([name, file]) => [name, inPlaceOf(file)])) };
+    for (const [name, pieces] of this.#pieces)
+      this.#pieces.set(
+        name,
+        pieces.map((piece) => ({ ...piece, file: inPlaceOf(piece.file) })),
+      );
   }
 
   /** As `TensorFiles.baseHash`. */

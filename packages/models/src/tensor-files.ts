@@ -25,7 +25,7 @@ export interface TensorFiles {
   readonly weightType?: string | undefined;
   /** Where a parameter lies, in files that do not follow the family's names. */
   placementOf?(parameterName: string): Placement;
-  /** Of a rounded copy: the hash of the backbone that it was made from. */
+  /** In place of a hash of the values. A rounded copy has that of its source, and an adapted model one of its base and adapter. */
   readonly baseHash?: string | undefined;
   /** Whether the model's config is in the same file. */
   readonly isSelfDescribed?: boolean;

@@ -2,7 +2,8 @@ import { stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { isGgufFile } from "./gguf/is-gguf.js";
-import { type LocateOptions, locateModel, locateOptions } from "./locate.js";
+import { type LocateOptions, locateFolders, locateOptions } from "./locate.js";
+import { foldersOf, tokenizerFolderOf } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 
 const TOKENIZER_FILES: readonly string[] = [
@@ -33,12 +34,15 @@ export async function openTokenizer(
   source: string,
   options: Omit<LocateOptions, "tokenizerOnly"> = {},
 ): Promise<Tokenizer> {
-  const path = await locateModel(source, { ...locateOptions.pick(options), tokenizerOnly: true });
+  const located = await locateFolders(source, { ...locateOptions.pick(options), tokenizerOnly: true });
+  const [path, { base }] = [tokenizerFolderOf(located), foldersOf(located)];
   const isFolder = (await stat(path)).isDirectory();
   const isModel = isFolder || (await isGgufFile(path));
   const files = await (isModel ? ModelFiles.open(path) : ModelFiles.openFolder(dirname(path)));
   if (files.gguf) return (await files.gguf.readTokenizer()).tokenizer;
   // A file that the user names may be a link to anywhere, as a folder may.
   await vetTokenizerFiles(files, isFolder ? undefined : basename(path));
-  return loadTokenizer(path);
+  if (base === path || (await isGgufFile(base))) return loadTokenizer(path);
+  await vetTokenizerFiles(await ModelFiles.openFolder(base));
+  return loadTokenizer(path, base);
 }

@@ -11,6 +11,8 @@ import type { TensorFiles } from "./tensor-files.js";
 
 export const WEIGHTS_FILE = "model.safetensors";
 export const INDEX_FILE = "model.safetensors.index.json";
+/** A whole model in safetensors has one of these. */
+export const WHOLE_WEIGHTS: readonly string[] = [WEIGHTS_FILE, INDEX_FILE, QUANTIZED_FILE];
 
 /** No separator, drive or control character, so it can only name something directly in the folder. */
 const SHARD_NAME = /^[^/\\:\p{Cc}]+\.safetensors$/u;
@@ -26,10 +28,7 @@ const indexSchema = z.object({
 
 /** What a folder may hold instead of weights that we read, and what to do then. The first that matches is reported. */
 const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
-  [
-    /^adapter_(config\.json|model\.)/,
-    "part of an adapter, not a whole model. Merge that into its base model with PEFT's merge_and_unload(), and save it.",
-  ],
+  [/^adapter_model\./, "but not the adapter_config.json that says how to use it. Download or copy the adapter again."],
   [/-\d+-of-\d+\.safetensors$/, `but not the ${INDEX_FILE} that lists the shards. Download or copy the model again.`],
   [/\.safetensors$/, `which is not a name that is read. If it holds the whole model, rename it to ${WEIGHTS_FILE}.`],
   [
@@ -41,7 +40,7 @@ const OTHER_FORMATS: readonly [name: RegExp, advice: string][] = [
 
 /** Refuses a folder that has no weights in a form that we read, going by its files' names alone. */
 export function checkHasWeights(files: ModelFiles): void {
-  if (files.gguf || [WEIGHTS_FILE, INDEX_FILE, QUANTIZED_FILE].some((name) => files.has(name))) return;
+  if (files.gguf || WHOLE_WEIGHTS.some((name) => files.has(name))) return;
   if (files.has(UNFINISHED_FOLDER))
     throw new InputError(`The model in ${files.folder} is not finished. Run its quantize command again to resume it.`);
   const models = ggufModelsAmong(files.names);

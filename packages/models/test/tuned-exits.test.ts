@@ -59,7 +59,7 @@ describe("a folder of exits alone", () => {
     expect(exitValuesOf(await expectLogitsOf("llama", folder))).toEqual(exitValuesOf(model));
 
     const resumed = new EarlyExitModel(model.config, TUNED_LAYOUT);
-    const weights = await openWeights(folder, resumed, "exits");
+    const weights = await openWeights(folder, resumed, "added");
     const values = resumed.exitParameters.map(({ size }) => new Float32Array(size));
     for (const [at, parameter] of resumed.exitParameters.entries()) await weights.readRows(parameter, values[at], 0);
     await weights.close();

@@ -195,7 +195,7 @@ test.each([
   [["config.json", "pytorch_model-00001-of-00002.bin"], /a pickle/],
   [["tiny.Q4_0.gguf"], /tiny.Q4_0.gguf is not a valid GGUF file/],
   [["a.Q4_0.gguf", "a.Q8_0.gguf", "mmproj.gguf"], /one of the GGUF files in .*: a.Q4_0.gguf, a.Q8_0.gguf\.$/],
-  [["adapter_config.json", "adapter_model.safetensors"], /adapter.*merge_and_unload/],
+  [["adapter_model.safetensors"], /but not the adapter_config.json/],
   [["config.json", "weights.safetensors"], /rename it to model.safetensors/],
   [["model.safetensors"], /config.json is missing/],
   [[], /has no model.safetensors. Give a folder/],

@@ -1,5 +1,5 @@
 // Text that the model writes itself: chat, prose and code in turn, so that any part of it has all three.
-import type { LoadedModel } from "@offramp/models";
+import { type LoadedModel, type LocatedModel, sourceOf } from "@offramp/models";
 import { loadGenerator, measureModel, type TextGenerator } from "@offramp/text-generation";
 import { CODE, improvise, PROSE } from "@offramp/trainer/text";
 import type { QuantizeHooks } from "./hooks.js";
@@ -18,7 +18,7 @@ const SHORTEST_SEQUENCE = 64;
 const TIMED_TOKENS = AT_ONCE.least * SHORTEST_SEQUENCE;
 
 export interface Writing {
-  readonly folder: string;
+  readonly backbone: LocatedModel;
   readonly loaded: Pick<LoadedModel, "tokenizer" | "endTokens">;
   readonly config: QuantizeConfig;
   readonly hooks: QuantizeHooks;
@@ -55,13 +55,20 @@ async function writeSequence(
 
 /** Adds to the `earlier` sequences while there is time for more, and holds out the first few. */
 export async function writeText(earlier: readonly Int32Array[], writing: Writing): Promise<Text> {
-  const { folder, config, hooks, heldOutTokens } = writing;
+  const { backbone, config, hooks, heldOutTokens } = writing;
   const { seqLength, backend, threads, cacheDir } = config;
   const loading = { backend, threads, cacheDir, weightType: "int8" as const, exits: [], signal: hooks.signal };
-  const { tokenBytes } = await measureModel(folder, loading);
+  const { tokenBytes } = await measureModel(backbone, loading);
   const fitting = Math.floor(MOST_CACHE_BYTES / (tokenBytes * seqLength));
   const maxSequences = Math.min(AT_ONCE.most, Math.max(AT_ONCE.least, fitting));
-  const writer = await loadGenerator(folder, { ...loading, maxSequences, prefillChunk: 512, prefixCacheTokens: 0 });
+  const { model, base } = sourceOf(backbone);
+  const writer = await loadGenerator(model, {
+    ...loading,
+    base,
+    maxSequences,
+    prefillChunk: 512,
+    prefixCacheTokens: 0,
+  });
 
   const sequences = [...earlier];
   const heldOutCount = (): number => Math.max(KINDS, firstTokens(sequences, heldOutTokens).length);

@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { writeFolderAtomically } from "@offramp/base";
 import type { Backend } from "@offramp/kernels";
-import { foldersOf, QUANTIZED_FILE, writeQuantizedModel, writeRoundedMatrices } from "@offramp/models";
+import { backboneOf, QUANTIZED_FILE, writeQuantizedModel, writeRoundedMatrices } from "@offramp/models";
 import { planReport } from "./budget.js";
 import { calibrate } from "./calibration/index.js";
 import { type Candidate, compareWeights } from "./compare.js";
@@ -44,7 +44,7 @@ async function gatherText(work: Work, job: Job): Promise<Job> {
   }
   const heldOutTokens = Math.min(schedule.reportTokens, config.tokens);
   const text = await writeText(job.calibration, {
-    ...{ folder: foldersOf(source.located).base, loaded: source, config, hooks, heldOutTokens },
+    ...{ backbone: backboneOf(source.located), loaded: source, config, hooks, heldOutTokens },
     secondsEach: schedule.costs.token.rounded,
     total: (written, secondsEach) => heldOutTokens + schedule.tokens(written - heldOutTokens, secondsEach),
     save: async (calibration) => void (await saved(work, { ...job, calibration })),

@@ -1,12 +1,12 @@
-// The recipe of fine-tuning: all of an existing model, and its exits, learn text or replies.
+// The recipe of fine-tuning: all of an existing model, or an adapter on it, and its exits learn text or replies.
 
-import { resolve } from "node:path";
 import { refuseIf } from "@offramp/base";
 import { type Corpus, describeLabels, type ExampleSplit } from "@offramp/data";
 import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
-import { type LoadedModel, type LocatedModel, openModel } from "@offramp/models";
+import { absoluteOf, foldersOf, type LoadedModel, openModel } from "@offramp/models";
 import { rulesOf } from "./config/beginning.js";
 import { type FinetuningSettings, finetuningSettingsSchema, type ParsedFinetuning } from "./config/finetuning.js";
+import { completeLora } from "./config/lora.js";
 import { checkObjective } from "./config/objective.js";
 import { checkContext, learningRateFor, shapeTraining, type WholeConfig } from "./config/resolve.js";
 import { exampleFeed, readExamples } from "./feeds/examples.js";
@@ -20,7 +20,7 @@ import { type DryRun, dryRunOf, type Job, jobOf } from "./run/job.js";
 import { type Call, folderAfterModel, openRunOnModel, type Plan, type Training } from "./run/recipe.js";
 import { planWholeModel } from "./whole-model.js";
 
-const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, width: 768 };
+const USUAL = { batchSize: 8, seqLength: 512, exitWeight: 0.1, rate: 1e-4, adapterRate: 1e-3, width: 768 };
 /** For calibrating exits on prompts. Validation, which is repeated, scores fewer of them. */
 const HELD_OUT_LABELS = { count: 300, share: 0.2, validated: 50 };
 const EPOCHS = { least: 3, most: 10 };
@@ -70,12 +70,6 @@ function greedyUnlessStated({
   return isStated ? generationConfig : { ...generationConfig, do_sample: false };
 }
 
-function absolute(located: LocatedModel): LocatedModel {
-  return typeof located === "string"
-    ? resolve(located)
-    : { base: resolve(located.base), exits: resolve(located.exits) };
-}
-
 async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig>> {
   const { settings } = call;
   refuseIf(
@@ -83,7 +77,12 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
     'There is nothing to learn. Give `data` text, or records with "messages" or with a "prompt" and a "completion".',
   );
   const run = await openRunOnModel(call);
-  const located = absolute(run.located);
+  const located = absoluteOf(run.located);
+  const lora = settings.lora && completeLora(settings.lora);
+  refuseIf(
+    lora && foldersOf(located).adapter,
+    `${settings.model} has an adapter already. Give its base, or export it and give the merged model.`,
+  );
   const { model, weights, ...text } = await openModel(located);
   await weights.close();
   const architecture = { ...model.config, dropout: settings.dropout ?? model.config.dropout };
@@ -107,9 +106,16 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash, leastLabelled };
   const split = await readExamples(run, settings, text, architecture, limits);
   const longestExample = split?.train.reduce((most, { tokens }) => Math.max(most, tokens.length - 1), 0) ?? 0;
-  const { lr = learningRateFor(architecture, USUAL.rate, USUAL.width) } = settings.optimizer;
+  const { lr = learningRateFor(architecture, lora ? USUAL.adapterRate : USUAL.rate, USUAL.width) } = settings.optimizer;
   const config = {
-    ...{ ...settings, out: run.folder, exits, dropout: architecture.dropout, optimizer: { ...settings.optimizer, lr } },
+    ...{
+      ...settings,
+      out: run.folder,
+      exits,
+      lora,
+      dropout: architecture.dropout,
+      optimizer: { ...settings.optimizer, lr },
+    },
     calibration: { ...settings.calibration, prompts },
     training: shapeTraining(settings, {
       seqLength: Math.max(longestExample, split && !settings.packing ? 0 : Math.min(USUAL.seqLength, maxPositions)),
@@ -152,7 +158,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
 const folderOf = (settings: ParsedFinetuning): string => folderAfterModel(settings, "finetuned");
 const recipe = { command: "finetune", schema: finetuningSettingsSchema, isFrozen: false, folderOf, plan };
 
-/** Trains all of an existing model, and its exits, on text or on prompts and replies. It resumes as `pretrain` does. */
+/** Trains all of an existing model or, with `lora`, an adapter, and its exits, on text or on prompts and replies. It resumes as `pretrain` does. */
 export const finetune: Job<FinetuningSettings> = jobOf(recipe);
 
 /** What `finetune` would do with these settings. */

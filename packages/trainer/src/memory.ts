@@ -1,9 +1,18 @@
 import { formatCount } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { torchChunks } from "@offramp/kernels";
+import { adaptingOf } from "@offramp/models";
+import { loraSettingsSchema } from "@offramp/models/settings";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
-import { layerSpecAfter, type Parameter, type TransformerConfig } from "@offramp/transformer";
+import {
+  FrozenWeights,
+  layerSpecAfter,
+  type Parameter,
+  Transformer,
+  type TransformerConfig,
+} from "@offramp/transformer";
 import { Budget, type Needs, type Target } from "./budget.js";
+import { completeLora } from "./config/lora.js";
 import { usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
 import type { ParallelConfig } from "./config/schema.js";
@@ -54,7 +63,7 @@ function lossBytes(tokens: number, { vocabSize, hidden }: TransformerConfig, tar
 /** What each token of a micro-batch holds at the start of the backward pass. */
 function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, target: Target): number {
   const { layers, hidden, layerSpecs, objective } = architecture;
-  const { training, exits, resets } = config;
+  const { training, exits, resets, lora } = config;
   const { product, copy } = widthsOn(target);
   const isTorch = target.name === "torch";
   const hidesKeys = objective !== "next-token" || resets?.attention || ("packing" in config && config.packing);
@@ -71,7 +80,9 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
     const repeated = isTorch && heads > kvHeads && (product === 4 || isMasked(mixer.window)) ? 2 * queries : 0;
     const ofMlp = (mlp.activation.gated ? 3 : 2) * mlp.width;
     const products = packed + queries + repeated + ofMlp + (norms === "both" ? 2 * hidden : 0);
-    return (4 + copy) * normed + product * products + scoresOf(heads);
+    // An adapter keeps its narrow product and, with dropout, its own copy of its input. A layer has at most seven.
+    const ofAdapters = lora ? 7 * lora.rank + (lora.dropout > 0 ? 5 * hidden + queries + mlp.width : 0) : 0;
+    return (4 + copy) * (normed + ofAdapters) + product * products + scoresOf(heads);
   });
   const inner = Math.max(...inners);
   const states = 4 * 2 * hidden;
@@ -96,26 +107,55 @@ function scoreBytes(sequences: number, length: number, architecture: Transformer
   return scores * torchChunks.BYTES_PER_SCORE;
 }
 
+/** The numbers in a model's parameters, each counted `copies` times. */
+function countOf(
+  architecture: TransformerConfig,
+  { exits, lora }: WholeConfig,
+  copies: (role: Trainable["role"], learns: boolean) => number,
+): number {
+  const total = (parameters: readonly Parameter[], learn: boolean): number =>
+    parameters.reduce((sum, { size, role }) => sum + size * copies(role, learn), 0);
+  // Layers are all of one size, so two small models tell the size of one of any depth.
+  const [first = 0, second = 0] = [1, 2].map((layers) => {
+    const backbone = new Transformer({ ...architecture, layers }, undefined, lora && adaptingOf(architecture, lora));
+    return total(backbone.parameters, !lora) + total(backbone.adapterParameters, true);
+  });
+  const { exitParameters } = new EarlyExitModel({ ...architecture, layers: 2 }, { ...exits, layers: [1] });
+  return first + (architecture.layers - 1) * (second - first) + exits.layers.length * total(exitParameters, true);
+}
+
+/** If a fine-tuning run that does not fit would with an adapter, how to ask for that. */
+function adapterRemedy(architecture: TransformerConfig, config: WholeConfig, target: Target): string | undefined {
+  if ("preset" in config || config.lora || config.parallel.tensor > 1) return undefined;
+  const lora = completeLora(loraSettingsSchema.parse({}));
+  for (const recompute of [config.training.recompute, true]) {
+    const { problem } = planMemory(
+      architecture,
+      { ...config, lora, training: { ...config.training, recompute } },
+      target,
+    );
+    const more = recompute === config.training.recompute ? "" : ", and set `training.recompute` to true";
+    if (!problem) return `An adapter fits: add \`lora.rank\` ${lora.rank} to this command${more}.`;
+  }
+  return undefined;
+}
+
 /** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
 export function planMemory(architecture: TransformerConfig, config: WholeConfig, target: Target): WholeMemoryPlan {
-  const { parallel } = config;
+  const { parallel, lora } = config;
   const { seqLength: sequenceLength, batchSize } = config.training;
-  // Layers are all of one size, so two small models tell the size of one of any depth.
-  const [one, two] = [1, 2].map((layers) => new EarlyExitModel({ ...architecture, layers }).parameters);
-  const oneExit = new EarlyExitModel({ ...architecture, layers: 2 }, { ...config.exits, layers: [1] }).exitParameters;
-  const total = (copies: (role: "matrix" | "table" | "vector") => number): number => {
-    const [first = 0, second = 0, exit = 0] = [one, two, oneExit].map((parameters) =>
-      parameters?.reduce((sum, { size, role }) => sum + size * copies(role), 0),
-    );
-    return first + (architecture.layers - 1) * (second - first) + config.exits.layers.length * exit;
-  };
-  const bytesEach = (role: Trainable["role"]): number =>
-    bytesPerParameter(role, config.optimizer.kind, parallel, target);
+  const frozenBytes = FrozenWeights.bytesForAWeight(target);
+  const bytesEach = (role: Trainable["role"], learns: boolean): number =>
+    learns ? bytesPerParameter(role, config.optimizer.kind, parallel, target) : frozenBytes;
   const table = architecture.vocabSize * architecture.hidden;
+  const ofTable = table * bytesEach("table", !lora);
+  // The output matrix is in fp32 for the whole backward pass, and one sublayer at a time.
+  const { width } = layerSpecAfter(architecture, 0).mlp;
+  const widened = lora && frozenBytes < 4 ? (4 + widthsOn(target).copy) * (table + 3 * width * architecture.hidden) : 0;
   // A stage may have a whole vocabulary matrix beside its share of the rest.
-  const state = (total(bytesEach) - table * bytesEach("table")) / parallel.pipeline + table * bytesEach("table");
-  // Two copies of the largest tensor while it is loaded or saved; a whole step's inputs and targets, and each head's losses.
-  const host = 4 * (2 * table + batchSize * sequenceLength * (3 + config.exits.layers.length));
+  const state = (countOf(architecture, config, bytesEach) - ofTable) / parallel.pipeline + ofTable + widened;
+  // Two copies of the largest tensor that learns, to load or save it; a step's inputs and targets, and each head's losses.
+  const host = 4 * ((lora ? 0 : 2 * table) + batchSize * sequenceLength * (3 + config.exits.layers.length));
   const needsOf = (sequences: number): Needs => {
     const tokens = sequences * sequenceLength;
     // The two are never held together.
@@ -133,7 +173,7 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
   const budget = new Budget(target, config);
   const largestMicroBatch = budget.largestMicroBatch(needsOf);
   const { microBatchSize = budget.usualMicroBatch(largestMicroBatch) } = config.training;
-  const [parameters, needs] = [total(() => 1), needsOf(microBatchSize)];
+  const [parameters, needs] = [countOf(architecture, config, (_, learns) => Number(learns)), needsOf(microBatchSize)];
   const remedies = [
     ...(microBatchSize > 1 ? ["lower `training.microBatchSize`"] : []),
     // Only pretraining has presets, and chooses its model's size.
@@ -144,8 +184,9 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
   const excess = budget.excess(needs);
   const problem =
     excess &&
-    `The model is too large for memory: training ${formatCount(parameters)} parameters needs ${excess}. You can ` +
-      `${remedies.join("; ")}; or spread it over several ${target.onHost ? "machines" : "GPUs"}.`;
+    `The model is too large for memory: training ${formatCount(parameters)} parameters needs ${excess}. ` +
+      `${adapterRemedy(architecture, config, target)?.concat(" Or you") ?? "You"} can ${remedies.join("; ")}; or spread ` +
+      `it over several ${target.onHost ? "machines" : "GPUs"}.`;
   return { parameters, microBatchSize, largestMicroBatch, ...budget.expected(needs), problem };
 }
 

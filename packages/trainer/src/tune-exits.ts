@@ -6,7 +6,7 @@ import { formatCount, refuseIf } from "@offramp/base";
 import type { TokenStream } from "@offramp/data";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { backendOptions } from "@offramp/kernels";
-import { foldersOf, kindOf, openFrozen } from "@offramp/models";
+import { absoluteOf, backboneOf, kindOf, openFrozen } from "@offramp/models";
 import { completeConfig } from "./config/resolve.js";
 import { secondsSince } from "./costs.js";
 import { bytesScoredIn, scoreBatches, windowsIn } from "./feeds/feed.js";
@@ -65,7 +65,7 @@ function loopInputsOf(sources: Sources, config: TuningConfig, sequences: Sequenc
   );
   return {
     spec: {
-      ...{ config, base: sources.identity, baseFolder: resolve(sources.baseFolder) },
+      ...{ config, base: sources.identity, backbone: absoluteOf(sources.backbone) },
       examples: { path: resolve(file.path), shape: file.shape, heldOut, training },
       ranking: rankTokens(sampleOf(sequences), vocabSize),
     },
@@ -209,9 +209,9 @@ async function plan(call: Call<ParsedTuning>): Promise<Plan<ShapedTuning>> {
     prepare: async (machine) => {
       const { name, precision } = machine.hardware;
       const backend = { ...backendOptions.pick(config), backend: name, precision };
-      const [baseFolder, data] = [foldersOf(run.located).base, await openTuningData(run, config, base)];
+      const [backbone, data] = [backboneOf(run.located), await openTuningData(run, config, base)];
       return prepare(
-        { ...run, config, base, baseFolder, model, backend, data },
+        { ...run, config, base, backbone, model, backend, data },
         memoryOn(machine.hardware),
         machine,
         start,

@@ -5,7 +5,16 @@ import { basename, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { formatCount, parseOrRefuse, refuseIf } from "@offramp/base";
 import type { PromptTask } from "@offramp/early-exit";
-import { choicesOf, describeEncoder, foldersOf, identifyBase, kindOf, openFrozen } from "@offramp/models";
+import {
+  backboneOf,
+  choicesOf,
+  describeEncoder,
+  foldersOf,
+  identifyBase,
+  kindOf,
+  type LocatedModel,
+  openFrozen,
+} from "@offramp/models";
 import { readPromptAssessment, writeReport } from "@offramp/report";
 import type { TransformerConfig } from "@offramp/transformer";
 import { beginningOf } from "./config/beginning.js";
@@ -35,7 +44,7 @@ interface Subject {
   readonly choices: readonly string[];
 }
 
-async function subjectIn(source: string, settings: ParsedPromptTuning): Promise<Subject> {
+async function subjectIn(source: LocatedModel, settings: ParsedPromptTuning): Promise<Subject> {
   const modelKind = await kindOf(source);
   const refuseKeys = (what: string, ...keys: (keyof ParsedPromptTuning)[]): void => {
     const stray = keys.find((key) => settings[key] !== undefined);
@@ -82,9 +91,9 @@ async function plan(
   const { backend, device, threads, cacheDir, weightType, truncate } = settings;
   const folder = folderAfterModel(settings, "prompt-exits");
   const located = await locateRunBase(settings, { folder, command: COMMAND, isDryRun }, hooks);
-  const source = foldersOf(located).base;
+  const source = backboneOf(located);
   refuseIf(
-    isWithin(folder, source),
+    Object.values(foldersOf(source)).some((one) => isWithin(folder, one)),
     `${folder} is in the model's own folder, which is never written to. Choose another \`out\`.`,
   );
   const { kind, config, choices } = await subjectIn(source, settings);

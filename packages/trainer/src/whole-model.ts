@@ -1,10 +1,17 @@
-// What the recipes of pretraining and fine-tuning share: every weight learns, and the whole model is saved.
+// What the recipes of pretraining and fine-tuning share: the whole model runs forward and backward, and what learns is saved.
 
 import { resolve } from "node:path";
 import { formatCount } from "@offramp/base";
 import type { Checkpoint } from "@offramp/checkpoint";
 import { ranksIn } from "@offramp/core-parallel";
-import { describeModel, type LoadedModel, writeLabels } from "@offramp/models";
+import {
+  type BaseModel,
+  describeAdapter,
+  describeModel,
+  describeText,
+  type LoadedModel,
+  writeLabels,
+} from "@offramp/models";
 import type { ExitScore } from "@offramp/report";
 import type { TransformerConfig } from "@offramp/transformer";
 import { samplerOf } from "./assessment/samples.js";
@@ -44,7 +51,7 @@ function validationInterval(steps: number, epochs: number, leastSteps: number): 
 }
 
 function loopInputsOf(
-  { folder, hooks }: Run,
+  { folder, hooks, identity }: Run,
   model: WholeModel,
   config: Completed<WholeConfig>,
   feed: Feed,
@@ -60,7 +67,9 @@ function loopInputsOf(
     );
   }
   const save: LoopInputs["save"] = async (into, kind) => {
-    await describeModel(into, architecture, feed.tokenizer, origin?.endTokens, origin?.generationConfig);
+    const describe = config.lora ? describeText : describeModel;
+    await describe(into, architecture, feed.tokenizer, origin?.endTokens, origin?.generationConfig);
+    if (config.lora) await describeAdapter(into, architecture, config.lora, identity as BaseModel);
     await writeLabels(into, origin?.labels);
     await ranks.save(into, kind);
   };
@@ -87,7 +96,8 @@ export function planWholeModel<Config extends WholeConfig>(run: Run, shaped: Con
   const planned = withEarlierChoices(shaped, run);
   const memoryOn = (target: Target): WholeMemoryPlan => planMemory(architecture, planned, target);
   // Only to refuse a layout that does not suit the model.
-  if (ranksIn(planned.parallel) > 1) layOutWholeModel(model, planned, planned.training.microBatchSize ?? 1);
+  if (ranksIn(planned.parallel) > 1 || planned.lora)
+    layOutWholeModel(model, planned, planned.training.microBatchSize ?? 1);
 
   async function prepare({ ranks, hardware, resumed }: Machine): Promise<Training> {
     const [{ precision }, memory] = [hardware, memoryOn(hardware)];
@@ -105,14 +115,16 @@ export function planWholeModel<Config extends WholeConfig>(run: Run, shaped: Con
     }
     const layout = { ...config.exits, ...origin?.drafting };
     const heldOut = (): HeldOutSequence[] => feed.heldOut(config.calibration.tokens);
+    const learning = `${formatCount(memory.parameters)} parameters`;
+    const shown = config.lora ? `frozen, with an adapter of rank ${config.lora.rank}; ${learning} learn` : learning;
     return {
       ...{ config, samplesPerEpoch, examples, dataHash: feed.hash, testHash: feed.test?.hash },
       facts: {
-        Model: `${label}, ${architecture.layers} layers of width ${architecture.hidden}, ${formatCount(memory.parameters)} parameters`,
+        Model: `${label}, ${architecture.layers} layers of width ${architecture.hidden}, ${shown}`,
         Exits: describeExits(layout),
         Data: feed.description,
       },
-      // The saved model is whole, so it needs no base.
+      // The saved model is whole, or names its own base.
       assessing:
         layout.layers.length > 0 || layout.drafter ? { config: { ...config, base: undefined }, heldOut } : undefined,
       loopInputs: async () => loopInputsOf(run, model, config, feed, ranks),

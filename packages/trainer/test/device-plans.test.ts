@@ -31,6 +31,17 @@ test("a GPU gets as large a micro-batch as pays and fits", () => {
   expect(planFor(gpuOf(80), { preset: "tiny", training }).microBatchSize).toBe(64);
 });
 
+test("a model that is too large to fine-tune is told of the adapter that fits, if one does", () => {
+  const { config, architecture } = shapeConfig(
+    pretrainSettingsSchema.parse({ preset: "gpt2", model: { layers: 300 } }),
+  );
+  const { preset: _, ...finetuning } = config;
+  const problemOn = (gigabytes) => planMemory(architecture, finetuning, gpuOf(gigabytes)).problem;
+  expect(problemOn(24)).toMatch(/An adapter fits: add `lora.rank` 16 to this command\./);
+  expect(problemOn(12)).toMatch(/add `lora.rank` 16 to this command, and set `training.recompute` to true\./);
+  expect(problemOn(4)).not.toMatch(/adapter/);
+});
+
 test("its tensors count against its own memory, and loading and saving against the host's", () => {
   const model = { layers: 300 };
   const [fitting, refused] = [80, 24].map((gigabytes) => planFor(gpuOf(gigabytes), { model }));

@@ -93,11 +93,11 @@ export class PassContext implements Runner {
   }
 
   /** At a named site that has `rowsPerToken` rows for each token, if there is any. The tensor starts `skipped` rows in. */
-  dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined {
-    if (!this.#training || this.#dropoutRate === 0) return undefined;
+  dropout(site: string, rowsPerToken: number, skipped: number, rate: number = this.#dropoutRate): Dropout | undefined {
+    if (!this.#training || rate === 0) return undefined;
     const { seed, step, firstSequence } = this.#training;
     const firstRow = firstSequence * this.layout.sequenceLength * rowsPerToken + skipped;
-    return { rate: this.#dropoutRate, key: randomKey(seed, site, step), firstRow };
+    return { rate, key: randomKey(seed, site, step), firstRow };
   }
 
   run<Input>(part: Part<Input>, input: Input, scales?: Float32Array): Tensor {

@@ -1,3 +1,4 @@
+export type { Adapting } from "./adapter.js";
 export { chainOf } from "./chain.js";
 export { measureMatrix, relative } from "./column-scales.js";
 export {
@@ -10,6 +11,7 @@ export {
 export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
 export { DecodingPass } from "./decoding-pass.js";
 export type { Tokens } from "./embedding.js";
+export { FrozenWeights } from "./frozen-weights.js";
 export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { type MatrixCache, Packer, packedBytes, type WantedMatrix, type WeightSource } from "./packer.js";

@@ -1,5 +1,6 @@
 import { refuseIf } from "@offramp/base";
 import { evenSpans, type Span, type Split, wholeTile } from "@offramp/core-parallel";
+import { type Adapting, adaptersOf } from "./adapter.js";
 import type { LayerSpec, TransformerConfig } from "./config.js";
 import { Parameter, type ParameterSpec } from "./parameter.js";
 import type { LinearLayer, Mixer, NormLayer } from "./pass.js";
@@ -41,10 +42,13 @@ function tilesOfBlocks({ units, spans }: Division, rowBlocks: readonly number[],
 /** Makes a model's layers, and lists their parameters in the order made. */
 export class LayerFactory {
   readonly parameters: Parameter[] = [];
+  readonly adapterParameters: Parameter[] = [];
 
   constructor(
     readonly config: TransformerConfig,
     readonly share: TensorShare = { rank: 0, size: 1 },
+    /** For a model that is whole on this rank. */
+    private readonly adapting?: Adapting,
   ) {}
 
   get #deviation(): number {
@@ -114,6 +118,12 @@ export class LayerFactory {
     return { kind: norm.kind, epsilon: norm.epsilon, gain, bias };
   }
 
+  #adapters(weight: Parameter): LinearLayer["adapters"] {
+    const adapters = this.adapting && adaptersOf(weight, this.adapting);
+    for (const { down, up } of adapters ?? []) this.adapterParameters.push(down, up);
+    return adapters;
+  }
+
   /** From the residual stream to several stacked outputs, of which each rank makes its own. */
   #expansion(
     name: string,
@@ -130,7 +140,7 @@ export class LayerFactory {
       tilesOfBlocks(division, rowBlocks, hidden),
     );
     const bias = biased ? this.#bias(name, outputs, { rowBlocks }, tilesOfBlocks(division, rowBlocks, 1)) : undefined;
-    return { weight, bias };
+    return { weight, bias, adapters: this.#adapters(weight) };
   }
 
   /**
@@ -144,7 +154,7 @@ export class LayerFactory {
       { name: `${name}.weight`, shape: [hidden, inputs], role: "matrix", initial },
       spans.map((span) => [{ ...wholeTile([hidden]), columns: scaled(span, inputs / units) }]),
     );
-    return { weight, bias: biased ? this.#bias(name, hidden) : undefined };
+    return { weight, bias: biased ? this.#bias(name, hidden) : undefined, adapters: this.#adapters(weight) };
   }
 
   #queryKeyNorm(name: string, { queryKeyNorm, heads }: LayerSpec["mixer"]): Mixer["queryKeyNorm"] {

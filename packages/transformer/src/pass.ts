@@ -1,6 +1,7 @@
 // What model code is written against. It has two implementations: a training pass, which also records the way back, and a
 // decoding pass, which runs fused kernels over packed weights and a cache.
 import type { Activation, CachedAttention, Norm, QueryKeyNorm, Tensor } from "@offramp/kernels";
+import type { Adapter } from "./adapter.js";
 import type { AttentionSpec } from "./config.js";
 import { Parameter } from "./parameter.js";
 import type { RotaryAngles } from "./rotary.js";
@@ -13,6 +14,8 @@ export interface NormLayer extends Norm {
 export interface LinearLayer {
   readonly weight: Parameter;
   readonly bias?: Parameter | undefined;
+  /** Only while they are trained. A stored adapter is merged as its base is read. */
+  readonly adapters?: readonly Adapter[] | undefined;
 }
 
 /** An attention layer, as one tensor rank has it: `heads` are its own, from `firstHead` on, and `spec` has the whole. */

@@ -27,7 +27,8 @@ export class Sublayer implements Part {
     readonly layers: SublayerLayers,
   ) {
     const { norm, expand, mixer, contract, normAfter } = layers;
-    this.parameters = parametersOf(norm, expand, mixer?.queryKeyNorm, contract, normAfter);
+    const adapters = [expand, contract].flatMap((layer) => layer.adapters ?? []);
+    this.parameters = parametersOf(norm, expand, mixer?.queryKeyNorm, contract, normAfter, ...adapters);
   }
 
   /** Whether it is only x + contract(expand(norm(x))), with the mixer or the activation between them. */

@@ -1,4 +1,5 @@
-import type { Activation, Attention, Dropout, Ops, Tensor, Weight } from "@offramp/kernels";
+import type { Activation, Attention, Dropout, Ops, Region, Tensor, Weight } from "@offramp/kernels";
+import type { Adapter } from "./adapter.js";
 import type { Parameter } from "./parameter.js";
 import type { Around, LinearLayer, Mixer, NormLayer, Pass } from "./pass.js";
 import type { RotaryAngles } from "./rotary.js";
@@ -12,7 +13,7 @@ interface MicroBatch {
   readonly group: TensorGroup;
   readonly layout: Pick<Attention, "sequenceLength" | "visible">;
   angles(rotary: RotaryAngles): Tensor;
-  dropout(site: string, rowsPerToken: number, skipped: number): Dropout | undefined;
+  dropout(site: string, rowsPerToken: number, skipped: number, rate?: number): Dropout | undefined;
 }
 
 /** Runs one part of a model over whole sequences, with dropout and the tensor ranks' collectives, and records each step on a tape. */
@@ -48,16 +49,53 @@ export class TrainingPass implements Pass {
     if (splitBy) {
       output = splitBy === "outputs" ? this.#ownOutputs(input, layer) : this.#summedOverRanks(input, layer);
     } else {
-      output = this.#ops.linear(input, layer, isFused ? residual : undefined);
+      const fused = isFused ? residual : undefined;
+      const addend = layer.adapters?.length ? this.#adapted(input, layer, fused) : fused;
+      output = this.#ops.linear(input, layer, addend);
+      if (addend !== fused) this.tape.release(addend as Tensor);
       this.tape.record(output, (gradient) => {
         this.tape.addGradient(input, this.#ops.linearBackward(gradient, input, layer));
-        if (isFused && residual) this.tape.addGradient(residual, gradient);
+        if (addend) this.tape.addGradient(addend, gradient);
         else gradient.dispose();
       });
     }
     if (activation) output = this.#activate(output, { kind: activation, gated });
     if (drops) output = this.dropout(output, branch);
     return residual && !isFused ? this.add(output, residual) : output;
+  }
+
+  /** What a layer's adapters add to its product. Only a matrix that is not stacked has a `residual`. */
+  #adapted(input: Tensor, { weight, adapters = [] }: LinearLayer, residual: Tensor | undefined): Tensor {
+    const [ops, rows, width] = [this.#ops, input.shape[0] as number, weight.shape[0] as number];
+    if (adapters[0]?.outputs.count === width) return this.#lowRank(input, adapters[0], residual);
+    const columnsOf = (tensor: Tensor, { outputs }: Adapter): Region => ({
+      tensor,
+      ...outputs,
+      rows: { first: 0, count: rows },
+    });
+    const whole = (tensor: Tensor): Region => ({ tensor, first: 0, count: tensor.size });
+    const stacked = ops.variable([rows, width], "brief");
+    const terms = adapters.map((adapter) => {
+      const term = this.#lowRank(input, adapter);
+      ops.combine([{ target: columnsOf(stacked, adapter), source: whole(term) }], 0);
+      this.tape.release(term);
+      return { adapter, term };
+    });
+    return this.tape.record(stacked, (gradient) => {
+      for (const { adapter, term } of terms) {
+        const own = ops.variable(term.shape, "brief");
+        ops.combine([{ target: whole(own), source: columnsOf(gradient, adapter) }], 0);
+        this.tape.addGradient(term, own);
+      }
+      gradient.dispose();
+    });
+  }
+
+  #lowRank(input: Tensor, { down, up, scale, dropout: rate }: Adapter, residual?: Tensor): Tensor {
+    const dropout = this.batch.dropout(down.name, 1, 0, rate);
+    const drop = dropout && ((tensor: Tensor): Tensor => this.#ops.dropout(tensor, dropout));
+    const narrow = this.project(drop ? this.#record(drop(input), input, drop) : input, { weight: down });
+    return this.project(this.scale(narrow, scale), { weight: up }, { residual });
   }
 
   /** Megatron's column-parallel product: this rank's outputs, for every row. */

@@ -1,4 +1,5 @@
 import type { Activation, Tensor } from "@offramp/kernels";
+import type { Adapting } from "./adapter.js";
 import { layerSpecAfter, type TransformerConfig } from "./config.js";
 import type { OpenPass, PassContext } from "./context.js";
 import { Embedding, type Tokens } from "./embedding.js";
@@ -64,6 +65,8 @@ function layersOf(factory: LayerFactory): { sublayers: Sublayer[]; finalNorm: No
  */
 export class Transformer {
   readonly parameters: readonly Parameter[];
+  /** They are not among `parameters`. */
+  readonly adapterParameters: readonly Parameter[];
   readonly embedding: Embedding;
   readonly sublayers: readonly Sublayer[];
   readonly finalNorm: NormLayer;
@@ -75,8 +78,9 @@ export class Transformer {
   constructor(
     readonly config: TransformerConfig,
     share?: TensorShare,
+    adapting?: Adapting,
   ) {
-    const factory = new LayerFactory(config, share);
+    const factory = new LayerFactory(config, share, adapting);
     const { hidden, tiedEmbeddings, headTransform, sentenceOrder } = config;
     this.embedding = new Embedding(factory);
     ({ sublayers: this.sublayers, finalNorm: this.finalNorm } = layersOf(factory));
@@ -92,6 +96,7 @@ export class Transformer {
       this.orderHead = { pooler, classifier: factory.dense("order", 2, { biased: true }) };
     }
     this.parameters = factory.parameters;
+    this.adapterParameters = factory.adapterParameters;
   }
 
   /** The norm that suits a layer's output. That is the model's last, unless each layer ends in a norm of its own. */

@@ -6,7 +6,8 @@ import { startServing } from "../served.js";
 import { OFFRAMP } from "../workspace.js";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
-const [EXAMPLES, UNSEEN] = [200, 40];
+const EXAMPLES = 200;
+export const UNSEEN = 40;
 /** These two are for the precisions. */
 const SEEDS: readonly string[] = String(argv.seeds ?? "1,2,3").split(",");
 const EPOCHS: number = argv.epochs ?? 1;
@@ -45,7 +46,7 @@ function exchanges({ names, things, phrasings }: Words, count: number): { asked:
 }
 
 /** How many of the served model's replies to unseen prompts are in the format, and how many are right as well. */
-async function tryServed(model: string): Promise<{ formatted: number; right: number }> {
+export async function tryServed(model: string): Promise<{ formatted: number; right: number }> {
   const { url, stop } = await startServing(model, []);
   const isRight = async ({ asked, reply }: { asked: string; reply: string }): Promise<[boolean, boolean]> => {
     const body = JSON.stringify({ messages: [{ role: "user", content: asked }], temperature: 0, max_tokens: 40 });
@@ -72,9 +73,12 @@ async function writeChats(path: string, words: Words, count: number): Promise<st
   return path;
 }
 
+export const writeTaughtChats = (folder: string): Promise<string> =>
+  writeChats(join(folder, "chats.jsonl"), TAUGHT, EXAMPLES);
+
 /** The command, with no flag but the folders, teaches a chat model a format within ten minutes. */
 export async function checkFinetuning(scratch: string): Promise<void> {
-  const [data, out] = [await writeChats(join(scratch, "chats.jsonl"), TAUGHT, EXAMPLES), join(scratch, "run")];
+  const [data, out] = [await writeTaughtChats(scratch), join(scratch, "run")];
   const before = await tryServed(MODEL);
   const start = performance.now();
   await $({
@@ -90,7 +94,7 @@ export async function checkFinetuning(scratch: string): Promise<void> {
 
 /** One seed gives every precision the same batches, so each is compared with fp32 seed by seed. */
 export async function checkPrecisions(scratch: string): Promise<void> {
-  const data = await writeChats(join(scratch, "chats.jsonl"), TAUGHT, EXAMPLES);
+  const data = await writeTaughtChats(scratch);
   const unseen = await writeChats(join(scratch, "unseen.jsonl"), NEW, UNSEEN);
   const losses: Record<string, number[]> = { fp32: [], int16: [], bf16: [] };
   for (const seed of SEEDS) {

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import type { PackedModel } from "@offramp/early-exit";
 import { consume } from "@offramp/transformer";
 import { passOver } from "../decoding-pass.js";
@@ -15,3 +16,6 @@ export function largestDifference(ours: ArrayLike<number>, theirs: ArrayLike<num
   }
   return largest;
 }
+
+export const readFloats = async (path: string): Promise<Float32Array> =>
+  new Float32Array(Uint8Array.from(await readFile(path)).buffer);

@@ -9,7 +9,7 @@ import { $, argv } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
 import { findPython, pythonScript } from "../python.js";
 import { REAL_MODELS } from "../workspace.js";
-import { largestDifference, logitsOf } from "./logits.js";
+import { largestDifference, logitsOf, readFloats } from "./logits.js";
 
 const GREEDY_TOKENS = 64;
 
@@ -30,9 +30,6 @@ interface Reading {
   readonly reply: string;
   readonly chatIds: number[] | null;
 }
-
-const readFloats = async (path: string): Promise<Float32Array> =>
-  new Float32Array(Uint8Array.from(await readFile(path)).buffer);
 
 /** Token ids, fp32 logits and greedy text must be those of transformers. */
 export async function checkRealModels(scratch: string): Promise<void> {

@@ -124,12 +124,12 @@ export const classifyCommand: Command = defineCommand({
   unused: (config) => [...unusedExitKeys(config), ...unusedFileKeys(config)],
   async run(config, { stdout, hooks, progress }) {
     const { texts, names } = await readTexts(config);
-    const { foldersOf, kindOf, locateModel, locateOptions } = await import("@offramp/models");
+    const { kindOf, locateModel, locateOptions, sourceOf } = await import("@offramp/models");
     const located = await locateModel(config.model, locateOptions.pick({ ...config, ...hooks }));
     const kind = await kindOf(located);
     refuseIf(kind === "embedder", `${config.model} is an embedder. Use a classifier, or a model that writes text.`);
-    const { base, exits: folder } = foldersOf(located);
-    const options = { ...config, ...hooks, checkpoint: undefined, base: base === folder ? undefined : base };
+    const { model: folder, base } = sourceOf(located);
+    const options = { ...config, ...hooks, checkpoint: undefined, base };
     const work = { config, folder, options, texts, names };
     let done = 0;
     for await (const { choice, probabilities, exit, seconds } of (kind === "generator" ? byChoices : byHead)(

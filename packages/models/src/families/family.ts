@@ -44,6 +44,13 @@ export interface Family {
 /** As much of a family as finds its tensors. */
 export type Naming = Pick<Family, "prefix" | "otherNames" | "modules"> & Partial<Pick<Family, "buffers">>;
 
+/** The names that a file may have for a tensor or a module. */
+export function spellingsOf({ prefix = "", otherNames }: Partial<Naming>, name: string): string[] {
+  return [name, ...(otherNames?.(name) ?? [])].flatMap((one) =>
+    one.startsWith(prefix) ? [one, one.slice(prefix.length)] : one,
+  );
+}
+
 export const size = z.int().min(1);
 
 /** The limit is far beyond any real model. It keeps a damaged config from filling the memory with empty layers. */

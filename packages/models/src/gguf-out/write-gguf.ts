@@ -80,7 +80,7 @@ export async function writeGguf(source: OpenFolder, cut: Cut, out: string, optio
     ...Object.entries(factors).map(([name, values]) => vectorOf(name, values)),
     ...(await tensorsOf(cut, weights, architecture, asked)),
   ];
-  const weightType = (!asked && files.gguf?.weightType) || fileTypeOf(tensors);
+  const weightType = (!asked && files.gguf && weights.rounded?.weightType) || fileTypeOf(tensors);
   const fileType = Object.keys(FILE_TYPES).find((id) => FILE_TYPES[Number(id)] === weightType);
   const own = new Set(cut.sources.values());
   const isCut = model.backbone.parameters.some((parameter) => !own.has(parameter));

@@ -1,9 +1,9 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test, vi } from "vitest";
+import { scratchFolder } from "../../../checkpoint/test/scratch.js";
 import { chooseGguf } from "../../src/gguf/file-names.js";
 import { identifyBase, locateModel, openTokenizer } from "../../src/index.js";
-import { locateBase } from "../../src/locate-base.js";
 import { openFolder } from "../../src/open-model.js";
 import { mockHub } from "../mock-hub.js";
 import { bytesOf, refusal } from "./files.js";
@@ -43,12 +43,14 @@ test("an id fetches one model alone, which then opens offline and as the base of
   expect(relative(snapshotOf(hub), split)).toBe(join(first));
   const base = await identifyBase("acme/tiny:q8_0", split);
   expect(base).toMatchObject({ model: "acme/tiny:tiny-Q8_0-00001-of-00002.gguf", revision: hub.commit });
-  expect(await locateBase("exits", base, {})).toBe(split);
+  const exits = scratchFolder();
+  writeFileSync(join(exits, "exits.json"), JSON.stringify({ formatVersion: 1, base }));
+  expect(await locateModel(exits)).toEqual({ exits, base: split });
 
   vi.stubEnv("HF_HUB_OFFLINE", "1");
   const onNotice = vi.fn();
   expect(await locateModel("acme/tiny", { onNotice })).toBe(usual);
-  expect(await locateBase("exits", base, { onNotice })).toBe(split);
+  expect(await locateModel(exits, { onNotice })).toEqual({ exits, base: split });
   expect(onNotice).not.toHaveBeenCalled();
   await expect(locateModel("acme/tiny:F16")).rejects.toMatchObject(refusal(/HF_HUB_OFFLINE/));
 });

@@ -9,13 +9,13 @@ import { createTokenizer, type Tokenizer } from "../tokenizer.js";
 import { type Companions, resolveSpecialTokens } from "./special-tokens.js";
 import { definitionFromBertVocabulary, definitionFromVocabulary, withLlamaSettings } from "./tokenizer-class.js";
 
-/** Loads a tokenizer.json, or the tokenizer in a folder, with the settings in the files beside it. */
-export async function loadTokenizer(path: string): Promise<Tokenizer> {
+/** Loads a tokenizer.json, or the tokenizer in a folder, with the settings in the files beside it. An adapter's has its config.json in `modelFolder`. */
+export async function loadTokenizer(path: string, modelFolder?: string): Promise<Tokenizer> {
   const status = await stat(path).catch(() => undefined);
   if (!status) throw new InputError(`${path} does not exist. Give a tokenizer.json file, or a folder that holds one.`);
   const file = status.isDirectory() ? join(path, "tokenizer.json") : path;
   const whole = await readDefinition(file);
-  const companions = await readCompanions(dirname(file));
+  const companions = await readCompanions(dirname(file), modelFolder);
   try {
     const found = whole ?? (await readVocabularyFiles(path, companions));
     const { definition, settings } = resolveSpecialTokens(withLlamaSettings(found, companions), companions);
@@ -47,7 +47,7 @@ async function readDefinition(file: string): Promise<Definition | undefined> {
   return { ...json, added_tokens: json.added_tokens ?? [], ...Object.fromEntries(stages) };
 }
 
-async function readCompanions(folder: string): Promise<Companions> {
+async function readCompanions(folder: string, modelFolder: string = folder): Promise<Companions> {
   const tokenizerConfig = await readJson(join(folder, "tokenizer_config.json"));
   const chatTemplate =
     (await readTemplateFiles(folder)) ||
@@ -56,7 +56,7 @@ async function readCompanions(folder: string): Promise<Companions> {
   return {
     tokenizerConfig: { ...tokenizerConfig, chat_template: chatTemplate },
     specialTokensMap: (await readJson(join(folder, "special_tokens_map.json"))) ?? {},
-    modelConfig: (await readJson(join(folder, "config.json"))) ?? {},
+    modelConfig: (await readJson(join(modelFolder, "config.json"))) ?? {},
   };
 }
 

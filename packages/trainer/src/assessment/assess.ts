@@ -75,9 +75,7 @@ export async function assessExits(run: FinishedRun, hooks: RunHooks = {}): Promi
   sequences ??= await run.heldOut();
   const own = heldOutRequests(sequences);
   if (own.length === 0 || sequences[0]?.sample) return assessment;
-  const tokenizer = await openTokenizer(
-    await locateModel(model, { ...locateOptions.pick(opening), tokenizerOnly: true }),
-  );
+  const tokenizer = await openTokenizer(model, locateOptions.pick(opening));
   const requests = madeUp ? usualRequests(tokenizer, madeUp.contextLength, own) : own;
   const generator = await hooks.loadGenerator(model, opening);
   const onProgress = (share: number): void => onAssess?.("measuring speed", share);

@@ -30,8 +30,9 @@ function shortPrompt(sequence: HeldOutSequence, tokenizer: Tokenizer): string | 
   return tokenizer.decode(ids.slice(Math.max(1, first - TOKENS_BESIDE_MASK), first + 1 + TOKENS_BESIDE_MASK));
 }
 
-function promptsOf({ logging, parallel }: WholeConfig, feed: Feed): (string | number[])[] {
-  const wanted = logging.samples ?? (ranksIn(parallel) > 1 ? 0 : 1);
+function promptsOf({ logging, parallel, lora }: WholeConfig, feed: Feed): (string | number[])[] {
+  // They take another copy of the model, for which these runs seldom have room.
+  const wanted = logging.samples ?? (ranksIn(parallel) > 1 || lora ? 0 : 1);
   if (typeof wanted !== "number") return wanted;
   return wanted === 0
     ? []
@@ -53,7 +54,7 @@ export function samplerOf(
 ): (() => Promise<Sample[] | undefined>) | undefined {
   const prompts = promptsOf(config, feed);
   if (!load || prompts.length === 0) return undefined;
-  const { backend, device, threads } = config;
+  const { backend, device, threads, cacheDir } = config;
   const request: GenerationOptions = { ...SAMPLING, ...UNFILTERED, stop: [], signal };
   const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
   return async () => {
@@ -61,7 +62,7 @@ export function samplerOf(
     await makeFolder(folder);
     try {
       await save();
-      const generator = await load(folder, { backend, device, threads, signal });
+      const generator = await load(folder, { backend, device, threads, cacheDir, signal });
       const sampleOf = async (prompt: string | number[]): Promise<Sample> => ({
         prompt: typeof prompt === "string" ? prompt : feed.tokenizer.decode(prompt),
         text: (await generator.generate(prompt, request)).tokens.map(({ text }) => text).join(""),

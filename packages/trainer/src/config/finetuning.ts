@@ -1,5 +1,5 @@
 import { exitSettingsSchema } from "@offramp/early-exit/settings";
-import { modelSourceSettings } from "@offramp/models/settings";
+import { loraSettingsSchema, modelSourceSettings } from "@offramp/models/settings";
 import { optimizerSettingsSchema } from "@offramp/optimizer/settings";
 import { z } from "zod";
 import { exampleSettings } from "./data.js";
@@ -23,6 +23,7 @@ export const finetuningSettingsSchema = pretrainSettingsSchema
     ...exampleSettings,
     out: pretrainSettingsSchema.shape.out.describe("The run's folder. Default: under runs/, named after the model"),
     valTokens: withDefault(pretrainSettingsSchema.shape.valTokens, 16_384),
+    lora: loraSettingsSchema.optional(),
     packing: z
       .boolean()
       .default(false)
@@ -62,7 +63,9 @@ export const finetuningSettingsSchema = pretrainSettingsSchema
     optimizer: optimizerSettingsSchema
       .extend({
         kind: withDefault(optimizer.kind, "adamw", "Most pretrained models were trained with adamw"),
-        lr: optimizer.lr.describe("The peak learning rate. Default: 1e-4, and less for a model wider than 768"),
+        lr: optimizer.lr.describe(
+          "The peak learning rate. Default: 1e-4, or 1e-3 for an adapter, and less for a model wider than 768",
+        ),
         weightDecay: withDefault(optimizer.weightDecay, 0),
       })
       .prefault({}),

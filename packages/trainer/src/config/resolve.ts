@@ -1,6 +1,7 @@
 import { refuseIf } from "@offramp/base";
 import { type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import type { Precision } from "@offramp/kernels";
+import type { LoraConfig } from "@offramp/models/settings";
 import type { OptimizerConfig } from "@offramp/optimizer";
 import { layerSpecAfter, resolveTransformerConfig, type TransformerConfig } from "@offramp/transformer";
 import { checkObjective } from "./objective.js";
@@ -26,6 +27,8 @@ export interface WholeConfig extends Omit<ParsedSettings, OnlyPretraining | "exi
   readonly exits: ExitConfig;
   readonly training: ShapedTraining & { recompute: boolean };
   readonly optimizer: ShapedConfig["optimizer"];
+  /** With it, the backbone is frozen. */
+  readonly lora?: LoraConfig | undefined;
 }
 type OnlyPretraining = "preset" | "model" | "tokenizer" | "tokenizerKind";
 export type PretrainConfig = WholeConfig & Pick<ParsedSettings, OnlyPretraining>;

@@ -86,7 +86,7 @@ export const wholeLoggingSchema = loggingSchema.extend({
     .union([z.int().min(0).max(100), z.array(z.string())])
     .optional()
     .describe(
-      "Prompts to continue at each validation, or how many to take from its data. Default: 1, but 0 on several ranks",
+      "Prompts to continue at each validation, or how many to take from its data. Default: 1, but 0 on several ranks or for an adapter",
     ),
 });
 

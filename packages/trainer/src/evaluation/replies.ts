@@ -9,7 +9,7 @@ import {
   listHeldOut,
   withoutThinking,
 } from "@offramp/data";
-import { type LocateOptions, locateModel, locateOptions, openTokenizer } from "@offramp/models";
+import { type LocateOptions, locateOptions, openTokenizer } from "@offramp/models";
 import type { GenerationOptions, TextGenerator } from "@offramp/text-generation";
 import type { Tokenizer } from "@offramp/tokenizer";
 import { isExactMatch, rougeL } from "./measures.js";
@@ -108,9 +108,7 @@ export async function evaluateReplies(
   options: RepliesOptions,
 ): Promise<RepliesEvaluation> {
   const { data, signal } = options;
-  const tokenizer = await openTokenizer(
-    await locateModel(source, { ...locateOptions.pick(options), tokenizerOnly: true }),
-  );
+  const tokenizer = await openTokenizer(source, locateOptions.pick(options));
   const { questions, skipped } = await readQuestions(tokenizer, generator.contextLength, options);
   const maxTokens =
     options.maxTokens ?? 2 * questions.reduce((most, { replyTokens }) => Math.max(most, replyTokens), 8);

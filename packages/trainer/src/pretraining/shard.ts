@@ -1,4 +1,4 @@
-// A rank's side of pretraining and fine-tuning, in which every weight learns.
+// A rank's side of pretraining and fine-tuning, in which every weight learns, or else an adapter does.
 
 import { InputError, refuseIf } from "@offramp/base";
 import { fillingRoutes, type Mesh } from "@offramp/core-parallel";
@@ -8,12 +8,13 @@ import {
   type ExitLayout,
   multiplicationsOf,
   Objective,
+  parametersOfStage,
   planStages,
   type Stage,
 } from "@offramp/early-exit";
 import type { Backend } from "@offramp/kernels";
-import { type LocatedModel, openModel } from "@offramp/models";
-import type { TransformerConfig } from "@offramp/transformer";
+import { adaptingOf, type LocatedModel, openFrozen, openModel } from "@offramp/models";
+import { FrozenWeights, type Spread, type TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
 import type { Completed, WholeConfig } from "../config/resolve.js";
 import { fillWeights, loadCheckpoint } from "../shard/load.js";
@@ -38,6 +39,31 @@ async function fillFromOrigin(shard: PlacedShard, { located }: Origin, seed: num
   }).finally(() => weights.close());
 }
 
+/** Loads what this stage reads of the backbone under an adapter, and gives the hold that covers it too. */
+async function freezeBackbone(
+  { ops, model: { backbone } }: PlacedShard,
+  { located }: Origin,
+  stage: Stage,
+  { hold: holdLearning }: Spread,
+): Promise<Spread["hold"]> {
+  const [frozen, read, source] = [
+    new FrozenWeights(ops),
+    parametersOfStage(backbone, stage),
+    await openFrozen(located),
+  ];
+  try {
+    for (const parameter of backbone.parameters) if (read.has(parameter)) await frozen.load(parameter, source);
+  } finally {
+    await source.close();
+  }
+  return (parameters, learning) => {
+    const releases = [frozen.hold(parameters, learning), holdLearning?.(parameters, learning)];
+    return () => {
+      for (const release of releases) release?.();
+    };
+  };
+}
+
 export interface WholeModelSpec {
   readonly architecture: TransformerConfig;
   readonly config: Completed<WholeConfig>;
@@ -50,7 +76,7 @@ export interface WholeModelSpec {
 /** One tensor rank's model, holding no weights, and its stages. It refuses a layout that does not suit the model. */
 export function layOutWholeModel(
   { architecture, origin }: Pick<WholeModelSpec, "architecture" | "origin">,
-  { exits, parallel, training }: WholeConfig,
+  { exits, parallel, training, lora }: WholeConfig,
   microBatchSize: number,
   tensorRank: number = 0,
 ): { model: EarlyExitModel; stages: Stage[]; fillsBubbles: number[] | undefined } {
@@ -59,7 +85,12 @@ export function layOutWholeModel(
     layout.drafter && (parallel.pipeline > 1 || (parallel.sequence && parallel.tensor > 1)),
     "The model's drafter reads the last layer's states, so it cannot train with `parallel.pipeline` or `parallel.sequence`. Leave it out of `exits.layers`.",
   );
-  const model = new EarlyExitModel(architecture, layout, { rank: tensorRank, size: parallel.tensor });
+  refuseIf(
+    lora && parallel.tensor > 1,
+    "An adapter cannot be trained with `parallel.tensor`. Use `parallel.data` or `parallel.pipeline`.",
+  );
+  const share = { rank: tensorRank, size: parallel.tensor };
+  const model = new EarlyExitModel(architecture, layout, share, lora && adaptingOf(architecture, lora));
   const exitShare = exits.layerSkip?.curriculum === "rotational" ? 1 / exits.layerSkip.stride : 1;
   const stages = planStages(model.backbone, model.heads, parallel.pipeline, {
     sublayer: (sublayer) => sublayerCost(sublayer, training.seqLength),
@@ -82,13 +113,12 @@ export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModel
   const { seed, steps: totalSteps, recompute, microBatchSize } = config.training;
   const { model, stages, fillsBubbles } = layOutWholeModel(spec, config, microBatchSize, mesh.tensor.rank);
   const backwardOrder = backwardOrderOf.bind(undefined, model.backbone);
-  const { placing, ...placed } = placeShard(
-    ops,
-    mesh,
-    { model, stages, learning: model.parameters, backwardOrder },
-    config,
-  );
+  const learning = config.lora ? [...model.backbone.adapterParameters, ...model.exitParameters] : model.parameters;
+  const { placing, ...placed } = placeShard(ops, mesh, { model, stages, learning, backwardOrder }, config);
+  let spread = placing.spread as Spread;
   try {
+    if (config.lora && origin)
+      spread = { ...spread, hold: await freezeBackbone(placed, origin, placing.stage as Stage, spread) };
     if (checkpoint) await loadCheckpoint(placed, checkpoint);
     else if (origin) await fillFromOrigin(placed, origin, seed);
     else await fillWeights(placed, (whole, target, firstRow) => whole.initialRows(seed, target, firstRow));
@@ -99,6 +129,6 @@ export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModel
   return {
     ...placed,
     fillsBubbles,
-    objective: new Objective(model, config.exits, { seed, totalSteps, recompute, ...placing }),
+    objective: new Objective(model, config.exits, { seed, totalSteps, recompute, ...placing, spread }),
   };
 }

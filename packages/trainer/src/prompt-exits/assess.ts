@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import { formatCount, makeFolder } from "@offramp/base";
 import type { Probe, PromptTask } from "@offramp/early-exit";
 import { backendOptions, openBackend } from "@offramp/kernels";
-import { type BaseModel, promptExitsIn, writePromptExits } from "@offramp/models";
+import { type BaseModel, foldersOf, type LocatedModel, promptExitsIn, writePromptExits } from "@offramp/models";
 import { type PromptAssessment, readPromptAssessment, writePromptAssessment } from "@offramp/report";
 import type { RunHooks } from "../hooks.js";
 import { type Case, type Opening, openAnswerer, type Reading, textOf } from "./answerer.js";
@@ -20,8 +20,8 @@ export interface PromptExitJob {
   /** The run's. The exits go in its `model/`. */
   readonly folder: string;
   readonly step: number;
-  /** The folder of the model that answers, which has `depth` layers. */
-  readonly source: string;
+  /** The model that answers, which has `depth` layers. */
+  readonly source: LocatedModel;
   readonly base: BaseModel;
   readonly depth: number;
   readonly task: PromptTask;
@@ -145,8 +145,7 @@ async function fit(job: PromptExitJob, hooks: RunHooks): Promise<{ probes: reado
 /** The modes take turns on the same held-out prompts, and take turns to go first. */
 async function measure(job: PromptExitJob, model: string, hooks: RunHooks): Promise<PromptAssessment["speed"]> {
   const { signal } = hooks;
-  const base = model === job.source ? undefined : job.source;
-  const answerer = await openAnswerer(model, job.task, { ...job.opening, base });
+  const answerer = await openAnswerer({ ...foldersOf(job.source), exits: model }, job.task, job.opening);
   const seconds = { full: 0, "early-exit": 0 };
   const modes = ["full", "early-exit"] as const;
   let [prompts, turn] = [0, 0];

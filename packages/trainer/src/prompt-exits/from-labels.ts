@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { formatCount } from "@offramp/base";
 import type { ExampleSplit } from "@offramp/data";
-import { baseBeside, choicesOf, identifyBase } from "@offramp/models";
+import { baseBeside, choicesOf, identifyBase, locateModel } from "@offramp/models";
 import type { PromptAssessment } from "@offramp/report";
 import type { ParsedFinetuning } from "../config/finetuning.js";
 import type { RunHooks } from "../hooks.js";
@@ -53,8 +53,9 @@ export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<
   const fitted = [...trained.values()];
   const anySystem =
     split.labels?.system === undefined && split.labelled.train.some(({ system }) => system !== undefined);
-  const source = join(run.folder, "model");
-  const { hash } = await identifyBase(source, source);
+  const model = join(run.folder, "model");
+  const source = await locateModel(model, { cacheDir });
+  const { hash } = await identifyBase(model, source);
   return assessPromptExits(
     {
       ...{ ...run, source, choices, fitted, heldOut, disagreement, learnsLabels: true },

@@ -5,7 +5,10 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isInputError } from "@offramp/base";
 import {
+  foldersOf,
+  hashOfAdapter,
   identifyBase,
+  isAdapter,
   keepWeights,
   keptCopyOf,
   type LocatedModel,
@@ -23,11 +26,9 @@ const storedSource = z.object({ model: z.string(), checkpoint: z.unknown().optio
 
 /** Undefined for a folder that holds only exits, or is damaged. */
 async function hashOf(folder: string): Promise<string | undefined> {
-  if (!existsSync(join(folder, "config.json"))) return undefined;
-  return identifyBase(folder, folder).then(
-    ({ hash }) => hash,
-    (error: unknown) => (isInputError(error) ? undefined : Promise.reject(error)),
-  );
+  if (!existsSync(join(folder, "config.json")) && !isAdapter(folder)) return undefined;
+  const hashing = isAdapter(folder) ? hashOfAdapter(folder) : identifyBase(folder, folder).then(({ hash }) => hash);
+  return hashing.catch((error: unknown) => (isInputError(error) ? undefined : Promise.reject(error)));
 }
 
 /** Keeps the weights in `folder` of `run`, unless its `replacement` has the same. Gives their lasting path. */
@@ -55,16 +56,19 @@ export async function locateRunBase(
   { signal, onDownload, onNotice }: RunHooks,
 ): Promise<LocatedModel> {
   const kept = await keptBaseOf(folder, command, source);
+  const options = { ...locateOptions.pick(source), signal, onDownload, onNotice };
   if (kept) {
     onNotice?.(`This run stays on the weights that it began on, in ${kept}. For newer ones, choose another \`out\`.`);
-    return kept;
+    return isAdapter(kept) ? locateModel(kept, { ...options, checkpoint: undefined }) : kept;
   }
-  const located = await locateModel(source.model, { ...locateOptions.pick(source), signal, onDownload, onNotice });
-  if (typeof located !== "string" || isDryRun) return located;
-  const parent = dirname(resolve(located));
+  const located = await locateModel(source.model, options);
+  const { exits: own, base, adapter } = foldersOf(located);
+  if (own !== (adapter ?? base) || isDryRun) return located;
+  const parent = dirname(resolve(own));
   if (basename(parent) !== "checkpoints" || !existsSync(join(dirname(parent), "run.json"))) return located;
-  const lasting = await keepModel(dirname(parent), located).catch((error: Error) => {
-    onNotice?.(`This run will need ${located}, which further training may delete. It cannot be kept: ${error.message}`);
+  const lasting = await keepModel(dirname(parent), own).catch((error: Error) => {
+    onNotice?.(`This run will need ${own}, which further training may delete. It cannot be kept: ${error.message}`);
   });
-  return lasting ?? located;
+  if (!lasting) return located;
+  return adapter ? { exits: lasting, adapter: lasting, base } : lasting;
 }

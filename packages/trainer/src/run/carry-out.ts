@@ -82,7 +82,9 @@ async function takeStock(
   const { steps } = training.config.training;
   const model = join(folder, "model");
   const files = [
-    ...(run.recipe.isFrozen ? [] : MODEL_FILES.backbone),
+    ...(run.recipe.isFrozen
+      ? []
+      : MODEL_FILES["lora" in training.config && training.config.lora ? "adapter" : "backbone"]),
     ...(training.assessing ? MODEL_FILES.exits : []),
   ];
   // An incomplete model folder is written again, but only from a checkpoint that is as far on.

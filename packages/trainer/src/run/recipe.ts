@@ -5,7 +5,7 @@ import { basename, join, resolve } from "node:path";
 import { refuseIf } from "@offramp/base";
 import type { Checkpoint } from "@offramp/checkpoint";
 import type { ExitLayout, TokenBatch } from "@offramp/early-exit";
-import { type BaseModel, foldersOf, identifyBase, type LocatedModel } from "@offramp/models";
+import { type BaseModel, backboneOf, foldersOf, identifyBase, type LocatedModel } from "@offramp/models";
 import type { ExitScore, PromptAssessment, Sample } from "@offramp/report";
 import type { z } from "zod";
 import type { FinishedRun } from "../assessment/assess.js";
@@ -139,7 +139,7 @@ export async function openRunOnModel<Settings extends DataConfig & BaseSource>(
   // Already here, so that no download comes before the refusal.
   checkIsNotData(folder, settings);
   const located = await locateRunBase(settings, { folder, command: recipe.command, isDryRun }, call.hooks);
-  const sources = recipe.isFrozen ? [foldersOf(located).base] : Object.values(foldersOf(located));
+  const sources = Object.values(foldersOf(recipe.isFrozen ? backboneOf(located) : located));
   refuseIf(
     sources.some((source) => isWithin(folder, source)),
     `${folder} is in the model's own folder, which is never written to. Choose another \`out\`.`,

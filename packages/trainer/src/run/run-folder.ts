@@ -3,7 +3,15 @@ import { mkdtemp, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { explainingFileErrors, refuseIf, removeLeftovers } from "@offramp/base";
 import { type FolderLock, lockFolder } from "@offramp/checkpoint";
-import { checkIsOutsideRuns, QUANTIZED_FILE, refuseNewerExits, UNFINISHED_FOLDER } from "@offramp/models";
+import {
+  ADAPTER_BASE_FILE,
+  ADAPTER_CONFIG,
+  ADAPTER_WEIGHTS,
+  checkIsOutsideRuns,
+  QUANTIZED_FILE,
+  refuseNewerExits,
+  UNFINISHED_FOLDER,
+} from "@offramp/models";
 import {
   ASSESSMENT_FILE,
   PROMPT_ASSESSMENT_FILE,
@@ -28,14 +36,21 @@ const OUTPUTS: readonly string[] = [
 ];
 
 /** With one of these at its top, a folder opens as that model and not as a run. */
-const MODEL_WEIGHTS = ["model.safetensors", "model.safetensors.index.json", QUANTIZED_FILE, UNFINISHED_FOLDER];
+const MODEL_WEIGHTS = [
+  "model.safetensors",
+  "model.safetensors.index.json",
+  QUANTIZED_FILE,
+  UNFINISHED_FOLDER,
+  ADAPTER_CONFIG,
+];
 
 /** Holds the weights for a moment, while samples are written with them. */
 export const SAMPLING_FOLDER: string = ".sampling";
 
-/** What a complete `model/` has for a backbone, and for exits. */
+/** What a complete `model/` has for a backbone, for an adapter, and for exits. */
 export const MODEL_FILES = {
   backbone: ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"],
+  adapter: [ADAPTER_CONFIG, ADAPTER_WEIGHTS, ADAPTER_BASE_FILE, "generation_config.json", "tokenizer.json"],
   exits: ["exits.json", "exits.safetensors"],
 };
 

@@ -73,7 +73,8 @@ async function loadLossScale(lossScale: LossScale, folder: string): Promise<void
 }
 
 export async function loadCheckpoint(shard: PlacedShard, folder: string): Promise<void> {
-  const weights = await openWeights(folder, shard.model, shard.base ? "exits" : "all");
+  const isFrozen = shard.base !== undefined || shard.model.backbone.adapterParameters.length > 0;
+  const weights = await openWeights(folder, shard.model, isFrozen ? "added" : "all");
   await fillWeights(shard, (...args) => weights.readRows(...args)).finally(() => weights.close());
   await loadBuffers(shard, folder);
   if (shard.optimizer.lossScale) await loadLossScale(shard.optimizer.lossScale, folder);

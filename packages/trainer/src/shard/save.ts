@@ -6,7 +6,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { shardName, writeSafetensors } from "@offramp/checkpoint";
 import { type Communicator, pasteTiles, sizeOfTiles, type Tile } from "@offramp/core-parallel";
-import { storedTensorsOf, writeBackboneShard, writeExits, writeShardIndex } from "@offramp/models";
+import { storedTensorsOf, writeAdapterWeights, writeBackboneShard, writeExits, writeShardIndex } from "@offramp/models";
 import type { TensorShard } from "@offramp/optimizer";
 import type { Parameter } from "@offramp/transformer";
 import type { Shard } from "./shard.js";
@@ -117,7 +117,10 @@ export async function saveTensors(shard: Shard, folder: string, kind: "checkpoin
   const tensorsOf = (items: readonly (Item & { read(): Float32Array })[]): ReturnType<typeof storedTensorsOf> =>
     items.flatMap(({ parameter, read }) => storedTensorsOf(model, parameter, read));
 
-  if (!base) {
+  const { adapterParameters } = model.backbone;
+  if (adapterParameters.length > 0) {
+    await collector.write([itemsOf(adapterParameters)], (items) => writeAdapterWeights(folder, tensorsOf(items)));
+  } else if (!base) {
     const files = deal(itemsOf(model.backbone.parameters), kind === "model" ? 1 : world.size);
     await collector.write(files, (items) =>
       writeBackboneShard(folder, { index: world.rank, count: files.length }, tensorsOf(items)),

@@ -3,7 +3,7 @@
 import { type Mesh, wholeTile } from "@offramp/core-parallel";
 import { EarlyExitModel, type Stage } from "@offramp/early-exit";
 import type { Backend } from "@offramp/kernels";
-import { type BaseModel, type FrozenModel, openFrozen } from "@offramp/models";
+import { type BaseModel, type FrozenModel, type LocatedModel, openFrozen } from "@offramp/models";
 import type { Parameter } from "@offramp/transformer";
 import { fillTiles, fillWeights, loadCheckpoint } from "../shard/load.js";
 import { disposeShard, type PlacedShard, placeShard, type Shard } from "../shard/shard.js";
@@ -17,7 +17,7 @@ import { reducedVocabulary } from "./vocabulary.js";
 
 export interface TuningSpec {
   readonly base: BaseModel;
-  readonly baseFolder: string;
+  readonly backbone: LocatedModel;
   readonly config: TuningConfig;
   readonly examples: Omit<StoredExamples, "file"> & { readonly path: string; readonly shape: StateShape };
   /** Every id, the most frequent first. */
@@ -55,7 +55,7 @@ async function fillNewHeads(
 /** Builds the heads, new or from the checkpoint, on what this rank needs of the backbone. */
 export async function buildTunedHeads(ops: Backend, mesh: Mesh, spec: TuningSpec): Promise<Shard> {
   const { base, config, ranking, checkpoint } = spec;
-  const frozen = await openFrozen(spec.baseFolder);
+  const frozen = await openFrozen(spec.backbone);
   const vocabulary = reducedVocabulary(ranking, frozen.statedEndTokens, config.exits.vocabSize);
   const { model, stages } = layOutTuning(frozen.config, config, { tensorRank: mesh.tensor.rank, vocabulary });
   const learner = { model, stages, learning: model.exitParameters, backwardOrder: ({ heads }: Stage) => heads };

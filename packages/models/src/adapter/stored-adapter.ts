@@ -1,0 +1,70 @@
+// An adapter's folder, read whole: its matrices are small beside those that they change.
+import { createHash } from "node:crypto";
+import { InputError, refuseIf } from "@offramp/base";
+import { openFiniteTensors } from "../finite-tensors.js";
+import { ModelFiles } from "../model-files.js";
+import { type AdapterConfig, readAdapterConfig } from "./config.js";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, moduleOf, tensorNamesOf } from "./names.js";
+
+export interface LowRank {
+  readonly rank: number;
+  readonly scale: number;
+  /** [rank, inputs] */
+  readonly down: Float32Array;
+  /** [outputs, rank] */
+  readonly up: Float32Array;
+}
+
+export interface StoredAdapter extends Pick<AdapterConfig, "base"> {
+  readonly files: ModelFiles;
+  /** Of its tensors. */
+  readonly path: string;
+  readonly byModule: ReadonlyMap<string, LowRank>;
+  /** That of the model which it makes of a base with this hash. */
+  hashOn(baseHash: string): string;
+}
+
+export async function readAdapter(folder: string): Promise<StoredAdapter> {
+  const files = await ModelFiles.openFolder(folder);
+  const { base, rankOf, scaleOf } = await readAdapterConfig(files);
+  refuseIf(
+    !files.has(ADAPTER_WEIGHTS) && files.has("adapter_model.bin"),
+    `The adapter in ${folder} is a pickle, which Offramp never reads because pickles can run code. If you trust it, ` +
+      "load it with PEFT and call save_pretrained.",
+  );
+  const path = await files.path(ADAPTER_WEIGHTS);
+  const file = await openFiniteTensors(path);
+  const refuse = (name: string, problem: string): never => {
+    throw new InputError(`In ${path}, the tensor ${name} ${problem}`);
+  };
+  const read = (name: string, rankAxis: number, rank: number): Promise<Float32Array> => {
+    const shape = file.shape(name) ?? refuse(name, "is missing. Download or copy the adapter again.");
+    if (shape.length === 2 && shape[rankAxis] === rank) return file.read(name);
+    return refuse(name, `has the shape [${shape}], but ${ADAPTER_CONFIG} gives it rank ${rank}. Correct that file.`);
+  };
+  const notLowRank = "is not one of a layer's low-rank matrices. Merge the adapter with PEFT's merge_and_unload().";
+  const byModule: Map<string, LowRank> = new Map();
+  const hash = createHash("sha256");
+  try {
+    refuseIf(file.names.length === 0, `${path} holds no tensors. Save the adapter again.`);
+    for (const module of new Set(file.names.toSorted().map((name) => moduleOf(name) ?? refuse(name, notLowRank)))) {
+      const [names, rank, scale] = [tensorNamesOf(module), rankOf(module), scaleOf(module)];
+      const [down, up] = [await read(names.down, 0, rank), await read(names.up, 1, rank)];
+      byModule.set(module, { rank, scale, down, up });
+      hash
+        .update(JSON.stringify([module, rank, scale]))
+        .update(down)
+        .update(up);
+    }
+  } finally {
+    await file.close();
+  }
+  // Hashes are stored in exits.json. Any change to what goes into this one makes exits refuse their adapter.
+  return { files, path, base, byModule, hashOn: (baseHash) => hash.copy().update(baseHash).digest("hex") };
+}
+
+/** As `identifyBase` would give, without opening the base. Undefined unless Offramp trained the adapter. */
+export async function hashOfAdapter(folder: string): Promise<string | undefined> {
+  const { base, hashOn } = await readAdapter(folder);
+  return base && hashOn(base.hash);
+}

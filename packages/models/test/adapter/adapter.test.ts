@@ -1,0 +1,191 @@
+// Fixtures come from tools/python/adapter_fixture.py.
+import { cpSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { EarlyExitModel, Objective, resolveExitConfig } from "@offramp/early-exit";
+import { randomKey, randomNormal } from "@offramp/kernels";
+import { describe, expect, test } from "vitest";
+import { scratchFolder } from "../../../checkpoint/test/scratch.js";
+import { relativeError } from "../../../kernels/test/closeness.js";
+import { targetModulesOf } from "../../src/adapter/modules.js";
+import {
+  adaptingOf,
+  exportModel,
+  identifyBase,
+  loadEncoderModel,
+  loadModel,
+  loadPackedModel,
+  locateModel,
+  openModel,
+  openTokenizer,
+} from "../../src/index.js";
+import { oneSequence } from "../decode.js";
+import { FAMILY_NAMES, tinyFamily } from "../families/tiny-family.js";
+import { EXPECTED, pathOf } from "../gguf/files.js";
+import { expectRefusal, logitsOf, ops, rewriteTensors, tensorsIn } from "../helpers.js";
+import { mockHub } from "../mock-hub.js";
+import { readJson, tinyModel } from "../tiny-model.js";
+
+const FIXTURES = join(import.meta.dirname, "fixtures");
+const WEIGHTS = "adapter_model.safetensors";
+const baseOf = (name) => (FAMILY_NAMES.includes(name) ? tinyFamily(name) : tinyModel(name));
+const freePath = (name = "out") => join(scratchFolder(), name);
+const filesOf = (folder) =>
+  Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name))]));
+
+function tinyAdapter(name, fields = {}) {
+  const folder = scratchFolder();
+  cpSync(join(FIXTURES, name), folder, { recursive: true });
+  const config = { ...readJson(folder, "adapter_config.json"), base_model_name_or_path: baseOf(name), ...fields };
+  writeFileSync(join(folder, "adapter_config.json"), JSON.stringify(config));
+  return folder;
+}
+
+async function expectLogitsOf(name, located) {
+  const { ids, logits } = readJson(FIXTURES, name, "expected.json");
+  expect(relativeError(logitsOf((await loadModel(located, ops)).model, ids), logits)).toBeLessThan(1e-5);
+}
+
+describe.each(readdirSync(FIXTURES))("PEFT's adapter for %s", (name) => {
+  const { ids, logits } = readJson(FIXTURES, name, "expected.json");
+
+  test("gives its logits, in decoding too, and once exported", async () => {
+    const [folder, out] = [tinyAdapter(name), freePath()];
+    await expectLogitsOf(name, folder);
+    const { model } = await loadPackedModel(folder, ops, { weightType: "fp32" });
+    expect(relativeError(oneSequence(model, 1, ids.length).logits(ids, 0), logits)).toBeLessThan(1e-5);
+    await exportModel(folder, out);
+    await expectLogitsOf(name, out);
+  });
+
+  // Those two have names or ranks that only PEFT writes.
+  if (["mistral", "gemma3"].includes(name)) return;
+
+  test("gets its gradients", async () => {
+    const peft = readJson(FIXTURES, name, "adapter_config.json");
+    const matrices = name === "llama-biases" ? peft.target_modules : undefined;
+    const lora = { rank: peft.r, alpha: peft.lora_alpha, dropout: 0, rankStabilised: peft.use_rslora, matrices };
+    const { model: plain, weights } = await openModel(baseOf(name));
+    const model = new EarlyExitModel(plain.config, undefined, undefined, adaptingOf(plain.config, lora));
+    for (const parameter of model.backbone.parameters) parameter.set(ops, await weights.read(parameter));
+    await weights.close();
+    const [values, gradients] = await Promise.all(
+      [WEIGHTS, "gradients.safetensors"].map((file) => tensorsIn(join(FIXTURES, name), file)),
+    );
+    const { adapterParameters } = model.backbone;
+    expect(adapterParameters.map(({ name }) => name).sort()).toEqual(Object.keys(values).sort());
+    const lastParts = peft.target_modules.map((module) => module.split(".").at(-1));
+    expect(new Set(targetModulesOf(plain.config, matrices))).toEqual(new Set(lastParts));
+    for (const parameter of adapterParameters) {
+      parameter.set(ops, values[parameter.name].values);
+      parameter.gradient = ops.variable(parameter.shape);
+    }
+    const batch = {
+      inputs: Int32Array.from(ids),
+      targets: Int32Array.of(...ids.slice(1), -1),
+      sequenceLength: ids.length,
+    };
+    const objective = new Objective(model, resolveExitConfig({ layers: [] }, 3), { seed: 0, totalSteps: 1 });
+    const live = ops.liveTensors;
+    for (const losses of objective
+      .forward(ops, batch, { step: 1, firstSequence: 0, stepTokens: ids.length - 1 })()
+      .values())
+      losses.dispose();
+    expect(ops.liveTensors).toBe(live);
+    for (const { name, gradient } of adapterParameters)
+      expect(relativeError(ops.read(gradient), gradients[name].values), name).toBeLessThan(1e-4);
+  });
+});
+
+test.each([
+  [{ use_dora: true }, /use_dora: it is not supported/],
+  [{ modules_to_save: ["lm_head"] }, /modules_to_save/],
+  [{ some_later_variant: { on: 1 } }, /some_later_variant/],
+  [{ bias: "all" }, /bias: trained biases/],
+  [{ init_lora_weights: "pissa" }, /init_lora_weights: .*changes the base/],
+  [{ peft_type: "IA3" }, /peft_type/],
+  [{ alpha_pattern: { "(a+)+": 1 } }, /alpha_pattern: only plain names/],
+  [{ r: 3 }, /has the shape \[2,\d+\], but adapter_config.json gives it rank 3/],
+  [{ base_model_name_or_path: null }, /does not name its base. Give that with `base`/],
+  [{ base_model_name_or_path: "/no/such/model" }, /no longer there. Say where that model is with `base`/],
+])("an adapter with %j is refused", (fields, message) => expectRefusal(tinyAdapter("qwen3", fields), message));
+
+test("another base, a tensor that has no place, a missing one and a pickle are refused by name", async () => {
+  await expectRefusal(
+    await locateModel(tinyAdapter("qwen3"), { base: tinyModel("llama") }),
+    /q_proj as \[\d+,16\], but the base's/,
+  );
+  await expectRefusal(
+    await locateModel(tinyAdapter("qwen3"), { base: tinyModel("gpt2") }),
+    /not a matrix in the base's layers/,
+  );
+  await expect(locateModel(tinyAdapter("qwen3"), { base: tinyAdapter("qwen3") })).rejects.toThrow(/is an adapter too/);
+  const changed = (change) =>
+    rewriteTensors(tinyAdapter("qwen3"), (all) => ({ ...all, ...change(Object.entries(all)[0]) }), WEIGHTS);
+  await expectRefusal(await changed(([name]) => ({ [name]: undefined })), /lora_A.weight is missing/);
+  await expectRefusal(
+    await changed(([, tensor]) => ({ "base_model.model.lm_head.weight": tensor })),
+    /lm_head.weight is not one/,
+  );
+  const pickled = tinyAdapter("qwen3");
+  renameSync(join(pickled, WEIGHTS), join(pickled, "adapter_model.bin"));
+  await expectRefusal(pickled, /is a pickle/);
+  await expect(loadEncoderModel(tinyAdapter("qwen3"), ops)).rejects.toThrow(/is an adapter, which an embedder/);
+});
+
+test("a merged model that lies beside its adapter does not get it twice", async () => {
+  const [adapter, out] = [tinyAdapter("qwen3"), freePath()];
+  await exportModel(adapter, out);
+  cpSync(adapter, out, { recursive: true });
+  await expectLogitsOf("qwen3", await locateModel(out));
+});
+
+test("an adapter's tokenizer comes before its base's, and is exported", async () => {
+  const [adapter, out] = [tinyAdapter("qwen3"), freePath()];
+  expect((await openTokenizer(adapter)).hasChatTemplate).toBe(false);
+  cpSync(join(baseOf("qwen3"), "tokenizer.json"), join(adapter, "tokenizer.json"));
+  writeFileSync(join(adapter, "chat_template.jinja"), "{% for m in messages %}{{ m.content }}{% endfor %}");
+  await exportModel(adapter, out);
+  for (const folder of [adapter, out]) expect((await openTokenizer(folder)).hasChatTemplate).toBe(true);
+});
+
+test("its scale is part of what it is, for exits and for the weight cache", async () => {
+  const [cacheDir, base] = [scratchFolder(), baseOf("qwen3")];
+  const adapters = [3, 4].map((alpha) => tinyAdapter("qwen3", { lora_alpha: alpha, base_model_name_or_path: base }));
+  const [hashes, outputs] = [new Set(), new Set()];
+  for (const folder of [base, ...adapters, ...adapters]) {
+    hashes.add((await identifyBase(folder, folder)).hash);
+    const { model } = await loadPackedModel(folder, ops, { cacheDir, leastCachedBytes: 0 });
+    outputs.add(oneSequence(model, 1, 2).logits([1, 2], 0).join());
+  }
+  expect([hashes.size, outputs.size]).toEqual([3, 3]);
+});
+
+test("on a GGUF file it adds to the same rows as on that file's export", async () => {
+  const [gguf, plain] = [pathOf(Object.keys(EXPECTED.models)[0]), freePath()];
+  await exportModel(gguf, plain);
+  const { config } = (await loadModel(plain, ops)).model;
+  const lora = { rank: 2, alpha: 3, dropout: 0, rankStabilised: false };
+  const { adapterParameters } = new EarlyExitModel(config, undefined, undefined, adaptingOf(config, lora)).backbone;
+  const random = ({ name, shape, size }) => [name, { shape, values: randomNormal(randomKey(0, name), 1, size, 0.2) }];
+  const adapter = await rewriteTensors(
+    tinyAdapter("qwen3"),
+    () => Object.fromEntries(adapterParameters.map(random)),
+    WEIGHTS,
+  );
+  const on = async (base) => logitsOf((await loadModel(await locateModel(adapter, { base }), ops)).model, [1, 2, 3]);
+  expect(await on(gguf)).toEqual(await on(plain));
+  expect(relativeError(await on(gguf), logitsOf((await loadModel(gguf, ops)).model, [1, 2, 3]))).toBeGreaterThan(0.01);
+});
+
+test("one from the Hub is downloaded without what it does not need, and a path in it is never followed", async () => {
+  const base = baseOf("qwen3");
+  const hub = await mockHub(filesOf(tinyAdapter("qwen3", { base_model_name_or_path: base })));
+  await expect(locateModel("acme/tiny")).rejects.toThrow(/a path in a downloaded file is never followed/);
+  await expectLogitsOf("qwen3", await locateModel("acme/tiny", { base }));
+  expect(hub.served.sort()).toEqual(["adapter_config.json", WEIGHTS]);
+});
+
+test("a base on the Hub is downloaded", async () => {
+  await mockHub(filesOf(baseOf("qwen3")));
+  await expectLogitsOf("qwen3", await locateModel(tinyAdapter("qwen3", { base_model_name_or_path: "acme/tiny" })));
+});
