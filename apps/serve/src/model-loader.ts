@@ -9,7 +9,6 @@ import {
   locateOptions,
   type ModelFolders,
   openTokenizer,
-  sourceOf,
 } from "@offramp/models";
 import {
   bytesOf,
@@ -116,13 +115,13 @@ async function open(
   shared: EncoderOptions,
   onStart: (engine: Loaded["engine"]) => void,
 ): Promise<Model<Kind>> {
-  const [{ signal }, { model: folder, base }] = [shared, sourceOf(folders)];
+  const { signal } = shared;
   const partsOf = async (engine: Loaded["engine"], ping: Loaded["ping"]): Promise<Loaded> => {
     onStart(engine);
-    return { engine, ping, tokenizer: await openTokenizer(folder, { base }), isDamaged: false };
+    return { engine, ping, tokenizer: await openTokenizer(folders), isDamaged: false };
   };
   if (kind === "generator") {
-    const generator = await loadGenerator(folder, { ...generatorOptionsIn(settings), ...shared });
+    const generator = await loadGenerator(folders, { ...generatorOptionsIn(settings), ...shared });
     const parts = await partsOf(generator, () => generator.check({ mode: "full" }));
     // Defaults that no request could run with are the command line's fault.
     const decoding = await generator.check(decodingOf(settings));
@@ -131,18 +130,18 @@ async function open(
   }
   const options = { ...encoderOptionsIn(settings), ...shared };
   if (kind === "embedder") {
-    const embedder = await loadEmbedder(folder, { ...options, pooling: settings.pooling });
+    const embedder = await loadEmbedder(folders, { ...options, pooling: settings.pooling });
     const parts = await partsOf(embedder, embedder.ping);
     await embedder.embed("a", { signal });
     return { ...parts, kind, embedder };
   }
   if (kind === "reranker") {
-    const reranker = await loadReranker(folder, options);
+    const reranker = await loadReranker(folders, options);
     const parts = await partsOf(reranker, reranker.ping);
     await reranker.rerank("a", ["a"], { signal });
     return { ...parts, kind, reranker };
   }
-  const classifier = await loadClassifier(folder, options);
+  const classifier = await loadClassifier(folders, options);
   const parts = await partsOf(classifier, classifier.ping);
   await classifier.classify("a", { signal });
   return { ...parts, kind, classifier };
@@ -150,11 +149,7 @@ async function open(
 
 /** It loads the same model each time, or throws `ModelChanged`. */
 export async function loadModel(pinned: PinnedModel, hooks: Hooks & { signal: AbortSignal }): Promise<Model<Kind>> {
-  const { settings, folders } = pinned;
-  const options = {
-    ...{ ...hooks, checkpoint: undefined, base: sourceOf(folders).base },
-    ...{ isolate: true, silenceSeconds: settings.limits.silenceSeconds },
-  };
+  const options = { ...hooks, isolate: true, silenceSeconds: pinned.settings.limits.silenceSeconds };
   const started: Loaded["engine"][] = [];
   await checkUnchanged(pinned);
   try {

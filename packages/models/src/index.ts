@@ -15,7 +15,7 @@ export { choicesOf, type Labels, writeLabels } from "./labels-file.js";
 export { describeEncoder, type LoadedEncoder, loadEncoderModel } from "./load-encoder.js";
 export { loadModel, loadPackedModel, openModel, openWeights, type WeightReader } from "./load-model.js";
 export { type LocateOptions, locateModel, locateOptions, RUN_FORMAT_VERSION } from "./locate.js";
-export { absoluteOf, backboneOf, foldersOf, type LocatedModel, type ModelFolders, sourceOf } from "./located-model.js";
+export { absoluteOf, backboneOf, foldersOf, type LocatedModel, type ModelFolders } from "./located-model.js";
 export { isStoredRounded, sizeOfModel } from "./model-size.js";
 export type { LoadedModel } from "./open-model.js";
 export { baseBeside, promptExitsIn, type StoredPromptExits, writePromptExits } from "./prompt-exits-file.js";

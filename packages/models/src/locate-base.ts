@@ -13,6 +13,7 @@ import { foldersOf, type LocatedModel } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 import { fetchModel } from "./needed-files.js";
 import { PROMPT_EXITS_FILE, readPromptExits } from "./prompt-exits-file.js";
+import { openWeightFiles } from "./weight-files.js";
 
 /** Finds the base that the user has given or, if that is a run, any weights with this hash that it has kept. */
 export type GivenBase = (hash: string | undefined) => Promise<LocatedModel>;
@@ -36,9 +37,10 @@ async function locateNamed(
   const { model, revision, hash } = base;
   // Whoever published the files must not choose which of this machine's folders is read.
   const isDownloaded = snapshotAt(await realpath(folder)) !== undefined;
-  const mayBeId = hash === undefined && (isDownloaded || !existsSync(model));
-  const id = revision !== undefined || mayBeId ? parseModelId(`${model}@${revision ?? "main"}`) : undefined;
-  if (id) return fetchModel({ ...id, text: nameOf(base) }, options);
+  const mayBeId = revision !== undefined || (hash === undefined && (isDownloaded || !existsSync(model)));
+  // With a revision, it is an id even if a folder here has its owner's name.
+  const id = mayBeId && parseModelId(nameOf({ model, revision: revision ?? (isDownloaded ? "main" : undefined) }));
+  if (id) return fetchModel(id, options);
   const refuse = (problem: string): never => {
     const remedy = options.tokenizerOnly ? "Take the tokenizer from that model" : "Say where that model is with `base`";
     throw new InputError(`${subject} on ${nameOf(base)}, ${problem}. ${remedy}.`);
@@ -66,6 +68,15 @@ async function baseOfAdapter(folder: string, options: HubOptions, given?: GivenB
   return found.base;
 }
 
+/** Whether it is an adapter, or a rounded copy of the one with this hash. Any other model is taken for that adapter's base. */
+async function standsForAdapter(located: LocatedModel, hash: string): Promise<boolean> {
+  const { adapter, base } = foldersOf(located);
+  if (adapter) return true;
+  const weights = await openWeightFiles(await ModelFiles.open(base));
+  await weights.close();
+  return weights.baseHash === hash;
+}
+
 /** The folder itself if it holds a whole model, and otherwise with the folders that it needs. */
 export async function withBase(folder: string, options: HubOptions = {}, given?: GivenBase): Promise<LocatedModel> {
   const onAdapter = async (adapter: string): Promise<LocatedModel> => ({
@@ -76,8 +87,8 @@ export async function withBase(folder: string, options: HubOptions = {}, given?:
   const named = await baseNamedIn(folder);
   if (!named) return folder;
   const located = await given?.(named.hash);
-  // For exits on an adapter, a whole model that is given is that adapter's base.
-  if (located && (foldersOf(located).adapter || !named.isAdapter)) return { ...foldersOf(located), exits: folder };
+  const isTheirs = located && (!named.isAdapter || (await standsForAdapter(located, named.hash)));
+  if (isTheirs) return { ...foldersOf(located), exits: folder };
   const base = await locateNamed(folder, `The exits in ${folder} were tuned`, named, options);
   return isAdapter(base) ? onAdapter(base) : { exits: folder, base };
 }

@@ -93,8 +93,9 @@ export const locateOptions: KnownOptions<LocateOptions> = knownOptions("locateMo
 });
 
 /** As `locateModel`, but with `tokenizerOnly` too it gives every folder. */
-export async function locateFolders(source: string, all: LocateOptions): Promise<LocatedModel> {
+export async function locateFolders(source: LocatedModel, all: LocateOptions): Promise<LocatedModel> {
   locateOptions.check(all);
+  if (typeof source !== "string") return source;
   const { base: given, ...options } = all;
   const folder = await locateFolder(source, options);
   if (given === undefined) return withBase(folder, options);
@@ -109,11 +110,12 @@ export async function locateFolders(source: string, all: LocateOptions): Promise
 
 /**
  * Finds the files of a run, a model folder or a Hugging Face id, downloading them if need be. For an adapter or tuned
- * exits it also finds their base. With `tokenizerOnly` it gives the tokenizer's folder alone.
+ * exits it also finds their base. With `tokenizerOnly` it gives the tokenizer's folder alone. Folders that it has
+ * given before are given back.
  */
-export function locateModel(source: string, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
-export function locateModel(source: string, options?: LocateOptions): Promise<LocatedModel>;
-export async function locateModel(source: string, options: LocateOptions = {}): Promise<LocatedModel> {
+export function locateModel(source: LocatedModel, options: LocateOptions & { tokenizerOnly: true }): Promise<string>;
+export function locateModel(source: LocatedModel, options?: LocateOptions): Promise<LocatedModel>;
+export async function locateModel(source: LocatedModel, options: LocateOptions = {}): Promise<LocatedModel> {
   const located = await locateFolders(source, options);
   return options.tokenizerOnly ? tokenizerFolderOf(located) : located;
 }

@@ -1,6 +1,9 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 
+/** An adapter with any of these has a tokenizer of its own. */
+export const OWN_TOKENIZER: readonly string[] = ["tokenizer.json", "tokenizer_config.json", "chat_template.jinja"];
+
 /** The folder of some exits, and those of the model which they belong on. */
 export interface ModelFolders {
   readonly exits: string;
@@ -28,14 +31,8 @@ export function backboneOf(located: LocatedModel): LocatedModel {
   return adapter ? { exits: adapter, adapter, base } : base;
 }
 
-/** The model and the `base` by which `locateModel` finds it again. */
-export function sourceOf(located: LocatedModel): { model: string; base: string | undefined } {
-  const { exits, base } = foldersOf(located);
-  return { model: exits, base: base === exits ? undefined : base };
-}
-
 /** An adapter that has a tokenizer may have been trained with a chat template that its base lacks. */
 export function tokenizerFolderOf(located: LocatedModel): string {
   const { base, adapter } = foldersOf(located);
-  return adapter && existsSync(join(adapter, "tokenizer.json")) ? adapter : base;
+  return adapter && OWN_TOKENIZER.some((name) => existsSync(join(adapter, name))) ? adapter : base;
 }

@@ -64,7 +64,8 @@ export async function readConfigAmong(
   const family = familyNamedIn(written, path, families, wanted);
   const source = family.respell?.(written) ?? written;
   parseFile(unsupportedSchema, { ...written, ...source }, path);
-  return { family, config: { ...parseFile(family.schema, source, path), source } };
+  const { textModule } = family;
+  return { family, config: { ...parseFile(family.schema, source, path), source, ...(textModule && { textModule }) } };
 }
 
 export async function readModelConfig(files: ModelFiles): Promise<TransformerConfig> {
@@ -72,7 +73,7 @@ export async function readModelConfig(files: ModelFiles): Promise<TransformerCon
 }
 
 /** All that config.json decides, to compare two configs that one family has read. */
-function contentOf({ source, initDeviation, layerSpecs, ...config }: TransformerConfig): string {
+function contentOf({ source, textModule, initDeviation, layerSpecs, ...config }: TransformerConfig): string {
   return JSON.stringify([config, layerSpecs.slice(0, config.layers)]);
 }
 

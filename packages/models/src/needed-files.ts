@@ -8,6 +8,7 @@ import { chooseGguf, ggufModelsAmong, partsOf } from "./gguf/file-names.js";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";
 import { type ModelId, TEMPLATES_FOLDER } from "./hub/model-id.js";
 import { LABELS_FILE } from "./labels-file.js";
+import { OWN_TOKENIZER } from "./located-model.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
 import { PROMPT_EXITS_FILE } from "./prompt-exits-file.js";
@@ -36,9 +37,10 @@ export async function fetchModel(id: ModelId, options: HubOptions): Promise<stri
   // Ranks and local models do without the Hub's code.
   const { fetchSnapshot } = await import("./hub/fetch-model.js");
   const orGguf = (gather: typeof gatherModel, usual: readonly string[]) => async (source: FileSource) => {
-    if (id.tag !== undefined || (await hasOnlyGguf(source, usual)))
-      return gatherGguf(source, id, gather === gatherModel);
-    await ((await isAdapter(source)) ? gatherAdapter(source, gather === gatherModel) : gather(source));
+    const needsWeights = gather === gatherModel;
+    if (id.tag === undefined && (await isAdapter(source))) await gatherAdapter(source, needsWeights);
+    else if (id.tag !== undefined || (await hasOnlyGguf(source, usual))) return gatherGguf(source, id, needsWeights);
+    else await gather(source);
   };
   const needs = {
     model: orGguf(gatherModel, WHOLE_WEIGHTS),
@@ -85,7 +87,7 @@ async function exitsAlone(source: FileSource): Promise<readonly string[] | undef
 }
 
 async function isAdapter(source: FileSource): Promise<boolean> {
-  const mayBe = source.names.includes(ADAPTER_CONFIG) || !(await source.has("config.json"));
+  const mayBe = source.names.includes(ADAPTER_CONFIG) || !(await source.has("config.json", true));
   return mayBe && (await source.has(ADAPTER_CONFIG, true)) && (await present(source, WHOLE_WEIGHTS)).length === 0;
 }
 
@@ -97,7 +99,7 @@ async function gatherAdapter(source: FileSource, needsWeights: boolean): Promise
     present({ has: (name) => source.has(name, true) }, names);
   await source.provide([...(await ours([ADAPTER_BASE_FILE])), ADAPTER_CONFIG]);
   await readAdapterConfig(await ModelFiles.openFolder(source.folder));
-  if (await source.has("tokenizer.json")) await provideTokenizer(source, ["tokenizer.json"]);
+  if ((await present(source, OWN_TOKENIZER)).length > 0) await provideTokenizer(source, await vocabularyFiles(source));
   if (!needsWeights) return;
   refuseIf(
     !(await source.has(ADAPTER_WEIGHTS)),

@@ -35,7 +35,8 @@ export interface LoadedModel<Model = EarlyExitModel> {
 export interface OpenFolder extends LoadedModel {
   readonly files: ModelFiles;
   readonly weights: StoredWeights;
-  /** The model's own, or an adapter's. */
+  readonly adapterFiles: ModelFiles | undefined;
+  /** The model's own, or the adapter's. */
   readonly tokenizerFolder: ModelFiles;
   /** The names of the files there that hold the tokenizer and its chat templates. None, of a GGUF file. */
   readonly tokenizerFiles: readonly string[];
@@ -90,7 +91,7 @@ export async function openBackbone(located: LocatedModel): Promise<OpenFolder> {
     const isUntied = config.tiedEmbeddings && (await weights.hasOwnOutput());
     const model = isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }) : declared;
     if (adapter) await mergeAdapter(adapter, model, weights);
-    return { files, tokenizerFolder, model, weights, ...tokens };
+    return { files, adapterFiles: adapter?.files, tokenizerFolder, model, weights, ...tokens };
   } catch (error) {
     await weights.close();
     throw error;
@@ -118,7 +119,11 @@ export async function openFolder(located: LocatedModel): Promise<OpenFolder> {
     const model = new EarlyExitModel(config, await readExitLayout(exitFiles, config.layers));
     await opened.weights.findExits(exitFiles, model);
     const hash = (): Promise<string> => hashBackbone(model, opened.weights);
-    return { ...opened, model, promptExits: await promptExitsOn({ config, hash }, exitFiles, opened.files) };
+    return {
+      ...opened,
+      model,
+      promptExits: await promptExitsOn({ config, hash }, exitFiles, opened.adapterFiles ?? opened.files),
+    };
   } catch (error) {
     await opened.weights.close();
     throw error;

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { isGgufFile } from "./gguf/is-gguf.js";
 import { type LocateOptions, locateFolders, locateOptions } from "./locate.js";
-import { foldersOf, tokenizerFolderOf } from "./located-model.js";
+import { foldersOf, type LocatedModel, tokenizerFolderOf } from "./located-model.js";
 import { ModelFiles } from "./model-files.js";
 
 const TOKENIZER_FILES: readonly string[] = [
@@ -31,7 +31,7 @@ export async function vetTokenizerFiles(files: ModelFiles, trusted?: string): Pr
 
 /** The tokenizer of a run, a model folder, a GGUF file or a Hugging Face id, or a tokenizer.json with the settings beside it. */
 export async function openTokenizer(
-  source: string,
+  source: LocatedModel,
   options: Omit<LocateOptions, "tokenizerOnly"> = {},
 ): Promise<Tokenizer> {
   const located = await locateFolders(source, { ...locateOptions.pick(options), tokenizerOnly: true });

@@ -1,5 +1,5 @@
 // Text that the model writes itself: chat, prose and code in turn, so that any part of it has all three.
-import { type LoadedModel, type LocatedModel, sourceOf } from "@offramp/models";
+import type { LoadedModel, LocatedModel } from "@offramp/models";
 import { loadGenerator, measureModel, type TextGenerator } from "@offramp/text-generation";
 import { CODE, improvise, PROSE } from "@offramp/trainer/text";
 import type { QuantizeHooks } from "./hooks.js";
@@ -61,14 +61,7 @@ export async function writeText(earlier: readonly Int32Array[], writing: Writing
   const { tokenBytes } = await measureModel(backbone, loading);
   const fitting = Math.floor(MOST_CACHE_BYTES / (tokenBytes * seqLength));
   const maxSequences = Math.min(AT_ONCE.most, Math.max(AT_ONCE.least, fitting));
-  const { model, base } = sourceOf(backbone);
-  const writer = await loadGenerator(model, {
-    ...loading,
-    base,
-    maxSequences,
-    prefillChunk: 512,
-    prefixCacheTokens: 0,
-  });
+  const writer = await loadGenerator(backbone, { ...loading, maxSequences, prefillChunk: 512, prefixCacheTokens: 0 });
 
   const sequences = [...earlier];
   const heldOutCount = (): number => Math.max(KINDS, firstTokens(sequences, heldOutTokens).length);

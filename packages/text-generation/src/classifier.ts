@@ -1,5 +1,7 @@
 // Models with a classifier's head. A reranker is one that scores a query and a document, read as a pair.
+
 import { InputError, parseOrRefuse, refuseIf } from "@offramp/base";
+import type { LocatedModel } from "@offramp/models";
 import { z } from "zod";
 import type { Findings } from "./encoder/exits.js";
 import { rerankSettings, truncateSetting } from "./encoder/settings.js";
@@ -61,7 +63,7 @@ function answerIn({ early, features }: Findings, at: number): Answer {
 }
 
 /** Opens a sequence classifier of BERT's family, from a folder or a Hugging Face id. */
-export async function loadClassifier(model: string, options: EncoderOptions = {}): Promise<Classifier> {
+export async function loadClassifier(model: LocatedModel, options: EncoderOptions = {}): Promise<Classifier> {
   const { encoder, facts, read } = await openEncoder(model, "classifier", parseOrRefuse(loadingSchema, options));
   const { labels, isMultiLabel } = facts;
   function classificationOf(vector: readonly number[]): Omit<Classification, "exit"> {
@@ -93,7 +95,7 @@ export async function loadClassifier(model: string, options: EncoderOptions = {}
 }
 
 /** Opens a cross-encoder of BERT's family, from a folder or a Hugging Face id. */
-export async function loadReranker(model: string, options: EncoderOptions = {}): Promise<Reranker> {
+export async function loadReranker(model: LocatedModel, options: EncoderOptions = {}): Promise<Reranker> {
   const { encoder, facts, read } = await openEncoder(model, "reranker", parseOrRefuse(loadingSchema, options));
   if (facts.width > 2) {
     await encoder.dispose();

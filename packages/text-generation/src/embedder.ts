@@ -1,4 +1,5 @@
 import { isCount, parseOrRefuse, refuseIf } from "@offramp/base";
+import type { LocatedModel } from "@offramp/models";
 import { z } from "zod";
 import { embedSettings, poolingSetting } from "./encoder/settings.js";
 import { callOptions, type Encoder, type EncoderOptions, listOf, openEncoder, type Usage } from "./encoder-link.js";
@@ -42,7 +43,7 @@ function scaleToUnit(vector: Float32Array): void {
 }
 
 /** Opens a sentence encoder, or a decoder that pools, from a folder or a Hugging Face id. */
-export async function loadEmbedder(model: string, options: EmbedderOptions = {}): Promise<Embedder> {
+export async function loadEmbedder(model: LocatedModel, options: EmbedderOptions = {}): Promise<Embedder> {
   const { encoder, facts, check, read } = await openEncoder(model, "embedder", parseOrRefuse(optionsSchema, options));
   const { width, prompts, pooling, statesPooling, normalizes } = facts;
   if (!statesPooling && !options.pooling) {

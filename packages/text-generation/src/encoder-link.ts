@@ -2,7 +2,7 @@
 import { InputError } from "@offramp/base";
 import type { Pooling } from "@offramp/early-exit";
 import { needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
-import { kindOf, locateModel, locateOptions, type ModelKind } from "@offramp/models";
+import { foldersOf, kindOf, type LocatedModel, locateModel, locateOptions, type ModelKind } from "@offramp/models";
 import { z } from "zod";
 import type { EncoderFacts, ReadSettings, Vectors } from "./encoder/calls.js";
 import type { Findings } from "./encoder/exits.js";
@@ -69,14 +69,14 @@ const EXAMPLES = {
 
 /** The caller has checked `options`. */
 export async function openEncoder(
-  model: string,
+  model: LocatedModel,
   use: keyof typeof EXAMPLES,
   options: z.output<typeof loadingSchema> & { readonly pooling?: Pooling | undefined },
 ): Promise<OpenEncoder> {
   const folder = await locateModel(model, locateOptions.pick(options));
   const kind = await kindOf(folder);
   if ((kind === "reranker" || kind === "classifier") === (use === "embedder"))
-    throw new InputError(`${model} ${USES[kind]}. Use ${EXAMPLES[use]}.`);
+    throw new InputError(`${foldersOf(model).exits} ${USES[kind]}. Use ${EXAMPLES[use]}.`);
   const backend = backendSchema.parse(options);
   const ownProcess = needsOwnProcess(backend);
   if (ownProcess) releaseGpuMemory();

@@ -1,7 +1,7 @@
 import { InputError, isInputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import { chooseBackend, needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
-import { locateModel, locateOptions } from "@offramp/models";
+import { type LocatedModel, locateModel, locateOptions } from "@offramp/models";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import { type ChatOptions, type PreparedChat, prepareChat } from "./chat/prepare.js";
@@ -179,8 +179,8 @@ function venueOf(parallel: EngineSettings["parallel"], ownProcess: boolean): Ven
   );
 }
 
-/** Opens a run folder, a model folder or a Hugging Face id. */
-export async function loadGenerator(model: string, options: GeneratorOptions = {}): Promise<TextGenerator> {
+/** Opens a run folder, a model folder, a Hugging Face id, or what `locateModel` has made of one. */
+export async function loadGenerator(model: LocatedModel, options: GeneratorOptions = {}): Promise<TextGenerator> {
   const { exits, silenceSeconds } = parseOrRefuse(optionsSchema, options);
   const [backend, settings] = [backendSchema.parse(options), engineSchema.parse(options)];
   // A GPU's memory is all given back, and its errors are cleared, only when its process ends.

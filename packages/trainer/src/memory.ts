@@ -82,7 +82,8 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
     const products = packed + queries + repeated + ofMlp + (norms === "both" ? 2 * hidden : 0);
     // An adapter keeps its narrow product and, with dropout, its own copy of its input. A layer has at most seven.
     const ofAdapters = lora ? 7 * lora.rank + (lora.dropout > 0 ? 5 * hidden + queries + mlp.width : 0) : 0;
-    return (4 + copy) * (normed + ofAdapters) + product * products + scoresOf(heads);
+    // A product that has had an adapter's term added is in fp32.
+    return (4 + copy) * (normed + ofAdapters) + (lora ? 4 + copy : product) * products + scoresOf(heads);
   });
   const inner = Math.max(...inners);
   const states = 4 * 2 * hidden;

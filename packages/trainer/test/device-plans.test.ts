@@ -37,7 +37,7 @@ test("a model that is too large to fine-tune is told of the adapter that fits, i
   );
   const { preset: _, ...finetuning } = config;
   const problemOn = (gigabytes) => planMemory(architecture, finetuning, gpuOf(gigabytes)).problem;
-  expect(problemOn(24)).toMatch(/An adapter fits: add `lora.rank` 16 to this command\./);
+  expect(problemOn(40)).toMatch(/An adapter fits: add `lora.rank` 16 to this command\./);
   expect(problemOn(12)).toMatch(/add `lora.rank` 16 to this command, and set `training.recompute` to true\./);
   expect(problemOn(4)).not.toMatch(/adapter/);
 });

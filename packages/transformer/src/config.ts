@@ -69,6 +69,8 @@ export interface TransformerConfig {
   readonly dropout: number;
   /** Of the matrices and tables that are drawn. A saved model does not keep it. */
   readonly initDeviation?: number | undefined;
+  /** If it was read from a multimodal model: the name of its module there. Nothing in this package reads it. */
+  readonly textModule?: string | undefined;
   /** The config.json that this was read from, which is saved with the model. Nothing in this package reads it. */
   readonly source?: Readonly<Record<string, unknown>> | undefined;
 }

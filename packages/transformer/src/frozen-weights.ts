@@ -10,9 +10,9 @@ export class FrozenWeights {
 
   constructor(private readonly ops: Backend) {}
 
-  /** A run in fp32 keeps every bit of them. */
-  static bytesForAWeight({ precision }: Pick<Backend, "precision">): number {
-    return precision === "fp32" ? 4 : 2;
+  /** A run in fp32 keeps every bit of them, and TensorFlow.js has no narrower type. */
+  static bytesForAWeight({ name, precision }: Pick<Backend, "name" | "precision">): number {
+    return precision !== "fp32" && (name === "native" || name === "torch") ? 2 : 4;
   }
 
   /** For a whole parameter, which frees the values when it is disposed. */

@@ -1,4 +1,5 @@
 import { refuseIf } from "@offramp/base";
+import type { LocatedModel } from "@offramp/models";
 import { modelSourceSettings } from "@offramp/models/settings";
 import { type Command, defineCommand, MODEL_PARALLEL_FLAGS, type Progress, printable } from "@offramp/terminal";
 import type { Chosen, GeneratorOptions } from "@offramp/text-generation";
@@ -35,7 +36,7 @@ type Result = Pick<Chosen, "choice" | "probabilities" | "exit" | "seconds">;
 
 interface Work {
   readonly config: Config;
-  readonly folder: string;
+  readonly located: LocatedModel;
   readonly options: GeneratorOptions;
   readonly texts: readonly string[];
   /** What a message calls each text. */
@@ -48,11 +49,14 @@ function lineOf({ probabilities, exit }: Result): string {
   return printable(shown.join(", ")) + (exit === null ? "" : ` (exit ${exit})`);
 }
 
-async function* byChoices({ config, folder, options, texts, names }: Work, progress: Progress): AsyncGenerator<Result> {
+async function* byChoices(
+  { config, located, options, texts, names }: Work,
+  progress: Progress,
+): AsyncGenerator<Result> {
   refuseIf(config.truncate, "`truncate` is for a classifier with its own head. Shorten any text that is too long.");
   const { generatorOptionsIn, loadGenerator } = await import("@offramp/text-generation");
   const { choices, ...request } = z.object(choiceSettings).parse(config);
-  const generator = await loadGenerator(folder, {
+  const generator = await loadGenerator(located, {
     ...generatorOptionsIn(options),
     exits: exitsEarly(config) ? config.exits : [],
   });
@@ -76,7 +80,7 @@ async function* byChoices({ config, folder, options, texts, names }: Work, progr
   }
 }
 
-async function* byHead({ config, folder, options, texts, names }: Work, progress: Progress): AsyncGenerator<Result> {
+async function* byHead({ config, located, options, texts, names }: Work, progress: Progress): AsyncGenerator<Result> {
   const { mode, exits, threshold, ...asked } = z.object(choiceSettings).parse(config);
   const [stray] = Object.keys(asked);
   refuseIf(stray, `This model is a classifier, with its own labels. Leave out \`${stray}\`.`);
@@ -85,7 +89,7 @@ async function* byHead({ config, folder, options, texts, names }: Work, progress
     "A classifier runs on one rank. Leave out `parallel`.",
   );
   const { encoderOptionsIn, loadClassifier } = await import("@offramp/text-generation");
-  const classifier = await loadClassifier(folder, encoderOptionsIn(options));
+  const classifier = await loadClassifier(located, encoderOptionsIn(options));
   try {
     progress.log(`Classifying with ${classifier.weightType} weights, with the ${classifier.device}.`);
     const start = performance.now();
@@ -124,13 +128,12 @@ export const classifyCommand: Command = defineCommand({
   unused: (config) => [...unusedExitKeys(config), ...unusedFileKeys(config)],
   async run(config, { stdout, hooks, progress }) {
     const { texts, names } = await readTexts(config);
-    const { kindOf, locateModel, locateOptions, sourceOf } = await import("@offramp/models");
+    const { kindOf, locateModel, locateOptions } = await import("@offramp/models");
     const located = await locateModel(config.model, locateOptions.pick({ ...config, ...hooks }));
     const kind = await kindOf(located);
     refuseIf(kind === "embedder", `${config.model} is an embedder. Use a classifier, or a model that writes text.`);
-    const { model: folder, base } = sourceOf(located);
-    const options = { ...config, ...hooks, checkpoint: undefined, base };
-    const work = { config, folder, options, texts, names };
+    const options = { ...config, ...hooks, checkpoint: undefined, base: undefined };
+    const work = { config, located, options, texts, names };
     let done = 0;
     for await (const { choice, probabilities, exit, seconds } of (kind === "generator" ? byChoices : byHead)(
       work,

@@ -111,6 +111,8 @@ export async function describeAdapter(
     lora_dropout: lora.dropout,
     use_rslora: lora.rankStabilised,
     target_modules: targetModulesOf(architecture, lora.matrices),
+    // An image encoder has matrices of the same names.
+    exclude_modules: architecture.textModule ? `(?!.*\\.${architecture.textModule}\\.).*` : null,
     fan_in_fan_out: Object.values(familyOf(architecture).modules).some(({ transposed }) => transposed),
     bias: "none",
     inference_mode: true,

@@ -55,11 +55,12 @@ export const scaleOf = ({
 /** The adapters' parameters have the names of PEFT's tensors. */
 export function adaptingOf(config: TransformerConfig, lora: LoraConfig): Adapting {
   const targets = targetModulesOf(config, lora.matrices);
+  const inBase = (name: string): string => (config.textModule ? name.replace(".", `.${config.textModule}.`) : name);
   return {
     ...{ rank: lora.rank, scale: scaleOf(lora), dropout: lora.dropout },
     partsOf: (weight) =>
       modulesOf(config, weight)
         .filter(({ name }) => targets.some((target) => isTarget(name, target)))
-        .map(({ name, outputs }) => ({ outputs, ...tensorNamesOf(name) })),
+        .map(({ name, outputs }) => ({ outputs, ...tensorNamesOf(inBase(name)) })),
   };
 }

@@ -21,6 +21,8 @@ export interface Family {
   classOf?(config: TransformerConfig): string;
   /** Rewrites config.json as it is to be read and saved, as when a field has several names. */
   respell?(json: JsonObject): JsonObject;
+  /** Of a multimodal model: the module that holds its text model. */
+  readonly textModule?: string;
   /** Reads config.json. A field that changes the arithmetic is honoured or refused, never ignored. */
   readonly schema: z.ZodType<TransformerConfig>;
   /** Only for what `pretrain` makes, since a loaded model is saved with the config.json that it came with. */

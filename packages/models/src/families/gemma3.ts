@@ -68,6 +68,7 @@ export const gemma3: Family = {
   ...gemma3Text,
   modelType: "gemma3",
   classes: ["Gemma3ForConditionalGeneration", "Gemma3Model"],
+  textModule: "language_model",
   respell: (json) => {
     const isOfWhole = /^((bos|eos|pad)_token_id|(torch_)?dtype|tie_word_embeddings)$/;
     const outer = Object.entries(json).filter(([name, value]) => isOfWhole.test(name) && value !== null);

@@ -17,6 +17,7 @@ import {
   locateModel,
   openModel,
   openTokenizer,
+  writePromptExits,
 } from "../../src/index.js";
 import { oneSequence } from "../decode.js";
 import { FAMILY_NAMES, tinyFamily } from "../families/tiny-family.js";
@@ -57,8 +58,8 @@ describe.each(readdirSync(FIXTURES))("PEFT's adapter for %s", (name) => {
     await expectLogitsOf(name, out);
   });
 
-  // Those two have names or ranks that only PEFT writes.
-  if (["mistral", "gemma3"].includes(name)) return;
+  // Its ranks differ by module, which only PEFT trains.
+  if (name === "mistral") return;
 
   test("gets its gradients", async () => {
     const peft = readJson(FIXTURES, name, "adapter_config.json");
@@ -73,7 +74,7 @@ describe.each(readdirSync(FIXTURES))("PEFT's adapter for %s", (name) => {
     );
     const { adapterParameters } = model.backbone;
     expect(adapterParameters.map(({ name }) => name).sort()).toEqual(Object.keys(values).sort());
-    const lastParts = peft.target_modules.map((module) => module.split(".").at(-1));
+    const lastParts = Object.keys(values).map((tensor) => tensor.split(".").at(-3));
     expect(new Set(targetModulesOf(plain.config, matrices))).toEqual(new Set(lastParts));
     for (const parameter of adapterParameters) {
       parameter.set(ops, values[parameter.name].values);
@@ -106,6 +107,7 @@ test.each([
   [{ alpha_pattern: { "(a+)+": 1 } }, /alpha_pattern: only plain names/],
   [{ r: 3 }, /has the shape \[2,\d+\], but adapter_config.json gives it rank 3/],
   [{ base_model_name_or_path: null }, /does not name its base. Give that with `base`/],
+  [{ base_model_name_or_path: "packages/sft" }, /packages\/sft, which is no longer there/],
   [{ base_model_name_or_path: "/no/such/model" }, /no longer there. Say where that model is with `base`/],
 ])("an adapter with %j is refused", (fields, message) => expectRefusal(tinyAdapter("qwen3", fields), message));
 
@@ -146,6 +148,21 @@ test("an adapter's tokenizer comes before its base's, and is exported", async ()
   writeFileSync(join(adapter, "chat_template.jinja"), "{% for m in messages %}{{ m.content }}{% endfor %}");
   await exportModel(adapter, out);
   for (const folder of [adapter, out]) expect((await openTokenizer(folder)).hasChatTemplate).toBe(true);
+});
+
+test("exits on its base's prompts are not the adapter's", async () => {
+  const base = baseOf("qwen3");
+  const probes = [{ layer: 1, weight: new Float32Array(2 * 32), bias: new Float32Array(2), scale: 1 }];
+  const task = { kind: "choices", question: { choices: ["a", "b"] }, start: "" };
+  await writePromptExits(base, {
+    task,
+    probes,
+    threshold: 0.9,
+    disagreement: 0.02,
+    base: await identifyBase(base, base),
+  });
+  expect((await loadModel(base, ops)).promptExits).toBeDefined();
+  expect((await loadModel(tinyAdapter("qwen3", { base_model_name_or_path: base }), ops)).promptExits).toBeUndefined();
 });
 
 test("its scale is part of what it is, for exits and for the weight cache", async () => {

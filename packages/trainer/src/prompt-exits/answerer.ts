@@ -2,7 +2,7 @@
 // a user would, so exits learn from the states that they will be given.
 import { isInputError } from "@offramp/base";
 import type { PromptTask } from "@offramp/early-exit";
-import { type LocatedModel, sourceOf } from "@offramp/models";
+import type { LocatedModel } from "@offramp/models";
 import type { EncoderOptions, Prompt } from "@offramp/text-generation";
 
 /** A prompt or, with `documents`, a query. */
@@ -44,9 +44,9 @@ export type Opening = EncoderOptions & { readonly truncate?: boolean | undefined
 export const textOf = (prompt: Prompt): string =>
   typeof prompt === "string" ? prompt : ((prompt.at(-1) as { content?: string }).content ?? "");
 
-export async function openAnswerer(located: LocatedModel, task: PromptTask, opening: Opening): Promise<Answerer> {
+export async function openAnswerer(model: LocatedModel, task: PromptTask, opening: Opening): Promise<Answerer> {
   const { loadClassifier, loadGenerator, loadReranker } = await import("@offramp/text-generation");
-  const { model, truncate, ...options } = { ...opening, ...sourceOf(located) };
+  const { truncate, ...options } = opening;
   if (task.kind === "classifier") {
     const classifier = await loadClassifier(model, options);
     const ask: Answerer["ask"] = async (cases, asking) => {

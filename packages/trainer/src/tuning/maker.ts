@@ -3,7 +3,7 @@
 import { Sampler, shuffledSample, type TokenStream } from "@offramp/data";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { type BackendOptions, backendOptions, chooseBackend, openBackend } from "@offramp/kernels";
-import { type BaseModel, type FrozenModel, type LocatedModel, sourceOf } from "@offramp/models";
+import type { BaseModel, FrozenModel, LocatedModel } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { rulesOf } from "../config/beginning.js";
 import { windowsIn } from "../feeds/feed.js";
@@ -101,8 +101,7 @@ async function openWriter(sources: Sources): Promise<Maker> {
   const weightType =
     rules.writerType && (await chooseBackend(sources.backend)) === "native" ? rules.writerType : undefined;
   const options = { ...backendOptions.pick(config), ...WRITER_BATCHING, prefixCacheTokens: onReplies ? undefined : 0 };
-  const { model, ...found } = sourceOf(sources.backbone);
-  const writer = await (hooks.loadGenerator ?? loadGenerator)(model, { ...options, ...found, weightType, signal });
+  const writer = await (hooks.loadGenerator ?? loadGenerator)(sources.backbone, { ...options, weightType, signal });
   const writing = {
     ...{ ...shapeOf(sources), seed: config.training.seed, contextLength: base.config.maxPositions },
     ...{ endTokens: base[rules.endTokens], now: new Date(beginning.began), signal },
