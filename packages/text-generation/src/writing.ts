@@ -22,6 +22,8 @@ export class WritingSequence extends Sequence {
   history: History | undefined;
   /** Hears the likeliest tokens, as many as were asked for, at each position that it writes. */
   onRunnersUp: ((top: readonly ScoredPlace[]) => void) | undefined;
+  /** Whether this pass's drafting would learn from them. Ranking them takes a fortieth of a tiny model's pass. */
+  wantsRunnersUp: boolean = false;
   /** The first position whose logits it still needs. */
   #firstWanted: number;
   readonly #blanks: Blanks | undefined;
@@ -138,7 +140,7 @@ export class WritingSequence extends Sequence {
     const position = row.position + 1;
     if (position < this.promptLength) return { topCount, target: this.tokens[position] };
     return {
-      topCount: this.hasRunnersUp ? Math.max(topCount, RUNNERS_UP) : topCount,
+      topCount: this.wantsRunnersUp && this.hasRunnersUp ? Math.max(topCount, RUNNERS_UP) : topCount,
       sampling: this.sampler.samplingAt(position, draftsUpTo(row)),
     };
   }

@@ -50,6 +50,7 @@ export class Speculator implements Planter {
       this.#trees.set(sequence, tree);
       if (sequence.mode.heads[0]) tree.previous = historyOf(sequence).lastState;
       tree.grow();
+      sequence.wantsRunnersUp = tree.lookups > 0 || tree.awaited !== undefined;
     }
     const end = performance.now();
     this.#guessingMs = end - start;
