@@ -11,9 +11,7 @@ const MOST_ROUNDS = 48;
 /** Replies are cut short so that about this many prompts fit in the time. */
 const FEWEST_PROMPTS = 12;
 /** Other thresholds are timed only if that leaves replies of the `usual` length. */
-const REPLY_TOKENS = { least: 8, usual: 32, most: 128 } as const;
-/** Of the tokens that there is time for. Its speed varies with the text, and the others' hardly does. */
-const SPECULATIVE_SHARE = 0.7;
+const REPLY_TOKENS = { least: 8, usual: 64, most: 128 } as const;
 
 type Trial = Pick<ModeSpeed, "mode" | "threshold" | "disagreement" | "isDefault"> & { readonly replies: Generation[] };
 
@@ -68,7 +66,7 @@ export async function measureSpeed(
     trial: Trial,
     seed: number,
     most: number,
-    ignoreEos = trial.mode !== "speculative",
+    ignoreEos = trial.mode === "early-exit",
   ): Promise<Generation> => {
     const { prompt, room } = requests[seed % requests.length] as TimedRequest;
     // With a salt of its own, a request can draft nothing from the same reply in another mode.
@@ -90,11 +88,10 @@ export async function measureSpeed(
   const warmUps: Generation[] = [];
   for (const trial of defaults) warmUps.push(await reply(trial, 0, REPLY_TOKENS.least));
   const affordable = (seconds * tokensPerSecondOf(warmUps)) / FEWEST_PROMPTS;
-  const within = (tokens: number): number =>
-    Math.max(REPLY_TOKENS.least, Math.min(REPLY_TOKENS.most, Math.floor(tokens)));
-  const speculativeTokens = within(SPECULATIVE_SHARE * affordable);
-  const otherTokens = ({ length }: readonly Trial[]): number => within((affordable - speculativeTokens) / (length - 1));
-  const trials = otherTokens(all) >= REPLY_TOKENS.usual ? all : defaults;
+  // Every mode's replies are equally long, because later tokens take longer.
+  const lengthFor = ({ length }: readonly Trial[]): number =>
+    Math.max(REPLY_TOKENS.least, Math.min(REPLY_TOKENS.most, Math.floor(affordable / length)));
+  const trials = lengthFor(all) >= REPLY_TOKENS.usual ? all : defaults;
   const full = trials[0] as Trial;
   const isOpen = (): boolean => defaults.some((trial) => speedOf(trial, full).pays === null);
 
@@ -105,9 +102,7 @@ export async function measureSpeed(
     // Each mode takes its turn at going first.
     for (const turn of trials.keys()) {
       const trial = trials[(prompts + turn) % trials.length] as Trial;
-      trial.replies.push(
-        await reply(trial, prompts, trial.mode === "speculative" ? speculativeTokens : otherTokens(trials)),
-      );
+      trial.replies.push(await reply(trial, prompts, lengthFor(trials)));
       onProgress(Math.min(1, Math.max(spent(), (prompts + (turn + 1) / trials.length) / requests.length)));
     }
     prompts++;
