@@ -33,6 +33,8 @@ export function sharesOfWeights({ backbone, exits, head, config }: DecodingModel
 const TRIALS = 3;
 /** Whole passes of a larger model would hold up its start, so each timing takes a few layers with about `sample` weights. */
 const TIMED_WEIGHTS = { most: 2 ** 26, sample: 2 ** 25 };
+/** So many of those samples are too large for a CPU's caches. */
+const SAMPLES = 4;
 /** The weight of each new timing. */
 const PACE = 0.05;
 
@@ -67,7 +69,7 @@ export class Costs implements DraftCosts {
     let to = 0;
     const time = (rows: number): number => {
       // Each takes the next layers, so that it reads from memory as a real pass does, and not from the CPU's caches.
-      const from = to + depths > head.depth ? 0 : to;
+      const from = to + depths > Math.min(head.depth, SAMPLES * depths) ? 0 : to;
       to = from + depths;
       const start = performance.now();
       const embedded = decoder.embed({ ids: new Int32Array(rows), positions: new Int32Array(rows) });
@@ -78,6 +80,8 @@ export class Costs implements DraftCosts {
       const ms = performance.now() - start;
       return isWhole ? ms : (ms * (inLayers + multiplicationsOf(head.parameters))) / weightsIn(from, to);
     };
+    // The first read of mapped weights waits for their pages, which would make further rows seem cheap beside it.
+    if (!isWhole) for (let sample = 0; sample < SAMPLES; sample++) time(1);
     const counts = TIMED_ROWS.map((rows) => Math.min(rows, config.maxPositions));
     const trials = Array.from({ length: TRIALS }, () => counts.map(time));
     this.pass = new PassCost(counts.map((_, at) => Math.min(...trials.map((times) => times[at] as number))));
