@@ -1,7 +1,7 @@
 export { describeAdapter } from "./adapter/config.js";
 export { adaptingOf } from "./adapter/modules.js";
-export { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS, isAdapter } from "./adapter/names.js";
 export { hashOfAdapter } from "./adapter/stored-adapter.js";
+export { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS, isAdapter } from "./adapter-names.js";
 export { kindOf, type ModelKind } from "./encoder-config.js";
 export { type BaseModel, refuseNewerExits, saveCalibration } from "./exits-file.js";
 export { type ExportedModel, type ExportOptions, exportModel } from "./export-model.js";

@@ -4,7 +4,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { copyFile, link, mkdir, readdir } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { InputError, writeFolderAtomically } from "@offramp/base";
-import { isAdapter } from "./adapter/names.js";
+import { isAdapter } from "./adapter-names.js";
 
 const KEPT_FOLDER = "kept";
 const RUN_FOLDERS = ["model", "checkpoints", "tensorboard", KEPT_FOLDER];

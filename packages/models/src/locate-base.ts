@@ -4,7 +4,7 @@ import { realpath } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { InputError, refuseIf } from "@offramp/base";
 import { readAdapterConfig } from "./adapter/config.js";
-import { isAdapter } from "./adapter/names.js";
+import { isAdapter } from "./adapter-names.js";
 import { type BaseModel, EXITS_FILE, nameOf, readBase } from "./exits-file.js";
 import type { HubOptions } from "./hub/fetch-model.js";
 import { parseModelId, snapshotAt } from "./hub/model-id.js";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { InputError, readJsonFile, refuseIf } from "@offramp/base";
 import { z } from "zod";
 import { readAdapterConfig } from "./adapter/config.js";
-import { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter/names.js";
+import { ADAPTER_BASE_FILE, ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter-names.js";
 import { kindIn, readEncoderConfig } from "./encoder-config.js";
 import { chooseGguf, ggufModelsAmong, partsOf } from "./gguf/file-names.js";
 import type { FileSource, HubOptions } from "./hub/fetch-model.js";

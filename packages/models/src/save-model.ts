@@ -4,7 +4,7 @@ import type { EarlyExitModel } from "@offramp/early-exit";
 import type { Ops } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
 import type { Parameter, TransformerConfig } from "@offramp/transformer";
-import { ADAPTER_WEIGHTS } from "./adapter/names.js";
+import { ADAPTER_WEIGHTS } from "./adapter-names.js";
 import { type BaseModel, EXIT_WEIGHTS_FILE, writeExitLayout } from "./exits-file.js";
 import { familyOf, placementIn } from "./families/index.js";
 import { writeGenerationConfig } from "./generation-config.js";

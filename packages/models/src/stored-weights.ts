@@ -2,7 +2,7 @@ import { InputError } from "@offramp/base";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { GRIDS } from "@offramp/kernels";
 import type { Parameter, RoundedSource, StoredFormat } from "@offramp/transformer";
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter/names.js";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS } from "./adapter-names.js";
 import { EXIT_WEIGHTS_FILE } from "./exits-file.js";
 import { type Naming, spellingsOf } from "./families/family.js";
 import { familyOf, placementIn } from "./families/index.js";

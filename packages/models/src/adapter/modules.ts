@@ -1,10 +1,10 @@
 // The matrices that can take an adapter, under the names of their modules in transformers.
 import { refuseIf } from "@offramp/base";
 import type { Adapting, Parameter, TransformerConfig } from "@offramp/transformer";
+import { tensorNamesOf } from "../adapter-names.js";
 import { familyOf, placementIn } from "../families/index.js";
 import { piecesOf } from "../pieces.js";
 import type { LoraConfig } from "../settings.js";
-import { tensorNamesOf } from "./names.js";
 
 const LAYER_MATRIX = /^layers\.N\.(attention\.(qkv|output)|mlp\.(up|down))$/;
 

@@ -1,10 +1,10 @@
 // An adapter's folder, read whole: its matrices are small beside those that they change.
 import { createHash } from "node:crypto";
 import { InputError, refuseIf } from "@offramp/base";
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, moduleOf, tensorNamesOf } from "../adapter-names.js";
 import { openFiniteTensors } from "../finite-tensors.js";
 import { ModelFiles } from "../model-files.js";
 import { type AdapterConfig, readAdapterConfig } from "./config.js";
-import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, moduleOf, tensorNamesOf } from "./names.js";
 
 export interface LowRank {
   readonly rank: number;

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { EarlyExitModel, Objective, resolveExitConfig } from "@offramp/early-exit";
 import { randomKey, randomNormal } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../../base/test/all-cases.js";
 import { scratchFolder } from "../../../checkpoint/test/scratch.js";
 import { relativeError } from "../../../kernels/test/closeness.js";
 import { targetModulesOf } from "../../src/adapter/modules.js";
@@ -46,7 +47,10 @@ async function expectLogitsOf(name, located) {
   expect(relativeError(logitsOf((await loadModel(located, ops)).model, ids), logits)).toBeLessThan(1e-5);
 }
 
-describe.each(readdirSync(FIXTURES))("PEFT's adapter for %s", (name) => {
+/** Between them these have transposed, stacked and fused matrices, patterns and another module's names. */
+const USUAL = ["gpt2", "llama-biases", "phi3", "mistral", "gemma3"];
+
+describe.each(ALL_CASES ? readdirSync(FIXTURES) : USUAL)("PEFT's adapter for %s", (name) => {
   const { ids, logits } = readJson(FIXTURES, name, "expected.json");
 
   test("gives its logits, in decoding too, and once exported", async () => {

@@ -1,7 +1,7 @@
 // What PEFT calls an adapter's files and tensors.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { WHOLE_WEIGHTS } from "../weight-files.js";
+import { WHOLE_WEIGHTS } from "./weight-files.js";
 
 export const ADAPTER_CONFIG = "adapter_config.json";
 export const ADAPTER_WEIGHTS = "adapter_model.safetensors";
