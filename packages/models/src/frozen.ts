@@ -8,7 +8,7 @@ import type { BaseModel } from "./exits-file.js";
 import { idOfCached } from "./hub/model-id.js";
 import { describeEncoder } from "./load-encoder.js";
 import { completed } from "./locate-base.js";
-import { backboneOf, foldersOf, type LocatedModel } from "./located-model.js";
+import { absoluteOf, backboneOf, foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
 export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows"> {
@@ -46,9 +46,9 @@ async function hashOf(located: LocatedModel): Promise<string> {
  * weights are refused here, before a run has read its data or started its ranks.
  */
 export async function identifyBase(source: string, located: LocatedModel): Promise<BaseModel> {
-  const { base, adapter } = foldersOf(await completed(located));
-  const folder = resolve(adapter ?? base);
-  const hash = await hashOf(backboneOf({ exits: folder, base: resolve(base), adapter }));
+  const backbone = absoluteOf(backboneOf(await completed(located)));
+  const { exits: folder, adapter } = foldersOf(backbone);
+  const hash = await hashOf(backbone);
   // A snapshot that was given by its path may be in a cache where its id would not be looked for.
   const id = resolve(source) === folder ? undefined : idOfCached(folder);
   return { ...(id ?? { model: folder }), hash, ...(adapter && { isAdapter: true }) };

@@ -16,15 +16,13 @@ export class FrozenWeights {
   }
 
   /** For a whole parameter, which frees the values when it is disposed. */
-  async load(parameter: Parameter, source: FloatSource): Promise<void> {
+  async load(
+    parameter: Parameter,
+    source: FloatSource & { read(parameter: Parameter): Promise<Float32Array> },
+  ): Promise<void> {
     const { ops } = this;
-    if (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops) === 4) {
-      parameter.value = ops.variable(parameter.shape);
-      const all = ops.view(parameter.value);
-      for await (const { firstRow, values } of source.rows(parameter))
-        all.set(values, firstRow * (parameter.shape[1] ?? 1));
-      return ops.assign(parameter.value, all);
-    }
+    if (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops) === 4)
+      return parameter.set(ops, await source.read(parameter));
     const [outputs, inputs] = parameter.shape as [number, number];
     parameter.packed = ops.matrix({ outputs, inputs, type: "bf16" });
     for await (const { firstRow, values } of source.rows(parameter)) parameter.packed.setRows(firstRow, values);

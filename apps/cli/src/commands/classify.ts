@@ -132,7 +132,7 @@ export const classifyCommand: Command = defineCommand({
     const located = await locateModel(config.model, locateOptions.pick({ ...config, ...hooks }));
     const kind = await kindOf(located);
     refuseIf(kind === "embedder", `${config.model} is an embedder. Use a classifier, or a model that writes text.`);
-    const options = { ...config, ...hooks, checkpoint: undefined, base: undefined };
+    const options = { ...config, ...hooks };
     const work = { config, located, options, texts, names };
     let done = 0;
     for await (const { choice, probabilities, exit, seconds } of (kind === "generator" ? byChoices : byHead)(
