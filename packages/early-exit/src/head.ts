@@ -12,6 +12,7 @@ import {
   type Pass,
   type PassContext,
   parametersOf,
+  type RowLayout,
   type Sublayer,
   TrainingPass,
 } from "@offramp/transformer";
@@ -161,18 +162,20 @@ export class Head implements Part<HeadInput> {
   }
 }
 
-/** `states` is whole sequences, [rows, width]. Each row gets the one before it, and a sequence's first gets zeros. */
-export function previousRows(ops: Ops, states: Tensor, sequenceLength: number): Tensor {
+/** `states` is whole sequences, [rows, width]. Each row gets the one before it in its own text, and a text's first gets zeros. */
+export function previousRows(ops: Ops, states: Tensor, { sequenceLength, visible, prefixes }: RowLayout): Tensor {
   const [rows, width] = states.shape as [number, number];
-  const before = Array.from({ length: rows }, (_, row) =>
-    row % sequenceLength > 0 ? { tensor: states, row: row - 1 } : undefined,
-  );
+  const before = Array.from({ length: rows }, (_, row) => {
+    const at = row % sequenceLength;
+    if (at > (visible?.[2 * row] ?? 0)) return { tensor: states, row: row - 1 };
+    const [first = 0, end = 0] = prefixes?.subarray(2 * row) ?? [];
+    return first < end ? { tensor: states, row: row - at + end - 1 } : undefined;
+  });
   return ops.stackRows(before, width);
 }
 
-interface Walk {
+interface Walk extends RowLayout {
   advance(state: Tensor, from: number, to: number): Tensor;
-  readonly sequenceLength: number;
   /** Depths. Default: from the embedding to the last head. */
   readonly from?: number | undefined;
   readonly to?: number | undefined;
@@ -186,7 +189,7 @@ export function visitHeads(
   ops: Ops,
   heads: readonly Head[],
   start: Tensor,
-  { advance, sequenceLength, from = 0, to }: Walk,
+  { advance, from = 0, to, ...layout }: Walk,
   use: (head: Head, input: HeadInput) => void,
 ): Tensor {
   let [state, depth] = [start, from];
@@ -198,7 +201,7 @@ export function visitHeads(
   }
   state = advance(state, depth, to ?? depth);
   if (drafted) {
-    const previous = previousRows(ops, state, sequenceLength);
+    const previous = previousRows(ops, state, layout);
     use(drafted.head, { state: drafted.state, previous });
     disposeAll([drafted.state, previous]);
   }

@@ -23,6 +23,8 @@ import type { Stage } from "./stage.js";
 export interface TokenBatch extends RowLayout {
   readonly inputs: Int32Array;
   readonly targets: Int32Array;
+  /** If the sequences are whole examples, each read from position 0 on: the rows of each, without its padding. */
+  readonly lengths?: Int32Array | undefined;
   /** For BERT: of each sequence, 1 if its two sentences were swapped. */
   readonly swapped?: Int32Array | undefined;
 }

@@ -71,7 +71,7 @@ export class Objective {
       let previous: Tensor | undefined;
       if (drafter) weights.set(drafter.layer, DRAFTER_WEIGHT);
       const lossAt = (stateDepth: number, state: Tensor): Tensor | undefined => {
-        if (drafter) previous ??= previousRows(ops, state, sequenceLength);
+        if (drafter) previous ??= previousRows(ops, state, batch);
         const head = heads.find((candidate) => candidate.depth === stateDepth);
         const weight = head && weights.get(head.layer);
         if (!head || weight === undefined) return undefined;

@@ -242,10 +242,11 @@ AttentionArgs readAttention(Call& call) {
   args.scale = readScale(call, shape);
   args.mask = readMask(call);
   args.otherHeads = call.word("otherHeads");
-  args.visible = call.optionalIntegers("visible", {args.sequences, args.length, 2});
+  args.visible = call.optionalIntegers("visible", {args.sequences, args.length, 4});
   for (int64_t row = 0; args.visible && row < args.sequences * args.length; row++) {
-    const int32_t first = args.visible[2 * row], end = args.visible[2 * row + 1];
-    Call::check(first >= 0 && first < end && end <= args.length, "visible", "ranges of keys within a sequence");
+    const int32_t* at = args.visible + 4 * row;
+    Call::check(at[0] >= 0 && at[0] <= at[1] && at[1] <= at[2] && at[2] < at[3] && at[3] <= args.length, "visible",
+                "ranges of keys within a sequence");
   }
   return args;
 }

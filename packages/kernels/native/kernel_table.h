@@ -115,7 +115,7 @@ struct AttentionArgs {
   float* logSumExp;  // [sequences, heads, length]
   DropoutMask mask;
   uint32_t otherHeads;     // whose rows of the mask follow each sequence's own
-  const int32_t* visible;  // [sequences * length, 2]: each query's first key and its end; null if causal
+  const int32_t* visible;  // [sequences * length, 4]: each query's keys, as visibleKeys gives them; null if causal
 
   DropoutMask maskOf(int64_t sequence) const {
     const uint32_t skipped = static_cast<uint32_t>(sequence * length) * otherHeads;

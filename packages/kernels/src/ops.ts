@@ -96,6 +96,8 @@ export interface Attention extends Heads, Scoring {
   readonly otherHeads?: number;
   /** [rows, 2]: the first key of its sequence that each row sees, and the one after its last. Default: up to itself. */
   readonly visible?: Int32Array | undefined;
+  /** [rows, 2], with `visible`: an earlier range of keys that each row sees too. It may be empty. */
+  readonly prefixes?: Int32Array | undefined;
 }
 
 export interface Attended {

@@ -197,6 +197,8 @@ type AttentionOptions = {
   scale?: number;
   window?: number;
   sees?: "all" | "prefix" | "documents";
+  /** In groups that each have a prefix of the first length, and then three texts of the second, which see it. */
+  shares?: [number, number];
 };
 /** In bf16, cuts inputs to that precision, so that it makes no difference whether a backend rounds them. */
 const bf16Only =
@@ -205,6 +207,17 @@ const bf16Only =
     ops.precision === "fp32" || ops.precision === "int16"
       ? value
       : new Float32Array(Uint32Array.of(new Uint32Array(Float32Array.of(value).buffer)[0] & 0xffff0000).buffer)[0];
+
+function sharing([prefix, own]: [number, number], sequences: number, length: number) {
+  const ranges = Array.from({ length: sequences * length }, (_, row) => {
+    const at = row % length;
+    const group = at - (at % (prefix + 3 * own));
+    const after = at - group - prefix;
+    return after < 0 ? [0, 0, group, at + 1] : [group, group + prefix, at - (after % own), at + 1];
+  });
+  const pairsAt = (first: number) => Int32Array.from(ranges.flatMap((all) => all.slice(first, first + 2)));
+  return { prefixes: pairsAt(0), visible: pairsAt(2) };
+}
 
 const attention = (heads: Heads, sequences: number, sequenceLength: number, options: AttentionOptions = {}) =>
   entry(
@@ -219,8 +232,9 @@ const attention = (heads: Heads, sequences: number, sequenceLength: number, opti
         ];
       };
       const visible = options.sees && Int32Array.from([...Array(sequences * sequenceLength).keys()].flatMap(rangeOf));
-      const { otherHeads, scale, window } = options;
+      const { otherHeads, scale, window, shares } = options;
       const settings: Attention = { ...heads, sequenceLength, dropout, otherHeads, visible, scale, window };
+      if (shares) Object.assign(settings, sharing(shares, sequences, sequenceLength));
       const qkv = f.input([sequences * sequenceLength, packedWidth(heads)], { ...options, map: bf16Only(f) });
       const attended = f.ops.attention(qkv, settings);
       for (const saved of attended.saved) expect(f.borrow(saved).size).toBeLessThanOrEqual(qkv.size);
@@ -447,6 +461,8 @@ export const opCases: OpCase[] = [
   large(attention(layout(2, 2, 7), 2, 101, { sees: "prefix" })),
   large(attention(layout(4, 2, 6), 2, 101, { sees: "documents" })),
   attention(layout(1, 1, 6), 3, 2, { sees: "documents" }),
+  attention(layout(1, 1, 6), 1, 120, { shares: [9, 33] }),
+  large(attention(layout(2, 1, 6), 1, 200, { shares: [21, 55], window: 60, rate: 0.2 })),
   attention(layout(2, 1, 6), 2, 5, { rate: 0 }),
   attention(layout(4, 2, 6), 3, 5, { rate: 0.5, firstRow: 40 }),
   large(attention(layout(2, 1, 16), 4, 70, { rate: 0.1 })),

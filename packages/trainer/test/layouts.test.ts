@@ -1,5 +1,6 @@
 // Every layout against one rank, step by step. `pnpm soak layouts` does the same through the command.
 import { readdirSync } from "node:fs";
+import { paddedBatch } from "@offramp/data";
 import { describeModel } from "@offramp/models";
 import { trainTokenizer } from "@offramp/tokenizer";
 import { describe, expect, test } from "vitest";
@@ -174,6 +175,28 @@ describe("over threads", () => {
       (parallel) => compare(changes, parallel, batchesOf(ALL_CASES ? 3 : 2)),
     );
   });
+
+  test.each([{ ...CUBE, sequence: true }, ...(ALL_CASES ? [{ data: 3, zero: 3 }] : [])])(
+    "examples that share a prefix under %j match those that do not on one rank",
+    async (parallel) => {
+      const changes = { model: { dropout: 0 }, training: { seqLength: 20, batchSize: 7, microBatchSize: 2 } };
+      const batch = paddedBatch(
+        Array.from({ length: 7 }, (_, example) => {
+          const tokens = Int32Array.from({ length: 19 + (example % 3) }, (_, at) => (at < 16 ? at : at * example));
+          return { tokens, isReply: Uint8Array.from(tokens, (_, at) => Number(at > 16)) };
+        }),
+      );
+      const expected = await call("train", jobOf(changes), Array(2).fill({ ...batch, lengths: undefined }));
+      const { records, scores } = await call("train", jobOf(changes, parallel), [batch, batch]);
+      expectSameCurve(records, expected.records, TOLERANCE.adamw);
+      expect(relativeError(scores[0].losses, expected.scores[0].losses)).toBeLessThan(TOLERANCE.adamw);
+      // The second example's prefix was not computed, so it has no likeliest tokens.
+      expect([scores, expected.scores].map(([{ topTokens }]) => topTokens.subarray(20, 36).some(Boolean))).toEqual([
+        false,
+        true,
+      ]);
+    },
+  );
 
   test("a gradient's bucket starts once its last part has run, in one order on all ranks", async () => {
     const job = jobOf({ exits: { layers: undefined, layerSkip: { dropRate: 0.9 } } }, { data: 2 });

@@ -39,6 +39,8 @@ export interface RowLayout {
   readonly secondPositions?: Int32Array | undefined;
   /** [rows, 2]: the first row of its sequence that each attends to, and the one after its last. */
   readonly visible?: Int32Array | undefined;
+  /** [rows, 2], with `visible`: the earlier rows that its text begins with, and shares with others. There may be none. */
+  readonly prefixes?: Int32Array | undefined;
 }
 
 export interface ContextOptions extends RowLayout {
@@ -63,6 +65,8 @@ export class PassContext implements Runner {
   readonly hold: Hold;
   readonly #training: TrainingPosition | undefined;
   readonly #dropoutRate: number;
+  /** The positions in the longest text. A sequence may hold several. */
+  readonly #longest: number;
   readonly #angles: Map<RotaryAngles, Tensor> = new Map();
 
   constructor(
@@ -70,8 +74,9 @@ export class PassContext implements Runner {
     config: TransformerConfig,
     { training, spread, rows, ...layout }: ContextOptions,
   ) {
-    if (layout.sequenceLength > config.maxPositions) {
-      throw new RangeError(`${layout.sequenceLength} tokens do not fit in a context of ${config.maxPositions}`);
+    this.#longest = layout.positions?.reduce((most, at) => Math.max(most, at + 1), 0) ?? layout.sequenceLength;
+    if (this.#longest > config.maxPositions) {
+      throw new RangeError(`${this.#longest} tokens do not fit in a context of ${config.maxPositions}`);
     }
     this.layout = layout;
     this.group = new TensorGroup(ops, spread?.tensor, spread?.sequence ? rows : undefined);
@@ -85,8 +90,7 @@ export class PassContext implements Runner {
     let angles = this.#angles.get(rotary);
     if (!angles) {
       const { sequenceLength, positions = Int32Array.from({ length: sequenceLength }, (_, row) => row) } = this.layout;
-      const longest = positions.reduce((most, position) => Math.max(most, position + 1), 0);
-      angles = rotary.tensor(this.ops, positions, () => longest);
+      angles = rotary.tensor(this.ops, positions, () => this.#longest);
       this.#angles.set(rotary, angles);
     }
     return angles;

@@ -11,7 +11,7 @@ import { consume, disposeAll, KEEP_ALL } from "./tensors.js";
 interface MicroBatch {
   readonly ops: Ops;
   readonly group: TensorGroup;
-  readonly layout: Pick<Attention, "sequenceLength" | "visible">;
+  readonly layout: Pick<Attention, "sequenceLength" | "visible" | "prefixes">;
   angles(rotary: RotaryAngles): Tensor;
   dropout(site: string, rowsPerToken: number, skipped: number, rate?: number): Dropout | undefined;
 }
@@ -126,10 +126,10 @@ export class TrainingPass implements Pass {
 
   mix(x: Tensor, { name, spec, heads, firstHead, scale, window, angles: rotary, queryKeyNorm }: Mixer): Tensor {
     const [ops, { batch }] = [this.#ops, this];
-    const { sequenceLength, visible } = batch.layout;
+    const { sequenceLength, visible, prefixes } = batch.layout;
     const dropout = batch.dropout(`${name}.probabilities`, spec.heads.heads, firstHead * sequenceLength);
     const otherHeads = spec.heads.heads - heads.heads;
-    const attention = { ...heads, otherHeads, scale, window, sequenceLength, dropout, visible };
+    const attention = { ...heads, otherHeads, scale, window, sequenceLength, dropout, visible, prefixes };
     const angles = rotary && batch.angles(rotary);
 
     const normed = queryKeyNorm ? this.#withGains(queryKeyNorm, (norm) => ops.queryKeyNorm(x, norm, heads)) : x;

@@ -19,8 +19,12 @@ function sampleOf({ tokens, isReply }: Example): Sample {
   return { inputs: tokens.subarray(0, -1), targets: tokens.subarray(1).map((id, at) => (isReply[at + 1] ? id : -1)) };
 }
 
+function batchOfExamples(samples: readonly Sample[]): ArrangedBatch {
+  return { ...batchOf(samples), lengths: Int32Array.from(samples, ({ inputs }) => inputs.length) };
+}
+
 /** An example in each row. */
-export const paddedBatch = (examples: readonly Example[]): ArrangedBatch => batchOf(examples.map(sampleOf));
+export const paddedBatch = (examples: readonly Example[]): ArrangedBatch => batchOfExamples(examples.map(sampleOf));
 
 /** Shuffles, and sorts a few batches at a time. The longest of all goes first, so that too little memory shows at once. */
 function groupedOrder(examples: readonly Example[], batchSize: number, draws: Draws): Example[] {
@@ -76,6 +80,7 @@ export function packed(examples: readonly Example[], sequenceLength: number, see
     packedSample(packs[shuffledSample(sample, packs.length, seed)]?.members ?? []);
   return {
     samplesPerEpoch: packs.length,
-    batch: (firstSample, count) => batchOf(Array.from({ length: count }, (_, row) => sampleAt(firstSample + row))),
+    batch: (firstSample, count) =>
+      batchOfExamples(Array.from({ length: count }, (_, row) => sampleAt(firstSample + row))),
   };
 }

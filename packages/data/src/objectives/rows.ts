@@ -6,6 +6,8 @@ export interface ArrangedBatch extends Batch {
   readonly secondPositions?: Int32Array | undefined;
   /** [rows, 2]: the first row of its sequence that each attends to, and the one after its last. */
   readonly visible?: Int32Array | undefined;
+  /** If the sequences are whole examples: the rows of each, without its padding. */
+  readonly lengths?: Int32Array | undefined;
   /** Of each sequence, 1 if its two sentences were swapped. */
   readonly swapped?: Int32Array | undefined;
 }

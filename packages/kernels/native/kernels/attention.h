@@ -13,6 +13,7 @@ namespace {
 template <typename Body>
 ALWAYS_INLINE inline void forKeys(const Strip& strip, int64_t query, Body body) {
   const int64_t seen = strip.endOf(query), end = strip.keysOfTile(query);
+  for (int64_t key = strip.prefixBegin; key < strip.prefixEnd; key += kLanes) body(key, kLanes);
   int64_t key = strip.begin;
   for (; key + kLanes <= seen; key += kLanes) body(key, kLanes);
   for (; key < end; key += kLanes) body(key, lanesOf(seen - key));
@@ -29,8 +30,13 @@ void attention(Workspace& workspace, const AttentionArgs& args) {
       // Three loops over the queries, not one, so that one row's long chain of steps overlaps with the next row's.
       float peaks[kStripQueries], totals[kStripQueries];
       for (int64_t query = 0; query < strip.queries; query++) {
-        strip.hideEarlier(scores.data + query * scores.stride, query);
-        peaks[query] = rowPeak(scores.data + query * scores.stride + strip.begin, strip.endOf(query) - strip.begin);
+        float* row = scores.data + query * scores.stride;
+        strip.hideEarlier(row, query);
+        peaks[query] = rowPeak(row + strip.begin, strip.endOf(query) - strip.begin);
+        if (strip.prefixEnd) {
+          const float peak = rowPeak(row + strip.prefixBegin, strip.prefixEnd - strip.prefixBegin);
+          if (peak > peaks[query]) peaks[query] = peak;
+        }
         task.fetchNextOutput(args.output, strip, query);
       }
       for (int64_t query = 0; query < strip.queries; query++) {

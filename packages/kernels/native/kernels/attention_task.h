@@ -18,20 +18,43 @@ struct Strip {
   int64_t firstRow;      // of the log-sum-exps and the dropout mask
   bool isFirstHead;      // of those that share the task's keys
 
-  const int32_t* visible;  // each query's first key and its end, unless attention is causal
-  int64_t begin;           // no query sees a key before this, which starts a panel
+  const int32_t* visible;  // each query's prefix and its own range of keys, unless attention is causal
   int64_t reach;           // the end of the keys that any query sees
+  int64_t begin = 0;       // starts a panel, and no query sees a key before it, but for those of the prefixes
+  int64_t prefixBegin = 0, prefixEnd = 0;  // whole panels before `begin`, which hold those
 
-  int64_t endOf(int64_t query) const { return visible ? visible[2 * query + 1] : position + query + 1; }
+  // Narrows the keys to the panels in which some query sees one.
+  void skipUnseen(int64_t keys) {
+    begin = prefixBegin = keys;
+    reach = 0;
+    for (const int32_t* ranges = visible; ranges < visible + 4 * queries; ranges += 4) {
+      begin = smaller(begin, ranges[2] / kTileColumns * kTileColumns);
+      reach = larger(reach, ranges[3]);
+      if (ranges[0] == ranges[1]) continue;
+      prefixBegin = smaller(prefixBegin, ranges[0] / kTileColumns * kTileColumns);
+      prefixEnd = larger(prefixEnd, roundUp(ranges[1], kTileColumns));
+    }
+    if (prefixBegin < prefixEnd && prefixEnd < begin) return;
+    begin = smaller(begin, prefixBegin);
+    prefixBegin = prefixEnd = 0;
+  }
+
+  int64_t endOf(int64_t query) const { return visible ? visible[4 * query + 3] : position + query + 1; }
 
   // The keys that some query in the tile of `query` sees.
   int64_t keysOfTile(int64_t query) const {
     return visible ? reach : position + smaller(queries, roundUp(query + 1, kTileRows));
   }
 
-  // Gives the keys before a query's first a score whose exponential is zero.
+  // Gives the keys before a query's own range, but for its prefix, a score whose exponential is zero.
   void hideEarlier(float* scores, int64_t query) const {
-    for (int64_t key = begin; visible && key < visible[2 * query]; key++) scores[key] = -1e30f;
+    if (!visible) return;
+    const auto hide = [&](int64_t first, int64_t end) {
+      for (int64_t key = larger(first, prefixBegin); key < smaller(end, prefixEnd); key++) scores[key] = -1e30f;
+      for (int64_t key = larger(first, begin); key < end; key++) scores[key] = -1e30f;
+    };
+    hide(0, visible[4 * query]);
+    hide(visible[4 * query + 1], visible[4 * query + 2]);
   }
 };
 
@@ -80,15 +103,17 @@ class AttentionTask {
       for (int64_t first = 0; first < args_.length; first += kStripQueries) {
         const int64_t token = sequence_ * args_.length + first;
         const int64_t queries = smaller(kStripQueries, args_.length - first);
-        const int32_t* visible = args_.visible ? args_.visible + 2 * token : nullptr;
-        int64_t begin = visible ? keys : 0, reach = visible ? 0 : first + queries;
-        for (int64_t query = 0; visible && query < queries; query++) {
-          begin = smaller(begin, visible[2 * query] / kTileColumns * kTileColumns);
-          reach = larger(reach, visible[2 * query + 1]);
-        }
-        body(Strip{queries, first, token * qkvStride + head * headSize, token * outputStride + head * headSize,
-                   (sequence_ * args_.shape.heads + head) * args_.length + first, head == kvHead_ * group, visible,
-                   begin, reach});
+        const int32_t* visible = args_.visible ? args_.visible + 4 * token : nullptr;
+        Strip strip{queries,
+                    first,
+                    token * qkvStride + head * headSize,
+                    token * outputStride + head * headSize,
+                    (sequence_ * args_.shape.heads + head) * args_.length + first,
+                    head == kvHead_ * group,
+                    visible,
+                    first + queries};
+        if (visible) strip.skipUnseen(keys);
+        body(strip);
       }
     }
   }
@@ -99,19 +124,26 @@ class AttentionTask {
   void multiplyToScores(const Strip& strip, const float* rows, int64_t stride, Panels right, Rows scores,
                         float factor) const {
     for (int64_t query = 0; query < strip.queries; query += kTileRows) {
-      multiplyPanel(strip.queries - query, roundUp(strip.keysOfTile(query), kLanes) - strip.begin, headSize,
-                    rows + query * stride, stride, 1, {right.data + strip.begin * right.lineWords, right.lineWords},
-                    {scores.data + query * scores.stride + strip.begin, scores.stride}, factor, false);
+      const auto multiply = [&](int64_t begin, int64_t end) ALWAYS_INLINE {
+        multiplyPanel(strip.queries - query, end - begin, headSize, rows + query * stride, stride, 1,
+                      {right.data + begin * right.lineWords, right.lineWords},
+                      {scores.data + query * scores.stride + begin, scores.stride}, factor, false);
+      };
+      multiply(strip.begin, roundUp(strip.keysOfTile(query), kLanes));
+      if (strip.prefixEnd) multiply(strip.prefixBegin, strip.prefixEnd);
     }
   }
 
   // target [queries, headSize] = factor * scores · right.
   void multiplyToQueries(const Strip& strip, Rows scores, Panels right, Rows target, float factor) const {
     for (int64_t query = 0; query < strip.queries; query += kTileRows) {
-      multiplyPanel(strip.queries - query, headSize, strip.keysOfTile(query) - strip.begin,
-                    scores.data + query * scores.stride + strip.begin, scores.stride, 1,
-                    {right.data + strip.begin * kTileColumns, right.lineWords},
-                    {target.data + query * target.stride, target.stride}, factor, false);
+      const auto multiply = [&](int64_t begin, int64_t end, bool accumulate) ALWAYS_INLINE {
+        multiplyPanel(strip.queries - query, headSize, end - begin, scores.data + query * scores.stride + begin,
+                      scores.stride, 1, {right.data + begin * kTileColumns, right.lineWords},
+                      {target.data + query * target.stride, target.stride}, factor, accumulate);
+      };
+      multiply(strip.begin, strip.keysOfTile(query), false);
+      if (strip.prefixEnd) multiply(strip.prefixBegin, strip.prefixEnd, true);
     }
   }
 
@@ -120,6 +152,10 @@ class AttentionTask {
     if (strip.visible && strip.isFirstHead && strip.position == 0) {
       for (int64_t key = 0; key < keys; key++)
         std::memset(target.data + key * target.stride, 0, headSize * sizeof(float));
+    }
+    for (int64_t key = strip.prefixBegin; key < strip.prefixEnd; key += kTileRows) {
+      multiplyPanel(strip.prefixEnd - key, headSize, strip.queries, scores.data + key, 1, scores.stride, right,
+                    {target.data + key * target.stride, target.stride}, factor, true);
     }
     for (int64_t key = strip.begin; key < strip.reach; key += kTileRows) {
       const int64_t query = strip.visible ? 0 : larger(0, key - strip.position);

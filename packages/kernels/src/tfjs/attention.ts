@@ -13,6 +13,9 @@ type Projections = [queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor];
 /** Far enough below any score that its exponential is 0, and still finite when multiplied by a distance. */
 export const MASKED: number = 1e30;
 
+/** Of a few sequences. `ranges` is their part of `visibleKeys`. */
+type Chunk = Attention & { readonly ranges: Int32Array | undefined };
+
 const scaleOf = ({ scale, headSize }: Attention): number => scale ?? 1 / Math.sqrt(headSize);
 
 export function attention(primitives: Primitives, qkv: tf.Tensor, settings: Attention): tf.Tensor {
@@ -58,11 +61,11 @@ function inChunks(
   primitives: Primitives,
   qkv: tf.Tensor,
   settings: Attention,
-  compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Attention) => tf.Tensor,
+  compute: (rowsOf: (matrix: tf.Tensor) => tf.Tensor, chunk: Chunk) => tf.Tensor,
 ): tf.Tensor {
   const { heads, otherHeads = 0, sequenceLength, dropout } = settings;
   const [rows] = matrixShape(qkv);
-  const visible = visibleKeys(settings, rows);
+  const ranges = visibleKeys(settings, rows);
   if (rows % sequenceLength !== 0) throw new RangeError(`${rows} rows are not whole sequences of ${sequenceLength}`);
   const fitting = Math.floor(primitives.scoresPerChunk / (heads * sequenceLength ** 2));
   // A chunk's rows of the mask must be consecutive.
@@ -71,7 +74,7 @@ function inChunks(
   for (let first = 0; first < rows; first += step) {
     const chunk = {
       ...settings,
-      visible: visible?.subarray(2 * first, 2 * (first + step)),
+      ranges: ranges?.subarray(4 * first, 4 * (first + step)),
       dropout: dropout && { ...dropout, firstRow: dropout.firstRow + first * (heads + otherHeads) },
     };
     results.push(tf.tidy(() => compute((matrix) => tf.slice(matrix, first, Math.min(step, rows - first)), chunk)));
@@ -80,16 +83,17 @@ function inChunks(
 }
 
 /** [batches, stacked queries, keys]. */
-function maskedSoftmax(queries: tf.Tensor, keys: tf.Tensor, settings: Attention): tf.Tensor {
-  const { heads, sequenceLength: length, visible } = settings;
+function maskedSoftmax(queries: tf.Tensor, keys: tf.Tensor, settings: Chunk): tf.Tensor {
+  const { heads, sequenceLength: length, ranges } = settings;
   const scores = tf.matMul(tf.mul(queries, scaleOf(settings)), keys, false, true);
-  if (visible) {
-    const [first, end] = tf.split(tf.tensor(Float32Array.from(visible), [visible.length / 2, 2]), 2, 1) as [
-      tf.Tensor,
-      tf.Tensor,
-    ];
+  if (ranges) {
+    const bounds = tf.split(tf.tensor(Float32Array.from(ranges), [ranges.length / 4, 4]), 4, 1);
     const places = tf.range(0, length);
-    const outside = tf.minimum(tf.minimum(tf.sub(places, first), tf.sub(tf.sub(end, 1), places)), 0);
+    const depthIn = (range: number): tf.Tensor => {
+      const [first, end] = bounds.slice(2 * range) as [tf.Tensor, tf.Tensor];
+      return tf.minimum(tf.sub(places, first), tf.sub(tf.sub(end, 1), places));
+    };
+    const outside = tf.minimum(tf.maximum(depthIn(0), depthIn(1)), 0);
     const area = length ** 2;
     const hidden = tf.add(tf.reshape(scores, [-1, heads, area]), tf.reshape(tf.mul(outside, MASKED), [-1, 1, area]));
     return tf.softmax(tf.reshape(hidden, scores.shape));

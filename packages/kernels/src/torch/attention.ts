@@ -45,12 +45,14 @@ class Masks {
     if (!known) queueMicrotask(() => this.#latest.delete(window) && memo.clear());
     this.#latest.set(window, { ranges, length, memo });
     return memo.get("mask", () => {
-      const [first, end] = aten.split(device.indices(visible, [rows / length, 1, length, 2]), [1, 1], 3) as [
-        Handle,
-        Handle,
-      ];
+      const bounds = aten.split(device.indices(visible, [rows / length, 1, length, 4]), [1, 1, 1, 1], 3);
       const keys = aten.arange(length, TYPES.int64);
-      return [additiveMask(device, aten.or_(aten.less(keys, first), aten.atLeast(keys, end)), this.type)];
+      const outside = (range: number): Handle => {
+        const [first, end] = bounds.slice(2 * range) as [Handle, Handle];
+        return aten.or_(aten.less(keys, first), aten.atLeast(keys, end));
+      };
+      const hidden = settings.prefixes ? aten.and_(outside(0), outside(1)) : outside(1);
+      return [additiveMask(device, hidden, this.type)];
     })[0];
   }
 }

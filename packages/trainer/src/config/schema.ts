@@ -61,7 +61,7 @@ export const wholeTrainingSchema = trainingSchema.extend({
     .union([count, z.literal("auto")])
     .optional()
     .describe(
-      "Sequences in a forward pass; gradients add up. auto times those that fit. Default: the largest that pays",
+      "Sequences in a forward pass, or the examples that fit in their rows; gradients add up. auto times those that fit. Default: the largest that pays",
     ),
   patience: count.optional().describe("Stop after this many validations with no new best, and keep the best weights"),
 });

@@ -20,6 +20,7 @@ import type { Completed, WholeConfig } from "../config/resolve.js";
 import { fillWeights, loadCheckpoint } from "../shard/load.js";
 import { microBatchSpans } from "../shard/micro-batches.js";
 import { disposeShard, type PlacedShard, placeShard, type Shard } from "../shard/shard.js";
+import { sharingOf } from "../shard/shared-prefixes.js";
 import { originalOf } from "../tuning/initialise.js";
 
 /** The model that fine-tuning starts from. */
@@ -129,6 +130,7 @@ export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModel
   return {
     ...placed,
     fillsBubbles,
+    sharing: sharingOf(spec.architecture, config, ops),
     objective: new Objective(model, config.exits, { seed, totalSteps, recompute, ...placing, spread }),
   };
 }

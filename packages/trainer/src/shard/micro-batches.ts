@@ -1,5 +1,6 @@
 import { evenSpans, type Span } from "@offramp/core-parallel";
 import type { TokenBatch } from "@offramp/early-exit";
+import { type Rearranged, type Sharing, sharePrefixes } from "./shared-prefixes.js";
 
 /**
  * The sequences of each data rank's micro-batches, by rank. All ranks get as many, because they may have to fetch weights
@@ -29,8 +30,37 @@ export function sliceBatch(batch: TokenBatch, { first, count }: Span): TokenBatc
     positions: batch.positions?.subarray(...rows),
     secondPositions: batch.secondPositions?.subarray(...rows),
     visible: batch.visible?.subarray(...sequences(2 * sequenceLength)),
+    prefixes: batch.prefixes?.subarray(...sequences(2 * sequenceLength)),
+    lengths: batch.lengths?.subarray(...sequences(1)),
     swapped: batch.swapped?.subarray(...sequences(1)),
   };
+}
+
+/** The rows that are computed for a span of a batch. */
+export function microBatchOf(batch: TokenBatch, span: Span, sharing: Sharing | undefined, room: number): Rearranged {
+  const slice = sliceBatch(batch, runnable(span));
+  return (sharing && sharePrefixes(slice, sharing, room)) ?? slice;
+}
+
+/**
+ * How many of a step's sequences go in a micro-batch that has room for `room` of the longest. Examples that are shorter, or
+ * that share a prefix, take less. It depends on the batch alone, so all ranks agree.
+ */
+export function fittingSize(batch: TokenBatch, dataRanks: number, sharing: Sharing | undefined, room: number): number {
+  if (!sharing || !batch.lengths) return room;
+  const { length: sequences } = batch.lengths;
+  const share = Math.ceil(sequences / dataRanks);
+  const fits = (span: Span): unknown => sharePrefixes(sliceBatch(batch, runnable(span)), sharing, room);
+  for (let count = 1; count < Math.ceil(share / room); count = Math.ceil(1.25 * count)) {
+    const size = Math.ceil(share / count);
+    if (microBatchSpans(sequences, dataRanks, size).flat().every(fits)) return size;
+  }
+  return room;
+}
+
+/** Each example counts whole, whatever it shares, and without its padding. */
+export function tokensIn({ inputs, lengths }: TokenBatch): number {
+  return lengths?.reduce((sum, length) => sum + length, 0) ?? inputs.length;
 }
 
 export function scoredTokensIn({ targets }: TokenBatch): number {

@@ -1,11 +1,12 @@
 import type { Span } from "@offramp/core-parallel";
 import type { HeadScores } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
-import { microBatchSpans, runnable, sliceBatch } from "./micro-batches.js";
+import { microBatchOf, microBatchSpans, runnable } from "./micro-batches.js";
 import type { HeldOutBatch, Shard } from "./shard.js";
 
-/** Every head's scores for every row. Each rank gets the whole batch, and each row is scored on one data rank. */
-export function scoreBatch({ ops, model, objective, optimizer }: Shard, batch: HeldOutBatch): HeadScores[] {
+/** Every head's scores for every row that has a target. Each rank gets the whole batch, and each row is scored on one data rank. */
+export function scoreBatch(shard: Shard, batch: HeldOutBatch): HeadScores[] {
+  const { ops, model, objective, optimizer, sharing } = shard;
   const { world, data, tensor, pipeline } = optimizer.mesh;
   const { sequenceLength, firstSequence = 0 } = batch;
   const [rows, stage] = [batch.inputs.length, pipeline.rank];
@@ -18,16 +19,21 @@ export function scoreBatch({ ops, model, objective, optimizer }: Shard, batch: H
   const size = Math.ceil(sequences / data.size / pipeline.size);
   for (const span of microBatchSpans(sequences, data.size, size)[data.rank] as Span[]) {
     const { first, count } = runnable(span);
-    const shape = [count * sequenceLength, model.config.hidden];
+    const { origins, ...part } = microBatchOf(batch, span, sharing, count);
+    const shape = [part.inputs.length, model.config.hidden];
     const handover = {
       receive: stage > 0 ? (): Tensor => neighbours.receive(shape, stage - 1)() : undefined,
       send: stage < pipeline.size - 1 ? (state: Tensor): void => neighbours.send(state, stage + 1) : undefined,
     };
-    const part = { ...sliceBatch(batch, { first, count }), firstSequence: firstSequence + first };
-    for (const { layer, losses, topTokens } of objective.score(ops, part, handover)) {
+    const putBack = (values: Float32Array | Int32Array, target: Float32Array): void => {
+      if (!origins) target.set(values, first * sequenceLength);
+      for (const [row, origin] of origins?.entries() ?? [])
+        if (origin >= 0) target[first * sequenceLength + origin] = values[row] as number;
+    };
+    const placed = { ...part, firstSequence: firstSequence + first };
+    for (const { layer, losses, topTokens } of objective.score(ops, placed, handover)) {
       if (span.count === 0 || tensor.rank > 0) continue;
-      scores.get(layer)?.[0].set(losses, first * sequenceLength);
-      scores.get(layer)?.[1].set(topTokens, first * sequenceLength);
+      for (const [at, target] of scores.get(layer)?.entries() ?? []) putBack(at === 0 ? losses : topTokens, target);
     }
   }
   world.allReduce([...scores.values()].flat());

@@ -15,6 +15,7 @@ import { LossScale, Optimizer, type Trainable } from "@offramp/optimizer";
 import type { Handover, Parameter } from "@offramp/transformer";
 import { zeroStageOf } from "../config/parallel.js";
 import type { Completed } from "../config/resolve.js";
+import type { Sharing } from "./shared-prefixes.js";
 
 /** A batch to score. */
 export interface HeldOutBatch extends TokenBatch {
@@ -46,6 +47,8 @@ export interface Shard {
   readonly splitsRows?: boolean;
   /** The stages that have exits, if the pipeline's bubbles are to be filled. */
   readonly fillsBubbles?: readonly number[] | undefined;
+  /** If the rows of examples may be laid out anew. */
+  readonly sharing?: Sharing | undefined;
   /** If the backbone is that model's, and frozen. */
   readonly base?: BaseModel;
   /** Closes any file that the objective reads. */

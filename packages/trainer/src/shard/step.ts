@@ -12,7 +12,15 @@ import type { Backward, TokenBatch } from "@offramp/early-exit";
 import type { Tensor } from "@offramp/kernels";
 import type { RankTimeline, TrainRecord } from "@offramp/report";
 import { disposeAll } from "@offramp/transformer";
-import { microBatchSpans, runnable, scoredTokensIn, sliceBatch } from "./micro-batches.js";
+import {
+  fittingSize,
+  microBatchOf,
+  microBatchSpans,
+  runnable,
+  scoredTokensIn,
+  sliceBatch,
+  tokensIn,
+} from "./micro-batches.js";
 import type { Shard } from "./shard.js";
 import { Stopwatch } from "./stopwatch.js";
 
@@ -40,8 +48,10 @@ interface StepPlan {
   readonly stageFactor: number;
 }
 
-function planStep({ optimizer: { mesh }, fillsBubbles }: Shard, batch: TokenBatch, microBatchSize: number): StepPlan {
+function planStep({ optimizer: { mesh }, fillsBubbles, sharing }: Shard, batch: TokenBatch, room: number): StepPlan {
   const { rank: stage, size: stages } = mesh.pipeline;
+  // With fewer micro-batches, a pipeline would be idle for longer.
+  const microBatchSize = stages > 1 ? room : fittingSize(batch, mesh.data.size, sharing, room);
   const all = microBatchSpans(batch.inputs.length / batch.sequenceLength, mesh.data.size, microBatchSize);
   const spans = all[mesh.data.rank] as Span[];
   const { warmUp, coolDown } = fillsBubbles ? fillingRoutes(stages, fillsBubbles) : { warmUp: [], coolDown: [] };
@@ -109,8 +119,9 @@ export async function trainStep(
   const stopwatch = new Stopwatch(optimizer.mesh, ops);
   const lossScale = optimizer.lossScale?.state.scale;
   const { spans, routes, stageFactor, ...totals } = planStep(shard, batch, microBatchSize);
+  const microBatches = spans.map((span) => microBatchOf(batch, span, shard.sharing, microBatchSize));
   const shapeOf = (microBatch: number): number[] => {
-    const rows = runnable(spans[microBatch] as Span).count * batch.sequenceLength;
+    const rows = (microBatches[microBatch] as TokenBatch).inputs.length;
     return [shard.splitsRows ? (evenSpans(rows, tensor.size)[tensor.rank] as Span).count : rows, model.config.hidden];
   };
 
@@ -137,7 +148,7 @@ export async function trainStep(
         lossScale: span.count === 0 || lossOnly ? 0 : (lossScale ?? 1),
         passesThrough: stage < (routes[microBatch] as Route).endsAt,
       };
-      open.set(microBatch, objective.forward(ops, sliceBatch(batch, runnable(span)), position, handover));
+      open.set(microBatch, objective.forward(ops, microBatches[microBatch] as TokenBatch, position, handover));
     } else {
       const backward = open.get(microBatch) as Backward;
       for (const [layer, losses] of optimizer.backward(() => backward(handover), pass === lastBackward)) {
@@ -174,7 +185,7 @@ export async function trainStep(
     exitLoss,
     gradNorm: update?.gradientNorm ?? 0,
     lr: update?.learningRate ?? 0,
-    tokens: batch.inputs.length,
+    tokens: tokensIn(batch),
     ...measured,
     ...(lossScale && { lossScale, skipped: !update?.applied }),
     parameterNorms,
