@@ -9,6 +9,7 @@ import { checkChoices } from "./soak/choices.js";
 import { checkContextMemory } from "./soak/context.js";
 import { checkDisk } from "./soak/disk.js";
 import { checkEncoders } from "./soak/encoders.js";
+import { checkExamples } from "./soak/examples.js";
 import { checkFinetuning, checkPrecisions } from "./soak/finetuning.js";
 import { checkGguf } from "./soak/gguf.js";
 import { checkGgufExport } from "./soak/gguf-export.js";
@@ -53,6 +54,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   finetuning: checkFinetuning,
   adapters: checkAdapters,
   table: checkTable,
+  examples: checkExamples,
   precisions: checkPrecisions,
   rounding: checkRoundingCost,
   gguf: (scratch) => checkGguf(scratch).finally(() => checkGgufExport(scratch)),

@@ -6,17 +6,15 @@ export { type Dataset, openDataset } from "./corpus/dataset.js";
 export { prepareDataset } from "./corpus/prepare.js";
 export type { DatasetCounts } from "./corpus/tokenize.js";
 export { withoutThinking } from "./examples/accounting.js";
-export {
-  type Example,
-  lastReplyOf,
-  markedExample,
-  type ShownExample,
-  shownExample,
-  tokensIn,
-} from "./examples/example.js";
+export { findExamples, holdsExamples } from "./examples/detect.js";
+export { type Example, lastReplyOf, markedExample, type ShownExample, shownExample } from "./examples/example.js";
 export { describeLabels } from "./examples/labels.js";
-export { type ExampleOptions, ExampleReader, type ExampleRecord, holdsExamples } from "./examples/reader.js";
-export { type ExampleSplit, type ExampleSplitOptions, findExamples, splitExamples } from "./examples/split.js";
+export { beginningsOf, type ExampleList, joinLists, sliceList, streamOf, tokensIn } from "./examples/list.js";
+export { shuffledOrder } from "./examples/order.js";
+export type { ExampleOptions, ExampleRecord } from "./examples/record.js";
+export { readScoredExamples } from "./examples/scored.js";
+export { type ExampleSplit, type ExampleSplitOptions, splitExamples } from "./examples/split.js";
+export { shortHash } from "./files/hashing.js";
 export { listHeldOut } from "./files/split-listing.js";
 export { BLANK_TOKENS, type BlankSettings, blankInfilling } from "./objectives/blanks.js";
 export { type BatchSource, groupedByLength, packed, paddedBatch } from "./objectives/example-batches.js";

@@ -1,5 +1,6 @@
+import { onTestFinished } from "vitest";
 import { loadFamily } from "../../tokenizer/test/families.js";
-import { ExampleReader, listHeldOut } from "../src/index.js";
+import { findExamples, readScoredExamples, splitExamples } from "../src/index.js";
 import { filesOf } from "./helpers.js";
 
 export const lines = (...records) => records.map((record) => `${JSON.stringify(record)}\n`).join("");
@@ -11,10 +12,16 @@ export async function modelWith(family, template?) {
 }
 
 export async function readFile(model, name, content, options = {}) {
-  const reader = new ExampleReader(model, { longest: 1000, ...options });
-  const records = await reader.read(await listHeldOut({ paths: [filesOf({ [name]: content })(name)] }));
-  reader.finish();
+  const paths = [filesOf({ [name]: content })(name)];
+  const { records } = await readScoredExamples(model, { paths, longest: 1000, ...options });
   return records.flatMap(({ examples }) => examples);
 }
 
 export const readOne = (model, record, options = {}) => readFile(model, "data.jsonl", lines(record), options);
+
+export async function readSplit(model, options) {
+  const { cacheDir = filesOf()() } = options;
+  const split = await splitExamples(model, await findExamples(options), { ...options, cacheDir });
+  onTestFinished(split.close);
+  return split;
+}

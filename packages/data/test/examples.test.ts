@@ -1,10 +1,8 @@
 import { parquetWriteBuffer } from "hyparquet-writer";
 import { describe, expect, test } from "vitest";
-import { findExamples, markedExample, shownExample, splitExamples } from "../src/index.js";
-import { lines, modelWith, readFile, readOne } from "./example-helpers.js";
+import { findExamples, markedExample, shownExample } from "../src/index.js";
+import { lines, modelWith, readFile, readOne, readSplit } from "./example-helpers.js";
 import { expectRefusal, filesOf } from "./helpers.js";
-
-const readSplit = async (model, options) => splitExamples(model, await findExamples(options), options);
 
 const turns = (more = "", filter = "") =>
   `{% for m in messages ${filter} %}{{ m.role }}:{{ m.content }}${more}<|im_end|>{% endfor %}{{ 'assistant:' if add_generation_prompt }}`;
@@ -20,7 +18,7 @@ const TOOLS = [{ type: "function", function: { name: "wave" } }];
 
 /** With | for the token that closes a turn, and brackets around what is learnt. */
 const marked = ({ tokenizer }, examples) =>
-  examples.map((one) =>
+  Array.from(examples, (one) =>
     JSON.parse(markedExample(tokenizer, one).replace(/, of which.*/, "")).replaceAll("<|im_end|>", "|"),
   );
 

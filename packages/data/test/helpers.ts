@@ -75,5 +75,5 @@ export async function expectRefusal(promise, message) {
 }
 
 export async function* recordsIn(options) {
-  yield* readRecords((await listFiles(options)).files, options, options.onOtherFile);
+  yield* readRecords((await listFiles(options)).files, options);
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { describeLabels, findExamples, splitExamples } from "../src/index.js";
-import { lines, modelWith } from "./example-helpers.js";
+import { describeLabels } from "../src/index.js";
+import { lines, modelWith, readSplit } from "./example-helpers.js";
 import { filesOf } from "./helpers.js";
 
 const models = [];
@@ -9,7 +9,7 @@ async function labelsOf(records, more = {}) {
   models[0] ??= await modelWith("SmolLM2");
   const paths = [filesOf({ "data.jsonl": lines(...records) })("data.jsonl")];
   const options = { paths, seed: 1, longest: 1000, validationFraction: 0.1, ...more };
-  return (await splitExamples(models[0], await findExamples(options), options)).labels;
+  return (await readSplit(models[0], options)).labels;
 }
 
 const recordsOf = (replies, more = {}) =>

@@ -1,6 +1,7 @@
 import { trainTokenizer } from "@offramp/tokenizer";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { listOf } from "../src/examples/list.js";
 import {
   BLANK_TOKENS,
   blankInfilling,
@@ -204,16 +205,16 @@ test("resets start each document afresh", () => {
 describe("examples", () => {
   test("an epoch takes each once, packed or grouped, and grouping saves padding", () => {
     const lengths = fc.sample(fc.integer({ min: 2, max: 60 }), { seed: 1, numRuns: 200, unbiased: true });
-    const examples = lengths.map((length, at) => ({
-      tokens: new Int32Array(length).fill(at),
-      isReply: new Uint8Array(length).fill(1, length - 1),
+    const examples = listOf(Uint32Array.from(lengths), (at) => ({
+      tokens: new Int32Array(lengths[at]).fill(at),
+      isReply: new Uint8Array(lengths[at]).fill(1, lengths[at] - 1),
     }));
     for (const source of [groupedByLength(examples, 4, 1), packed(examples, 64, 1)]) {
       const epochs = [0, 1].map((epoch) =>
         source.batch(epoch * source.samplesPerEpoch, source.samplesPerEpoch).targets.filter((id) => id >= 0),
       );
       expect(epochs[1]).not.toEqual(epochs[0]);
-      for (const epoch of epochs) expect([...epoch.sort()]).toEqual([...examples.keys()]);
+      for (const epoch of epochs) expect([...epoch.sort()]).toEqual([...lengths.keys()]);
       const rows = Array.from(
         { length: Math.ceil(source.samplesPerEpoch / 4) },
         (_, step) => source.batch(4 * step, 4).inputs.length,

@@ -1,5 +1,5 @@
 // The user's text or examples, as sequences in a seeded order.
-import { DATA_RULES, type Example, Sampler, shuffledSample, type TokenStream } from "@offramp/data";
+import { DATA_RULES, type ExampleList, Sampler, shuffledOrder, type TokenStream } from "@offramp/data";
 import type { LoadedModel } from "@offramp/models";
 import { openText, readExamples } from "@offramp/trainer/text";
 import { MOST_REPORT_TOKENS } from "./budget.js";
@@ -18,9 +18,9 @@ export async function readText(loaded: LoadedModel, config: QuantizeConfig, hook
     heldOut: firstTokens(validation, MOST_REPORT_TOKENS),
   });
 
-  function* examplesOf(examples: readonly Example[]): Generator<Int32Array> {
-    for (const at of examples.keys())
-      yield (examples[shuffledSample(at, examples.length, seed)] as Example).tokens.subarray(0, sequenceLength);
+  function* examplesOf(examples: ExampleList): Generator<Int32Array> {
+    const order = shuffledOrder(examples, seed);
+    for (let at = 0; at < examples.length; at++) yield examples.at(order(at)).tokens.subarray(0, sequenceLength);
   }
 
   // A model whose prompts all begin with one token attends to it, and without it goes astray.
@@ -42,7 +42,7 @@ export async function readText(loaded: LoadedModel, config: QuantizeConfig, hook
     const split = await readExamples(reader, reading, loaded, model.config, limits);
     const found = split ?? (await openText(reader, reading, sequenceLength, tokenizer));
     if (found.skipped > 0) hooks.onNotice?.(`Left out ${found.skipped} empty or bad records, hidden files or runs.`);
-    if ("close" in found) return textOf(windowsOf(found.train), windowsOf(found.validation));
+    if ("documents" in found) return textOf(windowsOf(found.train), windowsOf(found.validation));
     return textOf(examplesOf(found.train), examplesOf(found.validation.length > 0 ? found.validation : found.train));
   } finally {
     for (const close of closers) await close();

@@ -35,6 +35,8 @@ export interface EvaluateOptions
   /** A file to write each head's top token and loss at every position to. */
   readonly predictions?: string | undefined;
   readonly data: readonly string[];
+  /** A run's split file. Only its test split of the data is scored, or else its validation split. */
+  readonly heldOutBy?: string | undefined;
   /** Default: the model's context, up to 1,024. */
   readonly seqLength?: number | undefined;
   readonly onData?: ((progress: Progress) => void) | undefined;
@@ -44,7 +46,7 @@ export interface EvaluateOptions
 const OPTIONS = [
   // The settings of a run may be passed whole. Those for the data, the exits and the backend are among them.
   ...Object.keys(pretrainSettingsSchema.shape),
-  ...["seqLength", "weightType", "predictions", "checkpoint", "base", "localRank"],
+  ...["seqLength", "weightType", "predictions", "heldOutBy", "checkpoint", "base", "localRank"],
   ...["signal", "onData", "onDownload", "onNotice", "onProgress"],
 ];
 export const evaluateOptions: KnownOptions<EvaluateOptions> = knownOptions(

@@ -105,7 +105,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   };
   const limits = { sequenceLength: longest, longest, begunWith: run.earlier?.dataHash, leastLabelled };
   const split = await readExamples(run, settings, text, architecture, limits);
-  const longestExample = split?.train.reduce((most, { tokens }) => Math.max(most, tokens.length - 1), 0) ?? 0;
+  const longestExample = split?.train.lengths.reduce((most, length) => Math.max(most, length - 1), 0) ?? 0;
   const { lr = learningRateFor(architecture, lora ? USUAL.adapterRate : USUAL.rate, USUAL.width) } = settings.optimizer;
   const config = {
     ...{

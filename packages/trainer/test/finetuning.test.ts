@@ -214,7 +214,7 @@ test("a finished run is scored on new test data, and otherwise stays as it is", 
 });
 
 test.each([
-  [{ splitFile: "split.json" }, /`splitFile` is for plain text/],
+  [{ dataWeights: [3, 1] }, /has 2 for 1/],
   [{ format: "chat" }, /`format` chat needs a chat template/],
   [{ training: { seqLength: 10 } }, /context of 9/],
   [{ split: [0, 1] }, /`split` 0,1/],

@@ -1,25 +1,19 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { $ } from "zx";
 import { writeDemoCorpus } from "../demo-corpus.js";
-import { OFFRAMP, REAL_MODELS } from "../workspace.js";
+import { REAL_MODELS } from "../workspace.js";
+import { measureOfframp } from "./peak-memory.js";
 
 /** Evenly spaced, so that linear growth adds the same twice. Quadratic growth would add 2.4 times as much the second time. */
 const LENGTHS = [256, 1408, 2560] as const;
 /** What the garbage collector's timing can move a peak by. */
 const NOISE_MB = 15;
-const REPORT_PEAK = "data:text/javascript,process.on('exit',()=>console.error('peak',process.resourceUsage().maxRSS))";
 
 async function requireLinear(label: string, argumentsFor: (length: number) => (string | number)[]): Promise<void> {
   // Tokenizing and downloading have peaks of their own, so a short run does them first.
-  await $({ quiet: true })`${process.execPath} ${OFFRAMP} ${argumentsFor(16)}`;
+  await measureOfframp(argumentsFor(16));
   const peaks: number[] = [];
-  for (const length of LENGTHS) {
-    const { stderr } = await $({
-      quiet: true,
-    })`${process.execPath} --import ${REPORT_PEAK} ${OFFRAMP} ${argumentsFor(length)}`;
-    peaks.push((Number([...stderr.matchAll(/^peak (\d+)$/gm)].at(-1)?.[1]) * 1024) / 1e6);
-  }
+  for (const length of LENGTHS) peaks.push((await measureOfframp(argumentsFor(length))).peakBytes / 1e6);
   const [short, middle, long] = peaks as [number, number, number];
   console.log(`${label}: peak MB at ${LENGTHS.join(", ")} tokens: ${peaks.map((peak) => peak.toFixed(0)).join(", ")}`);
   assert.ok(long - middle <= 1.25 * (middle - short) + NOISE_MB, "memory must grow no faster than the context");

@@ -25,6 +25,13 @@ export const evalCommand: Command = defineCommand({
     ...modelSourceSettings,
     ...dataSettings,
     ...exampleSettings,
+    splitFile: z
+      .string()
+      .min(1)
+      .optional()
+      .describe(
+        "Score only what a run's split file holds out of the data: its test split, or else its validation split",
+      ),
     seqLength: z.int().min(1).optional().describe("Tokens in a window. Default: the model's context, up to 1024"),
     exits: z
       .array(z.int().min(0))
@@ -53,7 +60,13 @@ export const evalCommand: Command = defineCommand({
     ...jsonSetting,
   }),
   flags: {
-    Input: { ...DATA_FLAGS, ...EXAMPLE_FLAGS, "--seq-length N": "seqLength", ...MODEL_SOURCE_FLAGS },
+    Input: {
+      ...DATA_FLAGS,
+      ...EXAMPLE_FLAGS,
+      "--split-file FILE": "splitFile",
+      "--seq-length N": "seqLength",
+      ...MODEL_SOURCE_FLAGS,
+    },
     Decoding: {
       "--weight-type TYPE": "weightType",
       "--exits LIST": "exits",
@@ -64,7 +77,7 @@ export const evalCommand: Command = defineCommand({
     Output: { "--predictions FILE": "predictions" },
     General: { ...BACKEND_FLAGS, "--json": "json" },
   },
-  async run({ model, json: _, ...options }, context) {
-    await (await import("./eval-run.js")).runEval(model, options, context);
+  async run({ model, json: _, splitFile, ...options }, context) {
+    await (await import("./eval-run.js")).runEval(model, { ...options, heldOutBy: splitFile }, context);
   },
 });

@@ -33,9 +33,9 @@ export function fewNotices({ onNotice }: ReadOptions, more: string): (message: s
   };
 }
 
-/** The first few, and how many more there are. */
-export function listSome(items: readonly string[], most: number = 3): string {
-  return items.slice(0, most).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
+/** The first few, and how many more there are of `count`. */
+export function listSome(items: readonly string[], most: number = 3, count: number = items.length): string {
+  return items.slice(0, most).join(", ") + (count > most ? ` and ${count - most} more` : "");
 }
 
 export function listQuoted(names: readonly string[]): string {

@@ -35,10 +35,18 @@ export function keyedPermutation(size: number, key: Key): (index: number) => num
   };
 }
 
-/** Which of an epoch's samples has this number. The numbers run on across epochs, each of which has its own order. */
+/** Which of an epoch's samples has each number. The numbers run on across epochs, each of which has its own order. */
+export function shuffledSamples(samplesPerEpoch: number, seed: number): (sample: number) => number {
+  let latest: { epoch: number; order: (index: number) => number } | undefined;
+  return (sample) => {
+    const epoch = Math.floor(sample / samplesPerEpoch);
+    if (latest?.epoch !== epoch) latest = { epoch, order: keyedPermutation(samplesPerEpoch, ["epoch", seed, epoch]) };
+    return latest.order(sample % samplesPerEpoch);
+  };
+}
+
 export function shuffledSample(sample: number, samplesPerEpoch: number, seed: number): number {
-  const order = keyedPermutation(samplesPerEpoch, ["epoch", seed, Math.floor(sample / samplesPerEpoch)]);
-  return order(sample % samplesPerEpoch);
+  return shuffledSamples(samplesPerEpoch, seed)(sample);
 }
 
 /** MurmurHash3's finalizer: each bit of the input affects every bit of the output. */
@@ -79,12 +87,16 @@ export class Draws {
     return found < 0 ? weights.findLastIndex((weight) => weight > 0) : found;
   }
 
-  shuffled<Item>(items: Iterable<Item>): Item[] {
-    const all = [...items];
-    for (let at = all.length - 1; at > 0; at--) {
+  /** In place. */
+  shuffle<Items extends unknown[] | Uint32Array>(items: Items): Items {
+    for (let at = items.length - 1; at > 0; at--) {
       const other = this.integer(0, at);
-      [all[at], all[other]] = [all[other] as Item, all[at] as Item];
+      [items[at], items[other]] = [items[other], items[at]];
     }
-    return all;
+    return items;
+  }
+
+  shuffled<Item>(items: Iterable<Item>): Item[] {
+    return this.shuffle([...items]);
   }
 }

@@ -1,22 +1,22 @@
-import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { formatCount, InputError } from "@offramp/base";
+import { formatCount } from "@offramp/base";
 import { loadTokenizer, type Tokenizer, type TrainOptions, trainTokenizer } from "@offramp/tokenizer";
 import { type DataOptions, inTurn, type OnBytes, type ReadOptions, trackPhase } from "../common/options.js";
 import { follows } from "../common/rules.js";
-import { cached } from "../files/cache.js";
+import { cached, checkUnchanged } from "../files/cache.js";
 import { hashJson } from "../files/hashing.js";
-import type { DataFile } from "../files/listing.js";
+import type { Listing } from "../files/listing.js";
 import { listHeldOut } from "../files/split-listing.js";
 import { readDocuments } from "../records/documents.js";
 import { type Documents, fingerprintsOf, HashList, spansWhere } from "../tokens/fingerprints.js";
 import { documentLengths, openIndexed } from "../tokens/indexed-reader.js";
 import { openPair, prefixOf } from "../tokens/pair.js";
-import { mergeSpans } from "../tokens/spans.js";
+import { mergeSpans, type Span, totalLength } from "../tokens/spans.js";
 import { speltNotice, type TokenizingOptions, textBytes } from "../tokens/special-tokens.js";
 import { concatenate, joinSpans, type TokenStream } from "../tokens/stream.js";
-import { type HashedFile, hashFiles, inspectFiles, readingKey, runsOf } from "./source.js";
+import { type HashedFile, hashFiles, inspectFiles, nameOf, readingKey, runsOf } from "./source.js";
+import { listDivided, scoredSpans } from "./split-file.js";
 import { type DatasetCounts, writeDataset } from "./tokenize.js";
 
 export interface Dataset extends DatasetCounts {
@@ -38,20 +38,31 @@ const LONGEST_SEARCHED_PAIR = 2 ** 28;
 
 /**
  * Tokenizes the files, unless the cache already has the same content under the same tokenizer. Of a folder with splits
- * it reads the test split, or else the validation split.
+ * it reads the test split, or else the validation split, and so it does of data that the split file `heldOutBy` divides.
  */
-export function openDataset(options: DataOptions & CachingOptions): Promise<Dataset> {
+export function openDataset(
+  options: DataOptions & CachingOptions & { readonly heldOutBy?: string | undefined },
+): Promise<Dataset> {
   return closingOnError(async (opened) => {
-    const listing = await listHeldOut(options);
-    const found = await inspectFiles(listing, options);
-    const files = await hashFiles(found, trackPhase("hashing", found, options));
-    const { stream, documents, skipped, bytes } = await openTokens(
-      files,
-      options,
-      trackPhase("tokenizing", files, options),
-      opened,
-    );
-    return { stream, documents, tokens: stream.length, skipped: skipped + listing.ignored, bytes: bytes() };
+    const open = async (listing: Listing): Promise<Tokens> => {
+      const found = await inspectFiles(listing, options);
+      const files = await hashFiles(found, trackPhase("hashing", found, options));
+      const tokens = await openTokens(files, options, trackPhase("tokenizing", files, options), opened);
+      return { ...tokens, skipped: tokens.skipped + listing.ignored };
+    };
+    const { heldOutBy } = options;
+    if (heldOutBy === undefined) {
+      const { stream, documents, skipped, bytes } = await open(await listHeldOut(options));
+      return { stream, documents, tokens: stream.length, skipped, bytes: bytes() };
+    }
+    const corpora = await inTurn(await listDivided(heldOutBy, options), async (listing) => {
+      const { hash, stream } = await open(listing);
+      return { name: nameOf(listing), hash, tokens: stream.length, stream };
+    });
+    const spans = await scoredSpans(heldOutBy, corpora, options);
+    const stream = concatenate(corpora.map(({ stream }, at) => joinSpans(stream, spans[at] as Span[])));
+    const bytes = textBytes(stream, options);
+    return { stream, documents: totalLength(spans), tokens: stream.length, skipped: 0, bytes };
   });
 }
 
@@ -129,16 +140,6 @@ async function withoutKnown(path: string, pair: Tokens, known: HashList, options
 
 function keyOf(files: readonly HashedFile[], options: ReadOptions): unknown {
   return [files.map(({ hash }) => hash), readingKey(files, options)];
-}
-
-/** What was made from a file that changed after it was hashed must not be cached under that hash. */
-async function checkUnchanged(files: readonly DataFile[]): Promise<void> {
-  for (const { path, realPath, size, modifiedMs } of files) {
-    const now = await stat(realPath).catch(() => undefined);
-    if (now?.size !== size || now.mtimeMs !== modifiedMs) {
-      throw new InputError(`${path} changed while it was being read. Run again when it is complete.`);
-    }
-  }
 }
 
 async function cachedTokens(files: readonly HashedFile[], options: CachingOptions, onBytes: OnBytes): Promise<Tokens> {

@@ -1,7 +1,6 @@
 // Which tokens of each corpus are trained on, and which are held out.
 
-import { existsSync } from "node:fs";
-import { formatCount, InputError } from "@offramp/base";
+import { formatCount } from "@offramp/base";
 import { inTurn, type ReadOptions } from "../common/options.js";
 import { follows } from "../common/rules.js";
 import type { Role } from "../files/dataset-folder.js";
@@ -12,7 +11,10 @@ import type { TokenizingOptions } from "../tokens/special-tokens.js";
 import { copiesOfHeldOut, splitDistinct } from "./copies.js";
 import type { Tokens } from "./dataset.js";
 import { type HeldOut, splitTokens, type TokenSplitOptions } from "./split.js";
-import { type CorpusIdentity, type CorpusSplit, readSplitFile, writeSplitFile } from "./split-file.js";
+import { type CorpusIdentity, savedSplits, writeSplitFile } from "./split-file.js";
+
+type Corpus = CorpusIdentity & { readonly tokens: number };
+type CorpusSplit = Corpus & HeldOut;
 
 export type NamedTokens = Tokens & { readonly name: string; readonly role: Role };
 /** `repeated` counts the tokens that are in no part, being copies of held-out text. */
@@ -63,30 +65,24 @@ export async function divide(
 }
 
 async function findSplits(
-  corpora: readonly CorpusIdentity[],
+  corpora: readonly Corpus[],
   options: TokenSplitOptions & ReadOptions,
-  splitAnew: (corpus: CorpusIdentity, at: number) => HeldOut,
+  splitAnew: (corpus: Corpus, at: number) => HeldOut,
 ): Promise<CorpusSplit[]> {
-  const { splitFile, sequenceLength, validationPaths, testPaths, onNotice } = options;
-  if (splitFile === undefined || !existsSync(splitFile)) {
-    const splits = corpora.map((corpus, at) => ({ ...corpus, ...splitAnew(corpus, at) }));
-    if (splitFile !== undefined) await writeSplitFile(splitFile, splits);
-    return splits;
+  const { splitFile, sequenceLength, validationPaths } = options;
+  const splits = await savedSplits(corpora, options);
+  if (!splits) {
+    const made = corpora.map((corpus, at) => ({ ...corpus, ...splitAnew(corpus, at) }));
+    if (splitFile !== undefined) await writeSplitFile(splitFile, made);
+    return made;
   }
-  const splits = await readSplitFile(splitFile, corpora);
   const hasTest = splits.some(({ test }) => test.length > 0);
   for (const { name, tokens, validation, test } of splits) {
-    if ((validation.length > 0 && validationPaths?.length) || (hasTest && testPaths?.length)) {
-      throw new InputError(
-        `${splitFile} holds out a part that \`valData\`, \`testData\` or a folder's own split gives. Repeat the options that it was made with.`,
-      );
-    }
     const check = (part: string, size: number): void =>
       requireSample(`The ${part} split of ${name} in ${splitFile}`, size, sequenceLength);
     check("training", tokens - totalLength([...validation, ...test]));
     if (!validationPaths?.length) check("validation", totalLength(validation));
     if (hasTest) check("test", totalLength(test));
   }
-  onNotice?.(`Using the split that is saved in ${splitFile}.`);
   return splits;
 }

@@ -1,15 +1,17 @@
 import { setImmediate } from "node:timers/promises";
-import { packageFile } from "@offramp/base";
+import { availableThreads, packageFile } from "@offramp/base";
 import type { Tinypool } from "tinypool";
-import { totalLength } from "../tokens/spans.js";
-import { type DocumentTokenizer, documentTokenizer, type TokenizingOptions } from "../tokens/special-tokens.js";
+import { requireInteger } from "../common/messages.js";
 
-/** The tokens of several texts, in two arrays, which pass between threads far faster than one for each. */
-export interface Encoded {
-  /** End to end. */
-  readonly ids: Int32Array;
-  /** [texts]: where each one's ids end. */
-  readonly ends: Int32Array;
+/** One kind of work for threads. */
+export interface Encoder<Job, Input, Output> {
+  /** The module that does `encode` on another thread, from the package's `dist`, and what it is started with. */
+  readonly worker: string;
+  workerData(): unknown;
+  inputOf(job: Job): Input;
+  /** As so many characters of plain text. */
+  costOf(job: Job): number;
+  encode(input: Input): Output;
 }
 
 /** Starting a thread costs about as much as encoding this many characters, so each has to be earned by as many. */
@@ -17,22 +19,10 @@ const CHARACTERS_A_THREAD = 2 ** 20;
 /** Results are taken in order, so a thread needs a few jobs in hand while a slower one finishes. */
 const JOBS_A_THREAD = 4;
 
-export function encodeTexts(tokenizer: DocumentTokenizer, texts: readonly string[]): Encoded {
-  const encoded = texts.map((text) => tokenizer.encodeDocument(text));
-  const ids = new Int32Array(totalLength(encoded));
-  let end = 0;
-  const ends = Int32Array.from(encoded, (tokens) => {
-    ids.set(tokens, end);
-    end += tokens.length;
-    return end;
-  });
-  return { ids, ends };
-}
-
-async function startPool({ tokenizer, specialTokens }: TokenizingOptions, threads: number): Promise<Tinypool> {
+async function startPool(worker: string, workerData: unknown, threads: number): Promise<Tinypool> {
   return new (await import("tinypool")).Tinypool({
-    filename: packageFile(import.meta.url, "../../dist/corpus/encoding-worker.js").href,
-    workerData: { tokenizer: tokenizer.serialize(), specialTokens },
+    filename: packageFile(import.meta.url, `../../dist/${worker}`).href,
+    workerData,
     ...{
       minThreads: 2,
       maxThreads: threads,
@@ -46,12 +36,13 @@ async function startPool({ tokenizer, specialTokens }: TokenizingOptions, thread
 }
 
 /** Each job with its tokens, in order. It encodes on this thread at first, and on more and more as the text goes on. */
-export async function* encodeJobs<Job extends readonly { readonly text: string }[]>(
+export async function* encodeJobs<Job, Input, Output>(
   jobs: AsyncIterable<Job>,
-  options: TokenizingOptions,
-  threads: number,
-): AsyncGenerator<[Job, Encoded]> {
-  const underWay: Promise<[Job, Encoded]>[] = [];
+  encoder: Encoder<Job, Input, Output>,
+  threads: number = availableThreads(),
+): AsyncGenerator<[Job, Output]> {
+  requireInteger("`threads`", threads, 1);
+  const underWay: Promise<[Job, Output]>[] = [];
   let characters = 0;
   let pool: Tinypool | undefined;
   let failure: unknown;
@@ -62,17 +53,17 @@ export async function* encodeJobs<Job extends readonly { readonly text: string }
   };
   try {
     for await (const job of jobs) {
-      const texts = job.map(({ text }) => text);
-      characters += totalLength(texts);
+      const input = encoder.inputOf(job);
+      characters += encoder.costOf(job);
       const earned = Math.floor(characters / CHARACTERS_A_THREAD);
       if (Math.min(earned, threads) < 2) {
         await setImmediate();
-        yield [job, encodeTexts(documentTokenizer(options), texts)];
+        yield [job, encoder.encode(input)];
         continue;
       }
       if (failure) throw failure;
-      pool ??= (await startPool(options, threads)).on("error", onIdleError);
-      underWay.push(pool.run(texts).then((encoded) => [job, encoded]));
+      pool ??= (await startPool(encoder.worker, encoder.workerData(), threads)).on("error", onIdleError);
+      underWay.push(pool.run(input).then((encoded) => [job, encoded]));
       // After one failure the rest are never awaited.
       underWay.at(-1)?.catch(() => {});
       // The pool starts a thread whenever all are busy, so until all are earned each gets only one job.

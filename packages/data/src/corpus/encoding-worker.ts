@@ -2,11 +2,9 @@
 
 import { deserializeTokenizer } from "@offramp/tokenizer";
 import { Tinypool } from "tinypool";
-import { documentTokenizer } from "../tokens/special-tokens.js";
-import { type Encoded, encodeTexts } from "./encoding-pool.js";
+import { type Encoded, textEncoder } from "./text-encoder.js";
 
 const { workerData } = Tinypool;
-const tokenizer = await deserializeTokenizer(workerData.tokenizer);
-const encoder = documentTokenizer({ ...workerData, tokenizer });
+const encoder = textEncoder({ ...workerData, tokenizer: await deserializeTokenizer(workerData.tokenizer) });
 
-export default (texts: string[]): Encoded => encodeTexts(encoder, texts);
+export default (texts: string[]): Encoded => encoder.encode(texts);

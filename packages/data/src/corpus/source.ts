@@ -16,7 +16,7 @@ import { contentHash, withoutPreparedTwice } from "../tokens/pair.js";
 export type SourceFile = DataFile & TextFile;
 export type HashedFile = SourceFile & { readonly hash: string };
 
-export function nameOf({ paths }: Listing): string {
+export function nameOf({ paths }: Pick<Listing, "paths">): string {
   return paths.length > 3 ? `${paths[0]} and ${paths.length - 1} more` : paths.join(", ");
 }
 

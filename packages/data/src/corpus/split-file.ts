@@ -1,20 +1,25 @@
-// A saved split: for each corpus, the hash of its tokens and the spans of them that are held out.
+// A saved split: for each corpus, its hash and the spans of it that are held out.
 
+import { existsSync } from "node:fs";
 import { checkFormatVersion, InputError, isCount, readJsonFile, writeFileAtomically } from "@offramp/base";
 import { explainFileError } from "../common/messages.js";
+import type { DataOptions, ReadOptions, SplitOptions } from "../common/options.js";
+import { listParts, type Part } from "../files/split-listing.js";
 import { type Span, spansOutside } from "../tokens/spans.js";
 import type { HeldOut } from "./split.js";
 
 const FORMAT_VERSION = 1;
 const START_AGAIN = "Name another `splitFile` to make a new split.";
 
+/** Text is known by its tokens, which its spans count. Examples are known by their files, and their spans count records. */
 export interface CorpusIdentity {
   readonly name: string;
   readonly hash: string;
-  readonly tokens: number;
+  readonly tokens?: number | undefined;
+  readonly records?: number | undefined;
 }
 
-export type CorpusSplit = CorpusIdentity & HeldOut;
+type CorpusSplit = CorpusIdentity & HeldOut;
 
 export async function writeSplitFile(path: string, corpora: readonly CorpusSplit[]): Promise<void> {
   const json = JSON.stringify({ formatVersion: FORMAT_VERSION, corpora }, null, 2);
@@ -25,30 +30,75 @@ export async function writeSplitFile(path: string, corpora: readonly CorpusSplit
   });
 }
 
-/** The saved split of each of `corpora`, in their order. It refuses a file that was made for other tokens. */
-export async function readSplitFile(path: string, corpora: readonly CorpusIdentity[]): Promise<CorpusSplit[]> {
+async function readCorpora(path: string): Promise<CorpusSplit[]> {
   const json = await readJsonFile(path).catch((error) => {
     if (error.fault === "file") throw error;
   });
-  const { formatVersion, corpora: listed } = Object(json);
+  const { formatVersion, corpora } = Object(json);
   if (formatVersion > FORMAT_VERSION) checkFormatVersion(path, formatVersion, FORMAT_VERSION);
-  if (formatVersion !== FORMAT_VERSION || !Array.isArray(listed) || !listed.every(isSound))
-    throw new InputError(`${path} is not a split file, or is damaged. ${START_AGAIN}`);
-  const saved: CorpusSplit[] = listed;
+  if (formatVersion === FORMAT_VERSION && Array.isArray(corpora) && corpora.every(isSound)) return corpora;
+  throw new InputError(`${path} is not a split file, or is damaged. ${START_AGAIN}`);
+}
+
+/** The saved split of each of `corpora`, in their order. It refuses a file that was made for other data. */
+async function readSplitFile<Corpus extends CorpusIdentity>(
+  path: string,
+  corpora: readonly Corpus[],
+  remedy: string = "",
+): Promise<(Corpus & HeldOut)[]> {
+  const saved = await readCorpora(path);
   return corpora.map((corpus) => {
     const split = saved.find(({ hash, tokens }) => hash === corpus.hash && tokens === corpus.tokens);
     // A run's hash covers the spans as JSON, so the order of their keys must not depend on the file's.
     const spans = (part: readonly Span[]): Span[] => part.map(({ start, length }) => ({ start, length }));
     if (split) return { ...corpus, validation: spans(split.validation), test: spans(split.test) };
+    const [unit, same] = corpus.tokens === undefined ? ["records", "files"] : ["tokens", "data and tokenizer"];
     throw new InputError(
-      `${path} splits other tokens than those of ${corpus.name}: it was made for ` +
-        `${saved.map(({ name }) => name).join(", ")}. Give the same data and tokenizer. Or: ${START_AGAIN}`,
+      `${path} splits other ${unit} than those of ${corpus.name}: it was made for ` +
+        `${saved.map(({ name }) => name).join(", ")}. Give the same ${same}.${remedy}`,
     );
   });
 }
 
+/** For a run: the splits in `splitFile`, if that exists. */
+export async function savedSplits<Corpus extends CorpusIdentity>(
+  corpora: readonly Corpus[],
+  { splitFile, validationPaths, testPaths, onNotice }: SplitOptions & ReadOptions,
+): Promise<(Corpus & HeldOut)[] | undefined> {
+  if (splitFile === undefined || !existsSync(splitFile)) return undefined;
+  const splits = await readSplitFile(splitFile, corpora, ` Or: ${START_AGAIN}`);
+  const has = (role: keyof HeldOut): boolean => splits.some((split) => split[role].length > 0);
+  if ((has("validation") && validationPaths?.length) || (has("test") && testPaths?.length)) {
+    throw new InputError(
+      `${splitFile} holds out a part that \`valData\`, \`testData\` or a folder's own split gives. Repeat the options that it was made with.`,
+    );
+  }
+  onNotice?.(`Using the split that is saved in ${splitFile}.`);
+  return splits;
+}
+
+/** For scoring: the corpora that the run which saved `splitFile` made of `paths`. */
+export async function listDivided(splitFile: string, { paths, cacheDir }: DataOptions): Promise<Part[]> {
+  const weights = (await readCorpora(splitFile)).length > 1 ? paths.map(() => 1) : undefined;
+  return (await listParts({ paths, cacheDir, weights, splitFile })).filter(({ role }) => role === "train");
+}
+
+/** For scoring: the test spans of each corpus or, if the file has none, those for validation. */
+export async function scoredSpans(
+  splitFile: string,
+  corpora: readonly CorpusIdentity[],
+  { onNotice }: Pick<ReadOptions, "onNotice">,
+): Promise<(readonly Span[])[]> {
+  const splits = await readSplitFile(splitFile, corpora);
+  const role = (["test", "validation"] as const).find((role) => splits.some((split) => split[role].length > 0));
+  if (!role)
+    throw new InputError(`${splitFile} holds nothing out. Leave it out, and give \`data\` the held-out files.`);
+  onNotice?.(`Scoring the ${role} split that is saved in ${splitFile}.`);
+  return splits.map((split) => split[role]);
+}
+
 function isSound(split: unknown): boolean {
-  const { name, tokens, validation, test } = Object(split);
+  const { name, records, tokens = records, validation, test } = Object(split);
   if (typeof name !== "string" || ![validation, test].every(Array.isArray)) return false;
   const spans = [...validation, ...test];
   const isSpan = (span: Span | null): boolean => isCount(span?.start) && isCount(span.length) && span.length > 0;

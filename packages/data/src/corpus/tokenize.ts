@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
-import { availableThreads, InputError, isInputError } from "@offramp/base";
+import { InputError, isInputError } from "@offramp/base";
 import type { Tokenizer } from "@offramp/tokenizer";
-import { fewNotices, requireInteger } from "../common/messages.js";
+import { fewNotices } from "../common/messages.js";
 import type { OnBytes } from "../common/options.js";
 import { follows } from "../common/rules.js";
 import { type Piece, readDocuments, type TextFile } from "../records/documents.js";
@@ -20,6 +20,7 @@ import { TOKENS_A_READ } from "../tokens/stream.js";
 import { encodeJobs } from "./encoding-pool.js";
 import { runsOf, type SourceFile } from "./source.js";
 import { OVERLAP, Stitcher } from "./stitcher.js";
+import { textEncoder } from "./text-encoder.js";
 
 export interface DatasetCounts {
   readonly documents: number;
@@ -90,8 +91,7 @@ async function tokenizeJobs(
   counts: Tally,
   options: TokenizingOptions,
 ): Promise<void> {
-  const { tokenizer, specialTokens, threads = availableThreads() } = options;
-  requireInteger("`threads`", threads, 1);
+  const { tokenizer, specialTokens, threads } = options;
   if (tokenizer.endOfTextId === undefined) {
     throw new InputError(
       "The tokenizer has no end-of-text token to put between documents. Set eos_token in its tokenizer_config.json.",
@@ -113,7 +113,7 @@ async function tokenizeJobs(
     last = ids.at(-1);
   };
   const stitcher = new Stitcher(documentTokenizer(options), append);
-  for await (const [passages, { ids, ends }] of encodeJobs(jobs, options, threads)) {
+  for await (const [passages, { ids, ends }] of encodeJobs(jobs, textEncoder<Passage[]>(options), threads)) {
     passages.forEach(({ text, overlap, endsDocument, path, line }, at) => {
       try {
         stitcher.add(text, overlap, ids.subarray(ends[at - 1] ?? 0, ends[at]));

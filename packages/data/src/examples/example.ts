@@ -1,5 +1,4 @@
 import type { Tokenizer } from "@offramp/tokenizer";
-import { totalLength } from "../tokens/spans.js";
 
 /** Only replies count in the loss. */
 export interface Example {
@@ -29,8 +28,6 @@ export function learntSpans({ isReply }: Example): { start: number; end: number 
 export function lastReplyOf(example: Example): { start: number; end: number } {
   return learntSpans(example).at(-1) as { start: number; end: number };
 }
-
-export const tokensIn = (examples: readonly Example[]): number => totalLength(examples.map(({ tokens }) => tokens));
 
 /** Adds `next`, in the place of the last example if it goes on from that, and then with that one's replies too. */
 export function append(examples: Example[], next: Example): void {

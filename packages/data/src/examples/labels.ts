@@ -36,34 +36,38 @@ export function labelOf({ messages, isLearnt, variables }: Exchange, format: Lab
   return { reply: reply.content, asked: messages.slice(0, messages.indexOf(reply)), format, system, variables };
 }
 
-const namesOf = (replies: readonly string[]): string[] => [...new Set(replies.map((reply) => reply.trim()))].sort();
-
 /** `all` has an entry for each different record, since a copy is no sign that a reply suits other prompts. */
 export function labelSetOf(
-  all: readonly (Label | undefined)[],
+  all: Iterable<Label | undefined>,
   specialTokens: Encoding["specialTokens"],
 ): LabelSet | undefined {
-  const [first] = all;
-  if (!first || !all.every((label): label is Label => label?.format === first.format)) return undefined;
-  const replies = [...new Set(all.map(({ reply }) => reply))].sort();
-  const names = namesOf(replies).length;
-  if (names < 2 || names > MOST_LABELS) return undefined;
+  const [replies, names] = [new Set<string>(), new Set<string>()];
   const counts: Map<string, number> = new Map();
-  for (const key of all.map(({ reply }) => reply.trim().toLowerCase())) counts.set(key, (counts.get(key) ?? 0) + 1);
+  let first: Label | undefined;
+  let [records, sharesSystem, sharesVariables] = [0, true, true];
+  for (const label of all) {
+    first ??= label;
+    if (!label || label.format !== first?.format) return undefined;
+    const name = label.reply.trim();
+    if (names.add(name).size > MOST_LABELS) return undefined;
+    replies.add(label.reply);
+    counts.set(name.toLowerCase(), (counts.get(name.toLowerCase()) ?? 0) + 1);
+    records++;
+    sharesSystem &&= label.system === first.system;
+    sharesVariables &&= JSON.stringify(label.variables) === JSON.stringify(first.variables);
+  }
   const once = [...counts.values()].filter((count) => count === 1).length;
-  if (once > MOST_UNSEEN * all.length || 2 * once > counts.size) return undefined;
-  const variables = JSON.stringify(first.variables);
-  const hasVariables = variables !== "{}" && all.every((label) => JSON.stringify(label.variables) === variables);
+  if (!first || names.size < 2 || once > MOST_UNSEEN * records || 2 * once > counts.size) return undefined;
   return {
-    ...{ replies, format: first.format, specialTokens },
-    system: all.every(({ system }) => system === first.system) ? first.system : undefined,
-    chatVariables: hasVariables ? first.variables : undefined,
+    ...{ replies: [...replies].sort(), format: first.format, specialTokens },
+    system: sharesSystem ? first.system : undefined,
+    chatVariables: sharesVariables && JSON.stringify(first.variables) !== "{}" ? first.variables : undefined,
   };
 }
 
 /** For a notice. It points out labels that were perhaps meant to be one. */
 export function describeLabels({ replies }: LabelSet): string {
-  const names = namesOf(replies);
+  const names = [...new Set(replies.map((reply) => reply.trim()))].sort();
   const alike = names.filter((name) =>
     names.some((other) => other !== name && other.toLowerCase() === name.toLowerCase()),
   );

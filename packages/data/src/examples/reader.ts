@@ -1,235 +1,152 @@
-// The one reader of examples, for training and for scoring.
+// The one reader of examples, for training and for scoring. It holds a few jobs of records at a time.
 
-import { InputError, isInputError } from "@offramp/base";
+import { InputError } from "@offramp/base";
 import type { JsonRecord } from "@offramp/tokenizer";
-import { listNames } from "../common/field-names.js";
-import { listQuoted, listSome } from "../common/messages.js";
-import { isMetadata, wordsOf } from "../common/metadata.js";
-import type { ReadOptions } from "../common/options.js";
-import { follows } from "../common/rules.js";
+import { inTurn, type OnBytes } from "../common/options.js";
+import { type Encoder, encodeJobs } from "../corpus/encoding-pool.js";
+import { detectFormat } from "../files/formats.js";
+import { hashFile, hashJson } from "../files/hashing.js";
 import type { DataFile, Listing } from "../files/listing.js";
+import type { RecordFile } from "../records/entries.js";
 import { splitFieldCheck } from "../records/other-fields.js";
-import { type DataRecord, placeOf, readRecords, rejectRecord, SAMPLED_RECORDS } from "../records/records.js";
-import { checkOtherFields, FieldError } from "./accounting.js";
-import { Ambiguity } from "./ambiguity.js";
-import { chatExamples, completionExample, type Encoding } from "./encode.js";
-import type { Example } from "./example.js";
-import { type Exchange, exchangeOf, isWeighted } from "./exchange.js";
-import { examplesByFirstRules, isExampleByFirstRules } from "./first-rules.js";
-import { type Label, labelOf } from "./labels.js";
+import { type DataRecord, placeOf, recordsOf, rejectRecord } from "../records/records.js";
+import { sizeOf } from "../records/text-field.js";
+import { type Findings, noTally, type Tally, tally } from "./findings.js";
+import { isListed } from "./layout.js";
 import {
-  type ExampleFields,
-  hasPartOfExample,
-  isEmpty,
-  isListed,
-  isMessage,
-  layoutOf,
-  NAME_THE_FIELDS,
-  withInnerFields,
-} from "./layout.js";
-import { withReply } from "./unanswered.js";
+  type ExampleModel,
+  type ExampleOptions,
+  type ExampleRecord,
+  type Outcome,
+  outcomeOf,
+  type RecordSettings,
+  usesFirstRules,
+} from "./record.js";
 
-export interface ExampleOptions extends ExampleFields, Omit<ReadOptions, "onProgress">, Pick<Encoding, "now"> {
-  /** Whether a prompt and its reply go through the chat template. Default: if there is one. */
-  readonly format?: "chat" | "completion" | undefined;
-  /** Whether a prompt may lack its reply, which is then a stand-in. */
-  readonly repliesOptional?: boolean | undefined;
-  readonly signal?: AbortSignal | undefined;
+export interface ExampleFiles extends Pick<Listing, "paths"> {
+  readonly files: readonly (DataFile & RecordFile)[];
 }
 
-export interface ExampleRecord {
-  /** Several if the template rewrites earlier turns. */
-  readonly examples: Example[];
-  /** The last reply that is learnt, if it is only text. */
-  readonly reference: string | undefined;
-  /** If its reply could be one. */
-  readonly label?: Label | undefined;
+/** The numbers count all the records that could be parsed, from 0, so they are the same for any model. */
+export type NumberedRecord = ExampleRecord & { readonly number: number };
+
+interface Reading extends ExampleOptions {
+  readonly onBytes?: OnBytes;
+  /** The numbers of the records to read. Default: all. */
+  readonly only?: ReadonlySet<number> | undefined;
+  /** Says what is wrong with a record, which is then a bad one. */
+  readonly problemOf?: (record: ExampleRecord) => string | undefined;
 }
 
-/** No vocabulary's tokens are longer on average, so a text of more cannot fit and need not be encoded. */
-const MOST_CHARACTERS_A_TOKEN = 256;
-const TEXT_NAME = /^(text|contents?|body|document|raw content)$/;
-const CLASS_NAME = /(^| )(labels?|class|category|intent|sentiment)$/;
-
-/** A stored run keeps its rules, unless it is told to read its data in a way that they lack, which makes it another run. */
-export function usesFirstRules(options: ExampleOptions): boolean {
-  const { format, promptField, replyField, systemField } = options;
-  return !follows(options, "exampleLayouts") && format !== "chat" && !(promptField ?? replyField ?? systemField);
+/** Problems in parsing wait their turn in a job, so that the first problem in the file is the one that is told. */
+interface Job {
+  /** Before its records. */
+  readonly skipped: Tally;
+  readonly records: (DataRecord & { readonly number: number })[];
+  cost: number;
+  /** After them. */
+  readonly error?: unknown;
 }
 
-/** Whether the first records are examples, and not text. Where they could be examples by other names, it asks. */
-export async function holdsExamples(files: readonly DataFile[], options: ExampleOptions): Promise<boolean> {
-  const { textField, promptField, replyField, systemField, ignoreFields } = options;
-  const isNamed = (promptField ?? replyField ?? systemField) !== undefined;
-  if (isNamed && textField !== undefined)
-    throw new InputError(
-      "`textField` reads plain text, and `promptField`, `replyField` and `systemField` read examples. Give one kind.",
-    );
-  if (isNamed || textField !== undefined) return isNamed;
-  const sample: DataRecord[] = [];
-  for await (const record of readRecords(files, { ...options, skipBadRecords: true, onNotice: undefined })) {
-    const fields = options.repliesOptional ? withReply(record.fields, options) : record.fields;
-    if (usesFirstRules(options) ? isExampleByFirstRules(fields) : layoutOf(fields, options)) return true;
-    if (sample.push(record) === SAMPLED_RECORDS) break;
-  }
-  const filled = sample.flatMap(({ fields }) => Object.keys(fields).filter((name) => !isEmpty(fields[name])));
-  const names = [...new Set(filled)].filter(
-    (name) => !isMetadata(name) && !isListed(name, ignoreFields) && !/^column \d+$/.test(name),
-  );
-  const has = (pattern: RegExp): boolean => names.some((name) => pattern.test(wordsOf(name)));
-  const couldBe = has(TEXT_NAME)
-    ? has(CLASS_NAME) || hasPartOfExample(names)
-    : names.length > 1 || hasPartOfExample(names);
-  if (sample.length === 0 || usesFirstRules(options)) return false;
-  const { file, fields } = sample[0] as DataRecord;
-  if (sample.every((record) => isMessage(record.fields)))
-    throw new InputError(
-      `${file.path} has a record for each message. Write one for each conversation, as {"messages": [...]}, or read the ` +
-        "messages as plain text with `textField`.",
-    );
-  if (!couldBe) return false;
-  throw new InputError(
-    `${file.path} could hold examples or plain text. ${listNames(Object.keys(fields))}. ${NAME_THE_FIELDS}, or the one ` +
-      "column of plain text with `textField`.",
-  );
+/** Both count characters of plain text. Laying out and checking a record costs as much as tokenizing thousands. */
+const COST = { record: 2 ** 10, job: 2 ** 17 };
+
+/** The files that have records. Any other stops the command, unless it was only found in a folder. */
+export async function exampleFiles({ paths, files }: Listing, options: ExampleOptions): Promise<ExampleFiles> {
+  const found = await inTurn(files, async (file) => {
+    const format = file.isIndexed ? "text" : await detectFormat(file, options);
+    if (format !== "text" && format !== "empty") return [{ ...file, format }];
+    const problem = `${file.path} holds no prompts and replies, as the other data does.`;
+    if (!file.inFolder) throw new InputError(`${problem} Leave it out, or use it in a run of its own.`);
+    options.onNotice?.(`${problem} It is left out.`);
+    return [];
+  });
+  return { paths, files: found.flat() };
 }
 
-/** Reads any number of files, and then says once what it left out of them. */
-export class ExampleReader {
-  skipped: number = 0;
-  private readonly encoding: Encoding;
-  private readonly leftOut: Set<string> = new Set();
-  private readonly ambiguity: Ambiguity = new Ambiguity();
-  private records: number = 0;
-  /** The places of the records that spell a special token, and of those whose prompt is empty. */
-  private readonly spelling: string[] = [];
-  private readonly unprompted: string[] = [];
-  private firstSkipped: string = "";
+/** Of the files' content. */
+export async function hashOfFiles({ files }: ExampleFiles, onBytes?: OnBytes): Promise<string> {
+  return hashJson(await inTurn(files, (file) => hashFile(file, onBytes)));
+}
 
-  constructor(
-    model: Pick<Encoding, "tokenizer" | "endTokens">,
-    private readonly options: ExampleOptions & Pick<Encoding, "longest">,
-  ) {
-    const { tokenizer, endTokens } = model;
-    const { longest, now = new Date(), specialTokens, format } = options;
-    if (format === "chat" && !tokenizer.hasChatTemplate)
-      throw new InputError(
-        "`format` chat needs a chat template, and the model has none. Use an instruct model, or `format` completion.",
-      );
-    const onLeftOut = (name: string): void => void this.leftOut.add(name);
-    this.encoding = { tokenizer, endTokens, longest, now, specialTokens, onLeftOut };
-  }
-
-  /** `check` may refuse a record with an `InputError`, which is then told with its place, or skipped. */
-  async read({ paths, files }: Listing, check?: (record: ExampleRecord) => void): Promise<ExampleRecord[]> {
-    const { options } = this;
-    const found: ExampleRecord[] = [];
-    const skippedBefore = this.skipped;
-    const onSkip = (message: string): void => {
-      if (this.skipped++ === skippedBefore) this.firstSkipped = message;
-    };
-    const onOtherFile = ({ path, inFolder }: DataFile): void => {
-      const problem = `${path} holds no prompts and replies, as the other data does.`;
-      if (!inFolder) throw new InputError(`${problem} Leave it out, or use it in a run of its own.`);
-      options.onNotice?.(`${problem} It is left out.`);
-    };
-    const isFirst = usesFirstRules(options);
-    const reading = { ...options, textField: options.replyField, asWritten: !isFirst, onSkip };
-    const checkSplit = splitFieldCheck("`ignoreFields` FIELD");
-    for await (const { fields, file, line } of readRecords(files, reading, onOtherFile)) {
-      options.signal?.throwIfAborted();
-      const place = placeOf(file, line);
-      const heeded = Object.entries(fields).filter(([name]) => !isFirst && !isListed(name, options.ignoreFields));
-      checkSplit(Object.fromEntries(heeded), place);
-      try {
-        const record = this.recordOf(fields, place);
-        if (record) check?.(record);
-        if (record) found.push(record);
-      } catch (cause) {
-        if (!isInputError(cause)) throw cause;
-        if (cause instanceof FieldError) throw new InputError(`${place}: ${cause.message}`, { cause });
-        rejectRecord(file, line, cause.message, reading);
+async function* readJobs({ files }: ExampleFiles, options: Reading, counts: { parsed: number }): AsyncGenerator<Job> {
+  const isFirst = usesFirstRules(options);
+  const ready: Job[] = [];
+  let job: Job = { skipped: noTally(), records: [], cost: 0 };
+  const end = (error?: unknown): void => {
+    ready.push({ ...job, error });
+    job = { skipped: noTally(), records: [], cost: 0 };
+  };
+  const onSkip = (message: string): void => {
+    if (job.records.length > 0) end();
+    tally(job.skipped, message);
+  };
+  const reading = { ...options, textField: options.replyField, asJson: true, asWritten: !isFirst, onSkip };
+  const checkSplit = splitFieldCheck("`ignoreFields` FIELD");
+  try {
+    for (const file of files) {
+      for await (const record of recordsOf(file, reading)) {
+        const [{ fields, line }, number] = [record, counts.parsed++];
+        if (options.only?.has(number) === false) continue;
+        const heeded = Object.entries(fields).filter(([name]) => !isFirst && !isListed(name, options.ignoreFields));
+        checkSplit(Object.fromEntries(heeded), placeOf(file, line));
+        job.records.push({ ...record, number });
+        job.cost += COST.record + sizeOf(fields);
+        if (job.cost >= COST.job) end();
+        if (ready.length > 0) yield* ready.splice(0);
       }
     }
-    if (found.length > 0) return found;
-    const skipped = this.skipped - skippedBefore;
-    const why = skipped > 0 ? ` All ${skipped} were skipped, such as ${this.firstSkipped}` : "";
-    throw new InputError(`${paths.join(", ")} holds no record that can be used.${why}`);
+    end();
+  } catch (error) {
+    end(error);
   }
+  yield* ready;
+}
 
-  /** Judges what only all the records together show. */
-  finish(): void {
-    const { records, spelling, unprompted, leftOut, skipped } = this;
-    const { specialTokens, onNotice } = this.options;
-    if (records > 0 && unprompted.length === records)
-      throw new InputError(
-        `Every prompt is empty, from ${unprompted[0]} on. Name the prompts' column with \`promptField\`.`,
-      );
-    this.ambiguity.check(records);
-    if (2 * spelling.length > records && specialTokens === undefined) {
-      throw new InputError(
-        `${spelling.length} of ${records} records spell a special token, such as ${spelling[0]}. Give \`specialTokens\` tokens if that means ` +
-          "the token, with `format` completion if the prompts are laid out already, or `specialTokens` text if it is only text.",
-      );
-    }
-    if (spelling.length > 0 && specialTokens === undefined)
-      onNotice?.(
-        `${spelling.length} of ${records} records spell a special token, which stays text: ${listSome(spelling)}.`,
-      );
-    if (unprompted.length > 0)
-      onNotice?.(`${unprompted.length} of ${records} records have an empty prompt: ${listSome(unprompted)}.`);
-    if (leftOut.size > 0) onNotice?.(`Left out of the examples: ${listQuoted([...leftOut])}.`);
-    if (skipped > 0) onNotice?.(`Bad records skipped: ${skipped}, such as ${this.firstSkipped}`);
-  }
+function recordEncoder(model: ExampleModel, settings: RecordSettings): Encoder<Job, JsonRecord[], Outcome[]> {
+  return {
+    worker: "examples/record-worker.js",
+    workerData: () => ({ tokenizer: model.tokenizer.serialize(), endTokens: model.endTokens, settings }),
+    inputOf: ({ records }) => records.map(({ fields }) => fields),
+    costOf: ({ cost }) => cost,
+    encode: (records) => records.map((fields) => outcomeOf(fields, model, settings)),
+  };
+}
 
-  private recordOf(record: JsonRecord, place: string): ExampleRecord | undefined {
-    const { options, encoding } = this;
-    if (usesFirstRules(options)) return { examples: examplesByFirstRules(record, encoding), reference: undefined };
-    const flat = withInnerFields(record, options, encoding.onLeftOut);
-    const given = options.repliesOptional ? withReply(flat, options) : flat;
-    const layout = layoutOf(given, options);
-    if (!layout)
-      throw new InputError(
-        `it needs "messages", or a prompt and a reply. ${listNames(Object.keys(given))}. ${NAME_THE_FIELDS}.`,
-      );
-    const isWeight = (name: string): boolean =>
-      wordsOf(name) === "weight" &&
-      !Object.values(layout).flat().includes(name) &&
-      !options.replyField &&
-      !isListed(name, options.ignoreFields);
-    const fields = Object.fromEntries(Object.entries(given).filter(([name]) => !isWeight(name)));
-    if (Object.keys(given).some((name) => isWeight(name) && !isWeighted(name, given[name]))) {
-      this.leftOut.add("records whose weight is 0");
-      return undefined;
-    }
-    const exchange = exchangeOf(fields, layout, options.ignoreFields);
-    checkOtherFields(fields, layout, exchange, options, encoding.onLeftOut);
-    const isChat = encoding.tokenizer.hasChatTemplate && options.format !== "completion";
-    const format = exchange.isPair && !isChat ? "completion" : "chat";
-    const examples = this.encode(exchange, format);
-    this.count(exchange, place);
-    this.ambiguity.add(fields, layout, exchange, options);
-    const last = exchange.messages[exchange.isLearnt.lastIndexOf(true)];
-    return { examples, reference: last?.tool_calls ? undefined : last?.content, label: labelOf(exchange, format) };
-  }
+/** Gives `onRecords` all the records that can be used, in order and some at a time. */
+export async function readExampleFiles(
+  source: ExampleFiles,
+  model: ExampleModel,
+  settings: RecordSettings,
+  options: Reading,
+  onRecords: (records: readonly NumberedRecord[]) => void,
+): Promise<Findings> {
+  const counts = { records: 0, parsed: 0 };
+  const [spelling, unprompted, skipped] = [noTally(), noTally(), noTally()];
+  const [leftOut, kinds] = [new Set<string>(), new Set<string>()];
+  const rejecting = { ...options, onSkip: (message: string) => tally(skipped, message) };
 
-  private encode(exchange: Exchange, format: Label["format"]): Example[] {
-    const { tokenizer, longest } = this.encoding;
-    const characters = exchange.messages.reduce((sum, { content }) => sum + content.length, 0);
-    if (characters > MOST_CHARACTERS_A_TOKEN * longest)
-      throw new InputError(`it has ${characters} characters, but a sequence holds ${longest} tokens. Shorten it.`);
-    if (format === "completion") return [completionExample(exchange, this.encoding)];
-    if (tokenizer.hasChatTemplate) return chatExamples(exchange, this.encoding);
-    throw new InputError(
-      'it has messages, but the model has no chat template. Use an instruct model, or {"prompt", "completion"} records.',
-    );
+  const accept = ({ file, line, number }: Job["records"][number], outcome: Outcome): NumberedRecord[] => {
+    const [{ record, problem }, place] = [outcome, placeOf(file, line)];
+    for (const name of outcome.leftOut) leftOut.add(name);
+    if (problem?.isOfField) throw new InputError(`${place}: ${problem.message}`);
+    const fault = record ? options.problemOf?.(record) : problem?.message;
+    if (fault !== undefined) rejectRecord(file, line, fault, rejecting);
+    if (!record || fault !== undefined) return [];
+    counts.records++;
+    if (record.spelt !== undefined) tally(spelling, `${record.spelt} at ${place}`);
+    if (record.isUnprompted) tally(unprompted, place);
+    for (const name of record.kinds?.names ?? []) kinds.add(name);
+    return [{ ...record, number }];
+  };
+  const jobs = readJobs(source, options, counts);
+  for await (const [job, outcomes] of encodeJobs(jobs, recordEncoder(model, settings), options.threads)) {
+    options.signal?.throwIfAborted();
+    if (job.skipped.count > 0) tally(skipped, job.skipped.first[0] as string, job.skipped.count);
+    onRecords(job.records.flatMap((record, at) => accept(record, outcomes[at] as Outcome)));
+    if (job.error) throw job.error;
   }
-
-  private count({ messages }: Exchange, place: string): void {
-    this.records++;
-    const spelt = this.encoding.tokenizer.specialTokenIn(messages.map(({ content }) => content).join("\n"));
-    if (spelt !== undefined) this.spelling.push(`${spelt} at ${place}`);
-    const prompts = messages.filter(({ role }) => role === "user");
-    if (prompts.length > 0 && prompts.every(({ content }) => isEmpty(content))) this.unprompted.push(place);
-  }
+  if (counts.records > 0) return { ...counts, spelling, unprompted, skipped, leftOut: [...leftOut], kinds: [...kinds] };
+  const why = skipped.count > 0 ? ` All ${skipped.count} were skipped, such as ${skipped.first[0]}` : "";
+  throw new InputError(`${source.paths.join(", ")} holds no record that can be used.${why}`);
 }

@@ -1,11 +1,7 @@
-import { Draws, shuffledSample } from "../common/random.js";
 import type { Example } from "../examples/example.js";
+import type { ExampleList } from "../examples/list.js";
+import { groupedOrder, packedOrder } from "../examples/order.js";
 import { type ArrangedBatch, batchOf, type Sample } from "./rows.js";
-
-/** The most batches that are sorted together. More would leave less to chance. */
-const GROUPED_BATCHES = 50;
-/** How many rows are kept open for a further example. */
-const OPEN_PACKS = 64;
 
 /** As `Sampler`: a batch depends only on the seed and its samples' numbers. */
 export interface BatchSource {
@@ -26,28 +22,11 @@ function batchOfExamples(samples: readonly Sample[]): ArrangedBatch {
 /** An example in each row. */
 export const paddedBatch = (examples: readonly Example[]): ArrangedBatch => batchOfExamples(examples.map(sampleOf));
 
-/** Shuffles, and sorts a few batches at a time. The longest of all goes first, so that too little memory shows at once. */
-function groupedOrder(examples: readonly Example[], batchSize: number, draws: Draws): Example[] {
-  const chunk = batchSize * Math.max(1, Math.min(GROUPED_BATCHES, Math.floor(examples.length / (4 * batchSize))));
-  const left = draws.shuffled(examples);
-  const order = Array.from({ length: Math.ceil(left.length / chunk) }, (_, at) =>
-    left.slice(at * chunk, (at + 1) * chunk).sort((one, other) => rowsOf(other) - rowsOf(one)),
-  ).flat();
-  const longest = order.reduce((best, one, at) => (rowsOf(one) > rowsOf(order[best] as Example) ? at : best), 0);
-  return order.with(0, order[longest] as Example).with(longest, order[0] as Example);
-}
-
 /** Batches of examples of about the same length, so that there is little padding. */
-export function groupedByLength(examples: readonly Example[], batchSize: number, seed: number): BatchSource {
-  let latest: { epoch: number; order: Example[] } | undefined;
-  const exampleAt = (sample: number): Example => {
-    const epoch = Math.floor(sample / examples.length);
-    if (latest?.epoch !== epoch)
-      latest = { epoch, order: groupedOrder(examples, batchSize, new Draws("grouped", seed, epoch)) };
-    return latest.order[sample % examples.length] as Example;
-  };
+export function groupedByLength(examples: ExampleList, batchSize: number, seed: number): BatchSource {
+  const { samplesPerEpoch, at: exampleAt } = groupedOrder(examples, batchSize, seed);
   return {
-    samplesPerEpoch: examples.length,
+    samplesPerEpoch,
     batch: (firstSample, count) => paddedBatch(Array.from({ length: count }, (_, row) => exampleAt(firstSample + row))),
   };
 }
@@ -65,21 +44,11 @@ function packedSample(pack: readonly Example[]): Sample {
 }
 
 /** Rows of several whole examples each. */
-export function packed(examples: readonly Example[], sequenceLength: number, seed: number): BatchSource {
-  const packs: { members: Example[]; room: number }[] = [];
-  for (const example of new Draws("packed", seed).shuffled(examples)) {
-    let pack = packs.slice(-OPEN_PACKS).find(({ room }) => room >= rowsOf(example));
-    if (!pack) {
-      pack = { members: [], room: sequenceLength };
-      packs.push(pack);
-    }
-    pack.members.push(example);
-    pack.room -= rowsOf(example);
-  }
-  const sampleAt = (sample: number): Sample =>
-    packedSample(packs[shuffledSample(sample, packs.length, seed)]?.members ?? []);
+export function packed(examples: ExampleList, sequenceLength: number, seed: number): BatchSource {
+  const { samplesPerEpoch, at } = packedOrder(examples, sequenceLength, seed);
+  const sampleAt = (sample: number): Sample => packedSample(at(sample));
   return {
-    samplesPerEpoch: packs.length,
+    samplesPerEpoch,
     batch: (firstSample, count) =>
       batchOfExamples(Array.from({ length: count }, (_, row) => sampleAt(firstSample + row))),
   };

@@ -20,16 +20,11 @@ export interface DataRecord {
 /** How many records at the start of the data show what its fields are. */
 export const SAMPLED_RECORDS = 100;
 
-/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. `onOtherFile` hears of those with none. */
-export async function* readRecords(
-  files: readonly DataFile[],
-  options: EntryOptions,
-  onOtherFile?: (file: DataFile) => void,
-): AsyncGenerator<DataRecord> {
+/** Every record of every JSON Lines, JSON, CSV, TSV and Parquet file. */
+export async function* readRecords(files: readonly DataFile[], options: EntryOptions): AsyncGenerator<DataRecord> {
   for (const listed of files) {
     const format = listed.isIndexed ? "text" : await detectFormat(listed, options);
-    if (format === "text" || format === "empty") onOtherFile?.(listed);
-    else yield* recordsOf({ ...listed, format }, { ...options, asJson: true });
+    if (format !== "text" && format !== "empty") yield* recordsOf({ ...listed, format }, { ...options, asJson: true });
   }
 }
 

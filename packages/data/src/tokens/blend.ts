@@ -1,4 +1,6 @@
 import { InputError } from "@offramp/base";
+import { shuffledSamples } from "../common/random.js";
+import { totalLength } from "./spans.js";
 import { composite, concatenate, type TokenStream } from "./stream.js";
 
 /** Which part a draw comes from, and how many earlier draws came from that part. */
@@ -35,6 +37,33 @@ export function blendOf(weights: readonly number[], firstPart: number = 0): Draw
     const before = leftAmong(number);
     return leftAmong(number + 1) > before ? left(before) : right(number - before);
   };
+}
+
+/** Which sample of which part a draw is. The parts take turns by their weights, and each has epochs of its own. */
+export function shuffledBlend(
+  sizes: readonly number[],
+  weights: readonly number[],
+  seed: number,
+): (number: number) => { part: number; index: number } {
+  const draw = blendOf(weights);
+  const orders = sizes.map((size, part) => shuffledSamples(size, seed + part));
+  return (number) => {
+    const { part, turn } = draw(number);
+    return { part, index: orders[part]?.(turn) as number };
+  };
+}
+
+/** All of the parts' items, taking turns by `weights` until a part runs out. The others then go on without it. */
+export function interleaved(parts: readonly Uint32Array[], weights: readonly number[]): Uint32Array {
+  const taken = parts.map(() => 0);
+  const due = (part: number): number => {
+    const turn = taken[part] as number;
+    return turn === parts[part]?.length ? Number.POSITIVE_INFINITY : (turn + 0.5) / (weights[part] as number);
+  };
+  return new Uint32Array(totalLength(parts)).map(() => {
+    const part = taken.reduce((best, _, other) => (due(other) < due(best) ? other : best), 0);
+    return parts[part]?.[(taken[part] as number)++] as number;
+  });
 }
 
 function sum(values: readonly number[]): number {

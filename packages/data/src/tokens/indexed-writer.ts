@@ -33,16 +33,17 @@ class NumberWriter<Value extends number | bigint> {
  * Lets `write` fill PREFIX.bin and PREFIX.idx, in flat memory. Nothing appears under those names before it is done. A
  * document of more than `longestSequence` tokens, whose length does not fit the index, becomes several sequences.
  */
-export function writeIndexed(
+export async function writeIndexed<Result>(
   prefix: string,
   vocabSize: number,
-  write: (writer: IndexedWriter) => Promise<void>,
+  write: (writer: IndexedWriter) => Promise<Result>,
   longestSequence: number = 2 ** 31 - 1,
-): Promise<void> {
+): Promise<Result> {
   const [type, indexPath] = [tokenTypeFor(vocabSize), `${prefix}.idx`];
   const width = type.array.BYTES_PER_ELEMENT;
   const highestId = width === 2 ? 2 ** 16 - 1 : 2 ** 31 - 1;
 
+  let result: Result | undefined;
   const fill = async (bin: FileHandle, index: FileHandle): Promise<void> => {
     const tokens = new NumberWriter<number>(bin, new type.array(NUMBERS_A_BLOCK));
     const lengths = new NumberWriter<number>(index, new Int32Array(NUMBERS_A_BLOCK));
@@ -64,7 +65,7 @@ export function writeIndexed(
     };
     // Room for the header, whose counts are known only at the end.
     writeFileSync(index.fd, Buffer.alloc(HEADER_BYTES));
-    await write({ append, endDocument: endSequence });
+    result = await write({ append, endDocument: endSequence });
     tokens.flush();
     lengths.flush();
 
@@ -81,5 +82,6 @@ export function writeIndexed(
     await Promise.all([bin.sync(), index.sync()]);
     await unlessMissing(realpath(indexPath).then((old) => rm(old)));
   };
-  return replaceFile(indexPath, (index) => replaceFile(`${prefix}.bin`, (bin) => fill(bin, index)));
+  await replaceFile(indexPath, (index) => replaceFile(`${prefix}.bin`, (bin) => fill(bin, index)));
+  return result as Result;
 }

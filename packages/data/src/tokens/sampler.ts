@@ -1,7 +1,6 @@
 import { formatCount, InputError } from "@offramp/base";
 import { requireInteger } from "../common/messages.js";
-import { shuffledSample } from "../common/random.js";
-import { blendOf } from "./blend.js";
+import { shuffledBlend } from "./blend.js";
 import type { TokenStream } from "./stream.js";
 
 export interface Batch {
@@ -30,13 +29,13 @@ export class Sampler {
     const corpora = stream.blend ?? [{ stream, weight: 1 }];
     for (const corpus of corpora) requireSample("The data", corpus.stream.length, sequenceLength);
     const samples = corpora.map(({ stream }) => Math.floor((stream.length - 1) / sequenceLength));
-    const draw = blendOf(corpora.map(({ weight }) => weight));
+    const weights = corpora.map(({ weight }) => weight);
+    const draw = shuffledBlend(samples, weights, seed);
     this.samplesPerEpoch = samples.reduce((sum, count) => sum + count);
     this.sequenceLength = sequenceLength;
     this.windowOf = (sample) => {
-      const { part, turn } = draw(sample);
-      const start = shuffledSample(turn, samples[part] as number, seed + part) * sequenceLength;
-      return corpora[part]?.stream.read(start, sequenceLength + 1) as Int32Array;
+      const { part, index } = draw(sample);
+      return corpora[part]?.stream.read(index * sequenceLength, sequenceLength + 1) as Int32Array;
     };
   }
 

@@ -9,6 +9,10 @@ export function totalLength(parts: readonly Sized[]): number {
   return parts.reduce((sum, { length }) => sum + length, 0);
 }
 
+export function positionsIn(spans: readonly Span[]): number[] {
+  return spans.flatMap(({ start, length }) => Array.from({ length }, (_, at) => start + at));
+}
+
 /** The first index below `length` that passes a test which all later ones pass too, or else `length`. */
 export function firstWhere(length: number, passes: (index: number) => boolean): number {
   let [low, high] = [0, length];

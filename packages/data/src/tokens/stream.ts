@@ -23,7 +23,7 @@ export function checkRange(start: number, count: number, length: number): void {
 export function composite(
   length: number,
   sources: readonly TokenStream[],
-  restAt: (position: number) => Span & { part: TokenStream },
+  restAt: (position: number) => Span & { part: Pick<TokenStream, "read"> },
 ): TokenStream {
   return {
     length,

@@ -1,12 +1,11 @@
-import { InputError } from "@offramp/base";
 import {
   type Example,
   type ExampleOptions,
-  ExampleReader,
   type ExampleRecord,
   holdsExamples,
   lastReplyOf,
   listHeldOut,
+  readScoredExamples,
   withoutThinking,
 } from "@offramp/data";
 import { type LocateOptions, locateOptions, openTokenizer } from "@offramp/models";
@@ -20,6 +19,8 @@ type Mode = NonNullable<GenerationOptions["mode"]>;
 export interface RepliesOptions extends Omit<LocateOptions, "tokenizerOnly">, Omit<ExampleOptions, "rules"> {
   /** Examples, of which the last reply is the reference. */
   readonly data: readonly string[];
+  /** A run's split file. Only its test split of the data is scored, or else its validation split. */
+  readonly heldOutBy?: string | undefined;
   /** Default: every one that the model can run. */
   readonly mode?: Mode | undefined;
   /** For `early-exit`. Default: the calibrated one. */
@@ -79,16 +80,14 @@ async function readQuestions(
   options: RepliesOptions,
 ): Promise<{ questions: Question[]; skipped: number }> {
   const endTokens = new Set([tokenizer.endOfTextId ?? [], tokenizer.endOfTurnId ?? []].flat());
-  const reader = new ExampleReader({ tokenizer, endTokens }, { ...options, longest: Number.POSITIVE_INFINITY });
-  const check = (record: ExampleRecord): void => {
+  const problemOf = (record: ExampleRecord): string | undefined => {
     const { length } = questionOf(tokenizer, record).prompt;
-    if (length > contextLength)
-      throw new InputError(`its prompt has ${length} tokens, but the model reads at most ${contextLength}.`);
+    if (length <= contextLength) return undefined;
+    return `its prompt has ${length} tokens, but the model reads at most ${contextLength}.`;
   };
-  const { data: paths, cacheDir, onNotice } = options;
-  const records = await reader.read(await listHeldOut({ paths, cacheDir, onNotice }), check);
-  reader.finish();
-  return { questions: records.map((record) => questionOf(tokenizer, record)), skipped: reader.skipped };
+  const reading = { ...options, paths: options.data, longest: Number.POSITIVE_INFINITY, problemOf };
+  const { records, skipped } = await readScoredExamples({ tokenizer, endTokens }, reading);
+  return { questions: records.map((record) => questionOf(tokenizer, record)), skipped };
 }
 
 function decodingsOf(

@@ -1,8 +1,8 @@
-// Prompts and replies, of which only the replies are learnt. They are held in memory, at five bytes a token.
+// Prompts and replies, of which only the replies are learnt.
 
 import { formatCount, refuseIf } from "@offramp/base";
 import {
-  type Example,
+  type ExampleList,
   type ExampleOptions,
   type ExampleSplit,
   type ExampleSplitOptions,
@@ -11,6 +11,7 @@ import {
   lastReplyOf,
   packed,
   paddedBatch,
+  sliceList,
   splitExamples,
   tokensIn,
 } from "@offramp/data";
@@ -26,6 +27,8 @@ import { corpusOptions, type DataConfig, type Reader } from "./reading.js";
 
 /** The default fraction leaves a small file too few to judge by, so it holds out the lesser of these. */
 const USUAL_VALIDATION = { records: 16, share: 0.1 };
+/** Samples and timings take their prompts from the first held-out examples, however few tokens are calibrated on. */
+const LEAST_HELD_OUT = 256;
 
 type Text = Omit<LoadedModel, "model">;
 type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "begunWith" | "repliesOptional"> & {
@@ -34,7 +37,7 @@ type Limits = Pick<ExampleSplitOptions, "longest" | "leastValidationTokens" | "b
   leastLabelled?: (records: number) => number;
 };
 
-/** A run's examples or, if its data is plain text, nothing. */
+/** A run's examples, which are open until it ends, or, if its data is plain text, nothing. */
 export async function readExamples(
   run: Reader,
   config: DataConfig & Omit<ExampleOptions, "now" | "rules">,
@@ -54,14 +57,6 @@ export async function readExamples(
     objective !== "next-token",
     "A BERT or GLM model learns from plain text, not from prompts and replies. Name their text with `textField`.",
   );
-  refuseIf(
-    config.splitFile,
-    "`splitFile` is for plain text. Examples are split by `training.seed`, or by `valData` and `testData`.",
-  );
-  refuseIf(
-    data.length > 1 && config.dataWeights,
-    "`dataWeights` is for plain text. An epoch takes every example once.",
-  );
   const isUsual = !split && valFraction === DEFAULT_VAL_FRACTION;
   const leastValidation = (records: number, areLabelled: boolean): number => {
     const usual = Math.min(USUAL_VALIDATION.records, Math.floor(USUAL_VALIDATION.share * records));
@@ -74,6 +69,7 @@ export async function readExamples(
     leastValidation,
     mayHoldNone,
   });
+  run.defer(() => examples.close());
   if (examples.validation.length === 0)
     run.hooks.onNotice?.(
       "The data has too few different examples to hold one out, so validation scores what is trained on.",
@@ -81,49 +77,51 @@ export async function readExamples(
   return examples;
 }
 
-function exampleSet({ tokenizer, endTokens }: Text, all: readonly Example[], maxTokens: number): HeldOutSet {
-  let room = maxTokens;
-  const examples = all
-    .filter(({ tokens }) => {
-      room -= tokens.length;
-      return room + tokens.length > 0;
-    })
-    .sort((one, other) => other.tokens.length - one.tokens.length);
+function exampleSet({ tokenizer, endTokens }: Text, { lengths, at }: ExampleList, maxTokens: number): HeldOutSet {
+  const indices: number[] = [];
+  const lengthOf = (index: number): number => lengths[index] as number;
+  for (let index = 0, room = maxTokens; index < lengths.length && room > 0; room -= lengthOf(index++))
+    indices.push(index);
+  indices.sort((one, other) => lengthOf(other) - lengthOf(one));
   function* batches(shares: number): Iterable<TokenBatch> {
-    for (let first = 0; first < examples.length; ) {
-      const count = shares * Math.ceil(BATCH_TOKENS / (examples[first] as Example).tokens.length);
-      yield paddedBatch(examples.slice(first, first + count));
+    for (let first = 0; first < indices.length; ) {
+      const count = shares * Math.ceil(BATCH_TOKENS / lengthOf(indices[first] as number));
+      yield paddedBatch(indices.slice(first, first + count).map(at));
       first += count;
     }
   }
   return { batches, bytes: bytesScoredIn(batches(1), tokenizer, endTokens) };
 }
 
-/** Each example's last reply, after all that leads to it. */
-function lastReplies(examples: readonly Example[]): HeldOutSequence[] {
-  return examples.map((example) => {
+/** The last reply of each of the first examples, after all that leads to it. */
+function lastReplies(examples: ExampleList, maxTokens: number): HeldOutSequence[] {
+  const sequences: HeldOutSequence[] = [];
+  let room = maxTokens;
+  for (const example of examples) {
+    if (room <= 0 && sequences.length >= LEAST_HELD_OUT) break;
     const { start, end } = lastReplyOf(example);
-    return { tokens: example.tokens.subarray(0, end - 1), promptLength: start };
-  });
+    sequences.push({ tokens: example.tokens.subarray(0, end - 1), promptLength: start });
+    room -= end - start;
+  }
+  return sequences;
 }
 
 export function exampleFeed(
   text: Text,
-  { train, validation, test, skipped, hash, testHash }: ExampleSplit,
+  { train, validation, test, replyTokens, skipped, hash, testHash }: ExampleSplit,
   { packing, valTokens, training }: WholeConfig & { readonly packing: boolean },
   mostValidated?: number,
 ): Feed {
   const { seqLength, batchSize, seed } = training;
   const scored = validation.length > 0 ? validation : train;
-  const replyTokens = train.reduce((sum, { isReply }) => sum + isReply.reduce((count, one) => count + one, 0), 0);
   return {
     ...(packing ? packed(train, seqLength, seed) : groupedByLength(train, batchSize, seed)),
     ...{ tokenizer: text.tokenizer, hash, sequenceLength: seqLength },
     description:
       `${formatCount(train.length)} training and ${formatCount(validation.length)} validation examples; ` +
       `${formatCount(replyTokens)} of the ${formatCount(tokensIn(train))} training tokens are replies${skipped > 0 ? `; ${formatCount(skipped)} bad records skipped` : ""}`,
-    validation: exampleSet(text, scored.slice(0, mostValidated), valTokens),
+    validation: exampleSet(text, sliceList(scored, 0, mostValidated), valTokens),
     test: test && { hash: testHash, open: () => exampleSet(text, test, Number.POSITIVE_INFINITY) },
-    heldOut: () => lastReplies(scored),
+    heldOut: (maxTokens) => lastReplies(scored, maxTokens),
   };
 }

@@ -20,13 +20,14 @@ export type DataConfig = Pick<ParsedSettings, ReadingKey | SplittingKey> & {
   readonly training: { readonly seed: number };
 };
 
-/** How a run opens its data, but for the tokenizer. */
+/** How a run opens its data, but for the tokenizer. A dry run reads a split file, but writes none. */
 export function corpusOptions(
-  { beginning, hooks: { signal, onNotice, onData } }: Reader,
+  { beginning, isDryRun, hooks: { signal, onNotice, onData } }: Reader,
   config: DataConfig,
   sequenceLength: number,
 ): Omit<CorpusOptions, "tokenizer"> {
-  const { textField, encoding, specialTokens, skipBadRecords, split, splitFile } = config;
+  const { textField, encoding, specialTokens, skipBadRecords, split } = config;
+  const splitFile = isDryRun && !existsSync(config.splitFile ?? "") ? undefined : config.splitFile;
   return {
     ...{ textField, encoding, specialTokens, skipBadRecords, split, splitFile, sequenceLength, signal, onNotice },
     paths: config.data ?? [],
@@ -45,15 +46,14 @@ export function corpusOptions(
   };
 }
 
-/** Opens plain text until the run ends. A dry run reads a split file, but writes none. */
+/** Opens plain text until the run ends. */
 export async function openText(
   run: Reader,
   config: DataConfig,
   sequenceLength: number,
   tokenizer: CorpusOptions["tokenizer"],
 ): Promise<Corpus> {
-  const splitFile = run.isDryRun && !existsSync(config.splitFile ?? "") ? undefined : config.splitFile;
-  const corpus = await openCorpus({ ...corpusOptions(run, config, sequenceLength), splitFile, tokenizer });
+  const corpus = await openCorpus({ ...corpusOptions(run, config, sequenceLength), tokenizer });
   run.defer(() => corpus.close());
   return corpus;
 }

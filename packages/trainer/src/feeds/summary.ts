@@ -30,11 +30,8 @@ function firstOf(tokenizer: Tokenizer, first: readonly Example[]): Pick<DataSumm
   return { examples, shown: markedExample(tokenizer, first[0] as Example) };
 }
 
-export function exampleSummary(
-  tokenizer: Tokenizer,
-  { train, validation, test = [], first }: ExampleSplit,
-): DataSummary {
-  return { train: train.length, validation: validation.length, test: test.length, ...firstOf(tokenizer, first) };
+export function exampleSummary(tokenizer: Tokenizer, { train, validation, test, first }: ExampleSplit): DataSummary {
+  return { train: train.length, validation: validation.length, test: test?.length ?? 0, ...firstOf(tokenizer, first) };
 }
 
 export function textSummary(

@@ -14,7 +14,7 @@ import { fitProbe } from "./fit.js";
 /** About so many prompts or documents are asked at once. */
 const WAVE = 32;
 /** More would teach a linear probe little, and their features are all in memory. */
-const MOST = { readings: 20_000, bytes: 1e9 };
+export const MOST: Readonly<Record<"readings" | "bytes", number>> = { readings: 20_000, bytes: 1e9 };
 
 export interface PromptExitJob {
   /** The run's. The exits go in its `model/`. */

@@ -7,7 +7,7 @@ import type { PromptAssessment } from "@offramp/report";
 import type { ParsedFinetuning } from "../config/finetuning.js";
 import type { RunHooks } from "../hooks.js";
 import { type Case, textOf } from "./answerer.js";
-import { assessPromptExits, startOf } from "./assess.js";
+import { assessPromptExits, MOST, startOf } from "./assess.js";
 import { leastHeldOut, usualDisagreement } from "./calibrate.js";
 
 interface Taught {
@@ -22,16 +22,32 @@ interface Taught {
 export const disagreementOf = ({ calibration }: ParsedFinetuning): number =>
   calibration.answerDisagreement ?? usualDisagreement({ kind: "choices" });
 
-/** Each different prompt once, as a caller of `choose` would give it. */
-function casesOf({ labels, labelled }: ExampleSplit, side: "train" | "validation"): Map<string, Case> {
-  const all = labelled[side].map(({ asked, reply, format }, at): Case => {
+/** Each record's prompt, as a caller of `choose` would give it, with a key that equal prompts share. */
+function* casesOf(split: ExampleSplit, role: "train" | "validation"): Generator<[string, Case]> {
+  let number = 0;
+  for (const { asked, reply, format } of split.labelled(role)) {
     // The model remembers a system text that all the examples share, and puts it first itself.
-    const texts = asked.slice(labels?.system === undefined ? 0 : 1).map(({ content }) => content);
-    const names = [`Example ${at + 1}`];
-    return { prompt: format === "chat" ? asked : texts.join("\n\n"), label: reply.trim(), names };
-  });
-  const usable = all.filter(({ prompt }) => prompt.length > 0 && textOf(prompt).trim() !== "");
-  return new Map(usable.map((one) => [JSON.stringify(one.prompt), one]));
+    const texts = asked.slice(split.labels?.system === undefined ? 0 : 1).map(({ content }) => content);
+    const [prompt, names] = [format === "chat" ? asked : texts.join("\n\n"), [`Example ${++number}`]];
+    if (prompt.length > 0 && textOf(prompt).trim() !== "")
+      yield [JSON.stringify(prompt), { prompt, label: reply.trim(), names }];
+  }
+}
+
+/** Each different prompt once, and no more on either side than could be read. None that is trained on is held out. */
+function distinctCases(split: ExampleSplit): Record<"fitted" | "heldOut", Case[]> {
+  const [fitted, heldOut] = [new Map<string, Case>(), new Map<string, Case>()];
+  for (const [key, one] of casesOf(split, "validation")) if (heldOut.size < MOST.readings) heldOut.set(key, one);
+  for (const [key, one] of casesOf(split, "train")) {
+    heldOut.delete(key);
+    if (fitted.size < MOST.readings) fitted.set(key, one);
+  }
+  return { fitted: [...fitted.values()], heldOut: [...heldOut.values()] };
+}
+
+function hasAnySystem(split: ExampleSplit): boolean {
+  for (const { system } of split.labelled("train")) if (system !== undefined) return true;
+  return false;
 }
 
 /** Undefined, after a notice, if too few examples were held out. */
@@ -40,8 +56,7 @@ export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<
   const { backend, device, threads, cacheDir, calibration } = settings;
   const disagreement = disagreementOf(settings);
   const choices = split.labels ? choicesOf(split.labels) : [];
-  const trained = casesOf(split, "train");
-  const heldOut = [...casesOf(split, "validation")].flatMap(([key, one]) => (trained.has(key) ? [] : one));
+  const { fitted, heldOut } = distinctCases(split);
   if (heldOut.length < leastHeldOut(disagreement)) {
     hooks.onNotice?.(
       `The exits are not calibrated for classifying: that takes ${formatCount(leastHeldOut(disagreement))} held-out ` +
@@ -50,9 +65,7 @@ export async function exitsFromLabels(taught: Taught, hooks: RunHooks): Promise<
     );
     return undefined;
   }
-  const fitted = [...trained.values()];
-  const anySystem =
-    split.labels?.system === undefined && split.labelled.train.some(({ system }) => system !== undefined);
+  const anySystem = split.labels?.system === undefined && hasAnySystem(split);
   const model = join(run.folder, "model");
   const source = await locateModel(model, { cacheDir });
   const { hash } = await identifyBase(model, source);

@@ -1,5 +1,17 @@
 import { InputError, refuseIf } from "@offramp/base";
-import { type Corpus, type Example, type ExampleSplit, lastReplyOf, type TokenStream, tokensIn } from "@offramp/data";
+import {
+  beginningsOf,
+  type Corpus,
+  type Example,
+  type ExampleList,
+  type ExampleSplit,
+  joinLists,
+  lastReplyOf,
+  shortHash,
+  sliceList,
+  streamOf,
+  tokensIn,
+} from "@offramp/data";
 import type { FrozenModel } from "@offramp/models";
 import { rulesOf } from "../config/beginning.js";
 import { readExamples } from "../feeds/examples.js";
@@ -11,32 +23,24 @@ export interface TuningData {
   readonly hash: string;
   /** What the model reads, unless it has `prompts` to answer. */
   readonly text?: Pick<Corpus, "train" | "validation">;
-  readonly prompts?: Readonly<Record<"train" | "validation", readonly Int32Array[]>>;
+  readonly prompts?: Readonly<Record<"train" | "validation", ExampleList>>;
   /** If the data is prompts, with replies or without. */
   readonly examples?: DataSummary;
-}
-
-function streamOf(examples: readonly Example[]): TokenStream {
-  const all = new Int32Array(tokensIn(examples));
-  let end = 0;
-  for (const { tokens } of examples) {
-    all.set(tokens, end);
-    end += tokens.length;
-  }
-  return { length: all.length, read: (start, count) => all.slice(start, start + count), close: () => {} };
 }
 
 /** The examples end to end, as the model would meet them. Exits learn from the prompts too. */
 function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning, base: FrozenModel): TuningData {
   const { seqLength: sequenceLength } = config.training;
-  const [train, validation] = [[...split.train], [...split.validation]];
+  let { train, validation } = split;
   while (
     rulesOf(run.beginning).topsUpValidation &&
     !config.valData &&
     tokensIn(validation) <= sequenceLength &&
     train.length > 0
-  )
-    validation.push(train.pop() as Example);
+  ) {
+    validation = joinLists([validation, sliceList(train, train.length - 1)]);
+    train = sliceList(train, 0, train.length - 1);
+  }
   if (Math.min(tokensIn(train), tokensIn(validation)) <= sequenceLength) {
     throw new InputError(
       `Training and validation each need more than ${sequenceLength} tokens. Add records, or lower \`training.seqLength\`.`,
@@ -49,13 +53,13 @@ function corpusOfExamples(split: ExampleSplit, run: Reader, config: ShapedTuning
 
 /** A drafter has to guess the model's own words, so any replies that the data has are set aside. */
 function promptsOfExamples(split: ExampleSplit, { tokenizer }: FrozenModel): TuningData {
-  const promptOf = (example: Example): Int32Array => example.tokens.subarray(0, lastReplyOf(example).start);
-  const [all, heldOut] = [split.train.map(promptOf), split.validation.map(promptOf)];
+  const lengthOf = (example: Example): number => lastReplyOf(example).start;
+  const promptOf = (example: Example): Int32Array => example.tokens.subarray(0, lengthOf(example));
+  const heldOut = beginningsOf(split.validation, lengthOf);
   // The split takes two records with one prompt for different ones, if their replies differ.
-  const held = new Set(heldOut.map((prompt) => prompt.join()));
-  const lengths = new Set(heldOut.map(({ length }) => length));
-  const unseen = all.filter((prompt) => !(lengths.has(prompt.length) && held.has(prompt.join())));
-  const train = unseen.length > 0 ? unseen : all;
+  const held = new Set(Array.from(heldOut, ({ tokens }) => shortHash(tokens)));
+  const unseen = beginningsOf(split.train, (one) => (held.has(shortHash(promptOf(one))) ? 0 : lengthOf(one)));
+  const train = unseen.length > 0 ? unseen : beginningsOf(split.train, lengthOf);
   const first = split.first.map(promptOf).map((prompt) => {
     const tokens = Int32Array.from([...prompt, ...tokenizer.encodeDocument("(the model's own reply)")]);
     return { tokens, isReply: new Uint8Array(tokens.length).fill(1, prompt.length) };

@@ -1,6 +1,6 @@
 // Where a run's sequences come from: the data's text, the model's replies, or whole texts of its own.
 
-import { Sampler, shuffledSample, type TokenStream } from "@offramp/data";
+import { Sampler, shuffledOrder, shuffledSample, type TokenStream } from "@offramp/data";
 import type { EarlyExitModel } from "@offramp/early-exit";
 import { type BackendOptions, backendOptions, chooseBackend, openBackend } from "@offramp/kernels";
 import type { BaseModel, FrozenModel, LocatedModel } from "@offramp/models";
@@ -92,7 +92,7 @@ function prompterOf(sources: Sources, index: number): Prompter | undefined {
   if (!data?.prompts) return undefined;
   const [prompts, at] = index < heldOut ? [data.prompts.validation, index] : [data.prompts.train, index - heldOut];
   if (index >= heldOut && at >= SEQUENCES_FOR_A_PROMPT * prompts.length && at % 2 === 1) return undefined;
-  return (turn) => [...(prompts[shuffledSample(at, prompts.length, config.training.seed + turn)] as Int32Array)];
+  return (turn) => [...prompts.at(shuffledOrder(prompts, config.training.seed + turn)(at)).tokens];
 }
 
 async function openWriter(sources: Sources): Promise<Maker> {

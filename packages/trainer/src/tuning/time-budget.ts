@@ -86,8 +86,9 @@ export class TimeBudget {
     const { config, data, model } = this.sources;
     const { token } = this.costs;
     if (data?.text) return config.training.seqLength * token.unrounded;
-    const lengths = data?.prompts?.train.map(({ length }) => Math.min(length, model.config.maxPositions)) ?? [];
-    const meanPrompt = lengths.reduce((sum, length) => sum + length / lengths.length, 0);
+    const lengths = data?.prompts?.train.lengths ?? new Uint32Array();
+    const total = lengths.reduce((sum, length) => sum + Math.min(length, model.config.maxPositions), 0);
+    const meanPrompt = total / Math.max(1, lengths.length);
     return (config.training.seqLength + meanPrompt) * token.rounded;
   }
 

@@ -1,0 +1,40 @@
+// The examples whose replies are scored. Answering one takes far longer than reading it, so they are not cached.
+
+import { type DataOptions, inTurn } from "../common/options.js";
+import { nameOf } from "../corpus/source.js";
+import { listDivided, scoredSpans } from "../corpus/split-file.js";
+import { listHeldOut } from "../files/split-listing.js";
+import { positionsIn } from "../tokens/spans.js";
+import type { Encoding } from "./encode.js";
+import { judge } from "./findings.js";
+import { exampleFiles, hashOfFiles, readExampleFiles } from "./reader.js";
+import { type ExampleModel, type ExampleOptions, type ExampleRecord, recordSettings } from "./record.js";
+
+interface ScoringOptions extends ExampleOptions, Pick<DataOptions, "paths">, Pick<Encoding, "longest"> {
+  /** A split file, of which the test split is read, or else the validation split. */
+  readonly heldOutBy?: string | undefined;
+  /** Says what is wrong with a record, which is then a bad one. */
+  readonly problemOf?: (record: ExampleRecord) => string | undefined;
+}
+
+export async function readScoredExamples(
+  model: ExampleModel,
+  options: ScoringOptions,
+): Promise<{ records: ExampleRecord[]; skipped: number }> {
+  const { paths, cacheDir, onNotice, heldOutBy } = options;
+  const settings = recordSettings(model, options);
+  const listing = { paths, cacheDir, onNotice };
+  const listings = heldOutBy === undefined ? [await listHeldOut(listing)] : await listDivided(heldOutBy, listing);
+  const sources = await inTurn(listings, (each) => exampleFiles(each, options));
+  const identify = (): Promise<{ name: string; hash: string }[]> =>
+    inTurn(sources, async (source) => ({ name: nameOf(source), hash: await hashOfFiles(source) }));
+  const spans = heldOutBy === undefined ? undefined : await scoredSpans(heldOutBy, await identify(), options);
+  const records: ExampleRecord[] = [];
+  const findings = await inTurn(sources.entries(), async ([at, source]) => {
+    const only = spans && new Set(positionsIn(spans[at] ?? []));
+    if (only?.size === 0) return [];
+    return [await readExampleFiles(source, model, settings, { ...options, only }, (some) => records.push(...some))];
+  });
+  const kindRows = Float64Array.from(records.flatMap(({ kinds }) => kinds?.rows ?? []));
+  return { records, skipped: judge(findings.flat(), kindRows, options) };
+}
