@@ -9,7 +9,7 @@ import { lines, modelWith, readSplit } from "./example-helpers.js";
 import { expectRefusal, filesOf, jsonLines, read, readAll, tokenizer } from "./helpers.js";
 
 const TURNS = "{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}";
-let model;
+let model: Awaited<ReturnType<typeof modelWith>>;
 beforeEach(async () => {
   model ??= await modelWith("SmolLM2", TURNS);
 });

@@ -10,6 +10,7 @@ export {
   type Message,
   roleOf,
 } from "./chat/messages.js";
+export { sharingTimeLimit } from "./chat/time-limit.js";
 export { encodeTurn } from "./chat/turn.js";
 export { encodeCompletion } from "./completion.js";
 export type { GgufMetadata, GgufValue } from "./gguf/metadata.js";

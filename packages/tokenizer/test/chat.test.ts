@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
 import { compileTemplate } from "../src/chat/jinja.js";
+import { sharingTimeLimit } from "../src/chat/time-limit.js";
 import { loadTokenizer } from "../src/index.js";
 import { loadFamily } from "./families.js";
 import { awkwardText, SEEDED } from "./helpers.js";
@@ -133,7 +134,9 @@ describe("templates", () => {
 
   test("one that is busy without evaluating anything runs out of time", () => {
     const template = "{% set r = range(99999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}";
-    expect(() => compileTemplate(template, 0.2)({})).toThrow(/runs for more than 0.2 seconds/);
+    const render = () => compileTemplate(template, 0.2)({});
+    expect(render).toThrow(/runs for more than 0.2 seconds/);
+    expect(() => sharingTimeLimit(render, 0.01)).toThrow(/runs for more than 0.2 seconds/);
   });
 
   test("a long conversation is within the limits", async () => {

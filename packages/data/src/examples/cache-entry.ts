@@ -89,12 +89,11 @@ function append(
 }
 
 /** All but the files that decides an entry. Of the run's time it has only what the template can write. */
-export function entryKey(model: ExampleModel, settings: RecordSettings, options: ExampleOptions): string {
+export function entryKey(model: ExampleModel, settings: RecordSettings, { encoding }: ExampleOptions): string {
   const [{ tokenizer, endTokens }, { now }] = [model, settings];
   const mentions = (text: string): boolean => tokenizer.chats.mentions(text);
   const time = mentions("strftime_now") && (TIME_DIRECTIVES.some(mentions) ? now.toString() : now.toDateString());
-  const reading = [options.encoding, options.skipBadRecords ?? false];
-  return hashJson([FORMAT_VERSION, tokenizer.serialize(), [...endTokens], { ...settings, now: time }, reading]);
+  return hashJson([FORMAT_VERSION, tokenizer.serialize(), [...endTokens], { ...settings, now: time }, encoding]);
 }
 
 /** Reads the files, unless the cache has their content under the same `key`. */

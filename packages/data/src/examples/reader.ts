@@ -18,7 +18,7 @@ import {
   type ExampleOptions,
   type ExampleRecord,
   type Outcome,
-  outcomeOf,
+  outcomesOf,
   type RecordSettings,
   usesFirstRules,
 } from "./record.js";
@@ -109,7 +109,7 @@ function recordEncoder(model: ExampleModel, settings: RecordSettings): Encoder<J
     workerData: () => ({ tokenizer: model.tokenizer.serialize(), endTokens: model.endTokens, settings }),
     inputOf: ({ records }) => records.map(({ fields }) => fields),
     costOf: ({ cost }) => cost,
-    encode: (records) => records.map((fields) => outcomeOf(fields, model, settings)),
+    encode: (records) => outcomesOf(records, model, settings),
   };
 }
 

@@ -2,9 +2,9 @@
 
 import { deserializeTokenizer, type JsonRecord } from "@offramp/tokenizer";
 import { Tinypool } from "tinypool";
-import { type Outcome, outcomeOf } from "./record.js";
+import { type Outcome, outcomesOf } from "./record.js";
 
 const { tokenizer, endTokens, settings } = Tinypool.workerData;
 const model = { tokenizer: await deserializeTokenizer(tokenizer), endTokens };
 
-export default (records: JsonRecord[]): Outcome[] => records.map((fields) => outcomeOf(fields, model, settings));
+export default (records: JsonRecord[]): Outcome[] => outcomesOf(records, model, settings);

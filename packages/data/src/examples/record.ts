@@ -1,7 +1,7 @@
 // One record as examples. It depends on no other record, so any thread can make it.
 
 import { InputError, isInputError } from "@offramp/base";
-import type { JsonRecord } from "@offramp/tokenizer";
+import { type JsonRecord, sharingTimeLimit } from "@offramp/tokenizer";
 import { listNames } from "../common/field-names.js";
 import { wordsOf } from "../common/metadata.js";
 import type { ReadOptions } from "../common/options.js";
@@ -49,7 +49,7 @@ export interface Outcome {
 }
 
 export type RecordSettings = ExampleFields &
-  Pick<ExampleOptions, "format" | "repliesOptional" | "specialTokens" | "rules"> &
+  Pick<ExampleOptions, "format" | "repliesOptional" | "specialTokens" | "skipBadRecords" | "rules"> &
   Pick<Encoding, "longest"> & { readonly now: Date };
 
 /** No vocabulary's tokens are longer on average, so a text of more cannot fit and need not be encoded. */
@@ -68,30 +68,31 @@ export function recordSettings(
 ): RecordSettings {
   const { promptField, replyField, systemField, ignoreFields, format, repliesOptional, specialTokens, longest } =
     options;
-  const { rules = DATA_RULES, now = new Date() } = options;
+  const { rules = DATA_RULES, now = new Date(), skipBadRecords = false } = options;
   if (format === "chat" && !tokenizer.hasChatTemplate)
     throw new InputError(
       "`format` chat needs a chat template, and the model has none. Use an instruct model, or `format` completion.",
     );
   return {
-    promptField,
-    replyField,
-    systemField,
-    ignoreFields,
-    format,
-    repliesOptional,
-    specialTokens,
-    longest,
-    rules,
-    now,
+    ...{ promptField, replyField, systemField, ignoreFields, format, repliesOptional },
+    ...{ specialTokens, skipBadRecords, longest, rules, now },
   };
 }
 
-export function outcomeOf(
-  fields: JsonRecord,
-  { tokenizer, endTokens }: ExampleModel,
-  settings: RecordSettings,
-): Outcome {
+/** Up to the first that stops the command. */
+export function outcomesOf(records: readonly JsonRecord[], model: ExampleModel, settings: RecordSettings): Outcome[] {
+  return sharingTimeLimit(() => {
+    const outcomes: Outcome[] = [];
+    for (const fields of records) {
+      const outcome = outcomeOf(fields, model, settings);
+      outcomes.push(outcome);
+      if (outcome.problem && !settings.skipBadRecords) break;
+    }
+    return outcomes;
+  });
+}
+
+function outcomeOf(fields: JsonRecord, { tokenizer, endTokens }: ExampleModel, settings: RecordSettings): Outcome {
   const { longest, now, specialTokens } = settings;
   const leftOut: string[] = [];
   const onLeftOut = (name: string): void => void leftOut.push(name);

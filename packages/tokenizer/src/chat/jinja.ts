@@ -2,12 +2,12 @@
 // lists of its own, so a template reaches no JavaScript object.
 
 import { getHeapStatistics } from "node:v8";
-import { type Context, createContext, Script } from "node:vm";
 import { Environment, Template } from "@huggingface/jinja";
 import strftime from "strftime";
 import { JinjaInterpreter, type Scope, type SyntaxNode } from "./jinja-interpreter.js";
 import type { Value } from "./jinja-values.js";
 import type { JsonRecord } from "./messages.js";
+import { TIME_LIMIT_SECONDS, withinTimeLimit } from "./time-limit.js";
 
 /** As in Jinja's own sandbox. */
 const LONGEST_RANGE = 100_000;
@@ -17,8 +17,6 @@ const TEXT_LENGTH = { base: 1_000_000, perInputCharacter: 16 } as const;
 /** How far the heap may grow, for the many small values that no one length shows. */
 const BYTES = { base: 128e6, perInputCharacter: 64 } as const;
 const WORK_BETWEEN_WEIGHINGS = 20_000;
-/** For what the count of work cannot see, such as the inside of one filter. */
-const TIME_LIMIT_SECONDS = 3;
 /** Any other directive stays as it is written, because stored runs' tokens were made that way. */
 const DATE_DIRECTIVE = /%-?[YymdHIMSaAbBp%]/g;
 
@@ -74,31 +72,12 @@ const GLOBALS: JsonRecord = {
   },
 };
 
-const CALL_TASK: Script = new Script("task()");
-
-/** `node:vm` is here for its timeout alone, which is the only way to interrupt synchronous code. */
-function withinTimeLimit<Result>(context: Context, seconds: number, task: () => Result): Result {
-  try {
-    return CALL_TASK.runInContext(Object.assign(context, { task }), { timeout: 1000 * seconds });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    throw new Error(`it runs for more than ${seconds} seconds`);
-  } finally {
-    context.task = undefined;
-  }
-}
-
 /** The variables must be JSON data. `asFirstReleased` renders as the first release did, for the runs that it stored. */
 export type Render = (variables: JsonRecord, now?: Date, asFirstReleased?: boolean) => string;
 
 export function compileTemplate(source: string, seconds: number = TIME_LIMIT_SECONDS): Render {
-  const context = createContext();
   // Jinja reads every kind of line ending as a line feed.
-  const program: SyntaxNode = withinTimeLimit(
-    context,
-    seconds,
-    () => new Template(source.replace(/\r\n?/g, "\n")).parsed,
-  );
+  const program: SyntaxNode = withinTimeLimit(seconds, () => new Template(source.replace(/\r\n?/g, "\n")).parsed);
   return (variables, now = new Date(), asFirstReleased = false) => {
     const globals: Scope = new Environment();
     for (const [name, value] of Object.entries(GLOBALS)) globals.set(name, value);
@@ -108,6 +87,6 @@ export function compileTemplate(source: string, seconds: number = TIME_LIMIT_SEC
     const scope: Scope = new Environment(globals);
     for (const [name, value] of Object.entries(variables)) scope.set(name, value);
     const interpreter = new BoundedInterpreter(scope, JSON.stringify(variables).length, asFirstReleased);
-    return withinTimeLimit(context, seconds, () => String(interpreter.run(program).value));
+    return withinTimeLimit(seconds, () => String(interpreter.run(program).value));
   };
 }
