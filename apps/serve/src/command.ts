@@ -41,6 +41,7 @@ export const serveCommand: Command = defineCommand({
       "--max-queue N": "maxQueue",
       "--memory SIZE": "memory",
       "--kv-memory SIZE": "kvMemory",
+      "--no-share-base": "shareBase",
     },
     Decoding: { ...DECODING_FLAGS, "--share-drafts": "shareDrafts" },
     Parallel: MODEL_PARALLEL_FLAGS,

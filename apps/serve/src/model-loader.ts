@@ -9,6 +9,7 @@ import {
   locateOptions,
   type ModelFolders,
   openTokenizer,
+  type Sharer,
 } from "@offramp/models";
 import {
   bytesOf,
@@ -18,8 +19,10 @@ import {
   loadClassifier,
   loadEmbedder,
   loadGenerator,
+  loadGenerators,
   loadReranker,
   measureModel,
+  type TextGenerator,
 } from "@offramp/text-generation";
 import type { Claim } from "./memory-plan.js";
 import type { Kind, Loaded, Model } from "./model.js";
@@ -85,48 +88,72 @@ const NO_CLAIM = {
   ...{ gpuFreeBytes: undefined, parts: 1 },
 };
 
-/** What it would take of the server's memory. */
-export async function claimOf(
-  { settings, kind, folders }: PinnedModel,
-  hooks: Hooks & { signal: AbortSignal },
-): Promise<Claim> {
-  const { modelName: name, parallel } = settings;
+export type LoadHooks = Hooks & { signal: AbortSignal };
+
+export const namesOf = (group: readonly PinnedModel[]): string =>
+  group.map(({ settings }) => settings.modelName).join(" + ");
+
+const sharersOf = (group: readonly PinnedModel[]): Sharer[] =>
+  group.map(({ folders, settings }) => ({ folder: folders, exits: settings.exits }));
+
+/** What the models of one engine would take of the server's memory. */
+export async function claimOf(group: readonly PinnedModel[], hooks: LoadHooks): Promise<Claim> {
+  const { settings, kind, folders } = group[0] as PinnedModel;
+  const [name, { parallel }] = [namesOf(group), settings];
   const kvMemory = settings.kvMemory === undefined ? undefined : bytesOf(settings.kvMemory);
   // MPI's ranks may all be on other hosts, of which this one's memory and GPUs say nothing.
   const usesMpi = kind === "generator" && (parallel.transport === "mpi" || parallel.hostfile !== undefined);
   if (usesMpi && settings.memory === undefined) return { ...NO_CLAIM, name, kvMemory };
-  const footprint = await measureModel(folders, { ...generatorOptionsIn(settings), ...hooks, kind });
+  const footprint = await measureModel(group.length > 1 ? sharersOf(group) : folders, {
+    ...generatorOptionsIn(settings),
+    ...hooks,
+    kind,
+  });
   if (kind !== "generator") return { ...footprint, name, parts: 1, kvMemory: undefined };
   const isSpread = footprint.gpuFreeBytes !== undefined || parallel.hostfile !== undefined;
   return { ...footprint, name, parts: isSpread ? parallel.tensor * parallel.pipeline : 1, kvMemory };
 }
 
-async function checkUnchanged({ folders, stamp }: PinnedModel): Promise<void> {
-  if (stamp === (await stampOf(Object.values(folders)))) return;
-  throw new ModelChanged(
+function changed({ folders }: PinnedModel): ModelChanged {
+  return new ModelChanged(
     `The model's files in ${[...new Set(Object.values(folders))].join(" or ")} have changed since the server started, so it ` +
       "cannot load the same model. Start it again to serve them as they are now.",
   );
 }
 
-/** Starts the engine, tells `onStart` of it, and runs it once, since weights that are all finite can still overflow. */
+async function checkUnchanged(pinned: PinnedModel): Promise<void> {
+  if (pinned.stamp !== (await stampOf(Object.values(pinned.folders)))) throw changed(pinned);
+}
+
+/** Runs a generator once, since weights that are all finite can still overflow. */
+async function tried(
+  { settings, folders }: PinnedModel,
+  generator: TextGenerator,
+  signal?: AbortSignal,
+): Promise<Model> {
+  const tokenizer = await openTokenizer(folders);
+  // Defaults that no request could run with are the command line's fault.
+  const decoding = await generator.check(decodingOf(settings));
+  await generator.generate(generator.fills === "masks" ? "[MASK]" : [0], { maxTokens: 1, mode: "full", signal });
+  const ping = (): Promise<unknown> => generator.check({ mode: "full" });
+  return { kind: "generator", engine: generator, generator, ping, tokenizer, decoding, isDamaged: false };
+}
+
+/** Starts the engine, tells `onStart` of it, and runs it once. */
 async function open(
-  { settings, kind, folders }: PinnedModel,
+  pinned: PinnedModel,
   shared: EncoderOptions,
   onStart: (engine: Loaded["engine"]) => void,
 ): Promise<Model<Kind>> {
-  const { signal } = shared;
+  const [{ settings, kind, folders }, { signal }] = [pinned, shared];
   const partsOf = async (engine: Loaded["engine"], ping: Loaded["ping"]): Promise<Loaded> => {
     onStart(engine);
     return { engine, ping, tokenizer: await openTokenizer(folders), isDamaged: false };
   };
   if (kind === "generator") {
     const generator = await loadGenerator(folders, { ...generatorOptionsIn(settings), ...shared });
-    const parts = await partsOf(generator, () => generator.check({ mode: "full" }));
-    // Defaults that no request could run with are the command line's fault.
-    const decoding = await generator.check(decodingOf(settings));
-    await generator.generate(generator.fills === "masks" ? "[MASK]" : [0], { maxTokens: 1, mode: "full", signal });
-    return { ...parts, kind, generator, decoding };
+    onStart(generator);
+    return tried(pinned, generator, signal);
   }
   const options = { ...encoderOptionsIn(settings), ...shared };
   if (kind === "embedder") {
@@ -147,17 +174,60 @@ async function open(
   return { ...parts, kind, classifier };
 }
 
-/** It loads the same model each time, or throws `ModelChanged`. */
-export async function loadModel(pinned: PinnedModel, hooks: Hooks & { signal: AbortSignal }): Promise<Model<Kind>> {
-  const options = { ...hooks, isolate: true, silenceSeconds: pinned.settings.limits.silenceSeconds };
+const isolated = ({ settings }: PinnedModel, hooks: LoadHooks): EncoderOptions => ({
+  ...hooks,
+  isolate: true,
+  silenceSeconds: settings.limits.silenceSeconds,
+});
+
+/** Ends the engine that `start` has told of if that fails, or if the models' files have changed meanwhile. */
+async function guarded<Result>(
+  models: readonly PinnedModel[],
+  start: (onStart: (engine: Loaded["engine"]) => void) => Promise<Result>,
+): Promise<Result> {
   const started: Loaded["engine"][] = [];
-  await checkUnchanged(pinned);
   try {
-    const model = await open(pinned, options, (engine) => started.push(engine));
-    await checkUnchanged(pinned);
-    return model;
+    const result = await start((engine) => started.push(engine));
+    await Promise.all(models.map(checkUnchanged));
+    return result;
   } catch (error) {
     await started[0]?.dispose();
     throw error;
   }
+}
+
+/** Those of the group whose files are unchanged, on one engine. */
+async function openShared(group: readonly PinnedModel[], hooks: LoadHooks): Promise<Map<PinnedModel, Model>> {
+  const checks = await Promise.allSettled(group.map(checkUnchanged));
+  const [first, intact] = [group[0] as PinnedModel, group.filter((_, at) => checks[at]?.status === "fulfilled")];
+  const options = { ...generatorOptionsIn(first.settings), exits: undefined, ...isolated(first, hooks) };
+  return guarded(intact, async (onStart) => {
+    const models: Map<PinnedModel, Model> = new Map();
+    for (const [at, generator] of (await loadGenerators(sharersOf(intact), options)).entries()) {
+      onStart(generator);
+      models.set(intact[at] as PinnedModel, await tried(intact[at] as PinnedModel, generator, hooks.signal));
+    }
+    return models;
+  });
+}
+
+type Loader = (pinned: PinnedModel, hooks: LoadHooks) => Promise<Model<Kind>>;
+
+/** Loads any of one engine's models, the same each time, or throws `ModelChanged`. The first to ask starts the engine for all. */
+export function loaderOf(group: readonly PinnedModel[]): Loader {
+  let shared: Promise<Map<PinnedModel, Model>> | undefined;
+  const forget = (): void => {
+    shared = undefined;
+  };
+  return async (pinned, hooks) => {
+    await checkUnchanged(pinned);
+    if (group.length === 1) return guarded(group, (onStart) => open(pinned, isolated(pinned, hooks), onStart));
+    if (!shared) {
+      shared = openShared(group, hooks);
+      void shared.then(([first]) => first?.[1].engine.stopped).then(forget, forget);
+    }
+    const model = (await shared).get(pinned);
+    if (!model) throw changed(pinned);
+    return model;
+  };
 }

@@ -5,13 +5,16 @@ import type { Log } from "./log.js";
 import { type Claim, planMemory } from "./memory-plan.js";
 import type { Metrics } from "./metrics.js";
 import type { Kind, Model } from "./model.js";
-import { claimOf, type Hooks, loadModel, type PinnedModel, pinModel } from "./model-loader.js";
+import { claimOf, type Hooks, type LoadHooks, loaderOf, namesOf, type PinnedModel, pinModel } from "./model-loader.js";
 import { Queue } from "./queue.js";
 import type { Service } from "./service.js";
 import { modelSettingsOf, type ServeSettings, unusedKeysOf } from "./settings.js";
+import { groupByEngine } from "./sharing.js";
 import { Supervisor, unavailable } from "./supervisor.js";
 
 export const HEALTHS = ["ok", "degraded", "loading", "restarting", "damaged", "lost", "draining"] as const;
+
+type Load = (hooks: LoadHooks) => Promise<Model<Kind>>;
 
 const withArticle = (kind: Kind): string => `${kind === "embedder" ? "an" : "a"} ${kind}`;
 const kindOf = ({ supervisor }: Service<Kind>): Kind => supervisor.latest.kind;
@@ -21,7 +24,8 @@ export class Models {
   /** In the order in which they were listed. */
   readonly all: readonly Service<Kind>[];
   #state: "loading" | "ready" | "draining" = "loading";
-  #pinned: readonly PinnedModel[] = [];
+  /** By the model's name, once its files have been found. */
+  readonly #loads: Map<string, Load> = new Map();
   readonly #stopping: AbortController = new AbortController();
 
   constructor(
@@ -31,11 +35,11 @@ export class Models {
     private readonly onDownload?: Hooks["onDownload"],
   ) {
     const listed = modelSettingsOf(settings);
-    this.all = listed.map((own, at) => {
+    this.all = listed.map((own) => {
       const { modelName } = own;
       const ownLog: Log = (level, message, fields) => log(level, message, { model: modelName, ...fields });
       const load = (signal: AbortSignal): Promise<Model<Kind>> =>
-        loadModel(this.#pinned[at] as PinnedModel, { onNotice: (message) => ownLog("warn", message), signal });
+        (this.#loads.get(modelName) as Load)({ onNotice: (message) => ownLog("warn", message), signal });
       const [supervisor, queue] = [new Supervisor(load, ownLog, own.limits.passSeconds), new Queue(own)];
       const ownMetrics = metrics.forModel(listed.length > 1 ? { model: modelName } : {}, queue, supervisor);
       return { settings: own, modelName, supervisor, queue, metrics: ownMetrics, log: ownLog };
@@ -45,24 +49,37 @@ export class Models {
   /** Finds all the models' files, and shares out the memory, before it loads any. It rejects if one cannot be loaded. */
   async start(): Promise<void> {
     const [{ signal }, { memory }] = [this.#stopping, this.settings];
-    const [pinned, claims]: [PinnedModel[], Claim[]] = [[], []];
+    const serviceOf = ({ settings }: PinnedModel): Service<Kind> =>
+      this.all.find(({ modelName }) => modelName === settings.modelName) as Service<Kind>;
+    const hooksOf = ({ log }: Service<Kind>): LoadHooks => ({ onNotice: (message) => log("warn", message), signal });
+    const pinned: PinnedModel[] = [];
     for (const service of this.all) {
-      const hooks = { onNotice: (message: string) => service.log("warn", message), signal };
-      const one = await this.#naming(service, pinModel(service.settings, { ...hooks, onDownload: this.onDownload }));
-      pinned.push(one);
-      claims.push(await this.#naming(service, claimOf(one, hooks)));
+      const pinning = pinModel(service.settings, { ...hooksOf(service), onDownload: this.onDownload });
+      pinned.push(await this.#naming(service.modelName, pinning));
     }
     const kinds = pinned.map(({ kind }) => kind);
     for (const [at, { log }] of this.all.entries())
       for (const key of unusedKeysOf(this.settings, kinds, at))
         log("warn", `\`${key}\` does nothing for ${withArticle(kinds[at] as Kind)}.`);
+    const groups = await groupByEngine(pinned, (model, ...line) => serviceOf(model).log(...line));
+    const firsts = groups.map(([first]) => serviceOf(first as PinnedModel));
+    const claims: Claim[] = [];
+    for (const [at, group] of groups.entries())
+      claims.push(await this.#naming(namesOf(group), claimOf(group, hooksOf(firsts[at] as Service<Kind>))));
     const caches = planMemory(claims, memory === undefined ? undefined : bytesOf(memory));
-    this.#pinned = pinned.map((one, at) => ({ ...one, settings: { ...one.settings, kvMemory: caches[at] } }));
     signal.throwIfAborted();
-    await Promise.all(this.all.map((service) => this.#naming(service, service.supervisor.start())));
+    const starts = groups.flatMap((unsized, at) => {
+      const group = unsized.map((one) => ({ ...one, settings: { ...one.settings, kvMemory: caches[at] } }));
+      const load = loaderOf(group);
+      return group.map((one) => {
+        this.#loads.set(one.settings.modelName, (hooks) => load(one, hooks));
+        return this.#naming(namesOf(group), serviceOf(one).supervisor.start());
+      });
+    });
+    await Promise.all(starts);
     if (signal.aborted) return;
     this.#state = "ready";
-    for (const [at, { supervisor, log }] of this.all.entries()) {
+    for (const [at, { supervisor, log }] of firsts.entries()) {
       const [{ contextLength: held }, { contextLength, kvMemory }] = [supervisor.latest.engine, claims[at] as Claim];
       if (caches[at] && kvMemory === undefined && held < contextLength)
         log("warn", `Its cache holds ${held} tokens of its context of ${contextLength}. For more, raise \`memory\`.`);
@@ -70,10 +87,10 @@ export class Models {
   }
 
   /** Among several models, a refusal has to say which it is about. */
-  #naming<Result>({ modelName }: Service<Kind>, work: Promise<Result>): Promise<Result> {
+  #naming<Result>(names: string, work: Promise<Result>): Promise<Result> {
     return work.catch((cause) => {
       if (this.all.length === 1 || !isInputError(cause)) throw cause;
-      throw new InputError(`Cannot serve ${modelName}. ${cause.message}`, { cause });
+      throw new InputError(`Cannot serve ${names}. ${cause.message}`, { cause });
     });
   }
 

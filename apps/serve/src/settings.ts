@@ -33,12 +33,18 @@ const shareDrafts = z
     "Requests that share a prefix cache also draft from each other's replies, which their timing can then reveal",
   );
 
+const shareBase = z
+  .boolean()
+  .default(true)
+  .describe("Adapters of one base share its weights and its batch. Otherwise each is merged into a copy");
+
 /** These say which model is meant, so several cannot share them. */
 const identity = { modelName, kind, checkpoint, base };
 /** These are each model's own, and default to the server's. */
 const running = {
   ...{ mode, exits, threshold, maxPending, draftLength, promptLookup, maxQueue, weightType: weightTypeSetting },
   shareDrafts,
+  shareBase,
   pooling: poolingSetting,
   ...engineSettings,
   ...backendSettings,
@@ -135,7 +141,7 @@ export function modelSettingsOf(settings: ServeSettings): ModelSettings[] {
 const KEYS_OF_KIND: Partial<Record<Kind, readonly (keyof typeof running)[]>> = {
   generator: [
     ...(["mode", "exits", "threshold", "maxPending", "draftLength", "promptLookup", "shareDrafts"] as const),
-    ...(["kvMemory", "kvType", "prefillChunk", "prefixCacheTokens", "parallel"] as const),
+    ...(["kvMemory", "kvType", "prefillChunk", "prefixCacheTokens", "parallel", "shareBase"] as const),
   ],
   embedder: ["pooling"],
 };

@@ -116,12 +116,13 @@ export class EarlyExitModel {
     given: ExitLayout = { layers: [], head: "norm", tied: true, norm: true },
     share?: TensorShare,
     adapting?: Adapting,
+    /** That of another model, whose weights it is to share. */
+    backbone: Transformer = new Transformer(config, share, adapting),
   ) {
     this.layout = exitLayoutSchema.parse(given);
     const { layers, drafter, vocabulary } = this.layout;
     checkExitLayers(layers, config.layers);
     checkDrafting(this.layout, config);
-    const backbone = new Transformer(config, share, adapting);
     const factory = new LayerFactory(config, share);
     this.backbone = backbone;
     const drafterFactory = new LayerFactory({ ...config, layers: 1 }, share);

@@ -9,6 +9,7 @@ import {
   type WeightType,
 } from "@offramp/kernels";
 import {
+  type AdapterValues,
   type BlockSets,
   bandsOf,
   blockSetOf,
@@ -22,10 +23,12 @@ import {
   KvCache,
   keptRounding,
   type Mixer,
+  type PackedAdapter,
   Packer,
   type Parameter,
   type Pass,
   PassContext,
+  packAdapter,
   packedBytes,
   type RoundedSource,
   type Runner,
@@ -40,7 +43,7 @@ import { type Decoder, forEachLogits, logitRowsOf, rowsOf } from "./decoder.js";
 import { confidenceOf, promiseOf } from "./exit-rule.js";
 import { type Head, visitHeads } from "./head.js";
 import { chooseKvType } from "./kv-type.js";
-import type { EarlyExitModel, HeadScores, TokenBatch } from "./model.js";
+import { EarlyExitModel, type HeadScores, type TokenBatch } from "./model.js";
 import { openSpareRows } from "./spare-rows.js";
 import { parametersOfStage, type Stage } from "./stage.js";
 
@@ -67,6 +70,7 @@ export interface DecodingModel
   openDecoder(blocks: BlockSets<number>): Decoder;
   /** Whether other ranks take part in its calls, so that one which has failed cannot be tried again. */
   readonly isSpread?: boolean;
+  readonly adapter?: PackedAdapter | undefined;
 }
 
 const gainOf = ({ layers }: Head): Parameter | undefined => (layers.transform?.norm ?? layers.norm)?.gain;
@@ -76,10 +80,12 @@ export class PackedModel {
   readonly config: TransformerConfig;
   readonly layout: ExitLayout;
   readonly backbone: EarlyExitModel["backbone"];
-  /** From shallow to deep, so any drafter is first. */
-  readonly exits: readonly Head[];
+  /** From shallow to deep, so any drafter is first. Those of the models that share its backbone follow. */
+  readonly exits: Head[];
   /** The full model's. */
-  readonly head: Head;
+  head: Head;
+  /** What its rows are to have, if it shares another's backbone. */
+  adapter: PackedAdapter | undefined;
   /** One of the backend's, or what the files call the rounding that is kept, such as Q4_K_M. */
   readonly weightType: string;
   readonly stage: Stage;
@@ -89,8 +95,9 @@ export class PackedModel {
   readonly #kvType: CacheType;
   readonly #model: EarlyExitModel;
   readonly #group: TensorGroup;
-  /** For an output matrix, its rows of the reduced vocabulary, and how a copy of any others is to be rounded. */
-  readonly #reduced: Map<Parameter, { rows: Parameter; format: Pick<MatrixSpec, "type" | "inputScales"> }> = new Map();
+  /** For a head, its output matrix's rows of the reduced vocabulary, and how a copy of any others is to be rounded. */
+  readonly #reduced: Map<Head, { rows: Parameter; format: Pick<MatrixSpec, "type" | "inputScales"> }> = new Map();
+  readonly #sharers: PackedModel[] = [];
 
   private constructor(
     readonly ops: Backend,
@@ -127,6 +134,30 @@ export class PackedModel {
       packed.dispose();
       throw isInputError(error) && error.fault === "out-of-memory" ? packed.#tooLarge(error) : error;
     }
+  }
+
+  /**
+   * Packs a model that has this one's backbone, with exits of its own from `source` and perhaps an adapter. Its rows take the
+   * decoders that this one opens afterwards, and it lasts as long as this one, which must be whole.
+   */
+  async share(
+    layout: ExitLayout,
+    source: WeightSource,
+    options: PackingOptions,
+    adapter?: AdapterValues,
+  ): Promise<PackedModel> {
+    const { ops, config, backbone } = this;
+    const model = new EarlyExitModel(config, layout, undefined, undefined, backbone);
+    const sharer = new PackedModel(ops, model, options, source.rounded);
+    this.#sharers.push(sharer);
+    const packer = new Packer(ops, source, sharer.#roundsTo, 0, sharer.#stored);
+    packer.skip(backbone.parameters);
+    await sharer.#load(packer);
+    sharer.head = this.head;
+    sharer.adapter = adapter && packAdapter(ops, adapter, this.weightType);
+    this.exits.push(...sharer.exits);
+    for (const [head, reduced] of sharer.#reduced) this.#reduced.set(head, reduced);
+    return sharer;
   }
 
   /** What `pack` would make of `model`, but for the padding of its matrices. It allocates nothing. */
@@ -181,11 +212,13 @@ export class PackedModel {
       parameter.role === "matrix" && parameter !== backbone.headTransform?.linear.weight;
     for (const parameter of own)
       await packer.load(parameter, this.#isUncached && inLayers(parameter) ? "unpacked" : undefined);
-    for (const { layers, vocabulary } of stage.heads) {
-      if (!vocabulary || this.#reduced.has(layers.output)) continue;
-      const firstReader = exits.find((exit) => exit.layers.output === layers.output) as Head;
-      const format = await packer.vocabularyFormat(gainOf(firstReader));
-      this.#reduced.set(layers.output, { rows: await packer.someRows(layers.output, vocabulary, format), format });
+    for (const head of stage.heads) {
+      const { layers, vocabulary } = head;
+      if (!vocabulary || this.#reduced.has(head)) continue;
+      const readers = exits.filter((exit) => exit.layers.output === layers.output);
+      const format = await packer.vocabularyFormat(gainOf(readers[0] as Head));
+      const rows = await packer.someRows(layers.output, vocabulary, format);
+      for (const reader of readers) this.#reduced.set(reader, { rows, format });
     }
   }
 
@@ -233,9 +266,13 @@ export class PackedModel {
   /** With a cache of so many blocks. */
   openDecoder(blocks: BlockSets<number>): Decoder & { dispose(): void } {
     const { ops, backbone } = this;
-    const cache = new KvCache(ops, this.#mixersOf(this.stage), blocks, this.#kvType);
+    const heads = [...this.stage.heads, ...this.#sharers.flatMap(({ exits }) => exits)];
+    const adapters = this.#sharers.flatMap(({ adapter }) => adapter ?? []);
+    const cache = new KvCache(ops, this.#mixersOf({ ...this.stage, heads }), blocks, this.#kvType);
     const { from: first, to: last } = this.stage;
-    const chain = this.#isUncached ? undefined : chainOf(ops, backbone.sublayers.slice(first, last), first, cache);
+    const chain = this.#isUncached
+      ? undefined
+      : chainOf(ops, backbone.sublayers.slice(first, last), first, cache, adapters);
     const inPass = (segments: readonly CachedRows[], work: (pass: DecodingPass) => Tensor): Tensor => {
       const pass = new DecodingPass(ops, this.#group, cache, segments);
       try {
@@ -263,13 +300,9 @@ export class PackedModel {
         );
       },
       logits: (head, features, reduced) =>
-        logitsOver(
-          head,
-          features,
-          reduced && head.vocabulary ? this.#reduced.get(head.layers.output)?.rows : undefined,
-        ),
+        logitsOver(head, features, reduced && head.vocabulary ? this.#reduced.get(head)?.rows : undefined),
       spareRows: (head, outputs) => {
-        const format = this.#reduced.get(head.layers.output)?.format;
+        const format = this.#reduced.get(head)?.format;
         const spec = format && { ...format, outputs, inputs: this.config.hidden };
         return spec && openSpareRows(ops, head, spec, (features, matrix) => logitsOver(head, features, matrix));
       },
@@ -326,5 +359,7 @@ export class PackedModel {
   dispose(): void {
     this.#model.dispose();
     for (const { rows } of this.#reduced.values()) rows.dispose();
+    for (const sharer of this.#sharers.splice(0)) sharer.dispose();
+    for (const { down, up } of this.adapter?.values() ?? []) for (const matrix of [down, up]) matrix.dispose();
   }
 }

@@ -153,7 +153,7 @@ class Call {
   const napi_env env;
 
  private:
-  static constexpr size_t kMaxArguments = 21;
+  static constexpr size_t kMaxArguments = 22;
 
   explicit Call(napi_env environment) : env(environment) {}
 

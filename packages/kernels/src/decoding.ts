@@ -37,10 +37,12 @@ export interface MatrixSpec {
   readonly inputScales?: Float32Array | undefined;
 }
 
-/** What is done around a product: activation(norm(input) · matrixᵀ + bias) + residual. All are borrowed. */
+/** What is done around a product: activation(norm(input) · matrixᵀ + bias + addend) + residual. All are borrowed. */
 export interface Fusion {
   readonly norm?: Norm | undefined;
   readonly bias?: Weight | undefined;
+  /** [rows, outputs], with a gated matrix's gates first. A row of zeros changes no bit of that row's result. */
+  readonly addend?: Tensor | undefined;
   readonly activation?: Activation["kind"] | undefined;
   readonly residual?: Tensor | undefined;
   /** The results are logits, which need more bits than a bf16 product gives: GPT-2's would come in steps of 0.5. */
@@ -109,18 +111,40 @@ export interface AttentionPlan {
   dispose(): void;
 }
 
+/** Gives a product the addend norm(input) · downᵀ · upᵀ. Each is of one type, and not gated. */
+export interface LowRankMatrices {
+  readonly down: PackedMatrix;
+  readonly up: PackedMatrix;
+}
+
+interface ChainedProduct extends Pick<Fusion, "bias"> {
+  readonly matrix: PackedMatrix;
+  /** By the number of the adapter. */
+  readonly lowRanks?: readonly (LowRankMatrices | undefined)[];
+}
+
 /** state + contract(attention(expand(state))), with the attention or without. */
 export interface Branch {
-  readonly expand: Pick<Fusion, "norm" | "bias" | "activation"> & { readonly matrix: PackedMatrix };
+  readonly expand: ChainedProduct & Pick<Fusion, "norm" | "activation">;
   readonly attention?: { readonly cache: LayerCache; readonly layer: CachedAttention } | undefined;
   /** Its matrix is not gated. */
-  readonly contract: Pick<Fusion, "bias"> & { readonly matrix: PackedMatrix };
+  readonly contract: ChainedProduct;
 }
 
 /** It is good while all that its branches name is. */
 export interface Chain {
-  /** Takes `state` in place through the branches from `from` up to `to`, with the bits that a call for each step gives. */
-  run(state: Tensor, from: number, to: number, plan: AttentionPlan, angles: Tensor | undefined): void;
+  /**
+   * Takes `state` in place through the branches from `from` up to `to`, with the bits that a call for each step gives.
+   * `adapterRuns` shares out its rows, as pairs of an adapter's number, or -1 for none, and a count.
+   */
+  run(
+    state: Tensor,
+    from: number,
+    to: number,
+    plan: AttentionPlan,
+    angles: Tensor | undefined,
+    adapterRuns?: Int32Array,
+  ): void;
 }
 
 /**

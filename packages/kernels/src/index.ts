@@ -9,6 +9,7 @@ export {
   type Chain,
   type DecodingOps,
   type LayerCache,
+  type LowRankMatrices,
   type MatrixSpec,
   type MatrixType,
   type PackedMatrix,

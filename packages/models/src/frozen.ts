@@ -21,7 +21,7 @@ export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSour
 }
 
 export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
-  const { model, weights, files, adapterFiles, tokenizerFolder, tokenizerFiles, ...text } = await openBackbone(located);
+  const { model, weights, files, adapter, tokenizerFolder, tokenizerFiles, ...text } = await openBackbone(located);
   return {
     ...text,
     config: model.config,

@@ -12,7 +12,7 @@ import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 /** The values of a model's parameters, in open files. */
 export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "piecesOf" | "filesOf" | "close">;
 
-function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
+export function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
   const { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits } = opened;
   return { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits };
 }

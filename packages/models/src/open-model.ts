@@ -2,7 +2,7 @@ import { InputError } from "@offramp/base";
 import { EarlyExitModel } from "@offramp/early-exit";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { mergeAdapter } from "./adapter/merge.js";
-import { readAdapter } from "./adapter/stored-adapter.js";
+import { readAdapter, type StoredAdapter } from "./adapter/stored-adapter.js";
 import { hashBackbone } from "./base-hash.js";
 import { nameOf, readBase, readExitLayout } from "./exits-file.js";
 import { readGenerationConfig } from "./generation-config.js";
@@ -35,7 +35,8 @@ export interface LoadedModel<Model = EarlyExitModel> {
 export interface OpenFolder extends LoadedModel {
   readonly files: ModelFiles;
   readonly weights: StoredWeights;
-  readonly adapterFiles: ModelFiles | undefined;
+  /** `weights` has it merged. */
+  readonly adapter: StoredAdapter | undefined;
   /** The model's own, or the adapter's. */
   readonly tokenizerFolder: ModelFiles;
   /** The names of the files there that hold the tokenizer and its chat templates. None, of a GGUF file. */
@@ -75,23 +76,33 @@ async function readTokens(
   return { tokenizer, tokenizerFiles, generationConfig, labels, endTokens, statedEndTokens: new Set(stated) };
 }
 
-/** Opens a Hugging Face model folder or a GGUF file, with any adapter but no exits, and checks every tensor's name, shape and type. */
-export async function openBackbone(located: LocatedModel): Promise<OpenFolder> {
-  const folders = foldersOf(await completed(located));
-  const files = await ModelFiles.open(folders.base);
+/** Opens a Hugging Face model folder or a GGUF file, and checks every tensor's name, shape and type. */
+export async function openBase(base: string): Promise<Pick<OpenFolder, "files" | "model" | "weights">> {
+  const files = await ModelFiles.open(base);
   checkHasWeights(files);
   const config = await readModelConfig(files);
   const declared = new EarlyExitModel(config);
   const weights = await StoredWeights.open(files, declared);
   try {
-    const adapter = folders.adapter === undefined ? undefined : await readAdapter(folders.adapter);
-    const tokenizerFolder = adapter && tokenizerFolderOf(folders) === folders.adapter ? adapter.files : files;
-    const tokens = await readTokens(files, tokenizerFolder, adapter?.files, config.vocabSize);
     // As in transformers, two matrices that differ outweigh a config that ties them.
     const isUntied = config.tiedEmbeddings && (await weights.hasOwnOutput());
-    const model = isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }) : declared;
+    return { files, weights, model: isUntied ? new EarlyExitModel({ ...config, tiedEmbeddings: false }) : declared };
+  } catch (error) {
+    await weights.close();
+    throw error;
+  }
+}
+
+/** As `openBase`, with the tokenizer and any adapter, but no exits. */
+export async function openBackbone(located: LocatedModel): Promise<OpenFolder> {
+  const folders = foldersOf(await completed(located));
+  const { files, model, weights } = await openBase(folders.base);
+  try {
+    const adapter = folders.adapter === undefined ? undefined : await readAdapter(folders.adapter);
+    const tokenizerFolder = adapter && tokenizerFolderOf(folders) === folders.adapter ? adapter.files : files;
+    const tokens = await readTokens(files, tokenizerFolder, adapter?.files, model.config.vocabSize);
     if (adapter) await mergeAdapter(adapter, model, weights);
-    return { files, adapterFiles: adapter?.files, tokenizerFolder, model, weights, ...tokens };
+    return { files, adapter, tokenizerFolder, model, weights, ...tokens };
   } catch (error) {
     await weights.close();
     throw error;
@@ -122,7 +133,7 @@ export async function openFolder(located: LocatedModel): Promise<OpenFolder> {
     return {
       ...opened,
       model,
-      promptExits: await promptExitsOn({ config, hash }, exitFiles, opened.adapterFiles ?? opened.files),
+      promptExits: await promptExitsOn({ config, hash }, exitFiles, opened.adapter?.files ?? opened.files),
     };
   } catch (error) {
     await opened.weights.close();

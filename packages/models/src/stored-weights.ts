@@ -293,10 +293,12 @@ export class StoredWeights {
     return { type: formats.flatMap(({ type }) => type), inputScales: formats[0]?.inputScales };
   }
 
-  /** Reads every value once, for a caller that must know of a NaN before it needs the weights. */
+  /** Reads every value once, for a caller that must know of a NaN before it needs the weights. It merges no adapter, whose own values have been checked. */
   async verify(): Promise<void> {
-    for (const piece of [...this.#pieces.values()].flat())
-      for await (const _ of piece.file.stored(piece.name)?.bytes() ?? rowsAsStored([piece]));
+    for (const piece of [...this.#pieces.values()].flat()) {
+      const file = piece.file.unadapted ?? piece.file;
+      for await (const _ of file.stored(piece.name)?.bytes() ?? rowsAsStored([{ ...piece, file }]));
+    }
   }
 
   async close(): Promise<void> {

@@ -7,6 +7,8 @@ import type { Placement } from "./families/family.js";
 export interface TensorFile extends Pick<SafetensorsFile, "readInto"> {
   /** Without it, nothing that is packed from the file is cached. */
   readonly origin?: Origin;
+  /** If this one gives that file's tensors with an adapter merged. */
+  readonly unadapted?: TensorFile;
   shape(name: string): readonly number[] | undefined;
   /** Its bytes, if they are the very floats that `readInto` gives. Refuses a tensor that cannot be read at all. */
   stored(name: string): StoredTensor | undefined;

@@ -1,12 +1,12 @@
 import { consume } from "@offramp/transformer";
 
 /** A packed model's decoder, for one sequence of up to `blocks` blocks. Long rotary scaling needs its whole length. */
-export function oneSequence(model, blocks = 4, sequenceLength = undefined) {
+export function oneSequence(model, blocks = 4, sequenceLength = undefined, adapter = undefined) {
   const decoder = model.openDecoder({ full: blocks, windowed: blocks });
   const table = Array.from({ length: blocks }, (_, block) => block);
   const read = (tensor) => consume(tensor, () => model.ops.read(tensor));
   const segmentsOf = (ids, start) => [
-    { rows: ids.length, start, sequenceLength, tables: { full: table, windowed: table } },
+    { rows: ids.length, start, sequenceLength, adapter, tables: { full: table, windowed: table } },
   ];
   const stateAt = (ids, start, depth) => {
     const embedded = decoder.embed({

@@ -6,6 +6,8 @@ import { loadModel, loadPackedModel, openModel, QUANTIZED_FILE, UNFINISHED_FOLDE
 import { describe, expect, test } from "vitest";
 import { damagedJsonFile, expectReadOrRefused } from "../../checkpoint/test/fuzz.js";
 import { scratchFolder } from "../../checkpoint/test/scratch.js";
+import { relativeError } from "../../kernels/test/closeness.js";
+import { randomAdapter } from "../../models/test/adapter/random-adapter.js";
 import { oneSequence } from "../../models/test/decode.js";
 import { logitsOf, ops } from "../../models/test/helpers.js";
 import { tunedExits } from "../../models/test/tuned-exits.js";
@@ -32,6 +34,16 @@ async function interrupt(settings, phase, least) {
   const onProgress = (now) => now.phase === phase && now.done >= least && stop.abort();
   await expect(quantize(settings, { signal: stop.signal, onProgress })).rejects.toThrow(/aborted/);
 }
+
+test("an adapter is quantised as the model that it makes", async () => {
+  const job = await newJob({ layers: 1 });
+  const model = await randomAdapter(job.model);
+  await quantize({ ...job, model, weightType: "int8" });
+  const logitsIn = async (folder) => logitsOf((await loadModel(folder, ops)).model, [1, 2, 3]);
+  const rounded = await logitsIn(job.out);
+  expect(relativeError(rounded, await logitsIn(model))).toBeLessThan(0.05);
+  expect(relativeError(rounded, await logitsIn(job.model))).toBeGreaterThan(0.1);
+});
 
 test("a job resumes, refuses other settings, and carries its exits to a model that they work on", async () => {
   const job = await newJob({ layers: 3 });

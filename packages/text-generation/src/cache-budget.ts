@@ -38,6 +38,11 @@ function defaultBudget({ ops, config }: DecodingModel, maxSequences: number): nu
   return Math.floor((free - Math.min(logits, free / 2)) / 2);
 }
 
+/** The settings of a cache for so many models, each of which has its own places in the batch and its own prefixes. */
+export function settingsForAll(each: EngineSettings, models: number): EngineSettings {
+  return { ...each, maxSequences: models * each.maxSequences, prefixCacheTokens: models * each.prefixCacheTokens };
+}
+
 /** A decoder with the largest cache that the settings allow and can use, and the pools that hand out its blocks. */
 export function openCache(
   model: DecodingModel,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { promptExitSettings } from "./prompt-exit-settings.js";
+import type { ForMember } from "./settings.js";
 
 const MOST_CHOICES = 256;
 /** In characters. */
@@ -52,7 +53,7 @@ export const choiceSchema = z.strictObject({
   record: z.strictObject({ layers: z.array(z.int().min(1)).readonly(), start: z.string() }).optional(),
 });
 
-export type AskedChoice = z.output<typeof choiceSchema>;
+export type AskedChoice = z.output<typeof choiceSchema> & ForMember;
 
 export type ChoiceOptions = Omit<z.input<typeof choiceSchema>, "choices"> & {
   /** Stops the request, which then throws the signal's reason. */

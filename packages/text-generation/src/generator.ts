@@ -1,7 +1,7 @@
 import { InputError, isInputError, parseOrRefuse, refuseIf } from "@offramp/base";
 import { chooseVenue, type Venue } from "@offramp/core-parallel";
 import { chooseBackend, needsOwnProcess, releaseGpuMemory } from "@offramp/kernels";
-import { type LocatedModel, locateModel, locateOptions } from "@offramp/models";
+import { type LocatedModel, locateModel, locateOptions, type Sharer } from "@offramp/models";
 import type { ChatMessage } from "@offramp/tokenizer";
 import { z } from "zod";
 import { type ChatOptions, type PreparedChat, prepareChat } from "./chat/prepare.js";
@@ -16,6 +16,7 @@ import type { GeneratedToken, Generation } from "./results.js";
 import { type AskedSettings, type EngineSettings, engineSchema, requestSchema } from "./settings.js";
 import { startProcess, startRanks, startThread } from "./worker/host.js";
 import { Link } from "./worker/link.js";
+import type { Loading } from "./worker/messages.js";
 
 export type GeneratorOptions = LoadingOptions & z.input<typeof engineSchema> & Pick<GenerationOptions, "exits">;
 
@@ -30,11 +31,12 @@ const askedSchema = requestSchema.extend({ describeSchema: z.boolean().default(t
 
 /** Checks a request, and makes it the plain data that the engine takes. */
 function plainRequest<Value>(
+  member: number,
   given: Prompt,
   { signal: _, schema: asked, ...options }: GenerationOptions<Value>,
 ): { prompt: Prompt; settings: AskedSettings; schema?: ResolvedSchema<Value> } {
   const prompt = plainPrompt(given);
-  const { describeSchema: describes, ...settings } = parseOrRefuse(askedSchema, options);
+  const { describeSchema: describes, ...settings } = { ...parseOrRefuse(askedSchema, options), member };
   if (asked === undefined) return { prompt, settings };
   refuseIf(settings.format !== undefined, "Give `schema` or `format`, not both.");
   const schema = resolveSchema(asked);
@@ -68,21 +70,23 @@ class Requests {
   /** Resolves, with the error that requests then fail with, once the engine has died or been disposed. Its `cause` says why it died. */
   readonly stopped: Promise<Error>;
   readonly #link: Link;
+  readonly #member: number;
 
-  constructor(link: Link) {
+  constructor(link: Link, member: number) {
     this.#link = link;
+    this.#member = member;
     this.stopped = link.stopped;
   }
 
   /** Throws what `stream` would for options that the model cannot take, whatever the prompt, and says how it would decode. */
   async check(options: GenerationOptions): Promise<Generation["decoding"]> {
-    const { settings } = plainRequest("", options);
+    const { settings } = plainRequest(this.#member, "", options);
     return this.#link.ask((engine) => engine.check(settings), options.signal);
   }
 
   /** The ids that the model would read. It throws what `stream` would for a prompt or options that the model cannot take. */
   async encode(prompt: Prompt, options: GenerationOptions = {}): Promise<number[]> {
-    const { prompt: plain, settings } = plainRequest(prompt, options);
+    const { prompt: plain, settings } = plainRequest(this.#member, prompt, options);
     return this.#link.ask((engine) => engine.encode(plain, settings), options.signal);
   }
 
@@ -91,7 +95,7 @@ class Requests {
     prompt: Prompt,
     options: GenerationOptions<Value> = {},
   ): AsyncGenerator<GeneratedToken, Generation<Value>> {
-    const { prompt: plain, settings, schema } = plainRequest(prompt, options);
+    const { prompt: plain, settings, schema } = plainRequest(this.#member, prompt, options);
     const { text, ...result } = (yield* this.#link.generate(plain, settings, options.signal)) as Generation<never>;
     return { text, ...(schema && result.finishReason === "stop" && { value: await schema.parse(text) }), ...result };
   }
@@ -111,7 +115,7 @@ class Requests {
     options: ChatOptions<Value> = {},
   ): Promise<PreparedChat<Value>> {
     const chat = await prepareChat(messages, options, (request) =>
-      this.#link.ask((engine) => engine.planChat(request), options.signal),
+      this.#link.ask((engine) => engine.planChat({ ...request, member: this.#member }), options.signal),
     );
     const ids = await this.encode(chat.ids, chat.options).catch((error: unknown) => {
       // The engine knows only that the whole grammar is too complex.
@@ -148,7 +152,7 @@ class Requests {
     choices?: readonly Choice[],
     { signal, ...options }: ChoiceOptions = {},
   ): Promise<Chosen<Choice>> {
-    const asked = parseOrRefuse(choiceSchema, { choices, ...options });
+    const asked = { ...parseOrRefuse(choiceSchema, { choices, ...options }), member: this.#member };
     return (await this.#link.choose(plainPrompt(prompt), asked, signal)) as Chosen<Choice>;
   }
 
@@ -159,10 +163,10 @@ class Requests {
     { signal, ...options }: ChoiceOptions = {},
   ): Promise<number> {
     const [plain, asked] = [plainPrompt(prompt), parseOrRefuse(choiceSchema, { choices, ...options })];
-    return this.#link.ask((engine) => engine.checkChoices(plain, asked), signal);
+    return this.#link.ask((engine) => engine.checkChoices(plain, { ...asked, member: this.#member }), signal);
   }
 
-  /** Fails any open request, and gives back the model's memory and threads. */
+  /** Fails any open request, and gives back the model's memory and threads. That ends any generators that share its base too. */
   dispose(): Promise<void> {
     return this.#link.close();
   }
@@ -171,7 +175,7 @@ class Requests {
 function venueOf(parallel: EngineSettings["parallel"], ownProcess: boolean): Venue {
   const size = parallel.tensor * parallel.pipeline;
   // A process of any job may run a model by itself.
-  if (size === 1 && parallel.transport !== "mpi" && !parallel.hostfile) return { kind: "alone", size };
+  if (isOnOneRank(parallel)) return { kind: "alone", size };
   const venue = chooseVenue(size, parallel, ownProcess);
   if (venue.kind !== "joined") return venue;
   throw new InputError(
@@ -179,14 +183,17 @@ function venueOf(parallel: EngineSettings["parallel"], ownProcess: boolean): Ven
   );
 }
 
-/** Opens a run folder, a model folder, a Hugging Face id, or what `locateModel` has made of one. */
-export async function loadGenerator(model: LocatedModel, options: GeneratorOptions = {}): Promise<TextGenerator> {
+/** Gives a generator for each member of the engine. The options are checked before it has to `locate` anything. */
+async function startEngine(
+  options: GeneratorOptions,
+  locate: () => Promise<Pick<Loading, "folder" | "sharers">>,
+): Promise<TextGenerator[]> {
   const { exits, silenceSeconds } = parseOrRefuse(optionsSchema, options);
   const [backend, settings] = [backendSchema.parse(options), engineSchema.parse(options)];
   // A GPU's memory is all given back, and its errors are cleared, only when its process ends.
   const ownProcess = needsOwnProcess(backend);
   const venue = venueOf(settings.parallel, ownProcess);
-  const folder = await locateModel(model, locateOptions.pick(options));
+  const located = await locate();
   // Here, so that the kernels are compiled once.
   if (venue.kind !== "alone") backend.backend = await chooseBackend({ ...backend, onNotice: options.onNotice });
   // This process may just have trained on the same GPU.
@@ -197,12 +204,51 @@ export async function loadGenerator(model: LocatedModel, options: GeneratorOptio
     return venue.kind === "alone" ? startThread(events) : startRanks(venue, events);
   }, options.onNotice);
   try {
-    const load = { folder, backend, exits, settings, cacheDir: options.cacheDir };
-    const { unapplied: _, ...facts } = await link.ask((engine) => engine.load(load), options.signal);
-    if (venue.size > 1) facts.device += `, on each of ${venue.size} ranks`;
-    return Object.assign(new Requests(link), facts);
+    const load = { ...located, backend, exits, settings, cacheDir: options.cacheDir };
+    const members = await link.ask((engine) => engine.load(load), options.signal);
+    return members.map(({ unapplied: _, ...facts }, member) => {
+      if (venue.size > 1) facts.device += `, on each of ${venue.size} ranks`;
+      return Object.assign(new Requests(link, member), facts);
+    });
   } catch (error) {
     await link.close();
     throw error;
   }
+}
+
+/** Opens a run folder, a model folder, a Hugging Face id, or what `locateModel` has made of one. */
+export async function loadGenerator(model: LocatedModel, options: GeneratorOptions = {}): Promise<TextGenerator> {
+  const locate = async (): Promise<{ folder: LocatedModel }> => ({
+    folder: await locateModel(model, locateOptions.pick(options)),
+  });
+  return (await startEngine(options, locate))[0] as TextGenerator;
+}
+
+/** Whether the options keep a model on one rank, as `loadGenerators` needs. */
+export const isOnOneRank = ({ tensor, pipeline, transport, hostfile }: EngineSettings["parallel"]): boolean =>
+  tensor * pipeline === 1 && transport !== "mpi" && !hostfile;
+
+/**
+ * Opens adapters of one base, and perhaps the base itself, with one copy of its weights. Their requests run in the same
+ * batch. A model that is given as `{ folder, exits }` has those exits in place of the options'.
+ */
+export function loadGenerators<const Models extends readonly (LocatedModel | Sharer)[]>(
+  models: Models,
+  options: GeneratorOptions = {},
+): Promise<{ -readonly [At in keyof Models]: TextGenerator }> {
+  const generators = startEngine(options, async () => {
+    refuseIf(!Array.isArray(models) || models.length === 0, "Give a list of one model or more.");
+    refuseIf(
+      !isOnOneRank(engineSchema.parse(options).parallel),
+      "Models that share a base run on one rank. Leave out `parallel`, or load each with loadGenerator.",
+    );
+    const sharers: Sharer[] = [];
+    for (const model of models) {
+      const { folder, exits = options.exits } =
+        typeof model === "object" && "folder" in model ? model : { folder: model };
+      sharers.push({ folder: await locateModel(folder, locateOptions.pick(options)), exits });
+    }
+    return { folder: (sharers[0] as Sharer).folder, sharers };
+  });
+  return generators as Promise<{ -readonly [At in keyof Models]: TextGenerator }>;
 }

@@ -19,7 +19,9 @@ export type { Footprint } from "./facts.js";
 export {
   type GeneratorOptions,
   generatorOptionsIn,
+  isOnOneRank,
   loadGenerator,
+  loadGenerators,
   type TextGenerator,
 } from "./generator.js";
 export type { Format, JsonSchema } from "./grammar/format.js";

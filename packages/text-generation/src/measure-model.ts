@@ -1,19 +1,27 @@
 import { chooseBackend, needsOwnProcess } from "@offramp/kernels";
-import type { LocatedModel, ModelKind } from "@offramp/models";
+import type { LocatedModel, ModelKind, Sharer } from "@offramp/models";
 import type { Footprint } from "./facts.js";
 import type { GeneratorOptions } from "./generator.js";
 import { engineSchema, silenceSetting } from "./settings.js";
 import { startProcess } from "./worker/host.js";
 import { Link } from "./worker/link.js";
 
-/** Says what a model would take if it were loaded with these options, as its own kind or as `kind`. It reads no weights. */
+/** Says what a model would take if it were loaded with these options, as its own kind or as `kind`. It reads no weights. A list is as for `loadGenerators`. */
 export async function measureModel(
-  folder: LocatedModel,
+  model: LocatedModel | readonly Sharer[],
   options: GeneratorOptions & { readonly kind?: ModelKind | undefined } = {},
 ): Promise<Footprint> {
   const { device, weightType, exits, kind, signal } = options;
   const backend = { backend: options.backend, device, weightType };
-  const loading = { folder, backend, exits, kind, settings: engineSchema.parse(options) };
+  const sharers = Array.isArray(model) ? model : undefined;
+  const loading = {
+    folder: sharers?.[0].folder ?? model,
+    sharers,
+    backend,
+    exits,
+    kind,
+    settings: engineSchema.parse(options),
+  };
   if (!needsOwnProcess(backend) && (await chooseBackend({ ...backend, onNotice: options.onNotice })) === "native")
     return (await import("./worker/footprint.js")).measureHere(loading);
   // The other backends' libraries take memory that only the end of their process gives back.

@@ -5,7 +5,10 @@ import type { Draft, Row } from "./row.js";
 import type { Sequence } from "./sequence.js";
 
 /** What a pass needs of a sequence. */
-export type Reader = Pick<Sequence, "rows" | "tables" | "filled" | "sequenceLength" | "prefix" | "positionsAt">;
+export type Reader = Pick<
+  Sequence,
+  "rows" | "tables" | "filled" | "sequenceLength" | "prefix" | "positionsAt" | "context"
+>;
 
 /** Consecutive positions of one sequence, for a head to read. */
 export interface HeadRows {
@@ -23,10 +26,12 @@ interface Fed {
 
 /** A row sees as far as its own position or, in a prompt that is read both ways, to the end of that. */
 function segmentOf(sequence: Reader, start: number, positions: readonly number[]): CachedRows {
-  const { tables, sequenceLength, prefix } = sequence;
+  const { tables, sequenceLength, prefix, context } = sequence;
   const reaches = prefix > 0 ? positions.map((position) => Math.max(position, prefix - 1)) : positions;
-  return { rows: positions.length, start, positions: reaches, tables, sequenceLength };
+  return { rows: positions.length, start, positions: reaches, tables, sequenceLength, adapter: context.adapter };
 }
+
+const byMember = (one: Reader, other: Reader): number => one.context.member - other.context.member;
 
 /** Gathers rows from many sequences, so that each read of the weights serves them all. */
 export class Passes {
@@ -41,6 +46,8 @@ export class Passes {
     private readonly hidden: number,
     /** Whose logits exist at once. */
     readonly mostRows: number,
+    /** Whether sequences may be of several models. Those of each then go side by side, so that its adapter is read once. */
+    private readonly isMixed: boolean,
   ) {}
 
   /** Ends a step, and frees all the tensors that none of these sequences needs. */
@@ -101,7 +108,7 @@ export class Passes {
     const moving: Row[] = [];
     const segments: CachedRows[] = [];
     const states: (TensorRow | undefined)[] = [];
-    for (const sequence of sequences) {
+    for (const sequence of this.isMixed ? [...sequences].sort(byMember) : sequences) {
       const first = moving.length;
       const positions: number[] = [];
       for (const row of sequence.rows) {

@@ -23,7 +23,7 @@ function blocksInHand({ tokens, tables, firstNeeded, blockKind }: Sequence, olde
  * blocks and waits, and is later read again from its tokens, with the same result.
  */
 export class Scheduler {
-  /** Oldest first, and all older than those that wait. */
+  /** Oldest first, and all older than those of the same model that wait. */
   readonly running: Sequence[] = [];
   readonly #waiting: Sequence[] = [];
   /** Those that have been in a pass, so that reading their own blocks again does not count as reuse. */
@@ -115,16 +115,24 @@ export class Scheduler {
     }
   }
 
+  /** Each model has `maxSequences` places of its own, so a rush on one does not keep the others waiting. */
+  #nextWithPlace(): Sequence | undefined {
+    if (this.#waiting.length === 0) return undefined;
+    const taken: number[] = [];
+    for (const { context } of this.running) taken[context.member] = (taken[context.member] ?? 0) + 1;
+    return this.#waiting.find(({ context }) => (taken[context.member] ?? 0) < this.settings.maxSequences);
+  }
+
   #admit(): void {
     const running = this.running;
-    while (this.#waiting[0] && running.length < this.settings.maxSequences) {
-      const all = [...running, this.#waiting[0]];
+    for (let next = this.#nextWithPlace(); next; next = this.#nextWithPlace()) {
+      const all = [...running, next];
       // With a block to spare for each, so that one that has just given way is not let straight back in.
       const unfilled = all.map((one, at) => blocksFor(one.tokens.length) + 1 - blocksInHand(one, all.slice(0, at)));
       const fits = (pool: BlockPool): boolean =>
         all.reduce((sum, one, at) => sum + pool.lacking(one, unfilled[at] as number), 0) <= pool.available;
       if (running.length > 0 && !this.pools.every(fits)) return;
-      const next = this.#waiting.shift() as Sequence;
+      this.#waiting.splice(this.#waiting.indexOf(next), 1);
       next.startedAt ??= performance.now();
       running.push(next);
     }

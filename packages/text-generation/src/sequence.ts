@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { InputError } from "@offramp/base";
 import type { LogitRequest, Logits, Tensor, TensorRow } from "@offramp/kernels";
 import type { Tokenizer } from "@offramp/tokenizer";
+import type { PackedAdapter } from "@offramp/transformer";
 import type { RequestSettings } from "./defaults.js";
 import type { Constraint } from "./grammar/constraint.js";
 import { blockKindOf, decodingOf, type Mode } from "./mode.js";
@@ -19,8 +20,11 @@ export interface Listener {
   fail(error: Error): void;
 }
 
-/** What all the sequences of an engine share. */
+/** What all the sequences of one model share. */
 export interface SequenceContext {
+  /** Its place among the engine's models. */
+  readonly member: number;
+  readonly adapter: PackedAdapter | undefined;
   readonly weightType: string;
   readonly tokenizer: Tokenizer;
   readonly endTokens: ReadonlySet<number>;
@@ -78,7 +82,7 @@ export abstract class Sequence {
   readonly #blockKind: string;
 
   constructor(
-    protected readonly context: SequenceContext,
+    readonly context: SequenceContext,
     { promptIds, settings, mode, listener, constraint }: Request,
     /** So many of its first tokens see each other, and so must be in one pass. */
     readonly prefix: number,
@@ -92,7 +96,7 @@ export abstract class Sequence {
     this.constraint = constraint;
     this.sampler = new Sampler(settings, promptIds, constraint);
     // The keys of a prompt that is read both ways depend on all of it. A digest keeps the cache's names short.
-    const scope = JSON.stringify([settings.cacheSalt, prefix > 0 && promptIds]);
+    const scope = JSON.stringify([context.member, settings.cacheSalt, prefix > 0 && promptIds]);
     this.#blockKind = `${blockKindOf(mode)}#${createHash("sha256").update(scope).digest("base64")}`;
   }
 

@@ -166,8 +166,14 @@ export const requestSchema = z.strictObject({
 });
 export const engineSchema = z.object(engineSettings);
 
+/** Which of an engine's models a request is for. */
+export interface ForMember {
+  /** Default: 0. */
+  readonly member?: number;
+}
+
 /** Before the model's defaults are filled in. */
-export type AskedSettings = z.output<typeof requestSchema>;
+export type AskedSettings = z.output<typeof requestSchema> & ForMember;
 export type EngineSettings = z.output<typeof engineSchema>;
 
 export function bytesOf(size: number | string): number {

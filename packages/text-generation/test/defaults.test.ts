@@ -33,7 +33,10 @@ test("suppressed tokens are not written, a bad value is named, and so is a field
   expect(idsOf({ ...loaded, generationConfig: { suppress_tokens: [first, 299] } }, {})).not.toContain(first);
   expect(() => engineOf({ ...loaded, generationConfig: { top_p: 90 } })).toThrow(/generation_config.json. top_p/);
   const generationConfig = { num_beams: 4, typical_p: 1, no_repeat_ngram_size: 3, bad_words_ids: null };
-  expect(engineOf({ ...loaded, generationConfig }).facts.unapplied).toEqual(["num_beams", "no_repeat_ngram_size"]);
+  expect(engineOf({ ...loaded, generationConfig }).members[0].facts.unapplied).toEqual([
+    "num_beams",
+    "no_repeat_ngram_size",
+  ]);
 });
 
 test("the token that closes a turn ends a reply, though the model's files name another", async () => {

@@ -35,9 +35,10 @@ export const engineOf = (loaded, { blocks = 100, costs = FREE, ...settings } = {
     costs,
   );
 
-export function submit(engine, prompt, settings = {}) {
+export function submit(engine, prompt, { member, ...settings } = {}) {
   const result = { tokens: [] };
-  const cancel = engine.submit(prompt, requestSchema.parse({ seed: 1, ignoreEos: true, ...settings }), {
+  const asked = { ...requestSchema.parse({ seed: 1, ignoreEos: true, ...settings }), member };
+  const cancel = engine.submit(prompt, asked, {
     tokens: (tokens) => result.tokens.push(...tokens),
     finish: (ending) => Object.assign(result, ending),
     fail: (error) => Object.assign(result, { error }),

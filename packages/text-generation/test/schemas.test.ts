@@ -51,7 +51,7 @@ async function ask(engine, ...requests) {
       finish: (ending) => Object.assign(result, ending),
       fail: (error) => Object.assign(result, { error }),
     };
-    engine.submit(TEXT, settings, listener, await engine.constrain(settings));
+    engine.submit(TEXT, settings, listener, await engine.members[0].constrain(settings));
     results.push(result);
   }
   run(engine);

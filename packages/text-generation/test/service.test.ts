@@ -8,7 +8,7 @@ test("an idle engine that is held starts on all its requests together", async ()
   const [prompts, passes, listeners] = [[], [], []];
   const end = (side) => ({ post: (sent) => listeners[1 - side](sent), listen: (on) => void listeners.push(on) });
   const engine = {
-    facts: { unapplied: [] },
+    members: [],
     submit: (prompt) => (engine.busy = prompts.push(prompt) > 0),
     step: () => (engine.busy = !passes.push([...prompts])),
   };
@@ -38,7 +38,12 @@ test("a prompt that is submitted as soon as it is encoded is in the very next sl
     engine.busy = passes.length < 2;
     if (engine.busy) remote.encode("short", {}).then(() => setTimeout(remote.generate, 2, 2, "short", {}));
   };
-  const engine = { facts: { unapplied: [] }, encode: () => [1], submit: (prompt) => void prompts.push(prompt), step };
+  const engine = {
+    members: [],
+    memberOf: () => ({ encode: () => [1] }),
+    submit: (prompt) => void prompts.push(prompt),
+    step,
+  };
   serveEngine(end(0), async () => engine);
   const remote = connect(end(1), {});
   await remote.load({});

@@ -1,6 +1,7 @@
 import type { Backend, Branch, Chain, PackedMatrix } from "@offramp/kernels";
 import { blockSetOf, type KvCache } from "./kv-cache.js";
-import type { Mixer } from "./pass.js";
+import type { PackedAdapter } from "./packed-adapter.js";
+import type { LinearLayer, Mixer } from "./pass.js";
 import type { Sublayer } from "./sublayer.js";
 
 /** Packed sublayers that a decoding pass takes in one call. */
@@ -9,14 +10,21 @@ export interface SublayerChain {
   readonly firstDepth: number;
   /** Any of theirs: all have the same angles and the same set of blocks. */
   readonly mixer: Mixer;
+  /** Those that its rows may have, by their numbers in it. */
+  readonly adapters: readonly PackedAdapter[];
 }
 
-function branchOf({ layers }: Sublayer, cache: KvCache): Branch {
+function branchOf({ layers }: Sublayer, cache: KvCache, adapters: readonly PackedAdapter[]): Branch {
   const { norm, expand, mixer, activation, contract } = layers;
+  const productOf = ({ weight, bias }: LinearLayer): Branch["contract"] => ({
+    matrix: weight.packed as PackedMatrix,
+    bias,
+    lowRanks: adapters.map((adapter) => adapter.get(weight)),
+  });
   return {
-    expand: { matrix: expand.weight.packed as PackedMatrix, norm, bias: expand.bias, activation },
+    expand: { ...productOf(expand), norm, activation },
     attention: mixer && { cache: cache.of(mixer), layer: mixer },
-    contract: { matrix: contract.weight.packed as PackedMatrix, bias: contract.bias },
+    contract: productOf(contract),
   };
 }
 
@@ -26,11 +34,12 @@ export function chainOf(
   sublayers: readonly Sublayer[],
   firstDepth: number,
   cache: KvCache,
+  adapters: readonly PackedAdapter[],
 ): SublayerChain | undefined {
   const [mixer, ...others] = sublayers.flatMap(({ layers }) => layers.mixer ?? []);
   if (!mixer || others.some((other) => other.angles !== mixer.angles || blockSetOf(other) !== blockSetOf(mixer)))
     return undefined;
   if (!sublayers.every(({ isPlain, layers }) => isPlain && !layers.contract.weight.splitBy)) return undefined;
-  const chain = ops.chain?.(sublayers.map((sublayer) => branchOf(sublayer, cache)));
-  return chain && { chain, firstDepth, mixer };
+  const chain = ops.chain?.(sublayers.map((sublayer) => branchOf(sublayer, cache, adapters)));
+  return chain && { chain, firstDepth, mixer, adapters };
 }

@@ -1,6 +1,7 @@
-import type { AttentionPlan, Backend, PackedMatrix, Tensor } from "@offramp/kernels";
+import type { AttentionPlan, Backend, PackedMatrix, Tensor, TensorRow } from "@offramp/kernels";
 import type { SublayerChain } from "./chain.js";
 import { type BlockSets, blockSetOf, type CachedRows, type KvCache } from "./kv-cache.js";
+import { type AdapterRun, adapterRunsOf } from "./packed-adapter.js";
 import type { Parameter } from "./parameter.js";
 import type { Around, LinearLayer, Mixer, NormLayer, Part, Pass, Runner } from "./pass.js";
 import type { RotaryAngles } from "./rotary.js";
@@ -19,13 +20,16 @@ export class DecodingPass implements Pass, Runner {
     full: undefined,
     windowed: undefined,
   };
+  readonly #adapterRuns: readonly AdapterRun[] | undefined;
 
   constructor(
     private readonly ops: Backend,
     private readonly group: TensorGroup,
     private readonly cache: Pick<KvCache, "of">,
     private readonly segments: readonly CachedRows[],
-  ) {}
+  ) {
+    this.#adapterRuns = adapterRunsOf(segments);
+  }
 
   run<Input>(part: Part<Input>, input: Input): Tensor {
     const output = part.apply(this, input);
@@ -57,12 +61,26 @@ export class DecodingPass implements Pass, Runner {
     // Where the tensor ranks sum their terms, the bias and the residual join one of them.
     const isBare = weight.splitBy === "inputs" && group.ranks.rank > 0;
     const areLogits = weight.role === "table";
+    const addend = this.#adapterRuns && this.#addendOf(this.#adapterRuns, x, weight, norm);
     const output = (weight.packed as PackedMatrix).project(
       x,
-      isBare ? {} : { norm, bias, activation, residual, areLogits },
+      isBare ? {} : { norm, bias, addend, activation, residual, areLogits },
     );
     if (weight.splitBy === "inputs") return this.#own(group.sum(output));
     return this.#own(weight.splitBy && areLogits ? group.gatherLogits(output, weight) : output);
+  }
+
+  /** What each row's adapter adds to a product, before its activation. Undefined if none adds anything. */
+  #addendOf(runs: readonly AdapterRun[], x: Tensor, weight: Parameter, norm: Around["norm"]): Tensor | undefined {
+    const added: (TensorRow | undefined)[] = [];
+    for (const { adapter, rows } of runs) {
+      const lowRank = adapter?.get(weight);
+      const input = lowRank && runs.length > 1 ? this.#own(this.ops.sliceRows(x, added.length, rows)) : x;
+      const tensor = lowRank && this.#own(lowRank.up.project(this.#own(lowRank.down.project(input, { norm })), {}));
+      if (runs.length === 1) return tensor;
+      for (let row = 0; row < rows; row++) added.push(tensor && { tensor, row });
+    }
+    return added.some(Boolean) ? this.#own(this.ops.stackRows(added, weight.shape[0] as number)) : undefined;
   }
 
   mix(x: Tensor, mixer: Mixer): Tensor {
@@ -71,10 +89,11 @@ export class DecodingPass implements Pass, Runner {
   }
 
   /** As `Transformer.advance`, in one call. It consumes `state`. */
-  advance({ chain, mixer, firstDepth }: SublayerChain, state: Tensor, from: number, to: number): Tensor {
+  advance({ chain, mixer, firstDepth, adapters }: SublayerChain, state: Tensor, from: number, to: number): Tensor {
     this.#own(state);
     const angles = mixer.angles && this.#anglesOf(mixer.angles);
-    chain.run(state, from - firstDepth, to - firstDepth, this.#planOf(mixer), angles);
+    const runs = this.#adapterRuns?.flatMap(({ adapter, rows }) => [adapter ? adapters.indexOf(adapter) : -1, rows]);
+    chain.run(state, from - firstDepth, to - firstDepth, this.#planOf(mixer), angles, runs && Int32Array.from(runs));
     this.#freeAllBut(state);
     return state;
   }

@@ -14,6 +14,7 @@ export type { Tokens } from "./embedding.js";
 export { FrozenWeights } from "./frozen-weights.js";
 export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
+export { type AdapterValues, adapterBytes, type LowRank, type PackedAdapter, packAdapter } from "./packed-adapter.js";
 export { type MatrixCache, Packer, packedBytes, type WantedMatrix, type WeightSource } from "./packer.js";
 export { Parameter } from "./parameter.js";
 export {

@@ -1,4 +1,5 @@
 import { type Backend, CACHE_BLOCK_TOKENS, type CacheType, type LayerCache, type Segment } from "@offramp/kernels";
+import type { PackedAdapter } from "./packed-adapter.js";
 import type { Mixer } from "./pass.js";
 
 /**
@@ -18,6 +19,7 @@ export interface CachedRows extends Omit<Segment, "blocks"> {
   readonly tables: BlockSets<readonly number[]>;
   /** The tokens of the whole sequence, which long rotary scaling depends on. Default: those up to the last row. */
   readonly sequenceLength?: number | undefined;
+  readonly adapter?: PackedAdapter | undefined;
 }
 
 /** A token's keys and values, to go from one slot to another of the sequence that has these tables. */

@@ -92,6 +92,11 @@ export class Packer {
     checkWeightType(ops, weightType);
   }
 
+  /** They have their values already. */
+  skip(parameters: readonly Parameter[]): void {
+    for (const parameter of parameters) this.#loaded.add(parameter);
+  }
+
   /** The rows of `source` that `picked` lists, in that order and cut to `columns`. */
   async *#pick(source: RowSource, whole: Parameter, picked: readonly number[], columns: Span): RowChunks {
     const width = whole.shape[1] ?? 1;

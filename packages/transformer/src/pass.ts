@@ -14,7 +14,7 @@ export interface NormLayer extends Norm {
 export interface LinearLayer {
   readonly weight: Parameter;
   readonly bias?: Parameter | undefined;
-  /** Only while they are trained. A stored adapter is merged as its base is read. */
+  /** Only while they are trained. In decoding, a stored adapter is merged, or comes with its rows. */
   readonly adapters?: readonly Adapter[] | undefined;
 }
 

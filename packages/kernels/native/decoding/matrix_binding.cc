@@ -83,17 +83,19 @@ void lookUp(Call& call, Engine& engine) {
 }
 
 void project(Call& call, Engine& engine) {
-  int64_t column;
-  ProjectArgs args = readProduct(call, engine, column);
+  int64_t firstOutput;
+  ProjectArgs args = readProduct(call, engine, firstOutput);
   args.rows = call.size("rows");
   args.input = call.floats("input", {args.rows, args.matrix.inputs});
-  args.output = call.floats("output", {args.rows, args.outputStride}) + column;
+  args.output = call.floats("output", {args.rows, args.outputStride}) + firstOutput % args.outputStride;
+  args.addend = call.optionalFloats("addend", {args.rows, args.addendStride});
+  if (args.addend) args.addend += firstOutput;
   engine.matrices.project(engine.workspace, args);
 }
 
 }  // namespace
 
-ProjectArgs readProduct(Call& call, const Engine& engine, int64_t& column) {
+ProjectArgs readProduct(Call& call, const Engine& engine, int64_t& firstOutput) {
   ProjectArgs args = {};
   const PackedMatrix& matrix = args.matrix = readMatrix(call, engine);
   args.gain = call.optionalFloats("gain", {matrix.inputs});
@@ -101,10 +103,10 @@ ProjectArgs readProduct(Call& call, const Engine& engine, int64_t& column) {
   args.centred = call.flag("centred");
   args.epsilon = call.number("epsilon");
   // The matrix may be one band of a larger one, whose bias and output these are.
-  const int64_t allOutputs = call.integer("allOutputs", matrix.outputs, INT32_MAX);
-  const int64_t firstOutput = call.integer("firstOutput", 0, allOutputs - matrix.outputs);
+  const int64_t allOutputs = args.addendStride = call.integer("allOutputs", matrix.outputs, INT32_MAX);
+  firstOutput = call.integer("firstOutput", 0, allOutputs - matrix.outputs);
   args.outputStride = call.size("width");
-  column = firstOutput % args.outputStride;
+  const int64_t column = firstOutput % args.outputStride;
   Call::check(column + (matrix.gated ? matrix.outputs / 2 : matrix.outputs) <= args.outputStride, "width",
               "enough for the band");
   args.bias = call.optionalFloats("bias", {allOutputs});

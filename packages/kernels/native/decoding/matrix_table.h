@@ -75,7 +75,7 @@ struct RoundedRows {
 // What is done with a result and the number that is already in its place.
 enum class Merging { kReplace, kAdd, kMultiply, kCount };
 
-// activation(norm(input) · matrixᵀ + bias), merged into the output.
+// activation(norm(input) · matrixᵀ + bias + addend), merged into the output.
 struct ProjectArgs {
   PackedMatrix matrix;
   int64_t rows;
@@ -91,6 +91,8 @@ struct ProjectArgs {
   int64_t outputStride;
   // The size of the matrix that lies right after this one and is likely to be used next, or 0.
   int64_t followingWords;
+  const float* addend;  // optional: for each row, a number for each of the matrix's outputs
+  int64_t addendStride;
 };
 
 struct MatrixKernels {

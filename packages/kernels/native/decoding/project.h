@@ -59,6 +59,10 @@ ALWAYS_INLINE inline void finishTile(const ProjectArgs& args, const Panels& pane
         args.bias ? load(args.bias + panels.firstOutput(panel, half), panels.lanes(panel, half)) : Floats{};
     for (int row = 0; row < rows; row++) sums[2 * row + half] += bias;
   }
+  for (int at = 0; args.addend && at < 2 * rows; at++) {
+    const float* addend = args.addend + (firstRow + at / 2) * args.addendStride;
+    sums[at] += load(addend + panels.firstOutput(panel, at % 2), panels.lanes(panel, at % 2));
+  }
   activateEach(args.activation, sums, sums + 2 * rows, gated ? 2 : 1);
   const int64_t first = panel * panels.step;
   forVectors(smaller(panels.step, panels.width - first), [&](int64_t column, int count) ALWAYS_INLINE {

@@ -53,6 +53,8 @@ export type AttentionLayerArgs = [
 type PlanArgs = [planLength: number, plan: Int32Array, rotated: number, angles: Optional];
 /** From one of a chain's buffers to another. */
 export type ChainStep = [attends: boolean, input: number, output: number, ...(ProductArgs | AttentionLayerArgs)];
+/** They come in pairs: a `down`, after the places of its step and its adapter, and then its `up`. */
+export type LowRankStep = [step: number, adapter: number, ...ProductArgs] | ProductArgs;
 type Hessian = [inputs: number, hessian: Floats];
 type Candidates = [count: number, logits: Floats, peaks: Floats, hasPeaks: boolean, temperature: number, floor: number];
 export type AttentionArgs = [
@@ -147,12 +149,22 @@ export interface Addon {
   packRounded(engine: Engine, ...args: [...Matrix, firstRow: number, rows: number, ...Rounded]): void;
   roundRows(engine: Engine, ...args: [type: number, rows: number, inputs: number, values: Floats, ...Rounded]): void;
   lookUp(engine: Engine, ...args: [...Matrix, rows: number, ids: Int32Array, output: Floats]): void;
-  project(engine: Engine, ...args: [...ProductArgs, rows: number, input: Floats, output: Floats]): void;
+  project(
+    engine: Engine,
+    ...args: [...ProductArgs, rows: number, input: Floats, output: Floats, addend?: Optional]
+  ): void;
   attend(engine: Engine, ...args: [...AttentionLayerArgs, ...PlanArgs, qkv: Floats, output: Floats]): void;
-  createChain(engine: Engine, steps: readonly ChainStep[]): Chain;
+  createChain(engine: Engine, steps: readonly ChainStep[], lowRanks: readonly LowRankStep[]): Chain;
   runChain(
     engine: Engine,
-    ...args: [chain: Chain, first: number, end: number, ...PlanArgs, ...buffers: [Floats, Floats, Floats]]
+    ...args: [
+      chain: Chain,
+      first: number,
+      end: number,
+      ...PlanArgs,
+      ...buffers: [Floats, Floats, Floats],
+      ...runs: [number, Int32Array | undefined],
+    ]
   ): void;
   addToHessian(engine: Engine, ...args: [...Hessian, rows: number, values: Floats]): void;
   factorHessian(engine: Engine, ...args: [...Hessian, inputScales: Floats, damping: number]): void;

@@ -60,11 +60,17 @@ export function matrixOps(
     addon.packedWords(engine, MATRIX_TYPES.indexOf(type), rows, inputs, gated);
 
   // A spread would cost more than the call does.
-  const projectWith = (a: ProductArgs, rows: number, input: Float32Array, output: Float32Array): void =>
+  const projectWith = (
+    a: ProductArgs,
+    rows: number,
+    input: Float32Array,
+    output: Float32Array,
+    addend: Float32Array | undefined,
+  ): void =>
     // biome-ignore format: the arguments in their order
     addon.project(
       engine, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15], a[16],
-      rows, input, output,
+      rows, input, output, addend,
     );
 
   const bytesOf: DecodingOps["bytesOf"] = (type, outputs, inputs, gated = false) =>
@@ -152,7 +158,8 @@ export function matrixOps(
           throw new TypeError(`residual must hold ${output.length} numbers`);
         const adds = residual !== undefined && !gatesApart;
         if (adds) output.set(valuesOf(residual));
-        for (const args of products(fusion, adds)) projectWith(args, rows, valuesOf(input), output);
+        for (const args of products(fusion, adds))
+          projectWith(args, rows, valuesOf(input), output, optional(fusion.addend));
         if (residual && !adds) addon.combine(engine, output.length, output, output, 1, valuesOf(residual), 1);
       } catch (error) {
         result.dispose();

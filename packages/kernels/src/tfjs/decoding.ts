@@ -56,11 +56,12 @@ function packedMatrix({ run, make }: Runner, primitives: Primitives, spec: Matri
       checkIds(ids, { shape: [outputs, inputs] });
       return make(() => tf.transpose(tf.gather(unwrap(weight), tf.tensor1d(ids), 1)));
     },
-    project: (input, { norm: layer, bias, activation: kind, residual }) =>
+    project: (input, { norm: layer, bias, addend, activation: kind, residual }) =>
       make(() => {
         const product = primitives.product(layer ? norm(unwrap(input), layer) : unwrap(input), unwrap(weight));
         const biased = bias ? tf.add(product, unwrap(bias.value)) : product;
-        const output = kind ? activation(biased, { kind, gated }) : biased;
+        const sum = addend ? tf.add(biased, unwrap(addend)) : biased;
+        const output = kind ? activation(sum, { kind, gated }) : sum;
         return residual ? tf.add(output, unwrap(residual)) : output;
       }),
     dispose: () => weight.dispose(),

@@ -42,13 +42,14 @@ function packedMatrix(device: Device, spec: MatrixSpec): PackedMatrix {
       device.run(() => session.write(aten.narrow(device.stored(weights), 0, firstRow, values.length / inputs), values));
     },
     lookUp: (ids) => device.make(() => aten.to(rowsOf(device, weights, ids), TYPES.fp32)),
-    project: (input, { norm: layer, bias, activation: kind, residual, areLogits }) =>
+    project: (input, { norm: layer, bias, addend, activation: kind, residual, areLogits }) =>
       device.make(() => {
         const normed = layer && norm(device, device.as(input), layer);
         const rows =
           normed === undefined ? device.as(input, type) : type === TYPES.fp32 ? normed : aten.to(normed, type);
         if (areLogits && type !== TYPES.fp32) return preciseProduct(device, rows, device.stored(weights), bias);
-        const output = product(device, rows, device.stored(weights), bias, type);
+        const biased = product(device, rows, device.stored(weights), bias, type);
+        const output = addend ? aten.add(biased, device.as(addend, type)) : biased;
         return withResidual(device, kind ? activate(aten, output, outputs, { kind, gated }) : output, residual, type);
       }),
     dispose: () => weights.dispose(),

@@ -1,86 +1,68 @@
 // A base's tensors with an adapter added as they are read. So all that takes a model takes an adapter, and decodes it as fast.
 import { InputError } from "@offramp/base";
 import type { EarlyExitModel } from "@offramp/early-exit";
+import { type Ops, openBackend } from "@offramp/kernels";
+import { disposeAll, type LowRank } from "@offramp/transformer";
 import { hashBackbone } from "../base-hash.js";
 import { nameOf } from "../exits-file.js";
-import { spellingsOf } from "../families/family.js";
-import { familyOf } from "../families/index.js";
 import { checkFinite } from "../finite-tensors.js";
 import { transpose } from "../pieces.js";
 import type { StoredPiece, StoredWeights } from "../stored-weights.js";
 import type { TensorFile } from "../tensor-files.js";
-import { type Module, modulesOf } from "./modules.js";
-import type { LowRank, StoredAdapter } from "./stored-adapter.js";
+import type { Module } from "./modules.js";
+import { type StoredAdapter, valuesOn } from "./stored-adapter.js";
 
-/** Adds scale · left · right to a stored tensor's rows from `firstRow` on. `left` is [rows, rank], and `right` [rank, width]. */
-interface Update extends Pick<LowRank, "rank" | "scale"> {
+/** Adds left · rightᵀ to a stored tensor's rows from `firstRow` on. `left` is [rows, rank], and `right` [width, rank]. */
+interface Update extends Pick<LowRank, "rank"> {
   readonly firstRow: number;
   readonly left: Float32Array;
   readonly right: Float32Array;
 }
 
-/** `target` holds the tensor's values from the `first` on. Four ranks go at a time, to spare the loads and stores of the sum. */
-function applyUpdate(target: Float32Array, first: number, { firstRow, rank, scale, left, right }: Update): void {
+/** A product of about so many values is still in the CPU's cache when it is added. */
+const STEP_VALUES = 1 << 17;
+
+/** The values are the host's, and the same whatever runs the model. One thread keeps up with reading them. */
+let hostOps: Promise<Ops> | undefined;
+
+/** `target` holds the tensor's values from the `first` on. It gives the new ones' sum of squares. */
+function applyUpdate(ops: Ops, target: Float32Array, first: number, update: Update): number {
+  const { firstRow, rank, left, right } = update;
   const width = right.length / rank;
   const endRow = Math.min(firstRow + left.length / rank, Math.ceil((first + target.length) / width));
-  for (let row = Math.max(firstRow, Math.floor(first / width)); row < endRow; row++) {
-    const start = row * width - first;
-    const [from, to] = [Math.max(0, -start), Math.min(width, target.length - start)];
-    const factorOf = (k: number): number => (k < rank ? scale * (left[(row - firstRow) * rank + k] as number) : 0);
-    const startOf = (k: number): number => Math.min(k, rank - 1) * width;
-    for (let k = 0; k < rank; k += 4) {
-      const [a, b, c, d] = [factorOf(k), factorOf(k + 1), factorOf(k + 2), factorOf(k + 3)];
-      const [atA, atB, atC, atD] = [startOf(k), startOf(k + 1), startOf(k + 2), startOf(k + 3)];
-      for (let column = from; column < to; column++) {
-        const low = a * (right[atA + column] as number) + b * (right[atB + column] as number);
-        const high = c * (right[atC + column] as number) + d * (right[atD + column] as number);
-        (target[start + column] as number) += low + high;
-      }
-    }
+  const [value, step] = [ops.tensor(right, [width, rank]), Math.ceil(STEP_VALUES / width)];
+  let total = 0;
+  for (let row = Math.max(firstRow, Math.floor(first / width)); row < endRow; row += step) {
+    const [rows, start] = [Math.min(step, endRow - row), row * width - first];
+    // The first and the last row may lie partly outside the target.
+    const [part, skipped] = [target.subarray(Math.max(0, start), start + rows * width), Math.max(0, -start)];
+    const input = ops.tensor(left.subarray((row - firstRow) * rank, (row - firstRow + rows) * rank), [rows, rank]);
+    const stored = ops.build([rows, width], (values) =>
+      values
+        .fill(0, 0, skipped)
+        .fill(0, skipped + part.length)
+        .set(part, skipped),
+    );
+    const sum = ops.linear(input, { weight: { value } }, stored);
+    part.set(ops.view(sum).subarray(skipped, skipped + part.length));
+    const squares = ops.sumsOfSquares([sum]);
+    total += ops.view(squares)[0] as number;
+    disposeAll([input, stored, sum, squares]);
   }
+  value.dispose();
+  return total;
 }
 
 /** What a module's adapter adds to one of its matrix's stored pieces, which may hold more modules or less than one. */
-function updateOf({ offset, size, transposed }: StoredPiece, { outputs }: Module, lowRank: LowRank): Update {
-  const { rank, scale, down, up } = lowRank;
+function updateOf({ offset, size, transposed }: StoredPiece, lowRank: LowRank & Pick<Module, "outputs">): Update {
+  const { rank, scale, down, outputs } = lowRank;
+  const up = lowRank.up.map((value) => value * scale);
   // A transposed tensor is always a whole module.
-  if (transposed) return { rank, scale, firstRow: 0, left: transpose(down, rank), right: transpose(up, outputs.count) };
+  if (transposed) return { rank, firstRow: 0, left: transpose(down, rank), right: up };
   const inputs = down.length / rank;
   const skipped = offset / inputs - outputs.first;
   const left = up.subarray(Math.max(0, skipped) * rank, Math.max(0, skipped + size / inputs) * rank);
-  return { rank, scale, firstRow: Math.max(0, -skipped), left, right: down };
-}
-
-/** By the names of the base's tensors. */
-function updatesOf(adapter: StoredAdapter, model: EarlyExitModel, weights: StoredWeights): Map<string, Update[]> {
-  const { config, backbone } = model;
-  const updates: Map<string, Update[]> = new Map();
-  const unused = new Set(adapter.byModule.keys());
-  const refuse = (problem: string): never => {
-    throw new InputError(`${adapter.path} adapts ${problem}`);
-  };
-  for (const { weight } of backbone.sublayers.flatMap(({ layers }) => [layers.expand, layers.contract])) {
-    for (const module of modulesOf(config, weight)) {
-      const name = spellingsOf(familyOf(config), module.name).find((spelling) => unused.delete(spelling));
-      if (name === undefined) continue;
-      const lowRank = adapter.byModule.get(name) as LowRank;
-      const theirs = [lowRank.up, lowRank.down].map(({ length }) => length / lowRank.rank).join();
-      const ours = [module.outputs.count, weight.shape[1]].join();
-      if (theirs !== ours)
-        refuse(
-          `${name} as [${theirs}], but the base's is [${ours}]. Give the model that it was trained on with \`base\`.`,
-        );
-      for (const piece of weights.piecesOf(weight))
-        updates.set(piece.name, [...(updates.get(piece.name) ?? []), updateOf(piece, module, lowRank)]);
-    }
-  }
-  // As in the base, what belongs to a part that is never run, such as an image encoder, changes no logit.
-  const stray = [...unused].find((name) => !familyOf(config).buffers.test(`${name}.weight`));
-  if (stray === undefined) return updates;
-  return refuse(
-    `${stray}, which is not a matrix in the base's layers. If the base is another model, give that with \`base\`. ` +
-      "Otherwise merge the adapter with PEFT's merge_and_unload().",
-  );
+  return { rank, firstRow: Math.max(0, -skipped), left, right: transpose(down, rank) };
 }
 
 /** From now on `weights` gives the adapted backbone, which counts as unrounded. Another base than its own is refused. */
@@ -97,15 +79,26 @@ export async function mergeAdapter(
         "another config. Give the original with `base`.",
     );
   }
-  const [updates, hash] = [updatesOf(adapter, model, weights), adapter.hashOn(baseHash)];
+  // By the names of the base's tensors, of which a start from the weight cache reads none.
+  const updates: Map<string, () => Update[]> = new Map();
+  for (const [weight, parts] of valuesOn(adapter, model))
+    for (const piece of weights.piecesOf(weight))
+      updates.set(piece.name, () => parts.map((part) => updateOf(piece, part)));
+  const hash = adapter.hashOn(baseHash);
   const adapted = (file: TensorFile): TensorFile => ({
     origin: file.origin && { handle: file.origin.handle, header: [file.origin.header, hash] },
+    unadapted: file,
     shape: (name) => file.shape(name),
     stored: (name) => (updates.has(name) ? undefined : file.stored(name)),
     async readInto(name: string, target: Float32Array, first: number): Promise<void> {
       await file.readInto(name, target, first);
-      for (const update of updates.get(name) ?? []) applyUpdate(target, first, update);
-      if (updates.has(name)) checkFinite(path, name, target, "F32");
+      const own = updates.get(name)?.();
+      if (!own) return;
+      hostOps ??= openBackend({ device: "cpu", threads: 1 });
+      const ops = await hostOps;
+      const squares = own.reduce((sum, update) => sum + applyUpdate(ops, target, first, update), 0);
+      // Looking at each value in JavaScript takes longer than the product does.
+      if (!Number.isFinite(squares)) checkFinite(path, name, target, "F32");
     },
   });
   weights.changeBackbone(adapted, { path, baseHash: hash });

@@ -1,19 +1,15 @@
 // An adapter's folder, read whole: its matrices are small beside those that they change.
 import { createHash } from "node:crypto";
 import { InputError, refuseIf } from "@offramp/base";
+import type { EarlyExitModel } from "@offramp/early-exit";
+import type { AdapterValues, LowRank } from "@offramp/transformer";
 import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, moduleOf, tensorNamesOf } from "../adapter-names.js";
+import { spellingsOf } from "../families/family.js";
+import { familyOf } from "../families/index.js";
 import { openFiniteTensors } from "../finite-tensors.js";
 import { ModelFiles } from "../model-files.js";
 import { type AdapterConfig, readAdapterConfig } from "./config.js";
-
-export interface LowRank {
-  readonly rank: number;
-  readonly scale: number;
-  /** [rank, inputs] */
-  readonly down: Float32Array;
-  /** [outputs, rank] */
-  readonly up: Float32Array;
-}
+import { modulesOf } from "./modules.js";
 
 export interface StoredAdapter extends Pick<AdapterConfig, "base"> {
   readonly files: ModelFiles;
@@ -61,6 +57,36 @@ export async function readAdapter(folder: string): Promise<StoredAdapter> {
   }
   // Hashes are stored in exits.json. Any change to what goes into this one makes exits refuse their adapter.
   return { files, path, base, byModule, hashOn: (baseHash) => hash.copy().update(baseHash).digest("hex") };
+}
+
+/** Finds the place of each of its modules in the model, and refuses one that has none. */
+export function valuesOn(adapter: StoredAdapter, { config, backbone }: EarlyExitModel): AdapterValues {
+  const unused = new Set(adapter.byModule.keys());
+  const refuse = (problem: string): never => {
+    throw new InputError(`${adapter.path} adapts ${problem}`);
+  };
+  const weights = backbone.sublayers.flatMap(({ layers }) => [layers.expand.weight, layers.contract.weight]);
+  const values = weights.map((weight) => {
+    const parts = modulesOf(config, weight).flatMap(({ name: usual, outputs }) => {
+      const name = spellingsOf(familyOf(config), usual).find((spelling) => unused.delete(spelling));
+      if (name === undefined) return [];
+      const lowRank = adapter.byModule.get(name) as LowRank;
+      const theirs = [lowRank.up, lowRank.down].map(({ length }) => length / lowRank.rank).join();
+      const ours = [outputs.count, weight.shape[1]].join();
+      if (theirs === ours) return { ...lowRank, outputs };
+      return refuse(
+        `${name} as [${theirs}], but the base's is [${ours}]. Give the model that it was trained on with \`base\`.`,
+      );
+    });
+    return [weight, parts] as const;
+  });
+  // As in the base, what belongs to a part that is never run, such as an image encoder, changes no logit.
+  const stray = [...unused].find((name) => !familyOf(config).buffers.test(`${name}.weight`));
+  if (stray === undefined) return new Map(values.filter(([, parts]) => parts.length > 0));
+  return refuse(
+    `${stray}, which is not a matrix in the base's layers. If the base is another model, give that with \`base\`. ` +
+      "Otherwise merge the adapter with PEFT's merge_and_unload().",
+  );
 }
 
 /** As `identifyBase` would give, without opening the base. Undefined unless Offramp trained the adapter. */

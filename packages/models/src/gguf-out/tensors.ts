@@ -43,9 +43,9 @@ function choicesFor(name: string, asked: WeightType, { config }: Cut): readonly 
   return asked === "int4" && (isEarlyDown || name.includes(".attn_v.")) ? CHOICES.int5 : CHOICES[asked];
 }
 
-/** The type that holds a piece's values exactly, and whether they are on a grid, which may be one that GGUF lacks. */
+/** The type that holds a piece's values exactly, and whether they are on a grid, which may be one that GGUF lacks, or were before an adapter. */
 async function storageOf({ file, name }: StoredPiece): Promise<{ type: TensorType; isRounded: boolean }> {
-  const [band] = (await file.formatOf?.(name))?.type ?? [];
+  const [band] = (await (file.unadapted ?? file).formatOf?.(name))?.type ?? [];
   const own = file instanceof GgufTensorFile ? TENSOR_TYPES.find(({ heldAs }) => heldAs === band?.type) : undefined;
   return { type: own ?? typeNamed(file.stored(name)?.dtype ?? "F32"), isRounded: !!band && band.type in GRIDS };
 }

@@ -1,20 +1,23 @@
 // Fixtures come from tools/python/adapter_fixture.py.
-import { cpSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { EarlyExitModel, Objective, resolveExitConfig } from "@offramp/early-exit";
-import { randomKey, randomNormal } from "@offramp/kernels";
+import { openBackend } from "@offramp/kernels";
 import { describe, expect, test } from "vitest";
 import { ALL_CASES } from "../../../base/test/all-cases.js";
 import { scratchFolder } from "../../../checkpoint/test/scratch.js";
 import { relativeError } from "../../../kernels/test/closeness.js";
+import { skipTorch } from "../../../kernels/test/torch.js";
 import { targetModulesOf } from "../../src/adapter/modules.js";
 import {
   adaptingOf,
   exportModel,
+  hashOfAdapter,
   identifyBase,
   loadEncoderModel,
   loadModel,
   loadPackedModel,
+  loadSharedBase,
   locateModel,
   openModel,
   openTokenizer,
@@ -26,6 +29,7 @@ import { EXPECTED, pathOf } from "../gguf/files.js";
 import { expectRefusal, logitsOf, ops, rewriteTensors, tensorsIn } from "../helpers.js";
 import { mockHub } from "../mock-hub.js";
 import { readJson, tinyModel } from "../tiny-model.js";
+import { randomAdapter } from "./random-adapter.js";
 
 const FIXTURES = join(import.meta.dirname, "fixtures");
 const WEIGHTS = "adapter_model.safetensors";
@@ -47,58 +51,114 @@ async function expectLogitsOf(name, located) {
   expect(relativeError(logitsOf((await loadModel(located, ops)).model, ids), logits)).toBeLessThan(1e-5);
 }
 
+/** Over a base that is shared. */
+async function unmergedLogits(adapter, ids, backend, weightType) {
+  const { model, members } = await loadSharedBase([{ folder: await locateModel(adapter) }], backend, { weightType });
+  return oneSequence(model, 1, ids.length, members[0].model.adapter).logits(ids, 0);
+}
+
 /** Between them these have transposed, stacked and fused matrices, patterns and another module's names. */
 const USUAL = ["gpt2", "llama-biases", "phi3", "mistral", "gemma3"];
 
-describe.each(ALL_CASES ? readdirSync(FIXTURES) : USUAL)("PEFT's adapter for %s", (name) => {
-  const { ids, logits } = readJson(FIXTURES, name, "expected.json");
+describe.each(ALL_CASES ? readdirSync(FIXTURES).filter((name) => !name.startsWith("version-")) : USUAL)(
+  "PEFT's adapter for %s",
+  (name) => {
+    const { ids, logits } = readJson(FIXTURES, name, "expected.json");
 
-  test("gives its logits, in decoding too, and once exported", async () => {
-    const [folder, out] = [tinyAdapter(name), freePath()];
-    await expectLogitsOf(name, folder);
-    const { model } = await loadPackedModel(folder, ops, { weightType: "fp32" });
-    expect(relativeError(oneSequence(model, 1, ids.length).logits(ids, 0), logits)).toBeLessThan(1e-5);
-    await exportModel(folder, out);
-    await expectLogitsOf(name, out);
-  });
+    test("gives its logits, in decoding too, and once exported", async () => {
+      const [folder, out] = [tinyAdapter(name), freePath()];
+      await expectLogitsOf(name, folder);
+      const { model } = await loadPackedModel(folder, ops, { weightType: "fp32" });
+      expect(relativeError(oneSequence(model, 1, ids.length).logits(ids, 0), logits)).toBeLessThan(1e-5);
+      await exportModel(folder, out);
+      await expectLogitsOf(name, out);
+    });
 
-  // Its ranks differ by module, which only PEFT trains.
-  if (name === "mistral") return;
+    test("gives them unmerged too", async () => {
+      expect(relativeError(await unmergedLogits(tinyAdapter(name), ids, ops, "fp32"), logits)).toBeLessThan(1e-5);
+    });
 
-  test("gets its gradients", async () => {
-    const peft = readJson(FIXTURES, name, "adapter_config.json");
-    const matrices = name === "llama-biases" ? peft.target_modules : undefined;
-    const lora = { rank: peft.r, alpha: peft.lora_alpha, dropout: 0, rankStabilised: peft.use_rslora, matrices };
-    const { model: plain, weights } = await openModel(baseOf(name));
-    const model = new EarlyExitModel(plain.config, undefined, undefined, adaptingOf(plain.config, lora));
-    for (const parameter of model.backbone.parameters) parameter.set(ops, await weights.read(parameter));
-    await weights.close();
-    const [values, gradients] = await Promise.all(
-      [WEIGHTS, "gradients.safetensors"].map((file) => tensorsIn(join(FIXTURES, name), file)),
-    );
-    const { adapterParameters } = model.backbone;
-    expect(adapterParameters.map(({ name }) => name).sort()).toEqual(Object.keys(values).sort());
-    const lastParts = Object.keys(values).map((tensor) => tensor.split(".").at(-3));
-    expect(new Set(targetModulesOf(plain.config, matrices))).toEqual(new Set(lastParts));
-    for (const parameter of adapterParameters) {
-      parameter.set(ops, values[parameter.name].values);
-      parameter.gradient = ops.variable(parameter.shape);
-    }
-    const batch = {
-      inputs: Int32Array.from(ids),
-      targets: Int32Array.of(...ids.slice(1), -1),
-      sequenceLength: ids.length,
-    };
-    const objective = new Objective(model, resolveExitConfig({ layers: [] }, 3), { seed: 0, totalSteps: 1 });
-    const live = ops.liveTensors;
-    for (const losses of objective
-      .forward(ops, batch, { step: 1, firstSequence: 0, stepTokens: ids.length - 1 })()
-      .values())
-      losses.dispose();
-    expect(ops.liveTensors).toBe(live);
-    for (const { name, gradient } of adapterParameters)
-      expect(relativeError(ops.read(gradient), gradients[name].values), name).toBeLessThan(1e-4);
-  });
+    // Its ranks differ by module, which only PEFT trains.
+    if (name === "mistral") return;
+
+    test("gets its gradients", async () => {
+      const peft = readJson(FIXTURES, name, "adapter_config.json");
+      const matrices = name === "llama-biases" ? peft.target_modules : undefined;
+      const lora = { rank: peft.r, alpha: peft.lora_alpha, dropout: 0, rankStabilised: peft.use_rslora, matrices };
+      const { model: plain, weights } = await openModel(baseOf(name));
+      const model = new EarlyExitModel(plain.config, undefined, undefined, adaptingOf(plain.config, lora));
+      for (const parameter of model.backbone.parameters) parameter.set(ops, await weights.read(parameter));
+      await weights.close();
+      const [values, gradients] = await Promise.all(
+        [WEIGHTS, "gradients.safetensors"].map((file) => tensorsIn(join(FIXTURES, name), file)),
+      );
+      const { adapterParameters } = model.backbone;
+      expect(adapterParameters.map(({ name }) => name).sort()).toEqual(Object.keys(values).sort());
+      const lastParts = Object.keys(values).map((tensor) => tensor.split(".").at(-3));
+      expect(new Set(targetModulesOf(plain.config, matrices))).toEqual(new Set(lastParts));
+      for (const parameter of adapterParameters) {
+        parameter.set(ops, values[parameter.name].values);
+        parameter.gradient = ops.variable(parameter.shape);
+      }
+      const batch = {
+        inputs: Int32Array.from(ids),
+        targets: Int32Array.of(...ids.slice(1), -1),
+        sequenceLength: ids.length,
+      };
+      const objective = new Objective(model, resolveExitConfig({ layers: [] }, 3), { seed: 0, totalSteps: 1 });
+      const live = ops.liveTensors;
+      for (const losses of objective
+        .forward(ops, batch, { step: 1, firstSequence: 0, stepTokens: ids.length - 1 })()
+        .values())
+        losses.dispose();
+      expect(ops.liveTensors).toBe(live);
+      for (const { name, gradient } of adapterParameters)
+        expect(relativeError(ops.read(gradient), gradients[name].values), name).toBeLessThan(1e-4);
+    });
+  },
+);
+
+test.runIf(ALL_CASES).for(["reference", "torch"])(
+  "an unmerged adapter gives PEFT's logits on %s",
+  async (backend, { skip }) => {
+    if (backend === "torch" && skipTorch) skip(skipTorch);
+    const [{ ids, logits }, other] = [
+      readJson(FIXTURES, "qwen3", "expected.json"),
+      await openBackend({ backend, device: "cpu" }),
+    ];
+    expect(relativeError(await unmergedLogits(tinyAdapter("qwen3"), ids, other, "fp32"), logits)).toBeLessThan(1e-5);
+    expect(relativeError(await unmergedLogits(tinyAdapter("qwen3"), ids, other, "bf16"), logits)).toBeLessThan(0.05);
+  },
+);
+
+test("a mixed pass has the same bits in a chain and outside one, over matrices of several bands", async () => {
+  const base = baseOf("qwen3");
+  const adapters = [await randomAdapter(base, 1), await randomAdapter(base, 2, { matrices: ["k_proj", "up_proj"] })];
+  const sharers = await Promise.all(adapters.map(async (folder) => ({ folder: await locateModel(folder) })));
+  const statesOn = async (backend) => {
+    const { model, members } = await loadSharedBase(sharers, backend, { weightType: "int4" });
+    const decoder = model.openDecoder({ full: 3, windowed: 3 });
+    const segments = [members[1], undefined, members[0]].map((member, block) => ({
+      ...{ rows: 2, start: 0, tables: { full: [block], windowed: [block] } },
+      adapter: member?.model.adapter,
+    }));
+    const embedded = decoder.embed({
+      ids: Int32Array.of(1, 2, 1, 2, 1, 2),
+      positions: Int32Array.of(0, 1, 0, 1, 0, 1),
+    });
+    return ops.read(decoder.advance(segments, embedded, 0, model.head.depth));
+  };
+  expect(await statesOn(Object.create(ops, { chain: { value: undefined } }))).toEqual(await statesOn(ops));
+});
+
+test("a stored adapter of version 1 opens on its base and no other, with the hash that its exits hold", async () => {
+  const folder = join(FIXTURES, "version-1");
+  await expectLogitsOf("qwen3", await locateModel(folder, { base: baseOf("qwen3") }));
+  expect(await hashOfAdapter(folder)).toBe("d85b72cf81e0d72664ba56db62eceb613eedb956c92d2ede662be9d55ef45881");
+  await expectRefusal(
+    await locateModel(folder, { base: baseOf("smollm3") }),
+    /trained on acme\/tiny@main, and its base now/,
+  );
 });
 
 test.each([
@@ -136,6 +196,10 @@ test("another base, a tensor that has no place, a missing one and a pickle are r
   renameSync(join(pickled, WEIGHTS), join(pickled, "adapter_model.bin"));
   await expectRefusal(pickled, /is a pickle/);
   await expect(loadEncoderModel(tinyAdapter("qwen3"), ops)).rejects.toThrow(/is an adapter, which an embedder/);
+});
+
+test("an adapter that overflows as it is merged is refused", async () => {
+  await expect(loadModel(tinyAdapter("qwen3", { lora_alpha: 1e60 }), ops)).rejects.toThrow(/holds NaN or infinity/);
 });
 
 test("a merged model that lies beside its adapter does not get it twice", async () => {
@@ -184,18 +248,32 @@ test("its scale is part of what it is, for exits and for the weight cache", asyn
 test("on a GGUF file it adds to the same rows as on that file's export", async () => {
   const [gguf, plain] = [pathOf(Object.keys(EXPECTED.models)[0]), freePath()];
   await exportModel(gguf, plain);
-  const { config } = (await loadModel(plain, ops)).model;
-  const lora = { rank: 2, alpha: 3, dropout: 0, rankStabilised: false };
-  const { adapterParameters } = new EarlyExitModel(config, undefined, undefined, adaptingOf(config, lora)).backbone;
-  const random = ({ name, shape, size }) => [name, { shape, values: randomNormal(randomKey(0, name), 1, size, 0.2) }];
-  const adapter = await rewriteTensors(
-    tinyAdapter("qwen3"),
-    () => Object.fromEntries(adapterParameters.map(random)),
-    WEIGHTS,
-  );
+  const adapter = await randomAdapter(plain);
+  // Without the hash of its base, it opens on either.
+  rmSync(join(adapter, "offramp_adapter.json"));
   const on = async (base) => logitsOf((await loadModel(await locateModel(adapter, { base }), ops)).model, [1, 2, 3]);
   expect(await on(gguf)).toEqual(await on(plain));
   expect(relativeError(await on(gguf), logitsOf((await loadModel(gguf, ops)).model, [1, 2, 3]))).toBeGreaterThan(0.01);
+});
+
+test.each([
+  ["a GGUF file", pathOf("mixed.gguf")],
+  ["a quantised folder", join(import.meta.dirname, "../quantized/fixtures/version-1")],
+])("over %s it decodes, merged or not", async (_, base) => {
+  const [adapter, ids] = [await randomAdapter(base), [1, 2, 3]];
+  const exact = logitsOf((await loadModel(adapter, ops)).model, ids);
+  const merged = oneSequence((await loadPackedModel(adapter, ops)).model).logits(ids);
+  // Rounding changes the logits far less than the adapter does.
+  const effect = relativeError(logitsOf((await loadModel(base, ops)).model, ids), exact);
+  for (const logits of [merged, await unmergedLogits(adapter, ids, ops)])
+    expect(relativeError(logits, exact)).toBeLessThan(effect / 5);
+});
+
+test("a GGUF export over a rounded base is said to be rounded twice", async () => {
+  const [out, notices] = [freePath("x.gguf"), []];
+  const onNotice = (notice) => notices.push(notice);
+  await exportModel(await randomAdapter(pathOf("mixed.gguf")), out, { weightType: "int8", threads: 1, onNotice });
+  expect(notices).toContainEqual(expect.stringMatching(/rounded already/));
 });
 
 test("one from the Hub is downloaded without what it does not need, and a path in it is never followed", async () => {

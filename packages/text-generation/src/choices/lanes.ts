@@ -30,8 +30,8 @@ export class Lanes {
   add(sequence: ChoosingSequence, branch: Branch): boolean {
     const tables = this.all.at(-1)?.sequence === sequence ? this.#fork(sequence, branch) : sequence.tables;
     if (!tables) return false;
-    const { sequenceLength, prefix, positionsAt } = sequence;
-    this.all.push({ sequence, branch, tables, rows: [], filled: 0, sequenceLength, prefix, positionsAt });
+    const { sequenceLength, prefix, positionsAt, context } = sequence;
+    this.all.push({ sequence, branch, tables, rows: [], filled: 0, sequenceLength, prefix, positionsAt, context });
     return true;
   }
 

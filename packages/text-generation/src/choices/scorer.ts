@@ -42,18 +42,17 @@ export class ChoiceScorer {
     if (!scheduler.running.some((sequence) => sequence instanceof ChoosingSequence)) return;
     // Making room pushes sequences back into the queue, which is no place for one that is done.
     for (const sequence of scheduler.running.filter(({ done }) => done)) scheduler.remove(sequence);
-    const groups: Map<string, Group> = new Map();
+    const groups: Group[] = [];
     // Only newer sequences give way, and the loop has not reached those.
     for (const sequence of scheduler.running) {
       if (!(sequence instanceof ChoosingSequence && sequence.takesOwnPasses)) continue;
       if (sequence.hasReadTrunk && !scheduler.makeRoom(sequence, sequence.tree.slots)) continue;
       const [{ from }, { depth, head }] = [sequence, sequence.stop];
-      const key = `${from} ${depth} ${head ? "head" : "probe"}`;
-      const group = groups.get(key) ?? { from, depth, head, sequences: [] };
-      groups.set(key, group);
-      group.sequences.push(sequence);
+      const group = groups.find((one) => one.from === from && one.depth === depth && one.head === head);
+      if (group) group.sequences.push(sequence);
+      else groups.push({ from, depth, head, sequences: [sequence] });
     }
-    for (const { head, ...group } of groups.values()) {
+    for (const { head, ...group } of groups) {
       const sequences = group.sequences.filter(({ hasReadTrunk }) => hasReadTrunk);
       if (head) {
         this.#advanceTrunks({ ...group, head });

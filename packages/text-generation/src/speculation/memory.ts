@@ -13,7 +13,7 @@ const MOST_CREDIT = 4;
 /** The share of the time that goes on lookups which do not pay, in case they have begun to, and likewise on a head. */
 const PROBING = 0.005;
 
-/** What drafting has learnt from the requests of one `cacheSalt`. Nothing in it touches the timing of any other's. */
+/** What drafting has learnt from the requests of one model and `cacheSalt`. Nothing in it touches the timing of any other's. */
 export class Memory {
   /** Greedy choices have other odds than sampled ones, so each array has both. */
   readonly #weights: readonly Weights[] = [new Weights(false), new Weights(false)];
@@ -69,13 +69,13 @@ export class Memory {
 
 export class Memories {
   /** Least recently used first. */
-  readonly #bySalt: Map<string | undefined, Memory> = new Map();
+  readonly #bySalt: Map<string, Memory> = new Map();
 
-  of(salt: string | undefined): Memory {
+  of(salt: string): Memory {
     const memory = this.#bySalt.get(salt) ?? new Memory();
     this.#bySalt.delete(salt);
     this.#bySalt.set(salt, memory);
-    if (this.#bySalt.size > MOST_SALTS) this.#bySalt.delete(this.#bySalt.keys().next().value);
+    if (this.#bySalt.size > MOST_SALTS) this.#bySalt.delete(this.#bySalt.keys().next().value as string);
     return memory;
   }
 }

@@ -60,7 +60,8 @@ export class Speculator implements Planter {
   #draftingOf(sequence: WritingSequence): Drafting {
     let drafting = this.#draftings.get(sequence);
     if (!drafting) {
-      drafting = new Drafting(sequence, this.#memories.of(sequence.settings.cacheSalt));
+      const scope = JSON.stringify([sequence.context.member, sequence.settings.cacheSalt]);
+      drafting = new Drafting(sequence, this.#memories.of(scope));
       this.#draftings.set(sequence, drafting);
     }
     return drafting;

@@ -1,19 +1,19 @@
 import { CACHE_BLOCK_TOKENS, openBackend } from "@offramp/kernels";
-import { sizeOfModel } from "@offramp/models";
+import { sizeOfModel, sizeOfSharedBase } from "@offramp/models";
 import { blocksFor } from "../block-pool.js";
+import { settingsForAll } from "../cache-budget.js";
 import type { Footprint } from "../facts.js";
 import type { Measuring } from "./messages.js";
 
 /** Opens the backend on this thread, and reads the model's config but none of its weights. */
-export async function measureHere({ folder, backend, exits, kind, settings }: Measuring): Promise<Footprint> {
+export async function measureHere({ folder, backend, exits, kind, settings, sharers }: Measuring): Promise<Footprint> {
   const ops = await openBackend({ ...backend, threads: 1 });
-  const { weightType, weightBytes, cacheBlockBytes, contextLength } = await sizeOfModel(folder, ops, {
-    ...backend,
-    kvType: settings.kvType,
-    exits,
-    kind,
-  });
-  const usefulBlocks = settings.maxSequences * (blocksFor(contextLength) + 1) + blocksFor(settings.prefixCacheTokens);
+  const packing = { ...backend, kvType: settings.kvType };
+  const { weightType, weightBytes, cacheBlockBytes, contextLength } = await (sharers
+    ? sizeOfSharedBase(sharers, ops, packing)
+    : sizeOfModel(folder, ops, { ...packing, exits, kind }));
+  const { maxSequences, prefixCacheTokens } = settingsForAll(settings, sharers?.length ?? 1);
+  const usefulBlocks = maxSequences * (blocksFor(contextLength) + 1) + blocksFor(prefixCacheTokens);
   return {
     ...{ weightType, weightTypes: ops.weightTypes, weightBytes, contextLength },
     tokenBytes: (cacheBlockBytes.full + cacheBlockBytes.windowed) / CACHE_BLOCK_TOKENS,

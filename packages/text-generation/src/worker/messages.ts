@@ -2,7 +2,7 @@ import { packError, unpackError } from "@offramp/base";
 import type { Port } from "@offramp/core-parallel";
 import type { PackingOptions } from "@offramp/early-exit";
 import type { BackendOptions } from "@offramp/kernels";
-import type { LocatedModel, ModelKind } from "@offramp/models";
+import type { LocatedModel, ModelKind, Sharer } from "@offramp/models";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { ChatPlan, ChatRequest } from "../chat/plan.js";
 import type { AskedChoice, Chosen } from "../choice-settings.js";
@@ -11,7 +11,7 @@ import type { EngineFacts, Footprint } from "../facts.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
-import type { AskedSettings, EngineSettings } from "../settings.js";
+import type { AskedSettings, EngineSettings, ForMember } from "../settings.js";
 
 export interface Loading {
   readonly folder: LocatedModel;
@@ -19,6 +19,8 @@ export interface Loading {
   readonly exits: readonly number[] | undefined;
   readonly settings: EngineSettings;
   readonly cacheDir?: string | undefined;
+  /** In place of `folder` and `exits`, on one rank. */
+  readonly sharers?: readonly Sharer[] | undefined;
 }
 
 export interface Measuring extends Loading {
@@ -27,12 +29,14 @@ export interface Measuring extends Loading {
 
 /** What the caller asks of the engine. `load` comes first, or for an encoder `loadEncoder`. */
 export interface EngineCalls extends EncoderCalls {
-  load(loading: Loading): Promise<EngineFacts>;
+  /** Gives those of each member. */
+  load(loading: Loading): Promise<EngineFacts[]>;
   check(settings: AskedSettings): Promise<Ending["decoding"]>;
   encode(prompt: Prompt, settings: AskedSettings): Promise<number[]>;
-  planChat(request: ChatRequest): ChatPlan;
+  planChat(request: ChatRequest & ForMember): ChatPlan;
   /** Answers after its tokens have been sent, and with nothing if it was cancelled. */
   generate(id: number, prompt: Prompt, settings: AskedSettings): Promise<Ending | undefined>;
+  /** The most tokens that `choose` would read. It throws for any request that that would refuse. */
   checkChoices(prompt: Prompt, asked: AskedChoice): number;
   /** Answers with nothing if it was cancelled. */
   choose(id: number, prompt: Prompt, asked: AskedChoice): Promise<Chosen | undefined>;

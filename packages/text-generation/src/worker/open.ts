@@ -1,16 +1,15 @@
 import { openBackend } from "@offramp/kernels";
-import { loadPackedModel } from "@offramp/models";
+import { loadPackedModel, loadSharedBase } from "@offramp/models";
 import { Engine } from "../engine.js";
 import type { Loading } from "./messages.js";
 
 /** Loads the whole model on this thread. */
 export async function openAlone(
-  { folder, backend: { weightType, ...backend }, exits, settings, cacheDir }: Loading,
+  { folder, backend: { weightType, ...backend }, exits, settings, cacheDir, sharers }: Loading,
   onNotice: (notice: string) => void,
 ): Promise<Engine> {
   const ops = await openBackend({ ...backend, weightType, onNotice });
-  return new Engine(
-    await loadPackedModel(folder, ops, { weightType, kvType: settings.kvType, exits, cacheDir }),
-    settings,
-  );
+  const packing = { weightType, kvType: settings.kvType, cacheDir };
+  const loading = sharers ? loadSharedBase(sharers, ops, packing) : loadPackedModel(folder, ops, { ...packing, exits });
+  return new Engine(await loading, settings);
 }

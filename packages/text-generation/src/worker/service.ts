@@ -18,10 +18,7 @@ const SEND_INTERVAL_MS = { least: 15, forEachRequest: 6, most: 100 } as const;
 /** A server submits a prompt once it has been encoded. A slow pass waits for that, or the prompt would miss it. */
 const WAIT_AFTER_ENCODING = { ms: 10, ifPassExceedsMs: 100 } as const;
 
-export type Runner = Pick<
-  Engine,
-  "facts" | "busy" | "check" | "encode" | "planChat" | "constrain" | "submit" | "checkChoices" | "choose" | "step"
->;
+export type Runner = Pick<Engine, "members" | "memberOf" | "busy" | "submit" | "choose" | "step">;
 
 /** The engine's side of a `Link`. */
 export function serveEngine(
@@ -73,25 +70,26 @@ export function serveEngine(
   const onNotice = (notice: string): void => void caller.notice.asEvent(notice);
   const caller = connect<CallerCalls, EngineCalls>(port, {
     ...encoderCalls(onNotice),
-    async load(loading: Loading): Promise<EngineFacts> {
+    async load(loading: Loading): Promise<EngineFacts[]> {
       engine = await open(loading, onNotice);
-      const { facts } = engine;
-      if (facts.unapplied.length > 0)
-        onNotice(`Offramp does not apply ${facts.unapplied.join(", ")} of the model's generation_config.json.`);
+      const facts = engine.members.map((member) => member.facts);
+      const unapplied = [...new Set(facts.flatMap((own) => own.unapplied))];
+      if (unapplied.length > 0)
+        onNotice(`Offramp does not apply ${unapplied.join(", ")} of the model's generation_config.json.`);
       return facts;
     },
     async check(settings): Promise<Ending["decoding"]> {
-      await engine.constrain(settings);
-      return engine.check(settings);
+      await engine.memberOf(settings).constrain(settings);
+      return engine.memberOf(settings).check(settings);
     },
     async encode(prompt, settings): Promise<number[]> {
-      if (settings.format !== undefined) await engine.constrain(settings);
+      if (settings.format !== undefined) await engine.memberOf(settings).constrain(settings);
       hasEncoded ||= stepping;
-      return engine.encode(prompt, settings);
+      return engine.memberOf(settings).encode(prompt, settings);
     },
     planChat(request): ChatPlan {
       hasEncoded ||= stepping;
-      return engine.planChat(request);
+      return engine.memberOf(request).planChat(request);
     },
     generate: (id, prompt, settings) =>
       new Promise<Ending | undefined>((finish, fail) => {
@@ -113,12 +111,12 @@ export function serveEngine(
           wake();
         };
         if (settings.format === undefined) submit();
-        else engine.constrain(settings).then(submit).catch(fail);
+        else engine.memberOf(settings).constrain(settings).then(submit).catch(fail);
       }).finally(() => {
         cancellers.delete(id);
         send();
       }),
-    checkChoices: (...args) => engine.checkChoices(...args),
+    checkChoices: (prompt, asked) => engine.memberOf(asked).choices.check(prompt, asked).tree.rows,
     choose: (id, prompt, asked) =>
       new Promise<Chosen | undefined>((finish, fail) => {
         const cancel = engine.choose(prompt, asked, { finish, fail });
