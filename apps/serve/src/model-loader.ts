@@ -10,6 +10,7 @@ import {
   type ModelFolders,
   openTokenizer,
   type Sharer,
+  tokenizerKeyOf,
 } from "@offramp/models";
 import {
   bytesOf,
@@ -127,11 +128,11 @@ async function checkUnchanged(pinned: PinnedModel): Promise<void> {
 
 /** Runs a generator once, since weights that are all finite can still overflow. */
 async function tried(
-  { settings, folders }: PinnedModel,
+  { settings }: PinnedModel,
   generator: TextGenerator,
+  tokenizer: Loaded["tokenizer"],
   signal?: AbortSignal,
 ): Promise<Model> {
-  const tokenizer = await openTokenizer(folders);
   // Defaults that no request could run with are the command line's fault.
   const decoding = await generator.check(decodingOf(settings));
   await generator.generate(generator.fills === "masks" ? "[MASK]" : [0], { maxTokens: 1, mode: "full", signal });
@@ -153,7 +154,7 @@ async function open(
   if (kind === "generator") {
     const generator = await loadGenerator(folders, { ...generatorOptionsIn(settings), ...shared });
     onStart(generator);
-    return tried(pinned, generator, signal);
+    return tried(pinned, generator, await openTokenizer(folders), signal);
   }
   const options = { ...encoderOptionsIn(settings), ...shared };
   if (kind === "embedder") {
@@ -203,9 +204,14 @@ async function openShared(group: readonly PinnedModel[], hooks: LoadHooks): Prom
   const options = { ...generatorOptionsIn(first.settings), exits: undefined, ...isolated(first, hooks) };
   return guarded(intact, async (onStart) => {
     const models: Map<PinnedModel, Model> = new Map();
+    const tokenizers: Map<string, Loaded["tokenizer"]> = new Map();
     for (const [at, generator] of (await loadGenerators(sharersOf(intact), options)).entries()) {
       onStart(generator);
-      models.set(intact[at] as PinnedModel, await tried(intact[at] as PinnedModel, generator, hooks.signal));
+      const pinned = intact[at] as PinnedModel;
+      const key = await tokenizerKeyOf(pinned.folders);
+      const tokenizer = tokenizers.get(key) ?? (await openTokenizer(pinned.folders));
+      tokenizers.set(key, tokenizer);
+      models.set(pinned, await tried(pinned, generator, tokenizer, hooks.signal));
     }
     return models;
   });

@@ -33,6 +33,6 @@ export {
 } from "./save-model.js";
 export { writeQuantizedModel, writeRoundedMatrices } from "./save-quantized.js";
 export { canShareBase, loadSharedBase, type SharedBase, type Sharer, sizeOfSharedBase } from "./shared-base.js";
-export { openTokenizer } from "./tokenizer-files.js";
+export { openTokenizer, tokenizerKeyOf } from "./tokenizer-files.js";
 export { withWeightCache } from "./weight-cache/cache.js";
 export { clearWeightCache, type WeightCacheStatus, weightCacheStatus } from "./weight-cache/status.js";

@@ -67,8 +67,9 @@ async function readTokens(
   own: ModelFiles,
   adapter: ModelFiles | undefined,
   vocabSize: number,
+  read: typeof readTokenizer,
 ): Promise<Omit<LoadedModel, "model"> & Pick<OpenFolder, "tokenizerFiles">> {
-  const { tokenizer, tokenizerFiles, endTokens: inHeader } = await readTokenizer(own, vocabSize, files);
+  const { tokenizer, tokenizerFiles, endTokens: inHeader } = await read(own, vocabSize, files);
   const { fields: generationConfig, endTokens: declared } = await readGenerationConfig(files, adapter);
   const stated = [...declared, ...inHeader, tokenizer.endOfTextId ?? -1].filter((id) => id >= 0 && id < vocabSize);
   const endTokens = new Set(stated.concat(tokenizer.endOfTurnId ?? []));
@@ -94,13 +95,16 @@ export async function openBase(base: string): Promise<Pick<OpenFolder, "files" |
 }
 
 /** As `openBase`, with the tokenizer and any adapter, but no exits. */
-export async function openBackbone(located: LocatedModel): Promise<OpenFolder> {
+export async function openBackbone(
+  located: LocatedModel,
+  read: typeof readTokenizer = readTokenizer,
+): Promise<OpenFolder> {
   const folders = foldersOf(await completed(located));
   const { files, model, weights } = await openBase(folders.base);
   try {
     const adapter = folders.adapter === undefined ? undefined : await readAdapter(folders.adapter);
     const tokenizerFolder = adapter && tokenizerFolderOf(folders) === folders.adapter ? adapter.files : files;
-    const tokens = await readTokens(files, tokenizerFolder, adapter?.files, model.config.vocabSize);
+    const tokens = await readTokens(files, tokenizerFolder, adapter?.files, model.config.vocabSize, read);
     if (adapter) await mergeAdapter(adapter, model, weights);
     return { files, adapter, tokenizerFolder, model, weights, ...tokens };
   } catch (error) {
@@ -120,9 +124,9 @@ async function checkBase(exitFiles: ModelFiles, { files, model, weights }: OpenF
 }
 
 /** As `openBackbone`, with the exits. Those that were tuned on another model are refused. */
-export async function openFolder(located: LocatedModel): Promise<OpenFolder> {
+export async function openFolder(located: LocatedModel, read?: typeof readTokenizer): Promise<OpenFolder> {
   const folders = foldersOf(await completed(located));
-  const opened = await openBackbone(folders);
+  const opened = await openBackbone(folders, read);
   try {
     const exitFiles = await ModelFiles.open(folders.exits);
     await checkBase(exitFiles, opened);

@@ -10,8 +10,9 @@ import { foldersOf, type LocatedModel } from "./located-model.js";
 import { readModelConfig } from "./model-config.js";
 import { ModelFiles } from "./model-files.js";
 import { sizeOfModel } from "./model-size.js";
-import { type LoadedModel, openBase, openFolder } from "./open-model.js";
+import { type LoadedModel, openBase, openFolder, readTokenizer } from "./open-model.js";
 import { withExitsAt } from "./pick-exits.js";
+import { tokenizerKeyOf } from "./tokenizer-files.js";
 import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 
 export interface Sharer extends Pick<PackingOptions, "exits"> {
@@ -51,9 +52,15 @@ export async function loadSharedBase(
   const pack = (source: WeightSource): Promise<PackedModel> => PackedModel.pack(ops, plain, source, options);
   const model = await withWeightCache(weights, ops, options, pack).finally(() => weights.close());
   const members: LoadedModel<PackedModel>[] = [];
+  const tokenizers: Map<string, ReturnType<typeof readTokenizer>> = new Map();
   try {
     for (const { folder, exits } of sharers) {
-      const opened = await openFolder(folder);
+      const key = await tokenizerKeyOf(folder);
+      const opened = await openFolder(folder, (...files) => {
+        const reading = tokenizers.get(key) ?? readTokenizer(...files);
+        tokenizers.set(key, reading);
+        return reading;
+      });
       const join = (source: WeightSource): Promise<PackedModel> => {
         const { layout } = withExitsAt(opened.model, exits);
         return model.share(layout, source, { ...options, exits }, opened.adapter && valuesOn(opened.adapter, plain));

@@ -1,4 +1,5 @@
-import { stat } from "node:fs/promises";
+import { createHash } from "node:crypto";
+import { readFile, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { loadTokenizer, type Tokenizer } from "@offramp/tokenizer";
 import { isGgufFile } from "./gguf/is-gguf.js";
@@ -27,6 +28,16 @@ export async function vetTokenizerFiles(files: ModelFiles, trusted?: string): Pr
     if (name !== trusted) await files.path(name);
   }
   return names;
+}
+
+/** Models of one base that have the same key have the same tokenizer, which takes more memory than a small adapter does. */
+export async function tokenizerKeyOf(located: LocatedModel): Promise<string> {
+  const [files, hash] = [await ModelFiles.open(tokenizerFolderOf(located)), createHash("sha256")];
+  for (const name of files.gguf ? [] : await vetTokenizerFiles(files)) {
+    const bytes = await readFile(await files.path(name));
+    hash.update(JSON.stringify([name, bytes.length])).update(bytes);
+  }
+  return hash.digest("hex");
 }
 
 /** The tokenizer of a run, a model folder, a GGUF file or a Hugging Face id, or a tokenizer.json with the settings beside it. */

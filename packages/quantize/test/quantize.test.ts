@@ -35,7 +35,7 @@ async function interrupt(settings, phase, least) {
   await expect(quantize(settings, { signal: stop.signal, onProgress })).rejects.toThrow(/aborted/);
 }
 
-test("an adapter is quantised as the model that it makes", async () => {
+test.runIf(ALL_CASES)("an adapter is quantised as the model that it makes", async () => {
   const job = await newJob({ layers: 1 });
   const model = await randomAdapter(job.model);
   await quantize({ ...job, model, weightType: "int8" });
