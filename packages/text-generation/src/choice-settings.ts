@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { ForMember } from "./for-member.js";
 import { promptExitSettings } from "./prompt-exit-settings.js";
-import type { ForMember } from "./settings.js";
 
 const MOST_CHOICES = 256;
 /** In characters. */

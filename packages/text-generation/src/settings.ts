@@ -1,6 +1,7 @@
 import { parallelSettings } from "@offramp/core-parallel/settings";
 import { kvTypeSetting } from "@offramp/kernels/settings";
 import { z } from "zod";
+import type { ForMember } from "./for-member.js";
 import { formatSetting } from "./grammar/format.js";
 
 export { choiceSettings } from "./choice-settings.js";
@@ -165,12 +166,6 @@ export const requestSchema = z.strictObject({
   bannedPairs: z.array(z.tuple([z.int().min(0), z.int().min(0)])).optional(),
 });
 export const engineSchema = z.object(engineSettings);
-
-/** Which of an engine's models a request is for. */
-export interface ForMember {
-  /** Default: 0. */
-  readonly member?: number;
-}
 
 /** Before the model's defaults are filled in. */
 export type AskedSettings = z.output<typeof requestSchema> & ForMember;

@@ -8,10 +8,11 @@ import type { ChatPlan, ChatRequest } from "../chat/plan.js";
 import type { AskedChoice, Chosen } from "../choice-settings.js";
 import type { EncoderCalls } from "../encoder/calls.js";
 import type { EngineFacts, Footprint } from "../facts.js";
+import type { ForMember } from "../for-member.js";
 import type { Prompt } from "../prompt.js";
 import type { GeneratedToken } from "../results.js";
 import type { Ending } from "../sequence.js";
-import type { AskedSettings, EngineSettings, ForMember } from "../settings.js";
+import type { AskedSettings, EngineSettings } from "../settings.js";
 
 export interface Loading {
   readonly folder: LocatedModel;

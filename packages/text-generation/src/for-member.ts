@@ -1,0 +1,5 @@
+/** Which of an engine's models a request is for. */
+export interface ForMember {
+  /** Default: 0. */
+  readonly member?: number;
+}
