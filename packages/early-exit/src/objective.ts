@@ -1,5 +1,5 @@
 import type { Ops, Tensor } from "@offramp/kernels";
-import { type Handover, PassContext } from "@offramp/transformer";
+import { type Handover, type Keeping, PassContext } from "@offramp/transformer";
 import type { ExitConfig } from "./config.js";
 import { previousRows } from "./head.js";
 import { layerScales } from "./layer-drop.js";
@@ -12,8 +12,8 @@ const DRAFTER_WEIGHT = 0.05;
 export interface ObjectiveOptions extends Placing {
   readonly seed: number;
   readonly totalSteps: number;
-  /** Save memory by running each sublayer again in the backward pass. */
-  readonly recompute?: boolean;
+  /** Default: all. */
+  readonly keeps?: Keeping;
 }
 
 export interface MicroBatchPosition {
@@ -45,7 +45,7 @@ export class Objective {
   /** Runs the backbone, and returns the backward step. Only that runs the heads, one at a time. */
   forward(ops: Ops, batch: TokenBatch, position: MicroBatchPosition, handover?: Handover): Backward {
     const { model, config } = this;
-    const { seed, totalSteps, recompute, stage, spread } = this.options;
+    const { seed, totalSteps, keeps, stage, spread } = this.options;
     const { step, firstSequence, stepTokens, lossScale = 1 } = position;
     const { inputs, targets, sequenceLength, swapped } = batch;
     const { heads } = stage ?? model;
@@ -62,7 +62,7 @@ export class Objective {
       context.dispose();
       return () => new Map();
     }
-    const backward = model.backbone.forward(context, inputs, { ...options, recompute });
+    const backward = model.backbone.forward(context, inputs, { ...options, keeps });
     return (returning) => {
       const weights = lossWeights(config, depth, { updates: step - 1, totalSteps });
       const lossesByLayer = new Map<number, Tensor>();

@@ -26,7 +26,7 @@ napi_value createEngine(Call& call) {
   const auto sets = supportedInstructionSets();
   const auto set = std::find_if(sets.begin(), sets.end(), [&](const auto& known) { return known.name == name; });
   Call::check(set != sets.end(), "instructionSet", "one that this CPU has");
-  auto engine = std::make_unique<Engine>(set->kernels, set->int16, set->decoding, set->matrices,
+  auto engine = std::make_unique<Engine>(set->kernels, set->int16, set->int8, set->decoding, set->matrices,
                                          static_cast<int>(call.integer("threads", 1, 1024)));
   const napi_finalize destroy = [](napi_env, void* data, void*) { delete static_cast<Engine*>(data); };
   napi_value handle = nullptr;
@@ -56,15 +56,18 @@ napi_value sumOfSquares(Call& call) {
 
 const ProductKernels& readPrecision(Call& call, const Engine& engine) {
   const ProductKernels* byPrecision[] = {&engine.kernels.fp32, &engine.kernels.bf16, &engine.kernels.fp16,
-                                         &engine.int16};
-  return *byPrecision[call.integer("precision", 0, 3)];
+                                         &engine.int16, &engine.int8};
+  return *byPrecision[call.integer("precision", 0, 4)];
 }
 
 Factor readFactor(Call& call, const char* name, int64_t rows, int64_t columns) {
   Factor factor;
   factor.transposed = call.flag("transposed");
   factor.stride = call.integer("stride", factor.transposed ? rows : columns, INT32_MAX);
-  factor.data = call.floats(name, {factor.transposed ? columns : rows, factor.stride});
+  factor.narrow = call.nextIsNarrow();
+  const int64_t stored = factor.transposed ? columns : rows;
+  factor.data = factor.narrow ? reinterpret_cast<float*>(call.narrowFloats(name, {stored, factor.stride}))
+                              : call.floats(name, {stored, factor.stride});
   return factor;
 }
 
@@ -74,6 +77,7 @@ void matmul(Call& call, Engine& engine) {
   args.columns = call.size("columns");
   args.depth = call.size("depth");
   args.left = readFactor(call, "left", args.rows, args.depth);
+  Call::check(!args.left.narrow, "left", "a Float32Array");
   args.right = readFactor(call, "right", args.depth, args.columns);
   args.outputStride = call.integer("outputStride", args.columns, INT32_MAX);
   args.output = call.floats("output", {args.rows, args.outputStride});
@@ -95,6 +99,18 @@ void combine(Call& call, Engine& engine) {
   args.secondScale = call.number("secondScale");
   args.offset = call.optionalNumber("offset", 0);
   engine.kernels.combine(engine.workspace, args);
+}
+
+void narrow(Call& call, Engine& engine) {
+  const int64_t count = call.word("count");
+  const float* values = call.floats("values", {count});
+  engine.kernels.narrow(engine.workspace, values, count, call.narrowFloats("narrowed", {count}));
+}
+
+void widen(Call& call, Engine& engine) {
+  const int64_t count = call.word("count");
+  const uint16_t* narrowed = call.narrowFloats("narrowed", {count});
+  engine.kernels.widen(engine.workspace, narrowed, count, call.floats("values", {count}));
 }
 
 void addColumnSums(Call& call, Engine& engine) {
@@ -328,6 +344,7 @@ void adamw(Call& call, Engine& engine) {
 void muon(Call& call, Engine& engine) {
   MuonArgs args;
   args.products = &readPrecision(call, engine);
+  args.iteratesOnGram = args.products == &engine.kernels.fp32 || args.products == &engine.int16;
   args.learningRate = call.number("learningRate");
   args.momentum = call.number("momentum");
   args.weightDecay = call.number("weightDecay");
@@ -355,6 +372,8 @@ napi_value define(napi_env env, napi_value exports) {
       {"sumOfSquares", guarded<sumOfSquares>},
       {"matmul", guarded<onEngine<matmul>>},
       {"combine", guarded<onEngine<combine>>},
+      {"narrow", guarded<onEngine<narrow>>},
+      {"widen", guarded<onEngine<widen>>},
       {"addColumnSums", guarded<onEngine<addColumnSums>>},
       {"gatherRows", guarded<onEngine<gatherRows>>},
       {"scatterAddRows", guarded<onEngine<scatterAddRows>>},

@@ -17,16 +17,17 @@ namespace offramp {
 
 // One opened backend. It belongs to the JavaScript thread that made it; the addon has no state of its own.
 struct Engine {
-  Engine(const KernelTable& table, Matmul int16Matmul, const DecodingKernels& decodingTable,
+  Engine(const KernelTable& table, Matmul int16Matmul, Matmul int8Matmul, const DecodingKernels& decodingTable,
          const MatrixKernels& matrixTable, int threads)
       : kernels(table),
         int16{int16Matmul, table.fp32.attention, table.fp32.attentionBackward},
+        int8{int8Matmul, table.fp32.attention, table.fp32.attentionBackward},
         decoding(decodingTable),
         matrices(matrixTable),
         workspace(threads) {}
 
   const KernelTable kernels;
-  const ProductKernels int16;
+  const ProductKernels int16, int8;
   const DecodingKernels decoding;
   const MatrixKernels matrices;
   Workspace workspace;
@@ -104,6 +105,16 @@ class Call {
 
   int32_t* integers(const char* name, Shape shape) {
     return static_cast<int32_t*>(array(name, shape, napi_int32_array, "an Int32Array"));
+  }
+
+  uint16_t* narrowFloats(const char* name, Shape shape) {
+    return static_cast<uint16_t*>(array(name, shape, napi_uint16_array, "a Uint16Array"));
+  }
+
+  bool nextIsNarrow() const {
+    napi_typedarray_type type;
+    return napi_get_typedarray_info(env, values_[position_], &type, nullptr, nullptr, nullptr, nullptr) == napi_ok &&
+           type == napi_uint16_array;
   }
 
   uint8_t* bytes(const char* name, Shape shape) {

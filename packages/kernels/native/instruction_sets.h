@@ -21,7 +21,7 @@ namespace offramp {
 struct InstructionSet {
   std::string name;
   KernelTable kernels;
-  Matmul int16;
+  Matmul int16, int8;
   DecodingKernels decoding;
   MatrixKernels matrices;
   bool listed = true;  // or else it is only for tests, which ask for it by name
@@ -48,7 +48,8 @@ struct CpuFeatures {
   const bool avx512 = saves(0xe6) && hasAll(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
   const bool avx512Vnni = extended.ecx >> 11 & 1;
   const bool avxVnni = newer.eax >> 4 & 1, avx512Bf16 = newer.eax >> 5 & 1;
-  const bool amxBf16 = hasAll(extended.edx, 1 << 22 | 1 << 24);
+  // The tiles, and their products of bf16 and of bytes.
+  const bool amx = hasAll(extended.edx, 1 << 22 | 1 << 24 | 1 << 25);
   // AMD's family 0x17.
   const bool isZen1Or2 = (basic.eax >> 8 & 0xf) + (basic.eax >> 20 & 0xff) == 0x17;
 };
@@ -57,7 +58,7 @@ struct CpuFeatures {
 inline bool enableAmx() {
 #if defined(__linux__)
   constexpr long kRequestPermission = 0x1023, kTileData = 18;
-  return CpuFeatures().amxBf16 && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return CpuFeatures().amx && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 #else
   return false;
 #endif
@@ -76,36 +77,39 @@ inline bool hasDotProducts() {
 
 // The builds that this CPU and operating system can run, slowest first.
 inline std::vector<InstructionSet> supportedInstructionSets() {
-  std::vector<InstructionSet> sets = {
-      {"baseline", kBaselineKernels, kBaselineInt16, kBaselineDecoding, kBaselineMatrices}};
+  std::vector<InstructionSet> sets = {{"baseline", kBaselineKernels, kBaselineInt16, kBaselineKernels.fp32.matmul,
+                                       kBaselineDecoding, kBaselineMatrices}};
 #if defined(OFFRAMP_HAS_NEON_DOT)
   if (hasDotProducts())
-    sets.push_back({"neon-dot", kBaselineKernels, kBaselineInt16, kNeonDotDecoding, kNeonDotMatrices});
+    sets.push_back({"neon-dot", kBaselineKernels, kBaselineInt16, kNeonDotInt8, kNeonDotDecoding, kNeonDotMatrices});
 #elif defined(__x86_64__)
   const CpuFeatures cpu;
   if (!cpu.avx2) return sets;
   const MatrixKernels* matrices[] = {&kAvx2Matrices, &kZen2Matrices};
-  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, *matrices[cpu.isZen1Or2]});
+  sets.push_back({"avx2", kAvx2Kernels, kAvx2Int16, kAvx2Int8, kAvx2Decoding, *matrices[cpu.isZen1Or2]});
   // Both give the same bits, so the one that is slower here can be checked against the other.
-  sets.push_back({"avx2-slower", kAvx2Kernels, kAvx2Int16, kAvx2Decoding, *matrices[!cpu.isZen1Or2], false});
+  sets.push_back({"avx2-slower", kAvx2Kernels, kAvx2Int16, kAvx2Int8, kAvx2Decoding, *matrices[!cpu.isZen1Or2], false});
 #if defined(OFFRAMP_HAS_AVX2_VNNI)
-  if (cpu.avxVnni) sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniDecoding, kAvx2VnniMatrices});
+  if (cpu.avxVnni)
+    sets.push_back({"avx2-vnni", kAvx2Kernels, kAvx2VnniInt16, kAvx2VnniInt8, kAvx2VnniDecoding, kAvx2VnniMatrices});
 #endif
   if (!cpu.avx512) return sets;
-  sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Decoding, kAvx2Matrices});
+  sets.push_back({"avx512", kAvx512Kernels, kAvx2Int16, kAvx2Int8, kAvx2Decoding, kAvx2Matrices});
   if (!cpu.avx512Vnni) return sets;
-  sets.push_back({"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAvx512VnniMatrices});
+  sets.push_back(
+      {"avx512-vnni", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniInt8, kAvx512VnniDecoding, kAvx512VnniMatrices});
   // The decoding kernels for CPUs with AMX only fetch in another order, so they can be checked on any that gets here.
-  sets.push_back({"amx-decoding", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAmxMatrices, false});
+  sets.push_back(
+      {"amx-decoding", kAvx512Kernels, kAvx512VnniInt16, kAvx512VnniInt8, kAvx512VnniDecoding, kAmxMatrices, false});
   [[maybe_unused]] KernelTable kernels = kAvx512Kernels;
   if (!cpu.avx512Bf16) return sets;
 #if defined(OFFRAMP_HAS_AVX512_BF16)
   kernels.bf16 = kAvx512Bf16Kernels;
-  sets.push_back({"avx512-bf16", kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAvx512VnniMatrices});
+  sets.push_back({"avx512-bf16", kernels, kAvx512VnniInt16, kAvx512VnniInt8, kAvx512VnniDecoding, kAvx512VnniMatrices});
 #endif
 #if defined(OFFRAMP_HAS_AMX)
   kernels.bf16 = kAmxKernels;
-  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAvx512VnniDecoding, kAmxMatrices});
+  if (enableAmx()) sets.push_back({"amx", kernels, kAvx512VnniInt16, kAmxInt8, kAvx512VnniDecoding, kAmxMatrices});
 #endif
 #endif
   return sets;

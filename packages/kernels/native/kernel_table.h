@@ -11,6 +11,7 @@ struct Factor {
   const float* data;
   int64_t stride;  // between the rows of the matrix as it is stored
   bool transposed;
+  bool narrow = false;  // whether `data` is of bf16 numbers, as only a right factor's may be
 };
 
 // output [rows, columns] = scale * left · right + addendScale * addend + bias. `addend` may be `output`.
@@ -169,6 +170,9 @@ struct KernelTable {
   ProductKernels fp16;
   void (*combine)(Workspace&, const CombineArgs&);
   double (*sumOfSquares)(Workspace&, const float* values, int64_t count);
+  // To and from bf16.
+  void (*narrow)(Workspace&, const float* values, int64_t count, uint16_t* narrowed);
+  void (*widen)(Workspace&, const uint16_t* narrowed, int64_t count, float* values);
   void (*addColumnSums)(Workspace&, const float* values, int64_t rows, int64_t width, float* sums);
   void (*gatherRows)(Workspace&, const RowsArgs&);
   void (*scatterAddRows)(Workspace&, const RowsArgs&);
@@ -198,6 +202,9 @@ extern const KernelTable kBaselineKernels, kAvx2Kernels, kAvx512Kernels;
 
 // kernels/int16.cc, likewise.
 extern const Matmul kBaselineInt16, kAvx2Int16, kAvx2VnniInt16, kAvx512VnniInt16;
+
+// kernels/int8.cc, for the sets that multiply bytes, and kernels/amx_int8.cc.
+extern const Matmul kAvx2Int8, kAvx2VnniInt8, kAvx512VnniInt8, kNeonDotInt8, kAmxInt8;
 
 // What replaces the AVX-512 table's bf16 kernels on CPUs that multiply bf16 numbers.
 extern const ProductKernels kAvx512Bf16Kernels, kAmxKernels;

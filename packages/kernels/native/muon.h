@@ -14,6 +14,7 @@ struct MuonMatrix {
 
 struct MuonArgs {
   const ProductKernels* products;
+  bool iteratesOnGram;  // where that is quicker, which takes products as fine as int16's
   double learningRate, momentum, weightDecay, gradientScale;
   // The Newton-Schulz iteration: X = aX + (bA + cAA)X with A = XXᵀ, from X / max(‖X‖, minNorm).
   int64_t iterations;

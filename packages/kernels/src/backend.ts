@@ -47,7 +47,7 @@ export interface BackendOptions {
   readonly threads?: number | undefined;
   /** Of a process among those of its host. It picks the GPU. */
   readonly localRank?: number | undefined;
-  /** Default: `fp32`. `fastest` goes by the CPU's instruction set, or the GPU's. With `int16`, `auto` stays on `native`. */
+  /** Default: `fp32`. `fastest` goes by the CPU's instruction set, or the GPU's. With `int16` or `int8`, `auto` stays on `native`. */
   readonly precision?: Precision | "fastest" | undefined;
   /** What a model's weights will be rounded to. With `int8` or `int4`, `auto` stays on `native`. */
   readonly weightType?: WeightType | undefined;

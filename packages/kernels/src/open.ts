@@ -3,7 +3,8 @@ import type { Backend, BackendName, BackendOptions } from "./backend.js";
 import { loadAddon } from "./native/addon.js";
 import { compilerRemedy } from "./native/compiler.js";
 import { chooseInstructionSet } from "./native/engine.js";
-import type { Precision } from "./ops.js";
+import { sixteenBitsOn } from "./native/precisions.js";
+import { isIntegerPrecision, type Precision } from "./ops.js";
 import { findBinding } from "./tensorflow/installation.js";
 import { expectsTorchGpu, findsTorchGpu } from "./torch/auto.js";
 import { builtTorchAddon } from "./torch/build.js";
@@ -22,7 +23,7 @@ export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBa
 /** Whether the device `auto` may take a GPU through torch. Settings that only `native` has keep it there. */
 function leavesToTorch({ backend, device = "auto", precision, weightType }: BackendOptions): boolean {
   if (device !== "auto") return false;
-  return backend ? backend === "torch" : precision !== "int16" && !weightType?.startsWith("int");
+  return backend ? backend === "torch" : !isIntegerPrecision(precision) && !weightType?.startsWith("int");
 }
 
 /**
@@ -82,20 +83,10 @@ export async function chooseBackend(options: BackendOptions): Promise<BackendNam
   }
 }
 
-/** The narrowest products that each instruction set has instructions for. Any other set keeps fp32. */
-const FASTEST: Readonly<Record<string, Precision>> = {
-  avx2: "int16",
-  "avx2-vnni": "int16",
-  avx512: "int16",
-  "avx512-vnni": "int16",
-  "avx512-bf16": "bf16",
-  amx: "bf16",
-};
-
 /** The precision changes what a seed trains, so it follows from the hardware's features alone and never from a timing. */
 export async function fastestPrecision(backend: BackendName): Promise<Precision> {
   if (backend === "torch") return (await openBackend({ backend, precision: "fastest" })).precision;
-  return (backend === "native" && FASTEST[await chooseInstructionSet()]) || "fp32";
+  return backend === "native" ? sixteenBitsOn(await chooseInstructionSet()) : "fp32";
 }
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {

@@ -3,16 +3,20 @@ import type { Combination } from "./regions.js";
 import type { Tensor, TensorRow, Variable } from "./tensor.js";
 
 /** In the order of `readPrecision` in native/addon.cc. */
-export const PRECISIONS = ["fp32", "bf16", "fp16", "int16"] as const;
+export const PRECISIONS = ["fp32", "bf16", "fp16", "int16", "int8"] as const;
 
 /**
  * What matrix products round their operands to. Sums, activations and stored weights are always fp32. The products in
  * `attention` are rounded only where that is faster, on CPUs that multiply bf16, and never with `visible` or a
- * `window`. `int16` scales each row to fit 16-bit integers. Only the native backend gains by that, so the
- * others keep fp32 for it. The torch backend does as PyTorch's autocast does: it also rounds what products give, and
- * runs activations and attention on that.
+ * `window`. `int16` scales each row to fit 16-bit integers. `int8` rotates and scales runs of each row to fit bytes, in
+ * products with large weights, and leaves all others in 16 bits. The torch backend does as PyTorch's autocast does: it
+ * also rounds what products give, and runs activations and attention on that.
  */
 export type Precision = (typeof PRECISIONS)[number];
+
+/** Only the native backend gains by these, so the others keep fp32 for them. */
+export const isIntegerPrecision = (precision: string | undefined): precision is "int16" | "int8" =>
+  precision === "int16" || precision === "int8";
 
 /** A learned tensor. Backward ops add to `gradient`, and leave a weight without one (a frozen one) alone. */
 export interface Weight {
@@ -183,6 +187,16 @@ export interface MuonWeight extends Required<Weight> {
 /** Muon's Newton-Schulz iteration, X = aX + (bA + cAA)X with A = XXᵀ, from X / max(‖X‖, minNorm). */
 export const NEWTON_SCHULZ = { steps: 5, a: 3.4445, b: -4.775, c: 2.0315, minNorm: 1e-7 } as const;
 
+/** Holding numbers in bf16, which takes half the memory. */
+export interface NarrowOps {
+  /** A weight that never learns. Products, losses and `embedding` read it as it is, and no other op takes it. */
+  matrix(shape: readonly number[]): { readonly value: Variable; setRows(firstRow: number, values: Float32Array): void };
+  /** Rounds a tensor in place. It can then only be restored or disposed. One that is disposed already stays so. */
+  shrink(tensor: Tensor): void;
+  /** Puts a tensor back in fp32, if it was shrunk. */
+  restore(tensor: Tensor): void;
+}
+
 /**
  * The fused ops that models are written against. Activations are float32 matrices with a row for each token.
  *
@@ -191,6 +205,8 @@ export const NEWTON_SCHULZ = { steps: 5, a: 3.4445, b: -4.775, c: 2.0315, minNor
  * `Variable`, which one backend writes in place and another assigns to.
  */
 export interface Ops {
+  /** Only the native backend has these. */
+  readonly narrow?: NarrowOps;
   /** Copies `values` into a new tensor. */
   tensor(values: Float32Array, shape: readonly number[]): Tensor;
   /** A new tensor, all of which `fill` writes. */

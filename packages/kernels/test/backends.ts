@@ -32,11 +32,10 @@ const askedDevice = process.env.OFFRAMP_TEST_DEVICE as BackendOptions["device"];
 
 export const instructionSets = askedDevice ? [] : (await loadAddon()).instructionSets();
 
-/** This one differs from the set below it in decoding alone. */
-export const trainingInstructionSets = instructionSets.filter((name) => name !== "neon-dot");
-
-/** The VNNI sets add only int16 products to training, and only the native backend has those. */
+/** The VNNI sets add only integer products to training, and only the native backend has those. */
 export function hasOwnProducts(label: string, precision: Precision) {
+  if (precision === "int8") return /avx2|vnni|amx|neon-dot/.test(label);
+  if (label.endsWith("neon-dot")) return false;
   if (precision !== "int16") return !label.endsWith("-vnni");
   return !/reference|tensorflow|torch|avx512$|bf16|amx/.test(label);
 }
@@ -48,7 +47,7 @@ export const backendsUnderTest: BackendUnderTest[] = [
     skip: undefined,
     open: async (precision) => openReferenceBackend(precision),
   },
-  ...trainingInstructionSets.map(
+  ...instructionSets.map(
     (instructionSet): BackendUnderTest => ({
       label: `native ${instructionSet}`,
       name: "native",

@@ -48,9 +48,11 @@ test("the pool lends its arrays again, and of large ones keeps at most twice its
     expect(loan.values.length).toBe(length);
     return loan.whole;
   };
-  const [oldest, recent] = [borrow(1000), borrow(900)];
-  expect(borrow(899) === recent).toBe(true);
-  borrow(700);
-  expect(borrow(900) === recent).toBe(true);
-  expect(borrow(1000) === oldest).toBe(false);
+  const [outgrown, first] = [borrow(900), borrow(1000)];
+  expect([900, 700].map((size) => borrow(size) === first)).toEqual([true, true]);
+  expect(first === outgrown).toBe(false);
+  const recent = borrow(600);
+  for (const size of [350, 200]) borrow(size);
+  expect(borrow(600) === recent).toBe(true);
+  expect(borrow(1000) === first).toBe(false);
 });

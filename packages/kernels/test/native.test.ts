@@ -4,10 +4,11 @@ import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { loadAddon } from "../src/native/addon.js";
 import { openNativeBackend } from "../src/native/backend.js";
+import { sixteenBitsOn } from "../src/native/precisions.js";
 import { openBackend } from "../src/open.js";
 import { randomKey, randomNormal } from "../src/random.js";
 import { openReferenceBackend } from "../src/reference/backend.js";
-import { hasOwnProducts, trainingInstructionSets } from "./backends.js";
+import { hasOwnProducts, instructionSets } from "./backends.js";
 import { relativeError } from "./closeness.js";
 
 const normal = (name, rows, columns) => randomNormal(randomKey(3, name), rows, columns, 1);
@@ -20,81 +21,128 @@ function weight(ops, name, rows, columns) {
 
 afterEach(() => vi.unstubAllEnvs());
 
-describe.each(trainingInstructionSets)("%s", (instructionSet) => {
-  describe.each(["fp32", "bf16", "int16"].filter((name) => hasOwnProducts(instructionSet, name)))("%s", (precision) => {
-    test("results do not depend on the number of threads", async () => {
-      const [rows, width, vocabulary] = [600, 96, 1100];
-      const attention = { heads: 4, kvHeads: 2, headSize: 12, sequenceLength: 100 };
-      const results = [];
-      for (const threads of [1, 2, 5]) {
-        const ops = await openNativeBackend({ precision, instructionSet, threads });
-        const input = ops.tensor(normal("input", rows, width), [rows, width]);
-        const table = weight(ops, "table", vocabulary, width);
-        const gain = { value: ops.variable([width]), gradient: ops.variable([width]) };
-        const targets = Int32Array.from({ length: rows }, (_, row) => (row * 7) % 50);
-        const loss = ops.crossEntropy(input, table, targets, { scale: 1, temperature: 1, weightByConfidence: false });
-        ops.embeddingBackward(loss.inputGradient, table, targets);
-        ops.normBackward(loss.inputGradient, input, { kind: "layer", epsilon: 1e-5, gain });
-        const attended = ops.attention(input, attention);
-        const qkvGradient = ops.attentionBackward(attended.output, input, attended, attention);
-        const stacked = { ...weight(ops, "stacked", 300, 150), momentum: weight(ops, "momentum", 300, 150).value };
-        ops.muon([{ ...stacked, rowBlocks: [200, 100] }], {
-          learningRate: 1,
-          momentum: 0.9,
-          weightDecay: 0,
-          gradientScale: 1,
-        });
-        const all = [loss.losses, loss.inputGradient, table.gradient, gain.gradient, qkvGradient, stacked.value];
-        results.push([...all, ops.sumsOfSquares(all)].map((tensor) => Buffer.from(ops.read(tensor).buffer)));
-      }
-      for (const other of results.slice(1)) {
-        expect(other.map((bytes, index) => bytes.equals(results[0][index]))).not.toContain(false);
-      }
-    });
-
-    test("a row's product does not depend on the other rows", async () => {
-      const ops = await openNativeBackend({ precision, instructionSet, threads: 2 });
-      const sizes = fc.tuple(
-        fc.integer({ min: 2, max: 150 }),
-        fc.integer({ min: 1, max: 1200 }),
-        fc.integer({ min: 1, max: 140 }),
-      );
-      const sameAlone = fc.property(sizes, fc.nat(), ([rows, inputs, outputs], pick) => {
-        const layer = { weight: weight(ops, "weight", outputs, inputs) };
-        const input = ops.tensor(normal("input", rows, inputs), [rows, inputs]);
-        const together = ops.sliceRows(ops.linear(input, layer), pick % rows, 1);
-        expect(ops.read(ops.linear(ops.sliceRows(input, pick % rows, 1), layer))).toEqual(ops.read(together));
+describe.each(instructionSets)("%s", (instructionSet) => {
+  describe.each(["fp32", "bf16", "int16", "int8"].filter((name) => hasOwnProducts(instructionSet, name)))(
+    "%s",
+    (precision) => {
+      test("results do not depend on the number of threads", async () => {
+        const [rows, width, vocabulary] = [600, 96, 1100];
+        const attention = { heads: 4, kvHeads: 2, headSize: 12, sequenceLength: 100 };
+        const results = [];
+        for (const threads of [1, 2, 5]) {
+          const ops = await openNativeBackend({ precision, instructionSet, threads });
+          const input = ops.tensor(normal("input", rows, width), [rows, width]);
+          const table = weight(ops, "table", vocabulary, width);
+          const gain = { value: ops.variable([width]), gradient: ops.variable([width]) };
+          const targets = Int32Array.from({ length: rows }, (_, row) => (row * 7) % 50);
+          const loss = ops.crossEntropy(input, table, targets, { scale: 1, temperature: 1, weightByConfidence: false });
+          ops.embeddingBackward(loss.inputGradient, table, targets);
+          ops.normBackward(loss.inputGradient, input, { kind: "layer", epsilon: 1e-5, gain });
+          const attended = ops.attention(input, attention);
+          const qkvGradient = ops.attentionBackward(attended.output, input, attended, attention);
+          const stacked = { ...weight(ops, "stacked", 300, 150), momentum: weight(ops, "momentum", 300, 150).value };
+          ops.muon([{ ...stacked, rowBlocks: [200, 100] }], {
+            learningRate: 1,
+            momentum: 0.9,
+            weightDecay: 0,
+            gradientScale: 1,
+          });
+          const all = [loss.losses, loss.inputGradient, table.gradient, gain.gradient, qkvGradient, stacked.value];
+          results.push([...all, ops.sumsOfSquares(all)].map((tensor) => Buffer.from(ops.read(tensor).buffer)));
+        }
+        for (const other of results.slice(1)) {
+          expect(other.map((bytes, index) => bytes.equals(results[0][index]))).not.toContain(false);
+        }
       });
-      fc.assert(sameAlone, { seed: 1, numRuns: 12 });
-    });
-  });
 
-  test("int16 products keep their error bound for any spread of sizes, and pass on what is not finite", async () => {
-    const ops = await openNativeBackend({ precision: "int16", instructionSet, threads: 2 });
-    const product = (left, right) => {
-      const value = ops.variable([1, right.length]);
-      ops.assign(value, Float32Array.from(right));
-      return ops.read(ops.linear(ops.tensor(Float32Array.from(left), [1, left.length]), { weight: { value } }))[0];
-    };
-    const shapes = {
-      // With itself, each of these makes the largest sum that a block can.
-      level: () => 1,
-      lone: (at) => (at === 0 ? -1 : 0),
-      outlier: (at) => (at % 97 === 0 ? 1000 : Math.sin(at)),
-    };
-    const line = fc.tuple(fc.constantFrom(...Object.values(shapes)), fc.integer({ min: -12, max: 12 }));
-    const withinBound = fc.property(fc.integer({ min: 1, max: 1500 }), line, line, (depth, ...lines) => {
-      const [left, right] = lines.map(([shape, power]) =>
-        Array.from({ length: depth }, (_, at) => shape(at) * 10 ** power),
-      );
-      const exact = left.reduce((sum, value, at) => sum + value * right[at], 0);
-      const bound = (Math.hypot(...left) * Math.hypot(...right) * Math.sqrt(depth)) / 32_000;
-      expect(Math.abs(product(left, right) - exact)).toBeLessThanOrEqual(bound);
-    });
-    fc.assert(withinBound, { seed: 1, numRuns: 60 });
-    expect(product([0, 0], [1, 2])).toBe(0);
-    for (const wild of [Number.NaN, Number.POSITIVE_INFINITY]) expect(product([1, wild], [1, 1])).toBeNaN();
-  });
+      test("a row's product does not depend on the other rows", async () => {
+        const ops = await openNativeBackend({ precision, instructionSet, threads: 2 });
+        const sizes = fc.tuple(
+          fc.integer({ min: 2, max: 150 }),
+          fc.integer({ min: 1, max: 1200 }),
+          fc.integer({ min: 1, max: 140 }),
+        );
+        const sameAlone = fc.property(sizes, fc.nat(), ([rows, inputs, outputs], pick) => {
+          const layer = { weight: weight(ops, "weight", outputs, inputs) };
+          const input = ops.tensor(normal("input", rows, inputs), [rows, inputs]);
+          const together = ops.sliceRows(ops.linear(input, layer), pick % rows, 1);
+          expect(ops.read(ops.linear(ops.sliceRows(input, pick % rows, 1), layer))).toEqual(ops.read(together));
+        });
+        fc.assert(sameAlone, { seed: 1, numRuns: 12 });
+      });
+
+      test("a frozen weight in bf16 gives the bits that its values give in fp32", async () => {
+        const ops = await openNativeBackend({ precision, instructionSet, threads: 2 });
+        for (const [rows, inputs, outputs] of [
+          [7, 1101, 131],
+          [90, 67, 75],
+        ]) {
+          const [input, gradient] = [inputs, outputs].map((width) =>
+            ops.tensor(normal("x", rows, width), [rows, width]),
+          );
+          const wide = ops.tensor(normal("weight", outputs, inputs), [outputs, inputs]);
+          const { value: narrow, setRows } = ops.narrow.matrix(wide.shape);
+          setRows(0, ops.read(wide).subarray(0, inputs));
+          setRows(1, ops.read(wide).subarray(inputs));
+          ops.narrow.shrink(wide);
+          ops.narrow.restore(wide);
+          const exact = normal("weight", outputs, inputs);
+          expect(ops.read(wide).every((value, at) => Math.abs(value / exact[at] - 1) <= 2 ** -8)).toBe(true);
+          const [fromWide, fromNarrow] = [wide, narrow].map((value) => {
+            const layer = { weight: { value } };
+            const all = [
+              ops.linear(input, layer),
+              ops.linearBackward(gradient, input, layer),
+              ops.embedding({ value }, Int32Array.of(outputs - 1, 0)),
+            ];
+            return Buffer.concat(all.map((tensor) => Buffer.from(ops.read(tensor).buffer)));
+          });
+          expect(fromNarrow.equals(fromWide)).toBe(true);
+        }
+      });
+    },
+  );
+
+  test.each(["int16", "int8"].filter((name) => name === "int16" || hasOwnProducts(instructionSet, name)))(
+    "%s products keep their error bound for any spread of sizes, and pass on what is not finite",
+    async (precision) => {
+      const ops = await openNativeBackend({ precision, instructionSet, threads: 2 });
+      // A weight with fewer rows would be left in 16 bits.
+      const copies = precision === "int8" ? 64 : 1;
+      const product = (left, right) => {
+        const value = ops.build([copies, right.length], (values) => {
+          for (let row = 0; row < copies; row++) values.set(right, row * right.length);
+        });
+        return ops.read(ops.linear(ops.tensor(Float32Array.from(left), [1, left.length]), { weight: { value } }))[0];
+      };
+      const shapes = {
+        // With itself, each of these makes the largest sum that a block can.
+        level: () => 1,
+        lone: (at) => (at === 0 ? -1 : 0),
+        alternating: (at) => (at % 2) - 0.5,
+        spread: (at) => Math.sign(Math.sin(at * at + 1)),
+        outlier: (at) => (at % 97 === 0 ? 1000 : Math.sin(at)),
+      };
+      const line = fc.tuple(fc.constantFrom(...Object.values(shapes)), fc.integer({ min: -12, max: 12 }));
+      const withinBound = fc.property(fc.integer({ min: 1, max: 1500 }), line, line, (depth, ...lines) => {
+        const [left, right] = lines.map(([shape, power]) =>
+          Array.from({ length: depth }, (_, at) => shape(at) * 10 ** power),
+        );
+        const exact = left.reduce((sum, value, at) => sum + value * right[at], 0);
+        // A level of bytes is at most a fifteenth of a usual number, and each side is off by at most half of one.
+        const share = precision === "int8" ? 1 / 15 : Math.sqrt(depth) / 32_000;
+        const bound = Math.hypot(...left) * Math.hypot(...right) * share;
+        expect(Math.abs(product(left, right) - exact)).toBeLessThanOrEqual(bound);
+      });
+      fc.assert(withinBound, { seed: 1, numRuns: 60 });
+      const ones = Array(70).fill(1);
+      expect(product(Array(70).fill(0), ones)).toBe(0);
+      for (const wild of [Number.NaN, Number.POSITIVE_INFINITY]) {
+        expect(product(ones.with(1, wild), ones)).toBeNaN();
+        expect(product(ones, ones.with(69, wild))).toBeNaN();
+      }
+    },
+  );
 
   test("a product larger than the shared operand's limit on both sides is right", async () => {
     const size = 3100;
@@ -112,6 +160,27 @@ describe.each(trainingInstructionSets)("%s", (instructionSet) => {
       product.dispose();
     }
   });
+});
+
+test.each([
+  [0.02, false],
+  [2, true],
+])("in int8, logits of weights of size %s are left in 16 bits: %s", async (size, areFine) => {
+  const lossesIn = async (precision) => {
+    const ops = await openNativeBackend({ precision, threads: 1 });
+    const table = weight(ops, "table", 80, 64);
+    ops.assign(
+      table.value,
+      ops.read(table.value).map((value) => value * size),
+    );
+    const settings = { scale: 1, temperature: 1, weightByConfidence: false };
+    return ops
+      .read(ops.crossEntropy(ops.tensor(normal("input", 5, 64), [5, 64]), table, new Int32Array(5), settings).losses)
+      .join();
+  };
+  const best = instructionSets.at(-1);
+  const [narrow, fine] = [await lossesIn("int8"), await lossesIn(sixteenBitsOn(best))];
+  expect(narrow === fine).toBe(areFine || best === "baseline");
 });
 
 describe("the binding", async () => {

@@ -10,6 +10,8 @@ import { Fixture, type Result, relativeError } from "./op-fixture.js";
 /** The most that rounding to bf16 changes a number by, as a share of it. Neighbours are twice as far apart. */
 const BF16_ROUNDING = 2 ** -8;
 const FP16_ROUNDING = 2 ** -11;
+/** The error of a sum of products of bytes, as a share of a usual sum, where it is largest: on AVX2. */
+const INT8_ERROR = 0.026;
 
 /** The allowed error, as a share of the result's largest magnitude. */
 function tolerance(backend: Backend, { products }: OpCase, result: string) {
@@ -22,6 +24,7 @@ function tolerance(backend: Backend, { products }: OpCase, result: string) {
     const rounding = backend.precision === "bf16" ? BF16_ROUNDING : FP16_ROUNDING;
     return { direct: 2, attention: 4, chained: 4, iterated: 16 }[products] * rounding;
   }
+  if (backend.precision === "int8") return (products === "direct" ? 2 : 4) * INT8_ERROR;
   if (backend.precision === "int16") {
     // Against unrounded products. Its rounding is like fp16's in size.
     return products === "attention" ? fp32 : { direct: 2, chained: 4, iterated: 16 }[products] * FP16_ROUNDING;
@@ -79,9 +82,9 @@ describe.each(backendsUnderTest)("$label", ({ skip, open }) => {
 
 const exactResults = new Map<OpCase, Record<string, Result>>();
 
-describe.each<Precision>(["fp32", "bf16", "fp16", "int16"])("%s", (precision) => {
-  // The reference keeps fp32 for int16.
-  const referenceResults = precision === "fp32" || precision === "int16" ? exactResults : new Map();
+describe.each<Precision>(["fp32", "bf16", "fp16", "int16", "int8"])("%s", (precision) => {
+  // The reference keeps fp32 for the integers.
+  const referenceResults = precision === "fp32" || precision.startsWith("int") ? exactResults : new Map();
   const expectedOf = (opCase: OpCase) => {
     const results = referenceResults.get(opCase) ?? runCase(openReferenceBackend(precision), opCase);
     referenceResults.set(opCase, results);
@@ -90,7 +93,9 @@ describe.each<Precision>(["fp32", "bf16", "fp16", "int16"])("%s", (precision) =>
 
   // On a CPU, fp16 splits a large case as fp32 or bf16 does. `pnpm check-gpu` names a device, and runs them all.
   const takesLarge = precision !== "fp16" || ALL_CASES || process.env.OFFRAMP_TEST_DEVICE;
-  const cases = opCases.filter(({ isLarge }) => takesLarge || !isLarge);
+  // Attention and Muon never multiply bytes.
+  const isOwn = ({ products }: OpCase) => precision !== "int8" || products === "direct" || products === "chained";
+  const cases = opCases.filter((one) => (takesLarge || !one.isLarge) && isOwn(one));
 
   const backends = backendsUnderTest.filter(({ label }) => hasOwnProducts(label, precision));
   describe.each(backends.map((entry) => [entry.label, entry] as const))("%s", (_, { skip, open }) => {

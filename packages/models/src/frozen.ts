@@ -11,7 +11,7 @@ import { completed } from "./locate-base.js";
 import { absoluteOf, backboneOf, foldersOf, type LocatedModel } from "./located-model.js";
 import { type LoadedModel, openBackbone } from "./open-model.js";
 
-export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows"> {
+export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows" | "rounded"> {
   readonly config: TransformerConfig;
   /** The values of the backbone's parameter of that name. */
   read(parameter: Parameter): Promise<Float32Array>;
@@ -28,6 +28,7 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
     read: (parameter) => weights.read(parameter),
     readRows: (...args) => weights.readRows(...args),
     rows: (parameter) => weights.rows(parameter),
+    rounded: weights.rounded,
     close: () => weights.close(),
   };
 }

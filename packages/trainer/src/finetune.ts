@@ -4,6 +4,7 @@ import { refuseIf } from "@offramp/base";
 import { type Corpus, describeLabels, type ExampleSplit } from "@offramp/data";
 import { type EarlyExitModel, type ExitConfig, resolveExitConfig } from "@offramp/early-exit";
 import { absoluteOf, foldersOf, type LoadedModel, openModel } from "@offramp/models";
+import { FrozenWeights } from "@offramp/transformer";
 import { rulesOf } from "./config/beginning.js";
 import { type FinetuningSettings, finetuningSettingsSchema, type ParsedFinetuning } from "./config/finetuning.js";
 import { completeLora } from "./config/lora.js";
@@ -84,7 +85,9 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
     `${settings.model} has an adapter already. Give its base, or export it and give the merged model.`,
   );
   const { model, weights, ...text } = await openModel(located);
-  await weights.close();
+  const roundedBytes = await FrozenWeights.bytesForARoundedWeight(weights.rounded, model.backbone.parameters).finally(
+    () => weights.close(),
+  );
   const architecture = { ...model.config, dropout: settings.dropout ?? model.config.dropout };
   const { maxPositions, objective } = architecture;
   const longest = settings.training.seqLength ?? maxPositions;
@@ -135,7 +138,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const validated = isForCalibration ? HELD_OUT_LABELS.validated : undefined;
   const planned = planWholeModel(run, config, {
     ...{ architecture, label: settings.model, examples },
-    origin: { located, drafting, endTokens: text.endTokens, generationConfig, labels },
+    origin: { located, drafting, roundedBytes, endTokens: text.endTokens, generationConfig, labels },
     openFeed: async () =>
       split ? exampleFeed(text, split, config, validated) : textFeed(await open(), objective, config),
   });

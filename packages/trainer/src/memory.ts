@@ -6,6 +6,7 @@ import { loraSettingsSchema } from "@offramp/models/settings";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import {
   FrozenWeights,
+  type Keeping,
   layerSpecAfter,
   type Parameter,
   Transformer,
@@ -23,6 +24,8 @@ import { layOutTuning, residentWeights } from "./tuning/stages.js";
 
 /** Except on the torch backend, the loss works on this many rows of logits at a time. */
 const LOGIT_ROWS = 512;
+/** With no gradients of weights to add up, larger micro-batches gain a CPU a few percent, and take most of the memory that an adapter saves. */
+const AMPLE_ADAPTER_TOKENS = 512;
 
 export interface WholeMemoryPlan extends MemoryPlan {
   /** The largest that fits. */
@@ -60,6 +63,20 @@ function lossBytes(tokens: number, { vocabSize, hidden }: TransformerConfig, tar
   return vocabSize * (rows * torchChunks.BYTES_PER_LOGIT + 2 * widthsOn(target).copy * hidden);
 }
 
+/** Narrowing what is saved takes 4% of a step at width 256, and less in proportion as a model is wider. */
+const LEAST_WIDTH_KEPT_NARROW = 768;
+
+/** It changes what is rounded, so it follows from the settings alone. */
+export function keepingOf(
+  { hidden }: TransformerConfig,
+  { training, lora }: WholeConfig,
+  { name, precision }: Pick<Target, "name" | "precision">,
+): Keeping {
+  if (training.recompute) return "input";
+  const isNarrow = lora ? precision !== "fp32" : precision === "int8" && hidden >= LEAST_WIDTH_KEPT_NARROW;
+  return isNarrow && name === "native" ? "narrow" : "all";
+}
+
 /** What each token of a micro-batch holds at the start of the backward pass. */
 function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, target: Target): number {
   const { layers, hidden, layerSpecs, objective } = architecture;
@@ -83,16 +100,21 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
     // An adapter keeps its narrow product and, with dropout, its own copy of its input. A layer has at most seven.
     const ofAdapters = lora ? 7 * lora.rank + (lora.dropout > 0 ? 5 * hidden + queries + mlp.width : 0) : 0;
     // A product that has had an adapter's term added is in fp32.
-    return (4 + copy) * (normed + ofAdapters) + (lora ? 4 + copy : product) * products + scoresOf(heads);
+    const all = (4 + copy) * (normed + ofAdapters) + (lora ? 4 + copy : product) * products + scoresOf(heads);
+    // What comes out of a norm or an activation is then made again.
+    const narrow = 2 * (products - mlp.width + ofAdapters) + (mixer.queryKeyNorm ? 6 * packed : 0);
+    return { all, narrow, input: 0 };
   });
-  const inner = Math.max(...inners);
+  const [inner = 0, kept = 0] = (["all", keepingOf(architecture, config, target)] as const).map((keeping) =>
+    Math.max(...inners.map((bytes) => bytes[keeping])),
+  );
   const states = 4 * 2 * hidden;
   // ATen takes a mask with a number for each key, which is made from two of booleans. Layers with one window share it.
   const masks = new Set(layerSpecs.map(({ mixer }) => mixer.window).filter((window) => isTorch && isMasked(window)));
   // One layer's worth more for the gradients in flight, and one for a head with layers or a recomputed layer.
   const extraLayers = exits.head === "mlp" || exits.head === "block" || training.recompute ? 2 : 1;
   return (
-    layers * (training.recompute ? states : states + inner) +
+    layers * (states + kept) +
     extraLayers * (states + inner) +
     // The gradients of one layer's probabilities and scores.
     2 * scoresOf(layerSpecAfter(architecture, 0).mixer.heads.heads) +
@@ -126,7 +148,12 @@ function countOf(
 }
 
 /** If a fine-tuning run that does not fit would with an adapter, how to ask for that. */
-function adapterRemedy(architecture: TransformerConfig, config: WholeConfig, target: Target): string | undefined {
+function adapterRemedy(
+  architecture: TransformerConfig,
+  config: WholeConfig,
+  target: Target,
+  roundedBytes?: number,
+): string | undefined {
   if ("preset" in config || config.lora || config.parallel.tensor > 1) return undefined;
   const lora = completeLora(loraSettingsSchema.parse({}));
   for (const recompute of [config.training.recompute, true]) {
@@ -134,6 +161,7 @@ function adapterRemedy(architecture: TransformerConfig, config: WholeConfig, tar
       architecture,
       { ...config, lora, training: { ...config.training, recompute } },
       target,
+      roundedBytes,
     );
     const more = recompute === config.training.recompute ? "" : ", and set `training.recompute` to true";
     if (!problem) return `An adapter fits: add \`lora.rank\` ${lora.rank} to this command${more}.`;
@@ -141,18 +169,27 @@ function adapterRemedy(architecture: TransformerConfig, config: WholeConfig, tar
   return undefined;
 }
 
-/** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
-export function planMemory(architecture: TransformerConfig, config: WholeConfig, target: Target): WholeMemoryPlan {
+/** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. `roundedBytes` is as in `Origin`. */
+export function planMemory(
+  architecture: TransformerConfig,
+  config: WholeConfig,
+  target: Target,
+  roundedBytes?: number,
+): WholeMemoryPlan {
   const { parallel, lora } = config;
   const { seqLength: sequenceLength, batchSize } = config.training;
   const frozenBytes = FrozenWeights.bytesForAWeight(target);
-  const bytesEach = (role: Trainable["role"], learns: boolean): number =>
-    learns ? bytesPerParameter(role, config.optimizer.kind, parallel, target) : frozenBytes;
+  const isNative = target.name === "native";
+  const bytesEach = (role: Trainable["role"], learns: boolean): number => {
+    if (learns) return bytesPerParameter(role, config.optimizer.kind, parallel, target);
+    return (isNative && role === "matrix" && roundedBytes) || frozenBytes;
+  };
   const table = architecture.vocabSize * architecture.hidden;
   const ofTable = table * bytesEach("table", !lora);
-  // The output matrix is in fp32 for the whole backward pass, and one sublayer at a time.
-  const { width } = layerSpecAfter(architecture, 0).mlp;
-  const widened = lora && frozenBytes < 4 ? (4 + widthsOn(target).copy) * (table + 3 * width * architecture.hidden) : 0;
+  // Frozen weights that are in fp32 at one time: a sublayer, and off `native` the output matrix too.
+  const ofMlp = 3 * layerSpecAfter(architecture, 0).mlp.width * architecture.hidden;
+  const held = isNative ? (roundedBytes ? ofMlp : 0) : frozenBytes < 4 ? table + ofMlp : 0;
+  const widened = lora ? (4 + widthsOn(target).copy) * held : 0;
   // A stage may have a whole vocabulary matrix beside its share of the rest.
   const state = (countOf(architecture, config, bytesEach) - ofTable) / parallel.pipeline + ofTable + widened;
   // Two copies of the largest tensor that learns, to load or save it; a step's inputs and targets, and each head's losses.
@@ -173,7 +210,9 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
 
   const budget = new Budget(target, config);
   const largestMicroBatch = budget.largestMicroBatch(needsOf);
-  const { microBatchSize = budget.usualMicroBatch(largestMicroBatch) } = config.training;
+  const ample =
+    lora && target.onHost ? Math.max(1, Math.floor(AMPLE_ADAPTER_TOKENS / sequenceLength)) : largestMicroBatch;
+  const { microBatchSize = budget.usualMicroBatch(Math.min(largestMicroBatch, ample)) } = config.training;
   const [parameters, needs] = [countOf(architecture, config, (_, learns) => Number(learns)), needsOf(microBatchSize)];
   const remedies = [
     ...(microBatchSize > 1 ? ["lower `training.microBatchSize`"] : []),
@@ -186,7 +225,7 @@ export function planMemory(architecture: TransformerConfig, config: WholeConfig,
   const problem =
     excess &&
     `The model is too large for memory: training ${formatCount(parameters)} parameters needs ${excess}. ` +
-      `${adapterRemedy(architecture, config, target)?.concat(" Or you") ?? "You"} can ${remedies.join("; ")}; or spread ` +
+      `${adapterRemedy(architecture, config, target, roundedBytes)?.concat(" Or you") ?? "You"} can ${remedies.join("; ")}; or spread ` +
       `it over several ${target.onHost ? "machines" : "GPUs"}.`;
   return { parameters, microBatchSize, largestMicroBatch, ...budget.expected(needs), problem };
 }

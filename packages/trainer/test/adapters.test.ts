@@ -84,10 +84,24 @@ test.for([
 
 test("a base in bf16 is held so without loss", async () => {
   const model = tinyModel("llama3-sharded-bf16");
-  const [wide, narrow] = ["fp32", "int16"].map((precision) => adapting({ training: { precision } }, model));
+  // Otherwise what is kept for the backward pass would be rounded too.
+  const [wide, narrow] = ["fp32", "int16"].map((precision) =>
+    adapting({ training: { precision, recompute: true } }, model),
+  );
   for (const settings of [wide, narrow]) await finetune(settings);
   expect(lossesOf(narrow)[0]).toBeCloseTo(lossesOf(wide)[0], 3);
   expect(relativeError(await valuesOf(narrow), await valuesOf(wide))).toBeLessThan(0.05);
+});
+
+test("a quantised base is kept as it is stored, and teaches what its restored values do", async () => {
+  const model = join(import.meta.dirname, "../../models/test/quantized/fixtures/version-1");
+  // The reference backend has no rounded matrices, so it reads their values.
+  const [stored, restored] = ["native", "reference"].map((backend) =>
+    adapting({ backend, training: { steps: 2 } }, model),
+  );
+  for (const settings of [stored, restored]) await finetune(settings);
+  expect(relativeError(lossesOf(stored), lossesOf(restored))).toBeLessThan(1e-5);
+  expect(relativeError(await valuesOf(stored), await valuesOf(restored))).toBeLessThan(1e-3);
 });
 
 test("dropout acts on the adapter alone, which starts by adding nothing", async () => {

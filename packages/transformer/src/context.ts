@@ -112,11 +112,12 @@ export class PassContext implements Runner {
     return output;
   }
 
-  /** As `run`, keeping what the backward pass needs. */
-  record<Input>(part: Part<Input>, input: Input, scales?: Float32Array): OpenPass {
+  /** As `run`, keeping what the backward pass needs. A sublayer may keep that `narrowly`, in under half the memory. */
+  record<Input>(part: Part<Input>, input: Input, scales?: Float32Array, narrowly: boolean = false): OpenPass {
     const release = this.hold(part.parameters, false);
-    const pass = new TrainingPass(this, scales);
+    const pass = new TrainingPass(this, scales, narrowly);
     const output = part.apply(pass, input);
+    if (narrowly) pass.tape.shrink(output);
     release();
     return { output, backward: (gradient, of) => this.learning(part, () => pass.tape.backward(output, gradient, of)) };
   }

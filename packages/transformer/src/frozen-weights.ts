@@ -1,31 +1,62 @@
-import type { Backend, PackedMatrix } from "@offramp/kernels";
+import { type Backend, GRIDS, type GridName, type PackedMatrix } from "@offramp/kernels";
 import type { Hold } from "./context.js";
+import type { WeightSource } from "./packer.js";
 import type { Parameter } from "./parameter.js";
-import type { FloatSource } from "./stored-rows.js";
+import type { RoundedSource } from "./stored-rows.js";
 
-/** Weights that training reads and never changes. Matrices are kept in bf16, and have an fp32 value only while they are held. */
+/**
+ * Weights that training reads and never changes. Matrices are kept in bf16, which `native` multiplies as it is, or there
+ * as their files round them. One that is rounded, or is on `torch`, has an fp32 value only while it is held.
+ */
 export class FrozenWeights {
   /** How many holds each of those is in. */
   readonly #holds: Map<Parameter, number> = new Map();
 
   constructor(private readonly ops: Backend) {}
 
-  /** A run in fp32 keeps every bit of them, and TensorFlow.js has no narrower type. */
+  /** Of those that are not rounded. A run in fp32 keeps every bit of them, and TensorFlow.js has no narrower type. */
   static bytesForAWeight({ name, precision }: Pick<Backend, "name" | "precision">): number {
     return precision !== "fp32" && (name === "native" || name === "torch") ? 2 : 4;
+  }
+
+  /** About what each weight of a model's matrices takes on `native`, if its files round them. */
+  static async bytesForARoundedWeight(
+    rounded: RoundedSource | undefined,
+    parameters: readonly Parameter[],
+  ): Promise<number | undefined> {
+    let [bytes, weights] = [0, 0];
+    for (const matrix of parameters.filter(({ role }) => role === "matrix")) {
+      for (const { rows, type } of (await rounded?.formatOf(matrix))?.type ?? []) {
+        const count = rows * (matrix.shape[1] as number);
+        // Scales add at most a bit.
+        bytes += count * (type in GRIDS ? (GRIDS[type as GridName].bits + 1) / 8 : type === "fp32" ? 4 : 2);
+        weights += count;
+      }
+    }
+    return weights > 0 ? bytes / weights : undefined;
   }
 
   /** For a whole parameter, which frees the values when it is disposed. */
   async load(
     parameter: Parameter,
-    source: FloatSource & { read(parameter: Parameter): Promise<Float32Array> },
+    source: WeightSource & { read(parameter: Parameter): Promise<Float32Array> },
   ): Promise<void> {
     const { ops } = this;
-    if (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops) === 4)
-      return parameter.set(ops, await source.read(parameter));
     const [outputs, inputs] = parameter.shape as [number, number];
-    parameter.packed = ops.matrix({ outputs, inputs, type: "bf16" });
-    for await (const { firstRow, values } of source.rows(parameter)) parameter.packed.setRows(firstRow, values);
+    // A table would be widened whole for the whole backward pass, which takes more memory than bf16 does.
+    const rounded = ops.name === "native" && parameter.role === "matrix" ? source.rounded : undefined;
+    const stored = await rounded?.formatOf(parameter);
+    if (!stored && (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops) === 4))
+      return parameter.set(ops, await source.read(parameter));
+    if (!stored && ops.narrow) {
+      const { value, setRows } = ops.narrow.matrix(parameter.shape);
+      parameter.value = value;
+      for await (const { firstRow, values } of source.rows(parameter)) setRows(firstRow, values);
+      return;
+    }
+    parameter.packed = ops.matrix({ outputs, inputs, type: "bf16", ...stored });
+    for await (const { firstRow, values } of ((stored && rounded) || source).rows(parameter))
+      parameter.packed.setRows(firstRow, values);
     this.#holds.set(parameter, 0);
   }
 

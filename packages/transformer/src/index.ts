@@ -33,5 +33,5 @@ export type { Sublayer } from "./sublayer.js";
 export { TensorGroup } from "./tensor-group.js";
 export { consume, disposeAll } from "./tensors.js";
 export { TrainingPass } from "./training-pass.js";
-export { type Handover, type HeadTransform, type OrderHead, Transformer } from "./transformer.js";
+export { type Handover, type HeadTransform, type Keeping, type OrderHead, Transformer } from "./transformer.js";
 export { bandsOf, cutAtBands, defaultTypeOf, isNarrow, type TypedBand, vocabularyTypeOf } from "./widths.js";

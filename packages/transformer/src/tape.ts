@@ -13,6 +13,9 @@ interface Step {
 export class Tape {
   readonly #steps: Step[] = [];
   readonly #gradients: Map<Tensor, Tensor> = new Map();
+  readonly #remakes: Map<Tensor, () => Tensor> = new Map();
+  readonly #remade: Map<Tensor, Tensor> = new Map();
+  #isShrunk: boolean = false;
 
   constructor(private readonly ops: Ops) {}
 
@@ -24,6 +27,30 @@ export class Tape {
   /** Frees a tensor now that no backward step will read, unless it is not the tape's own. */
   release(tensor: Tensor): void {
     if (this.#steps.some(({ output }) => output === tensor)) tensor.dispose();
+  }
+
+  /** Says that a step's output is cheap to make again, and that the walk reads it only through `valuesOf`. */
+  canRemake(output: Tensor, remake: () => Tensor): void {
+    this.#remakes.set(output, remake);
+  }
+
+  /** Until the walk, frees what it can remake, and holds the other outputs in bf16 where the backend can. `output` stays as it is. */
+  shrink(output: Tensor): void {
+    this.#isShrunk = true;
+    this.#remakes.delete(output);
+    for (const step of this.#steps) {
+      if (this.#remakes.has(step.output)) step.output.dispose();
+      else if (step.output !== output) this.ops.narrow?.shrink(step.output);
+    }
+  }
+
+  /** A tensor's values during the walk, which the tape still owns. */
+  valuesOf(tensor: Tensor): Tensor {
+    const remake = this.#isShrunk && this.#remakes.get(tensor);
+    if (!remake) return tensor;
+    const values = this.#remade.get(tensor) ?? remake();
+    this.#remade.set(tensor, values);
+    return values;
   }
 
   /** Consumes a term of a tensor's gradient. */
@@ -42,10 +69,12 @@ export class Tape {
   /** Consumes the gradient of `output`, adds to those of the parameters, frees everything, and gives that of `input`. */
   backward(output: Tensor, outputGradient: Tensor, input?: Tensor): Tensor | undefined {
     this.addGradient(output, outputGradient);
+    for (const step of this.#steps) this.ops.narrow?.restore(step.output);
     for (const step of this.#steps.splice(0).reverse()) {
       const gradient = this.takeGradient(step.output);
       if (gradient) step.backward(gradient);
       disposeAll([step.output, ...step.saved]);
+      this.#remade.get(step.output)?.dispose();
     }
     const inputGradient = input && this.takeGradient(input);
     disposeAll([...this.#gradients.values()]);

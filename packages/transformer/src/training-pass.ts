@@ -25,6 +25,8 @@ export class TrainingPass implements Pass {
     private readonly batch: MicroBatch,
     /** Multiplies each sequence's branch, which is how layers drop. */
     private readonly scales?: Float32Array | undefined,
+    /** Whether its tape will be shrunk. */
+    private readonly narrowly: boolean = false,
   ) {
     this.#ops = batch.ops;
     this.tape = new Tape(batch.ops);
@@ -42,6 +44,7 @@ export class TrainingPass implements Pass {
 
   project(x: Tensor, layer: LinearLayer, { norm, activation, residual, branch }: Around = {}): Tensor {
     const input = norm ? this.norm(x, norm) : x;
+    if (norm) this.tape.canRemake(input, () => this.#normed(x, norm));
     const { splitBy, gated } = layer.weight;
     const drops = branch !== undefined && this.#dropoutAt(branch) !== undefined;
     const isFused = !splitBy && !drops && !activation;
@@ -54,7 +57,7 @@ export class TrainingPass implements Pass {
       output = this.#ops.linear(input, layer, addend);
       if (addend !== fused) this.tape.release(addend as Tensor);
       this.tape.record(output, (gradient) => {
-        this.tape.addGradient(input, this.#ops.linearBackward(gradient, input, layer));
+        this.tape.addGradient(input, this.#ops.linearBackward(gradient, this.tape.valuesOf(input), layer));
         if (addend) this.tape.addGradient(addend, gradient);
         else gradient.dispose();
       });
@@ -104,7 +107,8 @@ export class TrainingPass implements Pass {
     return this.#record(
       group.withAllRows(input, (all) => ops.linear(all, layer)),
       input,
-      (gradient) => group.sum(group.withAllRows(input, (all) => ops.linearBackward(gradient, all, layer))),
+      (gradient) =>
+        group.sum(group.withAllRows(this.tape.valuesOf(input), (all) => ops.linearBackward(gradient, all, layer))),
     );
   }
 
@@ -113,15 +117,15 @@ export class TrainingPass implements Pass {
     const [ops, { group }] = [this.#ops, this.batch];
     const term = ops.linear(input, group.ranks.rank === 0 ? layer : { weight: layer.weight });
     return this.#record(group.sum(term), input, (gradient) =>
-      group.withAllRows(gradient, (all) => ops.linearBackward(all, input, layer)),
+      group.withAllRows(gradient, (all) => ops.linearBackward(all, this.tape.valuesOf(input), layer)),
     );
   }
 
   #activate(x: Tensor, activation: Activation): Tensor {
     const ops = this.#ops;
-    return this.#record(ops.activation(x, activation), x, (gradient) =>
-      ops.activationBackward(gradient, x, activation),
-    );
+    const output = ops.activation(x, activation);
+    this.tape.canRemake(output, () => ops.activation(x, activation));
+    return this.#record(output, x, (gradient) => ops.activationBackward(gradient, x, activation));
   }
 
   mix(x: Tensor, { name, spec, heads, firstHead, scale, window, angles: rotary, queryKeyNorm }: Mixer): Tensor {
@@ -134,6 +138,11 @@ export class TrainingPass implements Pass {
 
     const normed = queryKeyNorm ? this.#withGains(queryKeyNorm, (norm) => ops.queryKeyNorm(x, norm, heads)) : x;
     const qkv = angles ? ops.rotary(normed, angles, heads) : normed;
+    if (this.narrowly && qkv === x) {
+      // The backward pass must find the very scores that these give, so they are rounded first.
+      ops.narrow?.shrink(qkv);
+      ops.narrow?.restore(qkv);
+    }
     const attended = ops.attention(qkv, attention);
     const backward = (gradient: Tensor): Tensor => {
       const turned = ops.attentionBackward(gradient, qkv, attended, attention);
@@ -147,11 +156,15 @@ export class TrainingPass implements Pass {
   norm(x: Tensor, layer: NormLayer): Tensor {
     const [ops, { tape }] = [this.#ops, this];
     return this.#record(
-      this.#withGains(layer, (norm) => ops.norm(x, norm)),
+      this.#normed(x, layer),
       x,
       // The kernel adds to any gradient that has come by the residual.
       (gradient) => this.#withGains(layer, (norm) => ops.normBackward(gradient, x, norm, tape.takeGradient(x))),
     );
+  }
+
+  #normed(x: Tensor, layer: NormLayer): Tensor {
+    return this.#withGains(layer, (norm) => this.#ops.norm(x, norm));
   }
 
   scale(x: Tensor, factor: number): Tensor {

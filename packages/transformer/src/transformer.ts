@@ -25,6 +25,9 @@ export interface DepthRange {
   readonly layerScales?: (layer: number) => Float32Array | undefined;
 }
 
+/** What a forward pass keeps of each sublayer for the backward pass: all that it needs, the same mostly in bf16, or only its input. */
+export type Keeping = "all" | "narrow" | "input";
+
 /** May borrow the state at a depth. */
 export type Visit = (depth: number, state: Tensor) => void;
 
@@ -136,13 +139,12 @@ export class Transformer {
   /**
    * Runs the layers and returns the backward pass. That asks `lossAt`, from the last depth to the first, for the
    * gradient of any loss that reads the state there, so no head need run, or hold its logits, any earlier. Those are
-   * added to the gradient that a later stage hands over, so every weight gets its exact gradient. With `recompute`,
-   * only each sublayer's input is kept.
+   * added to the gradient that a later stage hands over, so every weight gets its exact gradient.
    */
   forward(
     context: PassContext,
     ids: Int32Array,
-    { from = 0, to, receive, send, recompute, layerScales }: DepthRange & Handover & { recompute?: boolean } = {},
+    { from = 0, to, receive, send, keeps, layerScales }: DepthRange & Handover & { keeps?: Keeping } = {},
   ): (lossAt: (depth: number, state: Tensor) => Tensor | undefined, handover?: Handover) => void {
     const { ops } = context;
     const embedded = receive ? undefined : context.record(this.embedding, tokensOf(context, ids));
@@ -153,7 +155,9 @@ export class Transformer {
       const scales = layerScales?.(layerAt(from + index));
       const pass = scales?.every((scale) => scale === 0)
         ? skip(context, sublayer, state)
-        : context[recompute ? "recordRecomputing" : "record"](sublayer, state, scales);
+        : keeps === "input"
+          ? context.recordRecomputing(sublayer, state, scales)
+          : context.record(sublayer, state, scales, keeps === "narrow");
       steps.push({ input: state, pass });
       state = pass.output;
     }

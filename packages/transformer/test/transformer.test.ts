@@ -94,9 +94,9 @@ describe.each(ARCHITECTURES)("%j", (architecture) => {
 
   test("recomputation gives the same gradients, and holds only the states", async () => {
     const ops = await openBackend();
-    const [plain, recomputed] = [false, true].map((recompute) => {
+    const [plain, recomputed] = ["all", "input"].map((keeps) => {
       const model = build(ops, { ...architecture, dropout: 0.2 });
-      backpropagate(ops, model, { recompute, layerScales });
+      backpropagate(ops, model, { keeps, layerScales });
       return model.parameters.map(({ gradient }) => ops.read(gradient));
     });
     expect(recomputed).toEqual(plain);
@@ -106,8 +106,24 @@ describe.each(ARCHITECTURES)("%j", (architecture) => {
     // The context keeps its angles from the first pass on.
     model.apply(context, IDS).dispose();
     const before = await liveTensors();
-    model.forward(context, IDS, { recompute: true });
+    model.forward(context, IDS, { keeps: "input" });
     expect((await liveTensors()) - before).toBe(2 * SIZES.layers + 1);
+  });
+
+  test("what is kept narrowly gives the gradients up to bf16's rounding, in fewer tensors, and all are freed", async () => {
+    const ops = await openBackend();
+    const [plain, narrow] = ["all", "narrow"].map((keeps) => {
+      const model = build(ops, { ...architecture, dropout: 0.2 });
+      const before = ops.liveTensors;
+      backpropagate(ops, model, { keeps, layerScales });
+      expect(ops.liveTensors).toBe(before);
+      model.forward(new PassContext(ops, model.config, { sequenceLength: 5 }), IDS, { keeps });
+      const gradients = model.parameters.flatMap(({ gradient }) => [...ops.read(gradient)]);
+      return { gradients, kept: ops.liveTensors - before };
+    });
+    expect(narrow.gradients).not.toEqual(plain.gradients);
+    expect(relativeError(narrow.gradients, plain.gradients)).toBeLessThan(4 * 2 ** -8);
+    expect(narrow.kept).toBeLessThan(plain.kept);
   });
 
   test("dropout acts only in training, and changes with the step", async () => {

@@ -42,7 +42,7 @@ ALWAYS_INLINE inline void fetchRows(const Target& target, int64_t firstRow, int6
 // How matmul.h packs and multiplies on the tile unit.
 struct AmxTiling {
   static constexpr int64_t kPanelRows = kSquarePanel, kPanelColumns = kSquarePanel, kStepDepth = 2;
-  static constexpr int64_t kMaxSteps = 256, kRightBlockWords = 64 * 1024;
+  static constexpr int64_t kMaxSteps = 256, kDepthMultiple = 2 * kLineFloats, kRightBlockWords = 64 * 1024;
   // Tall tasks read a transposed operand in long runs, which makes a weight's gradient a seventh faster.
   static constexpr int64_t kTaskRows = 8 * kSquarePanel, kTriangleTaskRows = 2 * kSquarePanel;
   static constexpr int64_t kBandRows = kPanelRows;

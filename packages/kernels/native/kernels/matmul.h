@@ -1,11 +1,12 @@
 #pragma once
 
+#include "narrow.h"
 #include "parallel.h"
 #include "slices.h"
 
 // The matrix product. For each block of the depth, the smaller operand is packed once for all threads, and each task
 // packs its own slice of the larger one, so that the bulk of the data is read once and then stays in that core's cache.
-// A Tiling (register_tiling.h, amx_tiling.h) says how blocks are packed and multiplied.
+// A Tiling (register_tiling.h, say) says how blocks are packed and multiplied.
 namespace offramp {
 namespace {
 
@@ -35,11 +36,12 @@ class PackedProduct {
   void shareRight(Workspace& workspace, bool upperOnly) const {
     const int threads = workspace.threads();
     float* shared = workspace.sharedScratch(roundUp(right_.lines, kPanelColumns) * lineWords_);
-    float* const* owned = workspace.threadScratch(kTaskRows * lineWords_);
+    float* const* owned = workspace.threadScratch(larger(kTaskRows * lineWords_, widenedFloats()));
     const Slices columns(right_.lines, kPanelColumns, 4 * kPanelColumns, threads);
-    const Slices rows(left_.lines, kPanelRows, upperOnly ? Tiling::kTriangleTaskRows : kTaskRows, threads, true);
-    workspace.forEach(columns.count(), [&](int64_t task, int) {
-      Tiling::packRight(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, lineWords_);
+    const int64_t triangleRows = smaller(Tiling::kTriangleTaskRows, roundUp(divideUp(left_.lines, 12), kPanelRows));
+    const Slices rows(left_.lines, kPanelRows, upperOnly ? triangleRows : kTaskRows, threads, true);
+    workspace.forEach(columns.count(), [&](int64_t task, int thread) {
+      packRight(columns.of(right_, task), shared + columns.firstLine(task) * lineWords_, owned[thread]);
     });
     workspace.forEach(rows.count(), [&](int64_t task, int thread) {
       const Operand slice = rows.of(left_, task);
@@ -58,7 +60,7 @@ class PackedProduct {
   void shareLeft(Workspace& workspace) const {
     const int threads = workspace.threads();
     float* shared = workspace.sharedScratch(roundUp(left_.lines, Tiling::kBandRows) * lineWords_);
-    float* const* owned = workspace.threadScratch(blockColumns_ * lineWords_);
+    float* const* owned = workspace.threadScratch(blockColumns_ * lineWords_ + widenedFloats());
     const Slices rows(left_.lines, Tiling::kBandRows, 4 * kTaskRows, threads);
     // Slices of a single panel go by halves, or an odd number of them would leave a thread idle.
     const int64_t granule = blockColumns_ == kPanelColumns ? kPanelColumns / 2 : kPanelColumns;
@@ -70,13 +72,23 @@ class PackedProduct {
       const Operand slice = columns.of(right_, task);
       if (slice.lines <= 0) return;
       float* own = owned[thread];
-      Tiling::packRight(slice, own, lineWords_);
+      packRight(slice, own, own + blockColumns_ * lineWords_);
       Lookahead lookahead = planLookahead(columns, task, threads, right_, following_.right, following_.left);
       multiply(shared, 0, left_.lines, own, columns.firstLine(task), slice.lines, lookahead);
     });
   }
 
  private:
+  int64_t widenedFloats() const { return right_.narrow ? kWidenedLines * (right_.depth + kLineFloats) : 0; }
+
+  void packRight(const Operand& slice, float* packed, float* scratch) const {
+    if (!slice.narrow) return Tiling::packRight(slice, packed, lineWords_);
+    for (int64_t line = 0; line < slice.lines; line += kWidenedLines) {
+      const Operand part = widened(slice.block(line, kWidenedLines, 0, slice.depth), scratch);
+      Tiling::packRight(part, packed + line * lineWords_, lineWords_);
+    }
+  }
+
   // The slice that this thread will probably pack next, and the task's part of what all will want after this block.
   Lookahead planLookahead(const Slices& slices, int64_t task, int threads, const Operand& sliced,
                           const Operand& nextSliced, const Operand& nextShared) const {
@@ -99,6 +111,8 @@ class PackedProduct {
 
   static constexpr int64_t kPanelRows = Tiling::kPanelRows, kPanelColumns = Tiling::kPanelColumns;
   static constexpr int64_t kTaskRows = Tiling::kTaskRows;
+  // Whole panels, and a whole cache line of narrow numbers.
+  static constexpr int64_t kWidenedLines = roundUp(2 * kLineFloats, kPanelColumns);
 
   Operand left_, right_;
   Operands following_;
@@ -128,13 +142,14 @@ inline void mirrorUpperHalf(Workspace& workspace, float* matrix, int64_t side, i
 template <typename Tiling>
 void matmul(Workspace& workspace, const MatmulArgs& args) {
   const Operand left = {args.left.data, args.left.stride, !args.left.transposed, args.rows, args.depth};
-  const Operand right = {args.right.data, args.right.stride, args.right.transposed, args.columns, args.depth};
+  const Operand right = {args.right.data, args.right.stride, args.right.transposed,
+                         args.columns,    args.depth,        args.right.narrow};
   const bool shareRight = args.columns <= args.rows;
   const int64_t partRows = shareRight ? args.rows : kSharedLines;
   const int64_t partColumns = shareRight ? kSharedLines : args.columns;
   // Even blocks that depend on the depth alone, so the order of each sum does too.
   const int64_t blocks = divideUp(args.depth, Tiling::kMaxSteps * Tiling::kStepDepth);
-  const int64_t blockDepth = roundUp(divideUp(args.depth, blocks), 2 * kLineFloats);
+  const int64_t blockDepth = roundUp(divideUp(args.depth, blocks), Tiling::kDepthMultiple);
   const Target whole = {args.output, args.outputStride, args.scale, args.addend, args.addendScale, args.bias};
   for (int64_t row = 0; row < args.rows; row += partRows) {
     for (int64_t column = 0; column < args.columns; column += partColumns) {

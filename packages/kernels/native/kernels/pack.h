@@ -12,17 +12,19 @@ struct Operand {
   int64_t stride;
   bool alongDepth;  // whether a line is contiguous in memory
   int64_t lines, depth;
+  bool narrow = false;  // whether `data` is of bf16 numbers, which narrow.h widens before they are packed
 
   Operand block(int64_t firstLine, int64_t lineCount, int64_t firstDepth, int64_t depthCount) const {
     const int64_t offset = alongDepth ? firstLine * stride + firstDepth : firstDepth * stride + firstLine;
-    return {data + offset, stride, alongDepth, smaller(lineCount, lines - firstLine),
-            smaller(depthCount, depth - firstDepth)};
+    const void* start = reinterpret_cast<const char*>(data) + offset * (narrow ? 2 : 4);
+    return {static_cast<const float*>(start),        stride, alongDepth, smaller(lineCount, lines - firstLine),
+            smaller(depthCount, depth - firstDepth), narrow};
   }
 
   Runs runs() const {
     if (lines <= 0 || depth <= 0) return {};
     const int64_t lead = reinterpret_cast<uintptr_t>(data) / sizeof(float) % kLineFloats;
-    return {data - lead, lead + (alongDepth ? depth : lines), stride, alongDepth ? lines : depth};
+    return {data - lead, lead + ((alongDepth ? depth : lines) >> narrow), stride >> narrow, alongDepth ? lines : depth};
   }
 };
 

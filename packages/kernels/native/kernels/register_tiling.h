@@ -20,6 +20,7 @@ struct FloatPacker {
 template <typename Packer>
 struct RegisterTiling {
   static constexpr int64_t kPanelRows = kTileRows, kPanelColumns = kTileColumns, kStepDepth = Packer::kStepDepth;
+  static constexpr int64_t kDepthMultiple = 2 * kLineFloats;
   // A left panel of kMaxSteps stays in L1 while it meets a block of right panels, which stays in L2.
   static constexpr int64_t kMaxSteps = kLanes == 16 ? 512 : 256;
   static constexpr int64_t kRightBlockWords = kLanes == 16 ? 48 * 1024 : 32 * 1024;

@@ -21,6 +21,8 @@ const KernelTable OFFRAMP_KERNEL_TABLE = {
     {matmul<RegisterTiling<FloatPacker<Format::kFp16>>>, attention, attentionBackward},
     combine,
     sumOfSquares,
+    narrow,
+    widen,
     addColumnSums,
     gatherRows,
     scatterAddRows,

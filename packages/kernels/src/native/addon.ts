@@ -82,7 +82,7 @@ export interface Addon {
     ...args: [
       ...[rows: number, columns: number, depth: number],
       ...[leftTransposed: boolean, leftStride: number, left: Floats],
-      ...[rightTransposed: boolean, rightStride: number, right: Floats],
+      ...[rightTransposed: boolean, rightStride: number, right: Floats | Uint16Array],
       ...[outputStride: number, output: Floats, precision: number, scale: number],
       ...[addend: Optional, bias: Optional],
     ]
@@ -91,6 +91,8 @@ export interface Addon {
     engine: Engine,
     ...args: [count: number, output: Floats, a: Floats, aScale: number, b: Optional, bScale: number, offset?: number]
   ): void;
+  narrow(engine: Engine, count: number, values: Floats, narrowed: Uint16Array): void;
+  widen(engine: Engine, count: number, narrowed: Uint16Array, values: Floats): void;
   addColumnSums(engine: Engine, rows: number, width: number, values: Floats, sums: Floats): void;
   gatherRows(engine: Engine, ...args: RowsArgs): void;
   scatterAddRows(engine: Engine, ...args: RowsArgs): void;

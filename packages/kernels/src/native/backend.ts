@@ -1,13 +1,13 @@
 // Maps each op's tensors to the addon's arrays. The addon checks their lengths.
 import type { Backend } from "../backend.js";
 import type { Activation, Attention, Dropout, Heads, Norm, Precision, Weight } from "../ops.js";
-import { NEWTON_SCHULZ, PRECISIONS } from "../ops.js";
+import { NEWTON_SCHULZ } from "../ops.js";
 import { dropThreshold } from "../random.js";
 import { matrixShape, type Tensor } from "../tensor.js";
 import { visibleKeys } from "../visible-keys.js";
 import type { ActivationArgs, AttentionArgs, MaskArgs, MuonMatrix, NormArgs } from "./addon.js";
 import { ACTIVATIONS } from "./addon.js";
-import { Arithmetic, matrixOf, transpose } from "./arithmetic.js";
+import { Arithmetic, matrixOf, transpose, weightOf } from "./arithmetic.js";
 import { queryKeyNormArgs } from "./attention.js";
 import { classifierOps } from "./classifier.js";
 import { decodingOps } from "./decoding.js";
@@ -15,6 +15,7 @@ import { type EngineOptions, openEngine } from "./engine.js";
 import { nativeHessian } from "./gptq.js";
 import { lossOps } from "./loss.js";
 import { matrixStorage } from "./matrix-storage.js";
+import { productPrecisions } from "./precisions.js";
 import { tensorOps } from "./storage.js";
 import { liveTensors, optional, valuesOf } from "./tensor.js";
 
@@ -43,8 +44,9 @@ function attentionArgs(qkv: Tensor, output: Float32Array, logSumExp: Tensor, att
 
 export async function openNativeBackend(options: EngineOptions & { precision: Precision }): Promise<Backend> {
   const { addon, engine, instructionSet, device } = await openEngine(options);
-  const precision = PRECISIONS.indexOf(options.precision);
-  const math = new Arithmetic(addon, engine, precision);
+  const precisions = productPrecisions(options.precision, instructionSet);
+  const precision = precisions.fine;
+  const math = new Arithmetic(addon, engine, precisions);
   const tensors = tensorOps(math);
   const { empty, build } = tensors;
 
@@ -96,10 +98,14 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
     },
 
     linear: (input, { weight, bias }, residual) => {
-      const right = transpose(matrixOf(weight.value));
-      const epilogue = { addend: optional(residual), bias: optional(bias?.value) };
+      const right = transpose(weightOf(weight));
+      const options = {
+        precision: math.precisionWith(weight),
+        addend: optional(residual),
+        bias: optional(bias?.value),
+      };
       return build([matrixShape(input)[0], right.columns], (output) =>
-        math.matmul(output, matrixOf(input), right, epilogue),
+        math.matmul(output, matrixOf(input), right, options),
       );
     },
     linearBackward: (outputGradient, input, { weight, bias }) => {
@@ -174,7 +180,7 @@ export async function openNativeBackend(options: EngineOptions & { precision: Pr
       });
       const settings = [step.learningRate, step.momentum, step.weightDecay, step.gradientScale] as const;
       const { steps, a, b, c, minNorm } = NEWTON_SCHULZ;
-      addon.muon(engine, precision, ...settings, steps, a, b, c, minNorm, matrices);
+      addon.muon(engine, precisions.muon, ...settings, steps, a, b, c, minNorm, matrices);
     },
   };
 }

@@ -7,6 +7,9 @@ const MOST_KEPT = 2;
 /** So many floats it may keep in any case: the logits of passes with drafts take another size each time. */
 const LEAST_KEPT = 2 ** 23;
 
+/** An array serves any length down to this share of its own, so that batches of about one size share their arrays. */
+const LEAST_FILL = 2 / 3;
+
 /** Rounds up to one of eight sizes for each doubling, so that lengths that keep changing still find buffers to reuse. */
 function sizeClass(length: number): number {
   const step = 1 << Math.max(4, 28 - Math.clz32(length - 1));
@@ -59,20 +62,32 @@ export class BufferPool {
 
   constructor(private readonly addon: Addon) {}
 
-  /** An array with any contents: the one most recently given back, which is the likeliest to be in a cache. */
+  /** An array with any contents: of its size, the one most recently given back, which is the likeliest to be in a cache. */
   take(length: number): Loan {
     const capacity = sizeClass(length);
-    this.#lent += capacity;
+    const loan = this.#takeFree(capacity, capacity / LEAST_FILL) ?? this.#allocate(capacity);
+    this.#lent += loan.whole.length;
     this.#mostLent = Math.max(this.#mostLent, this.#lent);
-    const loan = this.#shelves.get(capacity)?.free.pop() ?? this.#allocate(capacity);
     if (loan.values.length !== length) loan.values = loan.whole.subarray(0, length);
     return loan;
   }
 
+  /** The smallest free array in a range of sizes. */
+  #takeFree(least: number, most: number): Loan | undefined {
+    for (let size = least; size <= most; size = sizeClass(size + 1)) {
+      const loan = this.#shelves.get(size)?.free.pop();
+      if (loan) return loan;
+    }
+    return undefined;
+  }
+
   #allocate(capacity: number): Loan {
-    this.#owned += capacity;
+    // The new array can stand in for one that is a little smaller.
+    this.#owned +=
+      capacity - (this.#takeFree(sizeClass(Math.ceil(capacity * LEAST_FILL)), capacity)?.whole.length ?? 0);
+    const mostKept = Math.max(LEAST_KEPT, MOST_KEPT * Math.max(this.#mostLent, this.#lent + capacity));
     for (const [size, { free }] of [...this.#shelves].sort(([, one], [, other]) => one.usedAt - other.usedAt))
-      if (this.#owned > Math.max(LEAST_KEPT, MOST_KEPT * this.#mostLent)) this.#owned -= size * free.splice(0).length;
+      if (this.#owned > mostKept) this.#owned -= size * free.splice(0).length;
     const shelf = this.#shelves.get(capacity) ?? { free: [], usedAt: 0 };
     this.#shelves.set(capacity, shelf);
     const whole = alignedFloats(this.addon, capacity);

@@ -1,7 +1,7 @@
 import type { LossSettings, Ops, OutputMatrix, Prediction, RowLosses, VocabularyShard, Weight } from "../ops.js";
 import { mergeSoftmax, SUMMARY_NUMBERS, targetsIn } from "../sharded-softmax.js";
 import { matrixShape, type Tensor } from "../tensor.js";
-import { type Arithmetic, type Matrix, matrix, matrixOf, transpose } from "./arithmetic.js";
+import { type Arithmetic, type Matrix, matrix, matrixOf, transpose, weightOf } from "./arithmetic.js";
 import type { TensorOps } from "./storage.js";
 import { optional, rowOf, valuesOf } from "./tensor.js";
 
@@ -48,6 +48,19 @@ function softmax({ addon, engine }: Arithmetic, logits: Matrix, { first, end }: 
   }
 }
 
+/**
+ * Bytes give a logit an error of up to 0.026 ‖state‖ ‖row‖ / √width, which adds half its square to the loss. They are
+ * used while that error is below a tenth. Pretrained models are mostly far past it: GPT-2's logits lie near -100.
+ */
+function precisionOfLogits(math: Arithmetic, input: Tensor, output: Weight): number {
+  const [precision, { fine }] = [math.precisionWith(output), math.precisions];
+  if (precision === fine || !output.gradient) return fine;
+  const meanSquare = (tensor: Tensor): number =>
+    math.addon.sumOfSquares(math.engine, tensor.size, valuesOf(tensor)) / tensor.size;
+  const error = 0.026 * Math.sqrt(meanSquare(input) * meanSquare(output.value) * matrixShape(input)[1]);
+  return error < 0.1 ? precision : fine;
+}
+
 export function lossOps(math: Arithmetic, ops: TensorOps): Pick<Ops, "crossEntropy" | "score" | "distil"> {
   /** Calls `use` for each run of the rows, with `count` matrices to hold logits. */
   function inRuns(rows: number, vocabulary: number, count: number, use: (run: Run, logits: Matrix[]) => void): void {
@@ -76,9 +89,10 @@ export function lossOps(math: Arithmetic, ops: TensorOps): Pick<Ops, "crossEntro
     const scale = 1 / (all.settings?.temperature ?? 1);
     const bias = optional(output.bias?.value)?.map((value) => value * scale);
     const biasGradient = optional(output.bias?.gradient);
+    const precision = inputGradient ? precisionOfLogits(math, input, output) : math.precisions.fine;
     inRuns(rows, vocabulary, 1, (run, buffers) => {
       const [inputs, logits] = [rowsIn(input, run), buffers[0] as Matrix];
-      math.matmul(logits.values, inputs, transpose(matrixOf(output.value)), { scale, bias });
+      math.matmul(logits.values, inputs, transpose(weightOf(output)), { precision, scale, bias });
       softmax(math, logits, run, all);
       if (!inputGradient) return;
       math.projectBackward(inputGradient.subarray(run.first * width, run.end * width), logits, inputs, output);

@@ -1,9 +1,10 @@
 import type { Ops } from "../ops.js";
-import { matrixShape, sizeOf, type Tensor } from "../tensor.js";
+import { checkRow, matrixShape, sizeOf, type Tensor } from "../tensor.js";
 import type { Arithmetic } from "./arithmetic.js";
 import { alignedFloats, BufferPool } from "./buffer-pool.js";
 import { combine } from "./combine.js";
-import { NativeTensor, rowOf, valuesOf } from "./tensor.js";
+import { narrowOps } from "./narrow.js";
+import { NativeTensor, rowOf, storageOf, valuesOf } from "./tensor.js";
 
 /** All the native backends of a thread share it. */
 let sharedPool: BufferPool | undefined;
@@ -11,7 +12,8 @@ let sharedPool: BufferPool | undefined;
 type Storage = "tensor" | "build" | "variable" | "withPart" | "assign" | "combine" | "read" | "readAll" | "view";
 
 /** The ops that make tensors and move their rows, which the others are built on. */
-export interface TensorOps extends Pick<Ops, Storage | "sliceRows" | "stackRows" | "embedding" | "embeddingBackward"> {
+export interface TensorOps
+  extends Pick<Ops, Storage | "narrow" | "sliceRows" | "stackRows" | "embedding" | "embeddingBackward"> {
   /** A tensor with any contents, for a kernel to fill. */
   empty(shape: readonly number[]): Tensor;
 }
@@ -40,6 +42,7 @@ export function tensorOps(math: Arithmetic): TensorOps {
     empty,
     build,
     tensor,
+    narrow: narrowOps(math, pool),
     variable: (shape, lifetime) =>
       lifetime
         ? build(shape, (values) => values.fill(0))
@@ -76,9 +79,20 @@ export function tensorOps(math: Arithmetic): TensorOps {
       }),
     embedding: ({ value }, ids) => {
       const [entries, width] = matrixShape(value);
-      return build([ids.length, width], (output) =>
-        addon.gatherRows(engine, ids.length, width, entries, ids, valuesOf(value), output),
-      );
+      const table = storageOf(value);
+      return build([ids.length, width], (output) => {
+        if (table instanceof Float32Array)
+          return addon.gatherRows(engine, ids.length, width, entries, ids, table, output);
+        for (const [row, id] of ids.entries()) {
+          const first = id * checkRow({ tensor: value, row: id });
+          addon.widen(
+            engine,
+            width,
+            table.subarray(first, first + width),
+            output.subarray(row * width, (row + 1) * width),
+          );
+        }
+      });
     },
     embeddingBackward: (outputGradient, { gradient }, ids) => {
       if (!gradient) return;

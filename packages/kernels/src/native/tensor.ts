@@ -13,12 +13,20 @@ export class NativeTensor implements Tensor {
 
   constructor(
     readonly shape: readonly number[],
-    public values: Float32Array | undefined,
+    /** In fp32, or else in bf16. */
+    public values: Float32Array | Uint16Array | undefined,
     /** If the array came from the pool. */
-    private readonly loan?: Loan,
+    private loan?: Loan,
   ) {
     this.size = values?.length ?? 0;
     live++;
+  }
+
+  /** Gives back its array, and takes one that has the same numbers in the other type. */
+  moveTo(values: Float32Array | Uint16Array, loan: Loan): void {
+    this.loan?.giveBack();
+    this.values = values;
+    this.loan = loan;
   }
 
   dispose(): void {
@@ -29,10 +37,17 @@ export class NativeTensor implements Tensor {
   }
 }
 
-/** The tensor's own memory. */
-export function valuesOf(tensor: Tensor): Float32Array {
+/** The tensor's own memory, of either type. */
+export function storageOf(tensor: Tensor): Float32Array | Uint16Array {
   if (tensor instanceof NativeTensor && tensor.values) return tensor.values;
   throw refusal(tensor instanceof NativeTensor);
+}
+
+/** The tensor's own memory. */
+export function valuesOf(tensor: Tensor): Float32Array {
+  const values = storageOf(tensor);
+  if (values instanceof Float32Array) return values;
+  throw new TypeError("expected a tensor in fp32, not one in bf16");
 }
 
 export function rowOf(source: TensorRow, width?: number): Float32Array {

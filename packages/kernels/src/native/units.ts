@@ -4,6 +4,8 @@ const AVX2_VNNI = [...AVX2, "-mavxvnni"];
 const AVX512 = [...AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"];
 const AVX512_VNNI = [...AVX512, "-mavx512vnni"];
 const AVX512_BF16 = [...AVX512, "-mavx512bf16"];
+const AMX = [...AVX512_BF16, "-mamx-tile", "-mamx-bf16", "-mamx-int8"];
+const NEON_DOT = ["-march=armv8.2-a+dotprod"];
 
 export interface Unit {
   readonly source: string;
@@ -28,6 +30,10 @@ function integerKernels(set: string, flags: readonly string[], macro?: string): 
   return [...decoding(set, flags, macro), int16];
 }
 
+function int8(set: string, flags: readonly string[], macro?: string): Unit {
+  return { source: "kernels/int8.cc", flags: [...flags, `-DOFFRAMP_INT8_MATMUL=k${set}Int8`], macro };
+}
+
 const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
   x64: [
     floatKernels("Avx512", AVX512),
@@ -36,9 +42,12 @@ const BY_ARCHITECTURE: Readonly<Record<string, readonly Unit[]>> = {
     ...integerKernels("Avx2", AVX2),
     ...integerKernels("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
     { source: "kernels/avx512_bf16.cc", flags: AVX512_BF16, macro: "OFFRAMP_HAS_AVX512_BF16" },
-    { source: "kernels/amx.cc", flags: [...AVX512_BF16, "-mamx-tile", "-mamx-bf16"], macro: "OFFRAMP_HAS_AMX" },
+    ...["kernels/amx.cc", "kernels/amx_int8.cc"].map((source) => ({ source, flags: AMX, macro: "OFFRAMP_HAS_AMX" })),
+    int8("Avx512Vnni", AVX512_VNNI),
+    int8("Avx2", AVX2),
+    int8("Avx2Vnni", AVX2_VNNI, "OFFRAMP_HAS_AVX2_VNNI"),
   ],
-  arm64: decoding("NeonDot", ["-march=armv8.2-a+dotprod"], "OFFRAMP_HAS_NEON_DOT"),
+  arm64: [...decoding("NeonDot", NEON_DOT, "OFFRAMP_HAS_NEON_DOT"), int8("NeonDot", NEON_DOT, "OFFRAMP_HAS_NEON_DOT")],
 };
 
 export const UNITS: readonly Unit[] = [

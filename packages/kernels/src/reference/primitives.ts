@@ -8,7 +8,7 @@ import { loopedAttention } from "./looped-attention.js";
 /** The primitives for the JavaScript backend, where a tensor's numbers are a typed array that is free to read. */
 export function hostPrimitives(precision: Precision): Primitives {
   const keep = (matrix: tf.Tensor): tf.Tensor => matrix;
-  const round = { fp32: keep, int16: keep, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
+  const round = { fp32: keep, int16: keep, int8: keep, bf16: roundToBfloat16, fp16: roundToHalf }[precision];
   return {
     scoresPerChunk: 2 ** 15,
     round,

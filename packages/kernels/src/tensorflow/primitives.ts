@@ -17,6 +17,7 @@ export function tensorflowPrimitives(node: NodeBackend, raw: RawOps, precision: 
   const staysNarrow = {
     fp32: false,
     int16: false,
+    int8: false,
     bf16: hasBfloat16MatMul(node.binding.TF_Version, onGpu),
     fp16: onGpu,
   }[precision];

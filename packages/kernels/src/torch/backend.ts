@@ -1,6 +1,6 @@
 import { availableThreads, InputError, isInputError } from "@offramp/base";
 import type { Backend, BackendOptions, DeviceMemory } from "../backend.js";
-import type { Precision } from "../ops.js";
+import { isIntegerPrecision, type Precision } from "../ops.js";
 import { activationOps } from "./activation.js";
 import { type ScalarType, TYPES } from "./addon.js";
 import { attentionOps } from "./attention.js";
@@ -35,7 +35,7 @@ export function composeTorchBackend(
   description: string,
   weightType: "fp32" | "bf16" = "fp32",
 ): TorchBackend {
-  const type = TYPES[precision === "int16" ? "fp32" : precision];
+  const type = TYPES[isIntegerPrecision(precision) ? "fp32" : precision];
   const onHost = device.name === "cpu";
   // Flash attention takes no fp32, and needs Ampere or later.
   const fusesGroups = type !== TYPES.fp32 && (!isCuda(device) || fusesAttention(device, type, 2));

@@ -17,6 +17,7 @@ import { adaptingOf, type LocatedModel, openFrozen, openModel } from "@offramp/m
 import { FrozenWeights, type Spread, type TransformerConfig } from "@offramp/transformer";
 import { sublayerCost } from "../config/parallel.js";
 import type { Completed, WholeConfig } from "../config/resolve.js";
+import { keepingOf } from "../memory.js";
 import { fillWeights, loadCheckpoint } from "../shard/load.js";
 import { microBatchSpans } from "../shard/micro-batches.js";
 import { disposeShard, type PlacedShard, placeShard, type Shard } from "../shard/shard.js";
@@ -28,6 +29,8 @@ export interface Origin {
   readonly located: LocatedModel;
   /** What is kept of its exits' layout, beyond what the settings say. */
   readonly drafting: Pick<ExitLayout, "drafter" | "vocabulary">;
+  /** For each weight of its matrices, if its files round them. */
+  readonly roundedBytes?: number | undefined;
 }
 
 /** An exit that the model did not have starts as a copy of the layers that it stands in for. */
@@ -111,7 +114,7 @@ export function layOutWholeModel(
 
 export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModelSpec): Promise<Shard> {
   const { config, origin, checkpoint } = spec;
-  const { seed, steps: totalSteps, recompute, microBatchSize } = config.training;
+  const { seed, steps: totalSteps, microBatchSize } = config.training;
   const { model, stages, fillsBubbles } = layOutWholeModel(spec, config, microBatchSize, mesh.tensor.rank);
   const backwardOrder = backwardOrderOf.bind(undefined, model.backbone);
   const learning = config.lora ? [...model.backbone.adapterParameters, ...model.exitParameters] : model.parameters;
@@ -131,6 +134,12 @@ export async function buildWholeModel(ops: Backend, mesh: Mesh, spec: WholeModel
     ...placed,
     fillsBubbles,
     sharing: sharingOf(spec.architecture, config, ops),
-    objective: new Objective(model, config.exits, { seed, totalSteps, recompute, ...placing, spread }),
+    objective: new Objective(model, config.exits, {
+      seed,
+      totalSteps,
+      keeps: keepingOf(spec.architecture, config, ops),
+      ...placing,
+      spread,
+    }),
   };
 }

@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { formatCount, InputError, refuseIf } from "@offramp/base";
 import { CheckpointStore } from "@offramp/checkpoint";
+import { isIntegerPrecision } from "@offramp/kernels";
 import {
   type Assessment,
   describeLostMetrics,
@@ -56,8 +57,8 @@ function factsOf({ facts, config, samplesPerEpoch }: Training, hardware: Hardwar
   return {
     ...facts,
     Training: `${formatCount(training.steps)} steps of ${training.batchSize} x ${training.seqLength} tokens (${formatCount(epochs)} epochs), ${optimizer.kind} at ${optimizer.lr}`,
-    // Only the native backend has int16 products.
-    Device: `${hardware.name} backend on ${hardware.device}, ${hardware.precision === "int16" && hardware.name !== "native" ? "fp32" : hardware.precision}`,
+    // Only the native backend has integer products.
+    Device: `${hardware.name} backend on ${hardware.device}, ${isIntegerPrecision(hardware.precision) && hardware.name !== "native" ? "fp32" : hardware.precision}`,
     ...describeRanks(config.parallel),
   };
 }

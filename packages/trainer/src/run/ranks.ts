@@ -2,7 +2,7 @@
 
 import { packageFile } from "@offramp/base";
 import { Communicator, Followed, type Venue, withCrew } from "@offramp/core-parallel";
-import { chooseBackend } from "@offramp/kernels";
+import { chooseBackend, isIntegerPrecision } from "@offramp/kernels";
 import type { ShapedConfig } from "../config/resolve.js";
 import type { Hardware } from "../hardware.js";
 import type { RunHooks } from "../hooks.js";
@@ -40,9 +40,9 @@ export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }
   // Here, so that the kernels are compiled once.
   const backend = await chooseBackend({ backend: config.backend, device, precision, onNotice });
   const hardware = await ranks.open({ backend, device, threads, precision });
-  if (precision === "int16" && backend !== "native") {
+  if (isIntegerPrecision(precision) && backend !== "native") {
     const remedy = hardware.onHost ? "" : " On a GPU, `training.precision` bf16 is much faster.";
-    onNotice?.(`The ${backend} backend has no int16 products, and computes them in fp32.${remedy}`);
+    onNotice?.(`The ${backend} backend has no ${precision} products, and computes them in fp32.${remedy}`);
   }
   return hardware;
 }

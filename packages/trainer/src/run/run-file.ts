@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { checkFormatVersion, InputError, packageFile, readJsonFile, writeFileAtomically } from "@offramp/base";
+import { isIntegerPrecision } from "@offramp/kernels";
 import { RUN_FORMAT_VERSION } from "@offramp/models";
 import { z } from "zod";
 import { beginningSchema } from "../config/beginning.js";
@@ -126,14 +127,14 @@ export function withEarlierChoices<Config extends Choices>(
     training: { ...shaped.training, precision, microBatchSize },
     optimizer: { ...shaped.optimizer, warmupSteps: shaped.optimizer.warmupSteps ?? earlier.optimizer.warmupSteps },
   };
-  // Only the native backend has int16, so a run that leaves it may take another precision that has no loss scale.
-  const leavesInt16 =
-    earlier.training.precision === "int16" && (isSentToGpu || backend !== "native") && precision !== "fp16";
+  // Only the native backend has integer products, so a run that leaves it may take another precision that has no loss scale.
+  const leavesIntegers =
+    isIntegerPrecision(earlier.training.precision) && (isSentToGpu || backend !== "native") && precision !== "fp16";
   const before = new Map(flatten(earlier));
   const now = new Map(flatten(config));
   const differences = [...new Set([...before.keys(), ...now.keys()])]
     .filter((key) => !MAY_CHANGE.test(key) && before.get(key) !== now.get(key))
-    .filter((key) => !leavesInt16 || key !== "training.precision")
+    .filter((key) => !leavesIntegers || key !== "training.precision")
     .map((key) => `\`${key}\` was ${before.get(key) ?? "not set"} and is now ${now.get(key) ?? "not set"}`);
   if (earlier.tokenizer && !config.tokenizer)
     differences.push(`\`tokenizer\` was ${earlier.tokenizer} and is now not set`);
