@@ -2,6 +2,7 @@
 
 Takes a JSON spec as its argument: `model`, `batchSize`, `seqLength`, `threads`, `precision`, `compiled`, and either
 `exits` and `lossWeights`, to pretrain, or `tunedExit`, the layer of one exit on a frozen backbone. It may add a `device`,
+Offramp's settings of the `optimizer`,
 the `microBatches` in a step, and `peakSide`, the side of a square product to time after each turn. With `ranks` it
 starts more processes, which share each batch through DDP. For each number on standard input it runs that many steps and
 prints a JSON line.
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from unittest import mock
 
 import torch
 import torch.nn.functional as F
@@ -29,6 +31,9 @@ DTYPE = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[s
 synchronize = torch.get_device_module(DEVICE).synchronize
 torch.set_num_threads(spec["threads"])
 torch.set_flush_denormal(True)
+SETTINGS = {"kind": "adamw", "lr": 1e-4, "weightDecay": 0.1, "clipNorm": 1.0, "beta1": 0.9, "beta2": 0.95, "momentum": 0.95}
+SETTINGS |= spec.get("optimizer", {})
+torch.manual_seed(spec.get("seed", 0) + spec.get("rank", 0))
 RANK, RANKS = spec.get("rank", 0), spec.get("ranks", 1)
 
 
@@ -114,6 +119,12 @@ class Pretraining(nn.Module):
                 loss = loss + self.loss_weights[layer] * loss_of(logits, targets)
         return loss
 
+    def logits(self, inputs):
+        x = self.embedding(inputs)
+        for block in self.layers:
+            x = block(x)
+        return F.linear(self.head_norms[str(shape["layers"])](x), self.output)
+
 
 class Tuning(nn.Module):
     """Only the layers below the exit exist. Its MLP stands in for its layer's, behind that layer's frozen norm."""
@@ -158,16 +169,36 @@ def peak_memory():
 
 with torch.device(DEVICE):
     model = Tuning() if "tunedExit" in spec else Pretraining()
-for parameter in model.parameters():
+for name, parameter in model.named_parameters():
     if parameter.dim() == 2:
-        nn.init.normal_(parameter, std=0.02)
+        adds_to_residual = name.endswith((".output.weight", ".down.weight"))
+        nn.init.normal_(parameter, std=0.02 / (2 * shape["layers"]) ** 0.5 if adds_to_residual else 0.02)
 parameters = [p for p in model.parameters() if p.requires_grad]
+# Muon takes the layers' matrices. It works on views of a fused one, so that each part is orthogonalised alone.
+row_blocks = {}
+for module in model.modules() if SETTINGS["kind"] == "muon" else []:
+    if isinstance(module, Attention):
+        row_blocks |= {module.qkv.weight: module.widths, module.output.weight: HIDDEN}
+    elif isinstance(module, Mlp):
+        row_blocks |= {module.up.weight: FFN, module.down.weight: HIDDEN}
+views = {matrix: matrix.data.split(rows) for matrix, rows in row_blocks.items()}
 groups = [
-    {"params": [p for p in parameters if p.dim() == 2], "weight_decay": 0.1},
+    {"params": [p for p in parameters if p.dim() == 2 and p not in views], "weight_decay": SETTINGS["weightDecay"]},
     {"params": [p for p in parameters if p.dim() == 1], "weight_decay": 0.0},
 ]
-optimizer = torch.optim.AdamW(groups, lr=1e-4, betas=(0.9, 0.95), fused=True)
+optimizer = torch.optim.AdamW(groups, lr=SETTINGS["lr"], betas=(SETTINGS["beta1"], SETTINGS["beta2"]), fused=True)
+optimizers = [optimizer]
+if views:
+    muon = torch.optim.Muon(
+        [view for parts in views.values() for view in parts],
+        lr=SETTINGS["lr"],
+        weight_decay=SETTINGS["weightDecay"],
+        momentum=SETTINGS["momentum"],
+        adjust_lr_fn="match_rms_adamw",
+    )
+    optimizers.append(muon)
 scaler = torch.amp.GradScaler(DEVICE, enabled=DTYPE == torch.float16)
+assert not (views and scaler.is_enabled()), "Muon is not written here for fp16."
 followers = []
 if RANKS > 1:
     store = spec.get("store") or os.path.join(tempfile.mkdtemp(), "store")
@@ -180,34 +211,52 @@ if RANKS > 1:
 forward = torch.compile(model) if spec["compiled"] else model
 
 
-def timed_step():
-    size = (MICRO_BATCHES, spec["batchSize"] // RANKS // MICRO_BATCHES, LENGTH + 1)
-    tokens = torch.randint(shape["vocabSize"], size)
+def autocast():
+    return torch.autocast(DEVICE, dtype=DTYPE) if DTYPE != torch.float32 else contextlib.nullcontext()
+
+
+def step_muon():
+    for matrix, parts in views.items():
+        for view, gradient in zip(parts, matrix.grad.split(row_blocks[matrix])):
+            view.grad = gradient
+    # Muon orthogonalises in bf16, which is many times slower on a CPU that has no such products.
+    with mock.patch.object(torch, "bfloat16", torch.float32) if DTYPE == torch.float32 else contextlib.nullcontext():
+        muon.step()
+    muon.zero_grad(set_to_none=True)
+
+
+def random_tokens():
+    return torch.randint(shape["vocabSize"], (MICRO_BATCHES, spec["batchSize"] // RANKS // MICRO_BATCHES, LENGTH + 1))
+
+
+def timed_step(tokens):
     # As a loader's workers would leave it. A copy from pinned memory does not make the host wait.
     batch = torch.stack([tokens[..., :-1], tokens[..., 1:]], dim=1)
     batch = batch.pin_memory() if DEVICE == "cuda" else batch
     start = time.perf_counter()
     total = 0
     for inputs, targets in batch.to(DEVICE, non_blocking=DEVICE == "cuda"):
-        with torch.autocast(DEVICE, dtype=DTYPE) if DTYPE != torch.float32 else contextlib.nullcontext():
+        with autocast():
             loss = forward(inputs, targets) / MICRO_BATCHES
         scaler.scale(loss).backward()
         total += loss.detach()
     scaler.unscale_(optimizer)
     # PyTorch has no foreach kernels for MPS.
-    nn.utils.clip_grad_norm_(parameters, 1.0, foreach=DEVICE != "mps")
+    nn.utils.clip_grad_norm_(parameters, SETTINGS["clipNorm"], foreach=DEVICE != "mps")
     scaler.step(optimizer)
     scaler.update()
-    optimizer.zero_grad(set_to_none=True)
+    if views:
+        step_muon()
+    model.zero_grad(set_to_none=True)
     total.item()
     synchronize()
     return time.perf_counter() - start
 
 
-for line in sys.stdin:
+for line in sys.stdin if __name__ == "__main__" else []:
     for follower in followers:
         follower.stdin.write(line.encode())
-    seconds = [timed_step() for _ in range(int(line))]
+    seconds = [timed_step(random_tokens()) for _ in range(int(line))]
     count = sum(p.numel() for p in parameters)
     measured = {"peakFlops": product_flops(spec["peakSide"])} if "peakSide" in spec else {}
     turn = {"seconds": seconds, "peakMemoryBytes": peak_memory(), "parameters": count, **measured}

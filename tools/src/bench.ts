@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util";
 import { availableThreads } from "@offramp/base";
-import { weightTypeSetting } from "@offramp/kernels";
+import { PRECISIONS, weightTypeSetting } from "@offramp/kernels";
 import { benchAgainst } from "./bench/against.js";
 import { benchAttention } from "./bench/attention.js";
 import { benchData } from "./bench/data.js";
@@ -8,6 +8,8 @@ import { benchDecode } from "./bench/decode.js";
 import { benchEmbed } from "./bench/embed.js";
 import { DEVELOPMENT_REQUESTS, KINDS } from "./bench/exits/requests.js";
 import { benchExits, EXITS_ENTRANTS } from "./bench/exits.js";
+import { benchLearn } from "./bench/learn.js";
+import { benchLora } from "./bench/lora.js";
 import { benchNeighbour } from "./bench/neighbour.js";
 import { type BenchOptions, DEVICES } from "./bench/options.js";
 import { benchParallel } from "./bench/parallel.js";
@@ -21,6 +23,8 @@ import { benchTune } from "./bench/tune.js";
 
 const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<void>>> = {
   train: benchTrain,
+  learn: benchLearn,
+  lora: benchLora,
   tune: benchTune,
   decode: benchDecode,
   exits: benchExits,
@@ -36,12 +40,13 @@ const BENCHMARKS: Readonly<Record<string, (options: BenchOptions) => Promise<voi
 };
 const DEFAULT_ROUNDS = 11;
 /** A round of these takes a minute or more. */
-const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, start: 5, decode: 5, exits: 5 };
+const FEWER_ROUNDS: Readonly<Record<string, number>> = { data: 3, start: 5, decode: 5, exits: 5, lora: 3 };
 const LEAST_TOKENS = 192;
 
 const [TEXT, SWITCH] = [{ type: "string" }, { type: "boolean" }] as const;
 const FLAGS = {
   ...{ rounds: TEXT, threads: TEXT, only: TEXT, backend: TEXT, device: TEXT, precision: TEXT },
+  ...{ optimizer: TEXT, model: TEXT, target: TEXT, every: TEXT, stop: SWITCH, steps: TEXT, seeds: TEXT },
   with: { type: "string", multiple: true },
   ...{ tokens: TEXT, avx2: SWITCH, scaling: SWITCH },
   ...{ final: SWITCH, requests: TEXT, batches: SWITCH, temperature: TEXT, "weight-type": TEXT },
@@ -49,8 +54,14 @@ const FLAGS = {
 
 /** The flags that only some benchmarks take. */
 const ONLY_FOR: Readonly<Partial<Record<keyof typeof FLAGS, readonly string[]>>> = {
-  ...{ backend: ["train"], device: ["train"], precision: ["train"], scaling: ["decode"] },
-  ...{ tokens: ["decode", "quality"], with: ["decode", "quality", "exits"], avx2: ["decode", "quality", "exits"] },
+  ...{ backend: ["train"], device: ["train"], optimizer: ["train"], scaling: ["decode"] },
+  ...{ precision: ["train", "learn", "lora"], model: ["lora"] },
+  ...{ target: ["learn"], every: ["learn"], stop: ["learn"], steps: ["learn"], seeds: ["learn"] },
+  ...{
+    tokens: ["decode", "quality", "lora"],
+    with: ["decode", "quality", "exits"],
+    avx2: ["decode", "quality", "exits"],
+  },
   ...{ final: ["exits"], requests: ["exits"], batches: ["exits"], temperature: ["exits"], "weight-type": ["exits"] },
 };
 
@@ -58,6 +69,9 @@ function exitWithUsage(problem: string): never {
   const names = Object.keys(BENCHMARKS).join("|");
   console.error(
     `${problem}\nUsage: pnpm bench ${names} [MODEL...] [--rounds N] [--threads N] [--only CONTENDER,...]\n` +
+      "       pnpm bench train [MODEL...] [--precision NAME,...] [--optimizer adamw|muon]\n" +
+      "       pnpm bench learn [--precision NAME,...] [--seeds N,...] [--target BITS] [--stop] [--steps N] [--every N]\n" +
+      "       pnpm bench lora [--model ID] [--precision NAME,...] [--tokens N]\n" +
       "       pnpm bench train [MODEL...] --backend torch [--device cuda|mps|cpu] [--precision fp32|bf16|fp16]\n" +
       "       pnpm bench decode|quality [MODEL...] [--only ENTRANT,...] [--with FOLDER|FILE.gguf]... [--tokens N] [--avx2]\n" +
       "       pnpm bench decode --scaling [MODEL...] [--only WEIGHT-TYPE,...]\n" +
@@ -71,7 +85,7 @@ function exitWithUsage(problem: string): never {
   process.exit(2);
 }
 
-function countOf(flag: "rounds" | "threads" | "tokens" | "requests"): number | undefined {
+function countOf(flag: "rounds" | "threads" | "tokens" | "requests" | "every" | "steps"): number | undefined {
   const text = values[flag];
   if (text === undefined) return undefined;
   return /^[1-9]\d*$/.test(text) ? Number(text) : exitWithUsage(`--${flag} takes a whole number above 0.`);
@@ -95,20 +109,30 @@ function readArguments(): ReturnType<typeof parseArgs<{ options: typeof FLAGS; a
 }
 
 const { values, positionals } = readArguments();
-const [name = "", ...models] = positionals;
+const [name = "", ...models] = [...positionals, ...(values.model ? [values.model] : [])];
 for (const [flag, names] of Object.entries(ONLY_FOR))
   if (flag in values && !names.includes(name)) exitWithUsage(`--${flag} is for ${names.join(", ")}.`);
 const benchmark = Object.hasOwn(BENCHMARKS, name) ? BENCHMARKS[name] : undefined;
 const [rounds, tokens, requests] = [countOf("rounds"), countOf("tokens"), countOf("requests")];
 const only: string[] | undefined = values.only?.split(",");
-const [device, precision] = [choiceOf("device", DEVICES), choiceOf("precision", ["fp32", "bf16", "fp16"])];
-const backend = choiceOf("backend", ["native", "torch"]);
-if ((device || precision) && backend !== "torch") exitWithUsage("--device and --precision go with --backend torch.");
+const [backend, device] = [choiceOf("backend", ["native", "torch"]), choiceOf("device", DEVICES)];
+if (device && backend !== "torch") exitWithUsage("--device goes with --backend torch.");
+const precisions = values.precision
+  ?.split(",")
+  .map(
+    (given) => PRECISIONS.find((one) => one === given) ?? exitWithUsage(`--precision takes ${PRECISIONS.join(", ")}.`),
+  );
+if (backend === "torch" && (precisions?.[1] || precisions?.[0]?.startsWith("int")))
+  exitWithUsage("With --backend torch, --precision takes one of fp32, bf16 and fp16.");
+if (values.seeds !== undefined && !/^\d+(,\d+)*$/.test(values.seeds))
+  exitWithUsage("--seeds takes whole numbers, as in 0,1,2.");
+const target = values.target === undefined ? undefined : Number(values.target);
+if (target !== undefined && !(target > 0)) exitWithUsage("--target takes a number above 0.");
 const threads: number = countOf("threads") ?? availableThreads();
 const { with: copies, avx2, scaling, final, batches } = values;
 const temperature = choiceOf("temperature", ["0.7", "0"]);
 if (copies && models.length !== 1) exitWithUsage("With --with, name the one model that was rounded.");
-if (tokens && (tokens < LEAST_TOKENS || tokens > MOST_TOKENS))
+if (name !== "lora" && tokens && (tokens < LEAST_TOKENS || tokens > MOST_TOKENS))
   exitWithUsage(`--tokens takes ${LEAST_TOKENS} to ${MOST_TOKENS}.`);
 if (name === "exits") {
   const { length } = DEVELOPMENT_REQUESTS;
@@ -142,6 +166,9 @@ if (name === "against") {
     weightType: choiceOf("weight-type", weightTypeSetting.unwrap().options),
     backend,
     device,
-    precision,
+    precisions,
+    optimizer: choiceOf("optimizer", ["adamw", "muon"]),
+    ...{ target, every: countOf("every"), stop: values.stop, steps: countOf("steps") },
+    seeds: values.seeds?.split(",").map(Number),
   });
 }

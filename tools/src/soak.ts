@@ -38,6 +38,7 @@ import { checkTable } from "./soak/table.js";
 import { checkTensorflowRequests } from "./soak/tensorflow-requests.js";
 import { checkTokenizers } from "./soak/tokenizers.js";
 import { checkToolCalls } from "./soak/tool-calls.js";
+import { checkWholePath } from "./soak/whole-path.js";
 
 /** Each gets an empty folder, prints what it measures, and throws if it fails. */
 const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
@@ -55,6 +56,7 @@ const CHECKS: Readonly<Record<string, (scratch: string) => Promise<void>>> = {
   adapters: checkAdapters,
   table: checkTable,
   examples: checkExamples,
+  "whole-path": checkWholePath,
   precisions: checkPrecisions,
   rounding: checkRoundingCost,
   gguf: (scratch) => checkGguf(scratch).finally(() => checkGgufExport(scratch)),

@@ -1,4 +1,4 @@
-import type { WeightType } from "@offramp/kernels";
+import type { Precision, WeightType } from "@offramp/kernels";
 
 export const DEVICES = ["cuda", "mps", "cpu"] as const;
 export type DeviceName = (typeof DEVICES)[number];
@@ -13,7 +13,7 @@ export interface BenchOptions {
   /** For `decode`, `quality` and `exits`: rounded copies of the one model, and whether to keep to AVX2. */
   readonly copies?: readonly string[];
   readonly avx2?: boolean;
-  /** For `decode` and `quality`: how much held-out text. */
+  /** For `decode` and `quality`: how much held-out text. For `lora`: the tokens of a step. */
   readonly tokens?: number;
   /** For `decode`: to compare ours with itself, on more rows and requests. */
   readonly scaling?: boolean;
@@ -23,8 +23,16 @@ export interface BenchOptions {
   readonly batches?: boolean;
   readonly temperature?: number;
   readonly weightType?: WeightType;
-  /** These three are for `train`. The precision is by default the backend's fastest. */
+  /** These three are for `train`. */
   readonly backend?: "native" | "torch";
   readonly device?: DeviceName;
-  readonly precision?: "fp32" | "bf16" | "fp16";
+  readonly optimizer?: "adamw" | "muon";
+  /** For `train`, `learn` and `lora`: ours in each of these, or else in the backend's default. */
+  readonly precisions?: readonly Precision[];
+  /** These five are for `learn`: the bits per byte to reach, the steps between validations, and whether to stop there. */
+  readonly target?: number;
+  readonly every?: number;
+  readonly stop?: boolean;
+  readonly steps?: number;
+  readonly seeds?: readonly number[];
 }

@@ -65,28 +65,33 @@ export interface Workplace {
   readonly threads: number;
 }
 
+/** What train_peer.py needs to train the same model. */
+export function specOf({ model, exits, training }: Shape, threads: number): Record<string, unknown> {
+  const { batchSize, seqLength } = training;
+  return { model, batchSize, seqLength, exits: exits.layers, lossWeights: exits.lossWeights, threads };
+}
+
 interface Prepared {
   readonly shape: Shape;
-  /** What train_peer.py needs to train the same model. */
   readonly spec: Record<string, unknown>;
-  /** Starts an endless run of ours, with AdamW unless `change` says otherwise. */
+  /** Starts an endless run of ours, with AdamW unless the settings name an optimizer. */
   start(label: string, change?: PretrainSettings): Contender;
 }
 
 export async function prepareCase(name: string, settings: PretrainSettings, place: Workplace): Promise<Prepared> {
   const { data, scratch, threads } = place;
   const shape = (await dryRun(settings)).config as Shape;
-  const { model, exits, training } = shape;
-  const { batchSize, seqLength } = training;
+  const { batchSize } = shape.training;
   const microBatches = batchSize / Number(settings.training?.microBatchSize ?? batchSize);
+  const optimizer = { kind: settings.optimizer?.kind ?? "adamw" } as const;
   return {
     shape,
-    spec: { model, batchSize, seqLength, microBatches, exits: exits.layers, lossWeights: exits.lossWeights, threads },
+    spec: { ...specOf(shape, threads), microBatches, optimizer },
     start: (label, change) =>
       offrampRun(label, "pretrain", {
         ...{ ...settings, data: [data], out: join(scratch, name, label), cacheDir: scratch, threads },
-        ...{ training: { ...settings.training, steps: ENDLESS }, saving: { every: ENDLESS } },
-        ...{ optimizer: { kind: "adamw" }, ...change },
+        ...{ saving: { every: ENDLESS }, optimizer, ...change },
+        training: { ...settings.training, steps: ENDLESS, ...change?.training },
       }),
   };
 }

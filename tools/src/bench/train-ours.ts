@@ -1,13 +1,29 @@
-// Our side of `pnpm bench train` and `tune`: an ordinary run of the command and settings given, paused between turns.
+// Our side of `pnpm bench train`, `tune` and `lora`: an ordinary run of the command given, paused between turns.
 import { createInterface } from "node:readline";
 import { openBackend } from "@offramp/kernels";
 import { loadGenerator } from "@offramp/text-generation";
-import { dryRun, dryRunTuning, pretrain, type TrainRecord, type TuningSettings, tuneExits } from "@offramp/trainer";
+import {
+  dryRun,
+  dryRunFinetuning,
+  dryRunTuning,
+  finetune,
+  pretrain,
+  type TrainRecord,
+  type TuningSettings,
+  tuneExits,
+} from "@offramp/trainer";
 import { counter } from "./counts.js";
 import type { Turn } from "./train-turn.js";
 
-const [plan, run] = process.argv[2] === "pretrain" ? [dryRun, pretrain] : [dryRunTuning, tuneExits];
-const settings = JSON.parse(process.argv[3] as string) as TuningSettings & Parameters<typeof pretrain>[0];
+const COMMANDS = {
+  pretrain: [dryRun, pretrain],
+  finetune: [dryRunFinetuning, finetune],
+  "tune-exits": [dryRunTuning, tuneExits],
+} as const;
+const [plan, run] = COMMANDS[process.argv[2] as keyof typeof COMMANDS];
+const settings = JSON.parse(process.argv[3] as string) as TuningSettings &
+  Parameters<typeof pretrain>[0] &
+  Parameters<typeof finetune>[0];
 const requests: AsyncIterator<string> = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 
 async function nextRequest(): Promise<number> {
@@ -46,6 +62,7 @@ await run(settings, {
       );
       const turn: Turn = {
         seconds,
+        loss: record.loss,
         peakMemoryBytes: watched?.memory?.()?.peak ?? record.peakMemoryBytes,
         parameters,
         detail,

@@ -20,15 +20,19 @@ function describeDuel(shape: Shape, { label, ours, theirs, ratios }: Duel, side:
   );
 }
 
-/** Trains the case with AdamW, in turns with each mode of PyTorch, and prints the results. */
+/** Trains the case in turns with each mode of PyTorch, and prints the results. */
 export async function compareTorchTraining(
   name: string,
   { settings, stepsInTurn }: Case,
   place: Workplace & { readonly python: string },
-  { device = "cpu", precision, rounds, only }: Pick<BenchOptions, "device" | "precision" | "rounds" | "only">,
+  { device = "cpu", precisions, optimizer, rounds, only }: Omit<BenchOptions, "models" | "threads">,
 ): Promise<void> {
-  const training = { ...settings.training, precision };
-  const { shape, spec, start } = await prepareCase(name, { ...settings, training, backend: "torch", device }, place);
+  const training = { ...settings.training, precision: precisions?.[0] };
+  const { shape, spec, start } = await prepareCase(
+    name,
+    { ...settings, training, optimizer: { kind: optimizer }, backend: "torch", device },
+    place,
+  );
   const { batchSize, seqLength } = shape.training;
   console.log(`\n${name}: ${batchSize} x ${seqLength} tokens on ${device}, ${place.threads} threads`);
   const peakSide = device === "cpu" ? 512 : 8192;
@@ -47,5 +51,5 @@ export async function compareTorchTraining(
   } finally {
     await ours.close();
   }
-  printDuels(batchSize * seqLength, peers);
+  printDuels(batchSize * seqLength, peers, [], optimizer);
 }

@@ -5,6 +5,8 @@ import type { Counts } from "./counts.js";
 export interface Turn {
   /** Of each step. */
   readonly seconds: number[];
+  /** Of the last. */
+  readonly loss?: number;
   /** Of the GPU if it runs on one, and otherwise of the process. */
   readonly peakMemoryBytes: number;
   readonly parameters: number;

@@ -1,16 +1,14 @@
 import assert from "node:assert/strict";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { $, argv } from "zx";
+import { argv } from "zx";
 import { startServing } from "../served.js";
-import { OFFRAMP } from "../workspace.js";
+import { type Cost, describeCost, givenFlags, runMeasured } from "./measured.js";
 
-const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const USUAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const MODEL: string = argv.model ?? USUAL_MODEL;
 const EXAMPLES = 200;
-export const UNSEEN = 40;
-/** These two are for the precisions. */
-const SEEDS: readonly string[] = String(argv.seeds ?? "1,2,3").split(",");
-const EPOCHS: number = argv.epochs ?? 1;
+const UNSEEN = 40;
 const FORMAT = /^ORDER \| who=[^|]+ \| what=[^|]+ \| count=\d+ \| END$/;
 
 interface Words {
@@ -46,8 +44,8 @@ function exchanges({ names, things, phrasings }: Words, count: number): { asked:
 }
 
 /** How many of the served model's replies to unseen prompts are in the format, and how many are right as well. */
-export async function tryServed(model: string): Promise<{ formatted: number; right: number }> {
-  const { url, stop } = await startServing(model, []);
+async function tryServed(model: string): Promise<{ formatted: number; right: number }> {
+  const { url, stop } = await startServing(model, givenFlags("threads"));
   const isRight = async ({ asked, reply }: { asked: string; reply: string }): Promise<[boolean, boolean]> => {
     const body = JSON.stringify({ messages: [{ role: "user", content: asked }], temperature: 0, max_tokens: 40 });
     const response = await fetch(`${url}/v1/chat/completions`, {
@@ -73,45 +71,79 @@ async function writeChats(path: string, words: Words, count: number): Promise<st
   return path;
 }
 
-export const writeTaughtChats = (folder: string): Promise<string> =>
-  writeChats(join(folder, "chats.jsonl"), TAUGHT, EXAMPLES);
+/** The values of a flag of `pnpm soak` that takes a list. */
+export const listed = (name: string, usual?: string): string[] =>
+  String(argv[name] ?? usual ?? "")
+    .split(",")
+    .filter(Boolean);
 
-/** The command, with no flag but the folders, teaches a chat model a format within ten minutes. */
-export async function checkFinetuning(scratch: string): Promise<void> {
-  const [data, out] = [await writeTaughtChats(scratch), join(scratch, "run")];
-  const before = await tryServed(MODEL);
-  const start = performance.now();
-  await $({
-    stdio: ["ignore", "inherit", "inherit"],
-  })`${process.execPath} ${OFFRAMP} finetune ${MODEL} --data ${data} --out ${out}`;
-  const seconds = (performance.now() - start) / 1000;
+interface Taught extends Cost {
+  /** The run's folder, which the next run replaces. */
+  readonly out: string;
+  readonly formatted: number;
+  /** On the replies to the unseen prompts. */
+  readonly loss: number;
+}
+
+/** Fine-tunes with these flags, and scores the result. The examples and the unseen prompts are always the same. */
+async function teach(scratch: string, flags: readonly string[]): Promise<Taught> {
+  const data = await writeChats(join(scratch, "chats.jsonl"), TAUGHT, EXAMPLES);
+  const unseen = await writeChats(join(scratch, "unseen.jsonl"), NEW, UNSEEN);
+  const out = join(scratch, "run");
+  await rm(out, { recursive: true, force: true });
+  const files = ["--data", data, "--test-data", unseen, "--out", out];
+  const { stdout, ...cost } = await runMeasured([
+    "finetune",
+    MODEL,
+    ...files,
+    ...flags,
+    ...givenFlags("threads"),
+    "--json",
+  ]);
+  const { loss } = JSON.parse(stdout).test.exits.at(-1);
   const { formatted, right } = await tryServed(out);
-  console.log(
-    `It took ${seconds.toFixed(0)} s. Of ${UNSEEN} replies, ${formatted} are in the format and ${right} are right; before, ${before.formatted} were in it.`,
+  const scores = `Of ${UNSEEN} unseen, ${formatted} are in the format and ${right} are right, with a loss of ${loss.toFixed(4)}`;
+  console.log(`${[MODEL, ...flags].join(" ")}: ${describeCost(cost)}. ${scores}.`);
+  return { ...cost, out, formatted, loss };
+}
+
+/** Teaches with every combination of `lists` and of the lists that `pnpm soak` was given. It gives the last run's folder. */
+export async function teachEach(scratch: string, lists: Readonly<Record<string, string[]>>): Promise<string> {
+  const given = { lr: listed("lr"), precision: listed("precision"), epochs: listed("epochs"), steps: listed("steps") };
+  let combinations: string[][] = [[]];
+  for (const [name, values] of Object.entries({ seed: listed("seeds"), ...lists, ...given }))
+    if (values.length > 0)
+      combinations = combinations.flatMap((flags) => values.map((value) => [...flags, `--${name}`, value]));
+  const results: Taught[] = [];
+  for (const flags of combinations) results.push(await teach(scratch, flags));
+  assert.ok(
+    results.some(({ formatted }) => formatted >= 0.9 * UNSEEN),
+    "the format was not learnt",
   );
-  assert.ok(seconds < 600 && formatted >= 0.9 * UNSEEN);
+  if (MODEL === USUAL_MODEL)
+    assert.ok(
+      results.some(({ seconds }) => seconds < 600),
+      "it took over ten minutes",
+    );
+  return (results.at(-1) as Taught).out;
+}
+
+/** The command, with no flag but the files, teaches a chat model a format within ten minutes. */
+export async function checkFinetuning(scratch: string): Promise<void> {
+  if (!argv["scores-only"])
+    console.log(`Before, ${(await tryServed(MODEL)).formatted} of ${UNSEEN} replies are in the format.`);
+  await teachEach(scratch, {});
 }
 
 /** One seed gives every precision the same batches, so each is compared with fp32 seed by seed. */
 export async function checkPrecisions(scratch: string): Promise<void> {
-  const data = await writeTaughtChats(scratch);
-  const unseen = await writeChats(join(scratch, "unseen.jsonl"), NEW, UNSEEN);
-  const losses: Record<string, number[]> = { fp32: [], int16: [], bf16: [] };
-  for (const seed of SEEDS) {
+  const losses: Record<string, number[]> = Object.fromEntries(
+    ["fp32", ...listed("precision", "int16,bf16")].map((name) => [name, []]),
+  );
+  for (const seed of listed("seeds", "1,2,3")) {
     for (const [precision, found] of Object.entries(losses)) {
-      const out = join(scratch, "run");
-      const flags = ["--test-data", unseen, "--epochs", EPOCHS, "--seed", seed, "--precision", precision];
-      const quiet = ["--set", "logging.samples=0", "--json"];
-      const run = await $({
-        quiet: true,
-      })`${process.execPath} ${OFFRAMP} finetune ${MODEL} --data ${data} --out ${out} ${flags} ${quiet}`;
-      const { loss } = JSON.parse(run.stdout).test.exits.at(-1);
-      const { formatted, right } = await tryServed(out);
-      await rm(out, { recursive: true });
-      found.push(loss);
-      console.log(
-        `seed ${seed}, ${precision}: unseen loss ${loss.toFixed(4)}, ${formatted} in the format, ${right} right`,
-      );
+      const flags = ["--epochs", String(argv.epochs ?? 1), "--seed", seed, "--precision", precision];
+      found.push((await teach(scratch, [...flags, "--set", "logging.samples=0"])).loss);
     }
   }
   const mean = (values: readonly number[]): number => values.reduce((sum, value) => sum + value) / values.length;
