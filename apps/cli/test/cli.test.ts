@@ -61,6 +61,8 @@ test("under a user's own mpirun, pretrain joins the job and speaks once, and gen
   expect(status, stderr).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ status: "finished", step: 4 });
   expect(stderr.match(/2 pipeline/g)).toHaveLength(1);
+  // packages/text-generation decodes on ranks.
+  if (!ALL_CASES) return;
   const [{ tokens }] = await json("generate runs/text --max-tokens 3 --ignore-eos --tensor-parallel 2 --threads 1");
   expect(tokens).toHaveLength(3);
 });
@@ -84,7 +86,7 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
     "prompts.jsonl": '\ufeff{"prompt": "the nation"}\r\n\r\n{"prompt": ""}',
   });
   const trained = await start(
-    `pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 --set calibration.measureSeconds=0.5 ${SIZES}`,
+    `pretrain --data text.txt --steps 120 --lr 0.02 --set logging.valEvery=120 --set calibration.measureSeconds=${ALL_CASES ? 0.5 : 0} ${SIZES}`,
   );
   expect(trained).toMatchObject({ status: 0, stdout: expect.stringContaining(join("runs", "text", "report.html")) });
   expect(trained.stderr).toMatch(/native backend on CPU/);
@@ -111,17 +113,20 @@ test("pretrain, generate, eval and prepare work from text to text", async () => 
     exit: null,
   });
   expect(second.promptTokens).toBe(1);
-  expect((await call("generate runs/text/model --prompt the --max-tokens 1 --top-k 1 --threads 1")).stdout).toMatch(
-    /^the \w+\n$/,
-  );
+  // generate-settings.test.ts gives the flags of the modes too, and each command starts a thread.
+  if (ALL_CASES) {
+    expect((await call("generate runs/text/model --prompt the --max-tokens 1 --top-k 1 --threads 1")).stdout).toMatch(
+      /^the \w+\n$/,
+    );
 
-  const inMode = async (flags) =>
-    (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 --threads 1 ${flags}`))[0];
-  expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
-  expect((await inMode("--mode early-exit --threshold 0 --exits 2")).tokens[0]).toMatchObject({
-    source: "early",
-    exit: 2,
-  });
+    const inMode = async (flags) =>
+      (await json(`generate runs/text --prompt our --seed 1 --max-tokens 12 --threads 1 ${flags}`))[0];
+    expect((await inMode("--mode speculative --draft-length 2")).text).toBe((await inMode("--mode full")).text);
+    expect((await inMode("--mode early-exit --threshold 0 --exits 2")).tokens[0]).toMatchObject({
+      source: "early",
+      exit: 2,
+    });
+  }
 
   const sampled = "--max-tokens 20 --seed 2 --threads 1 --stop roads --stop .";
   const alone = await call(`generate runs/text ${sampled} --set prompt=`);
@@ -201,7 +206,8 @@ describe("bad input stops with status 2, its cause, and no run folder", () => {
     ["pretrain --data text.txt --exits 2,9", /layer 9 is past the last layer/],
     ["pretrain --data text.txt --config typo.yaml", /layrs[\s\S]*model.layers/],
     ["pretrain --data text.txt --layers 1000000 --hidden 65536", /too large for memory/],
-    ["pretrain --data text.txt --device cuda", /GPU|TensorFlow/i],
+    // It needs a process of its own, and packages/kernels checks the refusal.
+    ...(ALL_CASES ? [["pretrain --data text.txt --device cuda", /GPU|TensorFlow/i]] : []),
     ["pretrain --data text.txt --steps 5 --epochs 1", /--steps or --epochs/],
     ["generate ./nowhere --prompt a", /nowhere does not exist/],
     ["generate . --prompts text.txt", /text.txt, line 1/],

@@ -74,13 +74,14 @@ test("requests that share a connection all end with it", async () => {
 test("a client that stops reading or sending is cut off, but not one that waits", async () => {
   const server = await serve(folder, { drainSeconds: 0, maxSequences: 8, limits: { stallSeconds: 1, tokens: 1e7 } });
   onTestFinished(() => server.close());
+  const unfinished = [rawPost(SHORT).slice(0, -1), "POST /v1/comp"];
+  const cutOff = Promise.all(unfinished.map(async (sent) => once((await server.raw(sent)).resume(), "close")));
   const unread = await server.raw(rawPost({ ...ENDLESS, max_tokens: 100_000, n: 8, logprobs: 20, stream: true }));
   await server.until("running_sequences", 8);
   expect(await start(server, SHORT).status).toBe(200);
   await server.until("running_sequences", 0);
   unread.destroy();
-  const unfinished = [rawPost(SHORT).slice(0, -1), "POST /v1/comp"];
-  await Promise.all(unfinished.map(async (sent) => once((await server.raw(sent)).resume(), "close")));
+  await cutOff;
 });
 
 test("/health answers during a long prefill, and the tokens of a request are limited", async () => {
@@ -152,7 +153,7 @@ function runCommand(flags, env = {}) {
 
 test("SIGTERM lets open requests finish, until a deadline, and the log is JSON", async () => {
   const { child, ended } = runCommand(
-    [folder, "--port", "0", "--json", "--max-sequences", "1", "--set", "drainSeconds=3"],
+    [folder, "--port", "0", "--json", "--max-sequences", "1", "--set", "drainSeconds=2"],
     { OFFRAMP_API_KEY: "k" },
   );
   const server = clientsOf(JSON.parse(await once(child.stdout, "data")).url, "k");

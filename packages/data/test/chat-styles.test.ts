@@ -84,7 +84,8 @@ describe.each(Object.entries(styles))("%s", (name, { family, template, whole, pr
     if (!name.includes("no end token")) expect(whollySame).toBeGreaterThanOrEqual(5);
   });
 
-  test("does so for any roles, weights and spellings of special tokens", async () => {
+  const takesRandom = ALL_CASES || Object.keys(styles).indexOf(name) % 2 === 0;
+  test.runIf(takesRandom)("does so for any roles, weights and spellings of special tokens", async () => {
     const model = await modelWith(family, template);
     let accepted = 0;
     const property = fc.asyncProperty(randomConversation, async (messages) => {

@@ -2,6 +2,7 @@ import { constants } from "node:buffer";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { readDocuments } from "../src/records/documents.js";
 import { expectRefusal, filesOf, jsonLines, read, tokensOf, zstdOf } from "./helpers.js";
 
@@ -89,9 +90,10 @@ describe("JSON Lines", () => {
     await expectRefusal(read(filesOf({ "a.jsonl.gz": content })("a.jsonl.gz")), /line 2: the line has over/);
   });
 
-  test("more text than a string can hold streams through in flat memory", async () => {
+  test(`more text than ${ALL_CASES ? "a string can hold" : "the heap may grow by"} streams through in flat memory`, async () => {
+    const megabytes = ALL_CASES ? 520 : 240;
     const megabyte = gzipSync(jsonLines("x".repeat(8180)).repeat(128));
-    const path = filesOf({ "a.jsonl.gz": Buffer.concat(Array(520).fill(megabyte)) })("a.jsonl.gz");
+    const path = filesOf({ "a.jsonl.gz": Buffer.concat(Array(megabytes).fill(megabyte)) })("a.jsonl.gz");
     let records = 0;
     let mostHeap = 0;
     const before = process.memoryUsage().heapUsed;
@@ -99,8 +101,8 @@ describe("JSON Lines", () => {
       records += pieces.length;
       if (records % 256 === 0) mostHeap = Math.max(mostHeap, process.memoryUsage().heapUsed);
     }
-    expect(records).toBe(520 * 128);
-    expect(records * 8180).toBeGreaterThan(constants.MAX_STRING_LENGTH);
+    expect(records).toBe(megabytes * 128);
+    expect(records * 8180).toBeGreaterThan(ALL_CASES ? constants.MAX_STRING_LENGTH : 200 * 2 ** 20);
     expect(mostHeap).toBeGreaterThan(0);
     expect(mostHeap - before).toBeLessThan(200 * 2 ** 20);
   });

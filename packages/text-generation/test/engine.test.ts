@@ -52,7 +52,8 @@ describe.each([
   })),
   { backend: "reference", weightType: "fp32", numRuns: 1, mostTokens: 6 },
 ])("$backend, $weightType", ({ numRuns, mostTokens = 40, ...options }) => {
-  test.each([{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }])(
+  const models = [{ arch: "llama", kvHeads: 1 }, { arch: "gpt2" }];
+  test.each(ALL_CASES || options.weightType === "int8" ? models : [models[Number(options.weightType === "bf16")]])(
     "$arch gives a seeded request the same tokens and log-probabilities alone, in a batch and after prefix reuse",
     async (sizes) => {
       const loaded = await load(options, sizes);

@@ -88,49 +88,53 @@ describe.each(LAYOUTS)("$head exits", (layout) => {
     },
   );
 
-  test("early-exit takes the first confident exit of a whole pass with no cache, beside other modes", async () => {
-    const loaded = await loadWith(layout);
-    const { ops, head: last, config } = loaded.model;
-    const whole = oneSequence(loaded.model);
-    const confidence = (logits, peak = Math.max(...logits)) =>
-      1 / logits.reduce((sum, logit) => sum + Math.exp(logit - peak), 0);
-    function oracle(prompt, request) {
-      const settings = withDefaults(requestSchema.parse(request));
-      const [ids, tokens, sampler] = [[...prompt], [], new Sampler(settings, prompt)];
-      while (tokens.length < settings.maxTokens) {
-        for (const head of [...loaded.model.exits.filter(({ isDrafter }) => !isDrafter), last]) {
-          const logits = whole.logits(ids, 0, head).slice(-config.vocabSize);
-          const promise = layout.vocabulary ? confidence(layout.vocabulary.map((id) => logits[id])) ** 2 : 1;
-          if (head !== last && Math.min(promise, confidence(logits)) < settings.threshold) continue;
-          const [tensor, sampling] = [ops.tensor(logits, [1, logits.length]), sampler.samplingAt(ids.length)];
-          ids.push(ops.logits(tensor, [{ sampling }], { candidates: 257 })[0].draws()[0].place);
-          sampler.record(ids.at(-1));
-          tokens.push([ids.at(-1), head === last ? null : head.layer]);
-          break;
+  // To the engine, an `mlp` head is a `norm` head with more arithmetic.
+  test.runIf(ALL_CASES || layout.head !== "mlp")(
+    "early-exit takes the first confident exit of a whole pass with no cache, beside other modes",
+    async () => {
+      const loaded = await loadWith(layout);
+      const { ops, head: last, config } = loaded.model;
+      const whole = oneSequence(loaded.model);
+      const confidence = (logits, peak = Math.max(...logits)) =>
+        1 / logits.reduce((sum, logit) => sum + Math.exp(logit - peak), 0);
+      function oracle(prompt, request) {
+        const settings = withDefaults(requestSchema.parse(request));
+        const [ids, tokens, sampler] = [[...prompt], [], new Sampler(settings, prompt)];
+        while (tokens.length < settings.maxTokens) {
+          for (const head of [...loaded.model.exits.filter(({ isDrafter }) => !isDrafter), last]) {
+            const logits = whole.logits(ids, 0, head).slice(-config.vocabSize);
+            const promise = layout.vocabulary ? confidence(layout.vocabulary.map((id) => logits[id])) ** 2 : 1;
+            if (head !== last && Math.min(promise, confidence(logits)) < settings.threshold) continue;
+            const [tensor, sampling] = [ops.tensor(logits, [1, logits.length]), sampler.samplingAt(ids.length)];
+            ids.push(ops.logits(tensor, [{ sampling }], { candidates: 257 })[0].draws()[0].place);
+            sampler.record(ids.at(-1));
+            tokens.push([ids.at(-1), head === last ? null : head.layer]);
+            break;
+          }
         }
+        return tokens;
       }
-      return tokens;
-    }
-    const seen = new Set();
-    const early = {
-      mode: fc.constant("early-exit"),
-      ignoreEos: fc.constant(true),
-      threshold: fc.constantFrom(0, 0.3, 0.45, 2),
-      maxPending: fc.constantFrom(0, 2, 7, 100),
-    };
-    fc.assert(
-      fc.property(plans(early), engines, (asked, settings) => {
-        const engine = engineOf(loaded, settings);
-        // These fill blocks for the same prompts first, with no keys for the exits.
-        for (const mode of ["full", "speculative"]) submit(engine, asked[0][0], { mode, maxTokens: 12 });
-        const results = run(engine, ...asked).map(({ tokens }) => tokens.map(({ id, exit }) => [id, exit]));
-        expect(results).toEqual(asked.map((request) => oracle(...request)));
-        for (const [, exit] of results.flat()) seen.add(exit);
-      }),
-      { seed: 1, numRuns: ALL_CASES ? 8 : 4 },
-    );
-    expect(seen).toEqual(new Set([...layout.layers, null]));
-  });
+      const seen = new Set();
+      const early = {
+        mode: fc.constant("early-exit"),
+        ignoreEos: fc.constant(true),
+        threshold: fc.constantFrom(0, 0.3, 0.45, 2),
+        maxPending: fc.constantFrom(0, 2, 7, 100),
+      };
+      fc.assert(
+        fc.property(plans(early), engines, (asked, settings) => {
+          const engine = engineOf(loaded, settings);
+          // These fill blocks for the same prompts first, with no keys for the exits.
+          for (const mode of ["full", "speculative"]) submit(engine, asked[0][0], { mode, maxTokens: 12 });
+          const results = run(engine, ...asked).map(({ tokens }) => tokens.map(({ id, exit }) => [id, exit]));
+          expect(results).toEqual(asked.map((request) => oracle(...request)));
+          for (const [, exit] of results.flat()) seen.add(exit);
+        }),
+        { seed: 1, numRuns: ALL_CASES ? 8 : 4 },
+      );
+      expect(seen).toEqual(new Set([...layout.layers, null]));
+    },
+  );
 });
 
 /** How many rows have entered each sublayer, and in how many passes. */

@@ -51,15 +51,16 @@ async function tokensOfOneRank(folder, weightType) {
   return ofOneRank[weightType];
 }
 
-test.for([{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: true }])(
-  "%j gives one rank's tokens and log-probabilities to the bit, in every mode",
-  async (options) => {
-    const folder = await modelWithExits();
-    const expected = await tokensOfOneRank(folder);
-    expect(new Set(expected.map(({ exit }) => exit)), "every exit emits").toEqual(new Set([null, 1, 2, 3]));
-    expect(await tokensFrom(await open(folder, options))).toEqual(expected);
-  },
-);
+test.for(
+  ALL_CASES
+    ? [{ parallel: { pipeline: 4 } }, { parallel: { pipeline: 2 }, isolate: true }]
+    : [{ parallel: { pipeline: 3 }, isolate: true }],
+)("%j gives one rank's tokens and log-probabilities to the bit, in every mode", async (options) => {
+  const folder = await modelWithExits();
+  const expected = await tokensOfOneRank(folder);
+  expect(new Set(expected.map(({ exit }) => exit)), "every exit emits").toEqual(new Set([null, 1, 2, 3]));
+  expect(await tokensFrom(await open(folder, options))).toEqual(expected);
+});
 
 test.runIf(ALL_CASES)("ranks round to int6 as one does, with its scaled columns and its 8-bit cache", async () => {
   const folder = await byteModel({ layers: 4, vocabSize: 301, hidden: 128, heads: 2, ffn: 256 }, similarHeads, LAYOUT);
@@ -113,7 +114,8 @@ test("MPI ranks give one rank's tokens in fp32, and a killed one stops the gener
   await expect(generator.generate("a")).rejects.toThrow(/The engine stopped: Rank 1 was killed/);
 });
 
-test("GPT-2 on two tensor ranks scores a prompt as transformers does", async () => {
+// Tensor ranks score prompts above, BERT has biases, and the trainer's families.test.ts compares Gemma with transformers.
+test.runIf(ALL_CASES)("GPT-2 on two tensor ranks scores a prompt as transformers does", async () => {
   const { ids, logits } = expectedOf("gpt2");
   const generator = await open(tinyModel("gpt2"), { weightType: "fp32", parallel: { tensor: 2 } });
   const { prompt } = await generator.generate(ids, { maxTokens: 0, promptLogprobs: true });

@@ -63,7 +63,7 @@ describe.each(["native", "reference"])("%s", async (backend) => {
   });
 
   test("over seeds, a wide vocabulary passes a chi-square test", () => {
-    const [size, draws] = [200, 20_000];
+    const [size, draws] = [200, ALL_CASES ? 20_000 : 10_000];
     const weights = Array.from({ length: size }, (_, id) => 1 + ((id * 7) % 20));
     const [wide, counts] = [onDevice(Float32Array.from(weights, Math.log)), new Array(size).fill(0)];
     const settings = withDefaults(requestSchema.parse({ temperature: 1 }));

@@ -15,7 +15,7 @@ import { pretrainSettingsSchema } from "../dist/config/schema.js";
 import { finetune, tuneExits } from "../dist/index.js";
 import { lossesOf, scratchFolder } from "./small-run.js";
 
-const HEADS = ["lens", "adapter", "embedding", "norm", "mlp", "block"];
+const HEADS = [...(ALL_CASES ? ["embedding", "norm"] : []), "lens", "adapter", "mlp", "block"];
 const TEXT = Array.from({ length: 1200 }, (_, at) => String.fromCharCode(97 + ((at * at) % 17))).join(" ");
 const TRAINING = { steps: 4, seqLength: 20, batchSize: 2, microBatchSize: 1, precision: "fp32" };
 
@@ -41,7 +41,10 @@ const scored = ({ tokens }) => tokens.map(({ id, logprob }) => ({ id, logprob })
 const ops = await openBackend({ threads: 1 });
 const call = sharedCrew(new URL("layout-rank.js", import.meta.url), "threads", 4);
 
-describe.each(FAMILY_NAMES)("%s", (name) => {
+/** These differ from another family only in their arithmetic or their files, which packages/models checks. */
+const ALIKE = ["gemma3_text", "granitemoehybrid", "mistral", "smollm3"];
+
+describe.each(FAMILY_NAMES.filter((name) => ALL_CASES || !ALIKE.includes(name)))("%s", (name) => {
   const { prompt, ids, theirs, request } = greedyOf(name);
 
   test("fine-tunes, and resumes to the bit", async () => {
@@ -103,9 +106,9 @@ describe.each(FAMILY_NAMES)("%s", (name) => {
 });
 
 // Each rank is a new thread, which is slow to start. Gemma has windows, and norms between a sum over ranks and the residual.
-test("Gemma decodes on tensor and pipeline ranks", async () => {
+test(`Gemma decodes on tensor ${ALL_CASES ? "and pipeline " : ""}ranks`, async () => {
   const { prompt, theirs, request } = greedyOf("gemma3");
-  const parallel = { tensor: 2, pipeline: 2 };
+  const parallel = { tensor: 2, pipeline: ALL_CASES ? 2 : 1 };
   const generator = await loadGenerator(tinyFamily("gemma3"), { threads: 1, weightType: "fp32", parallel });
   onTestFinished(() => generator.dispose());
   expect(scored(await generator.generate(prompt, request))).toEqual(theirs);

@@ -129,15 +129,17 @@ describe("over mpi", () => {
   });
 
   const ON_TORCH = { ...SHALLOW, backend: "torch", model: { layers: 2, dropout: 0 }, training: { batchSize: 3 } };
-  test.skipIf(skipTorch).for([
-    [{ data: 2, zero: 0 }, "adamw"],
-    [{ data: 2, zero: 1 }, "muon"],
-    [{ data: 2, zero: 2 }, "adamw"],
-    [{ data: 2, zero: 3 }, "adamw"],
-    [{ tensor: 2 }, "adamw"],
-    [{ tensor: 2, sequence: true }, "muon"],
-    [{ pipeline: 2 }, "adamw"],
-  ])("%j with %s on torch matches one rank", ([parallel, kind]) =>
+  test
+    .skipIf(skipTorch)
+    .for([
+      [{ data: 2, zero: 0 }, "adamw"],
+      [{ data: 2, zero: 1 }, "muon"],
+      ...(ALL_CASES ? [[{ data: 2, zero: 2 }, "adamw"]] : []),
+      [{ data: 2, zero: 3 }, "adamw"],
+      [{ tensor: 2 }, "adamw"],
+      [{ tensor: 2, sequence: true }, "muon"],
+      [{ pipeline: 2 }, "adamw"],
+    ])("%j with %s on torch matches one rank", ([parallel, kind]) =>
     compare({ ...ON_TORCH, optimizer: { kind } }, parallel, batchesOf(2, 3)),
   );
 });
@@ -169,7 +171,7 @@ describe("over threads", () => {
   };
   describe.each(Object.entries(VARIANTS))("%s", (name, changes) => {
     // The second differs in when gradients are summed, which matters most where layers are skipped or run twice.
-    const hasBoth = ALL_CASES || /recomputed|LayerSkip|drop/.test(name);
+    const hasBoth = ALL_CASES || /recomputed|LayerSkip/.test(name);
     test.each([{ ...CUBE, sequence: true, zero: 3 }, ...(hasBoth ? [{ ...CUBE, zero: 2 }] : [])])(
       "%j matches one rank",
       (parallel) => compare(changes, parallel, batchesOf(ALL_CASES ? 3 : 2)),

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadGenerator } from "@offramp/text-generation";
 import { describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { isAlive, processesBelow, skipWithoutMpi } from "../../core-parallel/test/ranks.js";
 import { relativeError } from "../../kernels/test/closeness.js";
 import { dryRun, evaluate, pretrain, tuneExits } from "../dist/index.js";
@@ -17,15 +18,22 @@ function expectSameRun(settings, expected) {
   expect(relativeError(numbersOf(settings), numbersOf(expected))).toBeLessThan(1e-4);
 }
 
-test("a run goes from one process to 2 x 2 x 2 and back, on the same curve", async () => {
+// layouts.test.ts saves and resumes 2 x 2 x 2, on threads that have started already.
+const TENSOR = ALL_CASES ? 2 : 1;
+
+test(`a run goes from one process to 2 x ${TENSOR} x 2 and back, on the same curve`, async () => {
   const [whole, moved] = [run(), run()];
   await pretrain(whole);
   await stopAt(moved, 2);
-  await stopAt({ ...moved, parallel: { data: 2, tensor: 2, pipeline: 2 } }, 4);
+  await stopAt({ ...moved, parallel: { data: 2, tensor: TENSOR, pipeline: 2 } }, 4);
   const checkpoint = join(moved.out, "checkpoints", readdirSync(join(moved.out, "checkpoints")).sort().at(-1));
-  expect(readdirSync(checkpoint).filter((name) => /^model-\d+-of-00008/.test(name)).length).toBe(8);
+  expect(readdirSync(checkpoint).filter((name) => RegExp(`^model-\\d+-of-0000${4 * TENSOR}`).test(name)).length).toBe(
+    4 * TENSOR,
+  );
   expect((await evaluate(checkpoint, { data: moved.data, cacheDir: moved.cacheDir })).exits.length).toBe(3);
-  expect(readFileSync(join(moved.out, "report.html"), "utf8")).toContain("7 <small>stage 1, data 1, tensor 1");
+  expect(readFileSync(join(moved.out, "report.html"), "utf8")).toContain(
+    ALL_CASES ? "7 <small>stage 1, data 1, tensor 1" : "3 <small>stage 1, data 1",
+  );
   await pretrain(moved);
   expectSameRun(moved, whole);
 });

@@ -191,7 +191,7 @@ describe("resuming", () => {
     );
     const [unbroken, broken] = [smallRun(base, shortText), smallRun(base, shortText)];
     await pretrain(unbroken);
-    for (const step of [2, 7, 12]) await stopAt(broken, step);
+    for (const step of ALL_CASES ? [2, 7, 12] : [2, 12]) await stopAt(broken, step);
     await pretrain({ ...broken, threads: 2 });
     expect(weightsOf(broken)).toEqual(weightsOf(unbroken));
     expect(metricsOf(broken)).toEqual(metricsOf(unbroken));

@@ -15,6 +15,7 @@ import { openFrozen } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { resolveTransformerConfig } from "@offramp/transformer";
 import { afterAll, describe, expect, test } from "vitest";
+import { ALL_CASES } from "../../base/test/all-cases.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
 import { dryRunTuning, evaluate, tuneExits } from "../dist/index.js";
@@ -139,7 +140,7 @@ const RECIPES = {
   "EE-Tuning's recipe": { targets: "data", exits: { head: "mlp", tied: false, init: "random" } },
 };
 
-describe.each(Object.entries(RECIPES))("with %s", (_, recipe) => {
+describe.each(Object.entries(RECIPES))("with %s", (name, recipe) => {
   test("every head learns, the base is untouched, and only exits are saved", async () => {
     // Every step sees the same four sequences, so that their losses compare.
     const repeating = recipe.targets ? {} : { states: { sequences: 4 }, distillation: { tokens: 1000 } };
@@ -167,18 +168,22 @@ describe.each(Object.entries(RECIPES))("with %s", (_, recipe) => {
     }
   });
 
-  test("a run that is stopped and resumed ends with the weights of an unbroken one", async () => {
-    const unbroken = await smallTuning(recipe);
-    const broken = { ...unbroken, out: join(scratchFolder(), "broken") };
-    await tuneExits(unbroken, hooks);
-    await stopAt(broken, 5);
-    // A crash can tear the states, which are then made again.
-    const states = join(broken.out, stateFiles(broken)[0]);
-    truncateSync(states, Math.floor(0.7 * statSync(states).size));
-    await tuneExits(broken, hooks);
-    expect(exitsOf(broken)).toBe(exitsOf(unbroken));
-    expect(metricsOf(broken)).toEqual(metricsOf(unbroken));
-  });
+  // The other two distil, and read the data.
+  test.runIf(ALL_CASES || name !== "distilling on data")(
+    "a run that is stopped and resumed ends with the weights of an unbroken one",
+    async () => {
+      const unbroken = await smallTuning(recipe);
+      const broken = { ...unbroken, out: join(scratchFolder(), "broken") };
+      await tuneExits(unbroken, hooks);
+      await stopAt(broken, 5);
+      // A crash can tear the states, which are then made again.
+      const states = join(broken.out, stateFiles(broken)[0]);
+      truncateSync(states, Math.floor(0.7 * statSync(states).size));
+      await tuneExits(broken, hooks);
+      expect(exitsOf(broken)).toBe(exitsOf(unbroken));
+      expect(metricsOf(broken)).toEqual(metricsOf(unbroken));
+    },
+  );
 });
 
 test.each(["distilling on data", "EE-Tuning's recipe"])("micro-batches change nothing in %s", async (name) => {
