@@ -42,8 +42,7 @@ export type {
   VocabularyShard,
   Weight,
 } from "./ops.js";
-export { PRECISIONS } from "./ops.js";
-export { isIntegerPrecision } from "./ops.js";
+export { isIntegerPrecision, PRECISIONS } from "./ops.js";
 export { randomKey, randomNormal, randomUniform } from "./random.js";
 export type { Combination, Region } from "./regions.js";
 export { backendSettings, weightTypeSetting } from "./settings.js";
