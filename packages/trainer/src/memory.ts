@@ -6,13 +6,13 @@ import { loraSettingsSchema } from "@offramp/models/settings";
 import { type OptimizerConfig, stateNames, type Trainable } from "@offramp/optimizer";
 import {
   FrozenWeights,
-  type Keeping,
   layerSpecAfter,
   type Parameter,
   Transformer,
   type TransformerConfig,
 } from "@offramp/transformer";
 import { Budget, type Needs, type Target } from "./budget.js";
+import { keepingOf } from "./config/keeping.js";
 import { completeLora } from "./config/lora.js";
 import { usefulMicroBatchSize, zeroStageOf } from "./config/parallel.js";
 import type { WholeConfig } from "./config/resolve.js";
@@ -61,20 +61,6 @@ function lossBytes(tokens: number, { vocabSize, hidden }: TransformerConfig, tar
   const rows = Math.min(tokens, torchChunks.lossChunkRows(vocabSize, hidden, target.memoryBytes));
   // In 16 bits, training adds a rounded gradient of the output matrix, and validation a copy of that matrix in fp32.
   return vocabSize * (rows * torchChunks.BYTES_PER_LOGIT + 2 * widthsOn(target).copy * hidden);
-}
-
-/** Narrowing what is saved takes 4% of a step at width 256, and less in proportion as a model is wider. */
-const LEAST_WIDTH_KEPT_NARROW = 768;
-
-/** It changes what is rounded, so it follows from the settings alone. */
-export function keepingOf(
-  { hidden }: TransformerConfig,
-  { training, lora }: WholeConfig,
-  { name, precision }: Pick<Target, "name" | "precision">,
-): Keeping {
-  if (training.recompute) return "input";
-  const isNarrow = lora ? precision !== "fp32" : precision === "int8" && hidden >= LEAST_WIDTH_KEPT_NARROW;
-  return isNarrow && name === "native" ? "narrow" : "all";
 }
 
 /** What each token of a micro-batch holds at the start of the backward pass. */

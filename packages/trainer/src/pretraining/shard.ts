@@ -15,9 +15,9 @@ import {
 import type { Backend } from "@offramp/kernels";
 import { adaptingOf, type LocatedModel, openFrozen, openModel } from "@offramp/models";
 import { FrozenWeights, type Spread, type TransformerConfig } from "@offramp/transformer";
+import { keepingOf } from "../config/keeping.js";
 import { sublayerCost } from "../config/parallel.js";
 import type { Completed, WholeConfig } from "../config/resolve.js";
-import { keepingOf } from "../memory.js";
 import { fillWeights, loadCheckpoint } from "../shard/load.js";
 import { microBatchSpans } from "../shard/micro-batches.js";
 import { disposeShard, type PlacedShard, placeShard, type Shard } from "../shard/shard.js";
