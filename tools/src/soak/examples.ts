@@ -14,7 +14,7 @@ const WORDS = "the a quiet red fox owl river stone bridge market carries sees fi
 );
 /** What the garbage collector's timing can move a peak by. */
 const NOISE_BYTES = 40e6;
-/** An example here has 400 characters, and would take over 600 bytes as tokens. */
+/** A conversation here has over 400 characters, and takes over 300 bytes as tokens. */
 const MOST_BYTES_AN_EXAMPLE = 150;
 
 /** Each is different, and every eighth has two replies. */

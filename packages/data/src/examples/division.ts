@@ -1,12 +1,12 @@
 // Which records are trained on, and which are held out. Stored runs resume by these very choices.
 
 import { InputError } from "@offramp/base";
-import { joined, kept } from "../common/indices.js";
 import type { SplitOptions } from "../common/options.js";
 import { shuffledSamples } from "../common/random.js";
 import type { HeldOut, sharesOf } from "../corpus/split.js";
 import type { Role } from "../files/dataset-folder.js";
 import { firstWhere, positionsIn, type Span, totalLength } from "../tokens/spans.js";
+import { joined, kept } from "./indices.js";
 import { tokensIn } from "./list.js";
 import { type ExampleOptions, usesFirstRules } from "./record.js";
 import type { ExampleStore, Records, StoredPart } from "./store.js";

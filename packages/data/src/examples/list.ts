@@ -1,10 +1,10 @@
 // Examples that are read when they are asked for. Only their lengths are in memory.
 
-import { indicesBelow, joined, kept, startsOf } from "../common/indices.js";
 import { blendForTraining } from "../tokens/blend.js";
 import { endToEnd, firstWhere } from "../tokens/spans.js";
 import { composite, type TokenStream } from "../tokens/stream.js";
 import type { Example } from "./example.js";
+import { indicesBelow, joined, kept, startsOf } from "./indices.js";
 
 export interface ExampleList extends Iterable<Example> {
   readonly length: number;

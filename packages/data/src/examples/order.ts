@@ -1,9 +1,9 @@
 // Which examples each sample of a run has. Stored runs resume by these very orders.
 
-import { indicesBelow, startsOf } from "../common/indices.js";
 import { Draws } from "../common/random.js";
 import { shuffledBlend } from "../tokens/blend.js";
 import type { Example } from "./example.js";
+import { indicesBelow, startsOf } from "./indices.js";
 import type { ExampleList } from "./list.js";
 
 /** The most batches that are sorted together. More would leave less to chance. */

@@ -1,7 +1,6 @@
 // All the records of a run's data, numbered together. Their tokens and labels stay in the cache.
 
 import { join } from "node:path";
-import { indicesBelow, joined, startsOf } from "../common/indices.js";
 import { inTurn, type ReadOptions, trackPhase } from "../common/options.js";
 import { closingOnError } from "../corpus/dataset.js";
 import { nameOf } from "../corpus/source.js";
@@ -16,6 +15,7 @@ import { concatenate, type TokenStream } from "../tokens/stream.js";
 import { type ExampleEntry, entryKey, exampleEntry, exampleFrom, labelFrom, readColumn } from "./cache-entry.js";
 import type { Encoding } from "./encode.js";
 import { judge } from "./findings.js";
+import { indicesBelow, joined, startsOf } from "./indices.js";
 import type { Label } from "./labels.js";
 import { type ExampleList, listOf } from "./list.js";
 import { exampleFiles, hashOfFiles } from "./reader.js";

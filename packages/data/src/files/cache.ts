@@ -2,10 +2,9 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { InputError, makeFolder, readJsonFile } from "@offramp/base";
+import { makeFolder, readJsonFile } from "@offramp/base";
 import { explainFileError } from "../common/messages.js";
 import { hashFile, hashJson } from "./hashing.js";
-import type { DataFile } from "./listing.js";
 
 /** Raise it whenever the same input would give another entry: a change to a reader, the trainer or the encoder. */
 const FORMAT_VERSION = 2;
@@ -64,16 +63,6 @@ async function buildEntry<Summary>(
     throw error;
   } finally {
     if (existsSync(draft)) await rm(draft, { recursive: true, force: true });
-  }
-}
-
-/** What was made from a file that changed after it was hashed must not be cached under that hash. */
-export async function checkUnchanged(files: readonly DataFile[]): Promise<void> {
-  for (const { path, realPath, size, modifiedMs } of files) {
-    const now = await stat(realPath).catch(() => undefined);
-    if (now?.size !== size || now.mtimeMs !== modifiedMs) {
-      throw new InputError(`${path} changed while it was being read. Run again when it is complete.`);
-    }
   }
 }
 

@@ -128,6 +128,16 @@ export async function listFiles(options: DataOptions, outputs: readonly string[]
   return { paths, files, ignored };
 }
 
+/** What was made from a file that changed after it was hashed must not be cached under that hash. */
+export async function checkUnchanged(files: readonly DataFile[]): Promise<void> {
+  for (const { path, realPath, size, modifiedMs } of files) {
+    const now = await stat(realPath).catch(() => undefined);
+    if (now?.size !== size || now.mtimeMs !== modifiedMs) {
+      throw new InputError(`${path} changed while it was being read. Run again when it is complete.`);
+    }
+  }
+}
+
 export function requirePaths(paths: readonly string[]): void {
   if (paths.length === 0) throw new InputError("No data was given. Name a file or a folder with `data`.");
 }
