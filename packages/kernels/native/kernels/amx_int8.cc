@@ -6,6 +6,8 @@
 namespace offramp {
 namespace {
 
+static_assert(kRightOffset == 0, "the tiles multiply signed bytes, and add no correction");
+
 struct AmxInt8Tiling : Int8Packing {
   static constexpr int64_t kPanelRows = kSquarePanel, kBandRows = kPanelRows, kRightBlockWords = 64 * 1024;
   static constexpr int64_t kTaskRows = 8 * kSquarePanel, kTriangleTaskRows = 2 * kSquarePanel;

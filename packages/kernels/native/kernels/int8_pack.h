@@ -11,7 +11,8 @@
 namespace offramp {
 namespace {
 
-#if defined(__AMX_INT8__)
+// Older versions of Clang have only the second name.
+#if defined(__AMX_INT8__) || defined(__AMXINT8__)
 // Tiles multiply signed bytes, and must be stored to be scaled, which only a long group repays.
 constexpr int kGroupDepth = 512, kLargestLevel = 127, kRightOffset = 0;
 #elif defined(__ARM_FEATURE_DOTPROD)
