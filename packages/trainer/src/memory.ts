@@ -87,8 +87,9 @@ function bytesPerToken(architecture: TransformerConfig, config: WholeConfig, tar
     const ofAdapters = lora ? 7 * lora.rank + (lora.dropout > 0 ? 5 * hidden + queries + mlp.width : 0) : 0;
     // A product that has had an adapter's term added is in fp32.
     const all = (4 + copy) * (normed + ofAdapters) + (lora ? 4 + copy : product) * products + scoresOf(heads);
-    // What comes out of a norm or an activation is then made again.
-    const narrow = 2 * (products - mlp.width + ofAdapters) + (mixer.queryKeyNorm ? 6 * packed : 0);
+    // What comes out of an activation, or of a norm before a product, is then made again.
+    const ofNorms = norms === "after" || norms === "sum" ? 2 * hidden : 0;
+    const narrow = 2 * (products - mlp.width + ofNorms + ofAdapters) + (mixer.queryKeyNorm ? 6 * packed : 0);
     return { all, narrow, input: 0 };
   });
   const [inner = 0, kept = 0] = (["all", keepingOf(architecture, config, target)] as const).map((keeping) =>

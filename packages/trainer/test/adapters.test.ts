@@ -104,6 +104,16 @@ test("a quantised base is kept as it is stored, and teaches what its restored va
   expect(relativeError(await valuesOf(stored), await valuesOf(restored))).toBeLessThan(1e-3);
 });
 
+test.each([
+  "bert/fixtures/model",
+  ...(ALL_CASES ? ["fixtures/gpt2", "gguf/fixtures/mixed.gguf", "families/fixtures/olmo2"] : []),
+])("%s, held and kept narrowly, follows its curve in fp32", async (path) => {
+  const model = join(import.meta.dirname, "../../models/test", path);
+  const [wide, narrow] = ["fp32", "int16"].map((precision) => adapting({ training: { precision, steps: 2 } }, model));
+  for (const settings of [wide, narrow]) await finetune(settings);
+  expect(relativeError(lossesOf(narrow), lossesOf(wide))).toBeLessThan(2 ** -8);
+});
+
 test("dropout acts on the adapter alone, which starts by adding nothing", async () => {
   const [settings, { losses }] = [adapting({ lora: { dropout: 0 } }), await usualRun()];
   await finetune(settings);

@@ -42,6 +42,17 @@ test("a model that is too large to fine-tune is told of the adapter that fits, i
   expect(problemOn(4)).not.toMatch(/adapter/);
 });
 
+test.each(["sum", "after"])("under an adapter, norms of the kind %s keep a state of each sublayer in bf16", (kind) => {
+  const training = { seqLength: 512, microBatchSize: 1 };
+  const { config, architecture } = shapeConfig(pretrainSettingsSchema.parse({ preset: "gpt2", training }));
+  const adapted = { ...config, lora: { rank: 2, alpha: 2, dropout: 0 } };
+  const [before, others] = ["before", kind].map((norms) => {
+    const layerSpecs = architecture.layerSpecs.map((spec) => ({ ...spec, norms }));
+    return planMemory({ ...architecture, layerSpecs }, adapted, NATIVE).expectedBytes;
+  });
+  expect(others - before).toBeGreaterThanOrEqual(512 * 2 * architecture.layers * 2 * architecture.hidden);
+});
+
 test("its tensors count against its own memory, and loading and saving against the host's", () => {
   const model = { layers: 300 };
   const [fitting, refused] = [80, 24].map((gigabytes) => planFor(gpuOf(gigabytes), { model }));
