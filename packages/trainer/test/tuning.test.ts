@@ -14,7 +14,7 @@ import { openBackend } from "@offramp/kernels";
 import { openFrozen } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
 import { resolveTransformerConfig } from "@offramp/transformer";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
 import { liveTensors, relativeError } from "../../kernels/test/closeness.js";
 import { readJson, tinyModel } from "../../models/test/tiny-model.js";
@@ -286,7 +286,7 @@ test("a held-out prompt is not tuned on, even if the data gives it several repli
   writeFileSync(path, `prompt,reply\n${rows.join("\n")}\n`);
   const { config } = await dryRunTuning({ ...settings, data: [path] });
   const base = await openFrozen(settings.model);
-  const run = { hooks: {}, beginning: { dataRules: 3, began: "2026-01-01T00:00:00" } };
+  const run = { hooks: {}, defer: onTestFinished, beginning: { dataRules: 3, began: "2026-01-01T00:00:00" } };
   const { prompts } = await openTuningData(run, config, base).finally(() => base.close());
   expect([prompts.train.length, prompts.validation.length]).toEqual([4, 1]);
 });
