@@ -131,6 +131,17 @@ test.each([[undefined], [[2, 1]]])("with the weights %j, a saved split is used a
   expect(readFileSync(options.splitFile, "utf8")).toBe(saved);
 });
 
+test("a saved split is refused where another encoding would give its numbers to other records", async () => {
+  const { at, paths, open } = dataOf({
+    "a.jsonl": Buffer.from(pairs("a", 1) + pairs("é", 1) + pairs("b", 9), "latin1"),
+  });
+  const [splitFile, encoding] = [at("split.json"), "latin1"];
+  await open({ splitFile, skipBadRecords: true });
+  const scoring = { paths, encoding, heldOutBy: splitFile, longest: 40, format: "completion" };
+  for (const attempt of [() => open({ splitFile, encoding }), () => readScoredExamples(model, scoring)])
+    await expectRefusal(attempt(), /numbers 10 records in .*a\.jsonl, but 11 are read now/);
+});
+
 test("the saved split of plain text is scored too", async () => {
   const at = filesOf({ "a.jsonl": jsonLines(...Array.from({ length: 40 }, (_, number) => `the cat ${number}`)) });
   const options = { tokenizer, sequenceLength: 4, seed: 1, validationFraction: 0.1, cacheDir: at("cache") };

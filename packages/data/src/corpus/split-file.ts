@@ -1,7 +1,7 @@
 // A saved split: for each corpus, its hash and the spans of it that are held out.
 
 import { existsSync } from "node:fs";
-import { checkFormatVersion, InputError, isCount, readJsonFile, writeFileAtomically } from "@offramp/base";
+import { checkFormatVersion, InputError, isCount, readJsonFile, refuseIf, writeFileAtomically } from "@offramp/base";
 import { explainFileError } from "../common/messages.js";
 import type { DataOptions, ReadOptions, SplitOptions } from "../common/options.js";
 import { listParts, type Part } from "../files/split-listing.js";
@@ -41,7 +41,7 @@ async function readCorpora(path: string): Promise<CorpusSplit[]> {
 }
 
 /** The saved split of each of `corpora`, in their order. It refuses a file that was made for other data. */
-async function readSplitFile<Corpus extends CorpusIdentity>(
+export async function readSplitFile<Corpus extends CorpusIdentity>(
   path: string,
   corpora: readonly Corpus[],
   remedy: string = "",
@@ -51,6 +51,12 @@ async function readSplitFile<Corpus extends CorpusIdentity>(
     const split = saved.find(({ hash, tokens }) => hash === corpus.hash && tokens === corpus.tokens);
     // A run's hash covers the spans as JSON, so the order of their keys must not depend on the file's.
     const spans = (part: readonly Span[]): Span[] => part.map(({ start, length }) => ({ start, length }));
+    // A record that cannot be parsed has no number, so the same files may be numbered in two ways.
+    refuseIf(
+      split && corpus.records !== undefined && corpus.records !== split.records,
+      `${path} numbers ${split?.records} records in ${corpus.name}, but ${corpus.records} are read now, so it would hold ` +
+        `out others. Give the \`encoding\` and the fields that it was made with.${remedy}`,
+    );
     if (split) return { ...corpus, validation: spans(split.validation), test: spans(split.test) };
     const [unit, same] = corpus.tokens === undefined ? ["records", "files"] : ["tokens", "data and tokenizer"];
     throw new InputError(

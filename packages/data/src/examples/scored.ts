@@ -2,7 +2,7 @@
 
 import { type DataOptions, inTurn } from "../common/options.js";
 import { nameOf } from "../corpus/source.js";
-import { listDivided, scoredSpans } from "../corpus/split-file.js";
+import { type CorpusIdentity, listDivided, readSplitFile, scoredSpans } from "../corpus/split-file.js";
 import { listHeldOut } from "../files/split-listing.js";
 import { positionsIn } from "../tokens/spans.js";
 import type { Encoding } from "./encode.js";
@@ -26,14 +26,18 @@ export async function readScoredExamples(
   const listing = { paths, cacheDir, onNotice };
   const listings = heldOutBy === undefined ? [await listHeldOut(listing)] : await listDivided(heldOutBy, listing);
   const sources = await inTurn(listings, (each) => exampleFiles(each, options));
-  const identify = (): Promise<{ name: string; hash: string }[]> =>
-    inTurn(sources, async (source) => ({ name: nameOf(source), hash: await hashOfFiles(source) }));
-  const spans = heldOutBy === undefined ? undefined : await scoredSpans(heldOutBy, await identify(), options);
+  const divided = heldOutBy === undefined ? [] : sources;
+  const corpora = await inTurn(divided, async (source) => ({ name: nameOf(source), hash: await hashOfFiles(source) }));
+  const spans = heldOutBy === undefined ? undefined : await scoredSpans(heldOutBy, corpora, options);
   const records: ExampleRecord[] = [];
   const findings = await inTurn(sources.entries(), async ([at, source]) => {
     const only = spans && new Set(positionsIn(spans[at] ?? []));
     if (only?.size === 0) return [];
-    return [await readExampleFiles(source, model, settings, { ...options, only }, (some) => records.push(...some))];
+    const found = await readExampleFiles(source, model, settings, { ...options, only }, (all) => records.push(...all));
+    // Only now is it known whether the file's numbers mean the same records.
+    if (heldOutBy !== undefined)
+      await readSplitFile(heldOutBy, [{ ...(corpora[at] as CorpusIdentity), records: found.parsed }]);
+    return [found];
   });
   const kindRows = Float64Array.from(records.flatMap(({ kinds }) => kinds?.rows ?? []));
   return { records, skipped: judge(findings.flat(), kindRows, options) };
