@@ -232,7 +232,12 @@ export function loaderOf(group: readonly PinnedModel[]): Loader {
       shared = openShared(group, hooks);
       void shared.then(([first]) => first?.[1].engine.stopped).then(forget, forget);
     }
-    const model = (await shared).get(pinned);
+    const models = await shared.catch(async (cause) => {
+      await checkUnchanged(pinned);
+      // Another's files changed during the start, and the next start leaves that one out.
+      throw cause instanceof ModelChanged ? new InputError(cause.message, { cause }) : cause;
+    });
+    const model = models.get(pinned);
     if (!model) throw changed(pinned);
     return model;
   };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ALL_CASES } from "../../../packages/base/test/all-cases.js";
 import { randomAdapter } from "../../../packages/models/test/adapter/random-adapter.js";
-import { claimOf, pinModel } from "../src/model-loader.js";
+import { claimOf, loaderOf, ModelChanged, pinModel } from "../src/model-loader.js";
 import { modelSettingsOf, serveSettingsSchema } from "../src/settings.js";
 import { groupByEngine } from "../src/sharing.js";
 import { serve, testModel } from "./harness.js";
@@ -90,4 +90,18 @@ test("one process serves a base and its adapters, each with its own template, de
   await expect.poll(statuses, { timeout: 30_000 }).toEqual(["ok", "lost", "ok"]);
   expect((await askAll("/v1/completions", PROMPT)).map(scoresOf)).toEqual([scores[0], undefined, scores[2]]);
   expect(forks.mock.calls).toHaveLength(2);
+});
+
+test.runIf(ALL_CASES)("an adapter that changes while their engine starts is the only one that is lost", async () => {
+  const [a, b] = [await randomAdapter(base, 1), await randomAdapter(base, 2)];
+  const group = await pinned([
+    { model: a, modelName: "a" },
+    { model: b, modelName: "b" },
+  ]);
+  const [load, earlier] = [loaderOf(group), forks.mock.calls.length];
+  const starts = Promise.allSettled(group.map((one) => load(one, {})));
+  await expect.poll(() => forks.mock.calls.length, { interval: 1, timeout: 30_000 }).toBe(earlier + 1);
+  appendFileSync(join(a, "adapter_config.json"), "\n");
+  expect((await starts).map(({ reason }) => reason instanceof ModelChanged)).toEqual([true, false]);
+  await (await load(group[1], {})).engine.dispose();
 });
