@@ -49,6 +49,8 @@ export interface BackendOptions {
   readonly localRank?: number | undefined;
   /** Default: `fp32`. `fastest` goes by the CPU's instruction set, or the GPU's. With `int16` or `int8`, `auto` stays on `native`. */
   readonly precision?: Precision | "fastest" | undefined;
+  /** Says that the model will start from random weights, for which `fastest` may be narrower. */
+  readonly fromScratch?: boolean | undefined;
   /** What a model's weights will be rounded to. With `int8` or `int4`, `auto` stays on `native`. */
   readonly weightType?: WeightType | undefined;
   /** Hears what a user should be told: that an addon is being compiled, or that a GPU or the slow backend is in use. */

@@ -23,7 +23,15 @@ export type { LogitChange, LogitOptions, LogitRequest, Logits, Sampling, ScoredP
 export { isAllowed } from "./logits.js";
 export type { MatrixStorage, Place } from "./matrix-storage.js";
 export { nativeStatus } from "./native/status.js";
-export { backendOptions, chooseBackend, fastestPrecision, needsOwnProcess, openBackend, usesTorchGpu } from "./open.js";
+export {
+  backendOptions,
+  chooseBackend,
+  expectedNativePrecision,
+  fastestPrecision,
+  needsOwnProcess,
+  openBackend,
+  usesTorchGpu,
+} from "./open.js";
 export type {
   Activation,
   AdamWWeight,

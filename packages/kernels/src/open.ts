@@ -1,9 +1,10 @@
 import { InputError, isInputError, type KnownOptions, knownOptions } from "@offramp/base";
 import type { Backend, BackendName, BackendOptions } from "./backend.js";
 import { loadAddon } from "./native/addon.js";
+import { findBuilt } from "./native/build.js";
 import { compilerRemedy } from "./native/compiler.js";
 import { chooseInstructionSet } from "./native/engine.js";
-import { sixteenBitsOn } from "./native/precisions.js";
+import { usualPrecisionOn } from "./native/precisions.js";
 import { isIntegerPrecision, type Precision } from "./ops.js";
 import { findBinding } from "./tensorflow/installation.js";
 import { expectsTorchGpu, findsTorchGpu } from "./torch/auto.js";
@@ -16,6 +17,7 @@ export const backendOptions: KnownOptions<BackendOptions> = knownOptions("openBa
   threads: true,
   localRank: true,
   precision: true,
+  fromScratch: true,
   weightType: true,
   onNotice: true,
 });
@@ -84,9 +86,14 @@ export async function chooseBackend(options: BackendOptions): Promise<BackendNam
 }
 
 /** The precision changes what a seed trains, so it follows from the hardware's features alone and never from a timing. */
-export async function fastestPrecision(backend: BackendName): Promise<Precision> {
+export async function fastestPrecision(backend: BackendName, fromScratch: boolean = false): Promise<Precision> {
   if (backend === "torch") return (await openBackend({ backend, precision: "fastest" })).precision;
-  return backend === "native" ? sixteenBitsOn(await chooseInstructionSet()) : "fp32";
+  return backend === "native" ? usualPrecisionOn(await chooseInstructionSet(), fromScratch) : "fp32";
+}
+
+/** What `fastest` would be on `native`, if that can be told without compiling. */
+export async function expectedNativePrecision(fromScratch: boolean): Promise<Precision | undefined> {
+  return findBuilt() ? fastestPrecision("native", fromScratch) : undefined;
 }
 
 export async function openBackend(options: BackendOptions = {}): Promise<Backend> {
@@ -95,7 +102,7 @@ export async function openBackend(options: BackendOptions = {}): Promise<Backend
   const name = await chooseBackend(options);
   // Each is imported only now, because loading TensorFlow.js takes longer than all else at start-up.
   if (name === "torch") return (await import("./torch/backend.js")).openTorchBackend(options);
-  const precision = asked === "fastest" ? await fastestPrecision(name) : asked;
+  const precision = asked === "fastest" ? await fastestPrecision(name, options.fromScratch) : asked;
   if (name === "native") return (await import("./native/backend.js")).openNativeBackend({ precision, threads });
   if (name === "reference") return (await import("./reference/backend.js")).openReferenceBackend(precision);
   return (await import("./tensorflow/backend.js")).openTensorflowBackend({ ...options, precision });

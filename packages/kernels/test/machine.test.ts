@@ -15,6 +15,8 @@ test("the fastest precision follows from the instruction set, and no clock is re
     vi.stubEnv("OFFRAMP_ISA", set);
     const expected = /bf16|amx/.test(set) ? "bf16" : set.startsWith("avx") ? "int16" : "fp32";
     expect((await openBackend({ precision: "fastest", threads: 1 })).precision).toBe(expected);
+    const pretraining = await openBackend({ precision: "fastest", fromScratch: true, threads: 1 });
+    expect(pretraining.precision).toBe(set === "avx2" ? "int8" : expected);
   }
   expect((await openBackend({ backend: "reference", precision: "fastest" })).precision).toBe("fp32");
   expect(clock).not.toHaveBeenCalled();

@@ -13,6 +13,8 @@ import { type LoadedModel, openBackbone } from "./open-model.js";
 
 export interface FrozenModel extends Omit<LoadedModel, "model">, Pick<WeightSource, "rows" | "rounded"> {
   readonly config: TransformerConfig;
+  /** As in `StoredWidth`. */
+  readonly isBfloat16: boolean;
   /** The values of the backbone's parameter of that name. */
   read(parameter: Parameter): Promise<Float32Array>;
   /** Fills `target` with its rows from `firstRow` on. */
@@ -29,6 +31,7 @@ export async function openFrozen(located: LocatedModel): Promise<FrozenModel> {
     readRows: (...args) => weights.readRows(...args),
     rows: (parameter) => weights.rows(parameter),
     rounded: weights.rounded,
+    isBfloat16: weights.isBfloat16,
     close: () => weights.close(),
   };
 }

@@ -10,7 +10,10 @@ import { StoredWeights } from "./stored-weights.js";
 import { type CacheOptions, withWeightCache } from "./weight-cache/cache.js";
 
 /** The values of a model's parameters, in open files. */
-export type WeightReader = Pick<StoredWeights, "readRows" | "rows" | "rounded" | "piecesOf" | "filesOf" | "close">;
+export type WeightReader = Pick<
+  StoredWeights,
+  "readRows" | "rows" | "rounded" | "isBfloat16" | "piecesOf" | "filesOf" | "close"
+>;
 
 export function textSettingsOf(opened: OpenFolder): Omit<LoadedModel, "model"> {
   const { tokenizer, endTokens, statedEndTokens, generationConfig, labels, promptExits } = opened;

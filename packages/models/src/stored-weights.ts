@@ -279,6 +279,14 @@ export class StoredWeights {
     }
   }
 
+  /** Whether the backbone's matrices and tables are all stored so. */
+  get isBfloat16(): boolean {
+    return [...this.#pieces.values()]
+      .flat()
+      .filter(({ file, name, shape }) => shape.length > 1 && this.#opened[0]?.fileOf.get(name) === file)
+      .every(({ file, name }) => file.stored(name)?.dtype === "BF16");
+  }
+
   /** If the backbone's files hold matrices that are rounded already. */
   get rounded(): RoundedSource | undefined {
     const weightType = this.#opened[0]?.weightType;

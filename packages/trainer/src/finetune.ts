@@ -85,9 +85,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
     `${settings.model} has an adapter already. Give its base, or export it and give the merged model.`,
   );
   const { model, weights, ...text } = await openModel(located);
-  const roundedBytes = await FrozenWeights.bytesForARoundedWeight(weights.rounded, model.backbone.parameters).finally(
-    () => weights.close(),
-  );
+  const width = await FrozenWeights.widthOf(weights, model.backbone.parameters).finally(() => weights.close());
   const architecture = { ...model.config, dropout: settings.dropout ?? model.config.dropout };
   const { maxPositions, objective } = architecture;
   const longest = settings.training.seqLength ?? maxPositions;
@@ -138,7 +136,7 @@ async function plan(call: Call<ParsedFinetuning>): Promise<Plan<FinetuningConfig
   const validated = isForCalibration ? HELD_OUT_LABELS.validated : undefined;
   const planned = planWholeModel(run, config, {
     ...{ architecture, label: settings.model, examples },
-    origin: { located, drafting, roundedBytes, endTokens: text.endTokens, generationConfig, labels },
+    origin: { located, drafting, width, endTokens: text.endTokens, generationConfig, labels },
     openFeed: async () =>
       split ? exampleFeed(text, split, config, validated) : textFeed(await open(), objective, config),
   });

@@ -8,6 +8,7 @@ import {
   FrozenWeights,
   layerSpecAfter,
   type Parameter,
+  type StoredWidth,
   Transformer,
   type TransformerConfig,
 } from "@offramp/transformer";
@@ -139,7 +140,7 @@ function adapterRemedy(
   architecture: TransformerConfig,
   config: WholeConfig,
   target: Target,
-  roundedBytes?: number,
+  stored?: StoredWidth,
 ): string | undefined {
   if ("preset" in config || config.lora || config.parallel.tensor > 1) return undefined;
   const lora = completeLora(loraSettingsSchema.parse({}));
@@ -148,7 +149,7 @@ function adapterRemedy(
       architecture,
       { ...config, lora, training: { ...config.training, recompute } },
       target,
-      roundedBytes,
+      stored,
     );
     const more = recompute === config.training.recompute ? "" : ", and set `training.recompute` to true";
     if (!problem) return `An adapter fits: add \`lora.rank\` ${lora.rank} to this command${more}.`;
@@ -156,16 +157,16 @@ function adapterRemedy(
   return undefined;
 }
 
-/** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. `roundedBytes` is as in `Origin`. */
+/** Counts without allocating. The micro-batch is the given one or, without one, the largest that pays and fits. */
 export function planMemory(
   architecture: TransformerConfig,
   config: WholeConfig,
   target: Target,
-  roundedBytes?: number,
+  stored?: StoredWidth,
 ): WholeMemoryPlan {
   const { parallel, lora } = config;
   const { seqLength: sequenceLength, batchSize } = config.training;
-  const frozenBytes = FrozenWeights.bytesForAWeight(target);
+  const [frozenBytes, roundedBytes] = [FrozenWeights.bytesForAWeight(target, stored?.isBfloat16), stored?.roundedBytes];
   const isNative = target.name === "native";
   const bytesEach = (role: Trainable["role"], learns: boolean): number => {
     if (learns) return bytesPerParameter(role, config.optimizer.kind, parallel, target);
@@ -212,7 +213,7 @@ export function planMemory(
   const problem =
     excess &&
     `The model is too large for memory: training ${formatCount(parameters)} parameters needs ${excess}. ` +
-      `${adapterRemedy(architecture, config, target, roundedBytes)?.concat(" Or you") ?? "You"} can ${remedies.join("; ")}; or spread ` +
+      `${adapterRemedy(architecture, config, target, stored)?.concat(" Or you") ?? "You"} can ${remedies.join("; ")}; or spread ` +
       `it over several ${target.onHost ? "machines" : "GPUs"}.`;
   return { parameters, microBatchSize, largestMicroBatch, ...budget.expected(needs), problem };
 }

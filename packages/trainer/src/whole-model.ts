@@ -94,7 +94,7 @@ function loopInputsOf(
 export function planWholeModel<Config extends WholeConfig>(run: Run, shaped: Config, model: WholeModel): Plan<Config> {
   const { architecture, label, origin, examples } = model;
   const planned = withEarlierChoices(shaped, run);
-  const memoryOn = (target: Target): WholeMemoryPlan => planMemory(architecture, planned, target, origin?.roundedBytes);
+  const memoryOn = (target: Target): WholeMemoryPlan => planMemory(architecture, planned, target, origin?.width);
   // Only to refuse a layout that does not suit the model.
   if (ranksIn(planned.parallel) > 1 || planned.lora)
     layOutWholeModel(model, planned, planned.training.microBatchSize ?? 1);

@@ -1,6 +1,9 @@
 import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fastestPrecision } from "@offramp/kernels";
+import { locateModel, openFrozen } from "@offramp/models";
 import { loadGenerator } from "@offramp/text-generation";
+import { FrozenWeights } from "@offramp/transformer";
 import { expect, onTestFinished, test } from "vitest";
 import { ALL_CASES } from "../../base/test/all-cases.js";
 import { relativeError } from "../../kernels/test/closeness.js";
@@ -91,6 +94,18 @@ test("a base in bf16 is held so without loss", async () => {
   for (const settings of [wide, narrow]) await finetune(settings);
   expect(lossesOf(narrow)[0]).toBeCloseTo(lossesOf(wide)[0], 3);
   expect(relativeError(await valuesOf(narrow), await valuesOf(wide))).toBeLessThan(0.05);
+});
+
+test("a dry run plans for the usual precision, and a base in bf16 stays so even in fp32", async () => {
+  const bytesOf = async (model, precision) =>
+    (await dryRunFinetuning(adapting({ training: { precision } }, tinyModel(model)))).expectedMemoryBytes;
+  const usual = await fastestPrecision("native");
+  expect(await bytesOf("llama", undefined)).toBe(await bytesOf("llama", usual));
+  const source = await openFrozen(await locateModel(tinyModel("llama3-sharded-bf16")));
+  const wide = await openFrozen(await locateModel(tinyModel("llama")));
+  await Promise.all([source.close(), wide.close()]);
+  const exact = { name: "native", precision: "fp32" };
+  expect([source, wide].map(({ isBfloat16 }) => FrozenWeights.bytesForAWeight(exact, isBfloat16))).toEqual([2, 4]);
 });
 
 test("a quantised base is kept as it is stored, and teaches what its restored values do", async () => {

@@ -2,7 +2,18 @@ import { type Backend, GRIDS, type GridName, type PackedMatrix } from "@offramp/
 import type { Hold } from "./context.js";
 import type { WeightSource } from "./packer.js";
 import type { Parameter } from "./parameter.js";
-import type { RoundedSource } from "./stored-rows.js";
+
+/** How a model's files hold its weights. */
+export interface StoredWidth {
+  /** Whether all its matrices and tables are in bf16. */
+  readonly isBfloat16: boolean;
+  /** If its matrices are rounded: about what each of their weights takes on `native`. */
+  readonly roundedBytes?: number | undefined;
+}
+
+interface FrozenSource extends WeightSource, Pick<StoredWidth, "isBfloat16"> {
+  read(parameter: Parameter): Promise<Float32Array>;
+}
 
 /**
  * Weights that training reads and never changes. Matrices are kept in bf16, which `native` multiplies as it is, or there
@@ -14,16 +25,19 @@ export class FrozenWeights {
 
   constructor(private readonly ops: Backend) {}
 
-  /** Of those that are not rounded. A run in fp32 keeps every bit of them, and TensorFlow.js has no narrower type. */
-  static bytesForAWeight({ name, precision }: Pick<Backend, "name" | "precision">): number {
-    return precision !== "fp32" && (name === "native" || name === "torch") ? 2 : 4;
+  /** Of those that are not rounded. A run in fp32 loses no bit of them, and TensorFlow.js has no narrower type. */
+  static bytesForAWeight(
+    { name, precision }: Pick<Backend, "name" | "precision">,
+    isBfloat16: boolean = false,
+  ): number {
+    const mayRound = precision !== "fp32";
+    return (name === "native" && (mayRound || isBfloat16)) || (name === "torch" && mayRound) ? 2 : 4;
   }
 
-  /** About what each weight of a model's matrices takes on `native`, if its files round them. */
-  static async bytesForARoundedWeight(
-    rounded: RoundedSource | undefined,
+  static async widthOf(
+    { rounded, isBfloat16 }: Omit<FrozenSource, "read">,
     parameters: readonly Parameter[],
-  ): Promise<number | undefined> {
+  ): Promise<StoredWidth> {
     let [bytes, weights] = [0, 0];
     for (const matrix of parameters.filter(({ role }) => role === "matrix")) {
       for (const { rows, type } of (await rounded?.formatOf(matrix))?.type ?? []) {
@@ -33,20 +47,17 @@ export class FrozenWeights {
         weights += count;
       }
     }
-    return weights > 0 ? bytes / weights : undefined;
+    return { isBfloat16, roundedBytes: weights > 0 ? bytes / weights : undefined };
   }
 
   /** For a whole parameter, which frees the values when it is disposed. */
-  async load(
-    parameter: Parameter,
-    source: WeightSource & { read(parameter: Parameter): Promise<Float32Array> },
-  ): Promise<void> {
+  async load(parameter: Parameter, source: FrozenSource): Promise<void> {
     const { ops } = this;
     const [outputs, inputs] = parameter.shape as [number, number];
     // A table would be widened whole for the whole backward pass, which takes more memory than bf16 does.
     const rounded = ops.name === "native" && parameter.role === "matrix" ? source.rounded : undefined;
     const stored = await rounded?.formatOf(parameter);
-    if (!stored && (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops) === 4))
+    if (!stored && (parameter.role === "vector" || FrozenWeights.bytesForAWeight(ops, source.isBfloat16) === 4))
       return parameter.set(ops, await source.read(parameter));
     if (!stored && ops.narrow) {
       const { value, setRows } = ops.narrow.matrix(parameter.shape);

@@ -11,7 +11,7 @@ export {
 export { PassContext, type RowLayout, type Spread, type TrainingPosition } from "./context.js";
 export { DecodingPass } from "./decoding-pass.js";
 export type { Tokens } from "./embedding.js";
-export { FrozenWeights } from "./frozen-weights.js";
+export { FrozenWeights, type StoredWidth } from "./frozen-weights.js";
 export { type BlockSets, blockSetOf, type CachedRows, type CacheMove, KvCache } from "./kv-cache.js";
 export { LayerFactory, type TensorShare } from "./layer-factory.js";
 export { type AdapterValues, adapterBytes, type LowRank, type PackedAdapter, packAdapter } from "./packed-adapter.js";

@@ -90,6 +90,8 @@ export const doctorCommand: Command = defineCommand({
     // Torch has been asked in another process, where a crash does no harm.
     const precision =
       backend === "torch" ? torch.precision : backends[backend]?.available ? await fastestPrecision(backend) : "fp32";
+    const pretrainingPrecision =
+      backend === "native" && precision !== "fp32" ? await fastestPrecision(backend, true) : precision;
     const [gpu, mpi] = [spelt(findGpu(torch)), findMpi()];
     const node = `${process.version} on ${process.platform} ${process.arch}`;
     const describe = ({ available, detail }: Finding): string => `${available ? "yes" : "no"}: ${detail}`;
@@ -98,7 +100,8 @@ export const doctorCommand: Command = defineCommand({
       Threads: threads,
       Memory: `${(memoryLimit() / 1e9).toFixed(1)} GB`,
       "Instruction sets": instructionSets.join(", ") || "unknown without the native backend",
-      "Default precision": precision,
+      "Default precision":
+        pretrainingPrecision === precision ? precision : `${precision}, and ${pretrainingPrecision} to pretrain`,
       ...Object.fromEntries(Object.entries(backends).map(([name, found]) => [`Backend ${name}`, describe(found)])),
       GPU: describe(gpu),
       MPI: describe(mpi),
@@ -110,6 +113,7 @@ export const doctorCommand: Command = defineCommand({
       memoryBytes: memoryLimit(),
       instructionSets,
       precision,
+      pretrainingPrecision,
       backends,
       gpu,
       mpi,

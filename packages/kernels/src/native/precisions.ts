@@ -13,6 +13,14 @@ const SIXTEEN_BITS: Readonly<Record<string, Precision>> = {
 
 export const sixteenBitsOn = (instructionSet: string): Precision => SIXTEEN_BITS[instructionSet] ?? "fp32";
 
+/**
+ * Bytes are chosen only where they were measured to reach a loss sooner: in pretraining, on AVX2's kernel. A pretrained
+ * model may have outliers that they would harm.
+ */
+export function usualPrecisionOn(instructionSet: string, fromScratch: boolean): Precision {
+  return fromScratch && instructionSet === "avx2" ? "int8" : sixteenBitsOn(instructionSet);
+}
+
 /** Places in `PRECISIONS`. */
 export interface ProductPrecisions {
   /** For products with large weights. */

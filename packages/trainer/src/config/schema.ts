@@ -49,7 +49,7 @@ export const trainingSchema = z.strictObject({
     .enum(["fp32", "bf16", "fp16", "int16", "int8"])
     .optional()
     .describe(
-      "Of matrix products' operands; sums and weights stay fp32. int16 and int8 are fp32 off the native backend. Default: bf16 on a GPU or a CPU that has its products, int16 on a CPU with AVX2, and otherwise fp32",
+      "Of matrix products' operands; sums and weights stay fp32. int16 and int8 are fp32 off the native backend. Default: bf16 on a GPU or a CPU that has its products, int16 on a CPU with AVX2, int8 to pretrain with AVX2 alone, and otherwise fp32",
     ),
   seed: z.int().min(0).default(0).describe("Decides the initial weights, the data's order and split, and dropout"),
   recompute: z.boolean().default(false).describe("Save memory by running each layer again in the backward pass"),

@@ -14,7 +14,7 @@ import {
 } from "@offramp/early-exit";
 import type { Backend } from "@offramp/kernels";
 import { adaptingOf, type LocatedModel, openFrozen, openModel } from "@offramp/models";
-import { FrozenWeights, type Spread, type TransformerConfig } from "@offramp/transformer";
+import { FrozenWeights, type Spread, type StoredWidth, type TransformerConfig } from "@offramp/transformer";
 import { keepingOf } from "../config/keeping.js";
 import { sublayerCost } from "../config/parallel.js";
 import type { Completed, WholeConfig } from "../config/resolve.js";
@@ -29,8 +29,7 @@ export interface Origin {
   readonly located: LocatedModel;
   /** What is kept of its exits' layout, beyond what the settings say. */
   readonly drafting: Pick<ExitLayout, "drafter" | "vocabulary">;
-  /** For each weight of its matrices, if its files round them. */
-  readonly roundedBytes?: number | undefined;
+  readonly width: StoredWidth;
 }
 
 /** An exit that the model did not have starts as a copy of the layers that it stands in for. */

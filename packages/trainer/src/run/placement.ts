@@ -1,7 +1,7 @@
 // Where a run is to take place. `device` auto chooses only for a new one: a stored run stays where it was.
 
 import { InputError, isInputError, refuseIf } from "@offramp/base";
-import { backendSettings, openBackend, usesTorchGpu } from "@offramp/kernels";
+import { backendSettings, expectedNativePrecision, openBackend, usesTorchGpu } from "@offramp/kernels";
 import { z } from "zod";
 import type { Target } from "../budget.js";
 import type { ShapedConfig } from "../config/resolve.js";
@@ -43,12 +43,12 @@ export async function openHardware(ranks: Ranks, { run, config }: Pick<Plan, "ru
 }
 
 /** For a dry run, which compiles nothing. If the settings want a GPU that is not here, it plans for the CPU and says why. */
-export async function expectedHardware({
-  backend,
-  device,
-  training,
-}: ShapedConfig): Promise<Target & { problem?: string }> {
-  const onCpu = { name: backend ?? "native", precision: training.precision ?? "fp32", onHost: true } as const;
+export async function expectedHardware(config: ShapedConfig): Promise<Target & { problem?: string }> {
+  const { backend, device, training } = config;
+  const name = backend ?? "native";
+  // Before the kernels are built it plans for fp32, which takes the most memory.
+  const usual = name === "native" ? await expectedNativePrecision("preset" in config) : undefined;
+  const onCpu = { name, precision: training.precision ?? usual ?? "fp32", onHost: true } as const;
   if (backend === "tensorflow") return { ...onCpu, onHost: device !== "cuda" };
   const options = { backend, device, precision: training.precision ?? "fastest" } as const;
   try {

@@ -39,7 +39,7 @@ export async function openRanks(ranks: Ranks, config: ShapedConfig, { onNotice }
   const { precision = "fastest" } = config.training;
   // Here, so that the kernels are compiled once.
   const backend = await chooseBackend({ backend: config.backend, device, precision, onNotice });
-  const hardware = await ranks.open({ backend, device, threads, precision });
+  const hardware = await ranks.open({ backend, device, threads, precision, fromScratch: "preset" in config });
   if (isIntegerPrecision(precision) && backend !== "native") {
     const remedy = hardware.onHost ? "" : " On a GPU, `training.precision` bf16 is much faster.";
     onNotice?.(`The ${backend} backend has no ${precision} products, and computes them in fp32.${remedy}`);
