@@ -96,7 +96,7 @@ test("a stated kind replaces the one that the files say, for routes and for memo
   const ask = async (path, body) => (await stated.send("POST", path, body)).json();
   expect((await ask("/v1/embeddings", { input: "a" })).data).toHaveLength(1);
   expect(await ask("/classify", { prompt: "a" })).toMatchObject({ choice: "LABEL_0" });
-  const claimAs = async (kind) => claimOf(await pinModel({ ...stated.service.settings, kind }, {}), {});
+  const claimAs = async (kind) => claimOf([await pinModel({ ...stated.service.settings, kind }, {})], {});
   expect((await claimAs(undefined)).tokenBytes).toBeGreaterThan(0);
   expect((await claimAs("embedder")).tokenBytes).toBe(0);
   await expect(serve(plain, { kind: "reranker" })).rejects.toThrow(/no classifier's head/);
