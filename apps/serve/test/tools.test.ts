@@ -128,3 +128,15 @@ test.each([
     error,
   });
 });
+
+test("a schema is kept out of the prompt if that is asked, and still applies", async () => {
+  const response_format = { type: "json_schema", json_schema: { name: "light", schema: TOOLS[0].parameters } };
+  const [plain, told, untold] = await Promise.all(
+    [{ max_tokens: 1 }, { response_format }, { response_format, describe_schema: false }].map((more) =>
+      completions.create({ ...base, ...more }),
+    ),
+  );
+  expect(told.usage.prompt_tokens).toBeGreaterThan(plain.usage.prompt_tokens);
+  expect(untold.usage.prompt_tokens).toBe(plain.usage.prompt_tokens);
+  expect(JSON.parse(untold.choices[0].message.content)).toEqual({ on: expect.any(Boolean) });
+});

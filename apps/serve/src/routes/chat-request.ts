@@ -10,6 +10,11 @@ import { onlyAs } from "./other-fields.js";
 import { reasoningFields, reasoningVariablesOf } from "./reasoning.js";
 import { toolFieldNames, toolFields, toolOptionsOf } from "./tools.js";
 
+export const describeSchemaField = z
+  .boolean()
+  .nullish()
+  .describe("Not OpenAI's. False keeps the schema out of the prompt, for a model that was tuned without it");
+
 export const chatRequestSchema = z.strictObject({
   ...sharedFields,
   messages: messagesSchema,
@@ -18,6 +23,7 @@ export const chatRequestSchema = z.strictObject({
   logprobs: z.boolean().nullish(),
   top_logprobs: z.int().min(0).max(MOST_TOP_LOGPROBS).nullish().describe("With logprobs"),
   chat_template_kwargs: chatVariablesSchema,
+  describe_schema: describeSchemaField,
   modalities: z.array(onlyAs("text")).nullish(),
   continue_final_message: z.boolean().nullish().describe("Not OpenAI's. Write on from the assistant's last message"),
   add_generation_prompt: z.boolean().nullish().describe("Not OpenAI's. False only when a message is continued"),
@@ -56,6 +62,7 @@ export function openChat(
     topLogprobs: (body.logprobs && body.top_logprobs) || 0,
     chatVariables: { ...reasoningVariablesOf(body), ...body.chat_template_kwargs },
     continueFinalMessage: continues(body),
+    describeSchema: body.describe_schema ?? undefined,
   };
   const messages = body.messages.map(({ prefix: _, ...message }) => message);
   const order = { messages, samples: body.n ?? 1, options, fields: { ...fields, ...FIELDS, ...names } };

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LONGEST_NAME, MOST_MESSAGES, MOST_TOP_LOGPROBS } from "../../limits.js";
-import type { ChatRequest } from "../chat-request.js";
+import { type ChatRequest, describeSchemaField } from "../chat-request.js";
 import { chatVariablesSchema } from "../messages.js";
 import { sharedFields, tokenCount } from "../openai-request.js";
 import { ignoredFields } from "../other-fields.js";
@@ -65,6 +65,7 @@ export const requestSchema = z
     include: z.array(name).nullish().describe("Only message.output_text.logprobs has an effect"),
     top_logprobs: z.int().min(0).max(MOST_TOP_LOGPROBS).nullish(),
     chat_template_kwargs: chatVariablesSchema,
+    describe_schema: describeSchemaField,
     store: z.boolean().nullish().describe("Nothing is stored either way"),
     metadata: z.record(z.string(), z.string()).nullish().describe("Comes back in the reply"),
     truncation: z.enum(["auto", "disabled"]).nullish().describe("Either way, an input that is too long is refused"),
