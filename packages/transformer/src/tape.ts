@@ -15,7 +15,6 @@ export class Tape {
   readonly #gradients: Map<Tensor, Tensor> = new Map();
   readonly #remakes: Map<Tensor, () => Tensor> = new Map();
   readonly #remade: Map<Tensor, Tensor> = new Map();
-  #isShrunk: boolean = false;
 
   constructor(private readonly ops: Ops) {}
 
@@ -29,14 +28,13 @@ export class Tape {
     if (this.#steps.some(({ output }) => output === tensor)) tensor.dispose();
   }
 
-  /** Says that a step's output is cheap to make again, and that the walk reads it only through `valuesOf`. */
+  /** On a tape that will be shrunk: says that a step's output is cheap to make again, and that the walk reads it only through `valuesOf`. */
   canRemake(output: Tensor, remake: () => Tensor): void {
     this.#remakes.set(output, remake);
   }
 
   /** Until the walk, frees what it can remake, and holds the other outputs in bf16 where the backend can. `output` stays as it is. */
   shrink(output: Tensor): void {
-    this.#isShrunk = true;
     this.#remakes.delete(output);
     for (const step of this.#steps) {
       if (this.#remakes.has(step.output)) step.output.dispose();
@@ -46,7 +44,7 @@ export class Tape {
 
   /** A tensor's values during the walk, which the tape still owns. */
   valuesOf(tensor: Tensor): Tensor {
-    const remake = this.#isShrunk && this.#remakes.get(tensor);
+    const remake = this.#remakes.get(tensor);
     if (!remake) return tensor;
     const values = this.#remade.get(tensor) ?? remake();
     this.#remade.set(tensor, values);

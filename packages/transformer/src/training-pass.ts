@@ -44,7 +44,7 @@ export class TrainingPass implements Pass {
 
   project(x: Tensor, layer: LinearLayer, { norm, activation, residual, branch }: Around = {}): Tensor {
     const input = norm ? this.norm(x, norm) : x;
-    if (norm) this.tape.canRemake(input, () => this.#normed(x, norm));
+    if (norm && this.narrowly) this.tape.canRemake(input, () => this.#normed(x, norm));
     const { splitBy, gated } = layer.weight;
     const drops = branch !== undefined && this.#dropoutAt(branch) !== undefined;
     const isFused = !splitBy && !drops && !activation;
@@ -124,7 +124,7 @@ export class TrainingPass implements Pass {
   #activate(x: Tensor, activation: Activation): Tensor {
     const ops = this.#ops;
     const output = ops.activation(x, activation);
-    this.tape.canRemake(output, () => ops.activation(x, activation));
+    if (this.narrowly) this.tape.canRemake(output, () => ops.activation(x, activation));
     return this.#record(output, x, (gradient) => ops.activationBackward(gradient, x, activation));
   }
 
